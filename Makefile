@@ -1,0 +1,126 @@
+# `make help` lists the targets. Everything is written under $(BUILD).
+
+VERSION := 0.1.0
+
+BUILD ?= build
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+MANDIR ?= $(PREFIX)/share/man
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+
+PACKAGES := libelf zlib libpcre2-8 libxxhash
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes \
+	-Wold-style-definition -Wwrite-strings -Wformat=2 -Wundef -Wvla
+OUR_CPPFLAGS := -I. -I$(BUILD) -D_GNU_SOURCE -DPIPESPY_VERSION='"$(VERSION)"' \
+	$(shell $(PKG_CONFIG) --silence-errors --cflags $(PACKAGES))
+COMPILE_FLAGS = -std=gnu11 -pthread $(WARNINGS) $(OUR_CPPFLAGS) $(CPPFLAGS) $(CFLAGS)
+# --as-needed keeps each program to the libraries that it uses.
+LIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --silence-errors --libs $(PACKAGES)) -lm
+LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $(LDLIBS)
+
+LIB_SOURCES := $(wildcard libcommon/*/*.c formats/*.c)
+CMD_SOURCES := $(wildcard cmd/*.c cmd/*/*.c)
+TEST_SOURCES := $(wildcard tests/*/*.c)
+SOURCES := $(LIB_SOURCES) $(CMD_SOURCES) $(TEST_SOURCES)
+HEADERS := $(wildcard libcommon/*/*.h formats/*.h cmd/*/*.h tests/*/*.h)
+LAYOUTS := $(sort $(wildcard libcommon/zend/layouts/*.inc))
+SCRIPTS := .ci/run contrib/bootstrap contrib/php-targets contrib/layout/generate
+MANUAL := $(wildcard man/*.[1-9])
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+LIBRARY := $(BUILD)/libpipespy.a
+PROGRAMS := $(addprefix $(BUILD)/bin/,$(basename $(notdir $(wildcard cmd/*))))
+TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
+
+.PHONY: all help test test-programs check lint tidy format bench install uninstall clean libraries
+.SECONDARY:
+.SECONDEXPANSION:
+.DELETE_ON_ERROR:
+
+all: $(PROGRAMS) ## build the programs into build/bin
+
+help: ## list the targets
+	@sed -n 's/^\([a-z_.]*\):.*## /\1\t/p' Makefile | expand -t 24
+
+libraries:
+	@$(PKG_CONFIG) --exists $(PACKAGES) || { \
+		echo "make: needs pkg-config and the headers of $(PACKAGES)." \
+		     "On Debian, contrib/bootstrap build installs them." >&2; exit 1; }
+
+$(BUILD)/obj/%.o: %.c Makefile | libraries
+	@mkdir -p $(@D)
+	$(CC) $(COMPILE_FLAGS) -MMD -MP -c -o $@ $<
+
+# A new PHP version is one more file in the layouts folder.
+$(BUILD)/layouts.inc: $(LAYOUTS) libcommon/zend/layouts
+	@mkdir -p $(@D)
+	printf '#include "%s"\n' $(LAYOUTS) >$@
+$(BUILD)/obj/libcommon/zend/layout.o: $(BUILD)/layouts.inc
+
+$(LIBRARY): $(call objects,$(LIB_SOURCES))
+	rm -f $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/bin/%: $$(call objects,$$(wildcard cmd/$$*.c cmd/$$*/*.c)) $(LIBRARY)
+	@mkdir -p $(@D)
+	$(LINK)
+
+$(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(LIBRARY)
+	@mkdir -p $(@D)
+	$(LINK)
+
+test-programs: all $(TEST_PROGRAMS)
+
+test: test-programs ## run the tests; ONLY=WORD picks some by name
+	$(PYTHON) -B tests/run.py --build $(BUILD) $(ONLY)
+
+STRICT := -O2 -g -Werror
+SANITIZE := -O1 -g -Werror -fno-omit-frame-pointer -fsanitize=address,undefined \
+	-fno-sanitize-recover=all
+
+check: lint ## all that CI runs: lint, then the tests with -Werror and again under sanitizers
+	$(MAKE) -s -j$(JOBS) BUILD=$(BUILD)/strict CFLAGS='$(STRICT)' test-programs
+	$(MAKE) -s -j$(JOBS) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' test-programs
+	$(PYTHON) -B tests/run.py --build $(BUILD)/strict --build $(BUILD)/sanitize
+
+lint: ## check the C, shell, Python, PHP and manual pages
+	clang-format --dry-run --Werror $(SOURCES) $(HEADERS) contrib/layout/probe.c
+	shellcheck $(SCRIPTS)
+	mandoc -Tlint -Wwarning $(MANUAL)
+	flake8 tests
+	phpcs -q
+	$(MAKE) -s -j$(JOBS) tidy
+
+tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES))
+
+$(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy $(BUILD)/layouts.inc
+	@mkdir -p $(@D)
+	clang-tidy --quiet $< -- $(COMPILE_FLAGS) 2>$@.log || { cat $@.log >&2; exit 1; }
+	@touch $@
+
+format: ## rewrite the C in the project's style
+	clang-format -i $(SOURCES) $(HEADERS) contrib/layout/probe.c
+
+bench: test-programs ## measure speed and accuracy; PHPSPY=PATH adds the peer, ONLY=WORD picks
+	$(PYTHON) -B tests/bench/run.py --build $(BUILD) $(ONLY)
+
+manual_path = $(DESTDIR)$(MANDIR)/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
+
+install: all ## copy the programs and the manual under DESTDIR and PREFIX
+	install -D -m 755 -t '$(DESTDIR)$(BINDIR)' $(PROGRAMS)
+	$(foreach page,$(MANUAL),install -D -m 644 $(page) '$(call manual_path,$(page))' &&) true
+
+uninstall: ## remove what install copied
+	rm -f $(foreach program,$(PROGRAMS),'$(DESTDIR)$(BINDIR)/$(notdir $(program))')
+	rm -f $(foreach page,$(MANUAL),'$(call manual_path,$(page))')
+
+compile_commands.json: Makefile $(SOURCES) ## describe the build to editors (needs bear)
+	bear --output $@ -- $(MAKE) -B test-programs
+
+clean: ## remove the build folder
+	rm -rf $(BUILD)
+
+-include $(patsubst %.o,%.d,$(call objects,$(SOURCES)))

@@ -1,0 +1,25 @@
+// Writes samples as phpspy text: see pipespy-text(5).
+#pragma once
+
+#include "libcommon/base/buffer.h"
+#include "libcommon/profile/sample.h"
+
+// What ends a sample, and is found nowhere inside one.
+#define TEXT_SAMPLE_END STR("\n\n")
+
+// Remembers each frame's line, so that a frame is escaped only once. All zeros is ready for use.
+// The frames of one generation must all come from one table.
+struct text_writer {
+	struct str *lines; // by frame id; empty until first needed
+	size_t line_count;
+	size_t line_capacity;
+	uint64_t generation;
+	struct arena arena;
+	struct buffer scratch;
+};
+
+// Appends one copy of the sample, whatever its `count`.
+void text_writer_add(struct text_writer *writer, const struct sample *sample, struct buffer *out);
+
+void text_writer_free(struct text_writer *writer);
+DEFINE_AUTO_VALUE(struct text_writer, text_writer_free)

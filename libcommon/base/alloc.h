@@ -1,0 +1,28 @@
+// Allocation that does not fail: out of memory ends the program with a message and status 1.
+// Sizes that come from input are checked against the stated limits before they get here.
+#pragma once
+
+#include <stddef.h>
+#include <stdlib.h>
+
+#include "libcommon/base/macros.h"
+
+__attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);
+__attribute__((returns_nonnull)) void *xreallocarray(void *old, size_t count, size_t size);
+
+// Enlarges an array to at least `wanted` items, and updates `*capacity`. Use RESERVE.
+__attribute__((returns_nonnull)) void *grow_array(void *items, size_t *capacity, size_t wanted,
+                                                  size_t size);
+
+// Makes room for `wanted` items. New ones are not initialised, and old ones may move.
+#define RESERVE(items, capacity, wanted)                                                        \
+	do {                                                                                    \
+		if ((wanted) > (capacity) || !(items))                                          \
+			(items) = grow_array((items), &(capacity), (wanted), sizeof(*(items))); \
+	} while (0)
+
+// For `AUTO(free)` on a pointer of any type.
+static inline void free_on_exit(void *var)
+{
+	free(*(void **)var);
+}

@@ -1,0 +1,50 @@
+#include "libcommon/base/buffer.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void buffer_free(struct buffer *buffer)
+{
+	free(buffer->data);
+	*buffer = (struct buffer){0};
+}
+
+void buffer_add_uint(struct buffer *buffer, uint64_t value)
+{
+	size_t digits = 1;
+	for (uint64_t rest = value; rest >= 10; rest /= 10)
+		digits++;
+
+	char *text = buffer_reserve(buffer, digits);
+	buffer->len += digits;
+	for (; digits > 0; value /= 10)
+		text[--digits] = (char)('0' + value % 10);
+}
+
+void buffer_add_int(struct buffer *buffer, int64_t value)
+{
+	if (value < 0)
+		buffer_add_char(buffer, '-');
+	buffer_add_uint(buffer, value < 0 ? 0 - (uint64_t)value : (uint64_t)value);
+}
+
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	const int len = vsnprintf(NULL, 0, format, args);
+	va_end(args);
+	if (len <= 0)
+		return;
+
+	va_start(args, format);
+	vsnprintf(buffer_reserve(buffer, (size_t)len + 1), (size_t)len + 1, format, args);
+	va_end(args);
+	buffer->len += (size_t)len;
+}
+
+const char *buffer_cstring(struct buffer *buffer)
+{
+	*buffer_reserve(buffer, 1) = '\0';
+	return buffer->data;
+}

@@ -1,0 +1,145 @@
+#include "libcommon/base/cli.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+	MAX_MESSAGE = 2048,
+};
+
+static struct cli_program this_program = {.name = "pipespy", .usage_status = EXIT_USAGE};
+static bool quiet;
+
+static void do_nothing(int signal_number)
+{
+	(void)signal_number;
+}
+
+void cli_init(const struct cli_program *program)
+{
+	this_program = *program;
+
+	// A handler, because a launched command would inherit SIG_IGN.
+	const struct sigaction action = {.sa_handler = do_nothing, .sa_flags = SA_RESTART};
+	sigaction(SIGPIPE, &action, NULL);
+	sigaction(SIGXFSZ, &action, NULL);
+}
+
+void cli_set_quiet(void)
+{
+	quiet = true;
+}
+
+void cli_warn(const char *format, ...)
+{
+	if (quiet)
+		return;
+
+	char message[MAX_MESSAGE];
+	va_list args;
+	va_start(args, format);
+	vsnprintf(message, sizeof(message), format, args);
+	va_end(args);
+
+	// Messages quote names from targets and files, which must not drive the terminal.
+	for (unsigned char *byte = (unsigned char *)message; *byte; byte++) {
+		if (*byte == 0xc2 && byte[1] >= 0x80 && byte[1] <= 0x9f)
+			byte[0] = byte[1] = '?';
+		else if (*byte < ' ' || *byte == 0x7f)
+			*byte = '?';
+	}
+	fprintf(stderr, "%s: %s\n", this_program.name, message);
+}
+
+int cli_fail(const struct error *err)
+{
+	if (err->code == EPIPE)
+		cli_die_of(SIGPIPE);
+	cli_warn("%s", err->message);
+	return EXIT_FAILURE;
+}
+
+void cli_die_of(int signal_number)
+{
+	sigset_t only;
+	sigemptyset(&only);
+	sigaddset(&only, signal_number);
+	signal(signal_number, SIG_DFL);
+	pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+	raise(signal_number);
+	_exit(128 + signal_number); // a container's first process is immune to its own signals
+}
+
+void cli_usage_error(const char *format, ...)
+{
+	char message[MAX_MESSAGE];
+	va_list args;
+	va_start(args, format);
+	vsnprintf(message, sizeof(message), format, args);
+	va_end(args);
+	cli_warn("%s; see %s --help", message, this_program.name);
+	exit(this_program.usage_status);
+}
+
+_Noreturn static void exit_after_printing(void)
+{
+	struct error err = {0};
+	if (fflush(stdout) == 0 && !ferror(stdout))
+		exit(EXIT_SUCCESS);
+	error_from_errno(&err, "standard output: cannot write");
+	exit(cli_fail(&err));
+}
+
+void cli_print_help(void)
+{
+	fputs(this_program.help, stdout);
+	exit_after_printing();
+}
+
+void cli_print_version(void)
+{
+	printf("%s (pipespy) %s\n", this_program.name, PIPESPY_VERSION);
+	exit_after_printing();
+}
+
+int cli_next_option(int argc, char **argv, const char *short_options,
+                    const struct option *long_options)
+{
+	opterr = 0;
+	const int before = optind;
+	const int option = getopt_long(argc, argv, short_options, long_options, NULL);
+	if (option != '?' && option != ':')
+		return option;
+
+	// Inside a cluster of short options, optind has not moved yet.
+	const bool is_long = optind > before && strncmp(argv[optind - 1], "--", 2) == 0;
+	const char letter[] = {'-', (char)optopt, '\0'};
+	const char *name = is_long ? argv[optind - 1] : letter;
+	if (option == ':')
+		cli_usage_error("%s needs a value", name);
+	if (is_long && optopt)
+		cli_usage_error("%s: that option takes no value", name);
+	cli_usage_error("unknown%s option %s", is_long ? " or ambiguous" : "", name);
+}
+
+int64_t cli_integer(const char *option, const char *text, int64_t min, int64_t max)
+{
+	char *end;
+	errno = 0;
+	const int64_t value = strtoll(text, &end, 10);
+	if (errno || end == text || *end || value < min || value > max) {
+		if (max == INT64_MAX)
+			cli_usage_error("%s needs a whole number of %" PRId64 " or more, not '%s'",
+			                option, min, text);
+		cli_usage_error("%s needs a whole number from %" PRId64 " to %" PRId64 ", not '%s'",
+		                option, min, max, text);
+	}
+	return value;
+}

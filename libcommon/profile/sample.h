@@ -1,0 +1,36 @@
+// The sample record, which every producer, reader and writer of traces speaks.
+// A sample owns nothing: what it points to lasts until its source yields the next one.
+#pragma once
+
+#include "libcommon/profile/frame.h"
+
+enum {
+	// 99 Hz. Text says nothing about its period when it is this one.
+	SAMPLE_DEFAULT_PERIOD_US = 10101,
+	SAMPLE_MAX_DEPTH = 100000,
+};
+
+struct stack {
+	const struct frame *const *frames; // innermost first
+	uint32_t depth;
+	uint32_t id; // set only where stacks are interned
+};
+
+struct annotation {
+	struct str key;
+	struct str value;
+};
+
+struct sample {
+	const struct stack *stack;
+	uint64_t generation; // of the table that the stack's frames are in
+	uint64_t count;      // identical samples that this record stands for; at least 1
+	uint32_t period_us;
+	struct str clock; // what the period measures; empty for the wall clock
+	bool has_pid;
+	bool has_time;
+	uint64_t pid;
+	int64_t time_us; // Unix time
+	const struct annotation *annotations;
+	size_t annotation_count;
+};
