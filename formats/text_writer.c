@@ -2,51 +2,121 @@
 
 #include <inttypes.h>
 
+#include "formats/text_syntax.h"
 #include "libcommon/base/clock.h"
+#include "libcommon/base/scan.h"
 
-// Control bytes would break the line or drive a terminal. A space would end a function's name.
-static void add_escaped(struct buffer *out, struct str text, bool keep_spaces)
+// All of a frame's line but its depth.
+struct text_line {
+	struct str text;
+	uint32_t span; // how far the next frame's depth is from this one's
+	bool has_opcode;
+};
+
+enum blanks {
+	KEEP_NO_BLANKS,
+	KEEP_SPACES,
+	KEEP_SPACES_AND_TABS,
+};
+
+static bool is_safe_at(struct str text, size_t i, enum blanks blanks)
+{
+	const uint8_t byte = (uint8_t)text.data[i];
+	if (byte == ' ')
+		return blanks != KEEP_NO_BLANKS;
+	// A tab before a depth of 0 would make the line read as a sample of `phpspy -1`.
+	if (byte == '\t')
+		return blanks == KEEP_SPACES_AND_TABS &&
+		       !str_starts_with(scan_skip(text, i), STR("\t0 "));
+	return byte > ' ' && byte != 0x7f;
+}
+
+// Control characters would break the line or drive a terminal.
+static void add_escaped(struct buffer *out, struct str text, enum blanks blanks)
 {
 	char *escaped = buffer_reserve(out, text.len);
 	for (size_t i = 0; i < text.len; i++) {
-		const unsigned char byte = (unsigned char)text.data[i];
-		const bool is_safe = byte == ' ' ? keep_spaces : byte > ' ' && byte != 0x7f;
-		escaped[i] = (char)(is_safe ? byte : '?');
+		escaped[i] = (char)(is_safe_at(text, i, blanks) ? text.data[i] : '?');
+		const bool ends_c1_control = i > 0 && (uint8_t)text.data[i - 1] == 0xc2 &&
+		                             ((uint8_t)text.data[i] & 0xe0) == 0x80;
+		if (ends_c1_control)
+			escaped[i - 1] = escaped[i] = '?';
 	}
 	out->len += text.len;
 }
 
-// All of a frame's line but its depth.
-static struct str frame_line(struct text_writer *writer, const struct frame *frame)
+static void add_php_frame(struct buffer *out, const struct frame *frame, enum blanks in_name)
+{
+	add_escaped(out, frame->function.len > 0 ? frame->function : STR("?"), in_name);
+	buffer_add_char(out, ' ');
+	add_escaped(out, frame->file, KEEP_SPACES);
+	buffer_add_char(out, ':');
+	buffer_add_int(out, frame->line);
+}
+
+static void add_native_frame(struct buffer *out, const struct frame *frame, enum blanks in_name)
+{
+	add_escaped(out, frame->file, KEEP_NO_BLANKS);
+	buffer_add_str(out, STR("::"));
+	add_escaped(out, frame->function, in_name);
+	if (frame->offset > 0)
+		buffer_printf(out, "+0x%" PRIx64, frame->offset);
+	buffer_add_char(out, ' ');
+	buffer_add_str(out, TEXT_NATIVE_FILE);
+	buffer_add_str(out, STR(":0"));
+}
+
+static struct str format_frame(struct buffer *text, const struct frame *frame, enum blanks in_name)
+{
+	text->len = 0;
+	buffer_add_char(text, ' ');
+	if (frame->kind == FRAME_NATIVE)
+		add_native_frame(text, frame, in_name);
+	else
+		add_php_frame(text, frame, in_name);
+	buffer_add_char(text, '\n');
+	return buffer_str(text);
+}
+
+static bool name_reads_back(struct buffer *scratch, const struct frame *frame)
+{
+	struct str line = format_frame(scratch, frame, KEEP_SPACES);
+	line.len--;
+	struct frame parsed;
+	return text_parse_frame(line, &parsed) && parsed.function.len == frame->function.len;
+}
+
+static const struct text_line *frame_line(struct text_writer *writer, const struct frame *frame)
 {
 	if (frame->id >= writer->line_count) {
 		RESERVE(writer->lines, writer->line_capacity, (size_t)frame->id + 1);
 		while (writer->line_count <= frame->id)
-			writer->lines[writer->line_count++] = (struct str){0};
+			writer->lines[writer->line_count++] = (struct text_line){0};
 	}
-	struct str *line = &writer->lines[frame->id];
-	if (line->len > 0)
-		return *line;
+	struct text_line *line = &writer->lines[frame->id];
+	if (line->text.len > 0)
+		return line;
 
-	struct buffer *text = &writer->scratch;
-	text->len = 0;
-	buffer_add_char(text, ' ');
-	add_escaped(text, frame->function, false);
-	buffer_add_char(text, ' ');
-	add_escaped(text, frame->file, true);
-	buffer_add_char(text, ':');
-	buffer_add_int(text, frame->line);
-	buffer_add_char(text, '\n');
-	*line = arena_copy(&writer->arena, buffer_str(text));
-	return *line;
+	const bool keep_spaces = writer->keep_spaces_in_names &&
+	                         scan_contains(frame->function, STR(" ")) &&
+	                         name_reads_back(&writer->scratch, frame);
+	const struct str text =
+		format_frame(&writer->scratch, frame, keep_spaces ? KEEP_SPACES : KEEP_NO_BLANKS);
+	*line = (struct text_line){
+		.text = arena_copy(&writer->arena, text),
+		.span = (uint32_t)text_frame_span(frame),
+		.has_opcode = frame->opcode.len > 0,
+	};
+	return line;
 }
 
 static void add_comment(struct buffer *out, struct str key, struct str value)
 {
 	buffer_add_str(out, STR("# "));
-	add_escaped(out, key, true);
-	buffer_add_str(out, STR(" = "));
-	add_escaped(out, value, true);
+	add_escaped(out, key, KEEP_SPACES);
+	const bool is_mem = str_equal(key, STR("mem")) && text_is_memory_usage(value);
+	buffer_add_str(out, is_mem ? STR(" ") : STR(" = "));
+	add_escaped(out, value, KEEP_SPACES_AND_TABS);
 	buffer_add_char(out, '\n');
 }
 
@@ -57,6 +127,43 @@ static void add_number_comment(struct buffer *out, struct str start, uint64_t va
 	buffer_add_char(out, '\n');
 }
 
+static void add_opcodes(struct buffer *out, const struct stack *stack)
+{
+	buffer_add_str(out, STR("# opcodes ="));
+	for (uint32_t i = 0; i < stack->depth; i++) {
+		const struct str opcode = stack->frames[i]->opcode;
+		buffer_add_char(out, ' ');
+		add_escaped(out, opcode.len > 0 ? opcode : TEXT_NO_OPCODE, KEEP_NO_BLANKS);
+	}
+	buffer_add_char(out, '\n');
+}
+
+static void add_frames_and_annotations(struct text_writer *writer, const struct sample *sample,
+                                       struct buffer *out)
+{
+	const struct stack *stack = sample->stack;
+	const struct annotation *notes = sample->annotations;
+	const size_t note_count = sample->annotation_count;
+	size_t note = 0;
+	uint64_t depth = 0;
+	bool has_opcodes = false;
+	for (uint32_t i = 0; i < stack->depth; i++) {
+		for (; note < note_count && notes[note].above_frame == i + 1; note++)
+			add_comment(out, notes[note].key, notes[note].value);
+		const struct text_line *line = frame_line(writer, stack->frames[i]);
+		buffer_add_uint(out, depth);
+		buffer_add_str(out, line->text);
+		depth += line->span;
+		has_opcodes |= line->has_opcode;
+	}
+	if (stack->depth == 0)
+		buffer_add_str(out, STR("0 <unknown> <unknown>:-1\n"));
+	for (; note < note_count; note++)
+		add_comment(out, notes[note].key, notes[note].value);
+	if (has_opcodes)
+		add_opcodes(out, stack);
+}
+
 void text_writer_add(struct text_writer *writer, const struct sample *sample, struct buffer *out)
 {
 	if (writer->generation != sample->generation) {
@@ -65,12 +172,7 @@ void text_writer_add(struct text_writer *writer, const struct sample *sample, st
 		arena_reset(&writer->arena);
 	}
 
-	for (uint32_t depth = 0; depth < sample->stack->depth; depth++) {
-		buffer_add_uint(out, depth);
-		buffer_add_str(out, frame_line(writer, sample->stack->frames[depth]));
-	}
-	for (size_t i = 0; i < sample->annotation_count; i++)
-		add_comment(out, sample->annotations[i].key, sample->annotations[i].value);
+	add_frames_and_annotations(writer, sample, out);
 	if (sample->period_us != SAMPLE_DEFAULT_PERIOD_US || sample->clock.len > 0)
 		add_number_comment(out, STR("# period_us = "), sample->period_us);
 	if (sample->clock.len > 0)

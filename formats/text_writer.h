@@ -10,7 +10,11 @@
 // Remembers each frame's line, so that a frame is escaped only once. All zeros is ready for use.
 // The frames of one generation must all come from one table.
 struct text_writer {
-	struct str *lines; // by frame id; empty until first needed
+	// Keeps the spaces in a function's name if our reader would still find where it ends, as
+	// in the closures of phpspy and reli. Other readers stop at the first space.
+	bool keep_spaces_in_names;
+
+	struct text_line *lines; // by frame id; empty until first needed
 	size_t line_count;
 	size_t line_capacity;
 	uint64_t generation;
@@ -18,7 +22,8 @@ struct text_writer {
 	struct buffer scratch;
 };
 
-// Appends one copy of the sample, whatever its `count`.
+// Appends one copy of the sample, whatever its `count`. Text has no way to write a sample without
+// frames, so such a sample gets one, `<unknown>`. Metadata is left out.
 void text_writer_add(struct text_writer *writer, const struct sample *sample, struct buffer *out);
 
 void text_writer_free(struct text_writer *writer);

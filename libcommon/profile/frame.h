@@ -28,6 +28,13 @@ struct frame {
 	uint32_t id; // its place in its table, counting from 0
 };
 
+// Whether the file is a placeholder, for which line 0 and FRAME_NO_LINE mean the same.
+static inline bool frame_file_has_no_lines(struct str file)
+{
+	return str_equal(file, FRAME_INTERNAL_FILE) || str_equal(file, STR("<unknown>")) ||
+	       str_equal(file, STR("<VM>")) || str_equal(file, STR("<elided>"));
+}
+
 // Frames in a table never move or change until it is reset, so equal frames are equal pointers,
 // and another thread may read those that it was handed. All zeros is an empty table.
 struct frame_table {

@@ -1,0 +1,89 @@
+#include "cmd/rbt-analyze/analysis.h"
+
+enum {
+	// Stacks are ranked and forgotten in batches, so memory depends on the frames alone.
+	BATCH_BYTES = 32 << 20,
+	MAX_GROUP_MIB = 512,
+};
+
+static bool rank_batch(struct analysis *analysis, struct error *err)
+{
+	const struct options *opts = analysis->opts;
+	struct profile *profile = &analysis->profile;
+	struct ranking *rankings = analysis->rankings;
+	if (opts->rows[SECTION_SELF] > 0)
+		ranking_add_self(&rankings[SECTION_SELF], profile);
+	if (opts->rows[SECTION_TOTAL] > 0)
+		ranking_add_total(&rankings[SECTION_TOTAL], profile);
+	if ((opts->callers && !ranking_add_neighbours(&rankings[SECTION_CALLERS], profile,
+	                                              opts->callers, RANKING_CALLERS, err)) ||
+	    (opts->callees && !ranking_add_neighbours(&rankings[SECTION_CALLEES], profile,
+	                                              opts->callees, RANKING_CALLEES, err)))
+		return false;
+	profile_clear_stacks(profile);
+	return true;
+}
+
+static bool add_to_group(struct analysis *analysis, const struct sample *sample, struct error *err)
+{
+	struct str value;
+	uint32_t id = RANKING_NONE;
+	if (sample_lookup(sample, str_from(analysis->opts->group_by), &analysis->scratch, &value))
+		id = (uint32_t)string_table_intern(&analysis->group_values, value);
+	ranking_add(&analysis->rankings[SECTION_GROUPS], id, sample->count);
+	return string_table_bytes(&analysis->group_values) <= (size_t)MAX_GROUP_MIB << 20 ||
+	       error_set(err, "--group-by: the values of %s take more than the limit of %d MiB",
+	                 analysis->opts->group_by, MAX_GROUP_MIB);
+}
+
+static bool add_sample(struct analysis *analysis, const struct sample *sample, struct error *err)
+{
+	const struct stack *stack;
+	if (!profile_add(&analysis->profile, sample, &stack, err))
+		return false;
+	if (!stack)
+		return true;
+	if (analysis->tail.limit > 0)
+		tail_add(&analysis->tail, sample, stack);
+	if (analysis->opts->group_by && !add_to_group(analysis, sample, err))
+		return false;
+	return stack_table_bytes(&analysis->profile.stacks) < BATCH_BYTES ||
+	       rank_batch(analysis, err);
+}
+
+bool analysis_run(struct analysis *analysis, struct trace_input *input, struct error *err)
+{
+	const struct options *opts = analysis->opts;
+	analysis->profile.view = opts->view;
+	analysis->tail =
+		(struct tail){.limit = opts->rows[SECTION_TAIL], .max_depth = opts->last_depth};
+
+	for (const struct sample *sample; (sample = trace_input_next(input));) {
+		if (!add_sample(analysis, sample, err)) {
+			trace_input_abandon(input, err);
+			break;
+		}
+	}
+	if (!rank_batch(analysis, err))
+		return false;
+	for (size_t section = 0; section < ARRAY_LENGTH(analysis->rankings); section++)
+		ranking_keep_top(&analysis->rankings[section], opts->rows[section]);
+	return true;
+}
+
+struct str analysis_placeholder(enum section section)
+{
+	if (section == SECTION_GROUPS)
+		return STR("<none>");
+	return section == SECTION_CALLERS ? STR("<root>") : STR("<leaf>");
+}
+
+void analysis_free(struct analysis *analysis)
+{
+	profile_free(&analysis->profile);
+	for (size_t section = 0; section < ARRAY_LENGTH(analysis->rankings); section++)
+		ranking_free(&analysis->rankings[section]);
+	string_table_free(&analysis->group_values);
+	tail_free(&analysis->tail);
+	buffer_free(&analysis->scratch);
+}

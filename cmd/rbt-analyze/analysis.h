@@ -1,0 +1,27 @@
+// Everything that rbt-analyze counts.
+#pragma once
+
+#include "cmd/rbt-analyze/options.h"
+#include "cmd/rbt-analyze/tail.h"
+#include "libcommon/base/string_table.h"
+#include "libcommon/profile/ranking.h"
+
+// Set `opts`, and leave the rest zero.
+struct analysis {
+	const struct options *opts;
+	struct profile profile;
+	struct ranking rankings[SECTION_TAIL];
+	struct string_table group_values; // what the ids of the groups' ranking stand for
+	struct tail tail;
+	struct buffer scratch;
+};
+
+// Counts all that the input yields, and leaves the rankings in order. A fault in the input only
+// ends it early.
+bool analysis_run(struct analysis *analysis, struct trace_input *input, struct error *err);
+
+// What stands for RANKING_NONE in that section.
+struct str analysis_placeholder(enum section section);
+
+void analysis_free(struct analysis *analysis);
+DEFINE_AUTO_VALUE(struct analysis, analysis_free)

@@ -1,0 +1,89 @@
+// rbt-analyze: rank the frames of a trace.
+
+#include <stdio.h>
+
+#include "cmd/rbt-analyze/report.h"
+#include "libcommon/base/cli.h"
+#include "libcommon/base/display.h"
+#include "libcommon/base/output.h"
+
+static const struct cli_program program = {
+	.name = "rbt-analyze",
+	.usage_status = EXIT_USAGE,
+	.help = "Usage: rbt-analyze [OPTION]... [FILE]...\n"
+		"Rank the frames of a trace by the time spent in them and under them.\n"
+		"\n" TRACE_INPUT_HELP "\n"
+		"What to count (RE is a PCRE pattern, tested against FUNCTION FILE:LINE):\n"
+		"      --hide=RE         first remove the frames that match\n"
+		"      --match=RE        count only samples with a frame that matches\n"
+		"      --no-line         count by function, whatever the file and line\n"
+		"      --with-opcode     count each opcode of a line apart\n" TRACE_PERIOD_HELP "\n"
+		"What to show:\n"
+		"      --top=N           rows in each table (default 20); 0 hides self and total\n"
+		"      --callers=RE      who calls the frames that match\n"
+		"      --callees=RE      what the frames that match call\n"
+		"      --group-by=KEY    samples by pid, or by the value of an annotation\n"
+		"      --last[=N]        the last N samples (default 1)\n"
+		"      --last-depth=N    only the innermost N frames of those\n"
+		"\n"
+		"How to show it:\n"
+		"      --json            one JSON object, with all rows unless --top is given\n"
+		"      --path=full|short short leaves out directories\n"
+		"      --crop=N|auto     each section's width; 0 is no limit. By default it fits\n"
+		"                        the terminal or $COLUMNS\n"
+		"      --crop-anchor=left|right|names\n"
+		"                        the part of a long frame to keep\n"
+		"      --sections=SPEC   the order; ',' starts a row and '+' a column (default\n"
+		"                        self,total,callers,callees,groups,tail)\n"
+		"  -o, --output=FILE     write there instead of standard output\n"
+		"  -h, --help            show this help\n"
+		"      --version         show the version\n"
+		"\n"
+		"Examples:\n"
+		"  watch -n0.2 'rbt-analyze --top=10 < t.rbt'\n"
+		"  rbt-analyze --no-line --hide='^Symfony' --callers='^PDO' t.rbt\n"
+		"  rbt-analyze --group-by=pid --json t.rbt | jq .groups\n",
+};
+
+// Under watch both streams are one pipe. Each is written whole and in turn, so the summary is
+// always above the tables and any warning below them.
+static bool print_report(const struct analysis *analysis, bool with_summary, struct error *err)
+{
+	const struct options *opts = analysis->opts;
+	AUTO(output_free) struct output *out = output_open(opts->input.output_path, err);
+	if (!out)
+		return false;
+	if (opts->json) {
+		report_json(analysis, &out->pending);
+		return output_close(out, err);
+	}
+	if (opts->ascii)
+		display_use_ascii();
+	if (with_summary) {
+		AUTO(buffer_free) struct buffer summary = {0};
+		report_summary(analysis, &summary);
+		fputs(buffer_cstring(&summary), stderr);
+	}
+	report_text(analysis, &out->pending);
+	return output_close(out, err);
+}
+
+int main(int argc, char **argv)
+{
+	cli_init(&program);
+	AUTO(options_free) struct options opts = options_parse(argc, argv);
+	struct error err = {0};
+
+	AUTO(trace_input_free) struct trace_input *input = trace_input_open(&opts.input, &err);
+	AUTO(analysis_free) struct analysis analysis = {.opts = &opts};
+	if (!input || !analysis_run(&analysis, input, &err))
+		return cli_fail(&err);
+
+	// After a fault, the totals would pass for those of the whole trace.
+	const bool is_whole = !trace_input_failed(input);
+	const bool has_report = is_whole || analysis.profile.samples > 0;
+	if ((has_report && !print_report(&analysis, is_whole, &err)) ||
+	    !trace_input_report(input, &err))
+		return cli_fail(&err);
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,186 @@
+#include "cmd/rbt-analyze/sections.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "cmd/rbt-analyze/label.h"
+#include "libcommon/base/display.h"
+#include "libcommon/base/scan.h"
+
+enum {
+	COUNT_WIDTH = sizeof("count") - 1,
+	SHARE_WIDTH = sizeof("100.0%") - 1,
+	BORDERS_WIDTH = sizeof("|  |  |  |") - 1,
+};
+
+struct page {
+	struct buffer *out;
+	const struct analysis *analysis;
+	size_t width;
+	struct buffer line; // text from the user or the trace, not yet made safe
+};
+
+struct columns {
+	int count;
+	size_t subject;
+};
+
+static size_t room_after(const struct page *page, size_t used)
+{
+	return page->width > used ? page->width - used : 1;
+}
+
+static void end_line(struct page *page)
+{
+	display_add_cropped(page->out, buffer_str(&page->line), page->width, DISPLAY_KEEP_START);
+	buffer_add_char(page->out, '\n');
+	page->line.len = 0;
+}
+
+static void add_line(struct page *page, const char *text)
+{
+	buffer_add_str(&page->line, str_from(text));
+	end_line(page);
+}
+
+static void add_title(struct page *page, enum section section)
+{
+	const struct options *opts = page->analysis->opts;
+	struct buffer *line = &page->line;
+	if (section == SECTION_SELF)
+		buffer_add_str(line, STR("# self-time top"));
+	else if (section == SECTION_TOTAL)
+		buffer_add_str(line, STR("# total-time top (inclusive)"));
+	else if (section == SECTION_GROUPS)
+		buffer_printf(line, "# samples by %s", opts->group_by);
+	else
+		buffer_printf(
+			line, "# %s of frames matching /%s/", section_name(section),
+			pattern_source(section == SECTION_CALLERS ? opts->callers : opts->callees));
+	end_line(page);
+}
+
+static void add_subject(struct buffer *out, const struct analysis *analysis, enum section section,
+                        uint32_t id, size_t width)
+{
+	if (id == RANKING_NONE)
+		label_add_text(out, analysis_placeholder(section), width, analysis->opts);
+	else if (section == SECTION_GROUPS)
+		label_add_text(out, analysis->group_values.by_id[id], width, analysis->opts);
+	else
+		label_add_frame(out, analysis->profile.frames.by_id[id], width, analysis->opts);
+}
+
+static void add_rule(struct buffer *out, struct columns columns)
+{
+	const size_t widths[] = {(size_t)columns.count, SHARE_WIDTH, columns.subject};
+	for (size_t i = 0; i < ARRAY_LENGTH(widths); i++) {
+		buffer_add_char(out, '+');
+		display_add_repeated(out, '-', widths[i] + 2);
+	}
+	buffer_add_str(out, STR("+\n"));
+}
+
+static void end_row(struct buffer *out, struct columns columns, struct str subject)
+{
+	buffer_add_str(out, subject);
+	display_add_repeated(out, ' ', columns.subject - display_width(subject));
+	buffer_add_str(out, STR(" |\n"));
+}
+
+static void add_table(struct page *page, enum section section)
+{
+	const struct analysis *analysis = page->analysis;
+	const struct ranking *ranking = &analysis->rankings[section];
+	const int digits = snprintf(NULL, 0, "%" PRIu64, ranking->rows[0].count);
+	struct columns columns = {.count = MAX(digits, COUNT_WIDTH)};
+	const size_t room = room_after(page, (size_t)columns.count + SHARE_WIDTH + BORDERS_WIDTH);
+
+	// The heading and then each row's subject, a line each.
+	AUTO(buffer_free) struct buffer subjects = {0};
+	columns.subject = display_add_cropped(
+		&subjects, section == SECTION_GROUPS ? STR("value") : STR("frame"), room,
+		DISPLAY_KEEP_START);
+	for (size_t i = 0; i < ranking->count; i++) {
+		buffer_add_char(&subjects, '\n');
+		const size_t start = subjects.len;
+		add_subject(&subjects, analysis, section, ranking->rows[i].id, room);
+		const size_t width = display_width(scan_skip(buffer_str(&subjects), start));
+		columns.subject = MAX(columns.subject, width);
+	}
+
+	struct buffer *out = page->out;
+	struct str rest = buffer_str(&subjects);
+	add_rule(out, columns);
+	buffer_printf(out, "| %-*s | %-*s | ", columns.count, "count", SHARE_WIDTH, "pct");
+	end_row(out, columns, scan_field(&rest, STR("\n")));
+	add_rule(out, columns);
+	for (size_t i = 0; i < ranking->count; i++) {
+		const uint64_t count = ranking->rows[i].count;
+		buffer_printf(out, "| %-*" PRIu64 " | %5.1f%% | ", columns.count, count,
+		              100 * (double)count / (double)analysis->profile.matched);
+		end_row(out, columns, scan_field(&rest, STR("\n")));
+	}
+	add_rule(out, columns);
+}
+
+static void add_tail_sample(struct page *page, const struct tail_sample *kept, size_t age)
+{
+	const struct sample *sample = &kept->sample;
+	if (age > 0)
+		buffer_printf(&page->line, "  ── sample (%zu ago) ──", age);
+	add_line(page, age > 0 ? "" : "  ── sample (now) ──");
+
+	for (uint32_t depth = 0; depth < sample->stack->depth; depth++) {
+		const size_t start = page->out->len;
+		buffer_printf(page->out, "  [%2" PRIu32 "] ", depth);
+		label_add_frame(page->out, sample->stack->frames[depth],
+		                room_after(page, page->out->len - start), page->analysis->opts);
+		buffer_add_char(page->out, '\n');
+	}
+	if (kept->full_depth > sample->stack->depth) {
+		buffer_printf(&page->line, "  (%" PRIu32 " more)",
+		              kept->full_depth - sample->stack->depth);
+		end_line(page);
+	}
+	for (size_t i = 0; i < sample->annotation_count; i++) {
+		buffer_add_str(&page->line, STR("  # "));
+		buffer_add_str(&page->line, sample->annotations[i].key);
+		buffer_add_str(&page->line, STR(" = "));
+		buffer_add_str(&page->line, sample->annotations[i].value);
+		end_line(page);
+	}
+	if (sample->has_pid) {
+		buffer_printf(&page->line, "  # pid = %" PRIu64, sample->pid);
+		end_line(page);
+	}
+}
+
+static void add_tail(struct page *page)
+{
+	const struct tail *tail = &page->analysis->tail;
+	size_t count;
+	AUTO(free) const struct tail_sample **samples = tail_list(tail, &count);
+	buffer_printf(&page->line, "# last %zu sample(s)", count > 0 ? count : tail->limit);
+	end_line(page);
+	if (count == 0)
+		add_line(page, "  (no samples)");
+	for (size_t i = 0; i < count; i++)
+		add_tail_sample(page, samples[i], count - 1 - i);
+}
+
+void section_add(struct buffer *out, const struct analysis *analysis, enum section section,
+                 size_t width)
+{
+	struct page page = {.out = out, .analysis = analysis, .width = width};
+	if (section == SECTION_TAIL) {
+		add_tail(&page);
+	} else {
+		add_title(&page, section);
+		if (analysis->rankings[section].count > 0)
+			add_table(&page, section);
+		else
+			add_line(&page, "  (no matches)");
+	}
+	buffer_free(&page.line);
+}

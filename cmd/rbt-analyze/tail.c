@@ -1,0 +1,88 @@
+#include "cmd/rbt-analyze/tail.h"
+
+struct tail_entry {
+	struct tail_sample kept;
+	struct stack stack;
+	struct frame_list frames;
+	struct annotation_list annotations;
+	struct buffer text; // a list's own arena would cost a whole block for every entry
+};
+
+static struct tail_entry *next_entry(struct tail *tail)
+{
+	if (tail->count < tail->limit) {
+		RESERVE(tail->ring, tail->capacity, tail->count + 1);
+		return tail->ring[tail->count++] = xcalloc(1, sizeof(struct tail_entry));
+	}
+	struct tail_entry *entry = tail->ring[tail->oldest];
+	tail->oldest = (tail->oldest + 1) % tail->count;
+	return entry;
+}
+
+// The buffer has the room already, so earlier copies stay where they are.
+static struct str copy_text(struct buffer *text, struct str original)
+{
+	const struct str copy = {text->data + text->len, original.len};
+	buffer_add_str(text, original);
+	return copy;
+}
+
+static void copy_strings(struct tail_entry *entry, const struct sample *sample)
+{
+	size_t size = sample->clock.len;
+	for (size_t i = 0; i < sample->annotation_count; i++)
+		size += sample->annotations[i].key.len + sample->annotations[i].value.len;
+	entry->text.len = 0;
+	buffer_reserve(&entry->text, size);
+
+	entry->annotations.count = 0;
+	for (size_t i = 0; i < sample->annotation_count; i++) {
+		struct annotation copy = {
+			.key = copy_text(&entry->text, sample->annotations[i].key)};
+		copy.value = copy_text(&entry->text, sample->annotations[i].value);
+		annotation_list_add(&entry->annotations, copy);
+	}
+	entry->kept.sample.annotations = entry->annotations.items;
+	entry->kept.sample.clock = copy_text(&entry->text, sample->clock);
+}
+
+void tail_add(struct tail *tail, const struct sample *sample, const struct stack *stack)
+{
+	struct tail_entry *entry = next_entry(tail);
+	struct frame_list *list = &entry->frames;
+	list->depth = tail->max_depth > 0 ? MIN(stack->depth, tail->max_depth) : stack->depth;
+	RESERVE(list->frames, list->capacity, list->depth);
+	memcpy(list->frames, stack->frames, list->depth * sizeof(*list->frames));
+	entry->stack = (struct stack){.frames = list->frames, .depth = (uint32_t)list->depth};
+
+	entry->kept = (struct tail_sample){.sample = *sample, .full_depth = stack->depth};
+	entry->kept.sample.stack = &entry->stack;
+	entry->kept.sample.metadata_count = 0;
+	copy_strings(entry, sample);
+}
+
+const struct tail_sample **tail_list(const struct tail *tail, size_t *count)
+{
+	const struct tail_sample **list = xcalloc(tail->limit, sizeof(*list));
+	size_t start = tail->limit;
+	for (size_t i = tail->count; i-- > 0;) {
+		const struct tail_sample *kept =
+			&tail->ring[(tail->oldest + i) % tail->count]->kept;
+		for (uint64_t copy = 0; copy < kept->sample.count && start > 0; copy++)
+			list[--start] = kept;
+	}
+	*count = tail->limit - start;
+	return memmove(list, list + start, *count * sizeof(*list));
+}
+
+void tail_free(struct tail *tail)
+{
+	for (size_t i = 0; i < tail->count; i++) {
+		struct tail_entry *entry = tail->ring[i];
+		free(entry->frames.frames);
+		annotation_list_free(&entry->annotations);
+		buffer_free(&entry->text);
+		free(entry);
+	}
+	free(tail->ring);
+}

@@ -1,0 +1,28 @@
+// Writes .rbt: see rbt(5).
+//
+// It starts a new segment whenever the header's fields or the source's generation change, or its
+// own strings have grown large. So its memory is bounded, and so is that of whoever reads the file.
+#pragma once
+
+#include "libcommon/base/output.h"
+#include "libcommon/profile/sample.h"
+
+// Nothing else may add to `out`, which must outlive the writer.
+struct rbt_writer *rbt_writer_new(struct output *out);
+
+// After any of these fails, a regular file is left ending in a whole sample.
+
+// The sample's stack is interned.
+bool rbt_writer_add(struct rbt_writer *writer, const struct sample *sample, struct error *err);
+
+// Whether a sample has been added that is not in the file yet.
+bool rbt_writer_is_behind(const struct rbt_writer *writer);
+
+// Puts every sample so far in the file. A run of equal samples goes on afterwards for two bytes.
+bool rbt_writer_flush(struct rbt_writer *writer, struct error *err);
+
+// Ends the last segment and closes the output. Without samples, the file stays empty.
+bool rbt_writer_finish(struct rbt_writer *writer, struct error *err);
+
+void rbt_writer_free(struct rbt_writer *writer);
+DEFINE_AUTO_POINTER(struct rbt_writer, rbt_writer_free)

@@ -1,0 +1,309 @@
+#include "formats/text_reader.h"
+
+#include "formats/reli_json.h"
+#include "formats/text_syntax.h"
+#include "libcommon/base/scan.h"
+
+#define BYTE_ORDER_MARK STR("\xef\xbb\xbf")
+#define JSON_START STR("{\"call_frames\"")
+
+// A frame's line without its depth. Nearly every line of a trace has been seen before.
+struct known_line {
+	const struct frame *frame;
+	size_t len;
+	char text[];
+};
+
+struct text_reader {
+	struct trace_source *source;
+	struct text_sample draft;
+	uint64_t last_depth;
+	bool is_headless; // the draft lacks its innermost frames
+	struct table known_lines;
+	struct arena arena;
+
+	struct str line;
+	bool is_line_held; // it ended one sample, and has yet to start the next
+	bool in_fields;    // taking the fields of a `phpspy -1` line as if they were lines
+	struct str fields;
+	bool ended;
+
+	// For telling a trace from other text.
+	uint64_t line_count;
+	uint64_t junk_count;
+	bool saw_frame;
+};
+
+enum step {
+	STEP_MORE,
+	STEP_ENDS_SAMPLE,
+	STEP_STARTS_NEXT, // the line belongs to the next sample
+	STEP_FAILED,
+};
+
+struct text_reader *text_reader_new(struct trace_source *source)
+{
+	struct text_reader *reader = xcalloc(1, sizeof(*reader));
+	reader->source = reader->draft.source = source;
+	return reader;
+}
+
+static void forget_lines(struct text_reader *reader)
+{
+	table_free(&reader->known_lines);
+	arena_free(&reader->arena);
+	reader->source->cache_bytes = 0;
+}
+
+void text_reader_free(struct text_reader *reader)
+{
+	if (!reader)
+		return;
+	forget_lines(reader);
+	text_sample_free(&reader->draft);
+	free(reader);
+}
+
+static bool next_line(struct text_reader *reader)
+{
+	if (reader->in_fields) {
+		// The line's end is a blank line to its sample.
+		reader->in_fields = reader->fields.len > 0;
+		reader->line = scan_field(&reader->fields, STR("\t"));
+		return true;
+	}
+	if (!input_line(reader->source->input, TRACE_MAX_TEXT, &reader->line))
+		return false;
+	reader->line_count++;
+	if (reader->line.len > 0 && reader->line.data[reader->line.len - 1] == '\r')
+		reader->line.len--;
+	return true;
+}
+
+static bool has_frames(const struct text_reader *reader)
+{
+	return reader->draft.frames.depth > 0;
+}
+
+static enum step skip_junk(struct text_reader *reader, struct str line)
+{
+	struct input *input = reader->source->input;
+	if (!reader->saw_frame && line.len > 0 && memchr(line.data, '\0', line.len))
+		input_refuse(input, "not a trace: it is binary, but not .rbt");
+	if (input->failed)
+		return STEP_FAILED;
+	reader->source->losses.skipped_lines++;
+	// The first line may be the end of a frame that `tail -c` cut.
+	if (reader->line_count > 1 || !text_ends_like_frame(line))
+		reader->junk_count++;
+	return STEP_MORE;
+}
+
+static enum step start_fields(struct text_reader *reader, struct str line)
+{
+	reader->in_fields = true;
+	reader->fields = line;
+	return STEP_MORE;
+}
+
+// A cut in the first line's depth can leave a 0 of 10 or 20. The next depth gives it away.
+static bool follows_cut_depth(const struct text_reader *reader, uint64_t depth)
+{
+	return reader->line_count == 2 && reader->last_depth == 0 && depth > 1 && depth % 10 == 1 &&
+	       text_frame_span(reader->draft.frames.frames[0]) == 1;
+}
+
+static enum step take_frame(struct text_reader *reader, uint64_t depth, const struct frame *frame)
+{
+	if (!has_frames(reader)) {
+		reader->is_headless = depth != 0;
+		reader->saw_frame = true;
+	} else if (depth <= reader->last_depth) {
+		return STEP_STARTS_NEXT;
+	} else if (follows_cut_depth(reader, depth)) {
+		reader->is_headless = true;
+	}
+	reader->last_depth = depth;
+	return text_sample_add_frame(&reader->draft, frame) ? STEP_MORE : STEP_FAILED;
+}
+
+static const struct frame *learn_line(struct text_reader *reader, struct str text, uint64_t hash)
+{
+	struct frame wanted;
+	const struct frame *frame = text_parse_frame(text, &wanted)
+	                                    ? trace_source_frame(reader->source, &wanted)
+	                                    : NULL;
+	if (!frame)
+		return NULL;
+	struct known_line *known = arena_alloc(&reader->arena, sizeof(*known) + text.len);
+	*known = (struct known_line){.frame = frame, .len = text.len};
+	memcpy(known->text, text.data, text.len);
+	table_add(&reader->known_lines, hash, known);
+	reader->source->cache_bytes = reader->arena.bytes + table_bytes(&reader->known_lines);
+	return frame;
+}
+
+static enum step take_numbered_line(struct text_reader *reader, struct str line)
+{
+	struct str text = line;
+	uint64_t depth;
+	if (!scan_number(&text, &depth) || !scan_prefix(&text, STR(" ")))
+		return skip_junk(reader, line);
+
+	const uint64_t hash = hash_bytes(text.data, text.len, 0);
+	struct table_probe probe = table_probe(&reader->known_lines, hash);
+	for (const struct known_line *known; (known = table_next(&probe));)
+		if (str_equal((struct str){known->text, known->len}, text))
+			return take_frame(reader, depth, known->frame);
+
+	const struct str first_field = {text.data, scan_find(text, STR("\t"))};
+	if (first_field.len < text.len && text_ends_like_frame(first_field))
+		return start_fields(reader, line);
+	const struct frame *frame = learn_line(reader, text, hash);
+	return frame ? take_frame(reader, depth, frame) : skip_junk(reader, line);
+}
+
+static enum step take_comment(struct text_reader *reader, struct str line)
+{
+	if (!has_frames(reader) && str_starts_with(line, STR("# varpeek ")) &&
+	    scan_contains(line, STR("\t0 ")))
+		return start_fields(reader, line);
+	return text_sample_add_comment(&reader->draft, scan_skip(line, 1))
+	               ? STEP_MORE
+	               : skip_junk(reader, line);
+}
+
+static bool read_json(struct text_reader *reader, struct str line)
+{
+	const bool is_sample = reli_json_read(line, &reader->draft);
+	if (!is_sample)
+		reader->draft.frames.depth = 0;
+	reader->saw_frame |= is_sample;
+	return is_sample;
+}
+
+static enum step take_json(struct text_reader *reader, struct str line)
+{
+	if (!scan_contains(line, scan_skip(JSON_START, 1)))
+		return skip_junk(reader, line);
+	if (has_frames(reader))
+		return STEP_STARTS_NEXT;
+	if (read_json(reader, line))
+		return STEP_ENDS_SAMPLE;
+	// A line that breaks off may have filled the tables, which only an ending can renew.
+	return skip_junk(reader, line) == STEP_FAILED ? STEP_FAILED : STEP_ENDS_SAMPLE;
+}
+
+// Pasted text is indented, and joined files have a byte order mark in the middle.
+static struct str without_margin(struct str line)
+{
+	scan_prefix(&line, BYTE_ORDER_MARK);
+	scan_blanks(&line);
+	return str_equal(line, STR("\r")) ? STR("") : line;
+}
+
+static enum step take_line(struct text_reader *reader, struct str line)
+{
+	if (line.len == 0 || !scan_is_digit(line.data[0]))
+		line = without_margin(line);
+	if (line.len == 0)
+		return STEP_ENDS_SAMPLE;
+	if (scan_is_digit(line.data[0]))
+		return take_numbered_line(reader, line);
+	if (line.data[0] == '#')
+		return take_comment(reader, line);
+	return line.data[0] == '{' ? take_json(reader, line) : skip_junk(reader, line);
+}
+
+static void start_sample(struct text_reader *reader)
+{
+	if (trace_source_renew_if_full(reader->source))
+		forget_lines(reader);
+	text_sample_start(&reader->draft);
+	reader->is_headless = false;
+}
+
+// NULL if there is none to be had.
+static const struct sample *end_sample(struct text_reader *reader)
+{
+	if (has_frames(reader) && !reader->is_headless)
+		return text_sample_finish(&reader->draft);
+	if (has_frames(reader) || reader->draft.has_comments)
+		reader->source->losses.dropped_samples++;
+	return NULL;
+}
+
+static bool could_start(struct str text, struct str start)
+{
+	return str_starts_with(text, start) || str_starts_with(start, text);
+}
+
+static bool could_start_sample(struct str line)
+{
+	return could_start(line, STR("0 ")) || could_start(line, JSON_START) ||
+	       (str_starts_with(BYTE_ORDER_MARK, line) && line.len > 0);
+}
+
+// Deals with a last line that has no LF. Returns whether the draft is still whole.
+static bool take_cut_line(struct text_reader *reader, struct str line)
+{
+	uint64_t *dropped = &reader->source->losses.dropped_samples;
+	reader->line_count++;
+	// JSON shows by itself that it is whole.
+	if (!has_frames(reader) && line.data[0] == '{' && read_json(reader, line))
+		return true;
+	if (could_start_sample(line)) {
+		reader->saw_frame = true;
+		++*dropped;
+		return has_frames(reader);
+	}
+	if (has_frames(reader) || reader->draft.has_comments || could_start(line, STR("# "))) {
+		++*dropped;
+		return false;
+	}
+	skip_junk(reader, line);
+	return true;
+}
+
+static const struct sample *end_input(struct text_reader *reader)
+{
+	struct input *input = reader->source->input;
+	reader->ended = true;
+	if (input->failed)
+		return NULL;
+
+	const struct str rest = without_margin(input->window);
+	bool is_whole = true;
+	if (rest.len > 0) {
+		is_whole = take_cut_line(reader, rest);
+	} else if (input->cut_off && has_frames(reader)) {
+		reader->source->losses.dropped_samples++;
+		is_whole = false;
+	}
+	if (!reader->saw_frame && reader->junk_count > 0)
+		input_refuse(input, "not a trace: it is neither .rbt nor phpspy text, whose lines "
+		                    "read DEPTH FUNCTION FILE:LINE");
+	return is_whole && !input->failed ? end_sample(reader) : NULL;
+}
+
+const struct sample *text_reader_next(struct text_reader *reader)
+{
+	if (reader->ended)
+		return NULL;
+	start_sample(reader);
+	while (reader->is_line_held || next_line(reader)) {
+		const enum step step = take_line(reader, reader->line);
+		reader->is_line_held = step == STEP_STARTS_NEXT;
+		if (step == STEP_MORE)
+			continue;
+		if (step == STEP_FAILED)
+			return NULL;
+
+		const bool is_whole = has_frames(reader) && !reader->is_headless;
+		const struct sample *sample = end_sample(reader);
+		if (is_whole)
+			return sample;
+		start_sample(reader);
+	}
+	return end_input(reader);
+}

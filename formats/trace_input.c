@@ -1,0 +1,174 @@
+#include "formats/trace_input.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "formats/rbt.h"
+#include "formats/rbt_reader.h"
+#include "formats/text_reader.h"
+#include "libcommon/base/cli.h"
+
+struct trace_input {
+	struct trace_input_options options;
+	size_t next_path;
+	struct trace_source source;
+	// At most one is set.
+	struct rbt_reader *rbt;
+	struct text_reader *text;
+	bool has_samples;
+	bool failed;
+	struct error error;
+};
+
+struct other_format {
+	struct str magic;
+	const char *message;
+};
+
+#define HEAP_DUMP "this is a heap dump (.rdump), not a trace; it is input for heap-graph"
+#define UTF16_TEXT "this is UTF-16; convert it first with iconv -f UTF-16 -t UTF-8"
+#define PACKED_WITH(program) "this is packed with " program "; pipe it through " program " -dc"
+
+// Fails the input if it is something that users are likely to mistake for a trace.
+static bool refuse_other_format(struct input *input)
+{
+	const struct other_format formats[] = {
+		{STR("RDUMP\0"), HEAP_DUMP},
+		{STR("RELIMEM"), HEAP_DUMP},
+		{STR("RMEM"),
+	         "this is a heap graph (.rmem), not a trace; it is input for heap-report"},
+		{STR("\xff\xfe"), UTF16_TEXT},
+		{STR("\xfe\xff"), UTF16_TEXT},
+		{STR("\x28\xb5\x2f\xfd"), PACKED_WITH("zstd")},
+		{STR("\3757zXZ"), PACKED_WITH("xz")},
+		{STR("BZh"), PACKED_WITH("bzip2")},
+	};
+	for (size_t i = 0; i < ARRAY_LENGTH(formats); i++) {
+		if (input_starts_with(input, formats[i].magic)) {
+			input_refuse(input, formats[i].message);
+			return true;
+		}
+	}
+	return false;
+}
+
+void trace_input_take_operands(struct trace_input_options *options, int argc, char **argv)
+{
+	static const char *const standard_input[] = {"-"};
+	const bool has_operands = optind < argc;
+	if (!has_operands && isatty(STDIN_FILENO))
+		cli_usage_error("no input: name a FILE, or pipe a trace in");
+	options->paths = has_operands ? (const char *const *)argv + optind : standard_input;
+	options->path_count = has_operands ? (size_t)(argc - optind) : 1;
+}
+
+uint32_t trace_input_parse_period(const char *text)
+{
+	return (uint32_t)cli_integer("--period", text, 1, UINT32_MAX);
+}
+
+struct trace_input *trace_input_open(const struct trace_input_options *options, struct error *err)
+{
+	if (!input_check_paths(options->paths, options->path_count, options->output_path, err))
+		return NULL;
+	struct trace_input *input = xcalloc(1, sizeof(*input));
+	input->options = *options;
+	input->source.default_period_us =
+		options->period_us ? options->period_us : SAMPLE_DEFAULT_PERIOD_US;
+	return input;
+}
+
+static void close_file(struct trace_input *input)
+{
+	struct input *file = input->source.input;
+	if (!file)
+		return;
+	input->failed = file->failed;
+	input->error = file->error;
+	input->source.losses.cut_off_inputs += file->cut_off;
+	rbt_reader_free(input->rbt);
+	text_reader_free(input->text);
+	input_close(file);
+	input->rbt = NULL;
+	input->text = NULL;
+	input->source.input = NULL;
+}
+
+static bool open_next_file(struct trace_input *input)
+{
+	if (input->failed || input->next_path == input->options.path_count)
+		return false;
+	const char *path = input->options.paths[input->next_path++];
+	struct input *file = input_open(path, &input->options.reading, &input->error);
+	input->source.input = file;
+	input->failed = !file;
+	if (!file)
+		return false;
+
+	if (refuse_other_format(file))
+		return true;
+	if (input_starts_with(file, RBT_MAGIC) || str_starts_with(RBT_MAGIC, file->window))
+		input->rbt = rbt_reader_new(&input->source);
+	else
+		input->text = text_reader_new(&input->source);
+	return true;
+}
+
+const struct sample *trace_input_next(struct trace_input *input)
+{
+	do {
+		const struct sample *sample = input->rbt    ? rbt_reader_next(input->rbt)
+		                              : input->text ? text_reader_next(input->text)
+		                                            : NULL;
+		if (sample) {
+			input->has_samples = true;
+			return sample;
+		}
+		close_file(input);
+	} while (open_next_file(input));
+	return NULL;
+}
+
+void trace_input_abandon(struct trace_input *input, const struct error *cause)
+{
+	input_fail(input->source.input, "%s", cause->message);
+	close_file(input);
+}
+
+static void add_loss(struct buffer *line, uint64_t count, const char *verb, const char *thing)
+{
+	if (count > 0)
+		buffer_printf(line, "%s%s %" PRIu64 " %s%s", line->len > 0 ? ", " : "", verb, count,
+		              thing, count == 1 ? "" : "s");
+}
+
+bool trace_input_report(const struct trace_input *input, struct error *err)
+{
+	if (input->failed) {
+		*err = input->error;
+		if (input->has_samples && err->code == 0)
+			error_append(err, "; the output has the samples before that");
+		return false;
+	}
+	const struct trace_losses *losses = &input->source.losses;
+	AUTO(buffer_free) struct buffer line = {0};
+	add_loss(&line, losses->skipped_lines, "skipped", "unrecognised line");
+	add_loss(&line, losses->dropped_samples, "dropped", "incomplete sample");
+	add_loss(&line, losses->cut_off_inputs, "ignored the cut-off end of", "input");
+	if (line.len > 0)
+		cli_warn("%s", buffer_cstring(&line));
+	return true;
+}
+
+bool trace_input_failed(const struct trace_input *input)
+{
+	return input->failed;
+}
+
+void trace_input_free(struct trace_input *input)
+{
+	close_file(input);
+	frame_table_free(&input->source.frames);
+	stack_table_free(&input->source.stacks);
+	free(input);
+}

@@ -1,0 +1,53 @@
+// The samples of a command's inputs, one after another, whatever their format.
+//
+//     for (const struct sample *sample; (sample = trace_input_next(input));)
+//             use(sample);
+//     if (!trace_input_report(input, &err))
+//             return cli_fail(&err);
+//
+// Stacks are interned, and memory is bounded: when the tables are full they are emptied and the
+// samples' `generation` goes up. Whatever a caller keeps by id or pointer holds until then.
+#pragma once
+
+#include "libcommon/base/input.h"
+#include "libcommon/profile/sample.h"
+
+// How every reader of traces describes its operands and --period in its help.
+#define TRACE_INPUT_HELP                                                                    \
+	"Each FILE is .rbt or phpspy text, gzipped or not. With no FILE, or for -, reads\n" \
+	"standard input.\n"
+#define TRACE_PERIOD_HELP \
+	"      --period=US       the period of text that states none (default 10101)\n"
+
+struct trace_input_options {
+	const char *const *paths;
+	size_t path_count;
+	const char *output_path; // which must not be an input; NULL is standard output
+	uint32_t period_us;      // for text that states none; 0 is the usual
+	struct input_options reading;
+};
+
+// Makes what getopt left of the command line the paths. It is bad usage to give none while
+// standard input is a terminal.
+void trace_input_take_operands(struct trace_input_options *options, int argc, char **argv);
+
+// The value of --period, or a usage error.
+uint32_t trace_input_parse_period(const char *text);
+
+// Checks the paths, and reads nothing yet. Call it before creating the output.
+struct trace_input *trace_input_open(const struct trace_input_options *options, struct error *err);
+
+// The sample lasts until the next call. Returns NULL after the last input, or at the first fault.
+const struct sample *trace_input_next(struct trace_input *input);
+
+// Stops reading because the last sample could not be used. The cause becomes the input's fault, at
+// that place in the file.
+void trace_input_abandon(struct trace_input *input, const struct error *cause);
+
+// Call it last. Returns false after a fault. Otherwise warns, in one line, of anything passed over.
+bool trace_input_report(const struct trace_input *input, struct error *err);
+
+bool trace_input_failed(const struct trace_input *input);
+
+void trace_input_free(struct trace_input *input);
+DEFINE_AUTO_POINTER(struct trace_input, trace_input_free)

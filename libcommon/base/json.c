@@ -1,0 +1,112 @@
+#include "libcommon/base/json.h"
+
+#include "libcommon/base/scan.h"
+#include "libcommon/base/utf8.h"
+
+static size_t plain_length(struct str text)
+{
+	size_t len = 0;
+	for (; len < text.len; len++) {
+		const uint8_t byte = (uint8_t)text.data[len];
+		if (byte < ' ' || byte >= 0x7f || byte == '"' || byte == '\\')
+			break;
+	}
+	return len;
+}
+
+static void add_character(struct buffer *out, uint32_t code_point)
+{
+	// Some readers split lines at these.
+	const bool is_separator = code_point == 0x2028 || code_point == 0x2029;
+	if (code_point == '"' || code_point == '\\')
+		buffer_add_char(out, '\\');
+	if (utf8_is_control(code_point) || is_separator)
+		buffer_printf(out, "\\u%04x", code_point);
+	else
+		utf8_add(out, code_point == UTF8_INVALID ? UTF8_REPLACEMENT : code_point);
+}
+
+static void add_quoted(struct buffer *out, struct str text)
+{
+	buffer_add_char(out, '"');
+	while (text.len > 0) {
+		const size_t plain = plain_length(text);
+		buffer_add(out, text.data, plain);
+		text = scan_skip(text, plain);
+		if (text.len > 0)
+			add_character(out, utf8_next(&text));
+	}
+	buffer_add_char(out, '"');
+}
+
+static void separate(struct json *json)
+{
+	if (json->needs_comma)
+		buffer_add_char(json->out, ',');
+	json->needs_comma = false;
+}
+
+void json_key(struct json *json, struct str key)
+{
+	separate(json);
+	add_quoted(json->out, key);
+	buffer_add_char(json->out, ':');
+}
+
+static struct buffer *start_value(struct json *json, const char *key)
+{
+	if (key)
+		json_key(json, str_from(key));
+	separate(json);
+	json->needs_comma = true;
+	return json->out;
+}
+
+void json_open_object(struct json *json, const char *key)
+{
+	buffer_add_char(start_value(json, key), '{');
+	json->needs_comma = false;
+}
+
+void json_close_object(struct json *json)
+{
+	buffer_add_char(json->out, '}');
+	json->needs_comma = true;
+}
+
+void json_open_array(struct json *json, const char *key)
+{
+	buffer_add_char(start_value(json, key), '[');
+	json->needs_comma = false;
+}
+
+void json_close_array(struct json *json)
+{
+	buffer_add_char(json->out, ']');
+	json->needs_comma = true;
+}
+
+void json_string(struct json *json, const char *key, struct str value)
+{
+	add_quoted(start_value(json, key), value);
+}
+
+void json_int(struct json *json, const char *key, int64_t value)
+{
+	buffer_add_int(start_value(json, key), value);
+}
+
+void json_uint(struct json *json, const char *key, uint64_t value)
+{
+	buffer_add_uint(start_value(json, key), value);
+}
+
+void json_null(struct json *json, const char *key)
+{
+	buffer_add_str(start_value(json, key), STR("null"));
+}
+
+void json_fixed(struct json *json, const char *key, double value, int decimals)
+{
+	buffer_printf(start_value(json, key), "%.*f", decimals, value);
+}

@@ -1,0 +1,161 @@
+#include "libcommon/profile/profile.h"
+
+#include "libcommon/profile/annotation.h"
+
+enum {
+	MAX_FRAME_MIB = 512,
+	// A frame's verdict is its id in the profile, shifted to make room for these.
+	VERDICT_HIDDEN = 1,
+	VERDICT_MATCHES = 2,
+	VERDICT_BITS = 2,
+};
+
+#define STACK_LEFT_OUT (ID_CACHE_MISS - 1)
+
+void view_add_key(const struct view *view, const struct frame *frame, struct buffer *out)
+{
+	buffer_add_str(out, frame->function);
+	if (!view->no_line) {
+		buffer_add_char(out, ' ');
+		buffer_add_str(out, frame->file);
+		buffer_add_char(out, ':');
+		buffer_add_int(out, frame->line);
+	}
+	if (view->with_opcode && frame->opcode.len > 0) {
+		buffer_add_str(out, STR(" ["));
+		buffer_add_str(out, frame->opcode);
+		buffer_add_char(out, ']');
+	}
+}
+
+static const struct frame *own_frame(struct profile *profile, const struct frame *frame)
+{
+	struct frame seen = {.function = frame->function};
+	if (!profile->view.no_line) {
+		seen.file = frame->file;
+		seen.line = frame->line;
+	}
+	if (profile->view.with_opcode)
+		seen.opcode = frame->opcode;
+	return frame_table_intern(&profile->frames, &seen);
+}
+
+static bool judge_frame(struct profile *profile, const struct frame *frame, uint32_t *verdict,
+                        struct error *err)
+{
+	const struct view *view = &profile->view;
+	struct buffer *key = &profile->scratch_key;
+	key->len = 0;
+	if (view->hide || view->match)
+		view_add_key(view, frame, key);
+
+	bool hidden = false;
+	bool matches = true;
+	if ((view->hide && !pattern_test(view->hide, buffer_str(key), &hidden, err)) ||
+	    (view->match && !pattern_test(view->match, buffer_str(key), &matches, err)))
+		return false;
+	if (frame_table_bytes(&profile->frames) > (size_t)MAX_FRAME_MIB << 20)
+		return error_set(err,
+		                 "the trace's distinct frames take more than the limit of "
+		                 "%d MiB; read a part of it",
+		                 MAX_FRAME_MIB);
+
+	*verdict = hidden ? VERDICT_HIDDEN
+	                  : own_frame(profile, frame)->id << VERDICT_BITS |
+	                            (matches ? VERDICT_MATCHES : 0);
+	id_cache_put(&profile->frame_verdicts, frame->id, *verdict);
+	return true;
+}
+
+static uint32_t own_stack(struct profile *profile, const struct frame_list *list)
+{
+	const size_t known = profile->stacks.count;
+	const uint32_t id = stack_table_intern(&profile->stacks, list->frames, list->depth)->id;
+	if (id == known) {
+		RESERVE(profile->counts, profile->count_capacity, known + 1);
+		profile->counts[id] = 0;
+	}
+	return id;
+}
+
+static bool judge_stack(struct profile *profile, const struct stack *stack, uint32_t *id,
+                        struct error *err)
+{
+	struct frame_list *shown = &profile->scratch_frames;
+	shown->depth = 0;
+	uint32_t all_verdicts = 0;
+	for (uint32_t depth = 0; depth < stack->depth; depth++) {
+		const struct frame *frame = stack->frames[depth];
+		uint32_t verdict = id_cache_get(&profile->frame_verdicts, frame->id);
+		if (verdict == ID_CACHE_MISS && !judge_frame(profile, frame, &verdict, err))
+			return false;
+		if (!(verdict & VERDICT_HIDDEN))
+			frame_list_add(shown, profile->frames.by_id[verdict >> VERDICT_BITS]);
+		all_verdicts |= verdict;
+	}
+	*id = all_verdicts & VERDICT_MATCHES ? own_stack(profile, shown) : STACK_LEFT_OUT;
+	id_cache_put(&profile->stack_ids, stack->id, *id);
+	return true;
+}
+
+static void add_to_totals(struct profile *profile, const struct sample *sample)
+{
+	const struct str clock = sample_clock_name(sample);
+	if (profile->samples == 0) {
+		profile->min_period_us = sample->period_us;
+		buffer_add_str(&profile->clock, clock);
+	} else if (!str_equal(buffer_str(&profile->clock), clock)) {
+		profile->clock.len = 0;
+		buffer_add_str(&profile->clock, STR("mixed"));
+	}
+	profile->samples += sample->count;
+	profile->duration_us += (double)sample->count * sample->period_us;
+	profile->period_us = sample->period_us;
+	profile->min_period_us = MIN(profile->min_period_us, sample->period_us);
+	profile->max_period_us = MAX(profile->max_period_us, sample->period_us);
+}
+
+bool profile_add(struct profile *profile, const struct sample *sample, const struct stack **kept,
+                 struct error *err)
+{
+	// No other count can exceed this one.
+	if (sample->count > INT64_MAX - profile->samples)
+		return error_set(err, "the trace claims more than the limit of 2^63 - 1 samples, "
+		                      "so it is probably damaged");
+	if (profile->source_generation != sample->generation) {
+		profile->source_generation = sample->generation;
+		id_cache_clear(&profile->frame_verdicts);
+		id_cache_clear(&profile->stack_ids);
+	}
+	uint32_t id = id_cache_get(&profile->stack_ids, sample->stack->id);
+	if (id == ID_CACHE_MISS && !judge_stack(profile, sample->stack, &id, err))
+		return false;
+
+	add_to_totals(profile, sample);
+	*kept = NULL;
+	if (id != STACK_LEFT_OUT) {
+		profile->matched += sample->count;
+		profile->counts[id] += sample->count;
+		*kept = profile->stacks.by_id[id];
+	}
+	return true;
+}
+
+void profile_clear_stacks(struct profile *profile)
+{
+	stack_table_free(&profile->stacks);
+	id_cache_clear(&profile->stack_ids);
+}
+
+void profile_free(struct profile *profile)
+{
+	frame_table_free(&profile->frames);
+	stack_table_free(&profile->stacks);
+	free(profile->counts);
+	buffer_free(&profile->clock);
+	id_cache_free(&profile->frame_verdicts);
+	id_cache_free(&profile->stack_ids);
+	free(profile->scratch_frames.frames);
+	buffer_free(&profile->scratch_key);
+	*profile = (struct profile){0};
+}
