@@ -1,0 +1,148 @@
+// php-stackwalk: sample the call stack of a PHP process, and print it as phpspy text.
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "cmd/php-stackwalk/options.h"
+#include "cmd/php-stackwalk/summary.h"
+#include "formats/text_writer.h"
+#include "libcommon/base/cli.h"
+#include "libcommon/base/output.h"
+
+static volatile sig_atomic_t stop_signal;
+static volatile sig_atomic_t launched_pid;
+
+static void on_stop_signal(int signal_number, siginfo_t *info, void *context)
+{
+	(void)context;
+	stop_signal = signal_number;
+	// What the terminal sends reaches a launched command by itself.
+	const int saved_errno = errno;
+	if (launched_pid > 0 && info->si_code != SI_KERNEL)
+		kill(launched_pid, signal_number);
+	errno = saved_errno;
+}
+
+// The first signal ends the run in good order, and a second one at once.
+static void catch_stop_signals(void)
+{
+	const struct sigaction action = {
+		.sa_sigaction = on_stop_signal,
+		.sa_flags = (int)(SA_SIGINFO | SA_RESETHAND | SA_RESTART),
+	};
+	const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+	for (size_t i = 0; i < ARRAY_LENGTH(signals); i++) {
+		struct sigaction inherited;
+		if (sigaction(signals[i], NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
+			sigaction(signals[i], &action, NULL);
+	}
+}
+
+struct text_sink {
+	struct text_writer writer;
+	struct output *out;
+};
+
+static bool add_text(void *context, const struct sample *sample, struct error *err)
+{
+	struct text_sink *sink = context;
+	text_writer_add(&sink->writer, sample, &sink->out->pending);
+	return output_flush_if_full(sink->out, err);
+}
+
+static bool flush_text(void *context, struct error *err)
+{
+	return output_flush(((struct text_sink *)context)->out, err);
+}
+
+static void warn(const char *message)
+{
+	cli_warn("%s", message);
+}
+
+// Closes the output, so that the next stage need not wait for a launched command.
+static int sample(const struct options *opts, struct target **target, struct output *out)
+{
+	struct error err = {0};
+	struct text_sink text = {.out = out};
+	const struct sample_sink sink = {add_text, flush_text, &text};
+	struct sampler_counts counts = {0};
+	out->record_end = TEXT_SAMPLE_END;
+
+	const bool ok = sampler_run(target, &opts->sampler, &sink, &counts, &err) &&
+	                output_close(out, &err);
+	text_writer_free(&text.writer);
+	if (!ok)
+		return err.code == EPIPE && launched_pid ? EXIT_SUCCESS : cli_fail(&err);
+	return print_summary(opts, (*target)->process->pid, &counts) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int explain_no_target(const struct error *err)
+{
+	if (err->code != ECANCELED)
+		return cli_fail(err);
+	cli_warn("%s", err->message);
+	return EXIT_SUCCESS;
+}
+
+static int profile_process(const struct options *opts, const char *output_path)
+{
+	struct error err = {0};
+	AUTO(target_free)
+	struct target *target = target_attach(opts->pid, &opts->sampler.attach, &err);
+	if (!target)
+		return explain_no_target(&err);
+
+	// Only now, so that a wrong pid does not empty an earlier trace.
+	AUTO(output_free) struct output *out = output_open(output_path, &err);
+	return out ? sample(opts, &target, out) : cli_fail(&err);
+}
+
+static int sample_launched(const struct options *opts, pid_t child, struct output *out)
+{
+	struct error err = {0};
+	AUTO(target_free) struct target *target = target_attach(child, &opts->sampler.attach, &err);
+	if (target)
+		return sample(opts, &target, out);
+
+	if (err.code == ENOEXEC)
+		error_append(&err, ". A wrapper script must start PHP with exec");
+	if (err.code == ESRCH)
+		error_set_code(&err, ECANCELED, "%s ended before it could be sampled",
+		               opts->launch.argv[0]);
+	return explain_no_target(&err);
+}
+
+static int profile_command(const struct options *opts, const char *output_path)
+{
+	struct error err = {0};
+	AUTO(output_free) struct output *out = output_open(output_path, &err);
+	const pid_t child = out ? launch_command(&opts->launch, &err) : -1;
+	if (child < 0)
+		return cli_fail(&err);
+
+	launched_pid = child;
+	const int our_status = sample_launched(opts, child, out);
+	const int child_status = launch_wait(child);
+	launched_pid = 0;
+	// A shell script stops at Ctrl-C only if its command died of the signal.
+	if (child_status != 128 + stop_signal)
+		stop_signal = 0;
+	return child_status != EXIT_SUCCESS ? child_status : our_status;
+}
+
+int main(int argc, char **argv)
+{
+	struct options opts = parse_options(argc, argv);
+	opts.sampler.attach.cancel = &stop_signal;
+	opts.sampler.warn = warn;
+	catch_stop_signals();
+
+	AUTO(buffer_free) struct buffer path = {0};
+	const char *output_path = expand_pid(opts.output_path, getpid(), &path);
+	const int status = opts.pid ? profile_process(&opts, output_path)
+	                            : profile_command(&opts, output_path);
+	if (stop_signal)
+		cli_die_of(stop_signal);
+	return status;
+}

@@ -1,0 +1,89 @@
+// Prints the layout table of the PHP whose headers it is compiled against. Run by ./generate.
+
+#include <stddef.h>
+#include <stdio.h>
+
+#include <php.h>
+
+#include <SAPI.h>
+#include <zend_generators.h>
+
+#include "libcommon/zend/abi.h"
+#include "libcommon/zend/layout_fields.h"
+
+#ifdef ZTS
+#error "these headers are from a thread-safe build"
+#endif
+
+// Call flags as they stand in This.u1.type_info.
+#ifdef ZEND_CALL_INFO_SHIFT
+#define CALL_FLAG(flag) ((flag) << ZEND_CALL_INFO_SHIFT)
+#else
+#define CALL_FLAG(flag) (flag)
+#endif
+
+#ifndef ZEND_CALLABLE_CONVERT
+#define ZEND_CALLABLE_CONVERT LAYOUT_ABSENT
+#endif
+#ifndef ZEND_INIT_PARENT_PROPERTY_HOOK_CALL
+#define ZEND_INIT_PARENT_PROPERTY_HOOK_CALL LAYOUT_ABSENT
+#endif
+#ifndef ZEND_FRAMELESS_ICALL_0
+#define ZEND_FRAMELESS_ICALL_0 LAYOUT_ABSENT
+#define ZEND_FRAMELESS_ICALL_3 LAYOUT_ABSENT
+#endif
+
+#define SAME(ours, theirs) _Static_assert((ours) == (theirs), "abi.h does not fit this PHP")
+#define SAME_FIELD(our_type, our_field, their_type, their_field) \
+	SAME(offsetof(struct our_type, our_field), offsetof(their_type, their_field))
+
+SAME(PHP_TYPE_UNDEF, IS_UNDEF);
+SAME(PHP_TYPE_NULL, IS_NULL);
+SAME(PHP_TYPE_STRING, IS_STRING);
+SAME(PHP_TYPE_ARRAY, IS_ARRAY);
+SAME(PHP_TYPE_OBJECT, IS_OBJECT);
+SAME(PHP_INTERNAL_FUNCTION, ZEND_INTERNAL_FUNCTION);
+SAME(PHP_USER_FUNCTION, ZEND_USER_FUNCTION);
+SAME(PHP_EVAL_CODE, ZEND_EVAL_CODE);
+SAME(PHP_OPERAND_CONST, IS_CONST);
+SAME(PHP_GC_TYPE_MASK, GC_TYPE_MASK);
+SAME(0, ZEND_USE_ABS_CONST_ADDR);
+SAME(0, offsetof(zend_op_array, type));
+SAME(sizeof(struct php_zval), sizeof(zval));
+SAME_FIELD(php_zval, type, zval, u1.v.type);
+SAME(sizeof(struct php_string), offsetof(zend_string, val));
+SAME_FIELD(php_string, len, zend_string, len);
+SAME(sizeof(struct php_array), sizeof(HashTable));
+SAME_FIELD(php_array, data, HashTable, arData);
+SAME_FIELD(php_array, used, HashTable, nNumUsed);
+SAME_FIELD(php_array, count, HashTable, nNumOfElements);
+SAME_FIELD(php_array, table_size, HashTable, nTableSize);
+SAME(sizeof(struct php_bucket), sizeof(Bucket));
+SAME_FIELD(php_bucket, key, Bucket, key);
+SAME(sizeof(struct php_op), sizeof(zend_op));
+SAME_FIELD(php_op, op2, zend_op, op2);
+SAME_FIELD(php_op, result, zend_op, result);
+SAME_FIELD(php_op, extended_value, zend_op, extended_value);
+SAME_FIELD(php_op, line, zend_op, lineno);
+SAME_FIELD(php_op, opcode, zend_op, opcode);
+SAME_FIELD(php_op, op2_type, zend_op, op2_type);
+SAME_FIELD(php_module, is_thread_safe, zend_module_entry, zts);
+SAME_FIELD(php_module, version, zend_module_entry, version);
+
+static void print_field(const char *name, uint32_t value)
+{
+	if (value == LAYOUT_ABSENT)
+		printf("\t.%s = LAYOUT_ABSENT,\n", name);
+	else
+		printf(value > 0x7fff ? "\t.%s = %#x,\n" : "\t.%s = %u,\n", name, value);
+}
+
+int main(void)
+{
+	printf("// PHP %d.%d, not thread-safe, 64-bit. Made by contrib/layout/generate.\n{\n",
+	       PHP_MAJOR_VERSION, PHP_MINOR_VERSION);
+#define PRINT_FIELD(name, expression) print_field(#name, (uint32_t)(expression));
+	LAYOUT_FIELDS(PRINT_FIELD)
+	printf("},\n");
+	return fflush(stdout) != 0;
+}

@@ -1,0 +1,25 @@
+// Running a command as our child.
+#pragma once
+
+#include <sys/types.h>
+
+#include "libcommon/base/buffer.h"
+#include "libcommon/base/error.h"
+
+struct launch_options {
+	char *const *argv;
+	// Where the command's output goes: NULL is our standard error, "-" our own stream of
+	// that kind, and anything else a file whose name goes through expand_pid().
+	const char *stdout_path;
+	const char *stderr_path;
+};
+
+// Returns the child's pid once it runs the command, or -1. The child inherits our scheduling and
+// affinity, and is forked: call this before changing those or starting a thread.
+pid_t launch_command(const struct launch_options *options, struct error *err);
+
+// Waits for the child. Returns its exit status, or 128 plus the signal that ended it.
+int launch_wait(pid_t child);
+
+// The pattern with each "%d" replaced by the pid. The result lives in `path`.
+const char *expand_pid(const char *pattern, pid_t pid, struct buffer *path);

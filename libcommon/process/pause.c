@@ -1,0 +1,65 @@
+#include "libcommon/process/pause.h"
+
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include "libcommon/process/refusal.h"
+
+// An exit is left unreaped: if the process is our child, its status is wanted later.
+static bool wait_for_stop(struct pause *pause)
+{
+	siginfo_t event = {0};
+	while (waitid(P_PID, (id_t)pause->pid, &event, WSTOPPED | WEXITED | WNOWAIT | __WALL) != 0)
+		if (errno != EINTR)
+			return false;
+	if (event.si_code != CLD_TRAPPED)
+		return false;
+
+	const bool is_ptrace_event = event.si_status >> 8 != 0;
+	pause->pending_signal = is_ptrace_event ? 0 : event.si_status;
+	return true;
+}
+
+bool pause_begin(const struct process *process, struct pause *pause, struct error *err)
+{
+	*pause = (struct pause){.pid = process->pid};
+	sigset_t stops;
+	sigemptyset(&stops);
+	sigaddset(&stops, SIGTSTP);
+	sigaddset(&stops, SIGTTIN);
+	sigaddset(&stops, SIGTTOU);
+	pthread_sigmask(SIG_BLOCK, &stops, &pause->saved_mask);
+
+	const bool is_seized = ptrace(PTRACE_SEIZE, pause->pid, NULL, NULL) == 0;
+	const int cause = errno;
+	if (is_seized && ptrace(PTRACE_INTERRUPT, pause->pid, NULL, NULL) == 0 &&
+	    wait_for_stop(pause))
+		return true;
+
+	pthread_sigmask(SIG_SETMASK, &pause->saved_mask, NULL);
+	if (is_seized || !process_is_alive(process))
+		return error_set_code(err, ESRCH, "it has ended");
+	return refusal_explain(process, ACCESS_PAUSE, cause, err);
+}
+
+void pause_end(const struct pause *pause)
+{
+	ptrace(PTRACE_DETACH, pause->pid, NULL, (void *)(intptr_t)pause->pending_signal);
+	pthread_sigmask(SIG_SETMASK, &pause->saved_mask, NULL);
+}
+
+bool sleep_watch_begin(const struct process *process, struct sleep_watch *watch)
+{
+	struct process_status status;
+	if (!process_read_status(process, &status) || status.state == 'R')
+		return false;
+	watch->switches = status.switches;
+	return true;
+}
+
+bool sleep_watch_held(const struct process *process, const struct sleep_watch *watch)
+{
+	struct sleep_watch now;
+	return sleep_watch_begin(process, &now) && now.switches == watch->switches;
+}

@@ -1,0 +1,130 @@
+#include "libcommon/process/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "libcommon/base/alloc.h"
+#include "libcommon/base/clock.h"
+
+// Field numbers in /proc/PID/stat, counting from 1.
+enum {
+	STAT_STATE = 3,
+	STAT_START_TIME = 22,
+	STAT_PROCESSOR = 39,
+};
+
+struct process *process_open(pid_t pid, struct error *err)
+{
+	// The task's own folder: the process's adds up all its threads at every read.
+	char path[64];
+	snprintf(path, sizeof(path), "/proc/%d/task/%d", pid, pid);
+
+	struct process *process = xcalloc(1, sizeof(*process));
+	*process = (struct process){.pid = pid, .stat_fd = -1, .status_fd = -1};
+	if ((process->dir_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) >= 0 &&
+	    (process->stat_fd = openat(process->dir_fd, "stat", O_RDONLY | O_CLOEXEC)) >= 0 &&
+	    (process->status_fd = openat(process->dir_fd, "status", O_RDONLY | O_CLOEXEC)) >= 0)
+		return process;
+
+	const int cause = errno;
+	if (cause != ENOENT && cause != ESRCH)
+		error_from_errno(err, "cannot open %s", path);
+	else if (kill(pid, 0) != 0 && errno == ESRCH)
+		error_set_code(err, ESRCH, "no such process. `pgrep -a php` lists PHP processes");
+	else
+		error_set_code(err, EPERM,
+		               "it is not shown in /proc, which is mounted with hidepid or not at "
+		               "all. Run with sudo, or mount /proc");
+	process_close(process);
+	return NULL;
+}
+
+void process_close(struct process *process)
+{
+	const int fds[] = {process->dir_fd, process->stat_fd, process->status_fd};
+	for (size_t i = 0; i < ARRAY_LENGTH(fds); i++)
+		if (fds[i] >= 0)
+			close(fds[i]);
+	free(process);
+}
+
+static bool read_text(int fd, char *text, size_t size)
+{
+	const ssize_t len = pread(fd, text, size - 1, 0);
+	text[len < 0 ? 0 : len] = '\0';
+	return len > 0;
+}
+
+static bool is_live_state(char state)
+{
+	return state != 'Z' && state != 'X' && state != '\0';
+}
+
+static const char *skip_fields(const char *text, int count)
+{
+	for (; *text && count > 0; text++)
+		count -= *text == ' ';
+	return text;
+}
+
+static int64_t leading_number(const char *text)
+{
+	uint64_t value = 0;
+	for (; *text >= '0' && *text <= '9'; text++)
+		value = value * 10 + (uint64_t)(*text - '0');
+	return (int64_t)value;
+}
+
+bool process_read_stat(const struct process *process, struct process_stat *stat)
+{
+	char text[1200];
+	// The second field is a name in brackets, which may itself hold brackets and spaces.
+	const char *field =
+		read_text(process->stat_fd, text, sizeof(text)) ? strrchr(text, ')') : NULL;
+	if (!field)
+		return false;
+
+	field = skip_fields(field, 1);
+	stat->state = *field;
+	field = skip_fields(field, STAT_START_TIME - STAT_STATE);
+	stat->started_ns = leading_number(field) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+	field = skip_fields(field, STAT_PROCESSOR - STAT_START_TIME);
+	stat->cpu = (int)leading_number(field);
+	return is_live_state(stat->state);
+}
+
+// What follows `label` in the text of a status file; empty if it is not there.
+static const char *status_value(const char *text, const char *label)
+{
+	const char *line = strstr(text, label);
+	return line ? line + strlen(label) : "";
+}
+
+bool process_read_status(const struct process *process, struct process_status *status)
+{
+	char text[32 * 1024]; // the list of groups can be long
+	if (!read_text(process->status_fd, text, sizeof(text)))
+		return false;
+
+	const char *name = status_value(text, "Name:\t");
+	snprintf(status->name, sizeof(status->name), "%.*s", (int)strcspn(name, "\n"), name);
+	status->state = *status_value(text, "\nState:\t");
+	status->uid = (uid_t)leading_number(status_value(status_value(text, "\nUid:\t"), "\t"));
+	status->tracer = (pid_t)leading_number(status_value(text, "\nTracerPid:\t"));
+	status->switches =
+		(uint64_t)(leading_number(status_value(text, "\nvoluntary_ctxt_switches:\t")) +
+	                   leading_number(status_value(text, "\nnonvoluntary_ctxt_switches:\t")));
+	status->capabilities = strtoull(status_value(text, "\nCapEff:\t"), NULL, 16);
+	status->is_filtered = leading_number(status_value(text, "\nSeccomp:\t")) != 0;
+	return is_live_state(status->state);
+}
+
+bool process_is_alive(const struct process *process)
+{
+	struct process_stat stat;
+	return process_read_stat(process, &stat);
+}

@@ -1,0 +1,31 @@
+// Carries samples from the thread that takes them to one that writes them.
+//
+// The first runs on the target's CPU, and its time is the target's loss, so it only copies
+// pointers. The second stays off that CPU, and wakes for whole batches.
+#pragma once
+
+#include "libcommon/base/error.h"
+#include "libcommon/profile/sample.h"
+
+// Called on the courier's thread, which has every signal blocked.
+struct sample_sink {
+	bool (*add)(void *context, const struct sample *sample, struct error *err);
+	bool (*flush)(void *context, struct error *err); // after each batch
+	void *context;
+};
+
+// Start it before changing the calling thread's affinity or priority.
+struct courier *courier_start(const struct sample_sink *sink, struct error *err);
+
+// Queues a sample without its annotations, waiting if the sink is far behind. Its frames must stay
+// valid until the next drain. `busy_cpu` is the one to keep off, or -1.
+void courier_send(struct courier *courier, const struct sample *sample, int busy_cpu);
+
+// Returns once the sink has had every sample.
+void courier_drain(struct courier *courier);
+
+// After a failure of the sink, samples are discarded.
+bool courier_has_failed(const struct courier *courier);
+
+// Drains and frees. Returns false, with the sink's error, if that failed.
+bool courier_finish(struct courier *courier, struct error *err);

@@ -1,0 +1,148 @@
+#include "libcommon/sampler/engine.h"
+
+#include <errno.h>
+
+#include "libcommon/base/clock.h"
+#include "libcommon/process/pause.h"
+#include "libcommon/process/refusal.h"
+#include "libcommon/sampler/scheduling.h"
+
+enum {
+	MAX_GUARD_TRIES = 3,
+	MAX_READS = 12,
+	// A doubt that comes back this often is how PHP really stands, an extension's doing
+	// perhaps.
+	REPEATS_IF_GUARDED = 2,
+	REPEATS_IF_UNGUARDED = MAX_READS,
+	// Long enough for a target that was caught between two stores to make the second.
+	STEP_ASIDE_NS = 20000,
+};
+
+const char *engine_name(enum engine_kind kind)
+{
+	static const char *const names[ENGINE_KIND_COUNT] = {
+		[ENGINE_AUTO] = "auto",
+		[ENGINE_PREEMPT] = "preempt",
+		[ENGINE_REMOTE] = "remote",
+		[ENGINE_PAUSE] = "pause",
+	};
+	return names[kind];
+}
+
+// The target sat through the read if it is queued, or asleep, on the CPU that we never left.
+// Asking afterwards catches an idle CPU that pulled it away meanwhile.
+static bool copy_preempting(struct engine *engine, struct capture *capture, struct error *err)
+{
+	for (int tries = 1;; tries++) {
+		const uint64_t switches = scheduling_switches();
+		stack_reader_copy(engine->reader);
+		struct process_stat stat;
+		if (!process_read_stat(engine->target->process, &stat))
+			return error_set_code(err, ESRCH, "it has ended");
+		capture->is_guarded = stat.cpu == engine->cpu && stat.cpu == sched_getcpu() &&
+		                      scheduling_switches() == switches;
+		if (capture->is_guarded || tries > MAX_GUARD_TRIES)
+			return true;
+
+		if (!scheduling_move_to(stat.cpu)) {
+			capture->is_barred = true;
+			return engine->kind == ENGINE_AUTO ||
+			       error_set(err,
+			                 "it runs on CPU %d, which this process may not use. Widen "
+			                 "our cpuset, or choose --engine=pause or --engine=remote",
+			                 stat.cpu);
+		}
+		engine->cpu = stat.cpu;
+	}
+}
+
+static bool copy_pausing(struct engine *engine, struct capture *capture, struct error *err)
+{
+	const struct process *process = engine->target->process;
+	capture->is_guarded = true;
+
+	struct sleep_watch watch;
+	for (int tries = 0; tries < MAX_GUARD_TRIES && sleep_watch_begin(process, &watch);
+	     tries++) {
+		stack_reader_copy(engine->reader);
+		if (sleep_watch_held(process, &watch))
+			return true;
+	}
+
+	struct pause pause;
+	if (!pause_begin(process, &pause, err))
+		return false;
+	stack_reader_copy(engine->reader);
+	pause_end(&pause);
+	return true;
+}
+
+static bool copy(struct engine *engine, struct capture *capture, struct error *err)
+{
+	if (engine->kind == ENGINE_PAUSE)
+		return copy_pausing(engine, capture, err);
+	if (engine->kind != ENGINE_REMOTE && !capture->is_barred)
+		return copy_preempting(engine, capture, err);
+	stack_reader_copy(engine->reader);
+	return true;
+}
+
+static enum capture_result explain_unreadable(const struct engine *engine, struct error *err)
+{
+	const struct target *target = engine->target;
+	if (target->space->failure == ESRCH || !process_is_alive(target->process))
+		return CAPTURE_ENDED;
+	if (!target->space->failure)
+		return CAPTURE_REPLACED;
+	refusal_explain(target->process, ACCESS_READ, target->space->failure, err);
+	return CAPTURE_FAILED;
+}
+
+static enum capture_result take(struct engine *engine, struct capture *capture,
+                                enum stack_extent extent)
+{
+	capture->stack = stack_reader_stack(engine->reader, extent);
+	return CAPTURE_TAKEN;
+}
+
+// Dropping a doubtful stack would under-count short calls, so it is read again, and in the end
+// its sound outer part is kept.
+enum capture_result engine_capture(struct engine *engine, struct capture *capture,
+                                   struct error *err)
+{
+	*capture = (struct capture){0};
+	uint64_t last_doubt = 0;
+	int repeats = 0;
+
+	for (int reads = 1; reads <= 2 * MAX_READS; reads++) {
+		if (!copy(engine, capture, err))
+			return err->code == ESRCH ? CAPTURE_ENDED : CAPTURE_FAILED;
+
+		const struct stack_verdict verdict =
+			stack_reader_check(engine->reader, capture->is_guarded);
+		repeats = verdict.doubt == last_doubt ? repeats + 1 : 1;
+		last_doubt = verdict.doubt;
+
+		switch (verdict.state) {
+		case STACK_UNREADABLE:
+			return explain_unreadable(engine, err);
+		case STACK_IDLE:
+			return CAPTURE_IDLE;
+		case STACK_WHOLE:
+			return take(engine, capture, STACK_SOUND_PART);
+		case STACK_DOUBTFUL:
+			if (repeats >=
+			    (capture->is_guarded ? REPEATS_IF_GUARDED : REPEATS_IF_UNGUARDED))
+				return take(engine, capture, STACK_ALL);
+			capture->is_trimmed = reads >= MAX_READS;
+			if (capture->is_trimmed)
+				return take(engine, capture, STACK_SOUND_PART);
+			break;
+		case STACK_TORN:
+			if (capture->is_guarded)
+				sleep_until(monotonic_ns() + STEP_ASIDE_NS);
+			break;
+		}
+	}
+	return CAPTURE_LOST;
+}

@@ -1,0 +1,46 @@
+// Takes one stack from a target that may be running.
+//
+// A stack that is read while PHP changes it is torn, and checks catch only the impossible ones.
+// So the engines differ in how they keep the target still. A read that they know it sat through
+// is "guarded".
+#pragma once
+
+#include "libcommon/sampler/target.h"
+#include "libcommon/zend/stack_reader.h"
+
+enum engine_kind {
+	ENGINE_AUTO,    // preempt, or remote while the target is on a CPU that we may not use
+	ENGINE_PREEMPT, // read from the target's own CPU, which it cannot be using meanwhile
+	ENGINE_REMOTE,  // read from anywhere, unguarded
+	ENGINE_PAUSE,   // stop the target with ptrace, unless it is asleep
+	ENGINE_KIND_COUNT,
+};
+
+const char *engine_name(enum engine_kind kind);
+
+enum capture_result {
+	CAPTURE_TAKEN,
+	CAPTURE_IDLE,
+	CAPTURE_LOST,
+	CAPTURE_ENDED,    // the process has
+	CAPTURE_REPLACED, // it has run another program
+	CAPTURE_FAILED,   // see the error
+};
+
+struct capture {
+	const struct stack *stack; // lasts until the next capture
+	bool is_guarded;
+	bool is_trimmed; // only the outer part could be believed
+	bool is_barred;  // `auto` could not use the target's CPU
+};
+
+struct engine {
+	enum engine_kind kind;
+	struct target *target;
+	struct stack_reader *reader;
+	int cpu; // that the calling thread is pinned to, or -1
+};
+
+// With `preempt`, this pins the calling thread, and the next call should come from the same one.
+enum capture_result engine_capture(struct engine *engine, struct capture *capture,
+                                   struct error *err);

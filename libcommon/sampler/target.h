@@ -1,0 +1,36 @@
+// A live PHP process, found and ready to be read.
+#pragma once
+
+#include <signal.h>
+
+#include "libcommon/process/process.h"
+#include "libcommon/zend/interpreter.h"
+
+struct target {
+	struct process *process;
+	struct space *space;
+	struct interpreter php;
+};
+
+enum attach_patience {
+	ATTACH_WAIT_IF_YOUNG, // until the process is a second old
+	ATTACH_WAIT_A_SECOND, // for one that has just replaced its program
+	ATTACH_WAIT_FOR_EVER, // until it ends
+};
+
+struct attach_options {
+	struct interpreter_hints hints;
+	// A new process may not be PHP yet, or PHP may still be starting.
+	enum attach_patience patience;
+	bool address_only;                   // a version that we do not know will do
+	const volatile sig_atomic_t *cancel; // ends the wait when not 0; may be NULL
+};
+
+// The message starts with the pid. Among the error's codes:
+//     ESRCH      no such process
+//     ENOEXEC    it is not PHP, and did not become PHP
+//     ECANCELED  no fault: it was PHP but ended while starting, or the wait was cancelled
+struct target *target_attach(pid_t pid, const struct attach_options *options, struct error *err);
+
+void target_free(struct target *target);
+DEFINE_AUTO_POINTER(struct target, target_free)

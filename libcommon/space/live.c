@@ -1,0 +1,164 @@
+#include "libcommon/space/live.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "libcommon/base/buffer.h"
+
+enum {
+	SPANS_PER_CALL = 256,
+};
+
+struct live_space {
+	struct space space;
+	pid_t pid;
+};
+
+static pid_t pid_of(const struct space *space)
+{
+	return ((const struct live_space *)space)->pid;
+}
+
+// The kernel stops at the first page that is missing. Returns how many spans that settles.
+static size_t read_until_hole(struct space *space, struct span *spans, size_t count)
+{
+	struct iovec local[SPANS_PER_CALL], remote[SPANS_PER_CALL];
+	for (size_t i = 0; i < count; i++) {
+		local[i] = (struct iovec){spans[i].into, spans[i].len};
+		remote[i] = (struct iovec){(void *)spans[i].addr, spans[i].len};
+	}
+	const ssize_t result = process_vm_readv(pid_of(space), local, count, remote, count, 0);
+	if (result < 0 && (errno == ESRCH || errno == EPERM || errno == EACCES || errno == ENOSYS))
+		space->failure = errno;
+
+	size_t left = result < 0 ? 0 : (size_t)result;
+	for (size_t i = 0; i < count; i++) {
+		spans[i].got = MIN(left, spans[i].len);
+		if (spans[i].got < spans[i].len)
+			return i + 1;
+		left -= spans[i].got;
+	}
+	return count;
+}
+
+static void read_spans(struct space *space, struct span *spans, size_t count)
+{
+	for (size_t done = 0; done < count;)
+		done += read_until_hole(space, spans + done, MIN(count - done, SPANS_PER_CALL));
+}
+
+// A line is "START-END PERMS OFFSET DEVICE INODE   PATH". The path is left inside `line`.
+static bool parse_mapping(char *line, struct mapping *mapping)
+{
+	char *at = line;
+	mapping->start = strtoull(at, &at, 16);
+	if (*at != '-')
+		return false;
+	mapping->end = strtoull(at + 1, &at, 16);
+	if (strnlen(at, 6) < 6)
+		return false;
+	mapping->writable = at[2] == 'w';
+	mapping->executable = at[3] == 'x';
+	mapping->shared = at[4] == 's';
+	mapping->file_offset = strtoull(at + 5, &at, 16);
+	at = *at ? strchr(at + 1, ' ') : NULL;
+	if (!at)
+		return false;
+	mapping->inode = strtoull(at, &at, 10);
+	at += strspn(at, " ");
+	at[strcspn(at, "\n")] = '\0';
+	mapping->path = at;
+	return true;
+}
+
+static bool list_mappings(struct space *space, struct mapping_list *list, struct error *err)
+{
+	char name[64], program[PATH_MAX] = "";
+	snprintf(name, sizeof(name), "/proc/%d/exe", pid_of(space));
+	if (readlink(name, program, sizeof(program) - 1) < 0)
+		program[0] = '\0';
+
+	snprintf(name, sizeof(name), "/proc/%d/maps", pid_of(space));
+	FILE *maps = fopen(name, "re");
+	if (!maps) {
+		space->failure = errno == ENOENT ? ESRCH : errno;
+		return error_from_errno(err, "cannot open %s", name);
+	}
+
+	AUTO(free) char *line = NULL;
+	size_t line_capacity = 0;
+	while (getline(&line, &line_capacity, maps) > 0) {
+		struct mapping mapping;
+		if (!parse_mapping(line, &mapping))
+			continue;
+		mapping.is_program = mapping.inode && strcmp(mapping.path, program) == 0;
+		mapping.path = arena_copy(&list->paths, str_from(mapping.path)).data;
+		RESERVE(list->items, list->capacity, list->count + 1);
+		list->items[list->count++] = mapping;
+	}
+	fclose(maps);
+	return true;
+}
+
+// Opening a device can have effects, so look first. `inode` is 0 to accept any.
+static int open_regular(struct buffer *path, uint64_t inode)
+{
+	const char *name = buffer_cstring(path);
+	path->len = 0;
+	struct stat file;
+	if (stat(name, &file) != 0 || !S_ISREG(file.st_mode) || (inode && file.st_ino != inode))
+		return -1;
+	return open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
+
+static int open_mapped_file(struct space *space, const struct mapping *mapping)
+{
+	const pid_t pid = pid_of(space);
+	AUTO(buffer_free) struct buffer path = {0};
+
+	// These two lead to the very file, even if it was deleted. The second needs privilege.
+	if (mapping->is_program)
+		buffer_printf(&path, "/proc/%d/exe", pid);
+	else
+		buffer_printf(&path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start,
+		              mapping->end);
+	int fd = open_regular(&path, 0);
+
+	// The kernel gives paths from our root if the file can be reached from there.
+	if (fd < 0) {
+		buffer_printf(&path, "%s", mapping->path);
+		fd = open_regular(&path, mapping->inode);
+	}
+	// No inode is compared here, because overlayfs lists the lower layer's. A file that was
+	// replaced is listed with " (deleted)" after its name, and so is not found.
+	if (fd < 0) {
+		buffer_printf(&path, "/proc/%d/root%s", pid, mapping->path);
+		fd = open_regular(&path, 0);
+	}
+	return fd;
+}
+
+static void close_space(struct space *space)
+{
+	free(space);
+}
+
+struct space *live_space_open(pid_t pid)
+{
+	static const struct space_backend backend = {
+		.read_spans = read_spans,
+		.list_mappings = list_mappings,
+		.open_mapped_file = open_mapped_file,
+		.close = close_space,
+	};
+	struct live_space *live = xcalloc(1, sizeof(*live));
+	live->space.backend = &backend;
+	live->pid = pid;
+	return &live->space;
+}

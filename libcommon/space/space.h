@@ -1,0 +1,103 @@
+// An address space: the memory of a process, wherever it now lives.
+//
+// Everything that decodes a target's structures reads through this interface. The bytes belong to
+// a program that may be changing them, so every pointer and length found there is a guess.
+#pragma once
+
+#include <stdint.h>
+
+#include "libcommon/base/arena.h"
+#include "libcommon/base/error.h"
+
+// An address in the target. Never dereferenced here.
+typedef uint64_t remote_addr;
+
+struct span {
+	remote_addr addr;
+	void *into;
+	size_t len;
+	size_t got; // set by a read: the leading bytes that were there
+};
+
+struct mapping {
+	remote_addr start;
+	remote_addr end;
+	uint64_t file_offset;
+	uint64_t inode;   // 0 if no file is behind it
+	const char *path; // as the target sees it; may be empty
+	bool writable;
+	bool executable;
+	bool shared;
+	bool is_program; // the file is the process's executable
+};
+
+// In order of address. All zeros is an empty list.
+struct mapping_list {
+	struct mapping *items;
+	size_t count;
+	size_t capacity;
+	struct arena paths;
+};
+
+void mapping_list_free(struct mapping_list *list);
+DEFINE_AUTO_VALUE(struct mapping_list, mapping_list_free)
+
+struct space {
+	const struct space_backend *backend;
+	// An errno value once a read finds the whole space gone (ESRCH) or refused; otherwise 0.
+	int failure;
+};
+
+struct space_backend {
+	void (*read_spans)(struct space *space, struct span *spans, size_t count);
+	bool (*list_mappings)(struct space *space, struct mapping_list *list, struct error *err);
+	int (*open_mapped_file)(struct space *space, const struct mapping *mapping);
+	void (*close)(struct space *space);
+};
+
+// Fills as much of every span as is mapped, in one system call where the backend allows it.
+static inline void space_read_spans(struct space *space, struct span *spans, size_t count)
+{
+	space->backend->read_spans(space, spans, count);
+}
+
+// True if all of it was there.
+bool space_read(struct space *space, remote_addr addr, void *into, size_t len);
+
+// The pointer stored at `addr`, or 0 if it cannot be read.
+remote_addr space_read_pointer(struct space *space, remote_addr addr);
+
+// Adds to an empty list.
+static inline bool space_list_mappings(struct space *space, struct mapping_list *list,
+                                       struct error *err)
+{
+	return space->backend->list_mappings(space, list, err);
+}
+
+// A descriptor for the regular file that is really mapped there, or -1.
+static inline int space_open_mapped_file(struct space *space, const struct mapping *mapping)
+{
+	return space->backend->open_mapped_file(space, mapping);
+}
+
+static inline void space_close(struct space *space)
+{
+	space->backend->close(space);
+}
+DEFINE_AUTO_POINTER(struct space, space_close)
+
+// Fields of a structure that was copied out of a space.
+
+static inline uint64_t field_u64(const void *copy, size_t offset)
+{
+	uint64_t value;
+	memcpy(&value, (const char *)copy + offset, sizeof(value));
+	return value;
+}
+
+static inline uint32_t field_u32(const void *copy, size_t offset)
+{
+	uint32_t value;
+	memcpy(&value, (const char *)copy + offset, sizeof(value));
+	return value;
+}

@@ -1,0 +1,88 @@
+// The Zend structures that are the same in every 64-bit PHP from 7.0 on.
+//
+// They let us read a process's version before we know its layout. The layout generator compares
+// each of them with PHP's headers, so a release that changes one cannot get a table unnoticed.
+#pragma once
+
+#include <stdint.h>
+
+enum php_type {
+	PHP_TYPE_UNDEF = 0,
+	PHP_TYPE_NULL = 1,
+	PHP_TYPE_STRING = 6,
+	PHP_TYPE_ARRAY = 7,
+	PHP_TYPE_OBJECT = 8,
+};
+
+enum php_function_type {
+	PHP_INTERNAL_FUNCTION = 1,
+	PHP_USER_FUNCTION = 2,
+	PHP_EVAL_CODE = 4,
+};
+
+enum {
+	PHP_OPERAND_CONST = 1,
+	PHP_GC_TYPE_MASK = 0x0f,
+};
+
+struct php_gc {
+	uint32_t refcount;
+	uint32_t type_info;
+};
+
+struct php_zval {
+	uint64_t value;
+	uint8_t type;
+	uint8_t type_flags;
+	uint16_t extra;
+	uint32_t u2;
+};
+
+// The bytes follow, and a NUL after them.
+struct php_string {
+	struct php_gc gc;
+	uint64_t hash;
+	uint64_t len;
+};
+
+struct php_array {
+	struct php_gc gc;
+	uint32_t flags;
+	uint32_t table_mask;
+	uint64_t data;
+	uint32_t used;
+	uint32_t count;
+	uint32_t table_size;
+	uint32_t internal_pointer;
+	int64_t next_free;
+	uint64_t destructor;
+};
+
+struct php_bucket {
+	struct php_zval value;
+	uint64_t hash;
+	uint64_t key;
+};
+
+struct php_op {
+	uint64_t handler;
+	uint32_t op1;
+	uint32_t op2;
+	uint32_t result;
+	uint32_t extended_value;
+	uint32_t line;
+	uint8_t opcode;
+	uint8_t op1_type;
+	uint8_t op2_type;
+	uint8_t result_type;
+};
+
+// The start of zend_module_entry.
+struct php_module {
+	uint16_t size;
+	uint32_t api;
+	uint8_t is_debug;
+	uint8_t is_thread_safe;
+	uint64_t unused[9];
+	uint64_t version;
+};

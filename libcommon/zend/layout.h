@@ -1,0 +1,20 @@
+// Where things are in one version of PHP. The tables are in layouts/, one generated file each.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "libcommon/base/buffer.h"
+#include "libcommon/zend/layout_fields.h"
+
+struct layout {
+#define DECLARE_FIELD(name, expression) uint32_t name;
+	LAYOUT_FIELDS(DECLARE_FIELD)
+#undef DECLARE_FIELD
+};
+
+// NULL for a version that has no table.
+const struct layout *layout_find(uint32_t major, uint32_t minor);
+
+// "7.3, 7.4, ..." for messages, with `dot` between the digits. The result lives in `text`.
+const char *layout_list_versions(const char *dot, struct buffer *text);

@@ -1,0 +1,70 @@
+// Turns the addresses in a chain of VM frames into names and lines.
+//
+// Ask for every frame's site, then finish: all that is not remembered is read in three or four
+// system calls, however deep the stack. See memo.h for what is remembered, and for how long.
+#pragma once
+
+#include "libcommon/profile/frame.h"
+#include "libcommon/space/read_queue.h"
+#include "libcommon/zend/abi.h"
+#include "libcommon/zend/memo.h"
+#include "libcommon/zend/vm_chain.h"
+
+enum function_kind {
+	FUNCTION_INVALID, // no function lies at the address
+	FUNCTION_HIDDEN,  // the engine's own scaffolding, such as a trampoline or a fiber's base
+	FUNCTION_INTERNAL,
+	FUNCTION_USER,
+};
+
+struct function {
+	struct memo_key key;
+	enum function_kind kind;
+	bool is_ready;
+	bool lasts;                // for the request
+	const struct frame *entry; // at its first line; NULL unless internal or user
+	remote_addr opcodes;
+	uint32_t op_count;
+};
+
+static inline bool function_has_op(const struct function *function, remote_addr opline)
+{
+	const uint64_t offset = opline - function->opcodes;
+	return offset % sizeof(struct php_op) == 0 &&
+	       offset / sizeof(struct php_op) < function->op_count;
+}
+
+// A place in a function. The key holds the function's address and the opline's.
+struct site {
+	struct memo_key key;
+	const struct function *function;
+	const struct frame *frame;     // NULL unless the function is internal or user
+	const struct frame *frameless; // the built-in that this op calls without a frame, or NULL
+	struct php_op op;
+	// False if the opline is not the function's. A function that has just been entered has
+	// not stored one yet, and is shown at its first line.
+	bool has_op;
+	// Filled in by call_fit.c on first use.
+	bool callee_is_read;
+	uint64_t callee_hash;
+};
+
+// Set `php` and `frames`; zeros do for the rest.
+struct resolver {
+	const struct interpreter *php;
+	struct frame_table *frames;
+	struct memo memo;
+	struct read_queue queue;
+	struct buffer scratch;
+	struct function_draft *drafts;
+	struct site **new_sites;
+	size_t new_site_count;
+	size_t new_site_capacity;
+};
+
+// Of the result, nothing may be used before resolver_finish() or after the next memo_begin_read().
+struct site *resolver_want_site(struct resolver *resolver, const struct vm_frame *frame);
+
+void resolver_finish(struct resolver *resolver);
+
+void resolver_free(struct resolver *resolver);

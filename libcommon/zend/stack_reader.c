@@ -1,0 +1,170 @@
+#include "libcommon/zend/stack_reader.h"
+
+#include "libcommon/zend/call_fit.h"
+
+struct stack_reader {
+	uint32_t max_depth;
+	uint64_t generation; // of the frame table, when the memo was filled
+	struct vm_chain chain;
+	enum chain_state chain_state;
+	struct resolver resolver;
+	struct site **sites; // one for each frame of the chain
+	size_t site_capacity;
+	size_t first_sound;
+	const struct frame **frames;
+	size_t frame_capacity;
+	struct stack stack;
+};
+
+struct stack_reader *stack_reader_new(const struct interpreter *php, struct frame_table *frames,
+                                      uint32_t max_depth)
+{
+	struct stack_reader *reader = xcalloc(1, sizeof(*reader));
+	reader->max_depth = max_depth;
+	reader->resolver.php = php;
+	reader->resolver.frames = frames;
+	return reader;
+}
+
+void stack_reader_free(struct stack_reader *reader)
+{
+	vm_chain_free(&reader->chain);
+	resolver_free(&reader->resolver);
+	free(reader->sites);
+	free(reader->frames);
+	free(reader);
+}
+
+static bool same_place(const struct vm_frame *a, const struct vm_frame *b)
+{
+	return a->function == b->function && a->opline == b->opline;
+}
+
+void stack_reader_copy(struct stack_reader *reader)
+{
+	struct resolver *resolver = &reader->resolver;
+	struct vm_chain *chain = &reader->chain;
+
+	// Hidden frames are at most every other one. The rest is for an inner end that is trimmed.
+	const size_t max_frames = 2 * (size_t)MIN(reader->max_depth, SAMPLE_MAX_DEPTH) + 16;
+	reader->chain_state = vm_chain_read(chain, resolver->php, max_frames);
+	if (reader->chain_state == CHAIN_EMPTY ||
+	    reader->generation != resolver->frames->generation) {
+		reader->generation = resolver->frames->generation;
+		memo_forget_all(&resolver->memo);
+	}
+	if (reader->chain_state != CHAIN_ENDED && reader->chain_state != CHAIN_CUT)
+		return;
+
+	memo_begin_read(&resolver->memo, chain->request);
+	RESERVE(reader->sites, reader->site_capacity, chain->count);
+	for (size_t i = 0; i < chain->count; i++) {
+		const struct vm_frame *frame = &chain->frames[i];
+		reader->sites[i] = i > 0 && same_place(frame, frame - 1)
+		                           ? reader->sites[i - 1]
+		                           : resolver_want_site(resolver, frame);
+	}
+	resolver_finish(resolver);
+}
+
+static struct call_end end_at(const struct stack_reader *reader, size_t index)
+{
+	return (struct call_end){&reader->chain.frames[index], reader->sites[index]};
+}
+
+// Everything PHP runs begins with a call from C. A chain that ends elsewhere has lost its root.
+static bool is_root(const struct stack_reader *reader, size_t index)
+{
+	const struct call_end end = end_at(reader, index);
+	return end.site->frame && (reader->chain_state == CHAIN_CUT ||
+	                           end.frame->call_info & reader->resolver.php->layout->call_top);
+}
+
+// In deep recursion, one test stands for many.
+static bool repeats_call(const struct stack_reader *reader, size_t callee)
+{
+	const struct vm_frame *frames = reader->chain.frames;
+	return callee + 2 < reader->chain.count &&
+	       reader->sites[callee] == reader->sites[callee + 1] &&
+	       reader->sites[callee] == reader->sites[callee + 2] &&
+	       frames[callee].call_info == frames[callee + 1].call_info;
+}
+
+static struct stack_verdict check_calls(struct stack_reader *reader, bool held_still)
+{
+	size_t outer = reader->chain.count;
+	while (outer > 0 && reader->sites[outer - 1]->function->kind == FUNCTION_HIDDEN)
+		outer--;
+	if (outer == 0)
+		return (struct stack_verdict){.state = held_still ? STACK_IDLE : STACK_TORN};
+	if (!is_root(reader, --outer))
+		return (struct stack_verdict){.state = STACK_TORN};
+
+	const enum fit_test test = held_still ? FIT_BY_OPCODE : FIT_BY_NAME;
+	while (outer > 0 && (repeats_call(reader, outer - 1) ||
+	                     call_fits(&reader->resolver, end_at(reader, outer),
+	                               end_at(reader, outer - 1), test)))
+		outer--;
+	reader->first_sound = outer;
+
+	// PHP frees an included file's code while its frame is still the current one.
+	const bool is_leaving = held_still && outer == 1 && !reader->sites[0]->frame;
+	if (outer == 0 || is_leaving)
+		return (struct stack_verdict){.state = STACK_WHOLE};
+	return (struct stack_verdict){
+		.state = STACK_DOUBTFUL,
+		.doubt = hash_pair(reader->chain.frames[outer].opline,
+	                           reader->chain.frames[outer - 1].function),
+	};
+}
+
+struct stack_verdict stack_reader_check(struct stack_reader *reader, bool held_still)
+{
+	if (reader->resolver.php->space->failure || reader->chain_state == CHAIN_UNREADABLE)
+		return (struct stack_verdict){.state = STACK_UNREADABLE};
+	if (reader->chain_state == CHAIN_EMPTY)
+		return (struct stack_verdict){.state = STACK_IDLE};
+	if (reader->chain_state == CHAIN_BROKEN)
+		return (struct stack_verdict){.state = STACK_TORN};
+	return check_calls(reader, held_still);
+}
+
+// The opline stays on a frameless call after it has returned. Its result is null until then.
+static bool is_in_frameless_call(const struct stack_reader *reader, size_t index)
+{
+	const struct site *site = reader->sites[index];
+	if (index == 0)
+		return vm_chain_slot_is_null(&reader->chain, reader->resolver.php, site->op.result);
+	// With an observer loaded, PHP makes a real frame for it.
+	return reader->sites[index - 1]->frame != site->frameless;
+}
+
+static const struct frame *marker(struct stack_reader *reader, struct str name)
+{
+	const struct frame frame = {.function = name, .file = name, .line = FRAME_NO_LINE};
+	return frame_table_intern(reader->resolver.frames, &frame);
+}
+
+const struct stack *stack_reader_stack(struct stack_reader *reader, enum stack_extent extent)
+{
+	RESERVE(reader->frames, reader->frame_capacity, 2 * reader->chain.count);
+	uint32_t depth = 0;
+	for (size_t i = extent == STACK_ALL ? 0 : reader->first_sound; i < reader->chain.count;
+	     i++) {
+		const struct site *site = reader->sites[i];
+		if (site->frameless && is_in_frameless_call(reader, i))
+			reader->frames[depth++] = site->frameless;
+		if (site->frame)
+			reader->frames[depth++] = site->frame;
+		else if (site->function->kind == FUNCTION_INVALID)
+			reader->frames[depth++] = marker(reader, STR("<unknown>"));
+	}
+
+	depth = MIN(depth, reader->max_depth);
+	if (depth > SAMPLE_MAX_DEPTH) {
+		depth = SAMPLE_MAX_DEPTH;
+		reader->frames[depth - 1] = marker(reader, STR("<elided>"));
+	}
+	reader->stack = (struct stack){.frames = reader->frames, .depth = depth};
+	return &reader->stack;
+}

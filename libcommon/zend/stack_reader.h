@@ -1,0 +1,45 @@
+// Reads a PHP call stack, in three steps. Only the first needs the target to hold still.
+//
+//     stack_reader_copy()    the frames, and the names that are not remembered
+//     stack_reader_check()   how much of that can be believed
+//     stack_reader_stack()   the result
+#pragma once
+
+#include "libcommon/profile/sample.h"
+#include "libcommon/zend/interpreter.h"
+
+enum stack_state {
+	STACK_IDLE,       // no PHP code is running
+	STACK_WHOLE,      // every call fits
+	STACK_DOUBTFUL,   // a call does not fit, but those outside it do
+	STACK_TORN,       // nothing can be believed
+	STACK_UNREADABLE, // the interpreter is gone, or out of reach: see its space's `failure`
+};
+
+struct stack_verdict {
+	enum stack_state state;
+	// Of a doubtful stack: the same for the same doubt. Tearing does not repeat itself.
+	uint64_t doubt;
+};
+
+enum stack_extent {
+	STACK_SOUND_PART,
+	STACK_ALL,
+};
+
+// Keeps the innermost `max_depth` frames, and interns them in `frames`. The owner may reset that
+// table between stacks. Past SAMPLE_MAX_DEPTH, the outermost frame is <elided>.
+struct stack_reader *stack_reader_new(const struct interpreter *php, struct frame_table *frames,
+                                      uint32_t max_depth);
+
+void stack_reader_free(struct stack_reader *reader);
+DEFINE_AUTO_POINTER(struct stack_reader, stack_reader_free)
+
+void stack_reader_copy(struct stack_reader *reader);
+
+// `held_still` says that the target did not run during the copy. Without that the test is
+// stricter, and may read more.
+struct stack_verdict stack_reader_check(struct stack_reader *reader, bool held_still);
+
+// For a whole or doubtful stack. The result lasts until the next copy.
+const struct stack *stack_reader_stack(struct stack_reader *reader, enum stack_extent extent);

@@ -1,0 +1,221 @@
+#include "libcommon/zend/vm_chain.h"
+
+#include "libcommon/profile/sample.h"
+#include "libcommon/zend/abi.h"
+
+enum {
+	MAX_WINDOW = 256 * 1024, // one page of the VM stack
+	// Room above the last top, for the stack to have grown since.
+	HEADROOM = 1024,
+	// A frame this close below the last one read suggests that more are to come.
+	NEARBY = 4096,
+	// PHP's allocator maps memory in aligned chunks of this size.
+	CHUNK_SIZE = 2 * 1024 * 1024,
+	MAX_GLOBALS_SPAN = 256,
+	EXCEPTION_OP_COUNT = 3,
+};
+
+static const char *window_find(const struct vm_window *window, remote_addr addr, size_t size)
+{
+	const uint64_t offset = addr - window->start;
+	if (offset >= window->bytes.len || window->bytes.len - offset < size)
+		return NULL;
+	return window->bytes.data + offset;
+}
+
+static struct span window_span(struct vm_window *window, remote_addr start, size_t len)
+{
+	window->start = start;
+	window->bytes.len = 0;
+	return (struct span){start, buffer_reserve(&window->bytes, len), len, 0};
+}
+
+static const char *window_load(struct vm_window *window, struct space *space, remote_addr addr,
+                               size_t size, size_t below)
+{
+	struct span span = window_span(window, addr - below, below + size);
+	space_read_spans(space, &span, 1);
+	window->bytes.len = span.got;
+	return window_find(window, addr, size);
+}
+
+// Callers lie below their callees, so a run of misses reads ever more of what is below.
+static const char *fetch_frame(struct vm_chain *chain, const struct interpreter *php,
+                               remote_addr addr)
+{
+	const size_t size = php->layout->ex_size;
+	struct vm_window *other = &chain->other;
+	const char *frame = window_find(other, addr, size);
+	if (frame)
+		return frame;
+
+	if (other->bytes.len > 0 && other->start - addr <= NEARBY) {
+		const size_t doubled = MIN(MAX(other->bytes.len * 2, NEARBY), MAX_WINDOW);
+		frame = window_load(other, php->space, addr, size, MIN(doubled, addr % CHUNK_SIZE));
+	}
+	return frame ? frame : window_load(other, php->space, addr, size, 0);
+}
+
+static const char *find_frame(struct vm_chain *chain, const struct interpreter *php,
+                              remote_addr addr)
+{
+	const char *frame = window_find(&chain->top, addr, php->layout->ex_size);
+	return frame ? frame : fetch_frame(chain, php, addr);
+}
+
+// A stack that shrinks will probably grow again, so the expected end comes down slowly.
+static void expect_stack(struct vm_chain *chain, remote_addr page, remote_addr top)
+{
+	if (!page || top < page) {
+		chain->expected_start = chain->expected_end = 0;
+		return;
+	}
+	const remote_addr start = top - page > MAX_WINDOW ? top - MAX_WINDOW : page;
+	remote_addr end = top + HEADROOM;
+	if (start == chain->expected_start && end < chain->expected_end)
+		end += (chain->expected_end - end) / 16 * 15;
+	chain->expected_start = start;
+	chain->expected_end = end;
+}
+
+static bool read_top(struct vm_chain *chain, const struct interpreter *php, remote_addr *current)
+{
+	const struct layout *layout = php->layout;
+	const uint32_t first = layout->eg_vm_stack_top;
+	char globals[MAX_GLOBALS_SPAN];
+	const size_t globals_len =
+		MIN(layout->eg_current_execute_data + sizeof(remote_addr) - first, sizeof(globals));
+
+	// The stack follows the pointer into it at once: a running target may be changing both.
+	chain->request = 0;
+	struct span spans[] = {
+		{php->sapi_globals + layout->sg_request_time, &chain->request,
+	         php->sapi_globals ? sizeof(chain->request) : 0, 0},
+		{php->executor_globals + first, globals, globals_len, 0},
+		window_span(&chain->top, chain->expected_start,
+	                    chain->expected_end - chain->expected_start),
+	};
+	space_read_spans(php->space, spans, ARRAY_LENGTH(spans));
+	chain->top.bytes.len = spans[2].got;
+	chain->other.bytes.len = 0;
+	if (spans[1].got < globals_len)
+		return false;
+
+	*current = field_u64(globals, layout->eg_current_execute_data - first);
+	expect_stack(chain, *current ? field_u64(globals, layout->eg_vm_stack - first) : 0,
+	             field_u64(globals, 0));
+	return true;
+}
+
+static struct vm_frame *add_frame(struct vm_chain *chain, const struct interpreter *php,
+                                  remote_addr addr, const char *bytes)
+{
+	const struct layout *layout = php->layout;
+	RESERVE(chain->frames, chain->capacity, chain->count + 1);
+	struct vm_frame *frame = &chain->frames[chain->count++];
+	*frame = (struct vm_frame){
+		.addr = addr,
+		.function = field_u64(bytes, layout->ex_func),
+		.opline = field_u64(bytes, layout->ex_opline),
+		.call_info = field_u32(bytes, layout->ex_this + offsetof(struct php_zval, type)),
+	};
+
+	const remote_addr exception_op = php->executor_globals + layout->eg_exception_op;
+	if (frame->opline - exception_op < EXCEPTION_OP_COUNT * sizeof(struct php_op)) {
+		frame->is_unwinding = true;
+		frame->opline = space_read_pointer(
+			php->space, php->executor_globals + layout->eg_opline_before_exception);
+	}
+	return frame;
+}
+
+// Most versions step past the instruction before they suspend a generator.
+static void rewind_to_yield_from(const struct interpreter *php, struct vm_frame *frame)
+{
+	struct php_op ops[2];
+	const remote_addr previous = frame->opline - sizeof(struct php_op);
+	if (space_read(php->space, previous, ops, sizeof(ops)) &&
+	    ops[0].opcode == php->layout->op_yield_from &&
+	    ops[1].opcode != php->layout->op_yield_from)
+		frame->opline = previous;
+}
+
+// Under `yield from`, one placeholder stands for all the generators that wait on the running
+// one. It lies inside the outermost of them, and each points to the one that it waits on.
+static bool add_delegators(struct vm_chain *chain, const struct interpreter *php,
+                           remote_addr generator)
+{
+	const struct layout *layout = php->layout;
+	const size_t first = chain->count;
+	for (remote_addr inner;
+	     (inner = space_read_pointer(php->space, generator + layout->generator_parent));
+	     generator = inner) {
+		const remote_addr addr =
+			space_read_pointer(php->space, generator + layout->generator_execute_data);
+		const char *bytes = find_frame(chain, php, addr);
+		if (!bytes || chain->count - first > SAMPLE_MAX_DEPTH)
+			return false;
+		rewind_to_yield_from(php, add_frame(chain, php, addr, bytes));
+	}
+
+	for (size_t low = first, high = chain->count; low + 1 < high; low++, high--) {
+		const struct vm_frame outer = chain->frames[low];
+		chain->frames[low] = chain->frames[high - 1];
+		chain->frames[high - 1] = outer;
+	}
+	return true;
+}
+
+enum chain_state vm_chain_read(struct vm_chain *chain, const struct interpreter *php,
+                               size_t max_frames)
+{
+	const struct layout *layout = php->layout;
+	chain->count = 0;
+	remote_addr addr;
+	if (!read_top(chain, php, &addr))
+		return CHAIN_UNREADABLE;
+	if (!addr)
+		return CHAIN_EMPTY;
+
+	// Brent's method: a loop comes back to the frame marked at the last power of two.
+	remote_addr marked = 0;
+	for (size_t step = 1; addr; step++) {
+		if (chain->count >= max_frames)
+			return CHAIN_CUT;
+		const char *bytes = addr == marked ? NULL : find_frame(chain, php, addr);
+		if (!bytes)
+			return CHAIN_BROKEN;
+		if ((step & (step - 1)) == 0)
+			marked = addr;
+
+		const remote_addr caller = field_u64(bytes, layout->ex_prev);
+		const remote_addr object = field_u64(bytes, layout->ex_this);
+		if (field_u64(bytes, layout->ex_func) ||
+		    object + layout->generator_placeholder != addr)
+			add_frame(chain, php, addr, bytes);
+		else if (!add_delegators(chain, php, object))
+			return CHAIN_BROKEN;
+		addr = caller;
+	}
+	return CHAIN_ENDED;
+}
+
+bool vm_chain_slot_is_null(const struct vm_chain *chain, const struct interpreter *php,
+                           uint32_t slot_offset)
+{
+	const remote_addr addr =
+		chain->frames[0].addr + slot_offset + offsetof(struct php_zval, type);
+	const char *copy = window_find(&chain->top, addr, 1);
+	if (copy)
+		return *copy == PHP_TYPE_NULL;
+	uint8_t type;
+	return space_read(php->space, addr, &type, 1) && type == PHP_TYPE_NULL;
+}
+
+void vm_chain_free(struct vm_chain *chain)
+{
+	free(chain->frames);
+	buffer_free(&chain->top.bytes);
+	buffer_free(&chain->other.bytes);
+	*chain = (struct vm_chain){0};
+}

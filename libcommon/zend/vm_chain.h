@@ -1,0 +1,50 @@
+// Copies the chain of call frames out of PHP's VM stack. Knows addresses only, not names.
+//
+// One read takes the current frame's address together with the part of the VM stack that the last
+// chain used. Frames elsewhere (generators, fibers, earlier pages) cost further reads.
+#pragma once
+
+#include "libcommon/zend/interpreter.h"
+
+struct vm_frame {
+	remote_addr addr;
+	remote_addr function; // 0 in the dummy frames that PHP puts under some callbacks
+	remote_addr opline;   // meaningless for a built-in function
+	uint32_t call_info;
+	bool is_unwinding; // an exception is passing through
+};
+
+enum chain_state {
+	CHAIN_EMPTY,      // no PHP code is running
+	CHAIN_ENDED,      // followed to a frame with no caller
+	CHAIN_CUT,        // followed as far as asked
+	CHAIN_BROKEN,     // it loops, or leads out of the address space
+	CHAIN_UNREADABLE, // not even the executor globals are there
+};
+
+struct vm_window {
+	remote_addr start;
+	struct buffer bytes;
+};
+
+// All zeros is ready for use.
+struct vm_chain {
+	struct vm_frame *frames; // innermost first
+	size_t count;
+	size_t capacity;
+	uint64_t request; // differs from one request to the next; 0 if that cannot be told
+
+	remote_addr expected_start;
+	remote_addr expected_end;
+	struct vm_window top;
+	struct vm_window other;
+};
+
+enum chain_state vm_chain_read(struct vm_chain *chain, const struct interpreter *php,
+                               size_t max_frames);
+
+// Whether a variable slot of the innermost frame holds null.
+bool vm_chain_slot_is_null(const struct vm_chain *chain, const struct interpreter *php,
+                           uint32_t slot_offset);
+
+void vm_chain_free(struct vm_chain *chain);

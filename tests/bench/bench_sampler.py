@@ -1,0 +1,128 @@
+"""What sampling costs, against phpspy (when PHPSPY names it) and against the floor."""
+
+import contextlib
+import json
+import os
+import statistics
+import struct
+import subprocess
+import time
+
+import harness
+import sampling
+from measure import figure, timed
+
+PHPSPY = os.environ.get("PHPSPY")
+ROUNDS = 5
+
+
+@contextlib.contextmanager
+def target(script, *arguments):
+    command = [harness.need("php"), "-n", harness.workload(script), *arguments]
+    with sampling.running(command, stdout=subprocess.PIPE) as php:
+        timed([harness.tool("php-stackwalk"), "-p", php.pid, "-l", 3])
+        yield php
+
+
+def used_stack(pid):
+    """The address and size of the part of the VM stack that is in use."""
+    globals_at = int(harness.run([harness.tool("php-eg-addr"), "-p", pid]).stdout, 16)
+    version = harness.run([harness.need("php"), "-r", "echo PHP_MAJOR_VERSION, PHP_MINOR_VERSION;"]).stdout
+    table = (harness.ROOT / f"libcommon/zend/layouts/php{version.decode()}.inc").read_text()
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        def read(field):
+            offset = int(table.split(f".{field} = ")[1].split(",")[0])
+            return struct.unpack("Q", os.pread(memory.fileno(), 8, globals_at + offset))[0]
+        return read("eg_vm_stack"), read("eg_vm_stack_top") - read("eg_vm_stack")
+
+
+def sampler(program, pid, rate, count):
+    # phpspy drops any sample larger than its buffer.
+    buffer = ["-b", 1 << 20] if program == PHPSPY else []
+    return [program, "-p", pid, "-H", rate, "-l", count, *buffer]
+
+
+def cost_per_sample(command_for, count=1000):
+    """In µs of CPU. A run of one sample is subtracted, to leave start-up out."""
+    return (timed(command_for(count + 1)).cpu - timed(command_for(1)).cpu) / count * 1e6
+
+
+def medians(measures):
+    """Takes the measures in turn, so that a change in the machine's mood hits all alike."""
+    rounds = [{name: measure() for name, measure in measures.items()} for _ in range(ROUNDS)]
+    return {name: statistics.median(each[name] for each in rounds) for name in measures}
+
+
+def bench_cpu_per_sample(scratch):
+    """CPU for one sample at 1 kHz, all threads, user and system, text written to /dev/null"""
+    floor = harness.build() / "tests" / "bench" / "floor"
+    for depth, goal in ((10, 5), (50, 15), (200, 40)):
+        with target("depth.php", depth, 600) as php:
+            stack = used_stack(php.pid)
+            commands = {
+                "ours": lambda count: sampler(harness.tool("php-stackwalk"), php.pid, 1000, count),
+                "floor": lambda count: [floor, php.pid, *stack, 1000, count],
+            }
+            if PHPSPY:
+                commands["phpspy"] = lambda count: sampler(PHPSPY, php.pid, 1000, count)
+            cost = medians({name: lambda c=command: cost_per_sample(c) for name, command in commands.items()})
+        for name, value in cost.items():
+            figure(f"depth {depth}: {name}", value, "µs")
+        figure(f"depth {depth}: ours / floor", cost["ours"] / cost["floor"], "x", at_most=2)
+        if PHPSPY:
+            figure(f"depth {depth}: phpspy / ours", cost["phpspy"] / cost["ours"], "x", at_least=goal)
+
+
+def bench_high_rate(scratch):
+    """10 kHz at depth 200 for 5 s, through a pipe into rbt-encode"""
+    with target("depth.php", 200, 600) as php:
+        with subprocess.Popen([harness.tool("rbt-encode"), "-o", scratch / "t.rbt"],
+                              stdin=subprocess.PIPE) as encode:
+            run = timed([harness.tool("php-stackwalk"), "-p", php.pid, "-H", 10000, "-i", 5000],
+                        stdout=encode.stdin)
+    counts = sampling.closing_line(run.stderr)[1]
+    figure("samples taken, of those wanted", 100 * counts["taken"] / counts["wanted"], "%", at_least=97)
+
+
+def bench_attach(scratch):
+    """CPU to start, find PHP and take one sample, child processes included"""
+    programs = {"ours": harness.tool("php-stackwalk"), **({"phpspy": PHPSPY} if PHPSPY else {})}
+    with target("depth.php", 10, 600) as php:
+        cost = medians({name: lambda p=program: timed(sampler(p, php.pid, 99, 1)).cpu * 1e3
+                        for name, program in programs.items()})
+    for name, value in cost.items():
+        figure(name, value, "ms")
+    if PHPSPY:
+        figure("phpspy / ours", cost["phpspy"] / cost["ours"], "x", at_least=10)
+
+
+def bench_memory(scratch):
+    """peak resident size over 10 s"""
+    for name, rate, script, *arguments in (("depth 200 at 10 kHz", 10000, "depth.php", 200, 600),
+                                           ("Twig, ever new classes, at 1 kHz", 1000, "twig.php", 11)):
+        command = [harness.tool("php-stackwalk"), "-q", "-H", rate, "-p"]
+        with target(script, *arguments) as php:
+            with sampling.running(command + [php.pid], stdout=subprocess.DEVNULL) as ours:
+                time.sleep(10)
+                figure(name, sampling.peak_resident_kb(ours.pid) / 1024, "MB", at_most=8)
+
+
+def stalled_percent(command_for, seconds=4):
+    with target("stall.php", 50, seconds) as php:
+        with contextlib.ExitStack() as stack:
+            if command_for:
+                stack.enter_context(sampling.running(command_for(php.pid), stdout=subprocess.DEVNULL,
+                                                     stderr=subprocess.DEVNULL))
+            report = json.loads(php.stdout.read())
+    return report["gap_us"] / report["seconds"] / 1e4
+
+
+def bench_stall(scratch):
+    """time that stall.php loses at 99 Hz and depth 50, less what it loses unprofiled"""
+    def engine(name):
+        return lambda: stalled_percent(lambda pid: [harness.tool("php-stackwalk"), "--engine", name, "-p", pid])
+
+    lost = medians({"none": lambda: stalled_percent(None), "preempt": engine("preempt"), "pause": engine("pause")})
+    figure("unprofiled", lost["none"], "%")
+    figure("preempt", lost["preempt"] - lost["none"], "%", at_most=0.5)
+    figure("pause", lost["pause"] - lost["none"], "%")

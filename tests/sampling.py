@@ -1,0 +1,151 @@
+"""Runs php-stackwalk on real PHP, and measures how true its samples are. For tests and benchmarks."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections import Counter, namedtuple
+from pathlib import Path
+
+import harness
+
+Frame = namedtuple("Frame", "function file line")
+Sample = namedtuple("Sample", "frames comments")
+
+NOBODY = 65534
+CPUS = sorted(os.sched_getaffinity(0))
+
+
+def parse(text):
+    """Strictly: anything but whole samples with depths 0, 1, 2... is a failure."""
+    if isinstance(text, bytes):
+        text = text.decode(errors="surrogateescape")
+    *blocks, rest = text.split("\n\n")
+    assert rest == "", f"the text ends inside a sample: {rest[-200:]!r}"
+    known = {}
+    for block in blocks:
+        if block not in known:
+            known[block] = parse_sample(block)
+    return [known[block] for block in blocks]
+
+
+def parse_sample(block):
+    frames, comments = [], {}
+    for line in block.split("\n"):
+        if line.startswith("# "):
+            key, value = line[2:].split(" = ", 1)
+            comments[key] = value
+        else:
+            depth, function, place = line.split(" ", 2)
+            file, number = place.rsplit(":", 1)
+            assert int(depth) == len(frames) and not comments, line
+            frames.append(Frame(function, file, int(number)))
+    return Sample(tuple(frames), comments)
+
+
+def names(sample):
+    return [frame.function for frame in sample.frames]
+
+
+def closing_line(stderr):
+    """The engine and the counts that php-stackwalk ends with."""
+    text = stderr.decode() if isinstance(stderr, bytes) else stderr
+    engine, rest = re.search(r"engine (\w+): ([^.\n]*)", text).groups()
+    counts = Counter({name: int(count) for count, name in re.findall(r"(\d+) (\w+)", rest)})
+    assert counts["wanted"] == sum(counts[name] for name in ("taken", "idle", "missed", "lost")), text
+    return engine, counts
+
+
+def state(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+
+
+def peak_resident_kb(pid):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()).group(1))
+
+
+@contextlib.contextmanager
+def running(command, **options):
+    process = subprocess.Popen([str(word) for word in command], stdin=subprocess.DEVNULL, **options)
+    try:
+        yield process
+    finally:
+        harness.stop(process)
+
+
+@contextlib.contextmanager
+def every_core_busy():
+    with contextlib.ExitStack() as stack:
+        for _ in CPUS:
+            stack.enter_context(running(harness.php() + ["-r", "set_time_limit(600); for (;;);"]))
+        yield
+
+
+class Setting:
+    """Who runs the sampler and the target. This one is the user who runs the tests."""
+
+    def __init__(self):
+        self.as_user = []
+        self.php = harness.php()
+        self.sampler = [harness.tool("php-stackwalk")]
+        self.workloads = harness.WORKLOADS
+
+
+@contextlib.contextmanager
+def unprivileged(short_slice=True):
+    """A Setting for a user with no real-time priority, working from copies that anyone can read."""
+    with tempfile.TemporaryDirectory(prefix="pipespy-") as folder:
+        os.chmod(folder, 0o755)
+        setting = Setting()
+        setting.as_user = ["prlimit", "--rtprio=0"]
+        if os.geteuid() == 0:
+            setting.as_user += ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+        setting.php = setting.as_user + [harness.need("php")]
+        deny = [] if short_slice else [shutil.copy(harness.helper("deny"), folder), "sched_setattr"]
+        setting.sampler = setting.as_user + deny + [shutil.copy(harness.tool("php-stackwalk"), folder)]
+        setting.workloads = Path(shutil.copytree(harness.WORKLOADS, Path(folder) / "workloads"))
+        subprocess.run(["chmod", "-R", "a+rX", folder], check=True)
+        yield setting
+
+
+Profile = namedtuple("Profile", "samples counts output")
+
+
+def profile(script, arguments, options, setting=None):
+    """Samples a workload from start to end. It is launched by the sampler, which Yama allows."""
+    setting = setting or Setting()
+    php = setting.php[len(setting.as_user):]
+    with tempfile.TemporaryFile() as trace:
+        result = harness.run(
+            setting.sampler + options + ["--"] + php + [setting.workloads / script] + arguments, stdout=trace)
+        assert result.returncode == 0, result.stderr
+        trace.seek(0)
+        samples = parse(trace.read())
+    printed = [line for line in result.stderr.decode().splitlines() if line.startswith("{")]
+    return Profile(samples, closing_line(result.stderr)[1], json.loads(printed[0]) if printed else None)
+
+
+POSSIBLE_CHAIN = re.compile(
+    r"<main>( hrtime| json_encode| max| drive( hrtime| max| intdiv|"
+    r" ([a-d])1( \3[2]( \3[3]( \3[4]( \3[5]( \3[6]( \3[7]( \3[8])?)?)?)?)?)?)?)?)?")
+
+
+def impossible_share(stacks):
+    """Of lists of names from chains.php, innermost first, the share that never existed."""
+    return sum(not POSSIBLE_CHAIN.fullmatch(" ".join(reversed(stack))) for stack in stacks) / len(stacks)
+
+
+def split_error(run):
+    """In points, how far the worst phase's share of samples is from what PHP itself measured."""
+    truth = run.output["split"]
+    seen = Counter(name for sample in run.samples for name in set(names(sample)) if name in truth)
+    return max(abs(seen[phase] / sum(seen.values()) - share) for phase, share in truth.items()) * 100
+
+
+def misplaced_self_time(first, second):
+    """The percentage of samples that must change function to turn one profile into the other."""
+    a, b = (Counter(sample.frames[0].function for sample in samples) for samples in (first, second))
+    return sum(abs(a[name] / len(first) - b[name] / len(second)) for name in a | b) * 50
