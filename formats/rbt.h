@@ -48,11 +48,15 @@ struct rbt_event {
 	uint64_t payload_size;
 };
 
+static inline bool rbt_is_sample(uint8_t type)
+{
+	return type == RBT_COMPACT_SAMPLE || type == RBT_PID_SAMPLE || type == RBT_SAMPLE;
+}
+
 // Whether an event of this type means that no more can be said about the sample before it.
 static inline bool rbt_closes_sample(uint8_t type)
 {
-	return type == RBT_COMPACT_SAMPLE || type == RBT_PID_SAMPLE || type == RBT_SAMPLE ||
-	       type == RBT_REPEAT_SAMPLE || type == RBT_HEADER;
+	return rbt_is_sample(type) || type == RBT_REPEAT_SAMPLE || type == RBT_HEADER;
 }
 
 // `bytes` is not empty. The payload need not be there.

@@ -6,15 +6,14 @@ enum {
 	MAX_SEGMENT_MIB = 192,
 };
 
-struct sparse_entry {
+#define NO_INDEX SIZE_MAX
+
+struct other_id {
 	uint64_t id;
-	void *item;
+	size_t index;
 };
 
 struct frame_def {
-	const struct frame *resolved;
-	uint64_t epoch;
-	size_t size; // of its strings together
 	// The strings are NULL where the kind of frame has none.
 	const struct str *namespace;
 	const struct str *class_name;
@@ -26,62 +25,62 @@ struct frame_def {
 	bool is_line_unknown;
 };
 
-struct stack_def {
-	const struct stack *resolved;
-	uint64_t epoch;
-	struct str fields; // its depth and frame ids, already checked
-};
-
-static void **map_slot(const struct rbt_id_map *map, uint64_t id)
+static size_t find_index(const struct rbt_id_map *map, uint64_t id)
 {
-	if (id < map->count)
-		return &map->dense[id];
-	struct table_probe probe = table_probe(&map->sparse, hash_pair(id, 0));
-	for (struct sparse_entry *entry; (entry = table_next(&probe));)
-		if (entry->id == id)
-			return &entry->item;
-	return NULL;
+	if (id < map->in_order)
+		return id;
+	if (map->others.count == 0)
+		return NO_INDEX;
+	struct table_probe probe = table_probe(&map->others, hash_pair(id, 0));
+	for (const struct other_id *other; (other = table_next(&probe));)
+		if (other->id == id)
+			return other->index;
+	return NO_INDEX;
 }
 
-static void *map_find(struct rbt_definitions *defs, const struct rbt_id_map *map, uint64_t id,
-                      const char *kind)
+static inline size_t need_index(struct rbt_definitions *defs, const struct rbt_id_map *map,
+                                uint64_t id, const char *kind)
 {
-	void **slot = map_slot(map, id);
-	if (slot)
-		return *slot;
-	input_fail(defs->source->input, "%s %" PRIu64 " is not defined", kind, id);
-	return NULL;
+	const size_t index = id < map->in_order ? id : find_index(map, id);
+	if (index == NO_INDEX)
+		input_fail(defs->source->input, "%s %" PRIu64 " is not defined", kind, id);
+	return index;
+}
+
+static size_t add_index(struct rbt_definitions *defs, struct rbt_id_map *map, uint64_t id)
+{
+	if (id == map->count && map->in_order == map->count) {
+		map->in_order++;
+	} else {
+		struct other_id *other = arena_alloc(&defs->arena, sizeof(*other));
+		*other = (struct other_id){id, map->count};
+		table_add(&map->others, hash_pair(id, 0), other);
+	}
+	RESERVE(map->defs, map->capacity, map->count + 1);
+	RESERVE(map->resolved, map->resolved_capacity, map->count + 1);
+	return map->count++;
 }
 
 // Returns whether the id was taken already.
-static bool map_put(struct rbt_definitions *defs, struct rbt_id_map *map, uint64_t id, void *item)
+static bool map_put(struct rbt_definitions *defs, struct rbt_id_map *map, uint64_t id,
+                    const void *def)
 {
-	void **slot = map_slot(map, id);
-	if (slot) {
-		*slot = item;
-	} else if (id == map->count) {
-		RESERVE(map->dense, map->capacity, map->count + 1);
-		map->dense[map->count++] = item;
-	} else {
-		struct sparse_entry *entry = arena_alloc(&defs->arena, sizeof(*entry));
-		*entry = (struct sparse_entry){id, item};
-		table_add(&map->sparse, hash_pair(id, 0), entry);
-	}
-	return slot != NULL;
+	const size_t known = find_index(map, id);
+	const size_t index = known == NO_INDEX ? add_index(defs, map, id) : known;
+	map->defs[index] = def;
+	map->resolved[index].item = NULL;
+	return known != NO_INDEX;
+}
+
+static bool is_fresh(const struct rbt_definitions *defs, const struct rbt_resolved *resolved)
+{
+	return resolved->item && resolved->epoch == defs->epoch;
 }
 
 static size_t map_bytes(const struct rbt_id_map *map)
 {
-	return map->count * sizeof(*map->dense) + table_bytes(&map->sparse);
-}
-
-bool rbt_fields_are_sound(struct input *input, const struct byte_reader *fields)
-{
-	if (fields->fault == BYTES_OK)
-		return true;
-	return input_fail(input, fields->fault == BYTES_TOO_FEW
-	                                 ? "an event is too short for its fields"
-	                                 : "a number is larger than 2^63 - 1");
+	return map->count * (sizeof(*map->defs) + sizeof(*map->resolved)) +
+	       table_bytes(&map->others);
 }
 
 static bool fits_text_limit(struct input *input, size_t len)
@@ -93,18 +92,24 @@ static bool fits_text_limit(struct input *input, size_t len)
 const struct str *rbt_take_string(struct rbt_definitions *defs, struct byte_reader *fields)
 {
 	const uint64_t id = bytes_varint(fields);
-	return rbt_fields_are_sound(defs->source->input, fields)
-	               ? map_find(defs, &defs->strings, id, "string")
-	               : NULL;
+	if (!rbt_fields_are_sound(defs->source->input, fields->fault))
+		return NULL;
+	const size_t index = need_index(defs, &defs->strings, id, "string");
+	return index == NO_INDEX ? NULL : defs->strings.defs[index];
+}
+
+static const struct str *keep_bytes(struct rbt_definitions *defs, struct str bytes)
+{
+	struct str *copy = arena_alloc(&defs->arena, sizeof(*copy));
+	*copy = arena_copy(&defs->arena, bytes);
+	return copy;
 }
 
 static bool define_string(struct rbt_definitions *defs, uint64_t id, struct str text)
 {
 	if (!fits_text_limit(defs->source->input, text.len))
 		return false;
-	struct str *copy = arena_alloc(&defs->arena, sizeof(*copy));
-	*copy = arena_copy(&defs->arena, text);
-	map_put(defs, &defs->strings, id, copy);
+	map_put(defs, &defs->strings, id, keep_bytes(defs, text));
 	return true;
 }
 
@@ -132,29 +137,25 @@ static bool define_frame(struct rbt_definitions *defs, uint64_t id, struct byte_
 	return true;
 }
 
+// The frames' ids are only counted here, and decoded when a sample needs them.
 static bool define_stack(struct rbt_definitions *defs, uint64_t id, struct byte_reader *fields)
 {
 	const struct str all = fields->rest;
 	const uint64_t depth = bytes_varint(fields);
 	if (!trace_source_allows_depth(defs->source, depth))
 		return false;
-	for (uint64_t i = 0; i < depth && fields->fault == BYTES_OK; i++)
-		bytes_varint(fields);
-
-	struct stack_def *def = arena_alloc(&defs->stack_arena, sizeof(*def));
-	*def = (struct stack_def){
-		.fields = arena_copy(&defs->arena,
-	                             (struct str){all.data, all.len - fields->rest.len}),
-	};
-	map_put(defs, &defs->stacks, id, def);
+	if (count_varints(fields->rest) < depth)
+		bytes_fail(fields, BYTES_TOO_FEW);
+	if (map_put(defs, &defs->stacks, id, keep_bytes(defs, all)))
+		defs->epoch++;
 	return true;
 }
 
 bool rbt_define(struct rbt_definitions *defs, enum rbt_type type, struct byte_reader *fields)
 {
 	struct input *input = defs->source->input;
-	if (defs->arena.bytes + defs->stack_arena.bytes + map_bytes(&defs->strings) +
-	            map_bytes(&defs->frames) + map_bytes(&defs->stacks) >
+	if (defs->arena.bytes + map_bytes(&defs->strings) + map_bytes(&defs->frames) +
+	            map_bytes(&defs->stacks) >
 	    (size_t)MAX_SEGMENT_MIB << 20)
 		return input_fail(input,
 		                  "a segment's definitions take more than the limit of %d MiB",
@@ -164,7 +165,7 @@ bool rbt_define(struct rbt_definitions *defs, enum rbt_type type, struct byte_re
 	const bool defined = type == RBT_STRING_DEF  ? define_string(defs, id, fields->rest)
 	                     : type == RBT_FRAME_DEF ? define_frame(defs, id, fields)
 	                                             : define_stack(defs, id, fields);
-	return defined && rbt_fields_are_sound(input, fields);
+	return defined && rbt_fields_are_sound(input, fields->fault);
 }
 
 static void add_name_part(struct buffer *name, const struct str *part, struct str separator)
@@ -175,7 +176,13 @@ static void add_name_part(struct buffer *name, const struct str *part, struct st
 	buffer_add_str(name, separator);
 }
 
-static const struct frame *build_frame(struct rbt_definitions *defs, struct frame_def *def)
+static size_t frame_size(const struct frame *frame)
+{
+	return frame->function.len + frame->file.len + frame->opcode.len;
+}
+
+__attribute__((noinline)) static const struct frame *build_frame(struct rbt_definitions *defs,
+                                                                 const struct frame_def *def)
 {
 	struct buffer *name = &defs->scratch_name;
 	name->len = 0;
@@ -197,53 +204,81 @@ static const struct frame *build_frame(struct rbt_definitions *defs, struct fram
 	} else {
 		frame.line = (int64_t)def->position;
 	}
-	def->size = frame.function.len + frame.file.len + frame.opcode.len;
+	defs->largest_frame = MAX(defs->largest_frame, frame_size(&frame));
 	return trace_source_frame(defs->source, &frame);
 }
 
-static const struct stack *build_stack(struct rbt_definitions *defs, const struct stack_def *stack)
+static const struct frame *resolve_frame(struct rbt_definitions *defs, uint64_t id)
 {
-	struct byte_reader fields = {.rest = stack->fields};
-	struct frame_list *list = &defs->scratch_frames;
-	list->depth = 0;
-	size_t size = 0;
-	for (uint64_t left = bytes_varint(&fields); left > 0; left--) {
-		struct frame_def *def =
-			map_find(defs, &defs->frames, bytes_varint(&fields), "frame");
-		if (!def)
-			return NULL;
-		if (!def->resolved || def->epoch != defs->epoch) {
-			def->resolved = build_frame(defs, def);
-			def->epoch = defs->epoch;
-		}
-		if (!def->resolved)
-			return NULL;
-		frame_list_add(list, def->resolved);
-		size += def->size;
-	}
-	if (!trace_source_allows_size(defs->source, size))
+	struct rbt_id_map *map = &defs->frames;
+	const size_t index = need_index(defs, map, id, "frame");
+	if (index == NO_INDEX)
 		return NULL;
-	return stack_table_intern(&defs->source->stacks, list->frames, list->depth);
+	struct rbt_resolved *resolved = &map->resolved[index];
+	if (!is_fresh(defs, resolved))
+		*resolved = (struct rbt_resolved){.item = build_frame(defs, map->defs[index]),
+		                                  .epoch = defs->epoch};
+	return resolved->item;
 }
 
-const struct stack *rbt_resolve_stack(struct rbt_definitions *defs, uint64_t id)
+static bool is_within_size_limit(struct rbt_definitions *defs, const struct frame_list *list)
 {
-	struct stack_def *def = map_find(defs, &defs->stacks, id, "stack");
-	if (!def)
-		return NULL;
-	if (!def->resolved || def->epoch != defs->epoch) {
+	if (list->depth * defs->largest_frame <= (size_t)TRACE_MAX_SAMPLE_MIB << 20)
+		return true;
+	size_t size = 0;
+	for (size_t depth = 0; depth < list->depth; depth++)
+		size += frame_size(list->frames[depth]);
+	return trace_source_allows_size(defs->source, size);
+}
+
+// Out of line, so that what is done for every sample stays a few instructions.
+__attribute__((noinline)) static const struct stack *build_stack(struct rbt_definitions *defs,
+                                                                 const struct str *def)
+{
+	struct byte_reader fields = {.rest = *def};
+	struct frame_list *list = &defs->scratch_frames;
+	list->depth = bytes_varint(&fields);
+	RESERVE(list->frames, list->capacity, list->depth);
+	const struct frame **end = list->frames + list->depth;
+	for (const struct frame **frame = list->frames; frame != end; frame++) {
+		const uint64_t id = bytes_varint(&fields);
+		if (!rbt_fields_are_sound(defs->source->input, fields.fault))
+			return NULL;
+		*frame = resolve_frame(defs, id);
+		if (!*frame)
+			return NULL;
+		// Whoever is handed a new stack looks up each of its frames by id.
+		__builtin_prefetch(&(*frame)->id);
+	}
+	return is_within_size_limit(defs, list)
+	               ? stack_table_intern(&defs->source->stacks, list->frames, list->depth)
+	               : NULL;
+}
+
+bool rbt_resolve_stack(struct rbt_definitions *defs, uint64_t id, struct stack *stack)
+{
+	const size_t index = need_index(defs, &defs->stacks, id, "stack");
+	if (index == NO_INDEX)
+		return false;
+	struct rbt_resolved *resolved = &defs->stacks.resolved[index];
+	if (!is_fresh(defs, resolved)) {
 		if (trace_source_renew_if_full(defs->source))
 			defs->epoch++;
-		def->resolved = build_stack(defs, def);
-		def->epoch = defs->epoch;
+		const struct stack *built = build_stack(defs, defs->stacks.defs[index]);
+		if (!built)
+			return false;
+		*resolved =
+			(struct rbt_resolved){built->frames, built->id, built->depth, defs->epoch};
 	}
-	return def->resolved;
+	*stack = (struct stack){resolved->item, resolved->stack_depth, resolved->stack_id};
+	return true;
 }
 
 static void map_free(struct rbt_id_map *map)
 {
-	free(map->dense);
-	table_free(&map->sparse);
+	free(map->defs);
+	free(map->resolved);
+	table_free(&map->others);
 	*map = (struct rbt_id_map){0};
 }
 
@@ -253,14 +288,13 @@ void rbt_definitions_clear(struct rbt_definitions *defs)
 	map_free(&defs->frames);
 	map_free(&defs->stacks);
 	arena_reset(&defs->arena);
-	arena_reset(&defs->stack_arena);
+	defs->largest_frame = 0;
 }
 
 void rbt_definitions_free(struct rbt_definitions *defs)
 {
 	rbt_definitions_clear(defs);
 	arena_free(&defs->arena);
-	arena_free(&defs->stack_arena);
 	free(defs->scratch_frames.frames);
 	buffer_free(&defs->scratch_name);
 }

@@ -8,12 +8,24 @@
 #include "formats/rbt.h"
 #include "formats/trace_source.h"
 
-// A file may use any ids. Those that count up from 0 go in an array, and the rest in a table.
+// What a definition was last turned into. Reading a trace is bound by misses in the CPU's cache,
+// so these are kept small and apart from the definitions, and repeat what every sample needs.
+struct rbt_resolved {
+	const void *item; // a frame, or a stack's array of frames; NULL if it was never resolved
+	uint32_t stack_id;
+	uint32_t stack_depth;
+	uint64_t epoch; // all this is stale under any other
+};
+
+// Definitions by id. A file may use any ids, but those that count up from 0 need no hashing.
 struct rbt_id_map {
-	void **dense;
+	const void **defs;
+	struct rbt_resolved *resolved;
 	size_t count;
 	size_t capacity;
-	struct table sparse;
+	size_t resolved_capacity;
+	size_t in_order; // ids below this are their own index
+	struct table others;
 };
 
 // Set `source`, and leave the rest zero.
@@ -23,16 +35,21 @@ struct rbt_definitions {
 	struct rbt_id_map frames;
 	struct rbt_id_map stacks;
 	struct arena arena;
-	struct arena stack_arena; // what every sample touches, kept close together
-	uint64_t epoch;           // what was worked out under another is stale
+	uint64_t epoch;       // goes up whenever an id may have come to mean another frame or stack
+	size_t largest_frame; // the bytes of its strings
 	struct frame_list scratch_frames;
 	struct buffer scratch_name;
 };
 
 // All of these fail the input when they return false or NULL.
 
-// Checks that a payload had all the fields that were taken from it.
-bool rbt_fields_are_sound(struct input *input, const struct byte_reader *fields);
+// Takes the `fault` of a byte reader that has read an event's fields.
+static inline bool rbt_fields_are_sound(struct input *input, enum byte_fault fault)
+{
+	return fault == BYTES_OK ||
+	       input_fail(input, fault == BYTES_TOO_FEW ? "an event is too short for its fields"
+	                                                : "a number is larger than 2^63 - 1");
+}
 
 // Takes the payload of a STRING_DEF, FRAME_DEF or STACK_DEF.
 bool rbt_define(struct rbt_definitions *defs, enum rbt_type type, struct byte_reader *fields);
@@ -41,7 +58,7 @@ bool rbt_define(struct rbt_definitions *defs, enum rbt_type type, struct byte_re
 const struct str *rbt_take_string(struct rbt_definitions *defs, struct byte_reader *fields);
 
 // May renew the source's tables, which ends the life of all earlier stacks.
-const struct stack *rbt_resolve_stack(struct rbt_definitions *defs, uint64_t id);
+bool rbt_resolve_stack(struct rbt_definitions *defs, uint64_t id, struct stack *stack);
 
 void rbt_definitions_clear(struct rbt_definitions *defs);
 void rbt_definitions_free(struct rbt_definitions *defs);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "formats/rbt_definitions.h"
+#include "formats/rbt_tally.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/profile/annotation.h"
 
@@ -34,9 +35,15 @@ struct rbt_reader {
 	struct segment segment;
 	struct annotation_list metadata; // its arena has the clock's name too
 	struct sample sample;
+	struct stack stack;
 	struct annotation_list annotations;
 	bool is_repeat_ready;
 	bool ended;
+
+	struct rbt_tally tally;
+	uint64_t tally_epoch; // of the definitions, when its stacks were listed
+	struct sample tallied;
+	struct stack tallied_stack;
 };
 
 struct rbt_reader *rbt_reader_new(struct trace_source *source)
@@ -54,6 +61,7 @@ void rbt_reader_free(struct rbt_reader *reader)
 	rbt_definitions_free(&reader->defs);
 	annotation_list_free(&reader->metadata);
 	annotation_list_free(&reader->annotations);
+	rbt_tally_free(&reader->tally);
 	free(reader);
 }
 
@@ -83,7 +91,7 @@ static bool read_metadata(struct rbt_reader *reader, struct byte_reader *fields)
 	struct annotation_list *metadata = &reader->metadata;
 	struct annotation pair = {.key = bytes_counted(fields)};
 	pair.value = bytes_counted(fields);
-	if (!rbt_fields_are_sound(reader->input, fields))
+	if (!rbt_fields_are_sound(reader->input, fields->fault))
 		return false;
 	if (metadata->count > MAX_METADATA_KEYS || metadata->arena.bytes > (size_t)MAX_METADATA_MIB
 	                                                                           << 20)
@@ -127,12 +135,16 @@ static bool read_sample(struct rbt_reader *reader, const struct rbt_event *event
 	sample->has_time = reader->segment.is_timed && fields->rest.len > 0;
 	sample->time_us = 0;
 	if ((sample->has_time && !read_time(reader, fields, &sample->time_us)) ||
-	    !rbt_fields_are_sound(reader->input, fields))
+	    !rbt_fields_are_sound(reader->input, fields->fault))
 		return false;
 
-	sample->stack = rbt_resolve_stack(&reader->defs, id);
-	if (!sample->stack)
+	if (!rbt_resolve_stack(&reader->defs, id, &reader->stack))
 		return false;
+	if (reader->defs.source->totals_only && id < reader->defs.stacks.in_order) {
+		rbt_tally_list(&reader->tally, id, &reader->stack);
+		reader->tally_epoch = reader->defs.epoch;
+	}
+	sample->stack = &reader->stack;
 	sample->generation = reader->defs.source->frames.generation;
 	sample->count = 1;
 	sample->period_us = reader->segment.period_us;
@@ -185,25 +197,23 @@ static bool read_annotations(struct rbt_reader *reader, struct byte_reader *fiel
 	}
 	reader->sample.annotations = list->items;
 	reader->sample.annotation_count = list->count;
-	return rbt_fields_are_sound(reader->input, fields);
+	return rbt_fields_are_sound(reader->input, fields->fault);
 }
 
-static bool apply_event(struct rbt_reader *reader, const struct rbt_event *event,
-                        struct byte_reader *fields)
+// All but samples. Out of line, so that what is done for every sample stays a few instructions.
+__attribute__((noinline)) static bool apply_event(struct rbt_reader *reader, struct rbt_event event,
+                                                  struct byte_reader payload)
 {
-	switch (event->type) {
-	case RBT_SAMPLE:
-	case RBT_PID_SAMPLE:
-	case RBT_COMPACT_SAMPLE:
-		return read_sample(reader, event, fields);
+	struct byte_reader *fields = &payload;
+	switch (event.type) {
 	case RBT_REPEAT_SAMPLE:
-		return read_repeat(reader, event->value);
+		return read_repeat(reader, event.value);
 	case RBT_ANNOTATION:
 		return read_annotations(reader, fields);
 	case RBT_STRING_DEF:
 	case RBT_FRAME_DEF:
 	case RBT_STACK_DEF:
-		return rbt_define(&reader->defs, event->type, fields);
+		return rbt_define(&reader->defs, event.type, fields);
 	case RBT_HEADER:
 		return read_header(reader, fields);
 	case RBT_METADATA:
@@ -211,7 +221,7 @@ static bool apply_event(struct rbt_reader *reader, const struct rbt_event *event
 	case RBT_CHECKPOINT:
 		for (int i = 0; i < 3; i++)
 			bytes_varint(fields);
-		return rbt_fields_are_sound(reader->input, fields);
+		return rbt_fields_are_sound(reader->input, fields->fault);
 	case RBT_SEGMENT_END:
 		reader->segment.is_ended = true;
 		return true;
@@ -233,7 +243,7 @@ static bool load_event(struct rbt_reader *reader, struct rbt_event *event)
 		if (!input_more(input))
 			return false;
 	if (fault != BYTES_OK)
-		return rbt_fields_are_sound(input, &(struct byte_reader){.fault = fault});
+		return rbt_fields_are_sound(input, fault);
 	if (event->payload_size > RBT_MAX_PAYLOAD)
 		return input_fail(input, "an event claims %" PRIu64 " bytes, over the limit of %d",
 		                  event->payload_size, RBT_MAX_PAYLOAD);
@@ -251,7 +261,8 @@ static bool read_event(struct rbt_reader *reader)
 	}
 	struct byte_reader fields = {
 		.rest = {input->window.data + event.head_size, event.payload_size}};
-	if (!apply_event(reader, &event, &fields))
+	if (rbt_is_sample(event.type) ? !read_sample(reader, &event, &fields)
+	                              : !apply_event(reader, event, fields))
 		return false;
 	input_take(input, event.head_size + event.payload_size);
 	return true;
@@ -266,17 +277,44 @@ static const struct sample *close_sample(struct rbt_reader *reader)
 	return &reader->sample;
 }
 
+// Whether the last event changed what the tally's counts mean, or the next one may.
+static bool is_tally_due(const struct rbt_reader *reader, uint8_t next_type)
+{
+	return reader->tally_epoch != reader->defs.epoch || next_type == RBT_HEADER ||
+	       next_type == RBT_METADATA || next_type == RBT_SEGMENT_END ||
+	       trace_source_is_full(reader->defs.source);
+}
+
+static const struct sample *take_tallied(struct rbt_reader *reader)
+{
+	reader->tallied = (struct sample){
+		.stack = &reader->tallied_stack,
+		.generation = reader->defs.source->frames.generation,
+		.period_us = reader->segment.period_us,
+		.clock = reader->segment.clock,
+	};
+	return rbt_tally_take(&reader->tally, &reader->tallied_stack, &reader->tallied.count)
+	               ? &reader->tallied
+	               : NULL;
+}
+
 const struct sample *rbt_reader_next(struct rbt_reader *reader)
 {
 	struct input *input = reader->input;
 	while (!reader->ended && (input->window.len > 0 || input_more(input))) {
-		if (reader->segment.position == SAMPLE_OPEN &&
-		    rbt_closes_sample((uint8_t)input->window.data[0]))
+		const uint8_t type = (uint8_t)input->window.data[0];
+		if (reader->segment.position == SAMPLE_OPEN && rbt_closes_sample(type))
 			return close_sample(reader);
+		if (reader->tally.listed_count > 0) {
+			if (is_tally_due(reader, type) && take_tallied(reader))
+				return &reader->tallied;
+			input_take(input, rbt_tally_count(&reader->tally, input->window));
+		}
 		reader->ended = !read_event(reader);
 		if (reader->is_repeat_ready)
 			return close_sample(reader);
 	}
 	reader->ended = true;
-	return reader->segment.position == SAMPLE_OPEN ? close_sample(reader) : NULL;
+	return reader->segment.position == SAMPLE_OPEN ? close_sample(reader)
+	                                               : take_tallied(reader);
 }

@@ -1,11 +1,16 @@
 #include "formats/text_reader.h"
 
 #include "formats/reli_json.h"
+#include "formats/text_blocks.h"
 #include "formats/text_syntax.h"
 #include "libcommon/base/scan.h"
 
 #define BYTE_ORDER_MARK STR("\xef\xbb\xbf")
 #define JSON_START STR("{\"call_frames\"")
+
+enum {
+	MAX_BLOCK_WAIT = 1 << 20,
+};
 
 // A frame's line without its depth. Nearly every line of a trace has been seen before.
 struct known_line {
@@ -21,6 +26,9 @@ struct text_reader {
 	bool is_headless; // the draft lacks its innermost frames
 	struct table known_lines;
 	struct arena arena;
+	struct text_blocks known_blocks;
+	struct text_block new_block; // the one being read line by line
+	uint64_t new_block_end;      // its last line's number
 
 	struct str line;
 	bool is_line_held; // it ended one sample, and has yet to start the next
@@ -52,7 +60,14 @@ static void forget_lines(struct text_reader *reader)
 {
 	table_free(&reader->known_lines);
 	arena_free(&reader->arena);
+	text_blocks_free(&reader->known_blocks);
 	reader->source->cache_bytes = 0;
+}
+
+static void count_cache(struct text_reader *reader)
+{
+	reader->source->cache_bytes = reader->arena.bytes + table_bytes(&reader->known_lines) +
+	                              text_blocks_bytes(&reader->known_blocks);
 }
 
 void text_reader_free(struct text_reader *reader)
@@ -107,10 +122,51 @@ static enum step start_fields(struct text_reader *reader, struct str line)
 }
 
 // A cut in the first line's depth can leave a 0 of 10 or 20. The next depth gives it away.
-static bool follows_cut_depth(const struct text_reader *reader, uint64_t depth)
+static bool follows_cut_depth(struct text_reader *reader, uint64_t depth)
 {
 	return reader->line_count == 2 && reader->last_depth == 0 && depth > 1 && depth % 10 == 1 &&
-	       text_frame_span(reader->draft.frames.frames[0]) == 1;
+	       text_frame_span(text_sample_stack(&reader->draft)->frames[0]) == 1;
+}
+
+// Only if each of its lines has given one frame to a sample that is whole so far.
+static void learn_block(struct text_reader *reader)
+{
+	if (reader->in_fields || reader->is_headless ||
+	    reader->draft.frames.depth != reader->new_block.line_count)
+		return;
+	text_blocks_add(&reader->known_blocks, &reader->new_block,
+	                text_sample_stack(&reader->draft), reader->last_depth);
+	count_cache(reader);
+}
+
+// Frames that reach the end of the window are no whole sample yet, so waiting for more delays
+// nothing, unless they are a line of `phpspy -1`.
+static bool is_worth_waiting(struct str window)
+{
+	return window.len <= MAX_BLOCK_WAIT && !scan_contains(window, STR("\t"));
+}
+
+// The fast path, tried at the start of a sample.
+static void take_known_block(struct text_reader *reader)
+{
+	struct input *input = reader->source->input;
+	struct text_block *block = &reader->new_block;
+	if (!input_starts_with(input, STR("0 ")))
+		return;
+	if (!text_block_scan(input->window, block) &&
+	    !(is_worth_waiting(input->window) && input_more(input) &&
+	      text_block_scan(input->window, block)))
+		return;
+
+	const struct known_block *known = text_blocks_find(&reader->known_blocks, block);
+	if (!known) {
+		reader->new_block_end = reader->line_count + block->line_count;
+		return;
+	}
+	text_sample_set_stack(&reader->draft, known->stack);
+	reader->last_depth = known->last_depth;
+	reader->line_count += block->line_count;
+	input_take(input, block->size);
 }
 
 static enum step take_frame(struct text_reader *reader, uint64_t depth, const struct frame *frame)
@@ -124,7 +180,11 @@ static enum step take_frame(struct text_reader *reader, uint64_t depth, const st
 		reader->is_headless = true;
 	}
 	reader->last_depth = depth;
-	return text_sample_add_frame(&reader->draft, frame) ? STEP_MORE : STEP_FAILED;
+	if (!text_sample_add_frame(&reader->draft, frame))
+		return STEP_FAILED;
+	if (reader->line_count == reader->new_block_end)
+		learn_block(reader);
+	return STEP_MORE;
 }
 
 static const struct frame *learn_line(struct text_reader *reader, struct str text, uint64_t hash)
@@ -139,7 +199,7 @@ static const struct frame *learn_line(struct text_reader *reader, struct str tex
 	*known = (struct known_line){.frame = frame, .len = text.len};
 	memcpy(known->text, text.data, text.len);
 	table_add(&reader->known_lines, hash, known);
-	reader->source->cache_bytes = reader->arena.bytes + table_bytes(&reader->known_lines);
+	count_cache(reader);
 	return frame;
 }
 
@@ -221,6 +281,9 @@ static void start_sample(struct text_reader *reader)
 		forget_lines(reader);
 	text_sample_start(&reader->draft);
 	reader->is_headless = false;
+	reader->new_block_end = 0;
+	if (!reader->is_line_held && !reader->in_fields)
+		take_known_block(reader);
 }
 
 // NULL if there is none to be had.

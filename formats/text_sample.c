@@ -25,6 +25,38 @@ void text_sample_start(struct text_sample *draft)
 	draft->has_comments = false;
 }
 
+const struct stack *text_sample_stack(struct text_sample *draft)
+{
+	if (!draft->sample.stack)
+		draft->sample.stack = stack_table_intern(&draft->source->stacks,
+		                                         draft->frames.frames, draft->frames.depth);
+	return draft->sample.stack;
+}
+
+// Call before changing the frames.
+static void reopen_stack(struct text_sample *draft)
+{
+	const struct stack *stack = draft->sample.stack;
+	if (!stack)
+		return;
+	draft->sample.stack = NULL;
+	draft->frames.depth = 0;
+	for (uint32_t depth = 0; depth < stack->depth; depth++)
+		frame_list_add(&draft->frames, stack->frames[depth]);
+}
+
+bool text_sample_add_frame(struct text_sample *draft, const struct frame *frame)
+{
+	const size_t depth = draft->frames.depth + 1;
+	if (!trace_source_allows_depth(draft->source, depth))
+		return false;
+	while (draft->placed < draft->annotations.count)
+		draft->annotations.items[draft->placed++].above_frame = (uint32_t)depth;
+	reopen_stack(draft);
+	frame_list_add(&draft->frames, frame);
+	return true;
+}
+
 static bool annotate(struct text_sample *draft, struct str key, struct str value)
 {
 	struct annotation_list *list = &draft->annotations;
@@ -147,6 +179,7 @@ static bool apply_opcodes(struct text_sample *draft)
 	if (count != draft->frames.depth)
 		return annotate(draft, STR("opcodes"), words);
 
+	reopen_stack(draft);
 	for (size_t depth = 0; depth < count; depth++) {
 		const struct str opcode = scan_field(&words, STR(" "));
 		const struct frame **frame = &draft->frames.frames[depth];
@@ -164,8 +197,7 @@ const struct sample *text_sample_finish(struct text_sample *draft)
 	if (draft->opcodes.len > 0 && !apply_opcodes(draft))
 		return NULL;
 	struct sample *sample = &draft->sample;
-	sample->stack = stack_table_intern(&draft->source->stacks, draft->frames.frames,
-	                                   draft->frames.depth);
+	sample->stack = text_sample_stack(draft);
 	sample->clock = buffer_str(&draft->clock);
 	sample->annotations = draft->annotations.items;
 	sample->annotation_count = draft->annotations.count;

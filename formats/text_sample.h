@@ -9,6 +9,7 @@
 struct text_sample {
 	struct trace_source *source;
 	struct sample sample;
+	// While `sample.stack` is set it holds the frames, and this has only their number.
 	struct frame_list frames;
 	struct annotation_list annotations;
 	size_t placed; // how many annotations are known to stand above a frame
@@ -21,17 +22,18 @@ struct text_sample {
 
 void text_sample_start(struct text_sample *draft);
 
-// These fail the input at a limit.
-static inline bool text_sample_add_frame(struct text_sample *draft, const struct frame *frame)
+// Gives a sample that has nothing yet all the frames of an interned stack.
+static inline void text_sample_set_stack(struct text_sample *draft, const struct stack *stack)
 {
-	const size_t depth = draft->frames.depth + 1;
-	if (depth > SAMPLE_MAX_DEPTH)
-		return trace_source_allows_depth(draft->source, depth);
-	while (draft->placed < draft->annotations.count)
-		draft->annotations.items[draft->placed++].above_frame = (uint32_t)depth;
-	frame_list_add(&draft->frames, frame);
-	return true;
+	draft->sample.stack = stack;
+	draft->frames.depth = stack->depth;
 }
+
+// Interns the frames so far.
+const struct stack *text_sample_stack(struct text_sample *draft);
+
+// These fail the input at a limit.
+bool text_sample_add_frame(struct text_sample *draft, const struct frame *frame);
 
 // `text` is what follows the '#'. Returns false for a comment of no known form, too.
 bool text_sample_add_comment(struct text_sample *draft, struct str text);

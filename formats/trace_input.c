@@ -73,6 +73,7 @@ struct trace_input *trace_input_open(const struct trace_input_options *options, 
 		return NULL;
 	struct trace_input *input = xcalloc(1, sizeof(*input));
 	input->options = *options;
+	input->source.totals_only = options->totals_only;
 	input->source.default_period_us =
 		options->period_us ? options->period_us : SAMPLE_DEFAULT_PERIOD_US;
 	return input;
@@ -114,19 +115,31 @@ static bool open_next_file(struct trace_input *input)
 	return true;
 }
 
+static const struct sample *next_in_file(const struct trace_input *input)
+{
+	if (input->rbt)
+		return rbt_reader_next(input->rbt);
+	return input->text ? text_reader_next(input->text) : NULL;
+}
+
+// Out of line, so that what is done for every sample stays a few instructions.
+__attribute__((noinline)) static const struct sample *next_in_later_file(struct trace_input *input)
+{
+	const struct sample *sample = NULL;
+	while (!sample) {
+		close_file(input);
+		if (!open_next_file(input))
+			return NULL;
+		sample = next_in_file(input);
+	}
+	input->has_samples = true;
+	return sample;
+}
+
 const struct sample *trace_input_next(struct trace_input *input)
 {
-	do {
-		const struct sample *sample = input->rbt    ? rbt_reader_next(input->rbt)
-		                              : input->text ? text_reader_next(input->text)
-		                                            : NULL;
-		if (sample) {
-			input->has_samples = true;
-			return sample;
-		}
-		close_file(input);
-	} while (open_next_file(input));
-	return NULL;
+	const struct sample *sample = next_in_file(input);
+	return sample ? sample : next_in_later_file(input);
 }
 
 void trace_input_abandon(struct trace_input *input, const struct error *cause)

@@ -5,8 +5,8 @@
 //     if (!trace_input_report(input, &err))
 //             return cli_fail(&err);
 //
-// Stacks are interned, and memory is bounded: when the tables are full they are emptied and the
-// samples' `generation` goes up. Whatever a caller keeps by id or pointer holds until then.
+// Frames and stacks are interned, so equal ones have equal ids. Memory is bounded: when the tables
+// are full they are emptied and the samples' `generation` goes up. Ids hold until then.
 #pragma once
 
 #include "libcommon/base/input.h"
@@ -24,6 +24,9 @@ struct trace_input_options {
 	size_t path_count;
 	const char *output_path; // which must not be an input; NULL is standard output
 	uint32_t period_us;      // for text that states none; 0 is the usual
+	// The caller wants only each stack's count, period and clock. A stack's first sample still
+	// comes in order, but later ones may be merged, and have no pid, time or annotations.
+	bool totals_only;
 	struct input_options reading;
 };
 

@@ -6,9 +6,14 @@ static size_t bytes_in_use(const struct trace_source *source)
 	       source->cache_bytes;
 }
 
+bool trace_source_is_full(const struct trace_source *source)
+{
+	return bytes_in_use(source) >= TRACE_TABLES_FULL;
+}
+
 bool trace_source_renew_if_full(struct trace_source *source)
 {
-	if (bytes_in_use(source) < TRACE_TABLES_FULL)
+	if (!trace_source_is_full(source))
 		return false;
 	frame_table_reset(&source->frames);
 	stack_table_free(&source->stacks);

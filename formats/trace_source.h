@@ -26,8 +26,11 @@ struct trace_source {
 	struct stack_table stacks;
 	struct trace_losses losses;
 	uint32_t default_period_us;
+	bool totals_only;   // see trace_input_options
 	size_t cache_bytes; // what a reader holds besides, for as long as the tables last
 };
+
+bool trace_source_is_full(const struct trace_source *source);
 
 // Call between samples. Returns true if it started a new generation.
 bool trace_source_renew_if_full(struct trace_source *source);

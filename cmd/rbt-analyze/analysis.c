@@ -2,7 +2,7 @@
 
 enum {
 	// Stacks are ranked and forgotten in batches, so memory depends on the frames alone.
-	BATCH_BYTES = 32 << 20,
+	BATCH_BYTES = 16 << 20,
 	MAX_GROUP_MIB = 512,
 };
 
@@ -20,6 +20,7 @@ static bool rank_batch(struct analysis *analysis, struct error *err)
 	    (opts->callees && !ranking_add_neighbours(&rankings[SECTION_CALLEES], profile,
 	                                              opts->callees, RANKING_CALLEES, err)))
 		return false;
+	tail_settle(&analysis->tail, profile);
 	profile_clear_stacks(profile);
 	return true;
 }
@@ -38,17 +39,16 @@ static bool add_to_group(struct analysis *analysis, const struct sample *sample,
 
 static bool add_sample(struct analysis *analysis, const struct sample *sample, struct error *err)
 {
-	const struct stack *stack;
-	if (!profile_add(&analysis->profile, sample, &stack, err))
+	uint32_t stack_id;
+	if (!profile_add(&analysis->profile, sample, &stack_id, err))
 		return false;
-	if (!stack)
+	if (stack_id == PROFILE_LEFT_OUT)
 		return true;
 	if (analysis->tail.limit > 0)
-		tail_add(&analysis->tail, sample, stack);
+		tail_add(&analysis->tail, sample, stack_id);
 	if (analysis->opts->group_by && !add_to_group(analysis, sample, err))
 		return false;
-	return stack_table_bytes(&analysis->profile.stacks) < BATCH_BYTES ||
-	       rank_batch(analysis, err);
+	return analysis->profile.stacks.arena.bytes < BATCH_BYTES || rank_batch(analysis, err);
 }
 
 bool analysis_run(struct analysis *analysis, struct trace_input *input, struct error *err)

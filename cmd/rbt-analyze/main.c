@@ -5,6 +5,7 @@
 #include "cmd/rbt-analyze/report.h"
 #include "libcommon/base/cli.h"
 #include "libcommon/base/display.h"
+#include "libcommon/base/huge_pages.h"
 #include "libcommon/base/output.h"
 
 static const struct cli_program program = {
@@ -73,6 +74,7 @@ int main(int argc, char **argv)
 	cli_init(&program);
 	AUTO(options_free) struct options opts = options_parse(argc, argv);
 	struct error err = {0};
+	huge_pages_prefer();
 
 	AUTO(trace_input_free) struct trace_input *input = trace_input_open(&opts.input, &err);
 	AUTO(analysis_free) struct analysis analysis = {.opts = &opts};

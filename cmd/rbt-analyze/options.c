@@ -212,8 +212,17 @@ static void settle_width(struct options *opts, const struct given *given)
 		opts->anchor =
 			(enum crop_anchor)choose("--crop-anchor", str_from(given->anchor), anchors);
 
+	// This is how watch runs us.
+	const bool is_relayed =
+		getenv("COLUMNS") && !isatty(STDOUT_FILENO) && !opts->input.output_path;
+	// Outside a UTF-8 locale, watch garbles every line that is not ASCII.
+	opts->ascii = is_relayed && !display_locale_is_utf8();
+
 	if (!given->crop) {
 		opts->screen_width = opts->input.output_path ? 0 : display_columns(STDOUT_FILENO);
+		// It also loses a blank line that follows a full one.
+		if (is_relayed && opts->screen_width > 1)
+			opts->screen_width--;
 	} else if (strcmp(given->crop, "auto") == 0) {
 		for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO && !opts->screen_width; fd++)
 			opts->screen_width = display_columns(fd);
@@ -233,6 +242,7 @@ struct options options_parse(int argc, char **argv)
 	settle_rows(&opts, given.top);
 	settle_layout(&opts, given.sections);
 	settle_width(&opts, &given);
+	opts.input.totals_only = !opts.group_by && opts.rows[SECTION_TAIL] == 0;
 	trace_input_take_operands(&opts.input, argc, argv);
 	return opts;
 }

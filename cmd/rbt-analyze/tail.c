@@ -1,7 +1,10 @@
 #include "cmd/rbt-analyze/tail.h"
 
+#include "libcommon/profile/stack.h"
+
 struct tail_entry {
 	struct tail_sample kept;
+	uint32_t stack_id; // until `kept` has a stack
 	struct stack stack;
 	struct frame_list frames;
 	struct annotation_list annotations;
@@ -46,19 +49,33 @@ static void copy_strings(struct tail_entry *entry, const struct sample *sample)
 	entry->kept.sample.clock = copy_text(&entry->text, sample->clock);
 }
 
-void tail_add(struct tail *tail, const struct sample *sample, const struct stack *stack)
+void tail_add(struct tail *tail, const struct sample *sample, uint32_t stack_id)
 {
 	struct tail_entry *entry = next_entry(tail);
-	struct frame_list *list = &entry->frames;
-	list->depth = tail->max_depth > 0 ? MIN(stack->depth, tail->max_depth) : stack->depth;
-	RESERVE(list->frames, list->capacity, list->depth);
-	memcpy(list->frames, stack->frames, list->depth * sizeof(*list->frames));
-	entry->stack = (struct stack){.frames = list->frames, .depth = (uint32_t)list->depth};
-
-	entry->kept = (struct tail_sample){.sample = *sample, .full_depth = stack->depth};
-	entry->kept.sample.stack = &entry->stack;
+	entry->stack_id = stack_id;
+	entry->kept.sample = *sample;
+	entry->kept.sample.stack = NULL;
 	entry->kept.sample.metadata_count = 0;
 	copy_strings(entry, sample);
+}
+
+static void fetch_frames(struct tail_entry *entry, const struct profile *profile, size_t max_depth)
+{
+	const struct profile_stack stack = profile_stack(profile, entry->stack_id);
+	const size_t depth = max_depth > 0 ? MIN(stack.depth, max_depth) : stack.depth;
+	struct frame_list *list = &entry->frames;
+	for (list->depth = 0; list->depth < depth;)
+		frame_list_add(list, profile->frames.by_id[stack.frames[list->depth]]);
+	entry->stack = (struct stack){.frames = list->frames, .depth = (uint32_t)depth};
+	entry->kept.sample.stack = &entry->stack;
+	entry->kept.full_depth = (uint32_t)stack.depth;
+}
+
+void tail_settle(struct tail *tail, const struct profile *profile)
+{
+	for (size_t i = 0; i < tail->count; i++)
+		if (!tail->ring[i]->kept.sample.stack)
+			fetch_frames(tail->ring[i], profile, tail->max_depth);
 }
 
 const struct tail_sample **tail_list(const struct tail *tail, size_t *count)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libcommon/profile/annotation.h"
-#include "libcommon/profile/stack.h"
+#include "libcommon/profile/profile.h"
 
 // Set the first two fields, and leave the rest zero.
 struct tail {
@@ -19,8 +19,12 @@ struct tail_sample {
 	uint32_t full_depth;
 };
 
-// Copies the sample, with `stack` in place of its own. The frames must outlive the tail.
-void tail_add(struct tail *tail, const struct sample *sample, const struct stack *stack);
+// Copies the sample, with one of a profile's stacks in place of its own.
+void tail_add(struct tail *tail, const struct sample *sample, uint32_t stack_id);
+
+// Fetches the frames of the samples that are still kept. Call it before the profile clears its
+// stacks, and before listing. The profile outlives the tail.
+void tail_settle(struct tail *tail, const struct profile *profile);
 
 // Lists the samples, oldest first, with a repeated one as often as it counts. The caller frees
 // the array.

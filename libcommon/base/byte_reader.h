@@ -49,7 +49,7 @@ static inline uint64_t bytes_fixed(struct byte_reader *reader, size_t size)
 	return value;
 }
 
-static inline uint64_t bytes_varint(struct byte_reader *reader)
+static inline uint64_t bytes_long_varint(struct byte_reader *reader)
 {
 	uint64_t value = 0;
 	for (size_t i = 0; i < reader->rest.len; i++) {
@@ -66,6 +66,42 @@ static inline uint64_t bytes_varint(struct byte_reader *reader)
 	}
 	bytes_fail(reader, BYTES_TOO_FEW);
 	return 0;
+}
+
+__attribute__((always_inline)) static inline uint64_t bytes_varint(struct byte_reader *reader)
+{
+	const uint8_t *bytes = (const uint8_t *)reader->rest.data;
+	if (reader->rest.len < 3 || (bytes[0] & bytes[1] & bytes[2]) >= 0x80) {
+		// Through a copy, so that the caller's reader can stay in registers.
+		struct byte_reader copy = *reader;
+		const uint64_t value = bytes_long_varint(&copy);
+		*reader = copy;
+		return value;
+	}
+
+	// Ids of one, two and three bytes come in no order, so a branch on the size would
+	// mispredict.
+	const uint64_t has_second = bytes[0] >> 7;
+	const uint64_t has_third = (uint64_t)(bytes[0] & bytes[1]) >> 7;
+	const size_t size = 1 + has_second + has_third;
+	reader->rest = (struct str){reader->rest.data + size, reader->rest.len - size};
+	return (bytes[0] & 0x7fU) | has_second * (bytes[1] & 0x7fU) << 7 |
+	       has_third * bytes[2] << 14;
+}
+
+// How many varints end in the bytes.
+static inline size_t count_varints(struct str bytes)
+{
+	const uint64_t low_bits = UINT64_MAX / 0xff;
+	size_t count = 0;
+	size_t i = 0;
+	for (uint64_t word; i + sizeof(word) <= bytes.len; i += sizeof(word)) {
+		memcpy(&word, bytes.data + i, sizeof(word));
+		count += (~word >> 7 & low_bits) * low_bits >> 56; // the product adds up the bytes
+	}
+	for (; i < bytes.len; i++)
+		count += (uint8_t)bytes.data[i] < 0x80;
+	return count;
 }
 
 // A varint length, then that many bytes.

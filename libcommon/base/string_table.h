@@ -12,7 +12,8 @@ struct string_table {
 	struct arena arena;
 };
 
-// A string is new if its id equals what `count` was before the call. It is then copied.
+// A string is new if its id equals what `count` was before the call. It is then copied, to
+// memory that is aligned for integers.
 size_t string_table_intern(struct string_table *table, struct str text);
 
 size_t string_table_bytes(const struct string_table *table);

@@ -10,8 +10,6 @@ enum {
 	VERDICT_BITS = 2,
 };
 
-#define STACK_LEFT_OUT (ID_CACHE_MISS - 1)
-
 void view_add_key(const struct view *view, const struct frame *frame, struct buffer *out)
 {
 	buffer_add_str(out, frame->function);
@@ -40,8 +38,7 @@ static const struct frame *own_frame(struct profile *profile, const struct frame
 	return frame_table_intern(&profile->frames, &seen);
 }
 
-static bool judge_frame(struct profile *profile, const struct frame *frame, uint32_t *verdict,
-                        struct error *err)
+static bool judge_frame(struct profile *profile, const struct frame *frame, struct error *err)
 {
 	const struct view *view = &profile->view;
 	struct buffer *key = &profile->scratch_key;
@@ -60,17 +57,18 @@ static bool judge_frame(struct profile *profile, const struct frame *frame, uint
 		                 "%d MiB; read a part of it",
 		                 MAX_FRAME_MIB);
 
-	*verdict = hidden ? VERDICT_HIDDEN
-	                  : own_frame(profile, frame)->id << VERDICT_BITS |
-	                            (matches ? VERDICT_MATCHES : 0);
-	id_cache_put(&profile->frame_verdicts, frame->id, *verdict);
+	const uint32_t verdict = hidden ? VERDICT_HIDDEN
+	                                : own_frame(profile, frame)->id << VERDICT_BITS |
+	                                          (matches ? VERDICT_MATCHES : 0);
+	id_cache_put(&profile->frame_verdicts, frame->id, verdict);
 	return true;
 }
 
-static uint32_t own_stack(struct profile *profile, const struct frame_list *list)
+static uint32_t own_stack(struct profile *profile, const uint32_t *frames, size_t depth)
 {
 	const size_t known = profile->stacks.count;
-	const uint32_t id = stack_table_intern(&profile->stacks, list->frames, list->depth)->id;
+	const struct str bytes = {(const char *)frames, depth * sizeof(*frames)};
+	const uint32_t id = (uint32_t)string_table_intern(&profile->stacks, bytes);
 	if (id == known) {
 		RESERVE(profile->counts, profile->count_capacity, known + 1);
 		profile->counts[id] = 0;
@@ -78,27 +76,35 @@ static uint32_t own_stack(struct profile *profile, const struct frame_list *list
 	return id;
 }
 
-static bool judge_stack(struct profile *profile, const struct stack *stack, uint32_t *id,
-                        struct error *err)
+// Out of line, so that what is done for every sample stays a few instructions.
+__attribute__((noinline)) static bool
+judge_stack(struct profile *profile, const struct stack *stack, uint32_t *id, struct error *err)
 {
-	struct frame_list *shown = &profile->scratch_frames;
-	shown->depth = 0;
+	RESERVE(profile->scratch_ids, profile->scratch_capacity, stack->depth);
+	uint32_t *shown = profile->scratch_ids;
+	size_t shown_depth = 0;
 	uint32_t all_verdicts = 0;
-	for (uint32_t depth = 0; depth < stack->depth; depth++) {
-		const struct frame *frame = stack->frames[depth];
-		uint32_t verdict = id_cache_get(&profile->frame_verdicts, frame->id);
-		if (verdict == ID_CACHE_MISS && !judge_frame(profile, frame, &verdict, err))
-			return false;
+	const struct frame *const *end = stack->frames + stack->depth;
+	for (const struct frame *const *frame = stack->frames; frame != end; frame++) {
+		uint32_t verdict = id_cache_get(&profile->frame_verdicts, (*frame)->id);
+		if (verdict == ID_CACHE_MISS) {
+			if (!judge_frame(profile, *frame, err))
+				return false;
+			verdict = id_cache_get(&profile->frame_verdicts, (*frame)->id);
+		}
 		if (!(verdict & VERDICT_HIDDEN))
-			frame_list_add(shown, profile->frames.by_id[verdict >> VERDICT_BITS]);
+			shown[shown_depth++] = verdict >> VERDICT_BITS;
 		all_verdicts |= verdict;
 	}
-	*id = all_verdicts & VERDICT_MATCHES ? own_stack(profile, shown) : STACK_LEFT_OUT;
+	*id = all_verdicts & VERDICT_MATCHES ? own_stack(profile, shown, shown_depth)
+	                                     : PROFILE_LEFT_OUT;
 	id_cache_put(&profile->stack_ids, stack->id, *id);
 	return true;
 }
 
-static void add_to_totals(struct profile *profile, const struct sample *sample)
+// The clock and period, which are nearly always those of the sample before.
+__attribute__((noinline)) static void note_timing(struct profile *profile,
+                                                  const struct sample *sample)
 {
 	const struct str clock = sample_clock_name(sample);
 	if (profile->samples == 0) {
@@ -108,14 +114,13 @@ static void add_to_totals(struct profile *profile, const struct sample *sample)
 		profile->clock.len = 0;
 		buffer_add_str(&profile->clock, STR("mixed"));
 	}
-	profile->samples += sample->count;
-	profile->duration_us += (double)sample->count * sample->period_us;
+	profile->was_wall_clock = sample->clock.len == 0;
 	profile->period_us = sample->period_us;
 	profile->min_period_us = MIN(profile->min_period_us, sample->period_us);
 	profile->max_period_us = MAX(profile->max_period_us, sample->period_us);
 }
 
-bool profile_add(struct profile *profile, const struct sample *sample, const struct stack **kept,
+bool profile_add(struct profile *profile, const struct sample *sample, uint32_t *stack_id,
                  struct error *err)
 {
 	// No other count can exceed this one.
@@ -131,31 +136,34 @@ bool profile_add(struct profile *profile, const struct sample *sample, const str
 	if (id == ID_CACHE_MISS && !judge_stack(profile, sample->stack, &id, err))
 		return false;
 
-	add_to_totals(profile, sample);
-	*kept = NULL;
-	if (id != STACK_LEFT_OUT) {
+	if (sample->period_us != profile->period_us || sample->clock.len > 0 ||
+	    !profile->was_wall_clock)
+		note_timing(profile, sample);
+	profile->samples += sample->count;
+	profile->duration_us += (double)(int64_t)sample->count * sample->period_us;
+	*stack_id = id;
+	if (id != PROFILE_LEFT_OUT) {
 		profile->matched += sample->count;
 		profile->counts[id] += sample->count;
-		*kept = profile->stacks.by_id[id];
 	}
 	return true;
 }
 
 void profile_clear_stacks(struct profile *profile)
 {
-	stack_table_free(&profile->stacks);
+	string_table_clear(&profile->stacks);
 	id_cache_clear(&profile->stack_ids);
 }
 
 void profile_free(struct profile *profile)
 {
 	frame_table_free(&profile->frames);
-	stack_table_free(&profile->stacks);
+	string_table_free(&profile->stacks);
 	free(profile->counts);
 	buffer_free(&profile->clock);
 	id_cache_free(&profile->frame_verdicts);
 	id_cache_free(&profile->stack_ids);
-	free(profile->scratch_frames.frames);
+	free(profile->scratch_ids);
 	buffer_free(&profile->scratch_key);
 	*profile = (struct profile){0};
 }

@@ -7,7 +7,8 @@
 #include "libcommon/base/buffer.h"
 #include "libcommon/base/id_cache.h"
 #include "libcommon/base/pattern.h"
-#include "libcommon/profile/stack.h"
+#include "libcommon/base/string_table.h"
+#include "libcommon/profile/sample.h"
 
 // Which frames count as one, and which are left out. All zeros tells frames apart by function,
 // file and line, and keeps them all. Patterns are tested against a frame's key.
@@ -21,11 +22,20 @@ struct view {
 // Adds the frame's key: FUNCTION FILE:LINE [OPCODE], less what the view leaves out.
 void view_add_key(const struct view *view, const struct frame *frame, struct buffer *out);
 
+#define PROFILE_LEFT_OUT (ID_CACHE_MISS - 1)
+
+struct profile_stack {
+	const uint32_t *frames; // ids of the profile's frames, innermost first
+	size_t depth;           // at least 1
+	uint64_t count;
+};
+
 // Set `view`, and leave the rest zero.
 struct profile {
 	struct view view;
 	struct frame_table frames;
-	struct stack_table stacks;
+	struct string_table
+		stacks;   // each is the bytes of an array of frame ids; use profile_stack()
 	uint64_t *counts; // by stack id
 
 	uint64_t samples;
@@ -36,18 +46,28 @@ struct profile {
 	uint32_t max_period_us;
 	struct buffer clock; // the name of all samples' clock, or "mixed"
 
+	bool was_wall_clock; // of the last sample
 	size_t count_capacity;
 	uint64_t source_generation;
 	struct id_cache frame_verdicts; // by the source's frame id
 	struct id_cache stack_ids;      // by the source's stack id
-	struct frame_list scratch_frames;
+	uint32_t *scratch_ids;
+	size_t scratch_capacity;
 	struct buffer scratch_key;
 };
 
-// Counts a sample whose stack is interned. `*kept` becomes the profile's own stack for it, or NULL
-// if the view leaves it out.
-bool profile_add(struct profile *profile, const struct sample *sample, const struct stack **kept,
+// Counts a sample whose stack is interned. `*stack_id` becomes the id of the profile's own stack
+// for it, or PROFILE_LEFT_OUT if the view leaves it out.
+bool profile_add(struct profile *profile, const struct sample *sample, uint32_t *stack_id,
                  struct error *err);
+
+// Ids run from 0 to `stacks.count`, in order of first appearance.
+static inline struct profile_stack profile_stack(const struct profile *profile, size_t id)
+{
+	const struct str bytes = profile->stacks.by_id[id];
+	return (struct profile_stack){(const void *)bytes.data, bytes.len / sizeof(uint32_t),
+	                              profile->counts[id]};
+}
 
 // Forgets the stacks and their counts, but not the frames or the totals. A caller that can digest
 // stacks in batches bounds its memory with this.

@@ -54,23 +54,35 @@ void ranking_free(struct ranking *ranking)
 
 void ranking_add_self(struct ranking *ranking, const struct profile *profile)
 {
-	for (size_t id = 0; id < profile->stacks.count; id++)
-		ranking_add(ranking, profile->stacks.by_id[id]->frames[0]->id, profile->counts[id]);
+	for (size_t id = 0; id < profile->stacks.count; id++) {
+		const struct profile_stack stack = profile_stack(profile, id);
+		ranking_add(ranking, stack.frames[0], stack.count);
+	}
 }
+
+struct frame_total {
+	uint64_t count;
+	uint32_t last_stack; // one more than the id of the last one in which the frame was counted
+};
 
 void ranking_add_total(struct ranking *ranking, const struct profile *profile)
 {
-	// For each frame, one more than the id of the last stack in which it was counted.
-	AUTO(free) uint32_t *counted = xcalloc(profile->frames.count, sizeof(*counted));
-	for (size_t id = 0; id < profile->stacks.count; id++) {
-		const struct stack *stack = profile->stacks.by_id[id];
-		for (uint32_t depth = 0; depth < stack->depth; depth++) {
-			const uint32_t frame = stack->frames[depth]->id;
-			if (counted[frame] != stack->id + 1)
-				ranking_add(ranking, frame, profile->counts[id]);
-			counted[frame] = stack->id + 1;
+	AUTO(free) struct frame_total *totals = xcalloc(profile->frames.count, sizeof(*totals));
+	for (uint32_t id = 0; id < profile->stacks.count; id++) {
+		const struct profile_stack stack = profile_stack(profile, id);
+		for (size_t depth = 0; depth < stack.depth; depth++) {
+			struct frame_total *total = &totals[stack.frames[depth]];
+			// Its row is made now, for its place among equals.
+			if (total->last_stack == 0)
+				ranking_add(ranking, stack.frames[depth], 0);
+			if (total->last_stack != id + 1)
+				total->count += stack.count;
+			total->last_stack = id + 1;
 		}
 	}
+	for (uint32_t frame = 0; frame < profile->frames.count; frame++)
+		if (totals[frame].count > 0)
+			ranking_add(ranking, frame, totals[frame].count);
 }
 
 static bool test_frames(const struct profile *profile, struct pattern *pattern, bool *matches,
@@ -87,11 +99,11 @@ static bool test_frames(const struct profile *profile, struct pattern *pattern, 
 }
 
 // Counts from the end at which the search for a match starts.
-static uint32_t frame_at(const struct stack *stack, uint32_t step, enum ranking_side side)
+static uint32_t frame_at(struct profile_stack stack, size_t step, enum ranking_side side)
 {
-	if (step == stack->depth)
+	if (step == stack.depth)
 		return RANKING_NONE;
-	return stack->frames[side == RANKING_CALLERS ? step : stack->depth - 1 - step]->id;
+	return stack.frames[side == RANKING_CALLERS ? step : stack.depth - 1 - step];
 }
 
 bool ranking_add_neighbours(struct ranking *ranking, const struct profile *profile,
@@ -101,12 +113,12 @@ bool ranking_add_neighbours(struct ranking *ranking, const struct profile *profi
 	if (!test_frames(profile, pattern, matches, err))
 		return false;
 	for (size_t id = 0; id < profile->stacks.count; id++) {
-		const struct stack *stack = profile->stacks.by_id[id];
-		uint32_t step = 0;
-		while (step < stack->depth && !matches[frame_at(stack, step, side)])
+		const struct profile_stack stack = profile_stack(profile, id);
+		size_t step = 0;
+		while (step < stack.depth && !matches[frame_at(stack, step, side)])
 			step++;
-		if (step < stack->depth)
-			ranking_add(ranking, frame_at(stack, step + 1, side), profile->counts[id]);
+		if (step < stack.depth)
+			ranking_add(ranking, frame_at(stack, step + 1, side), stack.count);
 	}
 	return true;
 }

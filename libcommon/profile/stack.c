@@ -15,23 +15,18 @@ const struct stack *stack_table_intern(struct stack_table *table, const struct f
 	if (size > 0)
 		memcpy(copy, frames, size);
 	struct stack *stack = arena_alloc(&table->stacks, sizeof(*stack));
-	*stack = (struct stack){copy, (uint32_t)depth, (uint32_t)table->count};
-
-	RESERVE(table->by_id, table->capacity, table->count + 1);
-	table->by_id[table->count++] = stack;
+	*stack = (struct stack){copy, (uint32_t)depth, (uint32_t)table->index.count};
 	table_add(&table->index, hash, stack);
 	return stack;
 }
 
 size_t stack_table_bytes(const struct stack_table *table)
 {
-	return table->stacks.bytes + table->frames.bytes + table_bytes(&table->index) +
-	       table->capacity * sizeof(*table->by_id);
+	return table->stacks.bytes + table->frames.bytes + table_bytes(&table->index);
 }
 
 void stack_table_free(struct stack_table *table)
 {
-	free(table->by_id);
 	table_free(&table->index);
 	arena_free(&table->stacks);
 	arena_free(&table->frames);

@@ -7,9 +7,6 @@
 // Equal stacks are equal pointers, and ids count up from 0 in order of first appearance. Stacks
 // never move until the table is cleared. All zeros is an empty table.
 struct stack_table {
-	const struct stack **by_id;
-	size_t count;
-	size_t capacity;
 	struct table index;
 	struct arena stacks; // apart from their frames, because most samples need only the id
 	struct arena frames;
