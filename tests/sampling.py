@@ -149,3 +149,30 @@ def misplaced_self_time(first, second):
     """The percentage of samples that must change function to turn one profile into the other."""
     a, b = (Counter(sample.frames[0].function for sample in samples) for samples in (first, second))
     return sum(abs(a[name] / len(first) - b[name] / len(second)) for name in a | b) * 50
+
+
+class TestCase(harness.TestCase):
+    """For tests that attach to a PHP process of their own."""
+
+    def stackwalk(self, *options, **run_options):
+        return harness.run([harness.tool("php-stackwalk"), *options], **run_options)
+
+    def samples(self, *options):
+        return parse(self.succeed([harness.tool("php-stackwalk"), *options]).stdout)
+
+    def start_php(self, code, command=None, **options):
+        """Returns once PHP has begun to run the code."""
+        script = self.dir / f"script{len(list(self.dir.glob('script*')))}.php"
+        script.write_text(f"<?php echo 'ready', PHP_EOL; {code}")
+        php = self.start((command or harness.php()) + [script], stdout=subprocess.PIPE, **options)
+        self.assertEqual(php.stdout.readline(), b"ready\n")
+        php.script = str(script)
+        return php
+
+    def start_asleep(self, code="sleep(600);", command=None, **options):
+        php = self.start_php(code, command, **options)
+        harness.wait_for(lambda: state(php.pid) == "S", "PHP to sleep")
+        return php
+
+    def start_spinning(self, command=None):
+        return self.start_php("function spin() { for (;;); } set_time_limit(600); spin();", command)

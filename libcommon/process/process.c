@@ -17,6 +17,11 @@ enum {
 	STAT_PROCESSOR = 39,
 };
 
+static int open_entry(const struct process *process, const char *name)
+{
+	return process->dir_fd < 0 ? -1 : openat(process->dir_fd, name, O_RDONLY | O_CLOEXEC);
+}
+
 struct process *process_open(pid_t pid, struct error *err)
 {
 	// The task's own folder: the process's adds up all its threads at every read.
@@ -24,10 +29,12 @@ struct process *process_open(pid_t pid, struct error *err)
 	snprintf(path, sizeof(path), "/proc/%d/task/%d", pid, pid);
 
 	struct process *process = xcalloc(1, sizeof(*process));
-	*process = (struct process){.pid = pid, .stat_fd = -1, .status_fd = -1};
-	if ((process->dir_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) >= 0 &&
-	    (process->stat_fd = openat(process->dir_fd, "stat", O_RDONLY | O_CLOEXEC)) >= 0 &&
-	    (process->status_fd = openat(process->dir_fd, "status", O_RDONLY | O_CLOEXEC)) >= 0)
+	process->pid = pid;
+	process->dir_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	process->schedstat_fd = open_entry(process, "schedstat");
+	process->stat_fd = open_entry(process, "stat");
+	process->status_fd = open_entry(process, "status");
+	if (process->stat_fd >= 0 && process->status_fd >= 0)
 		return process;
 
 	const int cause = errno;
@@ -45,7 +52,8 @@ struct process *process_open(pid_t pid, struct error *err)
 
 void process_close(struct process *process)
 {
-	const int fds[] = {process->dir_fd, process->stat_fd, process->status_fd};
+	const int fds[] = {process->dir_fd, process->stat_fd, process->status_fd,
+	                   process->schedstat_fd};
 	for (size_t i = 0; i < ARRAY_LENGTH(fds); i++)
 		if (fds[i] >= 0)
 			close(fds[i]);
@@ -121,6 +129,13 @@ bool process_read_status(const struct process *process, struct process_status *s
 	status->capabilities = strtoull(status_value(text, "\nCapEff:\t"), NULL, 16);
 	status->is_filtered = leading_number(status_value(text, "\nSeccomp:\t")) != 0;
 	return is_live_state(status->state);
+}
+
+int64_t process_queued_ns(const struct process *process)
+{
+	char text[128];
+	read_text(process->schedstat_fd, text, sizeof(text));
+	return leading_number(skip_fields(text, 1));
 }
 
 bool process_is_alive(const struct process *process)

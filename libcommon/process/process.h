@@ -14,6 +14,7 @@ struct process {
 	int dir_fd;
 	int stat_fd;
 	int status_fd;
+	int schedstat_fd; // -1 if the kernel has no such file
 };
 
 struct process_stat {
@@ -40,5 +41,8 @@ DEFINE_AUTO_POINTER(struct process, process_close)
 // The first is a few times cheaper.
 bool process_read_stat(const struct process *process, struct process_stat *stat);
 bool process_read_status(const struct process *process, struct process_status *status);
+
+// How long it has been kept waiting for a CPU, in all. 0 if the kernel does not say.
+int64_t process_queued_ns(const struct process *process);
 
 bool process_is_alive(const struct process *process);

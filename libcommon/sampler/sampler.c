@@ -7,7 +7,7 @@
 #include "libcommon/sampler/ticker.h"
 
 // A long period is slept in pieces, to notice the target's end before its pid can be reused.
-#define LONGEST_SLEEP_NS (100 * NS_PER_MS)
+#define CHECK_INTERVAL_NS (100 * NS_PER_MS)
 #define LATE_NS (250 * NS_PER_US)
 
 enum {
@@ -15,6 +15,8 @@ enum {
 	MAX_FRAME_TABLE_BYTES = 1024 * 1024,
 	// So many lost samples with none taken are not bad luck.
 	HOPELESS_LOSSES = 50,
+	// A target that waits for a CPU this much of the time is sharing one.
+	SHARED_PERCENT = 15,
 };
 
 enum step {
@@ -31,7 +33,8 @@ struct sampler {
 	struct frame_table frames;
 	struct ticker ticker;
 	int64_t end_ns;
-	int64_t seen_alive_ns;
+	int64_t checked_ns;
+	int64_t queued_ns; // the target's, at the last check
 };
 
 static bool is_cancelled(const struct sampler *sampler)
@@ -40,22 +43,31 @@ static bool is_cancelled(const struct sampler *sampler)
 	return (cancel && *cancel) || courier_has_failed(sampler->courier);
 }
 
+// Returns false if it has ended.
+static bool check_target(struct sampler *sampler, int64_t now)
+{
+	const struct process *process = sampler->engine.target->process;
+	const int64_t queued_ns = process_queued_ns(process);
+	sampler->ticker.is_cpu_shared = (queued_ns - sampler->queued_ns) * 100 >
+	                                (now - sampler->checked_ns) * SHARED_PERCENT;
+	sampler->queued_ns = queued_ns;
+	sampler->checked_ns = now;
+	return process_is_alive(process);
+}
+
 // Returns the time of waking, or -1 if the run is over.
 static int64_t wait_for_tick(struct sampler *sampler, int64_t now)
 {
 	const int64_t due = sampler->ticker.due_ns;
 	while (!is_cancelled(sampler)) {
-		if (now - sampler->seen_alive_ns >= LONGEST_SLEEP_NS) {
-			if (!process_is_alive(sampler->engine.target->process))
-				break;
-			sampler->seen_alive_ns = now;
-		}
+		if (now - sampler->checked_ns >= CHECK_INTERVAL_NS && !check_target(sampler, now))
+			break;
 		if (now >= due && due < sampler->end_ns)
 			return now;
 		if (now >= sampler->end_ns)
 			break;
 		const int64_t until = MIN(due, sampler->end_ns);
-		sleep_until(MIN(until, now + LONGEST_SLEEP_NS));
+		sleep_until(MIN(until, now + CHECK_INTERVAL_NS));
 		now = monotonic_ns();
 	}
 	return -1;
@@ -160,7 +172,8 @@ static bool run_ticks(struct sampler *sampler, struct error *err)
 {
 	const struct sampler_options *options = sampler->options;
 	int64_t now = monotonic_ns();
-	sampler->seen_alive_ns = now;
+	sampler->checked_ns = now;
+	sampler->queued_ns = process_queued_ns(sampler->engine.target->process);
 	sampler->end_ns = options->duration_ns ? now + options->duration_ns : INT64_MAX;
 	ticker_start(&sampler->ticker, options->period_ns, now);
 

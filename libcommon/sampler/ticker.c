@@ -9,16 +9,52 @@
 #define BURST_CREDIT_NS (20 * NS_PER_MS)
 #define MIN_SLEEP_NS (10 * NS_PER_US)
 
-#define MAX_JITTER_NS NS_PER_MS
+// How far a tick may be from its place, by design or by delay.
+#define MAX_SLACK_NS NS_PER_MS
+
+// Between ticks that are further apart, the scheduler switches tasks often enough by itself.
+#define MAX_SCATTERED_PERIOD_NS (5 * NS_PER_MS)
+#define SCATTERED_TICKS 16
 
 void ticker_start(struct ticker *ticker, int64_t period_ns, int64_t now_ns)
 {
 	*ticker = (struct ticker){
-		.period_ns = period_ns,
-		.period_start_ns = now_ns,
 		.due_ns = now_ns,
+		.period_ns = period_ns,
+		.planned_ns = now_ns,
+		.next_block_ns = now_ns + period_ns,
 		.random = (uint64_t)now_ns,
 	};
+}
+
+static int64_t slack_ns(const struct ticker *ticker)
+{
+	return MIN(ticker->period_ns, MAX_SLACK_NS);
+}
+
+static void begin_block(struct ticker *ticker, int64_t end_ns)
+{
+	const int64_t start = ticker->next_block_ns;
+	const bool scatter = ticker->is_cpu_shared &&
+	                     ticker->period_ns <= MAX_SCATTERED_PERIOD_NS &&
+	                     end_ns - start >= SCATTERED_TICKS * ticker->period_ns;
+	ticker->left_in_block = scatter ? SCATTERED_TICKS : 1;
+	ticker->planned_ns = start;
+	ticker->next_block_ns = start + ticker->left_in_block * ticker->period_ns;
+	ticker->window_end_ns = scatter ? ticker->next_block_ns : start + slack_ns(ticker);
+}
+
+// The block's remaining ticks fall anywhere in the rest of its window. The next is the earliest.
+static void plan_tick(struct ticker *ticker)
+{
+	const uint64_t room = (uint64_t)(ticker->window_end_ns - ticker->planned_ns);
+	uint64_t earliest = room;
+	for (uint32_t i = 0; i < ticker->left_in_block; i++) {
+		ticker->random = hash_pair(ticker->random, i);
+		earliest = MIN(earliest, ticker->random % room);
+	}
+	ticker->planned_ns += (int64_t)earliest;
+	ticker->left_in_block--;
 }
 
 uint64_t ticker_advance(struct ticker *ticker, int64_t work_ns, int64_t now_ns, int64_t end_ns)
@@ -26,19 +62,21 @@ uint64_t ticker_advance(struct ticker *ticker, int64_t work_ns, int64_t now_ns, 
 	ticker->rested_ns = MAX(ticker->rested_ns, now_ns - work_ns - BURST_CREDIT_NS) +
 	                    work_ns * TIME_PER_WORK;
 	const int64_t earliest = MAX(now_ns + MIN_SLEEP_NS, ticker->rested_ns);
+	const int64_t too_old = MIN(earliest - slack_ns(ticker), end_ns);
 
-	// A tick is served within a window at the start of its period, or not at all.
-	const int64_t period = ticker->period_ns;
-	const int64_t window = MIN(period, MAX_JITTER_NS);
-	const int64_t next = ticker->period_start_ns + period;
-	const int64_t skipped =
-		earliest < next + window ? 0 : (earliest - next - window) / period + 1;
-	ticker->period_start_ns = next + skipped * period;
-
-	ticker->random = hash_pair(ticker->random, 0);
-	const int64_t jitter = (int64_t)(ticker->random % (uint64_t)window);
-	ticker->due_ns = MAX(ticker->period_start_ns + jitter, earliest);
-
-	const int64_t before_end = end_ns > next ? (end_ns - next - 1) / period + 1 : 0;
-	return (uint64_t)MIN(skipped, before_end);
+	uint64_t skipped = 0;
+	for (;; skipped++) {
+		if (ticker->left_in_block == 0) {
+			const int64_t periods =
+				MAX(too_old - ticker->next_block_ns, 0) / ticker->period_ns;
+			ticker->next_block_ns += periods * ticker->period_ns;
+			skipped += (uint64_t)periods;
+			begin_block(ticker, end_ns);
+		}
+		plan_tick(ticker);
+		ticker->due_ns = MAX(ticker->planned_ns, earliest);
+		if (ticker->planned_ns >= end_ns ||
+		    (ticker->planned_ns >= too_old && ticker->due_ns < end_ns))
+			return skipped;
+	}
 }

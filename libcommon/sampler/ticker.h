@@ -1,18 +1,27 @@
-// When to sample. Time is cut into periods from a fixed start, and each has one tick, so delays
-// do not add up. A tick that cannot be served in time is skipped, never made up for.
+// When to sample. Time is cut into blocks from a fixed start, with one tick for each period of a
+// block, so delays do not add up. A tick that cannot be served in time is skipped, never made up.
 //
-// Each tick is put off by a random part of its period, a millisecond at most. On a busy CPU our
-// wake-up is also when the scheduler lets the target run again, so evenly spaced ticks would
-// always find it the same distance from there.
+// Ordinarily a block is one period, and its tick falls at random in the first millisecond, so as
+// not to keep step with a periodic workload.
+//
+// On a shared CPU that is not enough. Our wake-up is then also when the scheduler lets the target
+// run again, and evenly spaced ticks never see what it does just after. Only ticks that do not
+// depend on the one before are free of that bias, so there they are scattered over a long block.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct ticker {
+	bool is_cpu_shared; // the owner keeps this up to date
+	int64_t due_ns;     // of the next tick
+
 	int64_t period_ns;
-	int64_t period_start_ns; // of the next tick
-	int64_t due_ns;          // of the next tick
-	int64_t rested_ns;       // when the work done so far has been paid for with sleep
+	int64_t planned_ns; // of the next tick, before any delay
+	int64_t window_end_ns;
+	int64_t next_block_ns;
+	uint32_t left_in_block;
+	int64_t rested_ns; // when the work done so far has been paid for with sleep
 	uint64_t random;
 };
 

@@ -18,7 +18,7 @@ ROUNDS = 5
 
 @contextlib.contextmanager
 def target(script, *arguments):
-    command = [harness.need("php"), "-n", harness.workload(script), *arguments]
+    command = [harness.need("php"), harness.workload(script), *arguments]
     with sampling.running(command, stdout=subprocess.PIPE) as php:
         timed([harness.tool("php-stackwalk"), "-p", php.pid, "-l", 3])
         yield php

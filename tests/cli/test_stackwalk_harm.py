@@ -1,0 +1,112 @@
+"""Whatever happens to the sampler, the target carries on as it would have."""
+
+import os
+import random
+import signal
+import subprocess
+import time
+
+import harness
+import sampling
+
+
+class NoHarm(sampling.TestCase):
+    def start_sampler(self, pid, *options, stdout=subprocess.DEVNULL):
+        return self.start([harness.tool("php-stackwalk"), "-p", pid, *options], stdout=stdout,
+                          stderr=subprocess.PIPE, preexec_fn=os.setpgrp)
+
+    def assert_runs(self, pid):
+        harness.wait_for(lambda: sampling.state(pid) == "R", "the target to run")
+
+    def test_a_killed_sampler_leaves_the_target_running(self):
+        php = self.start_spinning()
+        for _ in range(25):
+            sampler = self.start_sampler(php.pid, "-S", "-H", 50000)
+            harness.wait_for(lambda: sampling.state(php.pid) == "t", "a pause")
+            harness.stop(sampler)
+            self.assert_runs(php.pid)
+
+    def test_ctrl_z_never_leaves_the_target_paused(self):
+        php = self.start_spinning()
+        sampler = self.start_sampler(php.pid, "-S", "-H", 50000)
+        harness.wait_for(lambda: sampling.state(php.pid) == "t", "a pause")
+        for _ in range(40):
+            time.sleep(random.uniform(0, 0.003))
+            sampler.send_signal(signal.SIGTSTP)
+            harness.wait_for(lambda: sampling.state(sampler.pid) == "T", "the sampler to stop")
+            self.assertEqual(sampling.state(php.pid), "R")
+            sampler.send_signal(signal.SIGCONT)
+
+    def test_a_stopped_target_stays_stopped(self):
+        php = self.start_spinning()
+        php.send_signal(signal.SIGSTOP)
+        harness.wait_for(lambda: sampling.state(php.pid) == "T", "PHP to stop")
+        for engine in ("preempt", "remote", "pause"):
+            self.assertEqual(len(self.samples("-p", php.pid, "-l", 3, "--engine", engine)), 3)
+            self.assertEqual(sampling.state(php.pid), "T")
+
+    def test_pausing_loses_no_signal(self):
+        php = self.start_php("""
+            pcntl_async_signals(true);
+            pcntl_signal(SIGUSR1, function () { echo "got\\n"; });
+            echo "armed\\n";
+            for (;;);""")
+        php.stdout.readline()
+        self.start_sampler(php.pid, "-S", "-H", 50000)
+        harness.wait_for(lambda: sampling.state(php.pid) == "t", "a pause")
+        os.set_blocking(php.stdout.fileno(), False)
+        for _ in range(300):
+            php.send_signal(signal.SIGUSR1)
+            self.assertEqual(harness.wait_for(php.stdout.readline, "the handler"), b"got\n")
+
+    def test_a_receive_with_a_timeout_is_not_interrupted(self):
+        sockets = harness.php_file("8.2", "ext/sockets.so")
+        php = self.start_asleep("""
+            socket_create_pair(AF_UNIX, SOCK_STREAM, 0, $pair);
+            socket_set_option($pair[0], SOL_SOCKET, SO_RCVTIMEO, ['sec' => 600, 'usec' => 0]);
+            socket_recv($pair[0], $bytes, 1, 0);""", harness.php() + [f"-dextension={sockets}"])
+        for engine in ("preempt", "remote", "pause"):
+            samples = self.samples("-p", php.pid, "-l", 100, "-H", 1000, "--engine", engine)
+            self.assertEqual([sampling.names(sample)[0] for sample in samples], ["socket_recv"] * 100)
+        self.assertIsNone(php.poll())
+
+    def test_a_blocked_pipe_holds_neither_the_target_nor_ever_more_memory(self):
+        php = self.start_php("function f($n) { if ($n) f($n - 1); for (;;); } f(2000);")
+        sampler = self.start_sampler(php.pid, "-S", "-H", 2000, stdout=subprocess.PIPE)
+
+        def is_blocked():
+            return all(sampling.state(php.pid) == "R" and sampling.state(sampler.pid) == "S"
+                       and not time.sleep(0.001) for _ in range(300))
+
+        sampler.stdout.peek(1)
+        harness.wait_for(is_blocked, "the sampler to block")
+        sampler.terminate()
+        text, stderr = sampler.communicate(timeout=harness.TIMEOUT)
+        counts = sampling.closing_line(stderr)[1]
+        self.assertLess(counts["taken"], 200)
+        self.assertGreater(counts["missed"], 100)
+
+    def test_ticks_that_were_missed_are_not_made_up(self):
+        php = self.start_asleep()
+        sampler = self.start_sampler(php.pid, "-H", 100, "-l", 60, "-d", "t", stdout=subprocess.PIPE)
+        sampler.stdout.peek(1)
+        sampler.send_signal(signal.SIGSTOP)
+        time.sleep(1)
+        sampler.send_signal(signal.SIGCONT)
+        times = [float(sample.comments["trace_ts"]) for sample in sampling.parse(sampler.stdout.read())]
+        self.assertGreater(times[-1] - times[0], 1.5)
+        self.assertGreaterEqual(sampling.closing_line(sampler.stderr.read())[1]["missed"], 95)
+
+    def test_an_absurd_rate_leaves_the_target_most_of_its_cpu(self):
+        php = self.start_php("function f($n) { if ($n) f($n - 1); for (;;); } f(5000);")
+        started = time.monotonic()
+        sampler = self.start_sampler(php.pid, "-s", 1, "-i", 1500)
+        harness.wait_for(lambda: time.monotonic() - started > 1, "a second")
+        with open(f"/proc/{sampler.pid}/task/{sampler.pid}/schedstat") as stat:
+            on_cpu = int(stat.read().split()[0]) / 1e9
+        self.assertLess(on_cpu, (time.monotonic() - started) / 2)
+
+    def test_a_closed_pipe_ends_it_quietly(self):
+        sampler = self.start_sampler(self.start_asleep().pid, stdout=subprocess.PIPE)
+        sampler.stdout.close()
+        self.assertEqual((sampler.wait(harness.TIMEOUT), sampler.stderr.read()), (-signal.SIGPIPE, b""))
