@@ -3,10 +3,13 @@
 import contextlib
 import json
 import os
+import random
 import re
 import shutil
+import statistics
 import subprocess
 import tempfile
+import unittest
 from collections import Counter, namedtuple
 from pathlib import Path
 
@@ -111,6 +114,16 @@ def unprivileged(short_slice=True):
         yield setting
 
 
+def on_separate_cpus():
+    """A Setting in which the sampler starts on another CPU than the target's, so that reads can tear."""
+    if len(CPUS) < 2:
+        raise unittest.SkipTest("a read can be torn only from another CPU, and there is one")
+    setting = Setting()
+    setting.php = ["taskset", "-c", CPUS[0]] + setting.php
+    setting.sampler = ["taskset", "-c", CPUS[1]] + setting.sampler
+    return setting
+
+
 Profile = namedtuple("Profile", "samples counts output")
 
 
@@ -149,6 +162,31 @@ def misplaced_self_time(first, second):
     """The percentage of samples that must change function to turn one profile into the other."""
     a, b = (Counter(sample.frames[0].function for sample in samples) for samples in (first, second))
     return sum(abs(a[name] / len(first) - b[name] / len(second)) for name in a | b) * 50
+
+
+def self_time_against_pause(turns):
+    """For preempt and remote on Twig: self time misplaced, and what chance alone misplaces."""
+    if not os.path.exists("/usr/share/php/Twig/autoload.php"):
+        raise unittest.SkipTest("php-twig is not installed; contrib/bootstrap test installs it")
+    setting = on_separate_cpus()
+    samples = {"pause": [], "preempt": [], "remote": []}
+    with running(setting.php + ["-dmemory_limit=-1", harness.workload("twig.php"), 600]) as php:
+        # In short turns, because the workload changes as its classes pile up.
+        for _ in range(turns):
+            for engine, taken in samples.items():
+                taken += parse(harness.run(
+                    setting.sampler + ["-p", php.pid, "-H", 2000, "-l", 500, "--engine", engine]).stdout)
+
+    paused = samples.pop("pause")
+    results = {}
+    for engine, taken in samples.items():
+        pooled = paused + taken
+        noise = []
+        for _ in range(9):
+            random.shuffle(pooled)
+            noise.append(misplaced_self_time(pooled[:len(paused)], pooled[len(paused):]))
+        results[engine] = misplaced_self_time(paused, taken), statistics.mean(noise)
+    return results
 
 
 class TestCase(harness.TestCase):

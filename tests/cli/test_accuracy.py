@@ -5,18 +5,10 @@ deviations away from a correct sampler.
 """
 
 import os
-import random
 import struct
-import subprocess
-import unittest
 
 import harness
 import sampling
-
-
-def need_two_cpus():
-    if len(sampling.CPUS) < 2:
-        raise unittest.SkipTest("a read can be torn only from another CPU, and there is one")
 
 
 def naive_stack(memory, executor_globals):
@@ -56,11 +48,7 @@ class TornStacks(sampling.TestCase):
         self.check_chains(None, "pause")
 
     def test_remote_rejects_what_is_torn(self):
-        need_two_cpus()
-        setting = sampling.Setting()
-        setting.php = ["taskset", "-c", sampling.CPUS[0]] + setting.php
-        setting.sampler = ["taskset", "-c", sampling.CPUS[1]] + setting.sampler
-        self.check_chains(setting, "remote", seconds=5)
+        self.check_chains(sampling.on_separate_cpus(), "remote", seconds=5)
 
     def test_jit_compiled_code_gives_stacks_that_existed(self):
         for version in ("8.2", "8.5"):
@@ -74,8 +62,7 @@ class TornStacks(sampling.TestCase):
                 self.check_chains(setting)
 
     def test_an_unguarded_read_from_another_cpu_fails_this_measure(self):
-        need_two_cpus()
-        php = self.start(["taskset", "-c", sampling.CPUS[0]] + harness.php() + [harness.workload("chains.php"), 600])
+        php = self.start(sampling.on_separate_cpus().php + [harness.workload("chains.php"), 600])
         self.samples("-p", php.pid, "-l", 5)
         executor_globals = int(self.succeed([harness.tool("php-eg-addr"), "-p", php.pid]).stdout, 16)
         os.sched_setaffinity(0, [sampling.CPUS[1]])
@@ -111,28 +98,8 @@ class TimeSplit(sampling.TestCase):
 
 class SelfTime(sampling.TestCase):
     def test_twig_agrees_with_pause_and_an_unguarded_read_does_not(self):
-        need_two_cpus()
-        if not os.path.exists("/usr/share/php/Twig/autoload.php"):
-            self.skipTest("php-twig is not installed; contrib/bootstrap test installs it")
-        php = self.start(["taskset", "-c", sampling.CPUS[0]] + harness.php()
-                         + ["-dmemory_limit=-1", harness.workload("twig.php"), 600], stdout=subprocess.DEVNULL)
-
-        # In short turns, because the workload changes as its classes pile up.
-        samples = {"pause": [], "preempt": [], "remote": []}
-        for _ in range(16):
-            for engine, taken in samples.items():
-                taken += sampling.parse(self.succeed(
-                    ["taskset", "-c", sampling.CPUS[1], harness.tool("php-stackwalk"), "-p", php.pid,
-                     "-H", 2000, "-l", 500, "--engine", engine]).stdout)
-
-        def distance_and_noise(engine):
-            pooled = samples["pause"] + samples[engine]
-            half = len(pooled) // 2
-            random.Random(1).shuffle(pooled)
-            return (sampling.misplaced_self_time(samples["pause"], samples[engine]),
-                    sampling.misplaced_self_time(pooled[:half], pooled[half:]))
-
-        distance, noise = distance_and_noise("preempt")
+        results = sampling.self_time_against_pause(turns=16)
+        distance, noise = results["preempt"]
         self.assertLess(distance, 1.6 * noise)
-        distance, noise = distance_and_noise("remote")
+        distance, noise = results["remote"]
         self.assertGreater(distance, 1.6 * noise)

@@ -56,7 +56,8 @@ class Launch(sampling.TestCase):
     def test_sampling_follows_php_into_another_php(self):
         second = harness.php("8.4") + ["-r", "function second() { usleep(300000); } second();"]
         arguments = ", ".join(f"'{word}'" for word in second[1:])
-        result = self.launch(f"function first() {{ usleep(300000); }} first(); pcntl_exec('{second[0]}', [{arguments}]);")
+        result = self.launch(f"function first() {{ usleep(300000); }} first();"
+                             f"pcntl_exec('{second[0]}', [{arguments}]);")
         callers = [sampling.names(s)[1] for s in sampling.parse(result.stdout) if len(s.frames) == 3]
         self.assertEqual((result.returncode, callers[0], callers[-1]), (0, "first", "second"))
 
@@ -67,8 +68,8 @@ class Launch(sampling.TestCase):
         self.assertEqual(self.launch(code, "-q").stderr, alone)
 
     def test_the_next_stage_sees_the_end_while_the_command_still_runs(self):
-        sampler = self.start([harness.tool("php-stackwalk"), "-q", "-l", 2, "--", *harness.php(), "-r", "fgets(STDIN);"],
-                             stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        sampler = self.start([harness.tool("php-stackwalk"), "-q", "-l", 2, "--", *harness.php(),
+                              "-r", "fgets(STDIN);"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.assertEqual(len(sampling.parse(sampler.stdout.read())), 2)
         self.assertIsNone(sampler.poll())
         sampler.stdin.close()

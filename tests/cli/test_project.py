@@ -1,0 +1,42 @@
+"""The layout tables, the manual and `make install`."""
+
+import os
+import re
+
+import harness
+
+
+def commands():
+    return sorted(path.stem for path in (harness.ROOT / "cmd").iterdir())
+
+
+@harness.per_version
+class Project(harness.TestCase):
+    @harness.for_each_php
+    def test_the_layout_is_what_the_headers_give(self, version):
+        table = harness.ROOT / "libcommon" / "zend" / "layouts" / f"php{version.replace('.', '')}.inc"
+        generated = self.succeed([harness.ROOT / "contrib/layout/generate", harness.php_file(version, "include/php")])
+        self.assertEqual(generated.stdout.decode(), table.read_text())
+
+    def test_every_long_option_is_in_the_manual(self):
+        overview = (harness.ROOT / "man" / "pipespy.7").read_text()
+        for command in commands():
+            self.assertIn(f".Xr {command} 1", overview)
+            page = (harness.ROOT / "man" / f"{command}.1").read_text().replace("\\-", "-")
+            usage = self.succeed([harness.tool(command), "--help"]).stdout.decode()
+            options = re.findall(r"^ +(?:-\S, )?--([a-z-]+)", usage, re.M)
+            self.assertIn("help", options)
+            for option in options:
+                self.assertIn(f"Fl -{option}", page, command)
+
+    def test_install_and_uninstall(self):
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
+        make = ["make", "-C", harness.ROOT, "-o", "all", f"BUILD={harness.build()}",
+                f"DESTDIR={self.dir}", "PREFIX=/opt"]
+        self.succeed(make + ["install"], env=environment)
+        for command in commands():
+            self.assertIn(command.encode(), self.succeed([self.dir / "opt/bin" / command, "--version"]).stdout)
+            self.assertTrue((self.dir / "opt/share/man/man1" / f"{command}.1").is_file())
+        self.assertTrue((self.dir / "opt/share/man/man5/rbt.5").is_file())
+        self.succeed(make + ["uninstall"], env=environment)
+        self.assertEqual([path for path in self.dir.rglob("*") if path.is_file()], [])
