@@ -307,6 +307,12 @@ static bool could_start_sample(struct str line)
 	       (str_starts_with(BYTE_ORDER_MARK, line) && line.len > 0);
 }
 
+static bool has_frame_ending_in_cr(struct str text)
+{
+	const struct str first = scan_field(&text, STR("\r"));
+	return text.len > 0 && text_ends_like_frame(first);
+}
+
 // Deals with a last line that has no LF. Returns whether the draft is still whole.
 static bool take_cut_line(struct text_reader *reader, struct str line)
 {
@@ -315,6 +321,9 @@ static bool take_cut_line(struct text_reader *reader, struct str line)
 	// JSON shows by itself that it is whole.
 	if (!has_frames(reader) && line.data[0] == '{' && read_json(reader, line))
 		return true;
+	if (!reader->saw_frame && has_frame_ending_in_cr(line))
+		return input_refuse(reader->source->input,
+		                    "its lines end in CR alone; pipe it through tr '\\r' '\\n'");
 	if (could_start_sample(line)) {
 		reader->saw_frame = true;
 		++*dropped;
