@@ -164,15 +164,32 @@ static void add_frames_and_annotations(struct text_writer *writer, const struct 
 		add_opcodes(out, stack);
 }
 
+static void add_stack(struct text_writer *writer, const struct sample *sample, struct buffer *out)
+{
+	const struct str frames = {(const char *)sample->stack->frames,
+	                           sample->stack->depth * sizeof(*sample->stack->frames)};
+	const bool is_repeat = sample->annotation_count == 0 &&
+	                       str_equal(frames, buffer_str(&writer->last_frames));
+	if (is_repeat) {
+		if (writer->last_text.len == 0)
+			add_frames_and_annotations(writer, sample, &writer->last_text);
+		buffer_add_str(out, buffer_str(&writer->last_text));
+		return;
+	}
+	writer->last_frames.len = writer->last_text.len = 0;
+	buffer_add_str(&writer->last_frames, frames);
+	add_frames_and_annotations(writer, sample, out);
+}
+
 void text_writer_add(struct text_writer *writer, const struct sample *sample, struct buffer *out)
 {
 	if (writer->generation != sample->generation) {
 		writer->generation = sample->generation;
-		writer->line_count = 0;
+		writer->line_count = writer->last_frames.len = writer->last_text.len = 0;
 		arena_reset(&writer->arena);
 	}
 
-	add_frames_and_annotations(writer, sample, out);
+	add_stack(writer, sample, out);
 	if (sample->period_us != SAMPLE_DEFAULT_PERIOD_US || sample->clock.len > 0)
 		add_number_comment(out, STR("# period_us = "), sample->period_us);
 	if (sample->clock.len > 0)
@@ -190,5 +207,7 @@ void text_writer_free(struct text_writer *writer)
 	free(writer->lines);
 	arena_free(&writer->arena);
 	buffer_free(&writer->scratch);
+	buffer_free(&writer->last_frames);
+	buffer_free(&writer->last_text);
 	*writer = (struct text_writer){0};
 }

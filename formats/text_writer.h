@@ -20,6 +20,9 @@ struct text_writer {
 	uint64_t generation;
 	struct arena arena;
 	struct buffer scratch;
+	// A process that waits gives the same stack many times over.
+	struct buffer last_frames;
+	struct buffer last_text; // empty until that stack has come twice
 };
 
 // Appends one copy of the sample, whatever its `count`. Text has no way to write a sample without

@@ -9,18 +9,6 @@ void buffer_free(struct buffer *buffer)
 	*buffer = (struct buffer){0};
 }
 
-void buffer_add_uint(struct buffer *buffer, uint64_t value)
-{
-	size_t digits = 1;
-	for (uint64_t rest = value; rest >= 10; rest /= 10)
-		digits++;
-
-	char *text = buffer_reserve(buffer, digits);
-	buffer->len += digits;
-	for (; digits > 0; value /= 10)
-		text[--digits] = (char)('0' + value % 10);
-}
-
 void buffer_add_int(struct buffer *buffer, int64_t value)
 {
 	if (value < 0)

@@ -47,7 +47,18 @@ static inline struct str buffer_str(const struct buffer *buffer)
 }
 
 // In decimal.
-void buffer_add_uint(struct buffer *buffer, uint64_t value);
+static inline void buffer_add_uint(struct buffer *buffer, uint64_t value)
+{
+	size_t digits = 1U + (value >= 10) + (value >= 100);
+	for (uint64_t rest = value; rest >= 1000; rest /= 10)
+		digits++;
+
+	char *text = buffer_reserve(buffer, digits);
+	buffer->len += digits;
+	for (; digits > 0; value /= 10)
+		text[--digits] = (char)('0' + value % 10);
+}
+
 void buffer_add_int(struct buffer *buffer, int64_t value);
 
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);

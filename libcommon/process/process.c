@@ -131,11 +131,16 @@ bool process_read_status(const struct process *process, struct process_status *s
 	return is_live_state(status->state);
 }
 
-int64_t process_queued_ns(const struct process *process)
+struct process_times process_read_times(const struct process *process)
 {
 	char text[128];
 	read_text(process->schedstat_fd, text, sizeof(text));
-	return leading_number(skip_fields(text, 1));
+	const char *queued = skip_fields(text, 1);
+	return (struct process_times){
+		.ran_ns = leading_number(text),
+		.queued_ns = leading_number(queued),
+		.arrivals = leading_number(skip_fields(queued, 1)),
+	};
 }
 
 bool process_is_alive(const struct process *process)

@@ -33,6 +33,13 @@ struct process_status {
 	bool is_filtered;      // by seccomp
 };
 
+struct process_times {
+	// On a CPU. While it is running, this is brought up to date only at the kernel's own ticks.
+	int64_t ran_ns;
+	int64_t queued_ns; // waiting for a CPU
+	int64_t arrivals;  // times it has been put on one
+};
+
 struct process *process_open(pid_t pid, struct error *err);
 void process_close(struct process *process);
 DEFINE_AUTO_POINTER(struct process, process_close)
@@ -42,7 +49,7 @@ DEFINE_AUTO_POINTER(struct process, process_close)
 bool process_read_stat(const struct process *process, struct process_stat *stat);
 bool process_read_status(const struct process *process, struct process_status *status);
 
-// How long it has been kept waiting for a CPU, in all. 0 if the kernel does not say.
-int64_t process_queued_ns(const struct process *process);
+// Cheaper still. All zeros if the kernel keeps no such figures, or the process has been reaped.
+struct process_times process_read_times(const struct process *process);
 
 bool process_is_alive(const struct process *process);

@@ -16,6 +16,8 @@ enum {
 	REPEATS_IF_UNGUARDED = MAX_READS,
 	// Long enough for a target that was caught between two stores to make the second.
 	STEP_ASIDE_NS = 20000,
+	// What two task switches and our timer may take from the time between two reads.
+	MAX_HANDOVER_NS = 40000,
 };
 
 const char *engine_name(enum engine_kind kind)
@@ -29,30 +31,62 @@ const char *engine_name(enum engine_kind kind)
 	return names[kind];
 }
 
+// The cheap proof, for a target that is computing. It was waiting for our CPU at the last read,
+// has been put on a CPU just once since, and ran until the moment we woke. Had that been another
+// CPU, it would be running still, and its time would be as old as the kernel's last tick.
+static bool is_displaced(const struct engine *engine, const struct process_times *times,
+                         int64_t woke_ns)
+{
+	const int64_t interval = woke_ns - engine->times_ns;
+	return engine->times_ns && times->arrivals == engine->times.arrivals + 1 &&
+	       times->ran_ns - engine->times.ran_ns >=
+	               interval - MIN(interval / 2, MAX_HANDOVER_NS);
+}
+
 // The target sat through the read if it is queued, or asleep, on the CPU that we never left.
-// Asking afterwards catches an idle CPU that pulled it away meanwhile.
+// Asking afterwards catches an idle CPU that pulled it away meanwhile. Returns the target's CPU,
+// or -1 if it has ended.
+static int copy_on_this_cpu(struct engine *engine, struct capture *capture)
+{
+	// While the cheap proof keeps working, the dearer one is not prepared for.
+	const bool count_switches = !engine->was_displaced;
+	const int64_t woke_ns = monotonic_ns();
+	const uint64_t switches = count_switches ? scheduling_switches() : 0;
+	stack_reader_copy(engine->reader);
+
+	const struct process *process = engine->target->process;
+	const struct process_times times = process_read_times(process);
+	struct process_stat stat = {.cpu = engine->cpu};
+	engine->was_displaced = is_displaced(engine, &times, woke_ns);
+	if (!engine->was_displaced && !process_read_stat(process, &stat))
+		return -1;
+
+	capture->is_guarded =
+		stat.cpu == engine->cpu && stat.cpu == sched_getcpu() &&
+		(engine->was_displaced || (count_switches && scheduling_switches() == switches));
+	engine->times = times;
+	engine->times_ns = capture->is_guarded ? monotonic_ns() : 0;
+	return stat.cpu;
+}
+
 static bool copy_preempting(struct engine *engine, struct capture *capture, struct error *err)
 {
-	for (int tries = 1;; tries++) {
-		const uint64_t switches = scheduling_switches();
-		stack_reader_copy(engine->reader);
-		struct process_stat stat;
-		if (!process_read_stat(engine->target->process, &stat))
+	for (int tries = 0;; tries++) {
+		const int cpu = copy_on_this_cpu(engine, capture);
+		if (cpu < 0)
 			return error_set_code(err, ESRCH, "it has ended");
-		capture->is_guarded = stat.cpu == engine->cpu && stat.cpu == sched_getcpu() &&
-		                      scheduling_switches() == switches;
-		if (capture->is_guarded || tries > MAX_GUARD_TRIES)
+		if (capture->is_guarded || tries == MAX_GUARD_TRIES)
 			return true;
 
-		if (!scheduling_move_to(stat.cpu)) {
+		if ((cpu != engine->cpu || cpu != sched_getcpu()) && !scheduling_move_to(cpu)) {
 			capture->is_barred = true;
 			return engine->kind == ENGINE_AUTO ||
 			       error_set(err,
 			                 "it runs on CPU %d, which this process may not use. Widen "
 			                 "our cpuset, or choose --engine=pause or --engine=remote",
-			                 stat.cpu);
+			                 cpu);
 		}
-		engine->cpu = stat.cpu;
+		engine->cpu = cpu;
 	}
 }
 

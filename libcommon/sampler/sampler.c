@@ -47,7 +47,7 @@ static bool is_cancelled(const struct sampler *sampler)
 static bool check_target(struct sampler *sampler, int64_t now)
 {
 	const struct process *process = sampler->engine.target->process;
-	const int64_t queued_ns = process_queued_ns(process);
+	const int64_t queued_ns = process_read_times(process).queued_ns;
 	sampler->ticker.is_cpu_shared = (queued_ns - sampler->queued_ns) * 100 >
 	                                (now - sampler->checked_ns) * SHARED_PERCENT;
 	sampler->queued_ns = queued_ns;
@@ -173,7 +173,7 @@ static bool run_ticks(struct sampler *sampler, struct error *err)
 	const struct sampler_options *options = sampler->options;
 	int64_t now = monotonic_ns();
 	sampler->checked_ns = now;
-	sampler->queued_ns = process_queued_ns(sampler->engine.target->process);
+	sampler->queued_ns = process_read_times(sampler->engine.target->process).queued_ns;
 	sampler->end_ns = options->duration_ns ? now + options->duration_ns : INT64_MAX;
 	ticker_start(&sampler->ticker, options->period_ns, now);
 

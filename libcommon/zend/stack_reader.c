@@ -47,7 +47,7 @@ void stack_reader_copy(struct stack_reader *reader)
 
 	// Hidden frames are at most every other one. The rest is for an inner end that is trimmed.
 	const size_t max_frames = 2 * (size_t)MIN(reader->max_depth, SAMPLE_MAX_DEPTH) + 16;
-	reader->chain_state = vm_chain_read(chain, resolver->php, max_frames);
+	reader->chain_state = vm_chain_read(chain, resolver->php, &resolver->queue, max_frames);
 	if (reader->chain_state == CHAIN_EMPTY ||
 	    reader->generation != resolver->frames->generation) {
 		reader->generation = resolver->frames->generation;

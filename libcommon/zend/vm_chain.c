@@ -40,8 +40,8 @@ static const char *window_load(struct vm_window *window, struct space *space, re
 }
 
 // Callers lie below their callees, so a run of misses reads ever more of what is below.
-static const char *fetch_frame(struct vm_chain *chain, const struct interpreter *php,
-                               remote_addr addr)
+__attribute__((noinline)) static const char *
+fetch_frame(struct vm_chain *chain, const struct interpreter *php, remote_addr addr)
 {
 	const size_t size = php->layout->ex_size;
 	struct vm_window *other = &chain->other;
@@ -56,8 +56,8 @@ static const char *fetch_frame(struct vm_chain *chain, const struct interpreter 
 	return frame ? frame : window_load(other, php->space, addr, size, 0);
 }
 
-static const char *find_frame(struct vm_chain *chain, const struct interpreter *php,
-                              remote_addr addr)
+static inline const char *find_frame(struct vm_chain *chain, const struct interpreter *php,
+                                     remote_addr addr)
 {
 	const char *frame = window_find(&chain->top, addr, php->layout->ex_size);
 	return frame ? frame : fetch_frame(chain, php, addr);
@@ -78,7 +78,8 @@ static void expect_stack(struct vm_chain *chain, remote_addr page, remote_addr t
 	chain->expected_end = end;
 }
 
-static bool read_top(struct vm_chain *chain, const struct interpreter *php, remote_addr *current)
+static bool read_top(struct vm_chain *chain, const struct interpreter *php,
+                     struct read_queue *queue, remote_addr *current)
 {
 	const struct layout *layout = php->layout;
 	const uint32_t first = layout->eg_vm_stack_top;
@@ -95,7 +96,7 @@ static bool read_top(struct vm_chain *chain, const struct interpreter *php, remo
 		window_span(&chain->top, chain->expected_start,
 	                    chain->expected_end - chain->expected_start),
 	};
-	space_read_spans(php->space, spans, ARRAY_LENGTH(spans));
+	read_queue_begin_round(queue, php->space, spans, ARRAY_LENGTH(spans));
 	chain->top.bytes.len = spans[2].got;
 	chain->other.bytes.len = 0;
 	if (spans[1].got < globals_len)
@@ -107,8 +108,8 @@ static bool read_top(struct vm_chain *chain, const struct interpreter *php, remo
 	return true;
 }
 
-static struct vm_frame *add_frame(struct vm_chain *chain, const struct interpreter *php,
-                                  remote_addr addr, const char *bytes)
+static inline struct vm_frame *add_frame(struct vm_chain *chain, const struct interpreter *php,
+                                         remote_addr addr, const char *bytes)
 {
 	const struct layout *layout = php->layout;
 	RESERVE(chain->frames, chain->capacity, chain->count + 1);
@@ -167,12 +168,12 @@ static bool add_delegators(struct vm_chain *chain, const struct interpreter *php
 }
 
 enum chain_state vm_chain_read(struct vm_chain *chain, const struct interpreter *php,
-                               size_t max_frames)
+                               struct read_queue *queue, size_t max_frames)
 {
 	const struct layout *layout = php->layout;
 	chain->count = 0;
 	remote_addr addr;
-	if (!read_top(chain, php, &addr))
+	if (!read_top(chain, php, queue, &addr))
 		return CHAIN_UNREADABLE;
 	if (!addr)
 		return CHAIN_EMPTY;

@@ -4,6 +4,7 @@
 // chain used. Frames elsewhere (generators, fibers, earlier pages) cost further reads.
 #pragma once
 
+#include "libcommon/space/read_queue.h"
 #include "libcommon/zend/interpreter.h"
 
 struct vm_frame {
@@ -40,8 +41,9 @@ struct vm_chain {
 	struct vm_window other;
 };
 
+// Begins a round of `queue`.
 enum chain_state vm_chain_read(struct vm_chain *chain, const struct interpreter *php,
-                               size_t max_frames);
+                               struct read_queue *queue, size_t max_frames);
 
 // Whether a variable slot of the innermost frame holds null.
 bool vm_chain_slot_is_null(const struct vm_chain *chain, const struct interpreter *php,

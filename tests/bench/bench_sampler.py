@@ -13,12 +13,11 @@ import sampling
 from measure import figure, timed
 
 PHPSPY = os.environ.get("PHPSPY")
-ROUNDS = 5
 
 
 @contextlib.contextmanager
 def target(script, *arguments):
-    command = [harness.need("php"), harness.workload(script), *arguments]
+    command = [harness.need("php"), "-dmemory_limit=-1", harness.workload(script), *arguments]
     with sampling.running(command, stdout=subprocess.PIPE) as php:
         timed([harness.tool("php-stackwalk"), "-p", php.pid, "-l", 3])
         yield php
@@ -42,14 +41,14 @@ def sampler(program, pid, rate, count):
     return [program, "-p", pid, "-H", rate, "-l", count, *buffer]
 
 
-def cost_per_sample(command_for, count=1000):
+def cost_per_sample(command_for, count=400):
     """In µs of CPU. A run of one sample is subtracted, to leave start-up out."""
     return (timed(command_for(count + 1)).cpu - timed(command_for(1)).cpu) / count * 1e6
 
 
-def medians(measures):
+def medians(measures, turns=15):
     """Takes the measures in turn, so that a change in the machine's mood hits all alike."""
-    rounds = [{name: measure() for name, measure in measures.items()} for _ in range(ROUNDS)]
+    rounds = [{name: measure() for name, measure in measures.items()} for _ in range(turns)]
     return {name: statistics.median(each[name] for each in rounds) for name in measures}
 
 
@@ -71,6 +70,18 @@ def bench_cpu_per_sample(scratch):
         figure(f"depth {depth}: ours / floor", cost["ours"] / cost["floor"], "x", at_most=2)
         if PHPSPY:
             figure(f"depth {depth}: phpspy / ours", cost["phpspy"] / cost["ours"], "x", at_least=goal)
+
+
+def bench_cpu_on_twig(scratch):
+    """the same on Twig, whose stack changes at every sample and whose code is ever new"""
+    programs = {"ours": harness.tool("php-stackwalk"), **({"phpspy": PHPSPY} if PHPSPY else {})}
+
+    def measure(program):
+        with target("twig.php", 600) as php:
+            return cost_per_sample(lambda count: sampler(program, php.pid, 1000, count), 1000)
+
+    for name, value in medians({name: lambda p=p: measure(p) for name, p in programs.items()}, 5).items():
+        figure(name, value, "µs")
 
 
 def bench_high_rate(scratch):
@@ -107,7 +118,7 @@ def bench_memory(scratch):
                 figure(name, sampling.peak_resident_kb(ours.pid) / 1024, "MB", at_most=8)
 
 
-def stalled_percent(command_for, seconds=4):
+def stalled_percent(command_for, seconds=2):
     with target("stall.php", 50, seconds) as php:
         with contextlib.ExitStack() as stack:
             if command_for:
@@ -120,9 +131,11 @@ def stalled_percent(command_for, seconds=4):
 def bench_stall(scratch):
     """time that stall.php loses at 99 Hz and depth 50, less what it loses unprofiled"""
     def engine(name):
-        return lambda: stalled_percent(lambda pid: [harness.tool("php-stackwalk"), "--engine", name, "-p", pid])
+        return lambda: stalled_percent(
+            lambda pid: [harness.tool("php-stackwalk"), "--engine", name, "-p", pid])
 
-    lost = medians({"none": lambda: stalled_percent(None), "preempt": engine("preempt"), "pause": engine("pause")})
+    lost = medians({"none": lambda: stalled_percent(None),
+                    "preempt": engine("preempt"), "pause": engine("pause")}, 7)
     figure("unprofiled", lost["none"], "%")
     figure("preempt", lost["preempt"] - lost["none"], "%", at_most=0.5)
     figure("pause", lost["pause"] - lost["none"], "%")
