@@ -18,6 +18,8 @@ enum {
 	STEP_ASIDE_NS = 20000,
 	// What two task switches and our timer may take from the time between two reads.
 	MAX_HANDOVER_NS = 40000,
+	// In a longer time, interrupts and a hypervisor usually take more than that.
+	MAX_PROVABLE_INTERVAL_NS = 3000000,
 };
 
 const char *engine_name(enum engine_kind kind)
@@ -34,12 +36,17 @@ const char *engine_name(enum engine_kind kind)
 // The cheap proof, for a target that is computing. It was waiting for our CPU at the last read,
 // has been put on a CPU just once since, and ran until the moment we woke. Had that been another
 // CPU, it would be running still, and its time would be as old as the kernel's last tick.
-static bool is_displaced(const struct engine *engine, const struct process_times *times,
-                         int64_t woke_ns)
+static bool is_displaced(struct engine *engine, int64_t woke_ns)
 {
-	const int64_t interval = woke_ns - engine->times_ns;
-	return engine->times_ns && times->arrivals == engine->times.arrivals + 1 &&
-	       times->ran_ns - engine->times.ran_ns >=
+	const struct process_times before = engine->times;
+	const int64_t interval = woke_ns - engine->guarded_ns;
+	if (interval > MAX_PROVABLE_INTERVAL_NS) {
+		engine->times = (struct process_times){0};
+		return false;
+	}
+	engine->times = process_read_times(engine->target->process);
+	return before.arrivals > 0 && engine->times.arrivals == before.arrivals + 1 &&
+	       engine->times.ran_ns - before.ran_ns >=
 	               interval - MIN(interval / 2, MAX_HANDOVER_NS);
 }
 
@@ -54,18 +61,15 @@ static int copy_on_this_cpu(struct engine *engine, struct capture *capture)
 	const uint64_t switches = count_switches ? scheduling_switches() : 0;
 	stack_reader_copy(engine->reader);
 
-	const struct process *process = engine->target->process;
-	const struct process_times times = process_read_times(process);
 	struct process_stat stat = {.cpu = engine->cpu};
-	engine->was_displaced = is_displaced(engine, &times, woke_ns);
-	if (!engine->was_displaced && !process_read_stat(process, &stat))
+	engine->was_displaced = is_displaced(engine, woke_ns);
+	if (!engine->was_displaced && !process_read_stat(engine->target->process, &stat))
 		return -1;
 
 	capture->is_guarded =
 		stat.cpu == engine->cpu && stat.cpu == sched_getcpu() &&
 		(engine->was_displaced || (count_switches && scheduling_switches() == switches));
-	engine->times = times;
-	engine->times_ns = capture->is_guarded ? monotonic_ns() : 0;
+	engine->guarded_ns = capture->is_guarded ? monotonic_ns() : 0;
 	return stat.cpu;
 }
 

@@ -38,12 +38,10 @@ struct engine {
 	enum engine_kind kind;
 	struct target *target;
 	struct stack_reader *reader;
-	int cpu; // that the calling thread is pinned to, or -1
-	// The target's figures at the last read, and its time, if that read was guarded; else
-	// zeros.
-	struct process_times times;
-	int64_t times_ns;
-	bool was_displaced; // the last read interrupted it while it was computing
+	int cpu;                    // that the calling thread is pinned to, or -1
+	int64_t guarded_ns;         // when the last read ended, if it was guarded; otherwise 0
+	struct process_times times; // the target's then, or zeros
+	bool was_displaced;         // the last read interrupted it while it was computing
 };
 
 // With `preempt`, this pins the calling thread, and the next call should come from the same one.

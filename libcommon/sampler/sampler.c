@@ -52,7 +52,7 @@ static bool check_target(struct sampler *sampler, int64_t now)
 	                                (now - sampler->checked_ns) * SHARED_PERCENT;
 	sampler->queued_ns = queued_ns;
 	sampler->checked_ns = now;
-	return process_is_alive(process);
+	return now - sampler->engine.guarded_ns < CHECK_INTERVAL_NS || process_is_alive(process);
 }
 
 // Returns the time of waking, or -1 if the run is over.

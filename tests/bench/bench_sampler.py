@@ -118,24 +118,19 @@ def bench_memory(scratch):
                 figure(name, sampling.peak_resident_kb(ours.pid) / 1024, "MB", at_most=8)
 
 
-def stalled_percent(command_for, seconds=2):
-    with target("stall.php", 50, seconds) as php:
-        with contextlib.ExitStack() as stack:
-            if command_for:
-                stack.enter_context(sampling.running(command_for(php.pid), stdout=subprocess.DEVNULL,
-                                                     stderr=subprocess.DEVNULL))
-            report = json.loads(php.stdout.read())
+def stalled_percent(options):
+    command = [harness.need("php"), harness.workload("stall.php"), 50, 0.5]
+    if options is not None:
+        command = [harness.tool("php-stackwalk"), "-q", "-o", "/dev/null", "-O", "-", *options, "--"] + command
+    report = json.loads(harness.run(command).stdout)
     return report["gap_us"] / report["seconds"] / 1e4
 
 
 def bench_stall(scratch):
-    """time that stall.php loses at 99 Hz and depth 50, less what it loses unprofiled"""
-    def engine(name):
-        return lambda: stalled_percent(
-            lambda pid: [harness.tool("php-stackwalk"), "--engine", name, "-p", pid])
-
-    lost = medians({"none": lambda: stalled_percent(None),
-                    "preempt": engine("preempt"), "pause": engine("pause")}, 7)
-    figure("unprofiled", lost["none"], "%")
-    figure("preempt", lost["preempt"] - lost["none"], "%", at_most=0.5)
-    figure("pause", lost["pause"] - lost["none"], "%")
+    """time that stall.php loses at 99 Hz and depth 50, less what it loses unprofiled just before"""
+    for engine, goal in (("preempt", 0.5), ("pause", None)):
+        # Many short pairs, because the machine's own gaps are larger than ours, and drift.
+        pairs = [(stalled_percent(None), stalled_percent(["--engine", engine])) for _ in range(50)]
+        figure(f"{engine}: unprofiled", statistics.median(alone for alone, _ in pairs), "%")
+        figure(f"{engine}: more when profiled", statistics.median(ours - alone for alone, ours in pairs), "%",
+               at_most=goal)
