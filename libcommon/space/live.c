@@ -28,6 +28,8 @@ static pid_t pid_of(const struct space *space)
 // The kernel stops at the first page that is missing. Returns how many spans that settles.
 static size_t read_until_hole(struct space *space, struct span *spans, size_t count)
 {
+	if (count == 0)
+		return 0;
 	struct iovec local[SPANS_PER_CALL], remote[SPANS_PER_CALL];
 	for (size_t i = 0; i < count; i++) {
 		local[i] = (struct iovec){spans[i].into, spans[i].len};
