@@ -1,6 +1,7 @@
 #include "libcommon/base/cli.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
@@ -22,9 +23,24 @@ static void do_nothing(int signal_number)
 	(void)signal_number;
 }
 
+// Otherwise the next file opened would take the stream's number, and messages would land in a
+// trace. Reading a closed input, or writing a closed output, still fails.
+static void reserve_closed_streams(void)
+{
+	const int flags[] = {
+		[STDIN_FILENO] = O_WRONLY | O_CLOEXEC,
+		[STDOUT_FILENO] = O_RDONLY | O_CLOEXEC,
+		[STDERR_FILENO] = O_WRONLY,
+	};
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", flags[fd]) < 0)
+			exit(EXIT_FAILURE);
+}
+
 void cli_init(const struct cli_program *program)
 {
 	this_program = *program;
+	reserve_closed_streams();
 
 	// A handler, because a launched command would inherit SIG_IGN.
 	const struct sigaction action = {.sa_handler = do_nothing, .sa_flags = SA_RESTART};
