@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -53,9 +54,14 @@ pid_t launch_command(const struct launch_options *options, struct error *err)
 		error_from_errno(err, "%s: cannot run it", options->argv[0]);
 		return -1;
 	}
+	// While SIGCHLD is ignored, the kernel discards a child's status.
+	struct sigaction inherited;
+	sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inherited);
 	pid_t child = fork();
-	if (child == 0)
+	if (child == 0) {
+		sigaction(SIGCHLD, &inherited, NULL);
 		become_command(options, report[1]);
+	}
 	if (child < 0)
 		error_from_errno(err, "%s: cannot run it", options->argv[0]);
 

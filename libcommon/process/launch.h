@@ -15,7 +15,8 @@ struct launch_options {
 };
 
 // Returns the child's pid once it runs the command, or -1. The child inherits our scheduling and
-// affinity, and is forked: call this before changing those or starting a thread.
+// affinity, and is forked: call this before changing those or starting a thread. Our own
+// action for SIGCHLD becomes the default.
 pid_t launch_command(const struct launch_options *options, struct error *err);
 
 // Waits for the child. Returns its exit status, or 128 plus the signal that ended it.

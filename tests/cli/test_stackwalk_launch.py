@@ -1,5 +1,6 @@
 """php-stackwalk -- COMMAND."""
 
+import re
 import shlex
 import signal
 import subprocess
@@ -39,6 +40,14 @@ class Launch(sampling.TestCase):
         self.assertEqual(self.launch("usleep(300000); exit(7);", "-l", 1).returncode, 7)
         self.assertEqual(self.launch("usleep(100000); exit(7);", "-S", "-H", 5000).returncode, 7)
         self.assertEqual(self.launch("exec('kill -9 ' . getmypid());").returncode, 128 + 9)
+
+    def test_its_status_survives_an_ignored_sigchld_which_it_inherits(self):
+        for status in (0, 7):
+            result = self.launch(f"usleep(100000); readfile('/proc/self/status'); exit({status});",
+                                 preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
+            self.assertEqual(result.returncode, status)
+            ignored = int(re.search(rb"SigIgn:\s*(\w+)", result.stderr).group(1), 16)
+            self.assertTrue(ignored >> signal.SIGCHLD - 1 & 1)
 
     def test_a_script_that_ends_at_once_gives_a_valid_profile(self):
         for _ in range(20):
