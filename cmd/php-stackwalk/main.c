@@ -7,29 +7,46 @@
 #include "cmd/php-stackwalk/summary.h"
 #include "formats/text_writer.h"
 #include "libcommon/base/cli.h"
+#include "libcommon/base/clock.h"
 #include "libcommon/base/output.h"
 
 static volatile sig_atomic_t stop_signal;
 static volatile sig_atomic_t launched_pid;
 
-static void on_stop_signal(int signal_number, siginfo_t *info, void *context)
+// What the terminal sends reaches a launched command by itself, except that only the leader of
+// the session is told of a hang-up.
+static bool is_for_us_alone(const siginfo_t *info)
 {
-	(void)context;
-	stop_signal = signal_number;
-	// What the terminal sends reaches a launched command by itself.
-	const int saved_errno = errno;
-	if (launched_pid > 0 && info->si_code != SI_KERNEL)
-		kill(launched_pid, signal_number);
-	errno = saved_errno;
+	return info->si_code != SI_KERNEL || (info->si_signo == SIGHUP && getsid(0) == getpid());
 }
 
 // The first signal ends the run in good order, and a second one at once.
+static void on_stop_signal(int signal_number, siginfo_t *info, void *context)
+{
+	(void)context;
+	static int64_t first_ns;
+	const bool is_first = !stop_signal;
+	if (is_first) {
+		stop_signal = signal_number;
+		first_ns = monotonic_ns();
+	}
+	const bool insists = !is_first && monotonic_ns() - first_ns > CLI_SIGNAL_ECHO_NS;
+
+	const int saved_errno = errno;
+	if (launched_pid > 0 && is_for_us_alone(info))
+		kill(launched_pid, signal_number);
+	errno = saved_errno;
+	if (insists)
+		cli_die_of(signal_number);
+}
+
 static void catch_stop_signals(void)
 {
-	const struct sigaction action = {
+	struct sigaction action = {
 		.sa_sigaction = on_stop_signal,
-		.sa_flags = (int)(SA_SIGINFO | SA_RESETHAND | SA_RESTART),
+		.sa_flags = SA_SIGINFO | SA_RESTART,
 	};
+	sigfillset(&action.sa_mask);
 	const int signals[] = {SIGINT, SIGTERM, SIGHUP};
 	for (size_t i = 0; i < ARRAY_LENGTH(signals); i++) {
 		struct sigaction inherited;
@@ -122,6 +139,8 @@ static int profile_command(const struct options *opts, const char *output_path)
 		return cli_fail(&err);
 
 	launched_pid = child;
+	if (stop_signal) // it came while there was no command to pass it to
+		kill(child, stop_signal);
 	const int our_status = sample_launched(opts, child, out);
 	const int child_status = launch_wait(child);
 	launched_pid = 0;

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "cmd/rbt-analyze/interrupt.h"
 #include "cmd/rbt-analyze/report.h"
 #include "libcommon/base/cli.h"
 #include "libcommon/base/display.h"
@@ -75,11 +76,13 @@ int main(int argc, char **argv)
 	AUTO(options_free) struct options opts = options_parse(argc, argv);
 	struct error err = {0};
 	huge_pages_prefer();
+	interrupt_put_off();
 
 	AUTO(trace_input_free) struct trace_input *input = trace_input_open(&opts.input, &err);
 	AUTO(analysis_free) struct analysis analysis = {.opts = &opts};
 	if (!input || !analysis_run(&analysis, input, &err))
 		return cli_fail(&err);
+	interrupt_restore();
 
 	// After a fault, the totals would pass for those of the whole trace.
 	const bool is_whole = !trace_input_failed(input);

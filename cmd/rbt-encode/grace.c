@@ -8,9 +8,6 @@
 #include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
 
-// timeout(1) and a closing terminal send one signal twice: to the process and to its group.
-#define ECHO_NS (100 * NS_PER_MS)
-
 enum {
 	GRACE_SECONDS = 2,
 	FINISH_SECONDS = 5,
@@ -32,7 +29,7 @@ static void on_signal(int signal_number)
 		alarm(GRACE_SECONDS);
 	} else if (is_over && is_alarm) {
 		cli_die_of(first_signal);
-	} else if (!is_over && (is_alarm || monotonic_ns() - first_ns > ECHO_NS)) {
+	} else if (!is_over && (is_alarm || monotonic_ns() - first_ns > CLI_SIGNAL_ECHO_NS)) {
 		is_over = true;
 		alarm(FINISH_SECONDS);
 	}
