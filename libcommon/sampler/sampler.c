@@ -5,6 +5,7 @@
 #include "libcommon/base/clock.h"
 #include "libcommon/sampler/scheduling.h"
 #include "libcommon/sampler/ticker.h"
+#include "libcommon/zend/self_check.h"
 
 // A long period is slept in pieces, to notice the target's end before its pid can be reused.
 #define CHECK_INTERVAL_NS (100 * NS_PER_MS)
@@ -34,7 +35,8 @@ struct sampler {
 	struct ticker ticker;
 	int64_t end_ns;
 	int64_t checked_ns;
-	int64_t queued_ns; // the target's, at the last check
+	int64_t queued_ns;     // the target's, at the last check
+	int64_t recognised_ns; // when it was last known to be the PHP that we attached to
 };
 
 static bool is_cancelled(const struct sampler *sampler)
@@ -129,7 +131,20 @@ static enum step attach_again(struct sampler *sampler, struct error *err)
 	stack_reader_free(sampler->engine.reader);
 	target_free(sampler->engine.target);
 	use_target(sampler, target);
+	// No tick was wanted while there was no PHP to read.
+	ticker_start(&sampler->ticker, sampler->options->period_ns, monotonic_ns());
 	return STEP_GO_ON;
+}
+
+// Without address randomisation, a new program has memory where the old one's globals were. It
+// then looks idle or torn for ever, so a run of such ticks is looked into.
+static bool is_replaced_in_place(struct sampler *sampler, enum capture_result result, int64_t now)
+{
+	const bool gave_nothing = result == CAPTURE_IDLE || result == CAPTURE_LOST;
+	if (gave_nothing && now - sampler->recognised_ns < CHECK_INTERVAL_NS)
+		return false;
+	sampler->recognised_ns = now;
+	return gave_nothing && !self_check_globals(&sampler->engine.target->php);
 }
 
 static enum step serve_tick(struct sampler *sampler, int64_t woke_ns, int64_t *read_ns,
@@ -138,7 +153,9 @@ static enum step serve_tick(struct sampler *sampler, int64_t woke_ns, int64_t *r
 	struct sampler_counts *counts = sampler->counts;
 	const pid_t pid = sampler->engine.target->process->pid;
 	struct capture capture;
-	const enum capture_result result = engine_capture(&sampler->engine, &capture, err);
+	enum capture_result result = engine_capture(&sampler->engine, &capture, err);
+	if (is_replaced_in_place(sampler, result, woke_ns))
+		result = CAPTURE_REPLACED;
 	*read_ns = monotonic_ns() - woke_ns;
 
 	switch (result) {
@@ -172,7 +189,7 @@ static bool run_ticks(struct sampler *sampler, struct error *err)
 {
 	const struct sampler_options *options = sampler->options;
 	int64_t now = monotonic_ns();
-	sampler->checked_ns = now;
+	sampler->checked_ns = sampler->recognised_ns = now;
 	sampler->queued_ns = process_read_times(sampler->engine.target->process).queued_ns;
 	sampler->end_ns = options->duration_ns ? now + options->duration_ns : INT64_MAX;
 	ticker_start(&sampler->ticker, options->period_ns, now);

@@ -44,13 +44,19 @@ static bool belongs_to_a_module(const struct interpreter *php, remote_addr funct
 	return !module || (core && core->value.value == module);
 }
 
+bool self_check_globals(const struct interpreter *php)
+{
+	const struct layout *layout = php->layout;
+	return global_op_is(php, layout->eg_exception_op, layout->op_handle_exception) &&
+	       global_op_is(php, layout->eg_call_trampoline_op, layout->op_call_trampoline);
+}
+
 const char *self_check(const struct interpreter *php)
 {
 	const struct layout *layout = php->layout;
 	struct space *space = php->space;
 
-	if (!global_op_is(php, layout->eg_exception_op, layout->op_handle_exception) ||
-	    !global_op_is(php, layout->eg_call_trampoline_op, layout->op_call_trampoline))
+	if (!self_check_globals(php))
 		return "the executor globals are not as expected";
 
 	// The tables are set by the first request, which an FPM master never serves.

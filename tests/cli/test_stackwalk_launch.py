@@ -4,6 +4,7 @@ import re
 import shlex
 import signal
 import subprocess
+import time
 
 import harness
 import sampling
@@ -62,13 +63,27 @@ class Launch(sampling.TestCase):
         self.assertGreater(counts["taken"], 0)
         self.assertLess(counts["wanted"], 150)
 
-    def test_sampling_follows_php_into_another_php(self):
-        second = harness.php("8.4") + ["-r", "function second() { usleep(300000); } second();"]
+    def check_exec(self, wrapper=(), prefix=()):
+        second = [*wrapper, *harness.php("8.4"), "-r", "function second() { usleep(600000); } second();"]
         arguments = ", ".join(f"'{word}'" for word in second[1:])
-        result = self.launch(f"function first() {{ usleep(300000); }} first();"
-                             f"pcntl_exec('{second[0]}', [{arguments}]);")
+        code = f"function first() {{ usleep(300000); }} first(); pcntl_exec('{second[0]}', [{arguments}]);"
+        result = self.succeed([harness.tool("php-stackwalk"), "-H", 100, "--", *prefix, *harness.php(), "-r", code])
         callers = [sampling.names(s)[1] for s in sampling.parse(result.stdout) if len(s.frames) == 3]
-        self.assertEqual((result.returncode, callers[0], callers[-1]), (0, "first", "second"))
+        self.assertEqual((callers[0], callers[-1]), ("first", "second"))
+        return sampling.closing_line(result.stderr)[1]
+
+    def test_sampling_follows_php_into_another_php(self):
+        self.check_exec()
+
+    def test_sampling_follows_it_without_address_randomisation(self):
+        if harness.run(["setarch", "-R", "true"]).returncode != 0:
+            self.skipTest("a system call filter forbids setarch -R")
+        self.check_exec(prefix=["setarch", "-R"])
+
+    def test_no_tick_is_wanted_between_one_php_and_the_next(self):
+        started = time.monotonic()
+        counts = self.check_exec(wrapper=["/bin/sh", "-c", 'sleep 0.5; exec "$@"', "sh"])
+        self.assertLess(counts["wanted"], (time.monotonic() - started - 0.25) * 100)
 
     def test_it_inherits_neither_our_priority_nor_our_affinity_nor_our_signals(self):
         code = ("usleep(200000); echo explode(' ', file_get_contents('/proc/self/stat'))[40], PHP_EOL;"
