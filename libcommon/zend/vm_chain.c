@@ -66,7 +66,7 @@ static inline const char *find_frame(struct vm_chain *chain, const struct interp
 // A stack that shrinks will probably grow again, so the expected end comes down slowly.
 static void expect_stack(struct vm_chain *chain, remote_addr page, remote_addr top)
 {
-	if (!page || top < page) {
+	if (!page || top < page || top > INT64_MAX) {
 		chain->expected_start = chain->expected_end = 0;
 		return;
 	}
@@ -141,6 +141,22 @@ static void rewind_to_yield_from(const struct interpreter *php, struct vm_frame 
 		frame->opline = previous;
 }
 
+// Brent's method: a loop comes back to the address marked at the last power of two.
+struct loop_watch {
+	remote_addr marked;
+	size_t steps;
+};
+
+static inline bool closes_loop(struct loop_watch *watch, remote_addr addr)
+{
+	if (addr == watch->marked)
+		return true;
+	watch->steps++;
+	if ((watch->steps & (watch->steps - 1)) == 0)
+		watch->marked = addr;
+	return false;
+}
+
 // Under `yield from`, one placeholder stands for all the generators that wait on the running
 // one. It lies inside the outermost of them, and each points to the one that it waits on.
 static bool add_delegators(struct vm_chain *chain, const struct interpreter *php,
@@ -148,13 +164,14 @@ static bool add_delegators(struct vm_chain *chain, const struct interpreter *php
 {
 	const struct layout *layout = php->layout;
 	const size_t first = chain->count;
+	struct loop_watch watch = {0};
 	for (remote_addr inner;
 	     (inner = space_read_pointer(php->space, generator + layout->generator_parent));
 	     generator = inner) {
 		const remote_addr addr =
 			space_read_pointer(php->space, generator + layout->generator_execute_data);
 		const char *bytes = find_frame(chain, php, addr);
-		if (!bytes || chain->count - first > SAMPLE_MAX_DEPTH)
+		if (!bytes || closes_loop(&watch, generator) || watch.steps > SAMPLE_MAX_DEPTH)
 			return false;
 		rewind_to_yield_from(php, add_frame(chain, php, addr, bytes));
 	}
@@ -178,16 +195,14 @@ enum chain_state vm_chain_read(struct vm_chain *chain, const struct interpreter 
 	if (!addr)
 		return CHAIN_EMPTY;
 
-	// Brent's method: a loop comes back to the frame marked at the last power of two.
-	remote_addr marked = 0;
-	for (size_t step = 1; addr; step++) {
+	for (struct loop_watch watch = {0}; addr;) {
 		if (chain->count >= max_frames)
 			return CHAIN_CUT;
-		const char *bytes = addr == marked ? NULL : find_frame(chain, php, addr);
+		// Placeholders that stand for no frame would otherwise escape the limit.
+		const bool is_endless = closes_loop(&watch, addr) || watch.steps > 2 * max_frames;
+		const char *bytes = is_endless ? NULL : find_frame(chain, php, addr);
 		if (!bytes)
 			return CHAIN_BROKEN;
-		if ((step & (step - 1)) == 0)
-			marked = addr;
 
 		const remote_addr caller = field_u64(bytes, layout->ex_prev);
 		const remote_addr object = field_u64(bytes, layout->ex_this);
