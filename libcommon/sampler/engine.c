@@ -164,6 +164,11 @@ enum capture_result engine_capture(struct engine *engine, struct capture *captur
 		switch (verdict.state) {
 		case STACK_UNREADABLE:
 			return explain_unreadable(engine, err);
+		case STACK_TOO_LARGE:
+			error_set(
+				err,
+				"the names in its stack come to over 64 MiB. Keep fewer frames with -n");
+			return CAPTURE_FAILED;
 		case STACK_IDLE:
 			return CAPTURE_IDLE;
 		case STACK_WHOLE:

@@ -136,7 +136,7 @@ static struct str display_name(struct resolver *resolver, const struct function_
 static void finish_function(struct resolver *resolver, const struct function_draft *draft)
 {
 	struct function *function = draft->function;
-	if (!names_are_valid(draft))
+	if (!names_are_valid(draft) || resolver_is_overspent(resolver))
 		*function = (struct function){.key = function->key, .kind = FUNCTION_INVALID};
 	function->is_ready = true;
 	if (function->kind != FUNCTION_INTERNAL && function->kind != FUNCTION_USER)
@@ -153,6 +153,8 @@ static void finish_function(struct resolver *resolver, const struct function_dra
 		entry.line = draft->line_start;
 	}
 	function->entry = frame_table_intern(resolver->frames, &entry);
+	resolver_spend(resolver, frame_text_bytes(&entry));
+	resolver->longest_frame = MAX(resolver->longest_frame, frame_text_bytes(&entry));
 
 	if (draft->class)
 		names_keep_class(resolver, draft->class);

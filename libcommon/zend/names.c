@@ -8,6 +8,8 @@ enum {
 	// Three of these still fit in a line of text that our readers accept.
 	MAX_LEN = 256 * 1024,
 	MAX_METHODS = 100000,
+	// In bytes of the resolver's allowance, for the system calls that one alias takes.
+	ALIAS_COST = 256,
 };
 
 static void *scratch_for_read(struct resolver *resolver, size_t size)
@@ -36,7 +38,8 @@ static void string_arrived(void *context, void *item, const struct span *span)
 	const char *bytes = (const char *)(header + 1);
 	const size_t len = MIN(header->len, MAX_LEN);
 	if (span->got <= sizeof(*header) + len) {
-		if (span->got == span->len && span->len == sizeof(*header) + LIKELY_LEN)
+		if (span->got == span->len && span->len == sizeof(*header) + LIKELY_LEN &&
+		    resolver_spend(resolver, len))
 			queue_string(resolver, name, len + 1);
 		return;
 	}
@@ -105,16 +108,19 @@ void names_keep_class(struct resolver *resolver, const struct class_name *class)
 	kept->name = name;
 }
 
-static bool read_method_key(const struct interpreter *php, remote_addr class, remote_addr method,
+static bool read_method_key(struct resolver *resolver, remote_addr class, remote_addr method,
                             struct buffer *key)
 {
+	const struct interpreter *php = resolver->php;
 	struct table_cursor methods;
 	if (!table_cursor_open(&methods, php->space, class + php->layout->ce_function_table))
 		return false;
 	const struct php_bucket *entry;
-	for (int i = 0; i < MAX_METHODS && (entry = table_cursor_next(&methods)); i++)
+	for (int i = 0; i < MAX_METHODS && (entry = table_cursor_next(&methods)); i++) {
 		if (entry->value.value == method)
 			return php_string_read(php->space, entry->key, MAX_LEN, key);
+		resolver_spend(resolver, sizeof(*entry));
+	}
 	return false;
 }
 
@@ -123,13 +129,13 @@ struct str names_method_alias(struct resolver *resolver, const struct class_name
 {
 	const struct interpreter *php = resolver->php;
 	AUTO(buffer_free) struct buffer key = {0};
-	if (!class->trait_aliases || !read_method_key(php, class->key.addr, method, &key) ||
+	if (!class->trait_aliases || !read_method_key(resolver, class->key.addr, method, &key) ||
 	    php_names_equal(buffer_str(&key), name))
 		return name;
 
 	// The key is in lower case. The class's list of aliases has the spelling.
 	AUTO(buffer_free) struct buffer alias = {0};
-	for (remote_addr i = 0; i < MAX_METHODS; i++) {
+	for (remote_addr i = 0; resolver_spend(resolver, ALIAS_COST + alias.len); i++) {
 		const remote_addr entry = space_read_pointer(
 			php->space, class->trait_aliases + i * sizeof(remote_addr));
 		if (!entry)

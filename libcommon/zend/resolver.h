@@ -49,6 +49,11 @@ struct site {
 	uint64_t callee_hash;
 };
 
+enum {
+	// Each name is bounded, but a stack can have 100,000 of them.
+	RESOLVER_MAX_BYTES = 64 * 1024 * 1024,
+};
+
 // Set `php` and `frames`; zeros do for the rest.
 struct resolver {
 	const struct interpreter *php;
@@ -60,7 +65,27 @@ struct resolver {
 	struct site **new_sites;
 	size_t new_site_count;
 	size_t new_site_capacity;
+	size_t spent_bytes;   // on names, in this read; the owner sets it back to 0
+	size_t longest_frame; // in bytes of function and file, of all that were ever made
 };
+
+// Once this is true, names are left unread or wrong: use nothing, and empty the memo.
+static inline bool resolver_is_overspent(const struct resolver *resolver)
+{
+	return resolver->spent_bytes > RESOLVER_MAX_BYTES;
+}
+
+// Returns whether work on that many bytes may still be done.
+static inline bool resolver_spend(struct resolver *resolver, size_t bytes)
+{
+	resolver->spent_bytes += bytes;
+	return !resolver_is_overspent(resolver);
+}
+
+static inline size_t frame_text_bytes(const struct frame *frame)
+{
+	return frame->function.len + frame->file.len;
+}
 
 // Of the result, nothing may be used before resolver_finish() or after the next memo_begin_read().
 struct site *resolver_want_site(struct resolver *resolver, const struct vm_frame *frame);

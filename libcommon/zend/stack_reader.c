@@ -2,6 +2,11 @@
 
 #include "libcommon/zend/call_fit.h"
 
+enum {
+	// A name is read once, but printed for each frame of a recursion.
+	MAX_TEXT_BYTES = 64 * 1024 * 1024,
+};
+
 struct stack_reader {
 	uint32_t max_depth;
 	uint64_t generation; // of the frame table, when the memo was filled
@@ -48,11 +53,12 @@ void stack_reader_copy(struct stack_reader *reader)
 	// Hidden frames are at most every other one. The rest is for an inner end that is trimmed.
 	const size_t max_frames = 2 * (size_t)MIN(reader->max_depth, SAMPLE_MAX_DEPTH) + 16;
 	reader->chain_state = vm_chain_read(chain, resolver->php, &resolver->queue, max_frames);
-	if (reader->chain_state == CHAIN_EMPTY ||
+	if (reader->chain_state == CHAIN_EMPTY || resolver_is_overspent(resolver) ||
 	    reader->generation != resolver->frames->generation) {
 		reader->generation = resolver->frames->generation;
 		memo_forget_all(&resolver->memo);
 	}
+	resolver->spent_bytes = 0;
 	if (reader->chain_state != CHAIN_ENDED && reader->chain_state != CHAIN_CUT)
 		return;
 
@@ -126,6 +132,8 @@ struct stack_verdict stack_reader_check(struct stack_reader *reader, bool held_s
 		return (struct stack_verdict){.state = STACK_IDLE};
 	if (reader->chain_state == CHAIN_BROKEN)
 		return (struct stack_verdict){.state = STACK_TORN};
+	if (resolver_is_overspent(&reader->resolver))
+		return (struct stack_verdict){.state = STACK_TOO_LARGE};
 	return check_calls(reader, held_still);
 }
 
@@ -145,6 +153,21 @@ static const struct frame *marker(struct stack_reader *reader, struct str name)
 	return frame_table_intern(reader->resolver.frames, &frame);
 }
 
+// How many of the innermost `depth` frames are within the limits.
+static uint32_t count_fitting(const struct stack_reader *reader, uint32_t depth)
+{
+	depth = MIN(depth, SAMPLE_MAX_DEPTH);
+	if (depth * reader->resolver.longest_frame <= MAX_TEXT_BYTES)
+		return depth;
+	size_t bytes = 0;
+	for (uint32_t i = 0; i < depth; i++) {
+		bytes += frame_text_bytes(reader->frames[i]);
+		if (bytes > MAX_TEXT_BYTES)
+			return i;
+	}
+	return depth;
+}
+
 const struct stack *stack_reader_stack(struct stack_reader *reader, enum stack_extent extent)
 {
 	RESERVE(reader->frames, reader->frame_capacity, 2 * reader->chain.count);
@@ -161,8 +184,9 @@ const struct stack *stack_reader_stack(struct stack_reader *reader, enum stack_e
 	}
 
 	depth = MIN(depth, reader->max_depth);
-	if (depth > SAMPLE_MAX_DEPTH) {
-		depth = SAMPLE_MAX_DEPTH;
+	const uint32_t fitting = count_fitting(reader, depth);
+	if (fitting < depth) {
+		depth = fitting;
 		reader->frames[depth - 1] = marker(reader, STR("<elided>"));
 	}
 	reader->stack = (struct stack){.frames = reader->frames, .depth = depth};

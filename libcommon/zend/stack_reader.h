@@ -13,6 +13,7 @@ enum stack_state {
 	STACK_WHOLE,      // every call fits
 	STACK_DOUBTFUL,   // a call does not fit, but those outside it do
 	STACK_TORN,       // nothing can be believed
+	STACK_TOO_LARGE,  // its names come to more than RESOLVER_MAX_BYTES
 	STACK_UNREADABLE, // the interpreter is gone, or out of reach: see its space's `failure`
 };
 
@@ -28,7 +29,7 @@ enum stack_extent {
 };
 
 // Keeps the innermost `max_depth` frames, and interns them in `frames`. The owner may reset that
-// table between stacks. Past SAMPLE_MAX_DEPTH, the outermost frame is <elided>.
+// table between stacks. Past SAMPLE_MAX_DEPTH, or 64 MiB as text, the outermost frame is <elided>.
 struct stack_reader *stack_reader_new(const struct interpreter *php, struct frame_table *frames,
                                       uint32_t max_depth);
 
