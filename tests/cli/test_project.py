@@ -21,7 +21,7 @@ class Project(harness.TestCase):
     def test_every_long_option_is_in_the_manual(self):
         overview = (harness.ROOT / "man" / "pipespy.7").read_text()
         for command in commands():
-            self.assertIn(f".Xr {command} 1", overview)
+            self.assertIn(f".It Xr {command} 1", overview)
             page = (harness.ROOT / "man" / f"{command}.1").read_text().replace("\\-", "-")
             usage = self.succeed([harness.tool(command), "--help"]).stdout.decode()
             options = re.findall(r"^ +(?:-\S, )?--([a-z-]+)", usage, re.M)
