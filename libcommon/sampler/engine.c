@@ -16,6 +16,9 @@ enum {
 	REPEATS_IF_UNGUARDED = MAX_READS,
 	// Long enough for a target that was caught between two stores to make the second.
 	STEP_ASIDE_NS = 20000,
+	// On a shared CPU, another task may have its turn first.
+	MAX_STEP_ASIDE_NS = 6000000,
+	MAX_DETACHED_READS = 4,
 	// What two task switches and our timer may take from the time between two reads.
 	MAX_HANDOVER_NS = 40000,
 	// In a longer time, interrupts and a hypervisor usually take more than that.
@@ -143,6 +146,18 @@ static enum capture_result take(struct engine *engine, struct capture *capture,
 	return CAPTURE_TAKEN;
 }
 
+static void let_target_run(const struct process *process)
+{
+	const int64_t ran_ns = process_read_times(process).ran_ns;
+	for (int64_t wait_ns = STEP_ASIDE_NS; wait_ns <= MAX_STEP_ASIDE_NS; wait_ns *= 2) {
+		sleep_until(monotonic_ns() + wait_ns);
+		struct process_stat stat;
+		if (process_read_times(process).ran_ns != ran_ns ||
+		    !process_read_stat(process, &stat) || stat.state != 'R')
+			return;
+	}
+}
+
 // Dropping a doubtful stack would under-count short calls, so it is read again, and in the end
 // its sound outer part is kept.
 enum capture_result engine_capture(struct engine *engine, struct capture *capture,
@@ -158,6 +173,11 @@ enum capture_result engine_capture(struct engine *engine, struct capture *captur
 
 		const struct stack_verdict verdict =
 			stack_reader_check(engine->reader, capture->is_guarded);
+		if (verdict.is_detached && reads < MAX_DETACHED_READS) {
+			if (capture->is_guarded)
+				let_target_run(engine->target->process);
+			continue;
+		}
 		repeats = verdict.doubt == last_doubt ? repeats + 1 : 1;
 		last_doubt = verdict.doubt;
 

@@ -23,6 +23,7 @@ enum php_function_type {
 enum {
 	PHP_OPERAND_CONST = 1,
 	PHP_GC_TYPE_MASK = 0x0f,
+	PHP_CALL_GENERATOR = 1 << 24,
 };
 
 struct php_gc {

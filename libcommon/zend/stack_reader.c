@@ -124,6 +124,16 @@ static struct stack_verdict check_calls(struct stack_reader *reader, bool held_s
 	};
 }
 
+static bool is_detached(const struct stack_reader *reader)
+{
+	if (reader->chain_state != CHAIN_ENDED || reader->chain.count == 0)
+		return false;
+	const struct call_end last = end_at(reader, reader->chain.count - 1);
+	const bool is_fiber_base =
+		last.frame->function && last.site->function->kind == FUNCTION_HIDDEN;
+	return is_fiber_base || last.frame->call_info & PHP_CALL_GENERATOR;
+}
+
 struct stack_verdict stack_reader_check(struct stack_reader *reader, bool held_still)
 {
 	if (reader->resolver.php->space->failure || reader->chain_state == CHAIN_UNREADABLE)
@@ -134,7 +144,9 @@ struct stack_verdict stack_reader_check(struct stack_reader *reader, bool held_s
 		return (struct stack_verdict){.state = STACK_TORN};
 	if (resolver_is_overspent(&reader->resolver))
 		return (struct stack_verdict){.state = STACK_TOO_LARGE};
-	return check_calls(reader, held_still);
+	struct stack_verdict verdict = check_calls(reader, held_still);
+	verdict.is_detached = is_detached(reader);
+	return verdict;
 }
 
 // The opline stays on a frameless call after it has returned. Its result is null until then.

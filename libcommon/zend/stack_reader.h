@@ -21,6 +21,9 @@ struct stack_verdict {
 	enum stack_state state;
 	// Of a doubtful stack: the same for the same doubt. Tearing does not repeat itself.
 	uint64_t doubt;
+	// It ends in a fiber or a generator with no caller. PHP leaves it so for a few instructions
+	// at each switch, and for longer only when it destroys one at shutdown.
+	bool is_detached;
 };
 
 enum stack_extent {

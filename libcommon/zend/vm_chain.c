@@ -170,6 +170,9 @@ static bool add_delegators(struct vm_chain *chain, const struct interpreter *php
 	     generator = inner) {
 		const remote_addr addr =
 			space_read_pointer(php->space, generator + layout->generator_execute_data);
+		// One that is just starting its `yield from` already waits, and still runs.
+		if (first > 0 && addr == chain->frames[first - 1].addr)
+			break;
 		const char *bytes = find_frame(chain, php, addr);
 		if (!bytes || closes_loop(&watch, generator) || watch.steps > SAMPLE_MAX_DEPTH)
 			return false;
