@@ -24,7 +24,7 @@ handle_%(letter)s();
 class StaleNames(sampling.TestCase):
     @harness.for_each_php
     def test_code_that_is_freed_and_replaced_is_read_again(self, version):
-        for kind in ("closure", "eval", "include", "callable", "call"):
+        for kind in ("closure", "eval", "nested", "include", "callable", "call"):
             seen = Counter()
             for sample in self.samples("-H", 2000, "--", *harness.php(version), harness.workload("reuse.php"),
                                        kind, 0.4, self.dir):
@@ -33,6 +33,7 @@ class StaleNames(sampling.TestCase):
                     continue
                 made = sample.frames[names.index("spin") + 1]
                 number = (str(made.line) if kind in ("closure", "eval")
+                          else re.findall(r"\((\d+)\)", made.file)[-1] if kind == "nested"
                           else made.file[-5] if kind == "include" else made.function[-1])
                 self.assertEqual(f"via_{number}", names[-2], (kind, sample.frames))
                 if kind == "closure":

@@ -7,6 +7,7 @@
 // line, so a stack that joins via_N to another number shows a stale name.
 //     closure   a closure declared on line N of an eval, spinning there
 //     eval      the top level of an eval, spinning on line N
+//     nested    an eval inside an eval, whose file name ends in line N of that
 //     include   the file FOLDER/code_N.php
 //     callable  the method Worker::work_N, through a closure made from it
 //     call      the same, through Closure::call(), which runs a copy of it
@@ -32,6 +33,8 @@ function make(int $n): void
         (eval(sprintf($lines, 'return function () { spin(); };')))();
     } elseif ($kind === 'eval') {
         eval(sprintf($lines, 'spin();'));
+    } elseif ($kind === 'nested') {
+        eval(sprintf($lines, 'eval("spin();");'));
     } elseif ($kind === 'include') {
         include "$folder/code_$n.php";
     } elseif ($kind === 'callable') {
