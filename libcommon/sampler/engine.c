@@ -146,7 +146,7 @@ static enum capture_result take(struct engine *engine, struct capture *capture,
 	return CAPTURE_TAKEN;
 }
 
-static void let_target_run(const struct process *process)
+static void let_target_run(const struct process *process, bool was_held_still)
 {
 	const int64_t ran_ns = process_read_times(process).ran_ns;
 	for (int64_t wait_ns = STEP_ASIDE_NS; wait_ns <= MAX_STEP_ASIDE_NS; wait_ns *= 2) {
@@ -154,6 +154,9 @@ static void let_target_run(const struct process *process)
 		struct process_stat stat;
 		if (process_read_times(process).ran_ns != ran_ns ||
 		    !process_read_stat(process, &stat) || stat.state != 'R')
+			return;
+		// On another CPU its time lags, and nothing of ours is in its way.
+		if (!was_held_still && stat.cpu != sched_getcpu())
 			return;
 	}
 }
@@ -174,8 +177,7 @@ enum capture_result engine_capture(struct engine *engine, struct capture *captur
 		const struct stack_verdict verdict =
 			stack_reader_check(engine->reader, capture->is_guarded);
 		if (verdict.is_detached && reads < MAX_DETACHED_READS) {
-			if (capture->is_guarded)
-				let_target_run(engine->target->process);
+			let_target_run(engine->target->process, capture->is_guarded);
 			continue;
 		}
 		repeats = verdict.doubt == last_doubt ? repeats + 1 : 1;

@@ -13,9 +13,10 @@ POSSIBLE = re.compile(
 
 @harness.per_version
 class Switches(sampling.TestCase):
-    def check_switches(self, version, engine):
-        samples = self.samples("-H", 4000, "--engine", engine, "--", *harness.php(version),
-                               harness.workload("switches.php"), 1)
+    def check_switches(self, version, engine, prefix=()):
+        php = self.start([*prefix, *harness.php(version), harness.workload("switches.php"), 600])
+        samples = sampling.parse(self.succeed([*prefix, harness.tool("php-stackwalk"), "-p", php.pid, "-H", 4000,
+                                               "-l", 3000, "--engine", engine]).stdout)
         stacks = Counter(" ".join(reversed(sampling.names(sample))) for sample in samples)
         self.assertIn("<main> iterate outer middle inner", stacks)
         wrong = {stack: count for stack, count in stacks.items() if not POSSIBLE.fullmatch(stack)}
@@ -27,6 +28,9 @@ class Switches(sampling.TestCase):
 
     def test_no_caller_is_lost_or_repeated_in_a_pause(self):
         self.check_switches("8.2", "pause")
+
+    def test_remote_lets_a_target_on_its_own_cpu_finish_the_switch(self):
+        self.check_switches("8.2", "remote", ["taskset", "-c", sampling.CPUS[0]])
 
     def test_a_fiber_that_is_destroyed_at_shutdown_is_shown_without_a_caller(self):
         php = self.start_asleep("""
