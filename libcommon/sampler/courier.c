@@ -78,9 +78,7 @@ static bool collect(struct courier *courier, struct buffer *batch, int *busy_cpu
 static void *run(void *argument)
 {
 	struct courier *courier = argument;
-	cpu_set_t allowed;
-	CPU_ZERO(&allowed);
-	sched_getaffinity(0, sizeof(allowed), &allowed);
+	const cpu_set_t allowed = scheduling_allowed();
 
 	AUTO(buffer_free) struct buffer batch = {0};
 	for (int avoided = -1, busy_cpu; collect(courier, &batch, &busy_cpu); batch.len = 0) {

@@ -222,9 +222,13 @@ bool sampler_run(struct target **target, const struct sampler_options *options,
 	if (!sampler.courier)
 		return false;
 	use_target(&sampler, *target);
-	scheduling_make_prompt();
 
+	const cpu_set_t allowed = scheduling_allowed();
+	scheduling_make_prompt();
 	const bool sampled = run_ticks(&sampler, err);
+	// What follows must not displace the target, nor starve a thread that it waits for.
+	scheduling_relax(&allowed);
+
 	const bool delivered = courier_finish(sampler.courier, err);
 	*target = sampler.engine.target;
 	stack_reader_free(sampler.engine.reader);

@@ -30,7 +30,7 @@ struct sampler_counts {
 	uint64_t late;
 };
 
-// Runs on the calling thread, and leaves its priority and affinity changed. `*target` is replaced
-// if the process runs another PHP program. The counts are good even after a failure.
+// Runs on the calling thread, whose priority and affinity it changes meanwhile. `*target` is
+// replaced if the process runs another PHP program. The counts are good even after a failure.
 bool sampler_run(struct target **target, const struct sampler_options *options,
                  const struct sample_sink *sink, struct sampler_counts *counts, struct error *err);

@@ -42,6 +42,23 @@ void scheduling_make_prompt(void)
 		});
 }
 
+void scheduling_relax(const cpu_set_t *allowed)
+{
+	set_attributes((struct scheduling_attributes){
+		.policy = SCHED_OTHER,
+		.nice = getpriority(PRIO_PROCESS, 0),
+	});
+	sched_setaffinity(0, sizeof(*allowed), allowed);
+}
+
+cpu_set_t scheduling_allowed(void)
+{
+	cpu_set_t allowed;
+	CPU_ZERO(&allowed);
+	sched_getaffinity(0, sizeof(allowed), &allowed);
+	return allowed;
+}
+
 bool scheduling_move_to(int cpu)
 {
 	cpu_set_t only;

@@ -10,6 +10,12 @@
 // slice, which kernels before 6.12 ignore. Threads and processes started later inherit neither.
 void scheduling_make_prompt(void);
 
+// Undoes that, and lets the thread use the CPUs in `allowed` again.
+void scheduling_relax(const cpu_set_t *allowed);
+
+// The CPUs that the thread may use now.
+cpu_set_t scheduling_allowed(void);
+
 // Returns on that CPU, or false if our cpuset excludes it.
 bool scheduling_move_to(int cpu);
 

@@ -1,5 +1,6 @@
 """php-stackwalk -- COMMAND."""
 
+import os
 import re
 import shlex
 import signal
@@ -96,6 +97,9 @@ class Launch(sampling.TestCase):
                               "-r", "fgets(STDIN);"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.assertEqual(len(sampling.parse(sampler.stdout.read())), 2)
         self.assertIsNone(sampler.poll())
+        # Sampling is over, and so are its claims on the scheduler.
+        self.assertEqual(os.sched_getscheduler(sampler.pid) & ~os.SCHED_RESET_ON_FORK, os.SCHED_OTHER)
+        self.assertEqual(sorted(os.sched_getaffinity(sampler.pid)), sampling.CPUS)
         sampler.stdin.close()
         self.assertEqual(sampler.wait(harness.TIMEOUT), 0)
 
