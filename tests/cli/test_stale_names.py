@@ -10,13 +10,15 @@ import harness
 import sampling
 
 # Scripts that differ only in names of equal length, and so are compiled to the same addresses.
+# Stale names can agree with each other, so the line of the last call tells which script is running.
+CALL_LINES = {"a": 7, "b": 8, "c": 9}
 REQUEST = """<?php
 %(prelude)s
 class Page_%(letter)s {
     function render_%(letter)s() { $until = hrtime(true) + 7000000; while (hrtime(true) < $until); }
 }
 function handle_%(letter)s() { (new Page_%(letter)s())->render_%(letter)s(); }
-handle_%(letter)s();
+%(gap)shandle_%(letter)s();
 %(ending)s"""
 
 
@@ -42,9 +44,9 @@ class StaleNames(sampling.TestCase):
             self.assertEqual(sorted(seen), ["1", "2", "3"], kind)
 
     def check_requests(self, version, opcache=False, prelude="", ending=""):
-        for letter in "abc":
+        for letter, line in CALL_LINES.items():
             (self.dir / f"{letter}.php").write_text(REQUEST % {"letter": letter, "prelude": prelude,
-                                                               "ending": ending})
+                                                               "gap": "\n" * (line - 7), "ending": ending})
         pool = fpm.Pool(self, version, opcache)
         with open(self.dir / "trace", "wb") as trace:
             sampler = self.start([harness.tool("php-stackwalk"), "-q", "-H", 200, "-p", pool.workers()[0]],
@@ -61,7 +63,10 @@ class StaleNames(sampling.TestCase):
             text = " ".join(f"{frame.function} {frame.file}" for frame in sample.frames)
             letters = set(re.findall(r"(?<=_)[abc]\b|(?<=/)[abc](?=\.php)", text.replace(str(self.dir), "")))
             self.assertEqual(len(letters), 1, sample.frames)
-            seen[letters.pop()] += "render" in text
+            letter = letters.pop()
+            if "render" in text:
+                self.assertEqual(sample.frames[-1].line, CALL_LINES[letter], sample.frames)
+                seen[letter] += 1
         self.assertGreater(min(seen[letter] for letter in "abc"), sum(seen.values()) / 6, seen)
 
     def test_fpm_requests_do_not_share_names(self):
