@@ -22,6 +22,15 @@
 #define CALL_FLAG(flag) (flag)
 #endif
 
+#if PHP_VERSION_ID >= 70400
+#define CG_MAP_PTR(field) offsetof(zend_compiler_globals, field)
+#else
+#define CG_MAP_PTR(field) LAYOUT_ABSENT
+#endif
+
+// A slot is named by its offset plus one. Later versions take that one off the base instead.
+#define MAP_PTR_BIAS (PHP_VERSION_ID >= 80000)
+
 #ifndef ZEND_CALLABLE_CONVERT
 #define ZEND_CALLABLE_CONVERT LAYOUT_ABSENT
 #endif

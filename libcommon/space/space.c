@@ -21,3 +21,18 @@ remote_addr space_read_pointer(struct space *space, remote_addr addr)
 	remote_addr pointer;
 	return space_read(space, addr, &pointer, sizeof(pointer)) ? pointer : 0;
 }
+
+const struct region *space_find_region(const struct space *space, remote_addr addr)
+{
+	size_t low = 0;
+	for (size_t high = space->region_count; low < high;) {
+		const size_t middle = low + (high - low) / 2;
+		if (space->regions[middle].start <= addr)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (low == 0 || addr - space->regions[low - 1].start >= space->regions[low - 1].size)
+		return NULL;
+	return &space->regions[low - 1];
+}

@@ -42,10 +42,21 @@ struct mapping_list {
 void mapping_list_free(struct mapping_list *list);
 DEFINE_AUTO_VALUE(struct mapping_list, mapping_list_free)
 
+// A run of the target's memory that lies in ours, not necessarily aligned.
+struct region {
+	remote_addr start;
+	uint64_t size;
+	const char *bytes;
+};
+
 struct space {
 	const struct space_backend *backend;
 	// An errno value once a read finds the whole space gone (ESRCH) or refused; otherwise 0.
 	int failure;
+	// In a snapshot, all that it holds, in order of address and without overlap. Otherwise
+	// none.
+	const struct region *regions;
+	size_t region_count;
 };
 
 struct space_backend {
@@ -66,6 +77,9 @@ bool space_read(struct space *space, remote_addr addr, void *into, size_t len);
 
 // The pointer stored at `addr`, or 0 if it cannot be read.
 remote_addr space_read_pointer(struct space *space, remote_addr addr);
+
+// The region of a snapshot that holds `addr`, or NULL.
+const struct region *space_find_region(const struct space *space, remote_addr addr);
 
 // Adds to an empty list.
 static inline bool space_list_mappings(struct space *space, struct mapping_list *list,

@@ -11,7 +11,10 @@
 enum php_symbol {
 	EXECUTOR_GLOBALS,
 	EXECUTOR_GLOBALS_ID, // only in thread-safe builds
+	COMPILER_GLOBALS,
 	SAPI_GLOBALS,
+	BASIC_GLOBALS,
+	OUTPUT_GLOBALS,
 	MODULE_REGISTRY,
 	FRAMELESS_FUNCTIONS,
 	SYMBOL_COUNT,
@@ -92,7 +95,10 @@ bool interpreter_locate(struct space *space, const struct interpreter_hints *hin
 	struct symbol symbols[SYMBOL_COUNT] = {
 		[EXECUTOR_GLOBALS] = {"executor_globals", hints->executor_globals},
 		[EXECUTOR_GLOBALS_ID] = {"executor_globals_id", 0},
+		[COMPILER_GLOBALS] = {"compiler_globals", 0},
 		[SAPI_GLOBALS] = {"sapi_globals", 0},
+		[BASIC_GLOBALS] = {"basic_globals", 0},
+		[OUTPUT_GLOBALS] = {"output_globals", 0},
 		[MODULE_REGISTRY] = {"module_registry", 0},
 		[FRAMELESS_FUNCTIONS] = {"zend_flf_functions", 0},
 	};
@@ -108,7 +114,10 @@ bool interpreter_locate(struct space *space, const struct interpreter_hints *hin
 	*php = (struct interpreter){
 		.space = space,
 		.executor_globals = symbols[EXECUTOR_GLOBALS].addr,
+		.compiler_globals = symbols[COMPILER_GLOBALS].addr,
 		.sapi_globals = symbols[SAPI_GLOBALS].addr,
+		.basic_globals = symbols[BASIC_GLOBALS].addr,
+		.output_globals = symbols[OUTPUT_GLOBALS].addr,
 		.module_registry = symbols[MODULE_REGISTRY].addr,
 		.frameless_functions = symbols[FRAMELESS_FUNCTIONS].addr,
 	};

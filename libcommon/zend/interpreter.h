@@ -10,7 +10,10 @@ struct interpreter {
 	char version[32]; // PHP_VERSION; empty if the process did not tell
 	remote_addr executor_globals;
 	// These are 0 where the symbol was not found.
+	remote_addr compiler_globals;
 	remote_addr sapi_globals;
+	remote_addr basic_globals;
+	remote_addr output_globals;
 	remote_addr module_registry;
 	remote_addr frameless_functions;
 };

@@ -19,6 +19,13 @@
 	FIELD(eg_opline_before_exception, offsetof(zend_executor_globals, opline_before_exception)) \
 	FIELD(eg_exception_op, offsetof(zend_executor_globals, exception_op)) \
 	FIELD(eg_call_trampoline_op, offsetof(zend_executor_globals, call_trampoline_op)) \
+	FIELD(eg_constants, offsetof(zend_executor_globals, zend_constants)) \
+	FIELD(cg_function_table, offsetof(zend_compiler_globals, function_table)) \
+	FIELD(cg_class_table, offsetof(zend_compiler_globals, class_table)) \
+	FIELD(cg_map_ptr_base, CG_MAP_PTR(map_ptr_base)) \
+	FIELD(cg_map_ptr_last, CG_MAP_PTR(map_ptr_last)) \
+	/* Slot N of that table is at its base + map_ptr_bias + 8 * N. */ \
+	FIELD(map_ptr_bias, MAP_PTR_BIAS) \
 	FIELD(sg_request_time, offsetof(sapi_globals_struct, global_request_time)) \
 	\
 	FIELD(ex_size, sizeof(zend_execute_data)) \

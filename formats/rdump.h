@@ -1,0 +1,33 @@
+// .rdump, a snapshot of a PHP process's memory: see rdump(5).
+#pragma once
+
+#include "libcommon/space/space.h"
+
+// What a dump says beside the memory. A fact that it does not give is 0, or empty.
+struct rdump_facts {
+	uint32_t php_major;
+	uint32_t php_minor;
+	char php_version[32]; // in full; from our trailer
+	uint64_t pid;
+	uint64_t rss_bytes;
+	uint64_t captured_at; // Unix time in seconds
+	bool may_be_torn;     // the process ran while it was copied
+
+	remote_addr executor_globals;
+	remote_addr compiler_globals;
+	remote_addr basic_globals;
+	remote_addr module_registry;
+	remote_addr output_globals;
+	remote_addr frameless_functions;
+};
+
+struct rdump {
+	struct rdump_facts facts;
+	struct space *space; // a snapshot, with its regions
+};
+
+// Opens a whole, undamaged dump of version 1 to 3; "-" is standard input.
+struct rdump *rdump_open(const char *path, struct error *err);
+
+void rdump_close(struct rdump *dump);
+DEFINE_AUTO_POINTER(struct rdump, rdump_close)

@@ -1,0 +1,64 @@
+// What is known of a heap as a whole, beside its graph. A figure that is not known is 0.
+#pragma once
+
+#include <stdint.h>
+
+#include "libcommon/base/str.h"
+
+struct heap_call {
+	struct str function;
+	struct str file; // <internal> for a built-in, whose line is -1
+	int64_t line;
+};
+
+// Live allocations of one size. Those above the allocator's largest slot, 3072 bytes, are in two
+// rows whose `slot_size` is that of their unit: 4096 for runs of pages, and 2 MiB for huge blocks.
+struct heap_size_class {
+	uint64_t slot_size;
+	uint64_t count;
+	uint64_t bytes;
+	uint64_t unexplained_count;
+	uint64_t unexplained_bytes;
+	// The most common look of the unexplained ones ("string", "array", "other"), how many have
+	// it, and the address of one of those.
+	struct str unexplained_shape;
+	uint64_t unexplained_shape_count;
+	uint64_t unexplained_example;
+};
+
+struct heap_summary {
+	struct str php_version; // 8.2.32, or just 8.2 if the dump does not say more
+	uint64_t pid;
+	uint64_t captured_at; // Unix time in seconds
+	uint64_t rss_bytes;
+	uint64_t is_between_requests; // 1 for an idle worker, whose heap is empty or nearly
+	uint64_t may_be_torn;         // 1 if the process ran while it was copied
+
+	// The allocator's own counters.
+	uint64_t memory_get_usage;
+	uint64_t peak_bytes;
+	uint64_t real_bytes; // memory_get_usage(true), which is what the limit applies to
+	uint64_t real_peak_bytes;
+	uint64_t memory_limit; // 0 for none
+
+	// The books. live_bytes sums the allocator's list of live allocations, and differs from
+	// memory_get_usage only if the copy caught the allocator at work.
+	uint64_t live_bytes;  // owned_bytes + unexplained_bytes
+	uint64_t owned_bytes; // the sum of all nodes' sizes
+	uint64_t unexplained_bytes;
+	uint64_t inferred_bytes; // of owned_bytes: found by scanning for pointers, not by layout
+	uint64_t damaged_count;  // unreadable or half-updated structures that were passed over
+
+	// 2 MiB chunks.
+	uint64_t chunk_count;
+	uint64_t peak_chunk_count;
+	uint64_t cached_chunk_count;       // empty, and kept for reuse
+	uint64_t mostly_empty_chunk_count; // in use, with 460 or more of their 512 pages free
+	uint64_t free_page_bytes;          // in chunks that are in use
+	uint64_t free_slot_bytes;          // in pages that are cut into slots
+
+	const struct heap_call *calls; // innermost first
+	size_t call_count;
+	const struct heap_size_class *size_classes; // by size; none is empty
+	size_t size_class_count;
+};
