@@ -1,6 +1,7 @@
 // .rdump, a snapshot of a PHP process's memory: see rdump(5).
 #pragma once
 
+#include "libcommon/base/whole_file.h"
 #include "libcommon/space/space.h"
 
 // What a dump says beside the memory. A fact that it does not give is 0, or empty.
@@ -12,6 +13,12 @@ struct rdump_facts {
 	uint64_t rss_bytes;
 	uint64_t captured_at; // Unix time in seconds
 	bool may_be_torn;     // the process ran while it was copied
+	bool is_thread_safe;
+	bool excludes_heap;
+	bool includes_binary;
+	bool pause_was_forbidden;
+	char build_id[129];    // of the file that holds PHP, in hexadecimal
+	char architecture[32]; // as uname -m has it
 
 	remote_addr executor_globals;
 	remote_addr compiler_globals;
@@ -24,6 +31,7 @@ struct rdump_facts {
 struct rdump {
 	struct rdump_facts facts;
 	struct space *space; // a snapshot, with its regions
+	struct whole_file *file;
 };
 
 // Opens a whole, undamaged dump of version 1 to 3; "-" is standard input.

@@ -65,13 +65,15 @@ static bool parse_mapping(char *line, struct mapping *mapping)
 	mapping->end = strtoull(at + 1, &at, 16);
 	if (strnlen(at, 6) < 6)
 		return false;
+	mapping->readable = at[1] == 'r';
 	mapping->writable = at[2] == 'w';
 	mapping->executable = at[3] == 'x';
 	mapping->shared = at[4] == 's';
 	mapping->file_offset = strtoull(at + 5, &at, 16);
-	at = *at ? strchr(at + 1, ' ') : NULL;
-	if (!at)
+	mapping->device_major = (uint32_t)strtoul(at, &at, 16);
+	if (*at != ':')
 		return false;
+	mapping->device_minor = (uint32_t)strtoul(at + 1, &at, 16);
 	mapping->inode = strtoull(at, &at, 10);
 	at += strspn(at, " ");
 	at[strcspn(at, "\n")] = '\0';

@@ -25,6 +25,9 @@ struct mapping {
 	uint64_t file_offset;
 	uint64_t inode;   // 0 if no file is behind it
 	const char *path; // as the target sees it; may be empty
+	uint32_t device_major;
+	uint32_t device_minor;
+	bool readable;
 	bool writable;
 	bool executable;
 	bool shared;

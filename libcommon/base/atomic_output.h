@@ -1,0 +1,30 @@
+// Output that is of use only when whole, and that may hold secrets.
+//
+// A file has mode 0600, and has no name until it is committed, so a failure or a kill leaves an
+// older file as it was and nothing beside it. Only on a file system without O_TMPFILE, such as
+// NFS, does a kill leave a temporary file. Devices, FIFOs and standard output are written in place.
+#pragma once
+
+#include <stddef.h>
+
+#include "libcommon/base/error.h"
+
+struct atomic_output;
+
+// Ends with a usage error if the output would go to a terminal. `suffix` is like ".rdump".
+void atomic_output_refuse_terminal(const char *path, const char *suffix);
+
+// NULL or "-" is standard output. `path` must outlive the output.
+struct atomic_output *atomic_output_open(const char *path, struct error *err);
+
+// Not buffered: gather small pieces first.
+bool atomic_output_write(struct atomic_output *out, const void *bytes, size_t len,
+                         struct error *err);
+
+// Puts the file in its place, or lets the next stage of a pipe see the end.
+// Still needs atomic_output_abandon().
+bool atomic_output_commit(struct atomic_output *out, struct error *err);
+
+// Frees the output, and discards a file that was not committed.
+void atomic_output_abandon(struct atomic_output *out);
+DEFINE_AUTO_POINTER(struct atomic_output, atomic_output_abandon)
