@@ -1,0 +1,69 @@
+#include "libcommon/graph/graph.h"
+
+#include "libcommon/base/alloc.h"
+
+void graph_free(struct graph *graph)
+{
+	graph->release(graph->storage);
+	arena_free(&graph->arena);
+	free(graph);
+}
+
+node_id graph_edge_source(const struct graph *graph, edge_id edge)
+{
+	node_id low = 0;
+	for (node_id high = graph->node_count; high - low > 1;) {
+		const node_id middle = low + (high - low) / 2;
+		if (graph->first_edges[middle] <= edge)
+			low = middle;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+node_id graph_retained_end(const struct graph *graph, node_id node)
+{
+	node_id end = node + 1;
+	while (end < graph->node_count && graph->dominators[end] >= node)
+		end++;
+	return end;
+}
+
+// A row of either kind starts with its node.
+static int compare_nodes(const void *a, const void *b)
+{
+	const node_id left = *(const node_id *)a;
+	const node_id right = *(const node_id *)b;
+	return (left > right) - (left < right);
+}
+
+const struct graph_table *graph_table_of(const struct graph *graph, node_id node)
+{
+	return bsearch(&node, graph->tables, graph->table_count, sizeof(*graph->tables),
+	               compare_nodes);
+}
+
+const struct graph_string *graph_string_of(const struct graph *graph, node_id node)
+{
+	return bsearch(&node, graph->strings, graph->string_count, sizeof(*graph->strings),
+	               compare_nodes);
+}
+
+const char *node_kind_name(enum node_kind kind)
+{
+	static const char *const names[NODE_KIND_COUNT] = {
+		[NODE_ENGINE] = "engine",
+		[NODE_CODE] = "code",
+		[NODE_FRAME] = "frame",
+		[NODE_OBJECT] = "object",
+		[NODE_ARRAY] = "array",
+		[NODE_STRING] = "string",
+		[NODE_REFERENCE] = "reference",
+		[NODE_RESOURCE] = "resource",
+		[NODE_VARIABLES] = "variables",
+		[NODE_GARBAGE] = "garbage",
+		[NODE_UNKNOWN_HOLDER] = "unknown holder",
+	};
+	return names[kind];
+}
