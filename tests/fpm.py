@@ -21,12 +21,13 @@ def pair(name, value):
 class Pool:
     """Ends with the test. `settings` are extra lines for the pool's section."""
 
-    def __init__(self, test, version="8.2", opcache=False, workers=1, settings=""):
+    def __init__(self, test, version="8.2", opcache=False, workers=1, settings="", extensions=()):
         self.socket = str(test.dir / "fpm.sock")
         config = test.dir / "fpm.conf"
         config.write_text(f"[global]\nerror_log={test.dir}/fpm.log\n[www]\nlisten={self.socket}\n"
                           f"pm=static\npm.max_children={workers}\n{settings}\n")
-        self.master = test.start(harness.php(version, "php-fpm", opcache) + ["-F", "-R", "-y", config])
+        self.master = test.start(harness.php(version, "php-fpm", opcache, extensions=extensions)
+                                 + ["-F", "-R", "-y", config])
         test.addCleanup(self.stop)
         harness.wait_for(lambda: len(self.workers()) == workers, "FPM's workers")
 
@@ -38,9 +39,10 @@ class Pool:
         pid = self.master.pid
         return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
-    def get(self, script):
+    def get(self, script, **variables):
         """The body of the response."""
         params = {b"SCRIPT_FILENAME": str(script).encode(), b"REQUEST_METHOD": b"GET"}
+        params.update((name.encode(), value.encode()) for name, value in variables.items())
         with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(harness.TIMEOUT)
             connection.connect(self.socket)

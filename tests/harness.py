@@ -66,13 +66,13 @@ def php_file(version, name):
     return str(path)
 
 
-def php(version="8.2", program="php", opcache=False, jit=False):
+def php(version="8.2", program="php", opcache=False, jit=False, extensions=()):
     """The start of a command line that runs that PHP without any php.ini."""
     settings = ["opcache.enable_cli=1", "opcache.file_update_protection=0"] if opcache or jit else []
     if jit:
         settings += ["opcache.jit=tracing", "opcache.jit_buffer_size=32M"]
     # Which of these are built in differs from build to build.
-    for name in ["json", "ctype", "tokenizer"] + (["opcache"] if settings else []):
+    for name in ["json", "ctype", "tokenizer", *extensions] + (["opcache"] if settings else []):
         library = PHP_TARGETS / version / "ext" / f"{name}.so"
         if library.exists():
             settings.append(f"{'zend_' if name == 'opcache' else ''}extension={library}")

@@ -164,10 +164,14 @@ def misplaced_self_time(first, second):
     return sum(abs(a[name] / len(first) - b[name] / len(second)) for name in a | b) * 50
 
 
-def self_time_against_pause(turns):
-    """For preempt and remote on Twig: self time misplaced, and what chance alone misplaces."""
+def need_twig():
     if not os.path.exists("/usr/share/php/Twig/autoload.php"):
         raise unittest.SkipTest("php-twig is not installed; contrib/bootstrap test installs it")
+
+
+def self_time_against_pause(turns):
+    """For preempt and remote on Twig: self time misplaced, and what chance alone misplaces."""
+    need_twig()
     setting = on_separate_cpus()
     samples = {"pause": [], "preempt": [], "remote": []}
     with running(setting.php + ["-dmemory_limit=-1", harness.workload("twig.php"), 600]) as php:

@@ -6,7 +6,11 @@
 #include <php.h>
 
 #include <SAPI.h>
+#include <ext/standard/basic_functions.h>
 #include <zend_generators.h>
+#if PHP_VERSION_ID >= 80100
+#include <zend_fibers.h>
+#endif
 
 #include "libcommon/zend/abi.h"
 #include "libcommon/zend/layout_fields.h"
@@ -24,8 +28,16 @@
 
 #if PHP_VERSION_ID >= 70400
 #define CG_MAP_PTR(field) offsetof(zend_compiler_globals, field)
+#define MAP_PTR_FIELD(before, since) ZEND_MAP_PTR(since)
 #else
 #define CG_MAP_PTR(field) LAYOUT_ABSENT
+#define MAP_PTR_FIELD(before, since) before
+#endif
+
+#if PHP_VERSION_ID >= 80100
+#define SINCE_81(expression) (expression)
+#else
+#define SINCE_81(expression) LAYOUT_ABSENT
 #endif
 
 // A slot is named by its offset plus one. Later versions take that one off the base instead.
@@ -51,6 +63,26 @@ SAME(PHP_TYPE_NULL, IS_NULL);
 SAME(PHP_TYPE_STRING, IS_STRING);
 SAME(PHP_TYPE_ARRAY, IS_ARRAY);
 SAME(PHP_TYPE_OBJECT, IS_OBJECT);
+SAME(PHP_TYPE_RESOURCE, IS_RESOURCE);
+SAME(PHP_TYPE_REFERENCE, IS_REFERENCE);
+SAME(PHP_TYPE_CONSTANT_AST, IS_CONSTANT_AST);
+SAME(PHP_ZVAL_REFCOUNTED, IS_TYPE_REFCOUNTED);
+SAME(PHP_ARRAY_PACKED, HASH_FLAG_PACKED);
+SAME(PHP_USER_CLASS, ZEND_USER_CLASS);
+SAME(0, offsetof(zend_class_entry, type));
+SAME(0, offsetof(zend_constant, value));
+SAME(0, offsetof(zend_class_constant, value));
+SAME(sizeof(struct php_gc), offsetof(zend_reference, val));
+SAME(sizeof(struct php_object), offsetof(zend_object, properties_table));
+SAME_FIELD(php_object, class, zend_object, ce);
+SAME_FIELD(php_object, properties, zend_object, properties);
+SAME_FIELD(php_property_info, offset, zend_property_info, offset);
+SAME_FIELD(php_property_info, flags, zend_property_info, flags);
+SAME_FIELD(php_property_info, name, zend_property_info, name);
+SAME(sizeof(struct php_block), sizeof(zend_arena));
+SAME_FIELD(php_block, previous, zend_arena, prev);
+SAME_FIELD(php_block, top, struct _zend_vm_stack, top);
+SAME_FIELD(php_block, previous, struct _zend_vm_stack, prev);
 SAME(PHP_INTERNAL_FUNCTION, ZEND_INTERNAL_FUNCTION);
 SAME(PHP_USER_FUNCTION, ZEND_USER_FUNCTION);
 SAME(PHP_EVAL_CODE, ZEND_EVAL_CODE);

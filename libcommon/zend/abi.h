@@ -12,6 +12,9 @@ enum php_type {
 	PHP_TYPE_STRING = 6,
 	PHP_TYPE_ARRAY = 7,
 	PHP_TYPE_OBJECT = 8,
+	PHP_TYPE_RESOURCE = 9,
+	PHP_TYPE_REFERENCE = 10,
+	PHP_TYPE_CONSTANT_AST = 11,
 };
 
 enum php_function_type {
@@ -24,6 +27,9 @@ enum {
 	PHP_OPERAND_CONST = 1,
 	PHP_GC_TYPE_MASK = 0x0f,
 	PHP_CALL_GENERATOR = 1 << 24,
+	PHP_ZVAL_REFCOUNTED = 1, // in type_flags
+	PHP_ARRAY_PACKED = 4,
+	PHP_USER_CLASS = 2,
 };
 
 struct php_gc {
@@ -63,6 +69,29 @@ struct php_bucket {
 	struct php_zval value;
 	uint64_t hash;
 	uint64_t key;
+};
+
+// The declared properties follow, as zvals.
+struct php_object {
+	struct php_gc gc;
+	uint32_t handle;
+	uint64_t class;
+	uint64_t handlers;
+	uint64_t properties;
+};
+
+// The start of zend_property_info.
+struct php_property_info {
+	uint32_t offset; // in an object; for a static property, its index
+	uint32_t flags;
+	uint64_t name;
+};
+
+// The start of a block of the compiler's arena, and of a page of the VM stack.
+struct php_block {
+	uint64_t top;
+	uint64_t end;
+	uint64_t previous;
 };
 
 struct php_op {

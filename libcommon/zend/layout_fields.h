@@ -20,23 +20,52 @@
 	FIELD(eg_exception_op, offsetof(zend_executor_globals, exception_op)) \
 	FIELD(eg_call_trampoline_op, offsetof(zend_executor_globals, call_trampoline_op)) \
 	FIELD(eg_constants, offsetof(zend_executor_globals, zend_constants)) \
+	FIELD(eg_symbol_table, offsetof(zend_executor_globals, symbol_table)) \
+	FIELD(eg_included_files, offsetof(zend_executor_globals, included_files)) \
+	FIELD(eg_regular_list, offsetof(zend_executor_globals, regular_list)) \
+	FIELD(eg_error_handler, offsetof(zend_executor_globals, user_error_handler)) \
+	FIELD(eg_exception_handler, offsetof(zend_executor_globals, user_exception_handler)) \
+	FIELD(eg_error_handlers, offsetof(zend_executor_globals, user_error_handlers.elements)) \
+	FIELD(eg_exception_handlers, offsetof(zend_executor_globals, user_exception_handlers.elements)) \
+	FIELD(eg_objects, offsetof(zend_executor_globals, objects_store.object_buckets)) \
+	FIELD(eg_objects_top, offsetof(zend_executor_globals, objects_store.top)) \
+	FIELD(eg_exception, offsetof(zend_executor_globals, exception)) \
+	FIELD(eg_active, offsetof(zend_executor_globals, active)) \
+	FIELD(eg_size, sizeof(zend_executor_globals)) \
 	FIELD(cg_function_table, offsetof(zend_compiler_globals, function_table)) \
 	FIELD(cg_class_table, offsetof(zend_compiler_globals, class_table)) \
+	FIELD(cg_arena, offsetof(zend_compiler_globals, arena)) \
+	FIELD(cg_interned_strings, offsetof(zend_compiler_globals, interned_strings)) \
+	FIELD(cg_open_files, offsetof(zend_compiler_globals, open_files.head)) \
+	FIELD(cg_size, sizeof(zend_compiler_globals)) \
 	FIELD(cg_map_ptr_base, CG_MAP_PTR(map_ptr_base)) \
 	FIELD(cg_map_ptr_last, CG_MAP_PTR(map_ptr_last)) \
 	/* Slot N of that table is at its base + map_ptr_bias + 8 * N. */ \
 	FIELD(map_ptr_bias, MAP_PTR_BIAS) \
+	/* Whether one that is not in that table is the value, rather than a pointer to it. */ \
+	FIELD(map_ptr_holds_value, PHP_VERSION_ID < 70400 || PHP_VERSION_ID >= 80200) \
 	FIELD(sg_request_time, offsetof(sapi_globals_struct, global_request_time)) \
+	FIELD(bg_shutdown_functions, offsetof(php_basic_globals, user_shutdown_function_names)) \
+	FIELD(bg_size, sizeof(php_basic_globals)) \
+	FIELD(output_globals_size, sizeof(zend_output_globals)) \
+	FIELD(module_globals, offsetof(zend_module_entry, globals_ptr)) \
+	FIELD(module_globals_size, offsetof(zend_module_entry, globals_size)) \
 	\
 	FIELD(ex_size, sizeof(zend_execute_data)) \
 	FIELD(ex_opline, offsetof(zend_execute_data, opline)) \
 	FIELD(ex_func, offsetof(zend_execute_data, func)) \
 	FIELD(ex_this, offsetof(zend_execute_data, This)) \
 	FIELD(ex_prev, offsetof(zend_execute_data, prev_execute_data)) \
+	FIELD(ex_call, offsetof(zend_execute_data, call)) \
+	FIELD(ex_symbol_table, offsetof(zend_execute_data, symbol_table)) \
+	FIELD(ex_slots, ZEND_CALL_FRAME_SLOT * sizeof(zval)) \
 	FIELD(call_code, CALL_FLAG(ZEND_CALL_CODE)) \
 	FIELD(call_top, CALL_FLAG(ZEND_CALL_TOP)) \
 	FIELD(call_closure, CALL_FLAG(ZEND_CALL_CLOSURE)) \
 	FIELD(call_dynamic, CALL_FLAG(ZEND_CALL_DYNAMIC)) \
+	FIELD(call_generator, CALL_FLAG(ZEND_CALL_GENERATOR)) \
+	FIELD(call_release_this, CALL_FLAG(ZEND_CALL_RELEASE_THIS)) \
+	FIELD(call_has_symbol_table, CALL_FLAG(ZEND_CALL_HAS_SYMBOL_TABLE)) \
 	\
 	FIELD(fn_flags, offsetof(zend_op_array, fn_flags)) \
 	FIELD(fn_name, offsetof(zend_op_array, function_name)) \
@@ -45,23 +74,48 @@
 	FIELD(fn_opcodes, offsetof(zend_op_array, opcodes)) \
 	FIELD(fn_filename, offsetof(zend_op_array, filename)) \
 	FIELD(fn_line_start, offsetof(zend_op_array, line_start)) \
+	FIELD(fn_arg_count, offsetof(zend_op_array, num_args)) \
+	FIELD(fn_variable_count, offsetof(zend_op_array, last_var)) \
+	FIELD(fn_variable_names, offsetof(zend_op_array, vars)) \
+	FIELD(fn_temporary_count, offsetof(zend_op_array, T)) \
+	FIELD(fn_static_variables, offsetof(zend_op_array, MAP_PTR_FIELD(static_variables, static_variables_ptr))) \
 	FIELD(fn_module, offsetof(zend_internal_function, module)) \
 	FIELD(fn_user_size, sizeof(zend_op_array)) \
 	FIELD(fn_internal_size, sizeof(zend_internal_function)) \
 	FIELD(acc_closure, ZEND_ACC_CLOSURE) \
 	FIELD(acc_trampoline, ZEND_ACC_CALL_VIA_TRAMPOLINE) \
+	FIELD(acc_static, ZEND_ACC_STATIC) \
+	FIELD(acc_use_guards, ZEND_ACC_USE_GUARDS) \
 	\
 	FIELD(ce_name, offsetof(zend_class_entry, name)) \
 	FIELD(ce_function_table, offsetof(zend_class_entry, function_table)) \
 	FIELD(ce_trait_aliases, offsetof(zend_class_entry, trait_aliases)) \
+	FIELD(ce_parent, offsetof(zend_class_entry, parent)) \
+	FIELD(ce_flags, offsetof(zend_class_entry, ce_flags)) \
+	FIELD(ce_property_count, offsetof(zend_class_entry, default_properties_count)) \
+	FIELD(ce_properties_info, offsetof(zend_class_entry, properties_info)) \
+	FIELD(ce_constants_table, offsetof(zend_class_entry, constants_table)) \
+	FIELD(ce_static_members, offsetof(zend_class_entry, MAP_PTR_FIELD(static_members_table, static_members_table))) \
+	FIELD(ce_mutable_data, SINCE_81(offsetof(zend_class_entry, mutable_data__ptr))) \
+	FIELD(ce_size, sizeof(zend_class_entry)) \
+	FIELD(mutable_constants_table, SINCE_81(offsetof(zend_class_mutable_data, constants_table))) \
+	FIELD(constant_class, offsetof(zend_class_constant, ce)) \
 	FIELD(trait_alias_name, offsetof(zend_trait_alias, alias)) \
 	FIELD(alias_keeps_original_name, PHP_VERSION_ID < 80000) \
 	\
 	FIELD(generator_execute_data, offsetof(zend_generator, execute_data)) \
 	FIELD(generator_parent, offsetof(zend_generator, node.parent)) \
 	FIELD(generator_placeholder, offsetof(zend_generator, execute_fake)) \
+	FIELD(fiber_execute_data, SINCE_81(offsetof(zend_fiber, execute_data))) \
+	FIELD(fiber_stack_bottom, SINCE_81(offsetof(zend_fiber, stack_bottom))) \
+	FIELD(fiber_status, SINCE_81(offsetof(zend_fiber, context.status))) \
+	FIELD(fiber_suspended, SINCE_81(ZEND_FIBER_STATUS_SUSPENDED)) \
 	\
 	FIELD(string_interned, IS_STR_INTERNED << GC_FLAGS_SHIFT) \
+	FIELD(type_indirect, IS_INDIRECT) \
+	FIELD(type_pointer, IS_PTR) \
+	FIELD(packed_slot_size, PHP_VERSION_ID < 80200 ? sizeof(Bucket) : sizeof(zval)) \
+	FIELD(resource_pointer, offsetof(zend_resource, ptr)) \
 	\
 	FIELD(op_init_fcall, ZEND_INIT_FCALL) \
 	FIELD(op_init_fcall_by_name, ZEND_INIT_FCALL_BY_NAME) \

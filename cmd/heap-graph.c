@@ -1,0 +1,116 @@
+// heap-graph: work out from a dump of PHP's memory what keeps what alive.
+
+#include <stdio.h>
+
+#include "formats/rdump.h"
+#include "formats/rmem.h"
+#include "libcommon/base/cli.h"
+#include "libcommon/base/input.h"
+#include "libcommon/zend/heap_walk.h"
+
+static const struct cli_program program = {
+	.name = "heap-graph",
+	.usage_status = EXIT_USAGE,
+	.help = "Usage: heap-graph [OPTION]... [FILE]\n"
+		"Turn a dump of PHP's memory (.rdump) into a graph of what keeps what alive (.rmem).\n"
+		"With no FILE, or for -, reads standard input.\n"
+		"\n"
+		"  -o, --output=FILE     write there instead of standard output\n"
+		"  -h, --help            show this help\n"
+		"      --version         show the version\n"
+		"\n"
+		"Examples:\n"
+		"  heap-dump -p 4121 | heap-graph | heap-report\n"
+		"  heap-graph worker.rdump -o worker.rmem\n",
+};
+
+struct options {
+	const char *input_path;
+	const char *output_path;
+};
+
+static struct options parse_options(int argc, char **argv)
+{
+	static const struct option known[] = {
+		{"output", required_argument, NULL, 'o'},
+		{"help", no_argument, NULL, 'h'},
+		{"version", no_argument, NULL, 'v'},
+		{0},
+	};
+	struct options opts = {.input_path = "-"};
+	for (int option; (option = cli_next_option(argc, argv, ":o:h", known)) != -1;) {
+		if (option == 'o')
+			opts.output_path = optarg;
+		else if (option == 'h')
+			cli_print_help();
+		else
+			cli_print_version();
+	}
+	if (argc - optind > 1)
+		cli_usage_error("one dump at a time: '%s' is one too many", argv[optind + 1]);
+	if (optind < argc)
+		opts.input_path = argv[optind];
+	atomic_output_refuse_terminal(opts.output_path, ".rmem");
+	return opts;
+}
+
+static struct graph *make_graph(const struct rdump *dump, struct error *err)
+{
+	const struct rdump_facts *facts = &dump->facts;
+	const struct interpreter php = {
+		.space = dump->space,
+		.layout = layout_find(facts->php_major, facts->php_minor),
+		.executor_globals = facts->executor_globals,
+		.compiler_globals = facts->compiler_globals,
+		.basic_globals = facts->basic_globals,
+		.output_globals = facts->output_globals,
+		.module_registry = facts->module_registry,
+		.frameless_functions = facts->frameless_functions,
+	};
+	char short_version[32];
+	snprintf(short_version, sizeof(short_version), "%u.%u", facts->php_major, facts->php_minor);
+	if (!php.layout) {
+		AUTO(buffer_free) struct buffer known = {0};
+		error_set(err, "it is from PHP %s, which this build has no layout for (it has %s)",
+		          short_version, layout_list_versions(".", &known));
+		return NULL;
+	}
+
+	struct heap_summary summary = {
+		.php_version = str_from(*facts->php_version ? facts->php_version : short_version),
+		.pid = facts->pid,
+		.captured_at = facts->captured_at,
+		.rss_bytes = facts->rss_bytes,
+		.may_be_torn = facts->may_be_torn,
+	};
+	AUTO(arena_free) struct arena arena = {0};
+	AUTO(graph_builder_free) struct graph_builder *builder = graph_builder_new();
+	return heap_walk(&php, builder, &summary, &arena, err)
+	               ? graph_finish(builder, &summary, err)
+	               : NULL;
+}
+
+static struct graph *load_graph(const char *path, struct error *err)
+{
+	AUTO(rdump_close) struct rdump *dump = rdump_open(path, err);
+	struct graph *graph = dump ? make_graph(dump, err) : NULL;
+	if (dump && !graph)
+		error_prefix(err, "%s", strcmp(path, "-") == 0 ? "standard input" : path);
+	return graph;
+}
+
+int main(int argc, char **argv)
+{
+	cli_init(&program);
+	const struct options opts = parse_options(argc, argv);
+	struct error err = {0};
+	if (!input_check_paths(&opts.input_path, 1, opts.output_path, &err))
+		return cli_fail(&err);
+
+	AUTO(atomic_output_abandon)
+	struct atomic_output *out = atomic_output_open(opts.output_path, &err);
+	AUTO(graph_free) struct graph *graph = out ? load_graph(opts.input_path, &err) : NULL;
+	if (!graph || !rmem_write(graph, out, &err) || !atomic_output_commit(out, &err))
+		return cli_fail(&err);
+	return EXIT_SUCCESS;
+}
