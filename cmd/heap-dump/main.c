@@ -1,0 +1,151 @@
+// heap-dump: copy the memory of a PHP process, live or in a core, as an .rdump.
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/utsname.h>
+
+#include "cmd/heap-dump/options.h"
+#include "formats/rdump_writer.h"
+#include "libcommon/base/cli.h"
+#include "libcommon/base/clock.h"
+#include "libcommon/base/input.h"
+#include "libcommon/process/headroom.h"
+#include "libcommon/sampler/target.h"
+
+#define MIB(bytes) ((double)(bytes) / (1 << 20))
+
+static struct rdump_facts gather_facts(const struct options *opts, const struct interpreter *php,
+                                       const struct capture *capture, const char *architecture)
+{
+	struct rdump_facts facts = {
+		.php_major = php->layout->major,
+		.php_minor = php->layout->minor,
+		.pid = (uint64_t)opts->pid,
+		.rss_bytes = capture->resident_size,
+		.captured_at = capture->taken_at,
+		.may_be_torn = capture->method == CAPTURE_RUNNING,
+		.excludes_heap = opts->capture.plan.exclude_heap,
+		.includes_binary = opts->capture.plan.include_binary,
+		.pause_was_forbidden = opts->capture.no_pause,
+		.executor_globals = php->executor_globals,
+		.compiler_globals = php->compiler_globals,
+		.basic_globals = php->basic_globals,
+		.module_registry = php->module_registry,
+		.output_globals = php->output_globals,
+		.frameless_functions = php->frameless_functions,
+	};
+	snprintf(facts.php_version, sizeof(facts.php_version), "%s", php->version);
+	snprintf(facts.build_id, sizeof(facts.build_id), "%s", capture->build_id.text);
+	snprintf(facts.architecture, sizeof(facts.architecture), "%.31s", architecture);
+	return facts;
+}
+
+static struct capture *capture_process(const struct options *opts, struct rdump_facts *facts,
+                                       struct error *err)
+{
+	const struct attach_options attach = {.patience = ATTACH_WAIT_IF_YOUNG};
+	AUTO(target_free) struct target *target = target_attach(opts->pid, &attach, err);
+	if (!target) {
+		if (err->code == ECANCELED)
+			error_set(err, "pid %d: it ended before its memory was copied", opts->pid);
+		return NULL;
+	}
+	struct capture *capture = capture_take(&target->php, target->process, &opts->capture, err);
+	if (!capture) {
+		error_prefix(err, "pid %d", opts->pid);
+		return NULL;
+	}
+	struct utsname system = {0};
+	uname(&system);
+	*facts = gather_facts(opts, &target->php, capture, system.machine);
+	return capture;
+}
+
+// A missing file matters only if PHP is not found without it, and is then the likely cause.
+static bool find_php(const struct core *core, struct interpreter *php, struct error *err)
+{
+	const struct interpreter_hints hints = {0};
+	if (interpreter_locate(core->space, &hints, php, err))
+		return interpreter_identify(php, &hints, err);
+	if (err->code == ENOEXEC)
+		core_check_files(core, err);
+	return false;
+}
+
+static struct capture *capture_core(const struct options *opts, struct rdump_facts *facts,
+                                    struct error *err)
+{
+	if (!input_check_paths(&opts->core_path, 1, opts->output_path, err))
+		return NULL;
+	AUTO(core_close) struct core *core = core_open(opts->core_path, &opts->core, err);
+	if (!core)
+		return NULL;
+	struct interpreter php;
+	struct capture *capture =
+		find_php(core, &php, err) ? capture_take(&php, NULL, &opts->capture, err) : NULL;
+	if (!capture) {
+		error_prefix(err, "%s", core->name);
+		return NULL;
+	}
+	*facts = gather_facts(opts, &php, capture, core->architecture);
+	facts->pid = core->pid;
+	facts->captured_at = core->written_at;
+	return capture;
+}
+
+static void print_closing_line(const struct options *opts, const struct rdump_facts *facts,
+                               const struct capture *capture)
+{
+	AUTO(buffer_free) struct buffer line = {0};
+	buffer_printf(&line, "%.1f MiB of PHP %s", MIB(capture->size), facts->php_version);
+	if (opts->core_path)
+		buffer_printf(&line, ", from a core");
+	else if (capture->method == CAPTURE_AT_REST)
+		buffer_printf(&line, ", not paused: it was asleep");
+	else if (capture->method == CAPTURE_RUNNING)
+		buffer_printf(&line, ", not paused: it ran meanwhile, so the dump may be torn");
+	else
+		buffer_printf(&line, ", paused for %.1f ms", (double)capture->pause_ns / NS_PER_MS);
+
+	if (capture->method == CAPTURE_PAUSED_IN_SLEEP)
+		buffer_printf(&line,
+		              ". It woke during each of %d tries without a pause; the pause "
+		              "may have interrupted a wait, which --no-pause avoids",
+		              CAPTURE_TRIES);
+	if (capture->spilled_size)
+		buffer_printf(&line, ". %.1f MiB did not fit in memory and went through %s",
+		              MIB(capture->spilled_size), capture->store.spill_folder);
+	if (capture->unreadable_size)
+		buffer_printf(&line, ". %.0f KiB more could not be read",
+		              (double)capture->unreadable_size / 1024);
+	cli_warn("%s", buffer_cstring(&line));
+}
+
+int main(int argc, char **argv)
+{
+	const struct options opts = parse_options(argc, argv);
+	struct error err = {0};
+	headroom_volunteer();
+
+	// Opened first, so that a bad path costs the process nothing.
+	AUTO(atomic_output_abandon)
+	struct atomic_output *out = atomic_output_open(opts.output_path, &err);
+	if (!out)
+		return cli_fail(&err);
+
+	struct rdump_facts facts;
+	AUTO(capture_free)
+	struct capture *capture =
+		opts.pid ? capture_process(&opts, &facts, &err) : capture_core(&opts, &facts, &err);
+	if (!capture)
+		return cli_fail(&err);
+
+	struct progress progress = progress_start("writing", opts.is_quiet ? 0 : capture->size);
+	const bool is_written = rdump_write(&facts, &capture->snapshot, out, &progress, &err);
+	progress_end(&progress);
+	if (!is_written || !atomic_output_commit(out, &err))
+		return cli_fail(&err);
+	if (!opts.is_quiet)
+		print_closing_line(&opts, &facts, capture);
+	return EXIT_SUCCESS;
+}

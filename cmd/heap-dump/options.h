@@ -1,0 +1,16 @@
+#pragma once
+
+#include "formats/core.h"
+#include "libcommon/dump/capture.h"
+
+struct options {
+	pid_t pid;             // or 0
+	const char *core_path; // or NULL
+	struct core_options core;
+	struct capture_options capture;
+	const char *output_path;
+	bool is_quiet;
+};
+
+// Also sets the program up for messages. Bad usage ends it.
+struct options parse_options(int argc, char **argv);

@@ -1,0 +1,120 @@
+#include "libcommon/process/headroom.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "libcommon/base/macros.h"
+#include "libcommon/base/scan.h"
+
+#define UNLIMITED UINT64_MAX
+
+struct small_file {
+	char bytes[16 * 1024];
+};
+
+struct cgroup_kind {
+	const char *mount;
+	const char *limits[2];
+	const char *usage;
+	const char *idle_cache; // a key of memory.stat
+};
+
+static const struct cgroup_kind version1 = {"/sys/fs/cgroup/memory",
+                                            {"memory.limit_in_bytes"},
+                                            "memory.usage_in_bytes",
+                                            "total_inactive_file "};
+
+// Past memory.high nothing is killed, but the whole group is slowed down.
+static const struct cgroup_kind version2 = {
+	"/sys/fs/cgroup", {"memory.max", "memory.high"}, "memory.current", "inactive_file "};
+
+// Empty if it cannot be read.
+static struct str read_small(const char *folder, const char *name, struct small_file *file)
+{
+	char path[2 * PATH_MAX];
+	snprintf(path, sizeof(path), "%s/%s", folder, name);
+	const int fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return STR("");
+	const ssize_t len = read(fd, file->bytes, sizeof(file->bytes));
+	close(fd);
+	return (struct str){file->bytes, len < 0 ? 0 : (size_t)len};
+}
+
+// The number on the first line that starts with `key`.
+static uint64_t read_number(const char *folder, const char *name, const char *key,
+                            uint64_t otherwise)
+{
+	struct small_file file;
+	for (struct str text = read_small(folder, name, &file); text.len > 0;) {
+		struct str line = scan_field(&text, STR("\n"));
+		if (!scan_prefix(&line, str_from(key)))
+			continue;
+		scan_blanks(&line);
+		uint64_t number;
+		return scan_number(&line, &number) ? number : otherwise;
+	}
+	return otherwise;
+}
+
+static uint64_t left_in_group(const struct cgroup_kind *kind, const char *folder)
+{
+	uint64_t limit = UNLIMITED;
+	for (size_t i = 0; i < ARRAY_LENGTH(kind->limits) && kind->limits[i]; i++) {
+		const uint64_t one = read_number(folder, kind->limits[i], "", UNLIMITED);
+		limit = MIN(limit, one);
+	}
+	if (limit == UNLIMITED)
+		return UNLIMITED;
+	const uint64_t usage = read_number(folder, kind->usage, "", 0);
+	const uint64_t idle = read_number(folder, "memory.stat", kind->idle_cache, 0);
+	const uint64_t held = usage - MIN(usage, idle);
+	return limit - MIN(limit, held);
+}
+
+// A container may see its own group at the top of the mount, and none at the path that it is told.
+static uint64_t left_in_ancestry(const struct cgroup_kind *kind, const char *root, struct str group)
+{
+	uint64_t least = UNLIMITED;
+	struct str last;
+	do {
+		char folder[PATH_MAX];
+		snprintf(folder, sizeof(folder), "%s%s%.*s", root, kind->mount, (int)group.len,
+		         group.data);
+		const uint64_t left = left_in_group(kind, folder);
+		least = MIN(least, left);
+	} while (scan_split_last(group, STR("/"), &group, &last));
+	return least;
+}
+
+uint64_t headroom_bytes(const char *root)
+{
+	const uint64_t free_kib =
+		(uint64_t)sysconf(_SC_AVPHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE) / 1024;
+	uint64_t least = 1024 * read_number(root, "proc/meminfo", "MemAvailable:", free_kib);
+
+	struct small_file file;
+	for (struct str text = read_small(root, "proc/self/cgroup", &file); text.len > 0;) {
+		// "ID:CONTROLLERS:PATH", with no controllers in version 2.
+		struct str line = scan_field(&text, STR("\n"));
+		scan_field(&line, STR(":"));
+		const struct str controllers = scan_field(&line, STR(":"));
+		if (controllers.len > 0 && !scan_contains(controllers, STR("memory")))
+			continue;
+		const uint64_t left =
+			left_in_ancestry(controllers.len > 0 ? &version1 : &version2, root, line);
+		least = MIN(least, left);
+	}
+	return least;
+}
+
+void headroom_volunteer(void)
+{
+	FILE *score = fopen("/proc/self/oom_score_adj", "we");
+	if (!score)
+		return;
+	fputs("1000", score);
+	fclose(score);
+}

@@ -1,0 +1,11 @@
+// How much memory we can take before the kernel kills something for it.
+#pragma once
+
+#include <stdint.h>
+
+// The least that is left, in bytes, on the machine and in each memory cgroup above us, of version
+// 1 or 2. Idle page cache counts as free. `root` is "", or a folder that stands in for /.
+uint64_t headroom_bytes(const char *root);
+
+// Asks the kernel to kill us before any other process when memory runs out. Children inherit it.
+void headroom_volunteer(void);

@@ -1,0 +1,40 @@
+// What the first page of a 64-bit ELF file says. That page is mapped with the file and is kept in
+// cores, so none of this needs the file itself.
+#pragma once
+
+#include "libcommon/space/ranges.h"
+
+enum {
+	IMAGE_HEAD_SIZE = 4096,
+	IMAGE_MAX_BUILD_ID = 64,
+};
+
+struct image_head {
+	char bytes[IMAGE_HEAD_SIZE];
+};
+
+// In hexadecimal; empty if the file has none.
+struct build_id {
+	char text[2 * IMAGE_MAX_BUILD_ID + 1];
+};
+
+struct build_id image_build_id(const struct image_head *head);
+
+// Adds the writable segments of a file that is mapped at `base`, or else the others. Writable
+// ones include the bss, and what the loader made read-only after relocating it.
+void image_add_segments(const struct image_head *head, remote_addr base, bool writable,
+                        struct ranges *into);
+
+// The mapping of the first byte of the file that has `addr` in one of its segments, or NULL.
+// Fills `head` for that file.
+const struct mapping *image_find(struct space *space, const struct mapping_list *list,
+                                 remote_addr addr, struct image_head *head);
+
+struct elf_note {
+	struct str owner;
+	uint32_t type;
+	struct str body;
+};
+
+// Removes the first note from the contents of a note segment. False if none is whole.
+bool elf_note_next(struct str *notes, struct elf_note *note);
