@@ -36,7 +36,6 @@ PROGRAMS := $(addprefix $(BUILD)/bin/,$(basename $(notdir $(wildcard cmd/*))))
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
 
 .PHONY: all help test test-programs check lint tidy format bench install uninstall clean libraries
-.SECONDARY:
 .SECONDEXPANSION:
 .DELETE_ON_ERROR:
 
@@ -50,7 +49,7 @@ libraries:
 		echo "make: needs pkg-config and the headers of $(PACKAGES)." \
 		     "On Debian, contrib/bootstrap build installs them." >&2; exit 1; }
 
-$(BUILD)/obj/%.o: %.c Makefile | libraries
+$(call objects,$(SOURCES)): $(BUILD)/obj/%.o: %.c Makefile | libraries
 	@mkdir -p $(@D)
 	$(CC) $(COMPILE_FLAGS) -MMD -MP -c -o $@ $<
 
