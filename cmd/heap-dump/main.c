@@ -9,6 +9,7 @@
 #include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/input.h"
+#include "libcommon/dump/opcache.h"
 #include "libcommon/process/headroom.h"
 #include "libcommon/sampler/target.h"
 
@@ -72,6 +73,17 @@ static bool find_php(const struct core *core, struct interpreter *php, struct er
 	return false;
 }
 
+static bool lacks_opcache(const struct snapshot *snapshot, const struct space *core)
+{
+	for (size_t i = 0; i < snapshot->mappings.count; i++) {
+		const struct mapping *mapping = &snapshot->mappings.items[i];
+		if (opcache_may_use(mapping) && mapping->file_offset == 0 &&
+		    !space_find_region(core, mapping->start))
+			return true;
+	}
+	return false;
+}
+
 static struct capture *capture_core(const struct options *opts, struct rdump_facts *facts,
                                     struct error *err)
 {
@@ -87,6 +99,11 @@ static struct capture *capture_core(const struct options *opts, struct rdump_fac
 		error_prefix(err, "%s", core->name);
 		return NULL;
 	}
+	if (!opts->is_quiet && lacks_opcache(&capture->snapshot, core->space))
+		cli_warn(
+			"%s: it lacks the process's shared memory, where opcache keeps classes and "
+			"names. Set bit 1 of /proc/PID/coredump_filter before the next core",
+			core->name);
 	*facts = gather_facts(opts, &php, capture, core->architecture);
 	facts->pid = core->pid;
 	facts->captured_at = core->written_at;

@@ -44,6 +44,12 @@ static void add_mapping(struct ranges *into, const struct mapping *mapping)
 	ranges_add(into, mapping->start, mapping->end - mapping->start);
 }
 
+static void add_regions(const struct space *space, struct ranges *into)
+{
+	for (size_t i = 0; i < space->region_count; i++)
+		ranges_add(into, space->regions[i].start, space->regions[i].size);
+}
+
 static void add_allocator(const struct allocator *allocator, struct ranges *into)
 {
 	for (size_t i = 0; i < allocator->chunk_count; i++)
@@ -75,8 +81,7 @@ static void find_optional(struct plan *plan, bool has_opcache, struct ranges *op
 static void keep_what_has_contents(const struct space *space, int pagemap_fd, struct ranges *set)
 {
 	AUTO(ranges_free) struct ranges used = {0};
-	for (size_t i = 0; i < space->region_count; i++)
-		ranges_add(&used, space->regions[i].start, space->regions[i].size);
+	add_regions(space, &used);
 	for (size_t i = 0; space->region_count == 0 && i < set->count; i++)
 		pagemap_add_used(pagemap_fd, set->items[i], MAX_GAP, &used);
 	ranges_intersect(set, &used);
@@ -85,10 +90,15 @@ static void keep_what_has_contents(const struct space *space, int pagemap_fd, st
 // Sizes were read from the target, and may be nonsense.
 static void keep_what_is_readable(struct plan *plan)
 {
+	const struct space *space = plan->php->space;
 	AUTO(ranges_free) struct ranges readable = {0};
-	for (size_t i = 0; i < plan->mappings.count; i++)
-		if (plan->mappings.items[i].readable)
-			add_mapping(&readable, &plan->mappings.items[i]);
+	add_regions(space, &readable);
+	for (size_t i = 0; i < plan->mappings.count; i++) {
+		// Beside its own regions, a core can supply only what is in a file.
+		const struct mapping *mapping = &plan->mappings.items[i];
+		if (mapping->readable && (space->region_count == 0 || mapping->inode))
+			add_mapping(&readable, mapping);
+	}
 	ranges_intersect(&plan->ranges, &readable);
 }
 

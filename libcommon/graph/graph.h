@@ -115,6 +115,11 @@ static inline bool edge_has_text(enum edge_kind kind)
 	return kind != EDGE_INDEX && kind != EDGE_ELEMENT && kind != EDGE_KEY_STRING;
 }
 
+static inline bool edge_has_key(enum edge_kind kind)
+{
+	return kind == EDGE_INDEX || kind == EDGE_KEY || kind == EDGE_BIG_INDEX;
+}
+
 // Whether it is something that a script has made, and can let go of.
 static inline bool graph_is_value(const struct graph *graph, node_id node)
 {

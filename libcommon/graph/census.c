@@ -1,0 +1,189 @@
+#include "libcommon/graph/census.h"
+
+#include "libcommon/base/large_array.h"
+#include "libcommon/base/scan.h"
+
+enum {
+	BARE_OBJECT_SIZE = 40,
+	MAX_COMPARED = 64,
+};
+
+// The latest instance of a class that no other instance retains.
+struct outermost {
+	node_id node;
+	uint32_t count;
+	bool is_open; // the scan is still among the nodes that it retains
+};
+
+struct counting {
+	const struct graph *graph;
+	struct census census;
+	size_t capacity;
+	uint32_t *rows;              // by text: one more than the class's row, or 0
+	struct outermost *outermost; // by row
+	uint32_t *open_rows;         // a stack, of at most one for each class
+	size_t open_count;
+};
+
+static uint32_t row_of(struct counting *counting, text_id name)
+{
+	struct census *census = &counting->census;
+	if (counting->rows[name])
+		return counting->rows[name] - 1;
+	if (census->class_count == counting->capacity) {
+		RESERVE(census->classes, counting->capacity, census->class_count + 1);
+		counting->outermost = xreallocarray(counting->outermost, counting->capacity,
+		                                    sizeof(*counting->outermost));
+		counting->open_rows = xreallocarray(counting->open_rows, counting->capacity,
+		                                    sizeof(*counting->open_rows));
+	}
+	census->classes[census->class_count] =
+		(struct class_row){.name = graph_text(counting->graph, name), .text = name};
+	counting->outermost[census->class_count] = (struct outermost){0};
+	counting->rows[name] = (uint32_t)++census->class_count;
+	return counting->rows[name] - 1;
+}
+
+static void count_object(struct counting *counting, node_id node)
+{
+	const struct graph *graph = counting->graph;
+	const uint32_t index = row_of(counting, graph->names[node]);
+	struct class_row *row = &counting->census.classes[index];
+	struct outermost *outermost = &counting->outermost[index];
+	row->count++;
+	row->empty_count += graph_size(graph, node) == BARE_OBJECT_SIZE;
+	row->shallow_bytes += graph_size(graph, node);
+	if (!outermost->is_open) {
+		*outermost = (struct outermost){.node = node, .is_open = true};
+		counting->open_rows[counting->open_count++] = index;
+		row->retained_bytes += graph_retained(graph, node);
+	}
+	outermost->count++;
+	if (graph_retained(graph, outermost->node) >= row->largest_bytes) {
+		row->largest_bytes = graph_retained(graph, outermost->node);
+		row->largest_count = outermost->count;
+	}
+}
+
+static void count_nodes(struct counting *counting)
+{
+	const struct graph *graph = counting->graph;
+	for (node_id node = 0; node < graph->node_count; node++) {
+		for (; counting->open_count > 0; counting->open_count--) {
+			struct outermost *last =
+				&counting->outermost[counting->open_rows[counting->open_count - 1]];
+			if (last->node <= graph->dominators[node])
+				break;
+			last->is_open = false;
+		}
+		struct kind_row *kind = &counting->census.kinds[graph->kinds[node]];
+		kind->count++;
+		kind->bytes += graph_size(graph, node);
+		if (graph->kinds[node] == NODE_OBJECT)
+			count_object(counting, node);
+	}
+}
+
+static void count_dynamic_tables(struct counting *counting)
+{
+	const struct graph *graph = counting->graph;
+	for (const struct graph_table *table = graph->tables;
+	     table < graph->tables + graph->table_count; table++) {
+		if (graph->kinds[table->node] != NODE_OBJECT)
+			continue;
+		const uint32_t index = row_of(counting, graph->names[table->node]);
+		counting->census.classes[index].dynamic_count++;
+		counting->census.classes[index].dynamic_bytes += graph_table_bytes(table);
+	}
+}
+
+static int compare_classes(const void *a, const void *b)
+{
+	const struct class_row *left = a;
+	const struct class_row *right = b;
+	if (left->retained_bytes != right->retained_bytes)
+		return left->retained_bytes > right->retained_bytes ? -1 : 1;
+	const int order =
+		memcmp(left->name.data, right->name.data, MIN(left->name.len, right->name.len));
+	return order ? order
+	             : (left->name.len > right->name.len) - (left->name.len < right->name.len);
+}
+
+struct census census_take(const struct graph *graph)
+{
+	struct counting counting = {.graph = graph,
+	                            .rows = xcalloc(graph->text_count, sizeof(uint32_t))};
+	count_nodes(&counting);
+	count_dynamic_tables(&counting);
+	free(counting.rows);
+	free(counting.outermost);
+	free(counting.open_rows);
+	if (counting.census.classes)
+		qsort(counting.census.classes, counting.census.class_count,
+		      sizeof(struct class_row), compare_classes);
+	return counting.census;
+}
+
+static char lower(char byte)
+{
+	return (char)(byte >= 'A' && byte <= 'Z' ? byte - 'A' + 'a' : byte);
+}
+
+static bool equal_but_for_case(struct str a, struct str b)
+{
+	size_t same = 0;
+	while (a.len == b.len && same < a.len && lower(a.data[same]) == lower(b.data[same]))
+		same++;
+	return a.len == b.len && same == a.len;
+}
+
+const struct class_row *census_find(const struct census *census, struct str name)
+{
+	scan_prefix(&name, STR("\\"));
+	for (size_t i = 0; i < census->class_count; i++)
+		if (equal_but_for_case(census->classes[i].name, name))
+			return &census->classes[i];
+	return NULL;
+}
+
+// How many bytes must be added, removed or changed, among the first few of each.
+static size_t edit_distance(struct str a, struct str b)
+{
+	a.len = MIN(a.len, MAX_COMPARED);
+	b.len = MIN(b.len, MAX_COMPARED);
+	size_t row[MAX_COMPARED + 1];
+	for (size_t j = 0; j <= MAX_COMPARED; j++)
+		row[j] = j;
+	for (size_t i = 0; i < a.len; i++) {
+		size_t diagonal = row[0]++;
+		for (size_t j = 0; j < b.len; j++) {
+			const size_t changed = diagonal + (lower(a.data[i]) != lower(b.data[j]));
+			const size_t skipped = MIN(row[j], row[j + 1]) + 1;
+			diagonal = row[j + 1];
+			row[j + 1] = MIN(changed, skipped);
+		}
+	}
+	return row[b.len];
+}
+
+const struct class_row *census_suggest(const struct census *census, struct str name)
+{
+	name = str_after_last(name, '\\');
+	const struct class_row *best = NULL;
+	size_t least = name.len / 3 + 2;
+	for (size_t i = 0; i < census->class_count; i++) {
+		const size_t distance =
+			edit_distance(str_after_last(census->classes[i].name, '\\'), name);
+		if (distance < least) {
+			least = distance;
+			best = &census->classes[i];
+		}
+	}
+	return best;
+}
+
+void census_free(struct census *census)
+{
+	free(census->classes);
+	*census = (struct census){0};
+}

@@ -1,0 +1,8 @@
+// The last stage of making a path tree: what each path retains.
+#pragma once
+
+#include "libcommon/graph/path_tree.h"
+
+// Given the nodes' paths, the paths' own bytes, and the second holders in any order, fills in the
+// rest of the view.
+void path_view_complete(struct path_view *view);
