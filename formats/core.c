@@ -59,11 +59,10 @@ static bool is_same_build(const struct opened_core *core, const struct mapping *
 	if (wanted.text[0] ? strcmp(wanted.text, got.text) == 0
 	                   : memcmp(&mapped, &found, sizeof(found)) == 0)
 		return true;
-	return error_set(err,
-	                 "%s is not the build that the process ran: its build id is %s, "
-	                 "and the core has %s",
-	                 path, got.text[0] ? got.text : "missing",
-	                 wanted.text[0] ? wanted.text : "none");
+	error_set(err, "%s is not the build that the process ran", path);
+	if (wanted.text[0])
+		error_append(err, ", whose build id is %s", wanted.text);
+	return false;
 }
 
 static int open_checked(const struct opened_core *core, const struct mapping *mapping,

@@ -25,10 +25,11 @@ def layout(dump):
 
 
 def chunks(dump):
-    """The allocator's ring, from the first chunk that points into itself."""
+    """The allocator's ring, from the first chunk that points into itself. Opcache's memory may do that too."""
+    shared = {mapping.start for mapping in dump.mappings if mapping.permissions.endswith("s")}
     main = next(address for start, data in dump.regions
                 for address in range(start + -start % CHUNK, start + len(data), CHUNK)
-                if dump.pointer(address) == address + 64)
+                if address not in shared and dump.pointer(address) == address + 64)
     ring = [main]
     while (following := dump.pointer(ring[-1] + 8)) != main:
         ring.append(following)

@@ -62,25 +62,34 @@ static struct capture *capture_process(const struct options *opts, struct rdump_
 	return capture;
 }
 
-// A missing file matters only if PHP is not found without it, and is then the likely cause.
-static bool find_php(const struct core *core, struct interpreter *php, struct error *err)
+static bool lacks_shared_memory(const struct core *core)
 {
-	const struct interpreter_hints hints = {0};
-	if (interpreter_locate(core->space, &hints, php, err))
-		return interpreter_identify(php, &hints, err);
-	if (err->code == ENOEXEC)
-		core_check_files(core, err);
+	AUTO(mapping_list_free) struct mapping_list list = {0};
+	struct error ignored;
+	space_list_mappings(core->space, &list, &ignored);
+	for (size_t i = 0; i < list.count; i++) {
+		const struct mapping *mapping = &list.items[i];
+		if (opcache_may_use(mapping) && mapping->file_offset == 0 &&
+		    !space_find_region(core->space, mapping->start))
+			return true;
+	}
 	return false;
 }
 
-static bool lacks_opcache(const struct snapshot *snapshot, const struct space *core)
+// What the core lacks matters only if PHP is not found without it, and is then the likely cause.
+static bool find_php(const struct core *core, struct interpreter *php, struct error *err)
 {
-	for (size_t i = 0; i < snapshot->mappings.count; i++) {
-		const struct mapping *mapping = &snapshot->mappings.items[i];
-		if (opcache_may_use(mapping) && mapping->file_offset == 0 &&
-		    !space_find_region(core, mapping->start))
-			return true;
+	const struct interpreter_hints hints = {0};
+	if (!interpreter_locate(core->space, &hints, php, err)) {
+		if (err->code == ENOEXEC)
+			core_check_files(core, err);
+		return false;
 	}
+	if (interpreter_identify(php, &hints, err))
+		return true;
+	if (lacks_shared_memory(core))
+		error_set(err, "it lacks the process's shared memory, where opcache keeps classes and "
+		               "names. Set bit 1 of /proc/PID/coredump_filter and take another");
 	return false;
 }
 
@@ -99,11 +108,6 @@ static struct capture *capture_core(const struct options *opts, struct rdump_fac
 		error_prefix(err, "%s", core->name);
 		return NULL;
 	}
-	if (!opts->is_quiet && lacks_opcache(&capture->snapshot, core->space))
-		cli_warn(
-			"%s: it lacks the process's shared memory, where opcache keeps classes and "
-			"names. Set bit 1 of /proc/PID/coredump_filter before the next core",
-			core->name);
 	*facts = gather_facts(opts, &php, capture, core->architecture);
 	facts->pid = core->pid;
 	facts->captured_at = core->written_at;

@@ -28,8 +28,10 @@ bool plan_prepare(struct plan *plan, const struct interpreter *php, struct plan_
 		return false;
 
 	struct image_head head;
-	if (image_find(php->space, &plan->mappings, php->executor_globals, &head))
-		plan->build_id = image_build_id(&head);
+	const struct mapping *file =
+		image_find(php->space, &plan->mappings, php->executor_globals, &head);
+	if (file)
+		plan->build_id = image_read_build_id(php->space, &head, file->start);
 	metadata_add_segments(php, &plan->mappings, true, &plan->segments);
 	if (options.include_binary)
 		metadata_add_segments(php, &plan->mappings, false, &plan->segments);

@@ -37,6 +37,18 @@ bool elf_note_next(struct str *notes, struct elf_note *note)
 	return reader.fault == BYTES_OK;
 }
 
+static bool find_build_id(struct str notes, struct build_id *id)
+{
+	for (struct elf_note note; elf_note_next(&notes, &note);) {
+		if (note.type != NT_GNU_BUILD_ID || !str_equal(note.owner, STR("GNU")))
+			continue;
+		for (size_t k = 0; k < MIN(note.body.len, IMAGE_MAX_BUILD_ID); k++)
+			snprintf(id->text + 2 * k, 3, "%02x", (uint8_t)note.body.data[k]);
+		return true;
+	}
+	return false;
+}
+
 struct build_id image_build_id(const struct image_head *head)
 {
 	struct build_id id = {0};
@@ -44,15 +56,37 @@ struct build_id image_build_id(const struct image_head *head)
 	for (size_t i = 0; segment_at(head, i, &segment); i++) {
 		if (segment.p_type != PT_NOTE || segment.p_offset > IMAGE_HEAD_SIZE)
 			continue;
-		struct str notes = {head->bytes + segment.p_offset,
-		                    MIN(segment.p_filesz, IMAGE_HEAD_SIZE - segment.p_offset)};
-		for (struct elf_note note; elf_note_next(&notes, &note);) {
-			if (note.type != NT_GNU_BUILD_ID || !str_equal(note.owner, STR("GNU")))
-				continue;
-			for (size_t k = 0; k < MIN(note.body.len, IMAGE_MAX_BUILD_ID); k++)
-				snprintf(id.text + 2 * k, 3, "%02x", (uint8_t)note.body.data[k]);
-			return id;
-		}
+		const struct str notes = {head->bytes + segment.p_offset,
+		                          MIN(segment.p_filesz, IMAGE_HEAD_SIZE - segment.p_offset)};
+		if (find_build_id(notes, &id))
+			break;
+	}
+	return id;
+}
+
+// How far the loader moved the file from the addresses that it names.
+static uint64_t load_bias(const struct image_head *head, remote_addr base)
+{
+	Elf64_Phdr segment;
+	for (size_t i = 0; segment_at(head, i, &segment); i++)
+		if (segment.p_type == PT_LOAD)
+			return base - (segment.p_vaddr - segment.p_offset);
+	return base;
+}
+
+struct build_id image_read_build_id(struct space *space, const struct image_head *head,
+                                    remote_addr base)
+{
+	const uint64_t bias = load_bias(head, base);
+	struct build_id id = {0};
+	Elf64_Phdr segment;
+	for (size_t i = 0; segment_at(head, i, &segment); i++) {
+		char notes[IMAGE_HEAD_SIZE];
+		const size_t len = MIN(segment.p_filesz, sizeof(notes));
+		if (segment.p_type == PT_NOTE &&
+		    space_read(space, bias + segment.p_vaddr, notes, len) &&
+		    find_build_id((struct str){notes, len}, &id))
+			break;
 	}
 	return id;
 }
@@ -60,18 +94,11 @@ struct build_id image_build_id(const struct image_head *head)
 void image_add_segments(const struct image_head *head, remote_addr base, bool writable,
                         struct ranges *into)
 {
-	bool is_first = true;
-	uint64_t bias = 0;
+	const uint64_t bias = load_bias(head, base);
 	Elf64_Phdr segment;
-	for (size_t i = 0; segment_at(head, i, &segment); i++) {
-		if (segment.p_type != PT_LOAD)
-			continue;
-		if (is_first)
-			bias = base - (segment.p_vaddr - segment.p_offset);
-		is_first = false;
-		if ((bool)(segment.p_flags & PF_W) == writable)
+	for (size_t i = 0; segment_at(head, i, &segment); i++)
+		if (segment.p_type == PT_LOAD && (bool)(segment.p_flags & PF_W) == writable)
 			ranges_add(into, bias + segment.p_vaddr, segment.p_memsz);
-	}
 }
 
 static bool holds(const struct image_head *head, remote_addr base, remote_addr addr)

@@ -18,7 +18,12 @@ struct build_id {
 	char text[2 * IMAGE_MAX_BUILD_ID + 1];
 };
 
+// Linkers put it in the first page, but tools such as patchelf move it out of there.
 struct build_id image_build_id(const struct image_head *head);
+
+// From wherever it lies in a file that is mapped at `base`.
+struct build_id image_read_build_id(struct space *space, const struct image_head *head,
+                                    remote_addr base);
 
 // Adds the writable segments of a file that is mapped at `base`, or else the others. Writable
 // ones include the bss, and what the loader made read-only after relocating it.

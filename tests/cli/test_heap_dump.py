@@ -135,7 +135,8 @@ class Contents(dumping.TestCase):
             before = shared_kb(php.pid)
             self.assertIn(b"kept", self.assert_describes_itself(self.dump("-p", php.pid)))
             self.assertGreater(before, 0)
-            self.assertLess(shared_kb(php.pid) - before, 512)
+            # Of 128 MiB. The table of scripts is in use, though most of it was never written.
+            self.assertLess(shared_kb(php.pid) - before, 1024)
 
     def test_what_does_not_fit_in_the_buffer_goes_through_a_file(self):
         php = self.start_asleep(KEEPS_DATA + '$more = str_repeat("m", 60 << 20);')

@@ -62,11 +62,10 @@ class Cores(dumping.TestCase):
         piped = self.dump("--core", "-", input=gzip.compress(core.read_bytes(), 1))
         self.assertTrue(piped.regions == self.dump("--core", core).regions)
 
-    def test_a_core_without_shared_memory_is_pointed_out(self):
+    def test_a_core_without_shared_memory_is_refused(self):
         php = self.start_asleep(KEEPS_DATA, harness.php(opcache=True) + SMALL_CACHE)
         Path(f"/proc/{php.pid}/coredump_filter").write_text("0x11")
-        self.assertEqual(self.dump("--core", self.gcore(php.pid)).count(b"needle7" * 700000), 1)
-        self.assertIn("coredump_filter", self.said)
+        self.assert_refused(self.attempt("--core", self.gcore(php.pid)), 1, "shared memory", "coredump_filter")
 
     def test_the_executable_may_be_elsewhere_but_must_be_the_same(self):
         original = harness.php_file("8.2", "bin/php")
@@ -81,7 +80,8 @@ class Cores(dumping.TestCase):
         self.assert_refused(self.attempt("--core", core), 1, f"cannot open {program}", "--binary", "--root")
         for options in (["--binary", original], ["--root", self.dir / "root"]):
             self.assertTrue(self.dump("--core", core, *options).regions == expected)
-        self.assert_refused(self.attempt("--core", core, "--binary", harness.php_file("8.4", "bin/php")), 1, "build id")
+        self.assert_refused(self.attempt("--core", core, "--binary", harness.php_file("8.4", "bin/php")), 1,
+                            "not the build")
 
     def test_bad_cores_are_refused(self):
         php = self.start_asleep()
