@@ -5,6 +5,7 @@
 enum {
 	// A long table is followed in pieces, so that what a piece leads to is still in the cache.
 	SLOTS_AT_ONCE = 64,
+	GC_INFO_SHIFT = 10, // in type_info, above the type and the flags
 	MAX_REFERENCE_SIZE = 32,
 	MAX_PLAUSIBLE_REFCOUNT = 1 << 30,
 	// Of a string with pages that were never touched, and so are not in the snapshot.
@@ -57,15 +58,18 @@ enum php_type walk_guess_type(struct walker *walker, const struct allocation *al
 	    head.gc.refcount == 0 || head.gc.refcount > MAX_PLAUSIBLE_REFCOUNT)
 		return PHP_TYPE_UNDEF;
 
+	// Many structures open with a pointer, whose halves can pass for a count and a type. It
+	// gives itself away in the bits of the cycle collector, which lists no string or reference.
+	const bool is_unlisted = head.gc.type_info >> GC_INFO_SHIFT == 0;
 	const enum php_type type = type_of(&head.gc);
 	bool fits = false;
-	if (type == PHP_TYPE_STRING && string_fits(&head.string, allocation)) {
+	if (type == PHP_TYPE_STRING && is_unlisted && string_fits(&head.string, allocation)) {
 		const char *end = walk_view(
 			walker, allocation->start + sizeof(head.string) + head.string.len, 1);
 		fits = end && *end == '\0';
 	} else if (type == PHP_TYPE_ARRAY) {
 		fits = allocation->size == sizeof(head.array) && table_is_plausible(&head.array);
-	} else if (type == PHP_TYPE_REFERENCE) {
+	} else if (type == PHP_TYPE_REFERENCE && is_unlisted) {
 		const struct php_zval inner = zval_at((const char *)&head, sizeof(head.gc));
 		fits = allocation->size <= MAX_REFERENCE_SIZE && inner.type >= PHP_TYPE_NULL &&
 		       inner.type <= PHP_TYPE_RESOURCE;
