@@ -1,6 +1,8 @@
 """Runs heap-dump on real PHP, and checks a dump against what /proc shows of the process."""
 
 import re
+import resource
+import signal
 import struct
 import subprocess
 from pathlib import Path
@@ -11,12 +13,20 @@ import sampling
 
 CHUNK = 2 << 20
 PAGE = 4096
+SMALL_CACHE = ["-dopcache.memory_consumption=16"]  # a core holds all of it
 
 
 def mappings(pid):
     rows = (re.split(r" +", line, maxsplit=5) for line in Path(f"/proc/{pid}/maps").read_text().splitlines())
     return [rdump.Mapping(*(int(end, 16) for end in span.split("-")), int(offset, 16), permissions, device,
                           int(inode), name) for span, permissions, offset, device, inode, name in rows]
+
+
+def resident_pages(pid, mapping):
+    with open(f"/proc/{pid}/pagemap", "rb", buffering=0) as pagemap:
+        pagemap.seek(mapping.start // PAGE * 8)
+        entries = struct.iter_unpack("<Q", pagemap.read((mapping.end - mapping.start) // PAGE * 8))
+    return [mapping.start + i * PAGE for i, (entry,) in enumerate(entries) if entry >> 62]
 
 
 def layout(dump):
@@ -64,6 +74,21 @@ class TestCase(harness.TestCase):
 
     def wait_for_state(self, pid, state):
         harness.wait_for(lambda: sampling.state(pid) == state, f"state {state}")
+
+    def gcore(self, pid):
+        self.succeed([harness.need("gdb"), "-nx", "-batch", "--readnever", "-iex", "set debuginfod enabled off",
+                      "-iex", "set auto-solib-add off", "-p", pid, "-ex", f"gcore {self.dir}/core"])
+        return self.dir / "core"
+
+    def kernel_core(self, php):
+        """Ends the process, which must be running in self.dir."""
+        pattern = Path("/proc/sys/kernel/core_pattern").read_text().strip()
+        if pattern[0] in "|@" or "/" in pattern or resource.getrlimit(resource.RLIMIT_CORE)[1] != -1:
+            self.skipTest(f"the kernel writes no whole core to the working directory (core_pattern is {pattern})")
+        resource.prlimit(php.pid, resource.RLIMIT_CORE, (-1, -1))
+        php.send_signal(signal.SIGABRT)
+        php.wait(harness.TIMEOUT)
+        return max(self.dir.iterdir(), key=lambda path: path.stat().st_size)
 
     def attempt(self, *arguments, **options):
         return harness.run([harness.tool("heap-dump"), *arguments], **options)

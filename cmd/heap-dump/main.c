@@ -88,8 +88,9 @@ static bool find_php(const struct core *core, struct interpreter *php, struct er
 	if (interpreter_identify(php, &hints, err))
 		return true;
 	if (lacks_shared_memory(core))
-		error_set(err, "it lacks the process's shared memory, where opcache keeps classes and "
-		               "names. Set bit 1 of /proc/PID/coredump_filter and take another");
+		error_set(err,
+		          "it lacks the process's shared memory, where opcache keeps classes and "
+		          "names. Set bit 1 of /proc/PID/coredump_filter and take another");
 	return false;
 }
 

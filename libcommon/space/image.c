@@ -56,8 +56,9 @@ struct build_id image_build_id(const struct image_head *head)
 	for (size_t i = 0; segment_at(head, i, &segment); i++) {
 		if (segment.p_type != PT_NOTE || segment.p_offset > IMAGE_HEAD_SIZE)
 			continue;
-		const struct str notes = {head->bytes + segment.p_offset,
-		                          MIN(segment.p_filesz, IMAGE_HEAD_SIZE - segment.p_offset)};
+		const struct str notes = {
+			head->bytes + segment.p_offset,
+			MIN(segment.p_filesz, IMAGE_HEAD_SIZE - segment.p_offset)};
 		if (find_build_id(notes, &id))
 			break;
 	}

@@ -7,7 +7,6 @@ import re
 import resource
 import signal
 import stat
-import struct
 import subprocess
 import time
 from pathlib import Path
@@ -25,22 +24,14 @@ def shared_kb(pid):
     return int(re.search(r"RssShmem:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()).group(1))
 
 
-def resident_private_pages(pid):
-    with open(f"/proc/{pid}/pagemap", "rb", buffering=0) as pagemap:
-        for mapping in dumping.mappings(pid):
-            if mapping.permissions == "rw-p":
-                pagemap.seek(mapping.start // dumping.PAGE * 8)
-                entries = struct.iter_unpack("<Q", pagemap.read((mapping.end - mapping.start) // dumping.PAGE * 8))
-                yield from (mapping.start + i * dumping.PAGE for i, (entry,) in enumerate(entries) if entry >> 62)
-
-
 @harness.per_version
 class Contents(dumping.TestCase):
     @harness.for_each_php
     def test_a_dump_holds_the_memory_of_the_process(self, version):
         for opcache in (False, True):
             php = self.start_asleep(KEEPS_DATA, harness.php(version, opcache=opcache))
-            pages = list(resident_private_pages(php.pid))
+            pages = [page for mapping in dumping.mappings(php.pid) if mapping.permissions == "rw-p"
+                     for page in dumping.resident_pages(php.pid, mapping)]
             whole, lean = self.dump("-p", php.pid), self.dump("-p", php.pid, "--exclude-heap")
             for page in pages:
                 whole.locate(page, dumping.PAGE)

@@ -2,9 +2,7 @@
 
 import gzip
 import random
-import resource
 import shutil
-import signal
 import struct
 from pathlib import Path
 
@@ -12,15 +10,9 @@ import dumping
 import harness
 
 KEEPS_DATA = 'class Kept {} $kept = str_repeat("needle" . 7, 700000);'
-SMALL_CACHE = ["-dopcache.memory_consumption=16"]
 
 
 class Cores(dumping.TestCase):
-    def gcore(self, pid):
-        self.succeed([harness.need("gdb"), "-nx", "-batch", "--readnever", "-iex", "set debuginfod enabled off",
-                      "-iex", "set auto-solib-add off", "-p", pid, "-ex", f"gcore {self.dir}/core"])
-        return self.dir / "core"
-
     def assert_like_live(self, core, live):
         for options in ([], ["--exclude-heap"], ["--include-binary"]):
             dump = self.dump("--core", core, *options)
@@ -41,21 +33,12 @@ class Cores(dumping.TestCase):
 
     def test_a_core_from_gcore(self):
         for version in ("7.3", "8.4"):
-            php = self.start_asleep(KEEPS_DATA, harness.php(version, opcache=True) + SMALL_CACHE)
+            php = self.start_asleep(KEEPS_DATA, harness.php(version, opcache=True) + dumping.SMALL_CACHE)
             live = self.dump("-p", php.pid)
             self.assert_like_live(self.gcore(php.pid), live)
 
-    def kernel_core(self, php):
-        pattern = Path("/proc/sys/kernel/core_pattern").read_text().strip()
-        if pattern[0] in "|@" or "/" in pattern or resource.getrlimit(resource.RLIMIT_CORE)[1] != -1:
-            self.skipTest(f"the kernel writes no whole core to the working directory (core_pattern is {pattern})")
-        resource.prlimit(php.pid, resource.RLIMIT_CORE, (-1, -1))
-        php.send_signal(signal.SIGABRT)
-        php.wait(harness.TIMEOUT)
-        return max(self.dir.iterdir(), key=lambda path: path.stat().st_size)
-
     def test_a_core_from_the_kernel(self):
-        php = self.start_asleep(KEEPS_DATA, harness.php(opcache=True) + SMALL_CACHE, cwd=self.dir)
+        php = self.start_asleep(KEEPS_DATA, harness.php(opcache=True) + dumping.SMALL_CACHE, cwd=self.dir)
         live = self.dump("-p", php.pid)
         core = self.kernel_core(php)
         self.assert_like_live(core, live)
@@ -63,7 +46,7 @@ class Cores(dumping.TestCase):
         self.assertTrue(piped.regions == self.dump("--core", core).regions)
 
     def test_a_core_without_shared_memory_is_refused(self):
-        php = self.start_asleep(KEEPS_DATA, harness.php(opcache=True) + SMALL_CACHE)
+        php = self.start_asleep(KEEPS_DATA, harness.php(opcache=True) + dumping.SMALL_CACHE)
         Path(f"/proc/{php.pid}/coredump_filter").write_text("0x11")
         self.assert_refused(self.attempt("--core", self.gcore(php.pid)), 1, "shared memory", "coredump_filter")
 

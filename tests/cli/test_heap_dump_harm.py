@@ -30,7 +30,8 @@ def counts(dump):
 
 class NoHarm(dumping.TestCase):
     def start_dumper(self, pid, *options, stdout=subprocess.DEVNULL):
-        return self.start([harness.tool("heap-dump"), "-qp", pid, *options], stdout=stdout, preexec_fn=os.setpgrp)
+        return self.start([harness.tool("heap-dump"), "-qp", pid, *options], stdout=stdout,
+                          stderr=subprocess.DEVNULL, preexec_fn=os.setpgrp)
 
     def catch_in_pause(self, pid, *options):
         def attempt():
@@ -96,7 +97,7 @@ class NoHarm(dumping.TestCase):
         self.assertEqual(Path(f"/proc/{dumper.pid}/oom_score_adj").read_text(), "1000\n")
         self.assert_one_moment(rdump.parse(dumper.stdout.read()))
 
-    def test_a_kill_leaves_the_target_running_and_no_litter(self):
+    def test_a_kill_in_the_pause_leaves_the_target_running_and_no_litter(self):
         php = self.start_php(COUNTS % "")
         folder = self.dir / "out"
         folder.mkdir()
@@ -108,6 +109,18 @@ class NoHarm(dumping.TestCase):
             for path in folder.iterdir():
                 self.assertEqual((path.name, rdump.parse(path.read_bytes()).pid), ("a.rdump", php.pid))
                 path.unlink()
+
+    def test_a_kill_at_any_moment_leaves_the_target_running(self):
+        php = self.start_php(COUNTS % "")
+        began = time.monotonic()
+        self.start_dumper(php.pid).wait(harness.TIMEOUT)
+        whole = time.monotonic() - began
+        for step in range(24):
+            dumper = self.start_dumper(php.pid)
+            time.sleep(whole * step / 24)
+            dumper.send_signal((signal.SIGKILL, signal.SIGTERM, signal.SIGINT)[step % 3])
+            dumper.wait(harness.TIMEOUT)
+            self.wait_for_state(php.pid, "R")
 
     def test_ctrl_z_never_leaves_the_target_paused(self):
         php = self.start_php(COUNTS % "")
