@@ -1,6 +1,5 @@
 #include "libcommon/base/buffer.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 void buffer_free(struct buffer *buffer)
@@ -16,19 +15,24 @@ void buffer_add_int(struct buffer *buffer, int64_t value)
 	buffer_add_uint(buffer, value < 0 ? 0 - (uint64_t)value : (uint64_t)value);
 }
 
+void buffer_vprintf(struct buffer *buffer, const char *format, va_list args)
+{
+	va_list again;
+	va_copy(again, args);
+	const int len = vsnprintf(NULL, 0, format, again);
+	va_end(again);
+	if (len <= 0)
+		return;
+	vsnprintf(buffer_reserve(buffer, (size_t)len + 1), (size_t)len + 1, format, args);
+	buffer->len += (size_t)len;
+}
+
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
 	va_list args;
 	va_start(args, format);
-	const int len = vsnprintf(NULL, 0, format, args);
+	buffer_vprintf(buffer, format, args);
 	va_end(args);
-	if (len <= 0)
-		return;
-
-	va_start(args, format);
-	vsnprintf(buffer_reserve(buffer, (size_t)len + 1), (size_t)len + 1, format, args);
-	va_end(args);
-	buffer->len += (size_t)len;
 }
 
 const char *buffer_cstring(struct buffer *buffer)

@@ -1,6 +1,7 @@
 // A growing array of bytes. All zeros is an empty one; set `len` to 0 to reuse it.
 #pragma once
 
+#include <stdarg.h>
 #include <stdint.h>
 
 #include "libcommon/base/alloc.h"
@@ -62,6 +63,7 @@ static inline void buffer_add_uint(struct buffer *buffer, uint64_t value)
 void buffer_add_int(struct buffer *buffer, int64_t value);
 
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
+void buffer_vprintf(struct buffer *buffer, const char *format, va_list args) PRINTF_LIKE(2, 0);
 
 // The contents with a NUL after them, which `len` does not count.
 const char *buffer_cstring(struct buffer *buffer);

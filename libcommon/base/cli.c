@@ -159,3 +159,9 @@ int64_t cli_integer(const char *option, const char *text, int64_t min, int64_t m
 	}
 	return value;
 }
+
+size_t cli_row_limit(const char *option, const char *text)
+{
+	const size_t rows = (size_t)cli_integer(option, text, 0, INT32_MAX);
+	return rows ? rows : SIZE_MAX;
+}

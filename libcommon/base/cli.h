@@ -2,6 +2,7 @@
 #pragma once
 
 #include <getopt.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "libcommon/base/error.h"
@@ -45,3 +46,6 @@ int cli_next_option(int argc, char **argv, const char *short_options,
 
 // The decimal value of an option, or a usage error.
 int64_t cli_integer(const char *option, const char *text, int64_t min, int64_t max);
+
+// A number of rows to show. 0 asks for all, and gives SIZE_MAX.
+size_t cli_row_limit(const char *option, const char *text);

@@ -101,6 +101,11 @@ void json_uint(struct json *json, const char *key, uint64_t value)
 	buffer_add_uint(start_value(json, key), value);
 }
 
+void json_bool(struct json *json, const char *key, bool value)
+{
+	buffer_add_str(start_value(json, key), value ? STR("true") : STR("false"));
+}
+
 void json_null(struct json *json, const char *key)
 {
 	buffer_add_str(start_value(json, key), STR("null"));

@@ -19,6 +19,7 @@ void json_close_array(struct json *json);
 void json_string(struct json *json, const char *key, struct str value);
 void json_int(struct json *json, const char *key, int64_t value);
 void json_uint(struct json *json, const char *key, uint64_t value);
+void json_bool(struct json *json, const char *key, bool value);
 void json_null(struct json *json, const char *key);
 
 // A finite number, rounded to `decimals` places.

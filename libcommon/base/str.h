@@ -22,6 +22,14 @@ static inline bool str_equal(struct str a, struct str b)
 	return a.len == b.len && (a.len == 0 || memcmp(a.data, b.data, a.len) == 0);
 }
 
+// In the order of bytes, as for qsort().
+static inline int str_compare(struct str a, struct str b)
+{
+	const size_t shared = a.len < b.len ? a.len : b.len;
+	const int order = shared ? memcmp(a.data, b.data, shared) : 0;
+	return order ? order : (a.len > b.len) - (a.len < b.len);
+}
+
 static inline bool str_starts_with(struct str text, struct str prefix)
 {
 	return text.len >= prefix.len && str_equal((struct str){text.data, prefix.len}, prefix);

@@ -90,6 +90,20 @@ void page_paragraph(struct text_page *page, const char *label, enum text_style s
 	buffer_add_char(out, '\n');
 }
 
+void page_printf(struct text_page *page, enum text_style style, const char *format, ...)
+{
+	AUTO(buffer_free) struct buffer text = {0};
+	va_list args;
+	va_start(args, format);
+	buffer_vprintf(&text, format, args);
+	va_end(args);
+	set_style(page, STYLE_PLAIN, style);
+	page_paragraph(page, "", STYLE_PLAIN, 0, buffer_str(&text));
+	page->out->len--;
+	set_style(page, style, STYLE_PLAIN);
+	buffer_add_char(page->out, '\n');
+}
+
 void page_row(struct text_page *page, enum text_style style, const char *const *cells,
               const size_t *widths, struct str text)
 {

@@ -29,7 +29,13 @@ void page_heading(struct text_page *page, struct str text);
 void page_paragraph(struct text_page *page, const char *label, enum text_style style, size_t indent,
                     struct str text);
 
+// The same with no label, from a format.
+void page_printf(struct text_page *page, enum text_style style, const char *format, ...)
+	PRINTF_LIKE(3, 4);
+
+#define CELLS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 // A row of a table: figures that are flush right in their columns, and then a text. A text that
-// is too long loses its middle, since a path's ends say most. `cells` ends with NULL.
+// is too long loses its middle, since a path's ends say most. Make `cells` with CELLS.
 void page_row(struct text_page *page, enum text_style style, const char *const *cells,
               const size_t *widths, struct str text);

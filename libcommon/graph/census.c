@@ -103,10 +103,7 @@ static int compare_classes(const void *a, const void *b)
 	const struct class_row *right = b;
 	if (left->retained_bytes != right->retained_bytes)
 		return left->retained_bytes > right->retained_bytes ? -1 : 1;
-	const int order =
-		memcmp(left->name.data, right->name.data, MIN(left->name.len, right->name.len));
-	return order ? order
-	             : (left->name.len > right->name.len) - (left->name.len < right->name.len);
+	return str_compare(left->name, right->name);
 }
 
 struct census census_take(const struct graph *graph)

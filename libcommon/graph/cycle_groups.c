@@ -38,10 +38,7 @@ static void link_members(struct grouping *grouping)
 
 static bool sorts_before(const struct graph *graph, text_id a, text_id b)
 {
-	const struct str left = graph_text(graph, a);
-	const struct str right = graph_text(graph, b);
-	const int order = memcmp(left.data, right.data, MIN(left.len, right.len));
-	return order ? order < 0 : left.len < right.len;
+	return str_compare(graph_text(graph, a), graph_text(graph, b)) < 0;
 }
 
 static void name_class(const struct graph *graph, struct cycle_group *group, text_id name)

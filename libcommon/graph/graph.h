@@ -147,3 +147,10 @@ const struct graph_string *graph_string_of(const struct graph *graph, node_id no
 
 // "array", "object" and so on.
 const char *node_kind_name(enum node_kind kind);
+
+// An object's class, or the name of any other node's kind.
+static inline struct str graph_node_type(const struct graph *graph, node_id node)
+{
+	return graph->kinds[node] == NODE_OBJECT ? graph_node_name(graph, node)
+	                                         : str_from(node_kind_name(graph->kinds[node]));
+}

@@ -1,7 +1,7 @@
 // A merged path is many references, and a node that two of them share is lost with both. The
-// dominator tree, which takes one node away at a time, cannot say that. So each node starts out
-// kept by its own path, and every other way to it shortens that to what the two have in common.
-// A keeper only ever gets shorter, so the depth of the tree bounds the visits to a node.
+// dominator tree, which takes one node away at a time, cannot say that. So each node has a bit for
+// every start of its own path, which is set if some way to the node goes round that step.
+// Bits are only ever set, so the depth of the tree bounds the visits to a node.
 
 #include "libcommon/graph/path_keepers.h"
 
@@ -13,8 +13,13 @@ enum {
 	DIGIT_VALUES = 1 << DIGIT_BITS,
 };
 
+// Bit N stands for the start of a path that is N steps long.
+typedef uint32_t step_set;
+_Static_assert(PATH_MAX_DEPTH <= 32, "a step_set has a bit for each depth");
+
 struct spread {
 	struct path_view *view;
+	step_set *bypassed; // by node
 	node_id *stack;
 	size_t depth;
 	size_t capacity;
@@ -64,49 +69,90 @@ static void sort_holders(struct path_view *view)
 	view->holder_count = count;
 }
 
-static void shorten(struct spread *spread, node_id node, path_id way)
+static step_set common_steps(const struct path_tree *tree, path_id a, path_id b)
 {
-	struct path_view *view = spread->view;
-	const path_id old = view->node_keepers[node];
-	const path_id keeper = path_common(view->tree, old, way);
-	if (keeper == old)
+	return UINT32_MAX >> (31 - tree->paths[path_common(tree, a, b)].depth);
+}
+
+static void bypass(struct spread *spread, node_id node, step_set steps)
+{
+	if (!(steps & ~spread->bypassed[node]))
 		return;
-	view->node_keepers[node] = keeper;
-	view->totals[old].retained_bytes -= graph_size(view->graph, node);
-	view->totals[keeper].retained_bytes += graph_size(view->graph, node);
+	spread->bypassed[node] |= steps;
 	RESERVE_LARGE(spread->stack, spread->capacity, spread->depth + 1);
 	spread->stack[spread->depth++] = node;
 }
 
-static void find_keepers(struct path_view *view)
+static void find_bypasses(struct spread *spread)
 {
+	const struct path_view *view = spread->view;
 	const struct graph *graph = view->graph;
-	memcpy(view->node_keepers, view->node_paths, graph->node_count * sizeof(path_id));
-	struct spread spread = {.view = view};
+	const path_id *paths = view->node_paths;
 	for (size_t i = 0; i < view->holder_count; i++) {
-		shorten(&spread, view->holders[i].node, view->holders[i].path);
-		while (spread.depth > 0) {
-			const node_id node = spread.stack[--spread.depth];
+		const struct second_holder holder = view->holders[i];
+		const path_id own = paths[holder.node];
+		bypass(spread, holder.node,
+		       common_steps(view->tree, own, own) &
+		               ~common_steps(view->tree, own, holder.path));
+		while (spread->depth > 0) {
+			const node_id node = spread->stack[--spread->depth];
 			for (edge_id edge = graph->first_edges[node];
-			     edge < graph->first_edges[node + 1]; edge++)
-				shorten(&spread, graph->targets[edge], view->node_keepers[node]);
+			     edge < graph->first_edges[node + 1]; edge++) {
+				const node_id target = graph->targets[edge];
+				bypass(spread, target,
+				       spread->bypassed[node] & common_steps(view->tree,
+				                                             paths[node],
+				                                             paths[target]));
+			}
 		}
 	}
-	free(spread.stack);
 }
 
-void path_view_complete(struct path_view *view)
+// Nodes of one path that have the same bypasses.
+struct batch {
+	step_set bypassed;
+	uint64_t bytes;
+};
+
+static void discount(struct path_view *view, path_id path, struct batch batch)
+{
+	for (; batch.bypassed && path != PATH_ROOT; path = view->tree->paths[path].parent)
+		if (batch.bypassed >> view->tree->paths[path].depth & 1)
+			view->totals[path].retained_bytes -= batch.bytes;
+}
+
+static void discount_shared(struct path_view *view, const step_set *bypassed)
+{
+	AUTO(free) struct batch *batches = xcalloc(view->tree->count, sizeof(*batches));
+	for (node_id node = 0; node < view->graph->node_count; node++) {
+		if (!bypassed[node])
+			continue;
+		const path_id path = view->node_paths[node];
+		if (batches[path].bypassed != bypassed[node]) {
+			discount(view, path, batches[path]);
+			batches[path] = (struct batch){.bypassed = bypassed[node]};
+		}
+		batches[path].bytes += graph_size(view->graph, node);
+	}
+	for (path_id path = 0; path < view->tree->count; path++)
+		discount(view, path, batches[path]);
+}
+
+void path_view_complete(struct path_view *view, uint32_t *scratch)
 {
 	const struct path_tree *tree = view->tree;
-	for (path_id path = 0; path < tree->count; path++) {
-		view->totals[path].total_bytes = view->totals[path].own_bytes;
-		view->totals[path].retained_bytes = view->totals[path].own_bytes;
+	for (path_id path = tree->count; path-- > PATH_ROOT;) {
+		struct path_totals *totals = &view->totals[path];
+		totals->total_bytes += totals->own_bytes;
+		totals->retained_bytes = totals->total_bytes;
+		if (path != PATH_ROOT)
+			view->totals[tree->paths[path].parent].total_bytes += totals->total_bytes;
 	}
 	sort_holders(view);
-	find_keepers(view);
-	for (path_id path = tree->count - 1; path > PATH_ROOT; path--) {
-		struct path_totals *parent = &view->totals[tree->paths[path].parent];
-		parent->total_bytes += view->totals[path].total_bytes;
-		parent->retained_bytes += view->totals[path].retained_bytes;
-	}
+
+	memset(scratch, 0, view->graph->node_count * sizeof(*scratch));
+	struct spread spread = {.view = view, .bypassed = scratch};
+	find_bypasses(&spread);
+	free(spread.stack);
+	discount_shared(view, spread.bypassed);
 }

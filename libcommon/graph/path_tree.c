@@ -277,8 +277,8 @@ struct path_tree *path_tree_new(const struct graph *const *graphs, size_t count)
 	grow(&growth);
 
 	for (size_t i = 0; i < count; i++) {
-		tree->views[i].node_keepers = growth.sides[i].next_nodes; // which has done its job
-		path_view_complete(&tree->views[i]);
+		path_view_complete(&tree->views[i], growth.sides[i].next_nodes);
+		free(growth.sides[i].next_nodes);
 	}
 	path_shape_free(&growth.shape);
 	key_ballot_free(&growth.ballot);
@@ -290,7 +290,6 @@ void path_tree_free(struct path_tree *tree)
 {
 	for (size_t i = 0; i < PATH_MAX_GRAPHS; i++) {
 		free(tree->views[i].node_paths);
-		free(tree->views[i].node_keepers);
 		free(tree->views[i].totals);
 		free(tree->views[i].holders);
 	}

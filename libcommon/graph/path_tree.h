@@ -35,9 +35,10 @@ struct path_totals {
 	bool is_mixed;       // they are not all of the example's kind and class
 	uint8_t origin;      // NODE_GARBAGE or NODE_UNKNOWN_HOLDER if that node is on it, or else 0
 	uint64_t own_bytes;
-	uint64_t total_bytes;    // with those of the longer paths
-	uint64_t retained_bytes; // what is lost if all those edges go: the total, less what is
-	                         // shared
+	uint64_t total_bytes; // with those of the longer paths
+	// What is freed if all those edges go: the total, less what is held in other ways. A longer
+	// path may retain more, if it is inside something shared.
+	uint64_t retained_bytes;
 };
 
 // An edge that is not its target's path edge.
@@ -51,8 +52,6 @@ struct path_view {
 	const struct graph *graph;
 	const struct path_tree *tree;
 	path_id *node_paths;
-	// By node: the longest path that all the ways to it start with.
-	path_id *node_keepers;
 	struct path_totals *totals;    // by path
 	struct second_holder *holders; // by node and then path, without repeats
 	size_t holder_count;

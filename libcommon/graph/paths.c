@@ -41,11 +41,7 @@ void path_add_text(struct buffer *out, const struct path_tree *tree, path_id pat
 struct str path_contents(const struct path_view *view, path_id path)
 {
 	const struct path_totals *totals = &view->totals[path];
-	const enum node_kind kind = view->graph->kinds[totals->example];
-	if (totals->is_mixed)
-		return STR("mixed");
-	return kind == NODE_OBJECT ? graph_node_name(view->graph, totals->example)
-	                           : str_from(node_kind_name(kind));
+	return totals->is_mixed ? STR("mixed") : graph_node_type(view->graph, totals->example);
 }
 
 bool path_has_values(const struct path_view *view, path_id path)

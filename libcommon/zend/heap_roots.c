@@ -71,7 +71,8 @@ static void add_call_stack(struct walker *walker)
 	const node_id node = walk_add_root(walker, "call stack", true);
 	// The pages are there even when no frame is.
 	remote_addr page = walk_pointer(walker, executor_field(walker, layout->eg_vm_stack));
-	while (walk_claim(walker, node, page))
+	const node_id pages = walk_add_root(walker, "VM stack", false);
+	while (walk_claim(walker, pages, page))
 		page = walk_pointer(walker, page + offsetof(struct php_block, previous));
 
 	walk_frames(walker, node,

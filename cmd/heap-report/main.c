@@ -1,0 +1,38 @@
+// heap-report: say what uses a heap, what keeps it alive, and what to do next.
+
+#include "cmd/heap-report/report.h"
+#include "formats/rmem.h"
+#include "libcommon/base/cli.h"
+#include "libcommon/base/input.h"
+#include "libcommon/base/output.h"
+
+static void add_report(struct output *out, const struct graph *graph, const struct options *opts)
+{
+	struct text_page page = text_page_for(&out->pending, out->fd);
+	if (opts->why) {
+		report_add_why(&page, graph, opts);
+	} else if (opts->format == FORMAT_FOLDED) {
+		report_add_folded(&out->pending, graph);
+	} else {
+		AUTO(surveys_free) struct surveys surveys = surveys_take(&graph, 1);
+		if (opts->format == FORMAT_JSON)
+			report_add_json(&out->pending, &surveys.of[0], opts);
+		else
+			report_add_text(&page, &surveys.of[0], opts);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	const struct options opts = parse_options(argc, argv);
+	struct error err = {0};
+	if (!input_check_paths(&opts.input_path, 1, opts.output_path, &err))
+		return cli_fail(&err);
+
+	AUTO(graph_free) struct graph *graph = rmem_open(opts.input_path, &err);
+	AUTO(output_free) struct output *out = graph ? output_open(opts.output_path, &err) : NULL;
+	if (!out)
+		return cli_fail(&err);
+	add_report(out, graph, &opts);
+	return output_close(out, &err) ? EXIT_SUCCESS : cli_fail(&err);
+}

@@ -1,0 +1,188 @@
+// The report for a person. Without --full it is about one screen.
+
+#include <inttypes.h>
+
+#include "cmd/heap-report/report.h"
+#include "libcommon/base/size_text.h"
+#include "libcommon/graph/retainers.h"
+#include "libcommon/graph/summary_output.h"
+
+enum {
+	INNER_CALLS = 3,
+	OUTER_CALLS = 1,
+	FINDINGS_IN_FULL = 2,
+	FINDINGS_SHOWN = 5,
+};
+
+static void add_usage(struct text_page *page, const struct heap_summary *summary)
+{
+	AUTO(buffer_free) struct buffer text = {0};
+	summary_add_title(&text, summary);
+	page_heading(page, buffer_str(&text));
+
+	text.len = 0;
+	if (summary->memory_limit)
+		buffer_printf(&text, "%s of the %s memory_limit",
+		              share_text(summary->real_bytes, summary->memory_limit).text,
+		              size_text(summary->memory_limit).text);
+	else
+		buffer_add_str(&text, STR("no memory_limit"));
+	page_printf(page, STYLE_PLAIN, "Using %s (peak %s); %s reserved, %s.",
+	            size_text(summary->memory_get_usage).text, size_text(summary->peak_bytes).text,
+	            size_text(summary->real_bytes).text, buffer_cstring(&text));
+
+	const uint64_t live = MAX(summary->live_bytes, 1);
+	const uint64_t per_mille = summary->owned_bytes * 1000 / live;
+	if (summary->unexplained_bytes)
+		page_printf(page, STYLE_PLAIN,
+		            "%" PRIu64 ".%" PRIu64 "%% has an owner; %s has none.", per_mille / 10,
+		            per_mille % 10, size_text(summary->unexplained_bytes).text);
+	if (summary->is_between_requests)
+		page_printf(page, STYLE_PLAIN,
+		            "It is between requests, and PHP frees a request's memory at its end.");
+	summary_add_doubts(page, summary);
+}
+
+static void add_calls(struct text_page *page, const struct heap_summary *summary,
+                      const struct options *opts)
+{
+	static const size_t widths[] = {4};
+	const size_t inner = opts->is_full ? opts->top : INNER_CALLS;
+	if (summary->call_count > 0)
+		page_heading(page, STR("Call stack"));
+	AUTO(buffer_free) struct buffer text = {0};
+	for (size_t depth = 0; depth < summary->call_count; depth++) {
+		text.len = 0;
+		if (depth == inner && summary->call_count > inner + OUTER_CALLS + 1) {
+			const size_t skipped = summary->call_count - inner - OUTER_CALLS;
+			buffer_printf(&text, "%s more", count_text(skipped).text);
+			page_row(page, STYLE_FAINT, CELLS("..."), widths, buffer_str(&text));
+			depth += skipped - 1;
+			continue;
+		}
+		const struct heap_call *call = &summary->calls[depth];
+		buffer_add_str(&text, call->function);
+		if (call->line >= 0) {
+			buffer_add_str(&text, STR("  "));
+			buffer_add_str(&text, call->file);
+			buffer_printf(&text, ":%" PRId64, call->line);
+		}
+		page_row(page, STYLE_PLAIN, CELLS(count_text(depth).text), widths,
+		         buffer_str(&text));
+	}
+}
+
+static void add_findings(struct text_page *page, const struct heap_survey *survey, bool is_full)
+{
+	AUTO(findings_free) struct findings findings = findings_find(survey);
+	page_heading(page, STR("Findings"));
+	if (findings.count == 0)
+		page_printf(
+			page, STYLE_PLAIN,
+			"Nothing stands out. For a slow leak, compare two dumps with heap-diff.");
+	const size_t shown = is_full ? findings.count : MIN(findings.count, FINDINGS_SHOWN);
+	bool has_more = shown < findings.count;
+	for (size_t i = 0; i < shown; i++) {
+		const struct finding *finding = findings.items[i];
+		const bool in_full = is_full || i == 0 || finding->severity == SEVERITY_HIGH ||
+		                     (i < FINDINGS_IN_FULL && finding->severity < SEVERITY_LOW);
+		finding_add_text(page, finding, in_full);
+		has_more |= !in_full;
+	}
+	if (has_more)
+		page_printf(page, STYLE_FAINT, "--full explains all %zu.", findings.count);
+}
+
+static void add_retainers(struct text_page *page, const struct path_view *view, size_t top)
+{
+	static const size_t widths[] = {11, 6, 11};
+	AUTO(retainers_free) struct retainers retainers = retainers_telling(view, top);
+	AUTO(buffer_free) struct buffer text = {0};
+	page_heading(page, STR("Top retainers"));
+	page_row(page, STYLE_FAINT, CELLS("retained", "share", "count"), widths, STR("path"));
+	for (size_t i = 0; i < retainers.count; i++) {
+		const struct ranked_path row = retainers.items[i];
+		const bool has_values = path_has_values(view, row.path);
+		text.len = 0;
+		path_add_text(&text, view->tree, row.path);
+		if (has_values) {
+			buffer_add_str(&text, STR("  ("));
+			buffer_add_str(&text, str_after_last(path_contents(view, row.path), '\\'));
+			buffer_add_char(&text, ')');
+		}
+		const struct number_text count = count_text(view->totals[row.path].count);
+		page_row(page, STYLE_PLAIN,
+		         CELLS(size_text(row.amount).text,
+		               share_text(row.amount, view->graph->summary.live_bytes).text,
+		               has_values ? count.text : ""),
+		         widths, buffer_str(&text));
+	}
+}
+
+static void add_classes(struct text_page *page, const struct census *census, size_t top)
+{
+	static const size_t widths[] = {11, 11, 11};
+	if (census->class_count == 0)
+		return;
+	page_heading(page, STR("Classes"));
+	page_row(page, STYLE_FAINT, CELLS("retained", "shallow", "count"), widths, STR("class"));
+	for (size_t i = 0; i < MIN(census->class_count, top); i++) {
+		const struct class_row *row = &census->classes[i];
+		page_row(page, STYLE_PLAIN,
+		         CELLS(size_text(row->retained_bytes).text,
+		               size_text(row->shallow_bytes).text, count_text(row->count).text),
+		         widths, row->name);
+	}
+}
+
+static void add_types(struct text_page *page, const struct census *census)
+{
+	static const size_t widths[] = {11, 11};
+	page_heading(page, STR("Types"));
+	page_row(page, STYLE_FAINT, CELLS("bytes", "count"), widths, STR("type"));
+	for (enum node_kind kind = 0; kind < NODE_KIND_COUNT; kind++)
+		if (census->kinds[kind].bytes > 0)
+			page_row(page, STYLE_PLAIN,
+			         CELLS(size_text(census->kinds[kind].bytes).text,
+			               count_text(census->kinds[kind].count).text),
+			         widths, str_from(node_kind_name(kind)));
+}
+
+static void add_allocator(struct text_page *page, const struct heap_summary *summary)
+{
+	static const size_t widths[] = {11, 11, 11, 13};
+	page_heading(page, STR("Allocator"));
+	page_printf(
+		page, STYLE_PLAIN,
+		"Chunks of 2 MiB: %" PRIu64 " in use, %" PRIu64 " of them nearly empty; %" PRIu64
+		" cached; %" PRIu64 " at the peak. Free: %s of pages and %s of slots. "
+		"Owners found only by scanning for pointers: %s.",
+		summary->chunk_count, summary->mostly_empty_chunk_count,
+		summary->cached_chunk_count, summary->peak_chunk_count,
+		size_text(summary->free_page_bytes).text, size_text(summary->free_slot_bytes).text,
+		size_text(summary->inferred_bytes).text);
+	page_row(page, STYLE_FAINT, CELLS("unit", "count", "bytes", "unexplained"), widths,
+	         STR("which look like"));
+	for (size_t i = 0; i < summary->size_class_count; i++) {
+		const struct heap_size_class *row = &summary->size_classes[i];
+		page_row(page, STYLE_PLAIN,
+		         CELLS(size_text(row->slot_size).text, count_text(row->count).text,
+		               size_text(row->bytes).text, size_text(row->unexplained_bytes).text),
+		         widths, row->unexplained_count ? row->unexplained_shape : STR("-"));
+	}
+}
+
+void report_add_text(struct text_page *page, const struct heap_survey *survey,
+                     const struct options *opts)
+{
+	const struct heap_summary *summary = &survey->graph->summary;
+	add_usage(page, summary);
+	add_calls(page, summary, opts);
+	add_findings(page, survey, opts->is_full);
+	add_retainers(page, survey->view, opts->top);
+	add_classes(page, &survey->census, opts->top);
+	if (opts->is_full) {
+		add_types(page, &survey->census);
+		add_allocator(page, summary);
+	}
+}

@@ -1,0 +1,114 @@
+// The paths that keep the instances of one class alive.
+
+#include "cmd/heap-report/report.h"
+#include "libcommon/base/cli.h"
+#include "libcommon/base/size_text.h"
+#include "libcommon/graph/paths.h"
+#include "libcommon/graph/reasons.h"
+#include "libcommon/graph/summary_output.h"
+
+static const char *const kind_names[] = {
+	[REASON_SHORTEST] = "shortest",
+	[REASON_ALSO] = "also",
+	[REASON_CYCLE] = "cycle",
+};
+
+// A way back to an instance from what it holds keeps nothing alive, so it is listed apart.
+static void add_json_rows(struct json *json, const struct path_tree *tree,
+                          const struct reasons *reasons, bool of_cycles, size_t top)
+{
+	AUTO(buffer_free) struct buffer text = {0};
+	json_open_array(json, of_cycles ? "back_references" : "paths");
+	for (size_t i = 0, shown = 0; i < reasons->count && shown < top; i++) {
+		const struct reason *reason = &reasons->items[i];
+		if ((reason->kind == REASON_CYCLE) != of_cycles)
+			continue;
+		shown++;
+		text.len = 0;
+		reason_add_text(&text, tree, reason);
+		json_open_object(json, NULL);
+		json_string(json, "path", buffer_str(&text));
+		json_uint(json, "count", reason->count);
+		json_string(json, "kind", str_from(kind_names[reason->kind]));
+		json_close_object(json);
+	}
+	json_close_array(json);
+}
+
+static void add_json(struct buffer *out, const struct path_tree *tree, const struct class_row *row,
+                     const struct reasons *reasons, size_t top)
+{
+	struct json json = {.out = out};
+	json_open_object(&json, NULL);
+	json_string(&json, "class", row->name);
+	json_uint(&json, "count", row->count);
+	add_json_rows(&json, tree, reasons, false, top);
+	add_json_rows(&json, tree, reasons, true, top);
+	json_close_object(&json);
+	buffer_add_char(out, '\n');
+}
+
+static void add_text_rows(struct text_page *page, const struct path_tree *tree,
+                          const struct reasons *reasons, enum reason_kind kind, size_t top)
+{
+	static const char *const headings[] = {
+		[REASON_SHORTEST] = "Kept alive by",
+		[REASON_ALSO] = "Also by",
+		[REASON_CYCLE] = "Referred back to, in a cycle, by",
+	};
+	static const size_t widths[] = {11};
+	AUTO(buffer_free) struct buffer text = {0};
+	size_t count = 0;
+	for (size_t i = 0; i < reasons->count; i++) {
+		const struct reason *reason = &reasons->items[i];
+		if (reason->kind != kind || count++ >= top)
+			continue;
+		if (count == 1)
+			page_heading(page, str_from(headings[kind]));
+		text.len = 0;
+		reason_add_text(&text, tree, reason);
+		page_row(page, STYLE_PLAIN, CELLS(count_text(reason->count).text), widths,
+		         buffer_str(&text));
+	}
+	if (count > top)
+		page_printf(page, STYLE_FAINT, "--top=0 shows %s more.",
+		            count_text(count - top).text);
+}
+
+static void warn_of_absence(const struct census *census, const char *name)
+{
+	const struct class_row *near = census_suggest(census, str_from(name));
+	if (near)
+		cli_warn("no instance of %s is alive; did you mean %.*s?", name,
+		         (int)near->name.len, near->name.data);
+	else
+		cli_warn("no instance of %s is alive; --top=0 lists the classes that have one",
+		         name);
+}
+
+void report_add_why(struct text_page *page, const struct graph *graph, const struct options *opts)
+{
+	AUTO(census_free) struct census census = census_take(graph);
+	const struct class_row *row = census_find(&census, str_from(opts->why));
+	if (!row) {
+		warn_of_absence(&census, opts->why);
+		if (opts->format == FORMAT_JSON)
+			add_json(page->out, NULL, &(struct class_row){.name = str_from(opts->why)},
+			         &(struct reasons){0}, 0);
+		return;
+	}
+
+	AUTO(path_tree_free) struct path_tree *tree = path_tree_new(&graph, 1);
+	AUTO(reasons_free) struct reasons reasons = reasons_find(&tree->views[0], row->text);
+	if (opts->format == FORMAT_JSON) {
+		add_json(page->out, tree, row, &reasons, opts->top);
+		return;
+	}
+	page_printf(page, STYLE_PLAIN, "%s %.*s %s %s.", count_text(row->count).text,
+	            (int)row->name.len, row->name.data,
+	            row->count == 1 ? "object retains" : "objects retain",
+	            size_text(row->retained_bytes).text);
+	summary_add_doubts(page, &graph->summary);
+	for (enum reason_kind kind = REASON_SHORTEST; kind <= REASON_CYCLE; kind++)
+		add_text_rows(page, tree, &reasons, kind, opts->top);
+}

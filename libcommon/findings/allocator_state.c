@@ -1,0 +1,121 @@
+// Findings about the heap as a whole: its limit, its books, and memory that is held but not used.
+
+#include "libcommon/findings/rules.h"
+
+#define CHUNK_BYTES (2 * MIB)
+
+void find_near_limit(struct inquest *inquest)
+{
+	const struct heap_summary *summary = inquest->summary;
+	const uint64_t limit = summary->memory_limit;
+	const uint64_t peak = MAX(summary->real_peak_bytes, summary->real_bytes);
+	// The limit applies to whole chunks, and the first is taken before a script starts.
+	if (limit == 0 || peak < limit / 5 * 4 ||
+	    (peak <= CHUNK_BYTES && summary->peak_bytes < limit / 5 * 4))
+		return;
+	const uint64_t headroom = limit - MIN(limit, summary->real_bytes);
+	const bool has_passed = summary->memory_get_usage < summary->peak_bytes / 2;
+	struct finding *finding = finding_new(inquest, "near_memory_limit", STR(""), peak);
+	finding->severity = peak >= limit / 20 * 19 ? SEVERITY_HIGH : SEVERITY_MEDIUM;
+	finding->summary = inquest_text(inquest, "the peak was %s of memory_limit, and %s is left",
+	                                share_text(peak, limit).text, size_text(headroom).text);
+	finding->hypothesis =
+		has_passed ? STR("Most of the peak has been freed, so this dump does not show it.")
+			   : STR("A little more will end the script with a fatal error.");
+	finding_add_number(finding, "peak", peak);
+	finding_add_number(finding, "limit", limit);
+	finding_add_number(finding, "headroom", headroom);
+	finding_add_check(finding,
+	                  has_passed ? STR("Take a dump while the usage is high.")
+	                             : STR("Shrink the top retainers. Raise memory_limit only if "
+	                                   "they must be that large."));
+}
+
+static void add_hotspot(struct inquest *inquest, struct finding *finding)
+{
+	const struct heap_summary *summary = inquest->summary;
+	const struct heap_size_class *worst = NULL;
+	for (size_t i = 0; i < summary->size_class_count; i++)
+		if (!worst || summary->size_classes[i].unexplained_bytes > worst->unexplained_bytes)
+			worst = &summary->size_classes[i];
+	if (!worst || worst->unexplained_count == 0)
+		return;
+	const struct str shape = inquest_copy(inquest, worst->unexplained_shape);
+	finding->hypothesis = inquest_text(
+		inquest, "%s The largest part is %s allocations of about %s; %s look like \"%s\".",
+		finding->hypothesis.data, count_text(worst->unexplained_count).text,
+		size_text(worst->unexplained_bytes / worst->unexplained_count).text,
+		count_text(worst->unexplained_shape_count).text, shape.data);
+	finding_add_number(finding, "bin_size", worst->slot_size);
+	finding_add_number(finding, "count", worst->unexplained_count);
+	finding_add_fact(finding, "inferred_shape", shape);
+	finding_add_number(finding, "sample_addr", worst->unexplained_example);
+}
+
+void find_coverage_gap(struct inquest *inquest)
+{
+	const uint64_t bytes = inquest->summary->unexplained_bytes;
+	if (!inquest_is_notable(inquest, bytes))
+		return;
+	struct finding *finding = finding_new(inquest, "coverage_gap", STR(""), bytes);
+	finding->summary = inquest_text(inquest, "%s is allocated, and nothing points to it",
+	                                inquest_amount(inquest, bytes));
+	finding->hypothesis = STR("PHP or an extension has leaked it, or points to it from memory "
+	                          "that the dump lacks.");
+	finding_add_number(finding, "gap_bytes", bytes);
+	add_hotspot(inquest, finding);
+	finding_add_check(finding, STR("If heap-diff shows it growing, try the work without each "
+	                               "extension in turn. Restarting the worker frees it."));
+}
+
+void find_fragmentation(struct inquest *inquest)
+{
+	const struct heap_summary *summary = inquest->summary;
+	const uint64_t idle = summary->real_bytes - MIN(summary->real_bytes, summary->live_bytes);
+	if (idle < 4 * CHUNK_BYTES || idle < summary->live_bytes)
+		return;
+	const uint64_t cached = summary->cached_chunk_count * CHUNK_BYTES;
+	const bool is_cache = cached > idle / 2;
+	struct finding *finding =
+		finding_new(inquest, is_cache ? "cached_chunks" : "fragmentation", STR(""), idle);
+	finding->severity = is_cache ? SEVERITY_LOW : SEVERITY_MEDIUM;
+	finding->summary =
+		inquest_text(inquest, "the allocator holds %s, of which %s is not in use",
+	                     size_text(summary->real_bytes).text, size_text(idle).text);
+	if (is_cache)
+		finding->hypothesis = STR("It keeps empty chunks after a peak, for the next one.");
+	else if (summary->free_slot_bytes > summary->free_page_bytes)
+		finding->hypothesis =
+			STR("Many small values were freed, and their slots are kept for "
+		            "others of the same size.");
+	else
+		finding->hypothesis = STR("A few values that outlived a peak pin the 2 MiB chunks "
+		                          "that they are in.");
+	finding_add_number(finding, "chunks_count", summary->chunk_count);
+	finding_add_number(finding, "cached_chunks_count", summary->cached_chunk_count);
+	finding_add_number(finding, "chunks_mostly_empty_count", summary->mostly_empty_chunk_count);
+	finding_add_number(finding, "chunks_total_free_bytes", summary->free_page_bytes);
+	finding_add_number(finding, "free_slot_bytes", summary->free_slot_bytes);
+	finding_add_check(finding, STR("Call gc_mem_caches() after a large job, or restart the "
+	                               "worker now and then (pm.max_requests)."));
+}
+
+void find_memory_outside(struct inquest *inquest)
+{
+	const struct heap_summary *summary = inquest->summary;
+	// PHP's code and libraries are some tens of MiB.
+	if (summary->rss_bytes < 2 * summary->real_bytes + 100 * MIB)
+		return;
+	const uint64_t bytes = summary->rss_bytes - summary->real_bytes;
+	struct finding *finding = finding_new(inquest, "outside_heap", STR(""), bytes);
+	finding->severity = SEVERITY_MEDIUM;
+	finding->summary = inquest_text(inquest, "%s of the process's %s is outside PHP's heap",
+	                                size_text(bytes).text, size_text(summary->rss_bytes).text);
+	finding->hypothesis = STR("A library such as libxml2, ImageMagick or SQLite has it from "
+	                          "malloc, or it is opcache's or APCu's shared memory.");
+	finding_add_number(finding, "rss", summary->rss_bytes);
+	finding_add_number(finding, "memory_get_real_usage", summary->real_bytes);
+	finding_add_check(finding,
+	                  STR("Compare RssAnon with RssShmem in /proc/PID/status, and look "
+	                      "among the classes for a library's objects."));
+}

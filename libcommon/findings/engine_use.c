@@ -1,0 +1,107 @@
+// Findings about memory that no variable holds: the call stack, compiled code, and lost references.
+
+#include "libcommon/findings/rules.h"
+
+enum {
+	DEEP_STACK = 1000,
+};
+
+// The function that has the most frames among some from the middle of the stack.
+static struct str recursing_function(const struct heap_summary *summary)
+{
+	enum {
+		SAMPLE = 64
+	};
+	const struct heap_call *calls = summary->calls + summary->call_count / 2;
+	size_t best = 0;
+	size_t most = 0;
+	for (size_t i = 0; i < SAMPLE; i++) {
+		size_t count = 0;
+		for (size_t j = 0; j < SAMPLE; j++)
+			count += str_equal(calls[i].function, calls[j].function);
+		if (count > most ||
+		    (count == most && str_compare(calls[i].function, calls[best].function) < 0)) {
+			most = count;
+			best = i;
+		}
+	}
+	return calls[best].function;
+}
+
+void find_deep_recursion(struct inquest *inquest)
+{
+	const struct heap_summary *summary = inquest->summary;
+	if (summary->call_count < DEEP_STACK)
+		return;
+	const struct str function = inquest_copy(inquest, recursing_function(summary));
+	struct ranked_path frames = {PATH_ROOT, 0};
+	uint64_t stack_bytes = 0;
+	const struct path_view *view = inquest->view;
+	for (path_id path = view->tree->paths[PATH_ROOT].first_child; path;
+	     path = view->tree->paths[path].next_sibling) {
+		const struct path_totals *totals = &view->totals[path];
+		const struct str step = view->tree->paths[path].step.text;
+		if (str_equal(step, STR("{VM stack}")))
+			stack_bytes = totals->total_bytes;
+		else if (inquest->graph->kinds[totals->example] == NODE_FRAME &&
+		         str_starts_with(step, function) && totals->total_bytes >= frames.amount)
+			frames = (struct ranked_path){path, totals->total_bytes};
+	}
+
+	const uint64_t bytes = stack_bytes + frames.amount;
+	struct finding *finding = finding_new(inquest, "deep_recursion", function, bytes);
+	finding->summary = inquest_text(inquest, "the call stack is %s deep, in %s, and holds %s",
+	                                count_text(summary->call_count).text, function.data,
+	                                inquest_amount(inquest, bytes));
+	finding->hypothesis =
+		STR("A recursion has missed its end, or follows a cycle in its data.");
+	finding_add_fact(finding, "function", function);
+	finding_add_number(finding, "depth", summary->call_count);
+	finding_add_check(
+		finding, inquest_text(inquest, "Check the condition that ends %s.", function.data));
+	if (frames.path != PATH_ROOT)
+		inquest_claim(inquest, finding, frames.path, true);
+}
+
+void find_compiled_code(struct inquest *inquest)
+{
+	const struct kind_row code = inquest->survey->census.kinds[NODE_CODE];
+	if (code.bytes < 2 * MIB || code.bytes < inquest->summary->live_bytes / 4)
+		return;
+	struct finding *finding = finding_new(inquest, "compiled_code", STR(""), code.bytes);
+	finding->severity = MAX(finding->severity, SEVERITY_MEDIUM);
+	finding->summary = inquest_text(inquest, "compiled code takes %s",
+	                                inquest_amount(inquest, code.bytes));
+	finding->hypothesis = STR("Opcache is off or full, or eval() or a repeated include keeps "
+	                          "declaring classes and functions, which are never freed.");
+	finding_add_number(finding, "count", code.count);
+	finding_add_number(finding, "total_size", code.bytes);
+	finding_add_check(finding, STR("Turn opcache on (for a worker, opcache.enable_cli). If it "
+	                               "grows, heap-diff names the code."));
+}
+
+void find_unknown_holder(struct inquest *inquest)
+{
+	const struct path_view *view = inquest->view;
+	for (path_id path = view->tree->paths[PATH_ROOT].first_child; path;
+	     path = view->tree->paths[path].next_sibling) {
+		const struct path_totals *totals = &view->totals[path];
+		if (totals->origin != NODE_UNKNOWN_HOLDER ||
+		    !inquest_is_notable(inquest, totals->retained_bytes))
+			continue;
+		const struct str type = inquest_copy(inquest, path_contents(view, path));
+		struct finding *finding =
+			finding_new(inquest, "unknown_holder", STR(""), totals->retained_bytes);
+		finding->summary = inquest_text(
+			inquest, "%s values (%s) retain %s, and what holds them cannot be seen",
+			count_text(totals->count).text, type.data,
+			inquest_amount(inquest, totals->retained_bytes));
+		finding->hypothesis = STR("An extension keeps them in memory of its own, or has "
+		                          "leaked references to them.");
+		finding_add_number(finding, "count", totals->count);
+		finding_add_fact(finding, "class_or_type", type);
+		finding_add_check(finding, STR("Find the extension that is given such values, and "
+		                               "try its latest release."));
+		inquest_claim(inquest, finding, path, true);
+	}
+}

@@ -1,0 +1,54 @@
+#include "libcommon/findings/rules.h"
+
+static void (*const rules[])(struct inquest *inquest) = {
+	find_garbage_cycles,   find_unknown_holder, find_dominant_class, find_duplicates,
+	find_deep_recursion,   find_choke_points,   find_shared_values,  find_live_cycles,
+	find_wasteful_objects, find_compiled_code,  find_near_limit,     find_coverage_gap,
+	find_fragmentation,    find_memory_outside,
+};
+
+static int compare_findings(const void *a, const void *b)
+{
+	const struct finding *left = *(const struct finding *const *)a;
+	const struct finding *right = *(const struct finding *const *)b;
+	if (left->severity != right->severity)
+		return left->severity < right->severity ? -1 : 1;
+	if (left->impact_bytes != right->impact_bytes)
+		return left->impact_bytes > right->impact_bytes ? -1 : 1;
+	return strcmp(left->summary.data, right->summary.data);
+}
+
+struct findings findings_find(const struct heap_survey *survey)
+{
+	struct findings findings = {0};
+	RESERVE(findings.items, findings.capacity, 1);
+	struct inquest inquest = {
+		.survey = survey,
+		.graph = survey->graph,
+		.view = survey->view,
+		.summary = &survey->graph->summary,
+		.findings = &findings,
+		.claims = xcalloc(survey->view->tree->count, sizeof(struct claim)),
+	};
+	for (size_t i = 0; i < ARRAY_LENGTH(rules); i++)
+		rules[i](&inquest);
+	free(inquest.claims);
+	qsort(findings.items, findings.count, sizeof(struct finding *), compare_findings);
+	return findings;
+}
+
+bool findings_include(const struct findings *findings, const struct finding *finding)
+{
+	for (size_t i = 0; i < findings->count; i++)
+		if (strcmp(findings->items[i]->kind, finding->kind) == 0 &&
+		    str_equal(findings->items[i]->subject, finding->subject))
+			return true;
+	return false;
+}
+
+void findings_free(struct findings *findings)
+{
+	free(findings->items);
+	arena_free(&findings->arena);
+	*findings = (struct findings){0};
+}
