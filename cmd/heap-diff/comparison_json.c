@@ -18,12 +18,32 @@ static void add_classes(struct json *json, const struct heap_growth *growth)
 	json_close_array(json);
 }
 
+static void add_types(struct json *json, const struct census *before, const struct census *after)
+{
+	json_open_array(json, "types");
+	for (enum node_kind kind = 0; kind < NODE_KIND_COUNT; kind++) {
+		const struct kind_row old = before->kinds[kind];
+		const struct kind_row now = after->kinds[kind];
+		if (now.bytes == old.bytes && now.count == old.count)
+			continue;
+		json_open_object(json, NULL);
+		json_string(json, "type", str_from(node_kind_name(kind)));
+		json_int(json, "count_delta", (int64_t)now.count - old.count);
+		json_int(json, "bytes_delta", (int64_t)(now.bytes - old.bytes));
+		json_close_object(json);
+	}
+	json_close_array(json);
+}
+
 static void add_paths(struct json *json, const struct comparison *comparison)
 {
 	const struct heap_growth *growth = comparison->growth;
 	AUTO(buffer_free) struct buffer text = {0};
 	json_open_array(json, "paths");
-	for (size_t i = 0; i < MIN(growth->path_count, comparison->top); i++) {
+	for (size_t i = 0, shown = 0; i < growth->path_count && shown < comparison->top; i++) {
+		if (!growth->paths[i].is_telling && !growth->paths[i].has_values)
+			continue;
+		shown++;
 		text.len = 0;
 		path_add_text(&text, comparison->after->view->tree, growth->paths[i].path);
 		json_open_object(json, NULL);
@@ -60,6 +80,7 @@ void comparison_add_json(struct buffer *out, const struct comparison *comparison
 	add_snapshot(&json, "after", comparison->after);
 	json_int(&json, "bytes_delta", comparison->bytes_delta);
 	add_classes(&json, comparison->growth);
+	add_types(&json, &comparison->before->census, &comparison->after->census);
 	add_paths(&json, comparison);
 	json_open_object(&json, "findings");
 	add_findings(&json, "new", comparison->findings_after, comparison->findings_before, false);

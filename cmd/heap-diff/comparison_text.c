@@ -27,13 +27,17 @@ static void add_totals(struct text_page *page, const struct comparison *comparis
 	add_snapshot(page, "before", before);
 	add_snapshot(page, "after", after);
 
-	// Changes that no path accounts for.
+	// Changes that no path shows, or that very many share.
+	const int64_t code = (int64_t)(comparison->after->census.kinds[NODE_CODE].bytes -
+	                               comparison->before->census.kinds[NODE_CODE].bytes);
 	const int64_t unexplained = (int64_t)(after->unexplained_bytes - before->unexplained_bytes);
 	const int64_t outside = (int64_t)(after->rss_bytes - before->rss_bytes) -
 	                        (int64_t)(after->real_bytes - before->real_bytes);
 	if (llabs(unexplained) > MAX(llabs(delta) / 20, 4096))
 		page_printf(page, STYLE_YELLOW, "Memory without an owner: %s.",
 		            size_change_text(unexplained).text);
+	if (llabs(code) > MAX(llabs(delta) / 20, 4096))
+		page_printf(page, STYLE_YELLOW, "Compiled code: %s.", size_change_text(code).text);
 	if (before->rss_bytes && before->pid == after->pid && outside > MAX(llabs(delta), 8 << 20))
 		page_printf(page, STYLE_YELLOW, "Resident memory outside PHP's heap: %s.",
 		            size_change_text(outside).text);

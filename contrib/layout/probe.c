@@ -109,6 +109,10 @@ SAME_FIELD(php_op, extended_value, zend_op, extended_value);
 SAME_FIELD(php_op, line, zend_op, lineno);
 SAME_FIELD(php_op, opcode, zend_op, opcode);
 SAME_FIELD(php_op, op2_type, zend_op, op2_type);
+SAME(sizeof(struct php_live_range), sizeof(zend_live_range));
+SAME_FIELD(php_live_range, start, zend_live_range, start);
+SAME_FIELD(php_stack, count, zend_stack, top);
+SAME_FIELD(php_stack, items, zend_stack, elements);
 SAME_FIELD(php_module, is_thread_safe, zend_module_entry, zts);
 SAME_FIELD(php_module, version, zend_module_entry, version);
 

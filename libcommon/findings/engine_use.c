@@ -6,6 +6,16 @@ enum {
 	DEEP_STACK = 1000,
 };
 
+// What is under one of the engine's own roots, such as {VM stack}.
+static uint64_t root_bytes(const struct path_view *view, struct str name)
+{
+	const struct path *paths = view->tree->paths;
+	for (path_id path = paths[PATH_ROOT].first_child; path; path = paths[path].next_sibling)
+		if (str_equal(paths[path].step.text, name))
+			return view->totals[path].total_bytes;
+	return 0;
+}
+
 // The function that has the most frames among some from the middle of the stack.
 static struct str recursing_function(const struct heap_summary *summary)
 {
@@ -35,20 +45,17 @@ void find_deep_recursion(struct inquest *inquest)
 		return;
 	const struct str function = inquest_copy(inquest, recursing_function(summary));
 	struct ranked_path frames = {PATH_ROOT, 0};
-	uint64_t stack_bytes = 0;
 	const struct path_view *view = inquest->view;
 	for (path_id path = view->tree->paths[PATH_ROOT].first_child; path;
 	     path = view->tree->paths[path].next_sibling) {
 		const struct path_totals *totals = &view->totals[path];
 		const struct str step = view->tree->paths[path].step.text;
-		if (str_equal(step, STR("{VM stack}")))
-			stack_bytes = totals->total_bytes;
-		else if (inquest->graph->kinds[totals->example] == NODE_FRAME &&
-		         str_starts_with(step, function) && totals->total_bytes >= frames.amount)
+		if (inquest->graph->kinds[totals->example] == NODE_FRAME &&
+		    str_starts_with(step, function) && totals->total_bytes >= frames.amount)
 			frames = (struct ranked_path){path, totals->total_bytes};
 	}
 
-	const uint64_t bytes = stack_bytes + frames.amount;
+	const uint64_t bytes = root_bytes(view, STR("{VM stack}")) + frames.amount;
 	struct finding *finding = finding_new(inquest, "deep_recursion", function, bytes);
 	finding->summary = inquest_text(inquest, "the call stack is %s deep, in %s, and holds %s",
 	                                count_text(summary->call_count).text, function.data,
@@ -65,7 +72,8 @@ void find_deep_recursion(struct inquest *inquest)
 
 void find_compiled_code(struct inquest *inquest)
 {
-	const struct kind_row code = inquest->survey->census.kinds[NODE_CODE];
+	struct kind_row code = inquest->survey->census.kinds[NODE_CODE];
+	code.bytes += root_bytes(inquest->view, STR("{compiler arena}"));
 	if (code.bytes < 2 * MIB || code.bytes < inquest->summary->live_bytes / 4)
 		return;
 	struct finding *finding = finding_new(inquest, "compiled_code", STR(""), code.bytes);
@@ -76,8 +84,8 @@ void find_compiled_code(struct inquest *inquest)
 	                          "declaring classes and functions, which are never freed.");
 	finding_add_number(finding, "count", code.count);
 	finding_add_number(finding, "total_size", code.bytes);
-	finding_add_check(finding, STR("Turn opcache on (for a worker, opcache.enable_cli). If it "
-	                               "grows, heap-diff names the code."));
+	finding_add_check(finding, STR("Turn opcache on (for a worker, opcache.enable_cli). "
+	                               "heap-diff against a later dump shows if it grows."));
 }
 
 void find_unknown_holder(struct inquest *inquest)

@@ -109,6 +109,8 @@ static void find_paths(struct heap_growth *growth, const struct path_view *befor
 				.count_delta = (int64_t)after->totals[path].count -
 			                       before->totals[path].count,
 				.bytes_delta = bytes,
+				.has_values = path_has_values(before, path) ||
+			                      path_has_values(after, path),
 				.is_telling = path == PATH_ROOT || is_telling(before, after, path),
 			};
 	}

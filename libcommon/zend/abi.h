@@ -107,6 +107,20 @@ struct php_op {
 	uint8_t result_type;
 };
 
+// The opcodes, from `start` to before `end`, during which a temporary holds a value.
+struct php_live_range {
+	uint32_t slot; // its offset in the frame, with a kind in the low bits
+	uint32_t start;
+	uint32_t end;
+};
+
+struct php_stack {
+	uint32_t item_size;
+	uint32_t count;
+	uint32_t capacity;
+	uint64_t items;
+};
+
 // The start of zend_module_entry.
 struct php_module {
 	uint16_t size;

@@ -67,13 +67,35 @@ static void follow_slots(struct walker *walker, node_id node, remote_addr first,
 	}
 }
 
-// Slots that are not in use keep old values, so only reference counts can tell which are live.
-static void schedule_temporaries(struct walker *walker, node_id node, remote_addr addr,
-                                 uint64_t size)
+// Slots that are not in use keep old values, so the turn says how sure we are of these.
+static void schedule_temporaries(struct walker *walker, enum scan_turn turn, node_id node,
+                                 remote_addr addr, uint64_t size)
 {
-	walk_schedule(walker, TURN_TEMPORARIES,
+	walk_schedule(walker, turn,
 	              (struct scan){addr, size, node, walk_label(walker, "{temporary}"),
 	                            SCAN_PRIVATE, true});
+}
+
+// The compiler lists the temporaries that outlive an opcode, as what a foreach goes through does.
+static void schedule_live_temporaries(struct walker *walker, node_id node,
+                                      const struct frame_view *frame)
+{
+	const struct layout *layout = walker->layout;
+	const uint32_t count = field_u32(frame->function, layout->fn_live_range_count);
+	const char *ranges = walk_view(walker, field_u64(frame->function, layout->fn_live_ranges),
+	                               (uint64_t)count * sizeof(struct php_live_range));
+	const uint64_t op = (field_u64(frame->bytes, layout->ex_opline) -
+	                     field_u64(frame->function, layout->fn_opcodes)) /
+	                    sizeof(struct php_op);
+	for (uint32_t i = 0; ranges && i < count; i++) {
+		struct php_live_range range;
+		memcpy(&range, ranges + i * sizeof(range), sizeof(range));
+		if (range.start <= op && op < range.end)
+			schedule_temporaries(walker, TURN_CALLBACKS, node,
+			                     frame->addr + range.slot -
+			                             range.slot % sizeof(struct php_zval),
+			                     sizeof(struct php_zval));
+	}
 }
 
 static void schedule_pending_calls(struct walker *walker, node_id node,
@@ -83,7 +105,8 @@ static void schedule_pending_calls(struct walker *walker, node_id node,
 	remote_addr addr = field_u64(frame->bytes, layout->ex_call);
 	struct frame_view call;
 	for (int i = 0; addr && i < MAX_PENDING_CALLS && open_frame(walker, addr, &call); i++) {
-		schedule_temporaries(walker, node, addr, slot_addr(walker, 0, call.arg_count));
+		schedule_temporaries(walker, TURN_TEMPORARIES, node, addr,
+		                     slot_addr(walker, 0, call.arg_count));
 		addr = field_u64(call.bytes, layout->ex_prev);
 	}
 }
@@ -110,7 +133,8 @@ static void follow_user_frame(struct walker *walker, node_id node, const struct 
 		follow_slots(walker, node,
 		             slot_addr(walker, frame->addr, (uint64_t)variables + temporaries),
 		             frame->arg_count - declared_args, 0);
-	schedule_temporaries(walker, node, slot_addr(walker, frame->addr, variables),
+	schedule_live_temporaries(walker, node, frame);
+	schedule_temporaries(walker, TURN_LAST, node, slot_addr(walker, frame->addr, variables),
 	                     (uint64_t)temporaries * sizeof(struct php_zval));
 	schedule_pending_calls(walker, node, frame);
 }
@@ -158,7 +182,7 @@ static node_id add_frame(struct walker *walker, const struct frame_view *frame)
 		          walk_label(walker, "{closure}"));
 	}
 	// The rest of the header may lead to extra named arguments.
-	schedule_temporaries(walker, node, frame->addr + layout->ex_symbol_table,
+	schedule_temporaries(walker, TURN_TEMPORARIES, node, frame->addr + layout->ex_symbol_table,
 	                     layout->ex_size - layout->ex_symbol_table);
 	return node;
 }

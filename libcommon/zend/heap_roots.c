@@ -122,9 +122,16 @@ static void add_handler(struct walker *walker, node_id node, const char *setter,
 	struct php_zval handler;
 	if (walk_read(walker, executor_field(walker, current), &handler, sizeof(handler)))
 		walk_zval(walker, node, &handler, label);
-	walk_schedule(walker, TURN_CALLBACKS,
-	              (struct scan){executor_field(walker, earlier), sizeof(remote_addr), node,
-	                            label, SCAN_CONTAINER, false});
+
+	struct php_stack stack;
+	if (!walk_read(walker, executor_field(walker, earlier), &stack, sizeof(stack)))
+		return;
+	const uint64_t room = walk_claim(walker, node, stack.items) / sizeof(struct php_zval);
+	for (uint64_t i = 0; i < MIN(room, stack.count); i++) {
+		struct php_zval item;
+		if (walk_read(walker, stack.items + i * sizeof(item), &item, sizeof(item)))
+			walk_zval(walker, node, &item, label);
+	}
 }
 
 static void add_callbacks(struct walker *walker)

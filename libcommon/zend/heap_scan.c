@@ -176,6 +176,9 @@ void walk_scan_turn(struct walker *walker, enum scan_turn turn)
 	}
 	list->count = 0;
 
+	// A bare pointer in a buffer is more likely to be old than any zval in a frame.
+	if (turn == TURN_BUFFERS)
+		return;
 	struct link_list *doubtful = &walker->doubtful_links;
 	for (size_t i = 0; i < doubtful->count; i++)
 		walk_link_if_due(walker, doubtful->items[i].from, doubtful->items[i].to,

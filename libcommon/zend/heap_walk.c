@@ -53,7 +53,8 @@ static void find_owners(struct walker *walker, const struct allocator *allocator
 	walker->first_late_node = (node_id)walker->node_count;
 	walk_registries(walker);
 
-	for (enum scan_turn turn = 0; turn < TURN_LAST; turn++) {
+	for (enum scan_turn turn = 0; turn < TURN_C_GLOBALS; turn++) {
+		walker->turn = turn;
 		// From here on stale pointers are common, and one must not pass for the holder of a
 		// garbage cycle. So first let such cycles explain their own reference counts.
 		if (turn == TURN_BUFFERS)

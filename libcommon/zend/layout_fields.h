@@ -25,8 +25,8 @@
 	FIELD(eg_regular_list, offsetof(zend_executor_globals, regular_list)) \
 	FIELD(eg_error_handler, offsetof(zend_executor_globals, user_error_handler)) \
 	FIELD(eg_exception_handler, offsetof(zend_executor_globals, user_exception_handler)) \
-	FIELD(eg_error_handlers, offsetof(zend_executor_globals, user_error_handlers.elements)) \
-	FIELD(eg_exception_handlers, offsetof(zend_executor_globals, user_exception_handlers.elements)) \
+	FIELD(eg_error_handlers, offsetof(zend_executor_globals, user_error_handlers)) \
+	FIELD(eg_exception_handlers, offsetof(zend_executor_globals, user_exception_handlers)) \
 	FIELD(eg_objects, offsetof(zend_executor_globals, objects_store.object_buckets)) \
 	FIELD(eg_objects_top, offsetof(zend_executor_globals, objects_store.top)) \
 	FIELD(eg_exception, offsetof(zend_executor_globals, exception)) \
@@ -78,6 +78,8 @@
 	FIELD(fn_variable_count, offsetof(zend_op_array, last_var)) \
 	FIELD(fn_variable_names, offsetof(zend_op_array, vars)) \
 	FIELD(fn_temporary_count, offsetof(zend_op_array, T)) \
+	FIELD(fn_live_ranges, offsetof(zend_op_array, live_range)) \
+	FIELD(fn_live_range_count, offsetof(zend_op_array, last_live_range)) \
 	FIELD(fn_static_variables, offsetof(zend_op_array, MAP_PTR_FIELD(static_variables, static_variables_ptr))) \
 	FIELD(fn_module, offsetof(zend_internal_function, module)) \
 	FIELD(fn_user_size, sizeof(zend_op_array)) \

@@ -14,7 +14,7 @@ HOLDERS = {
     "InStaticProperty": "Registry::$kept",
     "InStaticLocal": "remember()::$kept",
     "InGenerator": "$subject['generator']::$value",
-    "InShutdownCallback": "register_shutdown_function()",
+    "InShutdownCallback": "register_shutdown_function()[*]",
     "InObjectStorage": "$subject['storage'][*]",
     "InArrayObject": "$subject['array_object'][0]",
     "InQueue": "$subject['queue'][*]",
@@ -40,7 +40,8 @@ class Scenarios(heaps.TestCase):
         self.assert_books_balance(heap)
         for name, path in HOLDERS.items():
             self.assertEqual(heap.why(name), {path: 1})
-        if version >= "8.1":
+        # Opcache sees that nothing uses the fiber's object, and does not make it.
+        if version >= "8.1" and "-dopcache.enable_cli=1" not in php:
             path, = heap.why("InFiber")
             self.assertRegex(path, r"^\$subject\['fiber'\]::\{closure.*\(\)::\$value$")
 
@@ -104,7 +105,8 @@ class RealApplications(heaps.TestCase):
     def test_twig_caught_at_work(self, version):
         sampling.need_twig()
         for opcache in (False, True):
-            php = self.start(harness.php(version, opcache=opcache) + [harness.workload("twig.php"), 600])
+            php = self.start(harness.php(version, opcache=opcache) + [harness.workload("twig.php"), 600],
+                             stdout=subprocess.DEVNULL)
             self.succeed([harness.tool("php-stackwalk"), "-p", php.pid, "-l", 15])
             for _ in range(2):
                 report = self.graph_of(php.pid)

@@ -14,7 +14,7 @@ $page = str_repeat('p', $i * 1000);
 fgets(STDIN);
 report();
 $page = $drafts = null;
-for ($i = 0; $i < 20000; $i++) { (Bus::$seen["id $i"] = new Event())->text = str_pad("$i", 100); }
+for ($i = 0; $i < 20000; $i++) { Bus::$seen["id $i"] = new Event(); Bus::$seen["id $i"]->text = md5($i); }
 report();
 """
 
@@ -37,7 +37,7 @@ class Diff(heaps.TestCase):
         self.assertEqual([(row["class"], row["count_delta"], row["bytes_delta"]) for row in diff["classes"]],
                          [("Event", 20000, 20000 * 56), ("Draft", -1000, -1000 * 40)])
         paths = {row["path"]: row["bytes_delta"] for row in diff["paths"]}
-        self.assertEqual(paths["Bus::$seen[*]->text"], 20000 * 128)
+        self.assertEqual(paths["Bus::$seen[*]->text"], 20000 * 64)
         self.assertLess(paths["$page"], -1000000)
         self.assertTrue(diff["paths"][0]["path"].startswith("Bus::$seen"), diff["paths"][:3])
         self.assertNotIn("$steady", paths)

@@ -115,7 +115,7 @@ class Findings(heaps.TestCase):
             class Marker {}
             for ($i = 0; $i < 9000; $i++) { $subject[] = (object) ['id' => $i]; $marks[] = new Marker(); }""").report()
         self.assertEqual({finding["kind"]: finding["facts"]["class_name"] for finding in report["findings"]
-                          if finding["kind"] != "dominant_class"},
+                          if finding["kind"] not in ("dominant_class", "choke_point")},
                          {"dynamic_properties_overhead": "stdClass", "empty_object": "Marker"})
 
     def test_code_that_eval_leaves(self):

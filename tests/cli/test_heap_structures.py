@@ -1,5 +1,7 @@
 """Each kind of structure: it is sized as PHP frees it, and what it holds is found."""
 
+import re
+
 import harness
 import heaps
 
@@ -69,8 +71,9 @@ class Structures(heaps.TestCase):
                 self.assert_books_balance(heap)
                 paths = heap.why("Item")
                 self.assertEqual(sum(paths.values()), 2000, paths)
-                self.assertIn(path.replace("[0]", "[*]").replace("[1]", "[*]"),
-                              [each.replace("[0]", "[*]").replace("[1]", "[*]") for each in paths])
+                # PHP 7.3 keeps a priority queue's items in arrays.
+                self.assertIn(re.sub(r"\[\d\]", "[*]", path),
+                              [re.sub(r"\[\d\]", "[*]", each).replace("['data']", "") for each in paths])
                 self.assert_retains_what_is_freed(heap)
                 harness.stop(heap.process)
 
@@ -81,11 +84,11 @@ class Structures(heaps.TestCase):
                 class OnError { function __invoke() {} } class EarlierOnError { function __invoke() {} }
                 class OnException { function __invoke() {} } class Loader { function __invoke() {} }
                 class InMethod {} class InChild {} class Local {} class Extra {} class Pending {} class Self_ {
-                    function wait($a) { $local = new Local(); done(new Pending(), park()); }
+                    function wait($a) { $local = new Local(); done(new Pending(), park()); return $local; }
                 }
                 class Base { static $list = []; static function once() { static $it; $it = new InMethod(); } }
                 class Child extends Base {}
-                function done() {}
+                function done($a, $b) { echo get_class($a); }
                 function park() { fgets(STDIN); fwrite(STDOUT, memory_get_usage() . "\\n"); fgets(STDIN); exit; }
                 set_error_handler(new EarlierOnError());
                 set_error_handler(new OnError());
@@ -101,8 +104,7 @@ class Structures(heaps.TestCase):
                                "Extra": "Self_::wait()::{argument}", "Pending": "Self_::wait()::{temporary}",
                                "Self_": "Self_::wait()::$this"}.items():
                 self.assertEqual(heap.why(name), {path: 1})
-            path, = heap.why("Loader")
-            self.assertRegex(path, r"^\{(spl extension|C globals)\}")
+            self.assertEqual(heap.why("Loader"), {"{spl extension}[*]" if version < "8.1" else "{C globals}[*]": 1})
 
     def test_enum_cases_are_held_by_their_constants(self):
         for version in ("8.1", "8.5"):

@@ -1,6 +1,5 @@
 """The .rmem container, read and rewritten here from rmem(5) alone."""
 
-import ctypes
 import gzip
 import json
 import random
@@ -8,12 +7,9 @@ import struct
 
 import harness
 import heaps
+import rdump
 
 GOLDEN = harness.DATA / "version256.rmem.gz"
-
-xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
-xxh3.restype = ctypes.c_uint64
-xxh3.argtypes = ctypes.c_char_p, ctypes.c_size_t
 
 
 def sections_of(data):
@@ -30,7 +26,7 @@ def file_of(sections, version=256):
         head += struct.pack("<16sQQQ", name, 64 + 40 * len(sections) + len(body), len(data), rows)
         body += data + bytes(-len(data) % 8)
     covered = (head + body)[:-8]
-    return covered + struct.pack("<Q", xxh3(covered, len(covered)))
+    return covered + struct.pack("<Q", rdump.checksum(covered))
 
 
 class Rmem(harness.TestCase):
