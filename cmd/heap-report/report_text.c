@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "cmd/heap-report/report.h"
+#include "libcommon/base/display.h"
 #include "libcommon/base/size_text.h"
 #include "libcommon/graph/retainers.h"
 #include "libcommon/graph/summary_output.h"
@@ -10,6 +11,8 @@
 enum {
 	INNER_CALLS = 3,
 	OUTER_CALLS = 1,
+	ROW_EXTRAS = 12, // the depth and the line
+	LEAST_FILE_WIDTH = 16,
 	FINDINGS_IN_FULL = 2,
 	FINDINGS_SHOWN = 5,
 };
@@ -38,8 +41,10 @@ static void add_usage(struct text_page *page, const struct heap_summary *summary
 		            "%" PRIu64 ".%" PRIu64 "%% has an owner; %s has none.", per_mille / 10,
 		            per_mille % 10, size_text(summary->unexplained_bytes).text);
 	if (summary->is_between_requests)
-		page_printf(page, STYLE_PLAIN,
-		            "It is between requests, and PHP frees a request's memory at its end.");
+		page_printf(
+			page, STYLE_PLAIN,
+			"It is between requests, and PHP has freed the last one's memory. To see "
+			"what a request uses, take the dump during one.");
 	summary_add_doubts(page, summary);
 }
 
@@ -64,7 +69,10 @@ static void add_calls(struct text_page *page, const struct heap_summary *summary
 		buffer_add_str(&text, call->function);
 		if (call->line >= 0) {
 			buffer_add_str(&text, STR("  "));
-			buffer_add_str(&text, call->file);
+			const size_t used = display_width(buffer_str(&text)) + ROW_EXTRAS;
+			display_add_cropped(&text, call->file,
+			                    MAX(page->width, used + LEAST_FILE_WIDTH) - used,
+			                    DISPLAY_KEEP_END);
 			buffer_printf(&text, ":%" PRId64, call->line);
 		}
 		page_row(page, STYLE_PLAIN, CELLS(count_text(depth).text), widths,
@@ -98,6 +106,8 @@ static void add_retainers(struct text_page *page, const struct path_view *view, 
 	static const size_t widths[] = {11, 6, 11};
 	AUTO(retainers_free) struct retainers retainers = retainers_telling(view, top);
 	AUTO(buffer_free) struct buffer text = {0};
+	if (retainers.count == 0)
+		return;
 	page_heading(page, STR("Top retainers"));
 	page_row(page, STYLE_FAINT, CELLS("retained", "share", "count"), widths, STR("path"));
 	for (size_t i = 0; i < retainers.count; i++) {

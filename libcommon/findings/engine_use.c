@@ -73,17 +73,26 @@ void find_deep_recursion(struct inquest *inquest)
 void find_compiled_code(struct inquest *inquest)
 {
 	struct kind_row code = inquest->survey->census.kinds[NODE_CODE];
-	code.bytes += root_bytes(inquest->view, STR("{compiler arena}"));
+	const uint64_t arena_bytes = root_bytes(inquest->view, STR("{compiler arena}"));
+	const bool is_cached = code.bytes < arena_bytes / 8;
+	code.bytes += arena_bytes;
 	if (code.bytes < 2 * MIB || code.bytes < inquest->summary->live_bytes / 4)
 		return;
 	struct finding *finding = finding_new(inquest, "compiled_code", STR(""), code.bytes);
-	finding->severity = MAX(finding->severity, SEVERITY_MEDIUM);
-	finding->summary = inquest_text(inquest, "compiled code takes %s",
+	finding->severity = MAX(finding->severity, is_cached ? SEVERITY_LOW : SEVERITY_MEDIUM);
+	finding->summary = inquest_text(inquest, "compiling has taken %s",
 	                                inquest_amount(inquest, code.bytes));
-	finding->hypothesis = STR("Opcache is off or full, or eval() or a repeated include keeps "
-	                          "declaring classes and functions, which are never freed.");
 	finding_add_number(finding, "count", code.count);
 	finding_add_number(finding, "total_size", code.bytes);
+	finding_add_number(finding, "arena_size", arena_bytes);
+	if (is_cached) {
+		finding->hypothesis = STR("Opcache has the code, but this run compiled it, and the "
+		                          "compiler's scratch memory stays until the run ends.");
+		finding_add_check(finding, STR("Dump a later request, when opcache is warm."));
+		return;
+	}
+	finding->hypothesis = STR("Opcache is off or full, or eval() or a repeated include keeps "
+	                          "declaring classes and functions, which are never freed.");
 	finding_add_check(finding, STR("Turn opcache on (for a worker, opcache.enable_cli). "
 	                               "heap-diff against a later dump shows if it grows."));
 }

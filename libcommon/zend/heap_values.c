@@ -128,9 +128,17 @@ void walk_absorb_table(struct walker *walker, node_id node, remote_addr addr, en
 		walker->damaged_count += table.header.used > 0;
 		return;
 	}
-	if (*slots.owner != OWNER_NONE || (uint64_t)table.header.used * table.slot_size >
-	                                          slots.start + slots.size - table.header.data) {
+	// Once scans are under way, an old pointer may have led one to the slots first.
+	const bool is_scanned = node >= walker->first_late_node && *slots.owner != OWNER_NONE &&
+	                        !(*slots.owner & OWNER_IS_VALUE) && *slots.owner != OWNER_FREE;
+	if ((*slots.owner != OWNER_NONE && !is_scanned) ||
+	    (uint64_t)table.header.used * table.slot_size >
+	            slots.start + slots.size - table.header.data) {
 		walker->damaged_count++;
+		return;
+	}
+	if (is_scanned) {
+		walk_push(walker, (struct task){addr, node, 0, TASK_TABLE, naming});
 		return;
 	}
 	walk_take(walker, node, &slots);

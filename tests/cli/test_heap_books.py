@@ -160,6 +160,8 @@ class RealApplications(heaps.TestCase):
                 self.assertIn("Main Page", page.result())
             self.assertEqual(report["accounting"]["live_bytes"], json.loads((self.dir / "usage").read_text()))
             self.assert_owned(report)
+            self.assertEqual(report["accounting"]["damaged_count"], 0)
+            self.assertNotIn("high", [finding["severity"] for finding in report["findings"]])
             self.assertEqual(heaps.counts(report)["MediaWiki\\MediaWikiServices"], 1)
 
             harness.wait_for(lambda: b"idle" in harness.run(
