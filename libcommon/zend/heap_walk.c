@@ -1,5 +1,7 @@
 #include "libcommon/zend/heap_walk.h"
 
+#include <inttypes.h>
+
 #include "libcommon/zend/heap_walker.h"
 #include "libcommon/zend/self_check.h"
 #include "libcommon/zend/stack_reader.h"
@@ -57,8 +59,10 @@ static void find_owners(struct walker *walker, const struct allocator *allocator
 		walker->turn = turn;
 		// From here on stale pointers are common, and one must not pass for the holder of a
 		// garbage cycle. So first let such cycles explain their own reference counts.
-		if (turn == TURN_BUFFERS)
+		if (turn == TURN_BUFFERS) {
 			walk_adopt_strays(walker);
+			walk_scan_turn(walker, walker->turn); // for what their tables point to
+		}
 		walk_scan_turn(walker, turn);
 	}
 	walk_outside(walker, allocator->heap);
@@ -169,6 +173,19 @@ static void describe_calls(const struct interpreter *php, struct heap_summary *s
 	summary->call_count = stack->depth;
 }
 
+// A broken list of chunks hides all that follow, and a report on the rest would mislead.
+static bool is_heap_whole(const struct allocator *allocator, const struct inventory *inventory,
+                          struct error *err)
+{
+	const uint64_t missing = allocator->size - MIN(allocator->size, inventory->live_bytes);
+	if (!allocator->has_broken_list || missing <= allocator->size / 100)
+		return true;
+	return error_set(err,
+	                 "it is incomplete or torn: %" PRIu64 " of the heap's %" PRIu64
+	                 " bytes cannot be found in it. Take another dump",
+	                 missing, allocator->size);
+}
+
 bool heap_walk(const struct interpreter *php, struct graph_builder *graph,
                struct heap_summary *summary, struct arena *arena, struct error *err)
 {
@@ -186,7 +203,8 @@ bool heap_walk(const struct interpreter *php, struct graph_builder *graph,
 	const remote_addr hint = walk_pointer(walker, php->executor_globals + layout->eg_vm_stack);
 	if (!allocator_find(&allocator, php->space, hint, err) ||
 	    !allocator_read(&allocator, php->space, err) ||
-	    !inventory_take(&walker->inventory, &allocator, php->space, err))
+	    !inventory_take(&walker->inventory, &allocator, php->space, err) ||
+	    !is_heap_whole(&allocator, &walker->inventory, err))
 		return false;
 	describe_allocator(&allocator, &walker->inventory, summary);
 
