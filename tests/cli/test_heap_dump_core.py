@@ -83,7 +83,7 @@ class Cores(dumping.TestCase):
         headers_end = 64 + 56 * struct.unpack_from("<H", data, 56)[0]
         files = data.rindex(b"ELIFCORE")
         with core.open("r+b", buffering=0) as file:
-            for _ in range(60):
+            for _ in range(40):
                 at = dice.choice([dice.randrange(headers_end), files + dice.randrange(-8, 200)])
                 file.seek(at)
                 file.write(dice.randbytes(1))

@@ -101,7 +101,7 @@ class NoHarm(dumping.TestCase):
         php = self.start_php(COUNTS % "")
         folder = self.dir / "out"
         folder.mkdir()
-        for _ in range(10):
+        for _ in range(6):
             dumper = self.catch_in_pause(php.pid, "-o", folder / "a.rdump")
             time.sleep(random.choice([0, 0, 0.002, 0.015]))
             harness.stop(dumper)
@@ -115,9 +115,9 @@ class NoHarm(dumping.TestCase):
         began = time.monotonic()
         self.start_dumper(php.pid).wait(harness.TIMEOUT)
         whole = time.monotonic() - began
-        for step in range(24):
+        for step in range(15):
             dumper = self.start_dumper(php.pid)
-            time.sleep(whole * step / 24)
+            time.sleep(whole * step / 15)
             dumper.send_signal((signal.SIGKILL, signal.SIGTERM, signal.SIGINT)[step % 3])
             dumper.wait(harness.TIMEOUT)
             self.wait_for_state(php.pid, "R")

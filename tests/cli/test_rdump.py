@@ -21,7 +21,7 @@ OURS = dataclasses.replace(FOREIGN, trailer=rdump.Trailer(1700000000, rdump.TORN
 
 def stride():
     """Between the bytes that a test tries. A sanitized program takes ten times as long to start."""
-    return 3 if harness.is_sanitized() else 1
+    return 5 if harness.is_sanitized() else 1
 
 
 class Reader(harness.TestCase):

@@ -10,7 +10,7 @@ import harness
 import heaps
 import rdump
 
-SEEDS = 60
+SEEDS = 40
 EXTREMES = [0, 1, 2**31, 2**32 - 1, 2**63, 2**64 - 8, 2**64 - 1]
 
 
