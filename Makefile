@@ -86,9 +86,9 @@ check: lint ## all that CI runs: lint, then the tests with -Werror and again und
 	$(PYTHON) -B tests/run.py --build $(BUILD)/strict --build $(BUILD)/sanitize
 
 lint: ## check the C, shell, Python, PHP and manual pages
-	clang-format --dry-run --Werror $(SOURCES) $(HEADERS) contrib/layout/probe.c
+	@clang-format --dry-run --Werror $(SOURCES) $(HEADERS) contrib/layout/probe.c
 	shellcheck $(SCRIPTS)
-	mandoc -Tlint -Wwarning $(MANUAL)
+	@mandoc -Tlint -Wwarning $(MANUAL)
 	flake8 tests
 	phpcs -q
 	$(MAKE) -s -j$(JOBS) tidy
@@ -101,7 +101,7 @@ $(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy $(BUILD)/layouts.inc
 	@touch $@
 
 format: ## rewrite the C in the project's style
-	clang-format -i $(SOURCES) $(HEADERS) contrib/layout/probe.c
+	@clang-format -i $(SOURCES) $(HEADERS) contrib/layout/probe.c
 
 bench: test-programs ## measure speed and accuracy; PHPSPY=PATH adds the peer, ONLY=WORD picks
 	$(PYTHON) -B tests/bench/run.py --build $(BUILD) $(ONLY)

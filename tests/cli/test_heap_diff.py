@@ -44,11 +44,13 @@ class Diff(heaps.TestCase):
         self.assertEqual({key: [finding["kind"] for finding in found] for key, found in diff["findings"].items()},
                          {"new": ["dominant_class"], "resolved": ["large_string"], "remaining": []})
         self.assertRegex(self.diff(self.before, self.after).stdout.decode(),
-                         r"(?s)grew by.*By path\n[^\n]*\n[^\n]*Bus::\$seen\n.*\+20,000 +20,000  Event.*New findings.*Resolved")
+                         r"(?s)grew by.*By path\n[^\n]*\n[^\n]*Bus::\$seen\n"
+                         r".*\+20,000 +20,000  Event.*New findings.*Resolved")
 
     def test_a_graph_does_not_differ_from_itself(self):
         diff = json.loads(self.diff("--json", "--fail-over=0", self.after, self.after).stdout)
-        self.assertEqual([diff["classes"], diff["paths"], diff["findings"]["new"], diff["findings"]["resolved"]], [[]] * 4)
+        self.assertEqual([diff["classes"], diff["paths"], diff["findings"]["new"], diff["findings"]["resolved"]],
+                         [[]] * 4)
 
     def test_fail_over(self):
         self.assertEqual(self.diff(f"--fail-over={self.growth}", self.before, self.after).returncode, 0)

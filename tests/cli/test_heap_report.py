@@ -49,7 +49,9 @@ class Findings(heaps.TestCase):
     def test_live_cycles_come_second_to_what_holds_them(self):
         heap = self.script("""
             class Cart { public $line; } class Line { public $cart; }
-            for ($i = 0; $i < 30000; $i++) { $c = new Cart(); $c->line = new Line(); $c->line->cart = $c; $subject[] = $c; }
+            for ($i = 0; $i < 30000; $i++) {
+                $c = new Cart(); $c->line = new Line(); $c->line->cart = $c; $subject[] = $c;
+            }
             unset($c);""")
         self.assertEqual(self.only_finding(heap, "dominant_class")["companion_classes"], "Line")
         self.assertEqual(kinds(heap.report(), "low"), ["cycle_cluster"])
@@ -124,8 +126,8 @@ class Findings(heaps.TestCase):
                           "compiled_code", "medium")
 
     def test_a_peak_near_the_limit(self):
-        facts = self.only_finding(self.script("ini_set('memory_limit', '64M'); strlen(str_repeat('x', mt_rand(61, 61) << 20));"),
-                                  "near_memory_limit")
+        heap = self.script("ini_set('memory_limit', '64M'); strlen(str_repeat('x', mt_rand(61, 61) << 20));")
+        facts = self.only_finding(heap, "near_memory_limit")
         self.assertEqual(facts["limit"], 64 << 20)
 
     def test_a_heap_that_is_mostly_holes(self):
@@ -157,7 +159,8 @@ class Forms(heaps.TestCase):
 
     def test_the_whole_pipeline_fits_a_screen(self):
         heap = self.scenario("shared")
-        text = self.succeed(["bash", "-o", "pipefail", "-c", 'heap-dump -p "$0" | heap-graph | heap-report', heap.process.pid],
+        pipeline = f"heap-dump -p {heap.process.pid} | heap-graph | heap-report"
+        text = self.succeed(["bash", "-o", "pipefail", "-c", pipeline],
                             env={**os.environ, "PATH": f"{harness.build()}/bin:{os.environ['PATH']}",
                                  "COLUMNS": "80"}).stdout.decode()
         self.assertRegex(text, r"(?s)memory_limit.*Call stack.*heap\.php:\d+.*Findings.*high.*10,000 Order.*next.*"

@@ -66,7 +66,8 @@ class Rmem(harness.TestCase):
             name = dice.choice([name for name, (data, _) in sections.items() if len(data) > 8])
             data = bytearray(sections[name][0])
             for _ in range(dice.choice([1, 1, 3])):
-                data[dice.randrange(len(data)) & ~dice.choice([0, 3])] = dice.choice([0, 1, 5, 9, 255, dice.randrange(256)])
+                place = dice.randrange(len(data)) & ~dice.choice([0, 3])
+                data[place] = dice.choice([0, 1, 5, 9, 255, dice.randrange(256)])
             sections[name] = bytes(data), sections[name][1]
             result = self.report(file_of(sections), *dice.choice([[], ["--format=text", "--full"], ["--why=Order"]]))
             self.assertIn(result.returncode, (0, 1), (name, result.stderr))
