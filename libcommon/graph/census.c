@@ -25,18 +25,23 @@ struct counting {
 	size_t open_count;
 };
 
+static void make_room(struct counting *counting, size_t classes)
+{
+	if (counting->census.classes && classes <= counting->capacity)
+		return;
+	RESERVE(counting->census.classes, counting->capacity, classes);
+	counting->outermost = xreallocarray(counting->outermost, counting->capacity,
+	                                    sizeof(*counting->outermost));
+	counting->open_rows = xreallocarray(counting->open_rows, counting->capacity,
+	                                    sizeof(*counting->open_rows));
+}
+
 static uint32_t row_of(struct counting *counting, text_id name)
 {
 	struct census *census = &counting->census;
 	if (counting->rows[name])
 		return counting->rows[name] - 1;
-	if (census->class_count == counting->capacity) {
-		RESERVE(census->classes, counting->capacity, census->class_count + 1);
-		counting->outermost = xreallocarray(counting->outermost, counting->capacity,
-		                                    sizeof(*counting->outermost));
-		counting->open_rows = xreallocarray(counting->open_rows, counting->capacity,
-		                                    sizeof(*counting->open_rows));
-	}
+	make_room(counting, census->class_count + 1);
 	census->classes[census->class_count] =
 		(struct class_row){.name = graph_text(counting->graph, name), .text = name};
 	counting->outermost[census->class_count] = (struct outermost){0};
@@ -110,14 +115,14 @@ struct census census_take(const struct graph *graph)
 {
 	struct counting counting = {.graph = graph,
 	                            .rows = xcalloc(graph->text_count, sizeof(uint32_t))};
+	make_room(&counting, 1);
 	count_nodes(&counting);
 	count_dynamic_tables(&counting);
 	free(counting.rows);
 	free(counting.outermost);
 	free(counting.open_rows);
-	if (counting.census.classes)
-		qsort(counting.census.classes, counting.census.class_count,
-		      sizeof(struct class_row), compare_classes);
+	qsort(counting.census.classes, counting.census.class_count, sizeof(struct class_row),
+	      compare_classes);
 	return counting.census;
 }
 

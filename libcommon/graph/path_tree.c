@@ -185,7 +185,7 @@ static inline void count_arrival(const struct graph *graph, struct path_totals *
 {
 	enum node_kind kind = graph->kinds[node];
 	if (kind == NODE_GARBAGE || kind == NODE_UNKNOWN_HOLDER) {
-		totals->origin = kind;
+		totals->origin = (uint8_t)kind;
 		return;
 	}
 	if (kind == NODE_REFERENCE && graph->first_edges[node] < graph->first_edges[node + 1]) {
@@ -248,7 +248,7 @@ static void grow(struct growth *growth)
 		struct path_work *work = &growth->work[path];
 		growth->queue_first = work->next_in_queue;
 		work->is_queued = false;
-		struct node_list lists[PATH_MAX_GRAPHS];
+		struct node_list lists[PATH_MAX_GRAPHS] = {0};
 		for (size_t i = 0; i < growth->side_count; i++) {
 			lists[i] = work->waiting[i];
 			work->waiting[i].first = NODE_NONE;

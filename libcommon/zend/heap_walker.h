@@ -275,7 +275,7 @@ void walk_frames(struct walker *walker, node_id holder, remote_addr innermost,
                  remote_addr outermost, const char *prefix);
 
 // Adds a generator's frame, whose variables read as the generator's own.
-void walk_generator_frame(struct walker *walker, node_id generator, remote_addr frame);
+void walk_generator_frame(struct walker *walker, node_id generator, remote_addr addr);
 
 // heap_code.c
 
