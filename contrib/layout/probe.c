@@ -34,6 +34,12 @@
 #define MAP_PTR_FIELD(before, since) before
 #endif
 
+#if PHP_VERSION_ID >= 80400
+#define SINCE_84(expression) (expression)
+#else
+#define SINCE_84(expression) LAYOUT_ABSENT
+#endif
+
 #if PHP_VERSION_ID >= 80100
 #define SINCE_81(expression) (expression)
 #else

@@ -246,3 +246,25 @@ void walk_object_contents(struct walker *walker, const struct task *task)
 			walker, task->node,
 			walk_pointer(walker, task->addr + walker->layout->generator_execute_data));
 }
+
+// The record starts with the initializer. Once that has run, a ghost has no record, and a proxy's
+// starts with its real instance and goes on with old bytes.
+void walk_lazy_object(struct walker *walker, remote_addr object, remote_addr record)
+{
+	const struct layout *layout = walker->layout;
+	const node_id node = walk_value(walker, object, PHP_TYPE_OBJECT);
+	uint32_t flags;
+	if (node == NO_NODE ||
+	    !walk_read(walker, object + layout->object_extra_flags, &flags, sizeof(flags)) ||
+	    !walk_claim(walker, node, record))
+		return;
+	if (flags & layout->object_is_uninitialized)
+		walk_schedule(walker, TURN_CONTAINERS,
+		              (struct scan){record, layout->lazy_initializer_size, node,
+		                            walk_label(walker, "{initializer}"), SCAN_PRIVATE,
+		                            false});
+	else
+		walk_link_if_due(walker, node,
+		                 walk_value(walker, walk_pointer(walker, record), PHP_TYPE_OBJECT),
+		                 walk_label(walker, "{instance}"));
+}

@@ -214,6 +214,24 @@ void walk_roots(struct walker *walker, const struct allocator *allocator)
 	schedule_root(walker, TURN_ARENA, "compiler", php->compiler_globals, layout->cg_size);
 }
 
+// The table's keys are the objects' places in `objects`.
+static void add_lazy_objects(struct walker *walker, const char *objects, uint32_t count)
+{
+	const struct layout *layout = walker->layout;
+	struct table_view table;
+	if (layout->eg_lazy_objects == LAYOUT_ABSENT ||
+	    !walk_open_table(walker, executor_field(walker, layout->eg_lazy_objects), &table))
+		return;
+	for (uint32_t i = 0; i < table.header.used; i++) {
+		const struct php_bucket slot = table_slot(&table, i);
+		if (slot.value.type != layout->type_pointer || slot.hash >= count)
+			continue;
+		const remote_addr object = field_u64(objects, slot.hash * sizeof(object));
+		if (!(object & 1))
+			walk_lazy_object(walker, object, slot.value.value);
+	}
+}
+
 void walk_registries(struct walker *walker)
 {
 	const struct layout *layout = walker->layout;
@@ -231,6 +249,8 @@ void walk_registries(struct walker *walker)
 		if (walker->task_count > 0)
 			walk_drain(walker);
 	}
+	if (objects)
+		add_lazy_objects(walker, objects, top);
 
 	struct table_view table;
 	if (!walk_open_table(walker, executor_field(walker, layout->eg_regular_list), &table))

@@ -267,6 +267,9 @@ node_id walk_new_object(struct walker *walker, remote_addr addr,
                         const struct allocation *allocation);
 void walk_object_contents(struct walker *walker, const struct task *task);
 
+// `record` is what PHP keeps, outside the object, for one that is lazy.
+void walk_lazy_object(struct walker *walker, remote_addr object, remote_addr record);
+
 // heap_frames.c
 
 // Adds the frames from `innermost` outwards, as far as `outermost` or, for 0, to the end. The

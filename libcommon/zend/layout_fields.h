@@ -29,6 +29,7 @@
 	FIELD(eg_exception_handlers, offsetof(zend_executor_globals, user_exception_handlers)) \
 	FIELD(eg_objects, offsetof(zend_executor_globals, objects_store.object_buckets)) \
 	FIELD(eg_objects_top, offsetof(zend_executor_globals, objects_store.top)) \
+	FIELD(eg_lazy_objects, SINCE_84(offsetof(zend_executor_globals, lazy_objects_store.infos))) \
 	FIELD(eg_exception, offsetof(zend_executor_globals, exception)) \
 	FIELD(eg_active, offsetof(zend_executor_globals, active)) \
 	FIELD(eg_size, sizeof(zend_executor_globals)) \
@@ -108,6 +109,9 @@
 	FIELD(generator_execute_data, offsetof(zend_generator, execute_data)) \
 	FIELD(generator_parent, offsetof(zend_generator, node.parent)) \
 	FIELD(generator_placeholder, offsetof(zend_generator, execute_fake)) \
+	FIELD(object_extra_flags, SINCE_84(offsetof(zend_object, extra_flags))) \
+	FIELD(object_is_uninitialized, SINCE_84(IS_OBJ_LAZY_UNINITIALIZED)) \
+	FIELD(lazy_initializer_size, SINCE_84(sizeof(zend_fcall_info_cache) + sizeof(zval))) \
 	FIELD(fiber_execute_data, SINCE_81(offsetof(zend_fiber, execute_data))) \
 	FIELD(fiber_stack_bottom, SINCE_81(offsetof(zend_fiber, stack_bottom))) \
 	FIELD(fiber_status, SINCE_81(offsetof(zend_fiber, context.status))) \

@@ -44,6 +44,12 @@ STRUCTURES = {
                               "3000)); return [new Item(), $f]; }, range(1, 2000))", "$subject[*][0]"),
     "weak map": ("8.0", "fill(new WeakMap(), function ($c, $o) { $c[$GLOBALS['keys'][] = new stdClass()] = $o; })",
                  "$subject[*]"),
+    "lazy ghosts": ("8.4", "array_map(function () { $o = new Item(); return (new ReflectionClass('Hidden'))"
+                           "->newLazyGhost(function () use ($o) {}); }, range(1, 2000))",
+                    "$subject[*]{initializer}::$o"),
+    "lazy proxies in use": ("8.4", "array_map(function () { $p = (new ReflectionClass('Hidden'))->newLazyProxy("
+                                   "fn () => new Hidden()); $p->add(new Item()); return $p; }, range(1, 2000))",
+                            "$subject[*]{instance}->secret[*]"),
 }
 
 SUPPORT = """
