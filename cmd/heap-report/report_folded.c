@@ -7,10 +7,8 @@ static void add_frames(struct buffer *out, const struct path_tree *tree, path_id
 {
 	path_id steps[PATH_MAX_DEPTH];
 	size_t count = 0;
-	for (; path != PATH_ROOT; path = tree->paths[path].parent)
-		steps[count++] = path;
-	if (count == 0)
-		path_add_text(out, tree, PATH_ROOT);
+	for (path_id at = path; at != PATH_ROOT; at = tree->paths[at].parent)
+		steps[count++] = at;
 	while (count-- > 0) {
 		const size_t start = out->len;
 		step_add_text(out, tree->paths[steps[count]].step,
@@ -22,6 +20,7 @@ static void add_frames(struct buffer *out, const struct path_tree *tree, path_id
 		if (count > 0 && !str_equal(tree->paths[steps[count]].step.text, STR("::")))
 			buffer_add_char(out, ';');
 	}
+	path_add_ending(out, tree, path);
 }
 
 static void end_line(struct buffer *out, uint64_t bytes)

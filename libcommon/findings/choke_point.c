@@ -41,6 +41,15 @@ static void describe_sparse(struct inquest *inquest, struct finding *finding,
 	                      "null, true) or a loop, or assign [] to it."));
 }
 
+// What was found in a small part of a container is a second way to save, and not a second cause.
+static void demote_parts(struct inquest *inquest, struct str container)
+{
+	const struct findings *findings = inquest->findings;
+	for (size_t i = 0; i < findings->count; i++)
+		if (str_equal(findings->items[i]->container, container))
+			findings->items[i]->severity = SEVERITY_LOW;
+}
+
 static void describe_container(struct inquest *inquest, struct finding *finding, path_id path,
                                const struct graph_table *table)
 {
@@ -54,14 +63,18 @@ static void describe_container(struct inquest *inquest, struct finding *finding,
 			: type.data;
 	finding->summary = inquest_text(inquest, "%s (%s) retains %s", name, what,
 	                                inquest_amount(inquest, finding->impact_bytes));
-	finding->hypothesis = STR("It is a cache, log or result set that has no bound.");
+	finding->hypothesis = STR("It may be a cache, log or result set that has no bound.");
+	demote_parts(inquest, finding->subject);
+	finding->container = finding->subject;
 	finding_add_fact(finding, "class_or_type", type);
 
-	const path_id child = path_heaviest_child(view, path);
+	path_id child = path_heaviest_child(view, path);
+	if (path_is_scope(view->tree, child))
+		child = path_heaviest_child(view, child);
 	if (child != PATH_ROOT && view->totals[child].total_bytes > finding->impact_bytes / 4) {
 		const struct str inner = inquest_path_text(inquest, child);
 		finding->hypothesis = inquest_text(
-			inquest, "%s %s of it is in %s (%s %s).", finding->hypothesis.data,
+			inquest, "%s %s of it is in %s (%s of type %s).", finding->hypothesis.data,
 			size_text(view->totals[child].total_bytes).text, inner.data,
 			count_text(view->totals[child].count).text,
 			inquest_copy(inquest, path_contents(view, child)).data);

@@ -37,18 +37,21 @@ static void describe(struct inquest *inquest, path_id path, const struct copies 
 	finding_add_fact(finding, "example", preview);
 	finding_add_number(finding, "example_length", length);
 	finding_add_number(finding, "example_copies", (uint64_t)copies->most_rank + 1);
-	finding_add_check(finding, STR("Keep one of each: $text = $seen[$text] ?\?= $text."));
+	const bool are_keys = inquest->view->tree->paths[path].step.kind == STEP_KEY_STRINGS;
+	finding_add_check(finding,
+	                  are_keys ? STR("Decoding gives each record its own keys. Copy it "
+	                                 "to an array with literal keys, or to a class.")
+	                           : STR("Keep one of each: $text = $seen[$text] ?\?= $text."));
 
 	// Inside what another finding blames, this is a second way to save and not a second cause.
 	if (inquest_claimant(inquest, path)) {
 		finding->severity = SEVERITY_LOW;
 		return;
 	}
-	const struct str container =
-		inquest_path_text(inquest, path_container(inquest->view, path));
-	finding_add_check(
-		finding,
-		inquest_text(inquest, "If %s should not be this large, bound it.", container.data));
+	finding->container = inquest_path_text(inquest, path_container(inquest->view, path));
+	finding_add_check(finding,
+	                  inquest_text(inquest, "If %s should not be this large, bound it.",
+	                               finding->container.data));
 	inquest_claim(inquest, finding, path, false);
 }
 

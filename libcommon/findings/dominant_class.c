@@ -1,5 +1,6 @@
 // Findings about a class: it fills the heap, or its instances are wasteful.
 
+#include "libcommon/base/scan.h"
 #include "libcommon/findings/rules.h"
 #include "libcommon/graph/reasons.h"
 
@@ -21,27 +22,62 @@ static bool fills_the_heap(const struct inquest *inquest, const struct class_row
 	        row->retained_bytes > inquest->summary->live_bytes / 10 * 3);
 }
 
-static void add_holders(struct inquest *inquest, struct finding *finding,
-                        const struct reasons *reasons)
+static uint32_t count_under(const struct path_tree *tree, const struct reasons *reasons,
+                            path_id start)
 {
-	const struct reason *first = &reasons->items[0];
-	const struct reason *second = NULL;
-	for (size_t i = 1; i < reasons->count && !second; i++)
-		if (reasons->items[i].kind != REASON_CYCLE &&
-		    reasons->items[i].count >= first->count / 10)
-			second = &reasons->items[i];
+	uint32_t count = 0;
+	for (const struct reason *each = reasons->items; each < reasons->items + reasons->count;
+	     each++)
+		if (each->kind == REASON_SHORTEST && path_starts_with(tree, each->holder, start))
+			count += each->count;
+	return count;
+}
 
+// The innermost container on the path that has most of the instances, or PATH_ROOT.
+static path_id container_of_most(const struct path_view *view, const struct class_row *row,
+                                 const struct reasons *reasons, path_id path)
+{
+	path = path_container(view, path);
+	while (count_under(view->tree, reasons, path) < row->count / 4 * 3) {
+		path = view->tree->paths[path].parent;
+		if (!path_has_values(view, path))
+			return PATH_ROOT;
+	}
+	return path;
+}
+
+static struct str reason_text(struct inquest *inquest, const struct reason *reason)
+{
 	AUTO(buffer_free) struct buffer text = {0};
-	reason_add_text(&text, inquest->view->tree, first);
-	const struct str path = inquest_copy(inquest, buffer_str(&text));
+	reason_add_text(&text, inquest->view->tree, reason);
+	return inquest_copy(inquest, buffer_str(&text));
+}
+
+static void add_holders(struct inquest *inquest, struct finding *finding,
+                        const struct class_row *row, const struct reasons *reasons,
+                        const struct reason *first)
+{
+	const struct reason *second = NULL;
+	for (const struct reason *each = reasons->items;
+	     each < reasons->items + reasons->count && !second; each++)
+		if (each != first && each->kind != REASON_CYCLE && each->count >= row->count / 10)
+			second = each;
+
+	const struct str path = reason_text(inquest, first);
 	finding_add_fact(finding, "path", path);
 	finding_add_number(finding, "path_count", first->count);
-	finding->summary = inquest_text(inquest, "%s, in %s", finding->summary.data, path.data);
+	if (first->count >= row->count - row->count / 10)
+		finding->summary =
+			inquest_text(inquest, "%s, in %s", finding->summary.data, path.data);
+	else if (first->count >= row->count / 10)
+		finding->summary = inquest_text(inquest, "%s; %s are in %s", finding->summary.data,
+		                                count_text(first->count).text, path.data);
+	else
+		finding->summary =
+			inquest_text(inquest, "%s, on many paths", finding->summary.data);
 	if (!second)
 		return;
-	text.len = 0;
-	reason_add_text(&text, inquest->view->tree, second);
-	const struct str other = inquest_copy(inquest, buffer_str(&text));
+	const struct str other = reason_text(inquest, second);
 	finding_add_fact(finding, "other_path", other);
 	finding_add_number(finding, "other_path_count", second->count);
 	finding->summary = inquest_text(inquest, "%s; %s are %sin %s", finding->summary.data,
@@ -49,21 +85,62 @@ static void add_holders(struct inquest *inquest, struct finding *finding,
 	                                second->kind == REASON_ALSO ? "also " : "", other.data);
 }
 
+static void add_container(struct inquest *inquest, struct finding *finding,
+                          const struct class_row *row, path_id path)
+{
+	const char *name = finding->subject.data;
+	const struct number_text each = size_text(row->retained_bytes / row->count);
+	if (path == PATH_ROOT) {
+		finding->hypothesis = inquest_text(
+			inquest, "They are kept in several places: %s each.", each.text);
+		finding_add_check(finding,
+		                  inquest_text(inquest,
+		                               "heap-report --why='%s' lists every holder. "
+		                               "heap-diff against a later dump shows which grows.",
+		                               name));
+		return;
+	}
+	finding->container = inquest_path_text(inquest, path);
+	finding->hypothesis = inquest_text(inquest, "%s gathers them and does not let go: %s each.",
+	                                   finding->container.data, each.text);
+	finding_add_fact(finding, "container", finding->container);
+	finding_add_check(finding,
+	                  inquest_text(inquest,
+	                               "Bound %s, empty it between jobs, or work in "
+	                               "batches. heap-report --why='%s' lists every holder.",
+	                               finding->container.data, name));
+}
+
 static void add_heaviest_property(struct inquest *inquest, struct finding *finding, path_id path)
 {
-	const path_id child = path_heaviest_child(inquest->view, path);
-	const uint64_t bytes = inquest->view->totals[child].total_bytes;
-	if (child == PATH_ROOT || inquest->view->tree->paths[child].repeats ||
+	const struct path_view *view = inquest->view;
+	path_id child = path_heaviest_child(view, path);
+	if (path_is_scope(view->tree, child))
+		child = path_heaviest_child(view, child);
+	const uint64_t bytes = view->totals[child].total_bytes;
+	// On a mixed path, it may belong to something else.
+	if (child == PATH_ROOT || view->tree->paths[child].repeats || view->totals[path].is_mixed ||
 	    bytes < finding->impact_bytes / 4)
 		return;
 	AUTO(buffer_free) struct buffer text = {0};
-	path_add_text_after(&text, inquest->view->tree, child, path);
-	const struct str property = inquest_copy(inquest, buffer_str(&text));
+	path_add_text_after(&text, view->tree, child, path);
+	struct str property = inquest_copy(inquest, buffer_str(&text));
+	scan_prefix(&property, STR("::"));
 	finding_add_fact(finding, "heaviest_property", property);
 	finding_add_number(finding, "heaviest_property_bytes", bytes);
-	finding_add_check(finding,
-	                  inquest_text(inquest, "If they must stay, shrink %s, which takes %s.",
-	                               property.data, size_text(bytes).text));
+	if (str_equal(finding->subject, STR("Closure")))
+		finding_add_check(finding,
+		                  inquest_text(inquest,
+		                               "If they must stay, capture less: %s takes %s.%s",
+		                               property.data, size_text(bytes).text,
+		                               str_equal(property, STR("$this"))
+		                                       ? " A static closure does not bind it."
+		                                       : ""));
+	else
+		finding_add_check(finding,
+		                  inquest_text(inquest,
+		                               "If they must stay, shrink %s, which takes %s.",
+		                               property.data, size_text(bytes).text));
 }
 
 static void add_companions(struct inquest *inquest, struct finding *finding,
@@ -90,36 +167,39 @@ static void add_companions(struct inquest *inquest, struct finding *finding,
 }
 
 static void describe(struct inquest *inquest, const struct class_row *row,
-                     const struct reasons *reasons, path_id path)
+                     const struct reasons *reasons, const struct reason *most)
 {
 	const struct str name = inquest_copy(inquest, row->name);
-	const struct str container =
-		inquest_path_text(inquest, path_container(inquest->view, path));
 	struct finding *finding = finding_new(inquest, "dominant_class", name, row->retained_bytes);
 	finding->summary =
 		inquest_text(inquest, "%s %s objects retain %s", count_text(row->count).text,
 	                     name.data, inquest_amount(inquest, row->retained_bytes));
-	finding->hypothesis =
-		inquest_text(inquest, "%s gathers them and does not let go: %s each.",
-	                     container.data, size_text(row->retained_bytes / row->count).text);
 	finding_add_fact(finding, "class_name", name);
 	finding_add_number(finding, "count", row->count);
 	finding_add_number(finding, "memory_bytes", row->shallow_bytes);
 	finding_add_number(finding, "retained_bytes", row->retained_bytes);
-	finding_add_fact(finding, "container", container);
-	add_holders(inquest, finding, reasons);
-	finding_add_check(finding,
-	                  inquest_text(inquest,
-	                               "Bound %s, empty it between jobs, or work in "
-	                               "batches. heap-report --why='%s' lists every holder.",
-	                               container.data, name.data));
-	add_heaviest_property(inquest, finding, path);
+	add_container(inquest, finding, row,
+	              container_of_most(inquest->view, row, reasons, most->holder));
+	add_holders(inquest, finding, row, reasons, most);
+	add_heaviest_property(inquest, finding, most->holder);
 	add_companions(inquest, finding, row);
 
 	for (size_t i = 0; i < reasons->count; i++)
 		if (reasons->items[i].kind == REASON_SHORTEST &&
 		    !inquest_claimant(inquest, reasons->items[i].holder))
 			inquest_claim(inquest, finding, reasons->items[i].holder, true);
+}
+
+// Whether half of the instances are inside what earlier findings blame.
+static bool is_mostly_claimed(const struct inquest *inquest, const struct class_row *row,
+                              const struct reasons *reasons)
+{
+	uint32_t count = 0;
+	for (const struct reason *each = reasons->items; each < reasons->items + reasons->count;
+	     each++)
+		if (each->kind == REASON_SHORTEST && inquest_claimant(inquest, each->holder))
+			count += each->count;
+	return count >= row->count / 2;
 }
 
 void find_dominant_class(struct inquest *inquest)
@@ -134,8 +214,9 @@ void find_dominant_class(struct inquest *inquest)
 		while (most->kind != REASON_SHORTEST)
 			most++;
 		if (!inquest_is_explained(inquest, "dominant_class", most->holder,
-		                          row->retained_bytes))
-			describe(inquest, row, &reasons, most->holder);
+		                          row->retained_bytes) &&
+		    !is_mostly_claimed(inquest, row, &reasons))
+			describe(inquest, row, &reasons, most);
 	}
 }
 

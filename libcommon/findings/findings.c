@@ -37,11 +37,24 @@ struct findings findings_find(const struct heap_survey *survey)
 	return findings;
 }
 
+static bool blames_container(const struct finding *finding)
+{
+	return finding->container.len > 0 && (strcmp(finding->kind, "choke_point") == 0 ||
+	                                      strcmp(finding->kind, "dominant_class") == 0);
+}
+
+// As a container fills, its finding may change from the one kind to the other.
+static bool is_same_cause(const struct finding *a, const struct finding *b)
+{
+	if (strcmp(a->kind, b->kind) == 0)
+		return str_equal(a->subject, b->subject);
+	return blames_container(a) && blames_container(b) && str_equal(a->container, b->container);
+}
+
 bool findings_include(const struct findings *findings, const struct finding *finding)
 {
 	for (size_t i = 0; i < findings->count; i++)
-		if (strcmp(findings->items[i]->kind, finding->kind) == 0 &&
-		    str_equal(findings->items[i]->subject, finding->subject))
+		if (is_same_cause(findings->items[i], finding))
 			return true;
 	return false;
 }

@@ -26,7 +26,8 @@ struct fact {
 
 struct finding {
 	const char *kind;
-	struct str subject; // with the kind, the same for the same cause in another snapshot
+	struct str subject;   // with the kind, the same for the same cause in another snapshot
+	struct str container; // the path that it advises to bound, if any
 	enum severity severity;
 	uint64_t impact_bytes;
 	struct str summary;

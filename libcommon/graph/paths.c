@@ -31,11 +31,24 @@ void path_add_text_after(struct buffer *out, const struct path_tree *tree, path_
 	}
 }
 
-void path_add_text(struct buffer *out, const struct path_tree *tree, path_id path)
+bool path_is_scope(const struct path_tree *tree, path_id path)
+{
+	const struct step step = tree->paths[path].step;
+	return step.kind == STEP_TEXT && str_ends_with(step.text, STR("::"));
+}
+
+void path_add_ending(struct buffer *out, const struct path_tree *tree, path_id path)
 {
 	if (path == PATH_ROOT)
 		buffer_add_str(out, STR("{engine}"));
+	else if (path_is_scope(tree, path))
+		buffer_add_str(out, STR("{variables}"));
+}
+
+void path_add_text(struct buffer *out, const struct path_tree *tree, path_id path)
+{
 	path_add_text_after(out, tree, path, PATH_ROOT);
+	path_add_ending(out, tree, path);
 }
 
 struct str path_contents(const struct path_view *view, path_id path)

@@ -11,7 +11,14 @@ static inline bool path_starts_with(const struct path_tree *tree, path_id path, 
 	return path_common(tree, path, start) == start;
 }
 
-// In PHP's syntax. The root's is {engine}.
+// Whether it stops before the name of a variable, as `Job::run()::` and `$closure::` do.
+bool path_is_scope(const struct path_tree *tree, path_id path);
+
+// What a path's steps need after them to be read alone: {engine} for the root, which has none,
+// {variables} for a scope, and otherwise nothing.
+void path_add_ending(struct buffer *out, const struct path_tree *tree, path_id path);
+
+// In PHP's syntax, with its ending.
 void path_add_text(struct buffer *out, const struct path_tree *tree, path_id path);
 
 // Only the steps after `start`, which the path starts with.

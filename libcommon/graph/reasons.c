@@ -128,7 +128,9 @@ struct reasons reasons_find(const struct path_view *view, text_id class_name)
 
 void reason_add_text(struct buffer *out, const struct path_tree *tree, const struct reason *reason)
 {
-	path_add_text(out, tree, reason->holder);
+	path_add_text_after(out, tree, reason->holder, PATH_ROOT);
+	if (reason->holder == PATH_ROOT || reason->end == reason->via)
+		path_add_ending(out, tree, reason->holder);
 	path_add_text_after(out, tree, reason->end, reason->via);
 }
 

@@ -52,6 +52,21 @@ class Diff(heaps.TestCase):
         self.assertEqual([diff["classes"], diff["paths"], diff["findings"]["new"], diff["findings"]["resolved"]],
                          [[]] * 4)
 
+    def test_a_leak_whose_finding_changes_kind_is_not_resolved(self):
+        heap = self.start_heap(["-r", """
+            class Event { public $a; }
+            function report() { fwrite(STDOUT, memory_get_usage() . "\n"); fgets(STDIN); }
+            for ($i = 0; $i < 9000; $i++) { $log[] = md5($i); }
+            fgets(STDIN);
+            report();
+            for ($i = 0; $i < 90000; $i++) { $log[] = new Event(); }
+            report();"""]).capture()
+        before = heap.rmem.rename(self.dir / "small.rmem")
+        self.assertEqual([finding["kind"] for finding in heaps.report(before)["findings"]], ["choke_point"])
+        diff = json.loads(self.diff("--json", before, heaps.Heap(heap.process, self.dir).capture().rmem).stdout)
+        self.assertEqual({key: [finding["kind"] for finding in found] for key, found in diff["findings"].items()},
+                         {"new": [], "resolved": [], "remaining": ["dominant_class"]})
+
     def test_fail_over(self):
         self.assertEqual(self.diff(f"--fail-over={self.growth}", self.before, self.after).returncode, 0)
         self.assertEqual(self.diff("--fail-over=0", self.after, self.before).returncode, 0)

@@ -99,6 +99,34 @@ class Findings(heaps.TestCase):
         self.assertEqual({(finding["kind"], finding["facts"]["path"]) for finding in report["findings"]},
                          {("choke_point", "memo()::$cache"), ("large_string", "$body")})
 
+    def test_a_part_of_a_container_is_not_a_second_cause(self):
+        heap = self.script("""
+            for ($i = 0; $i < 9000; $i++) { $subject[] = json_decode('{"id":1,"name":2,"age":3,"sex":4}', true); }""")
+        self.assertEqual(self.only_finding(heap, "choke_point")["path"], "$subject")
+        self.assertIn("literal keys", heap.report()["findings"][1]["next_checks"][0])
+
+        heap = self.script(TEXT + """
+            class Key { public $a, $b, $c; } $subject = new SplObjectStorage();
+            for ($i = 0; $i < 9000; $i++) { $subject[new Key()] = ['note' => text(200)]; }""")
+        self.assertEqual(self.only_finding(heap, "choke_point")["path"], "$subject")
+        # The notes are on the keys' path, but are not theirs.
+        self.assertNotIn("heaviest_property", heap.report()["findings"][1]["facts"])
+
+    def test_a_holder_of_a_few_instances_is_not_blamed_for_all(self):
+        fill = "class Job { public $a; } for ($i = 0; $i < 20000; $i++) { %s[] = new Job(); %s[] = new Job(); }"
+        heap = self.script(fill % ("$subject['a']", "$subject['b']"))
+        self.assertEqual(self.only_finding(heap, "dominant_class")["container"], "$subject")
+        self.assertRegex(heap.report()["findings"][0]["summary"], r"^40,000 Job [^;]*\); 20,000 are in \$subject\[")
+        heap = self.script(fill % ("$a", "$b"))
+        self.assertNotIn("container", self.only_finding(heap, "dominant_class"))
+
+    def test_what_closures_capture_is_named(self):
+        heap = self.script(TEXT + """
+            function listener($payload) { return function () use ($payload) {}; }
+            for ($i = 0; $i < 4000; $i++) { $subject[] = listener(text(900)); }""")
+        self.assertEqual(self.only_finding(heap, "dominant_class")["heaviest_property"], "$payload")
+        self.assertGreater(heaps.retained(heap.report(), "$subject[*]::{variables}"), 4000 * 900)
+
     def test_an_emptied_array(self):
         facts = self.only_finding(self.script("""
             for ($i = 0; $i < 200000; $i++) { $subject[] = $i; }
