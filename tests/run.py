@@ -1,10 +1,16 @@
-"""Runs tests/cli/test_*.py against one or more builds, and ends with the totals."""
+"""Runs tests/cli/test_*.py against one or more builds, and ends with the totals.
+
+Tests run side by side, except those of a class with `needs_quiet`: load hides torn stacks.
+"""
 
 import argparse
+import multiprocessing
 import os
 import sys
 import time
 import unittest
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent
@@ -12,41 +18,37 @@ sys.path.insert(0, str(TESTS))
 
 import harness  # noqa: E402
 
+chosen = []  # the tests, which the workers inherit
 
-class Report(unittest.TestResult):
-    """Prints a line for each test. In CI, a test that cannot run has failed."""
+
+class Outcomes(unittest.TestResult):
+    """Lists (outcome, name, detail). In CI, a test that cannot run has failed."""
 
     def __init__(self):
         super().__init__()
-        self.totals = {"passed": 0, "failed": 0, "skipped": 0}
-        self.started = time.monotonic()
-        self.problems = []
-
-    def startTest(self, test):
-        super().startTest(test)
-        self.started = time.monotonic()
-
-    def record(self, outcome, test, detail=""):
-        self.totals[outcome] += 1
-        line = f"{outcome:7} {test.id()} ({time.monotonic() - self.started:.1f} s)"
-        print(line + (f"\n{detail}" if detail else ""), flush=True)
-        if outcome == "failed":
-            self.problems.append(f"{harness.build()}: {test.id()}")
+        self.rows = []
 
     def addSuccess(self, test):
-        self.record("passed", test)
+        self.rows.append(("passed", test.id(), ""))
 
     def addFailure(self, test, err):
-        self.record("failed", test, self._exc_info_to_string(err, test))
+        self.rows.append(("failed", test.id(), self._exc_info_to_string(err, test)))
 
     addError = addFailure
 
     def addSubTest(self, test, subtest, err):
         if err:
-            self.record("failed", subtest, self._exc_info_to_string(err, test))
+            self.rows.append(("failed", subtest.id(), self._exc_info_to_string(err, test)))
 
     def addSkip(self, test, reason):
-        self.record("failed" if os.environ.get("CI") else "skipped", test, f"        {reason}")
+        self.rows.append(("failed" if os.environ.get("CI") else "skipped", test.id(), f"        {reason}"))
+
+
+def run_one(index):
+    outcomes = Outcomes()
+    started = time.monotonic()
+    chosen[index].run(outcomes)
+    return outcomes.rows, time.monotonic() - started
 
 
 def each_test(suite):
@@ -57,25 +59,40 @@ def each_test(suite):
             yield item
 
 
+def run_build(words):
+    """Yields what run_one() returns for each test."""
+    # How true a sampler's timing is cannot be asked of one that sanitizers have slowed.
+    is_slowed = harness.is_sanitized()
+    chosen[:] = [test for test in each_test(unittest.TestLoader().discover(str(TESTS / "cli")))
+                 if (not words or any(word in test.id() for word in words + ["_FailedTest"]))
+                 and not (is_slowed and getattr(test, "needs_full_speed", False))]
+    is_quiet = [getattr(test, "needs_quiet", False) for test in chosen]
+    jobs = min(len(os.sched_getaffinity(0)) + 1, 8)
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as workers:
+        yield from workers.map(run_one, [index for index, quiet in enumerate(is_quiet) if not quiet])
+    yield from map(run_one, [index for index, quiet in enumerate(is_quiet) if quiet])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", action="append", required=True, help="a build folder; repeatable")
     parser.add_argument("words", nargs="*", help="run only tests whose name has one of these")
     args = parser.parse_args()
 
-    report = Report()
+    totals = Counter()
+    problems = []
     for build in args.build:
         print(f"== {build}", flush=True)
         harness.use_build(build)
-        found = each_test(unittest.TestLoader().discover(str(TESTS / "cli")))
-        unittest.TestSuite(
-            test for test in found
-            if not args.words or any(word in test.id() for word in args.words + ["_FailedTest"])
-        ).run(report)
+        for rows, seconds in run_build(args.words):
+            for outcome, name, detail in rows:
+                totals[outcome] += 1
+                print(f"{outcome:7} {name} ({seconds:.1f} s)" + (f"\n{detail}" if detail else ""), flush=True)
+                if outcome == "failed":
+                    problems.append(f"{build}: {name}")
 
-    for problem in report.problems:
+    for problem in problems:
         print("failed in", problem)
-    totals = report.totals
     skipped = f", {totals['skipped']} skipped" if totals["skipped"] else ""
     print(f"{totals['passed']} passed, {totals['failed']} failed{skipped}")
     return 0 if totals["passed"] and not totals["failed"] else 1

@@ -27,6 +27,8 @@ def naive_stack(memory, executor_globals):
 
 @harness.per_version
 class TornStacks(sampling.TestCase):
+    needs_quiet = True
+
     def check_chains(self, setting, engine="preempt", seconds=3):
         run = sampling.profile("chains.php", [seconds], ["-H", 1000, "--engine", engine], setting)
         self.assertGreater(len(run.samples), 300)
@@ -78,6 +80,8 @@ class TornStacks(sampling.TestCase):
 
 
 class TimeSplit(sampling.TestCase):
+    needs_quiet = needs_full_speed = True
+
     def check_split(self, setting, points):
         run = sampling.profile("split.php", [10], ["-H", 2000], setting)
         self.assertLessEqual(sampling.split_error(run), points, run.counts)
@@ -97,6 +101,8 @@ class TimeSplit(sampling.TestCase):
 
 
 class SelfTime(sampling.TestCase):
+    needs_quiet = needs_full_speed = True
+
     def test_twig_agrees_with_pause_and_an_unguarded_read_does_not(self):
         results = sampling.self_time_against_pause(turns=16)
         distance, noise = results["preempt"]
