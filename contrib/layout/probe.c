@@ -34,6 +34,12 @@
 #define MAP_PTR_FIELD(before, since) before
 #endif
 
+#if PHP_VERSION_ID >= 70400
+#define SINCE_74(expression) (expression)
+#else
+#define SINCE_74(expression) LAYOUT_ABSENT
+#endif
+
 #if PHP_VERSION_ID >= 80400
 #define SINCE_84(expression) (expression)
 #else

@@ -145,8 +145,12 @@ void find_shared_values(struct inquest *inquest)
 		finding_add_fact(finding, "other_path", other);
 		finding_add_number(finding, "target_count", share->count);
 		finding_add_number(finding, "more_paths", share->more);
-		finding_add_check(finding,
-		                  STR("Clear every holder, or make all but one a WeakMap."));
+		finding_add_check(
+			finding,
+			inquest->graph->kinds[inquest->view->totals[share->path].example] ==
+					NODE_OBJECT
+				? STR("Clear every holder, or make all but one weak, with a WeakMap or a WeakReference.")
+				: STR("Clear every holder."));
 		inquest_claim(inquest, finding, share->path, false);
 	}
 }

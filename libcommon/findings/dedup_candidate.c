@@ -55,6 +55,15 @@ static void describe(struct inquest *inquest, path_id path, const struct copies 
 	inquest_claim(inquest, finding, path, false);
 }
 
+// A script can do nothing about the copies in garbage, in code, or inside a built-in class.
+static bool is_the_scripts(const struct path_view *view, path_id path)
+{
+	const struct step step = view->tree->paths[path].step;
+	return path_has_values(view, path) && path_origin(view, path) != NODE_GARBAGE &&
+	       !(step.kind == STEP_TEXT &&
+	         (str_equal(step.text, STR("{internal}")) || str_equal(step.text, STR("{code}"))));
+}
+
 void find_duplicates(struct inquest *inquest)
 {
 	const struct graph *graph = inquest->graph;
@@ -78,7 +87,7 @@ void find_duplicates(struct inquest *inquest)
 	size_t count = 0;
 	for (path_id path = 1; path < path_count; path++)
 		if (by_path[path].bytes >= MAX(16 * KIB, inquest->summary->live_bytes / 50) &&
-		    path_origin(inquest->view, path) != NODE_GARBAGE)
+		    is_the_scripts(inquest->view, path))
 			ranked[count++] = (struct ranked_path){path, by_path[path].bytes};
 	ranked_paths_sort(ranked, count);
 	for (size_t i = 0; i < MIN(count, MAX_FINDINGS_OF_A_KIND); i++)

@@ -4,6 +4,11 @@
 
 enum {
 	MAX_MODULE_GLOBALS = 1024 * 1024,
+	// The low bits of an entry in the table of weak references say what it points to.
+	WEAK_TAG_MASK = 3,
+	WEAK_TAG_TABLE = 2,
+	// In later versions, that table's keys lack the bits that alignment leaves empty.
+	WEAK_KEY_SHIFT = 3,
 };
 
 static remote_addr executor_field(const struct walker *walker, uint32_t offset)
@@ -232,6 +237,38 @@ static void add_lazy_objects(struct walker *walker, const char *objects, uint32_
 	}
 }
 
+// The node of the object that a key of the table of weak references stands for, or NO_NODE.
+static node_id weakly_held_object(struct walker *walker, uint64_t key)
+{
+	const node_id node = walk_value(walker, key, PHP_TYPE_OBJECT);
+	return node != NO_NODE ? node : walk_value(walker, key << WEAK_KEY_SHIFT, PHP_TYPE_OBJECT);
+}
+
+// An object that several WeakMaps or a WeakReference too know of has a table of them, which is
+// freed with it.
+static void add_weak_references(struct walker *walker)
+{
+	const struct layout *layout = walker->layout;
+	struct table_view table;
+	if (layout->eg_weak_references == LAYOUT_ABSENT ||
+	    !walk_open_table(walker, executor_field(walker, layout->eg_weak_references), &table) ||
+	    table.header.used == 0)
+		return;
+	walk_claim(walker, walk_add_root(walker, "weak references", false), table.header.data);
+	for (uint32_t i = 0; i < table.header.used; i++) {
+		const struct php_bucket slot = table_slot(&table, i);
+		if (slot.value.type != layout->type_pointer ||
+		    (slot.value.value & WEAK_TAG_MASK) != WEAK_TAG_TABLE)
+			continue;
+		const node_id node = weakly_held_object(walker, slot.hash);
+		const remote_addr holders = slot.value.value - WEAK_TAG_TABLE;
+		if (node != NO_NODE && walk_claim(walker, node, holders))
+			walk_claim(
+				walker, node,
+				walk_pointer(walker, holders + offsetof(struct php_array, data)));
+	}
+}
+
 void walk_registries(struct walker *walker)
 {
 	const struct layout *layout = walker->layout;
@@ -251,6 +288,7 @@ void walk_registries(struct walker *walker)
 	}
 	if (objects)
 		add_lazy_objects(walker, objects, top);
+	add_weak_references(walker);
 
 	struct table_view table;
 	if (!walk_open_table(walker, executor_field(walker, layout->eg_regular_list), &table))

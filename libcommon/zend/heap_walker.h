@@ -76,8 +76,8 @@ enum scan_turn {
 	TURN_ENGINE,
 	TURN_BUFFERS,
 	TURN_TEMPORARIES,
-	TURN_ARENA,
 	TURN_CLOSURES,
+	TURN_ARENA, // which keeps pointers to the code of closures whose file is gone
 	TURN_C_GLOBALS,
 	TURN_LAST,
 	TURN_COUNT,

@@ -30,6 +30,7 @@
 	FIELD(eg_objects, offsetof(zend_executor_globals, objects_store.object_buckets)) \
 	FIELD(eg_objects_top, offsetof(zend_executor_globals, objects_store.top)) \
 	FIELD(eg_lazy_objects, SINCE_84(offsetof(zend_executor_globals, lazy_objects_store.infos))) \
+	FIELD(eg_weak_references, SINCE_74(offsetof(zend_executor_globals, weakrefs))) \
 	FIELD(eg_exception, offsetof(zend_executor_globals, exception)) \
 	FIELD(eg_active, offsetof(zend_executor_globals, active)) \
 	FIELD(eg_size, sizeof(zend_executor_globals)) \

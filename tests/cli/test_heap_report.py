@@ -153,6 +153,11 @@ class Findings(heaps.TestCase):
             for ($i = 0; $i < 6000; $i++) { eval("function f$i(\\$a) { return \\$a + \\$a * \\$a - \\$a % 3; }"); }"""),
                           "compiled_code", "medium")
 
+    def test_the_engines_own_copies_are_not_held_against_the_script(self):
+        heap = self.script("for ($i = 0; $i < 4000; $i++) { $subject[] = eval('return function () {};'); }",
+                           harness.php("8.4"))
+        self.assertEqual(kinds(heap.report(), "high", "medium", "low"), ["dominant_class"])
+
     def test_a_peak_near_the_limit(self):
         heap = self.script("ini_set('memory_limit', '64M'); strlen(str_repeat('x', mt_rand(61, 61) << 20));")
         facts = self.only_finding(heap, "near_memory_limit")

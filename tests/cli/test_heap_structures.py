@@ -44,6 +44,11 @@ STRUCTURES = {
                               "3000)); return [new Item(), $f]; }, range(1, 2000))", "$subject[*][0]"),
     "weak map": ("8.0", "fill(new WeakMap(), function ($c, $o) { $c[$GLOBALS['keys'][] = new stdClass()] = $o; })",
                  "$subject[*]"),
+    "keys of several weak maps": ("8.0", "fill((object) ['a' => new WeakMap(), 'b' => new WeakMap()], function ($c, $o) "
+                                         "{ $c->all[] = $o; $c->a[$o] = $c->b[$o] = 1; })", "$subject->all[*]"),
+    "closures from eval": ("7.3", "array_map(function () { $o = new Item(); "
+                                  "return eval('return function () use ($o) { return time(); };'); }, range(1, 2000))",
+                           "$subject[*]::$o"),
     "lazy ghosts": ("8.4", "array_map(function () { $o = new Item(); return (new ReflectionClass('Hidden'))"
                            "->newLazyGhost(function () use ($o) {}); }, range(1, 2000))",
                     "$subject[*]{initializer}::$o"),

@@ -21,6 +21,7 @@
 	.eg_objects = 840,
 	.eg_objects_top = 848,
 	.eg_lazy_objects = LAYOUT_ABSENT,
+	.eg_weak_references = LAYOUT_ABSENT,
 	.eg_exception = 864,
 	.eg_active = 992,
 	.eg_size = 1600,

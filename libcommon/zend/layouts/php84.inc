@@ -21,6 +21,7 @@
 	.eg_objects = 856,
 	.eg_objects_top = 864,
 	.eg_lazy_objects = 880,
+	.eg_weak_references = 1648,
 	.eg_exception = 936,
 	.eg_active = 1064,
 	.eg_size = 1984,

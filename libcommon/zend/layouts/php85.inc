@@ -21,6 +21,7 @@
 	.eg_objects = 880,
 	.eg_objects_top = 888,
 	.eg_lazy_objects = 904,
+	.eg_weak_references = 1672,
 	.eg_exception = 960,
 	.eg_active = 1088,
 	.eg_size = 1984,
