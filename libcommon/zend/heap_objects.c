@@ -137,8 +137,12 @@ static void schedule_private_part(struct walker *walker, node_id node, remote_ad
 	struct scan scan = {
 		allocation->start, addr - allocation->start, node, SILENT, SCAN_PRIVATE, false};
 	if (scan.size == 0 && allocation->size > class->plain_size) {
-		scan.addr += standard_size(class);
-		scan.size = allocation->size - standard_size(class);
+		// They come after room for one property, which is never cleared.
+		const uint64_t skipped = MIN(
+			allocation->size, MAX(standard_size(class),
+		                              sizeof(struct php_object) + sizeof(struct php_zval)));
+		scan.addr += skipped;
+		scan.size = allocation->size - skipped;
 	}
 	if (scan.size == 0 || class->family == FAMILY_WEAK)
 		return;

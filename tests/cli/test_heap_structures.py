@@ -44,8 +44,8 @@ STRUCTURES = {
                               "3000)); return [new Item(), $f]; }, range(1, 2000))", "$subject[*][0]"),
     "weak map": ("8.0", "fill(new WeakMap(), function ($c, $o) { $c[$GLOBALS['keys'][] = new stdClass()] = $o; })",
                  "$subject[*]"),
-    "keys of several weak maps": ("8.0", "fill((object) ['a' => new WeakMap(), 'b' => new WeakMap()], function ($c, $o) "
-                                         "{ $c->all[] = $o; $c->a[$o] = $c->b[$o] = 1; })", "$subject->all[*]"),
+    "keys of two weak maps": ("8.0", "fill((object) ['a' => new WeakMap(), 'b' => new WeakMap()], function ($c, $o) "
+                                     "{ $c->all[] = $o; $c->a[$o] = $c->b[$o] = 1; })", "$subject->all[*]"),
     "closures from eval": ("7.3", "array_map(function () { $o = new Item(); "
                                   "return eval('return function () use ($o) { return time(); };'); }, range(1, 2000))",
                            "$subject[*]::$o"),
@@ -123,6 +123,16 @@ class Structures(heaps.TestCase):
                 heap = self.build("enum Suit { case Hearts; } Suit::Hearts->name; const KEPT = new Item();",
                                   version, opcache=opcache)
                 self.assertEqual((heap.why("Suit"), heap.why("Item")), ({"Suit::Hearts": 1}, {"KEPT": 1}))
+
+    def test_old_bytes_in_an_iterator_hold_nothing(self):
+        # The engine's iterators take the slots of objects whose first property was the loader.
+        heap = self.build("""
+            class Loader { function __invoke() {} } class Old { public $a, $b, $c; }
+            spl_autoload_register($loader = new Loader());
+            for ($i = 0; $i < 100; $i++) { $old[$i] = new Old(); $old[$i]->a = $loader; }
+            unset($old, $loader);
+            for ($i = 0; $i < 100; $i++) { $subject[] = new IteratorIterator(inner()); }""", "8.4")
+        self.assertEqual(heap.why("Loader"), {"{C globals}[*]": 1})
 
     def test_a_fiber_is_charged_for_its_stack(self):
         for version in ("8.1", "8.5"):
