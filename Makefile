@@ -10,6 +10,7 @@ CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
+PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
 PACKAGES := libelf zlib libpcre2-8 libxxhash
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes \
@@ -81,8 +82,8 @@ SANITIZE := -O1 -g -Werror -fno-omit-frame-pointer -fsanitize=address,undefined 
 	-fno-sanitize-recover=all
 
 check: lint ## all that CI runs: lint, then the tests with -Werror and again under sanitizers
-	$(MAKE) -s -j$(JOBS) BUILD=$(BUILD)/strict CFLAGS='$(STRICT)' test-programs
-	$(MAKE) -s -j$(JOBS) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' test-programs
+	$(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/strict CFLAGS='$(STRICT)' test-programs
+	$(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' test-programs
 	$(PYTHON) -B tests/run.py --build $(BUILD)/strict --build $(BUILD)/sanitize
 
 lint: ## check the C, shell, Python, PHP and manual pages
@@ -91,7 +92,7 @@ lint: ## check the C, shell, Python, PHP and manual pages
 	@mandoc -Tlint -Wwarning $(MANUAL)
 	flake8 tests
 	phpcs -q
-	$(MAKE) -s -j$(JOBS) tidy
+	$(MAKE) -s $(PARALLEL) tidy
 
 tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES))
 

@@ -34,7 +34,7 @@ class Targets(sampling.TestCase):
             self.skipTest("libphp-embed is not installed; contrib/bootstrap test installs it")
         for library in (libraries[0], shutil.copy(libraries[0], self.dir / "engine.so")):
             host = self.start([harness.helper("embed-host"), library, "touch(getenv('READY')); sleep(600);"],
-                              env={"READY": str(self.dir / "ready"), "LD_LIBRARY_PATH": ""})
+                              env={"READY": str(self.dir / "ready"), "PHP_INI_SCAN_DIR": ""})
             harness.wait_for(lambda: (self.dir / "ready").exists() and sampling.state(host.pid) == "S", "PHP")
             self.assert_sleeps(host.pid)
             (self.dir / "ready").unlink()

@@ -7,6 +7,11 @@ class Unit(harness.TestCase):
     pass
 
 
+def test_of(name):
+    def test(self):
+        self.succeed([harness.build() / "tests" / "unit" / name])
+    return test
+
+
 for source in sorted((harness.TESTS / "unit").glob("*.c")):
-    setattr(Unit, f"test_{source.stem}",
-            lambda self, name=source.stem: self.succeed([harness.build() / "tests" / "unit" / name]))
+    setattr(Unit, f"test_{source.stem}", test_of(source.stem))
