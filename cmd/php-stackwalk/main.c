@@ -1,6 +1,7 @@
 // php-stackwalk: sample the call stack of a PHP process, and print it as phpspy text.
 
 #include <errno.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "cmd/php-stackwalk/options.h"
@@ -9,6 +10,8 @@
 #include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/output.h"
+#include "libcommon/sampler/pool.h"
+#include "libcommon/sampler/sampler.h"
 
 static volatile sig_atomic_t stop_signal;
 static volatile sig_atomic_t launched_pid;
@@ -77,21 +80,41 @@ static void warn(const char *message)
 	cli_warn("%s", message);
 }
 
+// `*target` is NULL for a pool, which starts from `root` unless it has a selector.
+static bool take_samples(const struct options *opts, pid_t root, struct target **target,
+                         const struct sample_sink *sink, struct sampler_counts *counts,
+                         struct error *err)
+{
+	if (*target && !opts->sampler.by_cpu_time)
+		return sampler_run(target, &opts->sampler, sink, counts, err);
+	AUTO(scout_free)
+	struct scout *scout = scout_new(&(struct scout_options){
+		.selector = opts->selector,
+		.root = root,
+		.is_root_our_child = root && !opts->pid,
+		.follows_descendants = opts->follows_descendants,
+		.max_members = opts->max_processes,
+		.attach = opts->sampler.attach,
+	});
+	return pool_run(scout, &opts->sampler, sink, counts, err);
+}
+
 // Closes the output, so that the next stage need not wait for a launched command.
-static int sample(const struct options *opts, struct target **target, struct output *out)
+static int sample(const struct options *opts, pid_t root, struct target **target,
+                  struct output *out)
 {
 	struct error err = {0};
 	struct text_sink text = {.out = out};
-	const struct sample_sink sink = {add_text, flush_text, &text};
+	const struct sample_sink sink = {.add = add_text, .flush = flush_text, .context = &text};
 	struct sampler_counts counts = {0};
 	out->record_end = TEXT_SAMPLE_END;
 
-	const bool ok = sampler_run(target, &opts->sampler, &sink, &counts, &err) &&
-	                output_close(out, &err);
+	const bool ok =
+		take_samples(opts, root, target, &sink, &counts, &err) && output_close(out, &err);
 	text_writer_free(&text.writer);
 	if (!ok)
 		return err.code == EPIPE && launched_pid ? EXIT_SUCCESS : cli_fail(&err);
-	return print_summary(opts, (*target)->process->pid, &counts) ? EXIT_SUCCESS : EXIT_FAILURE;
+	return print_summary(opts, root, &counts) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static int explain_no_target(const struct error *err)
@@ -102,28 +125,41 @@ static int explain_no_target(const struct error *err)
 	return EXIT_SUCCESS;
 }
 
-static int profile_process(const struct options *opts, const char *output_path)
+// The root of a family need not be PHP.
+static bool exists(pid_t pid, struct error *err)
+{
+	AUTO(process_close) struct process *process = process_open(pid, err);
+	return process || error_prefix(err, "pid %d", pid);
+}
+
+static int profile_running(const struct options *opts, const char *output_path)
 {
 	struct error err = {0};
-	AUTO(target_free)
-	struct target *target = target_attach(opts->pid, &opts->sampler.attach, &err);
-	if (!target)
-		return explain_no_target(&err);
+	AUTO(target_free) struct target *target = NULL;
+	if (!options_name_many(opts)) {
+		target = target_attach(opts->pid, &opts->sampler.attach, &err);
+		if (!target)
+			return explain_no_target(&err);
+	} else if (opts->pid ? !exists(opts->pid, &err) : !selector_begin(opts->selector, &err)) {
+		return cli_fail(&err);
+	}
 
 	// Only now, so that a wrong pid does not empty an earlier trace.
 	AUTO(output_free) struct output *out = output_open(output_path, &err);
-	return out ? sample(opts, &target, out) : cli_fail(&err);
+	return out ? sample(opts, opts->pid, &target, out) : cli_fail(&err);
 }
 
 static int sample_launched(const struct options *opts, pid_t child, struct output *out)
 {
 	struct error err = {0};
-	AUTO(target_free) struct target *target = target_attach(child, &opts->sampler.attach, &err);
-	if (target)
-		return sample(opts, &target, out);
+	AUTO(target_free) struct target *target = NULL;
+	if (!opts->follows_descendants)
+		target = target_attach(child, &opts->sampler.attach, &err);
+	if (target || opts->follows_descendants)
+		return sample(opts, child, &target, out);
 
 	if (err.code == ENOEXEC)
-		error_append(&err, ". A wrapper script must start PHP with exec");
+		error_append(&err, ". For a wrapper script that does not exec PHP, add --follow");
 	if (err.code == ESRCH)
 		error_set_code(&err, ECANCELED, "%s ended before it could be sampled",
 		               opts->launch.argv[0]);
@@ -133,6 +169,9 @@ static int sample_launched(const struct options *opts, pid_t child, struct outpu
 static int profile_command(const struct options *opts, const char *output_path)
 {
 	struct error err = {0};
+	// A descendant whose parent ends is then still known to be one.
+	if (opts->follows_descendants)
+		prctl(PR_SET_CHILD_SUBREAPER, 1UL);
 	AUTO(output_free) struct output *out = output_open(output_path, &err);
 	const pid_t child = out ? launch_command(&opts->launch, &err) : -1;
 	if (child < 0)
@@ -159,8 +198,10 @@ int main(int argc, char **argv)
 
 	AUTO(buffer_free) struct buffer path = {0};
 	const char *output_path = expand_pid(opts.output_path, getpid(), &path);
-	const int status = opts.pid ? profile_process(&opts, output_path)
-	                            : profile_command(&opts, output_path);
+	const int status = opts.pid || opts.selector ? profile_running(&opts, output_path)
+	                                             : profile_command(&opts, output_path);
+	if (opts.selector)
+		selector_free(opts.selector);
 	if (stop_signal)
 		cli_die_of(stop_signal);
 	return status;

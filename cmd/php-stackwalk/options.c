@@ -14,16 +14,26 @@
 
 enum {
 	OPTION_ENGINE = 256,
+	OPTION_TARGET_REGEX,
+	OPTION_FOLLOW,
+	OPTION_CLOCK,
 };
 
 static const struct cli_program program = {
 	.name = "php-stackwalk",
 	.usage_status = EXIT_FAILURE, // as phpspy's
 	.help = "Usage: php-stackwalk [OPTION...] -p PID\n"
+		"       php-stackwalk [OPTION...] -P PGREP_ARGS\n"
 		"       php-stackwalk [OPTION...] -- COMMAND...\n"
 		"Sample the call stack of a PHP process, and print it as phpspy text.\n"
 		"\n"
 		"  -p, --pid=PID              the process to sample\n"
+		"  -P, --pgrep=ARGS           every process that pgrep ARGS would list, as they\n"
+		"                             come and go\n"
+		"      --target-regex=RE      every process whose command line matches\n"
+		"      --follow               their descendants too\n"
+		"  -T, --threads=N            at most N processes at a time (all)\n"
+		"      --clock=wall|cpu       count waiting too, or only time on a CPU (wall)\n"
 		"  -H, --rate-hz=N            samples a second (99)\n"
 		"  -s, --sleep-ns=N           the same, as a period in nanoseconds\n"
 		"  -l, --limit=N              stop after N samples\n"
@@ -49,10 +59,15 @@ static const struct cli_program program = {
 		"  php-stackwalk -H 1000 -- php job.php | rbt-analyze\n",
 };
 
-static const char short_options[] = "+:p:H:s:l:i:n:d:o:O:E:SV:x:qhv";
+static const char short_options[] = "+:p:P:T:H:s:l:i:n:d:o:O:E:SV:x:qhv";
 
 static const struct option long_options[] = {
 	{"pid", required_argument, NULL, 'p'},
+	{"pgrep", required_argument, NULL, 'P'},
+	{"target-regex", required_argument, NULL, OPTION_TARGET_REGEX},
+	{"follow", no_argument, NULL, OPTION_FOLLOW},
+	{"threads", required_argument, NULL, 'T'},
+	{"clock", required_argument, NULL, OPTION_CLOCK},
 	{"rate-hz", required_argument, NULL, 'H'},
 	{"sleep-ns", required_argument, NULL, 's'},
 	{"limit", required_argument, NULL, 'l'},
@@ -149,7 +164,8 @@ static void parse_sampler_option(int option, struct sampler_options *sampler)
 		break;
 	case 'n':
 		value = cli_integer("-n", optarg, -1, INT64_MAX);
-		sampler->max_depth = value < 0 || value > UINT32_MAX ? UINT32_MAX : (uint32_t)value;
+		sampler->style.max_depth =
+			value < 0 || value > UINT32_MAX ? UINT32_MAX : (uint32_t)value;
 		break;
 	case 'd':
 		parse_fields(optarg, sampler);
@@ -159,6 +175,11 @@ static void parse_sampler_option(int option, struct sampler_options *sampler)
 		break;
 	case OPTION_ENGINE:
 		sampler->engine = parse_engine(optarg);
+		break;
+	case OPTION_CLOCK:
+		sampler->by_cpu_time = strcmp(optarg, "cpu") == 0;
+		if (!sampler->by_cpu_time && strcmp(optarg, "wall") != 0)
+			cli_usage_error("--clock needs wall or cpu, not '%s'", optarg);
 		break;
 	case 'V':
 		sampler->attach.hints.layout = parse_version(optarg);
@@ -171,17 +192,40 @@ static void parse_sampler_option(int option, struct sampler_options *sampler)
 	}
 }
 
+static struct selector *make_selector(int option, const char *text)
+{
+	struct error err = {0};
+	struct selector *selector =
+		option == 'P' ? selector_from_pgrep(text, &err) : selector_from_pattern(text, &err);
+	if (!selector)
+		cli_usage_error("%s: %s", option == 'P' ? "-P" : "--target-regex", err.message);
+	return selector;
+}
+
 struct options parse_options(int argc, char **argv)
 {
 	cli_init(&program);
 	struct options opts = {
 		.output_path = "-",
-		.sampler = {.period_ns = NS_PER_SECOND / DEFAULT_RATE_HZ, .max_depth = UINT32_MAX},
+		.sampler = {.period_ns = NS_PER_SECOND / DEFAULT_RATE_HZ,
+	                    .style.max_depth = UINT32_MAX},
 	};
+	int selector_option = 0;
+	const char *selector_text = NULL;
+	bool has_hidden_pid = false;
 	for (int option;
 	     (option = cli_next_option(argc, argv, short_options, long_options)) != -1;) {
+		if (option == 'P' || option == OPTION_TARGET_REGEX) {
+			selector_option = option;
+			selector_text = optarg;
+		}
+		has_hidden_pid |= option == 'd' && strchr(optarg, 'P');
 		if (option == 'p')
 			opts.pid = (pid_t)cli_integer("-p", optarg, 1, INT32_MAX);
+		else if (option == OPTION_FOLLOW)
+			opts.follows_descendants = true;
+		else if (option == 'T')
+			opts.max_processes = (size_t)cli_integer("-T", optarg, 1, INT32_MAX);
 		else if (option == 'o')
 			opts.output_path = parse_output(optarg);
 		else if (option == 'O')
@@ -198,9 +242,13 @@ struct options parse_options(int argc, char **argv)
 			parse_sampler_option(option, &opts.sampler);
 	}
 
-	if (!opts.pid && optind == argc)
-		cli_usage_error("name a process with -p PID, or a command to run after --");
+	if (!opts.pid && !selector_text && optind == argc)
+		cli_usage_error(
+			"name a process with -p PID, a pool with -P, or a command after --");
 	opts.launch.argv = argv + optind;
+	if (!opts.pid && selector_text)
+		opts.selector = make_selector(selector_option, selector_text);
+	opts.sampler.with_pid |= options_name_many(&opts) && !has_hidden_pid;
 	opts.sampler.attach.patience = opts.pid ? ATTACH_WAIT_IF_YOUNG : ATTACH_WAIT_FOR_EVER;
 	return opts;
 }

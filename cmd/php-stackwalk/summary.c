@@ -20,6 +20,10 @@ static const char *advice(const struct options *opts, const struct sampler_count
 {
 	if (counts->taken == 0 && counts->lost > 0)
 		return ". No stack could be read";
+	if (counts->taken == 0 && opts->sampler.by_cpu_time)
+		return ". No PHP code was on a CPU at any tick; --clock=wall shows what it waits for";
+	if (counts->taken == 0 && opts->selector)
+		return ". They were idle: they ran no PHP code";
 	if (counts->taken == 0 && !opts->pid)
 		return ". The command was idle, starting or ending at every tick; raise the rate with -H";
 	if (counts->taken == 0)
@@ -33,18 +37,38 @@ static const char *advice(const struct options *opts, const struct sampler_count
 	return "";
 }
 
+static bool explain_empty_pool(const struct options *opts, const struct sampler_counts *counts)
+{
+	if (counts->refusals > 0)
+		cli_warn("no process could be read");
+	else if (opts->selector)
+		cli_warn("no PHP process matched. `pgrep -a php` lists PHP processes");
+	else
+		cli_warn("no PHP process ran for long enough to be sampled");
+	return counts->refusals == 0;
+}
+
 bool print_summary(const struct options *opts, pid_t pid, const struct sampler_counts *counts)
 {
+	if (counts->processes == 0)
+		return explain_empty_pool(opts, counts);
 	enum engine_kind engine = opts->sampler.engine;
 	if (engine == ENGINE_AUTO)
 		engine = counts->barred > counts->taken / 2 ? ENGINE_REMOTE : ENGINE_PREEMPT;
 	const uint64_t wanted = counts->taken + counts->idle + counts->missed + counts->lost;
 
 	AUTO(buffer_free) struct buffer line = {0};
+	if (options_name_many(opts))
+		buffer_printf(&line, "%" PRIu64 " process%s", counts->processes,
+		              counts->processes == 1 ? "" : "es");
+	else
+		buffer_printf(&line, "pid %d", pid);
+	if (counts->refusals > 0)
+		buffer_printf(&line, " (and %" PRIu64 " that could not be read)", counts->refusals);
 	buffer_printf(&line,
-	              "pid %d: engine %s: %" PRIu64 " wanted, %" PRIu64 " taken, %" PRIu64
+	              ": engine %s: %" PRIu64 " wanted, %" PRIu64 " taken, %" PRIu64
 	              " idle, %" PRIu64 " missed, %" PRIu64 " lost",
-	              pid, engine_name(engine), wanted, counts->taken, counts->idle, counts->missed,
+	              engine_name(engine), wanted, counts->taken, counts->idle, counts->missed,
 	              counts->lost);
 	add_if_any(&line, counts->unguarded, "unguarded");
 	add_if_any(&line, counts->trimmed, "trimmed");

@@ -5,14 +5,20 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "libcommon/base/alloc.h"
 #include "libcommon/base/clock.h"
 
+enum {
+	MAX_TITLE = 128 * 1024,
+};
+
 // Field numbers in /proc/PID/stat, counting from 1.
 enum {
 	STAT_STATE = 3,
+	STAT_PARENT = 4,
 	STAT_START_TIME = 22,
 	STAT_PROCESSOR = 39,
 };
@@ -87,22 +93,28 @@ static int64_t leading_number(const char *text)
 	return (int64_t)value;
 }
 
-bool process_read_stat(const struct process *process, struct process_stat *stat)
+static bool read_stat(int fd, struct process_stat *stat)
 {
 	char text[1200];
 	// The second field is a name in brackets, which may itself hold brackets and spaces.
-	const char *field =
-		read_text(process->stat_fd, text, sizeof(text)) ? strrchr(text, ')') : NULL;
+	const char *field = read_text(fd, text, sizeof(text)) ? strrchr(text, ')') : NULL;
 	if (!field)
 		return false;
 
 	field = skip_fields(field, 1);
 	stat->state = *field;
-	field = skip_fields(field, STAT_START_TIME - STAT_STATE);
+	field = skip_fields(field, STAT_PARENT - STAT_STATE);
+	stat->parent = (pid_t)leading_number(field);
+	field = skip_fields(field, STAT_START_TIME - STAT_PARENT);
 	stat->started_ns = leading_number(field) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
 	field = skip_fields(field, STAT_PROCESSOR - STAT_START_TIME);
 	stat->cpu = (int)leading_number(field);
 	return is_live_state(stat->state);
+}
+
+bool process_read_stat(const struct process *process, struct process_stat *stat)
+{
+	return read_stat(process->stat_fd, stat);
 }
 
 // What follows `label` in the text of a status file; empty if it is not there.
@@ -147,4 +159,59 @@ bool process_is_alive(const struct process *process)
 {
 	struct process_stat stat;
 	return process_read_stat(process, &stat);
+}
+
+static int open_by_number(pid_t pid, const char *name)
+{
+	char path[64];
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+bool process_peek_stat(pid_t pid, struct process_stat *stat)
+{
+	const int fd = open_by_number(pid, "stat");
+	if (fd < 0)
+		return false;
+	const bool is_alive = read_stat(fd, stat);
+	close(fd);
+	return is_alive;
+}
+
+static bool read_title(pid_t pid, const char *name, struct buffer *title)
+{
+	const int fd = open_by_number(pid, name);
+	if (fd < 0)
+		return false;
+	title->len = 0;
+	const ssize_t len = read(fd, buffer_reserve(title, MAX_TITLE), MAX_TITLE);
+	close(fd);
+	for (ssize_t i = 0; i < len; i++) {
+		if (title->data[i] == '\0' || title->data[i] == '\n')
+			title->data[i] = ' ';
+		if (title->data[i] != ' ')
+			title->len = (size_t)i + 1;
+	}
+	return true;
+}
+
+bool process_peek_title(pid_t pid, bool command_line, struct buffer *title)
+{
+	if (command_line && !read_title(pid, "cmdline", title))
+		return false;
+	return (command_line && title->len > 0) || read_title(pid, "comm", title);
+}
+
+struct file_id process_peek_program(pid_t pid)
+{
+	char path[64];
+	snprintf(path, sizeof(path), "/proc/%d/exe", pid);
+	struct stat status;
+	return stat(path, &status) == 0 ? file_id_of(&status) : (struct file_id){0};
+}
+
+bool process_is_leader(pid_t pid)
+{
+	// Signal 0 is only a question.
+	return syscall(SYS_tgkill, pid, pid, 0) == 0 || errno != ESRCH;
 }

@@ -7,7 +7,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "libcommon/base/buffer.h"
 #include "libcommon/base/error.h"
+#include "libcommon/base/file_id.h"
 
 struct process {
 	pid_t pid;
@@ -19,6 +21,7 @@ struct process {
 
 struct process_stat {
 	char state;
+	pid_t parent;
 	int cpu;            // where it is running, or last ran
 	int64_t started_ns; // by CLOCK_BOOTTIME
 };
@@ -53,3 +56,17 @@ bool process_read_status(const struct process *process, struct process_status *s
 struct process_times process_read_times(const struct process *process);
 
 bool process_is_alive(const struct process *process);
+
+// These go by number, for a glance at a process that is not worth a handle.
+
+// Fills `stat` for a process that waits to be reaped too, but is false then.
+bool process_peek_stat(pid_t pid, struct process_stat *stat);
+
+// Its name, or its command line with spaces between the words, as pgrep sees them.
+bool process_peek_title(pid_t pid, bool command_line, struct buffer *title);
+
+// All zeros if we may not know.
+struct file_id process_peek_program(pid_t pid);
+
+// Whether the id is a process's, and not only a thread's.
+bool process_is_leader(pid_t pid);

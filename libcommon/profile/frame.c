@@ -34,7 +34,7 @@ static bool frames_equal(const struct frame *a, const struct frame *b)
 	       str_equal(a->opcode, b->opcode);
 }
 
-const struct frame *frame_table_intern(struct frame_table *table, const struct frame *wanted)
+static const struct frame *intern(struct frame_table *table, const struct frame *wanted)
 {
 	const uint64_t hash = hash_frame(wanted);
 	struct table_probe probe = table_probe(&table->frames, hash);
@@ -55,6 +55,16 @@ const struct frame *frame_table_intern(struct frame_table *table, const struct f
 	return frame;
 }
 
+const struct frame *frame_table_intern(struct frame_table *table, const struct frame *wanted)
+{
+	if (!table->lock)
+		return intern(table, wanted);
+	pthread_mutex_lock(table->lock);
+	const struct frame *frame = intern(table, wanted);
+	pthread_mutex_unlock(table->lock);
+	return frame;
+}
+
 size_t frame_table_bytes(const struct frame_table *table)
 {
 	return table->arena.bytes + table_bytes(&table->frames) + table_bytes(&table->strings) +
@@ -63,9 +73,9 @@ size_t frame_table_bytes(const struct frame_table *table)
 
 void frame_table_reset(struct frame_table *table)
 {
-	const uint64_t generation = table->generation + 1;
+	const struct frame_table next = {.generation = table->generation + 1, .lock = table->lock};
 	frame_table_free(table);
-	table->generation = generation;
+	*table = next;
 }
 
 void frame_table_free(struct frame_table *table)

@@ -1,6 +1,7 @@
 // Frames: a place in a program, stored once however many stacks pass through it.
 #pragma once
 
+#include <pthread.h>
 #include <stdint.h>
 
 #include "libcommon/base/arena.h"
@@ -43,6 +44,7 @@ struct frame_table {
 	size_t capacity;
 	// Counts resets. Whatever is cached by frame id or pointer holds for one generation.
 	uint64_t generation;
+	pthread_mutex_t *lock; // set it if several threads intern frames
 	struct table frames;
 	struct table strings;
 	struct arena arena;

@@ -1,11 +1,10 @@
 #include "libcommon/sampler/courier.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 
 #include "libcommon/base/buffer.h"
 #include "libcommon/base/clock.h"
+#include "libcommon/base/thread.h"
 #include "libcommon/sampler/scheduling.h"
 
 #define BATCH_INTERVAL_NS (40 * NS_PER_MS)
@@ -16,10 +15,11 @@ enum {
 	FULL_BYTES = 768 * 1024,
 };
 
-// In the queue, each is followed by its frame pointers.
+// In the queue, each is followed by its frame pointers, its annotations, and their texts.
 struct parcel {
 	struct sample sample;
 	struct stack stack;
+	size_t size; // with all that
 };
 
 struct courier {
@@ -38,16 +38,47 @@ struct courier {
 	bool is_finishing;
 };
 
+static const struct sample *unpack(struct parcel *parcel)
+{
+	const struct frame **frames = (void *)(parcel + 1);
+	struct annotation *notes = (void *)(frames + parcel->stack.depth);
+	const char *text = (const char *)(notes + parcel->sample.annotation_count);
+	for (size_t i = 0; i < parcel->sample.annotation_count; i++) {
+		notes[i].key.data = text;
+		notes[i].value.data = text + notes[i].key.len;
+		text += notes[i].key.len + notes[i].value.len;
+	}
+	parcel->stack.frames = frames;
+	parcel->sample.stack = &parcel->stack;
+	parcel->sample.annotations = notes;
+	return &parcel->sample;
+}
+
+static void pack(struct buffer *queue, const struct sample *sample)
+{
+	static const char padding[_Alignof(struct parcel)];
+	const size_t start = queue->len;
+	const struct parcel parcel = {*sample, *sample->stack, 0};
+	buffer_add(queue, &parcel, sizeof(parcel));
+	buffer_add(queue, parcel.stack.frames, parcel.stack.depth * sizeof(*parcel.stack.frames));
+	buffer_add(queue, sample->annotations,
+	           sample->annotation_count * sizeof(struct annotation));
+	for (size_t i = 0; i < sample->annotation_count; i++) {
+		buffer_add_str(queue, sample->annotations[i].key);
+		buffer_add_str(queue, sample->annotations[i].value);
+	}
+	buffer_add(queue, padding, -queue->len % sizeof(padding));
+	((struct parcel *)(void *)(queue->data + start))->size = queue->len - start;
+}
+
 static bool deliver(struct courier *courier, const struct buffer *batch)
 {
 	const struct sample_sink *sink = &courier->sink;
 	for (size_t offset = 0; offset < batch->len;) {
 		struct parcel *parcel = (void *)(batch->data + offset);
-		parcel->stack.frames = (const void *)(parcel + 1);
-		parcel->sample.stack = &parcel->stack;
-		if (!sink->add(sink->context, &parcel->sample, &courier->failure))
+		if (!sink->add(sink->context, unpack(parcel), &courier->failure))
 			return false;
-		offset += sizeof(*parcel) + parcel->stack.depth * sizeof(*parcel->stack.frames);
+		offset += parcel->size;
 	}
 	return sink->flush(sink->context, &courier->failure);
 }
@@ -115,15 +146,8 @@ struct courier *courier_start(const struct sample_sink *sink, struct error *err)
 	pthread_cond_init(&courier->progress, NULL);
 	pthread_mutex_init(&courier->lock, NULL);
 
-	sigset_t all, saved;
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &saved);
-	const int code = pthread_create(&courier->thread, NULL, run, courier);
-	pthread_sigmask(SIG_SETMASK, &saved, NULL);
-	if (code == 0)
+	if (thread_start(&courier->thread, run, courier, err))
 		return courier;
-
-	error_set_code(err, code, "cannot start a thread: %s", strerror(code));
 	courier_free(courier);
 	return NULL;
 }
@@ -139,15 +163,10 @@ static void hurry(struct courier *courier)
 
 void courier_send(struct courier *courier, const struct sample *sample, int busy_cpu)
 {
-	struct parcel parcel = {*sample, *sample->stack};
-	parcel.sample.annotation_count = 0;
-
 	pthread_mutex_lock(&courier->lock);
 	while (courier->queue.len >= FULL_BYTES)
 		pthread_cond_wait(&courier->progress, &courier->lock);
-	buffer_add(&courier->queue, &parcel, sizeof(parcel));
-	buffer_add(&courier->queue, parcel.stack.frames,
-	           parcel.stack.depth * sizeof(*parcel.stack.frames));
+	pack(&courier->queue, sample);
 	courier->busy_cpu = busy_cpu;
 	if (courier->queue.len >= HURRY_BYTES)
 		hurry(courier);

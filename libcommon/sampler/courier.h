@@ -12,13 +12,16 @@ struct sample_sink {
 	bool (*add)(void *context, const struct sample *sample, struct error *err);
 	bool (*flush)(void *context, struct error *err); // after each batch
 	void *context;
+	// Set by a sink that drops some samples: how many it has kept. It must then keep to the
+	// run's limit itself, since more are on their way by the time it has enough.
+	const _Atomic uint64_t *kept_count;
 };
 
 // Start it before changing the calling thread's affinity or priority.
 struct courier *courier_start(const struct sample_sink *sink, struct error *err);
 
-// Queues a sample without its annotations, waiting if the sink is far behind. Its frames must stay
-// valid until the next drain. `busy_cpu` is the one to keep off, or -1.
+// Queues a sample, waiting if the sink is far behind. Its frames must stay valid until the next
+// drain. `busy_cpu` is the one to keep off, or -1.
 void courier_send(struct courier *courier, const struct sample *sample, int busy_cpu);
 
 // Returns once the sink has had every sample.

@@ -19,6 +19,7 @@ enum {
 	// On a shared CPU, another task may have its turn first.
 	MAX_STEP_ASIDE_NS = 6000000,
 	MAX_DETACHED_READS = 4,
+	MAX_READS_OF_ONE_OF_MANY = 4,
 	// What two task switches and our timer may take from the time between two reads.
 	MAX_HANDOVER_NS = 40000,
 	// In a longer time, interrupts and a hypervisor usually take more than that.
@@ -34,6 +35,48 @@ const char *engine_name(enum engine_kind kind)
 		[ENGINE_PAUSE] = "pause",
 	};
 	return names[kind];
+}
+
+void engine_open(struct engine *engine, enum engine_kind kind, struct target *target,
+                 struct frame_table *frames, const struct stack_style *style,
+                 const struct extras_plan *extras)
+{
+	*engine = (struct engine){
+		.kind = kind,
+		.target = target,
+		.reader = stack_reader_new(&target->php, frames, style),
+		.extras = extras ? extras_new(extras, &target->php) : NULL,
+		.frames = frames,
+		.cpu = -1,
+	};
+}
+
+void engine_close(struct engine *engine)
+{
+	if (engine->extras)
+		extras_free(engine->extras);
+	if (engine->reader)
+		stack_reader_free(engine->reader);
+	engine->extras = NULL;
+	engine->reader = NULL;
+}
+
+static void read_target(struct engine *engine)
+{
+	stack_reader_copy(engine->reader);
+	if (engine->extras)
+		extras_copy(engine->extras, engine->reader);
+}
+
+static bool explain_barred(const struct engine *engine, struct capture *capture, int cpu,
+                           struct error *err)
+{
+	capture->is_barred = true;
+	return engine->kind == ENGINE_AUTO ||
+	       error_set(err,
+	                 "it runs on CPU %d, which this process may not use. Widen our cpuset, or "
+	                 "choose --engine=pause or --engine=remote",
+	                 cpu);
 }
 
 // The cheap proof, for a target that is computing. It was waiting for our CPU at the last read,
@@ -62,7 +105,7 @@ static int copy_on_this_cpu(struct engine *engine, struct capture *capture)
 	const bool count_switches = !engine->was_displaced;
 	const int64_t woke_ns = monotonic_ns();
 	const uint64_t switches = count_switches ? scheduling_switches() : 0;
-	stack_reader_copy(engine->reader);
+	read_target(engine);
 
 	struct process_stat stat = {.cpu = engine->cpu};
 	engine->was_displaced = is_displaced(engine, woke_ns);
@@ -85,16 +128,47 @@ static bool copy_preempting(struct engine *engine, struct capture *capture, stru
 		if (capture->is_guarded || tries == MAX_GUARD_TRIES)
 			return true;
 
-		if ((cpu != engine->cpu || cpu != sched_getcpu()) && !scheduling_move_to(cpu)) {
-			capture->is_barred = true;
-			return engine->kind == ENGINE_AUTO ||
-			       error_set(err,
-			                 "it runs on CPU %d, which this process may not use. Widen "
-			                 "our cpuset, or choose --engine=pause or --engine=remote",
-			                 cpu);
-		}
+		if ((cpu != engine->cpu || cpu != sched_getcpu()) && !scheduling_move_to(cpu))
+			return explain_barred(engine, capture, cpu, err);
 		engine->cpu = cpu;
 	}
+}
+
+// Whether it is asleep, or waiting for the CPU that we are on.
+static bool is_off_cpu(struct engine *engine, struct process_stat *stat)
+{
+	const int cpu = sched_getcpu();
+	if (!process_read_stat(engine->target->process, stat))
+		*stat = (struct process_stat){0};
+	engine->was_asleep = stat->state != 'R';
+	return engine->was_asleep || (stat->cpu == cpu && cpu == sched_getcpu());
+}
+
+// The target sat through the read if it was off its CPU before, and has not been put on one since.
+// The error's code is EXDEV if it must be read from `capture->cpu`.
+static bool copy_in_place(struct engine *engine, struct capture *capture, struct error *err)
+{
+	for (int tries = 0; tries <= MAX_GUARD_TRIES && !capture->is_guarded; tries++) {
+		const struct process_times before = engine->times;
+		struct process_stat stat;
+		const bool is_still = is_off_cpu(engine, &stat);
+		if (!stat.state)
+			return error_set_code(err, ESRCH, "it has ended");
+		if (!is_still && engine->reach == REACH_HAND_OVER) {
+			capture->cpu = stat.cpu;
+			err->code = EXDEV;
+			return false;
+		}
+		read_target(engine);
+		engine->times = process_read_times(engine->target->process);
+		if (!is_still)
+			return engine->reach != REACH_BARRED ||
+			       explain_barred(engine, capture, stat.cpu, err);
+		capture->is_guarded = before.arrivals > 0
+		                              ? engine->times.arrivals == before.arrivals
+		                              : is_off_cpu(engine, &stat);
+	}
+	return true;
 }
 
 static bool copy_pausing(struct engine *engine, struct capture *capture, struct error *err)
@@ -105,7 +179,7 @@ static bool copy_pausing(struct engine *engine, struct capture *capture, struct 
 	struct sleep_watch watch;
 	for (int tries = 0; tries < MAX_GUARD_TRIES && sleep_watch_begin(process, &watch);
 	     tries++) {
-		stack_reader_copy(engine->reader);
+		read_target(engine);
 		if (sleep_watch_held(process, &watch))
 			return true;
 	}
@@ -113,18 +187,27 @@ static bool copy_pausing(struct engine *engine, struct capture *capture, struct 
 	struct pause pause;
 	if (!pause_begin(process, &pause, err))
 		return false;
-	stack_reader_copy(engine->reader);
+	read_target(engine);
 	pause_end(&pause);
 	return true;
 }
 
 static bool copy(struct engine *engine, struct capture *capture, struct error *err)
 {
+	const bool preempts = engine->kind == ENGINE_AUTO || engine->kind == ENGINE_PREEMPT;
+	capture->is_guarded = false;
+	if (engine->is_one_of_many && preempts)
+		return copy_in_place(engine, capture, err);
+	// Nothing else has checked lately that the pid is still this process's.
+	struct process_stat stat;
+	if (engine->is_one_of_many && is_off_cpu(engine, &stat) && !stat.state)
+		return error_set_code(err, ESRCH, "it has ended");
+
 	if (engine->kind == ENGINE_PAUSE)
 		return copy_pausing(engine, capture, err);
-	if (engine->kind != ENGINE_REMOTE && !capture->is_barred)
+	if (preempts && !capture->is_barred)
 		return copy_preempting(engine, capture, err);
-	stack_reader_copy(engine->reader);
+	read_target(engine);
 	return true;
 }
 
@@ -143,6 +226,8 @@ static enum capture_result take(struct engine *engine, struct capture *capture,
                                 enum stack_extent extent)
 {
 	capture->stack = stack_reader_stack(engine->reader, extent);
+	if (engine->extras)
+		capture->notes = extras_annotations(engine->extras, engine->reader);
 	return CAPTURE_TAKEN;
 }
 
@@ -161,10 +246,29 @@ static void let_target_run(const struct process *process, bool was_held_still)
 	}
 }
 
+// One of many may be left waiting for a CPU, and the others must not wait with it.
+static void step_aside(const struct engine *engine, bool was_held_still)
+{
+	if (engine->is_one_of_many)
+		sleep_until(monotonic_ns() + STEP_ASIDE_NS);
+	else
+		let_target_run(engine->target->process, was_held_still);
+}
+
+static struct stack_verdict judge(const struct engine *engine, bool is_guarded)
+{
+	const struct stack_verdict verdict = stack_reader_check(engine->reader, is_guarded);
+	const bool has_stack = verdict.state == STACK_WHOLE || verdict.state == STACK_DOUBTFUL;
+	if (has_stack && engine->extras && !is_guarded &&
+	    !stack_reader_is_same_request(engine->reader))
+		return (struct stack_verdict){.state = STACK_TORN};
+	return verdict;
+}
+
 // Dropping a doubtful stack would under-count short calls, so it is read again, and in the end
 // its sound outer part is kept.
-enum capture_result engine_capture(struct engine *engine, struct capture *capture,
-                                   struct error *err)
+static enum capture_result read_until_sound(struct engine *engine, struct capture *capture,
+                                            struct error *err)
 {
 	*capture = (struct capture){0};
 	uint64_t last_doubt = 0;
@@ -172,12 +276,17 @@ enum capture_result engine_capture(struct engine *engine, struct capture *captur
 
 	for (int reads = 1; reads <= 2 * MAX_READS; reads++) {
 		if (!copy(engine, capture, err))
-			return err->code == ESRCH ? CAPTURE_ENDED : CAPTURE_FAILED;
+			return err->code == ESRCH   ? CAPTURE_ENDED
+			       : err->code == EXDEV ? CAPTURE_ELSEWHERE
+			                            : CAPTURE_FAILED;
 
-		const struct stack_verdict verdict =
-			stack_reader_check(engine->reader, capture->is_guarded);
+		const struct stack_verdict verdict = judge(engine, capture->is_guarded);
+		const bool has_not_moved = verdict.is_detached || verdict.state == STACK_TORN;
+		if (engine->is_one_of_many && capture->is_guarded && has_not_moved &&
+		    reads >= MAX_READS_OF_ONE_OF_MANY)
+			break;
 		if (verdict.is_detached && reads < MAX_DETACHED_READS) {
-			let_target_run(engine->target->process, capture->is_guarded);
+			step_aside(engine, capture->is_guarded);
 			continue;
 		}
 		repeats = verdict.doubt == last_doubt ? repeats + 1 : 1;
@@ -210,4 +319,29 @@ enum capture_result engine_capture(struct engine *engine, struct capture *captur
 		}
 	}
 	return CAPTURE_LOST;
+}
+
+enum capture_result engine_capture(struct engine *engine, struct capture *capture,
+                                   struct error *err)
+{
+	if (!engine->is_one_of_many)
+		return read_until_sound(engine, capture, err);
+
+	// A worker that waits for its database, or for a CPU, is where it was.
+	const struct process_times before = engine->times;
+	engine->times = process_read_times(engine->target->process);
+	engine->queued_ns = engine->times.queued_ns;
+	if (engine->kept.stack && engine->kept_generation == engine->frames->generation &&
+	    before.arrivals > 0 && engine->times.arrivals == before.arrivals &&
+	    engine->times.ran_ns == before.ran_ns) {
+		*capture = engine->kept;
+		return CAPTURE_TAKEN;
+	}
+
+	const enum capture_result result = read_until_sound(engine, capture, err);
+	const bool can_keep = result == CAPTURE_TAKEN && capture->is_guarded && !engine->extras &&
+	                      engine->kind != ENGINE_PAUSE;
+	engine->kept = can_keep ? *capture : (struct capture){0};
+	engine->kept_generation = engine->frames->generation;
+	return result;
 }

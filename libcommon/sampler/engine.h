@@ -6,7 +6,7 @@
 #pragma once
 
 #include "libcommon/sampler/target.h"
-#include "libcommon/zend/stack_reader.h"
+#include "libcommon/zend/extras.h"
 
 enum engine_kind {
 	ENGINE_AUTO,    // preempt, or remote while the target is on a CPU that we may not use
@@ -22,28 +22,58 @@ enum capture_result {
 	CAPTURE_TAKEN,
 	CAPTURE_IDLE,
 	CAPTURE_LOST,
-	CAPTURE_ENDED,    // the process has
-	CAPTURE_REPLACED, // it has run another program
-	CAPTURE_FAILED,   // see the error
+	CAPTURE_ENDED,     // the process has
+	CAPTURE_REPLACED,  // it has run another program
+	CAPTURE_FAILED,    // see the error
+	CAPTURE_ELSEWHERE, // one of many is on another CPU: call again from there
 };
 
 struct capture {
-	const struct stack *stack; // lasts until the next capture
+	const struct stack *stack;           // lasts until the next capture
+	const struct annotation_list *notes; // likewise; may be NULL
+	int cpu;                             // with CAPTURE_ELSEWHERE
 	bool is_guarded;
 	bool is_trimmed; // only the outer part could be believed
 	bool is_barred;  // `auto` could not use the target's CPU
+};
+
+// What `preempt` does with one of many that is runnable on another CPU.
+enum engine_reach {
+	REACH_HAND_OVER,
+	REACH_READ_ANYWAY,
+	REACH_BARRED, // we may not use that CPU
 };
 
 struct engine {
 	enum engine_kind kind;
 	struct target *target;
 	struct stack_reader *reader;
+	struct extras *extras; // or NULL
+	const struct frame_table *frames;
 	int cpu;                    // that the calling thread is pinned to, or -1
 	int64_t guarded_ns;         // when the last read ended, if it was guarded; otherwise 0
 	struct process_times times; // the target's then, or zeros
 	bool was_displaced;         // the last read interrupted it while it was computing
+
+	// For a member of a pool, whose thread has others to serve: it neither moves nor waits
+	// long.
+	bool is_one_of_many;
+	enum engine_reach reach;
+	bool was_asleep;     // at the last read
+	int64_t queued_ns;   // the target's, when last seen
+	struct capture kept; // good for as long as `times` stay the same, if it has a stack
+	uint64_t kept_generation;
 };
 
-// With `preempt`, this pins the calling thread, and the next call should come from the same one.
+// `extras` may be NULL. The target stays the caller's.
+void engine_open(struct engine *engine, enum engine_kind kind, struct target *target,
+                 struct frame_table *frames, const struct stack_style *style,
+                 const struct extras_plan *extras);
+
+// Accepts all zeros too.
+void engine_close(struct engine *engine);
+
+// With `preempt` and a lone target, this pins the calling thread, and the next call should come
+// from the same one.
 enum capture_result engine_capture(struct engine *engine, struct capture *capture,
                                    struct error *err);

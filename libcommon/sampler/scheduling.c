@@ -59,12 +59,17 @@ cpu_set_t scheduling_allowed(void)
 	return allowed;
 }
 
-bool scheduling_move_to(int cpu)
+bool scheduling_pin(pthread_t thread, int cpu)
 {
 	cpu_set_t only;
 	CPU_ZERO(&only);
 	CPU_SET((size_t)cpu, &only);
-	return sched_setaffinity(0, sizeof(only), &only) == 0;
+	return pthread_setaffinity_np(thread, sizeof(only), &only) == 0;
+}
+
+bool scheduling_move_to(int cpu)
+{
+	return scheduling_pin(pthread_self(), cpu);
 }
 
 void scheduling_avoid(const cpu_set_t *allowed, int cpu)

@@ -1,6 +1,7 @@
 // Where and how promptly the calling thread runs.
 #pragma once
 
+#include <pthread.h>
 #include <sched.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -18,6 +19,9 @@ cpu_set_t scheduling_allowed(void);
 
 // Returns on that CPU, or false if our cpuset excludes it.
 bool scheduling_move_to(int cpu);
+
+// The same for another thread.
+bool scheduling_pin(pthread_t thread, int cpu);
 
 // Keeps to the CPUs in `allowed` other than `cpu`, if there are any.
 void scheduling_avoid(const cpu_set_t *allowed, int cpu);

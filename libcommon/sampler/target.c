@@ -5,10 +5,48 @@
 #include "libcommon/base/clock.h"
 #include "libcommon/process/refusal.h"
 #include "libcommon/space/live.h"
+#include "libcommon/zend/self_check.h"
 
 #define YOUTH_NS NS_PER_SECOND
 #define MIN_POLL_NS (NS_PER_MS / 2)
 #define MAX_POLL_NS (20 * NS_PER_MS)
+
+// A forked worker has everything where its siblings have it.
+static bool is_like_recent(struct target *target, const struct attach_memory *memory,
+                           struct file_id program)
+{
+	for (size_t i = 0; i < MIN(memory->count, ARRAY_LENGTH(memory->recent)); i++) {
+		struct interpreter php = memory->recent[i].php;
+		php.space = target->space;
+		if (file_id_equal(memory->recent[i].program, program) && !self_check(&php)) {
+			target->php = php;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool find_php(struct target *target, const struct attach_options *options, struct error *err)
+{
+	struct attach_memory *memory = options->memory;
+	struct interpreter_hints hints = options->hints;
+	struct file_id program = {0};
+	if (memory) {
+		hints.symbols = &memory->symbols;
+		program = process_peek_program(target->process->pid);
+		if (is_like_recent(target, memory, program))
+			return true;
+	}
+	if (!interpreter_locate(target->space, &hints, &target->php, err) ||
+	    (!options->address_only && !interpreter_identify(&target->php, &hints, err)))
+		return false;
+	if (memory && program.inode) {
+		const size_t place = memory->count++ % ARRAY_LENGTH(memory->recent);
+		memory->recent[place].program = program;
+		memory->recent[place].php = target->php;
+	}
+	return true;
+}
 
 static bool try_attach(struct target *target, const struct attach_options *options,
                        struct error *err)
@@ -18,8 +56,7 @@ static bool try_attach(struct target *target, const struct attach_options *optio
 	space->failure = 0;
 	space_read_pointer(space, 0);
 
-	if (!space->failure && interpreter_locate(space, &options->hints, &target->php, err) &&
-	    (options->address_only || interpreter_identify(&target->php, &options->hints, err)))
+	if (!space->failure && find_php(target, options, err))
 		return true;
 	if (space->failure == ESRCH)
 		return error_set_code(err, ENOEXEC, "not a PHP process: it is part of the kernel");
@@ -28,15 +65,21 @@ static bool try_attach(struct target *target, const struct attach_options *optio
 	return false;
 }
 
+static int64_t end_of_youth(const struct target *target, enum attach_patience patience)
+{
+	struct process_stat stat;
+	int64_t age = 0;
+	if ((patience == ATTACH_WAIT_IF_YOUNG || patience == ATTACH_DO_NOT_WAIT) &&
+	    process_read_stat(target->process, &stat))
+		age = MAX(clock_ns(CLOCK_BOOTTIME) - stat.started_ns, 0);
+	return monotonic_ns() + YOUTH_NS - age;
+}
+
 static int64_t patience_deadline(const struct target *target, enum attach_patience patience)
 {
 	if (patience == ATTACH_WAIT_FOR_EVER)
 		return INT64_MAX;
-	struct process_stat stat;
-	int64_t age = 0;
-	if (patience == ATTACH_WAIT_IF_YOUNG && process_read_stat(target->process, &stat))
-		age = MAX(clock_ns(CLOCK_BOOTTIME) - stat.started_ns, 0);
-	return monotonic_ns() + YOUTH_NS - age;
+	return patience == ATTACH_DO_NOT_WAIT ? 0 : end_of_youth(target, patience);
 }
 
 // `seen` is the last failure while the process was alive. Its code is 0 if there was none.
@@ -81,8 +124,10 @@ struct target *target_attach(pid_t pid, const struct attach_options *options, st
 	struct target *target = xcalloc(1, sizeof(*target));
 	target->space = live_space_open(pid);
 	target->process = process_open(pid, err);
-	if (target->process && attach_patiently(target, options, err))
+	if (target->process && attach_patiently(target, options, err)) {
+		target->grown_ns = end_of_youth(target, options->patience);
 		return target;
+	}
 
 	error_prefix(err, "pid %d", pid);
 	target_free(target);
@@ -95,4 +140,9 @@ void target_free(struct target *target)
 		process_close(target->process);
 	space_close(target->space);
 	free(target);
+}
+
+void attach_memory_free(struct attach_memory *memory)
+{
+	symbol_cache_free(&memory->symbols);
 }

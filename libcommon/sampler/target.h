@@ -10,18 +10,33 @@ struct target {
 	struct process *process;
 	struct space *space;
 	struct interpreter php;
+	int64_t grown_ns; // until this monotonic time, it may be idle only because PHP is starting
 };
 
 enum attach_patience {
 	ATTACH_WAIT_IF_YOUNG, // until the process is a second old
 	ATTACH_WAIT_A_SECOND, // for one that has just replaced its program
 	ATTACH_WAIT_FOR_EVER, // until it ends
+	ATTACH_DO_NOT_WAIT,
 };
+
+// What earlier attaches found, which spares a pool's workers the search. All zeros is empty.
+struct attach_memory {
+	struct symbol_cache symbols;
+	struct {
+		struct file_id program;
+		struct interpreter php;
+	} recent[16];
+	size_t count; // of all that were ever added
+};
+
+void attach_memory_free(struct attach_memory *memory);
 
 struct attach_options {
 	struct interpreter_hints hints;
 	// A new process may not be PHP yet, or PHP may still be starting.
 	enum attach_patience patience;
+	struct attach_memory *memory;        // may be NULL
 	bool address_only;                   // a version that we do not know will do
 	const volatile sig_atomic_t *cancel; // ends the wait when not 0; may be NULL
 };

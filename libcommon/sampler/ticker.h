@@ -12,6 +12,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum {
+	// A target that waits for a CPU this much of the time is sharing one.
+	TICKER_SHARED_PERCENT = 15,
+};
+
 struct ticker {
 	bool is_cpu_shared; // the owner keeps this up to date
 	int64_t due_ns;     // of the next tick

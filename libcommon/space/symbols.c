@@ -3,6 +3,15 @@
 #include <gelf.h>
 #include <unistd.h>
 
+enum {
+	MAX_CACHED_FILES = 4096,
+};
+
+struct cached_file {
+	struct file_id id;
+	struct symbol symbols[]; // as if the file were mapped at 0
+};
+
 // How far the loader moved the file from the addresses that it names.
 static bool find_load_bias(Elf *elf, const struct mapping *mapping, uint64_t *bias)
 {
@@ -46,19 +55,61 @@ static void search_file(Elf *elf, const struct mapping *mapping, struct symbol *
 	}
 }
 
-bool symbols_find(struct space *space, const struct mapping *mapping, struct symbol *symbols,
-                  size_t count)
+static void read_file(int fd, const struct mapping *mapping, struct symbol *symbols, size_t count)
 {
-	const int fd = space_open_mapped_file(space, mapping);
-	if (fd < 0)
-		return false;
-
 	// Read, not mapped: a file that shrinks under us must not raise SIGBUS.
 	elf_version(EV_CURRENT);
 	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
 	if (elf && elf_kind(elf) == ELF_K_ELF)
 		search_file(elf, mapping, symbols, count);
 	elf_end(elf);
+}
+
+static const struct cached_file *read_once(struct symbol_cache *cache, int fd, struct file_id id,
+                                           const struct symbol *symbols, size_t count)
+{
+	const uint64_t hash = hash_bytes(&id, sizeof(id), 0);
+	struct table_probe probe = table_probe(&cache->files, hash);
+	for (const struct cached_file *known; (known = table_next(&probe));)
+		if (file_id_equal(known->id, id))
+			return known;
+
+	if (cache->files.count >= MAX_CACHED_FILES)
+		symbol_cache_free(cache);
+	struct cached_file *file =
+		arena_alloc(&cache->arena, sizeof(*file) + count * sizeof(*symbols));
+	file->id = id;
+	for (size_t i = 0; i < count; i++)
+		file->symbols[i] = (struct symbol){symbols[i].name, 0};
+	read_file(fd, &(struct mapping){0}, file->symbols, count);
+	table_add(&cache->files, hash, file);
+	return file;
+}
+
+bool symbols_find(struct space *space, const struct mapping *mapping, struct symbol *symbols,
+                  size_t count, struct symbol_cache *cache)
+{
+	const int fd = space_open_mapped_file(space, mapping);
+	if (fd < 0)
+		return false;
+
+	struct stat status;
+	if (cache && fstat(fd, &status) == 0) {
+		const struct cached_file *file =
+			read_once(cache, fd, file_id_of(&status), symbols, count);
+		for (size_t i = 0; i < count; i++)
+			if (!symbols[i].addr && file->symbols[i].addr)
+				symbols[i].addr = mapping->start + file->symbols[i].addr;
+	} else {
+		read_file(fd, mapping, symbols, count);
+	}
 	close(fd);
 	return true;
+}
+
+void symbol_cache_free(struct symbol_cache *cache)
+{
+	table_free(&cache->files);
+	arena_free(&cache->arena);
+	*cache = (struct symbol_cache){0};
 }

@@ -1,6 +1,8 @@
 // Addresses of the variables that a mapped ELF file defines.
 #pragma once
 
+#include "libcommon/base/file_id.h"
+#include "libcommon/base/hash.h"
 #include "libcommon/space/space.h"
 
 struct symbol {
@@ -8,7 +10,17 @@ struct symbol {
 	remote_addr addr; // 0 until found
 };
 
+// What files were found to define, for searches that all ask for the same names. All zeros is
+// empty.
+struct symbol_cache {
+	struct table files;
+	struct arena arena;
+};
+
+void symbol_cache_free(struct symbol_cache *cache);
+
 // Sets the address of each symbol that has none yet and that the file defines. `mapping` is the
-// one that holds the file's first byte. Returns false if the file cannot be opened.
+// one that holds the file's first byte. Returns false if the file cannot be opened. `cache` may
+// be NULL.
 bool symbols_find(struct space *space, const struct mapping *mapping, struct symbol *symbols,
-                  size_t count);
+                  size_t count, struct symbol_cache *cache);

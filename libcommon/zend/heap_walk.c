@@ -150,7 +150,8 @@ static void describe_calls(const struct interpreter *php, struct heap_summary *s
 {
 	AUTO(frame_table_free) struct frame_table frames = {0};
 	AUTO(stack_reader_free)
-	struct stack_reader *reader = stack_reader_new(php, &frames, UINT32_MAX);
+	struct stack_reader *reader =
+		stack_reader_new(php, &frames, &(struct stack_style){.max_depth = UINT32_MAX});
 	stack_reader_copy(reader);
 	const enum stack_state state = stack_reader_check(reader, true).state;
 	if (state != STACK_WHOLE && state != STACK_DOUBTFUL) {

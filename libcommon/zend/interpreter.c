@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "libcommon/space/symbols.h"
 #include "libcommon/zend/self_check.h"
 #include "libcommon/zend/values.h"
 
@@ -51,14 +50,14 @@ static enum search_rank rank_of(const struct mapping_list *list, size_t index)
 
 // Returns the path of a likely file that could not be opened, or NULL.
 static const char *search_files(struct space *space, const struct mapping_list *list,
-                                struct symbol *symbols)
+                                struct symbol *symbols, struct symbol_cache *cache)
 {
 	const char *unopened = NULL;
 	for (enum search_rank rank = RANK_PROGRAM; rank < RANK_NEVER; rank++) {
 		for (size_t i = 0; i < list->count; i++) {
 			if (rank_of(list, i) != rank)
 				continue;
-			if (!symbols_find(space, &list->items[i], symbols, SYMBOL_COUNT) &&
+			if (!symbols_find(space, &list->items[i], symbols, SYMBOL_COUNT, cache) &&
 			    rank != RANK_OTHER)
 				unopened = list->items[i].path;
 			if (symbols[MODULE_REGISTRY].addr && symbols[SAPI_GLOBALS].addr &&
@@ -96,13 +95,13 @@ bool interpreter_locate(struct space *space, const struct interpreter_hints *hin
 		[EXECUTOR_GLOBALS] = {"executor_globals", hints->executor_globals},
 		[EXECUTOR_GLOBALS_ID] = {"executor_globals_id", 0},
 		[COMPILER_GLOBALS] = {"compiler_globals", 0},
-		[SAPI_GLOBALS] = {"sapi_globals", 0},
+		[SAPI_GLOBALS] = {"sapi_globals", hints->sapi_globals},
 		[BASIC_GLOBALS] = {"basic_globals", 0},
 		[OUTPUT_GLOBALS] = {"output_globals", 0},
 		[MODULE_REGISTRY] = {"module_registry", 0},
 		[FRAMELESS_FUNCTIONS] = {"zend_flf_functions", 0},
 	};
-	const char *unopened = search_files(space, &list, symbols);
+	const char *unopened = search_files(space, &list, symbols, hints->symbols);
 	if (symbols[EXECUTOR_GLOBALS_ID].addr)
 		return error_set_code(
 			err, ENOTSUP,

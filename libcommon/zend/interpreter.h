@@ -1,7 +1,7 @@
 // Finding PHP in an address space, and which PHP it is.
 #pragma once
 
-#include "libcommon/space/space.h"
+#include "libcommon/space/symbols.h"
 #include "libcommon/zend/layout.h"
 
 struct interpreter {
@@ -22,6 +22,8 @@ struct interpreter {
 struct interpreter_hints {
 	const struct layout *layout;  // or NULL
 	remote_addr executor_globals; // or 0
+	remote_addr sapi_globals;     // or 0
+	struct symbol_cache *symbols; // or NULL; not the user's, but from earlier searches
 };
 
 // Finds the addresses, from the symbols of the mapped files. The error's code is ENOEXEC if no

@@ -1,14 +1,12 @@
 #include "libcommon/zend/stack_reader.h"
 
-#include "libcommon/zend/call_fit.h"
-
 enum {
 	// A name is read once, but printed for each frame of a recursion.
 	MAX_TEXT_BYTES = 64 * 1024 * 1024,
 };
 
 struct stack_reader {
-	uint32_t max_depth;
+	struct stack_style style;
 	uint64_t generation; // of the frame table, when the memo was filled
 	struct vm_chain chain;
 	enum chain_state chain_state;
@@ -18,14 +16,16 @@ struct stack_reader {
 	size_t first_sound;
 	const struct frame **frames;
 	size_t frame_capacity;
+	uint32_t *places; // in `frames`, of each frame of the chain
+	size_t place_capacity;
 	struct stack stack;
 };
 
 struct stack_reader *stack_reader_new(const struct interpreter *php, struct frame_table *frames,
-                                      uint32_t max_depth)
+                                      const struct stack_style *style)
 {
 	struct stack_reader *reader = xcalloc(1, sizeof(*reader));
-	reader->max_depth = max_depth;
+	reader->style = *style;
 	reader->resolver.php = php;
 	reader->resolver.frames = frames;
 	return reader;
@@ -37,6 +37,7 @@ void stack_reader_free(struct stack_reader *reader)
 	resolver_free(&reader->resolver);
 	free(reader->sites);
 	free(reader->frames);
+	free(reader->places);
 	free(reader);
 }
 
@@ -51,7 +52,7 @@ void stack_reader_copy(struct stack_reader *reader)
 	struct vm_chain *chain = &reader->chain;
 
 	// Hidden frames are at most every other one. The rest is for an inner end that is trimmed.
-	const size_t max_frames = 2 * (size_t)MIN(reader->max_depth, SAMPLE_MAX_DEPTH) + 16;
+	const size_t max_frames = 2 * (size_t)MIN(reader->style.max_depth, SAMPLE_MAX_DEPTH) + 16;
 	reader->chain_state = vm_chain_read(chain, resolver->php, &resolver->queue, max_frames);
 	if (reader->chain_state == CHAIN_EMPTY || resolver_is_overspent(resolver) ||
 	    reader->generation != resolver->frames->generation) {
@@ -73,7 +74,7 @@ void stack_reader_copy(struct stack_reader *reader)
 	resolver_finish(resolver);
 }
 
-static struct call_end end_at(const struct stack_reader *reader, size_t index)
+struct call_end stack_reader_call(const struct stack_reader *reader, size_t index)
 {
 	return (struct call_end){&reader->chain.frames[index], reader->sites[index]};
 }
@@ -81,7 +82,7 @@ static struct call_end end_at(const struct stack_reader *reader, size_t index)
 // Everything PHP runs begins with a call from C. A chain that ends elsewhere has lost its root.
 static bool is_root(const struct stack_reader *reader, size_t index)
 {
-	const struct call_end end = end_at(reader, index);
+	const struct call_end end = stack_reader_call(reader, index);
 	return end.site->frame && (reader->chain_state == CHAIN_CUT ||
 	                           end.frame->call_info & reader->resolver.php->layout->call_top);
 }
@@ -108,8 +109,8 @@ static struct stack_verdict check_calls(struct stack_reader *reader, bool held_s
 
 	const enum fit_test test = held_still ? FIT_BY_OPCODE : FIT_BY_NAME;
 	while (outer > 0 && (repeats_call(reader, outer - 1) ||
-	                     call_fits(&reader->resolver, end_at(reader, outer),
-	                               end_at(reader, outer - 1), test)))
+	                     call_fits(&reader->resolver, stack_reader_call(reader, outer),
+	                               stack_reader_call(reader, outer - 1), test)))
 		outer--;
 	reader->first_sound = outer;
 
@@ -128,7 +129,7 @@ static bool is_detached(const struct stack_reader *reader)
 {
 	if (reader->chain_state != CHAIN_ENDED || reader->chain.count == 0)
 		return false;
-	const struct call_end last = end_at(reader, reader->chain.count - 1);
+	const struct call_end last = stack_reader_call(reader, reader->chain.count - 1);
 	const bool is_fiber_base =
 		last.frame->function && last.site->function->kind == FUNCTION_HIDDEN;
 	return is_fiber_base || last.frame->call_info & PHP_CALL_GENERATOR;
@@ -184,18 +185,22 @@ const struct stack *stack_reader_stack(struct stack_reader *reader, enum stack_e
 {
 	RESERVE(reader->frames, reader->frame_capacity, 2 * reader->chain.count);
 	uint32_t depth = 0;
-	for (size_t i = extent == STACK_ALL ? 0 : reader->first_sound; i < reader->chain.count;
-	     i++) {
+	RESERVE(reader->places, reader->place_capacity, reader->chain.count);
+	const size_t first = extent == STACK_ALL ? 0 : reader->first_sound;
+	for (size_t i = 0; i < first; i++)
+		reader->places[i] = STACK_NOT_SHOWN;
+	for (size_t i = first; i < reader->chain.count; i++) {
 		const struct site *site = reader->sites[i];
 		if (site->frameless && is_in_frameless_call(reader, i))
 			reader->frames[depth++] = site->frameless;
+		reader->places[i] = site->frame ? depth : STACK_NOT_SHOWN;
 		if (site->frame)
 			reader->frames[depth++] = site->frame;
 		else if (site->function->kind == FUNCTION_INVALID)
 			reader->frames[depth++] = marker(reader, STR("<unknown>"));
 	}
 
-	depth = MIN(depth, reader->max_depth);
+	depth = MIN(depth, reader->style.max_depth);
 	const uint32_t fitting = count_fitting(reader, depth);
 	if (fitting < depth) {
 		depth = fitting;
@@ -203,4 +208,31 @@ const struct stack *stack_reader_stack(struct stack_reader *reader, enum stack_e
 	}
 	reader->stack = (struct stack){.frames = reader->frames, .depth = depth};
 	return &reader->stack;
+}
+
+void stack_reader_forget(struct stack_reader *reader)
+{
+	if (reader->chain_state != CHAIN_EMPTY)
+		memo_forget_all(&reader->resolver.memo);
+	reader->chain_state = CHAIN_EMPTY;
+}
+
+bool stack_reader_is_same_request(const struct stack_reader *reader)
+{
+	const struct interpreter *php = reader->resolver.php;
+	return !php->sapi_globals ||
+	       space_read_pointer(php->space, php->sapi_globals + php->layout->sg_request_time) ==
+	               reader->chain.request;
+}
+
+size_t stack_reader_call_count(const struct stack_reader *reader)
+{
+	const bool is_read = reader->chain_state == CHAIN_ENDED || reader->chain_state == CHAIN_CUT;
+	return is_read && !resolver_is_overspent(&reader->resolver) ? reader->chain.count : 0;
+}
+
+uint32_t stack_reader_place_of(const struct stack_reader *reader, size_t index)
+{
+	return reader->places[index] < reader->stack.depth ? reader->places[index]
+	                                                   : STACK_NOT_SHOWN;
 }

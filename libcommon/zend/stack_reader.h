@@ -6,7 +6,7 @@
 #pragma once
 
 #include "libcommon/profile/sample.h"
-#include "libcommon/zend/interpreter.h"
+#include "libcommon/zend/call_fit.h"
 
 enum stack_state {
 	STACK_IDLE,       // no PHP code is running
@@ -31,10 +31,14 @@ enum stack_extent {
 	STACK_ALL,
 };
 
-// Keeps the innermost `max_depth` frames, and interns them in `frames`. The owner may reset that
-// table between stacks. Past SAMPLE_MAX_DEPTH, or 64 MiB as text, the outermost frame is <elided>.
+struct stack_style {
+	uint32_t max_depth; // keeps the innermost so many frames
+};
+
+// Interns the frames in `frames`. The owner may reset that table between stacks.
+// Past SAMPLE_MAX_DEPTH, or 64 MiB as text, the outermost frame is <elided>.
 struct stack_reader *stack_reader_new(const struct interpreter *php, struct frame_table *frames,
-                                      uint32_t max_depth);
+                                      const struct stack_style *style);
 
 void stack_reader_free(struct stack_reader *reader);
 DEFINE_AUTO_POINTER(struct stack_reader, stack_reader_free)
@@ -47,3 +51,18 @@ struct stack_verdict stack_reader_check(struct stack_reader *reader, bool held_s
 
 // For a whole or doubtful stack. The result lasts until the next copy.
 const struct stack *stack_reader_stack(struct stack_reader *reader, enum stack_extent extent);
+
+// Tells the reader that PHP was seen between requests.
+void stack_reader_forget(struct stack_reader *reader);
+
+// Reads again: whether the request of the last copy is still the one being served.
+bool stack_reader_is_same_request(const struct stack_reader *reader);
+
+// PHP's own frames in the last copy, innermost first. There are none if it was empty or broken.
+size_t stack_reader_call_count(const struct stack_reader *reader);
+struct call_end stack_reader_call(const struct stack_reader *reader, size_t index);
+
+#define STACK_NOT_SHOWN UINT32_MAX
+
+// The place of such a frame in the last result of stack_reader_stack(), or STACK_NOT_SHOWN.
+uint32_t stack_reader_place_of(const struct stack_reader *reader, size_t index);

@@ -1,0 +1,24 @@
+// Chooses processes as pgrep does, or by a pattern over their command lines.
+#pragma once
+
+#include "libcommon/base/error.h"
+#include "libcommon/process/pid_watch.h"
+
+// The arguments are split at blanks, with the shell's quotes and backslash but nothing else of it.
+// The usual options are applied here, one process at a time. For any other, pgrep itself is run
+// twice a second. Uses getopt(), and leaves it to be started anew.
+struct selector *selector_from_pgrep(const char *arguments, struct error *err);
+
+// PCRE. The source must outlive the selector.
+struct selector *selector_from_pattern(const char *source, struct error *err);
+
+void selector_free(struct selector *selector);
+DEFINE_AUTO_POINTER(struct selector, selector_free)
+
+// Fails if pgrep is needed, and is missing or refuses the arguments.
+bool selector_begin(struct selector *selector, struct error *err);
+
+bool selector_matches(struct selector *selector, pid_t pid);
+
+// Does not wait. If pgrep has given a new answer, visits the processes in it.
+void selector_refresh(struct selector *selector, pid_visit_fn *visit, void *context);

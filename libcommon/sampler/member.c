@@ -1,0 +1,136 @@
+#include "libcommon/sampler/member.h"
+
+#include <sched.h>
+
+enum {
+	MAX_HOPS = 3,
+	MAX_CREDIT_PERIODS = 4,
+};
+
+struct member *member_new(const struct pool_rules *rules, struct target *target)
+{
+	struct member *member = xcalloc(1, sizeof(*member));
+	*member = (struct member){.rules = rules, .target = target};
+	return member;
+}
+
+void member_free(struct member *member)
+{
+	engine_close(&member->engine);
+	target_free(member->target);
+	free(member->failure);
+	free(member);
+}
+
+static void open_engine(struct member *member)
+{
+	struct run *run = member->rules->run;
+	engine_open(&member->engine, run->options->engine, member->target, &run->frames,
+	            &run->options->style, run->options->extras);
+	member->engine.is_one_of_many = true;
+	const struct process_times times = process_read_times(member->target->process);
+	member->queued_ns = times.queued_ns;
+	member->ran_ns = times.ran_ns;
+}
+
+static enum capture_result capture(struct member *member, struct error *err)
+{
+	for (enum engine_reach reach = REACH_HAND_OVER;;) {
+		if (member->hops++ >= MAX_HOPS && reach == REACH_HAND_OVER)
+			reach = REACH_READ_ANYWAY;
+		member->engine.reach = reach;
+		const enum capture_result result =
+			engine_capture(&member->engine, &member->capture, err);
+		// From here on the member may be another thread's.
+		if (result != CAPTURE_ELSEWHERE ||
+		    crew_hand(member->rules->crew, member->capture.cpu, member))
+			return result;
+		reach = REACH_BARRED;
+	}
+}
+
+void member_read(void *item)
+{
+	struct member *member = item;
+	const bool by_cpu_time = member->rules->run->options->by_cpu_time;
+	if (member->must_have_run &&
+	    process_read_times(member->target->process).ran_ns == member->ran_ns) {
+		member->result = CAPTURE_IDLE;
+		return;
+	}
+	member->must_have_run = false;
+
+	struct error err;
+	const enum capture_result result = capture(member, &err);
+	if (result == CAPTURE_ELSEWHERE)
+		return;
+	const bool has_gone_to_sleep = result == CAPTURE_TAKEN && member->engine.was_asleep;
+	member->result = by_cpu_time && has_gone_to_sleep ? CAPTURE_IDLE : result;
+	if (result == CAPTURE_FAILED) {
+		member->failure = xcalloc(1, sizeof(err));
+		*member->failure = err;
+	}
+}
+
+// Without a thread on its CPU, all that we know is how much it has run.
+static void read_if_due(struct member *member)
+{
+	const int64_t period_ns = member->rules->run->options->period_ns;
+	member->must_have_run = false;
+	if (member->credit_ns < period_ns / 2)
+		return;
+	member->credit_ns -= period_ns;
+	member_read(member);
+}
+
+// A sample for each tick at which it is on a CPU. The kernel says only that it is runnable, and
+// in a crowd that is not the same. But it brings a task's time up to date when the task is
+// displaced, so the one whose time then changes is the one that was running.
+static bool look_by_cpu_time(struct member *member)
+{
+	const struct pool_rules *rules = member->rules;
+	const struct process *process = member->target->process;
+	struct process_stat stat;
+	if (!process_read_stat(process, &stat)) {
+		member->result = CAPTURE_ENDED;
+		return true;
+	}
+	if (stat.state != 'R')
+		return true;
+
+	const struct process_times times = process_read_times(process);
+	member->engine.queued_ns = times.queued_ns;
+	member->credit_ns = MIN(member->credit_ns + times.ran_ns - member->ran_ns,
+	                        MAX_CREDIT_PERIODS * rules->run->options->period_ns);
+	member->ran_ns = times.ran_ns;
+	member->must_have_run = rules->is_crowded && times.arrivals > 0;
+	if (stat.cpu == sched_getcpu() && member->must_have_run)
+		return false;
+	if (stat.cpu == sched_getcpu())
+		member_read(member);
+	else if (!crew_hand(rules->crew, stat.cpu, member))
+		read_if_due(member);
+	return true;
+}
+
+bool member_look(struct member *member)
+{
+	const struct interpreter *php = &member->target->php;
+	member->hops = 0;
+	member->result = CAPTURE_IDLE;
+	remote_addr current;
+	if (space_read(php->space, php->executor_globals + php->layout->eg_current_execute_data,
+	               &current, sizeof(current)) &&
+	    !current) {
+		if (member->engine.reader)
+			stack_reader_forget(member->engine.reader);
+		return true;
+	}
+
+	if (!member->engine.reader)
+		open_engine(member);
+	if (member->rules->run->options->by_cpu_time)
+		return look_by_cpu_time(member);
+	member_read(member);
+	return true;
+}

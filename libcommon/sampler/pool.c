@@ -1,0 +1,199 @@
+#include "libcommon/sampler/pool.h"
+
+#include "libcommon/base/clock.h"
+#include "libcommon/sampler/member.h"
+#include "libcommon/zend/self_check.h"
+
+#define MAX_SLEEP_NS (50 * NS_PER_MS)
+#define CROWD_WINDOW_NS (100 * NS_PER_MS)
+// Long enough for the kernel to put a task back on the CPU that we leave.
+#define MOMENT_NS (50 * NS_PER_US)
+
+enum {
+	MAX_FRAME_TABLE_BYTES = 8 * 1024 * 1024,
+	// Time spent waiting for a CPU passes for CPU time, up to this share of one core.
+	CROWDED_PERCENT = 2,
+};
+
+struct member_list {
+	struct member **items;
+	size_t count;
+	size_t capacity;
+};
+
+struct pool {
+	struct run run;
+	struct pool_rules rules;
+	struct scout *scout;
+	struct member_list members;
+	struct member_list waiting; // for us to leave this CPU
+	size_t next_to_check;
+	int64_t window_start_ns;
+	pthread_mutex_t frames_lock;
+};
+
+static void add_member(struct member_list *list, struct member *member)
+{
+	RESERVE(list->items, list->capacity, list->count + 1);
+	list->items[list->count++] = member;
+}
+
+static void on_join(void *context, struct target *target)
+{
+	struct pool *pool = context;
+	add_member(&pool->members, member_new(&pool->rules, target));
+	pool->run.counts->processes++;
+}
+
+static void on_leave(void *context, pid_t pid)
+{
+	struct member_list *members = &((struct pool *)context)->members;
+	size_t count = 0;
+	for (size_t i = 0; i < members->count; i++) {
+		if (members->items[i]->target->process->pid == pid)
+			member_free(members->items[i]);
+		else
+			members->items[count++] = members->items[i];
+	}
+	members->count = count;
+}
+
+static void on_refusal(void *context, const char *message)
+{
+	struct pool *pool = context;
+	pool->run.counts->refusals++;
+	if (message)
+		pool->run.options->warn(message);
+}
+
+// Those that were busy come first, so that they are read close to the tick.
+static void look_at_members(struct pool *pool)
+{
+	struct member_list *members = &pool->members;
+	size_t busy = 0;
+	for (size_t i = 0; i < members->count; i++) {
+		struct member *member = members->items[i];
+		if (member->result == CAPTURE_IDLE)
+			continue;
+		members->items[i] = members->items[busy];
+		members->items[busy++] = member;
+	}
+
+	pool->waiting.count = 0;
+	for (size_t i = 0; i < members->count; i++)
+		if (!member_look(members->items[i]))
+			add_member(&pool->waiting, members->items[i]);
+	if (pool->waiting.count > 0)
+		sleep_until(monotonic_ns() + MOMENT_NS);
+	for (size_t i = 0; i < pool->waiting.count; i++)
+		member_read(pool->waiting.items[i]);
+	crew_wait(pool->rules.crew);
+}
+
+// Without address randomisation, a new program has memory where the old one's globals were, and
+// looks idle or torn for ever. One member is checked for that at each tick.
+static void check_next_member(struct pool *pool)
+{
+	struct member *member = pool->members.items[pool->next_to_check++ % pool->members.count];
+	if ((member->result == CAPTURE_IDLE || member->result == CAPTURE_LOST) &&
+	    !self_check_globals(&member->target->php))
+		member->result = CAPTURE_REPLACED;
+}
+
+static void record_members(struct pool *pool, int64_t woke_ns)
+{
+	struct member_list *members = &pool->members;
+	size_t count = 0;
+	for (size_t i = 0; i < members->count; i++) {
+		struct member *member = members->items[i];
+		const enum capture_result result = member->result;
+		if (result == CAPTURE_TAKEN || result == CAPTURE_IDLE || result == CAPTURE_LOST) {
+			run_record(&pool->run, member->target, result, &member->capture, woke_ns,
+			           -1);
+			members->items[count++] = member;
+		} else {
+			scout_release(pool->scout, member->target->process->pid, member->failure);
+			member_free(member);
+		}
+	}
+	members->count = count;
+}
+
+static void judge_crowding(struct pool *pool, int64_t now)
+{
+	const int64_t window_ns = now - pool->window_start_ns;
+	if (window_ns < CROWD_WINDOW_NS)
+		return;
+	int64_t queued_ns = 0;
+	for (size_t i = 0; i < pool->members.count; i++) {
+		struct member *member = pool->members.items[i];
+		queued_ns += MAX(member->engine.queued_ns - member->queued_ns, 0);
+		member->queued_ns = MAX(member->queued_ns, member->engine.queued_ns);
+	}
+	pool->rules.is_crowded = queued_ns * 100 > window_ns * CROWDED_PERCENT;
+	pool->run.ticker.is_cpu_shared = queued_ns * 100 > window_ns * TICKER_SHARED_PERCENT;
+	pool->window_start_ns = now;
+}
+
+static void serve_tick(struct pool *pool, int64_t woke_ns)
+{
+	struct run *run = &pool->run;
+	const int64_t spent_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	if (pool->members.count > 0) {
+		look_at_members(pool);
+		check_next_member(pool);
+		record_members(pool, woke_ns);
+	}
+	run_bound_frames(run, MAX_FRAME_TABLE_BYTES);
+	judge_crowding(pool, woke_ns);
+
+	// This thread looks at every member, so no other works longer.
+	const int64_t work_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - spent_ns;
+	const uint64_t skipped = ticker_advance(&run->ticker, work_ns, monotonic_ns(), run->end_ns);
+	if (!run_is_over(run))
+		run->counts->missed += skipped * pool->members.count;
+}
+
+static void run_ticks(struct pool *pool)
+{
+	struct run *run = &pool->run;
+	pool->window_start_ns = monotonic_ns();
+	for (int64_t now = monotonic_ns(); !run_is_over(run) && now < run->end_ns;
+	     now = monotonic_ns()) {
+		// A worker that was born since the last tick is in time for this one.
+		scout_look_for_new(pool->scout, now);
+		if (now >= run->ticker.due_ns)
+			serve_tick(pool, now);
+		scout_sweep(pool->scout, now);
+		run->counts->has_ended = scout_is_exhausted(pool->scout);
+		if (run->counts->has_ended || run_is_over(run))
+			break;
+		const int64_t until = MIN(run->ticker.due_ns, run->end_ns);
+		sleep_until(MIN(until, now + MAX_SLEEP_NS));
+	}
+}
+
+bool pool_run(struct scout *scout, const struct sampler_options *options,
+              const struct sample_sink *sink, struct sampler_counts *counts, struct error *err)
+{
+	struct pool pool = {
+		.run = {.options = options, .counts = counts, .sink = sink},
+		.rules = {.run = &pool.run, .is_crowded = true},
+		.scout = scout,
+		.frames_lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+	pool.run.frames.lock = &pool.frames_lock;
+	scout_begin(scout, &(struct scout_listener){on_join, on_leave, on_refusal, &pool});
+	bool ok = run_begin(&pool.run, err);
+	if (ok) {
+		pool.rules.crew = crew_new(member_read);
+		run_ticks(&pool);
+		crew_free(pool.rules.crew);
+		ok = run_end(&pool.run, err);
+	}
+	for (size_t i = 0; i < pool.members.count; i++)
+		member_free(pool.members.items[i]);
+	free(pool.members.items);
+	free(pool.waiting.items);
+	return ok;
+}

@@ -1,0 +1,68 @@
+// A run of samples, of one target or of many: its options, limits and counts, and the way out for
+// what it takes.
+#pragma once
+
+#include "libcommon/sampler/courier.h"
+#include "libcommon/sampler/engine.h"
+#include "libcommon/sampler/ticker.h"
+
+struct sampler_options {
+	enum engine_kind engine;
+	int64_t period_ns;
+	int64_t duration_ns;   // 0 for no limit
+	uint64_t sample_limit; // 0 for none
+	bool idle_ticks_count; // towards that limit
+	bool by_cpu_time;      // rather than by the wall clock; only pool_run() can do this
+	struct stack_style style;
+	const struct extras_plan *extras; // or NULL
+	bool with_pid;
+	bool with_time;
+	struct attach_options attach; // its `cancel` ends the run
+	void (*warn)(const char *message);
+};
+
+// Every tick that was wanted of a target is in exactly one of the first four.
+struct sampler_counts {
+	uint64_t taken;
+	uint64_t idle;   // no PHP code was running
+	uint64_t missed; // we were not there in time
+	uint64_t lost;   // no read could be believed
+	// Of those taken:
+	uint64_t unguarded;
+	uint64_t trimmed;
+	uint64_t barred;
+	uint64_t late;
+
+	uint64_t processes; // that were attached to
+	uint64_t refusals;  // processes of a pool that could not be
+	bool has_ended;     // the run is over because its targets are
+};
+
+struct run {
+	const struct sampler_options *options;
+	struct sampler_counts *counts;
+	const struct sample_sink *sink;
+	struct courier *courier;
+	struct frame_table frames;
+	struct ticker ticker;
+	int64_t end_ns;
+	uint64_t counted_idle;
+	cpu_set_t allowed_cpus;
+};
+
+// Set the first three members. Raises the calling thread's priority. The first tick is due at once.
+bool run_begin(struct run *run, struct error *err);
+
+// Whether it was cancelled, its sink has failed, or it has enough samples.
+bool run_is_over(const struct run *run);
+
+// Counts a capture that was taken, idle or lost, and sends on its sample. `woke_ns` is when its
+// tick began, and `busy_cpu` the one to keep the writing off, or -1.
+void run_record(struct run *run, const struct target *target, enum capture_result result,
+                const struct capture *capture, int64_t woke_ns, int busy_cpu);
+
+// Code that is generated for ever must not fill our memory. Ends the life of every stack.
+void run_bound_frames(struct run *run, size_t max_bytes);
+
+// Delivers what is left, and gives the thread back its priority and CPUs.
+bool run_end(struct run *run, struct error *err);
