@@ -17,6 +17,7 @@ enum {
 	OPTION_TARGET_REGEX,
 	OPTION_FOLLOW,
 	OPTION_CLOCK,
+	OPTION_PHPSPY,
 };
 
 static const struct cli_program program = {
@@ -81,6 +82,7 @@ static const struct option long_options[] = {
 	{"pause-process", no_argument, NULL, 'S'},
 	{"php-version", required_argument, NULL, 'V'},
 	{"addr-executor-globals", required_argument, NULL, 'x'},
+	{"phpspy", no_argument, NULL, OPTION_PHPSPY},
 	{"quiet", no_argument, NULL, 'q'},
 	{"help", no_argument, NULL, 'h'},
 	{"version", no_argument, NULL, 'v'},
@@ -206,6 +208,8 @@ struct options parse_options(int argc, char **argv)
 {
 	cli_init(&program);
 	struct options opts = {
+		.dialect = strcmp(program_invocation_short_name, "phpspy") == 0 ? &phpspy_dialect
+	                                                                        : &own_dialect,
 		.output_path = "-",
 		.sampler = {.period_ns = NS_PER_SECOND / DEFAULT_RATE_HZ,
 	                    .style.max_depth = UINT32_MAX},
@@ -224,6 +228,8 @@ struct options parse_options(int argc, char **argv)
 			opts.pid = (pid_t)cli_integer("-p", optarg, 1, INT32_MAX);
 		else if (option == OPTION_FOLLOW)
 			opts.follows_descendants = true;
+		else if (option == OPTION_PHPSPY)
+			opts.dialect = &phpspy_dialect;
 		else if (option == 'T')
 			opts.max_processes = (size_t)cli_integer("-T", optarg, 1, INT32_MAX);
 		else if (option == 'o')
@@ -248,7 +254,10 @@ struct options parse_options(int argc, char **argv)
 	opts.launch.argv = argv + optind;
 	if (!opts.pid && selector_text)
 		opts.selector = make_selector(selector_option, selector_text);
-	opts.sampler.with_pid |= options_name_many(&opts) && !has_hidden_pid;
+	opts.sampler.with_pid |=
+		opts.dialect->states_pool_pids && options_name_many(&opts) && !has_hidden_pid;
+	opts.sampler.style.naming = opts.dialect->naming;
+	opts.sampler.idle_ticks_count = opts.dialect->idle_ticks_count;
 	opts.sampler.attach.patience = opts.pid ? ATTACH_WAIT_IF_YOUNG : ATTACH_WAIT_FOR_EVER;
 	return opts;
 }

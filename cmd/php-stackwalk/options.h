@@ -1,11 +1,13 @@
 // php-stackwalk's command line, which is phpspy's.
 #pragma once
 
+#include "cmd/php-stackwalk/dialect.h"
 #include "libcommon/process/launch.h"
 #include "libcommon/process/selector.h"
 #include "libcommon/sampler/run.h"
 
 struct options {
+	const struct dialect *dialect;
 	// The first of these that is set says what to sample. With neither, a command is launched.
 	pid_t pid;
 	struct selector *selector; // the caller frees it

@@ -63,7 +63,7 @@ static void function_arrived(void *context, void *item, const struct span *span)
 	const remote_addr scope = field_u64(copy, layout->fn_scope);
 	if (name)
 		draft->name = names_want_string(resolver, name);
-	if (name && scope)
+	if (scope && (name || resolver->naming.as_stored))
 		draft->class = names_want_class(resolver, scope);
 	if (function->kind == FUNCTION_USER) {
 		draft->file = names_want_string(resolver, field_u64(copy, layout->fn_filename));
@@ -108,29 +108,35 @@ static bool names_are_valid(const struct function_draft *draft)
 
 static struct str display_name(struct resolver *resolver, const struct function_draft *draft)
 {
-	if (!draft->name)
-		return STR("<main>");
-
+	const bool is_as_stored = resolver->naming.as_stored;
 	struct buffer *text = &resolver->scratch;
 	text->len = 0;
-	struct str name = draft->name->text;
+	struct str name = draft->name ? draft->name->text : FRAME_TOP_LEVEL;
 	const bool is_closure = str_ends_with(name, CLOSURE_NAME);
 	if (draft->class) {
 		buffer_add_str(text, draft->class->name->text);
 		buffer_add_str(text, STR("::"));
-		if (draft->file && !is_closure)
+		if (draft->file && !is_closure && !is_as_stored)
 			name = names_method_alias(resolver, draft->class, draft->function->key.addr,
 			                          name);
 	}
 	buffer_add_str(text, name);
 
 	// Before 8.4 all closures have one name, and a ranking by name would merge them.
-	if (is_closure) {
+	if (is_closure && !is_as_stored) {
 		text->data[text->len - 1] = ':';
 		buffer_add_uint(text, draft->line_start);
 		buffer_add_char(text, '}');
 	}
 	return buffer_str(text);
+}
+
+static bool shows_file(const struct resolver *resolver, const struct function_draft *draft)
+{
+	if (!draft->file || (resolver->naming.as_stored && draft->type == PHP_EVAL_CODE))
+		return false;
+	// The top level of `php -r` has no file, as in phpspy.
+	return draft->name || !str_equal(draft->file->text, COMMAND_LINE_FILE);
 }
 
 static void finish_function(struct resolver *resolver, const struct function_draft *draft)
@@ -147,8 +153,7 @@ static void finish_function(struct resolver *resolver, const struct function_dra
 		.file = FRAME_INTERNAL_FILE,
 		.line = FRAME_NO_LINE,
 	};
-	// The top level of `php -r` has no file, as in phpspy.
-	if (draft->file && (draft->name || !str_equal(draft->file->text, COMMAND_LINE_FILE))) {
+	if (shows_file(resolver, draft)) {
 		entry.file = draft->file->text;
 		entry.line = draft->line_start;
 	}

@@ -71,7 +71,8 @@ static void finish_site(struct resolver *resolver, struct site *site)
 	site->frame = function->entry;
 	if (site->has_op) {
 		struct frame at_line = *function->entry;
-		if (at_line.line != FRAME_NO_LINE && at_line.line != site->op.line &&
+		if (!resolver->naming.at_first_line && at_line.line != FRAME_NO_LINE &&
+		    at_line.line != site->op.line &&
 		    resolver_spend(resolver, frame_text_bytes(&at_line))) {
 			at_line.line = site->op.line;
 			site->frame = frame_table_intern(resolver->frames, &at_line);

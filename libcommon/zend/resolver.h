@@ -10,6 +10,8 @@
 #include "libcommon/zend/memo.h"
 #include "libcommon/zend/vm_chain.h"
 
+#define FRAME_TOP_LEVEL STR("<main>")
+
 enum function_kind {
 	FUNCTION_INVALID, // no function lies at the address
 	FUNCTION_HIDDEN,  // the engine's own scaffolding, such as a trampoline or a fiber's base
@@ -54,10 +56,20 @@ enum {
 	RESOLVER_MAX_BYTES = 64 * 1024 * 1024,
 };
 
+// All zeros describes a frame as debug_backtrace() would.
+struct frame_naming {
+	bool at_first_line; // of its function, whichever is running
+	// By the fields of its function alone: a closure has no line in its name, a trait's method
+	// no alias, an eval no file, and included code has the class of its includer. A fiber's
+	// base is a frame, and a built-in that PHP calls without one is not.
+	bool as_stored;
+};
+
 // Set `php` and `frames`; zeros do for the rest.
 struct resolver {
 	const struct interpreter *php;
 	struct frame_table *frames;
+	struct frame_naming naming;
 	struct memo memo;
 	struct read_queue queue;
 	struct buffer scratch;

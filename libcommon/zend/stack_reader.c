@@ -28,6 +28,7 @@ struct stack_reader *stack_reader_new(const struct interpreter *php, struct fram
 	reader->style = *style;
 	reader->resolver.php = php;
 	reader->resolver.frames = frames;
+	reader->resolver.naming = style->naming;
 	return reader;
 }
 
@@ -160,9 +161,9 @@ static bool is_in_frameless_call(const struct stack_reader *reader, size_t index
 	return reader->sites[index - 1]->frame != site->frameless;
 }
 
-static const struct frame *marker(struct stack_reader *reader, struct str name)
+static const struct frame *marker(struct stack_reader *reader, struct str name, struct str file)
 {
-	const struct frame frame = {.function = name, .file = name, .line = FRAME_NO_LINE};
+	const struct frame frame = {.function = name, .file = file, .line = FRAME_NO_LINE};
 	return frame_table_intern(reader->resolver.frames, &frame);
 }
 
@@ -184,6 +185,7 @@ static uint32_t count_fitting(const struct stack_reader *reader, uint32_t depth)
 const struct stack *stack_reader_stack(struct stack_reader *reader, enum stack_extent extent)
 {
 	RESERVE(reader->frames, reader->frame_capacity, 2 * reader->chain.count);
+	const bool is_as_stored = reader->style.naming.as_stored;
 	uint32_t depth = 0;
 	RESERVE(reader->places, reader->place_capacity, reader->chain.count);
 	const size_t first = extent == STACK_ALL ? 0 : reader->first_sound;
@@ -191,20 +193,24 @@ const struct stack *stack_reader_stack(struct stack_reader *reader, enum stack_e
 		reader->places[i] = STACK_NOT_SHOWN;
 	for (size_t i = first; i < reader->chain.count; i++) {
 		const struct site *site = reader->sites[i];
-		if (site->frameless && is_in_frameless_call(reader, i))
+		if (site->frameless && !is_as_stored && is_in_frameless_call(reader, i))
 			reader->frames[depth++] = site->frameless;
 		reader->places[i] = site->frame ? depth : STACK_NOT_SHOWN;
 		if (site->frame)
 			reader->frames[depth++] = site->frame;
 		else if (site->function->kind == FUNCTION_INVALID)
-			reader->frames[depth++] = marker(reader, STR("<unknown>"));
+			reader->frames[depth++] =
+				marker(reader, STR("<unknown>"), STR("<unknown>"));
+		else if (is_as_stored && reader->chain.frames[i].function)
+			reader->frames[depth++] =
+				marker(reader, FRAME_TOP_LEVEL, FRAME_INTERNAL_FILE);
 	}
 
 	depth = MIN(depth, reader->style.max_depth);
 	const uint32_t fitting = count_fitting(reader, depth);
 	if (fitting < depth) {
 		depth = fitting;
-		reader->frames[depth - 1] = marker(reader, STR("<elided>"));
+		reader->frames[depth - 1] = marker(reader, STR("<elided>"), STR("<elided>"));
 	}
 	reader->stack = (struct stack){.frames = reader->frames, .depth = depth};
 	return &reader->stack;

@@ -33,6 +33,7 @@ enum stack_extent {
 
 struct stack_style {
 	uint32_t max_depth; // keeps the innermost so many frames
+	struct frame_naming naming;
 };
 
 // Interns the frames in `frames`. The owner may reset that table between stacks.

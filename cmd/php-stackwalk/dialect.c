@@ -1,0 +1,17 @@
+#include "cmd/php-stackwalk/dialect.h"
+
+const struct dialect own_dialect = {
+	.states_period = true,
+	.states_pool_pids = true,
+	.passes_on_child_status = true,
+	.pool_dies_of_signal = true,
+	.has_closing_line = true,
+};
+
+const struct dialect phpspy_dialect = {
+	.naming = {.at_first_line = true, .as_stored = true},
+	.child_stdout = "phpspy.%d.out",
+	.child_stderr = "phpspy.%d.err",
+	.idle_ticks_count = true,
+	.has_wrapper_lines = true,
+};

@@ -1,0 +1,22 @@
+// The two sets of defaults: ours, and phpspy's. All that differs between them is a field here, and
+// nothing else asks which one is in use.
+#pragma once
+
+#include "libcommon/zend/stack_reader.h"
+
+struct dialect {
+	struct frame_naming naming;
+	bool states_period;    // `# period_us` and `# clock`, unless they are the usual ones
+	bool states_pool_pids; // `# pid` without -d p, when following several processes
+	// For a launched command, as in struct launch_options.
+	const char *child_stdout;
+	const char *child_stderr;
+	bool passes_on_child_status;
+	bool idle_ticks_count; // towards -l
+	bool pool_dies_of_signal;
+	bool has_closing_line;
+	bool has_wrapper_lines; // those that programs built around phpspy look for
+};
+
+extern const struct dialect own_dialect;
+extern const struct dialect phpspy_dialect;
