@@ -1,5 +1,6 @@
 """A real php-fpm on a Unix socket, and just enough FastCGI to ask it for a script."""
 
+import secrets
 import socket
 import struct
 from pathlib import Path
@@ -23,8 +24,9 @@ class Pool:
 
     def __init__(self, test, version="8.2", opcache=False, workers=1, settings="", extensions=()):
         self.socket = str(test.dir / "fpm.sock")
+        self.name = f"pool{secrets.token_hex(8)}"  # in its workers' titles, and in no other process's
         config = test.dir / "fpm.conf"
-        config.write_text(f"[global]\nerror_log={test.dir}/fpm.log\n[www]\nlisten={self.socket}\n"
+        config.write_text(f"[global]\nerror_log={test.dir}/fpm.log\n[{self.name}]\nlisten={self.socket}\n"
                           f"pm=static\npm.max_children={workers}\n{settings}\n")
         self.master = test.start(harness.php(version, "php-fpm", opcache, extensions=extensions)
                                  + ["-F", "-R", "-y", config])
