@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 
+#include "cmd/php-stackwalk/extras_options.h"
 #include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
 
@@ -53,14 +54,14 @@ static const struct cli_program program = {
 		"  -q, --quiet                print no messages\n"
 		"  -h, --help                 show this text\n"
 		"  -v, --version              show the version\n"
-		"\n"
+		"\n" EXTRAS_HELP "\n"
 		"Examples:\n"
 		"  php-stackwalk -p 4121 -l 1                        where is it now?\n"
 		"  php-stackwalk -p 4121 | rbt-encode > t.rbt        record until Ctrl-C\n"
 		"  php-stackwalk -H 1000 -- php job.php | rbt-analyze\n",
 };
 
-static const char short_options[] = "+:p:P:T:H:s:l:i:n:d:o:O:E:SV:x:qhv";
+static const char short_options[] = "+:p:P:T:H:s:l:i:n:d:o:O:E:SV:x:qhv" EXTRAS_SHORT_OPTIONS;
 
 static const struct option long_options[] = {
 	{"pid", required_argument, NULL, 'p'},
@@ -86,6 +87,7 @@ static const struct option long_options[] = {
 	{"quiet", no_argument, NULL, 'q'},
 	{"help", no_argument, NULL, 'h'},
 	{"version", no_argument, NULL, 'v'},
+	EXTRAS_LONG_OPTIONS,
 	{0},
 };
 
@@ -111,13 +113,13 @@ static const struct layout *parse_version(const char *text)
 	                layout_list_versions("", &known), text);
 }
 
-static remote_addr parse_address(const char *text)
+static remote_addr parse_address(const char *option, const char *text)
 {
 	char *end;
 	errno = 0;
 	const remote_addr addr = strtoull(text, &end, 16);
 	if (errno || *end || !isxdigit((unsigned char)*text))
-		cli_usage_error("-x needs a hexadecimal address, not '%s'", text);
+		cli_usage_error("%s needs a hexadecimal address, not '%s'", option, text);
 	return addr;
 }
 
@@ -187,9 +189,13 @@ static void parse_sampler_option(int option, struct sampler_options *sampler)
 		sampler->attach.hints.layout = parse_version(optarg);
 		break;
 	case 'x':
-		sampler->attach.hints.executor_globals = parse_address(optarg);
+		sampler->attach.hints.executor_globals = parse_address("-x", optarg);
+		break;
+	case 'a':
+		sampler->attach.hints.sapi_globals = parse_address("-a", optarg);
 		break;
 	default:
+		parse_extras_option(option, sampler);
 		break;
 	}
 }
@@ -259,5 +265,6 @@ struct options parse_options(int argc, char **argv)
 	opts.sampler.style.naming = opts.dialect->naming;
 	opts.sampler.idle_ticks_count = opts.dialect->idle_ticks_count;
 	opts.sampler.attach.patience = opts.pid ? ATTACH_WAIT_IF_YOUNG : ATTACH_WAIT_FOR_EVER;
+	finish_extras_options(&opts.sampler, false);
 	return opts;
 }

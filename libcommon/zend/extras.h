@@ -2,10 +2,42 @@
 #pragma once
 
 #include "libcommon/profile/annotation.h"
+#include "libcommon/zend/expression.h"
+#include "libcommon/zend/request.h"
 #include "libcommon/zend/stack_reader.h"
 
+// A variable of every frame that stands within these lines.
+struct line_peek {
+	struct str name;
+	struct str file;
+	int64_t first_line;
+	int64_t last_line;
+};
+
+// An item of a superglobal, or a global variable.
+struct global_peek {
+	struct str label; // as the user wrote it
+	struct str array; // such as _GET; empty for a variable
+	struct str key;
+};
+
 // What to read. It does not change, and all targets and threads share it.
-struct extras_plan;
+struct extras_plan {
+	bool with_request;
+	struct request_wishes request;
+	bool with_memory;
+	bool with_queries; // those that PDO is running
+
+	struct line_peek *line_peeks;
+	size_t line_peek_count;
+	struct global_peek *global_peeks;
+	size_t global_peek_count;
+
+	struct expression *traced;
+	size_t traced_count;
+	uint64_t trace_every;      // samples of one target; at least 1
+	struct str trace_function; // if not empty, only while that is on the stack
+};
 
 // The state for one target, which one thread at a time uses.
 struct extras *extras_new(const struct extras_plan *plan, const struct interpreter *php);

@@ -1,0 +1,41 @@
+// Expressions that name a value in a PHP process. php-peek(1) has the grammar.
+#pragma once
+
+#include "libcommon/base/error.h"
+#include "libcommon/base/str.h"
+
+enum expression_root {
+	ROOT_GLOBAL,
+	ROOT_LOCAL,
+	ROOT_STATIC_PROPERTY,
+	ROOT_STATIC_VARIABLE,
+	ROOT_MEMORY,
+};
+
+enum memory_figure {
+	MEMORY_USAGE,
+	MEMORY_PEAK,
+	MEMORY_REAL_USAGE,
+	MEMORY_REAL_PEAK,
+	MEMORY_FIGURE_COUNT,
+};
+
+// Every part points into the text that was parsed.
+struct expression {
+	struct str text;
+	enum expression_root root;
+	struct str owner; // the function or class, without a leading backslash
+	struct str name;  // of the variable, without its $
+	struct str path;
+	enum memory_figure figure;
+};
+
+struct expression_step {
+	bool is_property;
+	struct str name;
+};
+
+bool expression_parse(struct str text, struct expression *expression, struct error *err);
+
+// Removes the first step of a path. False at its end, or where it is malformed.
+bool expression_next_step(struct str *path, struct expression_step *step);
