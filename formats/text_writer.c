@@ -181,7 +181,8 @@ static void add_stack(struct text_writer *writer, const struct sample *sample, s
 	add_frames_and_annotations(writer, sample, out);
 }
 
-void text_writer_add(struct text_writer *writer, const struct sample *sample, struct buffer *out)
+void text_writer_add_body(struct text_writer *writer, const struct sample *sample,
+                          struct buffer *out)
 {
 	if (writer->generation != sample->generation) {
 		writer->generation = sample->generation;
@@ -190,6 +191,10 @@ void text_writer_add(struct text_writer *writer, const struct sample *sample, st
 	}
 
 	add_stack(writer, sample, out);
+}
+
+void text_add_ending(const struct sample *sample, struct buffer *out)
+{
 	if (sample->period_us != SAMPLE_DEFAULT_PERIOD_US || sample->clock.len > 0)
 		add_number_comment(out, STR("# period_us = "), sample->period_us);
 	if (sample->clock.len > 0)
@@ -200,6 +205,12 @@ void text_writer_add(struct text_writer *writer, const struct sample *sample, st
 	if (sample->has_pid)
 		add_number_comment(out, STR("# pid = "), sample->pid);
 	buffer_add_char(out, '\n');
+}
+
+void text_writer_add(struct text_writer *writer, const struct sample *sample, struct buffer *out)
+{
+	text_writer_add_body(writer, sample, out);
+	text_add_ending(sample, out);
 }
 
 void text_writer_free(struct text_writer *writer)

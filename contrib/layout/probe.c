@@ -142,6 +142,9 @@ int main(void)
 	       PHP_MAJOR_VERSION, PHP_MINOR_VERSION);
 #define PRINT_FIELD(name, expression) print_field(#name, (uint32_t)(expression));
 	LAYOUT_FIELDS(PRINT_FIELD)
-	printf("},\n");
+	printf("\t.opcode_names = {\n");
+#define PRINT_OPCODE(name) printf("\t\t[%d] = \"%s\",\n", name, #name);
+	OPCODES(PRINT_OPCODE)
+	printf("\t},\n},\n");
 	return fflush(stdout) != 0;
 }

@@ -55,6 +55,8 @@ static void function_arrived(void *context, void *item, const struct span *span)
 	const void *copy = span->into;
 
 	function->kind = kind_of(layout, span);
+	function->is_nameless_built_in = function->kind == FUNCTION_HIDDEN &&
+	                                 *(const uint8_t *)copy == PHP_INTERNAL_FUNCTION;
 	if (function->kind != FUNCTION_INTERNAL && function->kind != FUNCTION_USER)
 		return;
 

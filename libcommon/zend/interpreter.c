@@ -20,9 +20,10 @@ enum php_symbol {
 };
 
 // The executable is first because its copy of a library's variable is the one in use. After
-// that, names decide only how soon PHP is found.
+// that, names decide how soon PHP is found, and which if there are several.
 enum search_rank {
 	RANK_PROGRAM,
+	RANK_ASKED_FOR,
 	RANK_NAMED_PHP,
 	RANK_OTHER,
 	RANK_NEVER,
@@ -33,13 +34,16 @@ enum {
 };
 
 // A file is searched once, at its first byte, and only if some of it is mapped as code.
-static enum search_rank rank_of(const struct mapping_list *list, size_t index)
+static enum search_rank rank_of(const struct mapping_list *list, size_t index,
+                                const regex_t *library)
 {
 	const struct mapping *first = &list->items[index];
 	if (!first->inode || first->file_offset != 0 || first->shared)
 		return RANK_NEVER;
 	if (first->is_program)
 		return RANK_PROGRAM;
+	if (library && regexec(library, first->path, 0, NULL, 0) == 0)
+		return RANK_ASKED_FOR;
 	if (strstr(str_after_last(str_from(first->path), '/').data, "php"))
 		return RANK_NAMED_PHP;
 	for (size_t i = index; i < list->count && list->items[i].inode == first->inode; i++)
@@ -50,14 +54,15 @@ static enum search_rank rank_of(const struct mapping_list *list, size_t index)
 
 // Returns the path of a likely file that could not be opened, or NULL.
 static const char *search_files(struct space *space, const struct mapping_list *list,
-                                struct symbol *symbols, struct symbol_cache *cache)
+                                struct symbol *symbols, const struct interpreter_hints *hints)
 {
 	const char *unopened = NULL;
 	for (enum search_rank rank = RANK_PROGRAM; rank < RANK_NEVER; rank++) {
 		for (size_t i = 0; i < list->count; i++) {
-			if (rank_of(list, i) != rank)
+			if (rank_of(list, i, hints->library) != rank)
 				continue;
-			if (!symbols_find(space, &list->items[i], symbols, SYMBOL_COUNT, cache) &&
+			if (!symbols_find(space, &list->items[i], symbols, SYMBOL_COUNT,
+			                  hints->symbols) &&
 			    rank != RANK_OTHER)
 				unopened = list->items[i].path;
 			if (symbols[MODULE_REGISTRY].addr && symbols[SAPI_GLOBALS].addr &&
@@ -101,7 +106,7 @@ bool interpreter_locate(struct space *space, const struct interpreter_hints *hin
 		[MODULE_REGISTRY] = {"module_registry", 0},
 		[FRAMELESS_FUNCTIONS] = {"zend_flf_functions", 0},
 	};
-	const char *unopened = search_files(space, &list, symbols, hints->symbols);
+	const char *unopened = search_files(space, &list, symbols, hints);
 	if (symbols[EXECUTOR_GLOBALS_ID].addr)
 		return error_set_code(
 			err, ENOTSUP,
@@ -167,10 +172,11 @@ static bool choose_layout(struct interpreter *php, const struct layout *forced, 
 		                 php->version, forced->major, forced->minor);
 	if (!php->layout) {
 		AUTO(buffer_free) struct buffer known = {0};
-		return error_set(err,
-		                 "it runs PHP %s, which this build has no layout for (it has %s). "
-		                 "See \"Adding a PHP version\" in pipespy-hacking(7)",
-		                 php->version, layout_list_versions(".", &known));
+		return error_set_code(
+			err, EPROTONOSUPPORT,
+			"it runs PHP %s, which this build has no layout for (it has %s). "
+			"See \"Adding a PHP version\" in pipespy-hacking(7)",
+			php->version, layout_list_versions(".", &known));
 	}
 	return true;
 }

@@ -1,6 +1,8 @@
 // Finding PHP in an address space, and which PHP it is.
 #pragma once
 
+#include <regex.h>
+
 #include "libcommon/space/symbols.h"
 #include "libcommon/zend/layout.h"
 
@@ -23,6 +25,8 @@ struct interpreter_hints {
 	const struct layout *layout;  // or NULL
 	remote_addr executor_globals; // or 0
 	remote_addr sapi_globals;     // or 0
+	const regex_t
+		*library; // or NULL; a file whose path matches is tried before other libraries
 	struct symbol_cache *symbols; // or NULL; not the user's, but from earlier searches
 };
 
@@ -32,6 +36,7 @@ bool interpreter_locate(struct space *space, const struct interpreter_hints *hin
                         struct interpreter *php, struct error *err);
 
 // Then finds the version and its layout, and checks that against live data. The error's code is
-// EAGAIN for what a PHP that is still starting would show as well.
+// EAGAIN for what a PHP that is still starting would show as well, and EPROTONOSUPPORT for a
+// version that has no layout.
 bool interpreter_identify(struct interpreter *php, const struct interpreter_hints *hints,
                           struct error *err);

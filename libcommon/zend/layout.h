@@ -11,6 +11,7 @@ struct layout {
 #define DECLARE_FIELD(name, expression) uint32_t name;
 	LAYOUT_FIELDS(DECLARE_FIELD)
 #undef DECLARE_FIELD
+	const char *opcode_names[UINT8_MAX + 1]; // NULL for a number that is not in use
 };
 
 // NULL for a version that has no table.

@@ -64,19 +64,28 @@ static const struct frame *frameless_callee(struct resolver *resolver, const str
 	return callee->kind == FUNCTION_INTERNAL ? callee->entry : NULL;
 }
 
+static const struct frame *frame_at(struct resolver *resolver, const struct frame *entry,
+                                    const struct php_op *op)
+{
+	struct frame frame = *entry;
+	if (!resolver->naming.at_first_line && entry->line != FRAME_NO_LINE)
+		frame.line = op->line;
+	if (resolver->naming.with_opcode && resolver->php->layout->opcode_names[op->opcode])
+		frame.opcode = str_from(resolver->php->layout->opcode_names[op->opcode]);
+
+	const bool differs = frame.line != entry->line || frame.opcode.len > 0;
+	return differs && resolver_spend(resolver, frame_text_bytes(&frame))
+	               ? frame_table_intern(resolver->frames, &frame)
+	               : entry;
+}
+
 static void finish_site(struct resolver *resolver, struct site *site)
 {
 	const struct function *function = site->function;
 	site->has_op = site->has_op && function_has_op(function, site->key.detail);
 	site->frame = function->entry;
 	if (site->has_op) {
-		struct frame at_line = *function->entry;
-		if (!resolver->naming.at_first_line && at_line.line != FRAME_NO_LINE &&
-		    at_line.line != site->op.line &&
-		    resolver_spend(resolver, frame_text_bytes(&at_line))) {
-			at_line.line = site->op.line;
-			site->frame = frame_table_intern(resolver->frames, &at_line);
-		}
+		site->frame = frame_at(resolver, function->entry, &site->op);
 		site->frameless = frameless_callee(resolver, &site->op);
 	}
 

@@ -23,6 +23,7 @@ struct function {
 	struct memo_key key;
 	enum function_kind kind;
 	bool is_ready;
+	bool is_nameless_built_in; // one kind of hidden function
 	bool lasts;                // for the request
 	const struct frame *entry; // at its first line; NULL unless internal or user
 	remote_addr opcodes;
@@ -63,6 +64,7 @@ struct frame_naming {
 	// no alias, an eval no file, and included code has the class of its includer. A fiber's
 	// base is a frame, and a built-in that PHP calls without one is not.
 	bool as_stored;
+	bool with_opcode;
 };
 
 // Set `php` and `frames`; zeros do for the rest.

@@ -53,7 +53,8 @@ void stack_reader_copy(struct stack_reader *reader)
 	struct vm_chain *chain = &reader->chain;
 
 	// Hidden frames are at most every other one. The rest is for an inner end that is trimmed.
-	const size_t max_frames = 2 * (size_t)MIN(reader->style.max_depth, SAMPLE_MAX_DEPTH) + 16;
+	const uint32_t wanted = reader->style.keeps_outer ? UINT32_MAX : reader->style.max_depth;
+	const size_t max_frames = 2 * (size_t)MIN(wanted, SAMPLE_MAX_DEPTH) + 16;
 	reader->chain_state = vm_chain_read(chain, resolver->php, &resolver->queue, max_frames);
 	if (reader->chain_state == CHAIN_EMPTY || resolver_is_overspent(resolver) ||
 	    reader->generation != resolver->frames->generation) {
@@ -182,6 +183,36 @@ static uint32_t count_fitting(const struct stack_reader *reader, uint32_t depth)
 	return depth;
 }
 
+// Returns the new depth.
+static uint32_t elide_middle(struct stack_reader *reader, uint32_t depth)
+{
+	const uint32_t inner = reader->style.max_depth;
+	// Of a chain that was not followed to its end, neither the outer frames nor the count is
+	// known.
+	const bool is_cut = reader->chain_state == CHAIN_CUT;
+	const uint32_t outer = is_cut ? 0 : reader->style.outer_depth;
+	if (depth <= (uint64_t)inner + outer)
+		return depth;
+
+	const uint32_t gap = depth - inner - outer;
+	struct buffer *name = &reader->resolver.scratch;
+	name->len = 0;
+	buffer_add_str(name, STR("<elided"));
+	if (!is_cut)
+		buffer_printf(name, ":%u", gap);
+	buffer_add_char(name, '>');
+	reader->frames[inner] = marker(reader, buffer_str(name), STR("<elided>"));
+	memmove(reader->frames + inner + 1, reader->frames + inner + gap,
+	        outer * sizeof(*reader->frames));
+
+	for (size_t i = 0; i < reader->chain.count; i++) {
+		uint32_t *place = &reader->places[i];
+		if (*place != STACK_NOT_SHOWN && *place >= inner)
+			*place = *place < inner + gap ? STACK_NOT_SHOWN : *place - gap + 1;
+	}
+	return inner + 1 + outer;
+}
+
 const struct stack *stack_reader_stack(struct stack_reader *reader, enum stack_extent extent)
 {
 	RESERVE(reader->frames, reader->frame_capacity, 2 * reader->chain.count);
@@ -201,12 +232,13 @@ const struct stack *stack_reader_stack(struct stack_reader *reader, enum stack_e
 		else if (site->function->kind == FUNCTION_INVALID)
 			reader->frames[depth++] =
 				marker(reader, STR("<unknown>"), STR("<unknown>"));
-		else if (is_as_stored && reader->chain.frames[i].function)
+		else if (is_as_stored && site->function->is_nameless_built_in)
 			reader->frames[depth++] =
 				marker(reader, FRAME_TOP_LEVEL, FRAME_INTERNAL_FILE);
 	}
 
-	depth = MIN(depth, reader->style.max_depth);
+	depth = reader->style.keeps_outer ? elide_middle(reader, depth)
+	                                  : MIN(depth, reader->style.max_depth);
 	const uint32_t fitting = count_fitting(reader, depth);
 	if (fitting < depth) {
 		depth = fitting;

@@ -33,6 +33,10 @@ enum stack_extent {
 
 struct stack_style {
 	uint32_t max_depth; // keeps the innermost so many frames
+	// Also keeps the outermost `outer_depth`. One frame, <elided:COUNT>, stands for those
+	// between.
+	bool keeps_outer;
+	uint32_t outer_depth;
 	struct frame_naming naming;
 };
 
