@@ -8,12 +8,16 @@ struct dialect {
 	struct frame_naming naming;
 	bool states_period;    // `# period_us` and `# clock`, unless they are the usual ones
 	bool states_pool_pids; // `# pid` without -d p, when following several processes
+	bool has_routed_uri;   // as in struct request_wishes
 	// For a launched command, as in struct launch_options.
 	const char *child_stdout;
 	const char *child_stderr;
 	bool passes_on_child_status;
-	bool idle_ticks_count; // towards -l
+	bool passes_signals_to_child; // and waits for it; otherwise a signal leaves it running
+	bool idle_ticks_count;        // towards -l
 	bool pool_dies_of_signal;
+	bool unread_pool_fails;
+	const char *version_line; // NULL for the usual one
 	bool has_closing_line;
 	bool has_wrapper_lines; // those that programs built around phpspy look for
 };

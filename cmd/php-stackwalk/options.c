@@ -2,8 +2,13 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
 
 #include "cmd/php-stackwalk/extras_options.h"
+#include "cmd/php-stackwalk/help.h"
+#include "cmd/php-stackwalk/option_reader.h"
+#include "cmd/php-stackwalk/wrapper_lines.h"
 #include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
 
@@ -19,49 +24,17 @@ enum {
 	OPTION_FOLLOW,
 	OPTION_CLOCK,
 	OPTION_PHPSPY,
+	OPTION_OPCODES,
 };
 
 static const struct cli_program program = {
 	.name = "php-stackwalk",
 	.usage_status = EXIT_FAILURE, // as phpspy's
-	.help = "Usage: php-stackwalk [OPTION...] -p PID\n"
-		"       php-stackwalk [OPTION...] -P PGREP_ARGS\n"
-		"       php-stackwalk [OPTION...] -- COMMAND...\n"
-		"Sample the call stack of a PHP process, and print it as phpspy text.\n"
-		"\n"
-		"  -p, --pid=PID              the process to sample\n"
-		"  -P, --pgrep=ARGS           every process that pgrep ARGS would list, as they\n"
-		"                             come and go\n"
-		"      --target-regex=RE      every process whose command line matches\n"
-		"      --follow               their descendants too\n"
-		"  -T, --threads=N            at most N processes at a time (all)\n"
-		"      --clock=wall|cpu       count waiting too, or only time on a CPU (wall)\n"
-		"  -H, --rate-hz=N            samples a second (99)\n"
-		"  -s, --sleep-ns=N           the same, as a period in nanoseconds\n"
-		"  -l, --limit=N              stop after N samples\n"
-		"  -i, --time-limit-ms=N      stop after N milliseconds\n"
-		"  -n, --max-depth=N          keep only the innermost N frames\n"
-		"  -d, --verbose-fields=pt    add the pid (p) and the time (t) to each sample\n"
-		"  -o, --output=FILE          write the text there, not to standard output\n"
-		"  -O, --child-stdout=FILE    where COMMAND's output goes (our standard error)\n"
-		"  -E, --child-stderr=FILE    where its errors go (our standard error)\n"
-		"      --engine=NAME          auto, preempt, remote or pause (auto: preempt\n"
-		"                             wherever we may use the target's CPU)\n"
-		"  -S, --pause-process        the same as --engine=pause\n"
-		"  -V, --php-version=XY       use the layout of PHP X.Y (auto)\n"
-		"  -x, --addr-executor-globals=HEX\n"
-		"                             the address that php-eg-addr prints (found)\n"
-		"  -q, --quiet                print no messages\n"
-		"  -h, --help                 show this text\n"
-		"  -v, --version              show the version\n"
-		"\n" EXTRAS_HELP "\n"
-		"Examples:\n"
-		"  php-stackwalk -p 4121 -l 1                        where is it now?\n"
-		"  php-stackwalk -p 4121 | rbt-encode > t.rbt        record until Ctrl-C\n"
-		"  php-stackwalk -H 1000 -- php job.php | rbt-analyze\n",
+	.help = help_text,
 };
 
-static const char short_options[] = "+:p:P:T:H:s:l:i:n:d:o:O:E:SV:x:qhv" EXTRAS_SHORT_OPTIONS;
+static const char short_options[] =
+	"+:p:P:T:H:s:l:i:n:d:o:O:E:SV:x:qhvN:1b:cf:F:w:j:J:t#:@" EXTRAS_SHORT_OPTIONS;
 
 static const struct option long_options[] = {
 	{"pid", required_argument, NULL, 'p'},
@@ -83,6 +56,19 @@ static const struct option long_options[] = {
 	{"pause-process", no_argument, NULL, 'S'},
 	{"php-version", required_argument, NULL, 'V'},
 	{"addr-executor-globals", required_argument, NULL, 'x'},
+	{"libname-awk-patt", required_argument, NULL, 'w'},
+	{"max-depth-outer", required_argument, NULL, 'N'},
+	{"opcodes", no_argument, NULL, OPTION_OPCODES},
+	{"single-line", no_argument, NULL, '1'},
+	{"buffer-size", required_argument, NULL, 'b'},
+	{"continue-on-error", no_argument, NULL, 'c'},
+	{"filter", required_argument, NULL, 'f'},
+	{"filter-negate", required_argument, NULL, 'F'},
+	{"event-handler", required_argument, NULL, 'j'},
+	{"event-handler-opts", required_argument, NULL, 'J'},
+	{"top", no_argument, NULL, 't'},
+	{"comment", required_argument, NULL, '#'},
+	{"nothing", no_argument, NULL, '@'},
 	{"phpspy", no_argument, NULL, OPTION_PHPSPY},
 	{"quiet", no_argument, NULL, 'q'},
 	{"help", no_argument, NULL, 'h'},
@@ -90,6 +76,67 @@ static const struct option long_options[] = {
 	EXTRAS_LONG_OPTIONS,
 	{0},
 };
+
+// Scripts that were written for phpspy 0.8 may abbreviate these in any way that it took.
+static bool is_in_phpspy(int option)
+{
+	return option < OPTION_ENGINE && option != 'N' && option != 'D';
+}
+
+static int64_t parse_integer(const char *option, const char *text, int64_t min, int64_t max)
+{
+	wrapper_line_for_integer(option, text, min);
+	return cli_integer(option, text, min, max);
+}
+
+// As in phpspy, whatever follows the digits is ignored.
+static uint64_t parse_limit(const char *text)
+{
+	char *end;
+	const int64_t value = strtoll(text, &end, 10);
+	if (value < 0 || end == text)
+		cli_warn("-l '%s' is not a number of samples, so there is no limit", text);
+	else if (*end)
+		cli_warn("-l '%s' is taken as %" PRId64, text, value);
+	return (uint64_t)MAX(value, 0);
+}
+
+// -1 gives UINT32_MAX, which is all frames.
+static uint32_t parse_depth(const char *option, const char *text)
+{
+	const int64_t value = parse_integer(option, text, -1, INT64_MAX);
+	return value < 0 || value > UINT32_MAX ? UINT32_MAX : (uint32_t)value;
+}
+
+static void free_pattern(const regex_t *pattern)
+{
+	if (pattern)
+		regfree((regex_t *)pattern);
+	free((regex_t *)pattern);
+}
+
+static void replace_pattern(int option, const char *text, const regex_t **pattern)
+{
+	regex_t compiled;
+	const int failure = regcomp(&compiled, text, REG_EXTENDED | REG_NOSUB | REG_NEWLINE);
+	if (failure) {
+		char reason[128];
+		regerror(failure, &compiled, reason, sizeof(reason));
+		cli_usage_error("-%c needs a POSIX extended pattern, not '%s': %s", option, text,
+		                reason);
+	}
+	free_pattern(*pattern);
+	*pattern = memcpy(xcalloc(1, sizeof(compiled)), &compiled, sizeof(compiled));
+}
+
+static void check_handler(const char *name)
+{
+	if (strcmp(name, "callgrind") == 0)
+		cli_usage_error(
+			"-j callgrind is not supported: this program writes only text (-j fout)");
+	if (strcmp(name, "fout") != 0)
+		cli_usage_error("-j needs fout, not '%s'", name);
+}
 
 static enum engine_kind parse_engine(const char *text)
 {
@@ -108,6 +155,7 @@ static const struct layout *parse_version(const char *text)
 		layout = layout_find((uint32_t)(text[0] - '0'), (uint32_t)(text[1] - '0'));
 	if (layout)
 		return layout;
+	wrapper_line("main_pid: Unrecognized PHP version (%s)", text);
 	static struct buffer known;
 	cli_usage_error("-V needs auto or a PHP version that this build knows (%s), not '%s'",
 	                layout_list_versions("", &known), text);
@@ -152,24 +200,32 @@ static void parse_sampler_option(int option, struct sampler_options *sampler)
 	int64_t value;
 	switch (option) {
 	case 'H':
-		value = NS_PER_SECOND / cli_integer("-H", optarg, 1, INT64_MAX);
+		value = NS_PER_SECOND / parse_integer("-H", optarg, 1, INT64_MAX);
 		sampler->period_ns = MAX(value, MIN_PERIOD_NS);
 		break;
 	case 's':
-		value = cli_integer("-s", optarg, 1, MAX_PERIOD_NS);
+		value = parse_integer("-s", optarg, 1, MAX_PERIOD_NS);
 		sampler->period_ns = MAX(value, MIN_PERIOD_NS);
 		break;
 	case 'l':
-		sampler->sample_limit = (uint64_t)cli_integer("-l", optarg, 0, INT64_MAX);
+		sampler->sample_limit = parse_limit(optarg);
 		break;
 	case 'i':
-		value = cli_integer("-i", optarg, 0, INT64_MAX);
+		value = parse_integer("-i", optarg, 0, INT64_MAX);
 		sampler->duration_ns = MIN(value, MAX_DURATION_MS) * NS_PER_MS;
 		break;
 	case 'n':
-		value = cli_integer("-n", optarg, -1, INT64_MAX);
-		sampler->style.max_depth =
-			value < 0 || value > UINT32_MAX ? UINT32_MAX : (uint32_t)value;
+		sampler->style.max_depth = parse_depth("-n", optarg);
+		break;
+	case 'N':
+		sampler->style.outer_depth = parse_depth("-N", optarg);
+		sampler->style.keeps_outer = sampler->style.outer_depth != UINT32_MAX;
+		break;
+	case OPTION_OPCODES:
+		sampler->style.naming.with_opcode = true;
+		break;
+	case 'w':
+		replace_pattern(option, optarg, &sampler->attach.hints.library);
 		break;
 	case 'd':
 		parse_fields(optarg, sampler);
@@ -210,61 +266,183 @@ static struct selector *make_selector(int option, const char *text)
 	return selector;
 }
 
+static void parse_output_option(int option, struct options *opts)
+{
+	switch (option) {
+	case 'o':
+		opts->output_path = parse_output(optarg);
+		break;
+	case 'O':
+		opts->launch.stdout_path = optarg;
+		break;
+	case 'E':
+		opts->launch.stderr_path = optarg;
+		break;
+	case '1':
+		opts->sieve.is_single_line = true;
+		break;
+	case 'b':
+		opts->sieve.max_bytes = (size_t)parse_integer("-b", optarg, 1, INT64_MAX);
+		break;
+	case 'c':
+		opts->sieve.cuts_to_fit = true;
+		break;
+	case 'f':
+	case 'F':
+		replace_pattern(option, optarg, &opts->sieve.filter);
+		opts->sieve.is_filter_negated = option == 'F';
+		break;
+	case 'j':
+		check_handler(optarg);
+		break;
+	case 't':
+		opts->shows_top = true;
+		break;
+	default:
+		parse_sampler_option(option, &opts->sampler);
+		break;
+	}
+}
+
+static void complain(const struct given_option *given)
+{
+	const char letter[] = {'-', given->letter, '\0'};
+	const char *name = given->word ? given->word : letter;
+	if (given->code == OPTION_LACKS_VALUE)
+		cli_usage_error("%s needs a value", name);
+	if (given->word && given->letter)
+		cli_warn("ignoring %s: that option takes no value", name);
+	else
+		cli_warn("ignoring the unknown%s option %s", given->word ? " or ambiguous" : "",
+		         name);
+}
+
+_Noreturn static void print_version(const struct dialect *dialect)
+{
+	if (!dialect->version_line)
+		cli_print_version();
+	exit(puts(dialect->version_line) >= 0 && fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+static void parse_option(const struct given_option *given, struct options *opts)
+{
+	optarg = given->value;
+	switch (given->code) {
+	case OPTION_UNKNOWN:
+	case OPTION_LACKS_VALUE:
+		complain(given);
+		break;
+	case 'p':
+		opts->pid = (pid_t)parse_integer("-p", optarg, 1, INT32_MAX);
+		break;
+	case OPTION_FOLLOW:
+		opts->follows_descendants = true;
+		break;
+	case 'T':
+		opts->max_processes = (size_t)parse_integer("-T", optarg, 1, INT32_MAX);
+		break;
+	case 'h':
+		cli_print_help();
+	case 'v':
+		print_version(opts->dialect);
+	default:
+		parse_output_option(given->code, opts);
+		break;
+	}
+}
+
+// The last option with either code, or NULL.
+static const struct given_option *find_either(const struct command_line *line, int code, int other)
+{
+	for (size_t i = line->count; i-- > 0;)
+		if (line->options[i].code == code || line->options[i].code == other)
+			return &line->options[i];
+	return NULL;
+}
+
+static bool is_given(const struct command_line *line, int code)
+{
+	return find_either(line, code, code);
+}
+
+static bool hides_pid(const struct command_line *line)
+{
+	for (size_t i = 0; i < line->count; i++)
+		if (line->options[i].code == 'd' && strchr(line->options[i].value, 'P'))
+			return true;
+	return false;
+}
+
+static struct options defaults_of(const struct dialect *dialect)
+{
+	return (struct options){
+		.dialect = dialect,
+		.launch = {.stdout_path = dialect->child_stdout,
+	                   .stderr_path = dialect->child_stderr},
+		.output_path = "-",
+		.sampler.period_ns = NS_PER_SECOND / DEFAULT_RATE_HZ,
+		.sampler.idle_ticks_count = dialect->idle_ticks_count,
+		.sampler.style = {.max_depth = UINT32_MAX, .naming = dialect->naming},
+		.sieve.states_period = dialect->states_period,
+	};
+}
+
+static void choose_target(const struct command_line *line, struct options *opts)
+{
+	const struct given_option *pool = find_either(line, 'P', OPTION_TARGET_REGEX);
+	if (!opts->pid && !pool && !line->operands[0]) {
+		wrapper_line(WRAPPER_NO_TARGET);
+		cli_usage_error(
+			"name a process with -p PID, a pool with -P, or a command after --");
+	}
+	opts->launch.argv = line->operands;
+	if (!opts->pid && pool)
+		opts->selector = make_selector(pool->code, pool->value);
+	opts->sampler.with_pid |=
+		opts->dialect->states_pool_pids && options_name_many(opts) && !hides_pid(line);
+	opts->sampler.attach.patience = opts->pid ? ATTACH_WAIT_IF_YOUNG : ATTACH_WAIT_FOR_EVER;
+}
+
+static void prepare_top(struct options *opts)
+{
+	if (strcmp(opts->output_path, "-") != 0)
+		cli_warn("ignoring -o: with -t no trace is written");
+	opts->output_path = "-";
+	opts->sieve.is_single_line = false;
+	// So that a function is one row.
+	opts->sampler.style.naming.at_first_line = true;
+}
+
 struct options parse_options(int argc, char **argv)
 {
 	cli_init(&program);
-	struct options opts = {
-		.dialect = strcmp(program_invocation_short_name, "phpspy") == 0 ? &phpspy_dialect
-	                                                                        : &own_dialect,
-		.output_path = "-",
-		.sampler = {.period_ns = NS_PER_SECOND / DEFAULT_RATE_HZ,
-	                    .style.max_depth = UINT32_MAX},
-	};
-	int selector_option = 0;
-	const char *selector_text = NULL;
-	bool has_hidden_pid = false;
-	for (int option;
-	     (option = cli_next_option(argc, argv, short_options, long_options)) != -1;) {
-		if (option == 'P' || option == OPTION_TARGET_REGEX) {
-			selector_option = option;
-			selector_text = optarg;
-		}
-		has_hidden_pid |= option == 'd' && strchr(optarg, 'P');
-		if (option == 'p')
-			opts.pid = (pid_t)cli_integer("-p", optarg, 1, INT32_MAX);
-		else if (option == OPTION_FOLLOW)
-			opts.follows_descendants = true;
-		else if (option == OPTION_PHPSPY)
-			opts.dialect = &phpspy_dialect;
-		else if (option == 'T')
-			opts.max_processes = (size_t)cli_integer("-T", optarg, 1, INT32_MAX);
-		else if (option == 'o')
-			opts.output_path = parse_output(optarg);
-		else if (option == 'O')
-			opts.launch.stdout_path = optarg;
-		else if (option == 'E')
-			opts.launch.stderr_path = optarg;
-		else if (option == 'q')
-			cli_set_quiet();
-		else if (option == 'h')
-			cli_print_help();
-		else if (option == 'v')
-			cli_print_version();
-		else
-			parse_sampler_option(option, &opts.sampler);
-	}
+	const struct command_line line =
+		read_command_line(argc, argv, short_options, long_options, is_in_phpspy);
+	const bool is_phpspy = is_given(&line, OPTION_PHPSPY) ||
+	                       strcmp(program_invocation_short_name, "phpspy") == 0;
+	struct options opts = defaults_of(is_phpspy ? &phpspy_dialect : &own_dialect);
+	opts.argv = argv;
+	if (is_given(&line, 'q'))
+		cli_set_quiet();
+	else if (opts.dialect->has_wrapper_lines)
+		wrapper_lines_enable();
 
-	if (!opts.pid && !selector_text && optind == argc)
-		cli_usage_error(
-			"name a process with -p PID, a pool with -P, or a command after --");
-	opts.launch.argv = argv + optind;
-	if (!opts.pid && selector_text)
-		opts.selector = make_selector(selector_option, selector_text);
-	opts.sampler.with_pid |=
-		opts.dialect->states_pool_pids && options_name_many(&opts) && !has_hidden_pid;
-	opts.sampler.style.naming = opts.dialect->naming;
-	opts.sampler.idle_ticks_count = opts.dialect->idle_ticks_count;
-	opts.sampler.attach.patience = opts.pid ? ATTACH_WAIT_IF_YOUNG : ATTACH_WAIT_FOR_EVER;
-	finish_extras_options(&opts.sampler, false);
+	for (size_t i = 0; i < line.count; i++)
+		parse_option(&line.options[i], &opts);
+	if (opts.sampler.style.keeps_outer && opts.sampler.style.max_depth == UINT32_MAX)
+		opts.sampler.style.max_depth = 0;
+	if (opts.shows_top)
+		prepare_top(&opts);
+	finish_extras_options(&opts.sampler, opts.dialect->has_routed_uri);
+	choose_target(&line, &opts);
+	free(line.options);
 	return opts;
+}
+
+void options_free(struct options *opts)
+{
+	if (opts->selector)
+		selector_free(opts->selector);
+	free_pattern(opts->sieve.filter);
+	free_pattern(opts->sampler.attach.hints.library);
 }

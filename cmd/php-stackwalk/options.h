@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cmd/php-stackwalk/dialect.h"
+#include "cmd/php-stackwalk/sieve.h"
 #include "libcommon/process/launch.h"
 #include "libcommon/process/selector.h"
 #include "libcommon/sampler/run.h"
@@ -10,16 +11,27 @@ struct options {
 	const struct dialect *dialect;
 	// The first of these that is set says what to sample. With neither, a command is launched.
 	pid_t pid;
-	struct selector *selector; // the caller frees it
+	struct selector *selector;
 	bool follows_descendants;
 	size_t max_processes; // 0 for no limit
 	struct launch_options launch;
 	const char *output_path;
 	struct sampler_options sampler;
+	struct sieve_options sieve;
+	bool shows_top;
+	char *const *argv; // our own
 };
 
 // Exits on bad usage, --help and --version.
 struct options parse_options(int argc, char **argv);
+
+void options_free(struct options *opts);
+DEFINE_AUTO_VALUE(struct options, options_free)
+
+static inline bool options_name_command(const struct options *opts)
+{
+	return !opts->pid && !opts->selector;
+}
 
 static inline bool options_name_many(const struct options *opts)
 {

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "cmd/php-stackwalk/wrapper_lines.h"
 #include "libcommon/base/cli.h"
 
 enum {
@@ -15,8 +16,17 @@ static void add_if_any(struct buffer *line, uint64_t count, const char *what)
 		buffer_printf(line, ", %" PRIu64 " %s", count, what);
 }
 
-static const char *advice(const struct options *opts, const struct sampler_counts *counts,
-                          uint64_t wanted)
+static uint64_t ticks_wanted(const struct sampler_counts *counts)
+{
+	return counts->taken + counts->idle + counts->missed + counts->lost;
+}
+
+static bool missed_many(const struct sampler_counts *counts)
+{
+	return ticks_wanted(counts) >= ENOUGH_TO_JUDGE && counts->missed > ticks_wanted(counts) / 5;
+}
+
+static const char *advice(const struct options *opts, const struct sampler_counts *counts)
 {
 	if (counts->taken == 0 && counts->lost > 0)
 		return ". No stack could be read";
@@ -32,12 +42,12 @@ static const char *advice(const struct options *opts, const struct sampler_count
 	if (counts->taken >= ENOUGH_TO_JUDGE && counts->late > counts->taken / 20)
 		return ". Late samples favour calls that wait; "
 		       "real-time priority (sudo, or CAP_SYS_NICE) keeps them on time";
-	if (wanted >= ENOUGH_TO_JUDGE && counts->missed > wanted / 5)
+	if (missed_many(counts))
 		return ". Lower the rate, or check that the output is being read";
 	return "";
 }
 
-static bool explain_empty_pool(const struct options *opts, const struct sampler_counts *counts)
+static void explain_empty_pool(const struct options *opts, const struct sampler_counts *counts)
 {
 	if (counts->refusals > 0)
 		cli_warn("no process could be read");
@@ -45,17 +55,16 @@ static bool explain_empty_pool(const struct options *opts, const struct sampler_
 		cli_warn("no PHP process matched. `pgrep -a php` lists PHP processes");
 	else
 		cli_warn("no PHP process ran for long enough to be sampled");
-	return counts->refusals == 0;
 }
 
-bool print_summary(const struct options *opts, pid_t pid, const struct sampler_counts *counts)
+static void print_closing_line(const struct options *opts, pid_t pid,
+                               const struct recording *result)
 {
-	if (counts->processes == 0)
-		return explain_empty_pool(opts, counts);
+	const struct sampler_counts *counts = &result->counts;
 	enum engine_kind engine = opts->sampler.engine;
 	if (engine == ENGINE_AUTO)
 		engine = counts->barred > counts->taken / 2 ? ENGINE_REMOTE : ENGINE_PREEMPT;
-	const uint64_t wanted = counts->taken + counts->idle + counts->missed + counts->lost;
+	const uint64_t wanted = ticks_wanted(counts);
 
 	AUTO(buffer_free) struct buffer line = {0};
 	if (options_name_many(opts))
@@ -73,6 +82,30 @@ bool print_summary(const struct options *opts, pid_t pid, const struct sampler_c
 	add_if_any(&line, counts->unguarded, "unguarded");
 	add_if_any(&line, counts->trimmed, "trimmed");
 	add_if_any(&line, counts->late, "late");
-	cli_warn("%s%s", buffer_cstring(&line), wanted > 0 ? advice(opts, counts, wanted) : "");
-	return counts->taken > 0 || counts->lost == 0;
+	add_if_any(&line, result->too_large, "oversized");
+	add_if_any(&line, result->filtered_out, "filtered");
+	cli_warn("%s%s", buffer_cstring(&line), wanted > 0 ? advice(opts, counts) : "");
+}
+
+bool print_summary(const struct options *opts, pid_t pid, const struct recording *result)
+{
+	const struct sampler_counts *counts = &result->counts;
+	if (missed_many(counts))
+		wrapper_line(WRAPPER_RATE_TOO_HIGH);
+	if (opts->selector)
+		wrapper_line(WRAPPER_POOL_ENDED);
+	else if (counts->has_ended)
+		wrapper_line(WRAPPER_TARGET_ENDED);
+
+	const bool read_nothing = counts->processes == 0 ? counts->refusals > 0
+	                                                 : counts->taken == 0 && counts->lost > 0;
+	const bool has_failed =
+		read_nothing && (!opts->selector || opts->dialect->unread_pool_fails);
+	if (opts->dialect->has_closing_line || has_failed) {
+		if (counts->processes == 0)
+			explain_empty_pool(opts, counts);
+		else
+			print_closing_line(opts, pid, result);
+	}
+	return !has_failed;
 }

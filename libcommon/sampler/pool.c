@@ -58,12 +58,12 @@ static void on_leave(void *context, pid_t pid)
 	members->count = count;
 }
 
-static void on_refusal(void *context, const char *message)
+static void on_refusal(void *context, const struct error *cause)
 {
 	struct pool *pool = context;
 	pool->run.counts->refusals++;
-	if (message)
-		pool->run.options->warn(message);
+	if (cause)
+		pool->run.options->warn_of_refusal(cause);
 }
 
 // Those that were busy come first, so that they are read close to the tick.

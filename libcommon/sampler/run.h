@@ -19,6 +19,7 @@ struct sampler_options {
 	bool with_time;
 	struct attach_options attach; // its `cancel` ends the run
 	void (*warn)(const char *message);
+	void (*warn_of_refusal)(const struct error *cause); // for a process of a pool
 };
 
 // Every tick that was wanted of a target is in exactly one of the first four.

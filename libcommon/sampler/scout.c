@@ -139,7 +139,7 @@ static void refuse(struct scout *scout, struct prospect *prospect, const struct 
 	const bool is_new = known == scout->cause_count && known < MAX_CAUSES;
 	if (is_new)
 		scout->causes[scout->cause_count++] = cause->code;
-	scout->listener.refusal(scout->listener.context, is_new ? cause->message : NULL);
+	scout->listener.refusal(scout->listener.context, is_new ? cause : NULL);
 }
 
 static void try_attach(struct scout *scout, struct prospect *prospect)

@@ -20,8 +20,8 @@ struct scout_options {
 struct scout_listener {
 	void (*join)(void *context, struct target *target); // takes the target
 	void (*leave)(void *context, pid_t pid);            // it matches no longer
-	// A process cannot be read. The message is NULL if an earlier one had the same cause.
-	void (*refusal)(void *context, const char *message);
+	// A process cannot be read. The cause is NULL if an earlier one had the same.
+	void (*refusal)(void *context, const struct error *cause);
 	void *context;
 };
 

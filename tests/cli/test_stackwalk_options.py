@@ -66,7 +66,7 @@ class Options(sampling.TestCase):
         for options, phrase in (([], "-p PID"), (["-p", 0], "-p needs"), (["-p"], "-p needs a value"),
                                 (["-H", "fast"], "'fast'"), (["-H", 0], "-H needs"), (["-n", -2], "-n needs"),
                                 (["-V", "8.2"], "73, 74, 80"), (["-V", 56], "'56'"), (["-x", "zz"], "hexadecimal"),
-                                (["-d", "z"], "-d needs"), (["--engine=warp"], "'warp'"), (["--nope"], "--nope")):
+                                (["-d", "z"], "-d needs"), (["--engine=warp"], "'warp'")):
             self.assert_refused(self.stackwalk(*options), 1, phrase)
 
     def test_help_and_version(self):

@@ -1,0 +1,132 @@
+#include "cmd/php-stackwalk/recording.h"
+
+#include "cmd/php-stackwalk/top.h"
+#include "cmd/php-stackwalk/wrapper_lines.h"
+#include "libcommon/base/cli.h"
+#include "libcommon/sampler/pool.h"
+#include "libcommon/sampler/sampler.h"
+
+struct destination {
+	struct sieve sieve;
+	struct output *out;
+	struct buffer unshown; // text that was made only to be sifted
+	struct recording *result;
+};
+
+// While -t runs. The sampler's messages come with no context.
+static struct top *top;
+
+static bool add_text(void *context, const struct sample *sample, struct error *err)
+{
+	struct destination *to = context;
+	sieve_add(&to->sieve, sample, &to->out->pending);
+	to->result->has_output_failed = !output_flush_if_full(to->out, err);
+	return !to->result->has_output_failed;
+}
+
+static bool flush_text(void *context, struct error *err)
+{
+	struct destination *to = context;
+	to->result->has_output_failed = !output_flush(to->out, err);
+	return !to->result->has_output_failed;
+}
+
+static bool add_to_top(void *context, const struct sample *sample, struct error *err)
+{
+	(void)err;
+	struct destination *to = context;
+	to->unshown.len = 0;
+	if (!sieve_can_drop(to->sieve.options) || sieve_add(&to->sieve, sample, &to->unshown))
+		top_add(top, sample);
+	return true;
+}
+
+static bool flush_nothing(void *context, struct error *err)
+{
+	(void)context;
+	(void)err;
+	return true;
+}
+
+static uint64_t count_errors(const void *context)
+{
+	const struct destination *to = context;
+	return __atomic_load_n(&to->result->counts.lost, __ATOMIC_RELAXED) + to->sieve.too_large;
+}
+
+static void warn(const char *message)
+{
+	if (top)
+		top_warn(top, message);
+	else
+		cli_warn("%s", message);
+}
+
+static void warn_of_refusal(const struct error *cause)
+{
+	if (!top)
+		wrapper_lines_for_target(cause);
+	warn(cause->message);
+}
+
+static bool take_samples(const struct options *opts, pid_t root, struct target **target,
+                         struct destination *to, struct error *err)
+{
+	// A sample of no frames never reaches the sink, and must still count towards the limit.
+	const bool has_frames =
+		opts->sampler.style.max_depth > 0 || opts->sampler.style.keeps_outer;
+	const struct sample_sink sink = {
+		.add = top ? add_to_top : add_text,
+		.flush = top ? flush_nothing : flush_text,
+		.context = to,
+		.kept_count = sieve_can_drop(&opts->sieve) && has_frames ? &to->sieve.kept : NULL,
+	};
+	struct sampler_options sampler = opts->sampler;
+	sampler.warn = warn;
+	sampler.warn_of_refusal = warn_of_refusal;
+	if (*target && !sampler.by_cpu_time)
+		return sampler_run(target, &sampler, &sink, &to->result->counts, err);
+
+	AUTO(scout_free)
+	struct scout *scout = scout_new(&(struct scout_options){
+		.selector = opts->selector,
+		.root = root,
+		.is_root_our_child = root && !opts->pid,
+		.follows_descendants = opts->follows_descendants,
+		.max_members = opts->max_processes,
+		.attach = sampler.attach,
+	});
+	return pool_run(scout, &sampler, &sink, &to->result->counts, err);
+}
+
+static bool show_samples(const struct options *opts, pid_t root, struct target **target,
+                         struct destination *to, struct error *err)
+{
+	top = top_start(&(struct top_options){opts->argv, to->out, count_errors, to}, err);
+	if (!top)
+		return false;
+	const bool sampled = take_samples(opts, root, target, to, err);
+	to->result->has_output_failed = !top_finish(top, err);
+	top = NULL;
+	return sampled && !to->result->has_output_failed;
+}
+
+bool record(const struct options *opts, pid_t root, struct target **target, struct output *out,
+            struct recording *result, struct error *err)
+{
+	struct destination to = {
+		.sieve = {.options = &opts->sieve, .limit = opts->sampler.sample_limit},
+		.out = out,
+		.result = result,
+	};
+	out->record_end = sieve_sample_end(&opts->sieve);
+	const bool sampled = opts->shows_top ? show_samples(opts, root, target, &to, err)
+	                                     : take_samples(opts, root, target, &to, err);
+	result->filtered_out = to.sieve.filtered_out;
+	result->too_large = to.sieve.too_large;
+	sieve_free(&to.sieve);
+	buffer_free(&to.unshown);
+	if (sampled)
+		result->has_output_failed = !output_close(out, err);
+	return sampled && !result->has_output_failed;
+}

@@ -1,0 +1,40 @@
+// Turns samples into text as -1, -b and -c shape it, and drops those that -b, -f or -F reject.
+#pragma once
+
+#include <regex.h>
+
+#include "formats/text_writer.h"
+
+struct sieve_options {
+	bool states_period;
+	bool is_single_line;
+	size_t max_bytes;      // of a sample; 0 for no limit
+	bool cuts_to_fit;      // rather than dropping
+	const regex_t *filter; // or NULL
+	bool is_filter_negated;
+};
+
+static inline bool sieve_can_drop(const struct sieve_options *options)
+{
+	return options->filter || options->max_bytes > 0;
+}
+
+// Set the first two members; zeros do for the rest. Other threads may read the atomic counts.
+struct sieve {
+	const struct sieve_options *options;
+	uint64_t limit; // keeps no more than so many; 0 for no limit
+	_Atomic uint64_t kept;
+	_Atomic uint64_t too_large; // whether cut or dropped
+	uint64_t filtered_out;
+	struct text_writer writer;
+	struct buffer ending;
+};
+
+// Returns whether the sample was kept, and so appended to `out`.
+bool sieve_add(struct sieve *sieve, const struct sample *sample, struct buffer *out);
+
+// What ends a sample, and is found nowhere inside one.
+struct str sieve_sample_end(const struct sieve_options *options);
+
+void sieve_free(struct sieve *sieve);
+DEFINE_AUTO_VALUE(struct sieve, sieve_free)

@@ -1,0 +1,197 @@
+#include "cmd/php-stackwalk/top.h"
+
+#include <stdatomic.h>
+
+#include "cmd/php-stackwalk/stop.h"
+#include "cmd/php-stackwalk/top_page.h"
+#include "libcommon/base/cli.h"
+#include "libcommon/base/clock.h"
+#include "libcommon/base/display.h"
+#include "libcommon/base/string_table.h"
+#include "libcommon/base/thread.h"
+
+enum {
+	// How soon a new size, or the end of the run, is noticed.
+	POLL_MS = 50,
+	MAX_SCREEN_ROWS = 500,
+	PLAIN_ROWS = 20,
+	MAX_HELD_MESSAGES = 20,
+};
+
+struct top {
+	struct top_options options;
+	bool has_screen;
+	pthread_t thread;
+	atomic_bool is_finishing;
+
+	// These are the thread's until it ends.
+	struct buffer title;
+	struct top_view view;
+	uint64_t errors;
+	bool is_frozen;
+	bool has_failed;
+	struct error failure;
+
+	pthread_mutex_t lock; // guards the rest
+	struct top_table table;
+	struct string_table held_messages;
+	struct buffer notice;
+};
+
+static void end_interval(struct top *top, size_t max_rows)
+{
+	// A frozen view stays, but the intervals go on.
+	struct top_view unseen = {0};
+	pthread_mutex_lock(&top->lock);
+	top_table_end_interval(&top->table, max_rows, top->is_frozen ? &unseen : &top->view);
+	pthread_mutex_unlock(&top->lock);
+	top_view_free(&unseen);
+	if (!top->is_frozen)
+		top->errors = top->options.count_errors(top->options.context);
+}
+
+static void draw(struct top *top, struct terminal_size size)
+{
+	AUTO(buffer_free) struct buffer screen = {0};
+	pthread_mutex_lock(&top->lock);
+	const struct top_page page = {
+		.title = buffer_str(&top->title),
+		.notice = buffer_str(&top->notice),
+		.state = top->is_frozen ? "  (frozen: p resumes)" : "  (q quits, p freezes)",
+		.errors = top->errors,
+		.view = &top->view,
+	};
+	top_page_add_screen(&page, size, &screen);
+	pthread_mutex_unlock(&top->lock);
+	terminal_write(buffer_str(&screen));
+}
+
+static bool print_plain(struct top *top, const char *state)
+{
+	struct output *out = top->options.out;
+	const size_t columns = display_columns(out->fd);
+	const struct top_page page = {.state = state, .errors = top->errors, .view = &top->view};
+	top_page_add_plain(&page, columns ? columns : DISPLAY_UNLIMITED, &out->pending);
+	top->has_failed = !output_flush(out, &top->failure);
+	return !top->has_failed;
+}
+
+static bool is_due(int64_t *due_ns)
+{
+	const int64_t now = monotonic_ns();
+	if (now < *due_ns)
+		return false;
+	*due_ns += ((now - *due_ns) / NS_PER_SECOND + 1) * NS_PER_SECOND;
+	return true;
+}
+
+static void *run_on_screen(void *argument)
+{
+	struct top *top = argument;
+	struct terminal_size drawn = {0};
+	int64_t due_ns = monotonic_ns() + NS_PER_SECOND;
+	for (char key = 0; !top->is_finishing; key = terminal_wait_for_key(POLL_MS)) {
+		if (key == 'q')
+			stop_request();
+		top->is_frozen ^= key == 'p';
+		const bool is_blank = terminal_claim();
+		const bool has_news = is_due(&due_ns);
+		if (has_news)
+			end_interval(top, MAX_SCREEN_ROWS);
+
+		const struct terminal_size size = terminal_size();
+		if (is_blank || has_news || key || size.rows != drawn.rows ||
+		    size.columns != drawn.columns)
+			draw(top, size);
+		drawn = size;
+	}
+	return NULL;
+}
+
+static void *run_plain(void *argument)
+{
+	struct top *top = argument;
+	int64_t due_ns = monotonic_ns() + NS_PER_SECOND;
+	while (!top->is_finishing && !top->has_failed) {
+		sleep_until(MIN(due_ns, monotonic_ns() + POLL_MS * NS_PER_MS));
+		if (!is_due(&due_ns))
+			continue;
+		end_interval(top, PLAIN_ROWS);
+		if (!print_plain(top, ""))
+			stop_request();
+	}
+	return NULL;
+}
+
+static void top_free(struct top *top)
+{
+	buffer_free(&top->title);
+	top_view_free(&top->view);
+	pthread_mutex_destroy(&top->lock);
+	top_table_free(&top->table);
+	string_table_free(&top->held_messages);
+	buffer_free(&top->notice);
+	free(top);
+}
+
+struct top *top_start(const struct top_options *options, struct error *err)
+{
+	struct top *top = xcalloc(1, sizeof(*top));
+	top->options = *options;
+	top->has_screen = terminal_is_usable();
+	pthread_mutex_init(&top->lock, NULL);
+	buffer_add_str(&top->title, str_after_last(str_from(options->argv[0]), '/'));
+	for (char *const *word = options->argv + 1; *word; word++)
+		buffer_printf(&top->title, " %s", *word);
+
+	if (top->has_screen) {
+		if (!display_locale_is_utf8())
+			display_use_ascii();
+		terminal_open();
+	}
+	if (thread_start(&top->thread, top->has_screen ? run_on_screen : run_plain, top, err))
+		return top;
+	top_free(top);
+	return NULL;
+}
+
+void top_add(struct top *top, const struct sample *sample)
+{
+	pthread_mutex_lock(&top->lock);
+	top_table_add(&top->table, sample);
+	pthread_mutex_unlock(&top->lock);
+}
+
+void top_warn(struct top *top, const char *message)
+{
+	if (!top->has_screen) {
+		cli_warn("%s", message);
+		return;
+	}
+	pthread_mutex_lock(&top->lock);
+	if (top->held_messages.count < MAX_HELD_MESSAGES)
+		string_table_intern(&top->held_messages, str_from(message));
+	top->notice.len = 0;
+	buffer_add_str(&top->notice, str_from(message));
+	pthread_mutex_unlock(&top->lock);
+}
+
+bool top_finish(struct top *top, struct error *err)
+{
+	top->is_finishing = true;
+	pthread_join(top->thread, NULL);
+	terminal_release();
+	for (size_t i = 0; i < top->held_messages.count; i++) {
+		const struct str message = top->held_messages.by_id[i];
+		cli_warn("%.*s", (int)message.len, message.data);
+	}
+
+	top->is_frozen = false;
+	top_table_widen_interval(&top->table);
+	end_interval(top, PLAIN_ROWS);
+	const bool ok = !top->has_failed && print_plain(top, "  (the whole run)");
+	if (!ok)
+		*err = top->failure;
+	top_free(top);
+	return ok;
+}
