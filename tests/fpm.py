@@ -19,27 +19,9 @@ def pair(name, value):
     return struct.pack(">II", len(name) | 1 << 31, len(value) | 1 << 31) + name + value
 
 
-class Pool:
-    """Ends with the test. `settings` are extra lines for the pool's section."""
-
-    def __init__(self, test, version="8.2", opcache=False, workers=1, settings="", extensions=()):
-        self.socket = str(test.dir / "fpm.sock")
-        self.name = f"pool{secrets.token_hex(8)}"  # in its workers' titles, and in no other process's
-        config = test.dir / "fpm.conf"
-        config.write_text(f"[global]\nerror_log={test.dir}/fpm.log\n[{self.name}]\nlisten={self.socket}\n"
-                          f"pm=static\npm.max_children={workers}\n{settings}\n")
-        self.master = test.start(harness.php(version, "php-fpm", opcache, extensions=extensions)
-                                 + ["-F", "-R", "-y", config])
-        test.addCleanup(self.stop)
-        harness.wait_for(lambda: len(self.workers()) == workers, "FPM's workers")
-
-    def stop(self):
-        self.master.terminate()
-        self.master.wait(harness.TIMEOUT)
-
-    def workers(self):
-        pid = self.master.pid
-        return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+class Client:
+    def __init__(self, path):
+        self.socket = str(path)
 
     def get(self, script, **variables):
         """The body of the response."""
@@ -61,3 +43,26 @@ class Pool:
                         return response.partition(b"\r\n\r\n")[2].decode()
                     if kind == STDOUT:
                         response += body
+
+
+class Pool(Client):
+    """Ends with the test. `settings` are extra lines for the pool's section."""
+
+    def __init__(self, test, version="8.2", opcache=False, workers=1, settings="", extensions=()):
+        super().__init__(test.dir / "fpm.sock")
+        self.name = f"pool{secrets.token_hex(8)}"  # in its workers' titles, and in no other process's
+        config = test.dir / "fpm.conf"
+        config.write_text(f"[global]\nerror_log={test.dir}/fpm.log\n[{self.name}]\nlisten={self.socket}\n"
+                          f"pm=static\npm.max_children={workers}\n{settings}\n")
+        self.master = test.start(harness.php(version, "php-fpm", opcache, extensions=extensions)
+                                 + ["-F", "-R", "-y", config])
+        test.addCleanup(self.stop)
+        harness.wait_for(lambda: len(self.workers()) == workers, "FPM's workers")
+
+    def stop(self):
+        self.master.terminate()
+        self.master.wait(harness.TIMEOUT)
+
+    def workers(self):
+        pid = self.master.pid
+        return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]

@@ -6,7 +6,10 @@
 #include "libcommon/base/scan.h"
 
 // It lasts as long as the program, and so do the arguments that it points into.
-static struct extras_plan plan = {.trace_every = 1};
+static struct extras_plan plan = {
+	.trace_every = 1,
+	.trace_limits = {.depth = 2, .items = 16, .characters = 200, .bytes = 64 * 1024UL},
+};
 
 static void parse_request_parts(const char *text)
 {

@@ -6,6 +6,7 @@
 #include <php.h>
 
 #include <SAPI.h>
+#include <ext/pdo/php_pdo_driver.h>
 #include <ext/standard/basic_functions.h>
 #include <zend_generators.h>
 #if PHP_VERSION_ID >= 80100
@@ -72,6 +73,10 @@
 
 SAME(PHP_TYPE_UNDEF, IS_UNDEF);
 SAME(PHP_TYPE_NULL, IS_NULL);
+SAME(PHP_TYPE_FALSE, IS_FALSE);
+SAME(PHP_TYPE_TRUE, IS_TRUE);
+SAME(PHP_TYPE_LONG, IS_LONG);
+SAME(PHP_TYPE_DOUBLE, IS_DOUBLE);
 SAME(PHP_TYPE_STRING, IS_STRING);
 SAME(PHP_TYPE_ARRAY, IS_ARRAY);
 SAME(PHP_TYPE_OBJECT, IS_OBJECT);
@@ -82,6 +87,9 @@ SAME(PHP_ZVAL_REFCOUNTED, IS_TYPE_REFCOUNTED);
 SAME(PHP_ARRAY_PACKED, HASH_FLAG_PACKED);
 SAME(PHP_USER_CLASS, ZEND_USER_CLASS);
 SAME(0, offsetof(zend_class_entry, type));
+SAME(0, offsetof(sapi_module_struct, name));
+SAME(0, offsetof(struct pdo_bound_param_data, parameter));
+SAME(sizeof(struct php_gc), offsetof(zend_resource, handle));
 SAME(0, offsetof(zend_constant, value));
 SAME(0, offsetof(zend_class_constant, value));
 SAME(sizeof(struct php_gc), offsetof(zend_reference, val));

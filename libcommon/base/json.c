@@ -115,3 +115,8 @@ void json_fixed(struct json *json, const char *key, double value, int decimals)
 {
 	buffer_printf(start_value(json, key), "%.*f", decimals, value);
 }
+
+void json_number(struct json *json, const char *key, struct str digits)
+{
+	buffer_add_str(start_value(json, key), digits);
+}

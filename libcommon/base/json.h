@@ -25,5 +25,8 @@ void json_null(struct json *json, const char *key);
 // A finite number, rounded to `decimals` places.
 void json_fixed(struct json *json, const char *key, double value, int decimals);
 
+// A number that the caller has spelt as JSON does.
+void json_number(struct json *json, const char *key, struct str digits);
+
 // Names the next value, for a key that comes from data. Pass NULL as that value's key.
 void json_key(struct json *json, struct str key);

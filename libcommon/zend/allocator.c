@@ -138,6 +138,25 @@ static size_t find_free_slots(const char *heap)
 	return 0;
 }
 
+static void take_sizes(struct allocator *allocator, const char *heap, size_t after_slots)
+{
+	allocator->size = field_u64(heap, HEAP_SIZE);
+	allocator->peak = field_u64(heap, HEAP_PEAK);
+	allocator->real_size = field_u64(heap, after_slots + AFTER_SLOTS_REAL_SIZE);
+	allocator->real_peak = field_u64(heap, after_slots + AFTER_SLOTS_REAL_PEAK);
+}
+
+bool allocator_read_sizes(struct allocator *allocator, struct space *space)
+{
+	char heap[HEAP_FREE_SLOTS_LATEST + FREE_SLOTS_SIZE + AFTER_SLOTS_LIMIT];
+	if (!space_read(space, allocator->heap, heap, sizeof(heap)))
+		return false;
+	const size_t slots = find_free_slots(heap);
+	if (slots)
+		take_sizes(allocator, heap, slots + FREE_SLOTS_SIZE);
+	return slots != 0;
+}
+
 bool allocator_read(struct allocator *allocator, struct space *space, struct error *err)
 {
 	const remote_addr main_chunk = allocator->heap - HEAP_IN_MAIN_CHUNK;
@@ -159,10 +178,7 @@ bool allocator_read(struct allocator *allocator, struct space *space, struct err
 			err, "the records of PHP's allocator are damaged, or of an unknown kind");
 
 	allocator->page_map_offset = (uint32_t)map;
-	allocator->size = field_u64(heap, HEAP_SIZE);
-	allocator->peak = field_u64(heap, HEAP_PEAK);
-	allocator->real_size = field_u64(heap, after_slots + AFTER_SLOTS_REAL_SIZE);
-	allocator->real_peak = field_u64(heap, after_slots + AFTER_SLOTS_REAL_PEAK);
+	take_sizes(allocator, heap, after_slots);
 	const uint64_t limit = field_u64(heap, after_slots + AFTER_SLOTS_LIMIT);
 	allocator->limit = limit >= INT64_MAX ? 0 : limit;
 	allocator->peak_chunk_count = field_u32(heap, main_at + MAIN_CHUNK_PEAK_COUNT);

@@ -47,6 +47,9 @@ struct allocator {
 bool allocator_find(struct allocator *allocator, struct space *space, remote_addr hint,
                     struct error *err);
 
+// Reads only the sizes and their peaks, in one small read.
+bool allocator_read_sizes(struct allocator *allocator, struct space *space);
+
 // Reads the counters and lists as they are now: one small read for each chunk and huge block.
 bool allocator_read(struct allocator *allocator, struct space *space, struct error *err);
 

@@ -5,6 +5,7 @@
 #include "libcommon/zend/expression.h"
 #include "libcommon/zend/request.h"
 #include "libcommon/zend/stack_reader.h"
+#include "libcommon/zend/value_tree.h"
 
 // A variable of every frame that stands within these lines.
 struct line_peek {
@@ -37,6 +38,8 @@ struct extras_plan {
 	size_t traced_count;
 	uint64_t trace_every;      // samples of one target; at least 1
 	struct str trace_function; // if not empty, only while that is on the stack
+	struct value_limits trace_limits;
+	bool traces_when_idle;
 };
 
 // The state for one target, which one thread at a time uses.
@@ -50,3 +53,7 @@ void extras_copy(struct extras *extras, const struct stack_reader *reader);
 // Once for each sample, after stack_reader_stack(). The list lasts until the next copy.
 const struct annotation_list *extras_annotations(struct extras *extras,
                                                  const struct stack_reader *reader);
+
+// What the last copy found for each traced expression, in order, or NULL if it did not look. The
+// values last until the next copy.
+const struct value *extras_traced_values(const struct extras *extras);

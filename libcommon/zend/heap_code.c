@@ -24,8 +24,9 @@ node_id walk_static_variables(struct walker *walker, const char *function)
 {
 	if (*function == PHP_INTERNAL_FUNCTION)
 		return NO_NODE;
-	const remote_addr stored = field_u64(function, walker->layout->fn_static_variables);
-	return stored ? walk_variables(walker, walk_map_pointer(walker, stored)) : NO_NODE;
+	const remote_addr table = map_pointer_read(
+		walker->php, field_u64(function, walker->layout->fn_static_variables));
+	return table ? walk_variables(walker, table) : NO_NODE;
 }
 
 static void schedule_code(struct walker *walker, node_id node, remote_addr addr, uint64_t size)
@@ -79,7 +80,7 @@ static struct label member_label(struct walker *walker, const char *before, remo
                                  const char *after)
 {
 	buffer_add_str(&walker->text, str_from(before));
-	buffer_add_str(&walker->text, str_after_last(walk_string(walker, name), '\0'));
+	buffer_add_str(&walker->text, property_plain_name(walk_string(walker, name)));
 	buffer_add_str(&walker->text, str_from(after));
 	return (struct label){EDGE_TEXT, walk_take_text(walker)};
 }
@@ -87,21 +88,16 @@ static struct label member_label(struct walker *walker, const char *before, remo
 static void follow_static_properties(struct walker *walker, node_id node, remote_addr class,
                                      remote_addr values)
 {
-	const struct layout *layout = walker->layout;
-	struct table_view table;
-	if (!values || !walk_open_table(walker, class + layout->ce_properties_info, &table))
+	struct table_cursor cursor;
+	if (!values || !walk_open_properties(walker, class, &cursor))
 		return;
 	walk_claim(walker, node, values);
 
 	// The slot of an inherited one only points to the parent's, and is not a counted value.
-	for (uint32_t i = 0; i < table.header.used; i++) {
-		const struct php_zval slot = table_slot(&table, i).value;
-		struct php_property_info property;
+	for (struct property property; properties_next(&cursor, walker->php, &property);) {
 		struct php_zval value;
-		if (slot.type == layout->type_pointer &&
-		    walk_read(walker, slot.value, &property, sizeof(property)) &&
-		    property.flags & layout->acc_static &&
-		    walk_read(walker, values + (uint64_t)property.offset * sizeof(value), &value,
+		if (property.is_static &&
+		    walk_read(walker, values + property.slot * sizeof(value), &value,
 		              sizeof(value)) &&
 		    zval_is_counted(&value))
 			walk_zval(walker, node, &value,
@@ -159,11 +155,11 @@ static void add_class(struct walker *walker, node_id group, remote_addr addr)
 	}
 	// A class that requests share keeps aside whatever it works out in this one.
 	const remote_addr statics =
-		walk_map_pointer(walker, field_u64(class, layout->ce_static_members));
+		map_pointer_read(walker->php, field_u64(class, layout->ce_static_members));
 	const remote_addr aside =
 		layout->ce_mutable_data == LAYOUT_ABSENT
 			? 0
-			: walk_map_pointer(walker, field_u64(class, layout->ce_mutable_data));
+			: map_pointer_read(walker->php, field_u64(class, layout->ce_mutable_data));
 	if (*class != PHP_USER_CLASS && !statics && !aside)
 		return;
 

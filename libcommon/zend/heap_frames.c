@@ -43,11 +43,6 @@ static bool open_frame(struct walker *walker, remote_addr addr, struct frame_vie
 	return true;
 }
 
-static remote_addr slot_addr(const struct walker *walker, remote_addr frame, uint64_t index)
-{
-	return frame + walker->layout->ex_slots + index * sizeof(struct php_zval);
-}
-
 // `names` is the address of the slots' names, or 0 for arguments that have none.
 static void follow_slots(struct walker *walker, node_id node, remote_addr first, uint32_t count,
                          remote_addr names)
@@ -106,7 +101,7 @@ static void schedule_pending_calls(struct walker *walker, node_id node,
 	struct frame_view call;
 	for (int i = 0; addr && i < MAX_PENDING_CALLS && open_frame(walker, addr, &call); i++) {
 		schedule_temporaries(walker, TURN_TEMPORARIES, node, addr,
-		                     slot_addr(walker, 0, call.arg_count));
+		                     frame_slot_addr(layout, 0, call.arg_count));
 		addr = field_u64(call.bytes, layout->ex_prev);
 	}
 }
@@ -126,15 +121,17 @@ static void follow_user_frame(struct walker *walker, node_id node, const struct 
 			walk_variables(walker, field_u64(frame->bytes, layout->ex_symbol_table)),
 			SILENT);
 	else
-		follow_slots(walker, node, slot_addr(walker, frame->addr, 0), variables,
+		follow_slots(walker, node, frame_slot_addr(layout, frame->addr, 0), variables,
 		             field_u64(frame->function, layout->fn_variable_names));
 
 	if (!(frame->call_info & layout->call_code) && frame->arg_count > declared_args)
-		follow_slots(walker, node,
-		             slot_addr(walker, frame->addr, (uint64_t)variables + temporaries),
-		             frame->arg_count - declared_args, 0);
+		follow_slots(
+			walker, node,
+			frame_slot_addr(layout, frame->addr, (uint64_t)variables + temporaries),
+			frame->arg_count - declared_args, 0);
 	schedule_live_temporaries(walker, node, frame);
-	schedule_temporaries(walker, TURN_LAST, node, slot_addr(walker, frame->addr, variables),
+	schedule_temporaries(walker, TURN_LAST, node,
+	                     frame_slot_addr(layout, frame->addr, variables),
 	                     (uint64_t)temporaries * sizeof(struct php_zval));
 	schedule_pending_calls(walker, node, frame);
 }
@@ -163,7 +160,8 @@ static node_id add_frame(struct walker *walker, const struct frame_view *frame)
 		walk_add_node(walker, NODE_FRAME, walk_take_text(walker), frame->addr, 0, 0);
 
 	if (!frame->is_user)
-		follow_slots(walker, node, slot_addr(walker, frame->addr, 0), frame->arg_count, 0);
+		follow_slots(walker, node, frame_slot_addr(layout, frame->addr, 0),
+		             frame->arg_count, 0);
 	else
 		follow_user_frame(walker, node, frame);
 	if (frame->is_user && frame->call_info & layout->call_code)

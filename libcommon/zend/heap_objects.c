@@ -4,7 +4,6 @@
 
 enum {
 	MAX_PROPERTIES = 1 << 20,
-	MAX_ANCESTORS = 10000,
 };
 
 // What the nearest built-in ancestor adds to an object.
@@ -51,30 +50,21 @@ static enum object_family family_named(struct str name)
 
 static void name_slots(struct walker *walker, struct class_info *info, remote_addr class)
 {
-	const struct layout *layout = walker->layout;
-	struct table_view table;
-	if (info->slot_count == 0 ||
-	    !walk_open_table(walker, class + layout->ce_properties_info, &table))
+	struct table_cursor cursor;
+	if (info->slot_count == 0 || !walk_open_properties(walker, class, &cursor))
 		return;
-	for (uint32_t i = 0; i < table.header.used; i++) {
-		const struct php_zval entry = table_slot(&table, i).value;
-		struct php_property_info property;
-		if (entry.type != layout->type_pointer ||
-		    !walk_read(walker, entry.value, &property, sizeof(property)) ||
-		    property.flags & layout->acc_static)
-			continue;
-		const uint64_t slot =
-			(property.offset - sizeof(struct php_object)) / sizeof(struct php_zval);
-		if (slot < info->slot_count && info->slot_names[slot] == TEXT_EMPTY)
-			info->slot_names[slot] = walk_text(walker, property.name, NAME_PROPERTY);
-	}
+	for (struct property property; properties_next(&cursor, walker->php, &property);)
+		if (!property.is_static && property.slot < info->slot_count &&
+		    info->slot_names[property.slot] == TEXT_EMPTY)
+			info->slot_names[property.slot] =
+				walk_text(walker, property.name, NAME_PROPERTY);
 }
 
 // A parent's private properties are named only in the parent.
 static void learn_from_ancestors(struct walker *walker, struct class_info *info)
 {
 	remote_addr class = info->addr;
-	for (int i = 0; class && i < MAX_ANCESTORS; i++) {
+	for (int i = 0; class && i < CLASS_MAX_ANCESTORS; i++) {
 		const char *bytes = walk_view(walker, class, walker->layout->ce_size);
 		if (!bytes)
 			return;
@@ -99,8 +89,7 @@ static struct class_info *read_class(struct walker *walker, remote_addr addr)
 		.slot_count = field_u32(bytes, layout->ce_property_count) +
 	                      !!(field_u32(bytes, layout->ce_flags) & layout->acc_use_guards),
 	};
-	info->plain_size = inventory_round_up(sizeof(struct php_object) +
-	                                      (uint64_t)info->slot_count * sizeof(struct php_zval));
+	info->plain_size = inventory_round_up(object_slot_offset(info->slot_count));
 	const size_t names_size = info->slot_count * sizeof(*info->slot_names);
 	walker->fuel -= 16 * (int64_t)names_size;
 	info->slot_names = memset(arena_alloc(&walker->arena, names_size), 0, names_size);
@@ -126,7 +115,7 @@ static const struct class_info *class_at(struct walker *walker, remote_addr addr
 
 static uint64_t standard_size(const struct class_info *class)
 {
-	return sizeof(struct php_object) + (uint64_t) class->slot_count * sizeof(struct php_zval);
+	return object_slot_offset(class->slot_count);
 }
 
 // A built-in class puts its own fields before the standard ones or, if it has no properties, after.
@@ -231,7 +220,7 @@ void walk_object_contents(struct walker *walker, const struct task *task)
 	}
 
 	for (uint32_t i = 0; i < class->slot_count; i++) {
-		const struct php_zval value = zval_at(bytes, sizeof(object) + i * sizeof(value));
+		const struct php_zval value = zval_at(bytes, object_slot_offset(i));
 		const text_id name = class->slot_names[i];
 		if (zval_is_counted(&value))
 			walk_zval(walker, task->node, &value,

@@ -191,9 +191,6 @@ void walk_roots(struct walker *walker, const struct allocator *allocator)
 {
 	const struct layout *layout = walker->layout;
 	const struct interpreter *php = walker->php;
-	if (layout->cg_map_ptr_base != LAYOUT_ABSENT)
-		walker->map_ptr_base =
-			walk_pointer(walker, php->compiler_globals + layout->cg_map_ptr_base);
 
 	add_interned_strings(walker);
 	add_compiler_arena(walker);

@@ -17,21 +17,11 @@ static enum php_type type_of(const struct php_gc *gc)
 	return (enum php_type)(gc->type_info & PHP_GC_TYPE_MASK);
 }
 
-bool table_is_plausible(const struct php_array *table)
-{
-	const uint32_t hash_size = -table->table_mask;
-	return type_of(&table->gc) == PHP_TYPE_ARRAY && table->count <= table->used &&
-	       table->used <= table->table_size && hash_size >= 2 &&
-	       (hash_size & (hash_size - 1)) == 0 && table->data && table->data % 8 == 0;
-}
-
 bool walk_open_table(struct walker *walker, remote_addr addr, struct table_view *table)
 {
 	if (walk_read(walker, addr, &table->header, sizeof(table->header)) &&
 	    table_is_plausible(&table->header)) {
-		table->slot_size = table->header.flags & PHP_ARRAY_PACKED
-		                           ? walker->layout->packed_slot_size
-		                           : sizeof(struct php_bucket);
+		table->slot_size = table_slot_size(walker->layout, &table->header);
 		const uint64_t size = (uint64_t)table->header.used * table->slot_size;
 		table->slots = size ? walk_view(walker, table->header.data, size) : "";
 		if (table->slots)
@@ -39,6 +29,14 @@ bool walk_open_table(struct walker *walker, remote_addr addr, struct table_view 
 	}
 	walker->damaged_count += addr != 0;
 	return false;
+}
+
+bool walk_open_properties(struct walker *walker, remote_addr class, struct table_cursor *cursor)
+{
+	// The cursor burns no fuel, so the table is paid for here.
+	struct table_view table;
+	return walk_open_table(walker, class + walker->layout->ce_properties_info, &table) &&
+	       properties_open(cursor, walker->php, class);
 }
 
 static bool string_fits(const struct php_string *string, const struct allocation *allocation)
@@ -266,7 +264,7 @@ static void follow_table(struct walker *walker, const struct task *task)
 	if (!walk_read(walker, task->addr, &table.header, sizeof(table.header)))
 		return;
 	const bool is_packed = table.header.flags & PHP_ARRAY_PACKED;
-	table.slot_size = is_packed ? walker->layout->packed_slot_size : sizeof(struct php_bucket);
+	table.slot_size = table_slot_size(walker->layout, &table.header);
 
 	const uint32_t count = MIN(table.header.used - task->next, SLOTS_AT_ONCE);
 	if (task->next + count < table.header.used) {
@@ -288,11 +286,11 @@ static void follow_table(struct walker *walker, const struct task *task)
 static void follow_reference(struct walker *walker, const struct task *task)
 {
 	struct php_zval inner;
-	if (walk_read(walker, task->addr + sizeof(struct php_gc), &inner, sizeof(inner)))
+	if (walk_read(walker, reference_value_addr(task->addr), &inner, sizeof(inner)))
 		walk_zval(walker, task->node, &inner, SILENT);
 
 	// One that is bound to several typed properties has a list of them, marked by its low bit.
-	const remote_addr list_at = task->addr + sizeof(struct php_gc) + sizeof(inner);
+	const remote_addr list_at = reference_value_addr(task->addr) + sizeof(inner);
 	struct allocation allocation;
 	if (inventory_find(&walker->inventory, task->addr, &allocation) &&
 	    list_at < allocation.start + allocation.size && walk_pointer(walker, list_at) & 1)

@@ -1,7 +1,5 @@
 #include "libcommon/zend/heap_walker.h"
 
-#include "libcommon/zend/values.h"
-
 enum {
 	MAX_NAME_LEN = 1024,
 	// Of memory that lies in several regions, and so must be copied to be seen as one.
@@ -36,14 +34,6 @@ remote_addr walk_pointer(struct walker *walker, remote_addr addr)
 	return walk_read(walker, addr, &pointer, sizeof(pointer)) ? pointer : 0;
 }
 
-remote_addr walk_map_pointer(struct walker *walker, remote_addr stored)
-{
-	if (stored & 1)
-		return walk_pointer(walker, walker->map_ptr_base + walker->layout->map_ptr_bias +
-		                                    stored - 1);
-	return walker->layout->map_ptr_holds_value ? stored : walk_pointer(walker, stored);
-}
-
 struct str walk_string(struct walker *walker, remote_addr addr)
 {
 	struct php_string header;
@@ -59,9 +49,8 @@ struct str walk_string(struct walker *walker, remote_addr addr)
 
 struct str walk_class_name(struct walker *walker, remote_addr class)
 {
-	const struct str name =
-		walk_string(walker, walk_pointer(walker, class + walker->layout->ce_name));
-	return (struct str){name.data, strnlen(name.data, name.len)};
+	return class_plain_name(
+		walk_string(walker, walk_pointer(walker, class + walker->layout->ce_name)));
 }
 
 text_id walk_take_text(struct walker *walker)
@@ -77,8 +66,7 @@ static text_id make_text(struct walker *walker, struct str text, enum naming nam
 		return graph_key(walker->graph, text);
 	if (naming == NAME_VARIABLE)
 		buffer_add_char(&walker->text, '$');
-	// The name of a private or protected property has its scope and a NUL before it.
-	buffer_add_str(&walker->text, naming == NAME_PROPERTY ? str_after_last(text, '\0') : text);
+	buffer_add_str(&walker->text, naming == NAME_PROPERTY ? property_plain_name(text) : text);
 	return walk_take_text(walker);
 }
 

@@ -3,9 +3,9 @@
 
 #include "libcommon/base/hash.h"
 #include "libcommon/graph/builder.h"
-#include "libcommon/zend/abi.h"
-#include "libcommon/zend/interpreter.h"
 #include "libcommon/zend/inventory.h"
+#include "libcommon/zend/members.h"
+#include "libcommon/zend/variables.h"
 
 // In an allocation's owner: the allocation is that node's value itself, and others may refer to it.
 #define OWNER_IS_VALUE UINT32_C(0x80000000)
@@ -106,7 +106,6 @@ struct walker {
 	const struct layout *layout;
 	struct graph_builder *graph;
 	struct inventory inventory;
-	remote_addr map_ptr_base;
 
 	struct region last_region;
 	// Bytes that may still be looked at. A real heap needs a small multiple of its size, and
@@ -164,9 +163,6 @@ static inline bool walk_read(struct walker *walker, remote_addr addr, void *into
 // 0 if it cannot be read.
 remote_addr walk_pointer(struct walker *walker, remote_addr addr);
 
-// What a field that PHP declares as a "map pointer" stands for in this request.
-remote_addr walk_map_pointer(struct walker *walker, remote_addr stored);
-
 // A PHP string's bytes, or "?" if there is none there.
 struct str walk_string(struct walker *walker, remote_addr addr);
 
@@ -203,41 +199,11 @@ uint64_t walk_claim(struct walker *walker, node_id node, remote_addr addr);
 
 // heap_values.c: by layout
 
-// A table, wherever it lies.
-struct table_view {
-	struct php_array header;
-	const char *slots;
-	uint32_t slot_size;
-};
-
-bool table_is_plausible(const struct php_array *table);
-
 // False if there is none. An absent one (0) is not counted as damage.
 bool walk_open_table(struct walker *walker, remote_addr addr, struct table_view *table);
 
-// In a packed table, the key is 0 and the hash is the index.
-static inline struct php_bucket table_slot(const struct table_view *table, uint32_t index)
-{
-	struct php_bucket bucket = {.hash = index};
-	const char *slot = table->slots + (size_t)index * table->slot_size;
-	if (table->header.flags & PHP_ARRAY_PACKED)
-		memcpy(&bucket.value, slot, sizeof(bucket.value));
-	else
-		memcpy(&bucket, slot, sizeof(bucket));
-	return bucket;
-}
-
-static inline struct php_zval zval_at(const char *bytes, size_t offset)
-{
-	struct php_zval zval;
-	memcpy(&zval, bytes + offset, sizeof(zval));
-	return zval;
-}
-
-static inline bool zval_is_counted(const struct php_zval *zval)
-{
-	return zval->type_flags & PHP_ZVAL_REFCOUNTED;
-}
+// The same for the properties that a class declares.
+bool walk_open_properties(struct walker *walker, remote_addr class, struct table_cursor *cursor);
 
 // What an allocation that nothing has claimed seems to be: a string, an array, a reference, or
 // PHP_TYPE_UNDEF.

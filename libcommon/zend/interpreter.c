@@ -12,6 +12,7 @@ enum php_symbol {
 	EXECUTOR_GLOBALS_ID, // only in thread-safe builds
 	COMPILER_GLOBALS,
 	SAPI_GLOBALS,
+	SAPI_MODULE,
 	BASIC_GLOBALS,
 	OUTPUT_GLOBALS,
 	MODULE_REGISTRY,
@@ -101,6 +102,7 @@ bool interpreter_locate(struct space *space, const struct interpreter_hints *hin
 		[EXECUTOR_GLOBALS_ID] = {"executor_globals_id", 0},
 		[COMPILER_GLOBALS] = {"compiler_globals", 0},
 		[SAPI_GLOBALS] = {"sapi_globals", hints->sapi_globals},
+		[SAPI_MODULE] = {"sapi_module", 0},
 		[BASIC_GLOBALS] = {"basic_globals", 0},
 		[OUTPUT_GLOBALS] = {"output_globals", 0},
 		[MODULE_REGISTRY] = {"module_registry", 0},
@@ -120,6 +122,7 @@ bool interpreter_locate(struct space *space, const struct interpreter_hints *hin
 		.executor_globals = symbols[EXECUTOR_GLOBALS].addr,
 		.compiler_globals = symbols[COMPILER_GLOBALS].addr,
 		.sapi_globals = symbols[SAPI_GLOBALS].addr,
+		.sapi_module = symbols[SAPI_MODULE].addr,
 		.basic_globals = symbols[BASIC_GLOBALS].addr,
 		.output_globals = symbols[OUTPUT_GLOBALS].addr,
 		.module_registry = symbols[MODULE_REGISTRY].addr,
@@ -187,6 +190,13 @@ bool interpreter_identify(struct interpreter *php, const struct interpreter_hint
 	read_version(php);
 	if (!choose_layout(php, hints->layout, err))
 		return false;
+
+	uint64_t request_time;
+	if (hints->sapi_globals &&
+	    !space_read(php->space, hints->sapi_globals + php->layout->sg_request_time,
+	                &request_time, sizeof(request_time)))
+		return error_set(err, "it has nothing at -a %#" PRIx64 ". Leave -a out",
+		                 hints->sapi_globals);
 
 	const char *misfit = self_check(php);
 	if (!misfit)

@@ -14,6 +14,7 @@ struct interpreter {
 	// These are 0 where the symbol was not found.
 	remote_addr compiler_globals;
 	remote_addr sapi_globals;
+	remote_addr sapi_module;
 	remote_addr basic_globals;
 	remote_addr output_globals;
 	remote_addr module_registry;

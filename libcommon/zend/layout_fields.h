@@ -47,6 +47,11 @@
 	/* Whether one that is not in that table is the value, rather than a pointer to it. */ \
 	FIELD(map_ptr_holds_value, PHP_VERSION_ID < 70400 || PHP_VERSION_ID >= 80200) \
 	FIELD(sg_request_time, offsetof(sapi_globals_struct, global_request_time)) \
+	FIELD(sg_server_context, offsetof(sapi_globals_struct, server_context)) \
+	FIELD(sg_uri, offsetof(sapi_globals_struct, request_info.request_uri)) \
+	FIELD(sg_path, offsetof(sapi_globals_struct, request_info.path_translated)) \
+	FIELD(sg_query, offsetof(sapi_globals_struct, request_info.query_string)) \
+	FIELD(sg_cookie, offsetof(sapi_globals_struct, request_info.cookie_data)) \
 	FIELD(bg_shutdown_functions, offsetof(php_basic_globals, user_shutdown_function_names)) \
 	FIELD(bg_size, sizeof(php_basic_globals)) \
 	FIELD(output_globals_size, sizeof(zend_output_globals)) \
@@ -83,12 +88,14 @@
 	FIELD(fn_live_ranges, offsetof(zend_op_array, live_range)) \
 	FIELD(fn_live_range_count, offsetof(zend_op_array, last_live_range)) \
 	FIELD(fn_static_variables, offsetof(zend_op_array, MAP_PTR_FIELD(static_variables, static_variables_ptr))) \
+	FIELD(fn_initial_statics, offsetof(zend_op_array, static_variables)) \
 	FIELD(fn_module, offsetof(zend_internal_function, module)) \
 	FIELD(fn_user_size, sizeof(zend_op_array)) \
 	FIELD(fn_internal_size, sizeof(zend_internal_function)) \
 	FIELD(acc_closure, ZEND_ACC_CLOSURE) \
 	FIELD(acc_trampoline, ZEND_ACC_CALL_VIA_TRAMPOLINE) \
 	FIELD(acc_static, ZEND_ACC_STATIC) \
+	FIELD(acc_enum, SINCE_81(ZEND_ACC_ENUM)) \
 	FIELD(acc_use_guards, ZEND_ACC_USE_GUARDS) \
 	\
 	FIELD(ce_name, offsetof(zend_class_entry, name)) \
@@ -100,9 +107,11 @@
 	FIELD(ce_properties_info, offsetof(zend_class_entry, properties_info)) \
 	FIELD(ce_constants_table, offsetof(zend_class_entry, constants_table)) \
 	FIELD(ce_static_members, offsetof(zend_class_entry, MAP_PTR_FIELD(static_members_table, static_members_table))) \
+	FIELD(ce_initial_statics, offsetof(zend_class_entry, default_static_members_table)) \
 	FIELD(ce_mutable_data, SINCE_81(offsetof(zend_class_entry, mutable_data__ptr))) \
 	FIELD(ce_size, sizeof(zend_class_entry)) \
 	FIELD(mutable_constants_table, SINCE_81(offsetof(zend_class_mutable_data, constants_table))) \
+	FIELD(property_class, offsetof(zend_property_info, ce)) \
 	FIELD(constant_class, offsetof(zend_class_constant, ce)) \
 	FIELD(trait_alias_name, offsetof(zend_trait_alias, alias)) \
 	FIELD(alias_keeps_original_name, PHP_VERSION_ID < 80000) \
@@ -123,6 +132,8 @@
 	FIELD(type_pointer, IS_PTR) \
 	FIELD(packed_slot_size, PHP_VERSION_ID < 80200 ? sizeof(Bucket) : sizeof(zval)) \
 	FIELD(resource_pointer, offsetof(zend_resource, ptr)) \
+	/* How far before a PDOStatement object its table of bound parameters is named. */ \
+	FIELD(pdo_parameters_before, offsetof(pdo_stmt_t, std) - offsetof(pdo_stmt_t, bound_params)) \
 	\
 	FIELD(op_init_fcall, ZEND_INIT_FCALL) \
 	FIELD(op_init_fcall_by_name, ZEND_INIT_FCALL_BY_NAME) \

@@ -16,3 +16,18 @@ struct request_wishes {
 	// The URI after the web server has routed it, such as /index.php, rather than the client's.
 	bool has_routed_uri;
 };
+
+// All zeros is ready for use.
+struct request {
+	struct buffer parts[REQUEST_PART_COUNT];
+	bool has_part[REQUEST_PART_COUNT];
+	uint64_t time_bits; // of a double: its start in Unix time, or 0 if PHP has not noted it
+	bool is_settled;    // nothing in it will change before the next request
+};
+
+// Reads nothing if it already holds the request that began at `time_bits`. PHP code must be
+// running.
+void request_update(struct request *request, const struct interpreter *php,
+                    const struct request_wishes *wishes, uint64_t time_bits);
+
+void request_free(struct request *request);

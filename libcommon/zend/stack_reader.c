@@ -255,6 +255,11 @@ void stack_reader_forget(struct stack_reader *reader)
 	reader->chain_state = CHAIN_EMPTY;
 }
 
+uint64_t stack_reader_request(const struct stack_reader *reader)
+{
+	return reader->chain.request;
+}
+
 bool stack_reader_is_same_request(const struct stack_reader *reader)
 {
 	const struct interpreter *php = reader->resolver.php;

@@ -60,6 +60,9 @@ const struct stack *stack_reader_stack(struct stack_reader *reader, enum stack_e
 // Tells the reader that PHP was seen between requests.
 void stack_reader_forget(struct stack_reader *reader);
 
+// The bits of the last copy's request time, or 0 if PHP has not noted one.
+uint64_t stack_reader_request(const struct stack_reader *reader);
+
 // Reads again: whether the request of the last copy is still the one being served.
 bool stack_reader_is_same_request(const struct stack_reader *reader);
 
