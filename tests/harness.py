@@ -19,7 +19,7 @@ PHP_TARGETS = Path(
     or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pipespy" / "php")
 
 # Only a hang should ever reach this, however loaded the machine.
-TIMEOUT = 120
+TIMEOUT = int(os.environ.get("PIPESPY_TEST_TIMEOUT") or 120)
 
 # A sanitizer's report must not pass for an expected failure, whose status is 1 or 2.
 SANITIZER_STATUS = 99

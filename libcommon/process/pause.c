@@ -3,10 +3,20 @@
 #include <errno.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "libcommon/process/refusal.h"
 
-// An exit is left unreaped: if the process is our child, its status is wanted later.
+// A process that ends while it is traced is kept from its parent until the tracer has waited for
+// it. If the parent is us, its status is wanted later.
+static void let_parent_reap(pid_t pid)
+{
+	struct process_stat stat = {0};
+	process_peek_stat(pid, &stat);
+	if (stat.parent != getpid())
+		TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)pid, &(siginfo_t){0}, WEXITED | __WALL));
+}
+
 static bool wait_for_stop(struct pause *pause)
 {
 	siginfo_t event = {0};
@@ -37,6 +47,8 @@ bool pause_begin(const struct process *process, struct pause *pause, struct erro
 	    wait_for_stop(pause))
 		return true;
 
+	if (is_seized)
+		let_parent_reap(pause->pid);
 	pthread_sigmask(SIG_SETMASK, &pause->saved_mask, NULL);
 	if (is_seized || !process_is_alive(process))
 		return error_set_code(err, ESRCH, "it has ended");
@@ -45,7 +57,9 @@ bool pause_begin(const struct process *process, struct pause *pause, struct erro
 
 void pause_end(const struct pause *pause)
 {
-	ptrace(PTRACE_DETACH, pause->pid, NULL, (void *)(intptr_t)pause->pending_signal);
+	// Only SIGKILL can have taken it out of the stop.
+	if (ptrace(PTRACE_DETACH, pause->pid, NULL, (void *)(intptr_t)pause->pending_signal) != 0)
+		let_parent_reap(pause->pid);
 	pthread_sigmask(SIG_SETMASK, &pause->saved_mask, NULL);
 }
 

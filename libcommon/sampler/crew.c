@@ -82,7 +82,7 @@ static bool post_reader(struct reader *reader)
 	return is_posted;
 }
 
-bool crew_hand(struct crew *crew, int cpu, void *item)
+bool crew_queue(struct crew *crew, int cpu, void *item)
 {
 	if (cpu < 0 || cpu >= CPU_SETSIZE)
 		return false;
@@ -100,9 +100,20 @@ bool crew_hand(struct crew *crew, int cpu, void *item)
 		crew->unfinished++;
 	}
 	pthread_mutex_unlock(&crew->lock);
-	if (is_posted)
-		pthread_cond_signal(&reader->has_work);
 	return is_posted;
+}
+
+void crew_wake(struct crew *crew, int cpu)
+{
+	pthread_cond_signal(&crew->readers[cpu]->has_work);
+}
+
+bool crew_hand(struct crew *crew, int cpu, void *item)
+{
+	if (!crew_queue(crew, cpu, item))
+		return false;
+	crew_wake(crew, cpu);
+	return true;
 }
 
 void crew_wait(struct crew *crew)

@@ -14,6 +14,10 @@ struct crew *crew_new(crew_work_fn *work);
 // False if we cannot have a thread on that CPU.
 bool crew_hand(struct crew *crew, int cpu, void *item);
 
+// The same, but the thread is not woken until crew_wake(), so that it displaces a task only once.
+bool crew_queue(struct crew *crew, int cpu, void *item);
+void crew_wake(struct crew *crew, int cpu);
+
 // Returns when all the work is done.
 void crew_wait(struct crew *crew);
 

@@ -28,9 +28,8 @@ static void open_engine(struct member *member)
 	engine_open(&member->engine, run->options->engine, member->target, &run->frames,
 	            &run->options->style, run->options->extras);
 	member->engine.is_one_of_many = true;
-	const struct process_times times = process_read_times(member->target->process);
-	member->queued_ns = times.queued_ns;
-	member->ran_ns = times.ran_ns;
+	member->times = process_read_times(member->target->process);
+	member->queued_ns = member->times.queued_ns;
 }
 
 static enum capture_result capture(struct member *member, struct error *err)
@@ -49,15 +48,20 @@ static enum capture_result capture(struct member *member, struct error *err)
 	}
 }
 
+// The kernel says only that a task is runnable, and in a crowd that is not the same as running.
+// But it brings a task's time up to date when the task is displaced.
+static bool was_running(const struct member *member)
+{
+	const struct process_times now = process_read_times(member->target->process);
+	return now.ran_ns != member->times.ran_ns && now.arrivals <= member->times.arrivals;
+}
+
 void member_read(void *item)
 {
 	struct member *member = item;
 	const bool by_cpu_time = member->rules->run->options->by_cpu_time;
-	if (member->must_have_run &&
-	    process_read_times(member->target->process).ran_ns == member->ran_ns) {
-		member->result = CAPTURE_IDLE;
+	if (member->must_have_run && !was_running(member))
 		return;
-	}
 	member->must_have_run = false;
 
 	struct error err;
@@ -83,32 +87,41 @@ static void read_if_due(struct member *member)
 	member_read(member);
 }
 
-// A sample for each tick at which it is on a CPU. The kernel says only that it is runnable, and
-// in a crowd that is not the same. But it brings a task's time up to date when the task is
-// displaced, so the one whose time then changes is the one that was running.
-static bool look_by_cpu_time(struct member *member)
+// By CPU time, there is a sample for each tick at which it is on a CPU.
+static bool may_be_running(struct member *member)
 {
 	const struct pool_rules *rules = member->rules;
 	const struct process *process = member->target->process;
 	struct process_stat stat;
 	if (!process_read_stat(process, &stat)) {
 		member->result = CAPTURE_ENDED;
-		return true;
+		return false;
 	}
 	if (stat.state != 'R')
-		return true;
+		return false;
 
 	const struct process_times times = process_read_times(process);
 	member->engine.queued_ns = times.queued_ns;
-	member->credit_ns = MIN(member->credit_ns + times.ran_ns - member->ran_ns,
+	member->credit_ns = MIN(member->credit_ns + times.ran_ns - member->times.ran_ns,
 	                        MAX_CREDIT_PERIODS * rules->run->options->period_ns);
-	member->ran_ns = times.ran_ns;
+	member->times = times;
+	member->cpu = stat.cpu;
 	member->must_have_run = rules->is_crowded && times.arrivals > 0;
-	if (stat.cpu == sched_getcpu() && member->must_have_run)
+	return true;
+}
+
+bool member_hand_over(struct member *member, cpu_set_t *to_wake)
+{
+	const int cpu = member->cpu;
+	if (cpu == sched_getcpu() && member->must_have_run) {
+		member->times.arrivals++; // we have displaced it already
 		return false;
-	if (stat.cpu == sched_getcpu())
+	}
+	if (cpu == sched_getcpu())
 		member_read(member);
-	else if (!crew_hand(rules->crew, stat.cpu, member))
+	else if (crew_queue(member->rules->crew, cpu, member))
+		CPU_SET((size_t)cpu, to_wake);
+	else
 		read_if_due(member);
 	return true;
 }
@@ -130,7 +143,7 @@ bool member_look(struct member *member)
 	if (!member->engine.reader)
 		open_engine(member);
 	if (member->rules->run->options->by_cpu_time)
-		return look_by_cpu_time(member);
+		return !may_be_running(member);
 	member_read(member);
 	return true;
 }

@@ -18,8 +18,9 @@ struct member {
 	int64_t queued_ns;    // its time spent waiting for a CPU, when the pool last took note
 
 	// For the CPU clock.
-	int64_t ran_ns;    // its CPU time at the last look
-	int64_t credit_ns; // of that, what no sample stands for yet
+	struct process_times times; // at the last look
+	int cpu;                    // likewise
+	int64_t credit_ns;          // CPU time that no sample stands for yet
 	bool must_have_run;
 
 	// Of this tick.
@@ -33,9 +34,15 @@ struct member {
 struct member *member_new(const struct pool_rules *rules, struct target *target);
 void member_free(struct member *member);
 
-// Settles the result, or hands the member to the crew, which will. Returns false if it needs this
-// CPU to show whether it is running: leave the CPU for a moment, and then call member_read().
+// These settle the result, or hand the member to the crew, which will. They return false if that is
+// left to the next.
+
 bool member_look(struct member *member);
 
-// Also the crew's work.
+// By CPU time, and only once all have been looked at: handing one over displaces the others.
+// The caller then wakes the crew on the CPUs that this adds to the set.
+bool member_hand_over(struct member *member, cpu_set_t *to_wake);
+
+// By CPU time, after leaving this CPU for a moment to see which member then runs on it.
+// It is also the crew's work.
 void member_read(void *item);

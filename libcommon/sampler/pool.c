@@ -26,7 +26,7 @@ struct pool {
 	struct pool_rules rules;
 	struct scout *scout;
 	struct member_list members;
-	struct member_list waiting; // for us to leave this CPU
+	struct member_list waiting; // for a later step of this tick
 	size_t next_to_check;
 	int64_t window_start_ns;
 	pthread_mutex_t frames_lock;
@@ -66,6 +66,28 @@ static void on_refusal(void *context, const struct error *cause)
 		pool->run.options->warn_of_refusal(cause);
 }
 
+static void read_those_running(struct pool *pool)
+{
+	struct member **runnable = pool->waiting.items;
+	cpu_set_t to_wake;
+	CPU_ZERO(&to_wake);
+	size_t left = 0;
+	for (size_t i = 0; i < pool->waiting.count; i++)
+		if (!member_hand_over(runnable[i], &to_wake))
+			runnable[left++] = runnable[i];
+	for (int cpu = 0, count = CPU_COUNT(&to_wake); count > 0; cpu++) {
+		if (CPU_ISSET((size_t)cpu, &to_wake)) {
+			crew_wake(pool->rules.crew, cpu);
+			count--;
+		}
+	}
+
+	if (left > 0)
+		sleep_until(monotonic_ns() + MOMENT_NS);
+	for (size_t i = 0; i < left; i++)
+		member_read(runnable[i]);
+}
+
 // Those that were busy come first, so that they are read close to the tick.
 static void look_at_members(struct pool *pool)
 {
@@ -84,9 +106,7 @@ static void look_at_members(struct pool *pool)
 		if (!member_look(members->items[i]))
 			add_member(&pool->waiting, members->items[i]);
 	if (pool->waiting.count > 0)
-		sleep_until(monotonic_ns() + MOMENT_NS);
-	for (size_t i = 0; i < pool->waiting.count; i++)
-		member_read(pool->waiting.items[i]);
+		read_those_running(pool);
 	crew_wait(pool->rules.crew);
 }
 

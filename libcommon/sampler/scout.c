@@ -14,9 +14,10 @@
 // How often one that is chosen, but is not PHP, is checked for an exec.
 #define MAX_WAIT_NS (20 * NS_PER_MS)
 #define MAX_RETRY_NS (2 * NS_PER_SECOND)
-#define SWEEP_SLICE_NS (200 * NS_PER_US)
 
 enum {
+	// The sweep may take so much of the time since its last slice.
+	SWEEP_PERCENT = 3,
 	MAX_CAUSES = 8,
 	MAX_GENERATIONS = 64,
 };
@@ -52,6 +53,7 @@ struct scout {
 	size_t member_count;
 	int64_t now_ns;
 	int64_t looked_ns;
+	int64_t swept_ns;
 	bool is_beginning;
 	int causes[MAX_CAUSES]; // of the refusals that were told
 	size_t cause_count;
@@ -187,6 +189,7 @@ static void look_at_member(struct scout *scout, struct prospect *prospect)
 	scout->listener.leave(scout->listener.context, prospect->pid);
 	scout->member_count--;
 	prospect->standing = STANDING_NEW;
+	prospect->look_ns = 0;
 }
 
 // Orphans of a launched command become our children. The command itself is left to its launcher.
@@ -291,11 +294,14 @@ void scout_look_for_new(struct scout *scout, int64_t now_ns)
 
 void scout_sweep(struct scout *scout, int64_t now_ns)
 {
-	scout->now_ns = now_ns;
+	const int64_t slice_ns = MIN(now_ns - scout->swept_ns, YOUTH_NS) * SWEEP_PERCENT / 100;
+	if (now_ns - scout->swept_ns < MIN_LOOK_NS)
+		return;
+	scout->now_ns = scout->swept_ns = now_ns;
 	if (scout->options.selector)
 		selector_refresh(scout->options.selector, meet_old, scout);
 	if (watches_others(scout))
-		pid_watch_sweep(&scout->watch, SWEEP_SLICE_NS, meet_old, scout);
+		pid_watch_sweep(&scout->watch, slice_ns, meet_old, scout);
 }
 
 void scout_release(struct scout *scout, pid_t pid, const struct error *failure)

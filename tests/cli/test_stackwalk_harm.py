@@ -2,6 +2,7 @@
 
 import os
 import random
+import select
 import signal
 import subprocess
 import time
@@ -18,13 +19,36 @@ class NoHarm(sampling.TestCase):
     def assert_runs(self, pid):
         harness.wait_for(lambda: sampling.state(pid) == "R", "the target to run")
 
-    def test_a_killed_sampler_leaves_the_target_running(self):
-        php = self.start_spinning()
-        for _ in range(25):
-            sampler = self.start_sampler(php.pid, "-S", "-H", 50000)
-            harness.wait_for(lambda: sampling.state(php.pid) == "t", "a pause")
-            harness.stop(sampler)
-            self.assert_runs(php.pid)
+    def test_no_ending_of_500_leaves_a_target_stopped(self):
+        token = f"token{os.getpid()}{random.getrandbits(48)}"
+        php = self.start_spinning(harness.php() + [f"-duser_agent={token}"])
+        for run in range(500):
+            ending = ("limit", signal.SIGINT, signal.SIGKILL, "pipe")[run % 4]
+            choice = ["-P", f"-f {token}"] if run % 5 == 0 else ["-p", php.pid]
+            sampler = self.start([harness.tool("php-stackwalk"), "-S", "-H", 20000, *choice]
+                                 + (["-l", 3] if ending == "limit" else []),
+                                 stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+            if ending == "pipe":
+                sampler.stdout.close()
+            elif ending != "limit":
+                while sampling.state(php.pid) != "t" and not select.select([sampler.stdout], [], [], 0)[0]:
+                    pass
+                sampler.send_signal(ending)
+            sampler.communicate(timeout=harness.TIMEOUT) if ending != "pipe" else sampler.wait(harness.TIMEOUT)
+            self.assertEqual(sampling.state(php.pid), "R", (run, ending))
+
+    def test_a_worker_that_ends_while_it_is_paused_reaches_its_parent(self):
+        php = self.start_php("""
+            fgets(STDIN);
+            for ($i = 0; $i < 200; $i++) {
+                if (!($child = pcntl_fork())) { for ($end = hrtime(true) + 3e6; hrtime(true) < $end;); exit; }
+                if ($i % 2) { usleep(2500); exec('kill -9 ' . $child); }
+                pcntl_wait($status);
+            }""", stdin=subprocess.PIPE)
+        sampler = self.start_sampler(php.pid, "-S", "--follow", "-H", 20000)
+        php.stdin.close()
+        self.assertEqual(php.wait(harness.TIMEOUT), 0)
+        self.assertGreater(sampling.closing_line(sampler.communicate(timeout=harness.TIMEOUT)[1])[1]["taken"], 200)
 
     def test_ctrl_z_never_leaves_the_target_paused(self):
         php = self.start_spinning()
@@ -66,8 +90,9 @@ class NoHarm(sampling.TestCase):
             socket_set_option($pair[0], SOL_SOCKET, SO_RCVTIMEO, ['sec' => 600, 'usec' => 0]);
             socket_recv($pair[0], $bytes, 1, 0);""", harness.php() + [f"-dextension={sockets}"])
         for engine in ("preempt", "remote", "pause"):
-            samples = self.samples("-p", php.pid, "-l", 100, "-H", 1000, "--engine", engine)
-            self.assertEqual([sampling.names(sample)[0] for sample in samples], ["socket_recv"] * 100)
+            for pool in [], ["--follow"]:
+                samples = self.samples("-p", php.pid, "-l", 100, "-H", 1000, "--engine", engine, *pool)
+                self.assertEqual([sampling.names(sample)[0] for sample in samples], ["socket_recv"] * 100)
         self.assertIsNone(php.poll())
 
     def test_a_blocked_pipe_holds_neither_the_target_nor_ever_more_memory(self):
