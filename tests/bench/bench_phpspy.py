@@ -13,7 +13,7 @@ PHPSPY = os.environ.get("PHPSPY")
 # phpspy cuts names and paths at 255 bytes.
 CUT_SHAPES = {"path_long", "long_name"}
 FLAGS = [[], ["-1"], ["-n", 2], ["-d", "p"], ["-d", "pt"], ["-1", "-dpt"], ["-f", "^0 time_"], ["-F", "nothing"],
-         ["-r", "qcup"], ["-r", "p", "-1"], ["-g", "server.argc"], ["-g", "server.SCRIPT_NAME", "-dp"]]
+         ["-m"], ["-r", "qcup"], ["-r", "p", "-1"], ["-g", "server.argc"], ["-g", "server.SCRIPT_NAME", "-dp"]]
 
 
 def first_samples(program, pid, flags):

@@ -47,6 +47,13 @@ class Shaping(Parked):
         self.php = self.start_asleep(code % 300000)
         self.assertEqual(self.text("-n", 1, "-N", 1), f"{self.lines[0]}1 <elided> <elided>:-1\n\n")
 
+    def test_a_peeked_variable_stays_with_its_frame_across_the_gap(self):
+        self.php = self.start_asleep("function f($n) { $n ? f($n - 1) : sleep(600); }\nf(5);")
+        place = f"{self.php.script}:1"
+        self.assertEqual(self.text("-n", 2, "-N", 2, "-e", f"n@{place}"),
+                         f"{self.lines[0]}# varpeek n@{place} = 0\n1 f {place}\n2 <elided:4> <elided>:-1\n"
+                         f"# varpeek n@{place} = 5\n6 f {place}\n7 <main> {self.php.script}:2\n\n")
+
     def test_a_sample_over_the_buffer_size_is_dropped_and_counted(self):
         self.assertEqual(self.text("-b", len(self.whole)), self.whole)
         result = self.stackwalk("-p", self.php.pid, "-l", 1, "-i", 50, "-b", len(self.whole) - 1)
