@@ -46,7 +46,16 @@ bool php_string_equals(struct space *space, remote_addr addr, struct str text);
 // PHP's names of functions and classes are equal whatever the case of their ASCII letters.
 bool php_names_equal(struct str a, struct str b);
 
-bool table_is_plausible(const struct php_array *table);
+static inline bool table_is_plausible(const struct php_array *table)
+{
+	const uint32_t hash_size = -table->table_mask;
+	// An empty table can point just past two hash entries that it shares with others.
+	const size_t alignment = table->used > 0 ? sizeof(uint64_t) : sizeof(uint32_t);
+	return (table->gc.type_info & PHP_GC_TYPE_MASK) == PHP_TYPE_ARRAY &&
+	       table->count <= table->used && table->used <= table->table_size && hash_size >= 2 &&
+	       (hash_size & (hash_size - 1)) == 0 && table->data &&
+	       (table->data & (alignment - 1)) == 0;
+}
 
 static inline uint32_t table_slot_size(const struct layout *layout, const struct php_array *table)
 {

@@ -104,12 +104,12 @@ class Extras(sampling.TestCase):
                                  "ts": (self.dir / "ts").read_text()})
 
     def check_ranking(self, opcache):
-        pool = fpm.Pool(self, opcache=opcache)
+        pool = fpm.Pool(self, opcache=opcache, workers=2, settings="pm.max_requests=10")
         script = self.script("""function slow() { usleep(9000); } function quick() { usleep(1000); }
-                                $_GET['f']();""")
+                                fastcgi_finish_request(); $_GET['f']();""")
         trace = self.dir / "trace.txt"
-        sampler = self.start([harness.tool("php-stackwalk"), "-p", pool.workers()[0], "-H", 1000, "-l", 400, "-r", "u",
-                              "-q", "-o", trace])
+        sampler = self.start([harness.tool("php-stackwalk"), "-P", f"-f {pool.name}", "-H", 1000, "-l", 400,
+                              "-r", "u", "-q", "-o", trace])
         deadline = time.monotonic() + harness.TIMEOUT
         while sampler.poll() is None and time.monotonic() < deadline:
             for name in ("slow", "quick"):
