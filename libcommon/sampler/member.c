@@ -10,7 +10,13 @@ enum {
 struct member *member_new(const struct pool_rules *rules, struct target *target)
 {
 	struct member *member = xcalloc(1, sizeof(*member));
-	*member = (struct member){.rules = rules, .target = target};
+	*member = (struct member){
+		.rules = rules,
+		.target = target,
+		.space = target->space,
+		.current_frame_addr =
+			target->php.executor_globals + target->php.layout->eg_current_execute_data,
+	};
 	return member;
 }
 
@@ -128,14 +134,15 @@ bool member_hand_over(struct member *member, cpu_set_t *to_wake)
 
 bool member_look(struct member *member)
 {
-	const struct interpreter *php = &member->target->php;
+	const bool was_idle = member->is_between_requests;
 	member->hops = 0;
 	member->result = CAPTURE_IDLE;
 	remote_addr current;
-	if (space_read(php->space, php->executor_globals + php->layout->eg_current_execute_data,
-	               &current, sizeof(current)) &&
-	    !current) {
-		if (member->engine.reader)
+	member->is_between_requests =
+		space_read(member->space, member->current_frame_addr, &current, sizeof(current)) &&
+		!current;
+	if (member->is_between_requests) {
+		if (!was_idle && member->engine.reader)
 			stack_reader_forget(member->engine.reader);
 		return true;
 	}

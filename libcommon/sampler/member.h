@@ -12,8 +12,15 @@ struct pool_rules {
 };
 
 struct member {
-	const struct pool_rules *rules;
+	// All that an idle one needs is together, since it is out of the cache at every tick.
+	struct space *space;
+	remote_addr current_frame_addr;
+	bool is_between_requests;
+	int hops;
+	enum capture_result result;
 	struct target *target;
+
+	const struct pool_rules *rules;
 	struct engine engine; // opened when it first runs PHP code
 	int64_t queued_ns;    // its time spent waiting for a CPU, when the pool last took note
 
@@ -23,9 +30,6 @@ struct member {
 	int64_t credit_ns;          // CPU time that no sample stands for yet
 	bool must_have_run;
 
-	// Of this tick.
-	int hops;
-	enum capture_result result;
 	struct capture capture;
 	struct error *failure; // with CAPTURE_FAILED
 };

@@ -10,7 +10,7 @@
 #define MOMENT_NS (50 * NS_PER_US)
 
 enum {
-	MAX_FRAME_TABLE_BYTES = 8 * 1024 * 1024,
+	FRAME_BYTES_PER_MEMBER = 32 * 1024,
 	// Time spent waiting for a CPU passes for CPU time, up to this share of one core.
 	CROWDED_PERCENT = 2,
 };
@@ -164,13 +164,13 @@ static void serve_tick(struct pool *pool, int64_t woke_ns)
 		check_next_member(pool);
 		record_members(pool, woke_ns);
 	}
-	run_bound_frames(run, MAX_FRAME_TABLE_BYTES);
+	run_bound_frames(run, pool->members.count * FRAME_BYTES_PER_MEMBER);
 	judge_crowding(pool, woke_ns);
 
 	// This thread looks at every member, so no other works longer.
 	const int64_t work_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - spent_ns;
 	const uint64_t skipped = ticker_advance(&run->ticker, work_ns, monotonic_ns(), run->end_ns);
-	if (!run_is_over(run))
+	if (!run_has_enough(run))
 		run->counts->missed += skipped * pool->members.count;
 }
 

@@ -5,6 +5,10 @@
 
 #define LATE_NS (250 * NS_PER_US)
 
+enum {
+	MAX_FRAME_TABLE_BYTES = 1024 * 1024,
+};
+
 bool run_begin(struct run *run, struct error *err)
 {
 	run->courier = courier_start(run->sink, err);
@@ -19,7 +23,7 @@ bool run_begin(struct run *run, struct error *err)
 	return true;
 }
 
-static bool has_enough(const struct run *run)
+bool run_has_enough(const struct run *run)
 {
 	const uint64_t limit = run->options->sample_limit;
 	const uint64_t kept = run->sink->kept_count ? *run->sink->kept_count : run->counts->taken;
@@ -29,7 +33,7 @@ static bool has_enough(const struct run *run)
 bool run_is_over(const struct run *run)
 {
 	const volatile sig_atomic_t *cancel = run->options->attach.cancel;
-	return (cancel && *cancel) || courier_has_failed(run->courier) || has_enough(run);
+	return (cancel && *cancel) || courier_has_failed(run->courier) || run_has_enough(run);
 }
 
 static void send_sample(struct run *run, const struct target *target, const struct capture *capture,
@@ -57,7 +61,7 @@ void run_record(struct run *run, const struct target *target, enum capture_resul
                 const struct capture *capture, int64_t woke_ns, int busy_cpu)
 {
 	struct sampler_counts *counts = run->counts;
-	if (has_enough(run))
+	if (run_has_enough(run))
 		return;
 	if (result != CAPTURE_TAKEN) {
 		counts->idle += result == CAPTURE_IDLE;
@@ -78,9 +82,9 @@ void run_record(struct run *run, const struct target *target, enum capture_resul
 	send_sample(run, target, capture, busy_cpu);
 }
 
-void run_bound_frames(struct run *run, size_t max_bytes)
+void run_bound_frames(struct run *run, size_t extra_bytes)
 {
-	if (frame_table_bytes(&run->frames) <= max_bytes)
+	if (frame_table_bytes(&run->frames) <= MAX_FRAME_TABLE_BYTES + extra_bytes)
 		return;
 	courier_drain(run->courier);
 	frame_table_reset(&run->frames);

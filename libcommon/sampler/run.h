@@ -54,6 +54,8 @@ struct run {
 // Set the first three members. Raises the calling thread's priority. The first tick is due at once.
 bool run_begin(struct run *run, struct error *err);
 
+bool run_has_enough(const struct run *run);
+
 // Whether it was cancelled, its sink has failed, or it has enough samples.
 bool run_is_over(const struct run *run);
 
@@ -62,8 +64,9 @@ bool run_is_over(const struct run *run);
 void run_record(struct run *run, const struct target *target, enum capture_result result,
                 const struct capture *capture, int64_t woke_ns, int busy_cpu);
 
-// Code that is generated for ever must not fill our memory. Ends the life of every stack.
-void run_bound_frames(struct run *run, size_t max_bytes);
+// Code that is generated for ever must not fill our memory: the table of frames is emptied when it
+// has 1 MiB and that much more. This ends the life of every stack.
+void run_bound_frames(struct run *run, size_t extra_bytes);
 
 // Delivers what is left, and gives the thread back its priority and CPUs.
 bool run_end(struct run *run, struct error *err);

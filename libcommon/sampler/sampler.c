@@ -9,7 +9,6 @@
 #define CHECK_INTERVAL_NS (100 * NS_PER_MS)
 
 enum {
-	MAX_FRAME_TABLE_BYTES = 1024 * 1024,
 	// So many lost samples with none taken are not bad luck.
 	HOPELESS_LOSSES = 50,
 };
@@ -144,9 +143,9 @@ static bool run_ticks(struct sampler *sampler, struct error *err)
 		int64_t read_ns;
 		const enum step step = serve_tick(sampler, now, &read_ns, err);
 		run->counts->has_ended = step == STEP_ENDED;
-		if (step != STEP_GO_ON || run_is_over(run))
+		if (step != STEP_GO_ON || run_has_enough(run))
 			return step != STEP_FAILED;
-		run_bound_frames(run, MAX_FRAME_TABLE_BYTES);
+		run_bound_frames(run, 0);
 		now = monotonic_ns();
 		run->counts->missed += ticker_advance(&run->ticker, read_ns, now, run->end_ns);
 	}

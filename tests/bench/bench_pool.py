@@ -35,14 +35,23 @@ def bench_large_pool(scratch):
     for busy, spin_us, wait_us in ("waiting", 1000, 50000), ("computing", 50000, 0):
         with Fixture() as test:
             pool = fpm.Pool(test, workers=256)
+
+            def share_under_load(pid):
+                before, started = pools.cpu_seconds(pid), time.monotonic()
+                spent = pools.load(pool, 8, seconds=10, spin_us=spin_us, wait_us=wait_us)
+                return (pools.cpu_seconds(pid) - before) / (time.monotonic() - started) * 100, sum(spent.values())
+
             recording = pools.Recording(test, "-P", f"-f {pool.name}")
-            before, started = pools.cpu_seconds(recording.process.pid), time.monotonic()
-            spent = pools.load(pool, 8, seconds=10, spin_us=spin_us, wait_us=wait_us)
-            share = (pools.cpu_seconds(recording.process.pid) - before) / (time.monotonic() - started)
-            figure(f"{busy}: CPU, of one core", share * 100, "%", at_most=10)
+            share, seconds = share_under_load(recording.process.pid)
+            figure(f"{busy}: CPU, of one core", share, "%", at_most=10)
             figure(f"{busy}: resident", resident_kb(recording.process.pid) / 1024, "MB")
-            figure(f"{busy}: samples, of those expected", len(recording.stop()) / sum(spent.values()) / RATE * 100, "%",
+            figure(f"{busy}: samples, of those expected", len(recording.stop()) / seconds / RATE * 100, "%",
                    at_least=95)
+
+            address = harness.run([harness.tool("php-eg-addr"), "-p", pool.master.pid]).stdout.decode().strip()
+            floor = test.start([harness.build() / "tests/bench/pool-floor", RATE, address, *pool.workers()])
+            figure(f"{busy}: CPU of the floor, one read for each worker", share_under_load(floor.pid)[0], "%")
+            harness.stop(floor)
 
 
 def bench_pool_coverage(scratch):

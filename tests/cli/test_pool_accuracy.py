@@ -40,7 +40,7 @@ class Fpm(pools.TestCase):
 
     def test_workers_that_serve_ten_requests_and_end(self):
         pool = fpm.Pool(self, workers=32, settings="pm.max_requests=10")
-        recording = pools.Recording(self, "--target-regex", pool.name, "-d", "t")
+        recording = pools.Recording(self, "--target-regex", pool.name, "-d", "t", "-r", "u")
         spent = pools.load(pool, 32, seconds=3)
         samples = recording.stop()
         self.assertGreater(len(spent), 100)
@@ -51,7 +51,7 @@ class Fpm(pools.TestCase):
         pool = fpm.Pool(self, workers=8, settings="pm.max_requests=200")
         for engine in "preempt", "remote", "pause":
             recording = pools.Recording(self, "--follow", "-p", pool.master.pid, "-H", 2000, "-d", "t",
-                                        "--engine", engine, stdout=subprocess.PIPE)
+                                        "-r", "u", "--engine", engine, stdout=subprocess.PIPE)
             with ThreadPoolExecutor(1) as thread:
                 loading = thread.submit(pools.load, pool, 8, seconds=1.2, spin_us=100, wait_us=1000)
                 text = b""

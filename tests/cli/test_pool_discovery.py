@@ -25,7 +25,8 @@ class Choosing(pools.TestCase):
         for words, expected in (
                 ([name], {renamed.pid}), (["-x", name], {renamed.pid}), (["-x", name[:-1]], set()),
                 (["-f", self.token], everyone - {renamed.pid}), (["-if", f"{name.upper()}"], everyone),
-                (["--full", f"{self.token} a"], {first.pid}), ([f"{self.token}( a|\\|b)", "-f"], everyone - {renamed.pid}),
+                (["--full", f"{self.token} a"], {first.pid}),
+                ([f"{self.token}( a|\\|b)", "-f"], everyone - {renamed.pid}),
                 (["-f", name, "-u", str(os.geteuid()), "-P", str(os.getpid())], everyone),
                 (["-f", name, "-u", "4242"], set()), (["-f", name, "-P", str(first.pid)], set()),
                 (["-F", str(self.dir / "pid")], {second.pid}), (["-f", name, "-P", f"1,{os.getpid()}"], everyone)):
@@ -75,7 +76,8 @@ class Choosing(pools.TestCase):
             recording.wait_for_pid(self.start_php(f"""
                 usleep(400000); cli_set_process_title('{self.token}'); sleep(600);""").pid)
             php = " ".join(harness.php())
-            recording.wait_for_pid(self.start(["sh", "-c", f"sleep 0.3; exec {php} -r 'sleep(600);' $0", self.token]).pid)
+            wrapper = self.start(["sh", "-c", f"sleep 0.3; exec {php} -r 'sleep(600);' $0", self.token])
+            recording.wait_for_pid(wrapper.pid)
             recording.stop()
 
     def test_a_child_that_takes_another_title_is_let_go(self):
@@ -101,7 +103,7 @@ class Choosing(pools.TestCase):
         for _ in range(3):
             self.start_worker()
         with sampling.unprivileged() as setting:
-            result = harness.run(setting.sampler + ["-i", 200, "--target-regex", f"agent={self.token[:-1]}[{self.token[-1]}]"])
+            result = harness.run(setting.sampler + ["-i", 200, "--target-regex", self.token])
         self.assertEqual(result.returncode, 1)
         self.assertRegex(result.stderr, rb"^[^\n]*belongs to root[^\n]*\n[^\n]*no process could be read\n$")
 
