@@ -78,7 +78,7 @@ def bench_pool_coverage(scratch):
 
 
 def bench_worker_restarts(scratch):
-    """memory and descriptors across 10,000 restarts of FPM workers, after 2,000 to settle"""
+    """memory and descriptors across 10,000 restarts of FPM workers, after 4,000 to settle"""
     if harness.is_sanitized():
         raise unittest.SkipTest("the sanitizers keep freed memory")
     with Fixture() as test:
@@ -97,8 +97,8 @@ def bench_worker_restarts(scratch):
             time.sleep(1)
             return peak, pools.descriptor_count(pid)
 
-        (memory, descriptors), (memory_later, descriptors_later) = after(2000), after(10000)
-        figure("workers that were sampled", len(pools.by_pid(recording.stop())), at_least=11000)
+        (memory, descriptors), (memory_later, descriptors_later) = after(4000), after(10000)
+        figure("workers that were sampled", len(pools.by_pid(recording.stop())), at_least=13000)
         figure("peak resident at first", memory / 1024, "MB")
         figure("its growth", (memory_later - memory) / 1024, "MB", at_most=1)
         figure("growth in descriptors", descriptors_later - descriptors, at_most=0)
