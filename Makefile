@@ -28,7 +28,9 @@ TEST_SOURCES := $(wildcard tests/*/*.c)
 SOURCES := $(LIB_SOURCES) $(CMD_SOURCES) $(TEST_SOURCES)
 HEADERS := $(wildcard libcommon/*/*.h formats/*.h cmd/*/*.h tests/*/*.h)
 LAYOUTS := $(sort $(wildcard libcommon/zend/layouts/*.inc))
-SCRIPTS := .ci/run contrib/bootstrap contrib/php-targets contrib/layout/generate
+SCRIPTS := .ci/run contrib/bootstrap contrib/php-targets contrib/test-consumers \
+	contrib/layout/generate
+SHIPPED_JS := $(wildcard formats/*.js cmd/*/*.js)
 MANUAL := $(wildcard man/*.[1-9])
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
@@ -36,7 +38,7 @@ LIBRARY := $(BUILD)/libpipespy.a
 PROGRAMS := $(addprefix $(BUILD)/bin/,$(basename $(notdir $(wildcard cmd/*))))
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
 
-.PHONY: all help test test-programs check lint tidy format bench install uninstall clean libraries
+.PHONY: all help test test-programs check lint lint-js tidy format bench install uninstall clean libraries
 .SECONDEXPANSION:
 .DELETE_ON_ERROR:
 
@@ -86,13 +88,23 @@ check: lint ## all that CI runs: lint, then the tests with -Werror and again und
 	$(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' test-programs
 	$(PYTHON) -B tests/run.py --build $(BUILD)/strict --build $(BUILD)/sanitize
 
-lint: ## check the C, shell, Python, PHP and manual pages
+lint: lint-js ## check the C, shell, Python, PHP, JavaScript and manual pages
 	@clang-format --dry-run --Werror $(SOURCES) $(HEADERS) contrib/layout/probe.c
 	shellcheck $(SCRIPTS)
 	@mandoc -Tlint -Wwarning $(MANUAL)
 	flake8 tests
 	phpcs -q
 	$(MAKE) -s $(PARALLEL) tidy
+
+NODE_MODULES = $(shell contrib/test-consumers --path)/node_modules
+
+lint-js:
+	@test -d '$(NODE_MODULES)/eslint' || { \
+		echo "make: needs ESLint and TypeScript; contrib/test-consumers installs them." >&2; exit 1; }
+	NODE_PATH='$(NODE_MODULES)' '$(NODE_MODULES)/.bin/eslint' --config .eslint.js --max-warnings 0 \
+		.eslint.js $(wildcard tests/*.js) $(SHIPPED_JS)
+	$(foreach script,$(SHIPPED_JS),'$(NODE_MODULES)/.bin/tsc' --allowJs --checkJs --noEmit --strict \
+		--skipLibCheck --target es2022 $(script) &&) true
 
 tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES))
 
