@@ -159,7 +159,7 @@ bool trace_input_report(const struct trace_input *input, struct error *err)
 {
 	if (input->failed) {
 		*err = input->error;
-		if (input->has_samples && err->code == 0)
+		if (input->has_samples && err->code == 0 && !input->options.is_all_or_nothing)
 			error_append(err, "; the output has the samples before that");
 		return false;
 	}

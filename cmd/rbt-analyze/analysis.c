@@ -25,13 +25,14 @@ static bool rank_batch(struct analysis *analysis, struct error *err)
 	return true;
 }
 
-static bool add_to_group(struct analysis *analysis, const struct sample *sample, struct error *err)
+static bool add_to_group(struct analysis *analysis, const struct sample *sample,
+                         struct amount amount, struct error *err)
 {
 	struct str value;
 	uint32_t id = RANKING_NONE;
 	if (sample_lookup(sample, str_from(analysis->opts->group_by), &analysis->scratch, &value))
 		id = (uint32_t)string_table_intern(&analysis->group_values, value);
-	ranking_add(&analysis->rankings[SECTION_GROUPS], id, sample->count);
+	ranking_add(&analysis->rankings[SECTION_GROUPS], id, amount);
 	return string_table_bytes(&analysis->group_values) <= (size_t)MAX_GROUP_MIB << 20 ||
 	       error_set(err, "--group-by: the values of %s take more than the limit of %d MiB",
 	                 analysis->opts->group_by, MAX_GROUP_MIB);
@@ -39,14 +40,14 @@ static bool add_to_group(struct analysis *analysis, const struct sample *sample,
 
 static bool add_sample(struct analysis *analysis, const struct sample *sample, struct error *err)
 {
-	uint32_t stack_id;
-	if (!profile_add(&analysis->profile, sample, &stack_id, err))
+	struct profile_entry entry;
+	if (!profile_add(&analysis->profile, sample, &entry, err))
 		return false;
-	if (stack_id == PROFILE_LEFT_OUT)
+	if (entry.stack_id == PROFILE_LEFT_OUT)
 		return true;
 	if (analysis->tail.limit > 0)
-		tail_add(&analysis->tail, sample, stack_id);
-	if (analysis->opts->group_by && !add_to_group(analysis, sample, err))
+		tail_add(&analysis->tail, sample, entry.stack_id);
+	if (analysis->opts->group_by && !add_to_group(analysis, sample, entry.amount, err))
 		return false;
 	return analysis->profile.stacks.arena.bytes < BATCH_BYTES || rank_batch(analysis, err);
 }
@@ -54,7 +55,8 @@ static bool add_sample(struct analysis *analysis, const struct sample *sample, s
 bool analysis_run(struct analysis *analysis, struct trace_input *input, struct error *err)
 {
 	const struct options *opts = analysis->opts;
-	analysis->profile.view = opts->view;
+	analysis->profile.view = opts->common.view;
+	analysis->profile.weight_kind = opts->common.weight;
 	analysis->tail =
 		(struct tail){.limit = opts->rows[SECTION_TAIL], .max_depth = opts->last_depth};
 
@@ -64,7 +66,8 @@ bool analysis_run(struct analysis *analysis, struct trace_input *input, struct e
 			break;
 		}
 	}
-	if (!rank_batch(analysis, err))
+	if (!rank_batch(analysis, err) ||
+	    (!trace_input_failed(input) && !profile_check_weights(&analysis->profile, err)))
 		return false;
 	for (size_t section = 0; section < ARRAY_LENGTH(analysis->rankings); section++)
 		ranking_keep_top(&analysis->rankings[section], opts->rows[section]);

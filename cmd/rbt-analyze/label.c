@@ -48,12 +48,12 @@ void label_add_frame(struct buffer *out, const struct frame *frame, size_t width
 	if (opts->short_paths)
 		shown.file = str_after_last(frame->file, '/');
 	AUTO(buffer_free) struct buffer text = {0};
-	view_add_key(&opts->view, &shown, &text);
+	view_add_key(&opts->common.view, &shown, &text);
 
 	const struct str key = buffer_str(&text);
 	if (opts->anchor != ANCHOR_NAMES || display_width(key) <= width)
 		label_add_text(out, key, width, opts);
-	else if (opts->view.no_line)
+	else if (opts->common.view.no_line)
 		display_add_cropped(out, key, width, DISPLAY_KEEP_END);
 	else
 		add_names(out, frame->function, scan_skip(key, frame->function.len + 1), width);

@@ -2,11 +2,11 @@
 
 #include <stdio.h>
 
-#include "cmd/rbt-analyze/interrupt.h"
 #include "cmd/rbt-analyze/report.h"
 #include "libcommon/base/cli.h"
 #include "libcommon/base/display.h"
 #include "libcommon/base/huge_pages.h"
+#include "libcommon/base/interrupt.h"
 #include "libcommon/base/output.h"
 
 static const struct cli_program program = {
@@ -14,12 +14,9 @@ static const struct cli_program program = {
 	.usage_status = EXIT_USAGE,
 	.help = "Usage: rbt-analyze [OPTION]... [FILE]...\n"
 		"Rank the frames of a trace by the time spent in them and under them.\n"
-		"\n" TRACE_INPUT_HELP "\n"
-		"What to count (RE is a PCRE pattern, tested against FUNCTION FILE:LINE):\n"
-		"      --hide=RE         first remove the frames that match\n"
-		"      --match=RE        count only samples with a frame that matches\n"
-		"      --no-line         count by function, whatever the file and line\n"
-		"      --with-opcode     count each opcode of a line apart\n" TRACE_PERIOD_HELP "\n"
+		"\n" TRACE_INPUT_HELP "\n" PROFILE_OPTIONS_HELP
+		"      --with-opcode     count each opcode of a line apart\n"
+		"\n"
 		"What to show:\n"
 		"      --top=N           rows in each table (default 20); 0 hides self and total\n"
 		"      --callers=RE      who calls the frames that match\n"
@@ -36,10 +33,7 @@ static const struct cli_program program = {
 		"      --crop-anchor=left|right|names\n"
 		"                        the part of a long frame to keep\n"
 		"      --sections=SPEC   the order; ',' starts a row and '+' a column (default\n"
-		"                        self,total,callers,callees,groups,tail)\n"
-		"  -o, --output=FILE     write there instead of standard output\n"
-		"  -h, --help            show this help\n"
-		"      --version         show the version\n"
+		"                        self,total,callers,callees,groups,tail)\n" PROFILE_OUTPUT_HELP
 		"\n"
 		"Examples:\n"
 		"  watch -n0.2 'rbt-analyze --top=10 < t.rbt'\n"
@@ -52,7 +46,7 @@ static const struct cli_program program = {
 static bool print_report(const struct analysis *analysis, bool with_summary, struct error *err)
 {
 	const struct options *opts = analysis->opts;
-	AUTO(output_free) struct output *out = output_open(opts->input.output_path, err);
+	AUTO(output_free) struct output *out = output_open(opts->common.input.output_path, err);
 	if (!out)
 		return false;
 	if (opts->json) {
@@ -78,7 +72,8 @@ int main(int argc, char **argv)
 	huge_pages_prefer();
 	interrupt_put_off();
 
-	AUTO(trace_input_free) struct trace_input *input = trace_input_open(&opts.input, &err);
+	AUTO(trace_input_free)
+	struct trace_input *input = trace_input_open(&opts.common.input, &err);
 	AUTO(analysis_free) struct analysis analysis = {.opts = &opts};
 	if (!input || !analysis_run(&analysis, input, &err))
 		return cli_fail(&err);

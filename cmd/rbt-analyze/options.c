@@ -12,45 +12,34 @@ enum {
 };
 
 enum option_id {
-	OPTION_TOP = 256,
+	OPTION_TOP = PROFILE_OPTION_END,
 	OPTION_CALLERS,
 	OPTION_CALLEES,
-	OPTION_MATCH,
-	OPTION_HIDE,
-	OPTION_NO_LINE,
 	OPTION_WITH_OPCODE,
 	OPTION_GROUP_BY,
 	OPTION_LAST,
 	OPTION_LAST_DEPTH,
-	OPTION_PERIOD,
 	OPTION_JSON,
 	OPTION_PATH,
 	OPTION_CROP,
 	OPTION_CROP_ANCHOR,
 	OPTION_SECTIONS,
-	OPTION_VERSION,
 };
 
 static const struct option known_options[] = {
+	PROFILE_OPTIONS,
 	{"top", required_argument, NULL, OPTION_TOP},
 	{"callers", required_argument, NULL, OPTION_CALLERS},
 	{"callees", required_argument, NULL, OPTION_CALLEES},
-	{"match", required_argument, NULL, OPTION_MATCH},
-	{"hide", required_argument, NULL, OPTION_HIDE},
-	{"no-line", no_argument, NULL, OPTION_NO_LINE},
 	{"with-opcode", no_argument, NULL, OPTION_WITH_OPCODE},
 	{"group-by", required_argument, NULL, OPTION_GROUP_BY},
 	{"last", optional_argument, NULL, OPTION_LAST},
 	{"last-depth", required_argument, NULL, OPTION_LAST_DEPTH},
-	{"period", required_argument, NULL, OPTION_PERIOD},
 	{"json", no_argument, NULL, OPTION_JSON},
 	{"path", required_argument, NULL, OPTION_PATH},
 	{"crop", required_argument, NULL, OPTION_CROP},
 	{"crop-anchor", required_argument, NULL, OPTION_CROP_ANCHOR},
 	{"sections", required_argument, NULL, OPTION_SECTIONS},
-	{"output", required_argument, NULL, 'o'},
-	{"help", no_argument, NULL, 'h'},
-	{"version", no_argument, NULL, OPTION_VERSION},
 	{0},
 };
 
@@ -88,16 +77,6 @@ static size_t choose(const char *option, struct str word, const char *const *cho
 	                word.data);
 }
 
-static void set_pattern(struct pattern **pattern, const char *option, const char *source)
-{
-	struct error err = {0};
-	if (*pattern)
-		cli_usage_error("%s is given twice; join the patterns with |", option);
-	*pattern = pattern_compile(source, &err);
-	if (!*pattern)
-		cli_usage_error("%s: %s", option, err.message);
-}
-
 static size_t parse_count(const char *option, const char *text, int64_t max)
 {
 	return (size_t)cli_integer(option, text, 0, max);
@@ -111,22 +90,13 @@ static void take_option(struct options *opts, struct given *given, int option)
 		given->top = optarg;
 		break;
 	case OPTION_CALLERS:
-		set_pattern(&opts->callers, "--callers", optarg);
+		profile_options_set_pattern(&opts->callers, "--callers", optarg);
 		break;
 	case OPTION_CALLEES:
-		set_pattern(&opts->callees, "--callees", optarg);
-		break;
-	case OPTION_MATCH:
-		set_pattern(&opts->view.match, "--match", optarg);
-		break;
-	case OPTION_HIDE:
-		set_pattern(&opts->view.hide, "--hide", optarg);
-		break;
-	case OPTION_NO_LINE:
-		opts->view.no_line = true;
+		profile_options_set_pattern(&opts->callees, "--callees", optarg);
 		break;
 	case OPTION_WITH_OPCODE:
-		opts->view.with_opcode = true;
+		opts->common.view.with_opcode = true;
 		break;
 	case OPTION_GROUP_BY:
 		opts->group_by = optarg;
@@ -136,9 +106,6 @@ static void take_option(struct options *opts, struct given *given, int option)
 		break;
 	case OPTION_LAST_DEPTH:
 		opts->last_depth = parse_count("--last-depth", optarg, INT64_MAX);
-		break;
-	case OPTION_PERIOD:
-		opts->input.period_us = trace_input_parse_period(optarg);
 		break;
 	case OPTION_JSON:
 		opts->json = true;
@@ -155,13 +122,8 @@ static void take_option(struct options *opts, struct given *given, int option)
 	case OPTION_SECTIONS:
 		given->sections = optarg;
 		break;
-	case 'o':
-		opts->input.output_path = strcmp(optarg, "-") == 0 ? NULL : optarg;
-		break;
-	case 'h':
-		cli_print_help();
 	default:
-		cli_print_version();
+		profile_options_take(&opts->common, option);
 	}
 }
 
@@ -214,12 +176,13 @@ static void settle_width(struct options *opts, const struct given *given)
 
 	// This is how watch runs us.
 	const bool is_relayed =
-		getenv("COLUMNS") && !isatty(STDOUT_FILENO) && !opts->input.output_path;
+		getenv("COLUMNS") && !isatty(STDOUT_FILENO) && !opts->common.input.output_path;
 	// Outside a UTF-8 locale, watch garbles every line that is not ASCII.
 	opts->ascii = is_relayed && !display_locale_is_utf8();
 
 	if (!given->crop) {
-		opts->screen_width = opts->input.output_path ? 0 : display_columns(STDOUT_FILENO);
+		opts->screen_width =
+			opts->common.input.output_path ? 0 : display_columns(STDOUT_FILENO);
 		// It also loses a blank line that follows a full one.
 		if (is_relayed && opts->screen_width > 1)
 			opts->screen_width--;
@@ -235,22 +198,22 @@ static void settle_width(struct options *opts, const struct given *given)
 
 struct options options_parse(int argc, char **argv)
 {
-	struct options opts = {.input.reading.show_progress = true};
+	struct options opts = {.common.input.reading.show_progress = true};
 	struct given given = {.sections = "self,total,callers,callees,groups,tail"};
 	for (int option; (option = cli_next_option(argc, argv, ":ho:", known_options)) != -1;)
 		take_option(&opts, &given, option);
 	settle_rows(&opts, given.top);
 	settle_layout(&opts, given.sections);
 	settle_width(&opts, &given);
-	opts.input.totals_only = !opts.group_by && opts.rows[SECTION_TAIL] == 0;
-	trace_input_take_operands(&opts.input, argc, argv);
+	opts.common.input.totals_only =
+		opts.common.weight == WEIGHT_TIME && !opts.group_by && opts.rows[SECTION_TAIL] == 0;
+	trace_input_take_operands(&opts.common.input, argc, argv);
 	return opts;
 }
 
 void options_free(struct options *opts)
 {
-	pattern_free(opts->view.match);
-	pattern_free(opts->view.hide);
+	profile_options_free(&opts->common);
 	pattern_free(opts->callers);
 	pattern_free(opts->callees);
 }

@@ -1,8 +1,7 @@
 // The command line of rbt-analyze.
 #pragma once
 
-#include "formats/trace_input.h"
-#include "libcommon/profile/profile.h"
+#include "formats/profile_input.h"
 
 // Those before SECTION_TAIL are rankings.
 enum section {
@@ -31,8 +30,7 @@ enum crop_anchor {
 };
 
 struct options {
-	struct trace_input_options input;
-	struct view view;
+	struct profile_options common;
 	struct pattern *callers;
 	struct pattern *callees;
 	const char *group_by;

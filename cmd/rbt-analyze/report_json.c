@@ -15,7 +15,7 @@ static void add_subject(struct json *json, const struct analysis *analysis, enum
 	const struct frame none = {.function = analysis_placeholder(section),
 	                           .line = FRAME_NO_LINE};
 	sample_json_add_frame(json, id == RANKING_NONE ? &none : analysis->profile.frames.by_id[id],
-	                      !analysis->opts->view.no_line);
+	                      !analysis->opts->common.view.no_line);
 }
 
 static void add_ranking(struct json *json, const struct analysis *analysis, enum section section)
@@ -26,6 +26,7 @@ static void add_ranking(struct json *json, const struct analysis *analysis, enum
 		json_open_object(json, NULL);
 		add_subject(json, analysis, section, ranking->rows[i].id);
 		json_uint(json, "count", ranking->rows[i].count);
+		json_uint(json, "weight", ranking->rows[i].weight);
 		json_close_object(json);
 	}
 	json_close_array(json);
@@ -37,7 +38,7 @@ static void add_tail(struct json *json, const struct analysis *analysis)
 	AUTO(free) const struct tail_sample **samples = tail_list(&analysis->tail, &count);
 	json_open_array(json, section_name(SECTION_TAIL));
 	for (size_t i = 0; i < count; i++)
-		sample_json_add(json, &samples[i]->sample, !analysis->opts->view.no_line);
+		sample_json_add(json, &samples[i]->sample, !analysis->opts->common.view.no_line);
 	json_close_array(json);
 }
 
@@ -52,6 +53,9 @@ void report_json(const struct analysis *analysis, struct buffer *out)
 	json_string(&json, "clock",
 	            profile->samples > 0 ? buffer_str(&profile->clock) : STR("wall"));
 	json_fixed(&json, "duration_us", profile->duration_us, 0);
+	json_uint(&json, "weight", profile->weight);
+	json_string(&json, "weight_unit",
+	            profile->weight_kind == WEIGHT_MEMORY ? STR("bytes") : STR("microseconds"));
 	for (enum section section = 0; section < SECTION_TAIL; section++)
 		add_ranking(&json, analysis, section);
 	add_tail(&json, analysis);

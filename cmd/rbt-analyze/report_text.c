@@ -6,6 +6,7 @@
 #include "libcommon/base/clock.h"
 #include "libcommon/base/display.h"
 #include "libcommon/base/scan.h"
+#include "libcommon/base/size_text.h"
 
 enum {
 	GAP_WIDTH = 2,
@@ -47,6 +48,8 @@ void report_summary(const struct analysis *analysis, struct buffer *out)
 		buffer_printf(&text, " us, ~%.2f s sampled ", profile->duration_us / US_PER_SECOND);
 		buffer_add_str(&text, buffer_str(&profile->clock));
 	}
+	if (profile->weight_kind == WEIGHT_MEMORY)
+		buffer_printf(&text, ", ~%s of growth", size_text(profile->weight).text);
 	const size_t width = analysis->opts->screen_width;
 	add_wrapped(out, buffer_str(&text), width > 0 ? width : DISPLAY_UNLIMITED);
 }

@@ -47,10 +47,11 @@ static void add_title(struct page *page, enum section section)
 {
 	const struct options *opts = page->analysis->opts;
 	struct buffer *line = &page->line;
+	const char *measure = opts->common.weight == WEIGHT_MEMORY ? "memory" : "time";
 	if (section == SECTION_SELF)
-		buffer_add_str(line, STR("# self-time top"));
+		buffer_printf(line, "# self-%s top", measure);
 	else if (section == SECTION_TOTAL)
-		buffer_add_str(line, STR("# total-time top (inclusive)"));
+		buffer_printf(line, "# total-%s top (inclusive)", measure);
 	else if (section == SECTION_GROUPS)
 		buffer_printf(line, "# samples by %s", opts->group_by);
 	else
@@ -88,11 +89,28 @@ static void end_row(struct buffer *out, struct columns columns, struct str subje
 	buffer_add_str(out, STR(" |\n"));
 }
 
+// Bytes, or else samples. Those of unequal periods need not fall from row to row.
+static uint64_t row_number(const struct profile *profile, const struct ranking_row *row)
+{
+	return profile->weight_kind == WEIGHT_MEMORY ? row->weight : row->count;
+}
+
+static double row_share(const struct profile *profile, const struct ranking_row *row)
+{
+	if (profile_counts_are_weights(profile))
+		return 100 * (double)row->count / (double)profile->matched;
+	return row->weight > 0 ? 100 * (double)row->weight / (double)profile->weight : 0;
+}
+
 static void add_table(struct page *page, enum section section)
 {
 	const struct analysis *analysis = page->analysis;
 	const struct ranking *ranking = &analysis->rankings[section];
-	const int digits = snprintf(NULL, 0, "%" PRIu64, ranking->rows[0].count);
+	const struct profile *profile = &analysis->profile;
+	uint64_t largest = 0;
+	for (size_t i = 0; i < ranking->count; i++)
+		largest = MAX(largest, row_number(profile, &ranking->rows[i]));
+	const int digits = snprintf(NULL, 0, "%" PRIu64, largest);
 	struct columns columns = {.count = MAX(digits, COUNT_WIDTH)};
 	const size_t room = room_after(page, (size_t)columns.count + SHARE_WIDTH + BORDERS_WIDTH);
 
@@ -112,13 +130,15 @@ static void add_table(struct page *page, enum section section)
 	struct buffer *out = page->out;
 	struct str rest = buffer_str(&subjects);
 	add_rule(out, columns);
-	buffer_printf(out, "| %-*s | %-*s | ", columns.count, "count", SHARE_WIDTH, "pct");
+	buffer_printf(out, "| %-*s | %-*s | ", columns.count,
+	              profile->weight_kind == WEIGHT_MEMORY ? "bytes" : "count", SHARE_WIDTH,
+	              "pct");
 	end_row(out, columns, scan_field(&rest, STR("\n")));
 	add_rule(out, columns);
 	for (size_t i = 0; i < ranking->count; i++) {
-		const uint64_t count = ranking->rows[i].count;
-		buffer_printf(out, "| %-*" PRIu64 " | %5.1f%% | ", columns.count, count,
-		              100 * (double)count / (double)analysis->profile.matched);
+		const struct ranking_row *row = &ranking->rows[i];
+		buffer_printf(out, "| %-*" PRIu64 " | %5.1f%% | ", columns.count,
+		              row_number(profile, row), row_share(profile, row));
 		end_row(out, columns, scan_field(&rest, STR("\n")));
 	}
 	add_rule(out, columns);

@@ -15,12 +15,14 @@
 
 enum {
 	PRIVATE_MODE = 0600,
+	PUBLIC_MODE = 0666,
 	PIPE_SIZE = 1 << 20,
 };
 
 struct atomic_output {
 	const char *name; // for messages
 	int fd;
+	mode_t mode;               // of a new file, before the umask
 	struct buffer destination; // empty when writing in place
 	struct buffer temporary;   // a name beside it
 	bool temporary_exists;
@@ -49,14 +51,14 @@ static int open_beside(struct atomic_output *out, const char *path)
 	buffer_add(&out->temporary, destination.data,
 	           destination.len - str_after_last(destination, '/').len);
 	buffer_add_char(&out->temporary, '.');
-	const int unnamed = open(buffer_cstring(&out->temporary), O_TMPFILE | O_WRONLY | O_CLOEXEC,
-	                         PRIVATE_MODE);
+	const int unnamed =
+		open(buffer_cstring(&out->temporary), O_TMPFILE | O_WRONLY | O_CLOEXEC, out->mode);
 	buffer_printf(&out->temporary, "pipespy-%d-%" PRIx64, getpid(), (uint64_t)monotonic_ns());
 	if (unnamed >= 0)
 		return unnamed;
 
 	const int named = open(buffer_cstring(&out->temporary),
-	                       O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE_MODE);
+	                       O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, out->mode);
 	out->temporary_exists = named >= 0;
 	return named;
 }
@@ -66,13 +68,17 @@ static int open_path(struct atomic_output *out, const char *path)
 	struct stat file;
 	if (stat(path, &file) != 0)
 		return errno == ENOENT && path[0] ? open_beside(out, path) : -1;
-	return S_ISREG(file.st_mode) ? open_beside(out, path)
-	                             : open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+	if (!S_ISREG(file.st_mode))
+		return open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+	if (out->mode != PRIVATE_MODE)
+		out->mode &= file.st_mode;
+	return open_beside(out, path);
 }
 
-struct atomic_output *atomic_output_open(const char *path, struct error *err)
+static struct atomic_output *open_with_mode(const char *path, mode_t mode, struct error *err)
 {
 	struct atomic_output *out = xcalloc(1, sizeof(*out));
+	out->mode = mode;
 	out->name = is_standard(path) ? "standard output" : path;
 	out->fd = is_standard(path) ? STDOUT_FILENO : open_path(out, path);
 
@@ -83,12 +89,22 @@ struct atomic_output *atomic_output_open(const char *path, struct error *err)
 		return NULL;
 	}
 	// Under sudo the shell's file is another user's, and some file systems have no modes.
-	if (S_ISREG(file.st_mode) && fchmod(out->fd, PRIVATE_MODE) != 0 &&
+	if (mode == PRIVATE_MODE && S_ISREG(file.st_mode) && fchmod(out->fd, PRIVATE_MODE) != 0 &&
 	    (file.st_mode & (S_IRGRP | S_IROTH)))
 		cli_warn("%s: cannot make it private, so other users may read it", out->name);
 	if (S_ISFIFO(file.st_mode))
 		fcntl(out->fd, F_SETPIPE_SZ, PIPE_SIZE);
 	return out;
+}
+
+struct atomic_output *atomic_output_open(const char *path, struct error *err)
+{
+	return open_with_mode(path, PRIVATE_MODE, err);
+}
+
+struct atomic_output *atomic_output_open_public(const char *path, struct error *err)
+{
+	return open_with_mode(path, PUBLIC_MODE, err);
 }
 
 static bool explain_write_failure(const struct atomic_output *out, struct error *err)

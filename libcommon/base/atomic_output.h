@@ -17,6 +17,9 @@ void atomic_output_refuse_terminal(const char *path, const char *suffix);
 // NULL or "-" is standard output. `path` must outlive the output.
 struct atomic_output *atomic_output_open(const char *path, struct error *err);
 
+// For what holds no secrets: the mode follows the umask, and is no wider than an older file's.
+struct atomic_output *atomic_output_open_public(const char *path, struct error *err);
+
 // Not buffered: gather small pieces first.
 bool atomic_output_write(struct atomic_output *out, const void *bytes, size_t len,
                          struct error *err);

@@ -29,10 +29,10 @@ void view_add_key(const struct view *view, const struct frame *frame, struct buf
 static const struct frame *own_frame(struct profile *profile, const struct frame *frame)
 {
 	struct frame seen = {.function = frame->function};
-	if (!profile->view.no_line) {
+	if (!profile->view.no_line || profile->view.keeps_file)
 		seen.file = frame->file;
+	if (!profile->view.no_line)
 		seen.line = frame->line;
-	}
 	if (profile->view.with_opcode)
 		seen.opcode = frame->opcode;
 	return frame_table_intern(&profile->frames, &seen);
@@ -43,8 +43,10 @@ static bool judge_frame(struct profile *profile, const struct frame *frame, stru
 	const struct view *view = &profile->view;
 	struct buffer *key = &profile->scratch_key;
 	key->len = 0;
+	const struct view tested = {.no_line = view->no_line && !view->patterns_see_lines,
+	                            .with_opcode = view->with_opcode};
 	if (view->hide || view->match)
-		view_add_key(view, frame, key);
+		view_add_key(&tested, frame, key);
 
 	bool hidden = false;
 	bool matches = true;
@@ -70,8 +72,8 @@ static uint32_t own_stack(struct profile *profile, const uint32_t *frames, size_
 	const struct str bytes = {(const char *)frames, depth * sizeof(*frames)};
 	const uint32_t id = (uint32_t)string_table_intern(&profile->stacks, bytes);
 	if (id == known) {
-		RESERVE(profile->counts, profile->count_capacity, known + 1);
-		profile->counts[id] = 0;
+		RESERVE(profile->amounts, profile->amount_capacity, known + 1);
+		profile->amounts[id] = (struct amount){0};
 	}
 	return id;
 }
@@ -120,7 +122,21 @@ __attribute__((noinline)) static void note_timing(struct profile *profile,
 	profile->max_period_us = MAX(profile->max_period_us, sample->period_us);
 }
 
-bool profile_add(struct profile *profile, const struct sample *sample, uint32_t *stack_id,
+static bool weigh(struct profile *profile, const struct sample *sample, uint64_t *weight,
+                  struct error *err)
+{
+	if (profile->weight_kind == WEIGHT_MEMORY) {
+		if (!memory_gauge_read(&profile->gauge, sample, weight, err))
+			return false;
+	} else if (__builtin_mul_overflow(sample->count, sample->period_us, weight)) {
+		*weight = UINT64_MAX;
+	}
+	return *weight <= INT64_MAX - profile->weight ||
+	       error_set(err, "the samples weigh more than the limit of 2^63 - 1, "
+	                      "so the trace is probably damaged");
+}
+
+bool profile_add(struct profile *profile, const struct sample *sample, struct profile_entry *entry,
                  struct error *err)
 {
 	// No other count can exceed this one.
@@ -135,16 +151,20 @@ bool profile_add(struct profile *profile, const struct sample *sample, uint32_t 
 	uint32_t id = id_cache_get(&profile->stack_ids, sample->stack->id);
 	if (id == ID_CACHE_MISS && !judge_stack(profile, sample->stack, &id, err))
 		return false;
+	struct amount amount = {.count = sample->count};
+	if (!weigh(profile, sample, &amount.weight, err))
+		return false;
 
 	if (sample->period_us != profile->period_us || sample->clock.len > 0 ||
 	    !profile->was_wall_clock)
 		note_timing(profile, sample);
 	profile->samples += sample->count;
 	profile->duration_us += (double)(int64_t)sample->count * sample->period_us;
-	*stack_id = id;
+	*entry = (struct profile_entry){id, amount};
 	if (id != PROFILE_LEFT_OUT) {
 		profile->matched += sample->count;
-		profile->counts[id] += sample->count;
+		profile->weight += amount.weight;
+		amount_add(&profile->amounts[id], amount);
 	}
 	return true;
 }
@@ -159,7 +179,8 @@ void profile_free(struct profile *profile)
 {
 	frame_table_free(&profile->frames);
 	string_table_free(&profile->stacks);
-	free(profile->counts);
+	free(profile->amounts);
+	memory_gauge_free(&profile->gauge);
 	buffer_free(&profile->clock);
 	id_cache_free(&profile->frame_verdicts);
 	id_cache_free(&profile->stack_ids);

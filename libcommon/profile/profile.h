@@ -8,12 +8,14 @@
 #include "libcommon/base/id_cache.h"
 #include "libcommon/base/pattern.h"
 #include "libcommon/base/string_table.h"
-#include "libcommon/profile/sample.h"
+#include "libcommon/profile/weight.h"
 
 // Which frames count as one, and which are left out. All zeros tells frames apart by function,
 // file and line, and keeps them all. Patterns are tested against a frame's key.
 struct view {
-	bool no_line; // the function alone: `file` is empty and `line` is 0
+	bool no_line;            // the function alone: `file` is empty and `line` is 0
+	bool keeps_file;         // despite `no_line`, though not in the key
+	bool patterns_see_lines; // despite `no_line`
 	bool with_opcode;
 	struct pattern *hide;  // frames to remove
 	struct pattern *match; // a sample counts only if one of its remaining frames matches
@@ -28,18 +30,27 @@ struct profile_stack {
 	const uint32_t *frames; // ids of the profile's frames, innermost first
 	size_t depth;           // at least 1
 	uint64_t count;
+	uint64_t weight;
 };
 
-// Set `view`, and leave the rest zero.
+// What became of a sample.
+struct profile_entry {
+	uint32_t stack_id; // the profile's own, or PROFILE_LEFT_OUT if the view leaves it out
+	struct amount amount;
+};
+
+// Set `view` and `weight_kind`, and leave the rest zero.
 struct profile {
 	struct view view;
+	enum weight_kind weight_kind;
 	struct frame_table frames;
 	struct string_table
-		stacks;   // each is the bytes of an array of frame ids; use profile_stack()
-	uint64_t *counts; // by stack id
+		stacks;         // each is the bytes of an array of frame ids; use profile_stack()
+	struct amount *amounts; // by stack id
 
 	uint64_t samples;
 	uint64_t matched;   // samples that the view kept
+	uint64_t weight;    // of those
 	double duration_us; // the periods of all samples, added up
 	uint32_t period_us; // of the last sample
 	uint32_t min_period_us;
@@ -47,7 +58,8 @@ struct profile {
 	struct buffer clock; // the name of all samples' clock, or "mixed"
 
 	bool was_wall_clock; // of the last sample
-	size_t count_capacity;
+	size_t amount_capacity;
+	struct memory_gauge gauge;
 	uint64_t source_generation;
 	struct id_cache frame_verdicts; // by the source's frame id
 	struct id_cache stack_ids;      // by the source's stack id
@@ -56,9 +68,8 @@ struct profile {
 	struct buffer scratch_key;
 };
 
-// Counts a sample whose stack is interned. `*stack_id` becomes the id of the profile's own stack
-// for it, or PROFILE_LEFT_OUT if the view leaves it out.
-bool profile_add(struct profile *profile, const struct sample *sample, uint32_t *stack_id,
+// Counts a sample whose stack is interned.
+bool profile_add(struct profile *profile, const struct sample *sample, struct profile_entry *entry,
                  struct error *err);
 
 // Ids run from 0 to `stacks.count`, in order of first appearance.
@@ -66,7 +77,14 @@ static inline struct profile_stack profile_stack(const struct profile *profile, 
 {
 	const struct str bytes = profile->stacks.by_id[id];
 	return (struct profile_stack){(const void *)bytes.data, bytes.len / sizeof(uint32_t),
-	                              profile->counts[id]};
+	                              profile->amounts[id].count, profile->amounts[id].weight};
+}
+
+// Whether all samples weigh the same, so that counts give the right shares.
+static inline bool profile_counts_are_weights(const struct profile *profile)
+{
+	return profile->weight_kind == WEIGHT_TIME &&
+	       profile->min_period_us == profile->max_period_us;
 }
 
 // Forgets the stacks and their counts, but not the frames or the totals. A caller that can digest

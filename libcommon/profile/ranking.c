@@ -1,6 +1,6 @@
 #include "libcommon/profile/ranking.h"
 
-void ranking_add(struct ranking *ranking, uint32_t id, uint64_t count)
+void ranking_add(struct ranking *ranking, uint32_t id, struct amount amount)
 {
 	uint32_t place = id_cache_get(&ranking->places, id + 1);
 	if (place == ID_CACHE_MISS) {
@@ -8,13 +8,16 @@ void ranking_add(struct ranking *ranking, uint32_t id, uint64_t count)
 		RESERVE(ranking->rows, ranking->capacity, ranking->count + 1);
 		ranking->rows[ranking->count++] = (struct ranking_row){.id = id, .arrival = place};
 	}
-	ranking->rows[place].count += count;
+	ranking->rows[place].count += amount.count;
+	ranking->rows[place].weight += amount.weight;
 }
 
 static int compare_rows(const void *left, const void *right)
 {
 	const struct ranking_row *a = left;
 	const struct ranking_row *b = right;
+	if (a->weight != b->weight)
+		return a->weight > b->weight ? -1 : 1;
 	if (a->count != b->count)
 		return a->count > b->count ? -1 : 1;
 	return (a->arrival > b->arrival) - (a->arrival < b->arrival);
@@ -56,12 +59,12 @@ void ranking_add_self(struct ranking *ranking, const struct profile *profile)
 {
 	for (size_t id = 0; id < profile->stacks.count; id++) {
 		const struct profile_stack stack = profile_stack(profile, id);
-		ranking_add(ranking, stack.frames[0], stack.count);
+		ranking_add(ranking, stack.frames[0], profile->amounts[id]);
 	}
 }
 
 struct frame_total {
-	uint64_t count;
+	struct amount amount;
 	uint32_t last_stack; // one more than the id of the last one in which the frame was counted
 };
 
@@ -74,15 +77,15 @@ void ranking_add_total(struct ranking *ranking, const struct profile *profile)
 			struct frame_total *total = &totals[stack.frames[depth]];
 			// Its row is made now, for its place among equals.
 			if (total->last_stack == 0)
-				ranking_add(ranking, stack.frames[depth], 0);
+				ranking_add(ranking, stack.frames[depth], (struct amount){0});
 			if (total->last_stack != id + 1)
-				total->count += stack.count;
+				amount_add(&total->amount, profile->amounts[id]);
 			total->last_stack = id + 1;
 		}
 	}
 	for (uint32_t frame = 0; frame < profile->frames.count; frame++)
-		if (totals[frame].count > 0)
-			ranking_add(ranking, frame, totals[frame].count);
+		if (totals[frame].amount.count > 0)
+			ranking_add(ranking, frame, totals[frame].amount);
 }
 
 static bool test_frames(const struct profile *profile, struct pattern *pattern, bool *matches,
@@ -118,7 +121,7 @@ bool ranking_add_neighbours(struct ranking *ranking, const struct profile *profi
 		while (step < stack.depth && !matches[frame_at(stack, step, side)])
 			step++;
 		if (step < stack.depth)
-			ranking_add(ranking, frame_at(stack, step + 1, side), stack.count);
+			ranking_add(ranking, frame_at(stack, step + 1, side), profile->amounts[id]);
 	}
 	return true;
 }

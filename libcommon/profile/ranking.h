@@ -1,4 +1,4 @@
-// Rankings: counts by id, listed from the largest down, with ties in order of first appearance.
+// Rankings: amounts by id, listed from the heaviest down, with ties in order of first appearance.
 #pragma once
 
 #include "libcommon/profile/profile.h"
@@ -8,6 +8,7 @@
 
 struct ranking_row {
 	uint64_t count;
+	uint64_t weight;
 	uint32_t id;
 	uint32_t arrival;
 };
@@ -21,7 +22,7 @@ struct ranking {
 };
 
 // Ids are those of a table, counting up from 0.
-void ranking_add(struct ranking *ranking, uint32_t id, uint64_t count);
+void ranking_add(struct ranking *ranking, uint32_t id, struct amount amount);
 
 // Puts the first `top` rows in order and drops the others. Nothing may be added afterwards.
 void ranking_keep_top(struct ranking *ranking, size_t top);

@@ -1,4 +1,4 @@
-#include "cmd/rbt-analyze/interrupt.h"
+#include "libcommon/base/interrupt.h"
 
 #include <signal.h>
 #include <stdbool.h>

@@ -1,0 +1,121 @@
+#include "formats/profile_input.h"
+
+#include "libcommon/base/cli.h"
+#include "libcommon/base/huge_pages.h"
+#include "libcommon/base/interrupt.h"
+
+enum {
+	MAX_STACK_MIB = 4096,
+};
+
+// Exact in the numbers of JavaScript, and within pprof's 63 bits when made nanoseconds.
+static const uint64_t max_weight = (UINT64_C(1) << 53) - 1;
+
+void profile_options_set_pattern(struct pattern **pattern, const char *option, const char *source)
+{
+	struct error err = {0};
+	if (*pattern)
+		cli_usage_error("%s is given twice; join the patterns with |", option);
+	*pattern = pattern_compile(source, &err);
+	if (!*pattern)
+		cli_usage_error("%s: %s", option, err.message);
+}
+
+static enum weight_kind parse_weight(const char *text)
+{
+	if (strcmp(text, "memory") == 0)
+		return WEIGHT_MEMORY;
+	if (strcmp(text, "time") != 0)
+		cli_usage_error("--weight takes time or memory, not '%s'", text);
+	return WEIGHT_TIME;
+}
+
+bool profile_options_take(struct profile_options *options, int option)
+{
+	struct view *view = &options->view;
+	switch (option) {
+	case PROFILE_OPTION_HIDE:
+		profile_options_set_pattern(&view->hide, "--hide", optarg);
+		return true;
+	case PROFILE_OPTION_MATCH:
+		profile_options_set_pattern(&view->match, "--match", optarg);
+		return true;
+	case PROFILE_OPTION_WEIGHT:
+		options->weight = parse_weight(optarg);
+		return true;
+	case PROFILE_OPTION_PERIOD:
+		options->input.period_us = trace_input_parse_period(optarg);
+		return true;
+	case PROFILE_OPTION_LINES:
+	case PROFILE_OPTION_NO_LINE:
+		view->no_line = option == PROFILE_OPTION_NO_LINE;
+		view->keeps_file = view->patterns_see_lines = false;
+		return true;
+	case 'o':
+		options->input.output_path = strcmp(optarg, "-") == 0 ? NULL : optarg;
+		return true;
+	case 'h':
+		cli_print_help();
+	case PROFILE_OPTION_VERSION:
+		cli_print_version();
+	default:
+		return false;
+	}
+}
+
+void profile_options_free(struct profile_options *options)
+{
+	pattern_free(options->view.hide);
+	pattern_free(options->view.match);
+}
+
+bool profile_check_weights(const struct profile *profile, struct error *err)
+{
+	return profile->weight_kind != WEIGHT_MEMORY || profile->samples == 0 ||
+	       profile->gauge.processes.count > 0 ||
+	       error_set(err, "--weight=memory: no sample has a '# mem' line; "
+	                      "record with php-stackwalk -m");
+}
+
+static bool add_sample(struct profile *profile, const struct sample *sample,
+                       const struct profile_observer *observer, struct error *err)
+{
+	struct profile_entry entry;
+	if (!profile_add(profile, sample, &entry, err))
+		return false;
+	if (profile->weight > max_weight || profile->samples > max_weight)
+		return error_set(err, "the samples add up to more than the limit of 2^53 - 1, "
+		                      "so the trace is probably damaged");
+	if (profile->stacks.arena.bytes >> 20 > MAX_STACK_MIB)
+		return error_set(err,
+		                 "the trace's distinct stacks take more than the limit of %d MiB; "
+		                 "read a part of it",
+		                 MAX_STACK_MIB);
+	return !observer || entry.stack_id == PROFILE_LEFT_OUT ||
+	       observer->see(observer->context, sample, entry, err);
+}
+
+bool profile_load(struct profile *profile, const struct profile_options *options,
+                  const struct profile_observer *observer, struct error *err)
+{
+	struct trace_input_options reading = options->input;
+	reading.totals_only = !observer && options->weight == WEIGHT_TIME;
+	reading.is_all_or_nothing = true;
+	reading.reading.show_progress = true;
+	profile->view = options->view;
+	profile->weight_kind = options->weight;
+	huge_pages_prefer();
+
+	AUTO(trace_input_free) struct trace_input *input = trace_input_open(&reading, err);
+	if (!input)
+		return false;
+	interrupt_put_off();
+	for (const struct sample *sample; (sample = trace_input_next(input));) {
+		if (!add_sample(profile, sample, observer, err)) {
+			trace_input_abandon(input, err);
+			break;
+		}
+	}
+	interrupt_restore();
+	return trace_input_report(input, err) && profile_check_weights(profile, err);
+}

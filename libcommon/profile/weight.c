@@ -1,0 +1,55 @@
+#include "libcommon/profile/weight.h"
+
+#include "libcommon/base/scan.h"
+#include "libcommon/profile/annotation.h"
+
+enum {
+	MAX_PROCESS_MIB = 512,
+};
+
+// Each thread of a thread-safe PHP has a heap of its own, and pids recur from host to host.
+static struct str process_key(struct memory_gauge *gauge, const struct sample *sample)
+{
+	const struct str parts[] = {STR("tid"), STR("host")};
+	gauge->key.len = 0;
+	buffer_add(&gauge->key, &sample->pid, sample->has_pid ? sizeof(sample->pid) : 0);
+	for (size_t i = 0; i < ARRAY_LENGTH(parts); i++) {
+		struct str value;
+		buffer_add_char(&gauge->key, ' ');
+		if (sample_lookup(sample, parts[i], &gauge->scratch, &value))
+			buffer_add_str(&gauge->key, value);
+	}
+	return buffer_str(&gauge->key);
+}
+
+bool memory_gauge_read(struct memory_gauge *gauge, const struct sample *sample, uint64_t *growth,
+                       struct error *err)
+{
+	*growth = 0;
+	struct str value;
+	uint64_t used;
+	if (!sample_lookup(sample, STR("mem"), &gauge->scratch, &value) ||
+	    !scan_number(&value, &used))
+		return true;
+
+	const size_t known = gauge->processes.count;
+	const size_t id = string_table_intern(&gauge->processes, process_key(gauge, sample));
+	RESERVE(gauge->used, gauge->capacity, id + 1);
+	if (id < known && used > gauge->used[id])
+		*growth = used - gauge->used[id];
+	gauge->used[id] = used;
+	return string_table_bytes(&gauge->processes) <= (size_t)MAX_PROCESS_MIB << 20 ||
+	       error_set(err,
+	                 "the trace's processes take more than the limit of %d MiB; "
+	                 "read a part of it",
+	                 MAX_PROCESS_MIB);
+}
+
+void memory_gauge_free(struct memory_gauge *gauge)
+{
+	string_table_free(&gauge->processes);
+	free(gauge->used);
+	buffer_free(&gauge->key);
+	buffer_free(&gauge->scratch);
+	*gauge = (struct memory_gauge){0};
+}

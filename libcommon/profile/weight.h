@@ -1,0 +1,39 @@
+// What a sample weighs: the time that it stands for, or the memory that was gained before it.
+#pragma once
+
+#include "libcommon/base/buffer.h"
+#include "libcommon/base/error.h"
+#include "libcommon/base/string_table.h"
+#include "libcommon/profile/sample.h"
+
+enum weight_kind {
+	WEIGHT_TIME,   // microseconds, by each sample's own period
+	WEIGHT_MEMORY, // bytes by which `# mem` grew since the same process's previous sample
+};
+
+// Some samples, and what they weigh together.
+struct amount {
+	uint64_t count;
+	uint64_t weight;
+};
+
+static inline void amount_add(struct amount *sum, struct amount more)
+{
+	sum->count += more.count;
+	sum->weight += more.weight;
+}
+
+// The memory in use at each process's last sample. All zeros has seen none.
+struct memory_gauge {
+	struct string_table processes;
+	uint64_t *used; // by the id in `processes`
+	size_t capacity;
+	struct buffer key;
+	struct buffer scratch;
+};
+
+// `*growth` is 0 for a fall, for a process's first sample, and for a sample without `# mem`.
+bool memory_gauge_read(struct memory_gauge *gauge, const struct sample *sample, uint64_t *growth,
+                       struct error *err);
+
+void memory_gauge_free(struct memory_gauge *gauge);
