@@ -31,15 +31,23 @@ static bool wait_for_stop(struct pause *pause)
 	return true;
 }
 
-bool pause_begin(const struct process *process, struct pause *pause, struct error *err)
+void pause_block_stops(sigset_t *saved_mask)
 {
-	*pause = (struct pause){.pid = process->pid};
 	sigset_t stops;
 	sigemptyset(&stops);
 	sigaddset(&stops, SIGTSTP);
 	sigaddset(&stops, SIGTTIN);
 	sigaddset(&stops, SIGTTOU);
-	pthread_sigmask(SIG_BLOCK, &stops, &pause->saved_mask);
+	pthread_sigmask(SIG_BLOCK, &stops, saved_mask);
+}
+
+bool pause_begin(const struct process *process, struct pause *pause, struct error *err)
+{
+	// By now the pid may be a stranger's.
+	if (!process_is_alive(process))
+		return error_set_code(err, ESRCH, "it has ended");
+	*pause = (struct pause){.pid = process->pid};
+	pause_block_stops(&pause->saved_mask);
 
 	const bool is_seized = ptrace(PTRACE_SEIZE, pause->pid, NULL, NULL) == 0;
 	const int cause = errno;

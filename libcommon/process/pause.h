@@ -20,6 +20,9 @@ struct pause {
 bool pause_begin(const struct process *process, struct pause *pause, struct error *err);
 void pause_end(const struct pause *pause);
 
+// For a thread that takes signals, while another pauses a process.
+void pause_block_stops(sigset_t *saved_mask);
+
 struct sleep_watch {
 	uint64_t switches;
 };

@@ -1,6 +1,7 @@
 #include "libcommon/sampler/pool.h"
 
 #include "libcommon/base/clock.h"
+#include "libcommon/process/pause.h"
 #include "libcommon/sampler/member.h"
 #include "libcommon/zend/self_check.h"
 
@@ -110,6 +111,15 @@ static void look_at_members(struct pool *pool)
 	crew_wait(pool->rules.crew);
 }
 
+// The crew may be pausing members, and Ctrl-Z must wait for that.
+static void look_without_stopping(struct pool *pool)
+{
+	sigset_t saved_mask;
+	pause_block_stops(&saved_mask);
+	look_at_members(pool);
+	pthread_sigmask(SIG_SETMASK, &saved_mask, NULL);
+}
+
 // Without address randomisation, a new program has memory where the old one's globals were, and
 // looks idle or torn for ever. One member is checked for that at each tick.
 static void check_next_member(struct pool *pool)
@@ -160,7 +170,10 @@ static void serve_tick(struct pool *pool, int64_t woke_ns)
 	struct run *run = &pool->run;
 	const int64_t spent_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	if (pool->members.count > 0) {
-		look_at_members(pool);
+		if (run->options->engine == ENGINE_PAUSE)
+			look_without_stopping(pool);
+		else
+			look_at_members(pool);
 		check_next_member(pool);
 		record_members(pool, woke_ns);
 	}

@@ -51,15 +51,19 @@ class NoHarm(sampling.TestCase):
         self.assertGreater(sampling.closing_line(sampler.communicate(timeout=harness.TIMEOUT)[1])[1]["taken"], 200)
 
     def test_ctrl_z_never_leaves_the_target_paused(self):
-        php = self.start_spinning()
-        sampler = self.start_sampler(php.pid, "-S", "-H", 50000)
-        harness.wait_for(lambda: sampling.state(php.pid) == "t", "a pause")
-        for _ in range(40):
-            time.sleep(random.uniform(0, 0.003))
-            sampler.send_signal(signal.SIGTSTP)
-            harness.wait_for(lambda: sampling.state(sampler.pid) == "T", "the sampler to stop")
-            self.assertEqual(sampling.state(php.pid), "R")
-            sampler.send_signal(signal.SIGCONT)
+        php = self.start_spinning(["taskset", "-c", sampling.CPUS[0]] + harness.php())
+        # By CPU time, the thread that pauses it is not the one that takes signals.
+        for clock in "wall", "cpu":
+            sampler = self.start_sampler(php.pid, "-S", "-H", 50000, "--clock", clock)
+            os.sched_setaffinity(sampler.pid, sampling.CPUS[-1:])
+            harness.wait_for(lambda: len(os.listdir(f"/proc/{sampler.pid}/task")) > 1, "sampling to begin")
+            for _ in range(40):
+                time.sleep(random.uniform(0, 0.003))
+                sampler.send_signal(signal.SIGTSTP)
+                harness.wait_for(lambda: sampling.state(sampler.pid) == "T", "the sampler to stop")
+                self.assertEqual(sampling.state(php.pid), "R", clock)
+                sampler.send_signal(signal.SIGCONT)
+            harness.stop(sampler)
 
     def test_a_stopped_target_stays_stopped(self):
         php = self.start_spinning()
