@@ -30,6 +30,8 @@ static const char *advice(const struct options *opts, const struct sampler_count
 {
 	if (counts->taken == 0 && counts->lost > 0)
 		return ". No stack could be read";
+	if (counts->taken == 0 && counts->refusals > 0)
+		return ". Those that could be read were idle";
 	if (counts->taken == 0 && opts->sampler.by_cpu_time)
 		return ". No PHP code was on a CPU at any tick; --clock=wall shows what it waits for";
 	if (counts->taken == 0 && opts->selector)
@@ -90,6 +92,9 @@ static void print_closing_line(const struct options *opts, pid_t pid,
 bool print_summary(const struct options *opts, pid_t pid, const struct recording *result)
 {
 	const struct sampler_counts *counts = &result->counts;
+	// The refusal of a lone target has been told, and is all there is to say.
+	if (counts->refusals > 0 && !options_name_many(opts))
+		return false;
 	if (missed_many(counts))
 		wrapper_line(WRAPPER_RATE_TOO_HIGH);
 	if (opts->selector)

@@ -76,8 +76,9 @@ pid_t launch_command(const struct launch_options *options, struct error *err)
 
 int launch_wait(pid_t child)
 {
-	int status;
-	if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
-		return EXIT_FAILURE;
+	int status = 0;
+	for (pid_t ended = 0; ended != child;)
+		if ((ended = wait(&status)) < 0 && errno != EINTR)
+			return EXIT_FAILURE;
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }

@@ -19,7 +19,8 @@ struct launch_options {
 // action for SIGCHLD becomes the default.
 pid_t launch_command(const struct launch_options *options, struct error *err);
 
-// Waits for the child. Returns its exit status, or 128 plus the signal that ended it.
+// Waits for the child, and meanwhile reaps any orphans that we have adopted. Returns its exit
+// status, or 128 plus the signal that ended it.
 int launch_wait(pid_t child);
 
 // The pattern with each "%d" replaced by the pid. The result lives in `path`.

@@ -48,9 +48,9 @@ bool refusal_explain(const struct process *process, enum access_kind kind, int c
 	const bool is_privileged = ours.capabilities >> CAP_SYS_PTRACE & 1;
 	const int yama = yama_scope();
 
-	error_set_code(err, EPERM,
+	error_set_code(err, cause == EMFILE ? EMFILE : EPERM,
 	               "cannot %s: ", kind == ACCESS_READ ? "read its memory" : "pause it");
-	if (!is_known)
+	if (!is_known || cause == EMFILE)
 		return error_append(err, "%s", strerror(cause));
 	if (kind == ACCESS_PAUSE && theirs.tracer)
 		return error_append(err,

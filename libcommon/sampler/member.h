@@ -16,6 +16,7 @@ struct member {
 	struct space *space;
 	remote_addr current_frame_addr;
 	bool is_between_requests;
+	bool was_sampled;
 	int hops;
 	enum capture_result result;
 	struct target *target;

@@ -140,8 +140,12 @@ static void record_members(struct pool *pool, int64_t woke_ns)
 		if (result == CAPTURE_TAKEN || result == CAPTURE_IDLE || result == CAPTURE_LOST) {
 			run_record(&pool->run, member->target, result, &member->capture, woke_ns,
 			           -1);
+			member->was_sampled |= result == CAPTURE_TAKEN;
 			members->items[count++] = member;
 		} else {
+			// It is counted as refused instead.
+			if (result == CAPTURE_FAILED && !member->was_sampled)
+				pool->run.counts->processes--;
 			scout_release(pool->scout, member->target->process->pid, member->failure);
 			member_free(member);
 		}

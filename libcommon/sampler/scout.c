@@ -168,6 +168,8 @@ static void try_attach(struct scout *scout, struct prospect *prospect)
 	}
 	prospect->attach_ns = now + MIN(age / 4, MAX_RETRY_NS);
 	const bool may_be_starting = err.code == EAGAIN && age < NS_PER_SECOND;
+	if (err.code == EMFILE)
+		error_append(&err, ". Each process takes four: raise the hard limit (ulimit -Hn)");
 	if (err.code != ENOEXEC && err.code != ESRCH && err.code != ECANCELED && !may_be_starting)
 		refuse(scout, prospect, &err);
 }
@@ -327,8 +329,10 @@ bool scout_is_exhausted(const struct scout *scout)
 	for (size_t i = 0; i < scout->count; i++) {
 		const struct prospect *prospect = &scout->prospects[i];
 		const bool is_young = scout->now_ns - prospect->since_ns < NS_PER_SECOND;
-		if (prospect->standing == STANDING_CHOSEN &&
-		    (is_young || prospect->pid == scout->options.root))
+		const bool is_awaited = scout->options.follows_descendants
+		                                ? is_young || prospect->pid == scout->options.root
+		                                : is_young && !prospect->is_refused;
+		if (prospect->standing == STANDING_CHOSEN && is_awaited)
 			return false;
 	}
 	return true;

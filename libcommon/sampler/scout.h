@@ -39,5 +39,6 @@ void scout_sweep(struct scout *scout, int64_t now_ns);
 // A member has ended or run another program; or, with a `failure`, can be read no longer.
 void scout_release(struct scout *scout, pid_t pid, const struct error *failure);
 
-// Whether the root has ended, and left nothing to sample. Never true with a selector.
+// Whether the root has ended, and left nothing to sample. A root that is not followed need only
+// have refused us, or been something other than PHP for a second. Never true with a selector.
 bool scout_is_exhausted(const struct scout *scout);

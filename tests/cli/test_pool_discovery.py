@@ -107,6 +107,29 @@ class Choosing(pools.TestCase):
         self.assertEqual(result.returncode, 1)
         self.assertRegex(result.stderr, rb"^[^\n]*belongs to root[^\n]*\n[^\n]*no process could be read\n$")
 
+    def test_a_refusal_that_comes_after_attaching_fails_the_run(self):
+        php = self.start_worker("set_time_limit(600); for (;;);")
+        denied = [harness.helper("deny"), "ptrace", harness.tool("php-stackwalk"), "-S"]
+        self.assert_refused(harness.run(denied + ["-p", php.pid, "--clock=cpu"]), 1, "cannot pause")
+        result = harness.run(denied + ["--target-regex", self.token, "-i", 200])
+        self.assertEqual(result.returncode, 1)
+        self.assertRegex(result.stderr, rb"^[^\n]*cannot pause[^\n]*\n[^\n]*no process could be read\n$")
+
+    def test_a_lone_target_that_stops_being_php_ends_the_run_by_cpu_time(self):
+        php = self.start_php("fgets(STDIN); pcntl_exec('/bin/sleep', ['600']);", stdin=-1)
+        recording = pools.Recording(self, "-p", php.pid, "--clock=cpu")
+        php.stdin.close()
+        self.assertEqual(recording.process.wait(harness.TIMEOUT), 0)
+        self.assertIsNone(php.poll())
+
+    def test_running_out_of_descriptors_is_said_once_with_the_way_out(self):
+        for _ in range(5):
+            self.start_worker()
+        for limit in range(15, 19):
+            result = self.succeed(["prlimit", f"--nofile={limit}", harness.tool("php-stackwalk"), "-l", 5,
+                                   "--target-regex", self.token])
+            self.assertRegex(result.stderr, rb"^[^\n]*ulimit -Hn[^\n]*\n[^\n]*that could not be read[^\n]*\n$")
+
     def test_a_reused_pid_is_a_new_process(self):
         if os.geteuid() != 0:
             self.skipTest("choosing the next pid needs root, in a pid namespace of the test's own")
@@ -174,3 +197,10 @@ class Following(pools.TestCase):
             for i in 1 2 3 4 5; do (sleep 0.05 &); done; sleep 1.5; cat /proc/$PPID/task/*/children; echo $$""")
         self.assertRegex(result.stderr, rb"^(\d+) \1\n.*no PHP process ran")
         self.assertEqual((result.returncode, result.stdout), (0, b""))
+
+    def test_orphans_are_still_reaped_after_the_limit(self):
+        result = self.stackwalk("--follow", "-l", 1, "-o", self.dir / "trace", "--", "sh", "-c", f"""
+            until [ -s {self.dir}/trace ]; do {self.nap("brief", 0.05)}; done
+            for i in 1 2 3 4 5; do (true &); done
+            until [ "$(cat /proc/$PPID/task/*/children)" = "$$ " ]; do sleep 0.01; done; exit 7""")
+        self.assertEqual(result.returncode, 7, result.stderr)
