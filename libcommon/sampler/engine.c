@@ -339,7 +339,8 @@ enum capture_result engine_capture(struct engine *engine, struct capture *captur
 	}
 
 	const enum capture_result result = read_until_sound(engine, capture, err);
-	const bool can_keep = result == CAPTURE_TAKEN && capture->is_guarded && !engine->extras &&
+	const bool can_keep = result == CAPTURE_TAKEN && capture->is_guarded &&
+	                      (!engine->extras || extras_can_repeat(engine->extras)) &&
 	                      engine->kind != ENGINE_PAUSE;
 	engine->kept = can_keep ? *capture : (struct capture){0};
 	engine->kept_generation = engine->frames->generation;

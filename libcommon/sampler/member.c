@@ -4,7 +4,10 @@
 
 enum {
 	MAX_HOPS = 3,
-	MAX_CREDIT_PERIODS = 4,
+	MAX_DUE_PERIODS = 4,
+	// The further back a missed tick lies, the less the present stack says about it.
+	MAX_CREDIT_PERIODS = 64,
+	MAX_MISSED_PER_SAMPLE = 7,
 };
 
 struct member *member_new(const struct pool_rules *rules, struct target *target)
@@ -89,7 +92,7 @@ static void read_if_due(struct member *member)
 	member->must_have_run = false;
 	if (member->credit_ns < period_ns / 2)
 		return;
-	member->credit_ns -= period_ns;
+	member->credit_ns = MIN(member->credit_ns, MAX_DUE_PERIODS * period_ns);
 	member_read(member);
 }
 
@@ -153,4 +156,20 @@ bool member_look(struct member *member)
 		return !may_be_running(member);
 	member_read(member);
 	return true;
+}
+
+void member_miss(struct member *member, uint64_t ticks)
+{
+	member->missed = (uint32_t)MIN(member->missed + ticks, MAX_CREDIT_PERIODS);
+}
+
+uint32_t member_claim_missed(struct member *member)
+{
+	const int64_t period_ns = member->rules->run->options->period_ns;
+	member->credit_ns -= period_ns;
+	const int64_t owed = MIN(MAX(member->credit_ns, 0) / period_ns, MAX_MISSED_PER_SAMPLE);
+	const uint32_t claimed = MIN((uint32_t)owed, member->missed);
+	member->credit_ns -= claimed * period_ns;
+	member->missed -= claimed;
+	return claimed;
 }

@@ -29,6 +29,7 @@ struct member {
 	struct process_times times; // at the last look
 	int cpu;                    // likewise
 	int64_t credit_ns;          // CPU time that no sample stands for yet
+	uint32_t missed;            // recent ticks that no sample stands for yet
 	bool must_have_run;
 
 	struct capture capture;
@@ -51,3 +52,9 @@ bool member_hand_over(struct member *member, cpu_set_t *to_wake);
 // By CPU time, after leaving this CPU for a moment to see which member then runs on it.
 // It is also the crew's work.
 void member_read(void *item);
+
+// Ticks are missed mostly while the CPUs are busy, so by CPU time they would leave the total short.
+// A sample therefore stands for missed ticks too, as far as the kernel's account of the member
+// bears that out. Call member_claim_missed() once for each sample; it returns how many.
+void member_miss(struct member *member, uint64_t ticks);
+uint32_t member_claim_missed(struct member *member);

@@ -130,6 +130,21 @@ static void check_next_member(struct pool *pool)
 		member->result = CAPTURE_REPLACED;
 }
 
+static void record_member(struct run *run, struct member *member, int64_t woke_ns)
+{
+	run_record(run, member->target, member->result, &member->capture, woke_ns, -1);
+	if (member->result != CAPTURE_TAKEN)
+		return;
+	member->was_sampled = true;
+	if (!run->options->by_cpu_time)
+		return;
+	for (uint32_t left = member_claim_missed(member); left > 0 && !run_has_enough(run);
+	     left--) {
+		run_record(run, member->target, CAPTURE_TAKEN, &member->capture, woke_ns, -1);
+		run->counts->missed--;
+	}
+}
+
 static void record_members(struct pool *pool, int64_t woke_ns)
 {
 	struct member_list *members = &pool->members;
@@ -138,9 +153,7 @@ static void record_members(struct pool *pool, int64_t woke_ns)
 		struct member *member = members->items[i];
 		const enum capture_result result = member->result;
 		if (result == CAPTURE_TAKEN || result == CAPTURE_IDLE || result == CAPTURE_LOST) {
-			run_record(&pool->run, member->target, result, &member->capture, woke_ns,
-			           -1);
-			member->was_sampled |= result == CAPTURE_TAKEN;
+			record_member(&pool->run, member, woke_ns);
 			members->items[count++] = member;
 		} else {
 			// It is counted as refused instead.
@@ -187,8 +200,11 @@ static void serve_tick(struct pool *pool, int64_t woke_ns)
 	// This thread looks at every member, so no other works longer.
 	const int64_t work_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - spent_ns;
 	const uint64_t skipped = ticker_advance(&run->ticker, work_ns, monotonic_ns(), run->end_ns);
-	if (!run_has_enough(run))
-		run->counts->missed += skipped * pool->members.count;
+	if (skipped == 0 || run_has_enough(run))
+		return;
+	run->counts->missed += skipped * pool->members.count;
+	for (size_t i = 0; i < pool->members.count; i++)
+		member_miss(pool->members.items[i], skipped);
 }
 
 static void run_ticks(struct pool *pool)

@@ -265,6 +265,11 @@ void extras_copy(struct extras *extras, const struct stack_reader *reader)
 		extras->traced[i] = copy_traced(extras, reader, &plan->traced[i]);
 }
 
+bool extras_can_repeat(const struct extras *extras)
+{
+	return extras->plan->traced_count == 0 || extras->plan->trace_every == 1;
+}
+
 const struct value *extras_traced_values(const struct extras *extras)
 {
 	return extras->has_traced ? extras->traced : NULL;

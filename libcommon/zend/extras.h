@@ -54,6 +54,9 @@ void extras_copy(struct extras *extras, const struct stack_reader *reader);
 const struct annotation_list *extras_annotations(struct extras *extras,
                                                  const struct stack_reader *reader);
 
+// Whether the last annotations also serve for the next sample, if the target has not run since.
+bool extras_can_repeat(const struct extras *extras);
+
 // What the last copy found for each traced expression, in order, or NULL if it did not look. The
 // values last until the next copy.
 const struct value *extras_traced_values(const struct extras *extras);

@@ -2,6 +2,7 @@
 
 import os
 import select
+import signal
 import subprocess
 import time
 from collections import Counter
@@ -73,6 +74,22 @@ class Limits(pools.TestCase):
         self.assertEqual(counts["wanted"], 5 * 7)
 
 
+class Sleepers(pools.TestCase):
+    def test_variables_follow_a_worker_that_wakes_and_sleeps_on_the_same_line(self):
+        php = self.start_php("for ($turn = 0;; $turn++) fgets(STDIN);", harness.php() + [f"-duser_agent={self.token}"],
+                             stdin=subprocess.PIPE)
+        recording = pools.Recording(self, "-P", f"-f {self.token}", "-r", "p", "--trace-var=global::$turn")
+        for turn in range(3):
+            harness.wait_for(lambda: recording.path.read_text().count(f"(int) {turn}\n") >= 3, f"turn {turn}")
+            os.write(php.stdin.fileno(), b"\n")
+        self.assertEqual({sample.comments["path"] for sample in recording.stop()}, {php.script})
+
+    def test_variables_that_are_read_now_and_then_are_not_repeated(self):
+        self.start_asleep("$n = 7; sleep(600);", harness.php() + [f"-duser_agent={self.token}"])
+        samples = self.samples("-P", f"-f {self.token}", "-l", 7, "--trace-var=global::$n", "--trace-var-every=3")
+        self.assertEqual([place for place, sample in enumerate(samples) if "global::$n" in sample.comments], [0, 3, 6])
+
+
 class Truth(pools.TestCase):
     needs_quiet = True
 
@@ -117,3 +134,16 @@ class Truth(pools.TestCase):
         consumed = sum(pools.cpu_seconds(php.pid) for php in workers) - before
         self.assertEqual(len(pools.by_pid(samples)), len(workers))
         self.assertAlmostEqual(len(samples) / RATE / consumed, 1, delta=0.1)
+
+    def test_cpu_samples_add_up_though_ticks_are_missed(self):
+        php, = self.start_workers(1, "chains.php", 600)
+        recording = pools.Recording(self, "-P", f"-f {self.token}", "--clock=cpu", "-H", 200)
+        before = pools.cpu_seconds(php.pid)
+        for _ in range(40):
+            for number in signal.SIGSTOP, signal.SIGCONT:
+                recording.process.send_signal(number)
+                time.sleep(0.025)
+        consumed = pools.cpu_seconds(php.pid) - before
+        samples = recording.stop()
+        self.assertEqual(sampling.closing_line(recording.stderr)[1]["taken"], len(samples))
+        self.assertAlmostEqual(len(samples) / 200 / consumed, 1, delta=0.2, msg=recording.stderr)
