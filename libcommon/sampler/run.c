@@ -65,7 +65,8 @@ void run_record(struct run *run, const struct target *target, enum capture_resul
 		return;
 	if (result != CAPTURE_TAKEN) {
 		counts->idle += result == CAPTURE_IDLE;
-		counts->lost += result == CAPTURE_LOST;
+		if (result == CAPTURE_LOST)
+			__atomic_fetch_add(&counts->lost, 1, __ATOMIC_RELAXED);
 		run->counted_idle += result == CAPTURE_IDLE && run->options->idle_ticks_count &&
 		                     woke_ns >= target->grown_ns;
 		return;

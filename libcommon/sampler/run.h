@@ -27,7 +27,7 @@ struct sampler_counts {
 	uint64_t taken;
 	uint64_t idle;   // no PHP code was running
 	uint64_t missed; // we were not there in time
-	uint64_t lost;   // no read could be believed
+	uint64_t lost;   // no read could be believed; another thread may load it atomically
 	// Of those taken:
 	uint64_t unguarded;
 	uint64_t trimmed;
