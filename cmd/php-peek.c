@@ -8,6 +8,8 @@
 #include "libcommon/sampler/scheduling.h"
 #include "libcommon/zend/value_text.h"
 
+#define CHECK_INTERVAL_NS (100 * NS_PER_MS)
+
 enum {
 	OPTION_VAR = 256,
 	OPTION_REPEAT,
@@ -224,6 +226,13 @@ static bool peek(struct peeker *peeker, struct error *err)
 	return output_flush(peeker->out, err);
 }
 
+// Returns early if the process ends.
+static void wait_for_turn(const struct process *process, int64_t due_ns)
+{
+	for (int64_t now_ns; (now_ns = monotonic_ns()) < due_ns && process_is_alive(process);)
+		sleep_until(MIN(due_ns, now_ns + CHECK_INTERVAL_NS));
+}
+
 static bool peek_until_done(struct peeker *peeker, struct frame_table *frames, struct error *err)
 {
 	const struct options *opts = peeker->opts;
@@ -235,7 +244,7 @@ static bool peek_until_done(struct peeker *peeker, struct frame_table *frames, s
 			frame_table_reset(frames);
 		const int64_t now_ns = monotonic_ns();
 		due_ns += ((now_ns - due_ns) / opts->repeat_ns + 1) * opts->repeat_ns;
-		sleep_until(due_ns);
+		wait_for_turn(peeker->engine.target->process, due_ns);
 	}
 	return false;
 }

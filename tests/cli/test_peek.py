@@ -122,3 +122,14 @@ class Peek(sampling.TestCase):
         self.assert_refused(harness.run([harness.tool("php-peek"), "-p", php.pid]), 2, "an expression")
         harness.stop(php)
         self.assert_refused(harness.run([harness.tool("php-peek"), "-p", php.pid, "global::$a"]), 1, str(php.pid))
+
+
+class Repeating(sampling.TestCase):
+    def test_a_long_interval_ends_with_the_process(self):
+        for options in [], ["-S"]:
+            php = self.start_asleep("$n = 7; sleep(600);")
+            peek = self.start([harness.tool("php-peek"), "-p", php.pid, "--repeat=3600000", "global::$n", *options],
+                              stdout=subprocess.PIPE)
+            self.assertEqual(peek.stdout.readline(), b"global::$n = (int) 7\n")
+            harness.stop(php)
+            self.assertEqual((peek.communicate(timeout=harness.TIMEOUT)[0], peek.returncode), (b"", 0))
