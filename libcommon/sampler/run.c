@@ -68,7 +68,7 @@ void run_record(struct run *run, const struct target *target, enum capture_resul
 		if (result == CAPTURE_LOST)
 			__atomic_fetch_add(&counts->lost, 1, __ATOMIC_RELAXED);
 		run->counted_idle += result == CAPTURE_IDLE && run->options->idle_ticks_count &&
-		                     woke_ns >= target->grown_ns;
+		                     !run->options->by_cpu_time && woke_ns >= target->grown_ns;
 		return;
 	}
 

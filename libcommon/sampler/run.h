@@ -11,7 +11,7 @@ struct sampler_options {
 	int64_t period_ns;
 	int64_t duration_ns;   // 0 for no limit
 	uint64_t sample_limit; // 0 for none
-	bool idle_ticks_count; // towards that limit
+	bool idle_ticks_count; // towards that limit, by the wall clock
 	bool by_cpu_time;      // rather than by the wall clock; only pool_run() can do this
 	struct stack_style style;
 	const struct extras_plan *extras; // or NULL

@@ -73,6 +73,10 @@ class Limits(pools.TestCase):
         counts = sampling.closing_line(self.stackwalk("-P", f"-f {self.token}", "-H", 10, "-i", 450).stderr)[1]
         self.assertEqual(counts["wanted"], 5 * 7)
 
+    def test_ticks_off_the_cpu_do_not_use_up_phpspy_s_limit(self):
+        php = self.start_php("usleep(1400000); set_time_limit(600); for (;;);")
+        self.assertEqual(len(self.samples("--phpspy", "--clock=cpu", "-p", php.pid, "-l", 5)), 5)
+
 
 class Sleepers(pools.TestCase):
     def test_variables_follow_a_worker_that_wakes_and_sleeps_on_the_same_line(self):
