@@ -31,6 +31,7 @@ LAYOUTS := $(sort $(wildcard libcommon/zend/layouts/*.inc))
 SCRIPTS := .ci/run contrib/bootstrap contrib/php-targets contrib/test-consumers \
 	contrib/layout/generate
 SHIPPED_JS := $(wildcard formats/*.js cmd/*/*.js)
+EMBEDDED := $(patsubst %,$(BUILD)/%.inc,$(SHIPPED_JS) $(wildcard formats/*.css cmd/*/*.css))
 MANUAL := $(wildcard man/*.[1-9])
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
@@ -61,6 +62,12 @@ $(BUILD)/layouts.inc: $(LAYOUTS) libcommon/zend/layouts
 	@mkdir -p $(@D)
 	printf '#include "%s"\n' $(LAYOUTS) >$@
 $(BUILD)/obj/libcommon/zend/layout.o: $(BUILD)/layouts.inc
+
+# A script or style that a program writes out is included as the bytes of an array.
+$(EMBEDDED): $(BUILD)/%.inc: %
+	@mkdir -p $(@D)
+	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
+$(call objects,$(SOURCES)): | $(EMBEDDED)
 
 $(LIBRARY): $(call objects,$(LIB_SOURCES))
 	rm -f $@
@@ -108,7 +115,7 @@ lint-js:
 
 tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES))
 
-$(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy $(BUILD)/layouts.inc
+$(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy $(BUILD)/layouts.inc $(EMBEDDED)
 	@mkdir -p $(@D)
 	clang-tidy --quiet $< -- $(COMPILE_FLAGS) 2>$@.log || { cat $@.log >&2; exit 1; }
 	@touch $@

@@ -110,7 +110,8 @@ static bool open_next_file(struct trace_input *input)
 		return true;
 	if (input_starts_with(file, RBT_MAGIC) || str_starts_with(RBT_MAGIC, file->window))
 		input->rbt = rbt_reader_new(&input->source);
-	else
+	else if (!input->options.take_other_text ||
+	         !input->options.take_other_text(input->options.other_text_context, file))
 		input->text = text_reader_new(&input->source);
 	return true;
 }

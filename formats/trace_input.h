@@ -29,6 +29,10 @@ struct trace_input_options {
 	bool totals_only;
 	bool is_all_or_nothing; // the caller writes nothing after a fault
 	struct input_options reading;
+	// If set, is offered each text first. Returns true if it has read it, and else takes
+	// nothing.
+	bool (*take_other_text)(void *context, struct input *input);
+	void *other_text_context;
 };
 
 // Makes what getopt left of the command line the paths. It is bad usage to give none while

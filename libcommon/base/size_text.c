@@ -80,6 +80,18 @@ struct number_text share_text(uint64_t part, uint64_t whole)
 	return result;
 }
 
+struct number_text microseconds_text(uint64_t us)
+{
+	struct number_text result;
+	if (us < 1000)
+		snprintf(result.text, sizeof(result.text), "%" PRIu64 " us", us);
+	else if (us < 999950)
+		snprintf(result.text, sizeof(result.text), "%.1f ms", (double)us / 1e3);
+	else
+		snprintf(result.text, sizeof(result.text), "%.2f s", (double)us / 1e6);
+	return result;
+}
+
 // Returns 0 for what is not a unit.
 static uint64_t unit_size(const char *text)
 {

@@ -1,0 +1,101 @@
+#include "cmd/rbt-diff/comparison.h"
+
+#include "libcommon/profile/ranking.h"
+
+// Where periods differ, this counts as if all had the longest, which cannot understate the noise.
+static double effective_samples(const struct profile *profile)
+{
+	return (double)profile->weight / profile->max_period_us;
+}
+
+// `rows` is by the id in `functions`, and has room for the frames of both profiles.
+static void add_shares(struct comparison_row *rows, struct string_table *functions,
+                       const struct profile *profile, bool is_after)
+{
+	struct ranking rankings[MEASURE_COUNT] = {0};
+	ranking_add_self(&rankings[MEASURE_SELF], profile);
+	ranking_add_total(&rankings[MEASURE_TOTAL], profile);
+	AUTO(buffer_free) struct buffer key = {0};
+	for (size_t measure = 0; measure < MEASURE_COUNT; measure++) {
+		for (size_t i = 0; i < rankings[measure].count; i++) {
+			const struct ranking_row ranked = rankings[measure].rows[i];
+			key.len = 0;
+			view_add_key(&profile->view, profile->frames.by_id[ranked.id], &key);
+			const size_t id = string_table_intern(functions, buffer_str(&key));
+			struct change *change = &rows[id].by[measure];
+			rows[id].function = functions->by_id[id];
+			*(is_after ? &change->after_share : &change->before_share) =
+				(double)ranked.weight / (double)profile->weight;
+		}
+		ranking_free(&rankings[measure]);
+	}
+}
+
+static bool is_measured(struct change change)
+{
+	return change.before_share > 0 || change.after_share > 0;
+}
+
+// Rounded, so that changes which differ only by the errors of division are ties.
+static int64_t magnitude(struct change change)
+{
+	return llround(fabs(change_size(change)) * 1e12);
+}
+
+// Where a caller and its callee changed alike, the one whose own time changed comes first.
+static int compare_rows(const void *left, const void *right, void *context)
+{
+	const enum measure measure = *(const enum measure *)context;
+	const struct comparison_row *a = left;
+	const struct comparison_row *b = right;
+	int64_t order = magnitude(b->by[measure]) - magnitude(a->by[measure]);
+	if (order == 0)
+		order = magnitude(b->by[MEASURE_SELF]) - magnitude(a->by[MEASURE_SELF]);
+	if (order == 0)
+		order = (change_size(b->by[measure]) > 0) - (change_size(a->by[measure]) > 0);
+	return order ? (order > 0) - (order < 0) : str_compare(a->function, b->function);
+}
+
+static void rank(struct comparison *comparison, const struct comparison_row *all,
+                 enum measure measure)
+{
+	struct comparison_row *rows = xcalloc(comparison->functions.count, sizeof(*rows));
+	size_t count = 0;
+	for (size_t id = 0; id < comparison->functions.count; id++)
+		if (is_measured(all[id].by[measure]))
+			rows[count++] = all[id];
+	qsort_r(rows, count, sizeof(*rows), compare_rows, &measure);
+	comparison->rows[measure] = rows;
+	comparison->row_count[measure] = count;
+}
+
+struct comparison comparison_make(struct side before, struct side after)
+{
+	struct comparison comparison = {.before = before, .after = after};
+	AUTO(free)
+	struct comparison_row *all =
+		xcalloc(before.profile->frames.count + after.profile->frames.count, sizeof(*all));
+	add_shares(all, &comparison.functions, before.profile, false);
+	add_shares(all, &comparison.functions, after.profile, true);
+
+	const size_t count = comparison.functions.count;
+	comparison.noise = noise_model_for(effective_samples(before.profile),
+	                                   effective_samples(after.profile), count * MEASURE_COUNT);
+	for (size_t id = 0; id < count; id++) {
+		for (size_t measure = 0; measure < MEASURE_COUNT; measure++) {
+			struct change *change = &all[id].by[measure];
+			change->noise = noise_between(&comparison.noise, change->before_share,
+			                              change->after_share);
+		}
+	}
+	rank(&comparison, all, MEASURE_SELF);
+	rank(&comparison, all, MEASURE_TOTAL);
+	return comparison;
+}
+
+void comparison_free(struct comparison *comparison)
+{
+	string_table_free(&comparison->functions);
+	for (size_t measure = 0; measure < MEASURE_COUNT; measure++)
+		free(comparison->rows[measure]);
+}

@@ -1,0 +1,80 @@
+// A box is as wide as the mean of its two shares. So widths add up, neither trace counts for more
+// by being longer, and what vanished is still there to see.
+
+#include "cmd/rbt-diff/comparison.h"
+#include "formats/flame_graph.h"
+
+// What each profile weighs in the tree: exact in JavaScript, and fine enough for any stack.
+static const double side_weight = 1e12;
+
+static const struct flame_colour unchanged = {226, 226, 226};
+static const struct flame_colour palest_red = {252, 214, 208};
+static const struct flame_colour deepest_red = {244, 96, 84};
+static const struct flame_colour palest_blue = {208, 226, 250};
+static const struct flame_colour deepest_blue = {84, 148, 240};
+
+static void add_side(struct call_paths *paths, const struct profile *profile, bool is_after)
+{
+	AUTO(free) struct call_amount *amounts = xcalloc(profile->stacks.count, sizeof(*amounts));
+	for (size_t id = 0; id < profile->stacks.count; id++) {
+		const double share =
+			(double)profile_stack(profile, id).weight / (double)profile->weight;
+		amounts[id].weight = (uint64_t)ceil(share * side_weight);
+		*(is_after ? &amounts[id].after_share : &amounts[id].before_share) = share;
+	}
+	call_paths_add_profile(paths, profile, amounts);
+}
+
+static uint8_t between(uint8_t from, uint8_t to, double part)
+{
+	return (uint8_t)lround(from + (to - from) * part);
+}
+
+static struct flame_colour blend(struct flame_colour from, struct flame_colour to, double part)
+{
+	return (struct flame_colour){between(from.red, to.red, part),
+	                             between(from.green, to.green, part),
+	                             between(from.blue, to.blue, part)};
+}
+
+static struct flame_colour describe(const void *context, const struct call_node *node,
+                                    struct buffer *figures)
+{
+	// A sum of shares can be a rounding error above 1.
+	const double before = fmin(node->total.before_share, 1);
+	const double after = fmin(node->total.after_share, 1);
+	const struct change change = {before, after, noise_between(context, before, after)};
+	const double points = round(1e4 * change_size(change)) / 100;
+	buffer_printf(figures, "before %.2f%%, after %.2f%%", 100 * before, 100 * after);
+	if (points != 0)
+		buffer_printf(figures, ": %+.2f points, %s the noise of %.2f", points,
+		              change_is_significant(change) ? "beyond" : "within",
+		              100 * change.noise);
+	if (!change_is_significant(change))
+		return unchanged;
+	const double depth = fabs(change_size(change)) / fmax(before, after);
+	return after > before ? blend(palest_red, deepest_red, depth)
+	                      : blend(palest_blue, deepest_blue, depth);
+}
+
+void comparison_add_flame_graph(struct buffer *out, const struct comparison *comparison)
+{
+	AUTO(call_paths_free) struct call_paths paths = {0};
+	add_side(&paths, comparison->before.profile, false);
+	add_side(&paths, comparison->after.profile, true);
+	AUTO(call_tree_free) struct call_tree tree = call_tree_build(&paths, FLAME_GRAPH_LIMITS);
+	const struct noise_model noise = noise_model_for(
+		comparison->noise.before_samples, comparison->noise.after_samples, tree.count);
+
+	AUTO(buffer_free) struct buffer title = {0};
+	buffer_printf(&title, "From %s to %s", comparison->before.name, comparison->after.name);
+	const struct flame_graph graph = {
+		.title = buffer_str(&title),
+		.subtitle =
+			STR("Red grew and blue shrank, deepest where new or gone. Grey is within "
+	                    "sampling noise. A width is the mean of the two shares."),
+		.describe = describe,
+		.context = &noise,
+	};
+	flame_graph_write(out, &graph, &tree);
+}

@@ -1,0 +1,233 @@
+// rbt-to-flamegraph: draw a trace, or folded stacks, as an SVG.
+
+#include <inttypes.h>
+
+#include "formats/flame_graph.h"
+#include "formats/folded_reader.h"
+#include "formats/profile_input.h"
+#include "libcommon/base/atomic_output.h"
+#include "libcommon/base/cli.h"
+#include "libcommon/base/export_output.h"
+#include "libcommon/base/size_text.h"
+
+static const struct cli_program program = {
+	.name = "rbt-to-flamegraph",
+	.usage_status = EXIT_USAGE,
+	.help = "Usage: rbt-to-flamegraph [OPTION]... [FILE]...\n"
+		"Draw a flame graph: one SVG, with zoom and search in a browser.\n"
+		"\n" TRACE_INPUT_HELP
+		"It may also be folded stacks: lines of ROOT;...;LEAF NUMBER.\n"
+		"\n" PROFILE_OPTIONS_HELP PROFILE_LINES_HELP "\n"
+		"What to write:\n"
+		"      --title=TEXT      the heading\n"
+		"      --unit=NAME       what the numbers of folded stacks count: bytes,\n"
+		"                        microseconds, or any word\n" PROFILE_OUTPUT_HELP "\n"
+		"Examples:\n"
+		"  rbt-to-flamegraph t.rbt > t.svg\n"
+		"  heap-report --format=folded h.rmem | rbt-to-flamegraph --unit=bytes > h.svg\n",
+};
+
+enum option_id {
+	OPTION_TITLE = PROFILE_OPTION_END,
+	OPTION_UNIT,
+};
+
+struct options {
+	struct profile_options common;
+	const char *title;
+	const char *unit;
+	bool needs_trace; // an option was given that folded stacks cannot obey
+};
+
+// What was read: traces or folded stacks, but not both.
+struct stacks {
+	struct profile profile;
+	struct folded_reader folded;
+	bool is_folded;
+	struct call_paths paths;
+};
+
+struct scale {
+	uint64_t whole;
+	const char *unit;   // NULL for plain numbers
+	uint32_t period_us; // if all samples have the same one, or else 0
+};
+
+static struct options parse_options(int argc, char **argv)
+{
+	static const struct option known[] = {
+		PROFILE_OPTIONS,
+		PROFILE_LINES_OPTION,
+		{"title", required_argument, NULL, OPTION_TITLE},
+		{"unit", required_argument, NULL, OPTION_UNIT},
+		{0},
+	};
+	struct options opts = {.common.view = PROFILE_VIEW_FUNCTIONS, .title = "Flame graph"};
+	for (int option; (option = cli_next_option(argc, argv, ":ho:", known)) != -1;) {
+		if (profile_options_take(&opts.common, option))
+			opts.needs_trace |= option != 'o';
+		else if (option == OPTION_TITLE)
+			opts.title = optarg;
+		else
+			opts.unit = optarg;
+	}
+	trace_input_take_operands(&opts.common.input, argc, argv);
+	atomic_output_refuse_terminal(opts.common.input.output_path, ".svg");
+	return opts;
+}
+
+static void stacks_free(struct stacks *stacks)
+{
+	profile_free(&stacks->profile);
+	folded_reader_free(&stacks->folded);
+	call_paths_free(&stacks->paths);
+}
+DEFINE_AUTO_VALUE(struct stacks, stacks_free)
+
+static bool take_if_folded(void *context, struct input *input)
+{
+	struct stacks *stacks = context;
+	if (!folded_detect(input))
+		return false;
+	stacks->is_folded = true;
+	folded_read(&stacks->folded, input);
+	return true;
+}
+
+static void add_profile(struct call_paths *paths, const struct profile *profile)
+{
+	AUTO(free) struct call_amount *amounts = xcalloc(profile->stacks.count, sizeof(*amounts));
+	for (size_t id = 0; id < profile->stacks.count; id++)
+		amounts[id].weight = profile_stack(profile, id).weight;
+	call_paths_add_profile(paths, profile, amounts);
+}
+
+static bool load(struct stacks *stacks, const struct options *opts, struct error *err)
+{
+	struct profile_options reading = opts->common;
+	reading.input.take_other_text = take_if_folded;
+	reading.input.other_text_context = stacks;
+	stacks->folded.paths = &stacks->paths;
+	if (!profile_load(&stacks->profile, &reading, NULL, err))
+		return false;
+
+	const bool is_trace = stacks->profile.samples > 0;
+	if (stacks->is_folded && is_trace)
+		return error_set(err, "the inputs are both traces and folded stacks, whose numbers "
+		                      "do not add up; pass the traces through rbt-to-folded");
+	if (stacks->is_folded && opts->needs_trace)
+		return error_set(err,
+		                 "the input is folded stacks, to which only --title and --unit "
+		                 "apply; give the other options to the command that folds");
+	if (is_trace && opts->unit)
+		return error_set(err, "--unit is for folded stacks, and the input is a trace; "
+		                      "to draw its memory, use --weight=memory");
+	const uint64_t skipped = stacks->folded.skipped_lines;
+	if (skipped > 0)
+		cli_warn("skipped %" PRIu64 " unrecognised line%s", skipped,
+		         skipped == 1 ? "" : "s");
+	add_profile(&stacks->paths, &stacks->profile);
+	return true;
+}
+
+static struct scale scale_of(const struct stacks *stacks, const char *unit)
+{
+	const struct profile *profile = &stacks->profile;
+	struct scale scale = {.whole = stacks->paths.weight, .unit = unit};
+	if (profile->samples > 0)
+		scale.unit = profile->weight_kind == WEIGHT_MEMORY ? "bytes" : "microseconds";
+	if (profile_counts_are_weights(profile))
+		scale.period_us = profile->period_us;
+	return scale;
+}
+
+static void add_amount(struct buffer *out, const struct scale *scale, uint64_t weight)
+{
+	const char *unit = scale->unit;
+	if (!unit)
+		buffer_printf(out, "%s", count_text(weight).text);
+	else if (strcmp(unit, "bytes") == 0)
+		buffer_printf(out, "%s", size_text(weight).text);
+	else if (strcmp(unit, "microseconds") == 0)
+		buffer_printf(out, "%s", microseconds_text(weight).text);
+	else
+		buffer_printf(out, "%s %s", count_text(weight).text, unit);
+	if (scale->period_us > 0)
+		buffer_printf(out, ", %s sample%s", count_text(weight / scale->period_us).text,
+		              weight == scale->period_us ? "" : "s");
+}
+
+static void add_share(struct buffer *out, const char *label, const struct scale *scale,
+                      uint64_t weight)
+{
+	buffer_printf(out, "%s %.2f%% (", label, 100 * (double)weight / (double)scale->whole);
+	add_amount(out, scale, weight);
+	buffer_add_char(out, ')');
+}
+
+static struct flame_colour describe(const void *context, const struct call_node *node,
+                                    struct buffer *figures)
+{
+	add_share(figures, "total", context, node->total.weight);
+	if (node->self > 0)
+		add_share(figures, ", self", context, node->self);
+	return flame_colour_by_name(node);
+}
+
+static void add_subtitle(struct buffer *out, const struct profile *profile,
+                         const struct scale *scale)
+{
+	add_amount(out, scale, scale->whole);
+	if (profile->samples == 0)
+		return;
+	if (profile->weight_kind == WEIGHT_MEMORY) {
+		buffer_add_str(out, STR(" of growth between samples, which is an estimate"));
+	} else {
+		buffer_add_str(out, STR(", "));
+		buffer_add_str(out, buffer_str(&profile->clock));
+		buffer_add_str(out, STR(" clock"));
+	}
+	if (profile->matched < profile->samples)
+		buffer_printf(out, "; %s of %s samples match", count_text(profile->matched).text,
+		              count_text(profile->samples).text);
+}
+
+static void draw(struct buffer *out, struct stacks *stacks, const struct options *opts)
+{
+	const struct scale scale = scale_of(stacks, opts->unit);
+	AUTO(buffer_free) struct buffer subtitle = {0};
+	if (scale.whole > 0)
+		add_subtitle(&subtitle, &stacks->profile, &scale);
+	else
+		cli_warn("there is nothing to draw: no stack has any weight");
+	AUTO(call_tree_free)
+	struct call_tree tree = call_tree_build(&stacks->paths, FLAME_GRAPH_LIMITS);
+	const struct flame_graph graph = {
+		.title = str_from(opts->title),
+		.subtitle = buffer_str(&subtitle),
+		.describe = describe,
+		.context = &scale,
+	};
+	flame_graph_write(out, &graph, &tree);
+}
+
+static bool convert(const struct options *opts, struct error *err)
+{
+	AUTO(stacks_free) struct stacks stacks = {0};
+	AUTO(export_output_abandon)
+	struct export_output *out = export_output_open(opts->common.input.output_path, err);
+	if (!out || !load(&stacks, opts, err))
+		return false;
+	draw(&out->pending, &stacks, opts);
+	return export_output_commit(out, err);
+}
+
+int main(int argc, char **argv)
+{
+	cli_init(&program);
+	struct options opts = parse_options(argc, argv);
+	struct error err = {0};
+	const bool is_done = convert(&opts, &err);
+	profile_options_free(&opts.common);
+	return is_done ? EXIT_SUCCESS : cli_fail(&err);
+}
