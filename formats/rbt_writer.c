@@ -13,6 +13,14 @@
 // Samples of several processes arrive a little out of order. A longer step back is another capture.
 #define MAX_LAG_US (10 * US_PER_SECOND)
 
+// A sample is written at once unless the last write was this recent. That bounds both its delay
+// and the cost, in system calls and in bytes, of a source that hands over each sample by itself.
+#define WRITE_INTERVAL_NS (25 * NS_PER_MS)
+
+// A reader holds the last sample back, because annotations may follow. When the source has been
+// quiet for this long, a repeat of no copies tells it that none will.
+#define RELEASE_AFTER_NS (250 * NS_PER_MS)
+
 enum {
 	STRINGS_FULL = 12 << 20,
 	FLUSH_SIZE = 64 * 1024,
@@ -39,6 +47,9 @@ struct run {
 
 struct rbt_writer {
 	struct output *out;
+	uint64_t written;
+	int64_t last_write_ns;
+	bool is_sample_held; // by whoever reads the events so far
 	struct segment segment;
 	struct buffer clock;
 	struct annotation_list metadata;
@@ -76,6 +87,8 @@ void rbt_writer_free(struct rbt_writer *writer)
 
 static void put_head(struct rbt_writer *writer, enum rbt_type type, uint64_t value)
 {
+	if (rbt_closes_sample((uint8_t)type))
+		writer->is_sample_held = type != RBT_REPEAT_SAMPLE;
 	buffer_add_char(&writer->out->pending, (char)type);
 	buffer_add_varint(&writer->out->pending, value);
 }
@@ -348,8 +361,10 @@ static off_t file_size(int fd)
 }
 
 // Half an event would stop reli's reader, and swallow the start of whatever is joined to the file.
-static bool write_pending(struct output *out, struct error *err)
+static bool write_pending(struct rbt_writer *writer, struct error *err)
 {
+	struct output *out = writer->out;
+	writer->written += out->pending.len;
 	const struct str events = buffer_str(&out->pending);
 	const off_t before = file_size(out->fd);
 	if (output_flush(out, err))
@@ -376,22 +391,46 @@ bool rbt_writer_add(struct rbt_writer *writer, const struct sample *sample, stru
 	else
 		add_to_run(writer, sample, id);
 	writer->segment.sample_count += sample->count;
-	return writer->out->pending.len < FLUSH_SIZE || write_pending(writer->out, err);
+	return writer->out->pending.len < FLUSH_SIZE || write_pending(writer, err);
 }
 
-bool rbt_writer_is_behind(const struct rbt_writer *writer)
+// INT64_MAX if there is nothing to write.
+static int64_t next_write_ns(const struct rbt_writer *writer)
 {
-	return writer->run.unwritten > 0 || writer->out->pending.len > 0;
+	if (writer->run.unwritten > 0 || writer->out->pending.len > 0)
+		return writer->last_write_ns + WRITE_INTERVAL_NS;
+	return writer->is_sample_held ? writer->last_write_ns + RELEASE_AFTER_NS : INT64_MAX;
 }
 
-bool rbt_writer_flush(struct rbt_writer *writer, struct error *err)
+bool rbt_writer_keep_up(struct rbt_writer *writer, int64_t *wake_ns, struct error *err)
 {
-	put_run(writer);
-	return write_pending(writer->out, err);
+	const int64_t now_ns = monotonic_ns();
+	if (now_ns >= next_write_ns(writer)) {
+		put_run(writer);
+		if (writer->out->pending.len == 0)
+			put_head(writer, RBT_REPEAT_SAMPLE, 0);
+		writer->last_write_ns = now_ns;
+		if (!write_pending(writer, err))
+			return false;
+	}
+	*wake_ns = MIN(*wake_ns, next_write_ns(writer));
+	return true;
+}
+
+uint64_t rbt_writer_size(const struct rbt_writer *writer)
+{
+	return writer->written + writer->out->pending.len;
+}
+
+size_t rbt_writer_memory(const struct rbt_writer *writer)
+{
+	const size_t slots = writer->frame_ids.capacity + writer->stack_ids.capacity;
+	return slots * sizeof(struct id_cache_slot) + string_table_bytes(&writer->strings) +
+	       writer->out->pending.capacity;
 }
 
 bool rbt_writer_finish(struct rbt_writer *writer, struct error *err)
 {
 	end_segment(writer);
-	return write_pending(writer->out, err) && output_close(writer->out, err);
+	return write_pending(writer, err) && output_close(writer->out, err);
 }

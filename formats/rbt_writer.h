@@ -15,11 +15,15 @@ struct rbt_writer *rbt_writer_new(struct output *out);
 // The sample's stack is interned.
 bool rbt_writer_add(struct rbt_writer *writer, const struct sample *sample, struct error *err);
 
-// Whether a sample has been added that is not in the file yet.
-bool rbt_writer_is_behind(const struct rbt_writer *writer);
+// Call before waiting for a live source: writes what is due, and lowers `*wake_ns` to the monotonic
+// time at which more will be. A run of equal samples goes on after a write for two bytes.
+bool rbt_writer_keep_up(struct rbt_writer *writer, int64_t *wake_ns, struct error *err);
 
-// Puts every sample so far in the file. A run of equal samples goes on afterwards for two bytes.
-bool rbt_writer_flush(struct rbt_writer *writer, struct error *err);
+// The bytes of output so far, written or not.
+uint64_t rbt_writer_size(const struct rbt_writer *writer);
+
+// The memory in use, for the owner of many writers.
+size_t rbt_writer_memory(const struct rbt_writer *writer);
 
 // Ends the last segment and closes the output. Without samples, the file stays empty.
 bool rbt_writer_finish(struct rbt_writer *writer, struct error *err);

@@ -2,6 +2,8 @@
 
 #include "libcommon/base/scan.h"
 
+#include "libcommon/base/scan.h"
+
 enum {
 	// Up to this many keys, comparing each with all is quicker than hashing.
 	FEW_KEYS = 16,
@@ -126,4 +128,23 @@ bool sample_lookup(const struct sample *sample, struct str key, struct buffer *s
 		return find_last(sample->annotations, sample->annotation_count, key, value) ||
 		       find_last(sample->metadata, sample->metadata_count, key, value);
 	return true;
+}
+
+bool sample_need_pid(const struct sample *sample, const char *option, uint64_t *pid,
+                     struct error *err)
+{
+	*pid = sample->pid;
+	struct str text;
+	return sample->has_pid ||
+	       (find_last(sample->metadata, sample->metadata_count, STR("pid"), &text) &&
+	        scan_whole_number(text, pid)) ||
+	       error_set(err, "%s: a sample has no pid; record pids with php-stackwalk -d p",
+	                 option);
+}
+
+bool sample_need_time(const struct sample *sample, const char *option, struct error *err)
+{
+	return sample->has_time ||
+	       error_set(err, "%s: a sample has no time; record times with php-stackwalk -d t",
+	                 option);
 }

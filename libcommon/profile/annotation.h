@@ -5,6 +5,7 @@
 #pragma once
 
 #include "libcommon/base/buffer.h"
+#include "libcommon/base/error.h"
 #include "libcommon/profile/sample.h"
 
 // All zeros is an empty list.
@@ -44,6 +45,13 @@ DEFINE_AUTO_VALUE(struct annotation_list, annotation_list_free)
 // into `scratch`.
 bool sample_lookup(const struct sample *sample, struct str key, struct buffer *scratch,
                    struct str *value);
+
+// The sample's own pid, or else that of its segment's metadata. Fails with how to record pids.
+bool sample_need_pid(const struct sample *sample, const char *option, uint64_t *pid,
+                     struct error *err);
+
+// Fails, with how to record times, if the sample has none.
+bool sample_need_time(const struct sample *sample, const char *option, struct error *err);
 
 // "wall" for the wall clock.
 static inline struct str sample_clock_name(const struct sample *sample)

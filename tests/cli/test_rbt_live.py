@@ -39,7 +39,8 @@ class Live(traces.TestCase):
         for batch in range(1, 6):
             feed(encoder, SAMPLE * 40)
             self.wait_for_samples(1 + 40 * batch)
-        self.assertEqual(self.trace.stat().st_size, size + 5 * 2)
+        # A pause after the first sample costs two more.
+        self.assertIn(self.trace.stat().st_size - size, (5 * 2, 6 * 2))
 
     def test_input_that_never_pauses_is_written_too(self):
         producer = self.start(["yes", SAMPLE[:-1]], stdout=subprocess.PIPE)

@@ -1,4 +1,4 @@
-#include "cmd/rbt-encode/grace.h"
+#include "libcommon/base/grace.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,0 +1,68 @@
+#include "formats/rbt_relay.h"
+
+#include <unistd.h>
+
+#include "formats/rbt_writer.h"
+#include "formats/trace_pump.h"
+#include "libcommon/base/cli.h"
+
+struct relay {
+	const char *output_path;
+	rbt_relay_edit *edit;
+	void *context;
+	struct output *out;
+	struct rbt_writer *writer;
+	bool write_failed;
+};
+
+static bool open_output(void *context, struct error *err)
+{
+	struct relay *relay = context;
+	relay->out = output_open(relay->output_path, err);
+	if (relay->out)
+		relay->writer = rbt_writer_new(relay->out);
+	return relay->out;
+}
+
+static bool add(void *context, const struct sample *sample, struct error *err)
+{
+	struct relay *relay = context;
+	// A write that failed during a wait has become the input's fault.
+	if (relay->write_failed)
+		return true;
+	if (relay->edit && !relay->edit(relay->context, &sample, err))
+		return false;
+	relay->write_failed = sample && !rbt_writer_add(relay->writer, sample, err);
+	return !relay->write_failed;
+}
+
+// No timer runs for a regular file, so the same file always gives the same bytes.
+static bool tend(void *context, const struct input *input, int64_t *wake_ns, struct error *err)
+{
+	struct relay *relay = context;
+	relay->write_failed = !input->is_file && !rbt_writer_keep_up(relay->writer, wake_ns, err);
+	return !relay->write_failed;
+}
+
+static bool finish(void *context, struct error *err)
+{
+	struct relay *relay = context;
+	const bool ok = relay->write_failed || rbt_writer_finish(relay->writer, err);
+	rbt_writer_free(relay->writer);
+	output_free(relay->out);
+	return ok;
+}
+
+int rbt_relay(const struct trace_input_options *options, rbt_relay_edit *edit, void *context)
+{
+	static const struct trace_sink sink = {open_output, add, tend, finish};
+	struct relay relay = {
+		.output_path = options->output_path, .edit = edit, .context = context};
+	return trace_pump(options, &sink, &relay);
+}
+
+void rbt_refuse_terminal(const char *output_path)
+{
+	if ((!output_path || strcmp(output_path, "-") == 0) && isatty(STDOUT_FILENO))
+		cli_usage_error(".rbt is binary and not for a terminal: add > t.rbt or -o t.rbt");
+}

@@ -1,0 +1,63 @@
+#include "formats/trace_pump.h"
+
+#include <errno.h>
+
+#include "libcommon/base/cli.h"
+#include "libcommon/base/grace.h"
+
+struct pump {
+	const struct trace_sink *sink;
+	void *context;
+};
+
+static bool wait_for_input(void *context, const struct input *input, struct error *err)
+{
+	const struct pump *pump = context;
+	while (!grace_is_over()) {
+		int64_t wake_ns = GRACE_NO_DEADLINE;
+		if (!pump->sink->tend(pump->context, input, &wake_ns, err))
+			return false;
+		if (input->is_file || grace_wait_readable(input->fd, wake_ns))
+			return true;
+	}
+	return error_set_code(err, EINTR,
+	                      "%s: interrupted before its end; the output has all the "
+	                      "samples read so far",
+	                      input->name);
+}
+
+static bool add_all(const struct pump *pump, struct trace_input *input, struct error *err)
+{
+	for (const struct sample *sample; (sample = trace_input_next(input));)
+		if (!pump->sink->add(pump->context, sample, err))
+			return false;
+	return trace_input_report(input, err);
+}
+
+int trace_pump(const struct trace_input_options *options, const struct trace_sink *sink,
+               void *context)
+{
+	grace_install();
+	struct pump pump = {sink, context};
+	struct trace_input_options pumped = *options;
+	pumped.reading = (struct input_options){
+		.before_read = wait_for_input,
+		.context = &pump,
+		.show_progress = true,
+	};
+	struct error err = {0};
+	AUTO(trace_input_free) struct trace_input *input = trace_input_open(&pumped, &err);
+	if (!input || !sink->open(context, &err))
+		return cli_fail(&err);
+
+	const bool is_read = add_all(&pump, input, &err);
+	struct error finish_err = {0};
+	const bool is_finished = sink->finish(context, &finish_err);
+	if (!is_read)
+		cli_fail(&err);
+	if (!is_finished)
+		cli_fail(&finish_err);
+	if (!is_read && err.code == EINTR)
+		cli_die_of(grace_signal());
+	return is_read && is_finished ? EXIT_SUCCESS : EXIT_FAILURE;
+}
