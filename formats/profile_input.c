@@ -71,6 +71,9 @@ void profile_options_free(struct profile_options *options)
 
 bool profile_check_weights(const struct profile *profile, struct error *err)
 {
+	if (profile->weight == INT64_MAX && !profile_counts_are_weights(profile))
+		return error_set(err, "the samples weigh more than the limit of 2^63 - 2, "
+		                      "so the trace is probably damaged");
 	return profile->weight_kind != WEIGHT_MEMORY || profile->samples == 0 ||
 	       profile->gauge.processes.count > 0 ||
 	       error_set(err, "--weight=memory: no sample has a '# mem' line; "

@@ -86,5 +86,5 @@ struct profile_observer {
 bool profile_load(struct profile *profile, const struct profile_options *options,
                   const struct profile_observer *observer, struct error *err);
 
-// Fails if the profile was to be weighed by memory, and none of its samples had `# mem`.
+// Fails if the weights give no shares: they overflowed, or are of memory and no sample had `# mem`.
 bool profile_check_weights(const struct profile *profile, struct error *err);

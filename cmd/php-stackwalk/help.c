@@ -46,7 +46,7 @@ const char help_text[] =
 	"      --opcodes              the instruction that each frame is running\n"
 	"\n"
 	"      --phpspy               use phpspy's defaults, messages and exit statuses\n"
-	"  -j, --event-handler=fout   write text, as is the default\n"
+	"  -j, --event-handler=NAME   fout for text (the default), or callgrind\n"
 	"  -J, --event-handler-opts=S ignored: samples are always written whole\n"
 	"  -#, --comment=TEXT         ignored\n"
 	"  -@, --nothing              ignored\n"

@@ -129,13 +129,12 @@ static void replace_pattern(int option, const char *text, const regex_t **patter
 	*pattern = memcpy(xcalloc(1, sizeof(compiled)), &compiled, sizeof(compiled));
 }
 
-static void check_handler(const char *name)
+static bool names_callgrind(const char *handler)
 {
-	if (strcmp(name, "callgrind") == 0)
-		cli_usage_error(
-			"-j callgrind is not supported: this program writes only text (-j fout)");
-	if (strcmp(name, "fout") != 0)
-		cli_usage_error("-j needs fout, not '%s'", name);
+	const bool is_callgrind = strcmp(handler, "callgrind") == 0;
+	if (!is_callgrind && strcmp(handler, "fout") != 0)
+		cli_usage_error("-j needs fout or callgrind, not '%s'", handler);
+	return is_callgrind;
 }
 
 static enum engine_kind parse_engine(const char *text)
@@ -293,7 +292,7 @@ static void parse_output_option(int option, struct options *opts)
 		opts->sieve.is_filter_negated = option == 'F';
 		break;
 	case 'j':
-		check_handler(optarg);
+		opts->writes_callgrind = names_callgrind(optarg);
 		break;
 	case 't':
 		opts->shows_top = true;
@@ -431,6 +430,8 @@ struct options parse_options(int argc, char **argv)
 		parse_option(&line.options[i], &opts);
 	if (opts.sampler.style.keeps_outer && opts.sampler.style.max_depth == UINT32_MAX)
 		opts.sampler.style.max_depth = 0;
+	if (opts.shows_top && opts.writes_callgrind)
+		cli_usage_error("-t and -j callgrind exclude each other");
 	if (opts.shows_top)
 		prepare_top(&opts);
 	finish_extras_options(&opts.sampler, opts.dialect->has_routed_uri);

@@ -19,6 +19,7 @@ struct options {
 	struct sampler_options sampler;
 	struct sieve_options sieve;
 	bool shows_top;
+	bool writes_callgrind;
 	char *const *argv; // our own
 };
 

@@ -1,7 +1,9 @@
 #include "cmd/php-stackwalk/recording.h"
 
 #include "cmd/php-stackwalk/top.h"
+#include "cmd/php-stackwalk/totals.h"
 #include "cmd/php-stackwalk/wrapper_lines.h"
+#include "formats/callgrind.h"
 #include "libcommon/base/cli.h"
 #include "libcommon/sampler/pool.h"
 #include "libcommon/sampler/sampler.h"
@@ -10,6 +12,7 @@ struct destination {
 	struct sieve sieve;
 	struct output *out;
 	struct buffer unshown; // text that was made only to be sifted
+	struct totals totals;
 	struct recording *result;
 };
 
@@ -31,12 +34,22 @@ static bool flush_text(void *context, struct error *err)
 	return !to->result->has_output_failed;
 }
 
+static bool passes_sieve(struct destination *to, const struct sample *sample)
+{
+	to->unshown.len = 0;
+	return !sieve_can_drop(to->sieve.options) || sieve_add(&to->sieve, sample, &to->unshown);
+}
+
+static bool add_to_totals(void *context, const struct sample *sample, struct error *err)
+{
+	struct destination *to = context;
+	return !passes_sieve(to, sample) || totals_add(&to->totals, sample, err);
+}
+
 static bool add_to_top(void *context, const struct sample *sample, struct error *err)
 {
 	(void)err;
-	struct destination *to = context;
-	to->unshown.len = 0;
-	if (!sieve_can_drop(to->sieve.options) || sieve_add(&to->sieve, sample, &to->unshown))
+	if (passes_sieve(context, sample))
 		top_add(top, sample);
 	return true;
 }
@@ -76,7 +89,9 @@ static bool take_samples(const struct options *opts, pid_t root, struct target *
 	const bool has_frames =
 		opts->sampler.style.max_depth > 0 || opts->sampler.style.keeps_outer;
 	const struct sample_sink sink = {
-		.add = top ? add_to_top : add_text,
+		.add = top                      ? add_to_top
+	               : opts->writes_callgrind ? add_to_totals
+	                                        : add_text,
 		.flush = top ? flush_nothing : flush_text,
 		.context = to,
 		.kept_count = sieve_can_drop(&opts->sieve) && has_frames ? &to->sieve.kept : NULL,
@@ -111,6 +126,19 @@ static bool show_samples(const struct options *opts, pid_t root, struct target *
 	return sampled && !to->result->has_output_failed;
 }
 
+// What was sampled before a failure is written too.
+static bool sum_samples(const struct options *opts, pid_t root, struct target **target,
+                        struct destination *to, struct error *err)
+{
+	const bool sampled = take_samples(opts, root, target, to, err);
+	to->out->record_end = STR("");
+	callgrind_add(&to->totals.profile, &to->out->pending);
+	totals_free(&to->totals);
+	if (!sampled)
+		output_flush(to->out, &(struct error){0});
+	return sampled;
+}
+
 bool record(const struct options *opts, pid_t root, struct target **target, struct output *out,
             struct recording *result, struct error *err)
 {
@@ -120,8 +148,9 @@ bool record(const struct options *opts, pid_t root, struct target **target, stru
 		.result = result,
 	};
 	out->record_end = sieve_sample_end(&opts->sieve);
-	const bool sampled = opts->shows_top ? show_samples(opts, root, target, &to, err)
-	                                     : take_samples(opts, root, target, &to, err);
+	const bool sampled = opts->shows_top          ? show_samples(opts, root, target, &to, err)
+	                     : opts->writes_callgrind ? sum_samples(opts, root, target, &to, err)
+	                                              : take_samples(opts, root, target, &to, err);
 	result->filtered_out = to.sieve.filtered_out;
 	result->too_large = to.sieve.too_large;
 	sieve_free(&to.sieve);

@@ -55,6 +55,7 @@ static void flush(struct export_output *out, bool is_last)
 		out->failed = out->gzip ? !write_gzipped(out, is_last)
 		                        : !atomic_output_write(out->file, out->pending.data,
 		                                               out->pending.len, &out->error);
+	out->flushed += out->pending.len;
 	out->pending.len = 0;
 }
 

@@ -11,6 +11,7 @@ struct export_output {
 	struct buffer pending;
 	struct atomic_output *file;
 	struct z_stream_s *gzip;
+	uint64_t flushed; // bytes, before any compression
 	bool failed;
 	struct error error;
 };

@@ -52,6 +52,9 @@ bool sample_need_pid(const struct sample *sample, const char *option, uint64_t *
 
 // Fails, with how to record times, if the sample has none.
 bool sample_need_time(const struct sample *sample, const char *option, struct error *err);
+// What tells the sample's process from others, written into `scratch`: "pid 41 tid 42 host web1",
+// less what it does not say.
+struct str sample_process_name(const struct sample *sample, struct buffer *scratch);
 
 // "wall" for the wall clock.
 static inline struct str sample_clock_name(const struct sample *sample)

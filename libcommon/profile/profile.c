@@ -125,15 +125,11 @@ __attribute__((noinline)) static void note_timing(struct profile *profile,
 static bool weigh(struct profile *profile, const struct sample *sample, uint64_t *weight,
                   struct error *err)
 {
-	if (profile->weight_kind == WEIGHT_MEMORY) {
-		if (!memory_gauge_read(&profile->gauge, sample, weight, err))
-			return false;
-	} else if (__builtin_mul_overflow(sample->count, sample->period_us, weight)) {
-		*weight = UINT64_MAX;
-	}
-	return *weight <= INT64_MAX - profile->weight ||
-	       error_set(err, "the samples weigh more than the limit of 2^63 - 1, "
-	                      "so the trace is probably damaged");
+	if (profile->weight_kind == WEIGHT_MEMORY)
+		return memory_gauge_read(&profile->gauge, sample, weight, err);
+	if (__builtin_mul_overflow(sample->count, sample->period_us, weight) || *weight > INT64_MAX)
+		*weight = INT64_MAX;
+	return true;
 }
 
 bool profile_add(struct profile *profile, const struct sample *sample, struct profile_entry *entry,
@@ -163,7 +159,7 @@ bool profile_add(struct profile *profile, const struct sample *sample, struct pr
 	*entry = (struct profile_entry){id, amount};
 	if (id != PROFILE_LEFT_OUT) {
 		profile->matched += sample->count;
-		profile->weight += amount.weight;
+		profile->weight = weight_sum(profile->weight, amount.weight);
 		amount_add(&profile->amounts[id], amount);
 	}
 	return true;

@@ -9,7 +9,7 @@ void ranking_add(struct ranking *ranking, uint32_t id, struct amount amount)
 		ranking->rows[ranking->count++] = (struct ranking_row){.id = id, .arrival = place};
 	}
 	ranking->rows[place].count += amount.count;
-	ranking->rows[place].weight += amount.weight;
+	ranking->rows[place].weight = weight_sum(ranking->rows[place].weight, amount.weight);
 }
 
 static int compare_rows(const void *left, const void *right)

@@ -7,21 +7,6 @@ enum {
 	MAX_PROCESS_MIB = 512,
 };
 
-// Each thread of a thread-safe PHP has a heap of its own, and pids recur from host to host.
-static struct str process_key(struct memory_gauge *gauge, const struct sample *sample)
-{
-	const struct str parts[] = {STR("tid"), STR("host")};
-	gauge->key.len = 0;
-	buffer_add(&gauge->key, &sample->pid, sample->has_pid ? sizeof(sample->pid) : 0);
-	for (size_t i = 0; i < ARRAY_LENGTH(parts); i++) {
-		struct str value;
-		buffer_add_char(&gauge->key, ' ');
-		if (sample_lookup(sample, parts[i], &gauge->scratch, &value))
-			buffer_add_str(&gauge->key, value);
-	}
-	return buffer_str(&gauge->key);
-}
-
 bool memory_gauge_read(struct memory_gauge *gauge, const struct sample *sample, uint64_t *growth,
                        struct error *err)
 {
@@ -33,7 +18,8 @@ bool memory_gauge_read(struct memory_gauge *gauge, const struct sample *sample, 
 		return true;
 
 	const size_t known = gauge->processes.count;
-	const size_t id = string_table_intern(&gauge->processes, process_key(gauge, sample));
+	const size_t id = string_table_intern(&gauge->processes,
+	                                      sample_process_name(sample, &gauge->scratch));
 	RESERVE(gauge->used, gauge->capacity, id + 1);
 	if (id < known && used > gauge->used[id])
 		*growth = used - gauge->used[id];
@@ -49,7 +35,6 @@ void memory_gauge_free(struct memory_gauge *gauge)
 {
 	string_table_free(&gauge->processes);
 	free(gauge->used);
-	buffer_free(&gauge->key);
 	buffer_free(&gauge->scratch);
 	*gauge = (struct memory_gauge){0};
 }

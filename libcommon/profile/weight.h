@@ -17,10 +17,16 @@ struct amount {
 	uint64_t weight;
 };
 
+// Stops at INT64_MAX, which neither exceeds.
+static inline uint64_t weight_sum(uint64_t a, uint64_t b)
+{
+	return MIN(a + b, (uint64_t)INT64_MAX);
+}
+
 static inline void amount_add(struct amount *sum, struct amount more)
 {
 	sum->count += more.count;
-	sum->weight += more.weight;
+	sum->weight = weight_sum(sum->weight, more.weight);
 }
 
 // The memory in use at each process's last sample. All zeros has seen none.
@@ -28,7 +34,6 @@ struct memory_gauge {
 	struct string_table processes;
 	uint64_t *used; // by the id in `processes`
 	size_t capacity;
-	struct buffer key;
 	struct buffer scratch;
 };
 

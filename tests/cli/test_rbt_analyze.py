@@ -68,12 +68,13 @@ class Counts(traces.TestCase):
                                      table.most_common(top), name)
 
     def test_the_json_has_the_keys_that_scripts_rely_on(self):
-        rows = [{"function": "usleep", "file": "<internal>", "line": -1, "count": 4},
-                {"function": "App\\Job::run", "file": "/a.php", "line": 7, "count": 1}]
+        rows = [{"function": "usleep", "file": "<internal>", "line": -1, "count": 4, "weight": 40404},
+                {"function": "App\\Job::run", "file": "/a.php", "line": 7, "count": 1, "weight": 10101}]
         report = self.analyze(SMALL)
         self.assertEqual({key: report[key] for key in ("samples", "matched", "period_us", "clock", "self", "groups")},
                          {"samples": 5, "matched": 5, "period_us": 10101, "clock": "wall", "self": rows, "groups": []})
-        self.assertEqual(self.analyze(SMALL, "--no-line")["total"][0], {"function": "App\\Job::run", "count": 5})
+        self.assertEqual(self.analyze(SMALL, "--no-line")["total"][0],
+                         {"function": "App\\Job::run", "count": 5, "weight": 50505})
 
     def test_json_has_every_row_and_text_has_twenty(self):
         data = "".join(text(f"f{n}") for n in range(30))

@@ -108,7 +108,8 @@ class Spelling(Parked):
 
     def test_bad_values_are_refused(self):
         for options, phrase in ((["-f", "("], "POSIX"), (["-w", "[a"], "-w needs"), (["-b", 0], "-b needs"),
-                                (["-N", -2], "-N needs"), (["-j", "xml"], "'xml'"), (["-j", "callgrind"], "callgrind")):
+                                (["-N", -2], "-N needs"), (["-j", "xml"], "'xml'"),
+                                (["-t", "-j", "callgrind"], "exclude")):
             self.assert_refused(self.stackwalk("-p", self.php.pid, *options), 1, phrase)
 
 

@@ -1,0 +1,36 @@
+// rbt-to-callgrind: convert a trace for KCachegrind and callgrind_annotate.
+
+#include "formats/callgrind.h"
+#include "formats/profile_input.h"
+#include "libcommon/base/cli.h"
+
+static const struct cli_program program = {
+	.name = "rbt-to-callgrind",
+	.usage_status = EXIT_USAGE,
+	.help = "Usage: rbt-to-callgrind [OPTION]... [FILE]...\n"
+		"Convert a trace for KCachegrind and callgrind_annotate.\n"
+		"\n" TRACE_INPUT_HELP "\n" PROFILE_OPTIONS_HELP "\n" PROFILE_OUTPUT_HELP "\n"
+		"Examples:\n"
+		"  rbt-to-callgrind -o callgrind.out t.rbt && kcachegrind callgrind.out\n"
+		"  rbt-to-callgrind t.rbt | callgrind_annotate --inclusive=yes /dev/stdin\n",
+};
+
+static const struct option known_options[] = {PROFILE_OPTIONS, {0}};
+
+int main(int argc, char **argv)
+{
+	cli_init(&program);
+	AUTO(profile_options_free) struct profile_options opts = {0};
+	for (int option; (option = cli_next_option(argc, argv, ":ho:", known_options)) != -1;)
+		profile_options_take(&opts, option);
+	trace_input_take_operands(&opts.input, argc, argv);
+
+	struct error err = {0};
+	AUTO(profile_free) struct profile profile = {0};
+	AUTO(export_output_abandon)
+	struct export_output *out = export_output_open(opts.input.output_path, &err);
+	if (!out || !profile_load(&profile, &opts, NULL, &err))
+		return cli_fail(&err);
+	callgrind_write(&profile, out);
+	return export_output_commit(out, &err) ? EXIT_SUCCESS : cli_fail(&err);
+}

@@ -1,0 +1,94 @@
+// rbt-to-pprof: convert a trace to a gzipped pprof profile.
+
+#include "formats/pprof.h"
+#include "formats/profile_input.h"
+#include "libcommon/base/atomic_output.h"
+#include "libcommon/base/cli.h"
+
+static const struct cli_program program = {
+	.name = "rbt-to-pprof",
+	.usage_status = EXIT_USAGE,
+	.help = "Usage: rbt-to-pprof [OPTION]... [FILE]...\n"
+		"Convert a trace to a gzipped pprof profile. Pids and annotations become labels.\n"
+		"\n" TRACE_INPUT_HELP "\n" PROFILE_OPTIONS_HELP "\n"
+		"What to write:\n"
+		"      --label=KEY=VALUE add this label to every sample; may be repeated\n"
+		"      --keep-labels=KEY,...\n"
+		"                        which of the trace's own to keep (default: all but mem\n"
+		"                        and ts)\n" PROFILE_OUTPUT_HELP "\n"
+		"Examples:\n"
+		"  rbt-to-pprof t.rbt > t.pb.gz && go tool pprof -http=localhost:8080 t.pb.gz\n"
+		"  rbt-to-pprof --label service=shop --keep-labels=uri -o t.pb.gz t.rbt\n",
+};
+
+enum option_id {
+	OPTION_LABEL = PROFILE_OPTION_END,
+	OPTION_KEEP_LABELS,
+};
+
+static const struct option known_options[] = {
+	PROFILE_OPTIONS,
+	{"label", required_argument, NULL, OPTION_LABEL},
+	{"keep-labels", required_argument, NULL, OPTION_KEEP_LABELS},
+	{0},
+};
+
+struct options {
+	struct profile_options common;
+	struct pprof_label_options labels;
+};
+
+static void options_free(struct options *opts)
+{
+	profile_options_free(&opts->common);
+	annotation_list_free(&opts->labels.fixed);
+}
+DEFINE_AUTO_VALUE(struct options, options_free)
+
+static struct annotation parse_label(const char *text)
+{
+	const struct str key = {text, strcspn(text, "=")};
+	if (key.len == 0 || !text[key.len] || !text[key.len + 1])
+		cli_usage_error("--label needs KEY=VALUE, not '%s'", text);
+	if (str_starts_with(key, STR("pprof::")))
+		cli_usage_error("--label: keys that start with pprof:: are reserved");
+	return (struct annotation){.key = key, .value = str_from(text + key.len + 1)};
+}
+
+static void parse_options(struct options *opts, int argc, char **argv)
+{
+	for (int option; (option = cli_next_option(argc, argv, ":ho:", known_options)) != -1;) {
+		if (option == OPTION_LABEL)
+			annotation_list_add(&opts->labels.fixed, parse_label(optarg));
+		else if (option == OPTION_KEEP_LABELS)
+			opts->labels.keys = optarg;
+		else
+			profile_options_take(&opts->common, option);
+	}
+	trace_input_take_operands(&opts->common.input, argc, argv);
+	atomic_output_refuse_terminal(opts->common.input.output_path, ".pb.gz");
+}
+
+static bool see(void *pprof, const struct sample *sample, struct profile_entry entry,
+                struct error *err)
+{
+	return pprof_add(pprof, sample, entry, err);
+}
+
+int main(int argc, char **argv)
+{
+	cli_init(&program);
+	AUTO(options_free) struct options opts = {0};
+	parse_options(&opts, argc, argv);
+
+	struct error err = {0};
+	AUTO(profile_free) struct profile profile = {0};
+	AUTO(pprof_free) struct pprof *pprof = pprof_new(&opts.labels);
+	const struct profile_observer observer = {see, pprof};
+	AUTO(export_output_abandon)
+	struct export_output *out = export_output_open(opts.common.input.output_path, &err);
+	if (!out || !profile_load(&profile, &opts.common, &observer, &err))
+		return cli_fail(&err);
+	pprof_write(pprof, &profile, out);
+	return export_output_commit(out, &err) ? EXIT_SUCCESS : cli_fail(&err);
+}
