@@ -151,14 +151,14 @@ bool sample_need_time(const struct sample *sample, const char *option, struct er
 
 struct str sample_process_name(const struct sample *sample, struct buffer *scratch)
 {
-	const struct str keys[] = {STR("tid"), STR("host")};
+	const struct str keys[] = {STR("pid"), STR("tid"), STR("host")};
 	scratch->len = 0;
 	buffer_reserve(scratch, 1);
 	if (sample->has_pid) {
 		buffer_add_str(scratch, STR("pid "));
 		buffer_add_uint(scratch, sample->pid);
 	}
-	for (size_t i = 0; i < ARRAY_LENGTH(keys); i++) {
+	for (size_t i = sample->has_pid ? 1 : 0; i < ARRAY_LENGTH(keys); i++) {
 		struct str value;
 		if (!find_last(sample->annotations, sample->annotation_count, keys[i], &value) &&
 		    !find_last(sample->metadata, sample->metadata_count, keys[i], &value))
