@@ -7,7 +7,8 @@
 #include "libcommon/profile/call_tree.h"
 
 // What keeps the file to a few megabytes, and a browser quick.
-#define FLAME_GRAPH_LIMITS ((struct call_tree_limits){.nodes = 10000, .depth = 1000})
+#define FLAME_GRAPH_LIMITS \
+	((struct call_tree_limits){.nodes = 10000, .depth = 1000, .columns = 400})
 
 struct flame_colour {
 	uint8_t red;

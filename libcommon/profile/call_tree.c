@@ -155,25 +155,43 @@ static bool build_down_to(struct builder *builder, uint64_t min_weight)
 	return tree->count <= builder->limits.nodes;
 }
 
+// Finds, to within an eighth, the least weight that a node must have for the tree to fit.
+static uint64_t lightest_cut(struct builder *builder, uint64_t too_light, uint64_t fits)
+{
+	while (fits - too_light > MAX(1, too_light / 8)) {
+		const uint64_t middle = (uint64_t)sqrt((double)too_light * (double)fits);
+		const uint64_t cut = MAX(middle, too_light + 1);
+		*(build_down_to(builder, cut) ? &fits : &too_light) = cut;
+	}
+	return fits;
+}
+
+static void lower_depth_to_fit(struct builder *builder, uint64_t cut)
+{
+	uint32_t fits = 0;
+	uint32_t too_deep = builder->limits.depth;
+	while (too_deep - fits > 1) {
+		builder->limits.depth = (fits + too_deep) / 2;
+		*(build_down_to(builder, cut) ? &fits : &too_deep) = builder->limits.depth;
+	}
+	builder->limits.depth = fits;
+}
+
 struct call_tree call_tree_build(struct call_paths *paths, struct call_tree_limits limits)
 {
 	if (paths->count > 1)
 		qsort_r(paths->items, paths->count, sizeof(*paths->items), compare_paths, paths);
 	AUTO(free) struct open_node *open = xcalloc(limits.depth + 1, sizeof(*open));
 	struct builder builder = {paths, limits, .open = open};
-
-	// A bisection for the lightest cut that fits, to within an eighth. Nodes that weigh more
-	// than half of the whole form one chain, which always fits.
 	if (build_down_to(&builder, 1))
 		return builder.tree;
-	uint64_t too_light = 1;
-	uint64_t fits = paths->weight / 2 + 1;
-	while (fits - too_light > MAX(1, too_light / 8)) {
-		const uint64_t middle = (uint64_t)sqrt((double)too_light * (double)fits);
-		const uint64_t cut = MAX(middle, too_light + 1);
-		*(build_down_to(&builder, cut) ? &fits : &too_light) = cut;
-	}
-	build_down_to(&builder, fits);
+
+	uint64_t cut = paths->weight / limits.columns + 1;
+	if (cut > 1 && build_down_to(&builder, cut))
+		cut = lightest_cut(&builder, 1, cut);
+	else
+		lower_depth_to_fit(&builder, cut);
+	build_down_to(&builder, cut);
 	return builder.tree;
 }
 

@@ -69,8 +69,11 @@ struct call_tree {
 };
 
 struct call_tree_limits {
-	size_t nodes; // more than twice `depth` + 1
+	size_t nodes; // at least 2
 	uint32_t depth;
+	// A node that is wider than one of this many is never too light: the tree loses depth
+	// instead.
+	uint32_t columns;
 };
 
 // Keeps the heaviest nodes that the limits allow. Reorders the paths.

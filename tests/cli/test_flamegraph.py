@@ -114,6 +114,11 @@ class FlameGraph(Drawing):
         weights = flames.weights(self.draw(";".join(["f"] * 100000) + " 7\ng 1\n"))
         self.assertEqual((weights["f;" * 1000 + "{deeper frames}"], weights["g"], len(weights)), (7, 1, 1003))
 
+    def test_wide_towers_lose_depth_rather_than_vanish(self):
+        boxes = flames.boxes(self.draw("".join(f"f{tower};" * 300 + "leaf 1\n" for tower in range(50))))
+        self.assertIn(len(boxes), range(9900, 10001))
+        self.assertEqual([box.width for path, box in boxes.items() if path[-1:] == ("{deeper frames}",)], [2] * 50)
+
     def test_empty_input_gives_a_picture_that_says_so(self):
         for data in (b"", b"\n", self.encode(""), b"a;b 0\n"):
             result = self.succeed([harness.tool("rbt-to-flamegraph")], data)
