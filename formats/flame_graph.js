@@ -51,14 +51,14 @@ const ruler = /** @type {CanvasRenderingContext2D} */ (/** @type {HTMLCanvasElem
 let zoomed = boxes[0];
 
 /**
- * As much of a name as fits. Namespaces go first, since the end says most.
+ * As much of a name as fits. Namespaces and folders go first, since the ends say most.
  * @param {string} name
  * @param {number} room in pixels
  */
 function fitName(name, room) {
 	if (ruler.measureText(name).width <= room)
 		return name;
-	const short = name.replace(/\w+\\(?=.)/g, "");
+	const short = name.replace(/\w+\\(?=.)/g, "").replace(/ \/.*\//, " ");
 	const width = ruler.measureText(short).width;
 	if (width <= room)
 		return short;
