@@ -7,6 +7,7 @@
 #include "libcommon/base/cli.h"
 #include "libcommon/base/input.h"
 #include "libcommon/zend/heap_walk.h"
+#include "libcommon/zend/threads.h"
 
 static const struct cli_program program = {
 	.name = "heap-graph",
@@ -57,7 +58,7 @@ static struct options parse_options(int argc, char **argv)
 static struct graph *make_graph(const struct rdump *dump, struct error *err)
 {
 	const struct rdump_facts *facts = &dump->facts;
-	const struct interpreter php = {
+	struct interpreter php = {
 		.space = dump->space,
 		.layout = layout_find(facts->php_major, facts->php_minor),
 		.executor_globals = facts->executor_globals,
@@ -67,6 +68,8 @@ static struct graph *make_graph(const struct rdump *dump, struct error *err)
 		.module_registry = facts->module_registry,
 		.frameless_functions = facts->frameless_functions,
 	};
+	php.is_thread_safe = facts->is_thread_safe;
+	php.tsrm.record = thread_record_from_cache(&php, facts->thread_record);
 	char short_version[32];
 	snprintf(short_version, sizeof(short_version), "%u.%u", facts->php_major, facts->php_minor);
 	if (!php.layout) {

@@ -4,6 +4,7 @@
 #include "libcommon/base/clock.h"
 #include "libcommon/base/display.h"
 #include "libcommon/base/output.h"
+#include "libcommon/sampler/attach_cli.h"
 #include "libcommon/sampler/engine.h"
 #include "libcommon/sampler/scheduling.h"
 #include "libcommon/zend/value_text.h"
@@ -33,7 +34,7 @@ static const struct cli_program program = {
 	.help = "Usage: php-peek [OPTION...] -p PID EXPR...\n"
 		"Print the values of variables in a running PHP process.\n"
 		"\n"
-		"  -p, --pid=PID          the process\n"
+		"  -p, --pid=PID          the process, or one of its threads\n"
 		"      --var=EXPR         the same as the operand EXPR\n"
 		"      --repeat=MS        again every MS milliseconds, until the process ends\n"
 		"  -l, --limit=N          with --repeat, stop after N readings\n"
@@ -45,7 +46,7 @@ static const struct cli_program program = {
 		"  -o, --output=FILE      write there, not to standard output\n"
 		"  -h, --help             show this text\n"
 		"      --version          show the version\n"
-		"\n"
+		"\n" ATTACH_HELP "\n"
 		"EXPR is one of these. Any run of [key] and ->property can follow a variable.\n"
 		"  global::$name               local::function()$name\n"
 		"  static::Class::$name        func_static::function()$name\n"
@@ -58,6 +59,7 @@ static const struct cli_program program = {
 
 struct options {
 	pid_t pid;
+	struct attach_options attach;
 	struct extras_plan plan; // the caller frees `traced`
 	enum engine_kind engine;
 	int64_t repeat_ns; // 0 for one reading
@@ -105,7 +107,7 @@ static void parse_option(int option, struct options *opts)
 		opts->output_path = optarg;
 	else if (option == 'h')
 		cli_print_help();
-	else
+	else if (!attach_parse_option(option, optarg, &opts->attach))
 		cli_print_version();
 }
 
@@ -124,6 +126,7 @@ static struct options parse_options(int argc, char **argv)
 		{"output", required_argument, NULL, 'o'},
 		{"help", no_argument, NULL, 'h'},
 		{"version", no_argument, NULL, OPTION_VERSION},
+		ATTACH_LONG_OPTIONS,
 		{0},
 	};
 	struct options opts = {
@@ -251,8 +254,7 @@ static bool peek_until_done(struct peeker *peeker, struct frame_table *frames, s
 
 static bool peek_at_process(const struct options *opts, struct error *err)
 {
-	const struct attach_options attach = {.patience = ATTACH_WAIT_IF_YOUNG};
-	AUTO(target_free) struct target *target = target_attach(opts->pid, &attach, err);
+	AUTO(target_free) struct target *target = target_attach(opts->pid, &opts->attach, err);
 	AUTO(output_free) struct output *out = target ? output_open(opts->output_path, err) : NULL;
 	if (!out)
 		return false;

@@ -26,6 +26,7 @@ struct rdump_facts {
 	remote_addr module_registry;
 	remote_addr output_globals;
 	remote_addr frameless_functions;
+	remote_addr thread_record;
 };
 
 struct rdump {

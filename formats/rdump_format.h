@@ -33,5 +33,6 @@ static const struct rdump_global rdump_globals[] = {
 	{"basic_globals", offsetof(struct rdump_facts, basic_globals)},
 	{"module_registry", offsetof(struct rdump_facts, module_registry)},
 	{"output_globals", offsetof(struct rdump_facts, output_globals)},
+	{"tsrm_ls_cache", offsetof(struct rdump_facts, thread_record)},
 	{"zend_flf_functions", offsetof(struct rdump_facts, frameless_functions)},
 };

@@ -11,7 +11,7 @@
 #include "libcommon/base/input.h"
 #include "libcommon/dump/opcache.h"
 #include "libcommon/process/headroom.h"
-#include "libcommon/sampler/target.h"
+#include "libcommon/sampler/thread_choice.h"
 
 #define MIB(bytes) ((double)(bytes) / (1 << 20))
 
@@ -34,6 +34,8 @@ static struct rdump_facts gather_facts(const struct options *opts, const struct 
 		.module_registry = php->module_registry,
 		.output_globals = php->output_globals,
 		.frameless_functions = php->frameless_functions,
+		.thread_record = php->tsrm.record,
+		.is_thread_safe = php->is_thread_safe,
 	};
 	snprintf(facts.php_version, sizeof(facts.php_version), "%s", php->version);
 	snprintf(facts.build_id, sizeof(facts.build_id), "%s", capture->build_id.text);
@@ -44,8 +46,7 @@ static struct rdump_facts gather_facts(const struct options *opts, const struct 
 static struct capture *capture_process(const struct options *opts, struct rdump_facts *facts,
                                        struct error *err)
 {
-	const struct attach_options attach = {.patience = ATTACH_WAIT_IF_YOUNG};
-	AUTO(target_free) struct target *target = target_attach(opts->pid, &attach, err);
+	AUTO(target_free) struct target *target = target_attach(opts->pid, &opts->attach, err);
 	if (!target) {
 		if (err->code == ECANCELED)
 			error_set(err, "pid %d: it ended before its memory was copied", opts->pid);
@@ -77,14 +78,19 @@ static bool lacks_shared_memory(const struct core *core)
 }
 
 // What the core lacks matters only if PHP is not found without it, and is then the likely cause.
-static bool find_php(const struct core *core, struct interpreter *php, struct error *err)
+static bool find_php(const struct core *core, const struct attach_options *attach,
+                     struct interpreter *php, struct error *err)
 {
-	const struct interpreter_hints hints = {0};
+	const struct interpreter_hints hints = attach->hints;
 	if (!interpreter_locate(core->space, &hints, php, err)) {
 		if (err->code == ENOEXEC)
 			core_check_files(core, err);
 		return false;
 	}
+	pid_t tid;
+	if (php->is_thread_safe &&
+	    !thread_choose(php, 0, (struct thread_wish){.tid = attach->thread}, &tid, err))
+		return false;
 	if (interpreter_identify(php, &hints, err))
 		return true;
 	if (lacks_shared_memory(core))
@@ -104,7 +110,7 @@ static struct capture *capture_core(const struct options *opts, struct rdump_fac
 		return NULL;
 	struct interpreter php;
 	struct capture *capture =
-		find_php(core, &php, err) ? capture_take(&php, NULL, &opts->capture, err) : NULL;
+		find_php(core, &opts->attach, &php, err) ? capture_take(&php, NULL, &opts->capture, err) : NULL;
 	if (!capture) {
 		error_prefix(err, "%s", core->name);
 		return NULL;

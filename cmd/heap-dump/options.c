@@ -1,10 +1,9 @@
 #include "cmd/heap-dump/options.h"
 
-#include <ctype.h>
-
 #include "libcommon/base/atomic_output.h"
 #include "libcommon/base/cli.h"
-#include "libcommon/base/scan.h"
+#include "libcommon/base/size_text.h"
+#include "libcommon/sampler/attach_cli.h"
 
 static const struct cli_program program = {
 	.name = "heap-dump",
@@ -14,7 +13,7 @@ static const struct cli_program program = {
 		"Copy a PHP process's memory as an .rdump, for heap-graph. It holds the process's\n"
 		"secrets. A running process is paused for the copy; a waiting one is not.\n"
 		"\n"
-		"  -p, --pid=PID          a live process\n"
+		"  -p, --pid=PID          a live process, or one of its threads\n"
 		"      --core=FILE        an ELF core, from gcore or the kernel; - is standard input\n"
 		"  -o, --output=FILE      write there, not to standard output\n"
 		"      --exclude-heap     leave out what C libraries allocated; keep all of PHP's\n"
@@ -26,7 +25,7 @@ static const struct cli_program program = {
 		"  -q, --quiet            print nothing but errors\n"
 		"  -h, --help             show this text\n"
 		"      --version          show the version\n"
-		"\n"
+		"\n" ATTACH_HELP "\n"
 		"Examples:\n"
 		"  heap-dump -p 4121 | heap-graph | heap-report\n"
 		"  heap-dump -p 4121 --exclude-heap -o worker.rdump\n"
@@ -57,21 +56,17 @@ static const struct option long_options[] = {
 	{"quiet", no_argument, NULL, 'q'},
 	{"help", no_argument, NULL, 'h'},
 	{"version", no_argument, NULL, OPTION_VERSION},
+	ATTACH_LONG_OPTIONS,
 	{0},
 };
 
 static uint64_t parse_size(const char *text)
 {
-	static const char units[] = "KMG";
-	struct str rest = str_from(text);
-	uint64_t number = 0;
-	const bool has_number = scan_number(&rest, &number);
-	const char *unit = rest.len == 1 ? strchr(units, toupper((uint8_t)rest.data[0])) : NULL;
-	const int shift = unit ? 10 * (int)(unit - units + 1) : 0;
-	if (!has_number || (rest.len > 0 && !unit) || number > UINT64_MAX >> shift)
+	uint64_t bytes;
+	if (!size_parse(text, &bytes))
 		cli_usage_error(
 			"--max-buffer needs a size such as 4096, 512K, 200M or 1G, not '%s'", text);
-	return number << shift;
+	return bytes;
 }
 
 static void apply(struct options *opts, int option)
@@ -119,7 +114,8 @@ struct options parse_options(int argc, char **argv)
 	cli_init(&program);
 	struct options opts = {.capture.max_memory = UINT64_MAX};
 	for (int option; (option = cli_next_option(argc, argv, ":p:o:qh", long_options)) != -1;)
-		apply(&opts, option);
+		if (!attach_parse_option(option, optarg, &opts.attach))
+			apply(&opts, option);
 	opts.capture.show_progress = !opts.is_quiet;
 
 	if (!opts.pid == !opts.core_path || optind < argc)

@@ -2,8 +2,10 @@
 
 #include "formats/core.h"
 #include "libcommon/dump/capture.h"
+#include "libcommon/sampler/target.h"
 
 struct options {
+	struct attach_options attach;
 	pid_t pid;             // or 0
 	const char *core_path; // or NULL
 	struct core_options core;

@@ -16,10 +16,6 @@
 #include "libcommon/zend/abi.h"
 #include "libcommon/zend/layout_fields.h"
 
-#ifdef ZTS
-#error "these headers are from a thread-safe build"
-#endif
-
 // Call flags as they stand in This.u1.type_info.
 #ifdef ZEND_CALL_INFO_SHIFT
 #define CALL_FLAG(flag) ((flag) << ZEND_CALL_INFO_SHIFT)
@@ -146,7 +142,7 @@ static void print_field(const char *name, uint32_t value)
 
 int main(void)
 {
-	printf("// PHP %d.%d, not thread-safe, 64-bit. Made by contrib/layout/generate.\n{\n",
+	printf("// PHP %d.%d, 64-bit. Made by contrib/layout/generate.\n{\n",
 	       PHP_MAJOR_VERSION, PHP_MINOR_VERSION);
 #define PRINT_FIELD(name, expression) print_field(#name, (uint32_t)(expression));
 	LAYOUT_FIELDS(PRINT_FIELD)

@@ -3,6 +3,7 @@
 #include "libcommon/dump/opcache.h"
 #include "libcommon/process/pagemap.h"
 #include "libcommon/zend/metadata.h"
+#include "libcommon/zend/threads.h"
 
 enum {
 	// A block from malloc() may have pages that were never written. Keeping short runs of them,
@@ -21,15 +22,12 @@ bool plan_prepare(struct plan *plan, const struct interpreter *php, struct plan_
 {
 	plan->php = php;
 	plan->options = options;
-	const remote_addr vm_stack =
-		space_read_pointer(php->space, php->executor_globals + php->layout->eg_vm_stack);
-	if (!list_mappings(plan, err) ||
-	    !allocator_find(&plan->allocator, php->space, vm_stack, err))
+	if (!list_mappings(plan, err) || !allocator_find(&plan->allocator, php, err))
 		return false;
 
 	struct image_head head;
 	const struct mapping *file =
-		image_find(php->space, &plan->mappings, php->executor_globals, &head);
+		image_find(php->space, &plan->mappings, interpreter_file_addr(php), &head);
 	if (file)
 		plan->build_id = image_read_build_id(php->space, &head, file->start);
 	metadata_add_segments(php, &plan->mappings, true, &plan->segments);
@@ -58,6 +56,25 @@ static void add_allocator(const struct allocator *allocator, struct ranges *into
 		ranges_add(into, allocator->chunks[i], ALLOCATOR_CHUNK_SIZE);
 	for (size_t i = 0; i < allocator->huge_count; i++)
 		ranges_add(into, allocator->huge_blocks[i].addr, allocator->huge_blocks[i].size);
+}
+
+// They are not this thread's business, and go on changing during the copy.
+static void leave_out_other_heaps(const struct interpreter *php, struct ranges *set)
+{
+	AUTO(php_threads_free) struct php_threads threads = {0};
+	AUTO(ranges_free) struct ranges others = {0};
+	threads_list(php, &threads);
+	for (size_t i = 0; i < threads.count; i++) {
+		struct interpreter other = *php;
+		struct error ignored;
+		AUTO(allocator_free) struct allocator allocator = {0};
+		if (threads.items[i].record != php->tsrm.record &&
+		    threads_enter(&other, threads.items[i].record) &&
+		    allocator_find(&allocator, &other, &ignored) &&
+		    allocator_read(&allocator, php->space, &ignored))
+			add_allocator(&allocator, &others);
+	}
+	ranges_subtract(set, &others);
 }
 
 // Memory that is kept only where it has contents.
@@ -119,6 +136,8 @@ bool plan_update(struct plan *plan, int pagemap_fd, struct error *err)
 	AUTO(ranges_free) struct ranges optional = {0};
 	find_optional(plan, has_opcache, &optional);
 	ranges_subtract(&optional, &plan->ranges);
+	if (plan->php->is_thread_safe)
+		leave_out_other_heaps(plan->php, &optional);
 	keep_what_has_contents(space, pagemap_fd, &optional);
 	ranges_add_all(&plan->ranges, &optional);
 	keep_what_is_readable(plan);

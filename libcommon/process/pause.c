@@ -13,7 +13,7 @@ static void let_parent_reap(pid_t pid)
 {
 	struct process_stat stat = {0};
 	process_peek_stat(pid, &stat);
-	if (stat.parent != getpid())
+	if (stat.parent != getpid() || !process_is_leader(pid))
 		TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)pid, &(siginfo_t){0}, WEXITED | __WALL));
 }
 

@@ -124,10 +124,10 @@ static const char *status_value(const char *text, const char *label)
 	return line ? line + strlen(label) : "";
 }
 
-bool process_read_status(const struct process *process, struct process_status *status)
+static bool read_status(int fd, struct process_status *status)
 {
 	char text[32 * 1024]; // the list of groups can be long
-	if (!read_text(process->status_fd, text, sizeof(text)))
+	if (!read_text(fd, text, sizeof(text)))
 		return false;
 
 	const char *name = status_value(text, "Name:\t");
@@ -135,12 +135,21 @@ bool process_read_status(const struct process *process, struct process_status *s
 	status->state = *status_value(text, "\nState:\t");
 	status->uid = (uid_t)leading_number(status_value(status_value(text, "\nUid:\t"), "\t"));
 	status->tracer = (pid_t)leading_number(status_value(text, "\nTracerPid:\t"));
+	status->leader = (pid_t)leading_number(status_value(text, "\nTgid:\t"));
+	const char *ids = status_value(text, "\nNSpid:");
+	const struct str inner = str_after_last((struct str){ids, strcspn(ids, "\n")}, '\t');
+	status->inner_tid = (pid_t)leading_number(inner.data);
 	status->switches =
 		(uint64_t)(leading_number(status_value(text, "\nvoluntary_ctxt_switches:\t")) +
 	                   leading_number(status_value(text, "\nnonvoluntary_ctxt_switches:\t")));
 	status->capabilities = strtoull(status_value(text, "\nCapEff:\t"), NULL, 16);
 	status->is_filtered = leading_number(status_value(text, "\nSeccomp:\t")) != 0;
 	return is_live_state(status->state);
+}
+
+bool process_read_status(const struct process *process, struct process_status *status)
+{
+	return read_status(process->status_fd, status);
 }
 
 struct process_times process_read_times(const struct process *process)
@@ -174,6 +183,16 @@ bool process_peek_stat(pid_t pid, struct process_stat *stat)
 	if (fd < 0)
 		return false;
 	const bool is_alive = read_stat(fd, stat);
+	close(fd);
+	return is_alive;
+}
+
+bool process_peek_status(pid_t pid, struct process_status *status)
+{
+	const int fd = open_by_number(pid, "status");
+	if (fd < 0)
+		return false;
+	const bool is_alive = read_status(fd, status);
 	close(fd);
 	return is_alive;
 }

@@ -31,6 +31,8 @@ struct process_status {
 	char state;
 	uid_t uid; // effective
 	pid_t tracer;
+	pid_t leader;    // the id of the process that a thread is of
+	pid_t inner_tid; // its id in its own pid namespace; 0 before Linux 4.1
 	uint64_t switches;     // times it has left a CPU, for any reason
 	uint64_t capabilities; // effective
 	bool is_filtered;      // by seccomp
@@ -61,6 +63,8 @@ bool process_is_alive(const struct process *process);
 
 // Fills `stat` for a process that waits to be reaped too, but is false then.
 bool process_peek_stat(pid_t pid, struct process_stat *stat);
+
+bool process_peek_status(pid_t pid, struct process_status *status);
 
 // Its name, or its command line with spaces between the words, as pgrep sees them.
 bool process_peek_title(pid_t pid, bool command_line, struct buffer *title);

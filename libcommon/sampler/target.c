@@ -4,6 +4,7 @@
 
 #include "libcommon/base/clock.h"
 #include "libcommon/process/refusal.h"
+#include "libcommon/sampler/thread_choice.h"
 #include "libcommon/space/live.h"
 #include "libcommon/zend/self_check.h"
 
@@ -26,6 +27,34 @@ static bool is_like_recent(struct target *target, const struct attach_memory *me
 	return false;
 }
 
+static bool choose_thread(struct target *target, const struct attach_options *options, pid_t *tid,
+                          struct error *err)
+{
+	const pid_t named = target->process->pid;
+	const struct thread_wish wish = {
+		.tid = named != target->pid ? named : options->thread,
+		.executor_globals = options->hints.executor_globals,
+		.any_will_do = options->any_thread_will_do,
+	};
+	target->stands_for_all = wish.any_will_do && !wish.tid && !wish.executor_globals;
+	if (target->php.is_thread_safe)
+		return thread_choose(&target->php, target->pid, wish, tid, err);
+	target->stands_for_all = false;
+	return true;
+}
+
+static bool follow_thread(struct target *target, pid_t tid, struct error *err)
+{
+	if (tid == target->process->pid || target->stands_for_all)
+		return true;
+	struct process *thread = process_open(tid, err);
+	if (!thread)
+		return error_set_code(err, EAGAIN, "its thread %d has ended", tid);
+	process_close(target->process);
+	target->process = thread;
+	return true;
+}
+
 static bool find_php(struct target *target, const struct attach_options *options, struct error *err)
 {
 	struct attach_memory *memory = options->memory;
@@ -37,10 +66,16 @@ static bool find_php(struct target *target, const struct attach_options *options
 		if (is_like_recent(target, memory, program))
 			return true;
 	}
+	pid_t tid = options->thread ? options->thread : target->process->pid;
 	if (!interpreter_locate(target->space, &hints, &target->php, err) ||
+	    !choose_thread(target, options, &tid, err) ||
 	    (!options->address_only && !interpreter_identify(&target->php, &hints, err)))
 		return false;
-	if (memory && program.inode) {
+	if (!target->php.is_thread_safe && tid != target->process->pid)
+		return error_set(err, "its PHP is not thread-safe, so --thread does not apply");
+	if (!follow_thread(target, tid, err))
+		return false;
+	if (memory && program.inode && !target->php.is_thread_safe) {
 		const size_t place = memory->count++ % ARRAY_LENGTH(memory->recent);
 		memory->recent[place].program = program;
 		memory->recent[place].php = target->php;
@@ -122,7 +157,10 @@ static bool attach_patiently(struct target *target, const struct attach_options 
 struct target *target_attach(pid_t pid, const struct attach_options *options, struct error *err)
 {
 	struct target *target = xcalloc(1, sizeof(*target));
-	target->space = live_space_open(pid);
+	struct process_status status;
+	const bool is_thread = !process_is_leader(pid) && process_peek_status(pid, &status);
+	target->pid = is_thread ? status.leader : pid;
+	target->space = live_space_open(target->pid);
 	target->process = process_open(pid, err);
 	if (target->process && attach_patiently(target, options, err)) {
 		target->grown_ns = end_of_youth(target, options->patience);
@@ -130,6 +168,24 @@ struct target *target_attach(pid_t pid, const struct attach_options *options, st
 	}
 
 	error_prefix(err, "pid %d", pid);
+	target_free(target);
+	return NULL;
+}
+
+struct target *target_of_thread(const struct target *sibling, pid_t tid, remote_addr record)
+{
+	struct error ignored;
+	struct target *target = xcalloc(1, sizeof(*target));
+	*target = (struct target){
+		.pid = sibling->pid,
+		.process = process_open(tid, &ignored),
+		.space = live_space_open(sibling->pid),
+		.php = sibling->php,
+		.grown_ns = sibling->grown_ns,
+	};
+	target->php.space = target->space;
+	if (target->process && threads_enter(&target->php, record) && self_check_globals(&target->php))
+		return target;
 	target_free(target);
 	return NULL;
 }

@@ -7,7 +7,9 @@
 #include "libcommon/zend/interpreter.h"
 
 struct target {
-	struct process *process;
+	pid_t pid;
+	struct process *process; // the thread that runs this PHP
+	bool stands_for_all;     // the threads of a thread-safe PHP, of which it is just any one
 	struct space *space;
 	struct interpreter php;
 	int64_t grown_ns; // until this monotonic time, it may be idle only because PHP is starting
@@ -37,15 +39,20 @@ struct attach_options {
 	// A new process may not be PHP yet, or PHP may still be starting.
 	enum attach_patience patience;
 	struct attach_memory *memory;        // may be NULL
+	pid_t thread;  // or 0
+	bool any_thread_will_do; // if none is named; otherwise there must be just one
 	bool address_only;                   // a version that we do not know will do
 	const volatile sig_atomic_t *cancel; // ends the wait when not 0; may be NULL
 };
 
-// The message starts with the pid. Among the error's codes:
+// `pid` may be a thread's. The message starts with it. Among the error's codes:
 //     ESRCH      no such process
 //     ENOEXEC    it is not PHP, and did not become PHP
 //     ECANCELED  no fault: it was PHP but ended while starting, or the wait was cancelled
 struct target *target_attach(pid_t pid, const struct attach_options *options, struct error *err);
+
+// Another thread of a thread-safe PHP. NULL if it has ended, or is not ready.
+struct target *target_of_thread(const struct target *sibling, pid_t tid, remote_addr record);
 
 void target_free(struct target *target);
 DEFINE_AUTO_POINTER(struct target, target_free)

@@ -1,5 +1,6 @@
 #include "libcommon/space/symbols.h"
 
+#include <fcntl.h>
 #include <gelf.h>
 #include <unistd.h>
 
@@ -31,11 +32,12 @@ static void search_table(Elf *elf, Elf_Scn *section, const GElf_Shdr *header, ui
 	Elf_Data *data = elf_getdata(section, NULL);
 	GElf_Sym entry;
 	for (int i = 0; data && gelf_getsym(data, i, &entry); i++) {
-		if (entry.st_shndx == SHN_UNDEF || GELF_ST_TYPE(entry.st_info) != STT_OBJECT)
+		const int type = GELF_ST_TYPE(entry.st_info);
+		if (entry.st_shndx == SHN_UNDEF || (type != STT_OBJECT && type != STT_FUNC))
 			continue;
 		const char *name = elf_strptr(elf, header->sh_link, entry.st_name);
 		for (size_t k = 0; name && k < count; k++)
-			if (!symbols[k].addr && strcmp(name, symbols[k].name) == 0)
+			if (!symbols[k].addr && *name == *symbols[k].name && strcmp(name, symbols[k].name) == 0)
 				symbols[k].addr = bias + entry.st_value;
 	}
 }
@@ -103,6 +105,17 @@ bool symbols_find(struct space *space, const struct mapping *mapping, struct sym
 	} else {
 		read_file(fd, mapping, symbols, count);
 	}
+	close(fd);
+	return true;
+}
+
+bool symbols_find_in(const char *path, const struct mapping *mapping, struct symbol *symbols,
+                     size_t count, struct error *err)
+{
+	const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	if (fd < 0)
+		return error_from_errno(err, "%s: cannot open it", path);
+	read_file(fd, mapping, symbols, count);
 	close(fd);
 	return true;
 }

@@ -1,4 +1,4 @@
-// Addresses of the variables that a mapped ELF file defines.
+// Addresses of the variables and functions that a mapped ELF file defines.
 #pragma once
 
 #include "libcommon/base/file_id.h"
@@ -24,3 +24,7 @@ void symbol_cache_free(struct symbol_cache *cache);
 // be NULL.
 bool symbols_find(struct space *space, const struct mapping *mapping, struct symbol *symbols,
                   size_t count, struct symbol_cache *cache);
+
+// The same, from a file that stands in for the mapped one.
+bool symbols_find_in(const char *path, const struct mapping *mapping, struct symbol *symbols,
+                     size_t count, struct error *err);

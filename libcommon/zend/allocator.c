@@ -1,6 +1,7 @@
 #include "libcommon/zend/allocator.h"
 
 #include "libcommon/base/alloc.h"
+#include "libcommon/zend/threads.h"
 
 // What is the same in every build.
 enum {
@@ -54,13 +55,35 @@ static remote_addr search_mappings(struct space *space, const struct mapping_lis
 	return 0;
 }
 
-bool allocator_find(struct allocator *allocator, struct space *space, remote_addr hint,
-                    struct error *err)
+// Each thread has a heap, and one of its blocks of globals is just a pointer to that.
+static remote_addr search_thread(const struct interpreter *php)
 {
-	const remote_addr hinted = hint - hint % ALLOCATOR_CHUNK_SIZE;
-	remote_addr main_chunk =
-		space_read_pointer(space, hinted + CHUNK_HEAP) - HEAP_IN_MAIN_CHUNK;
-	if (!is_main_chunk(space, main_chunk)) {
+	remote_addr blocks[THREAD_MAX_GLOBALS];
+	const size_t count =
+		thread_list_globals(php->space, php->tsrm.record, blocks, ARRAY_LENGTH(blocks));
+	for (size_t i = 0; i < count; i++) {
+		const remote_addr chunk = space_read_pointer(php->space, blocks[i]) - HEAP_IN_MAIN_CHUNK;
+		if (is_main_chunk(php->space, chunk))
+			return chunk;
+	}
+	return 0;
+}
+
+static remote_addr follow_vm_stack(const struct interpreter *php)
+{
+	const remote_addr stack =
+		space_read_pointer(php->space, php->executor_globals + php->layout->eg_vm_stack);
+	const remote_addr chunk = stack - stack % ALLOCATOR_CHUNK_SIZE;
+	const remote_addr main_chunk =
+		space_read_pointer(php->space, chunk + CHUNK_HEAP) - HEAP_IN_MAIN_CHUNK;
+	return is_main_chunk(php->space, main_chunk) ? main_chunk : 0;
+}
+
+bool allocator_find(struct allocator *allocator, const struct interpreter *php, struct error *err)
+{
+	struct space *space = php->space;
+	remote_addr main_chunk = php->tsrm.record ? search_thread(php) : follow_vm_stack(php);
+	if (!main_chunk && !php->tsrm.record) {
 		AUTO(mapping_list_free) struct mapping_list list = {0};
 		if (!space_list_mappings(space, &list, err))
 			return false;

@@ -4,7 +4,7 @@
 // They are recognised by their shape, which needs neither symbols nor a running request.
 #pragma once
 
-#include "libcommon/space/space.h"
+#include "libcommon/zend/interpreter.h"
 
 enum {
 	ALLOCATOR_CHUNK_SIZE = 2 * 1024 * 1024,
@@ -42,10 +42,8 @@ struct allocator {
 	bool has_broken_list; // some chunks or huge blocks may be missing
 };
 
-// Finds the main record. It stays in its place for the life of the process. `hint` is any address
-// in a chunk, such as EG(vm_stack), or 0: without it, the mappings are searched.
-bool allocator_find(struct allocator *allocator, struct space *space, remote_addr hint,
-                    struct error *err);
+// Finds the main record of that PHP, or of that thread of it. It stays in its place for life.
+bool allocator_find(struct allocator *allocator, const struct interpreter *php, struct error *err);
 
 // Reads only the sizes and their peaks, in one small read.
 bool allocator_read_sizes(struct allocator *allocator, struct space *space);

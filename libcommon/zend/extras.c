@@ -100,9 +100,7 @@ static bool copy_sizes(struct extras *extras)
 	const struct interpreter *php = extras->php;
 	if (!extras->has_sought_allocator) {
 		struct error ignored = {0};
-		const remote_addr hint = space_read_pointer(
-			php->space, php->executor_globals + php->layout->eg_vm_stack);
-		allocator_find(&extras->allocator, php->space, hint, &ignored);
+		allocator_find(&extras->allocator, php, &ignored);
 		extras->has_sought_allocator = true;
 	}
 	if (!extras->has_read_sizes)

@@ -1,6 +1,7 @@
 // Where the walk starts: PHP's global tables, and the state of the engine and its extensions.
 
 #include "libcommon/zend/heap_walker.h"
+#include "libcommon/zend/threads.h"
 
 enum {
 	MAX_MODULE_GLOBALS = 1024 * 1024,
@@ -173,8 +174,9 @@ static void add_extensions(struct walker *walker)
 	AUTO(buffer_free) struct buffer name = {0};
 	for (uint32_t i = 0; i < table.header.used; i++) {
 		const struct php_bucket slot = table_slot(&table, i);
-		const remote_addr globals =
-			walk_pointer(walker, slot.value.value + layout->module_globals);
+		remote_addr globals = walk_pointer(walker, slot.value.value + layout->module_globals);
+		if (php->is_thread_safe)
+			globals = thread_globals(php, globals);
 		const uint64_t size =
 			walk_pointer(walker, slot.value.value + layout->module_globals_size);
 		if (slot.value.type != layout->type_pointer || !globals ||

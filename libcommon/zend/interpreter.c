@@ -5,11 +5,11 @@
 #include <stdio.h>
 
 #include "libcommon/zend/self_check.h"
+#include "libcommon/zend/threads.h"
 #include "libcommon/zend/values.h"
 
 enum php_symbol {
 	EXECUTOR_GLOBALS,
-	EXECUTOR_GLOBALS_ID, // only in thread-safe builds
 	COMPILER_GLOBALS,
 	SAPI_GLOBALS,
 	SAPI_MODULE,
@@ -17,6 +17,14 @@ enum php_symbol {
 	OUTPUT_GLOBALS,
 	MODULE_REGISTRY,
 	FRAMELESS_FUNCTIONS,
+	// Only in thread-safe builds.
+	EXECUTOR_GLOBALS_ID,
+	EXECUTOR_GLOBALS_OFFSET,
+	COMPILER_GLOBALS_ID,
+	SAPI_GLOBALS_ID,
+	BASIC_GLOBALS_ID,
+	OUTPUT_GLOBALS_ID,
+	THREAD_LOOKUP,
 	SYMBOL_COUNT,
 };
 
@@ -34,16 +42,25 @@ enum {
 	MAX_MODULES = 1000,
 };
 
+static bool is_asked_for(const struct mapping *mapping, struct pattern *pattern)
+{
+	struct error ignored;
+	bool matches = false;
+	return pattern_test(pattern, str_from(mapping->path), &matches, &ignored) && matches;
+}
+
 // A file is searched once, at its first byte, and only if some of it is mapped as code.
 static enum search_rank rank_of(const struct mapping_list *list, size_t index,
-                                const regex_t *library)
+                                const struct interpreter_hints *hints)
 {
 	const struct mapping *first = &list->items[index];
 	if (!first->inode || first->file_offset != 0 || first->shared)
 		return RANK_NEVER;
 	if (first->is_program)
 		return RANK_PROGRAM;
-	if (library && regexec(library, first->path, 0, NULL, 0) == 0)
+	if (hints->file)
+		return is_asked_for(first, hints->file) ? RANK_ASKED_FOR : RANK_NEVER;
+	if (hints->library && regexec(hints->library, first->path, 0, NULL, 0) == 0)
 		return RANK_ASKED_FOR;
 	if (strstr(str_after_last(str_from(first->path), '/').data, "php"))
 		return RANK_NAMED_PHP;
@@ -53,21 +70,55 @@ static enum search_rank rank_of(const struct mapping_list *list, size_t index,
 	return RANK_NEVER;
 }
 
+// The file that the user's copy or pattern stands for: the first that matches, or else the one of
+// the copy's name, a library named for PHP, or the program.
+static const struct mapping *find_named_file(const struct mapping_list *list,
+                                             const struct interpreter_hints *hints)
+{
+	const struct mapping *best = NULL;
+	for (size_t i = 0; i < list->count; i++) {
+		const struct mapping *mapping = &list->items[i];
+		const enum search_rank rank = rank_of(list, i, hints);
+		if (rank == RANK_NEVER || (hints->file && !is_asked_for(mapping, hints->file)))
+			continue;
+		if (hints->file || str_equal(str_after_last(str_from(mapping->path), '/'),
+		                             str_after_last(str_from(hints->file_copy), '/')))
+			return mapping;
+		if ((rank == RANK_PROGRAM && !best) ||
+		    (rank != RANK_OTHER && best && best->is_program && strstr(mapping->path, "libphp")))
+			best = mapping;
+	}
+	return best;
+}
+
+static bool has_enough(const struct symbol *symbols)
+{
+	return symbols[MODULE_REGISTRY].addr &&
+	       ((symbols[SAPI_GLOBALS].addr && symbols[EXECUTOR_GLOBALS].addr &&
+	         symbols[COMPILER_GLOBALS].addr) ||
+	        symbols[THREAD_LOOKUP].addr);
+}
+
 // Returns the path of a likely file that could not be opened, or NULL.
 static const char *search_files(struct space *space, const struct mapping_list *list,
-                                struct symbol *symbols, const struct interpreter_hints *hints)
+                                struct symbol *symbols, const struct interpreter_hints *hints,
+                                const struct mapping *copied)
 {
 	const char *unopened = NULL;
 	for (enum search_rank rank = RANK_PROGRAM; rank < RANK_NEVER; rank++) {
 		for (size_t i = 0; i < list->count; i++) {
-			if (rank_of(list, i, hints->library) != rank)
+			const struct mapping *mapping = &list->items[i];
+			if (rank_of(list, i, hints) != rank)
 				continue;
-			if (!symbols_find(space, &list->items[i], symbols, SYMBOL_COUNT,
-			                  hints->symbols) &&
-			    rank != RANK_OTHER)
-				unopened = list->items[i].path;
-			if (symbols[MODULE_REGISTRY].addr && symbols[SAPI_GLOBALS].addr &&
-			    symbols[EXECUTOR_GLOBALS].addr)
+			struct error ignored;
+			if (mapping == copied)
+				symbols_find_in(hints->file_copy, mapping, symbols, SYMBOL_COUNT,
+				                &ignored);
+			else if (!symbols_find(space, mapping, symbols, SYMBOL_COUNT,
+			                       hints->symbols) &&
+			         rank != RANK_OTHER)
+				unopened = mapping->path;
+			if (has_enough(symbols))
 				return NULL;
 		}
 	}
@@ -79,7 +130,8 @@ static bool explain_not_php(const struct mapping_list *list, const char *unopene
 {
 	if (unopened)
 		return error_set_code(err, ENOEXEC,
-		                      "cannot open %s to look for PHP in it. Run with sudo",
+		                      "cannot open %s to look for PHP in it. Run with sudo, or name a copy "
+		                      "with --php-path",
 		                      unopened);
 	const char *program = "it";
 	for (size_t i = 0; i < list->count; i++)
@@ -99,7 +151,6 @@ bool interpreter_locate(struct space *space, const struct interpreter_hints *hin
 
 	struct symbol symbols[SYMBOL_COUNT] = {
 		[EXECUTOR_GLOBALS] = {"executor_globals", hints->executor_globals},
-		[EXECUTOR_GLOBALS_ID] = {"executor_globals_id", 0},
 		[COMPILER_GLOBALS] = {"compiler_globals", 0},
 		[SAPI_GLOBALS] = {"sapi_globals", hints->sapi_globals},
 		[SAPI_MODULE] = {"sapi_module", 0},
@@ -107,14 +158,27 @@ bool interpreter_locate(struct space *space, const struct interpreter_hints *hin
 		[OUTPUT_GLOBALS] = {"output_globals", 0},
 		[MODULE_REGISTRY] = {"module_registry", 0},
 		[FRAMELESS_FUNCTIONS] = {"zend_flf_functions", 0},
+		[EXECUTOR_GLOBALS_ID] = {"executor_globals_id", 0},
+		[EXECUTOR_GLOBALS_OFFSET] = {"executor_globals_offset", 0},
+		[COMPILER_GLOBALS_ID] = {"compiler_globals_id", 0},
+		[SAPI_GLOBALS_ID] = {"sapi_globals_id", 0},
+		[BASIC_GLOBALS_ID] = {"basic_globals_id", 0},
+		[OUTPUT_GLOBALS_ID] = {"output_globals_id", 0},
+		[THREAD_LOOKUP] = {"ts_resource_ex", 0},
 	};
-	const char *unopened = search_files(space, &list, symbols, hints);
-	if (symbols[EXECUTOR_GLOBALS_ID].addr)
-		return error_set_code(
-			err, ENOTSUP,
-			"it runs a thread-safe (ZTS) build of PHP, which is not supported");
-	if (!symbols[EXECUTOR_GLOBALS].addr ||
-	    (!symbols[MODULE_REGISTRY].addr && !hints->layout && hints->executor_globals))
+	const bool is_named = hints->file || hints->file_copy;
+	const struct mapping *named = is_named ? find_named_file(&list, hints) : NULL;
+	if (hints->file && !named)
+		return error_set_code(err, ENOEXEC, "no file that it has loaded matches --php-regex '%s'",
+		                      pattern_source(hints->file));
+	const char *unopened =
+		search_files(space, &list, symbols, hints, hints->file_copy ? named : NULL);
+	const bool is_found = (symbols[EXECUTOR_GLOBALS].addr || symbols[EXECUTOR_GLOBALS_ID].addr) &&
+	                      (symbols[MODULE_REGISTRY].addr || hints->layout || !hints->executor_globals);
+	if (!is_found && named)
+		return error_set_code(err, ENOEXEC, "%s holds no PHP interpreter",
+		                      hints->file_copy ? hints->file_copy : named->path);
+	if (!is_found)
 		return explain_not_php(&list, unopened, err);
 
 	*php = (struct interpreter){
@@ -127,8 +191,16 @@ bool interpreter_locate(struct space *space, const struct interpreter_hints *hin
 		.output_globals = symbols[OUTPUT_GLOBALS].addr,
 		.module_registry = symbols[MODULE_REGISTRY].addr,
 		.frameless_functions = symbols[FRAMELESS_FUNCTIONS].addr,
+		.is_thread_safe = symbols[EXECUTOR_GLOBALS_ID].addr != 0,
+		.tsrm.executor_id = symbols[EXECUTOR_GLOBALS_ID].addr,
+		.tsrm.executor_offset = symbols[EXECUTOR_GLOBALS_OFFSET].addr,
+		.tsrm.compiler_id = symbols[COMPILER_GLOBALS_ID].addr,
+		.tsrm.sapi_id = symbols[SAPI_GLOBALS_ID].addr,
+		.tsrm.basic_id = symbols[BASIC_GLOBALS_ID].addr,
+		.tsrm.output_id = symbols[OUTPUT_GLOBALS_ID].addr,
+		.tsrm.code = symbols[THREAD_LOOKUP].addr,
 	};
-	return true;
+	return !php->is_thread_safe || threads_find_table(php, err);
 }
 
 // The extension "standard" is in every PHP, and its version is PHP's.

@@ -3,8 +3,25 @@
 
 #include <regex.h>
 
+#include "libcommon/base/pattern.h"
 #include "libcommon/space/symbols.h"
 #include "libcommon/zend/layout.h"
+
+// Of a thread-safe build: see threads.h. All zeros for any other.
+struct tsrm {
+	// Variables that hold the number of each block of globals.
+	remote_addr executor_id;
+	remote_addr compiler_id;
+	remote_addr sapi_id;
+	remote_addr basic_id;
+	remote_addr output_id;
+	remote_addr executor_offset; // from 7.4 on
+	remote_addr code;            // some of PHP's own, which tells its file from its host's
+	remote_addr file_start;
+	remote_addr table;
+	uint32_t table_size;
+	remote_addr record; // of the thread whose globals the interpreter has
+};
 
 struct interpreter {
 	struct space *space;
@@ -19,6 +36,8 @@ struct interpreter {
 	remote_addr output_globals;
 	remote_addr module_registry;
 	remote_addr frameless_functions;
+	bool is_thread_safe;
+	struct tsrm tsrm;
 };
 
 // What the user says, in place of what we would find. Checked against live data all the same.
@@ -26,18 +45,26 @@ struct interpreter_hints {
 	const struct layout *layout;  // or NULL
 	remote_addr executor_globals; // or 0
 	remote_addr sapi_globals;     // or 0
-	const regex_t
-		*library; // or NULL; a file whose path matches is tried before other libraries
+	const regex_t *library;       // or NULL; a file whose path matches is tried before others
+	struct pattern *file;         // or NULL; only a file whose path matches can be PHP
+	const char *file_copy;        // or NULL; has the symbols of the file that is PHP
 	struct symbol_cache *symbols; // or NULL; not the user's, but from earlier searches
 };
 
 // Finds the addresses, from the symbols of the mapped files. The error's code is ENOEXEC if no
-// file is PHP, and ENOTSUP if it is a thread-safe one.
+// file is PHP. A thread-safe one is left with its table of threads, and without globals: enter one
+// of the threads next.
 bool interpreter_locate(struct space *space, const struct interpreter_hints *hints,
                         struct interpreter *php, struct error *err);
 
+// An address in the file that holds PHP.
+static inline remote_addr interpreter_file_addr(const struct interpreter *php)
+{
+	return php->is_thread_safe ? php->tsrm.code : php->executor_globals;
+}
+
 // Then finds the version and its layout, and checks that against live data. The error's code is
 // EAGAIN for what a PHP that is still starting would show as well, and EPROTONOSUPPORT for a
-// version that has no layout.
+// version without a layout.
 bool interpreter_identify(struct interpreter *php, const struct interpreter_hints *hints,
                           struct error *err);

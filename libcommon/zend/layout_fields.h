@@ -55,7 +55,8 @@
 	FIELD(bg_shutdown_functions, offsetof(php_basic_globals, user_shutdown_function_names)) \
 	FIELD(bg_size, sizeof(php_basic_globals)) \
 	FIELD(output_globals_size, sizeof(zend_output_globals)) \
-	FIELD(module_globals, offsetof(zend_module_entry, globals_ptr)) \
+	/* Points to an extension's globals, or in a thread-safe build to their number. */ \
+	FIELD(module_globals, offsetof(zend_module_entry, globals_size) + sizeof(size_t)) \
 	FIELD(module_globals_size, offsetof(zend_module_entry, globals_size)) \
 	\
 	FIELD(ex_size, sizeof(zend_execute_data)) \

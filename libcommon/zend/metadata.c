@@ -1,6 +1,7 @@
 #include "libcommon/zend/metadata.h"
 
 #include "libcommon/space/image.h"
+#include "libcommon/zend/threads.h"
 #include "libcommon/zend/values.h"
 
 enum {
@@ -31,7 +32,7 @@ static void add_segments_around(const struct interpreter *php, const struct mapp
 void metadata_add_segments(const struct interpreter *php, const struct mapping_list *mappings,
                            bool writable, struct ranges *into)
 {
-	add_segments_around(php, mappings, php->executor_globals, writable, into);
+	add_segments_around(php, mappings, interpreter_file_addr(php), writable, into);
 
 	// An entry may have been copied to the heap, but its name stays in the extension's file.
 	struct table_cursor modules;
@@ -63,8 +64,20 @@ static void add_neighbourhood(struct ranges *into, remote_addr addr)
 		ranges_add(into, addr - NEIGHBOURHOOD, UINT64_C(2) * NEIGHBOURHOOD);
 }
 
+static void add_thread_globals(const struct interpreter *php, struct ranges *into)
+{
+	remote_addr blocks[THREAD_MAX_GLOBALS];
+	const size_t count =
+		thread_list_globals(php->space, php->tsrm.record, blocks, ARRAY_LENGTH(blocks));
+	add_neighbourhood(into, php->tsrm.record);
+	add_neighbourhood(into, space_read_pointer(php->space, php->tsrm.record));
+	for (size_t i = 0; i < count; i++)
+		add_neighbourhood(into, blocks[i]);
+}
+
 void metadata_add_built_ins(const struct interpreter *php, struct ranges *into)
 {
+	add_thread_globals(php, into);
 	const struct engine_tables tables = find_tables(php);
 	for (size_t i = 0; i < TABLE_COUNT; i++) {
 		struct table_cursor cursor;

@@ -18,6 +18,14 @@ class Project(harness.TestCase):
         generated = self.succeed([harness.ROOT / "contrib/layout/generate", harness.php_file(version, "include/php")])
         self.assertEqual(generated.stdout.decode(), table.read_text())
 
+    @harness.for_each_php
+    def test_the_layout_serves_a_thread_safe_build_too(self, version):
+        generate = [harness.ROOT / "contrib/layout/generate"]
+        plain, safe = (set(self.succeed(generate + kind + [harness.php_file(version, "include/php")]).stdout.splitlines())
+                       for kind in ([], ["--zts"]))
+        # That size only bounds a scan for pointers.
+        self.assertEqual([line for line in plain ^ safe if b".cg_size = " not in line], [])
+
     def test_every_long_option_is_in_the_manual(self):
         overview = (harness.ROOT / "man" / "pipespy.7").read_text()
         for command in commands():

@@ -1,4 +1,4 @@
-// PHP 7.3, not thread-safe, 64-bit. Made by contrib/layout/generate.
+// PHP 7.3, 64-bit. Made by contrib/layout/generate.
 {
 	.major = 7,
 	.minor = 3,

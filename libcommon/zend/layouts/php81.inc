@@ -1,4 +1,4 @@
-// PHP 8.1, not thread-safe, 64-bit. Made by contrib/layout/generate.
+// PHP 8.1, 64-bit. Made by contrib/layout/generate.
 {
 	.major = 8,
 	.minor = 1,

@@ -1,0 +1,36 @@
+#include "libcommon/sampler/attach_cli.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "libcommon/base/cli.h"
+
+static struct pattern *compile(const char *source)
+{
+	static struct pattern *pattern; // lasts as long as the program
+	struct error err = {0};
+	pattern_free(pattern);
+	pattern = pattern_compile(source, &err);
+	if (!pattern)
+		cli_usage_error("--php-regex: %s", err.message);
+	return pattern;
+}
+
+bool attach_parse_option(int option, const char *value, struct attach_options *options)
+{
+	switch (option) {
+	case ATTACH_OPTION_THREAD:
+		options->thread = (pid_t)cli_integer("--thread", value, 1, INT32_MAX);
+		return true;
+	case ATTACH_OPTION_PHP_REGEX:
+		options->hints.file = compile(value);
+		return true;
+	case ATTACH_OPTION_PHP_PATH:
+		if (access(value, R_OK) != 0)
+			cli_usage_error("--php-path: %s: %s", value, strerror(errno));
+		options->hints.file_copy = value;
+		return true;
+	default:
+		return option == ATTACH_OPTION_IGNORED;
+	}
+}

@@ -1,0 +1,31 @@
+// The options with which every command that takes a pid finds PHP in it.
+#pragma once
+
+#include <getopt.h>
+
+#include "libcommon/sampler/target.h"
+
+enum {
+	ATTACH_OPTION_THREAD = 0x1000,
+	ATTACH_OPTION_PHP_REGEX,
+	ATTACH_OPTION_PHP_PATH,
+	ATTACH_OPTION_IGNORED,
+};
+
+// clang-format off
+#define ATTACH_LONG_OPTIONS \
+	{"thread", required_argument, NULL, ATTACH_OPTION_THREAD}, \
+	{"php-regex", required_argument, NULL, ATTACH_OPTION_PHP_REGEX}, \
+	{"php-path", required_argument, NULL, ATTACH_OPTION_PHP_PATH}, \
+	{"libpthread-regex", required_argument, NULL, ATTACH_OPTION_IGNORED}
+// clang-format on
+
+#define ATTACH_HELP                                                          \
+	"Finding PHP (rarely needed):\n"                                     \
+	"      --thread=TID           one thread of a thread-safe PHP\n"     \
+	"      --php-regex=RE         the path of the file that holds PHP\n" \
+	"      --php-path=FILE        a copy of that file, for its symbols\n" \
+	"      --libpthread-regex=RE  ignored\n"
+
+// Returns false if the option is not one of these. Exits on bad usage.
+bool attach_parse_option(int option, const char *value, struct attach_options *options);
