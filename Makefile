@@ -81,6 +81,11 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(LIBRARY)
 	@mkdir -p $(@D)
 	$(LINK)
 
+# Hosts of PHP are targets, not under test: a sanitizer's shadow memory would only bloat their dumps.
+$(BUILD)/tests/helpers/%-host: tests/helpers/%-host.c Makefile
+	@mkdir -p $(@D)
+	$(CC) $(filter-out -fsanitize=%,$(COMPILE_FLAGS)) $(LDFLAGS) -rdynamic -o $@ $< -ldl
+
 test-programs: all $(TEST_PROGRAMS)
 
 test: test-programs ## run the tests; ONLY=WORD picks some by name

@@ -138,15 +138,16 @@ static void add_opcodes(struct buffer *out, const struct stack *stack)
 	buffer_add_char(out, '\n');
 }
 
-static void add_frames_and_annotations(struct text_writer *writer, const struct sample *sample,
-                                       struct buffer *out)
+// With the annotations that go above them. Returns how many those are.
+static size_t add_frames(struct text_writer *writer, const struct sample *sample,
+                         struct buffer *out)
 {
 	const struct stack *stack = sample->stack;
 	const struct annotation *notes = sample->annotations;
 	const size_t note_count = sample->annotation_count;
 	size_t note = 0;
 	uint64_t depth = 0;
-	bool has_opcodes = false;
+	writer->has_opcodes = false;
 	for (uint32_t i = 0; i < stack->depth; i++) {
 		for (; note < note_count && notes[note].above_frame == i + 1; note++)
 			add_comment(out, notes[note].key, notes[note].value);
@@ -154,31 +155,33 @@ static void add_frames_and_annotations(struct text_writer *writer, const struct 
 		buffer_add_uint(out, depth);
 		buffer_add_str(out, line->text);
 		depth += line->span;
-		has_opcodes |= line->has_opcode;
+		writer->has_opcodes |= line->has_opcode;
 	}
 	if (stack->depth == 0)
 		buffer_add_str(out, STR("0 <unknown> <unknown>:-1\n"));
-	for (; note < note_count; note++)
-		add_comment(out, notes[note].key, notes[note].value);
-	if (has_opcodes)
-		add_opcodes(out, stack);
+	return note;
 }
 
 static void add_stack(struct text_writer *writer, const struct sample *sample, struct buffer *out)
 {
 	const struct str frames = {(const char *)sample->stack->frames,
 	                           sample->stack->depth * sizeof(*sample->stack->frames)};
-	const bool is_repeat = sample->annotation_count == 0 &&
-	                       str_equal(frames, buffer_str(&writer->last_frames));
-	if (is_repeat) {
+	const struct annotation *notes = sample->annotations;
+	size_t note = 0;
+	if ((sample->annotation_count == 0 || notes[0].above_frame == 0) &&
+	    str_equal(frames, buffer_str(&writer->last_frames))) {
 		if (writer->last_text.len == 0)
-			add_frames_and_annotations(writer, sample, &writer->last_text);
+			add_frames(writer, sample, &writer->last_text);
 		buffer_add_str(out, buffer_str(&writer->last_text));
-		return;
+	} else {
+		writer->last_frames.len = writer->last_text.len = 0;
+		buffer_add_str(&writer->last_frames, frames);
+		note = add_frames(writer, sample, out);
 	}
-	writer->last_frames.len = writer->last_text.len = 0;
-	buffer_add_str(&writer->last_frames, frames);
-	add_frames_and_annotations(writer, sample, out);
+	for (; note < sample->annotation_count; note++)
+		add_comment(out, notes[note].key, notes[note].value);
+	if (writer->has_opcodes)
+		add_opcodes(out, sample->stack);
 }
 
 void text_writer_add_body(struct text_writer *writer, const struct sample *sample,

@@ -22,6 +22,7 @@ struct text_writer {
 	struct buffer scratch;
 	// A process that waits gives the same stack many times over.
 	struct buffer last_frames;
+	bool has_opcodes;
 	struct buffer last_text; // empty until that stack has come twice
 };
 

@@ -109,8 +109,9 @@ static struct capture *capture_core(const struct options *opts, struct rdump_fac
 	if (!core)
 		return NULL;
 	struct interpreter php;
-	struct capture *capture =
-		find_php(core, &opts->attach, &php, err) ? capture_take(&php, NULL, &opts->capture, err) : NULL;
+	struct capture *capture = find_php(core, &opts->attach, &php, err)
+	                                  ? capture_take(&php, NULL, &opts->capture, err)
+	                                  : NULL;
 	if (!capture) {
 		error_prefix(err, "%s", core->name);
 		return NULL;

@@ -1,6 +1,7 @@
 #include "cmd/php-stackwalk/help.h"
 
 #include "cmd/php-stackwalk/extras_options.h"
+#include "libcommon/sampler/attach_cli.h"
 
 const char help_text[] =
 	"Usage: php-stackwalk [OPTION...] -p PID\n"
@@ -9,10 +10,12 @@ const char help_text[] =
 	"Sample the call stack of a PHP process, and print it as phpspy text.\n"
 	"\n"
 	"What to sample:\n"
-	"  -p, --pid=PID              this process\n"
+	"  -p, --pid=PID              this process, or this thread\n"
 	"  -P, --pgrep=ARGS           every process that pgrep ARGS would list, as they\n"
 	"                             come and go\n"
 	"      --target-regex=RE      every process whose command line matches\n"
+	"      --target-thread-regex=RE\n"
+	"                             only threads whose name matches\n"
 	"      --follow               their descendants too\n"
 	"  -T, --threads=N            at most N processes at a time (all)\n"
 	"  -O, --child-stdout=FILE    where COMMAND's output goes (our standard error)\n"
@@ -44,7 +47,7 @@ const char help_text[] =
 	"  -c, --continue-on-error    cut them instead\n"
 	"\n" EXTRAS_HELP "  -d, --verbose-fields=pt    the pid (p) and the time (t)\n"
 	"      --opcodes              the instruction that each frame is running\n"
-	"\n"
+	"\n" ATTACH_HELP "\n"
 	"      --phpspy               use phpspy's defaults, messages and exit statuses\n"
 	"  -j, --event-handler=NAME   fout for text (the default), or callgrind\n"
 	"  -J, --event-handler-opts=S ignored: samples are always written whole\n"

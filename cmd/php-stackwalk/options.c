@@ -11,6 +11,7 @@
 #include "cmd/php-stackwalk/wrapper_lines.h"
 #include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
+#include "libcommon/sampler/attach_cli.h"
 
 #define DEFAULT_RATE_HZ 99
 // A period is stored in whole microseconds, in 32 bits.
@@ -21,6 +22,7 @@
 enum {
 	OPTION_ENGINE = 256,
 	OPTION_TARGET_REGEX,
+	OPTION_THREAD_REGEX,
 	OPTION_FOLLOW,
 	OPTION_CLOCK,
 	OPTION_PHPSPY,
@@ -40,6 +42,7 @@ static const struct option long_options[] = {
 	{"pid", required_argument, NULL, 'p'},
 	{"pgrep", required_argument, NULL, 'P'},
 	{"target-regex", required_argument, NULL, OPTION_TARGET_REGEX},
+	{"target-thread-regex", required_argument, NULL, OPTION_THREAD_REGEX},
 	{"follow", no_argument, NULL, OPTION_FOLLOW},
 	{"threads", required_argument, NULL, 'T'},
 	{"clock", required_argument, NULL, OPTION_CLOCK},
@@ -74,6 +77,7 @@ static const struct option long_options[] = {
 	{"help", no_argument, NULL, 'h'},
 	{"version", no_argument, NULL, 'v'},
 	EXTRAS_LONG_OPTIONS,
+	ATTACH_LONG_OPTIONS,
 	{0},
 };
 
@@ -250,7 +254,8 @@ static void parse_sampler_option(int option, struct sampler_options *sampler)
 		sampler->attach.hints.sapi_globals = parse_address("-a", optarg);
 		break;
 	default:
-		parse_extras_option(option, sampler);
+		if (!attach_parse_option(option, optarg, &sampler->attach))
+			parse_extras_option(option, sampler);
 		break;
 	}
 }
@@ -323,6 +328,15 @@ _Noreturn static void print_version(const struct dialect *dialect)
 	exit(puts(dialect->version_line) >= 0 && fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
+static void replace_thread_names(struct options *opts, const char *text)
+{
+	struct error err = {0};
+	pattern_free(opts->thread_names);
+	opts->thread_names = pattern_compile(text, &err);
+	if (!opts->thread_names)
+		cli_usage_error("--target-thread-regex: %s", err.message);
+}
+
 static void parse_option(const struct given_option *given, struct options *opts)
 {
 	optarg = given->value;
@@ -333,6 +347,9 @@ static void parse_option(const struct given_option *given, struct options *opts)
 		break;
 	case 'p':
 		opts->pid = (pid_t)parse_integer("-p", optarg, 1, INT32_MAX);
+		break;
+	case OPTION_THREAD_REGEX:
+		replace_thread_names(opts, optarg);
 		break;
 	case OPTION_FOLLOW:
 		opts->follows_descendants = true;
@@ -382,6 +399,7 @@ static struct options defaults_of(const struct dialect *dialect)
 		.sampler.period_ns = NS_PER_SECOND / DEFAULT_RATE_HZ,
 		.sampler.idle_ticks_count = dialect->idle_ticks_count,
 		.sampler.style = {.max_depth = UINT32_MAX, .naming = dialect->naming},
+		.sampler.attach.any_thread_will_do = true,
 		.sieve.states_period = dialect->states_period,
 	};
 }
@@ -394,6 +412,8 @@ static void choose_target(const struct command_line *line, struct options *opts)
 		cli_usage_error(
 			"name a process with -p PID, a pool with -P, or a command after --");
 	}
+	if (opts->sampler.attach.thread && !opts->pid)
+		cli_usage_error("--thread goes with -p");
 	opts->launch.argv = line->operands;
 	if (!opts->pid && pool)
 		opts->selector = make_selector(pool->code, pool->value);
@@ -444,6 +464,7 @@ void options_free(struct options *opts)
 {
 	if (opts->selector)
 		selector_free(opts->selector);
+	pattern_free(opts->thread_names);
 	free_pattern(opts->sieve.filter);
 	free_pattern(opts->sampler.attach.hints.library);
 }

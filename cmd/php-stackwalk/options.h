@@ -13,7 +13,8 @@ struct options {
 	pid_t pid;
 	struct selector *selector;
 	bool follows_descendants;
-	size_t max_processes; // 0 for no limit
+	struct pattern *thread_names; // or NULL
+	size_t max_processes;         // 0 for no limit
 	struct launch_options launch;
 	const char *output_path;
 	struct sampler_options sampler;

@@ -5,6 +5,7 @@
 #include "cmd/php-stackwalk/wrapper_lines.h"
 #include "formats/callgrind.h"
 #include "libcommon/base/cli.h"
+#include "libcommon/base/clock.h"
 #include "libcommon/sampler/pool.h"
 #include "libcommon/sampler/sampler.h"
 
@@ -99,8 +100,20 @@ static bool take_samples(const struct options *opts, pid_t root, struct target *
 	struct sampler_options sampler = opts->sampler;
 	sampler.warn = warn;
 	sampler.warn_of_refusal = warn_of_refusal;
-	if (*target && !sampler.by_cpu_time)
-		return sampler_run(target, &sampler, &sink, &to->result->counts, err);
+	struct sampler_counts *counts = &to->result->counts;
+	if (*target && !sampler.by_cpu_time && !target_has_company(*target) &&
+	    !((*target)->stands_for_all && opts->thread_names)) {
+		const int64_t began_ns = monotonic_ns();
+		if (!sampler_run(target, &sampler, &sink, counts, err))
+			return false;
+		if (!counts->needs_pool)
+			return true;
+		if (sampler.duration_ns)
+			sampler.duration_ns =
+				MAX(sampler.duration_ns - (monotonic_ns() - began_ns), 1);
+		counts->processes = 0;
+	}
+	counts->has_threads = *target && (*target)->php.is_thread_safe;
 
 	AUTO(scout_free)
 	struct scout *scout = scout_new(&(struct scout_options){
@@ -109,9 +122,10 @@ static bool take_samples(const struct options *opts, pid_t root, struct target *
 		.is_root_our_child = root && !opts->pid,
 		.follows_descendants = opts->follows_descendants,
 		.max_members = opts->max_processes,
+		.thread_names = opts->thread_names,
 		.attach = sampler.attach,
 	});
-	return pool_run(scout, &sampler, &sink, &to->result->counts, err);
+	return pool_run(scout, &sampler, &sink, counts, err);
 }
 
 static bool show_samples(const struct options *opts, pid_t root, struct target **target,

@@ -53,6 +53,8 @@ static void explain_empty_pool(const struct options *opts, const struct sampler_
 {
 	if (counts->refusals > 0)
 		cli_warn("no process could be read");
+	else if (opts->thread_names)
+		cli_warn("no thread matched --target-thread-regex. php-eg-addr lists a process's");
 	else if (opts->selector)
 		cli_warn("no PHP process matched. `pgrep -a php` lists PHP processes");
 	else
@@ -69,11 +71,14 @@ static void print_closing_line(const struct options *opts, pid_t pid,
 	const uint64_t wanted = ticks_wanted(counts);
 
 	AUTO(buffer_free) struct buffer line = {0};
-	if (options_name_many(opts))
+	if (!options_name_many(opts))
+		buffer_printf(&line, "pid %d", pid);
+	if (counts->has_threads && counts->processes > 1)
+		buffer_printf(&line, "%s%" PRIu64 " threads", line.len ? ", " : "",
+		              counts->processes);
+	else if (options_name_many(opts))
 		buffer_printf(&line, "%" PRIu64 " process%s", counts->processes,
 		              counts->processes == 1 ? "" : "es");
-	else
-		buffer_printf(&line, "pid %d", pid);
 	if (counts->refusals > 0)
 		buffer_printf(&line, " (and %" PRIu64 " that could not be read)", counts->refusals);
 	buffer_printf(&line,

@@ -142,8 +142,8 @@ static void print_field(const char *name, uint32_t value)
 
 int main(void)
 {
-	printf("// PHP %d.%d, 64-bit. Made by contrib/layout/generate.\n{\n",
-	       PHP_MAJOR_VERSION, PHP_MINOR_VERSION);
+	printf("// PHP %d.%d, 64-bit. Made by contrib/layout/generate.\n{\n", PHP_MAJOR_VERSION,
+	       PHP_MINOR_VERSION);
 #define PRINT_FIELD(name, expression) print_field(#name, (uint32_t)(expression));
 	LAYOUT_FIELDS(PRINT_FIELD)
 	printf("\t.opcode_names = {\n");

@@ -31,8 +31,8 @@ struct process_status {
 	char state;
 	uid_t uid; // effective
 	pid_t tracer;
-	pid_t leader;    // the id of the process that a thread is of
-	pid_t inner_tid; // its id in its own pid namespace; 0 before Linux 4.1
+	pid_t leader;          // the id of the process that a thread is of
+	pid_t inner_tid;       // its id in its own pid namespace; 0 before Linux 4.1
 	uint64_t switches;     // times it has left a CPU, for any reason
 	uint64_t capabilities; // effective
 	bool is_filtered;      // by seccomp

@@ -20,10 +20,10 @@ enum {
 	{"libpthread-regex", required_argument, NULL, ATTACH_OPTION_IGNORED}
 // clang-format on
 
-#define ATTACH_HELP                                                          \
-	"Finding PHP (rarely needed):\n"                                     \
-	"      --thread=TID           one thread of a thread-safe PHP\n"     \
-	"      --php-regex=RE         the path of the file that holds PHP\n" \
+#define ATTACH_HELP                                                           \
+	"Finding PHP (rarely needed):\n"                                      \
+	"      --thread=TID           one thread of a thread-safe PHP\n"      \
+	"      --php-regex=RE         the path of the file that holds PHP\n"  \
 	"      --php-path=FILE        a copy of that file, for its symbols\n" \
 	"      --libpthread-regex=RE  ignored\n"
 

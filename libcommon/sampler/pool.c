@@ -44,14 +44,15 @@ static void on_join(void *context, struct target *target)
 	struct pool *pool = context;
 	add_member(&pool->members, member_new(&pool->rules, target));
 	pool->run.counts->processes++;
+	pool->run.counts->has_threads |= target->php.is_thread_safe;
 }
 
-static void on_leave(void *context, pid_t pid)
+static void on_leave(void *context, pid_t tid)
 {
 	struct member_list *members = &((struct pool *)context)->members;
 	size_t count = 0;
 	for (size_t i = 0; i < members->count; i++) {
-		if (members->items[i]->target->process->pid == pid)
+		if (members->items[i]->target->process->pid == tid)
 			member_free(members->items[i]);
 		else
 			members->items[count++] = members->items[i];
@@ -159,7 +160,7 @@ static void record_members(struct pool *pool, int64_t woke_ns)
 			// It is counted as refused instead.
 			if (result == CAPTURE_FAILED && !member->was_sampled)
 				pool->run.counts->processes--;
-			scout_release(pool->scout, member->target->process->pid, member->failure);
+			scout_release(pool->scout, member->target, member->failure);
 			member_free(member);
 		}
 	}

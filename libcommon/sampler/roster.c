@@ -16,7 +16,7 @@ struct roster {
 	struct php_threads listed;
 	struct php_threads listed_before;
 	struct live_threads members;
-	int64_t match_ns;  // when to match them with the kernel's threads, at the latest
+	int64_t match_ns;   // when to match them with the kernel's threads, at the latest
 	int64_t changed_ns; // when the table last changed
 	int64_t read_ns;    // when it could last be read
 };
@@ -102,7 +102,8 @@ static bool has_changed(struct roster *roster)
 {
 	const struct php_threads *a = &roster->listed;
 	const struct php_threads *b = &roster->listed_before;
-	return a->count != b->count || memcmp(a->items, b->items, a->count * sizeof(*a->items)) != 0;
+	return a->count != b->count ||
+	       memcmp(a->items, b->items, a->count * sizeof(*a->items)) != 0;
 }
 
 int64_t roster_update(struct roster *roster, const struct roster_listener *listener, int64_t now_ns)
@@ -130,10 +131,10 @@ int64_t roster_update(struct roster *roster, const struct roster_listener *liste
 	}
 	// A new thread is in the table before its globals are made. A dead one may stay for ever.
 	if (is_listed)
-		roster->match_ns = now_ns + (match(roster, listener)
-		                                     ? MATCH_INTERVAL_NS
-		                                     : MIN((now_ns - roster->changed_ns) / 2,
-		                                           MATCH_INTERVAL_NS));
+		roster->match_ns =
+			now_ns + (match(roster, listener) ? MATCH_INTERVAL_NS
+		                                          : MIN((now_ns - roster->changed_ns) / 2,
+		                                                MATCH_INTERVAL_NS));
 	return next_ns;
 }
 

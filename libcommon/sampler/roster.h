@@ -19,7 +19,8 @@ void roster_free(struct roster *roster);
 
 // Reads nothing from /proc while PHP's table of threads stays the same. Returns when to call it
 // again; or 0, after all have left, if the process has ended or run another program.
-int64_t roster_update(struct roster *roster, const struct roster_listener *listener, int64_t now_ns);
+int64_t roster_update(struct roster *roster, const struct roster_listener *listener,
+                      int64_t now_ns);
 
 // The thread's owner has given it up. It joins again if it turns out to be there.
 void roster_forget(struct roster *roster, pid_t tid);

@@ -18,6 +18,8 @@ bool run_begin(struct run *run, struct error *err)
 	scheduling_make_prompt();
 
 	const int64_t now = monotonic_ns();
+	// One sink may serve two runs, and must not take the frames of one for the other's.
+	run->frames.generation = (uint64_t)now;
 	run->end_ns = run->options->duration_ns ? now + run->options->duration_ns : INT64_MAX;
 	ticker_start(&run->ticker, run->options->period_ns, now);
 	return true;
@@ -36,10 +38,25 @@ bool run_is_over(const struct run *run)
 	return (cancel && *cancel) || courier_has_failed(run->courier) || run_has_enough(run);
 }
 
+static const struct annotation_list *with_thread(struct run *run, const struct target *target,
+                                                 const struct annotation_list *notes)
+{
+	run->notes.count = run->tid_text.len = 0;
+	for (size_t i = 0; notes && i < notes->count; i++)
+		annotation_list_add(&run->notes, notes->items[i]);
+	buffer_add_int(&run->tid_text, target->process->pid);
+	annotation_list_add(&run->notes, (struct annotation){.key = STR("tid"),
+	                                                     .value = buffer_str(&run->tid_text)});
+	return &run->notes;
+}
+
 static void send_sample(struct run *run, const struct target *target, const struct capture *capture,
                         int busy_cpu)
 {
 	const struct sampler_options *options = run->options;
+	const struct annotation_list *notes = target->php.is_thread_safe
+	                                              ? with_thread(run, target, capture->notes)
+	                                              : capture->notes;
 	const struct sample sample = {
 		.stack = capture->stack,
 		.generation = run->frames.generation,
@@ -47,11 +64,11 @@ static void send_sample(struct run *run, const struct target *target, const stru
 		.period_us = (uint32_t)((options->period_ns + NS_PER_US / 2) / NS_PER_US),
 		.clock = options->by_cpu_time ? STR("cpu") : STR(""),
 		.has_pid = options->with_pid,
-		.pid = (uint64_t)target->process->pid,
+		.pid = (uint64_t)target->pid,
 		.has_time = options->with_time,
 		.time_us = options->with_time ? clock_ns(CLOCK_REALTIME) / NS_PER_US : 0,
-		.annotations = capture->notes ? capture->notes->items : NULL,
-		.annotation_count = capture->notes ? capture->notes->count : 0,
+		.annotations = notes ? notes->items : NULL,
+		.annotation_count = notes ? notes->count : 0,
 	};
 	if (sample.stack->depth > 0)
 		courier_send(run->courier, &sample, busy_cpu);
@@ -97,5 +114,7 @@ bool run_end(struct run *run, struct error *err)
 	scheduling_relax(&run->allowed_cpus);
 	const bool delivered = courier_finish(run->courier, err);
 	frame_table_free(&run->frames);
+	annotation_list_free(&run->notes);
+	buffer_free(&run->tid_text);
 	return delivered;
 }

@@ -34,8 +34,10 @@ struct sampler_counts {
 	uint64_t barred;
 	uint64_t late;
 
-	uint64_t processes; // that were attached to
+	uint64_t processes; // or threads, that were attached to
 	uint64_t refusals;  // processes of a pool that could not be
+	bool has_threads;   // some were of a thread-safe PHP
+	bool needs_pool;    // sampler_run() has stopped, since the process has other threads now
 	bool has_ended;     // the run is over because its targets are
 };
 
@@ -48,6 +50,8 @@ struct run {
 	struct ticker ticker;
 	int64_t end_ns;
 	uint64_t counted_idle;
+	struct annotation_list notes;
+	struct buffer tid_text;
 	cpu_set_t allowed_cpus;
 };
 

@@ -36,6 +36,7 @@ static bool check_target(struct sampler *sampler, int64_t now)
 	                                    (now - sampler->checked_ns) * TICKER_SHARED_PERCENT;
 	sampler->queued_ns = queued_ns;
 	sampler->checked_ns = now;
+	sampler->run.counts->needs_pool = target_has_company(sampler->engine.target);
 	return now - sampler->engine.guarded_ns < CHECK_INTERVAL_NS || process_is_alive(process);
 }
 
@@ -44,7 +45,7 @@ static int64_t wait_for_tick(struct sampler *sampler, int64_t now)
 {
 	struct run *run = &sampler->run;
 	const int64_t due = run->ticker.due_ns;
-	while (!run_is_over(run)) {
+	while (!run_is_over(run) && !run->counts->needs_pool) {
 		if (now - sampler->checked_ns >= CHECK_INTERVAL_NS && !check_target(sampler, now)) {
 			run->counts->has_ended = true;
 			break;
@@ -73,8 +74,9 @@ static enum step attach_again(struct sampler *sampler, struct error *err)
 	const struct sampler_options *options = sampler->run.options;
 	struct attach_options attach = options->attach;
 	attach.patience = ATTACH_WAIT_A_SECOND;
+	attach.thread = 0;
 	attach.hints.executor_globals = attach.hints.sapi_globals = 0;
-	struct target *target = target_attach(sampler->engine.target->process->pid, &attach, err);
+	struct target *target = target_attach(sampler->engine.target->pid, &attach, err);
 	if (!target) {
 		if (err->code == ENOEXEC)
 			options->warn("the target has become a program that is not PHP");
@@ -113,7 +115,14 @@ static enum step serve_tick(struct sampler *sampler, int64_t woke_ns, int64_t *r
 		result = CAPTURE_REPLACED;
 	*read_ns = monotonic_ns() - woke_ns;
 
-	if (result == CAPTURE_ENDED)
+	// The thread that starts PHP in a server is idle, and may end.
+	if (result != CAPTURE_TAKEN && target_has_company(target)) {
+		counts->needs_pool = true;
+		return STEP_GO_ON;
+	}
+	// A thread that is done with PHP has run no other program.
+	const bool is_one_thread = target->php.is_thread_safe && !target->stands_for_all;
+	if (result == CAPTURE_ENDED || (result == CAPTURE_REPLACED && is_one_thread))
 		return STEP_ENDED;
 	if (result == CAPTURE_REPLACED) {
 		counts->idle++;

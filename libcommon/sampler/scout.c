@@ -39,6 +39,7 @@ struct prospect {
 	int64_t since_ns; // when it, or its program, was first seen
 	int64_t look_ns;
 	int64_t attach_ns;
+	struct roster *roster; // of a member that is thread-safe
 };
 
 struct scout {
@@ -77,6 +78,9 @@ struct scout *scout_new(const struct scout_options *options)
 
 void scout_free(struct scout *scout)
 {
+	for (size_t i = 0; i < scout->count; i++)
+		if (scout->prospects[i].roster)
+			roster_free(scout->prospects[i].roster);
 	attach_memory_free(&scout->memory);
 	pid_watch_close(&scout->watch);
 	free(scout->prospects);
@@ -144,6 +148,39 @@ static void refuse(struct scout *scout, struct prospect *prospect, const struct 
 	scout->listener.refusal(scout->listener.context, is_new ? cause : NULL);
 }
 
+static void let_go(struct scout *scout, struct prospect *prospect)
+{
+	scout->member_count--;
+	prospect->standing = STANDING_CHOSEN;
+	prospect->look_ns = 0;
+}
+
+static void look_at_threads(struct scout *scout, struct prospect *prospect)
+{
+	const struct scout_listener *to = &scout->listener;
+	prospect->look_ns = roster_update(
+		prospect->roster, &(struct roster_listener){to->join, to->leave, to->context},
+		scout->now_ns);
+	if (prospect->look_ns)
+		return;
+	roster_free(prospect->roster);
+	prospect->roster = NULL;
+	prospect->since_ns = prospect->attach_ns = scout->now_ns;
+	let_go(scout, prospect);
+}
+
+static void admit(struct scout *scout, struct prospect *prospect, struct target *target)
+{
+	prospect->standing = STANDING_MEMBER;
+	scout->member_count++;
+	if (!target->stands_for_all) {
+		scout->listener.join(scout->listener.context, target);
+		return;
+	}
+	prospect->roster = roster_new(target, scout->options.thread_names);
+	look_at_threads(scout, prospect);
+}
+
 static void try_attach(struct scout *scout, struct prospect *prospect)
 {
 	const int64_t now = scout->now_ns;
@@ -161,9 +198,7 @@ static void try_attach(struct scout *scout, struct prospect *prospect)
 	struct target *target = target_attach(prospect->pid, &scout->options.attach, &err);
 	const int64_t age = now - prospect->since_ns;
 	if (target) {
-		prospect->standing = STANDING_MEMBER;
-		scout->member_count++;
-		scout->listener.join(scout->listener.context, target);
+		admit(scout, prospect, target);
 		return;
 	}
 	prospect->attach_ns = now + MIN(age / 4, MAX_RETRY_NS);
@@ -203,6 +238,10 @@ static void reap(const struct scout *scout, pid_t pid)
 
 static void look(struct scout *scout, struct prospect *prospect)
 {
+	if (prospect->roster) {
+		look_at_threads(scout, prospect);
+		return;
+	}
 	if (prospect->standing == STANDING_MEMBER) {
 		look_at_member(scout, prospect);
 		return;
@@ -219,7 +258,8 @@ static void look(struct scout *scout, struct prospect *prospect)
 	if (is_alive && scout->options.follows_descendants && !prospect->is_kin)
 		prospect->is_kin = has_chosen_ancestor(scout, stat);
 
-	if (is_alive && (is_match || prospect->is_kin) && process_is_leader(prospect->pid)) {
+	if (is_alive && (is_match || prospect->is_kin) &&
+	    (prospect->pid == scout->options.root || process_is_leader(prospect->pid))) {
 		prospect->standing = STANDING_CHOSEN;
 		prospect->started_ns = stat.started_ns;
 		prospect->look_ns = scout->now_ns + MIN(age / 16, MAX_WAIT_NS);
@@ -306,12 +346,15 @@ void scout_sweep(struct scout *scout, int64_t now_ns)
 		pid_watch_sweep(&scout->watch, slice_ns, meet_old, scout);
 }
 
-void scout_release(struct scout *scout, pid_t pid, const struct error *failure)
+void scout_release(struct scout *scout, const struct target *target, const struct error *failure)
 {
-	struct prospect *prospect = find(scout, pid);
-	scout->member_count--;
-	prospect->standing = STANDING_CHOSEN;
-	prospect->look_ns = 0;
+	const pid_t pid = target->process->pid;
+	struct prospect *prospect = find(scout, pid == scout->options.root ? pid : target->pid);
+	// A thread that failed stays on the roster, so that it does not join again.
+	if (!prospect->roster)
+		let_go(scout, prospect);
+	else if (!failure)
+		roster_forget(prospect->roster, pid);
 	if (!failure) {
 		prospect->since_ns = prospect->attach_ns = scout->now_ns;
 		return;

@@ -45,7 +45,7 @@ static bool choose_thread(struct target *target, const struct attach_options *op
 
 static bool follow_thread(struct target *target, pid_t tid, struct error *err)
 {
-	if (tid == target->process->pid || target->stands_for_all)
+	if (tid == target->process->pid)
 		return true;
 	struct process *thread = process_open(tid, err);
 	if (!thread)
@@ -184,10 +184,18 @@ struct target *target_of_thread(const struct target *sibling, pid_t tid, remote_
 		.grown_ns = sibling->grown_ns,
 	};
 	target->php.space = target->space;
-	if (target->process && threads_enter(&target->php, record) && self_check_globals(&target->php))
+	if (target->process && threads_enter(&target->php, record) &&
+	    self_check_globals(&target->php))
 		return target;
 	target_free(target);
 	return NULL;
+}
+
+bool target_has_company(const struct target *target)
+{
+	AUTO(php_threads_free) struct php_threads threads = {0};
+	return target->stands_for_all && threads_list(&target->php, &threads) &&
+	       (threads.count > 1 || threads.items[0].record != target->php.tsrm.record);
 }
 
 void target_free(struct target *target)

@@ -39,8 +39,8 @@ struct attach_options {
 	// A new process may not be PHP yet, or PHP may still be starting.
 	enum attach_patience patience;
 	struct attach_memory *memory;        // may be NULL
-	pid_t thread;  // or 0
-	bool any_thread_will_do; // if none is named; otherwise there must be just one
+	pid_t thread;                        // or 0
+	bool any_thread_will_do;             // if none is named; otherwise there must be just one
 	bool address_only;                   // a version that we do not know will do
 	const volatile sig_atomic_t *cancel; // ends the wait when not 0; may be NULL
 };
@@ -53,6 +53,9 @@ struct target *target_attach(pid_t pid, const struct attach_options *options, st
 
 // Another thread of a thread-safe PHP. NULL if it has ended, or is not ready.
 struct target *target_of_thread(const struct target *sibling, pid_t tid, remote_addr record);
+
+// Whether it stands for all the threads, and PHP has others than its own.
+bool target_has_company(const struct target *target);
 
 void target_free(struct target *target);
 DEFINE_AUTO_POINTER(struct target, target_free)

@@ -32,7 +32,8 @@ void live_threads_match(struct live_threads *live, const struct interpreter *php
 		const struct php_thread *thread = &threads->items[i];
 		const int32_t id = thread_read_id(php->space, thread, is_task, pid ? &tasks : NULL);
 		const struct task_name nameless = {id, id, "?"};
-		const struct task_name *task = pid || !id ? task_list_find_inner(&tasks, id) : &nameless;
+		const struct task_name *task =
+			pid || !id ? task_list_find_inner(&tasks, id) : &nameless;
 		struct interpreter own = *php;
 		if (task && threads_enter(&own, thread->record))
 			live->items[live->count++] =
@@ -61,20 +62,23 @@ static bool append_list(const struct live_threads *live, struct error *err)
 		error_append(err, "%s%d (%.16s)", i > 0 ? ", " : "", live->items[i].task.tid,
 		             live->items[i].task.name);
 	if (live->count > MAX_LISTED)
-		error_append(err, " and %zu more, which php-eg-addr lists", live->count - MAX_LISTED);
+		error_append(err, " and %zu more, which php-eg-addr lists",
+		             live->count - MAX_LISTED);
 	return false;
 }
 
-bool thread_choose(struct interpreter *php, pid_t pid, struct thread_wish wish,
-                   pid_t *tid, struct error *err)
+bool thread_choose(struct interpreter *php, pid_t pid, struct thread_wish wish, pid_t *tid,
+                   struct error *err)
 {
 	AUTO(live_threads_free) struct live_threads live = {0};
 	live_threads_read(&live, php, pid);
 	if (live.count == 0)
-		return error_set_code(err, EAGAIN, "it has a thread-safe PHP, but no thread runs it");
+		return error_set_code(err, EAGAIN,
+		                      "it has a thread-safe PHP, but no thread runs it");
 	const bool is_free = !wish.tid && !wish.executor_globals;
 	if (is_free && !wish.any_will_do && live.count > 1) {
-		error_set_code(err, EEXIST, "it has %zu PHP threads. Name one with %s: ", live.count,
+		error_set_code(err, EEXIST,
+		               "it has %zu PHP threads. Name one with %s: ", live.count,
 		               pid ? "-p or --thread" : "--thread");
 		return append_list(&live, err);
 	}
@@ -89,7 +93,8 @@ bool thread_choose(struct interpreter *php, pid_t pid, struct thread_wish wish,
 	}
 	if (wish.executor_globals)
 		error_set_code(err, EAGAIN,
-		               "-x %#" PRIx64 " is not what php-eg-addr prints for %s. The PHP threads "
+		               "-x %#" PRIx64
+		               " is not what php-eg-addr prints for %s. The PHP threads "
 		               "are ",
 		               wish.executor_globals, wish.tid ? "that thread" : "any thread");
 	else

@@ -34,7 +34,7 @@ struct thread_wish {
 	bool any_will_do;             // with neither; otherwise there must be just one
 };
 
-// Enters that thread. The error's code is EAGAIN if there is no such thread, and EEXIST if there are several, which the
-// message then lists.
-bool thread_choose(struct interpreter *php, pid_t pid, struct thread_wish wish,
-                   pid_t *tid, struct error *err);
+// Enters that thread. The error's code is EAGAIN if there is no such thread, and EEXIST if there
+// are several, which the message then lists.
+bool thread_choose(struct interpreter *php, pid_t pid, struct thread_wish wish, pid_t *tid,
+                   struct error *err);

@@ -37,7 +37,8 @@ static void search_table(Elf *elf, Elf_Scn *section, const GElf_Shdr *header, ui
 			continue;
 		const char *name = elf_strptr(elf, header->sh_link, entry.st_name);
 		for (size_t k = 0; name && k < count; k++)
-			if (!symbols[k].addr && *name == *symbols[k].name && strcmp(name, symbols[k].name) == 0)
+			if (!symbols[k].addr && *name == *symbols[k].name &&
+			    strcmp(name, symbols[k].name) == 0)
 				symbols[k].addr = bias + entry.st_value;
 	}
 }

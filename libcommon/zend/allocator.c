@@ -62,7 +62,8 @@ static remote_addr search_thread(const struct interpreter *php)
 	const size_t count =
 		thread_list_globals(php->space, php->tsrm.record, blocks, ARRAY_LENGTH(blocks));
 	for (size_t i = 0; i < count; i++) {
-		const remote_addr chunk = space_read_pointer(php->space, blocks[i]) - HEAP_IN_MAIN_CHUNK;
+		const remote_addr chunk =
+			space_read_pointer(php->space, blocks[i]) - HEAP_IN_MAIN_CHUNK;
 		if (is_main_chunk(php->space, chunk))
 			return chunk;
 	}

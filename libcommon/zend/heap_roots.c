@@ -174,7 +174,8 @@ static void add_extensions(struct walker *walker)
 	AUTO(buffer_free) struct buffer name = {0};
 	for (uint32_t i = 0; i < table.header.used; i++) {
 		const struct php_bucket slot = table_slot(&table, i);
-		remote_addr globals = walk_pointer(walker, slot.value.value + layout->module_globals);
+		remote_addr globals =
+			walk_pointer(walker, slot.value.value + layout->module_globals);
 		if (php->is_thread_safe)
 			globals = thread_globals(php, globals);
 		const uint64_t size =

@@ -201,8 +201,7 @@ bool heap_walk(const struct interpreter *php, struct graph_builder *graph,
 
 	AUTO(walker_free) struct walker *walker = walker_new(php, graph);
 	AUTO(allocator_free) struct allocator allocator = {0};
-	if (!allocator_find(&allocator, php, err) ||
-	    !allocator_read(&allocator, php->space, err) ||
+	if (!allocator_find(&allocator, php, err) || !allocator_read(&allocator, php->space, err) ||
 	    !inventory_take(&walker->inventory, &allocator, php->space, err) ||
 	    !is_heap_whole(&allocator, &walker->inventory, err))
 		return false;

@@ -85,7 +85,8 @@ static const struct mapping *find_named_file(const struct mapping_list *list,
 		                             str_after_last(str_from(hints->file_copy), '/')))
 			return mapping;
 		if ((rank == RANK_PROGRAM && !best) ||
-		    (rank != RANK_OTHER && best && best->is_program && strstr(mapping->path, "libphp")))
+		    (rank != RANK_OTHER && best && best->is_program &&
+		     strstr(mapping->path, "libphp")))
 			best = mapping;
 	}
 	return best;
@@ -129,10 +130,11 @@ static bool explain_not_php(const struct mapping_list *list, const char *unopene
                             struct error *err)
 {
 	if (unopened)
-		return error_set_code(err, ENOEXEC,
-		                      "cannot open %s to look for PHP in it. Run with sudo, or name a copy "
-		                      "with --php-path",
-		                      unopened);
+		return error_set_code(
+			err, ENOEXEC,
+			"cannot open %s to look for PHP in it. Run with sudo, or name a copy "
+			"with --php-path",
+			unopened);
 	const char *program = "it";
 	for (size_t i = 0; i < list->count; i++)
 		if (list->items[i].is_program)
@@ -169,12 +171,14 @@ bool interpreter_locate(struct space *space, const struct interpreter_hints *hin
 	const bool is_named = hints->file || hints->file_copy;
 	const struct mapping *named = is_named ? find_named_file(&list, hints) : NULL;
 	if (hints->file && !named)
-		return error_set_code(err, ENOEXEC, "no file that it has loaded matches --php-regex '%s'",
+		return error_set_code(err, ENOEXEC,
+		                      "no file that it has loaded matches --php-regex '%s'",
 		                      pattern_source(hints->file));
 	const char *unopened =
 		search_files(space, &list, symbols, hints, hints->file_copy ? named : NULL);
-	const bool is_found = (symbols[EXECUTOR_GLOBALS].addr || symbols[EXECUTOR_GLOBALS_ID].addr) &&
-	                      (symbols[MODULE_REGISTRY].addr || hints->layout || !hints->executor_globals);
+	const bool is_found =
+		(symbols[EXECUTOR_GLOBALS].addr || symbols[EXECUTOR_GLOBALS_ID].addr) &&
+		(symbols[MODULE_REGISTRY].addr || hints->layout || !hints->executor_globals);
 	if (!is_found && named)
 		return error_set_code(err, ENOEXEC, "%s holds no PHP interpreter",
 		                      hints->file_copy ? hints->file_copy : named->path);

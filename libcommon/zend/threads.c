@@ -38,9 +38,11 @@ static remote_addr globals_in(struct space *space, const struct tsrm_record *rec
                               remote_addr id_addr)
 {
 	int32_t id;
-	if (!id_addr || !space_read(space, id_addr, &id, sizeof(id)) || id < 1 || id > record->count)
+	if (!id_addr || !space_read(space, id_addr, &id, sizeof(id)) || id < 1 ||
+	    id > record->count)
 		return 0;
-	return space_read_pointer(space, record->storage + (uint64_t)(id - 1) * sizeof(remote_addr));
+	return space_read_pointer(space,
+	                          record->storage + (uint64_t)(id - 1) * sizeof(remote_addr));
 }
 
 remote_addr thread_globals(const struct interpreter *php, remote_addr id_addr)
@@ -77,7 +79,8 @@ static bool list_table(struct space *space, remote_addr table, uint32_t size,
 			    record.pthread % size != i)
 				return false;
 			RESERVE(threads->items, threads->capacity, threads->count + 1);
-			threads->items[threads->count++] = (struct php_thread){addr, record.pthread};
+			threads->items[threads->count++] =
+				(struct php_thread){addr, record.pthread};
 		}
 	}
 	return threads->count > 0;
@@ -93,7 +96,8 @@ static bool leads_to_a_record(const struct interpreter *php, remote_addr table, 
 	remote_addr buckets[FIRST_LOOK_BUCKETS];
 	for (uint32_t done = 0; done < max_size; done += ARRAY_LENGTH(buckets)) {
 		struct span span = {table + done * sizeof(*buckets), buckets,
-		                    MIN(max_size - done, ARRAY_LENGTH(buckets)) * sizeof(*buckets), 0};
+		                    MIN(max_size - done, ARRAY_LENGTH(buckets)) * sizeof(*buckets),
+		                    0};
 		space_read_spans(php->space, &span, 1);
 		struct tsrm_record record;
 		for (size_t i = 0; i < span.got / sizeof(*buckets); i++)
@@ -124,7 +128,8 @@ static bool try_variable(struct interpreter *php, struct str data, size_t at)
 	uint32_t best = 0;
 	for (size_t i = first; i <= end; i += sizeof(uint32_t)) {
 		const uint32_t size = field_u32(data.data, i);
-		if (size > best && size <= MAX_BUCKETS && list_table(php->space, table, size, &threads))
+		if (size > best && size <= MAX_BUCKETS &&
+		    list_table(php->space, table, size, &threads))
 			best = size;
 	}
 	php->tsrm.table = table;
@@ -144,7 +149,8 @@ static bool search_segment(struct interpreter *php, struct range segment)
 		at -= sizeof(remote_addr);
 		const uint64_t word = field_u64(data, at);
 		const bool is_in_file = word >= php->tsrm.file_start && word < segment.end;
-		if (is_pointer(word) && !is_in_file && try_variable(php, (struct str){data, span.got}, at))
+		if (is_pointer(word) && !is_in_file &&
+		    try_variable(php, (struct str){data, span.got}, at))
 			return true;
 	}
 	return false;

@@ -40,7 +40,8 @@ int32_t thread_read_id(struct space *space, const struct php_thread *thread,
 remote_addr thread_globals(const struct interpreter *php, remote_addr id_addr);
 
 // All of the thread's blocks of globals. Returns how many, at most `max`.
-size_t thread_list_globals(struct space *space, remote_addr record, remote_addr *blocks, size_t max);
+size_t thread_list_globals(struct space *space, remote_addr record, remote_addr *blocks,
+                           size_t max);
 
 // A dump names the record or the variable that points to it. Returns the record, or 0.
 remote_addr thread_record_from_cache(const struct interpreter *php, remote_addr cache);

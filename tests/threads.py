@@ -1,0 +1,53 @@
+"""A thread-safe PHP under tests/helpers/threaded-host.c, which stands in for FrankenPHP."""
+
+import subprocess
+from collections import Counter, namedtuple
+from pathlib import Path
+
+import harness
+
+ZTS = "8.2-zts"
+
+Thread = namedtuple("Thread", "tid globals")
+
+
+def by_tid(samples):
+    return Counter(int(sample.comments["tid"]) for sample in samples)
+
+
+class Host:
+    """Ends with the test. `prefix` is a command that runs it; its threads' ids are then its own."""
+
+    def __init__(self, test, buckets=1, library=None, prefix=(), ini=""):
+        self.test = test
+        (test.dir / "php.ini").write_text(f"memory_limit=-1\n{ini}\n")
+        self.process = test.start(
+            [*prefix, harness.helper("threaded-host"), library or harness.php_file(ZTS, "lib/libphp.so"), buckets],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, env={"PHPRC": test.dir, "PATH": "/usr/bin:/bin"})
+        self.main = self.read_thread()
+        self.pid = self.process.pid
+        if prefix:
+            self.pid, = map(int, Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split())
+
+    def read_thread(self):
+        tid, address = self.process.stdout.readline().split()
+        return Thread(int(tid), address.decode())
+
+    def add(self, kind, code=None):
+        line = kind
+        if code:
+            script = self.test.dir / f"thread{len(list(self.test.dir.glob('thread*.php')))}.php"
+            script.write_text(f"<?php {code}")
+            line += f" {script}"
+        self.process.stdin.write(f"{line}\n".encode())
+        self.process.stdin.flush()
+        return self.read_thread()
+
+    def add_sleeper(self, name, before=""):
+        """A worker that is asleep in a function of that name by the time this returns."""
+        mark = self.test.dir / f"{name}.mark"
+        thread = self.add("worker", f"function {name}() {{ touch('{mark}'); sleep(600); }} {before} {name}();")
+        harness.wait_for(mark.exists, "the thread to start")
+        harness.wait_for(lambda: all(stat.read_text().rpartition(") ")[2][0] == "S"
+                                     for stat in Path(f"/proc/{self.pid}/task").glob("*/stat")), "it to sleep")
+        return thread
