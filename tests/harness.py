@@ -67,10 +67,10 @@ def php_file(version, name):
 
 
 def php(version="8.2", program="php", opcache=False, jit=False, extensions=()):
-    """The start of a command line that runs that PHP without any php.ini."""
+    """The start of a command line that runs that PHP without any php.ini. `jit` may name a mode."""
     settings = ["opcache.enable_cli=1", "opcache.file_update_protection=0"] if opcache or jit else []
     if jit:
-        settings += ["opcache.jit=tracing", "opcache.jit_buffer_size=32M"]
+        settings += [f"opcache.jit={'tracing' if jit is True else jit}", "opcache.jit_buffer_size=32M"]
     # Which of these are built in differs from build to build.
     for name in ["json", "ctype", "tokenizer", *extensions] + (["opcache"] if settings else []):
         library = PHP_TARGETS / version / "ext" / f"{name}.so"

@@ -413,7 +413,7 @@ static void choose_target(const struct command_line *line, struct options *opts)
 			"name a process with -p PID, a pool with -P, or a command after --");
 	}
 	if (opts->sampler.attach.thread && !opts->pid)
-		cli_usage_error("--thread goes with -p");
+		cli_usage_error("--tid goes with -p");
 	opts->launch.argv = line->operands;
 	if (!opts->pid && pool)
 		opts->selector = make_selector(pool->code, pool->value);

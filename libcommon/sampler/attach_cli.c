@@ -20,7 +20,7 @@ bool attach_parse_option(int option, const char *value, struct attach_options *o
 {
 	switch (option) {
 	case ATTACH_OPTION_THREAD:
-		options->thread = (pid_t)cli_integer("--thread", value, 1, INT32_MAX);
+		options->thread = (pid_t)cli_integer("--tid", value, 1, INT32_MAX);
 		return true;
 	case ATTACH_OPTION_PHP_REGEX:
 		options->hints.file = compile(value);

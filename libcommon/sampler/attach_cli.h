@@ -14,7 +14,7 @@ enum {
 
 // clang-format off
 #define ATTACH_LONG_OPTIONS \
-	{"thread", required_argument, NULL, ATTACH_OPTION_THREAD}, \
+	{"tid", required_argument, NULL, ATTACH_OPTION_THREAD}, \
 	{"php-regex", required_argument, NULL, ATTACH_OPTION_PHP_REGEX}, \
 	{"php-path", required_argument, NULL, ATTACH_OPTION_PHP_PATH}, \
 	{"libpthread-regex", required_argument, NULL, ATTACH_OPTION_IGNORED}
@@ -22,7 +22,7 @@ enum {
 
 #define ATTACH_HELP                                                           \
 	"Finding PHP (rarely needed):\n"                                      \
-	"      --thread=TID           one thread of a thread-safe PHP\n"      \
+	"      --tid=TID              one thread of a thread-safe PHP\n"      \
 	"      --php-regex=RE         the path of the file that holds PHP\n"  \
 	"      --php-path=FILE        a copy of that file, for its symbols\n" \
 	"      --libpthread-regex=RE  ignored\n"

@@ -72,7 +72,7 @@ static bool find_php(struct target *target, const struct attach_options *options
 	    (!options->address_only && !interpreter_identify(&target->php, &hints, err)))
 		return false;
 	if (!target->php.is_thread_safe && tid != target->process->pid)
-		return error_set(err, "its PHP is not thread-safe, so --thread does not apply");
+		return error_set(err, "its PHP is not thread-safe, so --tid does not apply");
 	if (!follow_thread(target, tid, err))
 		return false;
 	if (memory && program.inode && !target->php.is_thread_safe) {

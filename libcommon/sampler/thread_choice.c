@@ -79,7 +79,7 @@ bool thread_choose(struct interpreter *php, pid_t pid, struct thread_wish wish, 
 	if (is_free && !wish.any_will_do && live.count > 1) {
 		error_set_code(err, EEXIST,
 		               "it has %zu PHP threads. Name one with %s: ", live.count,
-		               pid ? "-p or --thread" : "--thread");
+		               pid ? "-p or --tid" : "--tid");
 		return append_list(&live, err);
 	}
 

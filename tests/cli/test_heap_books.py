@@ -8,6 +8,7 @@ import fpm
 import harness
 import heaps
 import sampling
+import threads
 
 HOLDERS = {
     "InClosure": "$subject['closure']::$captured",
@@ -60,6 +61,11 @@ class Scenarios(heaps.TestCase):
     @harness.for_each_php
     def test_every_holder_is_named_with_opcache(self, version):
         self.check_holders(version, harness.php(version, opcache=True))
+
+    def test_the_books_balance_on_a_thread_safe_build(self):
+        for opcache in False, True:
+            self.check_scenarios(harness.php(threads.ZTS, opcache=opcache))
+            self.check_holders("8.2", harness.php(threads.ZTS, opcache=opcache))
 
     def test_a_linked_list_a_million_long(self):
         heap = self.script("""

@@ -5,6 +5,7 @@ import re
 
 import harness
 import sampling
+import threads
 from sampling import Frame
 
 ENGINES = ["preempt", "remote", "pause"]
@@ -49,6 +50,23 @@ class Shapes(sampling.TestCase):
     @harness.for_each_php
     def test_every_shape_matches_the_backtrace_with_opcache(self, version):
         self.check_shapes(harness.php(version, opcache=True), ["preempt"])
+
+    def test_every_shape_on_a_thread_safe_build(self):
+        self.check_shapes(harness.php(threads.ZTS), ENGINES)
+        self.check_shapes(harness.php(threads.ZTS, opcache=True), ["preempt"])
+
+    def check_shapes_under_jit(self, mode):
+        # Everything is compiled at its first run.
+        eager = [f"-dopcache.jit_hot_{kind}=1" for kind in ("func", "loop", "return", "side_exit")]
+        for version in "8.0", threads.ZTS, "8.5":
+            with self.subTest(version):
+                self.check_shapes(harness.php(version, jit=mode) + eager, ["preempt"])
+
+    def test_every_shape_under_the_tracing_jit(self):
+        self.check_shapes_under_jit("tracing")
+
+    def test_every_shape_under_the_function_jit(self):
+        self.check_shapes_under_jit("function")
 
     def lines_of(self, code, version):
         php = self.start_asleep(code, harness.php(version))

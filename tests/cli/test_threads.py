@@ -36,7 +36,7 @@ class Finding(pools.TestCase):
                               for thread, name in sorted(zip(php, ["main", 0, 1, 2]))])
             for thread in php:
                 self.assertEqual(self.addresses("-p", thread.tid), f"{thread.globals}\n")
-            self.assertEqual(self.addresses("-p", host.pid, "--thread", php[1].tid), f"{php[1].globals}\n")
+            self.assertEqual(self.addresses("-p", host.pid, "--tid", php[1].tid), f"{php[1].globals}\n")
             self.assert_refused(self.stackwalk("-p", other.tid), 1, f"thread {other.tid} runs no PHP", f"{php[1].tid} (php-0)")
 
     def test_no_ptrace_is_needed(self):
@@ -112,7 +112,7 @@ class Finding(pools.TestCase):
             self.assert_refused(self.stackwalk("-p", host.pid, *options), 1, phrase)
         plain = self.start_asleep()
         self.assertEqual(len(self.samples("-p", plain.pid, "-l", 1, "--php-path", harness.php()[0])), 1)
-        self.assert_refused(self.stackwalk("-p", plain.pid, "--thread", host.pid), 1, "not thread-safe")
+        self.assert_refused(self.stackwalk("-p", plain.pid, "--tid", host.pid), 1, "not thread-safe")
 
 
 class Sampling(pools.TestCase):
@@ -174,7 +174,7 @@ class Memory(heaps.TestCase):
     def test_each_thread_has_its_own_heap_and_variables(self):
         host = self.start_holders()
         for tid, (name, count, usage) in host.holders.items():
-            for options in ["-p", tid], ["-p", host.pid, "--thread", tid, "--exclude-heap"]:
+            for options in ["-p", tid], ["-p", host.pid, "--tid", tid, "--exclude-heap"]:
                 self.assert_is_heap_of(self.report(*options)[0], name, count, usage)
             peeked = self.succeed([harness.tool("php-peek"), "--json", "-p", tid, "global::$fruit",
                                    "memory::memory_get_usage"])
@@ -193,5 +193,5 @@ class Memory(heaps.TestCase):
         host = self.start_holders()
         tid = max(host.holders)
         self.succeed([harness.need("gcore"), "-o", self.dir / "core", host.pid])
-        self.assert_is_heap_of(self.report("--core", self.dir / f"core.{host.pid}", "--thread", tid)[0],
+        self.assert_is_heap_of(self.report("--core", self.dir / f"core.{host.pid}", "--tid", tid)[0],
                                *host.holders[tid])
