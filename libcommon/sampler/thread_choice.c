@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 enum {
+	LIST_TRIES = 3,
 	MAX_LISTED = 24,
 	MAX_THREAD_ID = 1 << 22,
 };
@@ -45,7 +46,8 @@ void live_threads_match(struct live_threads *live, const struct interpreter *php
 void live_threads_read(struct live_threads *live, const struct interpreter *php, pid_t pid)
 {
 	AUTO(php_threads_free) struct php_threads threads = {0};
-	if (!threads_list(php, &threads) && !threads_list(php, &threads))
+	// The table may be caught changing.
+	for (int tries = 0; tries < LIST_TRIES && !threads_list(php, &threads); tries++)
 		threads.count = 0;
 	live_threads_match(live, php, pid, &threads);
 }

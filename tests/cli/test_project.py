@@ -20,9 +20,8 @@ class Project(harness.TestCase):
 
     @harness.for_each_php
     def test_the_layout_serves_a_thread_safe_build_too(self, version):
-        generate = [harness.ROOT / "contrib/layout/generate"]
-        plain, safe = (set(self.succeed(generate + kind + [harness.php_file(version, "include/php")]).stdout.splitlines())
-                       for kind in ([], ["--zts"]))
+        generate, headers = harness.ROOT / "contrib/layout/generate", harness.php_file(version, "include/php")
+        plain, safe = (set(self.succeed([generate, *kind, headers]).stdout.splitlines()) for kind in ([], ["--zts"]))
         # That size only bounds a scan for pointers.
         self.assertEqual([line for line in plain ^ safe if b".cg_size = " not in line], [])
 

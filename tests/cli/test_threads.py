@@ -37,12 +37,14 @@ class Finding(pools.TestCase):
             for thread in php:
                 self.assertEqual(self.addresses("-p", thread.tid), f"{thread.globals}\n")
             self.assertEqual(self.addresses("-p", host.pid, "--tid", php[1].tid), f"{php[1].globals}\n")
-            self.assert_refused(self.stackwalk("-p", other.tid), 1, f"thread {other.tid} runs no PHP", f"{php[1].tid} (php-0)")
+            self.assert_refused(self.stackwalk("-p", other.tid), 1, f"thread {other.tid} runs no PHP",
+                                f"{php[1].tid} (php-0)")
 
     def test_no_ptrace_is_needed(self):
         host = threads.Host(self, 3)
         thread = host.add_sleeper("nap")
-        result = self.succeed([harness.helper("deny"), "ptrace", harness.tool("php-stackwalk"), "-p", host.pid, "-l", 2])
+        result = self.succeed([harness.helper("deny"), "ptrace", harness.tool("php-stackwalk"),
+                               "-p", host.pid, "-l", 2])
         self.assertEqual(leaves(sampling.parse(result.stdout)), {thread.tid: {"sleep", "nap", "<main>"}})
 
     def test_threads_can_be_narrowed(self):
@@ -81,8 +83,8 @@ class Finding(pools.TestCase):
         script = self.dir / "nap.php"
         script.write_text("<?php function nap() { sleep(600); } nap();")
         library = shutil.copy(harness.php_file(threads.ZTS, "lib/libphp.so"), self.dir / f"{self.token}.so")
-        sampler = self.start([harness.tool("php-stackwalk"), "-l", 4, "--", harness.helper("threaded-host"), library, 3],
-                             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        sampler = self.start([harness.tool("php-stackwalk"), "-l", 4, "--", harness.helper("threaded-host"), library,
+                              3], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
         sampler.stdin.write(f"cold\nworker {script}\n".encode())
         sampler.stdin.flush()
         tid, = threads.by_tid(sampling.parse(sampler.stdout.read()))
@@ -154,7 +156,8 @@ class Memory(heaps.TestCase):
         for name, count in ("Apple", 3000), ("Pear", 50000):
             usage = self.dir / name
             thread = host.add("worker", f"""class {name} {{}}
-                register_shutdown_function(function ($all) {{}}, $subject = array_map(fn () => new {name}(), range(1, {count})));
+                $subject = array_map(fn () => new {name}(), range(1, {count}));
+                register_shutdown_function(function ($all) {{}}, $subject);
                 $fruit = '{name}'; $note = fopen('{usage}', 'w');
                 fwrite($note, memory_get_usage() . "\\n"); sleep(600);""")
             harness.wait_for(lambda: usage.exists() and usage.read_text() and sampling.state(thread.tid) == "S", "it")
