@@ -13,6 +13,10 @@ JOBS ?= $(shell nproc)
 PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
 PACKAGES := libelf zlib libpcre2-8 libxxhash
+# `make WITH_LIBDW=` leaves out php-stackwalk --native. No program links libdw: that option loads it.
+ifeq ($(origin WITH_LIBDW),undefined)
+WITH_LIBDW := $(shell $(PKG_CONFIG) --exists libdw && echo yes)
+endif
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes \
 	-Wold-style-definition -Wwrite-strings -Wformat=2 -Wundef -Wvla
 OUR_CPPFLAGS := -I. -I$(BUILD) -D_GNU_SOURCE -DPIPESPY_VERSION='"$(VERSION)"' \
@@ -44,6 +48,7 @@ TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
 .DELETE_ON_ERROR:
 
 all: $(PROGRAMS) ## build the programs into build/bin
+	$(if $(WITH_LIBDW),,@echo "make: left out php-stackwalk --native, which needs the headers of libdw." >&2)
 
 help: ## list the targets
 	@sed -n 's/^\([a-z_.]*\):.*## /\1\t/p' Makefile | expand -t 24
@@ -62,6 +67,13 @@ $(BUILD)/layouts.inc: $(LAYOUTS) libcommon/zend/layouts
 	@mkdir -p $(@D)
 	printf '#include "%s"\n' $(LAYOUTS) >$@
 $(BUILD)/obj/libcommon/zend/layout.o: $(BUILD)/layouts.inc
+
+# Rewritten only when the choice changes.
+$(BUILD)/optional.h: FORCE
+	@mkdir -p $(@D)
+	@line='#define HAVE_LIBDW $(if $(WITH_LIBDW),1,0)'; grep -qsxF "$$line" $@ || echo "$$line" >$@
+$(call objects,$(SOURCES)): | $(BUILD)/optional.h
+FORCE:
 
 # A script or style that a program writes out is included as the bytes of an array.
 $(EMBEDDED): $(BUILD)/%.inc: %
@@ -120,7 +132,7 @@ lint-js:
 
 tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES))
 
-$(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy $(BUILD)/layouts.inc $(EMBEDDED)
+$(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy $(BUILD)/layouts.inc $(BUILD)/optional.h $(EMBEDDED)
 	@mkdir -p $(@D)
 	clang-tidy --quiet $< -- $(COMPILE_FLAGS) 2>$@.log || { cat $@.log >&2; exit 1; }
 	@touch $@
