@@ -1,5 +1,8 @@
 #include "formats/text_reader.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "formats/reli_json.h"
 #include "formats/text_blocks.h"
 #include "formats/text_syntax.h"
@@ -100,14 +103,60 @@ static bool has_frames(const struct text_reader *reader)
 	return reader->draft.frames.depth > 0;
 }
 
-static enum step skip_junk(struct text_reader *reader, struct str line)
+// In UTF-16, every other byte of ASCII text is 0.
+static bool is_utf16(struct str line)
+{
+	enum {
+		MIN_SIZE = 8,
+	};
+	if (!scan_prefix(&line, STR("\xff\xfe")) && !scan_prefix(&line, STR("\xfe\xff")) &&
+	    line.len < MIN_SIZE)
+		return false;
+	for (size_t i = 1; i < MIN(line.len, MIN_SIZE); i++)
+		if (!line.data[i] == !line.data[i - 1])
+			return false;
+	return true;
+}
+
+static void refuse_binary(const struct text_reader *reader, struct str line)
 {
 	struct input *input = reader->source->input;
-	if (!reader->saw_frame && line.len > 0 && memchr(line.data, '\0', line.len))
-		input_refuse(input, "not a trace: it is binary, but not .rbt");
-	if (input->failed)
+	if (is_utf16(line))
+		input_fail(input, "%s; convert it first with iconv -f UTF-16%s -t UTF-8",
+		           reader->saw_frame ? "the rest is UTF-16, as PowerShell's >> adds"
+		                             : "this is UTF-16",
+		           line.data[0] ? "LE" : "BE");
+	else if (scan_contains(line, STR("RELI\1")))
+		input_refuse(input, "it has text before .rbt, as when standard error is mixed in; "
+		                    "rbt-recover keeps the .rbt");
+	else if (!reader->saw_frame)
+		input_refuse(input, "not a trace: it is binary, but not .rbt; if it once was, "
+		                    "run rbt-recover");
+}
+
+// Seeing the line tells the user where it came from.
+static void note_first_junk(const struct text_reader *reader, struct str line)
+{
+	enum {
+		MAX_SHOWN = 60,
+	};
+	struct trace_losses *losses = &reader->source->losses;
+	size_t shown = MIN(line.len, MAX_SHOWN);
+	while (shown > 0 && shown < line.len && (line.data[shown] & 0xc0) == 0x80)
+		shown--;
+	snprintf(losses->first_skipped, sizeof(losses->first_skipped),
+	         "first at line %" PRIu64 ": '%.*s%s'", reader->line_count, (int)shown, line.data,
+	         shown < line.len ? "..." : "");
+}
+
+static enum step skip_junk(struct text_reader *reader, struct str line)
+{
+	if (line.len > 0 && memchr(line.data, '\0', line.len))
+		refuse_binary(reader, line);
+	if (reader->source->input->failed)
 		return STEP_FAILED;
-	reader->source->losses.skipped_lines++;
+	if (reader->source->losses.skipped_lines++ == 0)
+		note_first_junk(reader, line);
 	// The first line may be the end of a frame that `tail -c` cut.
 	if (reader->line_count > 1 || !text_ends_like_frame(line))
 		reader->junk_count++;

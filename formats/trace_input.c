@@ -17,6 +17,7 @@ struct trace_input {
 	struct text_reader *text;
 	bool has_samples;
 	bool failed;
+	bool is_rbt_damaged;
 	struct error error;
 };
 
@@ -27,6 +28,10 @@ struct other_format {
 
 #define HEAP_DUMP "this is a heap dump (.rdump), not a trace; it is input for heap-graph"
 #define UTF16_TEXT "this is UTF-16; convert it first with iconv -f UTF-16 -t UTF-8"
+#define UTF32_TEXT "this is UTF-32; convert it first with iconv -f UTF-32 -t UTF-8"
+#define RBT_AS_TEXT                                                                        \
+	"this is .rbt that was saved as text, as PowerShell's > does, which destroys it; " \
+	"copy the original as a binary file"
 #define PACKED_WITH(program) "this is packed with " program "; pipe it through " program " -dc"
 
 // Fails the input if it is something that users are likely to mistake for a trace.
@@ -37,6 +42,10 @@ static bool refuse_other_format(struct input *input)
 		{STR("RELIMEM"), HEAP_DUMP},
 		{STR("RMEM"),
 	         "this is a heap graph (.rmem), not a trace; it is input for heap-report"},
+		{STR("\xff\xfeR\0E\0L\0I\0"), RBT_AS_TEXT},
+		{STR("\xef\xbb\xbfRELI"), RBT_AS_TEXT},
+		{STR("\xff\xfe\0\0"), UTF32_TEXT},
+		{STR("\0\0\xfe\xff"), UTF32_TEXT},
 		{STR("\xff\xfe"), UTF16_TEXT},
 		{STR("\xfe\xff"), UTF16_TEXT},
 		{STR("\x28\xb5\x2f\xfd"), PACKED_WITH("zstd")},
@@ -86,6 +95,7 @@ static void close_file(struct trace_input *input)
 		return;
 	input->failed = file->failed;
 	input->error = file->error;
+	input->is_rbt_damaged = input->rbt && file->failed && file->error.code == 0;
 	input->source.losses.cut_off_inputs += file->cut_off;
 	rbt_reader_free(input->rbt);
 	text_reader_free(input->text);
@@ -147,6 +157,7 @@ void trace_input_abandon(struct trace_input *input, const struct error *cause)
 {
 	input_fail(input->source.input, "%s", cause->message);
 	close_file(input);
+	input->is_rbt_damaged = false;
 }
 
 static void add_loss(struct buffer *line, uint64_t count, const char *verb, const char *thing)
@@ -162,11 +173,15 @@ bool trace_input_report(const struct trace_input *input, struct error *err)
 		*err = input->error;
 		if (input->has_samples && err->code == 0 && !input->options.is_all_or_nothing)
 			error_append(err, "; the output has the samples before that");
+		if (input->is_rbt_damaged)
+			error_append(err, "; run rbt-recover to keep what is readable");
 		return false;
 	}
 	const struct trace_losses *losses = &input->source.losses;
 	AUTO(buffer_free) struct buffer line = {0};
 	add_loss(&line, losses->skipped_lines, "skipped", "unrecognised line");
+	if (losses->skipped_lines > 0)
+		buffer_printf(&line, " (%s)", losses->first_skipped);
 	add_loss(&line, losses->dropped_samples, "dropped", "incomplete sample");
 	add_loss(&line, losses->cut_off_inputs, "ignored the cut-off end of", "input");
 	if (line.len > 0)

@@ -40,6 +40,19 @@ struct input {
 // "-" is standard input. `path` must outlive the input.
 struct input *input_open(const char *path, const struct input_options *options, struct error *err);
 
+// An input that is all in its window already. It needs no closing.
+static inline struct input input_in_memory(struct str bytes)
+{
+	return (struct input){
+		.window = bytes,
+		.name = "memory",
+		.fd = -1,
+		.total = bytes.len,
+		.started = true,
+		.ended = true,
+	};
+}
+
 // Lengthens the window. Returns false at the end of the input or at a fault.
 bool input_more(struct input *input);
 

@@ -135,19 +135,19 @@ static bool load(struct whole_file *file, int fd, struct error *err)
 		return error_from_errno(err, "cannot open it");
 	if (isatty(fd))
 		return error_set(err, "it is a terminal. Name a file, or pipe one in");
-	if (!map_regular(file, fd) && !read_stream(file, fd, err))
-		return false;
-	return !str_starts_with(file->bytes, GZIP_MAGIC) || unpack(file, err);
+	return map_regular(file, fd) || read_stream(file, fd, err);
 }
 
-struct whole_file *whole_file_open(const char *path, struct error *err)
+static struct whole_file *open_file(const char *path, bool unpacks, struct error *err)
 {
 	const bool is_stdin = !path || strcmp(path, "-") == 0;
 	struct whole_file *file = xcalloc(1, sizeof(*file));
 	file->name = is_stdin ? "standard input" : path;
 
 	const int fd = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	const bool ok = load(file, fd, err);
+	const bool ok =
+		load(file, fd, err) &&
+		(!unpacks || !str_starts_with(file->bytes, GZIP_MAGIC) || unpack(file, err));
 	if (!is_stdin && fd >= 0)
 		close(fd);
 	if (ok)
@@ -155,6 +155,16 @@ struct whole_file *whole_file_open(const char *path, struct error *err)
 	error_prefix(err, "%s", file->name);
 	whole_file_close(file);
 	return NULL;
+}
+
+struct whole_file *whole_file_open(const char *path, struct error *err)
+{
+	return open_file(path, true, err);
+}
+
+struct whole_file *whole_file_open_raw(const char *path, struct error *err)
+{
+	return open_file(path, false, err);
 }
 
 void whole_file_close(struct whole_file *file)

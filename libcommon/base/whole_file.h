@@ -16,5 +16,8 @@ struct whole_file {
 // NULL or "-" is standard input, unless that is a terminal. `path` must outlive the file.
 struct whole_file *whole_file_open(const char *path, struct error *err);
 
+// The same, but gzip is left packed.
+struct whole_file *whole_file_open_raw(const char *path, struct error *err);
+
 void whole_file_close(struct whole_file *file);
 DEFINE_AUTO_POINTER(struct whole_file, whole_file_close)

@@ -1,0 +1,189 @@
+#include "cmd/rbt-split/courier.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "libcommon/base/cli.h"
+#include "libcommon/base/clock.h"
+#include "libcommon/base/grace.h"
+
+#define CHECK_INTERVAL_NS (5 * NS_PER_MS)
+// After the grace period. It is less than grace.h allows a program to finish in.
+#define LAST_CHANCE_NS (3 * NS_PER_SECOND)
+
+enum fact {
+	FACT_PIECE,
+	FACT_SAMPLES,
+	FACT_FROM,
+	FACT_UNTIL,
+	FACT_PID,
+	FACT_COUNT,
+};
+
+void courier_init(struct courier *courier, struct folder *folder, const char *command,
+                  int64_t timeout_us)
+{
+	*courier = (struct courier){
+		.folder = folder,
+		.command = command,
+		.timeout_ns = timeout_us * NS_PER_US,
+	};
+	TAILQ_INIT(&courier->waiting);
+	// While SIGCHLD is ignored, the kernel discards a child's status.
+	signal(SIGCHLD, SIG_DFL);
+}
+
+static void describe(const struct piece *piece, struct buffer facts[FACT_COUNT])
+{
+	buffer_printf(&facts[FACT_PIECE], "RBT_PIECE=%s", piece->path);
+	buffer_printf(&facts[FACT_SAMPLES], "RBT_SAMPLES=%" PRIu64, piece->samples);
+	buffer_add_str(&facts[FACT_FROM], STR("RBT_FROM="));
+	buffer_add_str(&facts[FACT_UNTIL], STR("RBT_UNTIL="));
+	buffer_add_str(&facts[FACT_PID], STR("RBT_PID="));
+	if (piece->has_time) {
+		buffer_add_int(&facts[FACT_FROM], piece->first_us / US_PER_SECOND);
+		buffer_add_int(&facts[FACT_UNTIL], piece->last_us / US_PER_SECOND + 1);
+	}
+	if (piece->has_pid)
+		buffer_add_uint(&facts[FACT_PID], piece->pid);
+}
+
+// The command has a process group of its own: Ctrl-C must not cut the last piece's delivery short,
+// and a timeout must reach every stage of a pipeline. Returns an errno value, or 0.
+static int spawn_shell(struct courier *courier, const struct piece *piece)
+{
+	posix_spawn_file_actions_t actions;
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, piece->path, O_RDONLY, 0);
+	posix_spawnattr_t attributes;
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+	const char *const argv[] = {"sh", "-c", courier->command, NULL};
+	const int code = posix_spawn(&courier->child, "/bin/sh", &actions, &attributes,
+	                             (char *const *)argv, environ);
+	posix_spawnattr_destroy(&attributes);
+	posix_spawn_file_actions_destroy(&actions);
+	return code;
+}
+
+static void start(struct courier *courier, struct piece *piece)
+{
+	// setenv() would keep a copy of every value for ever.
+	struct buffer facts[FACT_COUNT] = {0};
+	describe(piece, facts);
+	for (size_t i = 0; i < FACT_COUNT; i++) {
+		buffer_cstring(&facts[i]);
+		putenv(facts[i].data);
+	}
+	const int code = spawn_shell(courier, piece);
+	for (size_t i = 0; i < FACT_COUNT; i++) {
+		AUTO(free) char *name = strndup(facts[i].data, strcspn(facts[i].data, "="));
+		if (name)
+			unsetenv(name);
+		buffer_free(&facts[i]);
+	}
+
+	if (code != 0) {
+		cli_warn("%s: cannot run the command on it: %s", piece->path, strerror(code));
+		folder_store(courier->folder, piece);
+		return;
+	}
+	courier->current = piece;
+	courier->is_killed = false;
+	courier->deadline_ns =
+		courier->timeout_ns ? monotonic_ns() + courier->timeout_ns : INT64_MAX;
+}
+
+static void settle(struct courier *courier, int status)
+{
+	struct piece *piece = courier->current;
+	courier->current = NULL;
+	if (WIFEXITED(status) && WEXITSTATUS(status) == 0) {
+		courier->undelivered--;
+		struct error err = {0};
+		if (!folder_delete(courier->folder, piece, &err))
+			cli_warn("%s", err.message);
+		return;
+	}
+	if (courier->is_killed)
+		cli_warn("%s: the command ran out of time; the piece is kept", piece->path);
+	else
+		cli_warn("%s: the command %s %d; the piece is kept", piece->path,
+		         WIFEXITED(status) ? "failed with status" : "died of signal",
+		         WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+	folder_store(courier->folder, piece);
+}
+
+static void check(struct courier *courier)
+{
+	int status;
+	if (waitpid(courier->child, &status, WNOHANG) == courier->child) {
+		settle(courier, status);
+	} else if (!courier->is_killed && monotonic_ns() >= courier->deadline_ns) {
+		courier->is_killed = true;
+		kill(-courier->child, SIGKILL);
+	}
+}
+
+void courier_tend(struct courier *courier, int64_t *wake_ns)
+{
+	if (courier->current)
+		check(courier);
+	while (!courier->current && !TAILQ_EMPTY(&courier->waiting))
+		start(courier, piece_list_take(&courier->waiting));
+	if (courier->current) {
+		const int64_t check_ns = monotonic_ns() + CHECK_INTERVAL_NS;
+		*wake_ns = MIN(*wake_ns, check_ns);
+	}
+}
+
+void courier_take(struct courier *courier, struct piece *piece)
+{
+	if (!courier->command) {
+		folder_store(courier->folder, piece);
+		return;
+	}
+	piece->is_undelivered = true;
+	courier->undelivered++;
+	TAILQ_INSERT_TAIL(&courier->waiting, piece, link);
+}
+
+// Returns whether a command is still running.
+static bool tend_and_nap(struct courier *courier)
+{
+	int64_t wake_ns = INT64_MAX;
+	courier_tend(courier, &wake_ns);
+	if (courier->current)
+		sleep_until(wake_ns);
+	return courier->current;
+}
+
+void courier_drain(struct courier *courier)
+{
+	while (!grace_is_over() && tend_and_nap(courier))
+		continue;
+}
+
+bool courier_finish(struct courier *courier, struct error *err)
+{
+	courier_drain(courier);
+	const int64_t end_ns = monotonic_ns() + LAST_CHANCE_NS;
+	while (monotonic_ns() < end_ns && tend_and_nap(courier))
+		continue;
+	while (!TAILQ_EMPTY(&courier->waiting))
+		folder_store(courier->folder, piece_list_take(&courier->waiting));
+	courier->deadline_ns = 0;
+	while (tend_and_nap(courier))
+		continue;
+
+	return courier->undelivered == 0 ||
+	       error_set(err, "%" PRIu64 " piece%s not delivered; look in %s", courier->undelivered,
+	                 courier->undelivered == 1 ? " was" : "s were",
+	                 buffer_cstring(&courier->folder->path));
+}

@@ -1,0 +1,267 @@
+#include "cmd/rbt-split/splitter.h"
+
+#include <sys/resource.h>
+
+#include "cmd/rbt-split/courier.h"
+#include "cmd/rbt-split/draft.h"
+#include "formats/trace_pump.h"
+#include "libcommon/base/cli.h"
+#include "libcommon/base/clock.h"
+#include "libcommon/base/grace.h"
+#include "libcommon/profile/annotation.h"
+
+// How long a window stays open after its end, for samples that are on their way.
+#define LATENESS_US (500 * INT64_C(1000))
+// A longer step back in time is another capture.
+#define MAX_LAG_US (10 * US_PER_SECOND)
+
+enum {
+	MAX_OPEN = 1000,
+	SPARE_DESCRIPTORS = 16,
+	MAX_MEMORY = 128 << 20, // of all writers
+};
+
+struct slot {
+	uint64_t pid;
+	int64_t window;
+	int64_t close_us;   // by the trace's clock
+	uint64_t last_used; // the number of its latest sample
+	struct draft draft;
+};
+
+struct splitter {
+	const struct options *opts;
+	struct folder folder;
+	struct courier courier;
+	struct slot *slots;
+	size_t slot_count;
+	size_t max_slots;
+	size_t memory;
+	uint64_t sample_number;
+	bool is_live; // the input's writer must not be kept waiting
+	bool failed_waiting;
+	// The trace's clock is its latest time. While the input is quiet, it runs on with ours.
+	int64_t clock_us;
+	int64_t clock_set_ns;
+};
+
+static bool close_slot(struct splitter *splitter, size_t index, struct error *err)
+{
+	struct slot *slot = &splitter->slots[index];
+	splitter->memory -= MIN(splitter->memory, rbt_writer_memory(slot->draft.writer));
+	const bool ok = draft_finish(&slot->draft, err);
+	courier_take(&splitter->courier, slot->draft.piece);
+	splitter->slot_count--;
+	memmove(slot, slot + 1, (splitter->slot_count - index) * sizeof(*slot));
+	return ok;
+}
+
+static bool close_stalest(struct splitter *splitter, struct error *err)
+{
+	size_t stalest = 0;
+	for (size_t i = 1; i < splitter->slot_count; i++)
+		if (splitter->slots[i].last_used < splitter->slots[stalest].last_used)
+			stalest = i;
+	return close_slot(splitter, stalest, err);
+}
+
+static bool close_due(struct splitter *splitter, int64_t now_us, struct error *err)
+{
+	for (size_t i = 0; i < splitter->slot_count;) {
+		if (splitter->slots[i].close_us > now_us)
+			i++;
+		else if (!close_slot(splitter, i, err))
+			return false;
+	}
+	return true;
+}
+
+// Deletes the oldest pieces. The one that the command is reading is spared.
+static bool keep_within_limit(struct splitter *splitter, struct error *err)
+{
+	struct folder *folder = &splitter->folder;
+	while (folder_is_over_limit(folder)) {
+		if (!splitter->is_live)
+			courier_drain(&splitter->courier);
+		if (!folder_is_over_limit(folder))
+			break;
+		struct piece_list *list =
+			TAILQ_EMPTY(&folder->stored) ? &splitter->courier.waiting : &folder->stored;
+		if (TAILQ_EMPTY(list)) {
+			if (splitter->slot_count == 0)
+				break;
+			if (!close_stalest(splitter, err))
+				return false;
+			continue;
+		}
+		struct piece *piece = piece_list_take(list);
+		if (piece->is_undelivered || piece->size > folder->limit)
+			cli_warn("%s: deleted%s, to stay within --keep", piece->path,
+			         piece->is_undelivered ? " undelivered" : " whole");
+		// What an earlier run left there is what it could not deliver.
+		else if (splitter->opts->command)
+			cli_warn("%s: deleted this piece of an earlier run, to stay within --keep",
+			         piece->path);
+		if (!folder_delete(folder, piece, err))
+			return false;
+	}
+	return true;
+}
+
+static bool advance_clock(struct splitter *splitter, int64_t time_us, struct error *err)
+{
+	const bool is_other_capture = time_us < splitter->clock_us - MAX_LAG_US;
+	if (time_us < splitter->clock_us && !is_other_capture)
+		return true;
+	splitter->clock_us = time_us;
+	splitter->clock_set_ns = monotonic_ns();
+	return close_due(splitter, is_other_capture ? INT64_MAX : time_us, err);
+}
+
+static int64_t add_times(int64_t a_us, int64_t b_us)
+{
+	return a_us > INT64_MAX - b_us ? INT64_MAX : a_us + b_us;
+}
+
+static struct slot *find_slot(struct splitter *splitter, const struct sample *sample, uint64_t pid,
+                              struct error *err)
+{
+	const int64_t every_us = splitter->opts->every_us;
+	const int64_t window = every_us ? sample->time_us / every_us : 0;
+	for (size_t i = 0; i < splitter->slot_count; i++)
+		if (splitter->slots[i].pid == pid && splitter->slots[i].window == window)
+			return &splitter->slots[i];
+
+	if (splitter->slot_count == splitter->max_slots && !close_stalest(splitter, err))
+		return NULL;
+	const int64_t end_us = every_us ? add_times(window * every_us, every_us) : INT64_MAX;
+	struct slot *slot = &splitter->slots[splitter->slot_count];
+	*slot = (struct slot){
+		.pid = pid,
+		.window = window,
+		.close_us = add_times(MAX(end_us, splitter->clock_us), LATENESS_US),
+	};
+	const struct piece facts = {
+		.has_time = sample->has_time,
+		.first_us = sample->time_us,
+		.has_pid = splitter->opts->by_pid,
+		.pid = pid,
+	};
+	if (!draft_start(&slot->draft, &splitter->folder, &facts, err))
+		return NULL;
+	splitter->slot_count++;
+	splitter->memory += rbt_writer_memory(slot->draft.writer);
+	return slot;
+}
+
+static bool add(void *context, const struct sample *sample, struct error *err)
+{
+	struct splitter *splitter = context;
+	const struct options *opts = splitter->opts;
+	// That failure has become the input's fault.
+	if (splitter->failed_waiting)
+		return true;
+	uint64_t pid = 0;
+	if (opts->by_pid && !sample_need_pid(sample, "--by-pid", &pid, err))
+		return false;
+	if (opts->every_us && (!sample_need_time(sample, "--every", err) ||
+	                       !advance_clock(splitter, sample->time_us, err)))
+		return false;
+	struct slot *slot = find_slot(splitter, sample, pid, err);
+	if (!slot)
+		return false;
+
+	slot->last_used = splitter->sample_number++;
+	splitter->memory -= MIN(splitter->memory, rbt_writer_memory(slot->draft.writer));
+	if (!draft_add(&slot->draft, sample, err))
+		return false;
+	splitter->memory += rbt_writer_memory(slot->draft.writer);
+	if (opts->size && slot->draft.piece->size >= opts->size &&
+	    !close_slot(splitter, (size_t)(slot - splitter->slots), err))
+		return false;
+	while (splitter->memory > MAX_MEMORY && splitter->slot_count > 1)
+		if (!close_stalest(splitter, err))
+			return false;
+	return keep_within_limit(splitter, err);
+}
+
+static bool close_on_time(struct splitter *splitter, const struct input *input, int64_t *wake_ns,
+                          struct error *err)
+{
+	// Samples that are waiting to be read may belong to any open piece.
+	if (!splitter->opts->every_us || grace_wait_readable(input->fd, 0))
+		return true;
+	const int64_t quiet_us = (monotonic_ns() - splitter->clock_set_ns) / NS_PER_US;
+	if (!close_due(splitter, add_times(splitter->clock_us, quiet_us), err))
+		return false;
+	for (size_t i = 0; i < splitter->slot_count; i++) {
+		const int64_t left_us = splitter->slots[i].close_us - splitter->clock_us;
+		*wake_ns = MIN(*wake_ns, splitter->clock_set_ns + left_us * NS_PER_US);
+	}
+	return true;
+}
+
+static bool keep_up(struct splitter *splitter, int64_t *wake_ns, struct error *err)
+{
+	for (size_t i = 0; i < splitter->slot_count; i++)
+		if (!draft_keep_up(&splitter->slots[i].draft, wake_ns, err))
+			return false;
+	return true;
+}
+
+static bool tend(void *context, const struct input *input, int64_t *wake_ns, struct error *err)
+{
+	struct splitter *splitter = context;
+	splitter->is_live = !input->is_file;
+	splitter->failed_waiting =
+		splitter->is_live &&
+		!(close_on_time(splitter, input, wake_ns, err) && keep_up(splitter, wake_ns, err) &&
+	          keep_within_limit(splitter, err));
+	courier_tend(&splitter->courier, wake_ns);
+	return !splitter->failed_waiting;
+}
+
+static bool start(void *context, struct error *err)
+{
+	struct splitter *splitter = context;
+	const struct options *opts = splitter->opts;
+	splitter->folder.limit = opts->keep;
+	if (!folder_open(&splitter->folder, opts->folder, err)) {
+		folder_close(&splitter->folder);
+		return false;
+	}
+	courier_init(&splitter->courier, &splitter->folder, opts->command, opts->timeout_us);
+
+	struct rlimit files = {.rlim_cur = RLIM_INFINITY};
+	getrlimit(RLIMIT_NOFILE, &files);
+	const rlim_t usable = MAX(files.rlim_cur, SPARE_DESCRIPTORS + 1) - SPARE_DESCRIPTORS;
+	splitter->max_slots = MIN(usable, MAX_OPEN);
+	splitter->slots = xcalloc(splitter->max_slots, sizeof(*splitter->slots));
+	return true;
+}
+
+static bool finish(void *context, struct error *err)
+{
+	struct splitter *splitter = context;
+	splitter->is_live = false;
+	bool ok = true;
+	struct error later = {0};
+	while (splitter->slot_count > 0)
+		ok &= close_slot(splitter, 0, ok ? err : &later);
+	ok &= keep_within_limit(splitter, ok ? err : &later);
+	if (!courier_finish(&splitter->courier, ok ? err : &later)) {
+		if (!ok)
+			error_append(err, "; %s", later.message);
+		ok = false;
+	}
+	folder_close(&splitter->folder);
+	free(splitter->slots);
+	return ok;
+}
+
+int splitter_run(const struct options *opts)
+{
+	static const struct trace_sink sink = {start, add, tend, finish};
+	struct splitter splitter = {.opts = opts};
+	return trace_pump(&opts->input, &sink, &splitter);
+}
