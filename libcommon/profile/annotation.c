@@ -2,8 +2,6 @@
 
 #include "libcommon/base/scan.h"
 
-#include "libcommon/base/scan.h"
-
 enum {
 	// Up to this many keys, comparing each with all is quicker than hashing.
 	FEW_KEYS = 16,
