@@ -21,12 +21,13 @@ echo json_encode(['freed' => $freed]), "\\n";
 class Heap:
     """A PHP process that waits with its heap built. `usage` is its memory_get_usage()."""
 
-    def __init__(self, process, folder):
+    def __init__(self, process, folder, pid=None):
         self.process = process
+        self.pid = pid or process.pid
         self.rdump = folder / f"{process.pid}.rdump"
         self.rmem = folder / f"{process.pid}.rmem"
         self.usage = int(self.step())
-        harness.wait_for(lambda: sampling.state(process.pid) == "S", "PHP to wait")
+        harness.wait_for(lambda: sampling.state(self.pid) == "S", "PHP to wait")
 
     def step(self):
         self.process.stdin.write(b"\n")
@@ -34,7 +35,7 @@ class Heap:
         return self.process.stdout.readline()
 
     def capture(self, *dump_options):
-        checked([harness.tool("heap-dump"), "-p", self.process.pid, "-o", self.rdump, *dump_options])
+        checked([harness.tool("heap-dump"), "-p", self.pid, "-o", self.rdump, *dump_options])
         checked([harness.tool("heap-graph"), self.rdump, "-o", self.rmem])
         return self
 

@@ -74,7 +74,8 @@ bool refusal_explain(const struct process *process, enum access_kind kind, int c
 			err,
 			"a system call filter (seccomp) on this process seems to forbid "
 			"%s. Allow that call in the container's or service's profile",
-			kind == ACCESS_READ ? "process_vm_readv" : "ptrace");
+			kind == ACCESS_READ ? "process_vm_readv, and /proc/PID/mem is shut too"
+					    : "ptrace");
 	return error_append(err, "%s. %s", strerror(cause),
 	                    is_privileged ? "Check the logs of SELinux or AppArmor"
 	                                  : GAIN_PRIVILEGE);

@@ -65,8 +65,7 @@ struct build_id image_build_id(const struct image_head *head)
 	return id;
 }
 
-// How far the loader moved the file from the addresses that it names.
-static uint64_t load_bias(const struct image_head *head, remote_addr base)
+uint64_t image_load_bias(const struct image_head *head, remote_addr base)
 {
 	Elf64_Phdr segment;
 	for (size_t i = 0; segment_at(head, i, &segment); i++)
@@ -78,7 +77,7 @@ static uint64_t load_bias(const struct image_head *head, remote_addr base)
 struct build_id image_read_build_id(struct space *space, const struct image_head *head,
                                     remote_addr base)
 {
-	const uint64_t bias = load_bias(head, base);
+	const uint64_t bias = image_load_bias(head, base);
 	struct build_id id = {0};
 	Elf64_Phdr segment;
 	for (size_t i = 0; segment_at(head, i, &segment); i++) {
@@ -95,7 +94,7 @@ struct build_id image_read_build_id(struct space *space, const struct image_head
 void image_add_segments(const struct image_head *head, remote_addr base, bool writable,
                         struct ranges *into)
 {
-	const uint64_t bias = load_bias(head, base);
+	const uint64_t bias = image_load_bias(head, base);
 	Elf64_Phdr segment;
 	for (size_t i = 0; segment_at(head, i, &segment); i++)
 		if (segment.p_type == PT_LOAD && (bool)(segment.p_flags & PF_W) == writable)
@@ -128,4 +127,13 @@ const struct mapping *image_find(struct space *space, const struct mapping_list 
 			return first;
 	}
 	return NULL;
+}
+
+remote_addr image_dynamic_section(const struct image_head *head, remote_addr base)
+{
+	Elf64_Phdr segment;
+	for (size_t i = 0; segment_at(head, i, &segment); i++)
+		if (segment.p_type == PT_DYNAMIC)
+			return image_load_bias(head, base) + segment.p_vaddr;
+	return 0;
 }

@@ -25,6 +25,12 @@ struct build_id image_build_id(const struct image_head *head);
 struct build_id image_read_build_id(struct space *space, const struct image_head *head,
                                     remote_addr base);
 
+// How far the loader moved a file that is mapped at `base` from the addresses that it names.
+uint64_t image_load_bias(const struct image_head *head, remote_addr base);
+
+// 0 if it has none.
+remote_addr image_dynamic_section(const struct image_head *head, remote_addr base);
+
 // Adds the writable segments of a file that is mapped at `base`, or else the others. Writable
 // ones include the bss, and what the loader made read-only after relocating it.
 void image_add_segments(const struct image_head *head, remote_addr base, bool writable,

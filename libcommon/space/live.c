@@ -6,53 +6,26 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "libcommon/base/buffer.h"
-
-enum {
-	SPANS_PER_CALL = 256,
-};
+#include "libcommon/space/live_memory.h"
 
 struct live_space {
 	struct space space;
-	pid_t pid;
+	struct live_memory memory;
 };
 
 static pid_t pid_of(const struct space *space)
 {
-	return ((const struct live_space *)space)->pid;
-}
-
-// The kernel stops at the first page that is missing. Returns how many spans that settles.
-static size_t read_until_hole(struct space *space, struct span *spans, size_t count)
-{
-	if (count == 0)
-		return 0;
-	struct iovec local[SPANS_PER_CALL], remote[SPANS_PER_CALL];
-	for (size_t i = 0; i < count; i++) {
-		local[i] = (struct iovec){spans[i].into, spans[i].len};
-		remote[i] = (struct iovec){(void *)spans[i].addr, spans[i].len};
-	}
-	const ssize_t result = process_vm_readv(pid_of(space), local, count, remote, count, 0);
-	if (result < 0 && (errno == ESRCH || errno == EPERM || errno == EACCES || errno == ENOSYS))
-		space->failure = errno;
-
-	size_t left = result < 0 ? 0 : (size_t)result;
-	for (size_t i = 0; i < count; i++) {
-		spans[i].got = MIN(left, spans[i].len);
-		if (spans[i].got < spans[i].len)
-			return i + 1;
-		left -= spans[i].got;
-	}
-	return count;
+	return ((const struct live_space *)space)->memory.pid;
 }
 
 static void read_spans(struct space *space, struct span *spans, size_t count)
 {
-	for (size_t done = 0; done < count;)
-		done += read_until_hole(space, spans + done, MIN(count - done, SPANS_PER_CALL));
+	const int failure = live_memory_read(&((struct live_space *)space)->memory, spans, count);
+	if (failure)
+		space->failure = failure;
 }
 
 // A line is "START-END PERMS OFFSET DEVICE INODE   PATH". The path is left inside `line`.
@@ -150,6 +123,7 @@ static int open_mapped_file(struct space *space, const struct mapping *mapping)
 
 static void close_space(struct space *space)
 {
+	live_memory_close(&((struct live_space *)space)->memory);
 	free(space);
 }
 
@@ -163,6 +137,6 @@ struct space *live_space_open(pid_t pid)
 	};
 	struct live_space *live = xcalloc(1, sizeof(*live));
 	live->space.backend = &backend;
-	live->pid = pid;
+	live->memory = (struct live_memory){.pid = pid, .mem_fd = -1};
 	return &live->space;
 }

@@ -4,6 +4,8 @@
 #include <gelf.h>
 #include <unistd.h>
 
+#include "libcommon/space/loaded_symbols.h"
+
 enum {
 	MAX_CACHED_FILES = 4096,
 };
@@ -94,7 +96,7 @@ bool symbols_find(struct space *space, const struct mapping *mapping, struct sym
 {
 	const int fd = space_open_mapped_file(space, mapping);
 	if (fd < 0)
-		return false;
+		return loaded_symbols_find(space, mapping, symbols, count);
 
 	struct stat status;
 	if (cache && fstat(fd, &status) == 0) {

@@ -20,7 +20,8 @@ struct symbol_cache {
 void symbol_cache_free(struct symbol_cache *cache);
 
 // Sets the address of each symbol that has none yet and that the file defines. `mapping` is the
-// one that holds the file's first byte. Returns false if the file cannot be opened. `cache` may
+// one that holds the file's first byte. Returns false if neither the file nor its copy in
+// memory can be read. `cache` may
 // be NULL.
 bool symbols_find(struct space *space, const struct mapping *mapping, struct symbol *symbols,
                   size_t count, struct symbol_cache *cache);

@@ -118,12 +118,15 @@ class Phpspy(sampling.TestCase):
             self.assertEqual(self.phpspy(*options, "-q").stderr, b"")
 
     def test_a_refusal_is_reported_as_a_failed_copy(self):
+        if os.geteuid() != 0:
+            self.skipTest("only root can act as two users")
         php = self.start_asleep()
-        for target, status in ((["-p", php.pid], 1), (["-P", f"-f {php.script}", "-i", 200], 0)):
-            result = harness.run([harness.helper("deny"), "process_vm_readv", self.link, *target])
+        for target, status in ((["-p", php.pid], 1), (["-P", f"-f '{php.script}$'", "-i", 200], 0)):
+            with sampling.unprivileged() as setting:
+                result = harness.run(setting.sampler + ["--phpspy", *target])
             self.assertEqual(result.returncode, status)
             self.assertRegex(result.stderr.decode(), r"^copy_proc_mem: Failed to copy executor_globals; "
-                             r"err=Operation not permitted raddr=0x\w+ size=\d+\nphp-stackwalk: .*seccomp")
+                             r"err=Operation not permitted raddr=0x\w+ size=\d+\nphp-stackwalk: .*belongs to root")
 
     def test_the_version_has_phpspys_form(self):
         self.assertRegex(self.phpspy("-v").stdout, rb"^phpspy v0\.8\.0 USE_ZEND=n COMMIT=pipespy-[\d.]+\n$")

@@ -91,7 +91,6 @@ class Targets(sampling.TestCase):
     def test_a_filtered_system_call_is_named(self):
         php = self.start_spinning()
         deny = harness.helper("deny")
-        self.assert_both_refuse(php.pid, "seccomp", "process_vm_readv", prefix=[deny, "process_vm_readv"])
         self.assert_refused(harness.run([deny, "ptrace", harness.tool("php-stackwalk"), "-S", "-p", php.pid],
                                         env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}),
                             1, "cannot pause it", "ptrace")

@@ -1,5 +1,6 @@
-// deny CALL COMMAND...: runs a command for which one system call fails with EPERM, as it does
-// under a container's filter. Denying sched_setattr stands in for a kernel without short slices.
+// deny [--kill] CALL COMMAND...: runs a command for which one system call fails with EPERM, as it
+// does under a container's filter, or is fatal. Denying sched_setattr stands in for a kernel
+// without short slices.
 
 #include <errno.h>
 #include <linux/filter.h>
@@ -23,12 +24,12 @@ static const struct {
 	{"sched_setattr", SYS_sched_setattr},
 };
 
-static int run_without(unsigned call, char **command)
+static int run_without(unsigned call, unsigned action, char **command)
 {
 	struct sock_filter rules[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, action),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 	const struct sock_fprog filter = {ARRAY_LENGTH(rules), rules};
@@ -41,9 +42,13 @@ static int run_without(unsigned call, char **command)
 
 int main(int argc, char **argv)
 {
+	const int kills = argc > 1 && strcmp(argv[1], "--kill") == 0;
+	const unsigned action = kills ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ERRNO | EPERM;
+	argc -= kills;
+	argv += kills;
 	for (size_t i = 0; argc > 2 && i < ARRAY_LENGTH(calls); i++)
 		if (strcmp(argv[1], calls[i].name) == 0)
-			return run_without(calls[i].number, argv + 2);
-	fputs("usage: deny CALL COMMAND...\n", stderr);
+			return run_without(calls[i].number, action, argv + 2);
+	fputs("usage: deny [--kill] CALL COMMAND...\n", stderr);
 	return 126;
 }
