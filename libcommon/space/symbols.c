@@ -95,8 +95,10 @@ bool symbols_find(struct space *space, const struct mapping *mapping, struct sym
                   size_t count, struct symbol_cache *cache)
 {
 	const int fd = space_open_mapped_file(space, mapping);
+	// A core needs the file for more than its symbols.
 	if (fd < 0)
-		return loaded_symbols_find(space, mapping, symbols, count);
+		return space->region_count == 0 &&
+		       loaded_symbols_find(space, mapping, symbols, count);
 
 	struct stat status;
 	if (cache && fstat(fd, &status) == 0) {
