@@ -130,11 +130,15 @@ lint-js:
 	$(foreach script,$(SHIPPED_JS),'$(NODE_MODULES)/.bin/tsc' --allowJs --checkJs --noEmit --strict \
 		--skipLibCheck --target es2022 $(script) &&) true
 
+# With its default, five times this, the analyzer alone takes half of CI's time.
+ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=45000
+
 tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES))
 
 $(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy $(BUILD)/layouts.inc $(BUILD)/optional.h $(EMBEDDED)
 	@mkdir -p $(@D)
-	clang-tidy --quiet $< -- $(COMPILE_FLAGS) 2>$@.log || { cat $@.log >&2; exit 1; }
+	clang-tidy --quiet $< -- $(COMPILE_FLAGS) $(ANALYZER_BUDGET) 2>$@.log || \
+		{ cat $@.log >&2; exit 1; }
 	@touch $@
 
 format: ## rewrite the C in the project's style
