@@ -32,7 +32,8 @@ TEST_SOURCES := $(wildcard tests/*/*.c)
 SOURCES := $(LIB_SOURCES) $(CMD_SOURCES) $(TEST_SOURCES)
 HEADERS := $(wildcard libcommon/*/*.h formats/*.h cmd/*/*.h tests/*/*.h)
 LAYOUTS := $(sort $(wildcard libcommon/zend/layouts/*.inc))
-SCRIPTS := .ci/run contrib/bootstrap contrib/php-targets contrib/test-consumers \
+SCRIPTS := $(filter-out %.service,$(wildcard contrib/fleet/pipespy-*)) \
+	.ci/run contrib/bootstrap contrib/php-targets contrib/test-consumers \
 	contrib/layout/generate
 SHIPPED_JS := $(wildcard formats/*.js cmd/*/*.js)
 EMBEDDED := $(patsubst %,$(BUILD)/%.inc,$(SHIPPED_JS) $(wildcard formats/*.css cmd/*/*.css))

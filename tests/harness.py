@@ -51,9 +51,9 @@ def is_sanitized():
     return b"__asan_init" in Path(tool("rbt-encode")).read_bytes()
 
 
-def need(program):
+def need(program, also_in=None):
     """The path of an outside program; skips the test without it."""
-    path = shutil.which(program)
+    path = shutil.which(program) or (also_in and shutil.which(program, path=also_in))
     if not path:
         raise unittest.SkipTest(f"{program} is not installed; contrib/bootstrap test installs it")
     return path

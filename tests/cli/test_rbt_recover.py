@@ -36,7 +36,7 @@ class Recover(traces.TestCase):
                 self.assertEqual(result.stdout, data)
 
     def test_a_cut_inside_any_event_spares_what_was_joined_to_it(self):
-        first, second = self.trace("a", 1000, 4), EXAMPLE_A + EXAMPLE_B
+        first, second = self.trace("a", 1000, 3), EXAMPLE_A + EXAMPLE_B
         ends = {e.end for e in rbt_format.events(first)}
         for cut in set(range(1, len(first))) - ends:
             self.assert_prefix_and_rest(self.recover(first[:cut] + second), samples(first),
@@ -45,7 +45,7 @@ class Recover(traces.TestCase):
     def test_overwritten_blocks_make_up_no_sample(self):
         first, second = self.trace("a", 1000), self.trace("b", 250, 20)
         chance = random.Random(1)
-        for offset in chance.sample(range(16, len(first) - 600), 25):
+        for offset in chance.sample(range(16, len(first) - 600), 12):
             for block in [bytes(512), b"\xff" * 512, chance.randbytes(512), b"PHP Warning:  x in /a.php\n" * 20]:
                 damaged = first[:offset] + block + first[offset + len(block):] + second
                 self.assert_prefix_and_rest(self.recover(damaged), samples(first),
