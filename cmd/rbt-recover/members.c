@@ -83,6 +83,17 @@ static struct str before_hole(struct str packed)
 	return packed;
 }
 
+// A member ends with its unpacked size. Damage can make the unpacker read on through that, and
+// then ask for more, as if the member had been cut off.
+static bool ends_in_size(struct str packed, size_t unpacked)
+{
+	if (packed.len < sizeof(uint32_t))
+		return false;
+	struct byte_reader trailer = {.rest = scan_skip(packed, packed.len - sizeof(uint32_t))};
+	const uint64_t size = bytes_fixed(&trailer, sizeof(uint32_t));
+	return size > unpacked / 2 && size < unpacked * 2;
+}
+
 // A member that was cut off may be followed by zeros or by another, which read as more of it.
 static void unpack_damaged(struct str packed, size_t limit, struct stretch *stretch)
 {
@@ -90,8 +101,10 @@ static void unpack_damaged(struct str packed, size_t limit, struct stretch *stre
 	stretch->packed_size += packed.len;
 	const size_t start = stretch->bytes.len;
 	size_t used;
-	const bool is_cut =
-		inflate_member(before_hole(packed), &stretch->bytes, limit, &used) == ENDING_CUT;
+	const struct str before = before_hole(packed);
+	const bool has_hole = packed.len - before.len >= HOLE_SIZE;
+	const bool is_cut = inflate_member(before, &stretch->bytes, limit, &used) == ENDING_CUT &&
+	                    (has_hole || !ends_in_size(packed, stretch->bytes.len - start));
 	stretch->fault = is_cut ? "the gzip data is cut off" : "the gzip data is damaged";
 	stretch->doubtful_from = is_cut ? stretch->bytes.len : start;
 }
