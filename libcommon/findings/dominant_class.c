@@ -77,7 +77,10 @@ static void add_holders(struct inquest *inquest, struct finding *finding,
 			inquest_text(inquest, "%s, on many paths", finding->summary.data);
 	if (!second)
 		return;
+	// A static variable and the running function's name for it read the same.
 	const struct str other = reason_text(inquest, second);
+	if (str_equal(other, path))
+		return;
 	finding_add_fact(finding, "other_path", other);
 	finding_add_number(finding, "other_path_count", second->count);
 	finding->summary = inquest_text(inquest, "%s; %s are %sin %s", finding->summary.data,

@@ -14,6 +14,7 @@ import uuid
 from collections import Counter
 
 import consumers
+import browser
 import harness
 import rbt_format
 import traces
@@ -103,7 +104,7 @@ class Pyroscope(traces.TestCase):
 
 class ClickHouse(traces.TestCase):
     def start_shards(self):
-        server = harness.need("clickhouse-server", also_in="/usr/sbin")
+        server = harness.need("clickhouse-server", also_in=browser.CONSUMERS / "bin")
         with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as two:
             ports = [one.getsockname()[1], two.getsockname()[1]]
         shards = "".join(f"<shard><replica><host>127.0.0.1</host><port>{port}</port></replica></shard>"

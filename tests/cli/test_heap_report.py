@@ -127,6 +127,13 @@ class Findings(heaps.TestCase):
         self.assertEqual(self.only_finding(heap, "dominant_class")["heaviest_property"], "$payload")
         self.assertGreater(heaps.retained(heap.report(), "$subject[*]::{variables}"), 4000 * 900)
 
+    def test_a_static_variable_of_a_running_function_is_one_holder(self):
+        facts = self.only_finding(self.start_heap(["-r", """class Row {}
+            function grow() { static $rows; for ($i = 0; $i < 90000; $i++) { $rows[] = new Row(); }
+                              fgets(STDIN); echo memory_get_usage(), "\n"; fgets(STDIN); }
+            grow();"""]).capture(), "dominant_class")
+        self.assertEqual((facts["path"], facts.get("other_path")), ("grow()::$rows[*]", None))
+
     def test_an_emptied_array(self):
         facts = self.only_finding(self.script("""
             for ($i = 0; $i < 200000; $i++) { $subject[] = $i; }
