@@ -1,6 +1,7 @@
 #include "cmd/php-stackwalk/dialect.h"
 
 const struct dialect own_dialect = {
+	.shows_collector = true,
 	.states_period = true,
 	.states_pool_pids = true,
 	.passes_on_child_status = true,

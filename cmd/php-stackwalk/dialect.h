@@ -6,6 +6,7 @@
 
 struct dialect {
 	struct frame_naming naming;
+	bool shows_collector;  // as in struct stack_style
 	bool states_period;    // `# period_us` and `# clock`, unless they are the usual ones
 	bool states_pool_pids; // `# pid` without -d p, when following several processes
 	bool has_routed_uri;   // as in struct request_wishes

@@ -398,7 +398,9 @@ static struct options defaults_of(const struct dialect *dialect)
 		.output_path = "-",
 		.sampler.period_ns = NS_PER_SECOND / DEFAULT_RATE_HZ,
 		.sampler.idle_ticks_count = dialect->idle_ticks_count,
-		.sampler.style = {.max_depth = UINT32_MAX, .naming = dialect->naming},
+		.sampler.style = {.max_depth = UINT32_MAX,
+	                          .shows_collector = dialect->shows_collector,
+	                          .naming = dialect->naming},
 		.sampler.attach.any_thread_will_do = true,
 		.sieve.states_period = dialect->states_period,
 	};

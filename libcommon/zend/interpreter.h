@@ -23,6 +23,14 @@ struct tsrm {
 	remote_addr record; // of the thread whose globals the interpreter has
 };
 
+// What leads to the cycle collector's globals: see collector.h. 0 where there is no such symbol.
+struct gc_symbols {
+	remote_addr enabled_code;   // from 7.3 on
+	remote_addr protected_code; // likewise
+	remote_addr globals;
+	remote_addr globals_id; // in a thread-safe build
+};
+
 struct interpreter {
 	struct space *space;
 	const struct layout *layout;
@@ -36,6 +44,7 @@ struct interpreter {
 	remote_addr output_globals;
 	remote_addr module_registry;
 	remote_addr frameless_functions;
+	struct gc_symbols gc;
 	bool is_thread_safe;
 	struct tsrm tsrm;
 };

@@ -58,6 +58,12 @@
 	/* Points to an extension's globals, or in a thread-safe build to their number. */ \
 	FIELD(module_globals, offsetof(zend_module_entry, globals_size) + sizeof(size_t)) \
 	FIELD(module_globals_size, offsetof(zend_module_entry, globals_size)) \
+	/* The collector's globals are in no header from 7.3 on: see Zend/zend_gc.c. */ \
+	FIELD(gc_flags, PHP_VERSION_ID < 70400 ? 0 : 8) \
+	FIELD(gc_buffer, PHP_VERSION_ID < 70400 ? 8 : 0) \
+	/* A flag that is set when gc_active has been left on for good. */ \
+	FIELD(gc_given_up, PHP_VERSION_ID < 70300 ? LAYOUT_ABSENT : PHP_VERSION_ID < 70400 ? 3 : 10) \
+	FIELD(gc_active_in_destructors, PHP_VERSION_ID >= 70300) \
 	\
 	FIELD(ex_size, sizeof(zend_execute_data)) \
 	FIELD(ex_opline, offsetof(zend_execute_data, opline)) \

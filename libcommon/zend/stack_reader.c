@@ -1,8 +1,15 @@
 #include "libcommon/zend/stack_reader.h"
 
+#include "libcommon/zend/values.h"
+
+#define FRAME_COLLECTOR STR("<gc>")
+#define NOT_COLLECTING SIZE_MAX
+
 enum {
 	// A name is read once, but printed for each frame of a recursion.
 	MAX_TEXT_BYTES = 64 * 1024 * 1024,
+	// Each costs a read, and they can nest as deep as a linked list is long.
+	MAX_DESTRUCTORS_ASKED = 16,
 };
 
 struct stack_reader {
@@ -14,6 +21,7 @@ struct stack_reader {
 	struct site **sites; // one for each frame of the chain
 	size_t site_capacity;
 	size_t first_sound;
+	size_t inside_collector; // how many frames of the chain are, or NOT_COLLECTING
 	const struct frame **frames;
 	size_t frame_capacity;
 	uint32_t *places; // in `frames`, of each frame of the chain
@@ -29,6 +37,8 @@ struct stack_reader *stack_reader_new(const struct interpreter *php, struct fram
 	reader->resolver.php = php;
 	reader->resolver.frames = frames;
 	reader->resolver.naming = style->naming;
+	if (style->shows_collector)
+		reader->chain.collector_globals = collector_find(php);
 	return reader;
 }
 
@@ -45,6 +55,32 @@ void stack_reader_free(struct stack_reader *reader)
 static bool same_place(const struct vm_frame *a, const struct vm_frame *b)
 {
 	return a->function == b->function && a->opline == b->opline;
+}
+
+static size_t count_inside_collector(const struct stack_reader *reader)
+{
+	const struct interpreter *php = reader->resolver.php;
+	const struct vm_chain *chain = &reader->chain;
+	if (!collector_is_running(php->layout, &chain->collector))
+		return NOT_COLLECTING;
+
+	uint32_t asked = 0;
+	for (size_t count = chain->count; count > 0; count--) {
+		const struct frame *frame = reader->sites[count - 1]->frame;
+		const struct vm_frame *call = &chain->frames[count - 1];
+		if (!frame || !(call->call_info & php->layout->call_top))
+			continue;
+		// From 8.4 on, a collection inside a fiber calls them in a fiber of its own.
+		if (str_equal(frame->function, STR("gc_destructor_fiber")))
+			return count;
+		if (!php_names_equal(str_after_last(frame->function, ':'), STR("__destruct")))
+			continue;
+		if (++asked > MAX_DESTRUCTORS_ASKED)
+			return NOT_COLLECTING;
+		if (collector_is_destroying(php, &chain->collector, call->object))
+			return count;
+	}
+	return 0;
 }
 
 void stack_reader_copy(struct stack_reader *reader)
@@ -74,6 +110,7 @@ void stack_reader_copy(struct stack_reader *reader)
 		                           : resolver_want_site(resolver, frame);
 	}
 	resolver_finish(resolver);
+	reader->inside_collector = count_inside_collector(reader);
 }
 
 struct call_end stack_reader_call(const struct stack_reader *reader, size_t index)
@@ -215,13 +252,15 @@ static uint32_t elide_middle(struct stack_reader *reader, uint32_t depth)
 
 const struct stack *stack_reader_stack(struct stack_reader *reader, enum stack_extent extent)
 {
-	RESERVE(reader->frames, reader->frame_capacity, 2 * reader->chain.count);
+	RESERVE(reader->frames, reader->frame_capacity, 2 * reader->chain.count + 1);
 	const bool is_as_stored = reader->style.naming.as_stored;
 	uint32_t depth = 0;
 	RESERVE(reader->places, reader->place_capacity, reader->chain.count);
 	const size_t first = extent == STACK_ALL ? 0 : reader->first_sound;
 	for (size_t i = 0; i < first; i++)
 		reader->places[i] = STACK_NOT_SHOWN;
+	if (reader->inside_collector == first)
+		reader->frames[depth++] = marker(reader, FRAME_COLLECTOR, FRAME_INTERNAL_FILE);
 	for (size_t i = first; i < reader->chain.count; i++) {
 		const struct site *site = reader->sites[i];
 		if (site->frameless && !is_as_stored && is_in_frameless_call(reader, i))
@@ -235,6 +274,9 @@ const struct stack *stack_reader_stack(struct stack_reader *reader, enum stack_e
 		else if (is_as_stored && site->function->is_nameless_built_in)
 			reader->frames[depth++] =
 				marker(reader, FRAME_TOP_LEVEL, FRAME_INTERNAL_FILE);
+		if (reader->inside_collector == i + 1)
+			reader->frames[depth++] =
+				marker(reader, FRAME_COLLECTOR, FRAME_INTERNAL_FILE);
 	}
 
 	depth = reader->style.keeps_outer ? elide_middle(reader, depth)

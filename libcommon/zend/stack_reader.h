@@ -37,6 +37,7 @@ struct stack_style {
 	// between.
 	bool keeps_outer;
 	uint32_t outer_depth;
+	bool shows_collector; // as a <gc> frame, while PHP's cycle collector runs
 	struct frame_naming naming;
 };
 

@@ -224,20 +224,20 @@ size_t thread_list_globals(struct space *space, remote_addr record_addr, remote_
 	return space_read(space, record.storage, blocks, count * sizeof(*blocks)) ? count : 0;
 }
 
-static bool has_executor(const struct interpreter *php, remote_addr record)
+bool thread_has_globals(struct space *space, remote_addr record, remote_addr block)
 {
 	remote_addr blocks[THREAD_MAX_GLOBALS];
-	const size_t count = thread_list_globals(php->space, record, blocks, ARRAY_LENGTH(blocks));
+	const size_t count = thread_list_globals(space, record, blocks, ARRAY_LENGTH(blocks));
 	for (size_t i = 0; i < count; i++)
-		if (blocks[i] == php->executor_globals)
+		if (blocks[i] == block)
 			return true;
 	return false;
 }
 
 remote_addr thread_record_from_cache(const struct interpreter *php, remote_addr cache)
 {
-	if (has_executor(php, cache))
+	if (thread_has_globals(php->space, cache, php->executor_globals))
 		return cache;
 	const remote_addr record = space_read_pointer(php->space, cache);
-	return has_executor(php, record) ? record : 0;
+	return thread_has_globals(php->space, record, php->executor_globals) ? record : 0;
 }

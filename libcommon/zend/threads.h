@@ -43,6 +43,8 @@ remote_addr thread_globals(const struct interpreter *php, remote_addr id_addr);
 size_t thread_list_globals(struct space *space, remote_addr record, remote_addr *blocks,
                            size_t max);
 
+bool thread_has_globals(struct space *space, remote_addr record, remote_addr block);
+
 // A dump names the record or the variable that points to it. Returns the record, or 0.
 remote_addr thread_record_from_cache(const struct interpreter *php, remote_addr cache);
 

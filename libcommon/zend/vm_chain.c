@@ -89,14 +89,17 @@ static bool read_top(struct vm_chain *chain, const struct interpreter *php,
 
 	// The stack follows the pointer into it at once: a running target may be changing both.
 	chain->request = 0;
+	chain->collector = (struct collector_state){0};
 	struct span spans[] = {
 		{php->sapi_globals + layout->sg_request_time, &chain->request,
 	         php->sapi_globals ? sizeof(chain->request) : 0, 0},
 		{php->executor_globals + first, globals, globals_len, 0},
 		window_span(&chain->top, chain->expected_start,
 	                    chain->expected_end - chain->expected_start),
+		{chain->collector_globals, &chain->collector, sizeof(chain->collector), 0},
 	};
-	read_queue_begin_round(queue, php->space, spans, ARRAY_LENGTH(spans));
+	read_queue_begin_round(queue, php->space, spans,
+	                       ARRAY_LENGTH(spans) - (chain->collector_globals == 0));
 	chain->top.bytes.len = spans[2].got;
 	chain->other.bytes.len = 0;
 	if (spans[1].got < globals_len)
@@ -118,6 +121,7 @@ static inline struct vm_frame *add_frame(struct vm_chain *chain, const struct in
 		.addr = addr,
 		.function = field_u64(bytes, layout->ex_func),
 		.opline = field_u64(bytes, layout->ex_opline),
+		.object = field_u64(bytes, layout->ex_this),
 		.call_info = field_u32(bytes, layout->ex_this + offsetof(struct php_zval, type)),
 	};
 
@@ -197,6 +201,8 @@ enum chain_state vm_chain_read(struct vm_chain *chain, const struct interpreter 
 		return CHAIN_UNREADABLE;
 	if (!addr)
 		return CHAIN_EMPTY;
+	if (collector_is_running(layout, &chain->collector))
+		max_frames = MAX(max_frames, SAMPLE_MAX_DEPTH);
 
 	for (struct loop_watch watch = {0}; addr;) {
 		if (chain->count >= max_frames)

@@ -5,12 +5,13 @@
 #pragma once
 
 #include "libcommon/space/read_queue.h"
-#include "libcommon/zend/interpreter.h"
+#include "libcommon/zend/collector.h"
 
 struct vm_frame {
 	remote_addr addr;
 	remote_addr function; // 0 in the dummy frames that PHP puts under some callbacks
 	remote_addr opline;   // meaningless for a built-in function
+	remote_addr object;   // $this, in a method that has one
 	uint32_t call_info;
 	bool is_unwinding; // an exception is passing through
 };
@@ -34,6 +35,12 @@ struct vm_chain {
 	size_t count;
 	size_t capacity;
 	uint64_t request; // differs from one request to the next; 0 if that cannot be told
+
+	// If the owner sets the address, the state is read along with the stack. While the
+	// collector runs, the chain is followed past `max_frames`: it may have been entered
+	// anywhere.
+	remote_addr collector_globals;
+	struct collector_state collector;
 
 	remote_addr expected_start;
 	remote_addr expected_end;

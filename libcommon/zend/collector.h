@@ -1,0 +1,20 @@
+// PHP's cycle collector: whether it is running, and which destructors it has called.
+#pragma once
+
+#include "libcommon/zend/interpreter.h"
+
+// A copy of the start of its globals: four flags and the address of its buffer of roots.
+struct collector_state {
+	uint8_t bytes[16];
+};
+
+// The address of its globals, or 0 if none was found that can be trusted.
+remote_addr collector_find(const struct interpreter *php);
+
+// False for a state of all zeros.
+bool collector_is_running(const struct layout *layout, const struct collector_state *state);
+
+// For an object whose destructor is on the stack while the collector runs: whether the collector
+// called that, rather than being set off inside it. Makes one or two reads.
+bool collector_is_destroying(const struct interpreter *php, const struct collector_state *state,
+                             remote_addr object);
