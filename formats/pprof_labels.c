@@ -3,6 +3,7 @@
 #include "formats/protobuf.h"
 #include "libcommon/base/display.h"
 #include "libcommon/base/scan.h"
+#include "libcommon/profile/weight.h"
 
 enum {
 	SAMPLE_LABEL = 3,
@@ -27,7 +28,8 @@ static bool is_wanted(const struct pprof_label_options *options, struct str key)
 	if (key.len == 0 || str_starts_with(key, STR("pprof::")))
 		return false;
 	if (!options->keys)
-		return !str_equal(key, STR("mem")) && !str_equal(key, STR("ts"));
+		return !str_equal(key, STR("mem")) && !str_equal(key, MEMORY_GROWTH_KEY) &&
+		       !str_equal(key, STR("ts"));
 	for (struct str rest = str_from(options->keys); rest.len > 0;)
 		if (str_equal(scan_field(&rest, STR(",")), key))
 			return true;

@@ -30,9 +30,15 @@ static bool add(void *context, const struct sample *sample, struct error *err)
 	// A write that failed during a wait has become the input's fault.
 	if (relay->write_failed)
 		return true;
-	if (relay->edit && !relay->edit(relay->context, &sample, err))
-		return false;
-	relay->write_failed = sample && !rbt_writer_add(relay->writer, sample, err);
+	for (struct sample rest = *sample; rest.count > 0 && !relay->write_failed;) {
+		const struct sample *edited = &rest;
+		if (relay->edit && !relay->edit(relay->context, &edited, err))
+			return false;
+		if (!edited)
+			break;
+		relay->write_failed = !rbt_writer_add(relay->writer, edited, err);
+		rest.count -= edited->count;
+	}
 	return !relay->write_failed;
 }
 

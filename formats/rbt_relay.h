@@ -3,7 +3,8 @@
 
 #include "formats/trace_input.h"
 
-// Points `*sample` at what to write in its place, or at NULL to leave it out.
+// Points `*sample` at what to write in its place, or at NULL to leave it out. If that
+// has a smaller count, the rest are offered again.
 typedef bool rbt_relay_edit(void *context, const struct sample **sample, struct error *err);
 
 // `edit` may be NULL. Ends as trace_pump() does.

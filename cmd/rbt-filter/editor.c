@@ -51,7 +51,7 @@ static const struct edited_frame *edit_frame(struct editor *editor, const struct
 		return &editor->edited_frames[known];
 
 	editor->scratch_name.len = 0;
-	view_add_key(&(struct view){0}, frame, &editor->scratch_name);
+	view_add_key(&(struct view){.no_line = editor->no_line}, frame, &editor->scratch_name);
 	const struct str key = buffer_str(&editor->scratch_name);
 	struct edited_frame edited = {0};
 	bool is_hidden = false;

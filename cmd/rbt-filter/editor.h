@@ -25,6 +25,7 @@ struct editor {
 	struct pattern *match;
 	struct pattern *exclude;
 	struct pattern *hide;
+	bool no_line; // patterns see the function alone
 	struct path_map *maps;
 	size_t map_count;
 

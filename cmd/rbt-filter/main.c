@@ -1,5 +1,6 @@
 // rbt-filter: cut a trace down to the samples and frames of interest, as it arrives.
 
+#include "cmd/rbt-filter/growth.h"
 #include "cmd/rbt-filter/options.h"
 #include "formats/rbt_relay.h"
 #include "libcommon/base/cli.h"
@@ -24,6 +25,7 @@ static const struct cli_program program = {
 		"      --hide=RE         remove the frames that match\n"
 		"      --map-path=OLD=NEW  move files from one folder to another; may be repeated\n"
 		"\n"
+		"      --no-line         test patterns against the function alone\n"
 		"  -o, --output=FILE     write there instead of standard output\n" TRACE_PERIOD_HELP
 		"  -h, --help            show this help\n"
 		"      --version         show the version\n"
@@ -36,6 +38,7 @@ static const struct cli_program program = {
 
 struct filter {
 	struct options opts;
+	struct growth_keeper growth;
 	bool has_read;
 	bool has_kept;
 };
@@ -43,6 +46,7 @@ struct filter {
 static bool filter_sample(void *context, const struct sample **sample, struct error *err)
 {
 	struct filter *filter = context;
+	const struct sample *source = *sample;
 	bool is_chosen;
 	if (!selection_test(&filter->opts.selection, *sample, &is_chosen, err))
 		return false;
@@ -52,7 +56,7 @@ static bool filter_sample(void *context, const struct sample **sample, struct er
 		return false;
 	filter->has_read = true;
 	filter->has_kept |= *sample != NULL;
-	return true;
+	return growth_keep(&filter->growth, source, sample, err);
 }
 
 static void warn_of_surprises(const struct filter *filter)
@@ -86,5 +90,6 @@ int main(int argc, char **argv)
 		warn_of_surprises(&filter);
 	selection_free(&filter.opts.selection);
 	editor_free(&filter.opts.editor);
+	growth_keeper_free(&filter.growth);
 	return status;
 }

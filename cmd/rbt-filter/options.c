@@ -1,5 +1,6 @@
 #include "cmd/rbt-filter/options.h"
 
+#include "formats/profile_input.h"
 #include "formats/rbt_relay.h"
 #include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
@@ -18,6 +19,7 @@ enum option_id {
 	OPTION_WHERE,
 	OPTION_HIDE,
 	OPTION_MAP_PATH,
+	OPTION_NO_LINE,
 	OPTION_PERIOD,
 	OPTION_VERSION,
 };
@@ -31,22 +33,13 @@ static const struct option known_options[] = {
 	{"where", required_argument, NULL, OPTION_WHERE},
 	{"hide", required_argument, NULL, OPTION_HIDE},
 	{"map-path", required_argument, NULL, OPTION_MAP_PATH},
+	{"no-line", no_argument, NULL, OPTION_NO_LINE},
 	{"period", required_argument, NULL, OPTION_PERIOD},
 	{"output", required_argument, NULL, 'o'},
 	{"help", no_argument, NULL, 'h'},
 	{"version", no_argument, NULL, OPTION_VERSION},
 	{0},
 };
-
-static void set_pattern(struct pattern **pattern, const char *option, const char *source)
-{
-	if (*pattern)
-		cli_usage_error("%s is given twice; join the patterns with |", option);
-	struct error err = {0};
-	*pattern = pattern_compile(source, &err);
-	if (!*pattern)
-		cli_usage_error("%s: %s", option, err.message);
-}
 
 static void add_pids(struct selection *selection, const char *text)
 {
@@ -86,7 +79,7 @@ static void add_condition(struct selection *selection, const char *text)
 	*added = (struct condition){
 		.key = key, .value = str_from(sign + 1), .is_negated = is_negated};
 	if (*sign == '~')
-		set_pattern(&added->pattern, "--where", sign + 1);
+		profile_options_set_pattern(&added->pattern, "--where", sign + 1);
 }
 
 static struct str without_end_slashes(struct str path)
@@ -111,16 +104,19 @@ static void take_option(struct options *opts, int option)
 {
 	switch (option) {
 	case OPTION_MATCH:
-		set_pattern(&opts->editor.match, "--match", optarg);
+		profile_options_set_pattern(&opts->editor.match, "--match", optarg);
 		break;
 	case OPTION_EXCLUDE:
-		set_pattern(&opts->editor.exclude, "--exclude", optarg);
+		profile_options_set_pattern(&opts->editor.exclude, "--exclude", optarg);
 		break;
 	case OPTION_HIDE:
-		set_pattern(&opts->editor.hide, "--hide", optarg);
+		profile_options_set_pattern(&opts->editor.hide, "--hide", optarg);
 		break;
 	case OPTION_MAP_PATH:
 		add_map(&opts->editor, optarg);
+		break;
+	case OPTION_NO_LINE:
+		opts->editor.no_line = true;
 		break;
 	case OPTION_PID:
 		add_pids(&opts->selection, optarg);

@@ -24,6 +24,10 @@ bool memory_gauge_read(struct memory_gauge *gauge, const struct sample *sample, 
 	if (id < known && used > gauge->used[id])
 		*growth = used - gauge->used[id];
 	gauge->used[id] = used;
+	uint64_t stated;
+	if (sample_lookup(sample, MEMORY_GROWTH_KEY, &gauge->scratch, &value) &&
+	    scan_whole_number(value, &stated))
+		*growth = stated > INT64_MAX / sample->count ? INT64_MAX : stated * sample->count;
 	return string_table_bytes(&gauge->processes) <= (size_t)MAX_PROCESS_MIB << 20 ||
 	       error_set(err,
 	                 "the trace's processes take more than the limit of %d MiB; "

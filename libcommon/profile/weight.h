@@ -29,6 +29,9 @@ static inline void amount_add(struct amount *sum, struct amount more)
 	sum->weight = weight_sum(sum->weight, more.weight);
 }
 
+// An annotation with a sample's own growth in bytes, for when the sample before it is left out.
+#define MEMORY_GROWTH_KEY STR("mem_growth")
+
 // The memory in use at each process's last sample. All zeros has seen none.
 struct memory_gauge {
 	struct string_table processes;
@@ -38,6 +41,7 @@ struct memory_gauge {
 };
 
 // `*growth` is 0 for a fall, for a process's first sample, and for a sample without `# mem`.
+// MEMORY_GROWTH_KEY overrides the first two.
 bool memory_gauge_read(struct memory_gauge *gauge, const struct sample *sample, uint64_t *growth,
                        struct error *err);
 
