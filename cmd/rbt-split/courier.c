@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -100,6 +101,14 @@ static void start(struct courier *courier, struct piece *piece)
 		courier->timeout_ns ? monotonic_ns() + courier->timeout_ns : INT64_MAX;
 }
 
+static bool died_of_our_output(int status)
+{
+	// A shell reports its child's signal as 128 more.
+	const int signal_number = WIFEXITED(status) ? WEXITSTATUS(status) - 128 : WTERMSIG(status);
+	struct pollfd output = {.fd = STDOUT_FILENO};
+	return signal_number == SIGPIPE && poll(&output, 1, 0) > 0;
+}
+
 static void settle(struct courier *courier, int status)
 {
 	struct piece *piece = courier->current;
@@ -111,7 +120,9 @@ static void settle(struct courier *courier, int status)
 			cli_warn("%s", err.message);
 		return;
 	}
-	if (courier->is_killed)
+	if (died_of_our_output(status))
+		courier->is_output_closed = true;
+	else if (courier->is_killed)
 		cli_warn("%s: the command ran out of time; the piece is kept", piece->path);
 	else
 		cli_warn("%s: the command %s %d; the piece is kept", piece->path,
@@ -135,7 +146,7 @@ void courier_tend(struct courier *courier, int64_t *wake_ns)
 {
 	if (courier->current)
 		check(courier);
-	while (!courier->current && !TAILQ_EMPTY(&courier->waiting))
+	while (!courier->current && !courier->is_output_closed && !TAILQ_EMPTY(&courier->waiting))
 		start(courier, piece_list_take(&courier->waiting));
 	if (courier->current) {
 		const int64_t check_ns = monotonic_ns() + CHECK_INTERVAL_NS;

@@ -17,7 +17,8 @@ struct courier {
 	pid_t child;
 	int64_t deadline_ns;
 	bool is_killed;
-	uint64_t undelivered; // the waiting and the current included
+	bool is_output_closed; // a command died of that, and so would every other
+	uint64_t undelivered;  // the waiting and the current included
 };
 
 void courier_init(struct courier *courier, struct folder *folder, const char *command,

@@ -93,6 +93,20 @@ bool folder_open(struct folder *folder, const char *path, struct error *err)
 	return adopt_earlier_pieces(folder, err);
 }
 
+bool folder_check_input(const struct folder *folder, const char *path, struct error *err)
+{
+	AUTO(free) char *real = realpath(strcmp(path, "-") == 0 ? "/dev/stdin" : path, NULL);
+	const char *name = real ? basename(real) : "";
+	uint64_t number;
+	struct stat input;
+	struct stat piece;
+	if (!real || !parse_name(str_from(name), &number) || stat(real, &input) != 0 ||
+	    fstatat(folder->fd, name, &piece, 0) != 0 || input.st_dev != piece.st_dev ||
+	    input.st_ino != piece.st_ino)
+		return true;
+	return error_set(err, "%s: is a piece in the output folder; write to another folder", real);
+}
+
 struct piece *folder_name_piece(struct folder *folder, const struct piece *facts)
 {
 	AUTO(buffer_free) struct buffer name = {0};

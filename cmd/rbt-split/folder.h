@@ -24,6 +24,9 @@ struct folder {
 // Creates it if need be. NULL asks for a temporary one. Needs folder_close() even if it fails.
 bool folder_open(struct folder *folder, const char *path, struct error *err);
 
+// Fails if the input is one of its pieces, which would be stored twice, or deleted unread.
+bool folder_check_input(const struct folder *folder, const char *path, struct error *err);
+
 // Gives a copy of `facts` the next name. No file is made.
 struct piece *folder_name_piece(struct folder *folder, const struct piece *facts);
 

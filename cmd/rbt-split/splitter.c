@@ -218,6 +218,9 @@ static bool tend(void *context, const struct input *input, int64_t *wake_ns, str
 		!(close_on_time(splitter, input, wake_ns, err) && keep_up(splitter, wake_ns, err) &&
 	          keep_within_limit(splitter, err));
 	courier_tend(&splitter->courier, wake_ns);
+	if (splitter->courier.is_output_closed && !splitter->failed_waiting)
+		splitter->failed_waiting =
+			!error_set(err, "stopped, because the command's output has no reader left");
 	return !splitter->failed_waiting;
 }
 
@@ -226,7 +229,10 @@ static bool start(void *context, struct error *err)
 	struct splitter *splitter = context;
 	const struct options *opts = splitter->opts;
 	splitter->folder.limit = opts->keep;
-	if (!folder_open(&splitter->folder, opts->folder, err)) {
+	bool ok = folder_open(&splitter->folder, opts->folder, err);
+	for (size_t i = 0; ok && i < opts->input.path_count; i++)
+		ok = folder_check_input(&splitter->folder, opts->input.paths[i], err);
+	if (!ok) {
 		folder_close(&splitter->folder);
 		return false;
 	}

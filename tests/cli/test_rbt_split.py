@@ -73,6 +73,24 @@ class Split(traces.TestCase):
             self.assertEqual(kept, [f"f{n}" for n in range(count - len(kept), count)])
         self.assertTrue(notes.exists())
 
+    def test_its_own_pieces_are_not_taken_as_input(self):
+        self.split(numbered(40), "--by-pid")
+        paths = self.paths()
+        self.assert_refused(self.split(b"", "--keep=1K", *paths), 1, str(paths[0].name), "another folder")
+        with open(paths[1], "rb") as piece:
+            self.assert_refused(subprocess.run([harness.tool("rbt-split"), "--keep=1K", "-o", self.folder], stdin=piece,
+                                               capture_output=True, timeout=harness.TIMEOUT), 1, paths[1].name)
+        self.assertEqual(self.paths(), paths)
+        self.output_of("rbt-split", b"", "--size=1M", "-o", self.dir / "other", *paths)
+
+    def test_a_closed_pipe_ends_an_endless_run_and_loses_no_piece(self):
+        process = self.start_split("--size=1", "--exec=cat")
+        process.stdout.close()
+        feed(process, numbered(3))
+        self.assertEqual(process.wait(harness.TIMEOUT), 1)
+        self.assertRegex(process.stderr.read().decode(), r"no reader.*\n.*3 pieces were not delivered")
+        self.assertEqual(leaves(sum(self.pieces(), [])), ["f0", "f1", "f2"])
+
     def test_the_command_gets_each_piece_and_no_name_from_the_trace(self):
         data = "".join(text("$(:>x);`:>x` /'\";:>x:1", uri="$(:>x)", trace_ts=NOON + n + .5, pid=7) for n in range(4))
         result = self.run_tool("rbt-split", data, "--every=2s", "--by-pid",
