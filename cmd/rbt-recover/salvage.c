@@ -2,6 +2,7 @@
 
 #include "cmd/rbt-recover/members.h"
 #include "cmd/rbt-recover/survey.h"
+#include "formats/other_formats.h"
 #include "libcommon/base/cli.h"
 #include "libcommon/base/scan.h"
 
@@ -145,6 +146,11 @@ static bool salvage_members(struct salvage *salvage, struct str packed, size_t o
 	return ok;
 }
 
+static bool starts_with(void *bytes, struct str magic)
+{
+	return str_starts_with(*(const struct str *)bytes, magic);
+}
+
 bool salvage_file(struct salvage *salvage, const char *name, struct str bytes, struct error *err)
 {
 	if (bytes.len == 0)
@@ -158,8 +164,12 @@ bool salvage_file(struct salvage *salvage, const char *name, struct str bytes, s
 	if (member < header ? !salvage_members(salvage, bytes, member, err)
 	                    : !salvage_segments(salvage, &plain, err))
 		return false;
-	return salvage->saw_header ||
-	       error_set(err,
+	if (salvage->saw_header)
+		return true;
+	const char *other_format = other_formats_find(starts_with, &bytes);
+	if (other_format)
+		return error_set(err, "%s: %s", name, other_format);
+	return error_set(err,
 	                 "%s: no header of .rbt is left in it. If it is text, rbt-encode keeps its "
 	                 "whole samples",
 	                 name);

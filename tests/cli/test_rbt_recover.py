@@ -91,6 +91,11 @@ class Recover(traces.TestCase):
             for data in [header() + event(COMPACT, 91), gzip.compress(EXAMPLE_A)[:-8] + b"12345678"]:
                 self.assert_refused(self.run_tool(tool, data), 1, "rbt-recover")
 
+    def test_other_formats_are_named(self):
+        for data, phrase in [(b"RDUMP\0\0\0", "heap-graph"), (b"RMEM\0\1", "heap-report"), (b"BZh9", "bzip2 -dc"),
+                             (EXAMPLE_A.decode("latin-1").encode("utf-16"), "PowerShell")]:
+            self.assert_refused(self.run_tool("rbt-recover", data), 1, phrase)
+
     def test_a_file_without_a_segment_fails_and_does_not_cost_the_others(self):
         self.assert_refused(self.run_tool("rbt-recover", text("a")), 1, "no header", "rbt-encode")
         result = self.run_tool("rbt-recover", EXAMPLE_A, self.file("junk", "junk"), "-")
