@@ -31,6 +31,7 @@ int main(int argc, char **argv)
 	struct export_output *out = export_output_open(opts.input.output_path, &err);
 	if (!out || !profile_load(&profile, &opts, NULL, &err))
 		return cli_fail(&err);
+	profile_warn_if_all_left_out(&profile);
 	callgrind_write(&profile, out);
 	return export_output_commit(out, &err) ? EXIT_SUCCESS : cli_fail(&err);
 }

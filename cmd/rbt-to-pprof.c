@@ -89,6 +89,7 @@ int main(int argc, char **argv)
 	struct export_output *out = export_output_open(opts.common.input.output_path, &err);
 	if (!out || !profile_load(&profile, &opts.common, &observer, &err))
 		return cli_fail(&err);
+	profile_warn_if_all_left_out(&profile);
 	pprof_write(pprof, &profile, out);
 	return export_output_commit(out, &err) ? EXIT_SUCCESS : cli_fail(&err);
 }

@@ -85,6 +85,7 @@ int main(int argc, char **argv)
 	struct export_output *out = export_output_open(opts.input.output_path, &err);
 	if (!out || !profile_load(&profile, &opts, layout.aggregates ? NULL : &observer, &err))
 		return cli_fail(&err);
+	profile_warn_if_all_left_out(&profile);
 	speedscope_write(&profile, &timeline, layout.title, out);
 	if (!export_output_commit(out, &err))
 		return cli_fail(&err);

@@ -80,6 +80,13 @@ bool profile_check_weights(const struct profile *profile, struct error *err)
 	                      "record with php-stackwalk -m");
 }
 
+void profile_warn_if_all_left_out(const struct profile *profile)
+{
+	if (profile->samples > 0 && profile->matched == 0 &&
+	    (profile->view.match || profile->view.hide))
+		cli_warn("--match and --hide leave no sample, so the output has none");
+}
+
 static bool add_sample(struct profile *profile, const struct sample *sample,
                        const struct profile_observer *observer, struct error *err)
 {

@@ -86,5 +86,8 @@ struct profile_observer {
 bool profile_load(struct profile *profile, const struct profile_options *options,
                   const struct profile_observer *observer, struct error *err);
 
+// For an export, which does not itself show that it is empty because of --match or --hide.
+void profile_warn_if_all_left_out(const struct profile *profile);
+
 // Fails if the weights give no shares: they overflowed, or are of memory and no sample had `# mem`.
 bool profile_check_weights(const struct profile *profile, struct error *err);

@@ -306,6 +306,12 @@ class Files(TestCase):
             self.output_of(name, JOINED, "-o", path)
             self.assertEqual(path.read_bytes(), self.output_of(name, JOINED))
 
+    def test_patterns_that_leave_nothing_get_a_warning(self):
+        for name in EXPORTERS:
+            for option, warns in [("--match=^none", True), ("--hide=.", True), ("--match=^a ", False)]:
+                result = self.run_tool(name, text("a"), option)
+                self.assertEqual((result.returncode, b"leave no sample" in result.stderr), (0, warns), (name, option))
+
     def test_the_mode_follows_the_umask_and_a_private_file_stays_private(self):
         path = self.dir / "out"
         for mode in (0o644, 0o600):
