@@ -123,8 +123,16 @@ static bool add_stack(struct folded_reader *reader, struct folded_line line, str
 	return true;
 }
 
+static bool has_cr_after_weight(struct str text)
+{
+	const size_t cr = scan_find(text, STR("\r"));
+	return cr < text.len && parse_line((struct str){text.data, cr}).kind == LINE_FOLDED;
+}
+
 static bool take_line(struct folded_reader *reader, struct str text, struct input *input)
 {
+	if (has_cr_after_weight(trimmed(text)))
+		return input_refuse(input, TEXT_ENDS_IN_CR);
 	const struct folded_line line = parse_line(text);
 	reader->skipped_lines += line.kind == LINE_OTHER;
 	if (line.kind == LINE_BAD_WEIGHT)

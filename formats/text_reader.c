@@ -371,8 +371,7 @@ static bool take_cut_line(struct text_reader *reader, struct str line)
 	if (!has_frames(reader) && line.data[0] == '{' && read_json(reader, line))
 		return true;
 	if (!reader->saw_frame && has_frame_ending_in_cr(line))
-		return input_refuse(reader->source->input,
-		                    "its lines end in CR alone; pipe it through tr '\\r' '\\n'");
+		return input_refuse(reader->source->input, TEXT_ENDS_IN_CR);
 	if (could_start_sample(line)) {
 		reader->saw_frame = true;
 		++*dropped;

@@ -6,6 +6,7 @@
 
 #define TEXT_NATIVE_FILE STR("[native]")
 #define TEXT_NO_OPCODE STR("-")
+#define TEXT_ENDS_IN_CR "its lines end in CR alone; pipe it through tr '\\r' '\\n'"
 
 // How much of "FUNCTION FILE..." is the function. All of it, if there is no space.
 size_t text_function_length(struct str text);

@@ -131,6 +131,7 @@ class FlameGraph(Drawing):
         for data, args, phrase in (
                 ("a 1\nb 1.5\n", [], "not a whole number"),
                 ("a -1\n", [], "not a whole number"),
+                ("a 1\rb 2\r", [], "CR alone"),
                 (f"a {2 ** 62}\nb {2 ** 62}\n", [], "add up to more"),
                 ("f;" * 100001 + " 1\n", [], "100000 frames"),
                 ("some prose\n", [], "not a trace"),
