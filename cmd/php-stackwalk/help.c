@@ -47,6 +47,8 @@ const char help_text[] =
 	"  -c, --continue-on-error    cut them instead\n"
 	"\n" EXTRAS_HELP "  -d, --verbose-fields=pt    the pid (p) and the time (t)\n"
 	"      --opcodes              the instruction that each frame is running\n"
+	"      --native               C frames too; pauses a running target briefly\n"
+	"      --native-anytime       the same, also while no PHP code is running\n"
 	"\n" ATTACH_HELP "\n"
 	"      --phpspy               use phpspy's defaults, messages and exit statuses\n"
 	"  -j, --event-handler=NAME   fout for text (the default), or callgrind\n"

@@ -27,6 +27,8 @@ enum {
 	OPTION_CLOCK,
 	OPTION_PHPSPY,
 	OPTION_OPCODES,
+	OPTION_NATIVE,
+	OPTION_NATIVE_ANYTIME,
 };
 
 static const struct cli_program program = {
@@ -62,6 +64,8 @@ static const struct option long_options[] = {
 	{"libname-awk-patt", required_argument, NULL, 'w'},
 	{"max-depth-outer", required_argument, NULL, 'N'},
 	{"opcodes", no_argument, NULL, OPTION_OPCODES},
+	{"native", no_argument, NULL, OPTION_NATIVE},
+	{"native-anytime", no_argument, NULL, OPTION_NATIVE_ANYTIME},
 	{"single-line", no_argument, NULL, '1'},
 	{"buffer-size", required_argument, NULL, 'b'},
 	{"continue-on-error", no_argument, NULL, 'c'},
@@ -226,6 +230,11 @@ static void parse_sampler_option(int option, struct sampler_options *sampler)
 		break;
 	case OPTION_OPCODES:
 		sampler->style.naming.with_opcode = true;
+		break;
+	case OPTION_NATIVE:
+		break;
+	case OPTION_NATIVE_ANYTIME:
+		sampler->native.is_anytime = true;
 		break;
 	case 'w':
 		replace_pattern(option, optarg, &sampler->attach.hints.library);
@@ -434,6 +443,21 @@ static void prepare_top(struct options *opts)
 	opts->sampler.style.naming.at_first_line = true;
 }
 
+static void prepare_native(struct sampler_options *sampler)
+{
+	if (sampler->engine != ENGINE_AUTO && sampler->engine != ENGINE_PAUSE)
+		cli_usage_error("--native needs the target's registers, which --engine=%s cannot "
+		                "get. Leave --engine out",
+		                engine_name(sampler->engine));
+	sampler->engine = ENGINE_PAUSE;
+	struct error err = {0};
+	sampler->native.cache = native_cache_new(&err);
+	if (!sampler->native.cache) {
+		error_prefix(&err, "--native");
+		exit(cli_fail(&err));
+	}
+}
+
 struct options parse_options(int argc, char **argv)
 {
 	cli_init(&program);
@@ -458,6 +482,8 @@ struct options parse_options(int argc, char **argv)
 		prepare_top(&opts);
 	finish_extras_options(&opts.sampler, opts.dialect->has_routed_uri);
 	choose_target(&line, &opts);
+	if (find_either(&line, OPTION_NATIVE, OPTION_NATIVE_ANYTIME))
+		prepare_native(&opts.sampler);
 	free(line.options);
 	return opts;
 }
@@ -467,6 +493,8 @@ void options_free(struct options *opts)
 	if (opts->selector)
 		selector_free(opts->selector);
 	pattern_free(opts->thread_names);
+	if (opts->sampler.native.cache)
+		native_cache_free(opts->sampler.native.cache);
 	free_pattern(opts->sieve.filter);
 	free_pattern(opts->sampler.attach.hints.library);
 }

@@ -88,6 +88,7 @@ static void print_closing_line(const struct options *opts, pid_t pid,
 	              counts->lost);
 	add_if_any(&line, counts->unguarded, "unguarded");
 	add_if_any(&line, counts->trimmed, "trimmed");
+	add_if_any(&line, counts->partial, "partial");
 	add_if_any(&line, counts->late, "late");
 	add_if_any(&line, result->too_large, "oversized");
 	add_if_any(&line, result->filtered_out, "filtered");

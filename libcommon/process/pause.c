@@ -1,7 +1,10 @@
 #include "libcommon/process/pause.h"
 
+#include <elf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/ptrace.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -71,6 +74,12 @@ void pause_end(const struct pause *pause)
 	pthread_sigmask(SIG_SETMASK, &pause->saved_mask, NULL);
 }
 
+bool pause_read_registers(const struct pause *pause, void *into, size_t size)
+{
+	struct iovec registers = {into, size};
+	return ptrace(PTRACE_GETREGSET, pause->pid, (void *)NT_PRSTATUS, &registers) == 0;
+}
+
 bool sleep_watch_begin(const struct process *process, struct sleep_watch *watch)
 {
 	struct process_status status;
@@ -84,4 +93,22 @@ bool sleep_watch_held(const struct process *process, const struct sleep_watch *w
 {
 	struct sleep_watch now;
 	return sleep_watch_begin(process, &now) && now.switches == watch->switches;
+}
+
+// The file has "running", or the number and arguments of a system call and then these two.
+bool sleep_read_position(const struct process *process, struct sleep_position *position)
+{
+	*position = (struct sleep_position){0};
+	char text[256] = "";
+	const int fd = openat(process->dir_fd, "syscall", O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return true;
+	const bool is_read = read(fd, text, sizeof(text) - 1) > 0;
+	close(fd);
+
+	for (char *at = text; is_read && (at = strchr(at, ' ')); at++) {
+		position->stack_pointer = position->program_counter;
+		position->program_counter = strtoull(at, NULL, 16);
+	}
+	return text[0] != 'r';
 }

@@ -20,6 +20,9 @@ struct pause {
 bool pause_begin(const struct process *process, struct pause *pause, struct error *err);
 void pause_end(const struct pause *pause);
 
+// The general registers, as the kernel lays them out for NT_PRSTATUS.
+bool pause_read_registers(const struct pause *pause, void *into, size_t size);
+
 // For a thread that takes signals, while another pauses a process.
 void pause_block_stops(sigset_t *saved_mask);
 
@@ -32,3 +35,12 @@ bool sleep_watch_begin(const struct process *process, struct sleep_watch *watch)
 
 // True if it has not run since the watch began.
 bool sleep_watch_held(const struct process *process, const struct sleep_watch *watch);
+
+struct sleep_position {
+	uint64_t stack_pointer;
+	uint64_t program_counter;
+};
+
+// Where a sleeper entered the kernel, without disturbing it; zeros if the kernel will not tell.
+// Returns false if it is running.
+bool sleep_read_position(const struct process *process, struct sleep_position *position);

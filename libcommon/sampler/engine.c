@@ -51,12 +51,31 @@ void engine_open(struct engine *engine, enum engine_kind kind, struct target *ta
 	};
 }
 
+void engine_add_native(struct engine *engine, const struct native_options *options,
+                       const struct stack_style *style)
+{
+	if (!options->cache)
+		return;
+	const struct target *target = engine->target;
+	engine->native =
+		native_reader_new(options->cache, &target->php, target->pid, engine->frames, style);
+	engine->takes_idle = options->is_anytime;
+
+	// Every PHP frame is needed to place the others, and the collector has C frames to show it.
+	const struct stack_style whole = {.max_depth = UINT32_MAX, .naming = style->naming};
+	stack_reader_free(engine->reader);
+	engine->reader = stack_reader_new(&target->php, engine->frames, &whole);
+}
+
 void engine_close(struct engine *engine)
 {
+	if (engine->native)
+		native_reader_free(engine->native);
 	if (engine->extras)
 		extras_free(engine->extras);
 	if (engine->reader)
 		stack_reader_free(engine->reader);
+	engine->native = NULL;
 	engine->extras = NULL;
 	engine->reader = NULL;
 }
@@ -174,11 +193,15 @@ static bool copy_in_place(struct engine *engine, struct capture *capture, struct
 static bool copy_pausing(struct engine *engine, struct capture *capture, struct error *err)
 {
 	const struct process *process = engine->target->process;
+	struct space *space = engine->target->space;
+	struct stack_copy *c_stack = engine->native ? native_reader_copy(engine->native) : NULL;
 	capture->is_guarded = true;
 
 	struct sleep_watch watch;
 	for (int tries = 0; tries < MAX_GUARD_TRIES && sleep_watch_begin(process, &watch);
 	     tries++) {
+		if (c_stack && !stack_copy_asleep(c_stack, space, process))
+			continue;
 		read_target(engine);
 		if (sleep_watch_held(process, &watch))
 			return true;
@@ -187,6 +210,8 @@ static bool copy_pausing(struct engine *engine, struct capture *capture, struct 
 	struct pause pause;
 	if (!pause_begin(process, &pause, err))
 		return false;
+	if (c_stack)
+		stack_copy_paused(c_stack, space, &pause);
 	read_target(engine);
 	pause_end(&pause);
 	return true;
@@ -222,13 +247,25 @@ static enum capture_result explain_unreadable(const struct engine *engine, struc
 	return CAPTURE_FAILED;
 }
 
+// `php_reader` is NULL if no PHP code is running.
+static enum capture_result add_c_frames(struct engine *engine, struct capture *capture,
+                                        const struct stack_reader *php_reader)
+{
+	const struct merged_stack merged =
+		native_reader_merge(engine->native, php_reader, capture->stack, capture->notes);
+	capture->stack = merged.stack;
+	capture->notes = merged.notes;
+	capture->is_partial = merged.is_partial;
+	return CAPTURE_TAKEN;
+}
+
 static enum capture_result take(struct engine *engine, struct capture *capture,
                                 enum stack_extent extent)
 {
 	capture->stack = stack_reader_stack(engine->reader, extent);
 	if (engine->extras)
 		capture->notes = extras_annotations(engine->extras, engine->reader);
-	return CAPTURE_TAKEN;
+	return engine->native ? add_c_frames(engine, capture, engine->reader) : CAPTURE_TAKEN;
 }
 
 static void let_target_run(const struct process *process, bool was_held_still)
@@ -301,7 +338,8 @@ static enum capture_result read_until_sound(struct engine *engine, struct captur
 				"the names in its stack come to over 64 MiB. Keep fewer frames with -n");
 			return CAPTURE_FAILED;
 		case STACK_IDLE:
-			return CAPTURE_IDLE;
+			return engine->takes_idle ? add_c_frames(engine, capture, NULL)
+			                          : CAPTURE_IDLE;
 		case STACK_WHOLE:
 			return take(engine, capture, STACK_SOUND_PART);
 		case STACK_DOUBTFUL:

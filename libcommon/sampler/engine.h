@@ -5,6 +5,7 @@
 // is "guarded".
 #pragma once
 
+#include "libcommon/native/native_reader.h"
 #include "libcommon/sampler/target.h"
 #include "libcommon/zend/extras.h"
 
@@ -34,6 +35,7 @@ struct capture {
 	int cpu;                             // with CAPTURE_ELSEWHERE
 	bool is_guarded;
 	bool is_trimmed; // only the outer part could be believed
+	bool is_partial; // outer C frames are missing
 	bool is_barred;  // `auto` could not use the target's CPU
 };
 
@@ -44,12 +46,19 @@ enum engine_reach {
 	REACH_BARRED, // we may not use that CPU
 };
 
+struct native_options {
+	struct native_cache *cache; // NULL for no C frames
+	bool is_anytime;            // a target that runs no PHP code has a stack too
+};
+
 struct engine {
 	enum engine_kind kind;
 	struct target *target;
 	struct stack_reader *reader;
-	struct extras *extras; // or NULL
-	const struct frame_table *frames;
+	struct extras *extras;        // or NULL
+	struct native_reader *native; // or NULL
+	bool takes_idle;
+	struct frame_table *frames;
 	int cpu;                    // that the calling thread is pinned to, or -1
 	int64_t guarded_ns;         // when the last read ended, if it was guarded; otherwise 0
 	struct process_times times; // the target's then, or zeros
@@ -69,6 +78,11 @@ struct engine {
 void engine_open(struct engine *engine, enum engine_kind kind, struct target *target,
                  struct frame_table *frames, const struct stack_style *style,
                  const struct extras_plan *extras);
+
+// Adds C frames, if the options ask for them, to an engine that has just been opened with that
+// style. It must be `pause`: the others cannot get a running target's registers.
+void engine_add_native(struct engine *engine, const struct native_options *options,
+                       const struct stack_style *style);
 
 // Accepts all zeros too.
 void engine_close(struct engine *engine);

@@ -36,6 +36,7 @@ static void open_engine(struct member *member)
 	struct run *run = member->rules->run;
 	engine_open(&member->engine, run->options->engine, member->target, &run->frames,
 	            &run->options->style, run->options->extras);
+	engine_add_native(&member->engine, &run->options->native, &run->options->style);
 	member->engine.is_one_of_many = true;
 	member->times = process_read_times(member->target->process);
 	member->queued_ns = member->times.queued_ns;
@@ -144,7 +145,7 @@ bool member_look(struct member *member)
 	member->is_between_requests =
 		space_read(member->space, member->current_frame_addr, &current, sizeof(current)) &&
 		!current;
-	if (member->is_between_requests) {
+	if (member->is_between_requests && !member->rules->run->options->native.is_anytime) {
 		if (!was_idle && member->engine.reader)
 			stack_reader_forget(member->engine.reader);
 		return true;

@@ -96,6 +96,7 @@ void run_record(struct run *run, const struct target *target, enum capture_resul
 	counts->taken++;
 	counts->unguarded += !capture->is_guarded;
 	counts->trimmed += capture->is_trimmed;
+	counts->partial += capture->is_partial;
 	counts->late += woke_ns - run->ticker.due_ns > LATE_NS;
 	send_sample(run, target, capture, busy_cpu);
 }

@@ -15,6 +15,7 @@ struct sampler_options {
 	bool by_cpu_time;      // rather than by the wall clock; only pool_run() can do this
 	struct stack_style style;
 	const struct extras_plan *extras; // or NULL
+	struct native_options native;
 	bool with_pid;
 	bool with_time;
 	struct attach_options attach; // its `cancel` ends the run
@@ -31,6 +32,7 @@ struct sampler_counts {
 	// Of those taken:
 	uint64_t unguarded;
 	uint64_t trimmed;
+	uint64_t partial;
 	uint64_t barred;
 	uint64_t late;
 

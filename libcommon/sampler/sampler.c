@@ -66,6 +66,7 @@ static void use_target(struct sampler *sampler, struct target *target)
 	const struct sampler_options *options = sampler->run.options;
 	engine_open(&sampler->engine, options->engine, target, &sampler->run.frames,
 	            &options->style, options->extras);
+	engine_add_native(&sampler->engine, &options->native, &options->style);
 }
 
 // After an exec, everything is at another address, and may be another PHP or none.

@@ -181,6 +181,7 @@ static bool add_delegators(struct vm_chain *chain, const struct interpreter *php
 		if (!bytes || closes_loop(&watch, generator) || watch.steps > SAMPLE_MAX_DEPTH)
 			return false;
 		rewind_to_yield_from(php, add_frame(chain, php, addr, bytes));
+		chain->frames[chain->count - 1].is_delegating = true;
 	}
 
 	for (size_t low = first, high = chain->count; low + 1 < high; low++, high--) {

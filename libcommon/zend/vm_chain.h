@@ -13,7 +13,8 @@ struct vm_frame {
 	remote_addr opline;   // meaningless for a built-in function
 	remote_addr object;   // $this, in a method that has one
 	uint32_t call_info;
-	bool is_unwinding; // an exception is passing through
+	bool is_unwinding;  // an exception is passing through
+	bool is_delegating; // a generator that waits for the one inside it
 };
 
 enum chain_state {

@@ -84,6 +84,19 @@ def bench_cpu_on_twig(scratch):
         figure(name, value, "µs")
 
 
+def bench_native(scratch):
+    """CPU for one sample at 1 kHz of usort calling back into PHP, with C frames and without"""
+    with target("callbacks.php", "keep_sorting") as php:
+        def measure(*options):
+            return cost_per_sample(lambda n: sampler(harness.tool("php-stackwalk"), php.pid, 1000, n) + list(options))
+
+        cost = medians({"default": measure, "-S": lambda: measure("-S"), "--native": lambda: measure("--native")})
+    for name, value in cost.items():
+        figure(name, value, "µs")
+    figure("--native / default", cost["--native"] / cost["default"], "x")
+    figure("--native / -S", cost["--native"] / cost["-S"], "x", at_most=2)
+
+
 def bench_high_rate(scratch):
     """10 kHz at depth 200 for 5 s, through a pipe into rbt-encode"""
     with target("depth.php", 200, 600) as php:

@@ -1,0 +1,34 @@
+// A thread's registers and C stack at one instant. Taking them is all that needs it to hold still.
+#pragma once
+
+#include "libcommon/native/machine.h"
+#include "libcommon/process/pause.h"
+#include "libcommon/space/space.h"
+
+// All zeros is ready for use.
+struct stack_copy {
+	struct registers registers; // none is known if they could not be had
+	remote_addr start;
+	struct buffer bytes;
+	// Where the last stack was found to end, or 0. The owner sets it, and less is then copied.
+	remote_addr expected_end;
+};
+
+void stack_copy_paused(struct stack_copy *copy, struct space *space, const struct pause *pause);
+
+// Of a sleeper the kernel tells only the stack pointer and the program counter. Returns false if
+// it has woken.
+bool stack_copy_asleep(struct stack_copy *copy, struct space *space, const struct process *process);
+
+static inline bool stack_copy_word(const struct stack_copy *copy, remote_addr addr, uint64_t *word)
+{
+	const uint64_t offset = addr - copy->start;
+	if (offset >= copy->bytes.len || copy->bytes.len - offset < sizeof(*word))
+		return false;
+	*word = field_u64(copy->bytes.data, offset);
+	return true;
+}
+
+// Whether a word from `start` to before `end` has that value.
+bool stack_copy_holds(const struct stack_copy *copy, remote_addr start, remote_addr end,
+                      uint64_t value);
