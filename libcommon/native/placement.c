@@ -55,12 +55,17 @@ static size_t next_run(const struct matcher *matcher, size_t index)
 	return index;
 }
 
+static bool can_be_asked(const struct matcher *matcher, size_t vm)
+{
+	return vm != PLACEMENT_NONE && vm + 2 < matcher->stack->count;
+}
+
 // Whoever enters the VM for a frame keeps its address, to free it afterwards: in its own C frame,
 // or in a register that execute_ex has saved. A generator's is kept elsewhere.
 static bool was_entered_for(const struct matcher *matcher, size_t vm, size_t run)
 {
 	const struct c_stack *stack = matcher->stack;
-	if (vm == PLACEMENT_NONE || run == PLACEMENT_NONE || vm + 2 >= stack->count)
+	if (!can_be_asked(matcher, vm) || run == PLACEMENT_NONE)
 		return false;
 	const bool is_resumed = stack->frames[vm + 1].role == ROLE_RESUMER;
 	if (is_resumed || matcher->runs[run].is_generator)
@@ -103,7 +108,8 @@ static void pair_inwards(const struct matcher *matcher, size_t run_count, ptrdif
 }
 
 // Of a C stack that was cut short, the outer end is no anchor. The outermost frame of execute_ex
-// that was reached stands in: its run is the one that counting gives, unless a neighbour is proven.
+// that was reached stands in: its run is the one that counting gives, or a neighbour. If it is none
+// of them, the two stacks are of different fibers.
 static void pair_without_root(const struct matcher *matcher)
 {
 	const size_t vm = next_vm(matcher, matcher->stack->count);
@@ -115,13 +121,22 @@ static void pair_without_root(const struct matcher *matcher)
 	}
 	if (run == PLACEMENT_NONE)
 		return;
-	const bool is_in_doubt = !was_entered_for(matcher, vm, run);
-	if (is_in_doubt && was_entered_for(matcher, vm, next_run(matcher, run)))
-		pair_inwards(matcher, run, surplus + 1);
-	else if (is_in_doubt && was_entered_for(matcher, vm, outer))
-		pair_inwards(matcher, outer + 1, surplus - 1);
-	else
+	if (!can_be_asked(matcher, vm) || was_entered_for(matcher, vm, run))
 		pair_inwards(matcher, run + 1, surplus);
+	else if (was_entered_for(matcher, vm, next_run(matcher, run)))
+		pair_inwards(matcher, run, surplus + 1);
+	else if (was_entered_for(matcher, vm, outer))
+		pair_inwards(matcher, outer + 1, surplus - 1);
+}
+
+// At a switch of fibers, the C stack changes a little before PHP's does.
+static bool reaches_root(const struct matcher *matcher, bool is_in_fiber)
+{
+	const enum unwind_end end = matcher->stack->end;
+	if (!is_in_fiber || end == UNWIND_STUCK)
+		return end == UNWIND_WHOLE;
+	return was_entered_for(matcher, next_vm(matcher, matcher->stack->count),
+	                       next_run(matcher, matcher->run_count));
 }
 
 static bool calls_without_vm(const struct matcher *matcher, size_t index, const struct php_run *run)
@@ -160,9 +175,7 @@ void placement_find(struct placement *placement, const struct stack_reader *read
 		cut_into_runs(placement, reader, layout);
 
 	const struct matcher matcher = {placement->runs, placement->count, stack, copy};
-	const bool has_vm = next_vm(&matcher, stack->count) != PLACEMENT_NONE;
-	placement->has_c_root = stack->end == UNWIND_WHOLE ||
-	                        (placement->is_in_fiber && stack->end == UNWIND_NO_RULE && has_vm);
+	placement->has_c_root = reaches_root(&matcher, placement->is_in_fiber);
 	if (placement->has_c_root)
 		pair_inwards(&matcher, matcher.run_count, count_surplus(&matcher));
 	else

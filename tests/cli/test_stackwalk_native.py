@@ -199,8 +199,8 @@ class Parked(NativeTestCase):
 # What keep_sorting() can be doing, however the VM and the sort are named.
 VM = r"\[(execute_ex[^]]*|JIT\$[^]]*|TRACE-[^]]*|ESCAPE-[^]]*|EXIT-[^]]*)\]"
 C = rf"(?:(?!{VM})\[[^]]*\] )*"
-SORTING = re.compile(rf"({C}((md5|strcmp) )?(compare )?({VM} )?\[zend_call_function[^]]*\] {C}\[zend_(insert_)?sort\] )?"
-                     rf"{C}(usort )?keep_sorting <main> {VM} \[zend_execute\] {C}\[_start\]")
+CALLBACK = rf"{C}((md5|strcmp) )?(compare )?({VM} )?\[zend_call_function[^]]*\] {C}\[zend_(insert_)?sort\] "
+SORTING = re.compile(rf"({CALLBACK})?{C}(usort )?keep_sorting <main> {VM} \[zend_execute\] {C}\[_start\]")
 
 
 class Running(NativeTestCase):
@@ -215,6 +215,15 @@ class Running(NativeTestCase):
     def test_every_native_stack_of_a_busy_sort_is_in_order(self):
         php = self.begin("keep_sorting", harness.php("8.5"))
         self.assert_sorting(self.samples("--native", "-H", 2000, "-l", 200, "-p", php.pid))
+
+    def test_native_frames_are_in_order_while_generators_and_fibers_switch(self):
+        command = harness.php("8.4") + [harness.workload("switches.php"), 600]
+        php = self.start(command)
+        stacks = {outline(sample) for sample in self.samples("--native", "-H", 2000, "-l", 200, "-p", php.pid)}
+        self.assertTrue(any("[zend_generator_resume]" in stack for stack in stacks))
+        for stack in stacks:
+            self.assertNotRegex(stack, r"<main> .*\[zend_(call_function|generator_resume)\]")
+            self.assertNotRegex(stack, r"\] (inner|middle) .*\] (middle|outer)|\[zend_call_function\] body")
 
     def test_native_frames_of_a_pool_by_cpu_time(self):
         token = f"-dprecision={self.dir.name}"
@@ -240,3 +249,22 @@ class Running(NativeTestCase):
             for _, symbol, offset in generated:
                 self.assertLessEqual(offset, sizes[symbol])
             self.assert_sorting([sample for sample in samples if "[jit]::0x" not in str(sample)])
+
+    def test_a_native_jit_frame_of_a_forked_worker_is_named_from_its_parents_map(self):
+        command = [harness.need("php"), "-dopcache.enable_cli=1", "-dopcache.file_update_protection=0",
+                   "-dopcache.jit=function", "-dopcache.jit_buffer_size=32M", "-dopcache.jit_debug=16"]
+        php = self.start_php("function work() { fgets(STDIN); } if ($pid = pcntl_fork()) echo $pid, PHP_EOL; work();",
+                             command, stdin=subprocess.PIPE)
+        self.addCleanup(Path(f"/tmp/perf-{php.pid}.map").unlink, missing_ok=True)
+        worker = int(php.stdout.readline())
+        harness.wait_for(lambda: sampling.state(worker) == "S", "the worker to wait")
+        self.assertRegex(words(self.one(worker)), r" fgets work <main> \[JIT\$work\] \[zend_execute\] .*\[_start\]$")
+
+    def test_php_frames_outlast_native_code_that_cannot_be_unwound(self):
+        php = self.start_php("function search() { for (;;) preg_match('/^(?:a|aa){1,24}$/', str_repeat('a', 22) . 'b');"
+                             "} set_time_limit(600); search();")
+        stacks = [sampling.names(sample) for sample in self.samples("--native", "-H", 1000, "-l", 20, "-p", php.pid)]
+        in_pattern = [stack[1:] for stack in stacks if stack[0].startswith("[jit]::")]
+        self.assertTrue(in_pattern, stacks)
+        for stack in in_pattern:
+            self.assertEqual(stack, [MISSING, "preg_match", "search", "<main>"])
