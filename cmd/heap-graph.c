@@ -6,6 +6,7 @@
 #include "formats/rmem.h"
 #include "libcommon/base/cli.h"
 #include "libcommon/base/input.h"
+#include "libcommon/sampler/attach_cli.h"
 #include "libcommon/zend/heap_walk.h"
 #include "libcommon/zend/threads.h"
 
@@ -17,6 +18,7 @@ static const struct cli_program program = {
 		"With no FILE, or for -, reads standard input.\n"
 		"\n"
 		"  -o, --output=FILE     write there instead of standard output\n"
+		"      --layout=FILE     a table for a PHP version that is not built in\n"
 		"  -h, --help            show this help\n"
 		"      --version         show the version\n"
 		"\n"
@@ -28,12 +30,14 @@ static const struct cli_program program = {
 struct options {
 	const char *input_path;
 	const char *output_path;
+	const struct layout *layout; // or NULL
 };
 
 static struct options parse_options(int argc, char **argv)
 {
 	static const struct option known[] = {
 		{"output", required_argument, NULL, 'o'},
+		{"layout", required_argument, NULL, ATTACH_OPTION_LAYOUT},
 		{"help", no_argument, NULL, 'h'},
 		{"version", no_argument, NULL, 'v'},
 		{0},
@@ -42,6 +46,8 @@ static struct options parse_options(int argc, char **argv)
 	for (int option; (option = cli_next_option(argc, argv, ":o:h", known)) != -1;) {
 		if (option == 'o')
 			opts.output_path = optarg;
+		else if (option == ATTACH_OPTION_LAYOUT)
+			opts.layout = attach_parse_layout(optarg);
 		else if (option == 'h')
 			cli_print_help();
 		else
@@ -55,12 +61,35 @@ static struct options parse_options(int argc, char **argv)
 	return opts;
 }
 
-static struct graph *make_graph(const struct rdump *dump, struct error *err)
+static const struct layout *choose_layout(const struct rdump_facts *facts,
+                                          const struct layout *given, struct error *err)
+{
+	const uint32_t major = facts->php_major, minor = facts->php_minor;
+	const struct layout *own = layout_find(major, minor);
+	if (given && own && !layout_is_for(given, major, minor)) {
+		error_set(
+			err,
+			"it is from PHP %u.%u, not the %u.%u that --layout names. Leave --layout out",
+			major, minor, given->major, given->minor);
+		return NULL;
+	}
+	if (!given && !own) {
+		AUTO(buffer_free) struct buffer known = {0};
+		error_set(
+			err,
+			"it is from PHP %u.%u, which this build has no layout for (it has %s). " LAYOUT_ADVICE,
+			major, minor, layout_list_versions(".", &known));
+	}
+	return given ? given : own;
+}
+
+static struct graph *make_graph(const struct rdump *dump, const struct layout *given,
+                                struct error *err)
 {
 	const struct rdump_facts *facts = &dump->facts;
 	struct interpreter php = {
 		.space = dump->space,
-		.layout = layout_find(facts->php_major, facts->php_minor),
+		.layout = choose_layout(facts, given, err),
 		.executor_globals = facts->executor_globals,
 		.compiler_globals = facts->compiler_globals,
 		.basic_globals = facts->basic_globals,
@@ -68,16 +97,12 @@ static struct graph *make_graph(const struct rdump *dump, struct error *err)
 		.module_registry = facts->module_registry,
 		.frameless_functions = facts->frameless_functions,
 	};
+	if (!php.layout)
+		return NULL;
 	php.is_thread_safe = facts->is_thread_safe;
 	php.tsrm.record = thread_record_from_cache(&php, facts->thread_record);
 	char short_version[32];
 	snprintf(short_version, sizeof(short_version), "%u.%u", facts->php_major, facts->php_minor);
-	if (!php.layout) {
-		AUTO(buffer_free) struct buffer known = {0};
-		error_set(err, "it is from PHP %s, which this build has no layout for (it has %s)",
-		          short_version, layout_list_versions(".", &known));
-		return NULL;
-	}
 
 	struct heap_summary summary = {
 		.php_version = str_from(*facts->php_version ? facts->php_version : short_version),
@@ -93,10 +118,11 @@ static struct graph *make_graph(const struct rdump *dump, struct error *err)
 	               : NULL;
 }
 
-static struct graph *load_graph(const char *path, struct error *err)
+static struct graph *load_graph(const struct options *opts, struct error *err)
 {
+	const char *path = opts->input_path;
 	AUTO(rdump_close) struct rdump *dump = rdump_open(path, err);
-	struct graph *graph = dump ? make_graph(dump, err) : NULL;
+	struct graph *graph = dump ? make_graph(dump, opts->layout, err) : NULL;
 	if (dump && !graph)
 		error_prefix(err, "%s", strcmp(path, "-") == 0 ? "standard input" : path);
 	return graph;
@@ -112,7 +138,7 @@ int main(int argc, char **argv)
 
 	AUTO(atomic_output_abandon)
 	struct atomic_output *out = atomic_output_open(opts.output_path, &err);
-	AUTO(graph_free) struct graph *graph = out ? load_graph(opts.input_path, &err) : NULL;
+	AUTO(graph_free) struct graph *graph = out ? load_graph(&opts, &err) : NULL;
 	if (!graph || !rmem_write(graph, out, &err) || !atomic_output_commit(out, &err))
 		return cli_fail(&err);
 	return EXIT_SUCCESS;

@@ -216,5 +216,14 @@ class TestCase(harness.TestCase):
         harness.wait_for(lambda: state(php.pid) == "S", "PHP to sleep")
         return php
 
+    def start_as_version(self, version, label, code="sleep(600);"):
+        """A real PHP whose version string says something else."""
+        original = Path(harness.php(version)[0])
+        real = self.succeed([original, "-n", "-r", "echo PHP_VERSION;"]).stdout
+        program = self.dir / "php"
+        program.write_bytes(original.read_bytes().replace(real + b"\0", label + real[3:] + b"\0"))
+        program.chmod(0o755)
+        return self.start_asleep(code, [program, "-n"])
+
     def start_spinning(self, command=None):
         return self.start_php("function spin() { for (;;); } set_time_limit(600); spin();", command)

@@ -255,6 +255,7 @@ static void parse_sampler_option(int option, struct sampler_options *sampler)
 		break;
 	case 'V':
 		sampler->attach.hints.layout = parse_version(optarg);
+		sampler->attach.hints.layout_path = NULL;
 		break;
 	case 'x':
 		sampler->attach.hints.executor_globals = parse_address("-x", optarg);

@@ -19,6 +19,8 @@
 // Call flags as they stand in This.u1.type_info.
 #ifdef ZEND_CALL_INFO_SHIFT
 #define CALL_FLAG(flag) ((flag) << ZEND_CALL_INFO_SHIFT)
+#elif PHP_VERSION_ID < 70100
+#define CALL_FLAG(flag) ((uint32_t)(flag) << 24)
 #else
 #define CALL_FLAG(flag) (flag)
 #endif
@@ -29,6 +31,20 @@
 #else
 #define CG_MAP_PTR(field) LAYOUT_ABSENT
 #define MAP_PTR_FIELD(before, since) before
+#endif
+
+#if PHP_VERSION_ID >= 70100
+#define SINCE_71(expression) (expression)
+#else
+#define SINCE_71(expression) LAYOUT_ABSENT
+#define ZEND_CALL_DYNAMIC 0
+// A generator has a VM stack of its own, and hardly any other outermost frame begins a page.
+#define ZEND_CALL_GENERATOR ZEND_CALL_ALLOCATED
+#define ZEND_CALL_HAS_SYMBOL_TABLE 0
+#endif
+
+#if PHP_VERSION_ID < 70200
+#define GC_FLAGS_SHIFT (8 * offsetof(zend_refcounted_h, u.v.flags) - 32)
 #endif
 
 #if PHP_VERSION_ID >= 70400
@@ -78,8 +94,6 @@ SAME(PHP_TYPE_ARRAY, IS_ARRAY);
 SAME(PHP_TYPE_OBJECT, IS_OBJECT);
 SAME(PHP_TYPE_RESOURCE, IS_RESOURCE);
 SAME(PHP_TYPE_REFERENCE, IS_REFERENCE);
-SAME(PHP_TYPE_CONSTANT_AST, IS_CONSTANT_AST);
-SAME(PHP_ZVAL_REFCOUNTED, IS_TYPE_REFCOUNTED);
 SAME(PHP_ARRAY_PACKED, HASH_FLAG_PACKED);
 SAME(PHP_USER_CLASS, ZEND_USER_CLASS);
 SAME(0, offsetof(zend_class_entry, type));
@@ -87,7 +101,6 @@ SAME(0, offsetof(sapi_module_struct, name));
 SAME(0, offsetof(struct pdo_bound_param_data, parameter));
 SAME(sizeof(struct php_gc), offsetof(zend_resource, handle));
 SAME(0, offsetof(zend_constant, value));
-SAME(0, offsetof(zend_class_constant, value));
 SAME(sizeof(struct php_gc), offsetof(zend_reference, val));
 SAME(sizeof(struct php_object), offsetof(zend_object, properties_table));
 SAME_FIELD(php_object, class, zend_object, ce);
@@ -103,8 +116,6 @@ SAME(PHP_INTERNAL_FUNCTION, ZEND_INTERNAL_FUNCTION);
 SAME(PHP_USER_FUNCTION, ZEND_USER_FUNCTION);
 SAME(PHP_EVAL_CODE, ZEND_EVAL_CODE);
 SAME(PHP_OPERAND_CONST, IS_CONST);
-SAME(PHP_GC_TYPE_MASK, GC_TYPE_MASK);
-SAME(PHP_CALL_GENERATOR, CALL_FLAG(ZEND_CALL_GENERATOR));
 SAME(0, ZEND_USE_ABS_CONST_ADDR);
 SAME(0, offsetof(zend_op_array, type));
 SAME(sizeof(struct php_zval), sizeof(zval));
@@ -125,12 +136,22 @@ SAME_FIELD(php_op, extended_value, zend_op, extended_value);
 SAME_FIELD(php_op, line, zend_op, lineno);
 SAME_FIELD(php_op, opcode, zend_op, opcode);
 SAME_FIELD(php_op, op2_type, zend_op, op2_type);
-SAME(sizeof(struct php_live_range), sizeof(zend_live_range));
-SAME_FIELD(php_live_range, start, zend_live_range, start);
 SAME_FIELD(php_stack, count, zend_stack, top);
 SAME_FIELD(php_stack, items, zend_stack, elements);
 SAME_FIELD(php_module, is_thread_safe, zend_module_entry, zts);
 SAME_FIELD(php_module, version, zend_module_entry, version);
+
+#if PHP_VERSION_ID >= 70300
+SAME(PHP_GC_TYPE_MASK, GC_TYPE_MASK);
+SAME(PHP_TYPE_CONSTANT_AST, IS_CONSTANT_AST);
+SAME(PHP_ZVAL_REFCOUNTED, IS_TYPE_REFCOUNTED);
+SAME(0, offsetof(zend_class_constant, value));
+SAME(sizeof(struct php_live_range), sizeof(zend_live_range));
+SAME_FIELD(php_live_range, start, zend_live_range, start);
+#else
+// The type is a whole byte, of which a string, an array or an object uses only those bits.
+SAME(offsetof(struct php_gc, type_info), offsetof(zend_refcounted_h, u.v.type));
+#endif
 
 static void print_field(const char *name, uint32_t value)
 {

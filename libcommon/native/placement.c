@@ -32,7 +32,7 @@ static void cut_into_runs(struct placement *placement, const struct stack_reader
 				.addr = call.frame->addr,
 				.depth_end = depth_end,
 				.needs_vm = function->kind != FUNCTION_INTERNAL,
-				.is_generator = call.frame->call_info & PHP_CALL_GENERATOR,
+				.is_generator = call.frame->call_info & layout->call_generator,
 				.c_frame = PLACEMENT_NONE,
 			};
 		}

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "libcommon/base/cli.h"
+#include "libcommon/zend/layout_file.h"
 
 static struct pattern *compile(const char *source)
 {
@@ -14,6 +15,16 @@ static struct pattern *compile(const char *source)
 	if (!pattern)
 		cli_usage_error("--php-regex: %s", err.message);
 	return pattern;
+}
+
+const struct layout *attach_parse_layout(const char *path)
+{
+	static struct arena arena; // lasts as long as the program
+	struct error err = {0};
+	const struct layout *layout = layout_load(path, &arena, &err);
+	if (!layout)
+		cli_usage_error("--layout: %s", err.message);
+	return layout;
 }
 
 bool attach_parse_option(int option, const char *value, struct attach_options *options)
@@ -29,6 +40,10 @@ bool attach_parse_option(int option, const char *value, struct attach_options *o
 		if (access(value, R_OK) != 0)
 			cli_usage_error("--php-path: %s: %s", value, strerror(errno));
 		options->hints.file_copy = value;
+		return true;
+	case ATTACH_OPTION_LAYOUT:
+		options->hints.layout = attach_parse_layout(value);
+		options->hints.layout_path = value;
 		return true;
 	default:
 		return option == ATTACH_OPTION_IGNORED;

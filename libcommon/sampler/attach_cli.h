@@ -9,6 +9,7 @@ enum {
 	ATTACH_OPTION_THREAD = 0x1000,
 	ATTACH_OPTION_PHP_REGEX,
 	ATTACH_OPTION_PHP_PATH,
+	ATTACH_OPTION_LAYOUT,
 	ATTACH_OPTION_IGNORED,
 };
 
@@ -17,15 +18,20 @@ enum {
 	{"tid", required_argument, NULL, ATTACH_OPTION_THREAD}, \
 	{"php-regex", required_argument, NULL, ATTACH_OPTION_PHP_REGEX}, \
 	{"php-path", required_argument, NULL, ATTACH_OPTION_PHP_PATH}, \
+	{"layout", required_argument, NULL, ATTACH_OPTION_LAYOUT}, \
 	{"libpthread-regex", required_argument, NULL, ATTACH_OPTION_IGNORED}
 // clang-format on
 
-#define ATTACH_HELP                                                           \
-	"Finding PHP (rarely needed):\n"                                      \
-	"      --tid=TID              one thread of a thread-safe PHP\n"      \
-	"      --php-regex=RE         the path of the file that holds PHP\n"  \
-	"      --php-path=FILE        a copy of that file, for its symbols\n" \
+#define ATTACH_HELP                                                                     \
+	"Finding PHP (rarely needed):\n"                                                \
+	"      --tid=TID              one thread of a thread-safe PHP\n"                \
+	"      --php-regex=RE         the path of the file that holds PHP\n"            \
+	"      --php-path=FILE        a copy of that file, for its symbols\n"           \
+	"      --layout=FILE          a table for a PHP version that is not built in\n" \
 	"      --libpthread-regex=RE  ignored\n"
+
+// The value of --layout. Exits on bad usage.
+const struct layout *attach_parse_layout(const char *path);
 
 // Returns false if the option is not one of these. Exits on bad usage.
 bool attach_parse_option(int option, const char *value, struct attach_options *options);

@@ -2,6 +2,7 @@
 //
 // They let us read a process's version before we know its layout. The layout generator compares
 // each of them with PHP's headers, so a release that changes one cannot get a table unnoticed.
+// What is marked as from a later version is for the heap walk alone, which refuses earlier ones.
 #pragma once
 
 #include <stdint.h>
@@ -18,7 +19,7 @@ enum php_type {
 	PHP_TYPE_OBJECT = 8,
 	PHP_TYPE_RESOURCE = 9,
 	PHP_TYPE_REFERENCE = 10,
-	PHP_TYPE_CONSTANT_AST = 11,
+	PHP_TYPE_CONSTANT_AST = 11, // from 7.3 on
 };
 
 enum php_function_type {
@@ -30,8 +31,7 @@ enum php_function_type {
 enum {
 	PHP_OPERAND_CONST = 1,
 	PHP_GC_TYPE_MASK = 0x0f,
-	PHP_CALL_GENERATOR = 1 << 24,
-	PHP_ZVAL_REFCOUNTED = 1, // in type_flags
+	PHP_ZVAL_REFCOUNTED = 1, // in type_flags; from 7.3 on
 	PHP_ARRAY_PACKED = 4,
 	PHP_USER_CLASS = 2,
 };
@@ -111,7 +111,7 @@ struct php_op {
 	uint8_t result_type;
 };
 
-// The opcodes, from `start` to before `end`, during which a temporary holds a value.
+// The opcodes, from `start` to before `end`, during which a temporary holds a value. From 7.3 on.
 struct php_live_range {
 	uint32_t slot; // its offset in the frame, with a kind in the low bits
 	uint32_t start;

@@ -45,11 +45,12 @@ static uint64_t hash_name(struct str name)
 	return hash_bytes(folded, len, 0) | 1;
 }
 
-static uint64_t hash_of_literal(struct resolver *resolver, remote_addr opline, uint32_t operand)
+static uint64_t hash_of_literal(struct resolver *resolver, const struct function *function,
+                                remote_addr opline, uint32_t operand)
 {
-	// A literal's operand is its distance from the instruction.
+	const remote_addr base = function->literals ? function->literals : opline;
 	struct space *space = resolver->php->space;
-	const remote_addr string = space_read_pointer(space, opline + (uint64_t)(int32_t)operand);
+	const remote_addr string = space_read_pointer(space, base + (uint64_t)(int32_t)operand);
 	if (!php_string_read(space, string, MAX_COMPARED_NAME, &resolver->scratch) ||
 	    resolver->scratch.len == MAX_COMPARED_NAME)
 		return ANY_CALLEE;
@@ -73,8 +74,8 @@ static uint64_t read_callee_hash(struct resolver *resolver, const struct site *s
 			open_calls++;
 		else if (begins_call(layout, op->opcode) && --open_calls == 0)
 			return names_call(layout, op->opcode) && op->op2_type == PHP_OPERAND_CONST
-			               ? hash_of_literal(resolver, first + i * sizeof(*ops),
-			                                 op->op2)
+			               ? hash_of_literal(resolver, site->function,
+			                                 first + i * sizeof(*ops), op->op2)
 			               : ANY_CALLEE;
 	}
 	return ANY_CALLEE;

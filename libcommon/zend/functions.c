@@ -72,6 +72,8 @@ static void function_arrived(void *context, void *item, const struct span *span)
 		draft->line_start = field_u32(copy, layout->fn_line_start);
 		function->opcodes = field_u64(copy, layout->fn_opcodes);
 		function->op_count = field_u32(copy, layout->fn_op_count);
+		if (layout->fn_literals != LAYOUT_ABSENT)
+			function->literals = field_u64(copy, layout->fn_literals);
 	}
 	function->lasts = lasts_for_request(layout, draft, copy);
 }

@@ -191,12 +191,16 @@ bool heap_walk(const struct interpreter *php, struct graph_builder *graph,
                struct heap_summary *summary, struct arena *arena, struct error *err)
 {
 	const struct layout *layout = php->layout;
+	if (!layout->heap_is_known)
+		return error_set(
+			err, "it is from PHP %u.%u, and the heap can be analysed only from 7.3 on",
+			layout->major, layout->minor);
 	const char *misfit = self_check(php);
 	if (misfit)
 		return error_set(
 			err,
 			"the layout of PHP %u.%u does not fit its memory (%s). It is damaged, "
-			"or from a thread-safe, debug or patched build",
+			"or from a debug or patched build",
 			layout->major, layout->minor, misfit);
 
 	AUTO(walker_free) struct walker *walker = walker_new(php, graph);

@@ -249,8 +249,15 @@ static const struct layout *layout_for(const char *version)
 	return *end == '.' ? layout_find(major, (uint32_t)strtoul(end + 1, NULL, 10)) : NULL;
 }
 
-static bool choose_layout(struct interpreter *php, const struct layout *forced, struct error *err)
+static const char *layout_option(const struct interpreter_hints *hints)
 {
+	return hints->layout_path ? "--layout" : "-V";
+}
+
+static bool choose_layout(struct interpreter *php, const struct interpreter_hints *hints,
+                          struct error *err)
+{
+	const struct layout *forced = hints->layout;
 	const struct layout *own = layout_for(php->version);
 	php->layout = forced ? forced : own;
 
@@ -258,15 +265,15 @@ static bool choose_layout(struct interpreter *php, const struct layout *forced, 
 		return error_set_code(err, EAGAIN,
 		                      "cannot tell its PHP version: it is starting or ending, "
 		                      "or older than PHP 7");
-	if (forced && own && own != forced)
-		return error_set(err, "it runs PHP %s, not the %u.%u that -V names. Leave -V out",
-		                 php->version, forced->major, forced->minor);
+	if (forced && own && !layout_is_for(forced, own->major, own->minor))
+		return error_set(err, "it runs PHP %s, not the %u.%u that %s names. Leave %s out",
+		                 php->version, forced->major, forced->minor, layout_option(hints),
+		                 layout_option(hints));
 	if (!php->layout) {
 		AUTO(buffer_free) struct buffer known = {0};
 		return error_set_code(
 			err, EPROTONOSUPPORT,
-			"it runs PHP %s, which this build has no layout for (it has %s). "
-			"See \"Adding a PHP version\" in pipespy-hacking(7)",
+			"it runs PHP %s, which this build has no layout for (it has %s). " LAYOUT_ADVICE,
 			php->version, layout_list_versions(".", &known));
 	}
 	return true;
@@ -276,7 +283,7 @@ bool interpreter_identify(struct interpreter *php, const struct interpreter_hint
                           struct error *err)
 {
 	read_version(php);
-	if (!choose_layout(php, hints->layout, err))
+	if (!choose_layout(php, hints, err))
 		return false;
 
 	uint64_t request_time;
@@ -295,6 +302,9 @@ bool interpreter_identify(struct interpreter *php, const struct interpreter_hint
 		return error_append(err,
 		                    "Check that -x %#" PRIx64 " is what php-eg-addr prints for it",
 		                    hints->executor_globals);
+	if (hints->layout_path)
+		return error_append(err, "It runs PHP %s: make %s from that build's headers",
+		                    php->version, hints->layout_path);
 	if (hints->layout)
 		return error_append(err, "It runs PHP %s, so -V names the wrong version",
 		                    php->version);

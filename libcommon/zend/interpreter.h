@@ -52,6 +52,7 @@ struct interpreter {
 // What the user says, in place of what we would find. Checked against live data all the same.
 struct interpreter_hints {
 	const struct layout *layout;  // or NULL
+	const char *layout_path;      // if that came from a file
 	remote_addr executor_globals; // or 0
 	remote_addr sapi_globals;     // or 0
 	const regex_t *library;       // or NULL; a file whose path matches is tried before others

@@ -7,7 +7,7 @@ static const struct layout layouts[] = {
 const struct layout *layout_find(uint32_t major, uint32_t minor)
 {
 	for (size_t i = 0; i < ARRAY_LENGTH(layouts); i++)
-		if (layouts[i].major == major && layouts[i].minor == minor)
+		if (layout_is_for(&layouts[i], major, minor))
 			return &layouts[i];
 	return NULL;
 }

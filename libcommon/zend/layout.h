@@ -17,5 +17,14 @@ struct layout {
 // NULL for a version that has no table.
 const struct layout *layout_find(uint32_t major, uint32_t minor);
 
-// "7.3, 7.4, ..." for messages, with `dot` between the digits. The result lives in `text`.
+static inline bool layout_is_for(const struct layout *layout, uint32_t major, uint32_t minor)
+{
+	return layout->major == major && layout->minor == minor;
+}
+
+// For a message, after saying that a version has no table.
+#define LAYOUT_ADVICE \
+	"Make a table from its headers with contrib/layout/generate, and name that with --layout"
+
+// "7.0, 7.1, ..." for messages, with `dot` between the digits. The result lives in `text`.
 const char *layout_list_versions(const char *dot, struct buffer *text);

@@ -1,6 +1,6 @@
 // Every fact about PHP's internals that differs between versions, with how to compute it from
 // PHP's headers. layout.h takes the names; contrib/layout/probe.c evaluates the expressions.
-// After adding a row, generate every table again.
+// After adding a row, generate every table again, and see what layout_check.c makes of its name.
 #pragma once
 
 // The value of an offset or opcode that a version does not have.
@@ -10,6 +10,8 @@
 #define LAYOUT_FIELDS(FIELD) \
 	FIELD(major, PHP_MAJOR_VERSION) \
 	FIELD(minor, PHP_MINOR_VERSION) \
+	/* Whether the part of abi.h that only the heap walk needs holds. */ \
+	FIELD(heap_is_known, PHP_VERSION_ID >= 70300) \
 	\
 	FIELD(eg_function_table, offsetof(zend_executor_globals, function_table)) \
 	FIELD(eg_class_table, offsetof(zend_executor_globals, class_table)) \
@@ -76,6 +78,7 @@
 	FIELD(call_code, CALL_FLAG(ZEND_CALL_CODE)) \
 	FIELD(call_top, CALL_FLAG(ZEND_CALL_TOP)) \
 	FIELD(call_closure, CALL_FLAG(ZEND_CALL_CLOSURE)) \
+	/* This and call_has_symbol_table are 0 in 7.0, which lacks them. */ \
 	FIELD(call_dynamic, CALL_FLAG(ZEND_CALL_DYNAMIC)) \
 	FIELD(call_generator, CALL_FLAG(ZEND_CALL_GENERATOR)) \
 	FIELD(call_release_this, CALL_FLAG(ZEND_CALL_RELEASE_THIS)) \
@@ -86,14 +89,16 @@
 	FIELD(fn_scope, offsetof(zend_op_array, scope)) \
 	FIELD(fn_op_count, offsetof(zend_op_array, last)) \
 	FIELD(fn_opcodes, offsetof(zend_op_array, opcodes)) \
+	/* Absent where a constant operand counts from its instruction instead. */ \
+	FIELD(fn_literals, PHP_VERSION_ID < 70300 ? offsetof(zend_op_array, literals) : LAYOUT_ABSENT) \
 	FIELD(fn_filename, offsetof(zend_op_array, filename)) \
 	FIELD(fn_line_start, offsetof(zend_op_array, line_start)) \
 	FIELD(fn_arg_count, offsetof(zend_op_array, num_args)) \
 	FIELD(fn_variable_count, offsetof(zend_op_array, last_var)) \
 	FIELD(fn_variable_names, offsetof(zend_op_array, vars)) \
 	FIELD(fn_temporary_count, offsetof(zend_op_array, T)) \
-	FIELD(fn_live_ranges, offsetof(zend_op_array, live_range)) \
-	FIELD(fn_live_range_count, offsetof(zend_op_array, last_live_range)) \
+	FIELD(fn_live_ranges, SINCE_71(offsetof(zend_op_array, live_range))) \
+	FIELD(fn_live_range_count, SINCE_71(offsetof(zend_op_array, last_live_range))) \
 	FIELD(fn_static_variables, offsetof(zend_op_array, MAP_PTR_FIELD(static_variables, static_variables_ptr))) \
 	FIELD(fn_initial_statics, offsetof(zend_op_array, static_variables)) \
 	FIELD(fn_module, offsetof(zend_internal_function, module)) \
@@ -119,7 +124,7 @@
 	FIELD(ce_size, sizeof(zend_class_entry)) \
 	FIELD(mutable_constants_table, SINCE_81(offsetof(zend_class_mutable_data, constants_table))) \
 	FIELD(property_class, offsetof(zend_property_info, ce)) \
-	FIELD(constant_class, offsetof(zend_class_constant, ce)) \
+	FIELD(constant_class, SINCE_71(offsetof(zend_class_constant, ce))) \
 	FIELD(trait_alias_name, offsetof(zend_trait_alias, alias)) \
 	FIELD(alias_keeps_original_name, PHP_VERSION_ID < 80000) \
 	\

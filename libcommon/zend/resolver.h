@@ -27,6 +27,7 @@ struct function {
 	bool lasts;                // for the request
 	const struct frame *entry; // at its first line; NULL unless internal or user
 	remote_addr opcodes;
+	remote_addr literals; // 0 where constant operands count from their instruction
 	uint32_t op_count;
 };
 

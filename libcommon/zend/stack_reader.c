@@ -171,7 +171,8 @@ static bool is_detached(const struct stack_reader *reader)
 	const struct call_end last = stack_reader_call(reader, reader->chain.count - 1);
 	const bool is_fiber_base =
 		last.frame->function && last.site->function->kind == FUNCTION_HIDDEN;
-	return is_fiber_base || last.frame->call_info & PHP_CALL_GENERATOR;
+	return is_fiber_base ||
+	       last.frame->call_info & reader->resolver.php->layout->call_generator;
 }
 
 struct stack_verdict stack_reader_check(struct stack_reader *reader, bool held_still)

@@ -30,6 +30,15 @@ uint32_t frame_variable_slot(const struct interpreter *php, const struct vm_fram
 	return VARIABLE_HAS_NO_SLOT;
 }
 
+// Or 0. A version without the flag clears the pointer instead.
+static remote_addr symbol_table_of(const struct interpreter *php, const struct vm_frame *frame)
+{
+	const uint32_t flag = php->layout->call_has_symbol_table;
+	return !flag || frame->call_info & flag
+	               ? space_read_pointer(php->space, frame->addr + php->layout->ex_symbol_table)
+	               : 0;
+}
+
 bool frame_find_variable(const struct interpreter *php, const struct vm_frame *frame,
                          struct str name, struct php_zval *value)
 {
@@ -41,11 +50,9 @@ bool frame_find_variable(const struct interpreter *php, const struct vm_frame *f
 	}
 	// An included file takes its includer's variables over, and leaves old values in the slots.
 	// Their shared table always knows where each one is.
-	if (frame->call_info & layout->call_has_symbol_table) {
-		const remote_addr table =
-			space_read_pointer(php->space, frame->addr + layout->ex_symbol_table);
+	const remote_addr table = symbol_table_of(php, frame);
+	if (table)
 		return table_find(php, table, name, value) && zval_resolve(php, value);
-	}
 	const uint32_t slot = frame_variable_slot(php, frame, name);
 	return slot != VARIABLE_HAS_NO_SLOT &&
 	       zval_read(php, frame_slot_addr(layout, frame->addr, slot), value);

@@ -11,7 +11,6 @@ enum {
 	NEARBY = 4096,
 	// PHP's allocator maps memory in aligned chunks of this size.
 	CHUNK_SIZE = 2 * 1024 * 1024,
-	MAX_GLOBALS_SPAN = 256,
 	EXCEPTION_OP_COUNT = 3,
 };
 
@@ -83,7 +82,7 @@ static bool read_top(struct vm_chain *chain, const struct interpreter *php,
 {
 	const struct layout *layout = php->layout;
 	const uint32_t first = layout->eg_vm_stack_top;
-	char globals[MAX_GLOBALS_SPAN];
+	char globals[VM_CHAIN_MAX_GLOBALS_SPAN];
 	const size_t globals_len =
 		MIN(layout->eg_current_execute_data + sizeof(remote_addr) - first, sizeof(globals));
 

@@ -7,6 +7,11 @@
 #include "libcommon/space/read_queue.h"
 #include "libcommon/zend/collector.h"
 
+enum {
+	// From EG(vm_stack_top) to the end of EG(current_execute_data).
+	VM_CHAIN_MAX_GLOBALS_SPAN = 256,
+};
+
 struct vm_frame {
 	remote_addr addr;
 	remote_addr function; // 0 in the dummy frames that PHP puts under some callbacks

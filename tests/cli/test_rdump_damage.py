@@ -78,7 +78,8 @@ class Damage(heaps.TestCase):
 
     def test_a_header_that_does_not_fit_the_memory_gives_no_graph(self):
         dump = unsigned(golden())
-        for change, phrase in [({"php": "v70"}, "no layout"), ({"php": "v74"}, "does not fit"),
+        for change, phrase in [({"php": "v99"}, "no layout"), ({"php": "v72"}, "only from 7.3 on"),
+                               ({"php": "v74"}, "does not fit"),
                                ({"eg": dump.eg + 8}, "does not fit"), ({"regions": []}, "does not fit")]:
             self.assert_no_graph(rdump.encode(dataclasses.replace(dump, **change)), phrase)
 

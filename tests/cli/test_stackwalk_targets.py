@@ -105,21 +105,12 @@ class Targets(sampling.TestCase):
         self.assertEqual([sampling.names(s) for s in sampling.parse(result.stdout)], [["spin", "<main>"]] * 5)
         self.assert_refused(harness.run(command + ["--engine=preempt"]), 1, "may not use", "--engine=pause")
 
-    def start_as_version(self, version, label):
-        """A real PHP whose version string says something else."""
-        original = Path(harness.php(version)[0])
-        real = self.succeed([original, "-n", "-r", "echo PHP_VERSION;"]).stdout
-        program = self.dir / "php"
-        program.write_bytes(original.read_bytes().replace(real + b"\0", label + real[3:] + b"\0"))
-        program.chmod(0o755)
-        return self.start_asleep(command=[program, "-n"])
-
     def test_an_unknown_version_is_named_and_can_be_forced_only_if_it_fits(self):
         php = self.start_as_version("8.2", b"9.9")
-        self.assert_refused(self.stackwalk("-p", php.pid), 1, "PHP 9.9.", "7.3, 7.4, 8.0")
+        self.assert_refused(self.stackwalk("-p", php.pid), 1, "PHP 9.9.", "7.3, 7.4, 8.0", "--layout")
         self.assertRegex(self.succeed([harness.tool("php-eg-addr"), "-p", php.pid]).stdout, b"^0x")
         self.assert_sleeps(php.pid, "-V", 82)
-        for wrong in set(harness.PHP_VERSIONS) - {"8.2"}:
+        for wrong in {*harness.PHP_VERSIONS, "7.0", "7.1", "7.2", "8.3"} - {"8.2"}:
             self.assert_refused(self.stackwalk("-p", php.pid, "-l", 1, "-V", wrong.replace(".", "")), 1,
                                 f"layout of PHP {wrong}", "9.9.")
 

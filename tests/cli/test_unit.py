@@ -9,7 +9,7 @@ class Unit(harness.TestCase):
 
 def test_of(name):
     def test(self):
-        self.succeed([harness.build() / "tests" / "unit" / name])
+        self.succeed([harness.build() / "tests" / "unit" / name], cwd=harness.ROOT)
     return test
 
 

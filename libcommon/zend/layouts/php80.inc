@@ -2,6 +2,7 @@
 {
 	.major = 8,
 	.minor = 0,
+	.heap_is_known = 1,
 	.eg_function_table = 432,
 	.eg_class_table = 440,
 	.eg_vm_stack_top = 456,
@@ -70,6 +71,7 @@
 	.fn_scope = 16,
 	.fn_op_count = 68,
 	.fn_opcodes = 72,
+	.fn_literals = LAYOUT_ABSENT,
 	.fn_filename = 144,
 	.fn_line_start = 152,
 	.fn_arg_count = 32,

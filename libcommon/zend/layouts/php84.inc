@@ -2,6 +2,7 @@
 {
 	.major = 8,
 	.minor = 4,
+	.heap_is_known = 1,
 	.eg_function_table = 432,
 	.eg_class_table = 440,
 	.eg_vm_stack_top = 456,
@@ -70,6 +71,7 @@
 	.fn_scope = 16,
 	.fn_op_count = 96,
 	.fn_opcodes = 104,
+	.fn_literals = LAYOUT_ABSENT,
 	.fn_filename = 168,
 	.fn_line_start = 176,
 	.fn_arg_count = 32,
