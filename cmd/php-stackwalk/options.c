@@ -451,6 +451,7 @@ static void prepare_native(struct sampler_options *sampler)
 		                "get. Leave --engine out",
 		                engine_name(sampler->engine));
 	sampler->engine = ENGINE_PAUSE;
+	sampler->style.shows_collector = false; // its C frames show it
 	struct error err = {0};
 	sampler->native.cache = native_cache_new(&err);
 	if (!sampler->native.cache) {

@@ -100,6 +100,13 @@ class Collector(sampling.TestCase):
         self.assertEqual(self.stack_of("request();", "8.2", "--phpspy"),
                          "<main> request gc_collect_cycles Cycle::__destruct Nap::__destruct sleep")
 
+    def test_native_frames_take_the_place_of_the_collector_frame(self):
+        if b"libdw" in self.stackwalk("--native", "--", "true").stderr:
+            self.skipTest("built without libdw")
+        names = self.stack_of("request();", "8.2", "--native").split()
+        self.assertIn("Cycle::__destruct", names)
+        self.assertNotIn("<gc>", names)
+
     def test_each_thread_has_its_own_collector(self):
         host = threads.Host(self)
         collecting = host.add("worker", CLASSES + "request();")
