@@ -52,6 +52,7 @@ const struct machine machine = {
 	.kept_count = 7,
 	.kernel_word = {10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16},
 	.red_zone = 128,
+	.switch_return_depth = 8,
 	.address_mask = UINT64_MAX,
 	.ends_in_call = ends_in_call,
 	.local_bytes = local_bytes,
@@ -75,6 +76,7 @@ const struct machine machine = {
 	.kept_count = 12,
 	.kernel_word = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16,
                         17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32},
+	.switch_return_depth = 24,
 	.address_mask = (UINT64_C(1) << 48) - 1,
 	.ends_in_call = ends_in_call,
 };

@@ -24,7 +24,9 @@ struct machine {
 	uint8_t kept_count;
 	// Where each is among the words of NT_PRSTATUS.
 	uint8_t kernel_word[MACHINE_REGISTER_COUNT + 1];
-	uint32_t red_zone;     // bytes below the stack pointer that may be in use
+	uint32_t red_zone; // bytes below the stack pointer that may be in use
+	// A switch of fibers leaves its return address so far below the stack pointer to restore.
+	uint32_t switch_return_depth;
 	uint64_t address_mask; // takes the signature off a return address
 
 	// Whether the code ends with a call.

@@ -249,6 +249,7 @@ static enum code_role role_of(const char *function)
 		{"zend_call_function", ROLE_CALLER},
 		{"zend_execute", ROLE_CALLER},
 		{"zend_generator_resume", ROLE_RESUMER},
+		{"zend_fiber_switch_context", ROLE_SWITCHER},
 	};
 	// A suffix such as .cold marks a part of the same function.
 	const struct str name = {function, strcspn(function, ".")};

@@ -11,9 +11,10 @@
 // What a function is to PHP.
 enum code_role {
 	ROLE_NONE,
-	ROLE_VM,      // execute_ex, which runs PHP frames until one marked ZEND_CALL_TOP returns
-	ROLE_CALLER,  // sets up such a frame, and then enters the VM or a built-in function
-	ROLE_RESUMER, // the same, for a generator
+	ROLE_VM,       // execute_ex, which runs PHP frames until one marked ZEND_CALL_TOP returns
+	ROLE_CALLER,   // sets up such a frame, and then enters the VM or a built-in function
+	ROLE_RESUMER,  // the same, for a generator
+	ROLE_SWITCHER, // leaves one fiber's C stack for another's
 };
 
 enum call_check {

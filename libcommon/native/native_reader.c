@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "libcommon/native/fiber.h"
 #include "libcommon/native/perf_map.h"
 #include "libcommon/native/placement.h"
 #include "libcommon/profile/stack.h"
@@ -12,6 +13,7 @@
 enum {
 	// Room for the outermost frame itself.
 	ROOT_FRAME_BYTES = 256,
+	MAX_C_STACKS = 8,
 };
 
 struct native_cache {
@@ -22,10 +24,11 @@ struct native_cache {
 
 struct native_reader {
 	struct native_cache *cache;
-	const struct layout *layout;
+	const struct interpreter *php;
 	struct frame_table *frames;
 	struct stack_style style;
-	struct stack_copy copy;
+	struct stack_copy copies[MAX_C_STACKS]; // the running one, and then each resumer's
+	size_t copy_count;
 	struct code_map map;
 	struct perf_map *perf_map;
 	int64_t perf_map_sought_ns;
@@ -33,6 +36,7 @@ struct native_reader {
 	struct placement placement;
 
 	struct frame_list merged;
+	uint32_t php_added;
 	uint32_t *depths; // in `merged`, of each PHP frame
 	size_t depth_capacity;
 	struct stack stack;
@@ -65,7 +69,7 @@ struct native_reader *native_reader_new(struct native_cache *cache, const struct
 {
 	struct native_reader *reader = xcalloc(1, sizeof(*reader));
 	reader->cache = cache;
-	reader->layout = php->layout;
+	reader->php = php;
 	reader->frames = frames;
 	reader->style = *style;
 	reader->map =
@@ -81,7 +85,8 @@ void native_reader_free(struct native_reader *reader)
 		perf_map_close(&reader->cache->perf_maps, reader->perf_map);
 	pthread_mutex_unlock(&reader->cache->lock);
 
-	buffer_free(&reader->copy.bytes);
+	for (size_t i = 0; i < MAX_C_STACKS; i++)
+		buffer_free(&reader->copies[i].bytes);
 	free(reader->c_stack.frames);
 	free(reader->placement.runs);
 	free(reader->merged.frames);
@@ -92,7 +97,19 @@ void native_reader_free(struct native_reader *reader)
 
 struct stack_copy *native_reader_copy(struct native_reader *reader)
 {
-	return &reader->copy;
+	return &reader->copies[0];
+}
+
+void native_reader_copy_resumers(struct native_reader *reader,
+                                 const struct stack_reader *php_reader)
+{
+	reader->copy_count = 1;
+	const size_t calls = stack_reader_call_count(php_reader);
+	for (size_t i = 0; i < calls && reader->copy_count < MAX_C_STACKS; i++)
+		if (fiber_has_base_at(php_reader, i))
+			stack_copy_switched(&reader->copies[reader->copy_count++],
+			                    reader->php->space,
+			                    fiber_find_resumer_stack(reader->php, php_reader, i));
 }
 
 // Code without a name goes by the address of its start, so that its samples still add up.
@@ -151,36 +168,57 @@ static const struct frame *marker(struct native_reader *reader, const char *name
 	return frame_table_intern(reader->frames, &frame);
 }
 
-static void add_php_frames(struct native_reader *reader, const struct stack *php, uint32_t *next,
-                           uint32_t end)
+static void add_php_frames(struct native_reader *reader, const struct stack *php, uint32_t end)
 {
-	for (; *next < MIN(end, php->depth); ++*next) {
-		reader->depths[*next] = (uint32_t)reader->merged.depth;
-		frame_list_add(&reader->merged, php->frames[*next]);
+	for (; reader->php_added < MIN(end, php->depth); reader->php_added++) {
+		reader->depths[reader->php_added] = (uint32_t)reader->merged.depth;
+		frame_list_add(&reader->merged, php->frames[reader->php_added]);
 	}
 }
 
+static void add_c_frames(struct native_reader *reader, size_t start, size_t end)
+{
+	for (size_t i = start; i < end; i++)
+		frame_list_add(&reader->merged, name_frame(reader, &reader->c_stack.frames[i]));
+}
+
+// Adds one C stack, and the PHP frames that have a place in it.
 static void interleave(struct native_reader *reader, const struct stack *php)
 {
 	const struct placement *placement = &reader->placement;
-	RESERVE(reader->depths, reader->depth_capacity, php->depth);
-	reader->merged.depth = 0;
-	uint32_t next_php = 0;
 	size_t next_c = 0;
-	for (size_t i = 0; i <= placement->count; i++) {
-		const bool is_rest = i == placement->count;
-		const size_t end = is_rest ? reader->c_stack.count : placement->runs[i].c_frame;
-		if (end == PLACEMENT_NONE)
+	for (size_t i = 0; i < placement->count; i++) {
+		const struct php_run *run = &placement->runs[i];
+		if (run->c_frame == PLACEMENT_NONE)
 			continue;
-		for (; next_c < end; next_c++)
-			frame_list_add(&reader->merged,
-			               name_frame(reader, &reader->c_stack.frames[next_c]));
-		if (is_rest && !placement->has_c_root)
-			frame_list_add(&reader->merged,
-			               marker(reader, "<c-frames-missing>", STR("<unknown>")));
-		add_php_frames(reader, php, &next_php,
-		               is_rest ? php->depth : placement->runs[i].depth_end);
+		add_c_frames(reader, next_c, run->c_frame);
+		next_c = run->c_frame;
+		add_php_frames(reader, php, run->depth_end);
 	}
+	add_c_frames(reader, next_c, reader->c_stack.count);
+}
+
+// Returns whether no C frame is missing.
+static bool add_c_stacks(struct native_reader *reader, const struct stack_reader *php_reader,
+                         const struct stack *php)
+{
+	struct placement *placement = &reader->placement;
+	struct c_stack *c_stack = &reader->c_stack;
+	for (size_t i = 0, first_call = 0; i < reader->copy_count; i++) {
+		struct stack_copy *copy = &reader->copies[i];
+		unwind(c_stack, copy, &reader->map);
+		placement_find(placement, php_reader, first_call, reader->php->layout, c_stack,
+		               copy);
+		interleave(reader, php);
+		copy->expected_end =
+			placement->has_c_root
+				? c_stack->frames[c_stack->count - 1].sp + ROOT_FRAME_BYTES
+				: 0;
+		if (!placement->has_c_root || !placement->is_in_fiber)
+			return placement->has_c_root;
+		first_call = placement->next_call;
+	}
+	return false;
 }
 
 // The frames that are left out, and whether a marker stands for them.
@@ -236,20 +274,22 @@ struct merged_stack native_reader_merge(struct native_reader *reader,
                                         const struct stack *php_stack,
                                         const struct annotation_list *notes)
 {
-	struct c_stack *c_stack = &reader->c_stack;
+	const struct stack php = php_stack ? *php_stack : (struct stack){0};
+	RESERVE(reader->depths, reader->depth_capacity, php.depth);
+	reader->merged.depth = reader->php_added = 0;
+
 	pthread_mutex_lock(&reader->cache->lock);
 	modules_trim(&reader->cache->modules);
-	code_map_refresh(&reader->map, reader->copy.registers.pc);
-	unwind(c_stack, &reader->copy, &reader->map);
-	placement_find(&reader->placement, php_reader, reader->layout, c_stack, &reader->copy);
-	interleave(reader, php_stack ? php_stack : &(struct stack){0});
+	code_map_refresh(&reader->map, reader->copies[0].registers.pc);
+	const bool is_whole = add_c_stacks(reader, php_reader, &php);
 	pthread_mutex_unlock(&reader->cache->lock);
 
-	const bool has_root = reader->placement.has_c_root;
-	reader->copy.expected_end =
-		has_root ? c_stack->frames[c_stack->count - 1].sp + ROOT_FRAME_BYTES : 0;
+	if (!is_whole)
+		frame_list_add(&reader->merged,
+		               marker(reader, "<c-frames-missing>", STR("<unknown>")));
+	add_php_frames(reader, &php, php.depth);
 	move_notes(reader, notes, apply_limits(reader));
 	reader->stack = (struct stack){.frames = reader->merged.frames,
 	                               .depth = (uint32_t)reader->merged.depth};
-	return (struct merged_stack){&reader->stack, &reader->notes, !has_root};
+	return (struct merged_stack){&reader->stack, &reader->notes, !is_whole};
 }

@@ -22,6 +22,10 @@ void native_reader_free(struct native_reader *reader);
 // For the caller to fill, together with the copy of the PHP stack.
 struct stack_copy *native_reader_copy(struct native_reader *reader);
 
+// After both copies, and before the target runs: the C stacks of the running fiber's resumers.
+void native_reader_copy_resumers(struct native_reader *reader,
+                                 const struct stack_reader *php_reader);
+
 // All of it lasts until the next merge.
 struct merged_stack {
 	const struct stack *stack;

@@ -1,5 +1,7 @@
 #include "libcommon/native/placement.h"
 
+#include "libcommon/native/fiber.h"
+
 struct matcher {
 	struct php_run *runs;
 	size_t run_count;
@@ -8,13 +10,14 @@ struct matcher {
 };
 
 static void cut_into_runs(struct placement *placement, const struct stack_reader *reader,
-                          const struct layout *layout)
+                          size_t first_call, const struct layout *layout)
 {
 	uint32_t depth_end = 0;
-	for (size_t i = 0; i < stack_reader_call_count(reader); i++) {
+	for (size_t i = first_call; i < stack_reader_call_count(reader); i++) {
 		const struct call_end call = stack_reader_call(reader, i);
 		const struct function *function = call.site->function;
-		if (function->is_nameless_built_in) {
+		if (fiber_has_base_at(reader, i)) {
+			placement->next_call = i + 1;
 			placement->is_in_fiber = true;
 			return;
 		}
@@ -135,8 +138,10 @@ static bool reaches_root(const struct matcher *matcher, bool is_in_fiber)
 	const enum unwind_end end = matcher->stack->end;
 	if (!is_in_fiber || end == UNWIND_STUCK)
 		return end == UNWIND_WHOLE;
-	return was_entered_for(matcher, next_vm(matcher, matcher->stack->count),
-	                       next_run(matcher, matcher->run_count));
+	const size_t vm = next_vm(matcher, matcher->stack->count);
+	const size_t run = next_run(matcher, matcher->run_count);
+	const bool runs_only_built_ins = run == PLACEMENT_NONE && matcher->run_count > 0;
+	return runs_only_built_ins ? vm == PLACEMENT_NONE : was_entered_for(matcher, vm, run);
 }
 
 static bool calls_without_vm(const struct matcher *matcher, size_t index, const struct php_run *run)
@@ -166,13 +171,13 @@ static void place_by_callers(const struct matcher *matcher, bool has_c_root)
 }
 
 void placement_find(struct placement *placement, const struct stack_reader *reader,
-                    const struct layout *layout, const struct c_stack *stack,
+                    size_t first_call, const struct layout *layout, const struct c_stack *stack,
                     const struct stack_copy *copy)
 {
 	placement->count = 0;
 	placement->is_in_fiber = false;
 	if (reader)
-		cut_into_runs(placement, reader, layout);
+		cut_into_runs(placement, reader, first_call, layout);
 
 	const struct matcher matcher = {placement->runs, placement->count, stack, copy};
 	placement->has_c_root = reaches_root(&matcher, placement->is_in_fiber);

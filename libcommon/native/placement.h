@@ -24,11 +24,13 @@ struct placement {
 	struct php_run *runs; // innermost first, and their C frames likewise
 	size_t count;
 	size_t capacity;
+	size_t next_call; // the first of PHP's calls that is on another C stack
 	bool is_in_fiber; // whose callers are on another C stack, and in no run
 	bool has_c_root;  // the C stack was followed to its end
 };
 
+// Places the calls from `first_call` to the base of their fiber.
 // `reader` has given its stack, or is NULL if no PHP code is running.
 void placement_find(struct placement *placement, const struct stack_reader *reader,
-                    const struct layout *layout, const struct c_stack *stack,
+                    size_t first_call, const struct layout *layout, const struct c_stack *stack,
                     const struct stack_copy *copy);

@@ -5,13 +5,25 @@ enum {
 };
 
 // Without a known end, the read stops at the first page that is not mapped.
-static void copy_stack(struct stack_copy *copy, struct space *space)
+static void copy_from(struct stack_copy *copy, struct space *space, remote_addr start)
 {
-	copy->start = copy->registers.values[machine.stack_pointer] - machine.red_zone;
+	copy->start = start;
 	const size_t len = MIN(copy->expected_end - copy->start, MAX_STACK_BYTES);
 	struct span span = {copy->start, buffer_reserve(&copy->bytes, len), len, 0};
 	space_read_spans(space, &span, 1);
 	copy->bytes.len = span.got;
+}
+
+static void copy_stack(struct stack_copy *copy, struct space *space)
+{
+	copy_from(copy, space, copy->registers.values[machine.stack_pointer] - machine.red_zone);
+}
+
+void stack_copy_switched(struct stack_copy *copy, struct space *space, remote_addr sp)
+{
+	copy->bytes.len = copy->registers.known = 0;
+	if (sp)
+		copy_from(copy, space, sp);
 }
 
 void stack_copy_paused(struct stack_copy *copy, struct space *space, const struct pause *pause)

@@ -20,6 +20,9 @@ void stack_copy_paused(struct stack_copy *copy, struct space *space, const struc
 // it has woken.
 bool stack_copy_asleep(struct stack_copy *copy, struct space *space, const struct process *process);
 
+// A stack that a switch of fibers has left at `sp`, with the registers on top of it.
+void stack_copy_switched(struct stack_copy *copy, struct space *space, remote_addr sp);
+
 static inline bool stack_copy_word(const struct stack_copy *copy, remote_addr addr, uint64_t *word)
 {
 	const uint64_t offset = addr - copy->start;

@@ -5,6 +5,7 @@ enum {
 	// How much further than its prologue says a function may have moved the stack pointer.
 	MAX_PUSHED_ARGUMENT_BYTES = 64,
 	MAX_JIT_SPILL_BYTES = 512,
+	MAX_SWITCH_BYTES = 192,
 	STACK_ALIGNMENT = 16,
 };
 
@@ -130,12 +131,32 @@ static bool step(struct walk *walk, const struct c_frame *frame)
 	return is_found && return_to_caller(walk, &place->rule, cfa);
 }
 
+// Versions of PHP lay out the saved registers differently, but all have the return address last.
+static bool return_from_switch(struct walk *walk)
+{
+	const remote_addr start = walk->copy->start;
+	uint64_t word;
+	for (remote_addr at = start;
+	     at - start < MAX_SWITCH_BYTES && stack_copy_word(walk->copy, at, &word);
+	     at += sizeof(word)) {
+		const struct code_place *place = find_return(walk, word & machine.address_mask);
+		if (place && place->role == ROLE_SWITCHER) {
+			walk->registers.pc = word & machine.address_mask;
+			registers_set(&walk->registers, machine.stack_pointer,
+			              at + machine.switch_return_depth);
+			return true;
+		}
+	}
+	return false;
+}
+
 void unwind(struct c_stack *stack, const struct stack_copy *copy, struct code_map *map)
 {
 	struct walk walk = {copy, map, copy->registers};
 	stack->count = 0;
 	stack->end = UNWIND_STUCK;
-	for (bool is_return = false; walk.registers.known && stack->count < MAX_C_FRAMES;) {
+	bool is_return = !walk.registers.known && return_from_switch(&walk);
+	while (walk.registers.known && stack->count < MAX_C_FRAMES) {
 		const remote_addr pc = walk.registers.pc;
 		const struct code_region *region = code_map_find(map, pc - is_return);
 		if (!region) {

@@ -85,6 +85,8 @@ static void read_target(struct engine *engine)
 	stack_reader_copy(engine->reader);
 	if (engine->extras)
 		extras_copy(engine->extras, engine->reader);
+	if (engine->native)
+		native_reader_copy_resumers(engine->native, engine->reader);
 }
 
 static bool explain_barred(const struct engine *engine, struct capture *capture, int cpu,

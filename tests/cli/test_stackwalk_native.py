@@ -101,12 +101,14 @@ class Parked(NativeTestCase):
             php = self.park(scene, harness.php(version))
             self.assertEqual(outline(self.one(php.pid)), f"{inner} {scene} <main> [execute_ex]")
 
-    def test_native_frames_of_a_fiber(self):
-        for version in "8.1", "8.4":
-            php = self.park("in_fiber", harness.php(version))
-            self.assertEqual(outline(self.one(php.pid)),
+    def test_native_frames_of_nested_fibers_and_their_resumers(self):
+        for version in "8.1", "8.2", "8.4", "8.5":
+            sample = self.one(self.park("in_fiber", harness.php(version)).pid)
+            self.assertEqual(re.sub(r"{closure\S*", "closure", outline(sample)),
                              "sleep park [execute_ex] [zend_call_function] [zend_insert_sort] usort in_usort "
-                             "[execute_ex] [zend_call_function] Fiber::start in_fiber <main>")
+                             "[execute_ex] [zend_call_function] Fiber::start closure [execute_ex] [zend_call_function] "
+                             "Fiber::resume [zend_call_function] array_map in_fiber <main> [execute_ex]")
+            self.assertTrue(words(sample).endswith("[_start]"))
 
     def test_native_sampling_does_not_wake_a_sleeper(self):
         php = self.park("in_read")

@@ -67,7 +67,12 @@ function in_include()
 
 function in_fiber()
 {
-    (new Fiber('in_usort'))->start();
+    $fiber = new Fiber(function () {
+        Fiber::suspend();
+        (new Fiber('in_usort'))->start();
+    });
+    $fiber->start();
+    array_map([$fiber, 'resume'], [1]);
 }
 
 function in_read()
