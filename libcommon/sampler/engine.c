@@ -235,7 +235,11 @@ static bool copy(struct engine *engine, struct capture *capture, struct error *e
 	if (preempts && !capture->is_barred)
 		return copy_preempting(engine, capture, err);
 	read_target(engine);
-	return true;
+	// The memory of a thread that has ended can still be read, and may be another's by now.
+	const struct target *target = engine->target;
+	const bool may_be_outlived = !engine->is_one_of_many && target->process->pid != target->pid;
+	return !may_be_outlived || process_is_alive(target->process) ||
+	       error_set_code(err, ESRCH, "it has ended");
 }
 
 static enum capture_result explain_unreadable(const struct engine *engine, struct error *err)

@@ -9,6 +9,10 @@
 // A thread may be renamed, or may be followed by one with the very same record.
 #define MATCH_INTERVAL_NS NS_PER_SECOND
 
+enum {
+	MAX_FAILED_LOOKS = 3,
+};
+
 struct roster {
 	struct process *leader;
 	struct target *model;
@@ -18,7 +22,7 @@ struct roster {
 	struct live_threads members;
 	int64_t match_ns;   // when to match them with the kernel's threads, at the latest
 	int64_t changed_ns; // when the table last changed
-	int64_t read_ns;    // when it could last be read
+	int failed_looks;   // in a row
 };
 
 struct roster *roster_new(struct target *target, struct pattern *names)
@@ -29,7 +33,6 @@ struct roster *roster_new(struct target *target, struct pattern *names)
 		.leader = process_open(target->pid, &ignored),
 		.model = target,
 		.names = names,
-		.read_ns = monotonic_ns(),
 	};
 	return roster;
 }
@@ -116,14 +119,13 @@ int64_t roster_update(struct roster *roster, const struct roster_listener *liste
 		now_ns + MAX(LIST_INTERVAL_NS, (int64_t)roster->listed.count * LIST_NS_PER_THREAD);
 	if (is_listed && has_changed(roster))
 		roster->changed_ns = roster->match_ns = now_ns;
-	if (is_listed)
-		roster->read_ns = now_ns;
+	roster->failed_looks = is_listed ? 0 : roster->failed_looks + 1;
 	if (is_listed && now_ns < roster->match_ns)
 		return next_ns;
 
 	// A table that was caught changing is whole again at the next look.
 	const bool is_over = !roster->leader || !process_is_alive(roster->leader) ||
-	                     now_ns - roster->read_ns > 3 * LIST_INTERVAL_NS;
+	                     roster->failed_looks > MAX_FAILED_LOOKS;
 	if (is_over) {
 		for (size_t i = 0; i < roster->members.count; i++)
 			listener->leave(listener->context, roster->members.items[i].task.tid);

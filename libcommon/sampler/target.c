@@ -12,6 +12,10 @@
 #define MIN_POLL_NS (NS_PER_MS / 2)
 #define MAX_POLL_NS (20 * NS_PER_MS)
 
+enum {
+	THREADED_TRIES = 4,
+};
+
 // A forked worker has everything where its siblings have it.
 static bool is_like_recent(struct target *target, const struct attach_memory *memory,
                            struct file_id program)
@@ -83,6 +87,17 @@ static bool find_php(struct target *target, const struct attach_options *options
 	return true;
 }
 
+// Threads that start or end meanwhile can spoil a search at any step.
+static bool find_php_among_threads(struct target *target, const struct attach_options *options,
+                                   struct error *err)
+{
+	for (int tries = 1; !find_php(target, options, err); tries++)
+		if (!target->php.is_thread_safe || target->space->failure || err->code == EEXIST ||
+		    tries == THREADED_TRIES)
+			return false;
+	return true;
+}
+
 static bool try_attach(struct target *target, const struct attach_options *options,
                        struct error *err)
 {
@@ -91,7 +106,7 @@ static bool try_attach(struct target *target, const struct attach_options *optio
 	space->failure = 0;
 	space_read_pointer(space, 0);
 
-	if (!space->failure && find_php(target, options, err))
+	if (!space->failure && find_php_among_threads(target, options, err))
 		return true;
 	if (space->failure == ESRCH)
 		return error_set_code(err, ENOEXEC, "not a PHP process: it is part of the kernel");

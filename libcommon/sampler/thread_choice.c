@@ -3,8 +3,9 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "libcommon/process/process.h"
+
 enum {
-	LIST_TRIES = 3,
 	MAX_LISTED = 24,
 	MAX_THREAD_ID = 1 << 22,
 };
@@ -46,9 +47,7 @@ void live_threads_match(struct live_threads *live, const struct interpreter *php
 void live_threads_read(struct live_threads *live, const struct interpreter *php, pid_t pid)
 {
 	AUTO(php_threads_free) struct php_threads threads = {0};
-	// The table may be caught changing.
-	for (int tries = 0; tries < LIST_TRIES && !threads_list(php, &threads); tries++)
-		threads.count = 0;
+	threads_list(php, &threads);
 	live_threads_match(live, php, pid, &threads);
 }
 
@@ -69,6 +68,24 @@ static bool append_list(const struct live_threads *live, struct error *err)
 	return false;
 }
 
+// It is the least likely to be starting or ending. Ids wrap around, so they do not tell.
+static void put_oldest_first(struct live_threads *live)
+{
+	size_t oldest = 0;
+	int64_t earliest_ns = INT64_MAX;
+	for (size_t i = 0; i < live->count; i++) {
+		struct process_stat stat;
+		if (process_peek_stat(live->items[i].task.tid, &stat) &&
+		    stat.started_ns < earliest_ns) {
+			earliest_ns = stat.started_ns;
+			oldest = i;
+		}
+	}
+	const struct live_thread first = live->items[0];
+	live->items[0] = live->items[oldest];
+	live->items[oldest] = first;
+}
+
 bool thread_choose(struct interpreter *php, pid_t pid, struct thread_wish wish, pid_t *tid,
                    struct error *err)
 {
@@ -84,6 +101,8 @@ bool thread_choose(struct interpreter *php, pid_t pid, struct thread_wish wish, 
 		               pid ? "-p or --tid" : "--tid");
 		return append_list(&live, err);
 	}
+	if (is_free && pid)
+		put_oldest_first(&live);
 
 	for (size_t i = 0; i < live.count; i++) {
 		const struct live_thread *chosen = &live.items[i];

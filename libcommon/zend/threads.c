@@ -11,6 +11,7 @@ enum {
 	// The table's size is another variable of the same source file.
 	NEARBY_BYTES = 96,
 	FIRST_LOOK_BUCKETS = 512,
+	LIST_TRIES = 3,
 };
 
 // The same in every version.
@@ -86,9 +87,20 @@ static bool list_table(struct space *space, remote_addr table, uint32_t size,
 	return threads->count > 0;
 }
 
+// The table may be caught changing.
+static bool list_patiently(struct space *space, remote_addr table, uint32_t size,
+                           struct php_threads *threads)
+{
+	for (int tries = 0; tries < LIST_TRIES; tries++)
+		if (list_table(space, table, size, threads))
+			return true;
+	threads->count = 0;
+	return false;
+}
+
 bool threads_list(const struct interpreter *php, struct php_threads *threads)
 {
-	return list_table(php->space, php->tsrm.table, php->tsrm.table_size, threads);
+	return list_patiently(php->space, php->tsrm.table, php->tsrm.table_size, threads);
 }
 
 static bool leads_to_a_record(const struct interpreter *php, remote_addr table, uint32_t max_size)
@@ -100,10 +112,15 @@ static bool leads_to_a_record(const struct interpreter *php, remote_addr table, 
 		                    0};
 		space_read_spans(php->space, &span, 1);
 		struct tsrm_record record;
-		for (size_t i = 0; i < span.got / sizeof(*buckets); i++)
-			if (buckets[i])
-				return read_record(php->space, buckets[i], &record) &&
-				       executor_of(php, buckets[i], &record);
+		for (size_t i = 0; i < span.got / sizeof(*buckets); i++) {
+			if (!buckets[i])
+				continue;
+			if (!read_record(php->space, buckets[i], &record))
+				return false;
+			// A thread that is just starting has no globals yet.
+			if (executor_of(php, buckets[i], &record))
+				return true;
+		}
 		if (span.got < span.len)
 			break;
 	}
@@ -129,7 +146,7 @@ static bool try_variable(struct interpreter *php, struct str data, size_t at)
 	for (size_t i = first; i <= end; i += sizeof(uint32_t)) {
 		const uint32_t size = field_u32(data.data, i);
 		if (size > best && size <= MAX_BUCKETS &&
-		    list_table(php->space, table, size, &threads))
+		    list_patiently(php->space, table, size, &threads))
 			best = size;
 	}
 	php->tsrm.table = table;

@@ -22,7 +22,8 @@ struct php_threads {
 // Sets the table in `php->tsrm`. The error's code is EAGAIN: PHP may be starting.
 bool threads_find_table(struct interpreter *php, struct error *err);
 
-// One read, and one more for each thread. False if the table is gone, or was changing.
+// One read, and one more for each thread. False, with an empty list, if the table is gone or
+// kept changing.
 bool threads_list(const struct interpreter *php, struct php_threads *threads);
 
 void php_threads_free(struct php_threads *threads);

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import harness
 import heaps
@@ -78,6 +79,37 @@ class Finding(pools.TestCase):
         self.assertEqual({tid: [name for name in names if "job" in name]
                           for tid, names in leaves(sampling.parse(recording.path.read_bytes())).items()},
                          {tid: [name] for tid, name in expected.items()})
+
+    def test_threads_that_start_and_end_do_not_spoil_attaching(self):
+        host = threads.Host(self, 7)
+        keeper = host.add_sleeper("keeper")
+        brief = self.dir / "brief.php"
+        brief.write_text("<?php usleep(3000);")
+
+        def attach_often():
+            for _ in range(15):
+                self.assertEqual(self.addresses("-p", keeper.tid), f"{keeper.globals}\n")
+                self.assertIn(keeper.tid, threads.by_tid(self.samples("-p", host.pid, "-H", 1000, "-l", 100)))
+
+        with ThreadPoolExecutor(1) as thread:
+            attaching = thread.submit(attach_often)
+            for _ in range(3000):
+                if not attaching.done():
+                    host.add(f"worker {brief}")
+            attaching.result()
+
+    def test_the_run_ends_with_a_named_thread_and_takes_nothing_from_its_successor(self):
+        host = threads.Host(self)
+        for engine in "preempt", "remote", "pause":
+            gate = self.dir / engine
+            thread = host.add("worker", f"function own() {{ while (!file_exists('{gate}')) usleep(999); }} own();")
+            recording = pools.Recording(self, "-p", thread.tid, "-H", 40, f"--engine={engine}")
+            harness.wait_for(lambda: " own " in recording.path.read_text(), "a sample")
+            gate.touch()
+            harness.wait_for(lambda: not os.path.exists(f"/proc/{host.pid}/task/{thread.tid}"), "its end")
+            host.add("worker", "function successor() { sleep(600); } successor();")
+            self.assertEqual(recording.process.wait(harness.TIMEOUT), 0)
+            self.assertNotIn("successor", recording.path.read_text())
 
     def test_a_launched_host_and_a_pattern(self):
         script = self.dir / "nap.php"
