@@ -109,6 +109,13 @@ static bool has_changed(struct roster *roster)
 	       memcmp(a->items, b->items, a->count * sizeof(*a->items)) != 0;
 }
 
+void roster_dismiss(struct roster *roster, const struct roster_listener *listener)
+{
+	for (size_t i = 0; i < roster->members.count; i++)
+		listener->leave(listener->context, roster->members.items[i].task.tid);
+	roster->members.count = 0;
+}
+
 int64_t roster_update(struct roster *roster, const struct roster_listener *listener, int64_t now_ns)
 {
 	const struct php_threads spare = roster->listed_before;
@@ -127,8 +134,7 @@ int64_t roster_update(struct roster *roster, const struct roster_listener *liste
 	const bool is_over = !roster->leader || !process_is_alive(roster->leader) ||
 	                     roster->failed_looks > MAX_FAILED_LOOKS;
 	if (is_over) {
-		for (size_t i = 0; i < roster->members.count; i++)
-			listener->leave(listener->context, roster->members.items[i].task.tid);
+		roster_dismiss(roster, listener);
 		return 0;
 	}
 	// A new thread is in the table before its globals are made. A dead one may stay for ever.

@@ -22,5 +22,8 @@ void roster_free(struct roster *roster);
 int64_t roster_update(struct roster *roster, const struct roster_listener *listener,
                       int64_t now_ns);
 
+// Has all its members leave.
+void roster_dismiss(struct roster *roster, const struct roster_listener *listener);
+
 // The thread's owner has given it up. It joins again if it turns out to be there.
 void roster_forget(struct roster *roster, pid_t tid);

@@ -155,14 +155,23 @@ static void let_go(struct scout *scout, struct prospect *prospect)
 	prospect->look_ns = 0;
 }
 
+static bool matches(const struct scout *scout, pid_t pid)
+{
+	return scout->options.selector && selector_matches(scout->options.selector, pid);
+}
+
 static void look_at_threads(struct scout *scout, struct prospect *prospect)
 {
 	const struct scout_listener *to = &scout->listener;
-	prospect->look_ns = roster_update(
-		prospect->roster, &(struct roster_listener){to->join, to->leave, to->context},
-		scout->now_ns);
-	if (prospect->look_ns)
-		return;
+	const struct roster_listener listener = {to->join, to->leave, to->context};
+	const bool is_young = scout->now_ns - prospect->since_ns < YOUTH_NS;
+	if (is_young && !prospect->is_kin && !matches(scout, prospect->pid)) {
+		roster_dismiss(prospect->roster, &listener);
+	} else {
+		prospect->look_ns = roster_update(prospect->roster, &listener, scout->now_ns);
+		if (prospect->look_ns)
+			return;
+	}
 	roster_free(prospect->roster);
 	prospect->roster = NULL;
 	prospect->since_ns = prospect->attach_ns = scout->now_ns;
@@ -207,11 +216,6 @@ static void try_attach(struct scout *scout, struct prospect *prospect)
 		error_append(&err, ". Each process takes four: raise the hard limit (ulimit -Hn)");
 	if (err.code != ENOEXEC && err.code != ESRCH && err.code != ECANCELED && !may_be_starting)
 		refuse(scout, prospect, &err);
-}
-
-static bool matches(const struct scout *scout, pid_t pid)
-{
-	return scout->options.selector && selector_matches(scout->options.selector, pid);
 }
 
 // A forked worker has its parent's title at first.

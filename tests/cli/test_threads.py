@@ -169,6 +169,15 @@ class Sampling(pools.TestCase):
                              set(threads.by_tid(self.samples("-p", host.pid, "-i", 500, "--clock=cpu"))))
         self.assertEqual(len(self.samples("-p", workers[0].tid, "-l", 5, "--clock=cpu")), 5)
 
+    def test_a_new_process_that_takes_another_title_is_let_go(self):
+        recording = pools.Recording(self, "--target-regex", self.token)
+        renamed = self.start_worker("usleep(40000); cli_set_process_title('other'); sleep(600);",
+                                    command=harness.php(threads.ZTS))
+        steady = self.start_worker("sleep(1);", command=harness.php(threads.ZTS))
+        steady.wait()
+        counts = pools.by_pid(recording.stop())
+        self.assertLess(counts[str(renamed.pid)], counts[str(steady.pid)] / 2)
+
     def test_a_thread_that_serves_request_after_request_has_no_stale_names(self):
         host = threads.Host(self, 2)
         for _ in range(2):
