@@ -288,7 +288,7 @@ bool interpreter_identify(struct interpreter *php, const struct interpreter_hint
 
 	uint64_t request_time;
 	if (hints->sapi_globals &&
-	    !space_read(php->space, hints->sapi_globals + php->layout->sg_request_time,
+	    !space_read(php->space, hints->sapi_globals + layout_request_time(php->layout),
 	                &request_time, sizeof(request_time)))
 		return error_set(err, "it has nothing at -a %#" PRIx64 ". Leave -a out",
 		                 hints->sapi_globals);

@@ -14,6 +14,12 @@ struct layout {
 	const char *opcode_names[UINT8_MAX + 1]; // NULL for a number that is not in use
 };
 
+// The offset in sapi_globals for a live process, which has our own architecture.
+static inline uint64_t layout_request_time(const struct layout *layout)
+{
+	return layout->sg_request_time - LAYOUT_STAT_SHORTFALL;
+}
+
 // NULL for a version that has no table.
 const struct layout *layout_find(uint32_t major, uint32_t minor);
 

@@ -3,8 +3,14 @@
 // After adding a row, generate every table again, and see what layout_check.c makes of its name.
 #pragma once
 
+#include <sys/stat.h>
+
 // The value of an offset or opcode that a version does not have.
 #define LAYOUT_ABSENT 0xffffffffU
+
+// Some globals hold a struct stat, which is smaller on aarch64. A table has the figures of x86-64,
+// wherever it is generated: bg_size is then an upper bound, and see layout_request_time().
+#define LAYOUT_STAT_SHORTFALL (144 - sizeof(struct stat))
 
 // clang-format off
 #define LAYOUT_FIELDS(FIELD) \
@@ -48,14 +54,14 @@
 	FIELD(map_ptr_bias, MAP_PTR_BIAS) \
 	/* Whether one that is not in that table is the value, rather than a pointer to it. */ \
 	FIELD(map_ptr_holds_value, PHP_VERSION_ID < 70400 || PHP_VERSION_ID >= 80200) \
-	FIELD(sg_request_time, offsetof(sapi_globals_struct, global_request_time)) \
+	FIELD(sg_request_time, offsetof(sapi_globals_struct, global_request_time) + LAYOUT_STAT_SHORTFALL) \
 	FIELD(sg_server_context, offsetof(sapi_globals_struct, server_context)) \
 	FIELD(sg_uri, offsetof(sapi_globals_struct, request_info.request_uri)) \
 	FIELD(sg_path, offsetof(sapi_globals_struct, request_info.path_translated)) \
 	FIELD(sg_query, offsetof(sapi_globals_struct, request_info.query_string)) \
 	FIELD(sg_cookie, offsetof(sapi_globals_struct, request_info.cookie_data)) \
 	FIELD(bg_shutdown_functions, offsetof(php_basic_globals, user_shutdown_function_names)) \
-	FIELD(bg_size, sizeof(php_basic_globals)) \
+	FIELD(bg_size, sizeof(php_basic_globals) + 2 * LAYOUT_STAT_SHORTFALL) \
 	FIELD(output_globals_size, sizeof(zend_output_globals)) \
 	/* Points to an extension's globals, or in a thread-safe build to their number. */ \
 	FIELD(module_globals, offsetof(zend_module_entry, globals_size) + sizeof(size_t)) \

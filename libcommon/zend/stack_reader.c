@@ -307,7 +307,8 @@ bool stack_reader_is_same_request(const struct stack_reader *reader)
 {
 	const struct interpreter *php = reader->resolver.php;
 	return !php->sapi_globals ||
-	       space_read_pointer(php->space, php->sapi_globals + php->layout->sg_request_time) ==
+	       space_read_pointer(php->space,
+	                          php->sapi_globals + layout_request_time(php->layout)) ==
 	               reader->chain.request;
 }
 

@@ -117,12 +117,13 @@ const struct php_bucket *table_cursor_next(struct table_cursor *cursor)
 	return NULL;
 }
 
-// PHP adds the bytes as plain chars, whose sign depends on the architecture.
-static uint64_t hash_of(struct str key)
+// The first `unsigned_len` bytes count as unsigned, and the rest as signed.
+static uint64_t hash_of(struct str key, size_t unsigned_len)
 {
 	uint64_t hash = 5381;
 	for (size_t i = 0; i < key.len; i++)
-		hash = hash * 33 + (uint64_t)(int64_t)key.data[i];
+		hash = hash * 33 +
+		       (uint64_t)(i < unsigned_len ? (uint8_t)key.data[i] : (int8_t)key.data[i]);
 	return hash | UINT64_C(1) << 63;
 }
 
@@ -153,8 +154,18 @@ bool table_find(const struct interpreter *php, remote_addr table, struct str key
                 struct php_zval *entry)
 {
 	struct php_array header;
-	return read_header(php->space, table, &header) &&
-	       find_in_chain(php->space, &header, hash_of(key), &key, entry);
+	if (!read_header(php->space, table, &header))
+		return false;
+
+	// PHP hashes plain chars, signed on x86-64 and unsigned on aarch64. Debian makes them
+	// signed there too, but whole words of a key stay unsigned. For ASCII all three agree.
+	const uint64_t hashes[] = {hash_of(key, 0), hash_of(key, key.len - key.len % 8),
+	                           hash_of(key, key.len)};
+	for (size_t i = 0; i < ARRAY_LENGTH(hashes); i++)
+		if ((i == 0 || hashes[i] != hashes[i - 1]) &&
+		    find_in_chain(php->space, &header, hashes[i], &key, entry))
+			return true;
+	return false;
 }
 
 bool table_find_name(const struct interpreter *php, remote_addr table, struct str name,

@@ -90,7 +90,7 @@ static bool read_top(struct vm_chain *chain, const struct interpreter *php,
 	chain->request = 0;
 	chain->collector = (struct collector_state){0};
 	struct span spans[] = {
-		{php->sapi_globals + layout->sg_request_time, &chain->request,
+		{php->sapi_globals + layout_request_time(layout), &chain->request,
 	         php->sapi_globals ? sizeof(chain->request) : 0, 0},
 		{php->executor_globals + first, globals, globals_len, 0},
 		window_span(&chain->top, chain->expected_start,
