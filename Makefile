@@ -29,7 +29,8 @@ LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $(LDLIBS)
 LIB_SOURCES := $(wildcard libcommon/*/*.c formats/*.c)
 CMD_SOURCES := $(wildcard cmd/*.c cmd/*/*.c)
 TEST_SOURCES := $(wildcard tests/*/*.c)
-SOURCES := $(LIB_SOURCES) $(CMD_SOURCES) $(TEST_SOURCES)
+STATIC_SOURCES := $(wildcard contrib/static/*.c)
+SOURCES := $(LIB_SOURCES) $(CMD_SOURCES) $(TEST_SOURCES) $(STATIC_SOURCES)
 HEADERS := $(wildcard libcommon/*/*.h formats/*.h cmd/*/*.h tests/*/*.h)
 LAYOUTS := $(sort $(wildcard libcommon/zend/layouts/*.inc))
 SCRIPTS := $(filter-out %.service,$(wildcard contrib/fleet/pipespy-*)) \
@@ -42,9 +43,11 @@ MANUAL := $(wildcard man/*.[1-9])
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 LIBRARY := $(BUILD)/libpipespy.a
 PROGRAMS := $(addprefix $(BUILD)/bin/,$(basename $(notdir $(wildcard cmd/*))))
+STATIC_PROGRAMS := $(patsubst $(BUILD)/%,$(BUILD)/static/%,$(PROGRAMS))
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
 
 .PHONY: all help test test-programs check lint lint-js tidy format bench install uninstall clean libraries
+.PHONY: static aarch64 test-all
 .SECONDEXPANSION:
 .DELETE_ON_ERROR:
 
@@ -90,6 +93,24 @@ $(BUILD)/bin/%: $$(call objects,$$(wildcard cmd/$$*.c cmd/$$*/*.c)) $(LIBRARY)
 	@mkdir -p $(@D)
 	$(LINK)
 
+static: $(STATIC_PROGRAMS) ## link programs that need no libraries into build/static/bin
+
+# The library, with the module that would load libdw built to link it instead.
+$(BUILD)/static/cfi.o: libcommon/native/cfi.c $(call objects,libcommon/native/cfi.c)
+	@mkdir -p $(@D)
+	$(CC) $(COMPILE_FLAGS) -DLIBDW_IS_LINKED -c -o $@ $<
+
+$(BUILD)/static/libpipespy.a: $(LIBRARY) $(BUILD)/static/cfi.o
+	cp $< $@
+	$(AR) rs $@ $(BUILD)/static/cfi.o
+
+# pkg-config would add decompressors for libdw, which the part that we use does not need.
+$(BUILD)/static/bin/%: LIBS = $(if $(WITH_LIBDW),-ldw) $(shell $(PKG_CONFIG) --static --libs $(PACKAGES)) -lm
+$(BUILD)/static/bin/%: $$(call objects,$$(wildcard cmd/$$*.c cmd/$$*/*.c) $(STATIC_SOURCES)) \
+		$(BUILD)/static/libpipespy.a
+	@mkdir -p $(@D)
+	$(LINK) -static-pie
+
 $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(LIBRARY)
 	@mkdir -p $(@D)
 	$(LINK)
@@ -99,7 +120,10 @@ $(BUILD)/tests/helpers/%-host: tests/helpers/%-host.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(filter-out -fsanitize=%,$(COMPILE_FLAGS)) $(LDFLAGS) -rdynamic -o $@ $< -ldl
 
-test-programs: all $(TEST_PROGRAMS)
+# Not every system has static libraries, and sanitizers do not work in static programs.
+HAS_STATIC_LIBRARIES = $(wildcard $(shell $(CC) -print-file-name=libelf.a))
+test-programs: all $(TEST_PROGRAMS) \
+	$(if $(findstring -fsanitize,$(CFLAGS)),,$(if $(HAS_STATIC_LIBRARIES),static))
 
 test: test-programs ## run the tests; ONLY=WORD picks some by name
 	$(PYTHON) -B tests/run.py --build $(BUILD) $(ONLY)
@@ -107,6 +131,21 @@ test: test-programs ## run the tests; ONLY=WORD picks some by name
 STRICT := -O2 -g -Werror
 SANITIZE := -O1 -g -Werror -fno-omit-frame-pointer -fsanitize=address,undefined \
 	-fno-sanitize-recover=all
+
+ARM64_ROOT = $(shell contrib/php-targets --path)/8.2-arm64/root
+ARM64_LIBDIR = $(ARM64_ROOT)/usr/lib/aarch64-linux-gnu
+
+aarch64: ## cross-build into build/aarch64, static programs too
+	@command -v aarch64-linux-gnu-gcc >/dev/null && test -d '$(ARM64_ROOT)' || { \
+		echo "make: needs gcc-aarch64-linux-gnu, and the libraries that" \
+		     "contrib/php-targets 8.2-arm64 unpacks." >&2; exit 1; }
+	@PKG_CONFIG_SYSROOT_DIR='$(ARM64_ROOT)' \
+	PKG_CONFIG_LIBDIR='$(ARM64_LIBDIR)/pkgconfig:$(ARM64_ROOT)/usr/share/pkgconfig' \
+	$(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/aarch64 CC='aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT)' \
+		AR=aarch64-linux-gnu-ar CFLAGS='$(STRICT)' static test-programs
+
+test-all: test-programs aarch64 ## run the tests, and then some on an emulated aarch64 machine
+	$(PYTHON) -B tests/run.py --build $(BUILD) --aarch64 $(BUILD)/aarch64 $(ONLY)
 
 check: lint ## all that CI runs: lint, then the tests with -Werror and again under sanitizers
 	$(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/strict CFLAGS='$(STRICT)' test-programs

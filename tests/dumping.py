@@ -12,7 +12,7 @@ import rdump
 import sampling
 
 CHUNK = 2 << 20
-PAGE = 4096
+PAGE = resource.getpagesize()
 SMALL_CACHE = ["-dopcache.memory_consumption=16"]  # a core holds all of it
 
 

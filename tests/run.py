@@ -17,6 +17,7 @@ TESTS = Path(__file__).resolve().parent
 sys.path.insert(0, str(TESTS))
 
 import harness  # noqa: E402
+from aarch64 import tier  # noqa: E402
 
 chosen = []  # the tests, which the workers inherit
 
@@ -44,11 +45,15 @@ class Outcomes(unittest.TestResult):
         self.rows.append(("failed" if os.environ.get("CI") else "skipped", test.id(), f"        {reason}"))
 
 
-def run_one(index):
+def run_test(test):
     outcomes = Outcomes()
     started = time.monotonic()
-    chosen[index].run(outcomes)
+    test.run(outcomes)
     return outcomes.rows, time.monotonic() - started
+
+
+def run_one(index):
+    return run_test(chosen[index])
 
 
 def each_test(suite):
@@ -59,13 +64,20 @@ def each_test(suite):
             yield item
 
 
-def run_build(words):
-    """Yields what run_one() returns for each test."""
+def is_named(test, words):
+    return not words or any(word in test.id() for word in words + ["_FailedTest"])
+
+
+def discover(words):
     # How true a sampler's timing is cannot be asked of one that sanitizers have slowed.
     is_slowed = harness.is_sanitized()
-    chosen[:] = [test for test in each_test(unittest.TestLoader().discover(str(TESTS / "cli")))
-                 if (not words or any(word in test.id() for word in words + ["_FailedTest"]))
-                 and not (is_slowed and getattr(test, "needs_full_speed", False))]
+    return [test for test in each_test(unittest.TestLoader().discover(str(TESTS / "cli")))
+            if is_named(test, words) and not (is_slowed and getattr(test, "needs_full_speed", False))]
+
+
+def run_tests(tests):
+    """Yields what run_test() returns for each."""
+    chosen[:] = tests
     is_quiet = [getattr(test, "needs_quiet", False) for test in chosen]
     jobs = min(len(os.sched_getaffinity(0)) + 1, 8)
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as workers:
@@ -73,18 +85,27 @@ def run_build(words):
     yield from map(run_one, [index for index, quiet in enumerate(is_quiet) if quiet])
 
 
+def each_stage(args):
+    """Yields a build's folder, and the outcomes of its tests."""
+    for build in args.build:
+        harness.use_build(build)
+        yield build, run_tests(discover(args.words))
+    if args.aarch64:
+        yield args.aarch64, tier.outcomes(args.aarch64.resolve(), args.words, run_test, is_named)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", action="append", required=True, help="a build folder; repeatable")
+    parser.add_argument("--aarch64", type=Path, help="a cross build, to test under emulation afterwards")
     parser.add_argument("words", nargs="*", help="run only tests whose name has one of these")
     args = parser.parse_args()
 
     totals = Counter()
     problems = []
-    for build in args.build:
+    for build, outcomes in each_stage(args):
         print(f"== {build}", flush=True)
-        harness.use_build(build)
-        for rows, seconds in run_build(args.words):
+        for rows, seconds in outcomes:
             for outcome, name, detail in rows:
                 totals[outcome] += 1
                 print(f"{outcome:7} {name} ({seconds:.1f} s)" + (f"\n{detail}" if detail else ""), flush=True)

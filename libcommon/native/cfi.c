@@ -27,6 +27,12 @@ static struct {
 
 bool cfi_load_library(struct error *err)
 {
+#ifdef LIBDW_IS_LINKED // a static program cannot load a library
+	(void)err;
+	libdw = (typeof(libdw)){dwarf_getcfi_elf, dwarf_cfi_end,   dwarf_cfi_addrframe,
+	                        dwarf_frame_info, dwarf_frame_cfa, dwarf_frame_register};
+	return true;
+#else
 	void *library = dlopen(LIBDW_NAME, RTLD_NOW);
 #define FIND(name) (libdw.name = dlsym(library, "dwarf_" #name))
 	if (library && FIND(getcfi_elf) && FIND(cfi_end) && FIND(cfi_addrframe) &&
@@ -35,6 +41,7 @@ bool cfi_load_library(struct error *err)
 #undef FIND
 	return error_set(err, "cannot load libdw: %s. Install it; on Debian it is libdw1",
 	                 dlerror());
+#endif
 }
 
 struct cfi *cfi_open(Elf *elf)

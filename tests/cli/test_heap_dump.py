@@ -90,18 +90,19 @@ class Contents(dumping.TestCase):
         self.assertEqual(dump.trailer.flags, rdump.INCLUDE_BINARY)
 
     def test_a_page_that_cannot_be_read_is_missing_and_reported(self):
-        php = self.start_asleep("""
+        page = dumping.PAGE
+        php = self.start_asleep(f"""
             $c = FFI::cdef('char *mmap(void *, size_t, int, int, int, long); int open(const char *, int);');
-            file_put_contents($file = __DIR__ . '/short', str_repeat('x', 4096));
+            file_put_contents($file = __DIR__ . '/short', str_repeat('x', {page}));
             $s = str_repeat('y', 3 << 20);
             $at = FFI::cast('uintptr_t', FFI::cdef('void *strchr(const char *, int);')->strchr($s, 121))->cdata;
-            $c->mmap(FFI::cast('void *', ($at | 4095) + 1), 3 * 4096, 3, 0x12, $c->open($file, 0), 0);""",
+            $c->mmap(FFI::cast('void *', ($at | {page - 1}) + 1), {3 * page}, 3, 0x12, $c->open($file, 0), 0);""",
                                 harness.php() + ["-dextension=" + harness.php_file("8.2", "ext/ffi.so")])
         dump = self.dump("-p", php.pid)
-        self.assertIn("8 KiB more could not be read", self.said)
+        self.assertIn(f"{2 * page >> 10} KiB more could not be read", self.said)
         start = next(m.start for m in dump.mappings if m.name.endswith("/short"))
-        self.assertEqual(dump.read(start - 1, 2) + dump.read(start + 3 * 4096, 1), b"yxy")
-        self.assertRaises(KeyError, dump.locate, start + 4096, 1)
+        self.assertEqual(dump.read(start - 1, 2) + dump.read(start + 3 * page, 1), b"yxy")
+        self.assertRaises(KeyError, dump.locate, start + page, 1)
         self.assert_same_bytes(dump, php.pid)
 
     def test_idle_workers_have_what_any_worker_put_in_opcache(self):

@@ -28,8 +28,8 @@ class Cores(dumping.TestCase):
             self.assertIn(stack, dump.mappings)
             self.assertEqual(dump.read(stack.end - 4096, 4096), live.read(stack.end - 4096, 4096))
         code = next(m for m in live.mappings if "x" in m.permissions)
-        self.assertEqual(dump.read(code.end - 4096, 4096),
-                         Path(code.name).read_bytes()[code.offset + code.end - code.start - 4096:][:4096])
+        last = code.end - dumping.PAGE  # what follows the code in this page is not kept
+        self.assertEqual(dump.read(last, 4096), Path(code.name).read_bytes()[code.offset + last - code.start:][:4096])
 
     def test_a_core_from_gcore(self):
         for version in ("7.3", "8.4"):
