@@ -87,6 +87,8 @@ def run(command, input=b"", **options):
     """Runs a command to its end. Its output is bytes, in .stdout and .stderr."""
     options.setdefault("stdout", subprocess.PIPE)
     options.setdefault("stderr", subprocess.PIPE)
+    if "ptrace" in command[1:2]:  # it is denied, and LeakSanitizer needs it
+        options["env"] = {**os.environ, "ASAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:detect_leaks=0"}
     if "stdin" not in options:
         options["input"] = input.encode() if isinstance(input, str) else input
     result = subprocess.run([str(word) for word in command], timeout=TIMEOUT, **options)

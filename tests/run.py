@@ -6,6 +6,7 @@ Tests run side by side, except those of a class with `needs_quiet`: load hides t
 import argparse
 import multiprocessing
 import os
+import re
 import sys
 import time
 import unittest
@@ -68,11 +69,15 @@ def is_named(test, words):
     return not words or any(word in test.id() for word in words + ["_FailedTest"])
 
 
+def suits_sanitizers(test):
+    """Timing cannot be asked of a slowed sampler, and PHP's versions differ mostly in data."""
+    return not getattr(test, "needs_full_speed", False) and not re.search(r"_on_php(74|80|81|84)$", test.id())
+
+
 def discover(words):
-    # How true a sampler's timing is cannot be asked of one that sanitizers have slowed.
-    is_slowed = harness.is_sanitized()
+    is_sanitized = harness.is_sanitized()
     return [test for test in each_test(unittest.TestLoader().discover(str(TESTS / "cli")))
-            if is_named(test, words) and not (is_slowed and getattr(test, "needs_full_speed", False))]
+            if is_named(test, words) and (not is_sanitized or suits_sanitizers(test))]
 
 
 def run_tests(tests):

@@ -306,10 +306,15 @@ uint64_t stack_reader_request(const struct stack_reader *reader)
 bool stack_reader_is_same_request(const struct stack_reader *reader)
 {
 	const struct interpreter *php = reader->resolver.php;
-	return !php->sapi_globals ||
-	       space_read_pointer(php->space,
-	                          php->sapi_globals + layout_request_time(php->layout)) ==
-	               reader->chain.request;
+	// A request's time stays in place after it has ended.
+	const bool is_running =
+		space_read_pointer(php->space, php->executor_globals +
+	                                               php->layout->eg_current_execute_data) != 0;
+	return is_running &&
+	       (!php->sapi_globals ||
+	        space_read_pointer(php->space,
+	                           php->sapi_globals + layout_request_time(php->layout)) ==
+	                reader->chain.request);
 }
 
 size_t stack_reader_call_count(const struct stack_reader *reader)

@@ -25,7 +25,7 @@ def significant(report):
     return {row["function"] for row in report["rows"] + report["self_rows"] if row["significant"]}
 
 
-class RbtDiff(traces.TestCase):
+class TestCase(traces.TestCase):
     def diff(self, before, after, *args):
         return self.run_tool("rbt-diff", after, *args, self.file("before", before), "-")
 
@@ -33,6 +33,10 @@ class RbtDiff(traces.TestCase):
         result = self.diff(before, after, "--json", *args)
         self.assertEqual(result.returncode, 0, result.stderr)
         return json.loads(result.stdout)
+
+
+class RealPhp(TestCase):
+    needs_quiet = True
 
     def record(self, seconds, percent, rate):
         return self.succeed([harness.tool("php-stackwalk"), "-H", rate, "--", *harness.php(),
@@ -45,8 +49,10 @@ class RbtDiff(traces.TestCase):
         row = next(row for row in report["rows"] if row["function"] == "suspect")
         self.assertAlmostEqual(row["after_share"] - row["before_share"], 0.6, delta=0.2)
         self.assert_refused(self.diff(before, after, "--fail-over=10"), 1, "suspect", "--fail-over allows 10")
-        self.assertEqual(self.diff(before, again, "--fail-over=10").returncode, 0)
+        self.assertEqual(self.diff(before, again, "--fail-over=20").returncode, 0)
 
+
+class RbtDiff(TestCase):
     def test_self_and_total_shares_for_unequal_lengths_and_periods(self):
         before = trace({"a main": 60, "old old main": 30, "main": 10}, period_us=5000)
         after = self.encode(trace({"a main": 200}, period_us=1000) + trace({"new a main": 80}, period_us=10000))

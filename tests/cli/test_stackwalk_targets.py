@@ -91,8 +91,7 @@ class Targets(sampling.TestCase):
     def test_a_filtered_system_call_is_named(self):
         php = self.start_spinning()
         deny = harness.helper("deny")
-        self.assert_refused(harness.run([deny, "ptrace", harness.tool("php-stackwalk"), "-S", "-p", php.pid],
-                                        env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}),
+        self.assert_refused(harness.run([deny, "ptrace", harness.tool("php-stackwalk"), "-S", "-p", php.pid]),
                             1, "cannot pause it", "ptrace")
 
     def test_auto_falls_back_where_it_may_not_choose_its_cpu(self):
