@@ -17,18 +17,31 @@ PACKAGES := libelf zlib libpcre2-8 libxxhash
 ifeq ($(origin WITH_LIBDW),undefined)
 WITH_LIBDW := $(shell $(PKG_CONFIG) --exists libdw && echo yes)
 endif
+# The other optional libraries, and the sources that are left out without each.
+# `make WITHOUT='jansson libbpf'` leaves them out even so.
+OPTIONAL := jansson libbpf
+NEED_jansson := cmd/heap-sidecar/%
+NEED_libbpf := cmd/php-probe/%
+FOUND := $(foreach package,$(filter-out $(WITHOUT),$(OPTIONAL)), \
+	$(shell $(PKG_CONFIG) --exists $(package) && echo $(package)))
+MISSING := $(filter-out $(FOUND),$(OPTIONAL))
+sources = $(filter-out $(foreach package,$(MISSING),$(NEED_$(package))),$(wildcard $(1)))
+# The programs, or the libraries, that such a list of sources stands for.
+program_names = $(sort $(foreach file,$(filter cmd/%,$(1)),$(basename $(word 2,$(subst /, ,$(file))))))
+needed_by = $(foreach package,$(FOUND),$(if $(filter $(1),$(call program_names,$(NEED_$(package)))),$(package)))
+
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes \
 	-Wold-style-definition -Wwrite-strings -Wformat=2 -Wundef -Wvla
 OUR_CPPFLAGS := -I. -I$(BUILD) -D_GNU_SOURCE -DPIPESPY_VERSION='"$(VERSION)"' \
-	$(shell $(PKG_CONFIG) --silence-errors --cflags $(PACKAGES))
+	$(shell $(PKG_CONFIG) --silence-errors --cflags $(PACKAGES) $(FOUND))
 COMPILE_FLAGS = -std=gnu11 -pthread $(WARNINGS) $(OUR_CPPFLAGS) $(CPPFLAGS) $(CFLAGS)
 # --as-needed keeps each program to the libraries that it uses.
-LIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --silence-errors --libs $(PACKAGES)) -lm
+LIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --silence-errors --libs $(PACKAGES) $(FOUND)) -lm
 LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $(LDLIBS)
 
-LIB_SOURCES := $(wildcard libcommon/*/*.c formats/*.c)
-CMD_SOURCES := $(wildcard cmd/*.c cmd/*/*.c)
-TEST_SOURCES := $(wildcard tests/*/*.c)
+LIB_SOURCES := $(call sources,libcommon/*/*.c formats/*.c)
+CMD_SOURCES := $(call sources,cmd/*.c cmd/*/*.c)
+TEST_SOURCES := $(call sources,tests/*/*.c)
 STATIC_SOURCES := $(wildcard contrib/static/*.c)
 SOURCES := $(LIB_SOURCES) $(CMD_SOURCES) $(TEST_SOURCES) $(STATIC_SOURCES)
 HEADERS := $(wildcard libcommon/*/*.h formats/*.h cmd/*/*.h tests/*/*.h)
@@ -42,7 +55,7 @@ MANUAL := $(wildcard man/*.[1-9])
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 LIBRARY := $(BUILD)/libpipespy.a
-PROGRAMS := $(addprefix $(BUILD)/bin/,$(basename $(notdir $(wildcard cmd/*))))
+PROGRAMS := $(addprefix $(BUILD)/bin/,$(call program_names,$(CMD_SOURCES)))
 STATIC_PROGRAMS := $(patsubst $(BUILD)/%,$(BUILD)/static/%,$(PROGRAMS))
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
 
@@ -53,6 +66,8 @@ TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
 
 all: $(PROGRAMS) ## build the programs into build/bin
 	$(if $(WITH_LIBDW),,@echo "make: left out php-stackwalk --native, which needs the headers of libdw." >&2)
+	@$(foreach package,$(MISSING),echo "make: left out $(call program_names,$(NEED_$(package))):" \
+		"the headers of $(package) are needed." >&2;)
 
 help: ## list the targets
 	@sed -n 's/^\([a-z_.]*\):.*## /\1\t/p' Makefile | expand -t 24
@@ -89,7 +104,7 @@ $(LIBRARY): $(call objects,$(LIB_SOURCES))
 	rm -f $@
 	$(AR) qcs $@ $^
 
-$(BUILD)/bin/%: $$(call objects,$$(wildcard cmd/$$*.c cmd/$$*/*.c)) $(LIBRARY)
+$(BUILD)/bin/%: $$(call objects,$$(call sources,cmd/$$*.c cmd/$$*/*.c)) $(LIBRARY)
 	@mkdir -p $(@D)
 	$(LINK)
 
@@ -105,8 +120,9 @@ $(BUILD)/static/libpipespy.a: $(LIBRARY) $(BUILD)/static/cfi.o
 	$(AR) rs $@ $(BUILD)/static/cfi.o
 
 # pkg-config would add decompressors for libdw, which the part that we use does not need.
-$(BUILD)/static/bin/%: LIBS = $(if $(WITH_LIBDW),-ldw) $(shell $(PKG_CONFIG) --static --libs $(PACKAGES)) -lm
-$(BUILD)/static/bin/%: $$(call objects,$$(wildcard cmd/$$*.c cmd/$$*/*.c) $(STATIC_SOURCES)) \
+$(BUILD)/static/bin/%: LIBS = $(if $(WITH_LIBDW),-ldw) \
+	$(shell $(PKG_CONFIG) --static --libs $(call needed_by,$(@F)) $(PACKAGES)) -lm
+$(BUILD)/static/bin/%: $$(call objects,$$(call sources,cmd/$$*.c cmd/$$*/*.c) $(STATIC_SOURCES)) \
 		$(BUILD)/static/libpipespy.a
 	@mkdir -p $(@D)
 	$(LINK) -static-pie
