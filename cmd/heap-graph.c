@@ -61,7 +61,7 @@ static struct options parse_options(int argc, char **argv)
 	return opts;
 }
 
-static const struct layout *choose_layout(const struct rdump_facts *facts,
+static const struct layout *choose_layout(const struct dump_facts *facts,
                                           const struct layout *given, struct error *err)
 {
 	const uint32_t major = facts->php_major, minor = facts->php_minor;
@@ -86,7 +86,7 @@ static const struct layout *choose_layout(const struct rdump_facts *facts,
 static struct graph *make_graph(const struct rdump *dump, const struct layout *given,
                                 struct error *err)
 {
-	const struct rdump_facts *facts = &dump->facts;
+	const struct dump_facts *facts = &dump->facts;
 	struct interpreter php = {
 		.space = dump->space,
 		.layout = choose_layout(facts, given, err),

@@ -26,13 +26,13 @@ enum rdump_flag {
 
 struct rdump_global {
 	const char *key;
-	size_t offset; // of its address in struct rdump_facts
+	size_t offset; // of its address in struct dump_facts
 };
 
 static const struct rdump_global rdump_globals[] = {
-	{"basic_globals", offsetof(struct rdump_facts, basic_globals)},
-	{"module_registry", offsetof(struct rdump_facts, module_registry)},
-	{"output_globals", offsetof(struct rdump_facts, output_globals)},
-	{"tsrm_ls_cache", offsetof(struct rdump_facts, thread_record)},
-	{"zend_flf_functions", offsetof(struct rdump_facts, frameless_functions)},
+	{"basic_globals", offsetof(struct dump_facts, basic_globals)},
+	{"module_registry", offsetof(struct dump_facts, module_registry)},
+	{"output_globals", offsetof(struct dump_facts, output_globals)},
+	{"tsrm_ls_cache", offsetof(struct dump_facts, thread_record)},
+	{"zend_flf_functions", offsetof(struct dump_facts, frameless_functions)},
 };

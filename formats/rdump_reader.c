@@ -23,7 +23,7 @@ struct opened_dump {
 struct parser {
 	struct str file;
 	struct byte_reader bytes;
-	struct rdump_facts *facts;
+	struct dump_facts *facts;
 	struct snapshot *snapshot;
 	bool expects_trailer;
 	uint32_t mapping_count;
@@ -108,7 +108,7 @@ static void parse_globals(struct parser *parser)
 }
 
 // As in "v82".
-static bool parse_php_version(struct str text, struct rdump_facts *facts)
+static bool parse_php_version(struct str text, struct dump_facts *facts)
 {
 	uint64_t minor;
 	if (!scan_prefix(&text, STR("v")) || text.len < 2 || text.len > 3 ||
@@ -122,7 +122,7 @@ static bool parse_php_version(struct str text, struct rdump_facts *facts)
 static bool parse_header(struct parser *parser, struct error *err)
 {
 	struct byte_reader *bytes = &parser->bytes;
-	struct rdump_facts *facts = parser->facts;
+	struct dump_facts *facts = parser->facts;
 	bytes_take(bytes, RDUMP_MAGIC.len);
 	const uint32_t version = take_u32(bytes);
 	if (bytes->fault == BYTES_OK && (version < 1 || version > RDUMP_VERSION))
@@ -212,7 +212,7 @@ static void take_text(struct byte_reader *bytes, char *into, size_t size)
 }
 
 // A later release may add fields at the end.
-static bool parse_trailer_fields(struct str fields, struct rdump_facts *facts)
+static bool parse_trailer_fields(struct str fields, struct dump_facts *facts)
 {
 	struct byte_reader bytes = {.rest = fields};
 	facts->captured_at = take_u64(&bytes);

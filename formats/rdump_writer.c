@@ -41,7 +41,7 @@ static void add_hex(struct buffer *out, uint64_t value)
 	add_str(out, str_from(text));
 }
 
-static void add_globals(struct buffer *out, const struct rdump_facts *facts)
+static void add_globals(struct buffer *out, const struct dump_facts *facts)
 {
 	AUTO(buffer_free) struct buffer entries = {0};
 	uint32_t count = 0;
@@ -59,7 +59,7 @@ static void add_globals(struct buffer *out, const struct rdump_facts *facts)
 	add_u64(out, 1);
 }
 
-static void add_header(struct buffer *out, const struct rdump_facts *facts,
+static void add_header(struct buffer *out, const struct dump_facts *facts,
                        const struct snapshot *snapshot)
 {
 	char php_version[24];
@@ -94,7 +94,7 @@ static void add_mapping(struct buffer *out, const struct mapping *mapping)
 	add_str(out, str_from(mapping->path));
 }
 
-static void add_trailer_fields(struct buffer *out, const struct rdump_facts *facts)
+static void add_trailer_fields(struct buffer *out, const struct dump_facts *facts)
 {
 	AUTO(buffer_free) struct buffer fields = {0};
 	add_u64(&fields, facts->captured_at);
@@ -138,7 +138,7 @@ static bool write_region(struct writer *writer, const struct region *region,
 	return true;
 }
 
-static bool write_trailer(struct writer *writer, const struct rdump_facts *facts, struct error *err)
+static bool write_trailer(struct writer *writer, const struct dump_facts *facts, struct error *err)
 {
 	buffer_add_str(&writer->pending, RDUMP_TRAILER_MAGIC);
 	add_trailer_fields(&writer->pending, facts);
@@ -149,7 +149,7 @@ static bool write_trailer(struct writer *writer, const struct rdump_facts *facts
 	return flush(writer, err);
 }
 
-bool rdump_write(const struct rdump_facts *facts, const struct snapshot *snapshot,
+bool rdump_write(const struct dump_facts *facts, const struct snapshot *snapshot,
                  struct atomic_output *out, struct progress *progress, struct error *err)
 {
 	struct writer writer = {.out = out, .checksum = XXH3_createState()};
@@ -168,4 +168,17 @@ bool rdump_write(const struct rdump_facts *facts, const struct snapshot *snapsho
 	XXH3_freeState(writer.checksum);
 	buffer_free(&writer.pending);
 	return ok;
+}
+
+bool rdump_save(const struct dump_facts *facts, const struct snapshot *snapshot,
+                const struct spool *spool, const struct spool_name *name, struct buffer *path,
+                struct error *err)
+{
+	uint64_t size = 0;
+	for (size_t i = 0; i < snapshot->region_count; i++)
+		size += snapshot->regions[i].size;
+	AUTO(atomic_output_abandon) struct atomic_output *out = spool_begin(spool, size, err);
+	struct progress unseen = {0};
+	return out && rdump_write(facts, snapshot, out, &unseen, err) &&
+	       spool_commit(spool, out, name, path, err);
 }

@@ -4,8 +4,14 @@
 #include "formats/rdump.h"
 #include "libcommon/base/atomic_output.h"
 #include "libcommon/base/progress.h"
+#include "libcommon/base/spool.h"
 #include "libcommon/space/snapshot.h"
 
 // `progress` advances by the bytes of the regions. The output is left to be committed.
-bool rdump_write(const struct rdump_facts *facts, const struct snapshot *snapshot,
+bool rdump_write(const struct dump_facts *facts, const struct snapshot *snapshot,
                  struct atomic_output *out, struct progress *progress, struct error *err);
+
+// Writes it into the spool, whole or not at all, and leaves its path in `path`.
+bool rdump_save(const struct dump_facts *facts, const struct snapshot *snapshot,
+                const struct spool *spool, const struct spool_name *name, struct buffer *path,
+                struct error *err);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <sys/utsname.h>
 
 #include "cmd/heap-dump/options.h"
 #include "formats/rdump_writer.h"
@@ -15,36 +14,7 @@
 
 #define MIB(bytes) ((double)(bytes) / (1 << 20))
 
-static struct rdump_facts gather_facts(const struct options *opts, const struct interpreter *php,
-                                       const struct capture *capture, const char *architecture)
-{
-	struct rdump_facts facts = {
-		.php_major = php->layout->major,
-		.php_minor = php->layout->minor,
-		.pid = (uint64_t)opts->pid,
-		.rss_bytes = capture->resident_size,
-		.captured_at = capture->taken_at,
-		.may_be_torn = capture->method == CAPTURE_RUNNING,
-		.excludes_heap = opts->capture.plan.exclude_heap,
-		.includes_binary = opts->capture.plan.include_binary,
-		.pause_was_forbidden = opts->capture.no_pause,
-		.executor_globals = php->executor_globals,
-		.compiler_globals = php->compiler_globals,
-		.basic_globals = php->basic_globals,
-		.module_registry = php->module_registry,
-		.output_globals = php->output_globals,
-		.frameless_functions = php->frameless_functions,
-		.thread_record = php->tsrm.record,
-		.is_thread_safe = php->is_thread_safe,
-	};
-	snprintf(facts.php_version, sizeof(facts.php_version), "%s", php->version);
-	snprintf(facts.build_id, sizeof(facts.build_id), "%s", capture->build_id.text);
-	snprintf(facts.architecture, sizeof(facts.architecture), "%.31s", architecture);
-	return facts;
-}
-
-static struct capture *capture_process(const struct options *opts, struct rdump_facts *facts,
-                                       struct error *err)
+static struct capture *capture_process(const struct options *opts, struct error *err)
 {
 	AUTO(target_free) struct target *target = target_attach(opts->pid, &opts->attach, err);
 	if (!target) {
@@ -53,13 +23,10 @@ static struct capture *capture_process(const struct options *opts, struct rdump_
 		return NULL;
 	}
 	struct capture *capture = capture_take(&target->php, target->process, &opts->capture, err);
-	if (!capture) {
+	if (capture)
+		capture->facts.pid = (uint64_t)opts->pid;
+	else
 		error_prefix(err, "pid %d", opts->pid);
-		return NULL;
-	}
-	struct utsname system = {0};
-	uname(&system);
-	*facts = gather_facts(opts, &target->php, capture, system.machine);
 	return capture;
 }
 
@@ -100,8 +67,7 @@ static bool find_php(const struct core *core, const struct attach_options *attac
 	return false;
 }
 
-static struct capture *capture_core(const struct options *opts, struct rdump_facts *facts,
-                                    struct error *err)
+static struct capture *capture_core(const struct options *opts, struct error *err)
 {
 	if (!input_check_paths(&opts->core_path, 1, opts->output_path, err))
 		return NULL;
@@ -116,17 +82,17 @@ static struct capture *capture_core(const struct options *opts, struct rdump_fac
 		error_prefix(err, "%s", core->name);
 		return NULL;
 	}
-	*facts = gather_facts(opts, &php, capture, core->architecture);
+	struct dump_facts *facts = &capture->facts;
+	snprintf(facts->architecture, sizeof(facts->architecture), "%.31s", core->architecture);
 	facts->pid = core->pid;
 	facts->captured_at = core->written_at;
 	return capture;
 }
 
-static void print_closing_line(const struct options *opts, const struct rdump_facts *facts,
-                               const struct capture *capture)
+static void print_closing_line(const struct options *opts, const struct capture *capture)
 {
 	AUTO(buffer_free) struct buffer line = {0};
-	buffer_printf(&line, "%.1f MiB of PHP %s", MIB(capture->size), facts->php_version);
+	buffer_printf(&line, "%.1f MiB of PHP %s", MIB(capture->size), capture->facts.php_version);
 	if (opts->core_path)
 		buffer_printf(&line, ", from a core");
 	else if (capture->method == CAPTURE_AT_REST)
@@ -162,19 +128,19 @@ int main(int argc, char **argv)
 	if (!out)
 		return cli_fail(&err);
 
-	struct rdump_facts facts;
 	AUTO(capture_free)
 	struct capture *capture =
-		opts.pid ? capture_process(&opts, &facts, &err) : capture_core(&opts, &facts, &err);
+		opts.pid ? capture_process(&opts, &err) : capture_core(&opts, &err);
 	if (!capture)
 		return cli_fail(&err);
 
 	struct progress progress = progress_start("writing", opts.is_quiet ? 0 : capture->size);
-	const bool is_written = rdump_write(&facts, &capture->snapshot, out, &progress, &err);
+	const bool is_written =
+		rdump_write(&capture->facts, &capture->snapshot, out, &progress, &err);
 	progress_end(&progress);
 	if (!is_written || !atomic_output_commit(out, &err))
 		return cli_fail(&err);
 	if (!opts.is_quiet)
-		print_closing_line(&opts, &facts, capture);
+		print_closing_line(&opts, capture);
 	return EXIT_SUCCESS;
 }

@@ -26,6 +26,7 @@ struct atomic_output {
 	struct buffer destination; // empty when writing in place
 	struct buffer temporary;   // a name beside it
 	bool temporary_exists;
+	uint64_t allowance; // bytes that may still be written
 };
 
 static bool is_standard(const char *path)
@@ -41,15 +42,9 @@ void atomic_output_refuse_terminal(const char *path, const char *suffix)
 		                suffix);
 }
 
-static int open_beside(struct atomic_output *out, const char *path)
+// `temporary` holds the folder and its slash.
+static int open_unnamed(struct atomic_output *out)
 {
-	// A symbolic link stays, and the file that it leads to is replaced.
-	AUTO(free) char *resolved = realpath(path, NULL);
-	const struct str destination = str_from(resolved ? resolved : path);
-	buffer_add_str(&out->destination, destination);
-
-	buffer_add(&out->temporary, destination.data,
-	           destination.len - str_after_last(destination, '/').len);
 	buffer_add_char(&out->temporary, '.');
 	const int unnamed =
 		open(buffer_cstring(&out->temporary), O_TMPFILE | O_WRONLY | O_CLOEXEC, out->mode);
@@ -61,6 +56,18 @@ static int open_beside(struct atomic_output *out, const char *path)
 	                       O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, out->mode);
 	out->temporary_exists = named >= 0;
 	return named;
+}
+
+static int open_beside(struct atomic_output *out, const char *path)
+{
+	// A symbolic link stays, and the file that it leads to is replaced.
+	AUTO(free) char *resolved = realpath(path, NULL);
+	const struct str destination = str_from(resolved ? resolved : path);
+	buffer_add_str(&out->destination, destination);
+
+	buffer_add(&out->temporary, destination.data,
+	           destination.len - str_after_last(destination, '/').len);
+	return open_unnamed(out);
 }
 
 static int open_path(struct atomic_output *out, const char *path)
@@ -79,6 +86,7 @@ static struct atomic_output *open_with_mode(const char *path, mode_t mode, struc
 {
 	struct atomic_output *out = xcalloc(1, sizeof(*out));
 	out->mode = mode;
+	out->allowance = UINT64_MAX;
 	out->name = is_standard(path) ? "standard output" : path;
 	out->fd = is_standard(path) ? STDOUT_FILENO : open_path(out, path);
 
@@ -107,6 +115,20 @@ struct atomic_output *atomic_output_open_public(const char *path, struct error *
 	return open_with_mode(path, PUBLIC_MODE, err);
 }
 
+struct atomic_output *atomic_output_open_in(const char *folder, uint64_t allowance,
+                                            struct error *err)
+{
+	struct atomic_output *out = xcalloc(1, sizeof(*out));
+	*out = (struct atomic_output){.name = folder, .mode = PRIVATE_MODE, .allowance = allowance};
+	buffer_printf(&out->temporary, "%s/", folder);
+	out->fd = open_unnamed(out);
+	if (out->fd >= 0)
+		return out;
+	error_from_errno(err, "%s: cannot create a file there", folder);
+	atomic_output_abandon(out);
+	return NULL;
+}
+
 static bool explain_write_failure(const struct atomic_output *out, struct error *err)
 {
 	error_from_errno(err, "%s: cannot write", out->name);
@@ -118,6 +140,12 @@ static bool explain_write_failure(const struct atomic_output *out, struct error 
 bool atomic_output_write(struct atomic_output *out, const void *bytes, size_t len,
                          struct error *err)
 {
+	if (len > out->allowance)
+		return error_set_code(
+			err, EDQUOT,
+			"%s: the disk limit is reached. Remove files or raise the limit",
+			out->name);
+	out->allowance -= len;
 	for (size_t written = 0; written < len;) {
 		const ssize_t count = write(out->fd, (const char *)bytes + written, len - written);
 		if (count >= 0)
@@ -152,12 +180,31 @@ static bool put_in_place(struct atomic_output *out, struct error *err)
 	return true;
 }
 
-bool atomic_output_commit(struct atomic_output *out, struct error *err)
+// Network file systems report a failed write at any close, which must precede the naming.
+static bool confirm_writes(const struct atomic_output *out, struct error *err)
 {
-	// Network file systems report a failed write at any close, which must precede the naming.
 	const int copy = fcntl(out->fd, F_DUPFD_CLOEXEC, 0);
 	if (copy >= 0 && close(copy) != 0 && errno != EINTR)
 		return explain_write_failure(out, err);
+	return true;
+}
+
+bool atomic_output_commit_as(struct atomic_output *out, const char *path, struct error *err)
+{
+	if (!confirm_writes(out, err))
+		return false;
+	out->destination.len = 0;
+	buffer_add_str(&out->destination, str_from(path));
+	if (out->temporary_exists ? link(buffer_cstring(&out->temporary), path) == 0
+	                          : give_name(out->fd, &out->destination))
+		return true;
+	return error_from_errno(err, "%s: cannot create it", path);
+}
+
+bool atomic_output_commit(struct atomic_output *out, struct error *err)
+{
+	if (!confirm_writes(out, err))
+		return false;
 
 	sigset_t all, saved;
 	sigfillset(&all);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include "libcommon/base/error.h"
 
@@ -20,6 +21,11 @@ struct atomic_output *atomic_output_open(const char *path, struct error *err);
 // For what holds no secrets: the mode follows the umask, and is no wider than an older file's.
 struct atomic_output *atomic_output_open_public(const char *path, struct error *err);
 
+// A private file in `folder`, which atomic_output_commit_as() names. A write that would take it
+// past `allowance` bytes fails with the code EDQUOT. `folder` must outlive the output.
+struct atomic_output *atomic_output_open_in(const char *folder, uint64_t allowance,
+                                            struct error *err);
+
 // Not buffered: gather small pieces first.
 bool atomic_output_write(struct atomic_output *out, const void *bytes, size_t len,
                          struct error *err);
@@ -27,6 +33,9 @@ bool atomic_output_write(struct atomic_output *out, const void *bytes, size_t le
 // Puts the file in its place, or lets the next stage of a pipe see the end.
 // Still needs atomic_output_abandon().
 bool atomic_output_commit(struct atomic_output *out, struct error *err);
+
+// For atomic_output_open_in(). It replaces nothing: after the code EEXIST, try another path.
+bool atomic_output_commit_as(struct atomic_output *out, const char *path, struct error *err);
 
 // Frees the output, and discards a file that was not committed.
 void atomic_output_abandon(struct atomic_output *out);

@@ -1,6 +1,8 @@
 #include "libcommon/dump/capture.h"
 
 #include <errno.h>
+#include <stdio.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "libcommon/base/alloc.h"
@@ -53,7 +55,7 @@ static bool copy_once(struct attempt *attempt, struct error *err)
 {
 	struct plan *plan = &attempt->plan;
 	struct store *store = &attempt->capture->store;
-	attempt->capture->taken_at = (uint64_t)(clock_ns(CLOCK_REALTIME) / NS_PER_SECOND);
+	attempt->capture->facts.captured_at = (uint64_t)(clock_ns(CLOCK_REALTIME) / NS_PER_SECOND);
 	attempt->holes.count = 0;
 	return plan_update(plan, attempt->pagemap_fd, err) &&
 	       store_reserve(store, ranges_size(&plan->ranges), err) &&
@@ -131,13 +133,43 @@ static void list_regions(struct attempt *attempt)
 	capture->spilled_size = offset - MIN(offset, capture->store.bound);
 }
 
+static void gather_facts(const struct attempt *attempt, struct dump_facts *facts)
+{
+	const struct interpreter *php = attempt->plan.php;
+	const struct capture_options *options = attempt->options;
+	*facts = (struct dump_facts){
+		.php_major = php->layout->major,
+		.php_minor = php->layout->minor,
+		.pid = attempt->process ? (uint64_t)attempt->process->pid : 0,
+		.rss_bytes = facts->rss_bytes,
+		.captured_at = facts->captured_at,
+		.may_be_torn = attempt->capture->method == CAPTURE_RUNNING,
+		.excludes_heap = options->plan.exclude_heap,
+		.includes_binary = options->plan.include_binary,
+		.pause_was_forbidden = options->no_pause,
+		.executor_globals = php->executor_globals,
+		.compiler_globals = php->compiler_globals,
+		.basic_globals = php->basic_globals,
+		.module_registry = php->module_registry,
+		.output_globals = php->output_globals,
+		.frameless_functions = php->frameless_functions,
+		.thread_record = php->tsrm.record,
+		.is_thread_safe = php->is_thread_safe,
+	};
+	struct utsname system = {0};
+	uname(&system);
+	snprintf(facts->php_version, sizeof(facts->php_version), "%s", php->version);
+	snprintf(facts->build_id, sizeof(facts->build_id), "%s", attempt->plan.build_id.text);
+	snprintf(facts->architecture, sizeof(facts->architecture), "%.31s", system.machine);
+}
+
 static bool finish(struct attempt *attempt, struct error *err)
 {
 	struct capture *capture = attempt->capture;
 	if (!store_seal(&capture->store, err))
 		return false;
 	list_regions(attempt);
-	capture->build_id = attempt->plan.build_id;
+	gather_facts(attempt, &capture->facts);
 	capture->snapshot.mappings = attempt->plan.mappings;
 	attempt->plan.mappings = (struct mapping_list){0};
 	snapshot_seal(&capture->snapshot);
@@ -162,7 +194,7 @@ struct capture *capture_take(const struct interpreter *php, const struct process
 {
 	struct capture *capture = xcalloc(1, sizeof(*capture));
 	capture->store = store_make(0);
-	capture->resident_size = process ? pagemap_resident_size(process) : 0;
+	capture->facts.rss_bytes = process ? pagemap_resident_size(process) : 0;
 	struct attempt attempt = {.capture = capture,
 	                          .process = process,
 	                          .options = options,

@@ -2,11 +2,13 @@
 //
 // A process that is asleep is copied without its knowledge; one that runs is paused for the copy.
 // Nothing is printed or written out meanwhile, so no reader can lengthen the pause.
+// rdump_write() and rdump_save() take its `facts` and `snapshot`.
 #pragma once
 
 #include "libcommon/dump/plan.h"
 #include "libcommon/dump/store.h"
 #include "libcommon/process/process.h"
+#include "libcommon/space/dump_facts.h"
 #include "libcommon/space/snapshot.h"
 
 enum {
@@ -29,12 +31,10 @@ enum capture_method {
 
 struct capture {
 	struct snapshot snapshot;
-	struct build_id build_id;
+	struct dump_facts facts;
 	enum capture_method method;
 	int64_t pause_ns;
-	uint64_t taken_at;      // Unix time in seconds
-	uint64_t resident_size; // of the process, or 0
-	uint64_t size;          // of the snapshot's regions
+	uint64_t size; // of the snapshot's regions
 	uint64_t unreadable_size;
 	uint64_t spilled_size;
 	struct store store;

@@ -7,7 +7,7 @@
 #include "libcommon/base/cli.h"
 #include "libcommon/base/json.h"
 
-static void add_facts(struct json *json, const struct rdump_facts *facts)
+static void add_facts(struct json *json, const struct dump_facts *facts)
 {
 	json_uint(json, "major", facts->php_major);
 	json_uint(json, "minor", facts->php_minor);

@@ -1,0 +1,28 @@
+// What a dump says beside the memory. A fact that it does not give is 0, or empty.
+#pragma once
+
+#include "libcommon/space/space.h"
+
+struct dump_facts {
+	uint32_t php_major;
+	uint32_t php_minor;
+	char php_version[32]; // in full; from our trailer
+	uint64_t pid;
+	uint64_t rss_bytes;
+	uint64_t captured_at; // Unix time in seconds
+	bool may_be_torn;     // the process ran while it was copied
+	bool is_thread_safe;
+	bool excludes_heap;
+	bool includes_binary;
+	bool pause_was_forbidden;
+	char build_id[129];    // of the file that holds PHP, in hexadecimal
+	char architecture[32]; // as uname -m has it
+
+	remote_addr executor_globals;
+	remote_addr compiler_globals;
+	remote_addr basic_globals;
+	remote_addr module_registry;
+	remote_addr output_globals;
+	remote_addr frameless_functions;
+	remote_addr thread_record;
+};
