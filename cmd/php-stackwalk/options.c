@@ -270,16 +270,6 @@ static void parse_sampler_option(int option, struct sampler_options *sampler)
 	}
 }
 
-static struct selector *make_selector(int option, const char *text)
-{
-	struct error err = {0};
-	struct selector *selector =
-		option == 'P' ? selector_from_pgrep(text, &err) : selector_from_pattern(text, &err);
-	if (!selector)
-		cli_usage_error("%s: %s", option == 'P' ? "-P" : "--target-regex", err.message);
-	return selector;
-}
-
 static void parse_output_option(int option, struct options *opts)
 {
 	switch (option) {
@@ -428,7 +418,7 @@ static void choose_target(const struct command_line *line, struct options *opts)
 		cli_usage_error("--tid goes with -p");
 	opts->launch.argv = line->operands;
 	if (!opts->pid && pool)
-		opts->selector = make_selector(pool->code, pool->value);
+		opts->selector = attach_parse_selector(pool->code == 'P', pool->value);
 	opts->sampler.with_pid |=
 		opts->dialect->states_pool_pids && options_name_many(opts) && !hides_pid(line);
 	opts->sampler.attach.patience = opts->pid ? ATTACH_WAIT_IF_YOUNG : ATTACH_WAIT_FOR_EVER;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "libcommon/base/cli.h"
+#include "libcommon/process/selector.h"
 #include "libcommon/zend/layout_file.h"
 
 static struct pattern *compile(const char *source)
@@ -25,6 +26,16 @@ const struct layout *attach_parse_layout(const char *path)
 	if (!layout)
 		cli_usage_error("--layout: %s", err.message);
 	return layout;
+}
+
+struct selector *attach_parse_selector(bool is_pgrep, const char *text)
+{
+	struct error err = {0};
+	struct selector *selector =
+		is_pgrep ? selector_from_pgrep(text, &err) : selector_from_pattern(text, &err);
+	if (!selector)
+		cli_usage_error("%s: %s", is_pgrep ? "-P" : "--target-regex", err.message);
+	return selector;
 }
 
 bool attach_parse_option(int option, const char *value, struct attach_options *options)

@@ -33,5 +33,9 @@ enum {
 // The value of --layout. Exits on bad usage.
 const struct layout *attach_parse_layout(const char *path);
 
+// The value of -P, or else of --target-regex. Exits on bad usage. See selector_from_pgrep() for
+// what it does to getopt().
+struct selector *attach_parse_selector(bool is_pgrep, const char *text);
+
 // Returns false if the option is not one of these. Exits on bad usage.
 bool attach_parse_option(int option, const char *value, struct attach_options *options);

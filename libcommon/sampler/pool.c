@@ -25,7 +25,7 @@ struct member_list {
 struct pool {
 	struct run run;
 	struct pool_rules rules;
-	struct scout *scout;
+	const struct pool_source *source;
 	struct member_list members;
 	struct member_list waiting; // for a later step of this tick
 	size_t next_to_check;
@@ -160,7 +160,8 @@ static void record_members(struct pool *pool, int64_t woke_ns)
 			// It is counted as refused instead.
 			if (result == CAPTURE_FAILED && !member->was_sampled)
 				pool->run.counts->processes--;
-			scout_release(pool->scout, member->target, member->failure);
+			pool->source->release(pool->source->context, member->target,
+			                      member->failure);
 			member_free(member);
 		}
 	}
@@ -211,15 +212,15 @@ static void serve_tick(struct pool *pool, int64_t woke_ns)
 static void run_ticks(struct pool *pool)
 {
 	struct run *run = &pool->run;
+	const struct pool_source *source = pool->source;
 	pool->window_start_ns = monotonic_ns();
 	for (int64_t now = monotonic_ns(); !run_is_over(run) && now < run->end_ns;
 	     now = monotonic_ns()) {
 		// A worker that was born since the last tick is in time for this one.
-		scout_look_for_new(pool->scout, now);
+		source->before_tick(source->context, now);
 		if (now >= run->ticker.due_ns)
 			serve_tick(pool, now);
-		scout_sweep(pool->scout, now);
-		run->counts->has_ended = scout_is_exhausted(pool->scout);
+		run->counts->has_ended = !source->after_tick(source->context, now);
 		if (run->counts->has_ended || run_is_over(run))
 			break;
 		const int64_t until = MIN(run->ticker.due_ns, run->end_ns);
@@ -227,17 +228,18 @@ static void run_ticks(struct pool *pool)
 	}
 }
 
-bool pool_run(struct scout *scout, const struct sampler_options *options,
-              const struct sample_sink *sink, struct sampler_counts *counts, struct error *err)
+bool pool_run_from(const struct pool_source *source, const struct sampler_options *options,
+                   const struct sample_sink *sink, struct sampler_counts *counts, struct error *err)
 {
 	struct pool pool = {
 		.run = {.options = options, .counts = counts, .sink = sink},
 		.rules = {.run = &pool.run, .is_crowded = true},
-		.scout = scout,
+		.source = source,
 		.frames_lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 	pool.run.frames.lock = &pool.frames_lock;
-	scout_begin(scout, &(struct scout_listener){on_join, on_leave, on_refusal, &pool});
+	source->begin(source->context,
+	              &(struct scout_listener){on_join, on_leave, on_refusal, &pool});
 	bool ok = run_begin(&pool.run, err);
 	if (ok) {
 		pool.rules.crew = crew_new(member_read);
@@ -250,4 +252,33 @@ bool pool_run(struct scout *scout, const struct sampler_options *options,
 	free(pool.members.items);
 	free(pool.waiting.items);
 	return ok;
+}
+
+static void begin_scouting(void *scout, const struct scout_listener *listener)
+{
+	scout_begin(scout, listener);
+}
+
+static void look_for_new(void *scout, int64_t now_ns)
+{
+	scout_look_for_new(scout, now_ns);
+}
+
+static bool sweep(void *scout, int64_t now_ns)
+{
+	scout_sweep(scout, now_ns);
+	return !scout_is_exhausted(scout);
+}
+
+static void release_to_scout(void *scout, const struct target *target, const struct error *failure)
+{
+	scout_release(scout, target, failure);
+}
+
+bool pool_run(struct scout *scout, const struct sampler_options *options,
+              const struct sample_sink *sink, struct sampler_counts *counts, struct error *err)
+{
+	const struct pool_source source = {begin_scouting, look_for_new, sweep, release_to_scout,
+	                                   scout};
+	return pool_run_from(&source, options, sink, counts, err);
 }

@@ -12,3 +12,18 @@
 // read gets a warning. The counts are good even after a failure.
 bool pool_run(struct scout *scout, const struct sampler_options *options,
               const struct sample_sink *sink, struct sampler_counts *counts, struct error *err);
+
+// What stands in for a scout where the owner chooses the members. Its functions are called on the
+// thread that keeps the time, and only they may use the listener.
+struct pool_source {
+	void (*begin)(void *context, const struct scout_listener *listener);
+	void (*before_tick)(void *context, int64_t now_ns);
+	bool (*after_tick)(void *context, int64_t now_ns); // false ends the run
+	// As scout_release().
+	void (*release)(void *context, const struct target *target, const struct error *failure);
+	void *context;
+};
+
+bool pool_run_from(const struct pool_source *source, const struct sampler_options *options,
+                   const struct sample_sink *sink, struct sampler_counts *counts,
+                   struct error *err);

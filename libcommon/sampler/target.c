@@ -206,6 +206,21 @@ struct target *target_of_thread(const struct target *sibling, pid_t tid, remote_
 	return NULL;
 }
 
+struct target *target_clone(const struct target *target, struct error *err)
+{
+	struct target *clone = xcalloc(1, sizeof(*clone));
+	*clone = *target;
+	clone->process = process_open(target->process->pid, err);
+	clone->space = clone->php.space = live_space_open(target->pid);
+	// If the first handle still works, the pid has not passed to another process.
+	if (!process_is_alive(target->process))
+		error_set_code(err, ESRCH, "it has ended");
+	else if (clone->process)
+		return clone;
+	target_free(clone);
+	return NULL;
+}
+
 bool target_has_company(const struct target *target)
 {
 	AUTO(php_threads_free) struct php_threads threads = {0};

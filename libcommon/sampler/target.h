@@ -54,6 +54,10 @@ struct target *target_attach(pid_t pid, const struct attach_options *options, st
 // Another thread of a thread-safe PHP. NULL if it has ended, or is not ready.
 struct target *target_of_thread(const struct target *sibling, pid_t tid, remote_addr record);
 
+// A handle of its own on the same target, for another of our threads. The error's code is ESRCH if
+// the target has ended.
+struct target *target_clone(const struct target *target, struct error *err);
+
 // Whether it stands for all the threads, and PHP has others than its own.
 bool target_has_company(const struct target *target);
 
