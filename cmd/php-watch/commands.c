@@ -1,0 +1,127 @@
+#include "cmd/php-watch/commands.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "libcommon/base/arena.h"
+#include "libcommon/base/cli.h"
+#include "libcommon/base/clock.h"
+
+static const char *const prefixes[] = {"PIPESPY_WATCH_", "RELI_WATCH_"};
+
+struct environment {
+	struct buffer text; // the variables, each with a NUL after it
+	char **items;
+	size_t count;
+	size_t capacity;
+};
+
+// A NUL in the value ends it, and so cannot start another variable.
+static void add_text(struct environment *env, const char *name, struct str value)
+{
+	for (size_t i = 0; i < ARRAY_LENGTH(prefixes); i++) {
+		buffer_printf(&env->text, "%s%s=%.*s", prefixes[i], name, (int)value.len,
+		              value.len ? value.data : "");
+		buffer_add_char(&env->text, '\0');
+	}
+}
+
+static void add_number(struct environment *env, const char *name, bool is_known, uint64_t value)
+{
+	AUTO(buffer_free) struct buffer digits = {0};
+	if (is_known)
+		buffer_add_uint(&digits, value);
+	add_text(env, name, buffer_str(&digits));
+}
+
+static void add_facts(struct environment *env, const struct event *event)
+{
+	add_text(env, "EVENT", str_from(event_kind_name(event->kind)));
+	add_number(env, "PID", true, (uint64_t)event->pid);
+	add_number(env, "TID", true, (uint64_t)event->tid);
+	add_text(env, "TRIGGER", buffer_str(&event->trigger_names));
+	add_number(env, "TIMESTAMP", true, (uint64_t)(event->time_ns / NS_PER_SECOND));
+	add_number(env, "MEMORY_USAGE", event->has_heap, event->usage);
+	add_number(env, "MEMORY_PEAK", event->has_heap, event->peak);
+	add_number(env, "RSS", event->rss > 0, event->rss);
+	add_text(env, "URI", buffer_str(&event->uri));
+	add_text(env, "DUMP_PATH", buffer_str(&event->dump_path));
+	add_text(env, "TRACE_PATH",
+	         buffer_str(event->ended_trace_path.len ? &event->ended_trace_path
+	                                                : &event->trace_path));
+}
+
+static void add_item(struct environment *env, char *item)
+{
+	RESERVE(env->items, env->capacity, env->count + 1);
+	env->items[env->count++] = item;
+}
+
+static void list_variables(struct environment *env)
+{
+	for (size_t at = 0; at < env->text.len; at += strlen(env->text.data + at) + 1)
+		add_item(env, env->text.data + at);
+	for (char **item = environ; *item; item++)
+		if (!str_starts_with(str_from(*item), str_from(prefixes[0])) &&
+		    !str_starts_with(str_from(*item), str_from(prefixes[1])))
+			add_item(env, *item);
+	add_item(env, NULL);
+}
+
+// Our standard output carries only events. Returns an errno value.
+static int spawn_shell(pid_t *child, const char *command, char *const *environment)
+{
+	posix_spawn_file_actions_t files;
+	posix_spawn_file_actions_init(&files);
+	posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+	posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
+
+	sigset_t none;
+	sigemptyset(&none);
+	posix_spawnattr_t attributes;
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigmask(&attributes, &none);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+
+	const char *const argv[] = {"sh", "-c", command, NULL};
+	const int code = posix_spawn(child, "/bin/sh", &files, &attributes, (char *const *)argv,
+	                             environment);
+	posix_spawnattr_destroy(&attributes);
+	posix_spawn_file_actions_destroy(&files);
+	return code;
+}
+
+bool commands_run(struct commands *commands, const char *command, const struct event *event,
+                  struct error *err)
+{
+	commands_reap(commands);
+	if (commands->count == MAX_RUNNING_COMMANDS)
+		return error_set_code(err, EBUSY, "%d earlier commands are still running",
+		                      MAX_RUNNING_COMMANDS);
+	struct environment env = {0};
+	add_facts(&env, event);
+	list_variables(&env);
+	const int code = spawn_shell(&commands->running[commands->count], command, env.items);
+	free(env.items);
+	buffer_free(&env.text);
+	commands->count += code == 0;
+	return code == 0 || error_set(err, "/bin/sh: cannot run it: %s", strerror(code));
+}
+
+void commands_reap(struct commands *commands)
+{
+	for (size_t i = commands->count; i-- > 0;) {
+		int status = 0;
+		if (waitpid(commands->running[i], &status, WNOHANG) == 0)
+			continue;
+		commands->running[i] = commands->running[--commands->count];
+		if (status != 0)
+			cli_warn("the command of --exec ended with status %d",
+			         WIFSIGNALED(status) ? 128 + WTERMSIG(status)
+			                             : WEXITSTATUS(status));
+	}
+}

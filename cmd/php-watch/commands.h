@@ -1,0 +1,24 @@
+// Runs the user's command for an event, without waiting for it.
+//
+// The event's facts go in the environment: they come from the target, and must never reach a
+// command line.
+#pragma once
+
+#include "cmd/php-watch/event.h"
+
+enum {
+	MAX_RUNNING_COMMANDS = 16,
+};
+
+// All zeros has none running.
+struct commands {
+	pid_t running[MAX_RUNNING_COMMANDS];
+	size_t count;
+};
+
+// The error's code is EBUSY while too many are running.
+bool commands_run(struct commands *commands, const char *command, const struct event *event,
+                  struct error *err);
+
+// Does not wait. Warns of any that failed.
+void commands_reap(struct commands *commands);

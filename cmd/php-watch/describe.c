@@ -1,0 +1,78 @@
+#include "cmd/php-watch/describe.h"
+
+#include "libcommon/base/clock.h"
+#include "libcommon/process/pagemap.h"
+
+static void add_value(struct json *json, enum trigger_kind kind, const struct reading *reading)
+{
+	if (kind == TRIGGER_VARIABLE)
+		json_number(json, "value", buffer_str(&reading->json));
+	else
+		json_fixed(json, "value", reading->number,
+		           kind == TRIGGER_REQUEST_TIME ? 3
+		           : kind == TRIGGER_CPU        ? 1
+		                                        : 0);
+}
+
+struct event *describe_triggers(const struct gauge *gauge, enum event_kind kind,
+                                trigger_set triggers)
+{
+	const struct options *opts = gauge->kit->opts;
+	struct event *event = xcalloc(1, sizeof(*event));
+	event->kind = kind;
+	event->pid = gauge->target->pid;
+	event->tid = gauge->target->process->pid;
+	event->is_of_thread = gauge->target->php.is_thread_safe;
+	event->time_ns = clock_ns(CLOCK_REALTIME);
+
+	struct json json = {.out = &event->triggers_json};
+	json_open_array(&json, NULL);
+	for (size_t i = 0; i < opts->trigger_count; i++) {
+		if (!(triggers & trigger_bit(i)))
+			continue;
+		const struct trigger *trigger = &opts->triggers[i];
+		const char *name = trigger_name(trigger->kind);
+		buffer_printf(&event->trigger_names, "%s%s", event->trigger_names.len ? "," : "",
+		              name);
+		json_open_object(&json, NULL);
+		json_string(&json, "name", str_from(name));
+		json_string(&json, "condition", str_from(trigger->text));
+		if (kind != EVENT_EXIT)
+			add_value(&json, trigger->kind, &gauge->readings[i]);
+		json_close_object(&json);
+	}
+	json_close_array(&json);
+	return event;
+}
+
+static void add_stack(struct gauge *gauge, struct event *event)
+{
+	const struct stack *stack = gauge_stack(gauge);
+	if (!stack) {
+		event_skip(event, ACTION_TRACE_ONCE, SKIP_FAILURE,
+		           "it was running no PHP code, or did not hold still");
+		return;
+	}
+	struct json json = {.out = &event->stack_json};
+	json_open_array(&json, NULL);
+	for (uint32_t i = 0; i < stack->depth; i++) {
+		json_open_object(&json, NULL);
+		json_string(&json, "function", stack->frames[i]->function);
+		json_string(&json, "file", stack->frames[i]->file);
+		json_int(&json, "line", stack->frames[i]->line);
+		json_close_object(&json);
+	}
+	json_close_array(&json);
+}
+
+void describe_process(struct gauge *gauge, struct event *event)
+{
+	event->has_heap = gauge->has_heap || gauge_read_heap(gauge);
+	event->usage = gauge->heap.size;
+	event->peak = gauge->heap.peak;
+	event->real_usage = gauge->heap.real_size;
+	event->rss = pagemap_resident_size(gauge->target->process);
+	event->has_uri = gauge_read_uri(gauge, &event->uri);
+	if (action_is_in(event->actions, ACTION_TRACE_ONCE))
+		add_stack(gauge, event);
+}

@@ -1,0 +1,20 @@
+// Makes an event from what a gauge has just read.
+#pragma once
+
+#include "cmd/php-watch/event.h"
+#include "cmd/php-watch/gauge.h"
+
+// A bit for each trigger, in the order of the command line.
+typedef uint64_t trigger_set;
+
+static inline trigger_set trigger_bit(size_t index)
+{
+	return UINT64_C(1) << index;
+}
+
+// Reads nothing more. An exit names its triggers without their values.
+struct event *describe_triggers(const struct gauge *gauge, enum event_kind kind,
+                                trigger_set triggers);
+
+// Adds the memory figures and the URI, and the stack if the event's actions ask for it.
+void describe_process(struct gauge *gauge, struct event *event);

@@ -1,0 +1,18 @@
+// A heap dump that is taken and written on a thread of its own, so that watching goes on.
+#pragma once
+
+#include "libcommon/base/spool.h"
+#include "libcommon/sampler/target.h"
+
+// Takes a handle of its own on the target. Nothing happens until the job is started.
+struct dump_job *dump_job_new(const struct target *target, const struct spool *spool,
+                              struct error *err);
+
+// Adds 1 to the eventfd when it is done. The calling thread must keep SIGTSTP blocked until then.
+void dump_job_start(struct dump_job *job, int done_fd);
+
+bool dump_job_is_done(const struct dump_job *job);
+
+// Waits for it, and frees it. One that was never started fails with the code ECANCELED.
+bool dump_job_finish(struct dump_job *job, struct buffer *path, int64_t *pause_ns,
+                     struct error *err);

@@ -1,0 +1,158 @@
+#include "cmd/php-watch/event.h"
+
+#include <errno.h>
+
+#include "libcommon/base/clock.h"
+#include "libcommon/base/display.h"
+#include "libcommon/base/size_text.h"
+
+static const char *const reason_names[] = {
+	[SKIP_LIMIT] = "limit", [SKIP_DISK] = "disk",       [SKIP_BUSY] = "busy",
+	[SKIP_ENDED] = "ended", [SKIP_STOPPED] = "stopped", [SKIP_FAILURE] = "failure",
+};
+
+const char *event_kind_name(enum event_kind kind)
+{
+	static const char *const names[] = {
+		[EVENT_ENTER] = "enter", [EVENT_REPEAT] = "repeat", [EVENT_EXIT] = "exit"};
+	return names[kind];
+}
+
+void event_skip(struct event *event, enum action action, enum skip_reason reason,
+                const char *message)
+{
+	struct skip *skip = &event->skips[action];
+	event->actions &= ~action_bit(action);
+	skip->reason = reason;
+	skip->message.len = 0;
+	buffer_add_str(&skip->message, str_from(message));
+}
+
+void event_fail(struct event *event, enum action action, const struct error *cause)
+{
+	const int code = cause->code;
+	const enum skip_reason reason = code == ENOSPC || code == EDQUOT || code == EFBIG
+	                                        ? SKIP_DISK
+	                                : code == EBUSY     ? SKIP_BUSY
+	                                : code == ESRCH     ? SKIP_ENDED
+	                                : code == ECANCELED ? SKIP_STOPPED
+	                                                    : SKIP_FAILURE;
+	event_skip(event, action, reason, cause->message);
+}
+
+static void add_memory(const struct event *event, struct json *json)
+{
+	json_open_object(json, "memory");
+	if (event->has_heap) {
+		json_uint(json, "usage", event->usage);
+		json_uint(json, "peak", event->peak);
+		json_uint(json, "real_usage", event->real_usage);
+	}
+	if (event->rss)
+		json_uint(json, "rss", event->rss);
+	json_close_object(json);
+}
+
+static void add_outcome(const struct event *event, struct json *json)
+{
+	json_open_array(json, "actions");
+	for (enum action action = 0; action < ACTION_COUNT; action++)
+		if (action_is_in(event->actions, action))
+			json_string(json, NULL, str_from(action_name(action)));
+	json_close_array(json);
+
+	json_open_array(json, "skipped");
+	for (enum action action = 0; action < ACTION_COUNT; action++) {
+		const struct skip *skip = &event->skips[action];
+		if (skip->reason == SKIP_NONE)
+			continue;
+		json_open_object(json, NULL);
+		json_string(json, "action", str_from(action_name(action)));
+		json_string(json, "reason", str_from(reason_names[skip->reason]));
+		json_string(json, "message", buffer_str(&skip->message));
+		json_close_object(json);
+	}
+	json_close_array(json);
+}
+
+static void add_files(const struct event *event, struct json *json)
+{
+	if (event->dump_path.len) {
+		json_string(json, "dump_path", buffer_str(&event->dump_path));
+		json_fixed(json, "pause_ms", (double)event->pause_ns / NS_PER_MS, 1);
+	}
+	if (event->trace_path.len)
+		json_string(json, "trace_path", buffer_str(&event->trace_path));
+	if (event->ended_trace_path.len) {
+		json_open_object(json, "finished_trace");
+		json_string(json, "path", buffer_str(&event->ended_trace_path));
+		json_uint(json, "samples", event->trace_samples);
+		json_close_object(json);
+	}
+}
+
+void event_add_json(const struct event *event, struct buffer *out)
+{
+	struct json json = {.out = out};
+	json_open_object(&json, NULL);
+	json_string(&json, "event", str_from(event_kind_name(event->kind)));
+	json_fixed(&json, "time", (double)event->time_ns / NS_PER_SECOND, 3);
+	json_int(&json, "pid", event->pid);
+	if (event->is_of_thread)
+		json_int(&json, "tid", event->tid);
+	if (event->cause)
+		json_string(&json, "cause", str_from(event->cause));
+	json_number(&json, "triggers", buffer_str(&event->triggers_json));
+	add_memory(event, &json);
+	if (event->has_uri)
+		json_string(&json, "uri", buffer_str(&event->uri));
+	add_outcome(event, &json);
+	add_files(event, &json);
+	if (event->stack_json.len)
+		json_number(&json, "stack", buffer_str(&event->stack_json));
+	json_close_object(&json);
+	buffer_add_char(out, '\n');
+}
+
+static void add_word(struct buffer *out, const char *label, const struct buffer *text)
+{
+	if (text->len == 0)
+		return;
+	buffer_add_str(out, str_from(label));
+	display_add(out, buffer_str(text));
+}
+
+void event_add_text(const struct event *event, struct buffer *out)
+{
+	const time_t seconds = event->time_ns / NS_PER_SECOND;
+	struct tm utc = {0};
+	char stamp[32] = "";
+	strftime(stamp, sizeof(stamp), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&seconds, &utc));
+	buffer_printf(out, "%s pid %d: %s", stamp, event->pid, event_kind_name(event->kind));
+	add_word(out, " ", &event->trigger_names);
+	if (event->has_heap)
+		buffer_printf(out, ", usage %s, peak %s", size_text(event->usage).text,
+		              size_text(event->peak).text);
+	add_word(out, ", uri ", &event->uri);
+	add_word(out, ", dump ", &event->dump_path);
+	add_word(out, ", trace ", &event->trace_path);
+	add_word(out, ", finished trace ", &event->ended_trace_path);
+	for (enum action action = 0; action < ACTION_COUNT; action++)
+		if (event->skips[action].reason != SKIP_NONE)
+			buffer_printf(out, ", %s skipped (%s)", action_name(action),
+			              reason_names[event->skips[action].reason]);
+	buffer_add_char(out, '\n');
+}
+
+void event_free(struct event *event)
+{
+	struct buffer *const buffers[] = {
+		&event->trigger_names, &event->triggers_json, &event->stack_json,       &event->uri,
+		&event->dump_path,     &event->trace_path,    &event->ended_trace_path,
+	};
+	for (size_t i = 0; i < ARRAY_LENGTH(buffers); i++)
+		buffer_free(buffers[i]);
+	for (enum action action = 0; action < ACTION_COUNT; action++)
+		buffer_free(&event->skips[action].message);
+	free(event);
+}

@@ -1,0 +1,74 @@
+// One event: what was seen, what is to be done about it, and how that went.
+#pragma once
+
+#include <sys/types.h>
+
+#include "cmd/php-watch/action.h"
+#include "libcommon/base/error.h"
+#include "libcommon/base/json.h"
+
+enum event_kind {
+	EVENT_ENTER,
+	EVENT_REPEAT,
+	EVENT_EXIT,
+};
+
+enum skip_reason {
+	SKIP_NONE,
+	SKIP_LIMIT,
+	SKIP_DISK,
+	SKIP_BUSY,
+	SKIP_ENDED,
+	SKIP_STOPPED,
+	SKIP_FAILURE,
+};
+
+struct skip {
+	enum skip_reason reason;
+	struct buffer message;
+};
+
+struct event {
+	struct event *next; // for whoever queues it
+	enum event_kind kind;
+	const char *cause; // of an exit
+	pid_t pid;
+	pid_t tid;
+	bool is_of_thread;
+	int64_t time_ns; // Unix time
+
+	struct buffer trigger_names; // with commas between
+	struct buffer triggers_json; // an array
+	struct buffer stack_json;    // an array, or empty
+	bool has_heap;
+	uint64_t usage;
+	uint64_t peak;
+	uint64_t real_usage;
+	uint64_t rss; // 0 if it is not known
+	bool has_uri;
+	struct buffer uri;
+
+	action_set actions; // those that were not skipped
+	struct skip skips[ACTION_COUNT];
+	struct dump_job *dump; // while it is being taken
+	struct buffer dump_path;
+	int64_t pause_ns;
+	struct buffer trace_path; // of the one that began or is running
+	struct buffer ended_trace_path;
+	uint64_t trace_samples; // of the one that ended
+};
+
+const char *event_kind_name(enum event_kind kind);
+
+// Takes the action out of the event's set.
+void event_skip(struct event *event, enum action action, enum skip_reason reason,
+                const char *message);
+
+// The same, with the reason that the error's code stands for.
+void event_fail(struct event *event, enum action action, const struct error *cause);
+
+// These add a whole line.
+void event_add_json(const struct event *event, struct buffer *out);
+void event_add_text(const struct event *event, struct buffer *out);
+
+void event_free(struct event *event);

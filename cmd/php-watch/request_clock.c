@@ -1,0 +1,81 @@
+#include "cmd/php-watch/request_clock.h"
+
+#include "libcommon/base/clock.h"
+#include "libcommon/zend/scoreboard.h"
+
+#define MAX_CLOCK_GAP_NS (2 * NS_PER_SECOND)
+
+struct stamp {
+	uint64_t request;
+	int64_t age_ns;   // 0 if it is not known
+	uint64_t witness; // changes whenever the age's origin does
+};
+
+bool request_is_running(const struct target *target, bool *is_readable)
+{
+	const struct interpreter *php = &target->php;
+	remote_addr frame = 0;
+	*is_readable = space_read(target->space,
+	                          php->executor_globals + php->layout->eg_current_execute_data,
+	                          &frame, sizeof(frame));
+	return *is_readable && frame;
+}
+
+static bool read_board(const struct target *target, remote_addr board, struct stamp *stamp)
+{
+	const int64_t now_ns = monotonic_ns();
+	struct scoreboard_entry entry;
+	if (!scoreboard_read(target->space, board, &entry) || !entry.is_executing)
+		return false;
+	// In another time namespace, its monotonic clock is not ours.
+	const int64_t gap_ns = (clock_ns(CLOCK_REALTIME) - entry.accepted_at * NS_PER_SECOND) -
+	                       (now_ns - entry.accepted_ns);
+	const bool is_our_clock = gap_ns >= 0 && gap_ns < MAX_CLOCK_GAP_NS;
+	*stamp = (struct stamp){entry.request, is_our_clock ? now_ns - entry.since_ns : 0,
+	                        (uint64_t)entry.since_ns};
+	return true;
+}
+
+static struct stamp read_request_time(const struct interpreter *php)
+{
+	const double now = (double)clock_ns(CLOCK_REALTIME) / NS_PER_SECOND;
+	const uint64_t bits =
+		php->sapi_globals
+			? space_read_pointer(php->space,
+	                                     php->sapi_globals + layout_request_time(php->layout))
+			: 0;
+	double began;
+	memcpy(&began, &bits, sizeof(began));
+	const bool is_past = began > 1 && began < now;
+	return (struct stamp){bits, is_past ? (int64_t)((now - began) * NS_PER_SECOND) : 0, bits};
+}
+
+static bool read_stamp(const struct request_clock *clock, const struct target *target,
+                       struct stamp *stamp)
+{
+	if (clock->board)
+		return read_board(target, clock->board, stamp);
+	*stamp = read_request_time(&target->php);
+	return true;
+}
+
+bool request_clock_update(struct request_clock *clock, const struct target *target)
+{
+	struct process_status status;
+	if (!clock->has_sought_board && process_read_status(target->process, &status))
+		clock->board = scoreboard_find(target->space,
+		                               status.inner_tid ? status.inner_tid : target->pid);
+	clock->has_sought_board = true;
+
+	struct stamp first, second;
+	bool is_readable;
+	if (!read_stamp(clock, target, &first) || !request_is_running(target, &is_readable) ||
+	    !read_stamp(clock, target, &second) || first.request != second.request ||
+	    first.witness != second.witness)
+		return false;
+	// Once a request is known, a step of the wall clock no longer matters.
+	if (second.request != clock->request)
+		clock->began_ns = monotonic_ns() - MAX(second.age_ns, 0);
+	clock->request = second.request;
+	return true;
+}

@@ -1,0 +1,22 @@
+// Which request a process is serving, and since when.
+//
+// PHP notes a request's start only if opcache is on or the script names $_SERVER, so for an FPM
+// worker the figures come from its scoreboard.
+#pragma once
+
+#include "libcommon/sampler/target.h"
+
+// All zeros is ready for use.
+struct request_clock {
+	bool has_sought_board;
+	remote_addr board;
+	uint64_t request; // differs from one request to the next; 0 if nothing tells them apart
+	int64_t began_ns; // by our monotonic clock; never earlier than the truth
+};
+
+// For a process that was just seen running PHP code. False, with the clock unchanged, unless it was
+// in one and the same request throughout.
+bool request_clock_update(struct request_clock *clock, const struct target *target);
+
+// Whether any PHP code is running. False, too, if that cannot be read: see `is_readable`.
+bool request_is_running(const struct target *target, bool *is_readable);

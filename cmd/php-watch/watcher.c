@@ -1,0 +1,205 @@
+#include "cmd/php-watch/watcher.h"
+
+#include <inttypes.h>
+
+#include "cmd/php-watch/recorder.h"
+#include "cmd/php-watch/tracer.h"
+#include "cmd/php-watch/worker.h"
+#include "libcommon/base/cli.h"
+#include "libcommon/base/clock.h"
+#include "libcommon/base/grace.h"
+#include "libcommon/sampler/scheduling.h"
+#include "libcommon/sampler/scout.h"
+#include "libcommon/zend/self_check.h"
+
+// A slice of the sweep takes up to 6 ms, however many processes the machine has.
+#define SWEEP_INTERVAL_NS (2 * NS_PER_SECOND)
+
+struct place {
+	struct worker *worker;
+	enum gauge_state state;
+	struct error *failure;
+};
+
+struct watcher {
+	struct workshop shop;
+	struct scout *scout;
+	struct place *places;
+	size_t count;
+	size_t capacity;
+	size_t next_to_check;
+	cpu_set_t allowed_cpus;
+	int64_t swept_ns;
+	uint64_t polls;
+	bool has_read;     // any process
+	bool has_refusals; // likewise
+};
+
+static void on_join(void *context, struct target *target)
+{
+	struct watcher *watcher = context;
+	RESERVE(watcher->places, watcher->capacity, watcher->count + 1);
+	watcher->places[watcher->count++] =
+		(struct place){.worker = worker_new(&watcher->shop, target)};
+}
+
+static void on_leave(void *context, pid_t tid)
+{
+	struct watcher *watcher = context;
+	for (size_t i = watcher->count; i-- > 0;) {
+		if (watcher->places[i].worker->gauge.target->process->pid != tid)
+			continue;
+		worker_leave(watcher->places[i].worker, DEPARTURE_GONE);
+		watcher->places[i] = watcher->places[--watcher->count];
+	}
+}
+
+static void on_refusal(void *context, const struct error *cause)
+{
+	((struct watcher *)context)->has_refusals = true;
+	if (cause)
+		cli_warn("%s", cause->message);
+}
+
+// One that is being dumped is left alone: it may be paused, and cannot be paused twice.
+static void read_worker(struct watcher *watcher, struct place *place)
+{
+	if (outbox_holds(watcher->shop.outbox, place->worker->gauge.target->process->pid))
+		return;
+	struct error err;
+	place->state = worker_poll(place->worker, &err);
+	watcher->has_read |= place->state == GAUGE_READ;
+	if (place->state == GAUGE_FAILED) {
+		place->failure = xcalloc(1, sizeof(err));
+		*place->failure = err;
+	}
+}
+
+// Without address randomisation, a new program can look like an idle PHP for ever.
+static void check_next_worker(struct watcher *watcher)
+{
+	struct place *place = &watcher->places[watcher->next_to_check++ % watcher->count];
+	if (place->state == GAUGE_READ && !self_check_globals(&place->worker->gauge.target->php))
+		place->state = GAUGE_GONE;
+}
+
+// Only reading a stack means taking a CPU from PHP, which must then happen promptly.
+static void read_workers(struct watcher *watcher)
+{
+	const struct options *opts = watcher->shop.opts;
+	const bool reads_stacks =
+		options_watch_stacks(opts) || options_use(opts, ACTION_TRACE_ONCE);
+	if (reads_stacks)
+		scheduling_make_prompt();
+	for (size_t i = 0; i < watcher->count; i++)
+		read_worker(watcher, &watcher->places[i]);
+	if (reads_stacks)
+		scheduling_relax(&watcher->allowed_cpus);
+	if (watcher->count > 0)
+		check_next_worker(watcher);
+	gauge_kit_bound(&watcher->shop.kit);
+}
+
+static void act_on_readings(struct watcher *watcher)
+{
+	size_t count = 0;
+	for (size_t i = 0; i < watcher->count; i++) {
+		const struct place place = watcher->places[i];
+		worker_act(place.worker);
+		if (place.state == GAUGE_READ) {
+			watcher->places[count++] = place;
+			continue;
+		}
+		scout_release(watcher->scout, place.worker->gauge.target, place.failure);
+		worker_leave(place.worker, DEPARTURE_GONE);
+		free(place.failure);
+	}
+	watcher->count = count;
+}
+
+static void poll_workers(struct watcher *watcher, int64_t now_ns)
+{
+	scout_look_for_new(watcher->scout, now_ns);
+	read_workers(watcher);
+	act_on_readings(watcher);
+	outbox_send(watcher->shop.outbox);
+	if (now_ns - watcher->swept_ns >= SWEEP_INTERVAL_NS) {
+		scout_sweep(watcher->scout, now_ns);
+		watcher->swept_ns = now_ns;
+	}
+	watcher->polls++;
+}
+
+static bool is_over(const struct watcher *watcher)
+{
+	const struct workshop *shop = &watcher->shop;
+	if (grace_signal() || outbox_is_broken(shop->outbox))
+		return true;
+	if (!outbox_is_empty(shop->outbox))
+		return false;
+	bool has_more = !quota_is_spent(&shop->quota);
+	for (size_t i = 0; !has_more && i < watcher->count; i++)
+		has_more = worker_awaits_exit(watcher->places[i].worker);
+	return !has_more || scout_is_exhausted(watcher->scout);
+}
+
+static void run_polls(struct watcher *watcher)
+{
+	const struct options *opts = watcher->shop.opts;
+	for (int64_t due_ns = monotonic_ns(); !is_over(watcher);) {
+		const int64_t now_ns = monotonic_ns();
+		if (now_ns < due_ns) {
+			outbox_wait(watcher->shop.outbox, due_ns);
+			continue;
+		}
+		poll_workers(watcher, now_ns);
+		// A script that waits for this line knows that the first readings are taken.
+		if (watcher->polls == 1 && !opts->is_quiet)
+			cli_warn("watching %zu %s every %" PRId64 " ms", watcher->count,
+			         watcher->count == 1 ? "process" : "processes",
+			         opts->poll_ns / NS_PER_MS);
+		due_ns += ((monotonic_ns() - due_ns) / opts->poll_ns + 1) * opts->poll_ns;
+	}
+}
+
+bool watch(const struct options *opts, struct error *err)
+{
+	struct watcher watcher = {
+		.shop = {.opts = opts,
+	                 .quota.limits = &opts->limits,
+	                 .outbox = outbox_open(opts, err)},
+		.allowed_cpus = scheduling_allowed(),
+	};
+	struct workshop *shop = &watcher.shop;
+	if (!shop->outbox)
+		return false;
+	gauge_kit_init(&shop->kit, opts);
+	shop->recorder = recorder_new(opts);
+	shop->tracer = tracer_new(opts, recorder_sink(shop->recorder));
+	watcher.scout = scout_new(&(struct scout_options){
+		.selector = opts->selector,
+		.root = opts->pid,
+		.follows_descendants = opts->follows_descendants,
+		.attach = opts->attach,
+	});
+
+	scout_begin(watcher.scout,
+	            &(struct scout_listener){on_join, on_leave, on_refusal, &watcher});
+	run_polls(&watcher);
+
+	for (size_t i = 0; i < watcher.count; i++)
+		worker_leave(watcher.places[i].worker, DEPARTURE_STOPPED);
+	const bool is_told = outbox_close(shop->outbox, err);
+	if (is_told && !opts->is_quiet)
+		cli_warn("%" PRIu64 " %s in %" PRIu64 " %s", shop->quota.count,
+		         shop->quota.count == 1 ? "firing" : "firings", watcher.polls,
+		         watcher.polls == 1 ? "poll" : "polls");
+	free(watcher.places);
+	scout_free(watcher.scout);
+	tracer_free(shop->tracer);
+	recorder_free(shop->recorder);
+	frame_table_free(&shop->kit.frames);
+	quota_free(&shop->quota);
+	return is_told && (watcher.has_read || !watcher.has_refusals ||
+	                   error_set(err, "no process could be read"));
+}

@@ -1,0 +1,52 @@
+// One watched process or thread: when its readings make an event, and its trace.
+//
+// An episode lasts from the poll at which any trigger holds until the one at which none does.
+#pragma once
+
+#include "cmd/php-watch/describe.h"
+#include "cmd/php-watch/outbox.h"
+
+// What all workers share.
+struct workshop {
+	const struct options *opts;
+	struct gauge_kit kit;
+	struct quota quota;
+	struct outbox *outbox;
+	struct recorder *recorder;
+	struct tracer *tracer;
+};
+
+struct worker {
+	struct workshop *shop;
+	struct gauge gauge;
+	struct cooldown *cooldowns; // one for each trigger
+	trigger_set holding;
+	trigger_set episode; // all that have held in it
+	bool is_announced;   // an event has told of the episode
+	bool has_fired;      // and was within the limits
+	struct event *event; // of this poll, until it is acted on
+
+	struct reel *reel;        // while it is sampled
+	struct buffer trace_path; // while it has a trace
+};
+
+enum departure {
+	DEPARTURE_GONE,    // the process is
+	DEPARTURE_STOPPED, // we are
+};
+
+// Takes the target.
+struct worker *worker_new(struct workshop *shop, struct target *target);
+
+// Reads, and may pin the calling thread. What follows from that waits for worker_act().
+enum gauge_state worker_poll(struct worker *worker, struct error *err);
+
+// These two start threads and write files: call them at ordinary priority, on any CPU.
+
+void worker_act(struct worker *worker);
+
+// Ends its episode and its trace, and frees it.
+void worker_leave(struct worker *worker, enum departure departure);
+
+// Whether a firing of its still awaits the end of the episode.
+bool worker_awaits_exit(const struct worker *worker);

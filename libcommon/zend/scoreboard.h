@@ -1,0 +1,26 @@
+// What FPM's master knows about a worker's request: the figures behind its status page and slow
+// log.
+//
+// They are there whatever the script does. The structure is private, so it is recognised by its
+// shape.
+#pragma once
+
+#include <sys/types.h>
+
+#include "libcommon/space/space.h"
+
+struct scoreboard_entry {
+	uint64_t request;  // how many the worker has begun
+	bool is_executing; // the request has reached its script
+	int64_t since_ns;  // when it did, or later finished its response, by the worker's monotonic
+	                   // clock
+	int64_t accepted_ns; // by that clock too
+	int64_t accepted_at; // the same moment in Unix seconds
+};
+
+// The entry of the worker that knows itself as `inner_pid`, or 0 if it is no FPM worker. It stays
+// in its place for life.
+remote_addr scoreboard_find(struct space *space, pid_t inner_pid);
+
+// The worker may be changing it: read it twice.
+bool scoreboard_read(struct space *space, remote_addr addr, struct scoreboard_entry *entry);

@@ -1,0 +1,85 @@
+"""Runs php-watch on PHP processes that do as they are told. For tests and benchmarks."""
+
+import json
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import harness
+
+PHP_WATCH = "php-watch"
+
+
+def names(event):
+    return [trigger["name"] for trigger in event["triggers"]]
+
+
+def conditions(event):
+    return [trigger["condition"] for trigger in event["triggers"]]
+
+
+def skips(event):
+    return [(skip["action"], skip["reason"]) for skip in event["skipped"]]
+
+
+def whole_lines(path):
+    return path.read_text().split("\n")[:-1]
+
+
+class Php:
+    """Runs obedient.php."""
+
+    def __init__(self, test, version="8.2", token="", prefix=()):
+        self.process = test.start([*prefix, *harness.php(version), harness.workload("obedient.php"), token],
+                                  stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.pid = self.process.pid
+        self.answer()
+
+    def tell(self, code):
+        self.process.stdin.write(f"{code}\n".encode())
+        self.process.stdin.flush()
+
+    def answer(self):
+        return json.loads(self.process.stdout.readline())
+
+    def run(self, code=""):
+        self.tell(code)
+        return self.answer()
+
+
+class Watch:
+    """Has polled once by the time that this returns. Its files go to .folder."""
+
+    def __init__(self, test, *options, prefix=(), poll_ms=100, folder=None):
+        own = Path(tempfile.mkdtemp(dir=test.dir))
+        self.test, self.folder, self.out, self.err = test, folder or own / "spool", own / "out", own / "err"
+        self.taken = 0
+        with self.out.open("wb") as out, self.err.open("wb") as err:
+            self.process = test.start([*prefix, harness.tool(PHP_WATCH), f"--poll-interval={poll_ms}",
+                                       "-d", self.folder, *options], stdout=out, stderr=err)
+        self.wait_for(lambda: "watching" in self.err.read_text(), "the first poll")
+
+    def wait_for(self, condition, what):
+        harness.wait_for(lambda: self.process.poll() is not None or condition(), what)
+        self.test.assertTrue(condition(), f"no sign of {what}: {self.err.read_text()}")
+
+    def events(self):
+        return [json.loads(line) for line in whole_lines(self.out)]
+
+    def next(self):
+        self.wait_for(lambda: len(whole_lines(self.out)) > self.taken, "an event")
+        self.taken += 1
+        return self.events()[self.taken - 1]
+
+    def wait(self, status=0):
+        """Returns the events that next() has not."""
+        self.test.assertEqual(self.process.wait(harness.TIMEOUT), status, self.err.read_text())
+        return self.events()[self.taken:]
+
+    def stop(self, signal_number=signal.SIGTERM):
+        self.process.send_signal(signal_number)
+        return self.wait(-signal_number)
+
+    def files(self):
+        return sorted(self.folder.iterdir())
