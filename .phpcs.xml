@@ -2,6 +2,7 @@
 <ruleset name="pipespy">
   <description>Workloads depend on their line layout, so only errors and plain hygiene are checked.</description>
   <file>tests</file>
+  <file>contrib</file>
   <arg name="extensions" value="php"/>
   <rule ref="Generic.PHP.Syntax"/>
   <rule ref="Generic.PHP.DeprecatedFunctions"/>
@@ -16,4 +17,9 @@
   <rule ref="Squiz.WhiteSpace.SuperfluousWhitespace"/>
   <rule ref="PSR2.Files.ClosingTag"/>
   <rule ref="PSR2.Files.EndFileNewline"/>
+  <rule ref="PSR12">
+    <include-pattern>*/contrib/*</include-pattern>
+    <!-- That needs PHP 7.1. -->
+    <exclude name="PSR12.Properties.ConstantVisibility"/>
+  </rule>
 </ruleset>

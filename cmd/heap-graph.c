@@ -110,6 +110,9 @@ static struct graph *make_graph(const struct rdump *dump, const struct layout *g
 		.captured_at = facts->captured_at,
 		.rss_bytes = facts->rss_bytes,
 		.may_be_torn = facts->may_be_torn,
+		.limit_file = str_from(facts->limit_error.file),
+		.limit_line = facts->limit_error.line,
+		.limit_requested_bytes = facts->limit_error.requested_bytes,
 	};
 	AUTO(arena_free) struct arena arena = {0};
 	AUTO(graph_builder_free) struct graph_builder *builder = graph_builder_new();

@@ -225,6 +225,16 @@ static bool parse_trailer_fields(struct str fields, struct dump_facts *facts)
 	take_text(&bytes, facts->php_version, sizeof(facts->php_version));
 	take_text(&bytes, facts->build_id, sizeof(facts->build_id));
 	take_text(&bytes, facts->architecture, sizeof(facts->architecture));
+	// Fewer bytes than the least that these take are some other addition.
+	if (bytes.rest.len > 2 * sizeof(uint32_t) + sizeof(uint64_t)) {
+		struct byte_reader tail = bytes;
+		struct limit_error error = {0};
+		take_text(&tail, error.file, sizeof(error.file));
+		error.line = take_u32(&tail);
+		error.requested_bytes = take_u64(&tail);
+		if (tail.fault == BYTES_OK)
+			facts->limit_error = error;
+	}
 	return bytes.fault == BYTES_OK;
 }
 

@@ -106,6 +106,11 @@ static void add_trailer_fields(struct buffer *out, const struct dump_facts *fact
 	add_str(&fields, str_from(facts->php_version));
 	add_str(&fields, str_from(facts->build_id));
 	add_str(&fields, str_from(facts->architecture));
+	if (*facts->limit_error.file) {
+		add_str(&fields, str_from(facts->limit_error.file));
+		add_u32(&fields, facts->limit_error.line);
+		add_u64(&fields, facts->limit_error.requested_bytes);
+	}
 	add_str(out, buffer_str(&fields));
 }
 

@@ -45,7 +45,23 @@ static void add_usage(struct text_page *page, const struct heap_summary *summary
 			page, STYLE_PLAIN,
 			"It is between requests, and PHP has freed the last one's memory. To see "
 			"what a request uses, take the dump during one.");
+	if (summary_has_missed_peak(summary))
+		page_printf(
+			page, STYLE_PLAIN,
+			"That is far below the peak, so what made the peak is not in this dump. "
+			"To catch it, run php-watch --memory-usage=%" PRIu64 "M.",
+			summary_watch_mib(summary));
 	summary_add_doubts(page, summary);
+}
+
+static struct str calls_heading(const struct heap_summary *summary)
+{
+	if (str_equal(summary->limit_stack, LIMIT_STACK_WHOLE))
+		return STR("Call stack when memory_limit was hit");
+	if (str_equal(summary->limit_stack, LIMIT_STACK_OUTER))
+		return STR("Call stack when memory_limit was hit (the outer part)");
+	return summary->limit_file.len ? STR("Call stack at the dump (that at the error is lost)")
+	                               : STR("Call stack");
 }
 
 static void add_calls(struct text_page *page, const struct heap_summary *summary,
@@ -54,7 +70,7 @@ static void add_calls(struct text_page *page, const struct heap_summary *summary
 	static const size_t widths[] = {4};
 	const size_t inner = opts->is_full ? opts->top : INNER_CALLS;
 	if (summary->call_count > 0)
-		page_heading(page, STR("Call stack"));
+		page_heading(page, calls_heading(summary));
 	AUTO(buffer_free) struct buffer text = {0};
 	for (size_t depth = 0; depth < summary->call_count; depth++) {
 		text.len = 0;

@@ -1,8 +1,10 @@
-// Stands in for the C library's lookups of users in static programs, and reads /etc/passwd alone.
+// Stands in for the C library's lookups of users and groups in static programs, and reads
+// /etc/passwd and /etc/group alone.
 //
 // glibc's own load the modules that /etc/nsswitch.conf names. Those belong to the C library of the
 // system that the program was copied to, and crash one that was linked with another.
 
+#include <grp.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <string.h>
@@ -29,4 +31,17 @@ struct passwd *getpwnam(const char *name)
 struct passwd *getpwuid(uid_t uid)
 {
 	return find_user(NULL, uid);
+}
+
+struct group *getgrnam(const char *name)
+{
+	FILE *file = fopen("/etc/group", "re");
+	if (!file)
+		return NULL;
+	struct group *group;
+	do
+		group = fgetgrent(file);
+	while (group && strcmp(group->gr_name, name) != 0);
+	fclose(file);
+	return group;
 }

@@ -5,6 +5,10 @@
 
 #include "libcommon/base/buffer.h"
 
+// jansson exports these two names, and a program may link both. No one file includes both headers.
+#define json_string json_write_string
+#define json_null json_write_null
+
 struct json {
 	struct buffer *out;
 	bool needs_comma;

@@ -49,7 +49,7 @@ static bool refuse(const struct spool *spool, uint64_t used, uint64_t size, stru
 	return error_append(err, ". Remove files or raise the limit");
 }
 
-static bool find_room(const struct spool *spool, uint64_t size, uint64_t *room, struct error *err)
+bool spool_find_room(const struct spool *spool, uint64_t size, uint64_t *room, struct error *err)
 {
 	uint64_t used;
 	if (!measure(spool, &used, err))
@@ -70,14 +70,15 @@ bool spool_prepare(const struct spool *spool, struct error *err)
 bool spool_has_room(const struct spool *spool, uint64_t size, struct error *err)
 {
 	uint64_t room;
-	return find_room(spool, size, &room, err);
+	return spool_find_room(spool, size, &room, err);
 }
 
 struct atomic_output *spool_begin(const struct spool *spool, uint64_t size, struct error *err)
 {
 	uint64_t room;
-	return find_room(spool, size, &room, err) ? atomic_output_open_in(spool->folder, room, err)
-	                                          : NULL;
+	return spool_find_room(spool, size, &room, err)
+	               ? atomic_output_open_in(spool->folder, room, err)
+	               : NULL;
 }
 
 static bool is_plain(char byte)

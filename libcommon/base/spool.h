@@ -34,6 +34,9 @@ bool spool_prepare(const struct spool *spool, struct error *err);
 // Whether more than `size` bytes are left. Ask before a costly capture.
 bool spool_has_room(const struct spool *spool, uint64_t size, struct error *err);
 
+// The same, and gives all that is left.
+bool spool_find_room(const struct spool *spool, uint64_t size, uint64_t *room, struct error *err);
+
 // A file of at least `size` bytes, which may be 0. Writes to it fail at the limit.
 struct atomic_output *spool_begin(const struct spool *spool, uint64_t size, struct error *err);
 

@@ -7,6 +7,7 @@
 
 #include "libcommon/base/alloc.h"
 #include "libcommon/base/clock.h"
+#include "libcommon/base/size_text.h"
 #include "libcommon/dump/copy.h"
 #include "libcommon/process/headroom.h"
 #include "libcommon/process/pagemap.h"
@@ -31,9 +32,22 @@ struct attempt {
 	struct ranges holes;
 };
 
-static bool prepare_store(struct attempt *attempt, struct error *err)
+static bool update_plan(struct attempt *attempt, struct error *err)
 {
 	if (!plan_update(&attempt->plan, attempt->pagemap_fd, err))
+		return false;
+	const uint64_t size = ranges_size(&attempt->plan.ranges);
+	const uint64_t allowed = attempt->options->max_size;
+	return !allowed || size <= allowed ||
+	       error_set_code(err, EDQUOT,
+	                      "its dump would take %s, and the disk limit leaves %s. Remove files "
+	                      "or raise the limit",
+	                      size_text(size).text, size_text(allowed).text);
+}
+
+static bool prepare_store(struct attempt *attempt, struct error *err)
+{
+	if (!update_plan(attempt, err))
 		return false;
 	// The other half is for the process, which goes on allocating while the copy is written.
 	const uint64_t spare = headroom_bytes("") / 2;
@@ -57,8 +71,7 @@ static bool copy_once(struct attempt *attempt, struct error *err)
 	struct store *store = &attempt->capture->store;
 	attempt->capture->facts.captured_at = (uint64_t)(clock_ns(CLOCK_REALTIME) / NS_PER_SECOND);
 	attempt->holes.count = 0;
-	return plan_update(plan, attempt->pagemap_fd, err) &&
-	       store_reserve(store, ranges_size(&plan->ranges), err) &&
+	return update_plan(attempt, err) && store_reserve(store, ranges_size(&plan->ranges), err) &&
 	       copy_ranges(plan->php->space, &plan->ranges, store, &attempt->holes, err);
 }
 

@@ -20,6 +20,7 @@ struct capture_options {
 	bool no_pause;
 	bool show_progress;
 	uint64_t max_memory; // for the copy, which takes at most half the headroom in any case
+	uint64_t max_size;   // a larger copy is refused, with the code EDQUOT; 0 for no limit
 };
 
 enum capture_method {

@@ -1,8 +1,105 @@
 // Findings about the heap as a whole: its limit, its books, and memory that is held but not used.
 
+#include <inttypes.h>
+
 #include "libcommon/findings/rules.h"
 
 #define CHUNK_BYTES (2 * MIB)
+
+static struct str watch_advice(struct inquest *inquest)
+{
+	return inquest_text(inquest,
+	                    "Take a dump while the usage is high: php-watch --memory-usage=%" PRIu64
+	                    "M.",
+	                    summary_watch_mib(inquest->summary));
+}
+
+// The innermost function that is not a built-in, if the stack is known that far.
+static struct str failing_function(const struct heap_summary *summary)
+{
+	if (str_equal(summary->limit_stack, LIMIT_STACK_WHOLE))
+		for (size_t i = 0; i < summary->call_count; i++)
+			if (summary->calls[i].line >= 0)
+				return summary->calls[i].function;
+	return STR("");
+}
+
+// By all that is under a path, since a running call often shares what it works on.
+static path_id largest_holder(const struct path_view *view)
+{
+	path_id path = path_heaviest_child(view, PATH_ROOT);
+	for (path_id child;
+	     path != PATH_ROOT && (child = path_heaviest_child(view, path)) != PATH_ROOT;
+	     path = child) {
+		const struct path_totals *inner = &view->totals[child];
+		if (inner->total_bytes < view->totals[path].total_bytes / 2 ||
+		    (inner->count > 1 && view->tree->paths[child].step.kind == STEP_ANY_KEY))
+			break;
+	}
+	return path;
+}
+
+static void explain_limit_hit(struct inquest *inquest, struct finding *finding)
+{
+	const struct heap_summary *summary = inquest->summary;
+	const uint64_t requested = summary->limit_requested_bytes;
+	const bool is_one_allocation = requested / 4 > summary->peak_bytes;
+	if (is_one_allocation) {
+		finding->hypothesis = STR("That one allocation is the cause, not what was in use.");
+		finding_add_check(finding, STR("Check the size that this line asks for."));
+		return;
+	}
+	if (summary->limit_depth >= DEEP_STACK) {
+		finding->hypothesis = inquest_text(inquest, "The call stack was %s deep.",
+		                                   count_text(summary->limit_depth).text);
+		finding_add_check(finding, STR("Look for a recursion that does not end."));
+		return;
+	}
+	if (summary_has_missed_peak(summary)) {
+		finding->hypothesis = STR(
+			"Most of the peak had been freed by the time of the dump. Some builds of PHP free "
+			"local variables before any shutdown function runs.");
+		finding_add_check(finding, watch_advice(inquest));
+		return;
+	}
+	finding->hypothesis = STR("That line only asked last. The top retainers have the memory.");
+	const path_id holder = largest_holder(inquest->view);
+	if (holder != PATH_ROOT) {
+		const struct str path = inquest_path_text(inquest, holder);
+		finding->hypothesis = inquest_text(
+			inquest, "The largest holder is %s, with %s.", path.data,
+			inquest_amount(inquest, inquest->view->totals[holder].total_bytes));
+		finding_add_fact(finding, "path", path);
+	}
+	finding_add_check(finding, STR("Shrink the top retainers. Raise memory_limit only if they "
+	                               "must be that large."));
+}
+
+void find_limit_hit(struct inquest *inquest)
+{
+	const struct heap_summary *summary = inquest->summary;
+	if (summary->limit_file.len == 0)
+		return;
+	const struct str file = inquest_copy(inquest, summary->limit_file);
+	const struct str function = inquest_copy(inquest, failing_function(summary));
+	const uint64_t requested = summary->limit_requested_bytes;
+	const struct number_text amount = size_text(requested);
+	struct finding *finding = finding_new(inquest, "memory_limit_hit", STR(""),
+	                                      MAX(summary->memory_limit, summary->real_bytes));
+	finding->severity = SEVERITY_HIGH;
+	finding->summary = inquest_text(inquest, "memory_limit was hit%s%s at %s:%" PRIu64 "%s%s",
+	                                function.len ? " in " : "", function.data, file.data,
+	                                summary->limit_line, requested ? ", asking for " : "",
+	                                requested ? amount.text : "");
+	if (function.len)
+		finding_add_fact(finding, "function", function);
+	finding_add_fact(finding, "file", file);
+	finding_add_number(finding, "line", summary->limit_line);
+	finding_add_number(finding, "limit", summary->memory_limit);
+	if (requested)
+		finding_add_number(finding, "requested_bytes", requested);
+	explain_limit_hit(inquest, finding);
+}
 
 void find_near_limit(struct inquest *inquest)
 {
@@ -10,7 +107,7 @@ void find_near_limit(struct inquest *inquest)
 	const uint64_t limit = summary->memory_limit;
 	const uint64_t peak = MAX(summary->real_peak_bytes, summary->real_bytes);
 	// The limit applies to whole chunks, and the first is taken before a script starts.
-	if (limit == 0 || peak < limit / 5 * 4 ||
+	if (limit == 0 || summary->limit_file.len || peak < limit / 5 * 4 ||
 	    (peak <= CHUNK_BYTES && summary->peak_bytes < limit / 5 * 4))
 		return;
 	const uint64_t headroom = limit - MIN(limit, summary->real_bytes);
@@ -26,7 +123,7 @@ void find_near_limit(struct inquest *inquest)
 	finding_add_number(finding, "limit", limit);
 	finding_add_number(finding, "headroom", headroom);
 	finding_add_check(finding,
-	                  has_passed ? STR("Take a dump while the usage is high.")
+	                  has_passed ? watch_advice(inquest)
 	                             : STR("Shrink the top retainers. Raise memory_limit only if "
 	                                   "they must be that large."));
 }

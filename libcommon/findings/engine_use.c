@@ -2,10 +2,6 @@
 
 #include "libcommon/findings/rules.h"
 
-enum {
-	DEEP_STACK = 1000,
-};
-
 // What is under one of the engine's own roots, such as {VM stack}.
 static uint64_t root_bytes(const struct path_view *view, struct str name)
 {
@@ -55,15 +51,16 @@ void find_deep_recursion(struct inquest *inquest)
 			frames = (struct ranked_path){path, totals->total_bytes};
 	}
 
+	const uint64_t depth = MAX(summary->call_count, summary->limit_depth);
 	const uint64_t bytes = root_bytes(view, STR("{VM stack}")) + frames.amount;
 	struct finding *finding = finding_new(inquest, "deep_recursion", function, bytes);
-	finding->summary = inquest_text(inquest, "the call stack is %s deep, in %s, and holds %s",
-	                                count_text(summary->call_count).text, function.data,
-	                                inquest_amount(inquest, bytes));
+	finding->summary =
+		inquest_text(inquest, "the call stack is %s deep, in %s, and holds %s",
+	                     count_text(depth).text, function.data, inquest_amount(inquest, bytes));
 	finding->hypothesis =
 		STR("A recursion has missed its end, or follows a cycle in its data.");
 	finding_add_fact(finding, "function", function);
-	finding_add_number(finding, "depth", summary->call_count);
+	finding_add_number(finding, "depth", depth);
 	finding_add_check(
 		finding, inquest_text(inquest, "Check the condition that ends %s.", function.data));
 	if (frames.path != PATH_ROOT)

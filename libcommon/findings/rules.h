@@ -13,6 +13,7 @@
 
 enum {
 	MAX_FINDINGS_OF_A_KIND = 10,
+	DEEP_STACK = 1000, // in frames
 };
 
 struct claim {
@@ -68,6 +69,7 @@ void find_shared_values(struct inquest *inquest);
 void find_live_cycles(struct inquest *inquest);
 void find_wasteful_objects(struct inquest *inquest);
 void find_compiled_code(struct inquest *inquest);
+void find_limit_hit(struct inquest *inquest);
 void find_near_limit(struct inquest *inquest);
 void find_coverage_gap(struct inquest *inquest);
 void find_fragmentation(struct inquest *inquest);

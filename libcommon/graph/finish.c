@@ -240,6 +240,8 @@ static void copy_summary(struct graph *graph, const struct heap_summary *summary
 	}
 	graph->summary = *summary;
 	graph->summary.php_version = arena_copy(arena, summary->php_version);
+	graph->summary.limit_file = arena_copy(arena, summary->limit_file);
+	graph->summary.limit_stack = arena_copy(arena, summary->limit_stack);
 	graph->summary.calls = calls;
 	graph->summary.size_classes = classes;
 }

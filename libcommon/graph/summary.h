@@ -26,6 +26,11 @@ struct heap_size_class {
 	uint64_t unexplained_example;
 };
 
+// How much of the stack at a memory_limit error the summary's calls are.
+#define LIMIT_STACK_WHOLE STR("whole")
+#define LIMIT_STACK_OUTER STR("outer") // the error was further in: in a fiber, or the compiler
+#define LIMIT_STACK_LOST STR("lost")   // none: they are those at the dump
+
 struct heap_summary {
 	struct str php_version; // 8.2.32, or just 8.2 if the dump does not say more
 	uint64_t pid;
@@ -33,6 +38,13 @@ struct heap_summary {
 	uint64_t rss_bytes;
 	uint64_t is_between_requests; // 1 for an idle worker, whose heap is empty or nearly
 	uint64_t may_be_torn;         // 1 if the process ran while it was copied
+
+	// Of a dump that was taken after a memory_limit error.
+	struct str limit_file;
+	uint64_t limit_line;
+	uint64_t limit_requested_bytes; // by the allocation that failed
+	struct str limit_stack;
+	uint64_t limit_depth; // in frames, of which `calls` may have only the inner ones
 
 	// The allocator's own counters.
 	uint64_t memory_get_usage;
@@ -62,3 +74,17 @@ struct heap_summary {
 	const struct heap_size_class *size_classes; // by size; none is empty
 	size_t size_class_count;
 };
+
+// Whether so much has been freed since the peak that the heap no longer shows what made it.
+static inline bool summary_has_missed_peak(const struct heap_summary *summary)
+{
+	const uint64_t least_peak = UINT64_C(4) << 20;
+	return !summary->is_between_requests && summary->peak_bytes >= least_peak &&
+	       summary->memory_get_usage < summary->peak_bytes / 2;
+}
+
+// A usage, in MiB, at which a dump would show most of the peak.
+static inline uint64_t summary_watch_mib(const struct heap_summary *summary)
+{
+	return (summary->peak_bytes / 4 * 3 >> 20) + 1;
+}

@@ -28,6 +28,14 @@ void summary_add_json(struct json *json, const struct graph *graph)
 	json_uint(json, "real_peak_bytes", summary->real_peak_bytes);
 	json_bool(json, "is_between_requests", summary->is_between_requests);
 	json_bool(json, "may_be_torn", summary->may_be_torn);
+	if (summary->limit_file.len) {
+		json_open_object(json, "memory_limit_error");
+		json_string(json, "file", summary->limit_file);
+		json_uint(json, "line", summary->limit_line);
+		add_if_known(json, "requested_bytes", summary->limit_requested_bytes);
+		json_string(json, "stack", summary->limit_stack);
+		json_close_object(json);
+	}
 	json_uint(json, "node_count", graph->node_count);
 	json_uint(json, "edge_count", graph->edge_count);
 	json_close_object(json);

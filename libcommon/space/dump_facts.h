@@ -3,6 +3,13 @@
 
 #include "libcommon/space/space.h"
 
+// A memory_limit error that came before the dump, as the process itself told it.
+struct limit_error {
+	char file[4096]; // empty if there was none
+	uint32_t line;
+	uint64_t requested_bytes;
+};
+
 struct dump_facts {
 	uint32_t php_major;
 	uint32_t php_minor;
@@ -17,6 +24,7 @@ struct dump_facts {
 	bool pause_was_forbidden;
 	char build_id[129];    // of the file that holds PHP, in hexadecimal
 	char architecture[32]; // as uname -m has it
+	struct limit_error limit_error;
 
 	remote_addr executor_globals;
 	remote_addr compiler_globals;

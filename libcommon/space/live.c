@@ -88,10 +88,21 @@ static int open_regular(struct buffer *path, uint64_t inode)
 {
 	const char *name = buffer_cstring(path);
 	path->len = 0;
-	struct stat file;
-	if (stat(name, &file) != 0 || !S_ISREG(file.st_mode) || (inode && file.st_ino != inode))
+	// Through a handle, because the process could swap the file between the look and the
+	// opening.
+	const int handle = open(name, O_PATH | O_CLOEXEC);
+	if (handle < 0)
 		return -1;
-	return open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	struct stat file;
+	int fd = -1;
+	if (fstat(handle, &file) == 0 && S_ISREG(file.st_mode) &&
+	    (!inode || file.st_ino == inode)) {
+		char same[32];
+		snprintf(same, sizeof(same), "/proc/self/fd/%d", handle);
+		fd = open(same, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	}
+	close(handle);
+	return fd;
 }
 
 static int open_mapped_file(struct space *space, const struct mapping *mapping)

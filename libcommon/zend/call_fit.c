@@ -9,7 +9,7 @@ enum {
 	ANY_CALLEE = 0,
 };
 
-static bool makes_call(const struct layout *layout, uint8_t opcode)
+bool opcode_makes_call(const struct layout *layout, uint8_t opcode)
 {
 	return opcode == layout->op_do_fcall || opcode == layout->op_do_icall ||
 	       opcode == layout->op_do_ucall || opcode == layout->op_do_fcall_by_name;
@@ -23,7 +23,7 @@ static bool names_call(const struct layout *layout, uint8_t opcode)
 	       opcode == layout->op_init_static_method_call;
 }
 
-static bool begins_call(const struct layout *layout, uint8_t opcode)
+bool opcode_begins_call(const struct layout *layout, uint8_t opcode)
 {
 	return names_call(layout, opcode) || opcode == layout->op_init_dynamic_call ||
 	       opcode == layout->op_init_user_call || opcode == layout->op_init_parent_hook_call ||
@@ -70,9 +70,10 @@ static uint64_t read_callee_hash(struct resolver *resolver, const struct site *s
 	uint32_t open_calls = 1;
 	for (size_t i = size / sizeof(*ops); i-- > 0;) {
 		const struct php_op *op = &ops[i];
-		if (makes_call(layout, op->opcode) || op->opcode == layout->op_callable_convert)
+		if (opcode_makes_call(layout, op->opcode) ||
+		    op->opcode == layout->op_callable_convert)
 			open_calls++;
-		else if (begins_call(layout, op->opcode) && --open_calls == 0)
+		else if (opcode_begins_call(layout, op->opcode) && --open_calls == 0)
 			return names_call(layout, op->opcode) && op->op2_type == PHP_OPERAND_CONST
 			               ? hash_of_literal(resolver, site->function,
 			                                 first + i * sizeof(*ops), op->op2)
@@ -111,7 +112,7 @@ bool call_fits(struct resolver *resolver, struct call_end caller, struct call_en
 		return opcode == layout->op_include_or_eval;
 	// A property's hook, Class::$name::get, is entered straight from the instruction that reads
 	// it.
-	if (!makes_call(layout, opcode))
+	if (!opcode_makes_call(layout, opcode))
 		return memmem(callee.site->frame->function.data, callee.site->frame->function.len,
 		              "::$", 3) != NULL;
 	return test == FIT_BY_OPCODE || name_fits(resolver, caller.site, callee.site->frame);

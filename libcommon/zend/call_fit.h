@@ -16,3 +16,7 @@ struct call_end {
 
 bool call_fits(struct resolver *resolver, struct call_end caller, struct call_end callee,
                enum fit_test test);
+
+// A call's instructions nest like brackets: one pushes its frame, and a later one enters it.
+bool opcode_begins_call(const struct layout *layout, uint8_t opcode);
+bool opcode_makes_call(const struct layout *layout, uint8_t opcode);

@@ -193,6 +193,22 @@ void walk_generator_frame(struct walker *walker, node_id generator, remote_addr 
 		walk_link(walker, generator, add_frame(walker, &frame), walk_label(walker, "::"));
 }
 
+// A running generator's frame is the generator's, and a placeholder lies inside one.
+static bool is_on_vm_stack(const struct walker *walker, const struct frame_view *frame)
+{
+	return frame->function && !(frame->call_info & walker->layout->call_generator);
+}
+
+static void link_frame(struct walker *walker, node_id holder, const struct frame_view *frame,
+                       const char *prefix)
+{
+	const node_id node = add_frame(walker, frame);
+	buffer_add_str(&walker->text, str_from(prefix));
+	walk_describe_function(walker, frame->function);
+	buffer_add_str(&walker->text, STR("::"));
+	walk_link(walker, holder, node, (struct label){EDGE_TEXT, walk_take_text(walker)});
+}
+
 void walk_frames(struct walker *walker, node_id holder, remote_addr innermost,
                  remote_addr outermost, const char *prefix)
 {
@@ -203,9 +219,7 @@ void walk_frames(struct walker *walker, node_id holder, remote_addr innermost,
 	for (remote_addr addr = innermost;
 	     walk_first_visit(walker, addr) && open_frame(walker, addr, &frame);
 	     addr = addr == outermost ? 0 : field_u64(frame.bytes, layout->ex_prev)) {
-		// A running generator's frame is the generator's, and a placeholder lies inside
-		// one.
-		if (frame.call_info & layout->call_generator || !frame.function)
+		if (!is_on_vm_stack(walker, &frame))
 			continue;
 		walk_claim(walker, holder, addr);
 		RESERVE(frames, capacity, count + 1);
@@ -213,11 +227,15 @@ void walk_frames(struct walker *walker, node_id holder, remote_addr innermost,
 	}
 
 	// Outermost first, so that what is passed down is named for where it came from.
-	while (count-- > 0) {
-		const node_id node = add_frame(walker, &frames[count]);
-		buffer_add_str(&walker->text, str_from(prefix));
-		walk_describe_function(walker, frames[count].function);
-		buffer_add_str(&walker->text, STR("::"));
-		walk_link(walker, holder, node, (struct label){EDGE_TEXT, walk_take_text(walker)});
-	}
+	while (count-- > 0)
+		link_frame(walker, holder, &frames[count], prefix);
+}
+
+void walk_dead_frames(struct walker *walker, node_id holder)
+{
+	const struct dead_stack *stack = &walker->dead_stack;
+	struct frame_view frame;
+	for (size_t i = 0; i < stack->count; i++)
+		if (open_frame(walker, stack->frames[i], &frame) && is_on_vm_stack(walker, &frame))
+			link_frame(walker, holder, &frame, "");
 }

@@ -81,6 +81,7 @@ static void add_call_stack(struct walker *walker)
 	while (walk_claim(walker, pages, page))
 		page = walk_pointer(walker, page + offsetof(struct php_block, previous));
 
+	walk_dead_frames(walker, node);
 	walk_frames(walker, node,
 	            walk_pointer(walker, executor_field(walker, layout->eg_current_execute_data)),
 	            0, "");

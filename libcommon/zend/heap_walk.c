@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
+#include "libcommon/zend/heap_calls.h"
 #include "libcommon/zend/heap_walker.h"
 #include "libcommon/zend/self_check.h"
-#include "libcommon/zend/stack_reader.h"
 
 enum {
 	FUEL_PER_BYTE = 64,
@@ -21,6 +21,7 @@ enum shape {
 static void walker_free(struct walker *walker)
 {
 	inventory_free(&walker->inventory);
+	dead_stack_free(&walker->dead_stack);
 	arena_free(&walker->arena);
 	buffer_free(&walker->text);
 	table_free(&walker->classes);
@@ -145,35 +146,6 @@ static void describe_allocator(const struct allocator *allocator, const struct i
 	summary->free_slot_bytes = inventory->free_slot_bytes;
 }
 
-static void describe_calls(const struct interpreter *php, struct heap_summary *summary,
-                           struct arena *arena)
-{
-	AUTO(frame_table_free) struct frame_table frames = {0};
-	AUTO(stack_reader_free)
-	struct stack_reader *reader =
-		stack_reader_new(php, &frames, &(struct stack_style){.max_depth = UINT32_MAX});
-	stack_reader_copy(reader);
-	const enum stack_state state = stack_reader_check(reader, true).state;
-	if (state != STACK_WHOLE && state != STACK_DOUBTFUL) {
-		summary->damaged_count += state != STACK_IDLE;
-		return;
-	}
-
-	const struct stack *stack = stack_reader_stack(reader, STACK_ALL);
-	struct heap_call *calls = arena_alloc(arena, stack->depth * sizeof(*calls));
-	AUTO(free) struct heap_call *copies = xcalloc(frames.count, sizeof(*copies));
-	for (uint32_t i = 0; i < stack->depth; i++) {
-		const struct frame *frame = stack->frames[i];
-		struct heap_call *copy = &copies[frame->id];
-		if (!copy->function.data)
-			*copy = (struct heap_call){arena_copy(arena, frame->function),
-			                           arena_copy(arena, frame->file), frame->line};
-		calls[i] = *copy;
-	}
-	summary->calls = calls;
-	summary->call_count = stack->depth;
-}
-
 // A broken list of chunks hides all that follow, and a report on the rest would mislead.
 static bool is_heap_whole(const struct allocator *allocator, const struct inventory *inventory,
                           struct error *err)
@@ -215,8 +187,8 @@ bool heap_walk(const struct interpreter *php, struct graph_builder *graph,
 	const char *is_active = walk_view(walker, php->executor_globals + layout->eg_active, 1);
 	summary->is_between_requests = !is_active || !*is_active;
 	if (!summary->is_between_requests) {
+		heap_calls_describe(php, summary, &walker->dead_stack, arena);
 		find_owners(walker, &allocator);
-		describe_calls(php, summary, arena);
 	}
 	if (walker->fuel < 0)
 		return error_set(err,

@@ -3,6 +3,7 @@
 
 #include "libcommon/base/hash.h"
 #include "libcommon/graph/builder.h"
+#include "libcommon/zend/heap_dead_stack.h"
 #include "libcommon/zend/inventory.h"
 #include "libcommon/zend/members.h"
 #include "libcommon/zend/variables.h"
@@ -106,6 +107,7 @@ struct walker {
 	const struct layout *layout;
 	struct graph_builder *graph;
 	struct inventory inventory;
+	struct dead_stack dead_stack;
 
 	struct region last_region;
 	// Bytes that may still be looked at. A real heap needs a small multiple of its size, and
@@ -242,6 +244,9 @@ void walk_lazy_object(struct walker *walker, remote_addr object, remote_addr rec
 // holder gets the memory that they lie in. `prefix` stands before their functions' names.
 void walk_frames(struct walker *walker, node_id holder, remote_addr innermost,
                  remote_addr outermost, const char *prefix);
+
+// Adds the frames that a fatal error left, if any were recovered.
+void walk_dead_frames(struct walker *walker, node_id holder);
 
 // Adds a generator's frame, whose variables read as the generator's own.
 void walk_generator_frame(struct walker *walker, node_id generator, remote_addr addr);

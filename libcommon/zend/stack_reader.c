@@ -83,15 +83,11 @@ static size_t count_inside_collector(const struct stack_reader *reader)
 	return 0;
 }
 
-void stack_reader_copy(struct stack_reader *reader)
+static void resolve_chain(struct stack_reader *reader)
 {
 	struct resolver *resolver = &reader->resolver;
 	struct vm_chain *chain = &reader->chain;
 
-	// Hidden frames are at most every other one. The rest is for an inner end that is trimmed.
-	const uint32_t wanted = reader->style.keeps_outer ? UINT32_MAX : reader->style.max_depth;
-	const size_t max_frames = 2 * (size_t)MIN(wanted, SAMPLE_MAX_DEPTH) + 16;
-	reader->chain_state = vm_chain_read(chain, resolver->php, &resolver->queue, max_frames);
 	if (reader->chain_state == CHAIN_EMPTY || resolver_is_overspent(resolver) ||
 	    reader->generation != resolver->frames->generation) {
 		reader->generation = resolver->frames->generation;
@@ -111,6 +107,25 @@ void stack_reader_copy(struct stack_reader *reader)
 	}
 	resolver_finish(resolver);
 	reader->inside_collector = count_inside_collector(reader);
+}
+
+void stack_reader_copy(struct stack_reader *reader)
+{
+	struct resolver *resolver = &reader->resolver;
+	// Hidden frames are at most every other one. The rest is for an inner end that is trimmed.
+	const uint32_t wanted = reader->style.keeps_outer ? UINT32_MAX : reader->style.max_depth;
+	const size_t max_frames = 2 * (size_t)MIN(wanted, SAMPLE_MAX_DEPTH) + 16;
+	reader->chain_state =
+		vm_chain_read(&reader->chain, resolver->php, &resolver->queue, max_frames);
+	resolve_chain(reader);
+}
+
+void stack_reader_adopt(struct stack_reader *reader, const remote_addr *frames, size_t count)
+{
+	struct resolver *resolver = &reader->resolver;
+	reader->chain_state =
+		vm_chain_adopt(&reader->chain, resolver->php, &resolver->queue, frames, count);
+	resolve_chain(reader);
 }
 
 struct call_end stack_reader_call(const struct stack_reader *reader, size_t index)

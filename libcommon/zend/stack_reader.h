@@ -51,6 +51,9 @@ DEFINE_AUTO_POINTER(struct stack_reader, stack_reader_free)
 
 void stack_reader_copy(struct stack_reader *reader);
 
+// In place of a copy, takes frames that PHP no longer links, outermost first.
+void stack_reader_adopt(struct stack_reader *reader, const remote_addr *frames, size_t count);
+
 // `held_still` says that the target did not run during the copy. Without that the test is
 // stricter, and may read more.
 struct stack_verdict stack_reader_check(struct stack_reader *reader, bool held_still);

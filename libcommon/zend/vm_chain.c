@@ -191,6 +191,34 @@ static bool add_delegators(struct vm_chain *chain, const struct interpreter *php
 	return true;
 }
 
+static inline bool add_link(struct vm_chain *chain, const struct interpreter *php, remote_addr addr,
+                            const char *bytes)
+{
+	const struct layout *layout = php->layout;
+	const remote_addr object = field_u64(bytes, layout->ex_this);
+	if (!field_u64(bytes, layout->ex_func) && object + layout->generator_placeholder == addr)
+		return add_delegators(chain, php, object);
+	add_frame(chain, php, addr, bytes);
+	return true;
+}
+
+enum chain_state vm_chain_adopt(struct vm_chain *chain, const struct interpreter *php,
+                                struct read_queue *queue, const remote_addr *frames, size_t count)
+{
+	chain->count = 0;
+	remote_addr current;
+	if (!read_top(chain, php, queue, &current))
+		return CHAIN_UNREADABLE;
+	while (count-- > 0) {
+		if (chain->count > 2 * (size_t)SAMPLE_MAX_DEPTH)
+			return CHAIN_CUT;
+		const char *bytes = find_frame(chain, php, frames[count]);
+		if (!bytes || !add_link(chain, php, frames[count], bytes))
+			return CHAIN_BROKEN;
+	}
+	return CHAIN_ENDED;
+}
+
 enum chain_state vm_chain_read(struct vm_chain *chain, const struct interpreter *php,
                                struct read_queue *queue, size_t max_frames)
 {
@@ -214,11 +242,7 @@ enum chain_state vm_chain_read(struct vm_chain *chain, const struct interpreter 
 			return CHAIN_BROKEN;
 
 		const remote_addr caller = field_u64(bytes, layout->ex_prev);
-		const remote_addr object = field_u64(bytes, layout->ex_this);
-		if (field_u64(bytes, layout->ex_func) ||
-		    object + layout->generator_placeholder != addr)
-			add_frame(chain, php, addr, bytes);
-		else if (!add_delegators(chain, php, object))
+		if (!add_link(chain, php, addr, bytes))
 			return CHAIN_BROKEN;
 		addr = caller;
 	}

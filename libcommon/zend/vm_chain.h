@@ -58,6 +58,10 @@ struct vm_chain {
 enum chain_state vm_chain_read(struct vm_chain *chain, const struct interpreter *php,
                                struct read_queue *queue, size_t max_frames);
 
+// The same for frames that PHP no longer links, given outermost first.
+enum chain_state vm_chain_adopt(struct vm_chain *chain, const struct interpreter *php,
+                                struct read_queue *queue, const remote_addr *frames, size_t count);
+
 // Whether a variable slot of the innermost frame holds null.
 bool vm_chain_slot_is_null(const struct vm_chain *chain, const struct interpreter *php,
                            uint32_t slot_offset);

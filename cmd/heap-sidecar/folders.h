@@ -1,0 +1,14 @@
+// Folders that no other user can tamper with, so that root may use them by name.
+#pragma once
+
+#include <sys/types.h>
+
+#include "libcommon/base/error.h"
+
+// The real path, to be freed. It and each folder above it must be ours or root's, and be writable
+// by no one else unless it is sticky.
+char *folder_resolve_trusted(const char *path, struct error *err);
+
+// The same for the socket's folder, which is made if it is missing. It must be ours, and closed to
+// all but `group`, which may be NO_GROUP.
+char *folder_prepare_private(const char *path, gid_t group, struct error *err);

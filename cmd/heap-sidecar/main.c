@@ -1,0 +1,28 @@
+// heap-sidecar: dump PHP processes that ask for it over a Unix socket.
+
+#include "cmd/heap-sidecar/folders.h"
+#include "cmd/heap-sidecar/server.h"
+#include "libcommon/base/cli.h"
+
+int main(int argc, char **argv)
+{
+	AUTO(options_free) struct options opts = parse_options(argc, argv);
+	struct error err = {0};
+	server_block_signals();
+
+	AUTO(free)
+	char *folder = spool_prepare(&opts.spool, &err)
+	                       ? folder_resolve_trusted(opts.spool.folder, &err)
+	                       : NULL;
+	if (!folder)
+		return cli_fail(&err);
+	opts.spool.folder = folder;
+
+	AUTO(listener_close)
+	struct listener *listener = listener_open(opts.socket_path, opts.socket_group, &err);
+	if (!listener)
+		return cli_fail(&err);
+	if (!opts.is_quiet)
+		cli_warn("listening on %s; dumps go to %s", listener->address.sun_path, folder);
+	return server_run(&opts, listener, &err) ? EXIT_SUCCESS : cli_fail(&err);
+}

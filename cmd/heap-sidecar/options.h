@@ -1,0 +1,25 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "libcommon/base/spool.h"
+#include "libcommon/dump/plan.h"
+
+#define NO_GROUP ((gid_t)-1)
+
+struct options {
+	char *socket_path;
+	gid_t socket_group; // or NO_GROUP
+	struct spool spool;
+	struct json_t *tags;
+	struct plan_options plan;
+	int64_t request_timeout_ns;
+	int64_t dump_timeout_ns;
+	bool is_quiet;
+};
+
+// Also sets the program up for messages. Bad usage ends it.
+struct options parse_options(int argc, char **argv);
+
+void options_free(struct options *opts);
+DEFINE_AUTO_VALUE(struct options, options_free)

@@ -1,0 +1,27 @@
+// The process at the other end of a connection, as the kernel names it.
+#pragma once
+
+#include <sys/types.h>
+
+#include "libcommon/base/error.h"
+#include "libcommon/base/str.h"
+
+struct peer {
+	int fd;    // the connection
+	pid_t pid; // in our namespace; 0 if it is outside that
+	uid_t uid;
+	int64_t accepted_ns; // by CLOCK_BOOTTIME
+};
+
+// Takes the connection over.
+struct peer peer_identify(int fd);
+
+// Whether its pid still means the process that connected, as the same user, and that still waits.
+// What was read between two such checks is the client's own.
+bool peer_confirm(const struct peer *peer, struct error *err);
+
+// The one line that a connection gets. It fits in the socket's buffer, so this never waits.
+void peer_send(const struct peer *peer, struct str line);
+
+// Sends the error, and logs it.
+void peer_refuse(const struct peer *peer, const struct error *err);

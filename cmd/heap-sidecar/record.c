@@ -1,0 +1,96 @@
+#include "cmd/heap-sidecar/record.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "libcommon/base/json.h"
+
+enum {
+	MAX_CALLS = 256,
+	MAX_NAME = 1024,
+	MAX_TRACE_BYTES = 48 * 1024,
+};
+
+static void add_cut(struct buffer *out, struct str text)
+{
+	buffer_add(out, text.data, MIN(text.len, MAX_NAME));
+}
+
+static void add_trace(struct json *json, const char *key, const struct heap_summary *summary)
+{
+	AUTO(buffer_free) struct buffer text = {0};
+	json_open_array(json, key);
+	const size_t start = json->out->len;
+	for (size_t i = 0; i < summary->call_count; i++) {
+		if (i == MAX_CALLS || json->out->len - start > MAX_TRACE_BYTES) {
+			json_string(json, NULL, STR("<elided> <elided>:-1"));
+			break;
+		}
+		const struct heap_call *call = &summary->calls[i];
+		text.len = 0;
+		add_cut(&text, call->function);
+		buffer_add_char(&text, ' ');
+		add_cut(&text, call->file);
+		buffer_printf(&text, ":%" PRId64, call->line);
+		json_string(json, NULL, buffer_str(&text));
+	}
+	json_close_array(json);
+}
+
+static void add_memory_stats(struct json *json, const struct record *record)
+{
+	const struct heap_summary *summary = &record->summary;
+	json_open_object(json, "memory_stats");
+	json_uint(json, "memory_usage", summary->memory_get_usage);
+	json_uint(json, "memory_real_usage", summary->real_bytes);
+	json_uint(json, "memory_peak_usage", summary->peak_bytes);
+	json_int(json, "memory_limit", summary->memory_limit ? (int64_t)summary->memory_limit : -1);
+	json_uint(json, "rss", record->facts->rss_bytes);
+	json_close_object(json);
+}
+
+void record_add_reply(struct buffer *out, const struct record *record)
+{
+	struct json json = {.out = out};
+	json_open_object(&json, NULL);
+	json_int(&json, "protocol_version", PROTOCOL_VERSION);
+	json_string(&json, "status", STR("ok"));
+	json_string(&json, "path", record->path);
+	json_uint(&json, "bytes", record->bytes);
+	add_trace(&json, "trace", &record->summary);
+	add_memory_stats(&json, record);
+	json_close_object(&json);
+	buffer_add_char(out, '\n');
+}
+
+void record_add_meta(struct buffer *out, const struct record *record)
+{
+	const struct heap_summary *summary = &record->summary;
+	const time_t seconds = (time_t)record->facts->captured_at;
+	struct tm utc = {0};
+	gmtime_r(&seconds, &utc);
+	char date[64] = "";
+	strftime(date, sizeof(date), "%FT%T+00:00", &utc);
+
+	struct json json = {.out = out};
+	json_open_object(&json, NULL);
+	json_uint(&json, "pid", record->facts->pid);
+	json_string(&json, "timestamp", str_from(date));
+	json_string(&json, "trigger",
+	            summary->limit_file.len ? STR("memory_limit") : STR("request"));
+	json_string(&json, "php_version", str_from(record->facts->php_version));
+	add_memory_stats(&json, record);
+	add_trace(&json, "call_trace", summary);
+	if (record->request->label.len)
+		json_string(&json, "label", record->request->label);
+	else
+		json_null(&json, "label");
+	json_number(&json, "metadata", record->metadata);
+	if (summary->limit_file.len) {
+		json_string(&json, "memory_limit_error_file", summary->limit_file);
+		json_uint(&json, "memory_limit_error_line", summary->limit_line);
+		json_string(&json, "memory_limit_error_stack", summary->limit_stack);
+	}
+	json_close_object(&json);
+	buffer_add_char(out, '\n');
+}
