@@ -5,11 +5,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cmd/php-stackwalk/stop.h"
 #include "cmd/php-stackwalk/summary.h"
 #include "cmd/php-stackwalk/terminal.h"
 #include "cmd/php-stackwalk/wrapper_lines.h"
 #include "libcommon/base/cli.h"
+#include "libcommon/process/stop.h"
 
 // For a command's output, while -t has the terminal.
 #define TOP_LOG "php-stackwalk.%d.log"
@@ -142,7 +142,7 @@ int main(int argc, char **argv)
 {
 	AUTO(options_free) struct options opts = parse_options(argc, argv);
 	opts.sampler.attach.cancel = stop_flag();
-	stop_catch_signals();
+	stop_catch_signals(terminal_release);
 
 	AUTO(buffer_free) struct buffer path = {0};
 	const char *output_path = expand_pid(opts.output_path, getpid(), &path);

@@ -2,13 +2,13 @@
 
 #include <stdatomic.h>
 
-#include "cmd/php-stackwalk/stop.h"
 #include "cmd/php-stackwalk/top_page.h"
 #include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/display.h"
 #include "libcommon/base/string_table.h"
 #include "libcommon/base/thread.h"
+#include "libcommon/process/stop.h"
 
 enum {
 	// How soon a new size, or the end of the run, is noticed.

@@ -46,6 +46,30 @@ _Noreturn static void become_command(const struct launch_options *options, int r
 	_exit(is_reported ? EXIT_FAILURE : 127);
 }
 
+// Like fork(), but the child goes on only once it has been prepared.
+static pid_t fork_prepared(const struct launch_options *options, struct error *err)
+{
+	int gate[2];
+	if (pipe2(gate, O_CLOEXEC) != 0) {
+		error_from_errno(err, "%s: cannot run it", options->argv[0]);
+		return -1;
+	}
+	char byte = 0;
+	pid_t child = fork();
+	bool is_ready = child >= 0 || error_from_errno(err, "%s: cannot run it", options->argv[0]);
+	if (child > 0)
+		is_ready = (!options->prepare || options->prepare(child, err)) &&
+		           (write(gate[1], &byte, 1) == 1 ||
+		            error_from_errno(err, "%s: cannot run it", options->argv[0]));
+	close(gate[1]);
+	if (child == 0 && TEMP_FAILURE_RETRY(read(gate[0], &byte, 1)) != 1)
+		_exit(EXIT_FAILURE);
+	close(gate[0]);
+	if (child > 0 && !is_ready)
+		launch_wait(child);
+	return is_ready ? child : -1;
+}
+
 pid_t launch_command(const struct launch_options *options, struct error *err)
 {
 	// The child reports a failure through this pipe; a successful exec just closes it.
@@ -57,13 +81,11 @@ pid_t launch_command(const struct launch_options *options, struct error *err)
 	// While SIGCHLD is ignored, the kernel discards a child's status.
 	struct sigaction inherited;
 	sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inherited);
-	pid_t child = fork();
+	pid_t child = fork_prepared(options, err);
 	if (child == 0) {
 		sigaction(SIGCHLD, &inherited, NULL);
 		become_command(options, report[1]);
 	}
-	if (child < 0)
-		error_from_errno(err, "%s: cannot run it", options->argv[0]);
 
 	close(report[1]);
 	if (child > 0 && TEMP_FAILURE_RETRY(read(report[0], err, sizeof(*err))) > 0) {
@@ -80,5 +102,10 @@ int launch_wait(pid_t child)
 	for (pid_t ended = 0; ended != child;)
 		if ((ended = wait(&status)) < 0 && errno != EINTR)
 			return EXIT_FAILURE;
+	return launch_status(status);
+}
+
+int launch_status(int status)
+{
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }

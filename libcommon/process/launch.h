@@ -12,6 +12,8 @@ struct launch_options {
 	// that kind, and anything else a file whose name goes through expand_pid().
 	const char *stdout_path;
 	const char *stderr_path;
+	// Or NULL. The child waits while this runs, and runs the command only if it succeeds.
+	bool (*prepare)(pid_t child, struct error *err);
 };
 
 // Returns the child's pid once it runs the command, or -1. The child inherits our scheduling and
@@ -22,6 +24,9 @@ pid_t launch_command(const struct launch_options *options, struct error *err);
 // Waits for the child, and meanwhile reaps any orphans that we have adopted. Returns its exit
 // status, or 128 plus the signal that ended it.
 int launch_wait(pid_t child);
+
+// The same, from what wait() gave.
+int launch_status(int status);
 
 // The pattern with each "%d" replaced by the pid. The result lives in `path`.
 const char *expand_pid(const char *pattern, pid_t pid, struct buffer *path);

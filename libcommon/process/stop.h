@@ -5,7 +5,8 @@
 #include <signal.h>
 #include <sys/types.h>
 
-void stop_catch_signals(void);
+// `before_dying` may be NULL. It is called from the handler of a signal that ends the program.
+void stop_catch_signals(void (*before_dying)(void));
 
 // Not 0 once the run should end.
 const volatile sig_atomic_t *stop_flag(void);

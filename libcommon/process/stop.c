@@ -1,9 +1,8 @@
-#include "cmd/php-stackwalk/stop.h"
+#include "libcommon/process/stop.h"
 
 #include <errno.h>
 #include <unistd.h>
 
-#include "cmd/php-stackwalk/terminal.h"
 #include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
 
@@ -11,6 +10,7 @@ static volatile sig_atomic_t should_stop;
 static volatile sig_atomic_t first_signal;
 static volatile sig_atomic_t is_impatient;
 static volatile sig_atomic_t launched_pid;
+static void (*last_words)(void);
 
 // What the terminal sends reaches a launched command by itself, except that only the leader of
 // the session is told of a hang-up.
@@ -36,13 +36,15 @@ static void on_stop_signal(int signal_number, siginfo_t *info, void *context)
 		kill(launched_pid, signal_number);
 	errno = saved_errno;
 	if (insists || is_impatient) {
-		terminal_release();
+		if (last_words)
+			last_words();
 		cli_die_of(signal_number);
 	}
 }
 
-void stop_catch_signals(void)
+void stop_catch_signals(void (*before_dying)(void))
 {
+	last_words = before_dying;
 	struct sigaction action = {
 		.sa_sigaction = on_stop_signal,
 		.sa_flags = SA_SIGINFO | SA_RESTART,
