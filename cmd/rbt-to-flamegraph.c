@@ -136,7 +136,9 @@ static struct scale scale_of(const struct stacks *stacks, const char *unit)
 	struct scale scale = {.whole = stacks->paths.weight, .unit = unit};
 	if (profile->samples > 0)
 		scale.unit = profile->weight_kind == WEIGHT_MEMORY ? "bytes" : "microseconds";
-	if (profile_counts_are_weights(profile))
+	if (profile_counts_are_weights(profile) && profile_is_of_calls(profile))
+		scale.unit = "calls";
+	else if (profile_counts_are_weights(profile))
 		scale.period_us = profile->period_us;
 	return scale;
 }
@@ -150,6 +152,8 @@ static void add_amount(struct buffer *out, const struct scale *scale, uint64_t w
 		buffer_printf(out, "%s", size_text(weight).text);
 	else if (strcmp(unit, "microseconds") == 0)
 		buffer_printf(out, "%s", microseconds_text(weight).text);
+	else if (strcmp(unit, "calls") == 0 && weight == 1)
+		buffer_add_str(out, STR("1 call"));
 	else
 		buffer_printf(out, "%s %s", count_text(weight).text, unit);
 	if (scale->period_us > 0)
@@ -182,7 +186,7 @@ static void add_subtitle(struct buffer *out, const struct profile *profile,
 		return;
 	if (profile->weight_kind == WEIGHT_MEMORY) {
 		buffer_add_str(out, STR(" of growth between samples, which is an estimate"));
-	} else {
+	} else if (!profile_is_of_calls(profile)) {
 		buffer_add_str(out, STR(", "));
 		buffer_add_str(out, buffer_str(&profile->clock));
 		buffer_add_str(out, STR(" clock"));

@@ -75,7 +75,7 @@ static void note_time(struct pprof *pprof, const struct sample *sample)
 	if (sample->has_time) {
 		pprof->start_us = MIN(pprof->start_us, (uint64_t)sample->time_us);
 		pprof->end_us = MAX(pprof->end_us, (uint64_t)sample->time_us + sample->period_us);
-	} else {
+	} else if (!sample_is_call(sample)) {
 		pprof->untimed_us += (double)sample->count * sample->period_us;
 	}
 }
@@ -121,17 +121,24 @@ static void add_type(struct pprof *pprof, struct buffer *out, uint32_t field, st
 	protobuf_move(out, field, &type);
 }
 
+// From the unit of a period to pprof's.
+static uint64_t period_scale(const struct profile *profile)
+{
+	return profile_is_of_calls(profile) ? 1 : NS_PER_US;
+}
+
 // pprof shows the last sample type unless told otherwise.
 static void add_types(struct pprof *pprof, const struct profile *profile, struct buffer *out)
 {
 	const struct str clock = profile->samples > 0 ? buffer_str(&profile->clock) : STR("wall");
+	const struct str unit = profile_is_of_calls(profile) ? STR("count") : STR("nanoseconds");
 	add_type(pprof, out, PROFILE_SAMPLE_TYPE, STR("samples"), STR("count"));
 	if (profile->weight_kind == WEIGHT_MEMORY)
 		add_type(pprof, out, PROFILE_SAMPLE_TYPE, STR("memory_growth"), STR("bytes"));
 	else
-		add_type(pprof, out, PROFILE_SAMPLE_TYPE, clock, STR("nanoseconds"));
-	add_type(pprof, out, PROFILE_PERIOD_TYPE, clock, STR("nanoseconds"));
-	protobuf_add_number(out, PROFILE_PERIOD, (uint64_t)profile->period_us * NS_PER_US);
+		add_type(pprof, out, PROFILE_SAMPLE_TYPE, clock, unit);
+	add_type(pprof, out, PROFILE_PERIOD_TYPE, clock, unit);
+	protobuf_add_number(out, PROFILE_PERIOD, profile->period_us * period_scale(profile));
 }
 
 static void add_times(const struct pprof *pprof, struct buffer *out)
@@ -201,7 +208,7 @@ static void write_locations(struct pprof *pprof, const struct profile *profile,
 static void write_samples(const struct pprof *pprof, const struct profile *profile,
                           struct export_output *out)
 {
-	const uint64_t scale = profile->weight_kind == WEIGHT_TIME ? NS_PER_US : 1;
+	const uint64_t scale = profile->weight_kind == WEIGHT_TIME ? period_scale(profile) : 1;
 	AUTO(buffer_free) struct buffer locations = {0};
 	AUTO(buffer_free) struct buffer values = {0};
 	AUTO(buffer_free) struct buffer sample = {0};

@@ -67,7 +67,10 @@ static void write_track(struct writer *writer, struct str name, const struct tim
 	json_open_object(json, NULL);
 	json_string(json, "type", STR("sampled"));
 	add_text(writer, "name", name);
-	json_string(json, "unit", is_memory ? STR("bytes") : STR("microseconds"));
+	json_string(json, "unit",
+	            is_memory                              ? STR("bytes")
+	            : profile_is_of_calls(writer->profile) ? STR("none")
+	                                                   : STR("microseconds"));
 	json_uint(json, "startValue", 0);
 	json_uint(json, "endValue", lead + track->length);
 

@@ -199,6 +199,8 @@ const struct sample *text_sample_finish(struct text_sample *draft)
 	struct sample *sample = &draft->sample;
 	sample->stack = text_sample_stack(draft);
 	sample->clock = buffer_str(&draft->clock);
+	if (sample_is_call(sample))
+		sample->period_us = SAMPLE_CALL_PERIOD;
 	sample->annotations = draft->annotations.items;
 	sample->annotation_count = draft->annotations.count;
 	return sample;

@@ -47,13 +47,17 @@ static void add_title(struct page *page, enum section section)
 {
 	const struct options *opts = page->analysis->opts;
 	struct buffer *line = &page->line;
-	const char *measure = opts->common.weight == WEIGHT_MEMORY ? "memory" : "time";
+	const bool is_of_calls = profile_is_of_calls(&page->analysis->profile);
+	const char *measure = is_of_calls ? "calls" : "time";
+	if (opts->common.weight == WEIGHT_MEMORY)
+		measure = "memory";
 	if (section == SECTION_SELF)
 		buffer_printf(line, "# self-%s top", measure);
 	else if (section == SECTION_TOTAL)
 		buffer_printf(line, "# total-%s top (inclusive)", measure);
 	else if (section == SECTION_GROUPS)
-		buffer_printf(line, "# samples by %s", opts->group_by);
+		buffer_printf(line, "# %s by %s", is_of_calls ? "calls" : "samples",
+		              opts->group_by);
 	else
 		buffer_printf(
 			line, "# %s of frames matching /%s/", section_name(section),

@@ -26,6 +26,9 @@ static void add_shares(struct comparison_row *rows, struct string_table *functio
 			rows[id].function = functions->by_id[id];
 			*(is_after ? &change->after_share : &change->before_share) =
 				(double)ranked.weight / (double)profile->weight;
+			if (profile_is_of_calls(profile))
+				*(is_after ? &change->after_calls : &change->before_calls) =
+					ranked.weight;
 		}
 		ranking_free(&rankings[measure]);
 	}
@@ -39,6 +42,8 @@ static bool is_measured(struct change change)
 // Rounded, so that changes which differ only by the errors of division are ties.
 static int64_t magnitude(struct change change)
 {
+	if (change.before_calls || change.after_calls)
+		return llabs(change_in_calls(change));
 	return llround(fabs(change_size(change)) * 1e12);
 }
 
@@ -81,6 +86,8 @@ struct comparison comparison_make(struct side before, struct side after)
 	const size_t count = comparison.functions.count;
 	comparison.noise = noise_model_for(effective_samples(before.profile),
 	                                   effective_samples(after.profile), count * MEASURE_COUNT);
+	if (comparison_is_of_calls(&comparison))
+		comparison.noise.z = 0;
 	for (size_t id = 0; id < count; id++) {
 		for (size_t measure = 0; measure < MEASURE_COUNT; measure++) {
 			struct change *change = &all[id].by[measure];

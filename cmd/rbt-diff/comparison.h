@@ -12,7 +12,15 @@ struct change {
 	double before_share;
 	double after_share;
 	double noise;
+	// Only where the traces are of calls, which are exact.
+	uint64_t before_calls;
+	uint64_t after_calls;
 };
+
+static inline int64_t change_in_calls(struct change change)
+{
+	return (int64_t)change.after_calls - (int64_t)change.before_calls;
+}
 
 static inline double change_size(struct change change)
 {
@@ -21,6 +29,8 @@ static inline double change_size(struct change change)
 
 static inline bool change_is_significant(struct change change)
 {
+	if (change.before_calls || change.after_calls)
+		return change_in_calls(change) != 0;
 	return fabs(change_size(change)) > change.noise;
 }
 
@@ -51,6 +61,12 @@ struct comparison {
 };
 
 struct comparison comparison_make(struct side before, struct side after);
+
+// Both sides are, or neither.
+static inline bool comparison_is_of_calls(const struct comparison *comparison)
+{
+	return profile_is_of_calls(comparison->before.profile);
+}
 
 void comparison_free(struct comparison *comparison);
 DEFINE_AUTO_VALUE(struct comparison, comparison_free)

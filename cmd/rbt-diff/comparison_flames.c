@@ -43,14 +43,19 @@ static struct flame_colour describe(const void *context, const struct call_node 
 	// A sum of shares can be a rounding error above 1.
 	const double before = fmin(node->total.before_share, 1);
 	const double after = fmin(node->total.after_share, 1);
-	const struct change change = {before, after, noise_between(context, before, after)};
+	const struct change change = {.before_share = before,
+	                              .after_share = after,
+	                              .noise = noise_between(context, before, after)};
 	const double points = round(1e4 * change_size(change)) / 100;
 	buffer_printf(figures, "before %.2f%%, after %.2f%%", 100 * before, 100 * after);
-	if (points != 0)
+	const bool is_exact = ((const struct noise_model *)context)->z == 0;
+	if (points != 0 && is_exact)
+		buffer_printf(figures, ": %+.2f points", points);
+	else if (points != 0)
 		buffer_printf(figures, ": %+.2f points, %s the noise of %.2f", points,
 		              change_is_significant(change) ? "beyond" : "within",
 		              100 * change.noise);
-	if (!change_is_significant(change))
+	if (is_exact ? points == 0 : !change_is_significant(change))
 		return unchanged;
 	const double depth = fabs(change_size(change)) / fmax(before, after);
 	return after > before ? blend(palest_red, deepest_red, depth)
@@ -63,16 +68,21 @@ void comparison_add_flame_graph(struct buffer *out, const struct comparison *com
 	add_side(&paths, comparison->before.profile, false);
 	add_side(&paths, comparison->after.profile, true);
 	AUTO(call_tree_free) struct call_tree tree = call_tree_build(&paths, FLAME_GRAPH_LIMITS);
-	const struct noise_model noise = noise_model_for(
-		comparison->noise.before_samples, comparison->noise.after_samples, tree.count);
+	const bool is_of_calls = comparison_is_of_calls(comparison);
+	const struct noise_model noise =
+		is_of_calls ? comparison->noise
+			    : noise_model_for(comparison->noise.before_samples,
+	                                      comparison->noise.after_samples, tree.count);
 
 	AUTO(buffer_free) struct buffer title = {0};
 	buffer_printf(&title, "From %s to %s", comparison->before.name, comparison->after.name);
 	const struct flame_graph graph = {
 		.title = buffer_str(&title),
 		.subtitle =
-			STR("Red grew and blue shrank, deepest where new or gone. Grey is within "
-	                    "sampling noise. A width is the mean of the two shares."),
+			is_of_calls
+				? STR("Shares of all calls. Red grew and blue shrank, deepest where new or gone. A width is the mean of the two shares.")
+				: STR("Red grew and blue shrank, deepest where new or gone. Grey is within "
+	                              "sampling noise. A width is the mean of the two shares."),
 		.describe = describe,
 		.context = &noise,
 	};

@@ -10,7 +10,7 @@ static void add_side(struct json *json, const char *key, const struct profile *p
 	json_open_object(json, key);
 	json_uint(json, "samples", profile->samples);
 	json_uint(json, "matched", profile->matched);
-	json_uint(json, "duration_us", profile->weight);
+	json_uint(json, "duration_us", profile_is_of_calls(profile) ? 0 : profile->weight);
 	json_string(json, "clock", buffer_str(&profile->clock));
 	json_close_object(json);
 }
@@ -28,6 +28,10 @@ static void add_rows(struct json *json, const char *key, const struct comparison
 		json_fixed(json, "after_share", change.after_share, DECIMALS);
 		json_fixed(json, "noise", change.noise, DECIMALS);
 		json_bool(json, "significant", change_is_significant(change));
+		if (comparison_is_of_calls(comparison)) {
+			json_uint(json, "before_calls", change.before_calls);
+			json_uint(json, "after_calls", change.after_calls);
+		}
 		json_close_object(json);
 	}
 	json_close_array(json);

@@ -16,10 +16,15 @@ static void add_side(struct text_page *page, const char *label, struct side side
 	buffer_printf(&text, "%s: %s", side.name, count_text(profile->matched).text);
 	if (profile->matched < profile->samples)
 		buffer_printf(&text, " of %s", count_text(profile->samples).text);
-	buffer_printf(&text, " sample%s, %s, ", profile->samples == 1 ? "" : "s",
-	              microseconds_text(profile->weight).text);
-	buffer_add_str(&text, buffer_str(&profile->clock));
-	buffer_add_str(&text, STR(" clock"));
+	const char *plural = profile->samples == 1 ? "" : "s";
+	if (profile_is_of_calls(profile)) {
+		buffer_printf(&text, " call%s", plural);
+	} else {
+		buffer_printf(&text, " sample%s, %s, ", plural,
+		              microseconds_text(profile->weight).text);
+		buffer_add_str(&text, buffer_str(&profile->clock));
+		buffer_add_str(&text, STR(" clock"));
+	}
 	page_paragraph(page, label, STYLE_BOLD, LABEL_WIDTH, buffer_str(&text));
 }
 
@@ -82,10 +87,44 @@ static size_t add_ranking(struct text_page *page, struct str heading,
 	return significant;
 }
 
+static void add_calls(struct text_page *page, struct str heading,
+                      const struct comparison *comparison, enum measure measure, size_t top)
+{
+	static const size_t call_widths[] = {13, 13, 14};
+	const struct comparison_row *rows = comparison->rows[measure];
+	size_t changed = 0;
+	while (changed < comparison->row_count[measure] &&
+	       change_in_calls(rows[changed].by[measure]))
+		changed++;
+	page_heading(page, heading);
+	if (changed == 0)
+		page_printf(page, STYLE_PLAIN, "No count has changed.");
+	else
+		page_row(page, STYLE_FAINT, CELLS("before", "after", "change"), call_widths,
+		         STR("function"));
+	for (size_t i = 0; i < MIN(changed, top); i++) {
+		const struct change change = rows[i].by[measure];
+		page_row(page, change_in_calls(change) > 0 ? STYLE_RED : STYLE_PLAIN,
+		         CELLS(count_text(change.before_calls).text,
+		               count_text(change.after_calls).text,
+		               count_change_text(change_in_calls(change)).text),
+		         call_widths, rows[i].function);
+	}
+	if (changed > top)
+		page_printf(page, STYLE_FAINT, "And %s more; --top=0 shows all.",
+		            count_text(changed - top).text);
+}
+
 void comparison_add_text(struct text_page *page, const struct comparison *comparison, size_t top)
 {
 	add_side(page, "Before", comparison->before);
 	add_side(page, "After", comparison->after);
+	if (comparison_is_of_calls(comparison)) {
+		add_calls(page, STR("Self: calls of the function"), comparison, MEASURE_SELF, top);
+		add_calls(page, STR("Total: with the calls made under it"), comparison,
+		          MEASURE_TOTAL, top);
+		return;
+	}
 	size_t significant =
 		add_ranking(page, STR("Self: the share of time in the function itself"), comparison,
 	                    MEASURE_SELF, top);

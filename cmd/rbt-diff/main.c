@@ -162,8 +162,9 @@ static struct rise largest_rise(const struct comparison *comparison, bool is_sig
 			const struct comparison_row *row = &comparison->rows[measure][i];
 			// Rounded, so that a rise of just the allowed points is not over them.
 			const double points = round(1e11 * change_size(row->by[measure])) / 1e9;
-			if (change_is_significant(row->by[measure]) == is_significant &&
-			    points > largest.points)
+			const bool is_real = comparison_is_of_calls(comparison) ||
+			                     change_is_significant(row->by[measure]);
+			if (is_real == is_significant && points > largest.points)
 				largest = (struct rise){row->function, measure, points};
 		}
 	}
@@ -204,6 +205,10 @@ static bool compare(const struct options *opts, struct error *err)
 	if (!out || !load(&before, opts->paths[0], opts, err) ||
 	    !load(&after, opts->paths[1], opts, err))
 		return false;
+	if (profile_is_of_calls(&before) != profile_is_of_calls(&after))
+		return error_set(
+			err,
+			"one trace counts calls and the other samples time, so they cannot be compared; record both in the same way");
 	if (!str_equal(buffer_str(&before.clock), buffer_str(&after.clock)))
 		cli_warn(
 			"the traces have different clocks, %s and %s, so waiting shows as a change",

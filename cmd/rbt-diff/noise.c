@@ -49,6 +49,8 @@ static double reach_above(double seen, double samples, double z)
 
 double noise_between(const struct noise_model *model, double before_share, double after_share)
 {
+	if (model->z == 0)
+		return 0;
 	// A fall in a share is a rise in the rest.
 	const bool has_risen = after_share >= before_share;
 	const double before = has_risen ? before_share : 1 - before_share;

@@ -6,7 +6,7 @@
 struct noise_model {
 	double before_samples;
 	double after_samples;
-	double z; // how many standard deviations count as noise
+	double z; // how many standard deviations count as noise; 0 for exact counts
 };
 
 // Among that many comparisons of unchanged shares, there is one chance in 100 that any exceeds its

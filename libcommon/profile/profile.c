@@ -105,9 +105,13 @@ judge_stack(struct profile *profile, const struct stack *stack, uint32_t *id, st
 }
 
 // The clock and period, which are nearly always those of the sample before.
-__attribute__((noinline)) static void note_timing(struct profile *profile,
-                                                  const struct sample *sample)
+__attribute__((noinline)) static bool note_timing(struct profile *profile,
+                                                  const struct sample *sample, struct error *err)
 {
+	if (profile->samples > 0 && profile_is_of_calls(profile) != sample_is_call(sample))
+		return error_set(
+			err,
+			"the input has both counted calls and samples of time, which do not add up; read them apart");
 	const struct str clock = sample_clock_name(sample);
 	if (profile->samples == 0) {
 		profile->min_period_us = sample->period_us;
@@ -120,6 +124,7 @@ __attribute__((noinline)) static void note_timing(struct profile *profile,
 	profile->period_us = sample->period_us;
 	profile->min_period_us = MIN(profile->min_period_us, sample->period_us);
 	profile->max_period_us = MAX(profile->max_period_us, sample->period_us);
+	return true;
 }
 
 static bool weigh(struct profile *profile, const struct sample *sample, uint64_t *weight,
@@ -151,9 +156,10 @@ bool profile_add(struct profile *profile, const struct sample *sample, struct pr
 	if (!weigh(profile, sample, &amount.weight, err))
 		return false;
 
-	if (sample->period_us != profile->period_us || sample->clock.len > 0 ||
-	    !profile->was_wall_clock)
-		note_timing(profile, sample);
+	if ((sample->period_us != profile->period_us || sample->clock.len > 0 ||
+	     !profile->was_wall_clock) &&
+	    !note_timing(profile, sample, err))
+		return false;
 	profile->samples += sample->count;
 	profile->duration_us += (double)(int64_t)sample->count * sample->period_us;
 	*entry = (struct profile_entry){id, amount};

@@ -87,6 +87,12 @@ static inline bool profile_counts_are_weights(const struct profile *profile)
 	       profile->min_period_us == profile->max_period_us;
 }
 
+// Whether its samples are calls rather than moments. A profile never has both.
+static inline bool profile_is_of_calls(const struct profile *profile)
+{
+	return str_equal(buffer_str(&profile->clock), SAMPLE_CLOCK_CALLS);
+}
+
 // Forgets the stacks and their counts, but not the frames or the totals. A caller that can digest
 // stacks in batches bounds its memory with this.
 void profile_clear_stacks(struct profile *profile);

@@ -4,7 +4,11 @@
 
 #include "libcommon/profile/frame.h"
 
+// The clock of a trace with one sample for each call. Its weights are calls, not microseconds.
+#define SAMPLE_CLOCK_CALLS STR("calls")
+
 enum {
+	SAMPLE_CALL_PERIOD = 1,
 	// 99 Hz. Text says nothing about its period when it is this one.
 	SAMPLE_DEFAULT_PERIOD_US = 10101,
 	SAMPLE_MAX_DEPTH = 100000,
@@ -40,3 +44,8 @@ struct sample {
 	const struct annotation *metadata; // of its .rbt segment: the host, say
 	size_t metadata_count;
 };
+
+static inline bool sample_is_call(const struct sample *sample)
+{
+	return str_equal(sample->clock, SAMPLE_CLOCK_CALLS);
+}
