@@ -22,10 +22,14 @@ endif
 OPTIONAL := jansson libbpf
 NEED_jansson := cmd/heap-sidecar/%
 NEED_libbpf := cmd/php-probe/%
-FOUND := $(foreach package,$(filter-out $(WITHOUT),$(OPTIONAL)), \
+# What php-probe runs in the kernel is compiled by clang, whatever CC is.
+BPF_CC ?= clang
+HAS_BPF_CC := $(shell $(BPF_CC) -target bpf -fsyntax-only -x c /dev/null 2>/dev/null && echo yes)
+ALSO_NEEDED_libbpf := , and clang,
+FOUND := $(foreach package,$(filter-out $(WITHOUT) $(if $(HAS_BPF_CC),,libbpf),$(OPTIONAL)), \
 	$(shell $(PKG_CONFIG) --exists $(package) && echo $(package)))
 MISSING := $(filter-out $(FOUND),$(OPTIONAL))
-sources = $(filter-out $(foreach package,$(MISSING),$(NEED_$(package))),$(wildcard $(1)))
+sources = $(filter-out %.bpf.c $(foreach package,$(MISSING),$(NEED_$(package))),$(wildcard $(1)))
 # The programs, or the libraries, that such a list of sources stands for.
 program_names = $(sort $(foreach file,$(filter cmd/%,$(1)),$(basename $(word 2,$(subst /, ,$(file))))))
 needed_by = $(foreach package,$(FOUND),$(if $(filter $(1),$(call program_names,$(NEED_$(package)))),$(package)))
@@ -44,6 +48,8 @@ CMD_SOURCES := $(call sources,cmd/*.c cmd/*/*.c)
 TEST_SOURCES := $(call sources,tests/*/*.c)
 STATIC_SOURCES := $(wildcard contrib/static/*.c)
 SOURCES := $(LIB_SOURCES) $(CMD_SOURCES) $(TEST_SOURCES) $(STATIC_SOURCES)
+BPF_SOURCES := $(if $(filter libbpf,$(FOUND)),$(wildcard cmd/*/*.bpf.c))
+BPF_EMBEDDED := $(patsubst %.c,$(BUILD)/%.inc,$(BPF_SOURCES))
 HEADERS := $(wildcard libcommon/*/*.h formats/*.h cmd/*/*.h tests/*/*.h)
 LAYOUTS := $(sort $(wildcard libcommon/zend/layouts/*.inc))
 SCRIPTS := $(filter-out %.service,$(wildcard contrib/fleet/pipespy-*)) \
@@ -67,7 +73,7 @@ TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
 all: $(PROGRAMS) ## build the programs into build/bin
 	$(if $(WITH_LIBDW),,@echo "make: left out php-stackwalk --native, which needs the headers of libdw." >&2)
 	@$(foreach package,$(MISSING),echo "make: left out $(call program_names,$(NEED_$(package))):" \
-		"the headers of $(package) are needed." >&2;)
+		"the headers of $(package)$(ALSO_NEEDED_$(package)) are needed." >&2;)
 
 help: ## list the targets
 	@sed -n 's/^\([a-z_.]*\):.*## /\1\t/p' Makefile | expand -t 24
@@ -95,10 +101,24 @@ $(call objects,$(SOURCES)): | $(BUILD)/optional.h
 FORCE:
 
 # A script or style that a program writes out is included as the bytes of an array.
+EMBED = od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
 $(EMBEDDED): $(BUILD)/%.inc: %
 	@mkdir -p $(@D)
-	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
+	$(EMBED)
 $(call objects,$(SOURCES)): | $(EMBEDDED)
+
+# So is a program for the kernel. Its maps are described by its debugging information.
+BPF_FLAGS = -target bpf -std=gnu11 -O2 -g -Wall -Wextra $(filter -Werror,$(CFLAGS)) -I. \
+	-fno-stack-protector -fdebug-prefix-map='$(CURDIR)'=. \
+	-DTARGET_$(firstword $(subst -, ,$(shell $(CC) -dumpmachine))) \
+	-idirafter /usr/include/$(shell cc -print-multiarch 2>/dev/null) \
+	$(shell $(PKG_CONFIG) --cflags libbpf)
+$(BPF_EMBEDDED:.inc=.o): $(BUILD)/%.o: %.c $$(wildcard $$(*D)/*.h) Makefile
+	@mkdir -p $(@D)
+	$(BPF_CC) $(BPF_FLAGS) -c -o $@ $<
+$(BPF_EMBEDDED): %.inc: %.o
+	$(EMBED)
+$(call objects,$(filter cmd/php-probe/%,$(SOURCES))): | $(BPF_EMBEDDED)
 
 $(LIBRARY): $(call objects,$(LIB_SOURCES))
 	rm -f $@
@@ -169,7 +189,7 @@ check: lint ## all that CI runs: lint, then the tests with -Werror and again und
 	$(PYTHON) -B tests/run.py --build $(BUILD)/strict --build $(BUILD)/sanitize
 
 lint: lint-js ## check the C, shell, Python, PHP, JavaScript and manual pages
-	@clang-format --dry-run --Werror $(SOURCES) $(HEADERS) contrib/layout/probe.c
+	@clang-format --dry-run --Werror $(SOURCES) $(BPF_SOURCES) $(HEADERS) contrib/layout/probe.c
 	shellcheck $(SCRIPTS)
 	@mandoc -Tlint -Wwarning $(MANUAL)
 	flake8 tests
@@ -189,16 +209,18 @@ lint-js:
 # With its default, five times this, the analyzer alone takes half of CI's time.
 ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=45000
 
-tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES))
+tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(BPF_SOURCES))
 
-$(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy $(BUILD)/layouts.inc $(BUILD)/optional.h $(EMBEDDED)
+$(BUILD)/tidy/%.bpf.ok: COMPILE_FLAGS = $(BPF_FLAGS)
+$(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy $(BUILD)/layouts.inc $(BUILD)/optional.h $(EMBEDDED) \
+		$(BPF_EMBEDDED)
 	@mkdir -p $(@D)
 	clang-tidy --quiet $< -- $(COMPILE_FLAGS) $(ANALYZER_BUDGET) 2>$@.log || \
 		{ cat $@.log >&2; exit 1; }
 	@touch $@
 
 format: ## rewrite the C in the project's style
-	@clang-format -i $(SOURCES) $(HEADERS) contrib/layout/probe.c
+	@clang-format -i $(SOURCES) $(BPF_SOURCES) $(HEADERS) contrib/layout/probe.c
 
 bench: test-programs ## measure speed and accuracy; PHPSPY=PATH adds the peer, ONLY=WORD picks
 	$(PYTHON) -B tests/bench/run.py --build $(BUILD) $(ONLY)

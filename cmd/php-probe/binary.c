@@ -1,0 +1,272 @@
+#include "cmd/php-probe/binary.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cmd/php-probe/operand.h"
+#include "libcommon/process/refusal.h"
+#include "libcommon/space/image.h"
+#include "libcommon/space/live.h"
+#include "libcommon/space/symbols.h"
+#include "libcommon/zend/layout.h"
+
+enum {
+	NOTE_TYPE_PROBE = 3,
+	NOTE_SEMAPHORE = 16,
+	NOTE_TEXTS = 24,
+};
+
+enum symbol_index {
+	SYMBOL_EXECUTOR,
+	SYMBOL_GLOBALS,
+	SYMBOL_SWITCH,
+	SYMBOL_BAILOUT,
+	SYMBOL_COUNT,
+};
+
+struct descriptor_path binary_path(const struct binary *binary)
+{
+	struct descriptor_path path;
+	snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", binary->fd);
+	return path;
+}
+
+// 0 if the file has no bytes for that address.
+static uint64_t offset_of(Elf *elf, uint64_t addr)
+{
+	GElf_Phdr segment;
+	for (int i = 0; addr && gelf_getphdr(elf, i, &segment); i++)
+		if (segment.p_type == PT_LOAD && addr - segment.p_vaddr < segment.p_filesz)
+			return addr - segment.p_vaddr + segment.p_offset;
+	return 0;
+}
+
+static uint64_t linked_base(Elf *elf)
+{
+	GElf_Phdr segment;
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+		if (segment.p_type == PT_LOAD)
+			return segment.p_vaddr - segment.p_offset;
+	return 0;
+}
+
+// From the file, because a launched command has not run an instruction yet.
+static const struct layout *find_layout(struct binary *binary, Elf *elf)
+{
+	const struct str mark = STR("X-Powered-By: PHP/");
+	size_t size = 0;
+	const char *bytes = elf_rawfile(elf, &size);
+	const char *found = size > 3 ? memmem(bytes, size - 3, mark.data, mark.len) : NULL;
+	if (!found)
+		return NULL;
+	const unsigned char *digits = (const unsigned char *)found + mark.len;
+	if (!isdigit(digits[0]) || digits[1] != '.' || !isdigit(digits[2]))
+		return NULL;
+	memcpy(binary->version, digits, 3);
+	return layout_find((uint32_t)digits[0] - '0', (uint32_t)digits[2] - '0');
+}
+
+// Until the layout is added, a site's `globals_distance` is that to address 0.
+static void add_site(struct binary *binary, Elf *elf, struct site site, uint64_t addr,
+                     uint64_t semaphore)
+{
+	const uint64_t offset = offset_of(elf, addr);
+	if (!offset)
+		return;
+	site.globals_distance = (int64_t)-addr;
+	binary->code_shift = addr - offset;
+	binary->probes |= PROBE_BIT(site.probe) & PROBES_ALL;
+	RESERVE(binary->sites, binary->site_capacity, binary->site_count + 1);
+	binary->sites[binary->site_count++] =
+		(struct binary_site){site, offset, offset_of(elf, semaphore)};
+}
+
+// Three addresses, and then the provider, the probe and its arguments as C strings.
+static void read_note(struct binary *binary, Elf *elf, struct str body)
+{
+	const char *end = body.data + body.len;
+	if (body.len <= NOTE_TEXTS + sizeof("php") || end[-1] != '\0' ||
+	    strcmp(body.data + NOTE_TEXTS, "php") != 0)
+		return;
+	const struct str name = str_from(body.data + NOTE_TEXTS + sizeof("php"));
+	const probe_set named = probes_named(name);
+	const char *text = name.data + name.len + 1;
+	if (__builtin_popcount(named) != 1 || text >= end)
+		return;
+	struct site site = {.probe = (uint32_t)__builtin_ctz(named)};
+	const char *const *arguments = probe_infos[site.probe].arguments;
+	for (size_t i = 0; arguments[i]; i++) {
+		if (!operand_parse(&text, &site.arguments[i]))
+			binary->unreadable |= named;
+		site.arguments[i].is_text = probe_argument_is_text(arguments[i]);
+	}
+	add_site(binary, elf, site, field_u64(body.data, 0), field_u64(body.data, NOTE_SEMAPHORE));
+}
+
+static void read_notes(struct binary *binary, Elf *elf)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		GElf_Shdr header;
+		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_NOTE)
+			continue;
+		const Elf_Data *data = elf_rawdata(section, NULL);
+		struct str notes = {data ? data->d_buf : NULL, data ? data->d_size : 0};
+		for (struct elf_note note; elf_note_next(&notes, &note);)
+			if (note.type == NOTE_TYPE_PROBE &&
+			    str_starts_with(note.owner, STR("stapsdt")))
+				read_note(binary, elf, note.body);
+	}
+}
+
+static void add_layout(struct site *site, const struct layout *layout, uint64_t globals)
+{
+	site->globals_distance = (int64_t)((uint64_t)site->globals_distance + globals);
+#define COPY_OFFSET(name) site->name = layout->name;
+	SITE_OFFSETS(COPY_OFFSET)
+#undef COPY_OFFSET
+}
+
+static bool read_php(struct binary *binary, Elf *elf)
+{
+	struct symbol symbols[SYMBOL_COUNT] = {
+		[SYMBOL_EXECUTOR] = {.name = "zend_execute_ex"},
+		[SYMBOL_GLOBALS] = {.name = "executor_globals"},
+		[SYMBOL_SWITCH] = {.name = "zend_dtrace_enabled"},
+		[SYMBOL_BAILOUT] = {.name = "_zend_bailout"},
+	};
+	const struct mapping as_linked = {.start = linked_base(elf), .path = binary->path};
+	struct error ignored;
+	if (!symbols_find_in(binary_path(binary).text, &as_linked, symbols, SYMBOL_COUNT,
+	                     &ignored) ||
+	    !symbols[SYMBOL_BAILOUT].addr)
+		return false;
+	binary->executor_addr = symbols[SYMBOL_EXECUTOR].addr;
+	binary->switch_addr = symbols[SYMBOL_SWITCH].addr;
+	read_notes(binary, elf);
+	add_site(binary, elf, (struct site){.probe = PROBE_BAILOUT}, symbols[SYMBOL_BAILOUT].addr,
+	         0);
+
+	const struct layout *layout = find_layout(binary, elf);
+	const uint64_t globals = symbols[SYMBOL_GLOBALS].addr;
+	binary->has_layout = layout && globals;
+	for (size_t i = 0; i < binary->site_count; i++) {
+		if (layout && globals)
+			add_layout(&binary->sites[i].site, layout, globals);
+		else
+			binary->sites[i].site.globals_distance = 0;
+	}
+	return true;
+}
+
+// Takes the descriptor. NULL if the file is not PHP.
+static struct binary *examine(struct binary_cache *cache, int fd, const char *path)
+{
+	struct stat status = {0};
+	fstat(fd, &status);
+	struct binary *binary = cache->first;
+	while (binary && !file_id_equal(binary->id, file_id_of(&status)))
+		binary = binary->next;
+	if (!binary) {
+		binary = arena_alloc(&cache->arena, sizeof(*binary));
+		*binary =
+			(struct binary){.id = file_id_of(&status), .fd = fd, .next = cache->first};
+		binary->path = arena_copy(&cache->arena, str_from(path)).data;
+		cache->first = binary;
+		elf_version(EV_CURRENT);
+		Elf *elf = S_ISREG(status.st_mode) ? elf_begin(fd, ELF_C_READ_MMAP, NULL) : NULL;
+		if (!elf || gelf_getclass(elf) != ELFCLASS64 || !read_php(binary, elf))
+			binary->fd = -1;
+		elf_end(elf);
+	}
+	if (binary->fd != fd)
+		close(fd);
+	return binary->fd >= 0 ? binary : NULL;
+}
+
+void binary_cache_free(struct binary_cache *cache)
+{
+	for (struct binary *binary = cache->first; binary; binary = binary->next) {
+		if (binary->fd >= 0)
+			close(binary->fd);
+		free(binary->sites);
+	}
+	arena_free(&cache->arena);
+}
+
+struct binary *binary_open(struct binary_cache *cache, const char *path, struct error *err)
+{
+	const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	if (fd < 0) {
+		error_from_errno(err, "%s: cannot open it", path);
+		return NULL;
+	}
+	struct binary *binary = examine(cache, fd, path);
+	if (!binary)
+		error_set(err,
+		          "%s: it is not a 64-bit PHP. Name php, php-fpm or libphp.so itself, "
+		          "or a running process with -p",
+		          path);
+	return binary;
+}
+
+// Not from the environment, which FPM overwrites with its title.
+static enum dtrace_switch read_switch(struct space *space, const struct binary *binary,
+                                      uint64_t bias)
+{
+	uint8_t byte;
+	if (!binary->switch_addr || !space_read_pointer(space, bias + binary->executor_addr) ||
+	    !space_read(space, bias + binary->switch_addr, &byte, sizeof(byte)))
+		return SWITCH_UNKNOWN;
+	return byte ? SWITCH_ON : SWITCH_OFF;
+}
+
+bool binary_find(struct binary_cache *cache, pid_t pid, struct loaded_php *php, struct error *err)
+{
+	AUTO(process_close) struct process *process = process_open(pid, err);
+	if (!process)
+		return false;
+	AUTO(space_close) struct space *space = live_space_open(pid);
+	AUTO(mapping_list_free) struct mapping_list list = {0};
+	if (!space_list_mappings(space, &list, err)) {
+		if (space->failure == EACCES || space->failure == EPERM)
+			refusal_explain(process, ACCESS_READ, space->failure, err);
+		return error_prefix(err, "pid %d", pid);
+	}
+	for (size_t i = 0; i < list.count; i++) {
+		const struct mapping *code = &list.items[i];
+		const int fd = code->executable && code->inode && !code->shared
+		                       ? space_open_mapped_file(space, code)
+		                       : -1;
+		php->binary = fd >= 0 ? examine(cache, fd, code->path) : NULL;
+		if (php->binary) {
+			const uint64_t bias =
+				code->start - code->file_offset - php->binary->code_shift;
+			php->state = read_switch(space, php->binary, bias);
+			return true;
+		}
+	}
+	return error_set_code(err, ENOEXEC,
+	                      "pid %d: it is not PHP: none of its files holds the interpreter. "
+	                      "Give the pid of php itself, or of a worker",
+	                      pid);
+}
+
+bool binary_check_probes(const struct binary *binary, probe_set wanted, struct error *err)
+{
+	if (!(binary->probes & wanted))
+		return error_set(
+			err,
+			"%s has %s. Use a PHP that was configured with --enable-dtrace, as "
+			"Debian's is up to 8.2 on amd64; or sample this one with php-stackwalk",
+			binary->path, binary->probes ? "none of those probes" : "no probes");
+	const probe_set unreadable = binary->unreadable & wanted;
+	return !unreadable ||
+	       error_set(err,
+	                 "%s keeps an argument of %s in a place that cannot be decoded. "
+	                 "Choose other probes with --probe",
+	                 binary->path, probe_infos[__builtin_ctz(unreadable)].name);
+}

@@ -1,0 +1,70 @@
+// The file that holds PHP, and where its probes are.
+#pragma once
+
+#include <sys/types.h>
+
+#include "cmd/php-probe/probes.h"
+#include "libcommon/base/error.h"
+#include "libcommon/base/file_id.h"
+#include "libcommon/space/space.h"
+
+struct binary_site {
+	struct site site;
+	uint64_t offset; // in the file, as is the next
+	uint64_t semaphore_offset;
+};
+
+struct binary {
+	struct file_id id;
+	const char *path; // as the first process to map it saw it
+	int fd;           // -1 unless it is PHP
+	char version[8];  // major and minor; empty if it is not known
+	bool has_layout;  // so PHP's frames and allocator can be read
+	probe_set probes;
+	probe_set unreadable; // those with an argument in a place that we cannot decode
+	struct binary_site *sites;
+	size_t site_count;
+	size_t site_capacity;
+	uint32_t first_site; // the tracer's number for it; 0 until it has one
+	// Addresses as linked.
+	uint64_t code_shift; // the address of code less its offset
+	uint64_t switch_addr;
+	uint64_t executor_addr;
+	struct binary *next;
+};
+
+// Each file that was looked at. All zeros is empty.
+struct binary_cache {
+	struct binary *first;
+	struct arena arena;
+};
+
+void binary_cache_free(struct binary_cache *cache);
+DEFINE_AUTO_VALUE(struct binary_cache, binary_cache_free)
+
+struct binary *binary_open(struct binary_cache *cache, const char *path, struct error *err);
+
+// Whether a process was started with USE_ZEND_DTRACE.
+enum dtrace_switch {
+	SWITCH_UNKNOWN, // PHP has not got that far
+	SWITCH_OFF,
+	SWITCH_ON,
+};
+
+struct loaded_php {
+	struct binary *binary;
+	enum dtrace_switch state;
+};
+
+// Looks at the files that are really mapped. The error's code is ENOEXEC if none is PHP.
+bool binary_find(struct binary_cache *cache, pid_t pid, struct loaded_php *php, struct error *err);
+
+// Fails, with the way out, unless it has some of those probes and all of these can be read.
+bool binary_check_probes(const struct binary *binary, probe_set wanted, struct error *err);
+
+struct descriptor_path {
+	char text[32];
+};
+
+// A path that leads to the file from here, whatever root it lies in, and even if it was deleted.
+struct descriptor_path binary_path(const struct binary *binary);

@@ -1,0 +1,112 @@
+// For the kernel's side: naming a function. PHP reuses addresses, so an id is a hash of the text.
+#pragma once
+
+#include "cmd/php-probe/bpf_thread.h"
+
+// The same in every PHP that has a layout.
+enum {
+	STRING_TEXT = 24,
+	INTERNAL_FUNCTION = 1,
+};
+
+struct function_head {
+	__u8 type;
+	__u32 flags;
+	__u64 name;
+	__u64 scope;
+};
+
+struct hashing {
+	const char *texts;
+	__u64 hash;
+};
+
+HASH_MAP(sent_names, __u64, __u8, MAX_NAMES);
+
+INLINE __u64 mix(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+	hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93;
+	return hash ^ hash >> 29;
+}
+
+static long hash_word(__u64 index, struct hashing *hashing)
+{
+	if (index > 3 * MAX_TEXT / sizeof(__u64))
+		return 1;
+	hashing->hash = mix(hashing->hash, ((const __u64 *)hashing->texts)[index]);
+	return 0;
+}
+
+// Returns the size of the record, or 0. An address of 0 is an empty text.
+INLINE __u64 fill_name(struct name_record *name, __u64 class_name, __u64 function, __u64 file)
+{
+	const __u64 addrs[] = {class_name, function, file};
+	__u64 used = 0;
+#pragma unroll
+	for (int i = 0; i < 3; i++) {
+		name->texts[used] = '\0';
+		long size = addrs[i] ? peek_text(name->texts + used, addrs[i]) : 1;
+		OPAQUE(size);
+		if (size >= MAX_TEXT)
+			return lose(LOSS_LONG_NAME);
+		if (size <= 0)
+			return lose(LOSS_UNREADABLE);
+		used += (__u64)size;
+	}
+	__builtin_memset(name->texts + used, 0, sizeof(__u64));
+	struct hashing hashing = {name->texts,
+	                          mix(control.seed, (__u64)name->kind << 32 | name->line)};
+	bpf_loop((__u32)((used + 7) / sizeof(__u64)), hash_word, &hashing, 0);
+	name->id = hashing.hash;
+	return offsetof(struct name_record, texts) + used;
+}
+
+INLINE __u64 text_of(__u64 string)
+{
+	return string ? string + STRING_TEXT : 0;
+}
+
+// Where it has a name of its own, its file and line are left out unless `is_placed`.
+INLINE __u64 name_function(const struct hit *hit, __u64 function, bool is_placed)
+{
+	const struct site *site = hit->site;
+	struct name_record *name = &hit->thread->name;
+	struct function_head head;
+	if (!peek(&head, sizeof(head), function))
+		return lose(LOSS_UNREADABLE);
+	name->kind = head.type == INTERNAL_FUNCTION   ? NAME_INTERNAL
+	             : !head.name                     ? NAME_TOP_LEVEL
+	             : head.flags & site->acc_closure ? NAME_CLOSURE
+	                                              : NAME_FUNCTION;
+	// A closure that was made from a function keeps that function's name.
+	if (name->kind == NAME_CLOSURE) {
+		const __u64 length = peek_word(text_of(head.name) - sizeof(length));
+		char last;
+		if (peek(&last, 1, text_of(head.name) + length - 1) && last != '}')
+			name->kind = NAME_FUNCTION;
+	}
+	__u64 file = 0;
+	name->line = 0;
+	if (name->kind != NAME_INTERNAL && (is_placed || name->kind != NAME_FUNCTION)) {
+		file = peek_word(function + site->fn_filename);
+		name->line = (__u32)peek_word(function + site->fn_line_start);
+	}
+	const __u64 scope = head.scope && head.name ? peek_word(head.scope + site->ce_name) : 0;
+	return fill_name(name, text_of(scope), text_of(head.name), text_of(file));
+}
+
+// Tells the reader the name that was filled last, unless it knows.
+INLINE bool send_name(const struct hit *hit, __u64 size)
+{
+	struct name_record *name = &hit->thread->name;
+	if (bpf_map_lookup_elem(&sent_names, &name->id))
+		return true;
+	OPAQUE(size);
+	if (size > sizeof(*name) || !send(hit, RECORD_NAME, &name->head, size))
+		return false;
+	// If this table is full, the name is merely sent again.
+	const __u8 yes = 1;
+	bpf_map_update_elem(&sent_names, &name->id, &yes, BPF_NOEXIST);
+	return true;
+}

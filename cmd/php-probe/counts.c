@@ -1,0 +1,113 @@
+#include "cmd/php-probe/counts.h"
+
+#include <stdio.h>
+
+#include "libcommon/base/clock.h"
+#include "libcommon/base/json.h"
+#include "libcommon/base/size_text.h"
+
+void counts_add_tally(struct function *function, const struct tally *tally, int64_t ended_ns)
+{
+	struct tally *sum = &function->sum;
+	sum->calls += tally->calls;
+	sum->total_ns += tally->total_ns;
+	sum->memory_delta += tally->memory_delta;
+	sum->lacks_memory |= tally->lacks_memory || (tally->open_calls && !tally->opened_memory);
+	function->unfinished += tally->open_calls;
+	if (tally->open_calls && (uint64_t)ended_ns > tally->opened_ns)
+		sum->total_ns += (uint64_t)ended_ns - tally->opened_ns;
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+	const struct function *a = *(struct function *const *)left;
+	const struct function *b = *(struct function *const *)right;
+	if (a->sum.calls != b->sum.calls)
+		return a->sum.calls > b->sum.calls ? -1 : 1;
+	const int order = str_compare(a->name, b->name);
+	return order ? order : str_compare(a->file, b->file);
+}
+
+uint64_t counts_rank(struct functions *functions)
+{
+	uint64_t calls = 0;
+	size_t kept = 0;
+	for (size_t i = 0; i < functions->count; i++) {
+		struct function *function = functions->items[i];
+		if (function->is_chosen && function->sum.calls > 0) {
+			functions->items[kept++] = function;
+			calls += function->sum.calls;
+		}
+	}
+	functions->count = kept;
+	if (kept > 0)
+		qsort(functions->items, kept, sizeof(*functions->items), compare_functions);
+	return calls;
+}
+
+static struct number_text time_text(uint64_t ns)
+{
+	if (ns >= 100 * NS_PER_US)
+		return microseconds_text(ns / NS_PER_US);
+	struct number_text result;
+	snprintf(result.text, sizeof(result.text), "%.1f us", (double)ns / NS_PER_US);
+	return result;
+}
+
+void counts_add_text(struct text_page *page, const struct functions *ranked, size_t top)
+{
+	static const size_t widths[] = {13, 10, 10, 12};
+	page_row(page, STYLE_BOLD, CELLS("calls", "total", "per call", "memory"), widths,
+	         STR("function"));
+	AUTO(buffer_free) struct buffer label = {0};
+	for (size_t i = 0; i < MIN(top, ranked->count); i++) {
+		const struct function *function = ranked->items[i];
+		const struct tally *sum = &function->sum;
+		label.len = 0;
+		buffer_add_str(&label, function->name);
+		if (function->file.len > 0) {
+			buffer_add_char(&label, ' ');
+			buffer_add_str(&label, function->file);
+		}
+		if (function->unfinished)
+			buffer_printf(&label, " (%s unfinished)",
+			              count_text(function->unfinished).text);
+		const struct number_text memory = size_change_text(sum->memory_delta);
+		page_row(page, STYLE_PLAIN,
+		         CELLS(count_text(sum->calls).text, time_text(sum->total_ns).text,
+		               time_text(sum->total_ns / sum->calls).text,
+		               sum->lacks_memory ? "unknown" : memory.text),
+		         widths, buffer_str(&label));
+	}
+	if (ranked->count > top)
+		page_printf(page, STYLE_FAINT, "And %s more; --top=0 shows all.",
+		            count_text(ranked->count - top).text);
+}
+
+void counts_add_json(struct buffer *out, const struct functions *ranked, size_t top, uint64_t lost)
+{
+	struct json json = {.out = out};
+	json_open_object(&json, NULL);
+	json_open_array(&json, "functions");
+	for (size_t i = 0; i < MIN(top, ranked->count); i++) {
+		const struct function *function = ranked->items[i];
+		json_open_object(&json, NULL);
+		json_string(&json, "function", function->name);
+		json_uint(&json, "calls", function->sum.calls);
+		json_uint(&json, "total_ns", function->sum.total_ns);
+		if (function->sum.lacks_memory)
+			json_null(&json, "memory_delta");
+		else
+			json_int(&json, "memory_delta", function->sum.memory_delta);
+		json_uint(&json, "unfinished", function->unfinished);
+		if (function->file.len > 0) {
+			json_string(&json, "file", function->file);
+			json_uint(&json, "line", function->line);
+		}
+		json_close_object(&json);
+	}
+	json_close_array(&json);
+	json_uint(&json, "lost_events", lost);
+	json_close_object(&json);
+	buffer_add_char(out, '\n');
+}

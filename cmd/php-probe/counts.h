@@ -1,0 +1,14 @@
+// The report of --count.
+#pragma once
+
+#include "cmd/php-probe/functions.h"
+#include "libcommon/base/text_page.h"
+
+// Calls that are still open count as having run until `ended_ns`.
+void counts_add_tally(struct function *function, const struct tally *tally, int64_t ended_ns);
+
+// Leaves only the chosen functions that were called, most calls first. Returns the sum of calls.
+uint64_t counts_rank(struct functions *functions);
+
+void counts_add_text(struct text_page *page, const struct functions *ranked, size_t top);
+void counts_add_json(struct buffer *out, const struct functions *ranked, size_t top, uint64_t lost);

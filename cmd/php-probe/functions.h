@@ -1,0 +1,36 @@
+// The functions that the kernel has named, spelt as php-stackwalk spells them.
+#pragma once
+
+#include "cmd/php-probe/kernel.h"
+#include "libcommon/base/arena.h"
+#include "libcommon/base/hash.h"
+#include "libcommon/base/str.h"
+
+struct function {
+	uint64_t id;
+	struct str name;
+	struct str file; // empty if it was not recorded
+	uint32_t line;
+	bool is_internal;
+	bool is_chosen; // by --function
+	// Summed over threads and processes.
+	struct tally sum;
+	uint64_t unfinished;
+};
+
+// All zeros is empty.
+struct functions {
+	struct function **items;
+	size_t count;
+	size_t capacity;
+	struct table by_id;
+	struct arena arena;
+};
+
+// Returns the known one if it has come before.
+struct function *functions_add(struct functions *functions, const struct name_record *record);
+
+// NULL if it is not known.
+struct function *functions_find(const struct functions *functions, uint64_t id);
+
+void functions_free(struct functions *functions);

@@ -1,0 +1,172 @@
+// php-probe: trace or count what PHP does, through its static probes.
+
+#include <errno.h>
+#include <sys/resource.h>
+
+#include "cmd/php-probe/command.h"
+#include "cmd/php-probe/listing.h"
+#include "cmd/php-probe/pool.h"
+#include "cmd/php-probe/report.h"
+#include "cmd/php-probe/uprobes.h"
+#include "libcommon/base/cli.h"
+#include "libcommon/process/process.h"
+#include "libcommon/process/stop.h"
+
+#define POOL_TICK_NS (2 * NS_PER_MS)
+#define TICK_NS (10 * NS_PER_MS)
+#define REVIEW_NS (50 * NS_PER_MS)
+#define COLLECT_NS (2 * NS_PER_SECOND)
+
+struct run {
+	const struct options *opts;
+	struct tracer *tracer;
+	struct members *members;
+	struct report *report;
+	struct command *command; // or NULL
+	struct pool *pool;       // or NULL
+};
+
+// A process under a second old may not be PHP yet.
+static bool add_pid(struct members *members, pid_t pid, struct error *err)
+{
+	struct process_status status;
+	if (process_peek_status(pid, &status))
+		pid = status.leader;
+	while (!members_add(members, pid, SWITCH_UNKNOWN, err)) {
+		struct process_stat stat;
+		if (err->code != ENOEXEC || !process_peek_stat(pid, &stat) ||
+		    clock_ns(CLOCK_BOOTTIME) - stat.started_ns > NS_PER_SECOND)
+			return false;
+		sleep_until(monotonic_ns() + POOL_TICK_NS);
+	}
+	return true;
+}
+
+static bool find_targets(struct run *run, struct error *err)
+{
+	const struct options *opts = run->opts;
+	if (opts->operands && !(run->command = command_start(opts->operands, run->members, err)))
+		return false;
+	// Each member takes descriptors. A launched command keeps the limit that we were given.
+	struct rlimit files;
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+	if (opts->pid && !add_pid(run->members, opts->pid, err))
+		return false;
+	if (opts->selector && !selector_begin(opts->selector, err))
+		return false;
+	if (opts->selector)
+		run->pool = pool_new(opts->selector, run->members);
+	const size_t count = members_count(run->members).live;
+	if (!run->command && !opts->is_quiet)
+		cli_warn("tracing %zu process%s%s; Ctrl-C ends it", count, count == 1 ? "" : "es",
+		         run->pool ? ", and any that come to match" : "");
+	return true;
+}
+
+static bool has_targets(const struct run *run)
+{
+	if (run->command)
+		return !command_has_ended(run->command);
+	return run->pool || members_count(run->members).live > 0;
+}
+
+static void trace(struct run *run)
+{
+	int64_t now_ns = monotonic_ns();
+	const int64_t end_ns = run->opts->duration_ns ? now_ns + run->opts->duration_ns : INT64_MAX;
+	int64_t reviewed_ns = now_ns;
+	size_t collected = 0;
+	while (!*stop_flag() && now_ns < end_ns && !report_is_done(run->report) &&
+	       has_targets(run)) {
+		if (run->pool)
+			pool_update(run->pool);
+		if (now_ns - reviewed_ns >= REVIEW_NS) {
+			members_review(run->members);
+			reviewed_ns = now_ns;
+		}
+		const struct member_counts counts = members_count(run->members);
+		if (counts.ever - counts.live > collected &&
+		    now_ns - run->report->collected_ns >= COLLECT_NS) {
+			collected = counts.ever - counts.live;
+			report_collect(run->report, run->tracer);
+		}
+		if (!report_pump(run->report, run->tracer))
+			sleep_until(MIN(now_ns + (run->pool ? POOL_TICK_NS : TICK_NS), end_ns));
+		now_ns = monotonic_ns();
+	}
+	tracer_stop(run->tracer);
+	members_close(run->members);
+	// A probe that was under way may still change a tally.
+	uprobes_wait_for_detaching(0);
+}
+
+static bool check_something_was_traced(const struct run *run, struct error *err)
+{
+	const struct member_counts counts = members_count(run->members);
+	if (counts.ever > 0 && (counts.refusals == 0 || !run->opts->pid))
+		return true;
+	if (counts.refusals > 0)
+		return error_set(err, "no process could be traced");
+	if (run->command)
+		return error_set(err,
+		                 "%s: it ran no PHP. If it hands its work to a server, trace that "
+		                 "with -p or -P",
+		                 run->opts->operands[0]);
+	return error_set(err, "no PHP process matched; try the pattern with pgrep -a");
+}
+
+static int probe(const struct options *opts, struct error *err)
+{
+	AUTO(report_free) struct report report = {.opts = opts};
+	const struct tracer_options tracing = {opts->mode, opts->probes, opts->buffer_size,
+	                                       report_take, &report};
+	AUTO(tracer_close) struct tracer *tracer = tracer_open(&tracing, err);
+	if (!tracer)
+		return cli_fail(err);
+	AUTO(output_free) struct output *out = report.out = output_open(opts->output_path, err);
+	if (!out)
+		return cli_fail(err);
+	out->record_end = opts->mode == MODE_STACKS ? TEXT_SAMPLE_END : STR("\n");
+	AUTO(members_free) struct members *members = report.members = members_new(tracer, opts);
+
+	struct run run = {.opts = opts, .tracer = tracer, .members = members, .report = &report};
+	if (!find_targets(&run, err))
+		return cli_fail(err);
+
+	trace(&run);
+	if (run.pool)
+		pool_free(run.pool);
+	const bool is_whole =
+		check_something_was_traced(&run, err) && report_finish(&report, tracer, err);
+	const bool is_told_last = !is_whole && err->code == EPIPE;
+	if (!is_whole && !is_told_last)
+		cli_fail(err);
+	const int status = run.command ? command_finish(run.command) : EXIT_SUCCESS;
+	if (is_told_last)
+		return cli_fail(err);
+	if (stop_signal() && status == 128 + stop_signal())
+		stop_at_first_signal();
+	return status || is_whole ? status : EXIT_FAILURE;
+}
+
+static bool list(const struct options *opts, struct error *err)
+{
+	AUTO(buffer_free) struct buffer text = {0};
+	if (!listing_add(&text, opts, err))
+		return false;
+	AUTO(output_free) struct output *out = output_open(opts->output_path, err);
+	if (out)
+		buffer_add_str(&out->pending, buffer_str(&text));
+	return out && output_close(out, err);
+}
+
+int main(int argc, char **argv)
+{
+	AUTO(options_free) struct options opts = options_parse(argc, argv);
+	struct error err = {0};
+	if (opts.lists)
+		return list(&opts, &err) ? EXIT_SUCCESS : cli_fail(&err);
+	stop_catch_signals(NULL);
+	return probe(&opts, &err);
+}

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "cmd/php-probe/tracer.h"
+#include "libcommon/base/pattern.h"
+#include "libcommon/process/selector.h"
+
+struct options {
+	enum mode mode;
+	probe_set probes;
+	bool is_quiet;
+	bool lists;
+	bool is_json;
+	struct pattern *function; // or NULL
+	// Exactly one of these three is set.
+	pid_t pid;
+	struct selector *selector;
+	char **operands; // the command, or the file to list
+
+	const char *output_path;
+	int64_t duration_ns; // 0 for no limit
+	uint64_t limit;      // of lines or samples
+	size_t top;
+	uint32_t buffer_size;
+};
+
+// Exits on bad usage.
+struct options options_parse(int argc, char **argv);
+void options_free(struct options *opts);
+DEFINE_AUTO_VALUE(struct options, options_free)

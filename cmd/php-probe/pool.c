@@ -1,0 +1,85 @@
+#include "cmd/php-probe/pool.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "libcommon/base/alloc.h"
+#include "libcommon/process/process.h"
+
+// A new process has this long to take its title or run its program. After that it is the sweep's.
+#define YOUTH_NS (250 * NS_PER_MS)
+#define SWEEP_SLICE_NS (60 * NS_PER_US)
+
+struct newcomer {
+	pid_t pid;
+	int64_t seen_ns;
+	int64_t next_look_ns;
+};
+
+struct pool {
+	struct selector *selector;
+	struct members *members;
+	struct pid_watch watch;
+	struct newcomer *newcomers;
+	size_t count;
+	size_t capacity;
+};
+
+static void add_if_chosen(void *context, pid_t pid)
+{
+	const struct pool *pool = context;
+	struct error err = {0};
+	if (pid == getpid() || members_has(pool->members, pid) ||
+	    !selector_matches(pool->selector, pid) || !process_is_leader(pid) ||
+	    members_add(pool->members, pid, SWITCH_UNKNOWN, &err))
+		return;
+	struct process_stat stat;
+	if (err.code != ENOEXEC && err.code != ESRCH && process_peek_stat(pid, &stat))
+		members_tell_refusal(pool->members, &err);
+}
+
+static void note_newcomer(void *context, pid_t pid)
+{
+	struct pool *pool = context;
+	RESERVE(pool->newcomers, pool->capacity, pool->count + 1);
+	pool->newcomers[pool->count++] = (struct newcomer){.pid = pid, .seen_ns = monotonic_ns()};
+}
+
+struct pool *pool_new(struct selector *selector, struct members *members)
+{
+	struct pool *pool = xcalloc(1, sizeof(*pool));
+	pool->selector = selector;
+	pool->members = members;
+	pid_watch_open(&pool->watch);
+	pid_watch_sweep(&pool->watch, INT64_MAX, add_if_chosen, pool);
+	return pool;
+}
+
+void pool_free(struct pool *pool)
+{
+	pid_watch_close(&pool->watch);
+	free(pool->newcomers);
+	free(pool);
+}
+
+void pool_update(struct pool *pool)
+{
+	pid_watch_list_new(&pool->watch, note_newcomer, pool);
+	const int64_t now_ns = monotonic_ns();
+	for (size_t i = pool->count; i-- > 0;) {
+		struct newcomer *newcomer = &pool->newcomers[i];
+		if (now_ns < newcomer->next_look_ns)
+			continue;
+		// A forked process has its parent's title at first.
+		if (selector_matches(pool->selector, newcomer->pid))
+			add_if_chosen(pool, newcomer->pid);
+		else
+			members_remove(pool->members, newcomer->pid);
+		const int64_t age_ns = now_ns - newcomer->seen_ns;
+		newcomer->next_look_ns = now_ns + age_ns / 2;
+		if (age_ns > YOUTH_NS)
+			*newcomer = pool->newcomers[--pool->count];
+	}
+	selector_refresh(pool->selector, add_if_chosen, pool);
+	pid_watch_sweep(&pool->watch, SWEEP_SLICE_NS, add_if_chosen, pool);
+}

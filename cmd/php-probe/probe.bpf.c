@@ -1,0 +1,256 @@
+// The kernel's side of php-probe: one program for each mode, run at every site of its probes.
+
+#include "cmd/php-probe/bpf_names.h"
+
+// The helpers that read a process are only for programs whose licence is compatible with the GPL.
+const char licence[] SEC("license") = "Dual MIT/GPL";
+
+// The same in every PHP.
+enum {
+	CHUNK_SIZE = 2 * 1024 * 1024,
+	HEAP_IN_MAIN_CHUNK = 64,
+	HEAP_SIZE = 16,
+	OP_SIZE = 32,
+	OP_LINE = 24,
+	EXCEPTION_OPS = 3,
+	STRING_TYPE = 6,
+	STRING_TYPE_MASK = 0x7fff000f, // no flag is that high, but a name's letters are
+};
+
+// PHP gives exception-caught the class's zend_string where it promises a C string. Telling the
+// two apart serves a release that mends this as well.
+INLINE bool is_php_string(__u64 addr)
+{
+	const __u64 type_info = peek_word(addr) >> 32;
+	const __u64 length = peek_word(text_of(addr) - sizeof(length));
+	return (type_info & STRING_TYPE_MASK) == STRING_TYPE && length > 0 && length < 1 << 20;
+}
+
+SEC("uprobe.s")
+int report_event(struct registers *registers)
+{
+	struct hit hit;
+	if (!begin_hit(registers, &hit))
+		return 0;
+	struct event_record *event = &hit.thread->event;
+	__u64 used = 0;
+#pragma unroll
+	for (int i = 0; i < MAX_ARGUMENTS; i++) {
+		const struct operand *operand = &hit.site->arguments[i];
+		__u64 value = argument(registers, operand);
+		if (i == 0 && hit.site->probe == PROBE_EXCEPTION_CAUGHT && is_php_string(value))
+			value = text_of(value);
+		// PHP passes the text of a null string, whose address is small but not 0.
+		if (!operand->is_text || value < PAGE_BYTES) {
+			event->values[i] = operand->is_text ? TEXT_ABSENT : (__s32)value;
+			continue;
+		}
+		long length = peek_text(event->texts + used, value) - 1;
+		OPAQUE(length);
+		event->values[i] = TEXT_UNREADABLE;
+		if (length >= 0 && length < MAX_TEXT) {
+			event->values[i] = length;
+			used += (__u64)length;
+		}
+	}
+	send(&hit, RECORD_EVENT, &event->head, offsetof(struct event_record, texts) + used);
+	return 0;
+}
+
+// Both probes of a call fire in one C frame, so the stack pointer pairs them, in any fiber.
+struct open_call {
+	__u64 stack_pointer;
+	__u64 name;
+};
+
+HASH_MAP(tallies, struct thread_key, struct tally, MAX_TALLIES);
+// A thread's are numbered from 0. Without fibers, the last one is the next to return.
+HASH_MAP(open_calls, struct thread_key, struct open_call, MAX_OPEN_CALLS);
+
+// memory_get_usage(), or 0 if it is not known.
+INLINE __s64 memory_in_use(const struct hit *hit)
+{
+	struct thread *thread = hit->thread;
+	if (!thread->heap && hit->globals) {
+		const __u64 stack = peek_word(hit->globals + hit->site->eg_vm_stack);
+		const __u64 heap = peek_word(stack - stack % CHUNK_SIZE);
+		if (heap % CHUNK_SIZE == HEAP_IN_MAIN_CHUNK &&
+		    peek_word(heap - HEAP_IN_MAIN_CHUNK) == heap)
+			thread->heap = heap;
+	}
+	return thread->heap ? (__s64)peek_word(thread->heap + HEAP_SIZE) : 0;
+}
+
+INLINE __u64 name_callee(struct registers *registers, const struct hit *hit)
+{
+	const struct site *site = hit->site;
+	if (hit->globals) {
+		const __u64 frame = peek_word(hit->globals + site->eg_current_execute_data);
+		return name_function(hit, peek_word(frame + site->ex_func), false);
+	}
+	struct name_record *name = &hit->thread->name;
+	name->kind = NAME_FUNCTION;
+	name->line = 0;
+	return fill_name(name, argument(registers, &site->arguments[CALL_CLASS]),
+	                 argument(registers, &site->arguments[CALL_FUNCTION]), 0);
+}
+
+INLINE void open_call(struct registers *registers, const struct hit *hit)
+{
+	struct thread *thread = hit->thread;
+	const __u64 name_size = name_callee(registers, hit);
+	if (!name_size)
+		return;
+	const struct open_call call = {registers->words[STACK_POINTER], thread->name.id};
+	struct tally *tally = row_of(&tallies, hit, call.name, NULL);
+	if (!tally) {
+		if (!send_name(hit, name_size))
+			return;
+		const struct tally fresh = {0};
+		tally = row_of(&tallies, hit, call.name, &fresh);
+	}
+	struct open_call *place = row_of(&open_calls, hit, thread->open_calls, &call);
+	if (!tally || !place) {
+		lose(LOSS_TABLE_FULL);
+		return;
+	}
+	*place = call;
+	thread->open_calls++;
+	tally->calls++;
+	if (tally->open_calls == 0) {
+		tally->opened_memory = memory_in_use(hit);
+		tally->opened_ns = bpf_ktime_get_ns();
+	}
+	tally->open_calls++;
+}
+
+struct closing {
+	struct hit hit;
+	__u64 count;         // of the calls that were open
+	__u64 stack_pointer; // of the one to close, or 0 for all
+};
+
+static long close_if_chosen(__u64 from_last, struct closing *closing)
+{
+	const struct hit *hit = &closing->hit;
+	struct open_call *call = row_of(&open_calls, hit, closing->count - 1 - from_last, NULL);
+	if (!call || (closing->stack_pointer && call->stack_pointer != closing->stack_pointer))
+		return 0;
+	struct tally *tally = row_of(&tallies, hit, call->name, NULL);
+	if (tally && --tally->open_calls == 0) {
+		tally->total_ns += bpf_ktime_get_ns() - tally->opened_ns;
+		const __s64 memory = memory_in_use(hit);
+		if (memory && tally->opened_memory)
+			tally->memory_delta += memory - tally->opened_memory;
+		else
+			tally->lacks_memory = true;
+	}
+	const __u64 last_place = --hit->thread->open_calls;
+	if (!closing->stack_pointer)
+		return 0;
+	const struct open_call *last =
+		from_last ? row_of(&open_calls, hit, last_place, NULL) : NULL;
+	if (last)
+		*call = *last;
+	return 1;
+}
+
+SEC("uprobe.s")
+int count_call(struct registers *registers)
+{
+	struct hit hit;
+	if (!begin_hit(registers, &hit))
+		return 0;
+	if (hit.site->probe == PROBE_FUNCTION_ENTRY) {
+		open_call(registers, &hit);
+		return 0;
+	}
+	struct closing closing = {hit, hit.thread->open_calls, registers->words[STACK_POINTER]};
+	if (hit.site->probe == PROBE_BAILOUT)
+		closing.stack_pointer = 0;
+	bpf_loop((__u32)closing.count, close_if_chosen, &closing, 0);
+	return 0;
+}
+
+INLINE __u32 line_of(const struct hit *hit, __u64 frame)
+{
+	const struct site *site = hit->site;
+	__u64 op = peek_word(frame + site->ex_opline);
+	if (op - (hit->globals + site->eg_exception_op) < (__u64)EXCEPTION_OPS * OP_SIZE)
+		op = peek_word(hit->globals + site->eg_opline_before_exception);
+	return (__u32)peek_word(op + OP_LINE);
+}
+
+INLINE bool add_frame(const struct hit *hit, __u64 frame, __u64 function, bool is_delegating)
+{
+	struct thread *thread = hit->thread;
+	const __u64 name_size = name_function(hit, function, true);
+	if (!name_size || !send_name(hit, name_size))
+		return false;
+	// The base of a fiber is a built-in with neither class nor name.
+	if (thread->name.kind == NAME_INTERNAL && !thread->name.texts[0] && !thread->name.texts[1])
+		return true;
+	const __u32 line = thread->name.kind == NAME_INTERNAL ? 0 : line_of(hit, frame);
+	__u64 depth = thread->walk.depth;
+	OPAQUE(depth);
+	if (depth >= MAX_FRAMES)
+		return lose(LOSS_TOO_DEEP);
+	thread->stack.entries[depth] = (struct stack_entry){
+		thread->name.id, depth && line ? line : thread->name.line, is_delegating};
+	thread->walk.depth = depth + 1;
+	return true;
+}
+
+static long take_step(__u64 step, struct hit *hit)
+{
+	(void)step;
+	const struct site *site = hit->site;
+	struct walk *walk = &hit->thread->walk;
+	const __u64 generator = walk->generator;
+	__u64 frame = walk->frame;
+	if (generator) {
+		// The last of the chain is the one that runs, and is listed already.
+		walk->generator = peek_word(generator + site->generator_parent);
+		frame = peek_word(generator + site->generator_execute_data);
+		if (!walk->generator || !frame)
+			return 0;
+	} else if (!frame) {
+		walk->end = WALK_WHOLE;
+		return 1;
+	} else if (!peek(&walk->frame, sizeof(walk->frame), frame + site->ex_prev)) {
+		lose(LOSS_UNREADABLE);
+		walk->end = WALK_LOST;
+		return 1;
+	}
+	const __u64 function = peek_word(frame + site->ex_func);
+	if (!function) {
+		if (peek_word(frame + site->ex_this) == frame - site->generator_placeholder)
+			walk->generator = frame - site->generator_placeholder;
+		return 0;
+	}
+	if (add_frame(hit, frame, function, generator != 0))
+		return 0;
+	walk->end = WALK_LOST;
+	return 1;
+}
+
+// Each call's stack is read from PHP's own frames, so it depends on no earlier event.
+SEC("uprobe.s")
+int report_stack(struct registers *registers)
+{
+	struct hit hit;
+	if (!begin_hit(registers, &hit))
+		return 0;
+	struct thread *thread = hit.thread;
+	thread->walk = (struct walk){0};
+	peek(&thread->walk.frame, sizeof(__u64), hit.globals + hit.site->eg_current_execute_data);
+	bpf_loop(4 * MAX_FRAMES, take_step, &hit, 0);
+	__u64 depth = thread->walk.depth;
+	OPAQUE(depth);
+	if (thread->walk.end == WALK_UNDER_WAY)
+		lose(LOSS_TOO_DEEP);
+	else if (thread->walk.end == WALK_WHOLE && depth <= MAX_FRAMES)
+		send(&hit, RECORD_STACK, &thread->stack.head,
+		     offsetof(struct stack_record, entries) + depth * sizeof(struct stack_entry));
+	return 0;
+}

@@ -1,0 +1,35 @@
+// PHP's probes: their names, groups and arguments.
+#pragma once
+
+#include <stdint.h>
+
+#include "cmd/php-probe/kernel.h"
+#include "libcommon/base/str.h"
+
+typedef uint32_t probe_set;
+
+#define PROBE_BIT(probe) ((probe_set)1 << (probe))
+#define PROBES_ALL (PROBE_BIT(PROBE_COUNT) - 1)
+#define PROBES_OF_CALLS (PROBE_BIT(PROBE_FUNCTION_ENTRY) | PROBE_BIT(PROBE_FUNCTION_RETURN))
+#define PROBES_OF_EXECUTION (PROBE_BIT(PROBE_EXECUTE_ENTRY) | PROBE_BIT(PROBE_EXECUTE_RETURN))
+// These fire without USE_ZEND_DTRACE.
+#define PROBES_ALWAYS_ON                                                        \
+	(PROBE_BIT(PROBE_REQUEST_STARTUP) | PROBE_BIT(PROBE_REQUEST_SHUTDOWN) | \
+	 PROBE_BIT(PROBE_EXCEPTION_THROWN) | PROBE_BIT(PROBE_EXCEPTION_CAUGHT))
+
+struct probe_info {
+	const char *name;
+	const char *group;
+	const char *arguments[MAX_ARGUMENTS + 1]; // ends with NULL
+};
+
+extern const struct probe_info probe_infos[PROBE_COUNT];
+
+static inline bool probe_argument_is_text(const char *argument)
+{
+	return strcmp(argument, "line") != 0;
+}
+
+// For a probe, a group or "all"; otherwise empty. Underscores may stand for a hyphen, as they do
+// in an ELF note.
+probe_set probes_named(struct str name);

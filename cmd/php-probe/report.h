@@ -1,0 +1,41 @@
+// Turns what the kernel says into the command's output.
+#pragma once
+
+#include "cmd/php-probe/members.h"
+#include "cmd/php-probe/stacks.h"
+#include "libcommon/base/output.h"
+
+// Set the first three, and leave the rest zero.
+struct report {
+	const struct options *opts;
+	struct output *out;
+	struct members *members;
+
+	uint64_t written; // lines, samples, or at the end calls
+	uint64_t records;
+	int64_t collected_ns;
+	struct error failure;
+	bool has_failed;
+	int64_t origin_ns; // the Unix time of monotonic 0
+	struct functions functions;
+	struct stack_writer stacks;
+	struct buffer scratch;
+};
+
+// A record_fn. It pauses the reading when there is enough to write, and when it is done.
+bool report_take(void *report, const struct record_head *record, size_t size);
+
+// It has failed, or reached its limit.
+bool report_is_done(const struct report *report);
+
+// Reads and writes what is waiting. Returns true if there is more.
+bool report_pump(struct report *report, struct tracer *tracer);
+
+// Takes the tallies of members that have ended out of the kernel.
+void report_collect(struct report *report, struct tracer *tracer);
+
+// Once all members have ended: writes the rest, closes the output, and says what was lost.
+bool report_finish(struct report *report, struct tracer *tracer, struct error *err);
+
+void report_free(struct report *report);
+DEFINE_AUTO_VALUE(struct report, report_free)

@@ -1,0 +1,22 @@
+// A call's stack as a text sample.
+#pragma once
+
+#include <sys/types.h>
+
+#include "cmd/php-probe/functions.h"
+#include "formats/text_writer.h"
+#include "libcommon/profile/stack.h"
+
+// All zeros is ready for use.
+struct stack_writer {
+	struct frame_table frames;
+	struct frame_list list;
+	struct text_writer text;
+};
+
+// Every name in it is among the functions, having come before it. `pid` is 0 to leave that out.
+void stack_writer_add(struct stack_writer *writer, const struct functions *functions,
+                      const struct stack_record *record, size_t size, pid_t pid,
+                      struct buffer *out);
+
+void stack_writer_free(struct stack_writer *writer);

@@ -1,0 +1,33 @@
+// Attaching a program to places in a file, for one process.
+//
+// Linux 6.10 and later do it with one link for all places. Before that each place takes a perf
+// event, and these are removed one at a time, which is slow for a large pool.
+#pragma once
+
+#include <bpf/libbpf.h>
+
+#include "libcommon/base/error.h"
+
+// BPF_TRACE_UPROBE_MULTI, which older headers lack. A program must be loaded for it.
+#define UPROBES_LINK_TYPE ((enum bpf_attach_type)48)
+
+struct uprobes {
+	const char *path;
+	pid_t pid;
+	uint32_t count;
+	const uint64_t *offsets;
+	const uint64_t *semaphore_offsets;
+	const uint64_t *cookies;
+};
+
+// For a program that was loaded for UPROBES_LINK_TYPE.
+bool uprobes_can_link(const struct bpf_program *program);
+
+// NULL, with errno, on failure.
+struct attachment *uprobes_attach(const struct bpf_program *program, const struct uprobes *places);
+
+// In the background, where the kernel's waits for several can overlap.
+void uprobes_detach(struct attachment *attachment);
+
+// From that process, or with 0 from all.
+void uprobes_wait_for_detaching(pid_t pid);

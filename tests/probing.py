@@ -1,0 +1,85 @@
+"""Running php-probe on PHP that the test starts."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import harness
+
+WITH_VARIABLE = {**os.environ, "USE_ZEND_DTRACE": "1"}
+
+
+def by_function(report, key="calls"):
+    return {row["function"]: row[key] for row in report["functions"]}
+
+
+def lines(output):
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def stacks(text):
+    """Each sample's frames as "function:line", innermost first."""
+    return [[f"{line.split()[1]}:{line.rpartition(':')[2]}" for line in sample.splitlines() if line[0] != "#"]
+            for sample in text.decode().split("\n\n") if sample]
+
+
+def semaphore(pid, probe="function__entry"):
+    """How many tracers the kernel has told that process of. readelf says where it keeps the count."""
+    program = os.readlink(f"/proc/{pid}/exe")
+    notes = harness.run([harness.need("readelf"), "-n", program]).stdout.decode()
+    address = int(re.search(rf"Name: {probe}\n.*Semaphore: (\w+)", notes)[1], 16)
+    maps = Path(f"/proc/{pid}/maps").read_text().splitlines()
+    base = next(int(line.partition("-")[0], 16) for line in maps if line.endswith(program))
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        return int.from_bytes(os.pread(memory.fileno(), 2, base + address), "little")
+
+
+class TestCase(harness.TestCase):
+    def setUp(self):
+        super().setUp()
+        self.tool = harness.tool("php-probe")
+        if not Path(self.tool).exists():
+            self.skipTest("php-probe was left out: it needs libbpf and clang")
+        if os.geteuid() != 0:
+            self.skipTest("php-probe needs root")
+
+    def script(self, code, name="script.php"):
+        path = self.dir / name
+        path.write_text("<?php " + code)
+        return path
+
+    def probe(self, options, code, version="8.2", status=0):
+        result = harness.run([self.tool, "-q", *options, "--", *harness.php(version), self.script(code)])
+        self.assertEqual(result.returncode, status, result.stderr)
+        return result
+
+    def count(self, code, **options):
+        report = json.loads(self.probe(["--count", "--json"], code, **options).stdout)
+        self.assertEqual(report["lost_events"], 0)
+        return report
+
+    def start_php(self, code, command=None, env=WITH_VARIABLE):
+        """The code prints a line when it is ready, and usually reads one next."""
+        php = self.start([*(command or harness.php()), self.script(code)], env=env,
+                         stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+        php.stdout.readline()
+        return php
+
+    def step(self, php):
+        php.stdin.write(b"\n")
+        return php.stdout.readline()
+
+    def attach(self, *options, **popen):
+        probe = self.start([self.tool, *options], stdout=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0, **popen)
+        self.assertIn(b"tracing", probe.stderr.readline())
+        return probe
+
+    def finish(self, probe, interrupt=False):
+        if interrupt:
+            probe.send_signal(signal.SIGINT)
+        output, messages = probe.communicate(timeout=harness.TIMEOUT)
+        self.assertEqual(probe.returncode, 0, messages)
+        return output, messages.decode()
