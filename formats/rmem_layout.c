@@ -26,6 +26,7 @@ const struct rmem_section_type rmem_section_types[RMEM_SECTION_COUNT] = {
 	[RMEM_LABELS] = {"edge_label", sizeof(uint32_t)},
 	[RMEM_TABLES] = {"tables", sizeof(struct graph_table)},
 	[RMEM_STRINGS] = {"strings", sizeof(struct graph_string)},
+	[RMEM_SOURCES] = {"sources", sizeof(struct graph_source)},
 	[RMEM_TEXT_STARTS] = {"text_start", sizeof(uint32_t)},
 	[RMEM_TEXT_BYTES] = {"text_bytes", 1},
 	[RMEM_CHECKSUM] = {"checksum", RMEM_CHECKSUM_SIZE},

@@ -38,6 +38,7 @@ enum rmem_section {
 	RMEM_LABELS,
 	RMEM_TABLES,
 	RMEM_STRINGS,
+	RMEM_SOURCES, // older files lack it
 	RMEM_TEXT_STARTS,
 	RMEM_TEXT_BYTES,
 	RMEM_CHECKSUM,

@@ -109,7 +109,7 @@ static bool find_sections(struct str file, struct str contents, struct rmem_rows
 		rows[section] = (struct rmem_rows){file.data + offset, count};
 	}
 	for (size_t i = 0; i < RMEM_SECTION_COUNT; i++)
-		if (!rows[i].data)
+		if (!rows[i].data && i != RMEM_SOURCES)
 			return error_set(err,
 			                 "the graph is damaged: it has no section %s" MAKE_IT_AGAIN,
 			                 rmem_section_types[i].name);
@@ -136,7 +136,7 @@ static bool counts_agree(const struct rmem_rows *rows)
 	       rows[RMEM_FIRST_EDGES].count == nodes + 1 && (high == 0 || high == nodes) &&
 	       rows[RMEM_RETAINED_HIGH].count == high && rows[RMEM_EDGE_KINDS].count == edges &&
 	       rows[RMEM_LABELS].count == edges && rows[RMEM_TABLES].count <= nodes &&
-	       rows[RMEM_STRINGS].count <= nodes;
+	       rows[RMEM_STRINGS].count <= nodes && rows[RMEM_SOURCES].count <= nodes;
 }
 
 static void point_at_columns(struct graph *graph, const struct rmem_rows *rows)
@@ -161,6 +161,8 @@ static void point_at_columns(struct graph *graph, const struct rmem_rows *rows)
 	graph->tables = rows[RMEM_TABLES].data;
 	graph->string_count = (uint32_t)rows[RMEM_STRINGS].count;
 	graph->strings = rows[RMEM_STRINGS].data;
+	graph->source_count = (uint32_t)rows[RMEM_SOURCES].count;
+	graph->sources = rows[RMEM_SOURCES].data;
 	graph->text_count = (uint32_t)rows[RMEM_TEXT_STARTS].count - 1;
 	graph->text_starts = rows[RMEM_TEXT_STARTS].data;
 	graph->text_bytes = rows[RMEM_TEXT_BYTES].data;

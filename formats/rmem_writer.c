@@ -35,6 +35,7 @@ static void list_columns(const struct graph *graph, struct rmem_rows *rows)
 	rows[RMEM_LABELS] = (struct rmem_rows){graph->labels, graph->edge_count};
 	rows[RMEM_TABLES] = (struct rmem_rows){graph->tables, graph->table_count};
 	rows[RMEM_STRINGS] = (struct rmem_rows){graph->strings, graph->string_count};
+	rows[RMEM_SOURCES] = (struct rmem_rows){graph->sources, graph->source_count};
 	rows[RMEM_TEXT_STARTS] = (struct rmem_rows){graph->text_starts, graph->text_count + 1};
 	rows[RMEM_TEXT_BYTES] =
 		(struct rmem_rows){graph->text_bytes, graph->text_starts[graph->text_count]};

@@ -22,7 +22,22 @@ static void add_records(struct json *json, const char *key, const struct fields 
 	json_close_array(json);
 }
 
-static void add_census(struct json *json, const struct census *census)
+static void add_closures(struct json *json, const struct closures *closures)
+{
+	json_open_array(json, "closures");
+	for (size_t i = 0; i < closures->count; i++) {
+		const struct closure_row *row = &closures->rows[i];
+		json_open_object(json, NULL);
+		json_string(json, "file", row->file);
+		json_uint(json, "line", row->line);
+		json_uint(json, "count", row->count);
+		json_uint(json, "retained_bytes", row->retained_bytes);
+		json_close_object(json);
+	}
+	json_close_array(json);
+}
+
+static void add_census(struct json *json, const struct graph *graph, const struct census *census)
 {
 	json_open_array(json, "classes");
 	for (size_t i = 0; i < census->class_count; i++) {
@@ -32,6 +47,10 @@ static void add_census(struct json *json, const struct census *census)
 		json_uint(json, "count", row->count);
 		json_uint(json, "shallow_bytes", row->shallow_bytes);
 		json_uint(json, "retained_bytes", row->retained_bytes);
+		if (row->source) {
+			json_string(json, "file", graph_text(graph, row->source->file));
+			json_uint(json, "line", row->source->line);
+		}
 		json_close_object(json);
 	}
 	json_close_array(json);
@@ -96,7 +115,8 @@ void report_add_json(struct buffer *out, const struct heap_survey *survey,
 		finding_add_json(&json, findings.items[i]);
 	json_close_array(&json);
 	add_retainers(&json, survey->view, opts->top);
-	add_census(&json, &survey->census);
+	add_census(&json, survey->graph, &survey->census);
+	add_closures(&json, &survey->closures);
 	add_allocator(&json, summary);
 	json_close_object(&json);
 	buffer_add_char(out, '\n');

@@ -161,6 +161,31 @@ static void add_classes(struct text_page *page, const struct census *census, siz
 	}
 }
 
+// Without --full, only those that retain a hundredth of the heap.
+static void add_closures(struct text_page *page, const struct heap_survey *survey,
+                         const struct options *opts)
+{
+	static const size_t widths[] = {11, 11};
+	const uint64_t least = opts->is_full ? 0 : survey->graph->summary.live_bytes / 100;
+	AUTO(buffer_free) struct buffer text = {0};
+	for (size_t i = 0; i < MIN(survey->closures.count, opts->top); i++) {
+		const struct closure_row *row = &survey->closures.rows[i];
+		if (row->retained_bytes < least)
+			break;
+		if (i == 0) {
+			page_heading(page, STR("Closures"));
+			page_row(page, STYLE_FAINT, CELLS("retained", "count"), widths,
+			         STR("declared at"));
+		}
+		text.len = 0;
+		buffer_add_str(&text, row->file);
+		buffer_printf(&text, ":%" PRIu32, row->line);
+		page_row(page, STYLE_PLAIN,
+		         CELLS(size_text(row->retained_bytes).text, count_text(row->count).text),
+		         widths, buffer_str(&text));
+	}
+}
+
 static void add_types(struct text_page *page, const struct census *census)
 {
 	static const size_t widths[] = {11, 11};
@@ -207,6 +232,7 @@ void report_add_text(struct text_page *page, const struct heap_survey *survey,
 	add_findings(page, survey, opts->is_full);
 	add_retainers(page, survey->view, opts->top);
 	add_classes(page, &survey->census, opts->top);
+	add_closures(page, survey, opts);
 	if (opts->is_full) {
 		add_types(page, &survey->census);
 		add_allocator(page, summary);

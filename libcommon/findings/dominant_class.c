@@ -169,6 +169,22 @@ static void add_companions(struct inquest *inquest, struct finding *finding,
 	                                   finding->hypothesis.data, text.data);
 }
 
+static void add_declaration(struct inquest *inquest, struct finding *finding,
+                            const struct class_row *row)
+{
+	const struct closures *closures = &inquest->survey->closures;
+	if (!str_equal(row->name, STR("Closure")) || closures->count == 0)
+		return;
+	const struct closure_row *first = &closures->rows[0];
+	const struct str place = inquest_text(inquest, "%s:%u",
+	                                      inquest_copy(inquest, first->file).data, first->line);
+	finding_add_fact(finding, "declared_at", place);
+	finding->hypothesis =
+		inquest_text(inquest, "%s The closure at %s accounts for %s of them, with %s.",
+	                     finding->hypothesis.data, place.data, count_text(first->count).text,
+	                     size_text(first->retained_bytes).text);
+}
+
 static void describe(struct inquest *inquest, const struct class_row *row,
                      const struct reasons *reasons, const struct reason *most)
 {
@@ -184,6 +200,7 @@ static void describe(struct inquest *inquest, const struct class_row *row,
 	add_container(inquest, finding, row,
 	              container_of_most(inquest->view, row, reasons, most->holder));
 	add_holders(inquest, finding, row, reasons, most);
+	add_declaration(inquest, finding, row);
 	add_heaviest_property(inquest, finding, most->holder);
 	add_companions(inquest, finding, row);
 

@@ -66,6 +66,7 @@ void graph_builder_free(struct graph_builder *builder)
 	free(builder->edges);
 	free(builder->tables);
 	free(builder->strings);
+	free(builder->sources);
 	free(builder->text_starts);
 	free(builder->text_bytes);
 	string_table_free(&builder->names);
@@ -154,6 +155,12 @@ void graph_set_string(struct graph_builder *builder, node_id node, struct str co
 	};
 	draft->detail = (uint32_t)builder->string_count;
 	draft->name = add_optional_text(builder, contents, MAX_PREVIEW);
+}
+
+void graph_set_source(struct graph_builder *builder, node_id node, text_id file, uint32_t line)
+{
+	RESERVE_LARGE(builder->sources, builder->source_capacity, builder->source_count + 1);
+	builder->sources[builder->source_count++] = (struct graph_source){node, file, line};
 }
 
 void graph_add_edge(struct graph_builder *builder, node_id from, node_id to, enum edge_kind kind,

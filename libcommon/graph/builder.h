@@ -83,6 +83,10 @@ void graph_set_table(struct graph_builder *builder, node_id node, struct table_u
 // Keeps a string's length, a hash of all its bytes, and a short preview.
 void graph_set_string(struct graph_builder *builder, node_id node, struct str contents);
 
+// Where a class, function or closure was declared, at most once for a node. `file` is from
+// graph_name().
+void graph_set_source(struct graph_builder *builder, node_id node, text_id file, uint32_t line);
+
 // Of equally short paths to a node, the one whose edges were added first is the one to show.
 void graph_add_edge(struct graph_builder *builder, node_id from, node_id to, enum edge_kind kind,
                     uint32_t label);

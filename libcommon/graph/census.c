@@ -102,6 +102,19 @@ static void count_dynamic_tables(struct counting *counting)
 	}
 }
 
+// Anonymous classes share a name, and so a row, which then has no one place.
+static void find_sources(struct counting *counting)
+{
+	const struct graph *graph = counting->graph;
+	AUTO(free) uint32_t *seen = xcalloc(counting->census.class_count + 1, sizeof(*seen));
+	for (uint32_t i = 0; i < graph->source_count; i++) {
+		const struct graph_source *source = &graph->sources[i];
+		const uint32_t row = counting->rows[graph->names[source->node]];
+		if (row && graph->kinds[source->node] == NODE_CODE)
+			counting->census.classes[row - 1].source = seen[row]++ ? NULL : source;
+	}
+}
+
 static int compare_classes(const void *a, const void *b)
 {
 	const struct class_row *left = a;
@@ -118,6 +131,7 @@ struct census census_take(const struct graph *graph)
 	make_room(&counting, 1);
 	count_nodes(&counting);
 	count_dynamic_tables(&counting);
+	find_sources(&counting);
 	free(counting.rows);
 	free(counting.outermost);
 	free(counting.open_rows);

@@ -16,6 +16,7 @@ struct class_row {
 	uint64_t largest_bytes;
 	uint32_t largest_count;
 	text_id text;
+	const struct graph_source *source; // NULL for a built-in, or if it is not known
 };
 
 struct kind_row {

@@ -93,6 +93,17 @@ static bool details_are_sound(const struct graph *graph)
 	return true;
 }
 
+static bool sources_are_sound(const struct graph *graph)
+{
+	for (uint32_t i = 0; i < graph->source_count; i++) {
+		const struct graph_source *source = &graph->sources[i];
+		if (source->node >= graph->node_count || source->file >= graph->text_count ||
+		    (i > 0 && source->node <= source[-1].node))
+			return false;
+	}
+	return true;
+}
+
 static bool books_balance(const struct graph *graph)
 {
 	const struct heap_summary *summary = &graph->summary;
@@ -120,6 +131,8 @@ const char *graph_find_fault(const struct graph *graph, size_t text_bytes)
 		return "a path does not lead to the root";
 	if (!details_are_sound(graph))
 		return "a table or a string has no node";
+	if (!sources_are_sound(graph))
+		return "a place in the source has no node or no file";
 	if (!books_balance(graph))
 		return "its totals are not those of its nodes";
 	return NULL;

@@ -39,6 +39,10 @@ struct graph_builder {
 	size_t string_count;
 	size_t string_capacity;
 
+	struct graph_source *sources; // by the builder's ids, in any order
+	size_t source_count;
+	size_t source_capacity;
+
 	uint32_t *text_starts; // and the end of the last
 	size_t text_count;
 	size_t text_start_capacity;

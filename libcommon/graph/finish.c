@@ -193,6 +193,20 @@ static void gather_nodes(void *context)
 	graph->sizes = (struct byte_counts){sizes, total > UINT32_MAX ? high_sizes : NULL};
 }
 
+static void gather_sources(struct finish *finish)
+{
+	const struct graph_builder *builder = finish->builder;
+	struct graph *graph = finish->graph;
+	struct graph_source *sources = new_column(graph, builder->source_count, sizeof(*sources));
+	for (size_t i = 0; i < builder->source_count; i++) {
+		sources[i] = builder->sources[i];
+		sources[i].node = finish->new_ids[sources[i].node];
+	}
+	qsort(sources, builder->source_count, sizeof(*sources), graph_compare_rows);
+	graph->source_count = (uint32_t)builder->source_count;
+	graph->sources = sources;
+}
+
 static void gather_dominators(struct finish *finish)
 {
 	struct graph *graph = finish->graph;
@@ -284,6 +298,7 @@ static bool fill_graph(struct finish *finish, struct error *err)
 	struct side_job nodes;
 	side_job_start(&nodes, gather_nodes, finish);
 	gather_edges(finish);
+	gather_sources(finish);
 	gather_dominators(finish);
 	side_job_wait(&nodes);
 	if (finish->is_too_large || finish->builder->is_too_large)

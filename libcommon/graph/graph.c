@@ -30,8 +30,8 @@ node_id graph_retained_end(const struct graph *graph, node_id node)
 	return end;
 }
 
-// A row of either kind starts with its node.
-static int compare_nodes(const void *a, const void *b)
+// A row of each kind starts with its node.
+int graph_compare_rows(const void *a, const void *b)
 {
 	const node_id left = *(const node_id *)a;
 	const node_id right = *(const node_id *)b;
@@ -41,13 +41,21 @@ static int compare_nodes(const void *a, const void *b)
 const struct graph_table *graph_table_of(const struct graph *graph, node_id node)
 {
 	return bsearch(&node, graph->tables, graph->table_count, sizeof(*graph->tables),
-	               compare_nodes);
+	               graph_compare_rows);
 }
 
 const struct graph_string *graph_string_of(const struct graph *graph, node_id node)
 {
 	return bsearch(&node, graph->strings, graph->string_count, sizeof(*graph->strings),
-	               compare_nodes);
+	               graph_compare_rows);
+}
+
+const struct graph_source *graph_source_of(const struct graph *graph, node_id node)
+{
+	if (graph->source_count == 0)
+		return NULL;
+	return bsearch(&node, graph->sources, graph->source_count, sizeof(*graph->sources),
+	               graph_compare_rows);
 }
 
 const char *node_kind_name(enum node_kind kind)

@@ -19,7 +19,7 @@ typedef uint32_t edge_id;
 #define GRAPH_MAX_BYTES (UINT64_C(1) << 40)
 #define NODE_NONE UINT32_MAX
 
-// These two are rows of the .rmem format.
+// These three are rows of the .rmem format.
 struct graph_table {
 	node_id node;
 	uint32_t count;
@@ -31,6 +31,13 @@ struct graph_string {
 	node_id node;
 	uint32_t length; // UINT32_MAX stands for that or more
 	uint64_t hash;
+};
+
+// Where a class, a function or a closure was declared. The code of a running file has one too.
+struct graph_source {
+	node_id node;
+	text_id file;
+	uint32_t line;
 };
 
 // Numbers of bytes, by node. Few heaps have a use for more than 32 bits.
@@ -61,6 +68,8 @@ struct graph {
 	const struct graph_table *tables; // by node
 	uint32_t string_count;
 	const struct graph_string *strings; // by node
+	uint32_t source_count;              // 0 in a graph from before they were kept
+	const struct graph_source *sources; // by node
 
 	uint32_t text_count;
 	const uint32_t *text_starts; // and the end of the last
@@ -144,6 +153,10 @@ node_id graph_retained_end(const struct graph *graph, node_id node);
 // NULL if the node has none.
 const struct graph_table *graph_table_of(const struct graph *graph, node_id node);
 const struct graph_string *graph_string_of(const struct graph *graph, node_id node);
+const struct graph_source *graph_source_of(const struct graph *graph, node_id node);
+
+// For qsort() and bsearch() on rows of any of those three kinds.
+int graph_compare_rows(const void *a, const void *b);
 
 // "array", "object" and so on.
 const char *node_kind_name(enum node_kind kind);

@@ -9,6 +9,7 @@ static void take_all_but_paths(void *context)
 	for (size_t i = 0; i < surveys->count; i++) {
 		struct heap_survey *survey = &surveys->of[i];
 		survey->census = census_take(survey->graph);
+		survey->closures = closures_find(survey->graph);
 		survey->cycles = cycle_groups_find(survey->graph);
 		survey->duplicate_ranks = duplicates_rank(survey->graph);
 	}
@@ -34,6 +35,7 @@ void surveys_free(struct surveys *surveys)
 {
 	for (size_t i = 0; i < surveys->count; i++) {
 		census_free(&surveys->of[i].census);
+		closures_free(&surveys->of[i].closures);
 		cycle_groups_free(&surveys->of[i].cycles);
 		free(surveys->of[i].duplicate_ranks);
 	}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "libcommon/graph/census.h"
+#include "libcommon/graph/closures.h"
 #include "libcommon/graph/cycles.h"
 #include "libcommon/graph/path_tree.h"
 
@@ -9,6 +10,7 @@ struct heap_survey {
 	const struct graph *graph;
 	const struct path_view *view;
 	struct census census;
+	struct closures closures;
 	struct cycle_groups cycles;
 	uint32_t *duplicate_ranks;
 };

@@ -16,8 +16,27 @@ void walk_describe_function(struct walker *walker, const char *function)
 		buffer_add_str(text, walk_class_name(walker, scope));
 		buffer_add_str(text, STR("::"));
 	}
-	buffer_add_str(text, walk_string(walker, name));
+	const struct str plain = walk_string(walker, name);
+	buffer_add_str(text, plain);
+	// Before 8.4 all closures have one name.
+	if (*function != PHP_INTERNAL_FUNCTION && str_ends_with(plain, STR("{closure}"))) {
+		text->len--;
+		buffer_printf(text, ":%u}", field_u32(function, walker->layout->fn_line_start));
+	}
 	buffer_add_str(text, STR("()"));
+}
+
+static void set_source(struct walker *walker, node_id node, remote_addr file, uint32_t line)
+{
+	if (file)
+		graph_set_source(walker->graph, node, walk_text(walker, file, NAME_PLAIN), line);
+}
+
+void walk_set_source(struct walker *walker, node_id node, const char *function)
+{
+	if (*function != PHP_INTERNAL_FUNCTION)
+		set_source(walker, node, field_u64(function, walker->layout->fn_filename),
+		           field_u32(function, walker->layout->fn_line_start));
 }
 
 node_id walk_static_variables(struct walker *walker, const char *function)
@@ -71,6 +90,7 @@ void walk_functions(struct walker *walker)
 		walk_link(walker, group, node, (struct label){EDGE_TEXT, name});
 		walk_link_if_due(walker, node, walk_static_variables(walker, function),
 		                 walk_label(walker, "::"));
+		walk_set_source(walker, node, function);
 		walk_claim(walker, node, slot.value.value);
 		schedule_code(walker, node, slot.value.value, layout->fn_user_size);
 	}
@@ -172,6 +192,8 @@ static void add_class(struct walker *walker, node_id group, remote_addr addr)
 	follow_constants(walker, node, addr,
 	                 constants ? constants : addr + layout->ce_constants_table);
 	if (*class == PHP_USER_CLASS) {
+		set_source(walker, node, field_u64(class, layout->ce_filename),
+		           field_u32(class, layout->ce_line_start));
 		follow_methods(walker, node, addr);
 		schedule_code(walker, node, addr, layout->ce_size);
 	}

@@ -145,6 +145,7 @@ static void add_running_code(struct walker *walker, node_id node, const struct f
 		walk_text(walker, field_u64(frame->function, layout->fn_filename), NAME_PLAIN);
 	const node_id code = walk_add_node(walker, NODE_CODE, file, addr, 0, 0);
 	walk_link(walker, node, code, walk_label(walker, "{code}"));
+	walk_set_source(walker, code, frame->function);
 	walk_claim(walker, code, addr);
 	walk_link_if_due(walker, node, walk_static_variables(walker, frame->function), SILENT);
 	walk_schedule(

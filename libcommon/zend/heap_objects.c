@@ -187,6 +187,7 @@ static void follow_closure(struct walker *walker, node_id node, remote_addr addr
 	                  function_size + sizeof(struct php_zval));
 	if (!function)
 		return;
+	walk_set_source(walker, node, function);
 	// One that was made from a named function only borrows that function's static variables.
 	walk_link_if_due(walker, node, walk_static_variables(walker, function),
 	                 walk_label(walker, "::"));

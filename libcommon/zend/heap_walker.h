@@ -259,6 +259,9 @@ void walk_functions(struct walker *walker);
 // Appends `Class::name()` to `walker->text`.
 void walk_describe_function(struct walker *walker, const char *function);
 
+// Notes where the function was declared, unless it is a built-in.
+void walk_set_source(struct walker *walker, node_id node, const char *function);
+
 // The node of a user function's static or captured variables, or NO_NODE.
 node_id walk_static_variables(struct walker *walker, const char *function);
 

@@ -127,6 +127,8 @@
 	FIELD(ce_static_members, offsetof(zend_class_entry, MAP_PTR_FIELD(static_members_table, static_members_table))) \
 	FIELD(ce_initial_statics, offsetof(zend_class_entry, default_static_members_table)) \
 	FIELD(ce_mutable_data, SINCE_81(offsetof(zend_class_entry, mutable_data__ptr))) \
+	FIELD(ce_filename, offsetof(zend_class_entry, info.user.filename)) \
+	FIELD(ce_line_start, offsetof(zend_class_entry, info.user.line_start)) \
 	FIELD(ce_size, sizeof(zend_class_entry)) \
 	FIELD(mutable_constants_table, SINCE_81(offsetof(zend_class_mutable_data, constants_table))) \
 	FIELD(property_class, offsetof(zend_property_info, ce)) \

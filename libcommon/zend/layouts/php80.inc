@@ -101,6 +101,8 @@
 	.ce_static_members = 56,
 	.ce_initial_statics = 48,
 	.ce_mutable_data = LAYOUT_ABSENT,
+	.ce_filename = 440,
+	.ce_line_start = 448,
 	.ce_size = 464,
 	.mutable_constants_table = LAYOUT_ABSENT,
 	.property_class = 32,

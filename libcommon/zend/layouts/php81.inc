@@ -101,6 +101,8 @@
 	.ce_static_members = 56,
 	.ce_initial_statics = 48,
 	.ce_mutable_data = 232,
+	.ce_filename = 472,
+	.ce_line_start = 480,
 	.ce_size = 496,
 	.mutable_constants_table = 8,
 	.property_class = 32,

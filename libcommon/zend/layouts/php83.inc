@@ -101,6 +101,8 @@
 	.ce_static_members = 56,
 	.ce_initial_statics = 48,
 	.ce_mutable_data = 232,
+	.ce_filename = 488,
+	.ce_line_start = 496,
 	.ce_size = 512,
 	.mutable_constants_table = 8,
 	.property_class = 32,

@@ -101,6 +101,8 @@
 	.ce_static_members = 56,
 	.ce_initial_statics = 48,
 	.ce_mutable_data = 232,
+	.ce_filename = 504,
+	.ce_line_start = 512,
 	.ce_size = 520,
 	.mutable_constants_table = 8,
 	.property_class = 32,
