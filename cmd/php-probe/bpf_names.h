@@ -32,7 +32,7 @@ INLINE __u64 mix(__u64 hash, __u64 word)
 
 static long hash_word(__u64 index, struct hashing *hashing)
 {
-	if (index > 3 * MAX_TEXT / sizeof(__u64))
+	if (index > MAX_TEXT / sizeof(__u64) * 3)
 		return 1;
 	hashing->hash = mix(hashing->hash, ((const __u64 *)hashing->texts)[index]);
 	return 0;

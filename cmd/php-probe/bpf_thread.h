@@ -28,6 +28,7 @@
 
 enum {
 	PAGE_BYTES = 4096,
+	NEAR_CALLS = 128,
 #ifdef TARGET_aarch64
 	STACK_POINTER = 31,
 	INSTRUCTION_POINTER = 32,
@@ -39,6 +40,12 @@ enum {
 
 struct registers {
 	__u64 words[34];
+};
+
+// Both probes of a call fire in one C frame, so the stack pointer pairs them, in any fiber.
+struct open_call {
+	__u64 stack_pointer;
+	__u64 name;
 };
 
 enum walk_end {
@@ -59,6 +66,7 @@ struct thread {
 	struct walk walk;
 	__u64 heap;
 	__u64 open_calls;
+	struct open_call near_calls[NEAR_CALLS];
 	union {
 		struct event_record event;
 		struct {

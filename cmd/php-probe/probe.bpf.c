@@ -57,12 +57,6 @@ int report_event(struct registers *registers)
 	return 0;
 }
 
-// Both probes of a call fire in one C frame, so the stack pointer pairs them, in any fiber.
-struct open_call {
-	__u64 stack_pointer;
-	__u64 name;
-};
-
 HASH_MAP(tallies, struct thread_key, struct tally, MAX_TALLIES);
 // A thread's are numbered from 0. Without fibers, the last one is the next to return.
 HASH_MAP(open_calls, struct thread_key, struct open_call, MAX_OPEN_CALLS);
@@ -81,18 +75,37 @@ INLINE __s64 memory_in_use(const struct hit *hit)
 	return thread->heap ? (__s64)peek_word(thread->heap + HEAP_SIZE) : 0;
 }
 
+// The probe's own arguments are the cheapest, but call every file's top level "main" and do not
+// tell closures apart.
 INLINE __u64 name_callee(struct registers *registers, const struct hit *hit)
 {
 	const struct site *site = hit->site;
-	if (hit->globals) {
-		const __u64 frame = peek_word(hit->globals + site->eg_current_execute_data);
-		return name_function(hit, peek_word(frame + site->ex_func), false);
-	}
 	struct name_record *name = &hit->thread->name;
 	name->kind = NAME_FUNCTION;
 	name->line = 0;
-	return fill_name(name, argument(registers, &site->arguments[CALL_CLASS]),
-	                 argument(registers, &site->arguments[CALL_FUNCTION]), 0);
+	const __u64 size = fill_name(name, argument(registers, &site->arguments[CALL_CLASS]),
+	                             argument(registers, &site->arguments[CALL_FUNCTION]), 0);
+	// Its last four bytes come before its own NUL and the empty file's.
+	__u64 tail_at = size - offsetof(struct name_record, texts) - sizeof("main") - 1;
+	OPAQUE(tail_at);
+	if (!hit->globals || tail_at > sizeof(name->texts) - sizeof("main"))
+		return size;
+	const char *tail = name->texts + tail_at;
+	if (tail[3] != '}' &&
+	    (tail[0] != 'm' || tail[1] != 'a' || tail[2] != 'i' || tail[3] != 'n'))
+		return size;
+	const __u64 frame = peek_word(hit->globals + site->eg_current_execute_data);
+	return name_function(hit, peek_word(frame + site->ex_func), false);
+}
+
+// The first few are in the thread's row, which saves a lookup.
+INLINE struct open_call *open_call_at(const struct hit *hit, __u64 place,
+                                      const struct open_call *fresh)
+{
+	OPAQUE(place);
+	if (place < NEAR_CALLS)
+		return &hit->thread->near_calls[place];
+	return row_of(&open_calls, hit, place, fresh);
 }
 
 INLINE void open_call(struct registers *registers, const struct hit *hit)
@@ -109,7 +122,7 @@ INLINE void open_call(struct registers *registers, const struct hit *hit)
 		const struct tally fresh = {0};
 		tally = row_of(&tallies, hit, call.name, &fresh);
 	}
-	struct open_call *place = row_of(&open_calls, hit, thread->open_calls, &call);
+	struct open_call *place = open_call_at(hit, thread->open_calls, &call);
 	if (!tally || !place) {
 		lose(LOSS_TABLE_FULL);
 		return;
@@ -133,7 +146,7 @@ struct closing {
 static long close_if_chosen(__u64 from_last, struct closing *closing)
 {
 	const struct hit *hit = &closing->hit;
-	struct open_call *call = row_of(&open_calls, hit, closing->count - 1 - from_last, NULL);
+	struct open_call *call = open_call_at(hit, closing->count - 1 - from_last, NULL);
 	if (!call || (closing->stack_pointer && call->stack_pointer != closing->stack_pointer))
 		return 0;
 	struct tally *tally = row_of(&tallies, hit, call->name, NULL);
@@ -148,8 +161,7 @@ static long close_if_chosen(__u64 from_last, struct closing *closing)
 	const __u64 last_place = --hit->thread->open_calls;
 	if (!closing->stack_pointer)
 		return 0;
-	const struct open_call *last =
-		from_last ? row_of(&open_calls, hit, last_place, NULL) : NULL;
+	const struct open_call *last = from_last ? open_call_at(hit, last_place, NULL) : NULL;
 	if (last)
 		*call = *last;
 	return 1;

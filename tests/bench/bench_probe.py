@@ -1,6 +1,7 @@
 """What php-probe costs the process that it traces."""
 
 import os
+import shutil
 import signal
 import statistics
 import subprocess
@@ -12,7 +13,7 @@ import measure
 import probing
 
 CALLS = 100000
-ROUNDS = 9
+ROUNDS = 7
 
 # For each line of input, prints the CPU nanoseconds of one call, ten frames deep. The kernel runs a
 # probe in the thread that hit it, so this includes the tracer's part.
@@ -61,9 +62,9 @@ def cost(script, tracer=None, env=probing.WITH_VARIABLE, evidence=b""):
 
 def bench_cost_per_call(scratch):
     """CPU time of the target for each call of a trivial method; medians of interleaved rounds"""
-    tool, bpftrace = harness.tool("php-probe"), harness.need("bpftrace")
-    if os.geteuid() != 0 or not Path(tool).exists():
-        raise unittest.SkipTest("it needs root, and php-probe")
+    tool, bpftrace = harness.tool("php-probe"), shutil.which("bpftrace")
+    if os.geteuid() != 0 or not Path(tool).exists() or not bpftrace:
+        raise unittest.SkipTest("it needs root, php-probe, and bpftrace (apt-get install bpftrace)")
     script, php = scratch / "calls.php", os.path.realpath(harness.php()[0])
     script.write_text(SCRIPT)
     ways = {

@@ -104,6 +104,14 @@ class Count(probing.TestCase):
             f"{long}a": 1, f"{long}b": 2, "Ez": 1, "FY": 1, "<main>": 1, "Magic::__call": 300,
             **{f"Magic::m{i}": 1 for i in range(100, 400)}})
 
+    def test_a_file_included_by_a_method_is_no_method(self):
+        library = self.script("echo 1;", "lib.php")
+        report = self.count(f"""class Loader {{ function main() {{ include '{library}'; include '{library}'; }} }}
+            (new Loader)->main();""")
+        self.assertEqual([(row["function"], row.get("file"), row["calls"]) for row in report["functions"]],
+                         [("<main>", str(library), 2), ("<main>", str(self.dir / "script.php"), 1),
+                          ("Loader::main", None, 1)])
+
     def test_a_name_over_the_limit_is_reported_as_lost(self):
         long = "n" * 5000
         result = self.probe(["--count", "--json"], f"function in() {{}} function {long}() {{ in(); }} {long}();")
