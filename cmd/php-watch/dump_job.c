@@ -40,7 +40,8 @@ struct dump_job *dump_job_new(const struct target *target, const struct spool *s
 static bool take_dump(struct dump_job *job, struct error *err)
 {
 	const struct target *target = job->target;
-	// A dump that cannot fit must not cost the process a pause.
+	// A dump that plainly cannot fit must not cost the process a pause. Pages that were never
+	// touched are left out of one, so it can be smaller than the heap.
 	AUTO(allocator_free) struct allocator heap = {0};
 	if (allocator_find(&heap, &target->php, err))
 		allocator_read_sizes(&heap, target->space);
@@ -51,7 +52,7 @@ static bool take_dump(struct dump_job *job, struct error *err)
 	AUTO(capture_free)
 	struct capture *capture = capture_take(&target->php, target->process, &options, err);
 	if (!capture)
-		return !process_is_alive(target->process) &&
+		return (target->space->failure == ESRCH || !process_is_alive(target->process)) &&
 		       error_set_code(err, ESRCH, "it ended before its memory was copied");
 	job->pause_ns = capture->pause_ns;
 	capture->facts.pid = (uint64_t)target->pid;

@@ -51,6 +51,7 @@ void gauge_open(struct gauge *gauge, struct gauge_kit *kit, struct target *targe
 	*gauge = (struct gauge){
 		.kit = kit,
 		.target = target,
+		.clock.last_board = &kit->last_board,
 		.readings = xcalloc(kit->opts->trigger_count, sizeof(struct reading)),
 	};
 }
@@ -67,8 +68,9 @@ void gauge_close(struct gauge *gauge)
 
 static void warn_once(const struct gauge *gauge, bool *has_warned, const char *message)
 {
-	if (!*has_warned && process_is_alive(gauge->target->process))
-		cli_warn("pid %d: %s", gauge->target->pid, message);
+	if (*has_warned || !process_is_alive(gauge->target->process))
+		return;
+	cli_warn("pid %d: %s", gauge->target->pid, message);
 	*has_warned = true;
 }
 
@@ -249,6 +251,12 @@ static void note_idleness(struct gauge *gauge)
 		measure_peak(gauge);
 }
 
+// One that waits to be reaped fails its reads instead, so the cheaper question will do.
+static bool has_its_pid(const struct process *process)
+{
+	return process_read_times(process).arrivals > 0 || process_is_alive(process);
+}
+
 enum gauge_state gauge_poll(struct gauge *gauge, struct error *err)
 {
 	const bool *watches = gauge->kit->opts->watches;
@@ -269,7 +277,7 @@ enum gauge_state gauge_poll(struct gauge *gauge, struct error *err)
 
 	// Asked after the reads, this shows that the pid was still this process's.
 	const int failure = target->space->failure;
-	if (!process_is_alive(target->process) || failure == ESRCH || (!is_readable && !failure))
+	if (!has_its_pid(target->process) || failure == ESRCH || (!is_readable && !failure))
 		return GAUGE_GONE;
 	if (failure) {
 		refusal_explain(target->process, ACCESS_READ, failure, err);

@@ -29,6 +29,7 @@ struct gauge_kit {
 	size_t places[MAX_TRIGGERS]; // of each trigger's expression among those
 	struct extras_plan plan;
 	struct frame_table frames;
+	struct range last_board;
 	bool has_warned_of_heap;
 	bool has_warned_of_clock;
 	bool has_warned_of_cpuset;

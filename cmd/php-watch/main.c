@@ -21,9 +21,8 @@ static bool check_targets(const struct options *opts, struct error *err)
 
 int main(int argc, char **argv)
 {
-	struct options opts;
+	AUTO(options_free) struct options opts = {0};
 	parse_options(argc, argv, &opts);
-	AUTO(selector_free) struct selector *selector = opts.selector;
 	struct error err = {0};
 	const bool dumps = options_use(&opts, ACTION_DUMP);
 	if (!check_targets(&opts, &err) ||

@@ -5,6 +5,7 @@
 #include "libcommon/base/scan.h"
 #include "libcommon/base/size_text.h"
 #include "libcommon/base/time_text.h"
+#include "libcommon/process/selector.h"
 #include "libcommon/sampler/attach_cli.h"
 
 enum {
@@ -172,7 +173,7 @@ static void apply_option(struct options *opts, int option)
 	else if (option == OPTION_CPU_SUSTAIN)
 		opts->cpu_sustain_ns = parse_duration("--cpu-sustain", MAX_WAIT_SECONDS);
 	else if (option == OPTION_CPU_EXIT)
-		opts->cpu_exit_level = parse_trigger("cpu-usage-exit", TRIGGER_CPU).level;
+		opts->cpu_exit_level = (double)parse_trigger("cpu-usage-exit", TRIGGER_CPU).level;
 	else if (option == OPTION_FOLLOW)
 		opts->follows_descendants = true;
 	else if (option == OPTION_POLL_INTERVAL)
@@ -268,4 +269,10 @@ void parse_options(int argc, char **argv, struct options *opts)
 		opts->pid = (pid_t)cli_integer("-p", target, 1, INT32_MAX);
 	else
 		opts->selector = attach_parse_selector(target_option == 'P', target);
+}
+
+void options_free(struct options *opts)
+{
+	if (opts->selector)
+		selector_free(opts->selector);
 }

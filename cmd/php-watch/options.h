@@ -9,17 +9,17 @@
 
 struct options {
 	pid_t pid;
-	struct selector *selector; // if there is no pid
 	bool follows_descendants;
-	struct attach_options attach;
 	bool may_pause;
+	struct selector *selector; // if there is no pid
+	struct attach_options attach;
 	int64_t poll_ns;
 
 	struct trigger triggers[MAX_TRIGGERS];
 	size_t trigger_count;
 	bool watches[TRIGGER_KIND_COUNT];
 	int64_t cpu_sustain_ns;
-	long double cpu_exit_level; // 0 for the trigger's own
+	double cpu_exit_level; // 0 for the trigger's own
 
 	action_set while_held;
 	action_set on_enter;
@@ -35,8 +35,11 @@ struct options {
 	bool is_quiet;
 };
 
-// Exits on bad usage. The caller frees the selector.
+// Exits on bad usage.
 void parse_options(int argc, char **argv, struct options *opts);
+
+void options_free(struct options *opts);
+DEFINE_AUTO_VALUE(struct options, options_free)
 
 // Whether any event can have that action.
 static inline bool options_use(const struct options *opts, enum action action)

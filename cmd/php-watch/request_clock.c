@@ -64,7 +64,8 @@ bool request_clock_update(struct request_clock *clock, const struct target *targ
 	struct process_status status;
 	if (!clock->has_sought_board && process_read_status(target->process, &status))
 		clock->board = scoreboard_find(target->space,
-		                               status.inner_tid ? status.inner_tid : target->pid);
+		                               status.inner_tid ? status.inner_tid : target->pid,
+		                               clock->last_board);
 	clock->has_sought_board = true;
 
 	struct stamp first, second;

@@ -5,9 +5,11 @@
 #pragma once
 
 #include "libcommon/sampler/target.h"
+#include "libcommon/space/ranges.h"
 
-// All zeros is ready for use.
+// Set `last_board`; zeros do for the rest.
 struct request_clock {
+	struct range *last_board; // shared by all: see scoreboard_find()
 	bool has_sought_board;
 	remote_addr board;
 	uint64_t request; // differs from one request to the next; 0 if nothing tells them apart

@@ -64,14 +64,14 @@ static bool has_start_time(const char *head)
 	return false;
 }
 
-static remote_addr search(struct space *space, const struct mapping *mapping, pid_t inner_pid)
+static remote_addr search(struct space *space, struct range place, pid_t inner_pid)
 {
-	const size_t size = mapping->end - mapping->start;
+	const size_t size = place.end - place.start;
 	char head[HEAD_SIZE];
-	if (!space_read(space, mapping->start, head, sizeof(head)) || !has_start_time(head))
+	if (!space_read(space, place.start, head, sizeof(head)) || !has_start_time(head))
 		return 0;
 	AUTO(free) char *board = xcalloc(size, 1);
-	if (!space_read(space, mapping->start, board, size))
+	if (!space_read(space, place.start, board, size))
 		return 0;
 	for (size_t at = 0; at + sizeof(struct slot) <= size; at += sizeof(uint64_t)) {
 		if (field_u32(board, at + offsetof(struct slot, pid)) != (uint32_t)inner_pid)
@@ -79,23 +79,28 @@ static remote_addr search(struct space *space, const struct mapping *mapping, pi
 		struct slot slot;
 		memcpy(&slot, board + at, sizeof(slot));
 		if (is_plausible(&slot))
-			return mapping->start + at;
+			return place.start + at;
 	}
 	return 0;
 }
 
-remote_addr scoreboard_find(struct space *space, pid_t inner_pid)
+remote_addr scoreboard_find(struct space *space, pid_t inner_pid, struct range *last_board)
 {
+	remote_addr found = last_board->start ? search(space, *last_board, inner_pid) : 0;
+	if (found)
+		return found;
 	AUTO(mapping_list_free) struct mapping_list list = {0};
 	struct error ignored;
 	space_list_mappings(space, &list, &ignored);
-	remote_addr found = 0;
 	for (size_t i = 0; i < list.count && !found; i++) {
 		const struct mapping *mapping = &list.items[i];
+		const struct range place = {mapping->start, mapping->end};
 		if (mapping->shared && mapping->writable &&
 		    mapping->end - mapping->start <= MAX_BOARD_SIZE &&
 		    str_starts_with(str_from(mapping->path), STR("/dev/zero")))
-			found = search(space, mapping, inner_pid);
+			found = search(space, place, inner_pid);
+		if (found)
+			*last_board = place;
 	}
 	return found;
 }

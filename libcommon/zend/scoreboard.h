@@ -7,6 +7,7 @@
 
 #include <sys/types.h>
 
+#include "libcommon/space/ranges.h"
 #include "libcommon/space/space.h"
 
 struct scoreboard_entry {
@@ -20,7 +21,10 @@ struct scoreboard_entry {
 
 // The entry of the worker that knows itself as `inner_pid`, or 0 if it is no FPM worker. It stays
 // in its place for life.
-remote_addr scoreboard_find(struct space *space, pid_t inner_pid);
+//
+// `last_board` is where the last was found, or zeros. A worker's siblings have it there too, which
+// spares listing their mappings.
+remote_addr scoreboard_find(struct space *space, pid_t inner_pid, struct range *last_board);
 
 // The worker may be changing it: read it twice.
 bool scoreboard_read(struct space *space, remote_addr addr, struct scoreboard_entry *entry);

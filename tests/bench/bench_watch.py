@@ -19,8 +19,8 @@ def bench_watch(scratch):
     for name, clients in ("8 busy", 8), ("all busy", 100):
         with Fixture() as test:
             pool = fpm.Pool(test, workers=100)
-            cases = [("memory usage", MEMORY, 1), ("eight triggers", ALL, 1),
-                     ("memory usage, --before=10", [*MEMORY, "--before=10"], None)]
+            cases = [("memory usage", MEMORY, 1), ("memory usage and request time", [*MEMORY, ALL[-1]], 1),
+                     ("eight triggers", ALL, 1), ("memory usage, --before=10", [*MEMORY, "--before=10"], None)]
             for triggers, options, goal in cases:
                 watch = Watch(test, "-P", f"-f {pool.name}", *options, poll_ms=1000)
                 pid = watch.process.pid

@@ -10,7 +10,7 @@ import fpm
 import harness
 import pools
 import threads
-from watching import Php, Watch, conditions, names
+from watching import PHP_WATCH, Php, Watch, conditions, names
 
 MIB = 1 << 20
 # An event lists all the triggers that hold, so one that a test sets off shows that the others do not.
@@ -224,6 +224,22 @@ class Pools(harness.TestCase):
         by_descent = Watch(self, "-p", child.pid, "--follow", "--watch-function=hold", "--oneshot", "--action=log")
         pid = child.run("hold(getmypid());")
         self.assertEqual([event["pid"] for event in by_descent.wait()], [pid])
+
+    def test_another_process_with_the_same_pid_is_not_watched(self):
+        """Without address randomisation, the second PHP has everything where the first had it."""
+        own_pids = [harness.need("unshare"), "-Urpf", "--mount-proc", "--kill-child", harness.need("setarch"), "-R"]
+        if harness.run([*own_pids, "sh", "-c", "echo 99 >/proc/sys/kernel/ns_last_pid"]).returncode:
+            self.skipTest("no pid can be chosen in a user namespace")
+        script = """watch=$1; shift; mkfifo said ready
+            echo 99 >/proc/sys/kernel/ns_last_pid; "$@" 'sleep(600);' &
+            "$watch" -p 100 --memory-usage=8M --action=log --poll-interval=100 2>said & watcher=$!
+            exec 3<said; read line <&3; kill -STOP $watcher; kill -KILL 100; wait 100
+            echo 99 >/proc/sys/kernel/ns_last_pid
+            "$@" '$big = str_repeat("x", 9 << 20); file_put_contents("ready", getmypid()); sleep(600);' &
+            cat ready; kill -CONT $watcher; wait $watcher"""
+        result = self.succeed([*own_pids, "sh", "-c", script, "sh", harness.tool(PHP_WATCH), *harness.php(), "-r"],
+                              cwd=self.dir)
+        self.assertEqual(result.stdout, b"100")
 
     def test_each_thread_has_its_own_heap(self):
         host = threads.Host(self)
