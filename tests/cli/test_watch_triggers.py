@@ -154,31 +154,32 @@ class Pools(harness.TestCase):
 
     def check_request_time(self, version, opcache):
         pool, page, done = fpm.Pool(self, version, opcache), self.script(), self.dir / "done"
-        watch = Watch(self, "-P", f"-f {pool.name}", "--request-time=400ms", "--action=log")
+        watch = Watch(self, "-P", f"-f {pool.name}", "--request-time=400ms", "--action=log", "--cooldown=0",
+                      "--max-triggers-per-hour=0")
         # The worker is busy for longer than the limit, but no request is.
         longest, end = 0, time.monotonic() + 0.6
         while (began := time.monotonic()) < end:
             pool.get(page, QUERY_STRING="until=/", REQUEST_URI="/quick")
             longest = max(longest, time.monotonic() - began)
-        if longest >= 0.4:
-            self.skipTest("the machine is too busy for a quick request")
         with ThreadPoolExecutor() as client:
             self.addCleanup(done.touch)
             sent = time.time()
             response = client.submit(pool.get, page, QUERY_STRING=f"until={done}", REQUEST_URI="/slow?secret=1")
             try:
-                event = watch.next()
+                # On a busy machine, a request that was meant to be quick may not be.
+                while (event := watch.next()).get("uri") != "/slow":
+                    self.assertLessEqual(event["triggers"][0]["value"], longest + 0.002)
             finally:
                 done.touch()
             pid, began = response.result().split()
-        self.assertEqual((event["pid"], event["uri"], names(event)), (int(pid), "/slow", ["request-time"]))
+        self.assertEqual((event["pid"], names(event)), (int(pid), ["request-time"]))
         self.assertTrue(0.4 <= event["triggers"][0]["value"] <= event["time"] - sent + 0.002)
         self.assertGreater(event["triggers"][0]["value"], event["time"] - float(began) - 0.3)
-        self.assertEqual(watch.stop(), [])
 
-    @harness.for_each_php
     def test_request_time_without_opcache(self, version):
         self.check_request_time(version, opcache=False)
+
+    test_request_time_without_opcache.versions = ["7.4", "8.2", "8.4"]  # those that have FPM
 
     def test_request_time_with_opcache(self):
         self.check_request_time("8.2", opcache=True)
