@@ -19,16 +19,25 @@ WITH_LIBDW := $(shell $(PKG_CONFIG) --exists libdw && echo yes)
 endif
 # The other optional libraries, and the sources that are left out without each.
 # `make WITHOUT='jansson libbpf'` leaves them out even so.
-OPTIONAL := jansson libbpf
-NEED_jansson := cmd/heap-sidecar/%
+OPTIONAL := jansson libbpf ncursesw libmicrohttpd
+NEED_jansson := cmd/heap-sidecar/% cmd/rbt-explore/% cmd/heap-explore/% cmd/heap-serve/% cmd/heap-mcp/% \
+	libcommon/screen/% libcommon/query/% libcommon/bus/%
 NEED_libbpf := cmd/php-probe/%
+NEED_ncursesw := cmd/rbt-explore/% cmd/heap-explore/% libcommon/screen/%
+NEED_libmicrohttpd := cmd/heap-serve/%
+# The heap page's layout libraries are one script, which contrib/web-libraries fetches.
+ifeq ($(origin WEB_LIBRARIES),undefined)
+WEB_LIBRARIES := $(shell contrib/web-libraries --path)
+endif
+NEED_web := cmd/heap-viz/% cmd/heap-serve/% libcommon/viz/%
+CURE_web := run contrib/web-libraries first
 # What php-probe runs in the kernel is compiled by clang, whatever CC is.
 BPF_CC ?= clang
 HAS_BPF_CC := $(shell $(BPF_CC) -target bpf -fsyntax-only -x c /dev/null 2>/dev/null && echo yes)
-ALSO_NEEDED_libbpf := , and clang,
+CURE_libbpf := the headers of libbpf, and clang, are needed
 FOUND := $(foreach package,$(filter-out $(WITHOUT) $(if $(HAS_BPF_CC),,libbpf),$(OPTIONAL)), \
 	$(shell $(PKG_CONFIG) --exists $(package) && echo $(package)))
-MISSING := $(filter-out $(FOUND),$(OPTIONAL))
+MISSING := $(filter-out $(FOUND),$(OPTIONAL)) $(if $(wildcard $(WEB_LIBRARIES)),,web)
 sources = $(filter-out %.bpf.c $(foreach package,$(MISSING),$(NEED_$(package))),$(wildcard $(1)))
 # The programs, or the libraries, that such a list of sources stands for.
 program_names = $(sort $(foreach file,$(filter cmd/%,$(1)),$(basename $(word 2,$(subst /, ,$(file))))))
@@ -53,7 +62,7 @@ BPF_EMBEDDED := $(patsubst %.c,$(BUILD)/%.inc,$(BPF_SOURCES))
 HEADERS := $(wildcard libcommon/*/*.h formats/*.h cmd/*/*.h tests/*/*.h)
 LAYOUTS := $(sort $(wildcard libcommon/zend/layouts/*.inc))
 SCRIPTS := $(filter-out %.service,$(wildcard contrib/fleet/pipespy-*)) \
-	.ci/run contrib/bootstrap contrib/php-targets contrib/test-consumers \
+	.ci/run contrib/bootstrap contrib/php-targets contrib/test-consumers contrib/web-libraries \
 	contrib/layout/generate
 SHIPPED_JS := $(wildcard formats/*.js cmd/*/*.js)
 EMBEDDED := $(patsubst %,$(BUILD)/%.inc,$(SHIPPED_JS) $(wildcard formats/*.css cmd/*/*.css))
@@ -62,7 +71,8 @@ MANUAL := $(wildcard man/*.[1-9])
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 LIBRARY := $(BUILD)/libpipespy.a
 PROGRAMS := $(addprefix $(BUILD)/bin/,$(call program_names,$(CMD_SOURCES)))
-STATIC_PROGRAMS := $(patsubst $(BUILD)/%,$(BUILD)/static/%,$(PROGRAMS))
+# Debian's libmicrohttpd cannot be linked statically, since what its TLS needs cannot.
+STATIC_PROGRAMS := $(patsubst $(BUILD)/%,$(BUILD)/static/%,$(filter-out %/heap-serve,$(PROGRAMS)))
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
 
 .PHONY: all help test test-programs check lint lint-js tidy format bench install uninstall clean libraries
@@ -73,7 +83,7 @@ TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
 all: $(PROGRAMS) ## build the programs into build/bin
 	$(if $(WITH_LIBDW),,@echo "make: left out php-stackwalk --native, which needs the headers of libdw." >&2)
 	@$(foreach package,$(MISSING),echo "make: left out $(call program_names,$(NEED_$(package))):" \
-		"the headers of $(package)$(ALSO_NEEDED_$(package)) are needed." >&2;)
+		"$(or $(CURE_$(package)),the headers of $(package) are needed)." >&2;)
 
 help: ## list the targets
 	@sed -n 's/^\([a-z_.]*\):.*## /\1\t/p' Makefile | expand -t 24

@@ -48,7 +48,7 @@ class Static(heaps.TestCase):
     def test_no_program_has_a_loader_or_looks_for_name_services(self):
         programs = sorted((self.root / "tools").iterdir())
         self.assertEqual([program.name for program in programs],
-                         sorted(path.stem for path in (harness.ROOT / "cmd").iterdir()))
+                         sorted({path.stem for path in (harness.ROOT / "cmd").iterdir()} - {"heap-serve"}))
         for program in programs:
             headers = self.succeed([harness.need("readelf"), "--segments", "--dynamic", program]).stdout
             self.assertIn(b"LOAD", headers)
