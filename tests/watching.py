@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import harness
+import sampling
 
 PHP_WATCH = "php-watch"
 
@@ -41,7 +42,10 @@ class Php:
         self.process.stdin.flush()
 
     def answer(self):
-        return json.loads(self.process.stdout.readline())
+        """Returns once PHP has gone on to wait for the next line."""
+        answer = json.loads(self.process.stdout.readline())
+        harness.wait_for(lambda: sampling.state(self.pid) == "S", "PHP to wait")
+        return answer
 
     def run(self, code=""):
         self.tell(code)

@@ -24,6 +24,7 @@ struct event *describe_triggers(const struct gauge *gauge, enum event_kind kind,
 	event->tid = gauge->target->process->pid;
 	event->is_of_thread = gauge->target->php.is_thread_safe;
 	event->time_ns = clock_ns(CLOCK_REALTIME);
+	event->is_of_request = kind != EVENT_EXIT;
 
 	struct json json = {.out = &event->triggers_json};
 	json_open_array(&json, NULL);
@@ -32,6 +33,8 @@ struct event *describe_triggers(const struct gauge *gauge, enum event_kind kind,
 			continue;
 		const struct trigger *trigger = &opts->triggers[i];
 		const char *name = trigger_name(trigger->kind);
+		if (trigger->kind == TRIGGER_RSS || trigger->kind == TRIGGER_CPU)
+			event->is_of_request = false;
 		buffer_printf(&event->trigger_names, "%s%s", event->trigger_names.len ? "," : "",
 		              name);
 		json_open_object(&json, NULL);
@@ -67,12 +70,14 @@ static void add_stack(struct gauge *gauge, struct event *event)
 
 void describe_process(struct gauge *gauge, struct event *event)
 {
+	event->time_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - gauge->polled_ns);
 	event->has_heap = gauge->has_heap || gauge_read_heap(gauge);
 	event->usage = gauge->heap.size;
 	event->peak = gauge->heap.peak;
 	event->real_usage = gauge->heap.real_size;
 	event->rss = pagemap_resident_size(gauge->target->process);
 	event->has_uri = gauge_read_uri(gauge, &event->uri);
+	event->request = gauge->clock;
 	if (action_is_in(event->actions, ACTION_TRACE_ONCE))
 		add_stack(gauge, event);
 }

@@ -8,10 +8,11 @@
 #include "formats/rdump_writer.h"
 #include "libcommon/base/thread.h"
 #include "libcommon/dump/capture.h"
-#include "libcommon/zend/allocator.h"
 
 struct dump_job {
 	struct target *target;
+	bool is_of_request;
+	struct request_clock request;
 	const struct spool *spool;
 	int done_fd;
 	pthread_t thread;
@@ -24,36 +25,52 @@ struct dump_job {
 	int64_t pause_ns;
 };
 
-struct dump_job *dump_job_new(const struct target *target, const struct spool *spool,
-                              struct error *err)
+struct dump_job *dump_job_new(const struct target *target, const struct request_clock *request,
+                              const struct spool *spool, struct error *err)
 {
 	struct target *clone = target_clone(target, err);
 	if (!clone)
 		return NULL;
 	struct dump_job *job = xcalloc(1, sizeof(*job));
 	job->target = clone;
+	job->is_of_request = request != NULL;
+	if (request)
+		job->request = *request;
 	job->spool = spool;
 	error_set_code(&job->failure, ECANCELED, "php-watch was stopped before this dump's turn");
 	return job;
 }
 
+// A dump of an idle worker, or of its next request, would pass for the one that was asked for.
+static bool shows_request(const struct dump_job *job, struct space *space, struct error *err)
+{
+	if (!job->is_of_request)
+		return true;
+	bool is_readable;
+	const bool is_running = request_is_running(&job->target->php, space, &is_readable);
+	return ((is_running || !is_readable) &&
+	        !request_clock_is_outdated(&job->request, job->target)) ||
+	       error_set_code(err, ESRCH,
+	                      "the request ended before its memory was copied. "
+	                      "Fire earlier: lower the trigger's level, or --poll-interval");
+}
+
 static bool take_dump(struct dump_job *job, struct error *err)
 {
 	const struct target *target = job->target;
-	// A dump that plainly cannot fit must not cost the process a pause. Pages that were never
-	// touched are left out of one, so it can be smaller than the heap.
-	AUTO(allocator_free) struct allocator heap = {0};
-	if (allocator_find(&heap, &target->php, err))
-		allocator_read_sizes(&heap, target->space);
-	if (!spool_has_room(job->spool, heap.size / 2, err))
+	// A dump that is too large or too late must not cost the process a pause.
+	struct capture_options options = {.max_memory = UINT64_MAX};
+	if (!spool_find_room(job->spool, 0, &options.max_size, err) ||
+	    !shows_request(job, target->space, err))
 		return false;
 
-	const struct capture_options options = {.max_memory = UINT64_MAX};
 	AUTO(capture_free)
 	struct capture *capture = capture_take(&target->php, target->process, &options, err);
 	if (!capture)
 		return (target->space->failure == ESRCH || !process_is_alive(target->process)) &&
 		       error_set_code(err, ESRCH, "it ended before its memory was copied");
+	if (!shows_request(job, &capture->snapshot.space, err))
+		return false;
 	job->pause_ns = capture->pause_ns;
 	capture->facts.pid = (uint64_t)target->pid;
 

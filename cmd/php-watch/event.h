@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "cmd/php-watch/action.h"
+#include "cmd/php-watch/request_clock.h"
 #include "libcommon/base/error.h"
 #include "libcommon/base/json.h"
 
@@ -44,9 +45,11 @@ struct event {
 	uint64_t usage;
 	uint64_t peak;
 	uint64_t real_usage;
-	uint64_t rss; // 0 if it is not known
+	uint64_t rss;       // 0 if it is not known
+	bool is_of_request; // none of its triggers can outlast `request`
 	bool has_uri;
 	struct buffer uri;
+	struct request_clock request;
 
 	action_set actions; // those that were not skipped
 	struct skip skips[ACTION_COUNT];

@@ -144,6 +144,9 @@ static void measure_growth(struct gauge *gauge)
 	const int64_t now_ns = monotonic_ns();
 	const bool is_comparable =
 		gauge->last_usage.at_ns && gauge->last_usage.request == gauge->clock.request;
+	// After a late poll the next comes early, and in a moment a few bytes make a high rate.
+	if (is_comparable && now_ns - gauge->last_usage.at_ns < gauge->kit->opts->poll_ns / 2)
+		return;
 	const double grown = (double)gauge->heap.size - (double)gauge->last_usage.usage;
 	compare(gauge, TRIGGER_GROWTH,
 	        is_comparable ? grown / (double)(now_ns - gauge->last_usage.at_ns) : 0);
@@ -263,7 +266,7 @@ enum gauge_state gauge_poll(struct gauge *gauge, struct error *err)
 	const struct target *target = gauge->target;
 	bool is_readable;
 	gauge->polled_ns = monotonic_ns();
-	gauge->is_running = request_is_running(target, &is_readable);
+	gauge->is_running = request_is_running(&target->php, target->space, &is_readable);
 	forget_readings(gauge);
 
 	if (gauge->is_running)

@@ -3,8 +3,17 @@
 #include "cmd/php-watch/watcher.h"
 #include "libcommon/base/cli.h"
 #include "libcommon/base/grace.h"
-#include "libcommon/process/headroom.h"
 #include "libcommon/process/selector.h"
+
+static void warn_of_master(pid_t pid)
+{
+	AUTO(buffer_free) struct buffer title = {0};
+	if (process_peek_title(pid, true, &title) &&
+	    str_starts_with(buffer_str(&title), STR("php-fpm: master process")))
+		cli_warn(
+			"pid %d: it is FPM's master, which serves no requests. Add --follow to watch its workers",
+			pid);
+}
 
 // So that a wrong pid is an error, and not a wait for nothing.
 static bool check_targets(const struct options *opts, struct error *err)
@@ -16,6 +25,8 @@ static bool check_targets(const struct options *opts, struct error *err)
 		return root || error_prefix(err, "pid %d", opts->pid);
 	}
 	AUTO(target_free) struct target *target = target_attach(opts->pid, &opts->attach, err);
+	if (target)
+		warn_of_master(opts->pid);
 	return target != NULL;
 }
 
@@ -24,12 +35,10 @@ int main(int argc, char **argv)
 	AUTO(options_free) struct options opts = {0};
 	parse_options(argc, argv, &opts);
 	struct error err = {0};
-	const bool dumps = options_use(&opts, ACTION_DUMP);
-	if (!check_targets(&opts, &err) ||
-	    ((dumps || options_use(&opts, ACTION_TRACE)) && !spool_prepare(&opts.spool, &err)))
+	const bool writes_files =
+		options_use(&opts, ACTION_DUMP) || options_use(&opts, ACTION_TRACE);
+	if (!check_targets(&opts, &err) || (writes_files && !spool_prepare(&opts.spool, &err)))
 		return cli_fail(&err);
-	if (dumps)
-		headroom_volunteer();
 
 	grace_install();
 	if (!watch(&opts, &err))

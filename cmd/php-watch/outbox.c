@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 #include "libcommon/base/cli.h"
 #include "libcommon/base/grace.h"
 #include "libcommon/base/output.h"
+#include "libcommon/process/headroom.h"
 #include "libcommon/process/pause.h"
 
 enum {
@@ -27,6 +29,7 @@ struct outbox {
 	size_t dump_count;
 	int done_fd;
 	sigset_t usual_mask;
+	int usual_oom_score;
 	bool has_failed;
 	bool is_broken;
 	struct error failure;
@@ -79,7 +82,8 @@ static void order_dump(struct outbox *outbox, struct event *event, const struct 
 		error_set_code(&err, EBUSY, "%d earlier dumps are still waiting",
 		               MAX_WAITING_DUMPS);
 	else
-		event->dump = dump_job_new(target, &outbox->opts->spool, &err);
+		event->dump = dump_job_new(target, event->is_of_request ? &event->request : NULL,
+		                           &outbox->opts->spool, &err);
 	if (event->dump)
 		outbox->dump_count++;
 	else
@@ -105,6 +109,7 @@ static void collect_dump(struct outbox *outbox, struct event *event)
 	outbox->dump_count--;
 	if (event == outbox->dumping) {
 		outbox->dumping = NULL;
+		headroom_withdraw(outbox->usual_oom_score);
 		pthread_sigmask(SIG_SETMASK, &outbox->usual_mask, NULL);
 	}
 }
@@ -119,12 +124,23 @@ static void note_failure(struct outbox *outbox, const struct error *err)
 	outbox->failure = *err;
 }
 
+// The command may start a service, which must not inherit our place in the OOM killer's list.
+static void run_command(struct outbox *outbox, struct event *event)
+{
+	struct error err = {0};
+	if (outbox->dumping)
+		headroom_withdraw(outbox->usual_oom_score);
+	if (!commands_run(&outbox->commands, outbox->opts->command, event, &err))
+		event_fail(event, ACTION_EXEC, &err);
+	if (outbox->dumping)
+		headroom_volunteer();
+}
+
 static void deliver(struct outbox *outbox, struct event *event)
 {
 	struct error err = {0};
-	if (action_is_in(event->actions, ACTION_EXEC) &&
-	    !commands_run(&outbox->commands, outbox->opts->command, event, &err))
-		event_fail(event, ACTION_EXEC, &err);
+	if (action_is_in(event->actions, ACTION_EXEC))
+		run_command(outbox, event);
 	if (action_is_in(event->actions, ACTION_LOG)) {
 		event_add_text(event, &outbox->log.pending);
 		if (!output_flush(&outbox->log, &err))
@@ -152,6 +168,8 @@ void outbox_send(struct outbox *outbox)
 		struct event *event = *link;
 		if (event->dump && !outbox->dumping) {
 			pause_block_stops(&outbox->usual_mask);
+			// Only for now: memory running out is when we are needed most.
+			outbox->usual_oom_score = headroom_volunteer();
 			outbox->dumping = event;
 			dump_job_start(event->dump, outbox->done_fd);
 		}
@@ -166,12 +184,26 @@ void outbox_send(struct outbox *outbox)
 	commands_reap(&outbox->commands);
 }
 
+// Left to the next event, this would come hours later, and after a dump that nobody hears of.
+static void notice_closed_pipe(struct outbox *outbox)
+{
+	struct pollfd out = {.fd = outbox->out->fd};
+	if (poll(&out, 1, 0) != 1 || !(out.revents & POLLERR))
+		return;
+	struct error err = {0};
+	error_set_code(&err, EPIPE, "%s: its reader has gone", outbox->out->name);
+	note_failure(outbox, &err);
+}
+
 void outbox_wait(struct outbox *outbox, int64_t deadline_ns)
 {
 	eventfd_t count;
 	if (grace_wait_readable(outbox->done_fd, deadline_ns))
 		eventfd_read(outbox->done_fd, &count);
-	if (!grace_signal())
+	if (grace_signal())
+		return;
+	notice_closed_pipe(outbox);
+	if (!outbox->is_broken)
 		outbox_send(outbox);
 }
 

@@ -1,5 +1,7 @@
 #include "cmd/php-watch/request_clock.h"
 
+#include <stdlib.h>
+
 #include "libcommon/base/clock.h"
 #include "libcommon/zend/scoreboard.h"
 
@@ -7,17 +9,16 @@
 
 struct stamp {
 	uint64_t request;
-	int64_t age_ns;   // 0 if it is not known
-	uint64_t witness; // changes whenever the age's origin does
+	int64_t began_ns; // by our monotonic clock; the present if it is not known
+	uint64_t witness; // changes whenever the start does
 };
 
-bool request_is_running(const struct target *target, bool *is_readable)
+bool request_is_running(const struct interpreter *php, struct space *space, bool *is_readable)
 {
-	const struct interpreter *php = &target->php;
 	remote_addr frame = 0;
-	*is_readable = space_read(target->space,
-	                          php->executor_globals + php->layout->eg_current_execute_data,
-	                          &frame, sizeof(frame));
+	*is_readable =
+		space_read(space, php->executor_globals + php->layout->eg_current_execute_data,
+	                   &frame, sizeof(frame));
 	return *is_readable && frame;
 }
 
@@ -30,8 +31,8 @@ static bool read_board(const struct target *target, remote_addr board, struct st
 	// In another time namespace, its monotonic clock is not ours.
 	const int64_t gap_ns = (clock_ns(CLOCK_REALTIME) - entry.accepted_at * NS_PER_SECOND) -
 	                       (now_ns - entry.accepted_ns);
-	const bool is_our_clock = gap_ns >= 0 && gap_ns < MAX_CLOCK_GAP_NS;
-	*stamp = (struct stamp){entry.request, is_our_clock ? now_ns - entry.since_ns : 0,
+	const bool is_our_clock = llabs(gap_ns) < MAX_CLOCK_GAP_NS;
+	*stamp = (struct stamp){entry.request, is_our_clock ? entry.since_ns : monotonic_ns(),
 	                        (uint64_t)entry.since_ns};
 	return true;
 }
@@ -47,7 +48,8 @@ static struct stamp read_request_time(const struct interpreter *php)
 	double began;
 	memcpy(&began, &bits, sizeof(began));
 	const bool is_past = began > 1 && began < now;
-	return (struct stamp){bits, is_past ? (int64_t)((now - began) * NS_PER_SECOND) : 0, bits};
+	const int64_t age_ns = is_past ? (int64_t)((now - began) * NS_PER_SECOND) : 0;
+	return (struct stamp){bits, monotonic_ns() - age_ns, bits};
 }
 
 static bool read_stamp(const struct request_clock *clock, const struct target *target,
@@ -70,13 +72,22 @@ bool request_clock_update(struct request_clock *clock, const struct target *targ
 
 	struct stamp first, second;
 	bool is_readable;
-	if (!read_stamp(clock, target, &first) || !request_is_running(target, &is_readable) ||
+	if (!read_stamp(clock, target, &first) ||
+	    !request_is_running(&target->php, target->space, &is_readable) ||
 	    !read_stamp(clock, target, &second) || first.request != second.request ||
 	    first.witness != second.witness)
 		return false;
 	// Once a request is known, a step of the wall clock no longer matters.
 	if (second.request != clock->request)
-		clock->began_ns = monotonic_ns() - MAX(second.age_ns, 0);
+		clock->began_ns = second.began_ns;
 	clock->request = second.request;
 	return true;
+}
+
+// PHP's own stamp will not do: some servers renew it while one script, and its heap, live on.
+bool request_clock_is_outdated(const struct request_clock *clock, const struct target *target)
+{
+	struct scoreboard_entry entry;
+	return clock->board && scoreboard_read(target->space, clock->board, &entry) &&
+	       entry.request != clock->request;
 }

@@ -20,5 +20,9 @@ struct request_clock {
 // in one and the same request throughout.
 bool request_clock_update(struct request_clock *clock, const struct target *target);
 
-// Whether any PHP code is running. False, too, if that cannot be read: see `is_readable`.
-bool request_is_running(const struct target *target, bool *is_readable);
+// Whether FPM has given the process a later request than that of the last update.
+bool request_clock_is_outdated(const struct request_clock *clock, const struct target *target);
+
+// Whether any PHP code is running in `space`, which is the process's own or a copy of it. False,
+// too, if that cannot be read: see `is_readable`.
+bool request_is_running(const struct interpreter *php, struct space *space, bool *is_readable);

@@ -108,6 +108,10 @@ static struct event *decide(struct worker *worker, trigger_set seen)
 	worker->episode |= seen;
 	if (start_due_cooldowns(worker, seen))
 		actions |= opts->while_held;
+	// A trace that merely goes on is no firing.
+	if (actions == action_bit(ACTION_TRACE) && worker->is_announced &&
+	    worker->trace_path.len > 0)
+		return NULL;
 	if (!actions || quota_is_spent(&worker->shop->quota))
 		return NULL;
 	struct event *event = describe_triggers(

@@ -3,12 +3,14 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "libcommon/base/macros.h"
 #include "libcommon/base/scan.h"
 
 #define UNLIMITED UINT64_MAX
+#define MAX_OOM_SCORE 1000
 
 struct small_file {
 	char bytes[16 * 1024];
@@ -110,11 +112,24 @@ uint64_t headroom_bytes(const char *root)
 	return least;
 }
 
-void headroom_volunteer(void)
+static void set_oom_score(int score)
 {
-	FILE *score = fopen("/proc/self/oom_score_adj", "we");
-	if (!score)
+	FILE *file = fopen("/proc/self/oom_score_adj", "we");
+	if (!file)
 		return;
-	fputs("1000", score);
-	fclose(score);
+	fprintf(file, "%d", score);
+	fclose(file);
+}
+
+int headroom_volunteer(void)
+{
+	struct small_file usual = {0};
+	read_small("/proc/self", "oom_score_adj", &usual);
+	set_oom_score(MAX_OOM_SCORE);
+	return (int)strtol(usual.bytes, NULL, 10);
+}
+
+void headroom_withdraw(int score)
+{
+	set_oom_score(score);
 }

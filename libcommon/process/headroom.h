@@ -8,4 +8,6 @@
 uint64_t headroom_bytes(const char *root);
 
 // Asks the kernel to kill us before any other process when memory runs out. Children inherit it.
-void headroom_volunteer(void);
+// Returns the score that we had, for headroom_withdraw().
+int headroom_volunteer(void);
+void headroom_withdraw(int score);

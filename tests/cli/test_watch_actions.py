@@ -1,12 +1,16 @@
 """php-watch: what it does about an event, its limits, and how it ends."""
 
+import fcntl
 import json
 import os
 import secrets
+import select
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import fpm
 import harness
 import sampling
 from watching import PHP_WATCH, Php, Watch, names, skips, whole_lines
@@ -47,8 +51,8 @@ class Actions(TestCase):
 
     def test_the_command_gets_a_whole_dump_and_its_facts_in_the_environment(self):
         php = Php(self)
-        command = (f'echo noise; cp "$PIPESPY_WATCH_DUMP_PATH" {self.dir}/copy; env >{self.dir}/env.new; '
-                   f'mv {self.dir}/env.new {self.dir}/env')
+        command = (f'cat /proc/self/oom_score_adj; cp "$PIPESPY_WATCH_DUMP_PATH" {self.dir}/copy; '
+                   f'env >{self.dir}/env.new; mv {self.dir}/env.new {self.dir}/env')
         watch = Watch(self, "-p", php.pid, "--memory-usage=1", "--watch-function=fgets", "--action=memory-dump",
                       f"--exec={command}", "--oneshot", folder=self.dir / "$(touch x); y")
         event, = watch.wait()
@@ -61,7 +65,51 @@ class Actions(TestCase):
                              {name: str(value) for name, value in expected.items()})
             self.assertAlmostEqual(int(env[prefix + "TIMESTAMP"]), event["time"], delta=1.1)
         self.assertEqual((self.dir / "copy").read_bytes(), Path(event["dump_path"]).read_bytes())
-        self.assertIn("noise", watch.err.read_text())
+        # It is not made the kernel's first choice to kill, as php-watch is during a dump.
+        self.assertIn(Path("/proc/self/oom_score_adj").read_text().strip(), whole_lines(watch.err))
+
+    def test_a_hostile_uri_reaches_the_command_as_data(self):
+        pool, page, seen = fpm.Pool(self), self.dir / "page.php", self.dir / "seen"
+        page.write_text(f"<?php while (!file_exists('{seen}')) usleep(2000);")
+        uri = "/$(echo a);`echo b`'\"\n\x1b[31m%s"
+        watch = Watch(self, "-p", pool.master.pid, "--follow", "--watch-function=usleep", "--action=log", "--oneshot",
+                      f'--exec=printf %s "$PIPESPY_WATCH_URI" >{seen}.new; mv {seen}.new {seen}')
+        pool.get(page, REQUEST_URI=uri)
+        self.assertEqual([seen.read_text()] * 2, [uri, watch.next()["uri"]])
+        self.assertNotIn("\x1b", watch.err.read_text())
+
+    def test_a_dump_whose_request_has_ended_is_skipped(self):
+        """The first event does not fit in the pipe, which holds the other dumps back."""
+        pool, page, gates = fpm.Pool(self, workers=3), self.dir / "page.php", [self.dir / "first", self.dir / "next"]
+        page.write_text("<?php $gate = $_GET['gate']; touch($gate . getmypid());"
+                        "while (!file_exists($gate)) usleep(2000);")
+        reader, writer = os.pipe()
+        fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+        with ThreadPoolExecutor(4) as clients, open(reader, "rb") as out:
+            def request(gate, count):
+                sent = [clients.submit(pool.get, page, QUERY_STRING=f"gate={gate}", REQUEST_URI="/" * 5000)
+                        for _ in range(count)]
+                harness.wait_for(lambda: len(list(self.dir.glob(f"{gate.name}?*"))) == count, "the requests")
+                return sent
+
+            try:
+                first = request(gates[0], 3)
+                watch = self.start([harness.tool(PHP_WATCH), "-qP", f"-f {pool.name}", "--memory-usage=1",
+                                    "--max-triggers=3", "-d", self.dir], stdout=writer)
+                os.close(writer)
+                harness.wait_for(lambda: select.select([reader], [], [], 0)[0], "the first event")
+                gates[0].touch()
+                for response in first:
+                    response.result()
+                # Of the two that wait, one or both are then in another request.
+                request(gates[1], 2)
+                events = [json.loads(line) for line in out]
+            finally:
+                for gate in gates:
+                    gate.touch()
+        self.assertEqual(watch.wait(harness.TIMEOUT), 0)
+        self.assertEqual(list(map(skips, events)), [[], [("memory-dump", "ended")], [("memory-dump", "ended")]])
+        self.assertEqual(list(self.dir.glob("*.rdump")), [Path(events[0]["dump_path"])])
 
     def test_commands_are_not_waited_for_and_are_bounded_and_reaped(self):
         token, gate = secrets.token_hex(8), self.dir / "gate"
@@ -153,9 +201,10 @@ class Limits(TestCase):
         self.assertEqual([event["event"] for event in events], ["enter", "repeat", "repeat", "repeat"])
         for earlier, later, wait in zip(events, events[1:], (0.25, 0.5, 0.5)):
             self.assertGreater(later["time"] - earlier["time"], wait - 0.05)
+        watch.stop()
 
         # Were the wait not held at its maximum, or not reset, it would outlast the test.
-        for options, episodes, repeats in (["--backoff-max=100ms"], 1, 5), ([], 3, 2):
+        for options, episodes, repeats in (["--backoff-max=100ms"], 1, 4), ([], 2, 2):
             watch = Watch(self, "-p", php.pid, ON, "--action=log", "--on-exit=log", "--cooldown=100ms",
                           "--backoff-multiplier=100", *options)
             for _ in range(episodes):
@@ -174,8 +223,20 @@ class Limits(TestCase):
         self.assertEqual(len(watch.files()), 2)
 
     def test_ten_an_hour_by_default(self):
-        watch = Watch(self, "-p", Php(self).pid, "--rss-usage=1", "--action=log", "--cooldown=0")
+        token = secrets.token_hex(8)
+        for _ in range(3):
+            Php(self, token=token)
+        watch = Watch(self, "-P", f"-f obedient.php.{token}", "--rss-usage=1", "--action=log", "--cooldown=0")
         self.assertEqual([skips(watch.next()) for _ in range(11)], [[]] * 10 + [[("log", "limit")]])
+
+    def test_a_trace_that_goes_on_is_one_firing(self):
+        php = Php(self)
+        php.run("$on = 1;")
+        watch = Watch(self, "-p", php.pid, ON, "--action=trace", "--cooldown=0", "--trace-rate=4")
+        path = Path(watch.next()["trace_path"])
+        decode = [harness.tool("rbt-decode"), "--json", path]
+        watch.wait_for(lambda: harness.run(decode).stdout.count(b"\n") > 1, "some more polls")
+        self.assertEqual([event["event"] for event in watch.stop()], ["exit"])
 
     def test_files_already_present_count(self):
         php, folder = Php(self), self.dir / "spool"
@@ -240,9 +301,12 @@ class Usage(TestCase):
         harness.stop(php.process)
         self.assert_refused(harness.run([*command, self.dir]), 1, "no such process")
 
-    def test_a_closed_pipe_ends_it_quietly(self):
+    def test_a_master_alone_gets_a_warning(self):
+        self.assertIn("--follow", Watch(self, "-p", fpm.Pool(self).master.pid, "--memory-usage=1").err.read_text())
+
+    def test_a_closed_pipe_ends_it_quietly_without_another_event(self):
         watch = self.start([harness.tool(PHP_WATCH), "-qp", Php(self).pid, "--rss-usage=1", "--action=trace-once",
-                            "--cooldown=0", "--poll-interval=100"], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+                            "--cooldown=1h", "--poll-interval=100"], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         watch.stdout.readline()
         watch.stdout.close()
         self.assertEqual((watch.wait(harness.TIMEOUT), watch.stderr.read()), (-signal.SIGPIPE, b""))

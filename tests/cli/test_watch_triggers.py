@@ -56,9 +56,9 @@ class Triggers(harness.TestCase):
         self.assert_fired_once(php, watch)
 
     def test_growth_rate(self):
-        php, watch = self.begin("--memory-growth-rate=60M/min")
-        php.run("$big = str_repeat('x', 30 << 20);")
-        self.assertGreater(self.value(watch.next(), "memory-growth-rate"), 60 * MIB)
+        php, watch = self.begin("--memory-growth-rate=300M/min")
+        php.run("$big = str_repeat('x', 60 << 20);")
+        self.assertGreater(self.value(watch.next(), "memory-growth-rate"), 300 * MIB)
         self.assert_fired_once(php, watch)
 
     def test_a_peak_that_is_gone_by_the_poll(self):
@@ -195,21 +195,24 @@ class Pools(harness.TestCase):
         pool = fpm.Pool(self, workers=2, settings="pm.max_requests=1")
         watch = Watch(self, "-P", f"-f {pool.name}", "--watch-function=usleep", "--on-enter=log", "--on-exit=log",
                       "--before=1")
-        before, page = pools.descriptor_count(watch.process.pid), self.script()
+        before, page, ended = pools.descriptor_count(watch.process.pid), self.script(), set()
         with ThreadPoolExecutor() as client:
             for number in range(4):
                 done = self.dir / f"done{number}"
                 response = client.submit(pool.get, page, QUERY_STRING=f"until={done}")
+                # A poll between two sleeps ends an episode, so an earlier worker may have more events.
                 try:
-                    entered = watch.next()
+                    while (entered := watch.next())["pid"] in ended:
+                        pass
                 finally:
                     done.touch()
                 pid = int(response.result().split()[0])
-                while (left := watch.next())["event"] != "exit":
+                while (left := watch.next())["pid"] in ended:
                     pass
-                self.assertEqual((entered["pid"], left["pid"]), (pid, pid))
+                self.assertEqual([(event["event"], event["pid"]) for event in (entered, left)],
+                                 [("enter", pid), ("exit", pid)])
                 watch.wait_for(lambda: not Path(f"/proc/{pid}").exists(), "the worker's end")
-                watch.taken = len(watch.events())
+                ended.add(pid)
         # Each worker has two handles of four descriptors, and some were not there at the first count.
         watch.wait_for(lambda: pools.descriptor_count(watch.process.pid) <= before + 16, "descriptors to be closed")
 
