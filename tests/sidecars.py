@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import subprocess
+from pathlib import Path
 
 import harness
 import heaps
@@ -44,6 +45,15 @@ class TestCase(harness.TestCase):
             self.assertEqual(server.wait(harness.TIMEOUT), 0, self.log.read_text())
         self.assertNotRegex(self.log.read_text(errors="replace"), "Sanitizer|runtime error")
 
+    def jobs(self, server):
+        return [int(pid) for pid in Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text().split()]
+
+    def round_trip(self):
+        """By its end the sidecar has heard all that was sent before."""
+        connection = self.connect()
+        connection.sendall(b"\n")
+        self.assertIn("not JSON", self.reply(connection)["message"])
+
     def connect(self):
         connection = socket.socket(socket.AF_UNIX)
         self.addCleanup(connection.close)
@@ -70,9 +80,9 @@ class TestCase(harness.TestCase):
                 "fwrite($s, $argv[1] . \"\\n\"); echo fgets($s);")
         return json.loads(self.succeed([*prefix, *harness.php(), "-r", code, json.dumps(request)]).stdout)
 
-    def die(self, way, php=None, patience=harness.TIMEOUT):
+    def die(self, way, php=None, patience=harness.TIMEOUT, limit="6M"):
         """What out_of_memory.php prints."""
-        environment = {"SOCKET": str(self.socket), "PATIENCE": str(patience)}
+        environment = {"SOCKET": str(self.socket), "PATIENCE": str(patience), "LIMIT": limit}
         result = harness.run((php or harness.php()) + [DYING, way], env=environment, stderr=subprocess.STDOUT)
         self.assertEqual(result.returncode, 255, result.stdout)
         return result.stdout.decode()

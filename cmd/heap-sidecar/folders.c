@@ -1,30 +1,39 @@
 #include "cmd/heap-sidecar/folders.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "cmd/heap-sidecar/options.h"
+#include "libcommon/base/scan.h"
 
 enum {
 	PRIVATE_MODE = 0700,
 	GROUP_MODE = 0710,
+	MAX_LINKS = 40,
 };
 
-static bool is_trusted(const char *path, struct error *err)
+// From the top down, so that what has passed can no longer be changed. realpath() would hide the
+// links that it follows, and who owns them.
+struct descent {
+	struct buffer passed; // without links; empty at the root
+	struct buffer rest;
+	size_t links;
+	bool has_made_folder;
+};
+
+static bool is_trusted(const char *path, const struct stat *file, struct error *err)
 {
-	struct stat folder;
-	if (lstat(path, &folder) != 0)
-		return error_from_errno(err, "%s", path);
-	if (!S_ISDIR(folder.st_mode))
+	const bool is_link = S_ISLNK(file->st_mode);
+	if (!is_link && !S_ISDIR(file->st_mode))
 		return error_set(err, "%s: it is not a folder", path);
-	if (folder.st_uid != 0 && folder.st_uid != geteuid())
+	if (file->st_uid != 0 && file->st_uid != geteuid())
 		return error_set(err,
-		                 "%s: it belongs to user %u, who could replace what is in it. "
+		                 "%s: it belongs to user %u, who could replace %s. "
 		                 "Choose a folder elsewhere",
-		                 path, folder.st_uid);
-	if (folder.st_mode & (S_IWGRP | S_IWOTH) && !(folder.st_mode & S_ISVTX))
+		                 path, file->st_uid, is_link ? "this link" : "what is in it");
+	if (!is_link && file->st_mode & (S_IWGRP | S_IWOTH) && !(file->st_mode & S_ISVTX))
 		return error_set(err,
 		                 "%s: other users can replace what is in it. Run chmod go-w on it, "
 		                 "or choose a folder elsewhere",
@@ -32,24 +41,103 @@ static bool is_trusted(const char *path, struct error *err)
 	return true;
 }
 
-char *folder_resolve_trusted(const char *path, struct error *err)
+static void go_up(struct descent *descent)
 {
-	char *real = realpath(path, NULL);
-	if (!real) {
-		error_from_errno(err, "%s", path);
+	struct str folder = {0}, name;
+	if (descent->passed.len > 0)
+		scan_split_last(buffer_str(&descent->passed), STR("/"), &folder, &name);
+	descent->passed.len = folder.len;
+}
+
+static void set_rest(struct descent *descent, struct str first, struct str second)
+{
+	struct buffer rest = {0};
+	buffer_add_str(&rest, first);
+	buffer_add_char(&rest, '/');
+	buffer_add_str(&rest, second);
+	buffer_free(&descent->rest);
+	descent->rest = rest;
+}
+
+static bool follow_link(struct descent *descent, struct str *rest, struct error *err)
+{
+	const char *path = buffer_cstring(&descent->passed);
+	if (++descent->links > MAX_LINKS)
+		return error_set(err, "%s: its symbolic links form a loop", path);
+	char target[PATH_MAX];
+	const ssize_t len = readlink(path, target, sizeof(target));
+	if (len <= 0)
+		return error_from_errno(err, "%s", path);
+	go_up(descent);
+	if (target[0] == '/')
+		descent->passed.len = 0;
+	set_rest(descent, (struct str){target, (size_t)len}, *rest);
+	*rest = buffer_str(&descent->rest);
+	return true;
+}
+
+static bool enter(struct descent *descent, struct str name, struct str *rest, struct error *err)
+{
+	buffer_add_char(&descent->passed, '/');
+	buffer_add_str(&descent->passed, name);
+	const char *path = buffer_cstring(&descent->passed);
+	while (scan_prefix(rest, STR("/")))
+		;
+	struct stat file;
+	if (rest->len == 0 && lstat(path, &file) != 0) {
+		descent->has_made_folder = mkdir(path, PRIVATE_MODE) == 0;
+		if (!descent->has_made_folder && errno != EEXIST)
+			return error_from_errno(err, "%s: cannot create the folder", path);
+	}
+	if (lstat(path, &file) != 0)
+		return error_from_errno(err, "%s", path);
+	return is_trusted(path, &file, err) &&
+	       (!S_ISLNK(file.st_mode) || follow_link(descent, rest, err));
+}
+
+static bool descend(struct descent *descent, const char *path, struct error *err)
+{
+	char here[PATH_MAX] = "";
+	if (path[0] != '/' && !getcwd(here, sizeof(here)))
+		return error_from_errno(err, "%s: cannot find the current folder", path);
+	struct stat root;
+	if (stat("/", &root) != 0)
+		return error_from_errno(err, "/");
+	if (!is_trusted("/", &root, err))
+		return false;
+
+	set_rest(descent, str_from(here), str_from(path));
+	for (struct str rest = buffer_str(&descent->rest); rest.len > 0;) {
+		const struct str name = scan_field(&rest, STR("/"));
+		if (str_equal(name, STR("..")))
+			go_up(descent);
+		else if (name.len > 0 && !str_equal(name, STR(".")) &&
+		         !enter(descent, name, &rest, err))
+			return false;
+	}
+	return true;
+}
+
+static char *prepare(const char *path, bool *is_new, struct error *err)
+{
+	struct descent descent = {0};
+	const bool ok = descend(&descent, path, err);
+	buffer_free(&descent.rest);
+	*is_new = descent.has_made_folder;
+	if (!ok) {
+		buffer_free(&descent.passed);
 		return NULL;
 	}
-	// From the top down, so that what has passed can no longer be changed.
-	AUTO(buffer_free) struct buffer part = {0};
-	for (size_t end = 1, len = strlen(real); end <= len; end++) {
-		buffer_add_char(&part, real[end - 1]);
-		if ((end == 1 || end == len || real[end] == '/') &&
-		    !is_trusted(buffer_cstring(&part), err)) {
-			free(real);
-			return NULL;
-		}
-	}
-	return real;
+	if (descent.passed.len == 0)
+		buffer_add_char(&descent.passed, '/');
+	buffer_cstring(&descent.passed);
+	return descent.passed.data;
+}
+
+char *folder_prepare_trusted(const char *path, struct error *err)
+{
+	bool is_new;
+	return prepare(path, &is_new, err);
 }
 
 static bool is_private(const char *path, gid_t group, struct error *err)
@@ -90,13 +178,10 @@ static bool open_to_group(const char *path, gid_t group, struct error *err)
 
 char *folder_prepare_private(const char *path, gid_t group, struct error *err)
 {
-	const bool is_new = mkdir(path, PRIVATE_MODE) == 0;
-	if (!is_new && errno != EEXIST) {
-		error_from_errno(err, "%s: cannot create the socket's folder", path);
-		error_append(err, ". Choose another with --socket");
-		return NULL;
-	}
-	char *real = folder_resolve_trusted(path, err);
+	bool is_new;
+	char *real = prepare(path, &is_new, err);
+	if (!real && err->code)
+		error_append(err, ". Put the socket elsewhere with --socket");
 	if (real && (!is_new || group == NO_GROUP || open_to_group(real, group, err)) &&
 	    is_private(real, group, err))
 		return real;

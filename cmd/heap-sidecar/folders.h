@@ -5,10 +5,10 @@
 
 #include "libcommon/base/error.h"
 
-// The real path, to be freed. It and each folder above it must be ours or root's, and be writable
-// by no one else unless it is sticky.
-char *folder_resolve_trusted(const char *path, struct error *err);
+// The real path, to be freed. The folder is made if it is missing. Each folder and link on the way
+// must be ours or root's, and each folder be writable by no one else unless it is sticky.
+char *folder_prepare_trusted(const char *path, struct error *err);
 
-// The same for the socket's folder, which is made if it is missing. It must be ours, and closed to
-// all but `group`, which may be NO_GROUP.
+// The same for the socket's folder. It must be ours, and closed to all but `group`, which may be
+// NO_GROUP.
 char *folder_prepare_private(const char *path, gid_t group, struct error *err);

@@ -7,7 +7,7 @@
 #include "cmd/heap-sidecar/request.h"
 
 enum {
-	MAX_JOBS = 2, // at a time
+	MAX_JOBS = 3, // at a time
 };
 
 // Always replies.

@@ -10,13 +10,10 @@ int main(int argc, char **argv)
 	struct error err = {0};
 	server_block_signals();
 
-	AUTO(free)
-	char *folder = spool_prepare(&opts.spool, &err)
-	                       ? folder_resolve_trusted(opts.spool.folder, &err)
-	                       : NULL;
-	if (!folder)
-		return cli_fail(&err);
+	AUTO(free) char *folder = folder_prepare_trusted(opts.spool.folder, &err);
 	opts.spool.folder = folder;
+	if (!folder || !spool_prepare(&opts.spool, &err))
+		return cli_fail(&err);
 
 	AUTO(listener_close)
 	struct listener *listener = listener_open(opts.socket_path, opts.socket_group, &err);

@@ -114,6 +114,8 @@ static void apply(struct options *opts, int option)
 		opts->socket_group = parse_group(optarg);
 		break;
 	case 'o':
+		if (!*optarg)
+			cli_usage_error("--output-dir needs a folder");
 		opts->spool.folder = optarg;
 		break;
 	case OPTION_DISK_LIMIT:

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "cmd/heap-sidecar/request.h"
-#include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/json.h"
 #include "libcommon/process/process.h"
@@ -16,12 +15,12 @@
 #define SO_PEERPIDFD 77
 #endif
 
-struct peer peer_identify(int fd)
+struct peer peer_identify(int fd, struct refusal_log *log)
 {
 	struct ucred credentials = {.uid = (uid_t)-1};
 	socklen_t size = sizeof(credentials);
 	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &size);
-	return (struct peer){fd, credentials.pid, credentials.uid, clock_ns(CLOCK_BOOTTIME)};
+	return (struct peer){fd, credentials.pid, credentials.uid, clock_ns(CLOCK_BOOTTIME), log};
 }
 
 static bool has_event(int fd, short events)
@@ -77,5 +76,5 @@ void peer_refuse(const struct peer *peer, const struct error *err)
 	json_close_object(&json);
 	buffer_add_char(&line, '\n');
 	peer_send(peer, buffer_str(&line));
-	cli_warn("refused pid %d: %s", peer->pid, err->message);
+	refusal_log_add(peer->log, peer->pid, err->message);
 }

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "libcommon/base/error.h"
+#include "cmd/heap-sidecar/refusal_log.h"
 #include "libcommon/base/str.h"
 
 struct peer {
@@ -11,10 +11,11 @@ struct peer {
 	pid_t pid; // in our namespace; 0 if it is outside that
 	uid_t uid;
 	int64_t accepted_ns; // by CLOCK_BOOTTIME
+	struct refusal_log *log;
 };
 
 // Takes the connection over.
-struct peer peer_identify(int fd);
+struct peer peer_identify(int fd, struct refusal_log *log);
 
 // Whether its pid still means the process that connected, as the same user, and that still waits.
 // What was read between two such checks is the client's own.

@@ -9,68 +9,21 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cmd/heap-sidecar/clients.h"
 #include "cmd/heap-sidecar/job.h"
 #include "libcommon/base/clock.h"
 
 #define NEVER INT64_MAX
 #define ACCEPT_RETRY_NS (50 * NS_PER_MS)
 
-enum {
-	MAX_CLIENTS = 256,
-	MAX_CLIENTS_OF_A_PROCESS = 16,
-};
-
-enum stage {
-	STAGE_READING,
-	STAGE_QUEUED,
-	STAGE_DUMPING,
-	STAGE_DONE,
-};
-
-struct client {
-	struct peer peer;
-	enum stage stage;
-	int64_t deadline_ns;
-	struct buffer line;
-	struct request request;
-	pid_t job;
-};
-
 struct server {
 	const struct options *opts;
 	int listener_fd;
 	int signal_fd;
 	int64_t accepts_from_ns;
-	struct client *clients[MAX_CLIENTS]; // oldest first
-	size_t count;
+	struct refusal_log *log;
+	struct clients clients;
 };
-
-static void refuse(struct client *client, const char *cause)
-{
-	struct error err;
-	error_set(&err, "%s", cause);
-	peer_refuse(&client->peer, &err);
-	client->stage = STAGE_DONE;
-}
-
-static void client_free(struct client *client)
-{
-	close(client->peer.fd);
-	buffer_free(&client->line);
-	request_free(&client->request);
-	free(client);
-}
-
-static void sweep(struct server *server)
-{
-	size_t kept = 0;
-	for (size_t i = 0; i < server->count; i++)
-		if (server->clients[i]->stage == STAGE_DONE)
-			client_free(server->clients[i]);
-		else
-			server->clients[kept++] = server->clients[i];
-	server->count = kept;
-}
 
 static void read_request(struct client *client)
 {
@@ -94,24 +47,15 @@ static void read_request(struct client *client)
 	client->stage = STAGE_QUEUED;
 	client->deadline_ns = NEVER;
 	if (!request_parse(buffer_str(line), &client->request, &err))
-		refuse(client, err.message);
+		client_refuse(client, err.message);
 }
 
-// A full table gives up the client that has been silent the longest.
-static bool make_room(struct server *server, pid_t pid)
+static void hear(struct client *client)
 {
-	size_t siblings = 0;
-	for (size_t i = 0; i < server->count; i++)
-		siblings += server->clients[i]->peer.pid == pid;
-	if (siblings >= MAX_CLIENTS_OF_A_PROCESS)
-		return false;
-	for (size_t i = 0; server->count == MAX_CLIENTS && i < server->count; i++) {
-		if (server->clients[i]->stage == STAGE_READING) {
-			refuse(server->clients[i], "the request stalled while others waited");
-			sweep(server);
-		}
-	}
-	return server->count < MAX_CLIENTS;
+	if (client->stage == STAGE_READING)
+		read_request(client);
+	else
+		client_refuse(client, "the client gave up before its turn. Raise its timeout");
 }
 
 static void accept_client(struct server *server)
@@ -122,15 +66,8 @@ static void accept_client(struct server *server)
 		server->accepts_from_ns = monotonic_ns() + ACCEPT_RETRY_NS;
 		return;
 	}
-	struct client *client = xcalloc(1, sizeof(*client));
-	client->peer = peer_identify(fd);
-	client->deadline_ns = monotonic_ns() + server->opts->request_timeout_ns;
-	if (make_room(server, client->peer.pid)) {
-		server->clients[server->count++] = client;
-		return;
-	}
-	refuse(client, "too many connections are open. Try again later");
-	client_free(client);
+	clients_admit(&server->clients, peer_identify(fd, server->log),
+	              monotonic_ns() + server->opts->request_timeout_ns);
 }
 
 static _Noreturn void become_job(const struct server *server, const struct client *client,
@@ -140,50 +77,25 @@ static _Noreturn void become_job(const struct server *server, const struct clien
 		_exit(EXIT_FAILURE);
 	close(server->listener_fd);
 	close(server->signal_fd);
-	for (size_t i = 0; i < server->count; i++)
-		if (server->clients[i] != client)
-			close(server->clients[i]->peer.fd);
+	for (size_t i = 0; i < server->clients.count; i++)
+		if (server->clients.items[i] != client)
+			close(server->clients.items[i]->peer.fd);
 	job_run(server->opts, &client->peer, &client->request);
 	_exit(EXIT_SUCCESS);
-}
-
-// The oldest, but a user who has no job yet goes first, and no process has two.
-static struct client *next_in_turn(const struct server *server)
-{
-	const struct peer *served[MAX_JOBS];
-	size_t jobs = 0;
-	for (size_t i = 0; i < server->count && jobs < MAX_JOBS; i++)
-		if (server->clients[i]->stage == STAGE_DUMPING)
-			served[jobs++] = &server->clients[i]->peer;
-
-	struct client *second_choice = NULL;
-	for (size_t i = 0; i < server->count && jobs < MAX_JOBS; i++) {
-		struct client *client = server->clients[i];
-		bool shares_user = false, shares_process = false;
-		for (size_t j = 0; j < jobs; j++) {
-			shares_user |= served[j]->uid == client->peer.uid;
-			shares_process |= served[j]->pid == client->peer.pid;
-		}
-		if (client->stage != STAGE_QUEUED || shares_process)
-			continue;
-		if (!shares_user)
-			return client;
-		second_choice = second_choice ? second_choice : client;
-	}
-	return second_choice;
 }
 
 static void start_jobs(struct server *server)
 {
 	const pid_t self = getpid();
-	for (struct client *client; (client = next_in_turn(server));) {
+	for (struct client *client; (client = clients_next_in_turn(&server->clients));) {
 		client->job = fork();
 		if (client->job == 0)
 			become_job(server, client, self);
 		client->stage = STAGE_DUMPING;
 		client->deadline_ns = monotonic_ns() + server->opts->dump_timeout_ns;
 		if (client->job < 0)
-			refuse(client, "the sidecar cannot start a process. Try again later");
+			client_refuse(client,
+			              "the sidecar cannot start a process. Try again later");
 	}
 }
 
@@ -191,14 +103,15 @@ static void reap_jobs(struct server *server)
 {
 	int status;
 	for (pid_t job; (job = waitpid(-1, &status, WNOHANG)) > 0;) {
-		for (size_t i = 0; i < server->count; i++) {
-			struct client *client = server->clients[i];
+		for (size_t i = 0; i < server->clients.count; i++) {
+			struct client *client = server->clients.items[i];
 			if (client->stage != STAGE_DUMPING || client->job != job)
 				continue;
 			client->stage = STAGE_DONE;
 			if (status != 0)
-				refuse(client,
-				       "the dump ended early: it crashed, or was killed for memory");
+				client_refuse(
+					client,
+					"the dump ended early: it crashed, or was killed for memory");
 		}
 	}
 }
@@ -208,14 +121,14 @@ static void give_up(struct client *client, const char *cause)
 {
 	if (client->stage == STAGE_DUMPING)
 		kill(client->job, SIGKILL);
-	refuse(client, cause);
+	client_refuse(client, cause);
 }
 
 static void expire(struct server *server)
 {
 	const int64_t now = monotonic_ns();
-	for (size_t i = 0; i < server->count; i++) {
-		struct client *client = server->clients[i];
+	for (size_t i = 0; i < server->clients.count; i++) {
+		struct client *client = server->clients.items[i];
 		if (client->stage != STAGE_DONE && now >= client->deadline_ns)
 			give_up(client,
 			        client->stage == STAGE_READING
@@ -229,16 +142,18 @@ static bool wait_for_events(struct server *server, struct pollfd *fds, struct er
 	const int64_t now = monotonic_ns();
 	const bool accepts = now >= server->accepts_from_ns;
 	int64_t deadline = accepts ? NEVER : server->accepts_from_ns;
-	for (size_t i = 0; i < server->count; i++) {
-		const struct client *client = server->clients[i];
+	for (size_t i = 0; i < server->clients.count; i++) {
+		const struct client *client = server->clients.items[i];
 		deadline = MIN(deadline, client->deadline_ns);
-		fds[i] = (struct pollfd){client->stage == STAGE_READING ? client->peer.fd : -1,
-		                         POLLIN, 0};
+		// Of one in the queue, only a hang-up is of interest, which needs no asking.
+		fds[i] = (struct pollfd){client->stage == STAGE_DUMPING ? -1 : client->peer.fd,
+		                         client->stage == STAGE_READING ? POLLIN : 0, 0};
 	}
-	fds[server->count] = (struct pollfd){accepts ? server->listener_fd : -1, POLLIN, 0};
-	fds[server->count + 1] = (struct pollfd){server->signal_fd, POLLIN, 0};
+	fds[server->clients.count] = (struct pollfd){accepts ? server->listener_fd : -1, POLLIN, 0};
+	fds[server->clients.count + 1] = (struct pollfd){server->signal_fd, POLLIN, 0};
 	const struct timespec timeout = timespec_from_ns(MAX(deadline - now, 0));
-	return ppoll(fds, server->count + 2, deadline == NEVER ? NULL : &timeout, NULL) >= 0 ||
+	return ppoll(fds, server->clients.count + 2, deadline == NEVER ? NULL : &timeout, NULL) >=
+	               0 ||
 	       errno == EINTR || error_from_errno(err, "cannot wait for clients");
 }
 
@@ -255,17 +170,17 @@ static bool serve(struct server *server, struct error *err)
 {
 	struct pollfd fds[MAX_CLIENTS + 2];
 	while (wait_for_events(server, fds, err)) {
-		const bool has_caller = fds[server->count].revents;
+		const bool has_caller = fds[server->clients.count].revents;
 		const bool must_stop = is_told_to_stop(server);
 		reap_jobs(server);
 		if (must_stop)
 			return true;
-		for (size_t i = 0; i < server->count; i++)
+		for (size_t i = 0; i < server->clients.count; i++)
 			if (fds[i].revents)
-				read_request(server->clients[i]);
+				hear(server->clients.items[i]);
 		expire(server);
 		start_jobs(server);
-		sweep(server);
+		clients_sweep(&server->clients);
 		if (has_caller)
 			accept_client(server);
 	}
@@ -295,17 +210,21 @@ void server_block_signals(void)
 
 bool server_run(const struct options *opts, const struct listener *listener, struct error *err)
 {
+	AUTO(refusal_log_free) struct refusal_log *log = refusal_log_new(err);
+	if (!log)
+		return false;
 	const sigset_t set = handled_signals();
 	struct server server = {.opts = opts,
+	                        .log = log,
 	                        .listener_fd = listener->fd,
 	                        .signal_fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC)};
 	if (server.signal_fd < 0)
 		return error_from_errno(err, "cannot watch for signals");
 	const bool ok = serve(&server, err);
-	for (size_t i = 0; i < server.count; i++)
-		if (server.clients[i]->stage != STAGE_DONE)
-			give_up(server.clients[i], "the sidecar is stopping");
-	sweep(&server);
+	for (size_t i = 0; i < server.clients.count; i++)
+		if (server.clients.items[i]->stage != STAGE_DONE)
+			give_up(server.clients.items[i], "the sidecar is stopping");
+	clients_sweep(&server.clients);
 	close(server.signal_fd);
 	return ok;
 }

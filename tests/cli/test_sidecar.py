@@ -121,6 +121,16 @@ class Refusals(sidecars.TestCase):
         self.assertEqual(self.ask(DUMP)["status"], "ok")
         self.assertIn("while others waited", self.reply(greedy[0])["message"])
 
+    def test_a_flood_of_refusals_does_not_flood_the_log(self):
+        self.serve("-q")
+        for request in [b"\n"] * 120 + [b'{"command":"dump"}\n']:
+            with self.connect() as connection:
+                connection.sendall(request)
+                self.assertEqual(self.reply(connection)["status"], "error")
+        lines = self.log.read_text().splitlines()
+        self.assertEqual(len(lines), 101)
+        self.assertIn("not logged", lines[-1])
+
     def test_a_dump_that_takes_too_long_is_ended(self):
         self.serve("--dump-timeout=0.001ms")
         self.assertIn("took too long", self.ask(DUMP, "$kept = str_repeat('x', 50 << 20);")["message"])
@@ -166,8 +176,30 @@ class Socket(sidecars.TestCase):
         self.dir.chmod(0o777)
         self.assert_refused(harness.run(self.command()), 1, f"{self.dir}: other users can replace")
 
+    def test_links_are_followed_only_if_no_one_else_can_have_made_them(self):
+        for name, mode_bits in (("open", 0o777), ("private", 0o700)):
+            (self.dir / name).mkdir()
+            (self.dir / name).chmod(mode_bits)
+        (self.dir / "open" / "link").symlink_to(self.dir / "private")
+        (self.dir / "loop").symlink_to("loop")
+        places = {"open/link": "other users can replace", "loop": "loop"}
+        if os.geteuid() == 0:
+            (self.dir / "theirs").symlink_to("private")
+            os.lchown(self.dir / "theirs", NOBODY, -1)
+            places["theirs"] = f"belongs to user {NOBODY}"
+        for place, phrase in places.items():
+            for option, name in (("-o", "new"), ("-s", "new/s.sock")):
+                self.assert_refused(harness.run(self.command(option, self.dir / place / name)), 1, phrase)
+        self.assertEqual(list((self.dir / "private").iterdir()), [])
+
+        (self.dir / "ours").symlink_to(self.dir / "private")
+        (self.dir / "private" / "again").symlink_to("../private/.")
+        self.serve("-o", "ours/again//new/", cwd=self.dir)
+        self.assertEqual(Path(self.ask(DUMP)["path"]).parent, self.dir / "private" / "new")
+
     def test_bad_usage(self):
-        for option in ("--tag=x", "--disk-limit=much", "--dump-timeout=0", "--socket-group=no-such-group", "word"):
+        for option in ("--tag=x", "--disk-limit=much", "--dump-timeout=0", "--socket-group=no-such-group",
+                       "--output-dir=", "word"):
             self.assert_refused(harness.run(self.command(option)), 2, option.partition("=")[0])
 
     def test_both_sides_find_the_socket_in_the_environment(self):
