@@ -39,31 +39,77 @@ static path_id largest_holder(const struct path_view *view)
 	return path;
 }
 
-static void explain_limit_hit(struct inquest *inquest, struct finding *finding)
+// Whether nothing large has been freed since the error: the same request would still fail, give or
+// take the chunk that the client's reserve was in.
+static bool is_as_at_error(const struct heap_summary *summary)
+{
+	const uint64_t wanted = MAX(summary->limit_requested_bytes, CHUNK_BYTES) + CHUNK_BYTES;
+	return !str_equal(summary->limit_stack, LIMIT_STACK_LOST) &&
+	       summary->real_bytes + wanted > summary->memory_limit;
+}
+
+static const char *what_php_frees(const struct heap_summary *summary)
+{
+	if (str_equal(summary->limit_stack, LIMIT_STACK_LOST))
+		return "Some builds of PHP free local variables before any shutdown function runs.";
+	if (str_equal(summary->limit_stack, LIMIT_STACK_OUTER))
+		return "PHP frees a fiber's frames, and its output buffers, at this error.";
+	return "PHP discards its output buffers (ob_start) at this error.";
+}
+
+// False if the cause is what the heap holds.
+static bool blame_other_than_holders(struct inquest *inquest, struct finding *finding)
 {
 	const struct heap_summary *summary = inquest->summary;
 	const uint64_t requested = summary->limit_requested_bytes;
-	const bool is_one_allocation = requested / 4 > summary->peak_bytes;
-	if (is_one_allocation) {
+	const bool is_intact = is_as_at_error(summary);
+	const uint64_t used = is_intact ? summary->memory_get_usage : summary->peak_bytes;
+	if (is_intact && used < summary->real_bytes / 2 &&
+	    used + MAX(requested, CHUNK_BYTES) < summary->memory_limit / 2) {
+		finding->hypothesis = inquest_text(
+			inquest, "Only %s was in use, but scattered over %s, which all counts.",
+			size_text(used).text, size_text(summary->real_bytes).text);
+		finding_add_check(finding, STR("Lower the earlier peak, or let go of all that was "
+		                               "made during it."));
+	} else if (requested / 4 > used ||
+	           (summary->memory_limit && requested >= summary->memory_limit)) {
 		finding->hypothesis = STR("That one allocation is the cause, not what was in use.");
 		finding_add_check(finding, STR("Check the size that this line asks for."));
-		return;
+	} else if (!is_intact && summary_has_missed_peak(summary)) {
+		finding->hypothesis = inquest_text(
+			inquest, "Most of the peak had been freed by the time of the dump. %s",
+			what_php_frees(summary));
+		finding_add_check(finding, watch_advice(inquest));
+	} else {
+		return false;
 	}
-	if (summary->limit_depth >= DEEP_STACK) {
+	return true;
+}
+
+// Not the frames themselves, nor a variable that each of them has.
+static bool is_one_dominant_value(const struct inquest *inquest, path_id path)
+{
+	const struct path_totals *totals = &inquest->view->totals[path];
+	if (path == PATH_ROOT || totals->count != 1)
+		return false;
+	const enum node_kind kind = inquest->graph->kinds[totals->example];
+	return (kind == NODE_ARRAY || kind == NODE_OBJECT || kind == NODE_STRING) &&
+	       totals->total_bytes > inquest->summary->live_bytes / 2;
+}
+
+static void explain_limit_hit(struct inquest *inquest, struct finding *finding)
+{
+	const struct heap_summary *summary = inquest->summary;
+	if (blame_other_than_holders(inquest, finding))
+		return;
+	const path_id holder = largest_holder(inquest->view);
+	if (summary->limit_depth >= DEEP_STACK && !is_one_dominant_value(inquest, holder)) {
 		finding->hypothesis = inquest_text(inquest, "The call stack was %s deep.",
 		                                   count_text(summary->limit_depth).text);
 		finding_add_check(finding, STR("Look for a recursion that does not end."));
 		return;
 	}
-	if (summary_has_missed_peak(summary)) {
-		finding->hypothesis = STR(
-			"Most of the peak had been freed by the time of the dump. Some builds of PHP free "
-			"local variables before any shutdown function runs.");
-		finding_add_check(finding, watch_advice(inquest));
-		return;
-	}
 	finding->hypothesis = STR("That line only asked last. The top retainers have the memory.");
-	const path_id holder = largest_holder(inquest->view);
 	if (holder != PATH_ROOT) {
 		const struct str path = inquest_path_text(inquest, holder);
 		finding->hypothesis = inquest_text(

@@ -18,6 +18,10 @@ def unwinds(version):
     return b"zend_handle_delayed_oom" in Path(harness.php_file(version, "bin/php")).read_bytes()
 
 
+def newest_with_frames():
+    return next(version for version in reversed(harness.PHP_VERSIONS) if not unwinds(version))
+
+
 def finding(report):
     found, = (item for item in report["findings"] if item["kind"] == "memory_limit_hit")
     return found
@@ -44,10 +48,6 @@ class AtTheLimit(sidecars.TestCase):
                                  r"::\$kept$" if way == "generator" else r"^fill\(\)::\$rows$")
                 self.assertEqual(len(meta["call_trace"]), len(report["call_stack"]))
 
-    def need_frames(self, version):
-        if unwinds(version):
-            self.skipTest("this build frees the frames")
-
     @harness.for_each_php
     def test_the_stack_is_the_one_at_the_error_or_is_said_to_be_lost(self, version):
         self.serve()
@@ -58,12 +58,12 @@ class AtTheLimit(sidecars.TestCase):
         report, _ = self.take_dump()
         self.assertEqual(report["meta"]["memory_limit_error"]["stack"], "lost")
         self.assertNotIn("function", finding(report)["facts"])
-        self.assertRegex(self.text_report(), "far below the peak.*php-watch --memory-usage=9M.*at the error is lost")
+        self.assertRegex(self.text_report(), "far below the peak.*php-watch --memory-usage=5M.*at the error is lost")
 
     def test_opcache_and_the_jit_change_the_sizes_of_frames(self):
         self.serve()
         self.check_ways(harness.php("7.4", opcache=True), ["local", "magic"])
-        self.check_ways(harness.php("8.5", jit=True), ["generator", "pending"])
+        self.check_ways(harness.php(newest_with_frames(), jit=True), ["generator", "pending"])
 
     def request_from_fpm(self, version, way):
         self.serve()
@@ -98,22 +98,32 @@ class AtTheLimit(sidecars.TestCase):
         self.assertEqual(report["call_stack"][0]["function"], "str_repeat")
         self.assertRegex(self.text_report(), "in huge at .* asking for 1.0 GiB why That one allocation is the cause")
 
+    def test_low_usage_is_put_down_to_its_true_cause(self):
+        self.serve()
+        for way, cause in (("scattered", "scattered over"), ("after-a-peak", "That one allocation"),
+                           ("output", "output buffers")):
+            with self.subTest(way):
+                self.die(way, harness.php("7.4"), limit="16M")
+                self.assertIn(cause, finding(self.take_dump()[0])["hypothesis"])
+
     def test_a_stack_of_several_pages_and_a_runaway_recursion(self):
         self.serve()
-        output = self.die("deep", harness.php("7.4"))
-        self.assert_true_stack(output, self.take_dump()[0])
+        output = self.die("deep", harness.php("7.4"), limit="12M")
+        report, _ = self.take_dump()
+        self.assert_true_stack(output, report)
+        self.assertEqual(finding(report)["facts"]["path"], "fill()::$rows")
         self.die("recursion", harness.php("7.4"))
         report, meta = self.take_dump()
         names = [call["function"] for call in report["call_stack"]]
         self.assertEqual((set(names[:-2]), names[-2:]), ({"descend"}, ["run", "<main>"]))
-        self.assertGreater(len(names), 20000)
+        self.assertGreater(len(names), 10000)
+        self.assertIn("recursion", finding(report)["next_checks"][0])
         self.assertIn("deep_recursion", [item["kind"] for item in report["findings"]])
         self.assertEqual(len(meta["call_trace"]), 257)
 
     def test_of_an_error_in_a_fiber_only_the_outer_calls_are_claimed(self):
-        self.need_frames("8.5")
         self.serve()
-        output = self.die("fiber", harness.php("8.5"))
+        output = self.die("fiber", harness.php(newest_with_frames()))
         report, _ = self.take_dump()
         self.assertEqual(report["meta"]["memory_limit_error"]["stack"], "outer")
         self.assertEqual([[call["function"], call["line"]] for call in report["call_stack"]],
@@ -145,7 +155,8 @@ class Client(sidecars.TestCase):
             self.assertRegex(self.die("global", patience=0.2), r"Allowed memory size \| .* no reply in 0.2 s\n$")
         finally:
             server.send_signal(signal.SIGCONT)
-        harness.wait_for(lambda: "refused" in self.log.read_text(), "the refusal")
+        self.round_trip()
+        harness.wait_for(lambda: not self.jobs(server), "the end of its job")
         self.assertEqual(list(self.dumps.iterdir()), [])
 
     def test_a_reply_without_end_does_not_keep_it(self):

@@ -13,7 +13,7 @@ register_shutdown_function(function () {
 });
 ini_set('display_errors', '0');
 ini_set('log_errors', '0');
-ini_set('memory_limit', '12M');
+ini_set('memory_limit', $_SERVER['LIMIT'] ?? '6M');
 
 function tell()
 {
@@ -112,6 +112,14 @@ function leave()
     $magic = new Magic();
 }
 
+function scatter()
+{
+    for ($i = 0; $i < 2500; $i++) {
+        $rows[] = str_repeat('x', 4000);
+    }
+    return array_column(array_chunk($rows, 100), 0);
+}
+
 function run($way)
 {
     $idle = rows();
@@ -136,6 +144,13 @@ function run($way)
         deepen(5000);
     } elseif ($way === 'recursion') {
         descend(0);
+    } elseif ($way === 'scattered') {
+        $survivors = scatter();
+        huge(5 << 20);
+    } elseif ($way === 'after-a-peak') {
+        huge(strlen(str_repeat('x', 12 << 20)) + (3 << 20));
+    } elseif ($way === 'output') {
+        for (ob_start(); true; print str_repeat('x', 400000));
     } elseif ($way === 'fiber') {
         (new Fiber('fill'))->start();
     }
