@@ -228,7 +228,7 @@ bool binary_find(struct binary_cache *cache, pid_t pid, struct loaded_php *php, 
 {
 	AUTO(process_close) struct process *process = process_open(pid, err);
 	if (!process)
-		return false;
+		return error_prefix(err, "pid %d", pid);
 	AUTO(space_close) struct space *space = live_space_open(pid);
 	AUTO(mapping_list_free) struct mapping_list list = {0};
 	if (!space_list_mappings(space, &list, err)) {

@@ -64,6 +64,7 @@ struct walk {
 
 struct thread {
 	struct walk walk;
+	__u64 globals; // as at its last call
 	__u64 heap;
 	__u64 open_calls;
 	struct open_call near_calls[NEAR_CALLS];
@@ -115,6 +116,12 @@ INLINE void *row_of(void *map, const struct hit *hit, __u64 item, const void *fr
 		return row;
 	bpf_map_update_elem(map, &key, fresh, BPF_NOEXIST);
 	return bpf_map_lookup_elem(map, &key);
+}
+
+INLINE void delete_row(void *map, const struct hit *hit, __u64 item)
+{
+	const struct thread_key key = {hit->member, hit->tid, item};
+	bpf_map_delete_elem(map, &key);
 }
 
 INLINE bool begin_hit(struct registers *registers, struct hit *hit)

@@ -84,7 +84,8 @@ void counts_add_text(struct text_page *page, const struct functions *ranked, siz
 		            count_text(ranked->count - top).text);
 }
 
-void counts_add_json(struct buffer *out, const struct functions *ranked, size_t top, uint64_t lost)
+void counts_add_json(struct buffer *out, const struct functions *ranked, size_t top,
+                     struct count_gaps gaps)
 {
 	struct json json = {.out = out};
 	json_open_object(&json, NULL);
@@ -107,7 +108,9 @@ void counts_add_json(struct buffer *out, const struct functions *ranked, size_t 
 		json_close_object(&json);
 	}
 	json_close_array(&json);
-	json_uint(&json, "lost_events", lost);
+	json_uint(&json, "lost_events", gaps.lost_events);
+	if (gaps.late_processes)
+		json_uint(&json, "late_processes", gaps.late_processes);
 	json_close_object(&json);
 	buffer_add_char(out, '\n');
 }

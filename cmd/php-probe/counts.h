@@ -10,5 +10,12 @@ void counts_add_tally(struct function *function, const struct tally *tally, int6
 // Leaves only the chosen functions that were called, most calls first. Returns the sum of calls.
 uint64_t counts_rank(struct functions *functions);
 
+// Why the counts may be too low.
+struct count_gaps {
+	uint64_t lost_events;
+	size_t late_processes;
+};
+
 void counts_add_text(struct text_page *page, const struct functions *ranked, size_t top);
-void counts_add_json(struct buffer *out, const struct functions *ranked, size_t top, uint64_t lost);
+void counts_add_json(struct buffer *out, const struct functions *ranked, size_t top,
+                     struct count_gaps gaps);

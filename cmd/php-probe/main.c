@@ -1,6 +1,7 @@
 // php-probe: trace or count what PHP does, through its static probes.
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <sys/resource.h>
 
 #include "cmd/php-probe/command.h"
@@ -9,6 +10,7 @@
 #include "cmd/php-probe/report.h"
 #include "cmd/php-probe/uprobes.h"
 #include "libcommon/base/cli.h"
+#include "libcommon/base/thread.h"
 #include "libcommon/process/process.h"
 #include "libcommon/process/stop.h"
 
@@ -24,7 +26,15 @@ struct run {
 	struct report *report;
 	struct command *command; // or NULL
 	struct pool *pool;       // or NULL
+	atomic_bool is_over;
 };
+
+static bool is_fpm_master(pid_t pid)
+{
+	AUTO(buffer_free) struct buffer title = {0};
+	return process_peek_title(pid, true, &title) &&
+	       str_starts_with(buffer_str(&title), STR("php-fpm: master process"));
+}
 
 // A process under a second old may not be PHP yet.
 static bool add_pid(struct members *members, pid_t pid, struct error *err)
@@ -32,6 +42,11 @@ static bool add_pid(struct members *members, pid_t pid, struct error *err)
 	struct process_status status;
 	if (process_peek_status(pid, &status))
 		pid = status.leader;
+	if (is_fpm_master(pid))
+		return error_set(
+			err,
+			"pid %d: it is FPM's master, which runs no scripts. Trace its workers with -P '-P %d'",
+			pid, pid);
 	while (!members_add(members, pid, SWITCH_UNKNOWN, err)) {
 		struct process_stat stat;
 		if (err->code != ENOEXEC || !process_peek_stat(pid, &stat) ||
@@ -42,10 +57,12 @@ static bool add_pid(struct members *members, pid_t pid, struct error *err)
 	return true;
 }
 
-static bool find_targets(struct run *run, struct error *err)
+// A process that is refused leaves the output file as it was, and a bad path starts no command.
+static bool begin(struct run *run, struct error *err)
 {
 	const struct options *opts = run->opts;
-	if (opts->operands && !(run->command = command_start(opts->operands, run->members, err)))
+	if (opts->operands && (!report_open(run->report, err) ||
+	                       !(run->command = command_start(opts->operands, run->members, err))))
 		return false;
 	// Each member takes descriptors. A launched command keeps the limit that we were given.
 	struct rlimit files;
@@ -54,6 +71,8 @@ static bool find_targets(struct run *run, struct error *err)
 	if (opts->pid && !add_pid(run->members, opts->pid, err))
 		return false;
 	if (opts->selector && !selector_begin(opts->selector, err))
+		return false;
+	if (!run->command && !report_open(run->report, err))
 		return false;
 	if (opts->selector)
 		run->pool = pool_new(opts->selector, run->members);
@@ -71,34 +90,60 @@ static bool has_targets(const struct run *run)
 	return run->pool || members_count(run->members).live > 0;
 }
 
-static void trace(struct run *run)
+// On a thread of its own, so that a reader who stalls can neither keep the probes in the targets
+// past the end of the run, nor keep new workers out.
+static void *write_report(void *argument)
+{
+	struct run *run = argument;
+	size_t collected = 0;
+	while (!run->is_over && !report_is_done(run->report)) {
+		const struct member_counts counts = members_count(run->members);
+		if (counts.ever - counts.live > collected &&
+		    monotonic_ns() - run->report->collected_ns >= COLLECT_NS) {
+			collected = counts.ever - counts.live;
+			report_collect(run->report, run->tracer);
+		}
+		if (!report_pump(run->report, run->tracer))
+			sleep_until(monotonic_ns() + TICK_NS);
+	}
+	run->is_over = true;
+	return NULL;
+}
+
+static void tend_targets(struct run *run)
 {
 	int64_t now_ns = monotonic_ns();
 	const int64_t end_ns = run->opts->duration_ns ? now_ns + run->opts->duration_ns : INT64_MAX;
 	int64_t reviewed_ns = now_ns;
-	size_t collected = 0;
-	while (!*stop_flag() && now_ns < end_ns && !report_is_done(run->report) &&
-	       has_targets(run)) {
+	while (!*stop_flag() && now_ns < end_ns && !run->is_over && has_targets(run)) {
 		if (run->pool)
 			pool_update(run->pool);
 		if (now_ns - reviewed_ns >= REVIEW_NS) {
 			members_review(run->members);
 			reviewed_ns = now_ns;
 		}
-		const struct member_counts counts = members_count(run->members);
-		if (counts.ever - counts.live > collected &&
-		    now_ns - run->report->collected_ns >= COLLECT_NS) {
-			collected = counts.ever - counts.live;
-			report_collect(run->report, run->tracer);
-		}
-		if (!report_pump(run->report, run->tracer))
-			sleep_until(MIN(now_ns + (run->pool ? POOL_TICK_NS : TICK_NS), end_ns));
+		sleep_until(MIN(now_ns + (run->pool ? POOL_TICK_NS : TICK_NS), end_ns));
 		now_ns = monotonic_ns();
 	}
+}
+
+static bool trace(struct run *run, struct error *err)
+{
+	const size_t founders = members_count(run->members).ever;
+	pthread_t writer;
+	const bool has_writer = thread_start(&writer, write_report, run, err);
+	if (has_writer)
+		tend_targets(run);
 	tracer_stop(run->tracer);
 	members_close(run->members);
+	run->is_over = true;
 	// A probe that was under way may still change a tally.
 	uprobes_wait_for_detaching(0);
+	if (has_writer)
+		pthread_join(writer, NULL);
+	if (run->pool)
+		run->report->late_members = members_count(run->members).ever - founders;
+	return has_writer;
 }
 
 static bool check_something_was_traced(const struct run *run, struct error *err)
@@ -124,25 +169,25 @@ static int probe(const struct options *opts, struct error *err)
 	AUTO(tracer_close) struct tracer *tracer = tracer_open(&tracing, err);
 	if (!tracer)
 		return cli_fail(err);
-	AUTO(output_free) struct output *out = report.out = output_open(opts->output_path, err);
-	if (!out)
-		return cli_fail(err);
-	out->record_end = opts->mode == MODE_STACKS ? TEXT_SAMPLE_END : STR("\n");
 	AUTO(members_free) struct members *members = report.members = members_new(tracer, opts);
 
 	struct run run = {.opts = opts, .tracer = tracer, .members = members, .report = &report};
-	if (!find_targets(&run, err))
+	if (!begin(&run, err))
 		return cli_fail(err);
 
-	trace(&run);
+	const bool is_whole = trace(&run, err) && check_something_was_traced(&run, err) &&
+	                      report_finish(&report, tracer, err);
 	if (run.pool)
 		pool_free(run.pool);
-	const bool is_whole =
-		check_something_was_traced(&run, err) && report_finish(&report, tracer, err);
 	const bool is_told_last = !is_whole && err->code == EPIPE;
 	if (!is_whole && !is_told_last)
 		cli_fail(err);
 	const int status = run.command ? command_finish(run.command) : EXIT_SUCCESS;
+	if (status == 128 + SIGSEGV)
+		cli_warn(
+			"%s crashed. With USE_ZEND_DTRACE=1 every PHP call takes C stack; if it recurses "
+			"deeply, raise ulimit -s or fiber.stack_size",
+			opts->operands[0]);
 	if (is_told_last)
 		return cli_fail(err);
 	if (stop_signal() && status == 128 + stop_signal())

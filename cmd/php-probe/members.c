@@ -114,7 +114,7 @@ bool members_add(struct members *members, pid_t pid, enum dtrace_switch state, s
 	                             .process = process_open(pid, err),
 	                             .is_starting = state == SWITCH_UNKNOWN};
 	if (!member.process)
-		return false;
+		return error_prefix(err, "pid %d", pid);
 	// A process that has run the same file again would also hit the probes of its last life.
 	uprobes_wait_for_detaching(pid);
 	member.attachment = tracer_attach(members->tracer, php.binary, pid, member.number, err);

@@ -60,6 +60,9 @@ int report_event(struct registers *registers)
 HASH_MAP(tallies, struct thread_key, struct tally, MAX_TALLIES);
 // A thread's are numbered from 0. Without fibers, the last one is the next to return.
 HASH_MAP(open_calls, struct thread_key, struct open_call, MAX_OPEN_CALLS);
+// The numbers of those beyond NEAR_CALLS, by stack pointer. Among thousands of suspended fibers, a
+// search would cost the target milliseconds a call.
+HASH_MAP(far_places, struct thread_key, __u64, MAX_OPEN_CALLS);
 
 // memory_get_usage(), or 0 if it is not known.
 INLINE __s64 memory_in_use(const struct hit *hit)
@@ -108,6 +111,16 @@ INLINE struct open_call *open_call_at(const struct hit *hit, __u64 place,
 	return row_of(&open_calls, hit, place, fresh);
 }
 
+INLINE bool note_place(const struct hit *hit, __u64 stack_pointer, __u64 place)
+{
+	if (place < NEAR_CALLS)
+		return true;
+	__u64 *row = row_of(&far_places, hit, stack_pointer, &place);
+	if (row)
+		*row = place;
+	return row != NULL;
+}
+
 INLINE void open_call(struct registers *registers, const struct hit *hit)
 {
 	struct thread *thread = hit->thread;
@@ -123,7 +136,7 @@ INLINE void open_call(struct registers *registers, const struct hit *hit)
 		tally = row_of(&tallies, hit, call.name, &fresh);
 	}
 	struct open_call *place = open_call_at(hit, thread->open_calls, &call);
-	if (!tally || !place) {
+	if (!tally || !place || !note_place(hit, call.stack_pointer, thread->open_calls)) {
 		lose(LOSS_TABLE_FULL);
 		return;
 	}
@@ -139,14 +152,15 @@ INLINE void open_call(struct registers *registers, const struct hit *hit)
 
 struct closing {
 	struct hit hit;
-	__u64 count;         // of the calls that were open
+	__u64 count;         // of the open calls to look among
 	__u64 stack_pointer; // of the one to close, or 0 for all
 };
 
 static long close_if_chosen(__u64 from_last, struct closing *closing)
 {
 	const struct hit *hit = &closing->hit;
-	struct open_call *call = open_call_at(hit, closing->count - 1 - from_last, NULL);
+	const __u64 place = closing->count - 1 - from_last;
+	struct open_call *call = open_call_at(hit, place, NULL);
 	if (!call || (closing->stack_pointer && call->stack_pointer != closing->stack_pointer))
 		return 0;
 	struct tally *tally = row_of(&tallies, hit, call->name, NULL);
@@ -158,13 +172,41 @@ static long close_if_chosen(__u64 from_last, struct closing *closing)
 		else
 			tally->lacks_memory = true;
 	}
+	if (place >= NEAR_CALLS)
+		delete_row(&far_places, hit, call->stack_pointer);
 	const __u64 last_place = --hit->thread->open_calls;
 	if (!closing->stack_pointer)
 		return 0;
-	const struct open_call *last = from_last ? open_call_at(hit, last_place, NULL) : NULL;
-	if (last)
-		*call = *last;
+	const struct open_call *last =
+		place < last_place ? open_call_at(hit, last_place, NULL) : NULL;
+	if (!last)
+		return 1;
+	*call = *last;
+	if (place < NEAR_CALLS && last_place >= NEAR_CALLS)
+		delete_row(&far_places, hit, call->stack_pointer);
+	note_place(hit, call->stack_pointer, place);
 	return 1;
+}
+
+// A stack pointer of 0 closes all.
+INLINE void close_calls(const struct hit *hit, __u64 stack_pointer)
+{
+	struct closing closing = {*hit, hit->thread->open_calls, stack_pointer};
+	if (stack_pointer && closing.count > NEAR_CALLS) {
+		const __u64 *place = row_of(&far_places, hit, stack_pointer, NULL);
+		closing.count = place ? *place + 1 : NEAR_CALLS;
+	}
+	bpf_loop((__u32)closing.count, close_if_chosen, &closing, 0);
+}
+
+// The probes outlast an exec of the same file, but the calls and the heap do not.
+INLINE void forget_last_program(const struct hit *hit)
+{
+	struct hit without_memory = *hit;
+	without_memory.globals = 0;
+	hit->thread->heap = 0;
+	hit->thread->globals = hit->globals;
+	close_calls(&without_memory, 0);
 }
 
 SEC("uprobe.s")
@@ -173,14 +215,13 @@ int count_call(struct registers *registers)
 	struct hit hit;
 	if (!begin_hit(registers, &hit))
 		return 0;
-	if (hit.site->probe == PROBE_FUNCTION_ENTRY) {
+	if (hit.thread->globals != hit.globals)
+		forget_last_program(&hit);
+	const __u64 stack_pointer = registers->words[STACK_POINTER];
+	if (hit.site->probe == PROBE_FUNCTION_ENTRY)
 		open_call(registers, &hit);
-		return 0;
-	}
-	struct closing closing = {hit, hit.thread->open_calls, registers->words[STACK_POINTER]};
-	if (hit.site->probe == PROBE_BAILOUT)
-		closing.stack_pointer = 0;
-	bpf_loop((__u32)closing.count, close_if_chosen, &closing, 0);
+	else
+		close_calls(&hit, hit.site->probe == PROBE_BAILOUT ? 0 : stack_pointer);
 	return 0;
 }
 

@@ -15,10 +15,19 @@ static const char *const loss_causes[LOSS_COUNT] = {
 		"the buffer was full; write to a file, choose fewer probes, or raise --buffer",
 	[LOSS_TABLE_FULL] =
 		"a table in the kernel was full; trace fewer processes, or for less long",
-	[LOSS_TOO_DEEP] = "their stacks had more than 1,024 frames; --count takes any depth",
+	[LOSS_TOO_DEEP] = "their stacks had more than 1,024 frames; --count takes far more",
 	[LOSS_LONG_NAME] = "a name in them was longer than 4,094 bytes",
 	[LOSS_UNREADABLE] = "PHP's memory could not be read",
 };
+
+bool report_open(struct report *report, struct error *err)
+{
+	report->out = output_open(report->opts->output_path, err);
+	if (!report->out)
+		return false;
+	report->out->record_end = report->opts->mode == MODE_STACKS ? TEXT_SAMPLE_END : STR("\n");
+	return true;
+}
 
 static bool is_chosen(struct report *report, struct str name)
 {
@@ -120,7 +129,8 @@ static void add_counts(struct report *report, struct tracer *tracer, uint64_t lo
 	struct output *out = report->out;
 	struct text_page page = text_page_for(&out->pending, out->fd);
 	if (report->opts->is_json)
-		counts_add_json(&out->pending, &report->functions, report->opts->top, lost);
+		counts_add_json(&out->pending, &report->functions, report->opts->top,
+		                (struct count_gaps){lost, report->late_members});
 	else
 		counts_add_text(&page, &report->functions, report->opts->top);
 }
@@ -131,6 +141,12 @@ static void say_totals(const struct report *report, const struct tracer *tracer,
 		if (tracer_losses(tracer, cause))
 			cli_warn("lost %s of the events: %s",
 			         count_text(tracer_losses(tracer, cause)).text, loss_causes[cause]);
+	if (report->late_members)
+		cli_warn(
+			"%s process%s joined during the run. What one runs in its first milliseconds "
+			"is missed; to miss nothing, start the server with php-probe -- COMMAND",
+			count_text(report->late_members).text,
+			report->late_members == 1 ? "" : "es");
 	const size_t processes = members_count(report->members).ever;
 	if (!report->opts->is_quiet)
 		cli_warn("%s %s%s from %s process%s, %s lost", count_text(report->written).text,
@@ -160,6 +176,8 @@ bool report_finish(struct report *report, struct tracer *tracer, struct error *e
 
 void report_free(struct report *report)
 {
+	if (report->out)
+		output_free(report->out);
 	functions_free(&report->functions);
 	stack_writer_free(&report->stacks);
 	buffer_free(&report->scratch);

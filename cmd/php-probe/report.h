@@ -5,13 +5,14 @@
 #include "cmd/php-probe/stacks.h"
 #include "libcommon/base/output.h"
 
-// Set the first three, and leave the rest zero.
+// Set the first two, and leave the rest zero.
 struct report {
 	const struct options *opts;
-	struct output *out;
 	struct members *members;
 
-	uint64_t written; // lines, samples, or at the end calls
+	struct output *out;
+	size_t late_members; // those that joined a pool as they ran; set before report_finish()
+	uint64_t written;    // lines, samples, or at the end calls
 	uint64_t records;
 	int64_t collected_ns;
 	struct error failure;
@@ -21,6 +22,9 @@ struct report {
 	struct stack_writer stacks;
 	struct buffer scratch;
 };
+
+// Creates or empties the output. It comes before the first pump.
+bool report_open(struct report *report, struct error *err);
 
 // A record_fn. It pauses the reading when there is enough to write, and when it is done.
 bool report_take(void *report, const struct record_head *record, size_t size);

@@ -57,6 +57,7 @@ static bool load(struct tracer *tracer, bool for_links)
 	if (mode != MODE_COUNT) {
 		bpf_map__set_max_entries(map_named(tracer, "tallies"), 1);
 		bpf_map__set_max_entries(map_named(tracer, "open_calls"), 1);
+		bpf_map__set_max_entries(map_named(tracer, "far_places"), 1);
 	}
 	return bpf_object__load(tracer->object) == 0;
 }
@@ -208,5 +209,6 @@ void tracer_sweep(struct tracer *tracer, const struct tracer_sweep *sweep)
 {
 	sweep_map(map_fd(tracer, "tallies"), sweep, true);
 	sweep_map(map_fd(tracer, "open_calls"), sweep, false);
+	sweep_map(map_fd(tracer, "far_places"), sweep, false);
 	sweep_map(map_fd(tracer, "threads"), sweep, false);
 }

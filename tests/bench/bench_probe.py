@@ -15,13 +15,15 @@ import probing
 CALLS = 100000
 ROUNDS = 7
 
+CLOCK = """<?php
+namespace App\\Billing;
+function cpu() { $u = getrusage(); return ($u['ru_utime.tv_sec'] + $u['ru_stime.tv_sec']) * 1e9
+    + ($u['ru_utime.tv_usec'] + $u['ru_stime.tv_usec']) * 1e3; }"""
+
 # For each line of input, prints the CPU nanoseconds of one call, ten frames deep. The kernel runs a
 # probe in the thread that hit it, so this includes the tracer's part.
-SCRIPT = """<?php
-namespace App\\Billing;
+SCRIPT = CLOCK + """
 class Invoice { function total($n) { return $n + 1; } }
-function cpu() { $u = getrusage(); return ($u['ru_utime.tv_sec'] + $u['ru_stime.tv_sec']) * 1e9
-    + ($u['ru_utime.tv_usec'] + $u['ru_stime.tv_usec']) * 1e3; }
 function run($depth, $calls) {
     if ($depth) return run($depth - 1, $calls);
     $invoice = new Invoice; $start = cpu();
@@ -30,6 +32,18 @@ function run($depth, $calls) {
 }
 echo "ready\\n";
 while ($calls = (int) fgets(STDIN)) echo run(7, $calls), "\\n";
+"""
+
+# The same for a call that waits in a fiber. The one that has waited longest returns next.
+FIBERS = CLOCK + """
+function wait() { \\Fiber::suspend(); }
+for ($i = 0; $i < FIBERS; $i++) ($fibers[] = new \\Fiber(function () { while (true) wait(); }))->start();
+echo "ready\\n";
+while ($calls = (int) fgets(STDIN)) {
+    $start = cpu();
+    for ($i = 0; $i < $calls; $i++) $fibers[$i % FIBERS]->resume();
+    echo (cpu() - $start) / $calls, "\\n";
+}
 """
 
 # The least that counts both probes for each function: no class, time or memory.
@@ -84,3 +98,17 @@ def bench_cost_per_call(scratch):
     for name, goal in (("bpftrace, both probes by name", 1.2), ("bpftrace, hits of both probes", None)):
         measure.figure(f"--count against {name}", statistics.median(costs["--count"] / costs[name] for costs in rounds),
                        "x", at_most=goal)
+
+
+def bench_many_fibers(scratch):
+    """CPU time of the target for each counted call, by how many others are suspended"""
+    tool = harness.tool("php-probe")
+    if os.geteuid() != 0 or not Path(tool).exists():
+        raise unittest.SkipTest("it needs root and php-probe")
+    costs = {}
+    for fibers in (1, 4000):
+        script = scratch / "fibers.php"
+        script.write_text(FIBERS.replace("FIBERS", str(fibers)))
+        costs[fibers] = statistics.median(
+            cost(script, lambda pid: [tool, "--count", "-p", pid], evidence=b"wait") for _ in range(3))
+    measure.figure("4,000 fibers against one", costs[4000] / costs[1], "x", at_most=3)

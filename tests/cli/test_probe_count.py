@@ -81,6 +81,36 @@ class Count(probing.TestCase):
         times = by_function(report, "total_ns")
         self.assertTrue(20 * MS <= times["wait"] <= times["<main>"], times)
 
+    def test_many_fibers_end_in_any_order(self):
+        report = self.count("""
+            function wait() { Fiber::suspend(); }
+            function task() { wait(); wait(); }
+            for ($i = 0; $i < 300; $i++) ($fibers[] = new Fiber('task'))->start();
+            mt_srand(1);
+            for ($round = 0; $round < 2; $round++) { shuffle($fibers); foreach ($fibers as $f) $f->resume(); }""")
+        self.assertEqual([(row["function"], row["calls"], row["unfinished"]) for row in report["functions"]],
+                         [("wait", 600, 0), ("task", 300, 0), ("<main>", 1, 0)])
+
+    def test_a_process_that_runs_php_anew_has_a_new_heap(self):
+        php = self.start_php("""
+            function keep() { $GLOBALS['kept'] = range(1, 10000); }
+            function restart() { pcntl_exec(PHP_BINARY, ['-n', __FILE__, 'again']); }
+            if ($argc == 1) { echo "\\n"; fgets(STDIN); restart(); }
+            $kept = null; $m = memory_get_usage(); keep(); echo memory_get_usage() - $m;""")
+        probe = self.attach("--count", "--json", "-p", php.pid)
+        kept = int(self.step(php))
+        memory = by_function(json.loads(self.finish(probe)[0]), "memory_delta")
+        self.assertEqual((memory["keep"], memory["restart"]), (kept, None))
+
+    def test_a_crash_by_recursion_is_explained(self):
+        script = self.script("function down() { down(); } down();")
+        result = harness.run([self.tool, "--count", "--json", "--", "sh", "-c", 'ulimit -c 0; ulimit -s 512; exec "$@"',
+                              "sh", *harness.php(), script])
+        self.assertEqual(result.returncode, 139)
+        self.assertIn(b"raise ulimit -s", result.stderr)
+        down = json.loads(result.stdout)["functions"][0]
+        self.assertEqual((down["function"], down["unfinished"]), ("down", down["calls"]))
+
     def test_a_fatal_error_or_exit_ends_the_open_calls(self):
         for version, ending, status in (("8.2", "trigger_error('x', E_USER_ERROR)", 255), ("8.2", "exit(3)", 3),
                                         ("7.4", "exit(3)", 3)):

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+from pathlib import Path
 
 import fpm
 import harness
@@ -44,6 +45,8 @@ class Events(probing.TestCase):
 
     def test_requests_of_fpm_need_no_variable(self):
         pool = fpm.Pool(self)
+        harness.wait_for(lambda: pool.name in Path(f"/proc/{pool.workers()[0]}/cmdline").read_text(), "the title")
+        self.assert_refused(harness.run([self.tool, "-p", pool.master.pid]), 1, "master", f"-P '-P {pool.master.pid}'")
         probe = self.attach("--json", "-e", "requests", "-l", 2, "--target-regex", pool.name)
         script = self.script("echo 1;")
         pool.get(script, REQUEST_METHOD="PUT", SCRIPT_NAME="/orders")
@@ -78,6 +81,16 @@ class Events(probing.TestCase):
         lost = int(re.search(r"lost ([\d,]+) of the events: the buffer was full", messages)[1].replace(",", ""))
         self.assertEqual(len(output.splitlines()) + lost, 30000)
 
+    def test_the_probes_go_while_the_reader_stalls(self):
+        php = self.start_php('function f() {} echo "\\n"; fgets(STDIN);'
+                             'for ($i = 0; $i < 3000; $i++) f(); echo "\\n"; fgets(STDIN);')
+        probe = self.attach("-p", php.pid)
+        self.step(php)
+        probe.stdout.read(1)  # the rest is more than a pipe holds
+        probe.terminate()
+        harness.wait_for(lambda: probing.semaphore(php.pid) == 0, "the probes to go")
+        self.assertEqual(len(self.finish(probe)[0].splitlines()), 6000)
+
     def test_a_time_limit_ends_it(self):
         php = self.start_php('echo "\\n"; fgets(STDIN);')
         result = self.succeed([self.tool, "--count", "--json", "--duration=20ms", "-p", php.pid])
@@ -110,7 +123,12 @@ class Refusals(probing.TestCase):
         self.assert_refused(harness.run([self.tool, "--list", __file__]), 1, "not a 64-bit PHP")
         self.assert_refused(harness.run([self.tool, "--", "true"]), 1, "ran no PHP")
         self.assert_refused(harness.run([self.tool, "--", self.dir / "absent"]), 1, "cannot run it")
-        self.assert_refused(harness.run([self.tool, "-p", self.start(["sleep", "60"]).pid]), 1, "not PHP")
+        self.assert_refused(harness.run([self.tool, "-p", os.getpid()]), 1, "not PHP")
+
+    def test_a_refused_process_leaves_the_output_file_alone(self):
+        earlier = self.script("results")
+        self.assert_refused(harness.run([self.tool, "-o", earlier, "-p", 2 ** 31 - 1]), 1, "pid 2147483647: no such")
+        self.assertEqual(earlier.read_text(), "<?php results")
 
     def test_a_full_disk_is_an_error(self):
         with open("/dev/full", "wb") as full:

@@ -43,9 +43,14 @@ class Stacks(probing.TestCase):
         self.assertEqual(probing.stacks(self.finish(probe)[0]), [["leaf:1", "old:2", "<main>:3"]])
 
     def test_a_stack_that_is_too_deep_is_lost_rather_than_cut(self):
-        result = self.probe(["--stacks"], "function down($n) { if ($n) down($n - 1); } down(1029);")
-        self.assertEqual([len(stack) for stack in probing.stacks(result.stdout)], list(range(1, 1025)))
-        self.assertIn(b"lost 7 of the events: their stacks had more than", result.stderr)
+        php = self.start_php("""function down($frames) {
+            if ($frames == 1021) { echo "\\n"; fgets(STDIN); }
+            if ($frames < 1031) down($frames + 1); } down(2);""")
+        probe = self.attach("--stacks", "-p", php.pid)
+        self.step(php)
+        output, messages = self.finish(probe)
+        self.assertEqual([len(stack) for stack in probing.stacks(output)], [1022, 1023, 1024])
+        self.assertIn("lost 7 of the events: their stacks had more than", messages)
 
     def test_the_ranking_is_of_exact_calls(self):
         text = self.succeed([self.tool, "--stacks", "--", *harness.php(), harness.workload("probe_calls.php")]).stdout

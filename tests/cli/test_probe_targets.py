@@ -68,17 +68,20 @@ class Targets(probing.TestCase):
         with mock.patch.dict(os.environ, probing.WITH_VARIABLE):
             pool = fpm.Pool(self, opcache=True, settings="pm.max_requests=2")
         script = self.script("function serve($n) { return $n + 1; } for ($i = 0; $i < 7; $i++) serve($i);")
-        probe = self.attach("--count", "--json", "-P", f"-f {pool.name}")
+        probe = self.attach("--count", "--json", "-P", f"-P {pool.master.pid}")
         served = set()
-        for _ in range(3):
+        for requests in (2, 2, 1):
             worker, = harness.wait_for(lambda: set(pool.workers()) - served, "a new worker")
             harness.wait_for(lambda: probing.semaphore(worker), "the worker to join")
             served.add(worker)
-            pool.get(script)
-            pool.get(script)
+            for _ in range(requests):
+                pool.get(script)
         self.assertEqual(probing.semaphore(pool.master.pid), 0)
-        report = json.loads(self.finish(probe, interrupt=True)[0])
-        self.assertEqual((by_function(report), report["lost_events"]), ({"serve": 42, "<main>": 6}, 0))
+        output, messages = self.finish(probe, interrupt=True)
+        report = json.loads(output)
+        self.assertEqual((by_function(report), report["lost_events"], report["late_processes"]),
+                         ({"serve": 35, "<main>": 5}, 0, 2))
+        self.assertIn("2 processes joined during the run", messages)
 
     def launch(self, *options):
         probe = self.start([self.tool, *options, "--", *harness.php(), self.script("echo getmypid();" + LOOP)],
