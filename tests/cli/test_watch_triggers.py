@@ -154,10 +154,10 @@ class Pools(harness.TestCase):
 
     def check_request_time(self, version, opcache):
         pool, page, done = fpm.Pool(self, version, opcache), self.script(), self.dir / "done"
-        watch = Watch(self, "-P", f"-f {pool.name}", "--request-time=400ms", "--action=log", "--cooldown=0",
+        watch = Watch(self, "-P", f"-f {pool.name}", "--request-time=250ms", "--action=log", "--cooldown=0",
                       "--max-triggers-per-hour=0")
         # The worker is busy for longer than the limit, but no request is.
-        longest, end = 0, time.monotonic() + 0.6
+        longest, end = 0, time.monotonic() + 0.45
         while (began := time.monotonic()) < end:
             pool.get(page, QUERY_STRING="until=/", REQUEST_URI="/quick")
             longest = max(longest, time.monotonic() - began)
@@ -173,8 +173,8 @@ class Pools(harness.TestCase):
                 done.touch()
             pid, began = response.result().split()
         self.assertEqual((event["pid"], names(event)), (int(pid), ["request-time"]))
-        self.assertTrue(0.4 <= event["triggers"][0]["value"] <= event["time"] - sent + 0.002)
-        self.assertGreater(event["triggers"][0]["value"], event["time"] - float(began) - 0.3)
+        self.assertTrue(0.25 <= event["triggers"][0]["value"] <= event["time"] - sent + 0.002)
+        self.assertGreater(event["triggers"][0]["value"], event["time"] - float(began) - 0.01)
 
     def test_request_time_without_opcache(self, version):
         self.check_request_time(version, opcache=False)
