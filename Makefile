@@ -66,6 +66,11 @@ SCRIPTS := $(filter-out %.service,$(wildcard contrib/fleet/pipespy-*)) \
 	contrib/layout/generate
 SHIPPED_JS := $(wildcard formats/*.js cmd/*/*.js)
 EMBEDDED := $(patsubst %,$(BUILD)/%.inc,$(SHIPPED_JS) $(wildcard formats/*.css cmd/*/*.css))
+# The heap page's scripts share one scope, and only main.js does anything as it loads.
+PAGE := libcommon/viz/web
+PAGE_JS := $(filter-out %/main.js,$(sort $(wildcard $(PAGE)/*.js))) $(PAGE)/main.js
+PAGE_EMBEDDED := $(if $(filter web,$(MISSING)),, \
+	$(addprefix $(BUILD)/$(PAGE)/,page.html.inc page.css.inc joined.js.inc hashes.h))
 MANUAL := $(wildcard man/*.[1-9])
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
@@ -117,7 +122,23 @@ $(EMBEDDED): $(BUILD)/%.inc: %
 	$(EMBED)
 $(call objects,$(SOURCES)): | $(EMBEDDED)
 
-# So is a program for the kernel. Its maps are described by its debugging information.
+$(BUILD)/$(PAGE)/page.%.inc: $(PAGE)/page.%
+	@mkdir -p $(@D)
+	$(EMBED)
+# A browser hashes a script after it has dropped the carriage returns.
+$(BUILD)/$(PAGE)/joined.js: $(WEB_LIBRARIES) $(PAGE_JS) $(PAGE)
+	@mkdir -p $(@D)
+	cat '$(WEB_LIBRARIES)' $(PAGE_JS) | tr -d '\r' >$@
+$(BUILD)/$(PAGE)/joined.js.inc: $(BUILD)/$(PAGE)/joined.js
+	$(EMBED)
+# The page's Content-Security-Policy allows that script and that style alone.
+define_hash = hash=$$(sha256sum <$(2) | cut -c 1-64 | tr a-f A-F | basenc --base16 -d | base64) && \
+	test -n "$$hash" && echo "\#define $(1) \"sha256-$$hash\""
+$(BUILD)/$(PAGE)/hashes.h: $(BUILD)/$(PAGE)/joined.js $(PAGE)/page.css
+	{ $(call define_hash,PAGE_SCRIPT_HASH,$<) && $(call define_hash,PAGE_STYLE_HASH,$(word 2,$^)); } >$@
+$(BUILD)/obj/libcommon/viz/page.o $(BUILD)/tidy/libcommon/viz/page.ok: $(PAGE_EMBEDDED)
+
+# A program for the kernel is embedded too. Its maps are described by its debugging information.
 BPF_FLAGS = -target bpf -std=gnu11 -O2 -g -Wall -Wextra $(filter -Werror,$(CFLAGS)) -I. \
 	-fno-stack-protector -fdebug-prefix-map='$(CURDIR)'=. \
 	-DTARGET_$(firstword $(subst -, ,$(shell $(CC) -dumpmachine))) \
@@ -207,14 +228,16 @@ lint: lint-js ## check the C, shell, Python, PHP, JavaScript and manual pages
 	$(MAKE) -s $(PARALLEL) tidy
 
 NODE_MODULES = $(shell contrib/test-consumers --path)/node_modules
+TYPE_CHECK = '$(NODE_MODULES)/.bin/tsc' --allowJs --checkJs --noEmit --strict --skipLibCheck \
+	--target es2022
 
 lint-js:
 	@test -d '$(NODE_MODULES)/eslint' || { \
 		echo "make: needs ESLint and TypeScript; contrib/test-consumers installs them." >&2; exit 1; }
 	NODE_PATH='$(NODE_MODULES)' '$(NODE_MODULES)/.bin/eslint' --config .eslint.js --max-warnings 0 \
-		.eslint.js $(wildcard tests/*.js) $(SHIPPED_JS)
-	$(foreach script,$(SHIPPED_JS),'$(NODE_MODULES)/.bin/tsc' --allowJs --checkJs --noEmit --strict \
-		--skipLibCheck --target es2022 $(script) &&) true
+		.eslint.js $(wildcard tests/*.js) $(SHIPPED_JS) $(PAGE_JS)
+	$(foreach script,$(SHIPPED_JS),$(TYPE_CHECK) $(script) &&) true
+	$(TYPE_CHECK) $(wildcard $(PAGE)/*.d.ts) $(PAGE_JS)
 
 # With its default, five times this, the analyzer alone takes half of CI's time.
 ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=45000

@@ -1,15 +1,16 @@
 // The half of browser.py that runs in Node.js: one page in Chromium, driven by lines of JSON.
 //
-// Usage: node browser.js CHROMIUM TIMEOUT_MS
+// Usage: node browser.js CHROMIUM TIMEOUT_MS [ORIGIN]
+// ORIGIN is that of a server on loopback, which the page may then reach.
 // A request is {method, args}. Its reply is {value} or {error}, and the page's new {problems}.
 "use strict";
 
 const readline = require("node:readline");
 const { chromium } = require("playwright-core");
 
-async function openPage(browser, timeout, problems) {
+async function openPage(browser, timeout, origin, problems) {
 	const viewport = { width: 1280, height: 800 };
-	const page = await browser.newPage({ viewport, offline: true });
+	const page = await browser.newPage({ viewport, offline: !origin });
 	page.setDefaultTimeout(timeout);
 	page.on("pageerror", (error) => problems.push(`script error: ${error.message}`));
 	page.on("console", (message) => {
@@ -21,7 +22,8 @@ async function openPage(browser, timeout, problems) {
 		return dialog.dismiss();
 	});
 	page.on("request", (request) => {
-		if (!/^(file|data|blob):/.test(request.url()))
+		const isToServer = origin && request.url().startsWith(`${origin}/`);
+		if (!isToServer && !/^(file|data|blob):/.test(request.url()))
 			problems.push(`request: ${request.url()}`);
 	});
 	return page;
@@ -36,15 +38,16 @@ async function call(page, { method, args }) {
 	return isData ? value : null;
 }
 
-async function main(executablePath, timeout) {
+async function main(executablePath, timeout, origin) {
+	const hosts = `MAP * ~NOTFOUND${origin ? ", EXCLUDE 127.0.0.1" : ""}`;
 	const browser = await chromium.launch({
 		executablePath,
 		timeout,
-		args: ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"],
+		args: ["--disable-gpu", "--disable-quic", `--host-resolver-rules=${hosts}`],
 	});
 	try {
 		const problems = [];
-		const page = await openPage(browser, timeout, problems);
+		const page = await openPage(browser, timeout, origin, problems);
 		for await (const line of readline.createInterface({ input: process.stdin })) {
 			const reply = await call(page, JSON.parse(line)).then(
 				(value) => ({ value }), (error) => ({ error: error.message }));
@@ -55,4 +58,4 @@ async function main(executablePath, timeout) {
 	}
 }
 
-main(process.argv[2], Number(process.argv[3]));
+main(process.argv[2], Number(process.argv[3]), process.argv[4]);

@@ -1,4 +1,4 @@
-"""Drives a local page in Chromium, which has no network.
+"""Drives a local page in Chromium, which has no network but for a test's own server.
 
     page = browser.start(self)
     page.open(self.dir / "graph.svg")
@@ -13,8 +13,9 @@ import select
 import subprocess
 import unittest
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from harness import TESTS, TIMEOUT, need, stop
+from harness import TESTS, TIMEOUT, need, stop, wait_for
 
 CONSUMERS = Path(
     os.environ.get("PIPESPY_CONSUMERS")
@@ -33,8 +34,11 @@ def npm_package(name):
 class Page:
     """A browser with one tab. Starting one takes a second or so: open several files in it."""
 
-    def __init__(self):
+    def __init__(self, server=None):
+        """`server` is any URL of a server on 127.0.0.1. The page may reach that one."""
         command = [need("node"), str(TESTS / "browser.js"), need("chromium"), str(TIMEOUT * 1000)]
+        if server:
+            command.append(f"http://{urlsplit(server).netloc}")
         npm_package("playwright-core")
         # Script errors, errors on the console, dialogs, and attempts to reach the network.
         self.problems = []
@@ -59,12 +63,16 @@ class Page:
     def open(self, path):
         self.call("goto", Path(path).resolve().as_uri())
 
+    def visit(self, url):
+        self.call("goto", url)
+
     def evaluate(self, expression):
         """The value of a JavaScript expression, as JSON would carry it."""
         return self.call("evaluate", expression)
 
     def wait_for(self, expression):
-        self.call("waitForFunction", expression)
+        # Playwright's waitForFunction needs eval, which a page's policy may forbid.
+        wait_for(lambda: self.evaluate(f"Boolean({expression})"), expression)
 
     def screenshot(self, path):
         """Writes what the window shows as a PNG."""
@@ -78,8 +86,8 @@ class Page:
             stop(self._driver)
 
 
-def start(test):
+def start(test, server=None):
     """A page that lasts as long as the test."""
-    page = Page()
+    page = Page(server)
     test.addCleanup(page.close)
     return page

@@ -1,0 +1,4 @@
+// Starts the page.
+"use strict";
+
+document.title = JSON.parse(document.getElementById("data")?.textContent ?? "").title;
