@@ -1,0 +1,145 @@
+#include "libcommon/bus/messages.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <stdio.h>
+#include <xxhash.h>
+
+#include "libcommon/base/scan.h"
+
+const char *const bus_view_names[BUS_VIEW_COUNT] = {
+	[BUS_VIEW_ROOTS] = "roots",
+	[BUS_VIEW_BACK] = "back",
+	[BUS_VIEW_CLASSES] = "class_ranking",
+	[BUS_VIEW_TYPES] = "type_ranking",
+	[BUS_VIEW_TOP_RETAINED] = "top_retained",
+};
+
+enum bus_view bus_view_named(struct str name)
+{
+	enum bus_view view = 0;
+	while (view < BUS_VIEW_COUNT && !str_equal(name, str_from(bus_view_names[view])))
+		view++;
+	return view;
+}
+
+struct bus_fingerprint bus_fingerprint(const struct graph *graph)
+{
+	const uint64_t origin[] = {graph->summary.pid, graph->summary.captured_at};
+	const size_t nodes = graph->node_count;
+	uint64_t hash = XXH3_64bits(origin, sizeof(origin));
+	hash = XXH3_64bits_withSeed(graph->addresses, nodes * sizeof(uint64_t), hash);
+	hash = XXH3_64bits_withSeed(graph->retained.low, nodes * sizeof(uint32_t), hash);
+	hash = XXH3_64bits_withSeed(graph->targets, graph->edge_count * sizeof(node_id), hash);
+	struct bus_fingerprint fingerprint;
+	snprintf(fingerprint.text, sizeof(fingerprint.text), "%016" PRIx64, hash);
+	return fingerprint;
+}
+
+static json_t *load(struct str text)
+{
+	return json_loadb(text.len ? text.data : "", text.len, JSON_ALLOW_NUL, NULL);
+}
+
+static const char *text_of(const json_t *object, const char *key)
+{
+	const char *text = json_string_value(json_object_get(object, key));
+	return text ? text : "";
+}
+
+static bool take_node(const json_t *value, uint32_t node_count, node_id *node)
+{
+	const json_int_t number = json_integer_value(value);
+	*node = (node_id)number;
+	return json_is_integer(value) && number >= 0 && number < node_count;
+}
+
+static bool take_node_or_none(const json_t *value, uint32_t node_count, node_id *node)
+{
+	*node = NODE_NONE;
+	return json_is_null(value) || take_node(value, node_count, node);
+}
+
+static bool take_nodes(const json_t *list, uint32_t node_count, struct bus_nodes *nodes)
+{
+	if (!json_is_array(list) || json_array_size(list) > BUS_MAX_HIGHLIGHTS)
+		return false;
+	nodes->count = json_array_size(list);
+	for (size_t i = 0; i < nodes->count; i++)
+		if (!take_node(json_array_get(list, i), node_count, &nodes->items[i]))
+			return false;
+	return true;
+}
+
+static bool take_event(struct str name, const json_t *data, uint32_t node_count,
+                       struct bus_event *event)
+{
+	*event = (struct bus_event){.node = NODE_NONE};
+	snprintf(event->source, sizeof(event->source), "%s", text_of(data, "source"));
+	if (str_equal(name, STR("focus_node"))) {
+		event->kind = BUS_FOCUS;
+		return take_node(json_object_get(data, "node_id"), node_count, &event->node);
+	}
+	if (str_equal(name, STR("highlight_set"))) {
+		event->kind = BUS_HIGHLIGHT;
+		return take_nodes(json_object_get(data, "node_ids"), node_count, &event->nodes);
+	}
+	event->kind = BUS_VIEW;
+	event->view = bus_view_named(str_from(text_of(data, "view")));
+	return str_equal(name, STR("show_view")) && event->view != BUS_VIEW_COUNT;
+}
+
+bool bus_parse_event(struct str block, uint32_t node_count, struct bus_event *event)
+{
+	struct str name = {0}, text = {0};
+	while (block.len > 0) {
+		struct str line = scan_field(&block, STR("\n"));
+		if (scan_prefix(&line, STR("event: ")))
+			name = line;
+		else if (scan_prefix(&line, STR("data: ")))
+			text = line;
+	}
+	json_t *data = load(text);
+	const bool is_understood = take_event(name, data, node_count, event);
+	json_decref(data);
+	return is_understood;
+}
+
+bool bus_parse_state(struct str body, uint32_t node_count, struct bus_state *state)
+{
+	json_t *reply = load(body);
+	const json_t *data = json_object_get(reply, "data");
+	*state = (struct bus_state){
+		.listener_count = (uint32_t)json_integer_value(json_object_get(data, "listeners")),
+		.terminal_count = (uint32_t)json_integer_value(json_object_get(data, "terminals")),
+	};
+	snprintf(state->source, sizeof(state->source), "%s", text_of(data, "source"));
+	const bool is_understood =
+		take_node_or_none(json_object_get(data, "node_id"), node_count, &state->focus) &&
+		take_node_or_none(json_object_get(data, "selected_node_id"), node_count,
+	                          &state->selection) &&
+		take_nodes(json_object_get(data, "node_ids"), node_count, &state->highlights);
+	json_decref(reply);
+	return is_understood;
+}
+
+bool bus_parse_hello(struct str body, struct bus_fingerprint *fingerprint)
+{
+	json_t *reply = load(body);
+	snprintf(fingerprint->text, sizeof(fingerprint->text), "%s",
+	         text_of(json_object_get(reply, "data"), "fingerprint"));
+	json_decref(reply);
+	return fingerprint->text[0] != '\0';
+}
+
+bool bus_parse_refusal(struct str body, unsigned status, struct error *err)
+{
+	json_t *reply = load(body);
+	const char *message = text_of(reply, "error");
+	if (*message)
+		error_set(err, "%.300s", message);
+	else
+		error_set(err, "it answers with status %u, and not as heap-serve does", status);
+	json_decref(reply);
+	return false;
+}
