@@ -1,0 +1,232 @@
+#include "libcommon/screen/screen.h"
+
+#include <curses.h>
+#include <errno.h>
+#include <locale.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "libcommon/base/clock.h"
+#include "libcommon/screen/tty.h"
+
+// Presses and the wheel, reported in SGR form.
+#define MOUSE_ON "\033[?1000h\033[?1006h"
+#define MOUSE_OFF "\033[?1006l\033[?1000l"
+
+enum {
+	// A lone ESC is the Escape key if nothing follows within this.
+	ESCAPE_WAIT_MS = 25,
+	SEQUENCE_WAIT_MS = 500,
+	DOUBLE_CLICK_MS = 400,
+	MAX_SIDE = 2000,
+};
+
+static struct {
+	SCREEN *curses;
+	struct buffer enter;
+	struct buffer leave;
+	char typed[256];
+	size_t typed_len;
+	struct event last_click;
+	int64_t last_click_ns;
+} screen;
+
+bool screen_check(struct error *err)
+{
+	return isatty(STDOUT_FILENO) ||
+	       error_set(err, "standard output is not a terminal; run it in one (ssh -t, or docker "
+	                      "exec -it, gives one)");
+}
+
+// Without its padding, which only tputs() would understand.
+static bool add_capability(struct buffer *out, const char *name)
+{
+	const char *text = tigetstr(name);
+	if (text)
+		buffer_add(out, text, strcspn(text, "$"));
+	return text;
+}
+
+static void plan_modes(void)
+{
+	add_capability(&screen.enter, "smcup");
+	add_capability(&screen.enter, "civis");
+	add_capability(&screen.leave, "sgr0");
+	add_capability(&screen.leave, "cnorm");
+	if (tigetstr("kmous")) {
+		buffer_add_str(&screen.enter, STR(MOUSE_ON));
+		buffer_add_str(&screen.leave, STR(MOUSE_OFF));
+	}
+	if (!add_capability(&screen.leave, "rmcup"))
+		add_capability(&screen.leave, "clear");
+}
+
+static void fit_to_terminal(void)
+{
+	struct winsize size;
+	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 0 && size.ws_col > 0)
+		resize_term(MIN(size.ws_row, MAX_SIDE), MIN(size.ws_col, MAX_SIDE));
+	clearok(curscr, TRUE);
+}
+
+static bool open_tty(struct error *err)
+{
+	return tty_open(buffer_cstring(&screen.enter), buffer_cstring(&screen.leave), err);
+}
+
+bool screen_open(struct error *err)
+{
+	if (!screen_check(err))
+		return false;
+	const bool is_utf8 = display_locale_is_utf8() && setlocale(LC_CTYPE, "");
+	if (!is_utf8)
+		display_use_ascii();
+
+	// Curses would catch these, and ours would pass them on to its handlers.
+	static const int caught[] = {SIGINT, SIGTERM, SIGTSTP, SIGWINCH};
+	struct sigaction before[ARRAY_LENGTH(caught)];
+	for (size_t i = 0; i < ARRAY_LENGTH(caught); i++)
+		sigaction(caught[i], NULL, &before[i]);
+	screen.curses = newterm(NULL, stdout, stdin);
+	for (size_t i = 0; i < ARRAY_LENGTH(caught); i++)
+		sigaction(caught[i], &before[i], NULL);
+
+	const bool can_move = screen.curses && tigetstr("cup");
+	if (can_move) {
+		nonl();
+		typeahead(-1);
+		leaveok(stdscr, TRUE);
+		draw_set_up(is_utf8);
+		plan_modes();
+	}
+	// From here on the modes are ours to change, since endwin() is not for signal handlers.
+	if (screen.curses)
+		endwin();
+	const char *kind = getenv("TERM");
+	if (!can_move)
+		return error_set(err,
+		                 "TERM=%s: this terminal is unknown or cannot move its cursor; try "
+		                 "TERM=xterm-256color",
+		                 kind ? kind : "");
+	if (!open_tty(err))
+		return false;
+	tty_take();
+	def_prog_mode();
+	curs_set(0);
+	fit_to_terminal();
+	return true;
+}
+
+void screen_close(void)
+{
+	tty_give_back();
+}
+
+struct rect screen_begin(void)
+{
+	erase();
+	return (struct rect){0, 0, COLS, LINES};
+}
+
+static bool read_keys(void)
+{
+	const ssize_t count = read(tty_key_fd(), screen.typed + screen.typed_len,
+	                           sizeof(screen.typed) - screen.typed_len);
+	screen.typed_len += (size_t)MAX(count, 0);
+	return count > 0 || (count < 0 && (errno == EINTR || errno == EAGAIN));
+}
+
+// The length of the first key that was typed, once the rest of it has had time to come.
+static size_t await_whole_key(void)
+{
+	for (;;) {
+		const size_t length = event_length((struct str){screen.typed, screen.typed_len});
+		if (length > 0)
+			return length;
+		struct pollfd keys = {.fd = tty_key_fd(), .events = POLLIN};
+		const int wait_ms = screen.typed_len == 1 ? ESCAPE_WAIT_MS : SEQUENCE_WAIT_MS;
+		if (poll(&keys, 1, wait_ms) <= 0 || !read_keys())
+			return screen.typed_len;
+	}
+}
+
+static struct event take_key(size_t length)
+{
+	const struct event event = event_decode((struct str){screen.typed, length});
+	screen.typed_len -= length;
+	memmove(screen.typed, screen.typed + length, screen.typed_len);
+	return event;
+}
+
+static struct event take_event(void)
+{
+	struct event event = take_key(await_whole_key());
+	if (event_is_key(&event, "\f")) {
+		fit_to_terminal();
+		return (struct event){0};
+	}
+	if (event.kind == EVENT_CLICK) {
+		const int64_t now_ns = monotonic_ns();
+		if (screen.last_click.kind == EVENT_CLICK && screen.last_click.x == event.x &&
+		    screen.last_click.y == event.y &&
+		    now_ns - screen.last_click_ns < DOUBLE_CLICK_MS * NS_PER_MS)
+			event.kind = EVENT_DOUBLE_CLICK;
+		screen.last_click_ns = now_ns;
+	}
+	if (event.kind != EVENT_NONE)
+		screen.last_click = event;
+	return event;
+}
+
+// EVENT_KEY means that there are bytes to take.
+static enum event_kind await_input(int fd, int timeout_ms)
+{
+	if (screen.typed_len > 0)
+		return EVENT_KEY;
+	struct pollfd watched[] = {{.fd = tty_signal_fd(), .events = POLLIN},
+	                           {.fd = tty_key_fd(), .events = POLLIN},
+	                           {.fd = fd, .events = POLLIN}};
+	const int ready = poll(watched, ARRAY_LENGTH(watched), timeout_ms);
+	if (ready < 0 || watched[0].revents) {
+		tty_handle_signals();
+		if (screen.curses)
+			fit_to_terminal();
+		return EVENT_NONE;
+	}
+	if (watched[1].revents)
+		return !read_keys() ? EVENT_HANGUP : screen.typed_len > 0 ? EVENT_KEY : EVENT_NONE;
+	return watched[2].revents ? EVENT_READY : EVENT_NONE;
+}
+
+struct event screen_wait(int fd, int timeout_ms)
+{
+	if (screen.typed_len == 0)
+		refresh();
+	const enum event_kind kind = await_input(fd, timeout_ms);
+	return kind == EVENT_KEY ? take_event() : (struct event){.kind = kind};
+}
+
+bool screen_diagnose(struct error *err)
+{
+	buffer_add_str(&screen.enter, STR(MOUSE_ON));
+	buffer_add_str(&screen.leave, STR(MOUSE_OFF));
+	if (!screen_check(err) || !open_tty(err))
+		return false;
+	tty_take();
+	dprintf(STDOUT_FILENO, "Press keys to see their bytes; q ends.\r\n");
+	for (enum event_kind kind; (kind = await_input(-1, -1)) != EVENT_HANGUP;) {
+		if (kind != EVENT_KEY)
+			continue;
+		const size_t length = await_whole_key();
+		for (size_t i = 0; i < length; i++)
+			dprintf(STDOUT_FILENO, "%02x%s", (uint8_t)screen.typed[i],
+			        i + 1 < length ? " " : "\r\n");
+		const struct event event = take_key(length);
+		if (event_is_key(&event, "q") || event_is_key(&event, KEYS_CTRL_C))
+			break;
+	}
+	tty_give_back();
+	return true;
+}
