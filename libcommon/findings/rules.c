@@ -95,6 +95,8 @@ const char *inquest_amount(struct inquest *inquest, uint64_t bytes)
 void inquest_claim(struct inquest *inquest, struct finding *finding, path_id path, bool is_whole)
 {
 	const uint64_t bytes = MIN(finding->impact_bytes, inquest->view->totals[path].total_bytes);
+	if (finding->path == PATH_ROOT)
+		finding->path = path;
 	if (is_whole)
 		inquest->claims[path] = (struct claim){finding, inquest->claims[path].bytes, true};
 	for (; path != PATH_ROOT; path = inquest->view->tree->paths[path].parent) {

@@ -1,7 +1,13 @@
 // Fills in the blanks of page.html.
 
-#include "libcommon/viz/data.h"
+#include "libcommon/viz/first_data.h"
 #include "libcommon/viz/web/hashes.h"
+
+enum {
+	LIVE_ITEMS = 3000,
+	BYTES_AN_ITEM = 230,
+	LEAST_ALLOWANCE = 1 << 20,
+};
 
 static const unsigned char markup[] = {
 #include "libcommon/viz/web/page.html.inc"
@@ -36,11 +42,25 @@ static void add_inert(struct buffer *out, struct str json)
 	}
 }
 
+// Long names make a page of fewer items, not a larger one.
+static void add_data(struct buffer *out, struct viz *viz, const struct viz_page_options *opts)
+{
+	const size_t usual = opts->is_live ? LIVE_ITEMS : VIZ_DEFAULT_ITEMS;
+	size_t max_items = opts->max_items ? opts->max_items : usual;
+	const size_t allowance = MAX(max_items * BYTES_AN_ITEM, LEAST_ALLOWANCE);
+	AUTO(buffer_free) struct buffer data = {0};
+	for (const size_t start = out->len;; max_items /= 2) {
+		data.len = 0;
+		out->len = start;
+		viz_add_first_data(&data, viz, opts, max_items);
+		add_inert(out, buffer_str(&data));
+		if (out->len - start <= allowance || max_items == 0)
+			return;
+	}
+}
+
 void viz_add_page(struct buffer *out, struct viz *viz, const struct viz_page_options *opts)
 {
-	AUTO(buffer_free) struct buffer data = {0};
-	viz_add_first_data(&data, viz, opts);
-
 	struct str rest = {(const char *)markup, sizeof(markup)};
 	add_until(out, &rest, STR("{{policy}}"));
 	buffer_printf(out,
@@ -51,7 +71,7 @@ void viz_add_page(struct buffer *out, struct viz *viz, const struct viz_page_opt
 	add_until(out, &rest, STR("/*{{style}}*/"));
 	buffer_add(out, style, sizeof(style));
 	add_until(out, &rest, STR("{{data}}"));
-	add_inert(out, buffer_str(&data));
+	add_data(out, viz, opts);
 	add_until(out, &rest, STR("/*{{script}}*/"));
 	buffer_add(out, script, sizeof(script));
 	buffer_add_str(out, rest);

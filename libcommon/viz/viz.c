@@ -1,36 +1,29 @@
-#include "libcommon/graph/summary_output.h"
-#include "libcommon/viz/data.h"
-
-struct viz {
-	const struct heap_survey *survey;
-	const struct findings *findings;
-};
+#include "libcommon/viz/state.h"
 
 struct viz *viz_new(const struct heap_survey *survey, const struct findings *findings)
 {
 	struct viz *viz = xcalloc(1, sizeof(*viz));
-	*viz = (struct viz){survey, findings};
+	viz->findings = findings;
+	viz->tree = item_tree_make(survey->view);
+	pthread_mutex_init(&viz->lock, NULL);
 	return viz;
 }
 
 void viz_free(struct viz *viz)
 {
+	pthread_mutex_destroy(&viz->lock);
+	item_tree_free(&viz->tree);
 	free(viz);
 }
 
-void viz_add_first_data(struct buffer *out, struct viz *viz, const struct viz_page_options *opts)
+struct item_tree *viz_lock(struct viz *viz)
 {
-	struct json json = {.out = out};
-	json_open_object(&json, NULL);
-	json_string(&json, "title", opts->title);
-	summary_add_json(&json, viz->survey->graph);
-	json_close_object(&json);
+	pthread_mutex_lock(&viz->lock);
+	item_tree_trim(&viz->tree);
+	return &viz->tree;
 }
 
-enum viz_status viz_answer(struct buffer *out, struct viz *viz, const char *route,
-                           const struct viz_arguments *arguments)
+void viz_unlock(struct viz *viz)
 {
-	(void)viz, (void)route, (void)arguments;
-	buffer_add_str(out, STR("{\"ok\":false,\"error\":\"there is no such route\"}"));
-	return VIZ_UNKNOWN_ROUTE;
+	pthread_mutex_unlock(&viz->lock);
 }

@@ -1,0 +1,23 @@
+// The part of an item's tree that is sent at one time: the largest items are opened first.
+#pragma once
+
+#include "libcommon/viz/tree.h"
+
+struct pick {
+	struct item *item;
+	struct pick *children; // one for each of the item's, or NULL if they are left for later
+	struct pick *example;  // a group's largest member
+	uint32_t depth;
+};
+
+struct excerpt {
+	struct pick *top;
+	struct arena arena;
+};
+
+// It has about `max_items`, but always the top's children, and the items at the places.
+struct excerpt excerpt_choose(struct item_tree *tree, struct item *top, size_t max_items,
+                              const struct place *places, size_t place_count);
+
+void excerpt_free(struct excerpt *excerpt);
+DEFINE_AUTO_VALUE(struct excerpt, excerpt_free)

@@ -1,0 +1,100 @@
+// A live page's requests to heap-serve, and its end of the focus bus.
+/* exported ask, loadChildren, loadNode, announce, listenToBus */
+"use strict";
+
+const TOKEN = new URLSearchParams(location.search).get("token") ?? "";
+const BUS_NAME = `page-${Math.random().toString(36).slice(2)}`;
+
+/** @type {Map<Item, Promise<void>>} */
+const loads = new Map();
+
+/**
+ * @param {string} route
+ * @param {Record<string, string>} values
+ */
+function routeUrl(route, values = {}) {
+	return `api/${route}?${new URLSearchParams({ ...values, token: TOKEN })}`;
+}
+
+/**
+ * @param {string} url
+ * @param {RequestInit} [options]
+ */
+async function request(url, options) {
+	const response = await fetch(url, options).catch(() => {
+		throw new Error("heap-serve does not answer. Is it still running?");
+	});
+	const reply = await response.json().catch(() => ({ error: `status ${response.status}` }));
+	if (!response.ok)
+		throw new Error(`heap-serve refused a request: ${reply.error}`);
+	return reply.data;
+}
+
+/**
+ * @template {keyof Routes} Route
+ * @param {Route} route
+ * @param {Record<string, string>} values
+ * @returns {Promise<Routes[Route]>}
+ */
+function ask(route, values) {
+	return request(routeUrl(route, values));
+}
+
+/** @param {Item} item */
+async function loadChildren(item) {
+	if (!item.hasMore || !first.is_live)
+		return;
+	if (!loads.has(item))
+		loads.set(item, ask("tree", { key: item.key })
+			.then((wire) => item.adopt(wire.children ?? []))
+			.finally(() => loads.delete(item)));
+	await loads.get(item);
+}
+
+/**
+ * The item of any node, hung under its dominators.
+ * @param {number} node
+ */
+async function loadNode(node) {
+	const known = Item.byNode.get(node);
+	if (known || !first.is_live)
+		return known;
+	const trail = await ask("trail", { node_id: String(node) });
+	return trail.items.reduce((above, wire) => above.guest(wire), heap.at(trail.place));
+}
+
+/**
+ * Moves the others on the bus to an item, or to a sum's largest member.
+ * @param {Item} item
+ */
+async function announce(item) {
+	if (!first.is_live)
+		return;
+	await request(routeUrl("navigate"), {
+		method: "POST",
+		headers: { "Content-Type": "application/json" },
+		body: JSON.stringify({ node_id: item.wire.node, source: BUS_NAME }),
+	});
+}
+
+/**
+ * @param {(node: number) => unknown} onFocus
+ * @param {(nodes: number[]) => unknown} onHighlight
+ */
+function listenToBus(onFocus, onHighlight) {
+	const events = new EventSource(routeUrl("events"));
+	const showState = () => {
+		const isOpen = events.readyState === EventSource.OPEN;
+		byId("link").textContent = isOpen ? "live" : "disconnected";
+		byId("link").className = isOpen ? "up" : "down";
+	};
+	events.addEventListener("open", showState);
+	events.addEventListener("error", showState);
+	events.addEventListener("focus_node", (event) => {
+		const focus = JSON.parse(event.data);
+		if (focus.source !== BUS_NAME)
+			onFocus(focus.node_id);
+	});
+	events.addEventListener("highlight_set",
+		(event) => onHighlight(JSON.parse(event.data).node_ids));
+}
