@@ -22,6 +22,20 @@ static inline bool str_equal(struct str a, struct str b)
 	return a.len == b.len && (a.len == 0 || memcmp(a.data, b.data, a.len) == 0);
 }
 
+static inline char ascii_lower(char byte)
+{
+	return (char)(byte >= 'A' && byte <= 'Z' ? byte - 'A' + 'a' : byte);
+}
+
+static inline bool str_equal_but_for_case(struct str a, struct str b)
+{
+	size_t same = 0;
+	while (a.len == b.len && same < a.len &&
+	       ascii_lower(a.data[same]) == ascii_lower(b.data[same]))
+		same++;
+	return a.len == b.len && same == a.len;
+}
+
 // In the order of bytes, as for qsort().
 static inline int str_compare(struct str a, struct str b)
 {

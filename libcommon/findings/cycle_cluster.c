@@ -11,38 +11,14 @@ enum {
 static struct str composition_of(struct inquest *inquest, const struct cycle_group *group)
 {
 	AUTO(buffer_free) struct buffer text = {0};
-	for (size_t i = 0; i < MIN(group->class_count, CYCLE_NAMED_CLASSES); i++) {
-		if (i > 0)
-			buffer_add_str(&text, STR(" + "));
-		buffer_add_str(&text, graph_text(inquest->graph, group->classes[i]));
-	}
-	if (group->class_count > CYCLE_NAMED_CLASSES)
-		buffer_printf(&text, " + %u more classes",
-		              group->class_count - CYCLE_NAMED_CLASSES);
-	return inquest_copy(inquest, group->class_count ? buffer_str(&text) : STR("arrays"));
+	cycle_add_classes(&text, inquest->graph, group);
+	return inquest_copy(inquest, buffer_str(&text));
 }
 
-// Pet->owner
 static struct str back_reference_of(struct inquest *inquest, const struct cycle_group *group)
 {
-	const struct graph *graph = inquest->graph;
 	AUTO(buffer_free) struct buffer text = {0};
-	edge_id edge = group->back_edge;
-	node_id source = graph_edge_source(graph, edge);
-	if (graph->kinds[source] == NODE_REFERENCE || graph->kinds[source] == NODE_VARIABLES) {
-		buffer_add_str(&text, graph->kinds[source] == NODE_REFERENCE ? STR("a & reference")
-		                                                             : STR("a captured "));
-		if (graph->kinds[source] == NODE_VARIABLES)
-			step_add_text(&text, step_of_edge(graph, edge), false);
-		return inquest_copy(inquest, buffer_str(&text));
-	}
-	const node_id holder = source == GRAPH_ROOT ? source : graph_parent(graph, source);
-	if (graph->kinds[source] == NODE_ARRAY && graph->kinds[holder] == NODE_OBJECT) {
-		edge = graph->path_edges[source];
-		source = holder;
-	}
-	buffer_add_str(&text, graph_node_type(graph, source));
-	step_add_text(&text, step_of_edge(graph, edge), false);
+	cycle_add_back_reference(&text, inquest->graph, group);
 	return inquest_copy(inquest, buffer_str(&text));
 }
 

@@ -70,23 +70,41 @@ static void count_object(struct counting *counting, node_id node)
 	}
 }
 
-static void count_nodes(struct counting *counting)
+static inline void count_node(struct counting *counting, node_id node)
 {
 	const struct graph *graph = counting->graph;
-	for (node_id node = 0; node < graph->node_count; node++) {
-		for (; counting->open_count > 0; counting->open_count--) {
-			struct outermost *last =
-				&counting->outermost[counting->open_rows[counting->open_count - 1]];
-			if (last->node <= graph->dominators[node])
-				break;
-			last->is_open = false;
-		}
-		struct kind_row *kind = &counting->census.kinds[graph->kinds[node]];
-		kind->count++;
-		kind->bytes += graph_size(graph, node);
-		if (graph->kinds[node] == NODE_OBJECT)
-			count_object(counting, node);
+	for (; counting->open_count > 0; counting->open_count--) {
+		struct outermost *last =
+			&counting->outermost[counting->open_rows[counting->open_count - 1]];
+		if (last->node <= graph->dominators[node])
+			break;
+		last->is_open = false;
 	}
+	struct kind_row *kind = &counting->census.kinds[graph->kinds[node]];
+	kind->count++;
+	kind->bytes += graph_size(graph, node);
+	if (graph->kinds[node] == NODE_OBJECT)
+		count_object(counting, node);
+}
+
+// Returns whether it left any out.
+static bool count_within_limits(struct counting *counting, struct census_scope scope, node_id end)
+{
+	const struct graph *graph = counting->graph;
+	AUTO(free)
+	node_id *above = xcalloc(MIN(scope.max_depth, end - scope.top) + 1, sizeof(*above));
+	uint32_t depth = 0;
+	uint32_t count = 0;
+	for (node_id node = scope.top; node < end && count < scope.max_nodes; node++) {
+		while (depth > 0 && above[depth - 1] > graph->dominators[node])
+			depth--;
+		if (depth > scope.max_depth)
+			continue;
+		above[depth++] = node;
+		count_node(counting, node);
+		count++;
+	}
+	return count < end - scope.top;
 }
 
 static void count_dynamic_tables(struct counting *counting)
@@ -124,40 +142,76 @@ static int compare_classes(const void *a, const void *b)
 	return str_compare(left->name, right->name);
 }
 
-struct census census_take(const struct graph *graph)
+static struct counting start_counting(const struct graph *graph)
 {
 	struct counting counting = {.graph = graph,
 	                            .rows = xcalloc(graph->text_count, sizeof(uint32_t))};
 	make_room(&counting, 1);
-	count_nodes(&counting);
+	return counting;
+}
+
+static struct census end_counting(struct counting *counting)
+{
+	free(counting->rows);
+	free(counting->outermost);
+	free(counting->open_rows);
+	qsort(counting->census.classes, counting->census.class_count, sizeof(struct class_row),
+	      compare_classes);
+	return counting->census;
+}
+
+struct census census_take(const struct graph *graph)
+{
+	struct counting counting = start_counting(graph);
+	for (node_id node = 0; node < graph->node_count; node++)
+		count_node(&counting, node);
 	count_dynamic_tables(&counting);
 	find_sources(&counting);
-	free(counting.rows);
-	free(counting.outermost);
-	free(counting.open_rows);
-	qsort(counting.census.classes, counting.census.class_count, sizeof(struct class_row),
-	      compare_classes);
-	return counting.census;
+	return end_counting(&counting);
 }
 
-static char lower(char byte)
+struct census_part census_take_part(const struct graph *graph, struct census_scope scope)
 {
-	return (char)(byte >= 'A' && byte <= 'Z' ? byte - 'A' + 'a' : byte);
+	struct counting counting = start_counting(graph);
+	struct census_part part = {0};
+	const node_id end = graph_retained_end(graph, scope.top);
+	if (scope.max_nodes || scope.max_depth) {
+		scope.max_nodes = scope.max_nodes ? scope.max_nodes : UINT32_MAX;
+		scope.max_depth = scope.max_depth ? scope.max_depth : UINT32_MAX;
+		part.is_cut = count_within_limits(&counting, scope, end);
+	} else {
+		for (node_id node = scope.top; node < end; node++)
+			count_node(&counting, node);
+	}
+	part.census = end_counting(&counting);
+	for (enum node_kind kind = 0; kind < NODE_KIND_COUNT; kind++) {
+		part.node_count += part.census.kinds[kind].count;
+		part.bytes += part.census.kinds[kind].bytes;
+	}
+	return part;
 }
 
-static bool equal_but_for_case(struct str a, struct str b)
+size_t census_types(const struct census *census, enum node_kind kinds[NODE_KIND_COUNT])
 {
-	size_t same = 0;
-	while (a.len == b.len && same < a.len && lower(a.data[same]) == lower(b.data[same]))
-		same++;
-	return a.len == b.len && same == a.len;
+	size_t count = 0;
+	for (enum node_kind kind = 0; kind < NODE_KIND_COUNT; kind++) {
+		if (census->kinds[kind].count == 0)
+			continue;
+		size_t place = count++;
+		for (;
+		     place > 0 && census->kinds[kinds[place - 1]].bytes < census->kinds[kind].bytes;
+		     place--)
+			kinds[place] = kinds[place - 1];
+		kinds[place] = kind;
+	}
+	return count;
 }
 
 const struct class_row *census_find(const struct census *census, struct str name)
 {
 	scan_prefix(&name, STR("\\"));
 	for (size_t i = 0; i < census->class_count; i++)
-		if (equal_but_for_case(census->classes[i].name, name))
+		if (str_equal_but_for_case(census->classes[i].name, name))
 			return &census->classes[i];
 	return NULL;
 }
@@ -173,7 +227,8 @@ static size_t edit_distance(struct str a, struct str b)
 	for (size_t i = 0; i < a.len; i++) {
 		size_t diagonal = row[0]++;
 		for (size_t j = 0; j < b.len; j++) {
-			const size_t changed = diagonal + (lower(a.data[i]) != lower(b.data[j]));
+			const size_t changed =
+				diagonal + (ascii_lower(a.data[i]) != ascii_lower(b.data[j]));
 			const size_t skipped = MIN(row[j], row[j + 1]) + 1;
 			diagonal = row[j + 1];
 			row[j + 1] = MIN(changed, skipped);

@@ -32,6 +32,25 @@ struct census {
 
 struct census census_take(const struct graph *graph);
 
+// A node and what it retains. A limit of 0 is none.
+struct census_scope {
+	node_id top;
+	uint32_t max_nodes;
+	uint32_t max_depth; // in the dominator tree, where `top` is at 0
+};
+
+struct census_part {
+	struct census census; // without sources, or the figures of dynamic properties
+	uint32_t node_count;
+	uint64_t bytes;
+	bool is_cut; // a limit left something out, though not from the retained sizes
+};
+
+struct census_part census_take_part(const struct graph *graph, struct census_scope scope);
+
+// Lists the kinds that have any nodes, with most bytes first, and returns how many there are.
+size_t census_types(const struct census *census, enum node_kind kinds[NODE_KIND_COUNT]);
+
 // As PHP compares names: whatever their case, and with or without a leading backslash.
 const struct class_row *census_find(const struct census *census, struct str name);
 
@@ -40,3 +59,9 @@ const struct class_row *census_suggest(const struct census *census, struct str n
 
 void census_free(struct census *census);
 DEFINE_AUTO_VALUE(struct census, census_free)
+
+static inline void census_part_free(struct census_part *part)
+{
+	census_free(&part->census);
+}
+DEFINE_AUTO_VALUE(struct census_part, census_part_free)

@@ -2,11 +2,6 @@
 #include "libcommon/base/large_array.h"
 #include "libcommon/graph/cycles.h"
 
-struct cycle {
-	node_id first; // its lowest member
-	uint32_t group;
-};
-
 struct grouping {
 	const struct graph *graph;
 	uint32_t *labels;
@@ -127,18 +122,18 @@ static void charge_nodes(struct grouping *grouping)
 	const struct graph *graph = grouping->graph;
 	for (node_id node = 1; node < graph->node_count; node++) {
 		const bool is_member = grouping->labels[node] != 0;
-		if (!is_member)
-			grouping->labels[node] = grouping->labels[graph->dominators[node]];
-		if (!grouping->labels[node])
+		const uint32_t label = grouping->labels[is_member ? node : graph->dominators[node]];
+		if (!label)
 			continue;
-		struct cycle *cycle = &grouping->cycles[grouping->labels[node]];
+		if (!is_member)
+			grouping->labels[node] = label | CYCLE_ONLY_RETAINS;
+		struct cycle *cycle = &grouping->cycles[label & ~CYCLE_ONLY_RETAINS];
 		if (node == cycle->first)
 			cycle->group = group_of(grouping, node);
 		struct cycle_group *group = &grouping->groups.items[cycle->group];
-		group->count += node == cycle->first;
-		group->member_count += is_member;
-		group->member_bytes += is_member ? graph_size(graph, node) : 0;
-		group->retained_bytes += graph_size(graph, node);
+		cycle->member_count += is_member;
+		cycle->member_bytes += is_member ? graph_size(graph, node) : 0;
+		cycle->retained_bytes += graph_size(graph, node);
 		if (is_resource(graph, node) && group->resource_count++ == 0)
 			group->resource = node;
 	}
@@ -151,6 +146,25 @@ static int compare_groups(const void *a, const void *b)
 	if (left->retained_bytes != right->retained_bytes)
 		return left->retained_bytes > right->retained_bytes ? -1 : 1;
 	return (left->example > right->example) - (left->example < right->example);
+}
+
+static void sum_and_sort(struct cycle_groups *groups)
+{
+	for (uint32_t i = 1; i <= groups->cycle_count; i++) {
+		const struct cycle *cycle = &groups->cycles[i];
+		struct cycle_group *group = &groups->items[cycle->group];
+		group->count++;
+		group->member_count += cycle->member_count;
+		group->member_bytes += cycle->member_bytes;
+		group->retained_bytes += cycle->retained_bytes;
+	}
+	qsort(groups->items, groups->count, sizeof(*groups->items), compare_groups);
+
+	AUTO(free) uint32_t *places = xcalloc(groups->count, sizeof(*places));
+	for (uint32_t i = 0; i < groups->count; i++)
+		places[groups->cycles[groups->labels[groups->items[i].example]].group] = i;
+	for (uint32_t i = 1; i <= groups->cycle_count; i++)
+		groups->cycles[i].group = places[groups->cycles[i].group];
 }
 
 struct cycle_groups cycle_groups_find(const struct graph *graph)
@@ -166,18 +180,20 @@ struct cycle_groups cycle_groups_find(const struct graph *graph)
 	link_members(&grouping);
 	charge_nodes(&grouping);
 
-	free(grouping.labels);
-	free(grouping.cycles);
 	free(grouping.next_members);
 	free(grouping.last_seen);
 	table_free(&grouping.index);
-	qsort(grouping.groups.items, grouping.groups.count, sizeof(struct cycle_group),
-	      compare_groups);
+	grouping.groups.cycles = grouping.cycles;
+	grouping.groups.cycle_count = count;
+	grouping.groups.labels = grouping.labels;
+	sum_and_sort(&grouping.groups);
 	return grouping.groups;
 }
 
 void cycle_groups_free(struct cycle_groups *groups)
 {
 	free(groups->items);
+	free(groups->cycles);
+	free(groups->labels);
 	*groups = (struct cycle_groups){0};
 }

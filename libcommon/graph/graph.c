@@ -75,3 +75,12 @@ const char *node_kind_name(enum node_kind kind)
 	};
 	return names[kind];
 }
+
+enum node_kind node_kind_named(struct str name)
+{
+	enum node_kind kind = 0;
+	while (kind < NODE_KIND_COUNT &&
+	       !str_equal_but_for_case(name, str_from(node_kind_name(kind))))
+		kind++;
+	return kind;
+}

@@ -18,6 +18,7 @@ typedef uint32_t edge_id;
 #define GRAPH_MAX_COUNT (UINT32_C(1) << 31) // of nodes, of edges and of texts
 #define GRAPH_MAX_BYTES (UINT64_C(1) << 40)
 #define NODE_NONE UINT32_MAX
+#define EDGE_NONE UINT32_MAX
 
 // These three are rows of the .rmem format.
 struct graph_table {
@@ -160,6 +161,9 @@ int graph_compare_rows(const void *a, const void *b);
 
 // "array", "object" and so on.
 const char *node_kind_name(enum node_kind kind);
+
+// In either case. NODE_KIND_COUNT if no kind has that name.
+enum node_kind node_kind_named(struct str name);
 
 // An object's class, or the name of any other node's kind.
 static inline struct str graph_node_type(const struct graph *graph, node_id node)

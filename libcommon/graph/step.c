@@ -49,6 +49,11 @@ static void add_escaped(struct buffer *out, struct str text, bool is_quoted)
 		buffer_add_str(out, STR("..."));
 }
 
+void step_add_name(struct buffer *out, struct str text)
+{
+	add_escaped(out, text, false);
+}
+
 void step_add_quoted(struct buffer *out, struct str text)
 {
 	buffer_add_char(out, '\'');

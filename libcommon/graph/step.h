@@ -46,5 +46,8 @@ uint64_t step_hash(struct step step, uint64_t seed);
 // that stands for any number of steps: ->...->next, or [...]['child'].
 void step_add_text(struct buffer *out, struct step step, bool repeats);
 
+// Adds a name with the same promises.
+void step_add_name(struct buffer *out, struct str text);
+
 // Adds bytes as a PHP string in single quotes, with the same promises.
 void step_add_quoted(struct buffer *out, struct str text);

@@ -1,6 +1,8 @@
-// Dominators, paths and cycles of seeded random graphs, against answers found by brute force.
+// Dominators, paths, cycles and queries of seeded random graphs, against answers by brute force.
 
 #include "libcommon/graph/check.h"
+#include "libcommon/graph/queries.h"
+#include "libcommon/graph/rank_window.h"
 #include "tests/unit/check.h"
 
 enum {
@@ -128,6 +130,145 @@ static void no_path_is_shorter(const struct model *model, const struct graph *gr
 	}
 }
 
+static struct node_page list_all(const struct heap_survey *survey, enum node_set set, node_id node)
+{
+	return node_list(survey,
+	                 &(struct node_query){.set = set, .node = node, .limit = MAX_EDGES});
+}
+
+// The model's numbers of the nodes in a list, as bits. The list must be whole, and largest first.
+static uint64_t listed(const struct graph *graph, const struct node_page *page)
+{
+	uint64_t nodes = 0;
+	CHECK(page->count == page->total);
+	for (size_t i = 0; i < page->count; i++) {
+		CHECK(i == 0 || graph_retained(graph, page->rows[i - 1].node) >=
+		                        graph_retained(graph, page->rows[i].node));
+		nodes |= UINT64_C(1) << graph->addresses[page->rows[i].node];
+	}
+	return nodes;
+}
+
+static void neighbours_are_the_models(const struct model *model, const struct heap_survey *survey,
+                                      node_id node)
+{
+	const struct graph *graph = survey->graph;
+	uint64_t children = 0, parents = 0;
+	uint32_t child_count = 0, parent_count = 0;
+	for (uint32_t i = 0; i < model->edge_count; i++) {
+		const bool leaves = model->from[i] == graph->addresses[node];
+		const bool arrives = model->to[i] == graph->addresses[node];
+		children |= (uint64_t)leaves << model->to[i];
+		parents |= (uint64_t)arrives << model->from[i];
+		child_count += leaves;
+		parent_count += arrives;
+	}
+	AUTO(node_page_free) struct node_page down = list_all(survey, NODES_CHILDREN, node);
+	AUTO(node_page_free) struct node_page up = list_all(survey, NODES_PARENTS, node);
+	const struct node_detail detail = node_detail(survey, node);
+	CHECK(listed(graph, &down) == children && listed(graph, &up) == parents);
+	CHECK(down.count == child_count && detail.child_count == child_count);
+	CHECK(up.count == parent_count && detail.parent_count == parent_count);
+
+	AUTO(node_page_free) struct node_page path = list_all(survey, NODES_PATH, node);
+	CHECK(path.count == detail.depth + 1 && path.rows[detail.depth].node == GRAPH_ROOT);
+}
+
+static void what_a_node_retains_adds_up(const struct heap_survey *survey, node_id node)
+{
+	const struct graph *graph = survey->graph;
+	AUTO(node_page_free) struct node_page page = list_all(survey, NODES_DOMINATED, node);
+	uint64_t bytes = graph_size(graph, node);
+	for (size_t i = 0; i < page.count; i++)
+		bytes += graph_retained(graph, page.rows[i].node);
+	AUTO(census_part_free)
+	struct census_part whole = census_take_part(graph, (struct census_scope){.top = node});
+	AUTO(census_part_free)
+	struct census_part near =
+		census_take_part(graph, (struct census_scope){.top = node, .max_depth = 1});
+	AUTO(census_part_free)
+	struct census_part few =
+		census_take_part(graph, (struct census_scope){.top = node, .max_nodes = 3});
+	CHECK(bytes == graph_retained(graph, node) && whole.bytes == bytes && !whole.is_cut);
+	CHECK(near.node_count == 1 + page.count &&
+	      near.is_cut == (near.node_count < whole.node_count));
+	CHECK(few.node_count == MIN(3, whole.node_count) && few.is_cut == (whole.node_count > 3));
+}
+
+static void a_cycle_is_all_that_lead_to_each_other(const struct model *model,
+                                                   const struct heap_survey *survey, node_id node)
+{
+	const uint32_t number = (uint32_t)survey->graph->addresses[node];
+	const uint64_t ahead = reached(model, number, MAX_NODES, MAX_NODES, MAX_EDGES);
+	uint64_t members = 0;
+	for (uint32_t i = 0; i < model->edge_count; i++)
+		if (ahead >> model->from[i] & 1 &&
+		    reached(model, model->to[i], MAX_NODES, MAX_NODES, MAX_EDGES) >> number & 1)
+			members |= UINT64_C(1) << model->from[i];
+	AUTO(node_page_free) struct node_page page = list_all(survey, NODES_CYCLE_MEMBERS, node);
+	CHECK(listed(survey->graph, &page) == members);
+	const struct cycle *cycle = cycle_of_node(&survey->cycles, node);
+	CHECK(cycle ? cycle->member_bytes == bytes_outside(model, ~members) : members == 0);
+}
+
+static void a_search_lists_each_match_once(const struct model *model,
+                                           const struct heap_survey *survey)
+{
+	char text[16], name[16];
+	snprintf(text, sizeof(text), below(2) ? "$V%u" : "v%u", below(30));
+	uint64_t nodes = 0;
+	for (uint32_t i = 0; i < model->edge_count; i++) {
+		snprintf(name, sizeof(name), "$v%u", i);
+		nodes |= (uint64_t)(strcasestr(name, text) != NULL) << model->to[i];
+	}
+	const struct node_query query = {
+		.set = NODES_SEARCH, .filter = str_from(text), .limit = MAX_EDGES};
+	AUTO(node_page_free) struct node_page page = node_list(survey, &query);
+	CHECK(listed(survey->graph, &page) == nodes);
+	CHECK(page.count == (size_t)__builtin_popcountll(nodes));
+}
+
+static void check_queries(const struct model *model, const struct graph *graph)
+{
+	AUTO(surveys_free) struct surveys surveys = surveys_take(&graph, 1);
+	const node_id node = below(graph->node_count);
+	neighbours_are_the_models(model, surveys.of, node);
+	what_a_node_retains_adds_up(surveys.of, node);
+	a_cycle_is_all_that_lead_to_each_other(model, surveys.of, node);
+	a_search_lists_each_match_once(model, surveys.of);
+}
+
+static uint64_t amount_at(const void *amounts, uint32_t id)
+{
+	return ((const uint64_t *)amounts)[id];
+}
+
+static void a_page_of_a_ranking_is_that_of_the_sorted_list(void)
+{
+	enum {
+		COUNT = 300
+	};
+	uint64_t amounts[COUNT];
+	const uint64_t base = (GRAPH_MAX_BYTES - 5000) >> below(41);
+	const size_t offset = below(COUNT + 10), limit = below(40);
+	AUTO(rank_window_free) struct rank_window window = rank_window_make(COUNT, offset, limit);
+	for (uint32_t id = 0, spread = 1 + (4096U >> below(13)); id < COUNT; id++) {
+		amounts[id] = (below(4) ? base : 0) + below(spread);
+		rank_window_add(&window, id, amounts[id]);
+	}
+	uint32_t ids[COUNT];
+	const size_t count =
+		rank_window_take(&window, (struct rank_measure){amount_at, amounts}, ids);
+	CHECK(count == MIN(offset + limit, COUNT) - MIN(offset, COUNT));
+	for (size_t i = 0; i < count; i++) {
+		size_t before = 0;
+		for (uint32_t id = 0; id < COUNT; id++)
+			before += amounts[id] > amounts[ids[i]] ||
+			          (amounts[id] == amounts[ids[i]] && id < ids[i]);
+		CHECK(before == offset + i);
+	}
+}
+
 static void a_long_doubly_linked_list_needs_no_deep_stack(void)
 {
 	AUTO(graph_builder_free) struct graph_builder *builder = graph_builder_new();
@@ -159,6 +300,10 @@ int main(void)
 		AUTO(graph_free) struct graph *graph = build(&model);
 		a_node_retains_what_is_lost_without_it(&model, graph);
 		no_path_is_shorter(&model, graph);
+		if (round % 5 == 0) {
+			check_queries(&model, graph);
+			a_page_of_a_ranking_is_that_of_the_sorted_list();
+		}
 	}
 	a_long_doubly_linked_list_needs_no_deep_stack();
 	a_node_that_nothing_reaches_is_refused();
