@@ -26,15 +26,22 @@ static void add_character(struct buffer *out, uint32_t code_point)
 		utf8_add(out, code_point == UTF8_INVALID ? UTF8_REPLACEMENT : code_point);
 }
 
-static void add_quoted(struct buffer *out, struct str text)
+static void add_quoted(const struct json *json, struct str text)
 {
+	struct buffer *out = json->out;
 	buffer_add_char(out, '"');
 	while (text.len > 0) {
 		const size_t plain = plain_length(text);
 		buffer_add(out, text.data, plain);
 		text = scan_skip(text, plain);
-		if (text.len > 0)
-			add_character(out, utf8_next(&text));
+		if (text.len == 0)
+			break;
+		const uint8_t first = (uint8_t)text.data[0];
+		const uint32_t code_point = utf8_next(&text);
+		if (code_point == UTF8_INVALID && json->spells_bad_bytes)
+			buffer_printf(out, "\\\\x%02x", first);
+		else
+			add_character(out, code_point);
 	}
 	buffer_add_char(out, '"');
 }
@@ -49,7 +56,7 @@ static void separate(struct json *json)
 void json_key(struct json *json, struct str key)
 {
 	separate(json);
-	add_quoted(json->out, key);
+	add_quoted(json, key);
 	buffer_add_char(json->out, ':');
 }
 
@@ -88,7 +95,8 @@ void json_close_array(struct json *json)
 
 void json_string(struct json *json, const char *key, struct str value)
 {
-	add_quoted(start_value(json, key), value);
+	start_value(json, key);
+	add_quoted(json, value);
 }
 
 void json_int(struct json *json, const char *key, int64_t value)

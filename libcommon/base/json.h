@@ -12,6 +12,7 @@
 struct json {
 	struct buffer *out;
 	bool needs_comma;
+	bool spells_bad_bytes; // for people to read: \xff, not U+FFFD
 };
 
 void json_open_object(struct json *json, const char *key);

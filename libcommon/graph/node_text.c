@@ -48,7 +48,7 @@ void node_add_step(struct buffer *out, const struct graph *graph, edge_id edge)
 		step_add_text(out, step_of_edge(graph, edge), false);
 }
 
-static void add_steps(struct buffer *out, const struct heap_survey *survey, node_id node)
+void node_add_steps(struct buffer *out, const struct heap_survey *survey, node_id node)
 {
 	const struct graph *graph = survey->graph;
 	edge_id edges[MAX_REAL_STEPS];
@@ -75,7 +75,7 @@ static void add_ending(struct buffer *out, size_t start, const struct graph *gra
 void node_add_path(struct buffer *out, const struct heap_survey *survey, node_id node)
 {
 	const size_t start = out->len;
-	add_steps(out, survey, node);
+	node_add_steps(out, survey, node);
 	add_ending(out, start, survey->graph, node);
 }
 
@@ -84,7 +84,7 @@ void node_add_path_via(struct buffer *out, const struct heap_survey *survey, edg
 	const struct graph *graph = survey->graph;
 	const size_t start = out->len;
 	if (edge != EDGE_NONE)
-		add_steps(out, survey, graph_edge_source(graph, edge));
+		node_add_steps(out, survey, graph_edge_source(graph, edge));
 	node_add_step(out, graph, edge);
 	add_ending(out, start, graph, edge == EDGE_NONE ? GRAPH_ROOT : graph->targets[edge]);
 }

@@ -14,5 +14,8 @@ void node_add_step(struct buffer *out, const struct graph *graph, edge_id edge);
 // a merged path is. Where no edge has any text, it is the node's label in braces.
 void node_add_path(struct buffer *out, const struct heap_survey *survey, node_id node);
 
+// The same with no ending, for a further step to follow. It may be empty, or end in "::".
+void node_add_steps(struct buffer *out, const struct heap_survey *survey, node_id node);
+
 // The path that ends in this edge, which need not be its target's shortest.
 void node_add_path_via(struct buffer *out, const struct heap_survey *survey, edge_id edge);

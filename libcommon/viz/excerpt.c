@@ -4,6 +4,8 @@ enum {
 	MAX_DEPTH = 64,
 	// What is in an example is in its group's children too, so opening it is work done twice.
 	MAX_EXAMPLE_NODES = 10000,
+	MAX_EXAMPLES = 100,
+	MAX_WIDENED = 256,
 };
 
 struct choice {
@@ -13,6 +15,9 @@ struct choice {
 	struct pick **queue; // a binary heap, with the most bytes first
 	size_t queued;
 	size_t capacity;
+	struct pick *groups[MAX_WIDENED]; // the first that were met
+	size_t group_count;
+	size_t widened;
 };
 
 static void enqueue(struct choice *choice, struct pick *pick)
@@ -47,15 +52,34 @@ static struct pick *dequeue(struct choice *choice)
 	return first;
 }
 
-static void add_example(struct choice *choice, struct pick *group)
+static void add_example(struct choice *choice, struct pick *group, node_id node)
 {
-	const node_id node = group->item->largest;
-	group->example = arena_alloc(choice->arena, sizeof(*group->example));
-	*group->example = (struct pick){.item = item_tree_node(choice->tree, node),
-	                                .depth = group->depth + 1};
+	struct pick *example = &group->examples[group->example_count++];
+	*example = (struct pick){.item = item_tree_node(choice->tree, node),
+	                         .depth = group->depth + 1};
 	choice->item_count++;
 	if (choice->tree->ends[node] - node <= MAX_EXAMPLE_NODES)
-		enqueue(choice, group->example);
+		enqueue(choice, example);
+}
+
+static void add_first_example(struct choice *choice, struct pick *group)
+{
+	group->examples = arena_alloc(choice->arena, sizeof(*group->examples));
+	add_example(choice, group, group->item->largest);
+	if (choice->group_count < MAX_WIDENED)
+		choice->groups[choice->group_count++] = group;
+}
+
+// This moves the first example, which must not be in the queue.
+static void widen(struct choice *choice, struct pick *group)
+{
+	AUTO(node_page_free)
+	struct node_page page = item_list_members(choice->tree, group->item, 1, MAX_EXAMPLES - 1);
+	const struct pick first = group->examples[0];
+	group->examples = arena_alloc(choice->arena, (page.count + 1) * sizeof(first));
+	group->examples[0] = first;
+	for (size_t i = 0; i < page.count; i++)
+		add_example(choice, group, page.rows[i].node);
 }
 
 static void open_pick(struct choice *choice, struct pick *pick)
@@ -71,7 +95,7 @@ static void open_pick(struct choice *choice, struct pick *pick)
 		*child = (struct pick){.item = item->children[i], .depth = pick->depth + 1};
 		enqueue(choice, child);
 		if (child->item->form == ITEM_GROUP)
-			add_example(choice, child);
+			add_first_example(choice, child);
 	}
 }
 
@@ -90,8 +114,14 @@ struct excerpt excerpt_choose(struct item_tree *tree, struct item *top, size_t m
 			pick = &pick->children[places[i].indexes[level]];
 		}
 	}
-	while (choice.queued > 0 && choice.item_count < max_items)
-		open_pick(&choice, dequeue(&choice));
+	while (choice.item_count < max_items &&
+	       (choice.queued > 0 || choice.widened < choice.group_count)) {
+		if (choice.queued > 0)
+			open_pick(&choice, dequeue(&choice));
+		else
+			while (choice.widened < choice.group_count && choice.item_count < max_items)
+				widen(&choice, choice.groups[choice.widened++]);
+	}
 	free(choice.queue);
 	return excerpt;
 }

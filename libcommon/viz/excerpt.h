@@ -1,4 +1,5 @@
-// The part of an item's tree that is sent at one time: the largest items are opened first.
+// The part of an item's tree that is sent at one time. The largest items are opened first, and
+// what room is left goes to more examples of each group.
 #pragma once
 
 #include "libcommon/viz/tree.h"
@@ -6,7 +7,8 @@
 struct pick {
 	struct item *item;
 	struct pick *children; // one for each of the item's, or NULL if they are left for later
-	struct pick *example;  // a group's largest member
+	struct pick *examples; // a group's largest members
+	uint32_t example_count;
 	uint32_t depth;
 };
 

@@ -23,7 +23,7 @@ void viz_add_first_data(struct buffer *out, struct viz *viz, const struct viz_pa
 	const struct findings *findings = viz->findings;
 	struct item_tree *tree = viz_lock(viz);
 	struct item *root = item_tree_node(tree, GRAPH_ROOT);
-	struct json json = {.out = out};
+	struct json json = {.out = out, .spells_bad_bytes = true};
 	json_open_object(&json, NULL);
 	json_string(&json, "title", opts->title);
 	json_bool(&json, "is_live", opts->is_live);

@@ -2,30 +2,12 @@
 
 #include <inttypes.h>
 
+#include "libcommon/graph/node_text.h"
 #include "libcommon/graph/paths.h"
 
 enum {
 	MAX_NAME = 256,
-	MAX_STEPS = 48,
-	STEPS_OF_A_LONG_PATH = 4,
 };
-
-// With the real keys. The start of a very long one is the merged path, which folds what repeats.
-static void add_node_path(struct buffer *out, const struct item_tree *tree, node_id node)
-{
-	const struct graph *graph = tree->graph;
-	node_id way[MAX_STEPS];
-	size_t count = 0;
-	for (; node != GRAPH_ROOT && count < MAX_STEPS; node = graph_parent(graph, node))
-		way[count++] = node;
-	if (node != GRAPH_ROOT) {
-		count = STEPS_OF_A_LONG_PATH;
-		path_add_text_after(out, tree->view->tree, tree->view->node_paths[way[count]],
-		                    PATH_ROOT);
-	}
-	while (count > 0)
-		step_add_text(out, step_of_edge(graph, graph->path_edges[way[--count]]), false);
-}
 
 static void add_step(struct buffer *out, const struct item_tree *tree, const struct item *item)
 {
@@ -55,7 +37,7 @@ static void add_way(struct json *json, const struct item_tree *tree, const struc
 		            (struct str){implied.data + above.len, implied.len - above.len});
 
 	if (item->form == ITEM_NODE)
-		add_node_path(path, tree, node);
+		node_add_steps(path, tree->survey, node);
 	else if (is_shared)
 		path_add_text_after(path, tree->view->tree, tree->view->node_paths[node],
 		                    PATH_ROOT);
@@ -122,8 +104,12 @@ static void add_pick(struct json *json, const char *key, const struct item_tree 
 	json_open_object(json, key);
 	add_facts(json, tree->graph, pick->item);
 	add_way(json, tree, pick->item, above, &path);
-	if (pick->example)
-		add_pick(json, "example", tree, pick->example, buffer_str(&path));
+	if (pick->examples) {
+		json_open_array(json, "examples");
+		for (uint32_t i = 0; i < pick->example_count; i++)
+			add_pick(json, NULL, tree, &pick->examples[i], buffer_str(&path));
+		json_close_array(json);
+	}
 	if (pick->children) {
 		json_open_array(json, "children");
 		for (uint32_t i = 0; i < pick->item->child_count; i++)

@@ -1,8 +1,8 @@
 // What a live page asks its server. The replies' shapes are in web/wire.d.ts.
 
 #include "libcommon/base/scan.h"
+#include "libcommon/graph/node_lookup.h"
 #include "libcommon/viz/item_json.h"
-#include "libcommon/viz/search.h"
 #include "libcommon/viz/state.h"
 
 enum {
@@ -61,15 +61,25 @@ static struct item *get_item(struct request *request)
 	return item;
 }
 
-static void add_list(struct request *request, const node_id *nodes, size_t count, size_t total)
+// Frees the page.
+static void add_list(struct request *request, struct node_page page)
 {
 	json_open_object(&request->json, NULL);
-	json_uint(&request->json, "total", total);
+	json_uint(&request->json, "total", page.total);
 	json_open_array(&request->json, "items");
-	for (size_t i = 0; i < count; i++)
-		item_add_node_json(&request->json, request->tree, nodes[i]);
+	for (size_t i = 0; i < page.count; i++)
+		item_add_node_json(&request->json, request->tree, page.rows[i].node);
 	json_close_array(&request->json);
 	json_close_object(&request->json);
+	node_page_free(&page);
+}
+
+// Largest first.
+static void add_given(struct request *request, const node_id *nodes, size_t count)
+{
+	const struct node_query query = {
+		.set = NODES_GIVEN, .given = nodes, .given_count = count, .limit = count};
+	add_list(request, node_list(request->tree->survey, &query));
 }
 
 static bool answer_tree(struct request *request)
@@ -118,9 +128,7 @@ static bool answer_members(struct request *request)
 		return error_set(&request->err, "offset takes a whole number");
 	if (!item->members)
 		return error_set(&request->err, "that sum has no members; ask for its tree");
-	offset = MIN(offset, item->count);
-	add_list(request, item->members + offset, MIN(item->count - offset, LIST_ROWS),
-	         item->count);
+	add_list(request, item_list_members(request->tree, item, offset, LIST_ROWS));
 	return true;
 }
 
@@ -130,7 +138,7 @@ static bool answer_nodes(struct request *request)
 	size_t count = 0;
 	if (!get_nodes(request, nodes, &count))
 		return false;
-	add_list(request, nodes, count, count);
+	add_given(request, nodes, count);
 	return true;
 }
 
@@ -154,14 +162,31 @@ static bool answer_places(struct request *request)
 	return true;
 }
 
+// #17 is an id, and 0x7f3a an address.
+static node_id node_named(const struct graph *graph, struct str text)
+{
+	uint64_t number = 0;
+	if (scan_prefix(&text, STR("#")))
+		return scan_whole_number(text, &number) && number < graph->node_count
+		               ? (node_id)number
+		               : NODE_NONE;
+	return str_starts_with(text, STR("0x")) && address_parse(text, &number)
+	               ? node_at_address(graph, number)
+	               : NODE_NONE;
+}
+
 static bool answer_search(struct request *request)
 {
 	const char *text = argument(request, "text");
 	if (!text || !*text)
 		return error_set(&request->err, "text is missing; give what to search for");
-	node_id nodes[LIST_ROWS];
-	const size_t total = viz_search(request->tree->graph, str_from(text), nodes, LIST_ROWS);
-	add_list(request, nodes, MIN(total, LIST_ROWS), total);
+	const struct node_query query = {
+		.set = NODES_SEARCH, .filter = str_from(text), .limit = LIST_ROWS};
+	const node_id named = node_named(request->tree->graph, query.filter);
+	if (named != NODE_NONE)
+		add_given(request, &named, 1);
+	else
+		add_list(request, node_list(request->tree->survey, &query));
 	return true;
 }
 
@@ -192,7 +217,11 @@ enum viz_status viz_answer(struct buffer *out, struct viz *viz, const char *rout
 			return refuse(out, VIZ_UNKNOWN_ROUTE, "there is no such route");
 
 	const size_t start = out->len;
-	struct request request = {.tree = viz_lock(viz), .arguments = arguments, .json.out = out};
+	struct request request = {
+		.tree = viz_lock(viz),
+		.arguments = arguments,
+		.json = {.out = out, .spells_bad_bytes = true},
+	};
 	json_open_object(&request.json, NULL);
 	json_bool(&request.json, "ok", true);
 	json_key(&request.json, STR("data"));

@@ -9,16 +9,17 @@ enum {
 	KEPT_BYTES_A_NODE = 16,
 };
 
-struct item_tree item_tree_make(const struct path_view *view)
+struct item_tree item_tree_make(const struct heap_survey *survey)
 {
-	const struct graph *graph = view->graph;
+	const struct graph *graph = survey->graph;
 	node_id *ends = large_array_new(graph->node_count, sizeof(*ends));
 	for (node_id node = graph->node_count; node-- > 0;) {
 		ends[node] = MAX(ends[node], node + 1);
 		node_id *above = &ends[graph->dominators[node]];
 		*above = MAX(*above, ends[node]);
 	}
-	return (struct item_tree){.graph = graph, .view = view, .ends = ends};
+	return (struct item_tree){
+		.survey = survey, .graph = graph, .view = survey->view, .ends = ends};
 }
 
 static void forget_items(struct item_tree *tree)
@@ -28,7 +29,10 @@ static void forget_items(struct item_tree *tree)
 	free(tree->member_lists);
 	table_free(&tree->nodes);
 	arena_free(&tree->arena);
-	*tree = (struct item_tree){.graph = tree->graph, .view = tree->view, .ends = tree->ends};
+	*tree = (struct item_tree){.survey = tree->survey,
+	                           .graph = tree->graph,
+	                           .view = tree->view,
+	                           .ends = tree->ends};
 }
 
 void item_tree_free(struct item_tree *tree)
@@ -89,6 +93,17 @@ void item_tree_open(struct item_tree *tree, struct item *item)
 {
 	if (!item->children && item_has_children(tree, item))
 		item_split(tree, item);
+}
+
+struct node_page item_list_members(const struct item_tree *tree, const struct item *item,
+                                   size_t offset, size_t limit)
+{
+	const struct node_query query = {.set = NODES_GIVEN,
+	                                 .given = item->members,
+	                                 .given_count = item->count,
+	                                 .offset = offset,
+	                                 .limit = limit};
+	return node_list(tree->survey, &query);
 }
 
 struct item *item_tree_find(struct item_tree *tree, struct str key)

@@ -1,6 +1,7 @@
 // A heap's items, which are made as they are first asked for. The same heap always gives the same.
 #pragma once
 
+#include "libcommon/graph/node_list.h"
 #include "libcommon/viz/item.h"
 
 enum {
@@ -8,6 +9,7 @@ enum {
 };
 
 struct item_tree {
+	const struct heap_survey *survey;
 	const struct graph *graph;
 	const struct path_view *view;
 	node_id *ends; // by node: one past the last that it retains
@@ -26,7 +28,7 @@ struct place {
 	size_t depth;
 };
 
-struct item_tree item_tree_make(const struct path_view *view);
+struct item_tree item_tree_make(const struct heap_survey *survey);
 void item_tree_free(struct item_tree *tree);
 
 // Forgets every item, if they have come to take much memory.
@@ -41,6 +43,10 @@ bool item_has_children(const struct item_tree *tree, const struct item *item);
 
 // Gives it its children, unless it has them.
 void item_tree_open(struct item_tree *tree, struct item *item);
+
+// Some of a sum's members, largest first.
+struct node_page item_list_members(const struct item_tree *tree, const struct item *item,
+                                   size_t offset, size_t limit);
 
 // A key is a node's id, and then a dot and an index for each level below it: 17.0.2
 // Returns NULL if it names nothing.

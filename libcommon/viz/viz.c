@@ -4,7 +4,7 @@ struct viz *viz_new(const struct heap_survey *survey, const struct findings *fin
 {
 	struct viz *viz = xcalloc(1, sizeof(*viz));
 	viz->findings = findings;
-	viz->tree = item_tree_make(survey->view);
+	viz->tree = item_tree_make(survey);
 	pthread_mutex_init(&viz->lock, NULL);
 	return viz;
 }

@@ -2,6 +2,8 @@
 /* exported showDetails */
 "use strict";
 
+const FIRST_FINDINGS = 4;
+
 /** @param {Item} item */
 function listFacts(item) {
 	const { wire } = item;
@@ -48,11 +50,13 @@ function listRemarks(item) {
  * @param {Item} subject
  */
 function findingCard(finding, subject) {
-	const checks = finding.next_checks.map((check) => make("li", "", visible(check)));
+	const checks = finding.next_checks.map(
+		(check) => make("li", "", ...breakable(visible(check))));
 	const card = make("details", "finding",
 		make("summary", "", make("span", `severity ${finding.severity}`, finding.severity),
-			visible(finding.summary)),
-		make("p", "", visible(finding.hypothesis)), make("ul", "", ...checks));
+			...breakable(visible(finding.summary))),
+		make("p", "", ...breakable(visible(finding.hypothesis))),
+		make("ul", "", ...checks));
 	if (subject !== heap)
 		card.append(makeButton("action", () => {
 			reveal(subject);
@@ -66,22 +70,25 @@ function findingCard(finding, subject) {
  * @param {Item} item
  */
 function listFindings(item) {
-	const lineage = item.lineage();
-	return first.findings.flatMap((finding, index) => {
+	const cards = first.findings.flatMap((finding, index) => {
 		const subject = heap.at(first.finding_places[index]);
-		const isNear = subject.lineage().includes(item) ||
-			(subject !== heap && lineage.includes(subject));
+		const isNear = item.holds(subject) || (subject !== heap && subject.holds(item));
 		return isNear ? [findingCard(finding, subject)] : [];
 	});
+	if (cards.length <= FIRST_FINDINGS + 1)
+		return cards;
+	const rest = cards.splice(FIRST_FINDINGS);
+	const button = makeButton("action", () => button.replaceWith(...rest),
+		`${rest.length} more`);
+	return [...cards, button];
 }
 
 /** @param {Item} item */
 function listContents(item) {
 	const rows = item.children.map((child) => itemRow(child, child.title, item.bytes));
 	if (rows.length > 0 && item.wire.own > 0) {
-		const title = item.count > 1 ? "themselves" : "itself";
 		const after = item.children.filter((child) => child.bytes > item.wire.own).length;
-		const row = makeRow(item, title, item.wire.own, item.bytes, () => goTo(item));
+		const row = makeRow(item, OWN_TITLE, item.wire.own, item.bytes, () => goTo(item));
 		row.classList.add("own");
 		rows.splice(after, 0, row);
 	}
@@ -94,22 +101,24 @@ function listContents(item) {
  * @param {number} offset
  */
 function membersButton(item, offset) {
+	const largest = item.examples[0]?.bytes ?? item.bytes;
 	const button = makeButton("action", async () => {
 		const list = await ask("members", { key: item.key, offset: String(offset) });
 		const end = offset + list.items.length;
-		button.replaceWith(...list.items.map((wire) => nodeRow(wire, item.bytes)),
+		button.replaceWith(...list.items.map((wire) => nodeRow(wire, largest)),
 			...end < list.total ? [membersButton(item, end)] : []);
-	}, offset > 0 ? `More of ${countText(item.count - offset)}` : "List them");
+	}, `${countText(item.count - offset)} more`);
 	return button;
 }
 
 /** @param {Item} item */
 function listMembers(item) {
-	const { example, wire } = item;
-	const hasMembers = wire.form === "group" || wire.form === "chain";
+	const { examples, wire } = item;
+	const hasMore = first.is_live && (wire.form === "group" || wire.form === "chain") &&
+		examples.length < item.count;
 	return [
-		...example ? [itemRow(example, `largest: ${example.title}`, item.bytes)] : [],
-		...first.is_live && hasMembers ? [membersButton(item, 0)] : [],
+		...examples.map((each) => itemRow(each, each.shortPath, examples[0].bytes)),
+		...hasMore ? [membersButton(item, examples.length)] : [],
 	];
 }
 
@@ -126,11 +135,14 @@ function showDetails() {
 	const item = state.selected;
 	byId("details").dataset.nodeId = item.isNode ? String(item.wire.node) : "";
 	byId("name").textContent = item.title;
-	byId("path").textContent = item.path;
+	byId("path").replaceChildren(...breakable(item.path));
 	byId("open").hidden = !item.canOpen || item === state.top;
 	byId("facts").replaceChildren(...listFacts(item));
 	byId("remarks").replaceChildren(...listRemarks(item));
 	fillSection("findings", listFindings(item));
 	fillSection("members", listMembers(item));
+	const isPart = !first.is_live && item.examples.length < item.count;
+	byId("members-heading").textContent =
+		isPart ? `Largest members, of ${countText(item.count)}` : "Members, largest first";
 	fillSection("contents", listContents(item));
 }

@@ -1,5 +1,5 @@
 // Making and finding elements. Text only ever enters the page as text nodes.
-/* exported byId, make, makeButton, showNotice */
+/* exported byId, make, makeButton, breakable, showNotice */
 "use strict";
 
 /** @param {string} id */
@@ -28,6 +28,16 @@ function makeButton(className, action, ...contents) {
 	const button = make("button", className, ...contents);
 	button.addEventListener("click", action);
 	return button;
+}
+
+/**
+ * Text whose lines may break before an arrow, and not inside one.
+ * @param {string} text
+ * @returns {(Node | string)[]}
+ */
+function breakable(text) {
+	return text.split(/(->.?)/u).map((part, index) => (index % 2 === 0 ? part :
+		make("span", "", make("wbr", ""), make("span", "arrow", part))));
 }
 
 /** @param {string} text empty to take the notice down */

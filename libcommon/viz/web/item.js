@@ -3,6 +3,8 @@
 "use strict";
 
 const SHORT_PATH_LENGTH = 34;
+// The end of a preview, with the bytes of any character that it cut in two.
+const HALF_CHARACTER = /(\\x[c-f][0-9a-f](\\x[89ab][0-9a-f]){0,2})?$/;
 
 class Item {
 	/**
@@ -30,11 +32,12 @@ class Item {
 		this.hasMore = Boolean(wire.more);
 		/** @type {Map<number, Item>} */
 		this.rests = new Map();
-		this.searchText = "";
+		/** @type {string[] | null} */
+		this.searchTexts = null;
 		if (this.isNode && !Item.byNode.has(wire.node))
 			Item.byNode.set(wire.node, this);
-		/** @type {Item | null} */
-		this.example = wire.example ? this.makeChild(wire.example, 0) : null;
+		/** @type {Item[]} */
+		this.examples = (wire.examples ?? []).map((example) => this.makeChild(example, 0));
 		if (wire.children)
 			this.adopt(wire.children);
 	}
@@ -106,6 +109,16 @@ class Item {
 		return items.reverse();
 	}
 
+	/**
+	 * Whether the other is this item, or is somewhere in it.
+	 * @param {Item} other
+	 */
+	holds(other) {
+		const lineage = other.lineage();
+		return lineage.includes(this) ||
+			this.children.some((each) => lineage.includes(each));
+	}
+
 	get canOpen() {
 		return this.children.length > 0 || (this.hasMore && first.is_live);
 	}
@@ -143,7 +156,9 @@ class Item {
 		if (form)
 			return `${countText(this.count)} \u00d7 ${type}`;
 		if (kind === "string")
-			return `'${visible(name)}${cut ? "\u2026" : ""}'`;
-		return kind === "array" ? `array(${countText(entries ?? 0)})` : type;
+			return `'${visible(cut ? name.replace(HALF_CHARACTER, "\u2026") : name)}'`;
+		if (kind === "array")
+			return `array(${countText(entries ?? 0)})`;
+		return kind === "object" || kind === "resource" || kind === "reference" ? type : "";
 	}
 }

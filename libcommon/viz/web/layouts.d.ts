@@ -45,5 +45,7 @@ declare namespace d3 {
 	function forceSimulation(nodes: object[], dimensions: number): Simulation;
 	function forceLink<T>(links: T[]): Force<T>;
 	function forceManyBody<T>(): Force<T>;
+	function forceY(): Force<unknown>;
+	function forceZ(): Force<unknown>;
 	function forceCenter(): unknown;
 }

@@ -52,20 +52,16 @@ function listenToControls() {
 	byId("show-help").addEventListener("click", toggleHelp);
 	byId("close-help").addEventListener("click", toggleHelp);
 	addEventListener("resize", drawStage);
+	addEventListener("popstate", followUrl);
 	addEventListener("unhandledrejection", ({ reason }) => showNotice(visible(reason.message)));
 }
 
 function start() {
-	const [view, node] = location.hash.slice(1).split("/");
-	if (Object.hasOwn(VIEWS, view))
-		state.view = view;
 	showHeadings();
 	listenToControls();
 	listenToKeys();
 	listenToPointer();
-	showAll();
-	if (/^\d+$/.test(node))
-		revealNode(Number(node));
+	followUrl();
 	if (first.is_live)
 		listenToBus(revealNode, setHighlights);
 }

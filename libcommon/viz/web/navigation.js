@@ -1,9 +1,12 @@
 // Moving about: which item is open on the stage, which is selected, and in which view.
-/* exported showAll, setView, selectItem, openItem, goUp, goTo, reveal, revealNode */
+/* exported showAll, setView, selectItem, openItem, goUp, goTo, reveal, revealNode, followUrl */
 "use strict";
 
 // Counts the moves, so that one that had to wait for the server does not undo a later one.
 let moveCount = 0;
+
+/** @type {Map<number, {top: Item, selected: Item}>} by the state of an entry in the history */
+const visits = new Map();
 
 function showCrumbs() {
 	const MOST = 9;
@@ -19,12 +22,32 @@ function showCrumbs() {
 	}));
 }
 
-// A link to the page then leads to the same view and node.
+// A link to the page then leads to the same view and node, and Back to what was open before.
 function rememberInUrl() {
 	const { isNode, wire } = state.selected;
 	const hash = `#${state.view}${isNode && wire.node ? `/${wire.node}` : ""}`;
-	if (hash !== location.hash)
-		history.replaceState(null, "", hash);
+	const visit = visits.get(history.state);
+	if (!visit)
+		history.replaceState(Math.random(), "", hash);
+	else if (visit.top !== state.top)
+		history.pushState(Math.random(), "", hash);
+	else if (hash !== location.hash)
+		history.replaceState(history.state, "", hash);
+	visits.set(history.state, { top: state.top, selected: state.selected });
+}
+
+async function followUrl() {
+	const [view, node] = location.hash.slice(1).split("/");
+	if (Object.hasOwn(VIEWS, view))
+		state.view = view;
+	const visit = visits.get(history.state);
+	moveCount++;
+	Object.assign(state, visit ?? { top: heap, selected: heap });
+	showAll();
+	if (!visit && /^\d+$/.test(node))
+		await revealNode(Number(node));
+	else
+		rememberInUrl();
 }
 
 function showAll() {
@@ -106,6 +129,8 @@ async function revealNode(node) {
 	const item = await loadNode(node);
 	if (item?.parent)
 		await loadChildren(item.parent);
-	if (item && move === moveCount)
+	if (!item)
+		showNotice(`Node #${node} is not among this file's items.`);
+	else if (move === moveCount)
 		reveal(item);
 }

@@ -14,9 +14,9 @@ function hover(event) {
 		const share = sizeAndShare(cell.bytes);
 		const { item } = cell;
 		const path = item.wire.form === "others" ? "" : keepEnd(item.path, 160);
-		tip.replaceChildren(make("code", "", path || item.title),
+		tip.replaceChildren(make("code", "", ...breakable(path || item.title)),
 			make("div", "", item.type),
-			make("div", "", cell.isOwn ? `${cellTitle(cell)}: ${share}` : share));
+			make("div", "", cell.isOwn ? `Own: ${share}` : share));
 	}
 	if (cell !== stage.hovered) {
 		stage.hovered = cell;

@@ -1,6 +1,6 @@
 // The cells that a view draws: as much of an item's tree as there is room for.
 // A cell with children has exactly their bytes.
-/* exported makeScene, weighCells */
+/* exported makeScene, weighCells, fitCircles */
 "use strict";
 
 /**
@@ -55,17 +55,39 @@ function weighCells(top) {
 }
 
 /**
+ * Gives what moves and scales each of the circles, so that they fill a box around the origin.
+ * @param {d3.Circle[]} circles
+ * @param {number} width
+ * @param {number} height
+ * @param {number} mostScale
+ * @returns {(circle: d3.Circle) => d3.Circle}
+ */
+function fitCircles(circles, width, height, mostScale) {
+	const [across, down] = /** @type {const} */ (["x", "y"]).map((axis) => {
+		const low = Math.min(...circles.map((circle) => circle[axis] - circle.r));
+		const high = Math.max(...circles.map((circle) => circle[axis] + circle.r));
+		return { middle: (low + high) / 2, span: high - low };
+	});
+	const scale = Math.max(Math.min(width / across.span, height / down.span, mostScale), 0);
+	return ({ x, y, r }) =>
+		({ x: (x - across.middle) * scale, y: (y - down.middle) * scale, r: r * scale });
+}
+
+/**
  * @param {Cell} cell
  * @param {number} least in bytes
  */
 function splitCell(cell, least) {
 	const { item } = cell;
 	let items = item.children.filter((child) => child.bytes > 0);
-	const small = items.filter((child) => child.bytes < least);
-	if (small.length === items.length && cell.depth > 0)
+	const isSmall = (/** @type {Item} */ child) =>
+		child.bytes < least || child.wire.form === "others";
+	const small = items.filter(isSmall);
+	if (cell.depth > 0 && small.length === items.length)
 		return;
-	if (small.length > 1)
-		items = [...items.filter((child) => child.bytes >= least), item.rest(small)];
+	const isAllOfASum = small.length === items.length && item.wire.form === "others";
+	if (small.length > 1 && !isAllOfASum)
+		items = [...items.filter((child) => !isSmall(child)), item.rest(small)];
 
 	const depth = cell.depth + 1;
 	cell.children = items.map((child) => makeCell(child, depth));

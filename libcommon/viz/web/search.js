@@ -8,41 +8,46 @@ const MOST_MATCH_MARKS = 2000;
 let resultIndex = -1;
 
 /**
- * A path is matched by its end alone, or all that is under a match would be one too.
+ * The name or step of an item that has the text in it, if any. A path is matched by its end alone,
+ * or all that is under a match would be one too.
  * @param {Item} item
  * @param {string} text in lower case
  */
-function isMatch(item, text) {
+function matchIn(item, text) {
 	const { name = "", step = "", form, address, node } = item.wire;
 	if (form === "others")
-		return false;
-	item.searchText ||= `${name}\n${step}`.toLowerCase();
-	if (item.searchText.includes(text) || address === text)
-		return true;
-	if (text[0] === "#")
-		return item.isNode && text === `#${node}`;
-	return step !== "" && text.length > step.length &&
+		return undefined;
+	if (address === text || (item.isNode && text === `#${node}`))
+		return text;
+	item.searchTexts ??= [name, step].map((each) => visible(each).toLowerCase());
+	const isEndOfPath = text.length > step.length && item.rawPath !== item.parent?.rawPath &&
 		item.rawPath.slice(-text.length).toLowerCase() === text;
+	return isEndOfPath ? text : item.searchTexts.find((each) => each.includes(text));
 }
 
 /**
- * Examples repeat what their groups have, so they are searched only if nothing else matches.
+ * Examples repeat the classes and properties of their groups, so those count only in the groups.
  * @param {string} text
  */
 function searchLoaded(text) {
-	const matches = [];
-	for (let items = [heap]; items.length > 0 && matches.length === 0;) {
+	/** @type {Map<string, Item>} by key, since a node may be an example in two places */
+	const matches = new Map();
+	const summed = new Set();
+	for (let items = [heap], areExamples = false; items.length > 0; areExamples = true) {
+		/** @type {Item[]} */
 		const examples = [];
 		for (const item of items) {
-			if (isMatch(item, text))
-				matches.push(item);
+			const match = matchIn(item, text);
+			if (match && !matches.has(item.key) && !(areExamples && summed.has(match)))
+				matches.set(item.key, item);
+			if (match && item.wire.form)
+				summed.add(match);
 			items.push(...item.children);
-			if (item.example)
-				examples.push(item.example);
+			examples.push(...item.examples);
 		}
 		items = examples;
 	}
-	return matches.sort((a, b) => b.bytes - a.bytes);
+	return [...matches.values()].sort((a, b) => b.bytes - a.bytes);
 }
 
 /**

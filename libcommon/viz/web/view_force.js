@@ -13,11 +13,13 @@
  * @property {d3.Circle & {z: number}} seen where the camera puts it
  */
 
-const LARGEST_BALL = 20;
+const LARGEST_BALL = 26;
+const LABEL_WIDTH = 150;
+const LABEL_SIDES = [[0, 1], [1, 0], [-1, 0], [0, -1]];
 const MOST_LABELS = 45;
 const SETTLING_MS = 8;
 
-const camera = { yaw: 0.5, pitch: 0.3, zoom: 1 };
+const camera = { yaw: 0.3, pitch: 0.2, zoom: 1 };
 
 /**
  * Each starts further out than its parent, on a spiral, so that there is little to untangle.
@@ -27,7 +29,7 @@ function makeBalls(top) {
 	/** @type {(cell: Cell, parent: Ball | null, x: number, y: number, z: number) => Ball} */
 	const ball = (cell, parent, x, y, z) => ({
 		cell, parent, x, y, z,
-		radius: 1.5 + LARGEST_BALL * Math.sqrt(cell.bytes / (top.bytes || 1)),
+		radius: 2 + LARGEST_BALL * Math.sqrt(cell.bytes / (top.bytes || 1)),
 		seen: { x: 0, y: 0, z: 0, r: 0 },
 	});
 	const balls = [ball(top, null, 0, 0, 0)];
@@ -62,42 +64,42 @@ function project(balls, width, height) {
 		const nearness = distance / (distance - z);
 		ball.seen = { x: x * nearness, y: y * nearness, z, r: ball.radius * nearness };
 	}
-	const [across, down] = /** @type {const} */ (["x", "y"]).map((axis) => {
-		const low = Math.min(...balls.map(({ seen }) => seen[axis] - seen.r));
-		const high = Math.max(...balls.map(({ seen }) => seen[axis] + seen.r));
-		return { middle: (low + high) / 2, span: high - low };
-	});
-	const scale = zoom * Math.min(0.82 * width / across.span, 0.9 * height / down.span, 2.5);
+	const place = fitCircles(balls.map(({ seen }) => seen), 0.86 * width, 0.92 * height, 2.5);
 	for (const { seen } of balls) {
-		seen.x = width / 2 + (seen.x - across.middle) * scale;
-		seen.y = height / 2 + (seen.y - down.middle) * scale;
-		seen.r *= scale;
+		const { x, y, r } = place(seen);
+		seen.x = width / 2 + x * zoom;
+		seen.y = height / 2 + y * zoom;
+		seen.r = r * zoom;
 	}
 }
 
 /**
- * Names the largest, passing over any whose label would cover another.
+ * Names the largest, each on a side where it covers no other label and no ball of note.
  * @param {CanvasRenderingContext2D} context
  * @param {Ball[]} balls
  */
 function labelBalls(context, balls) {
-	/** @type {{x: number, y: number, half: number}[]} */
-	const taken = [];
-	context.font = BOLD_FONT;
+	const largest = [...balls].sort((a, b) => b.cell.bytes - a.cell.bytes)
+		.slice(0, MOST_LABELS);
+	const taken = largest.map(({ seen: { x, y, r } }) => ({ x, y, wide: r, high: r }));
+	const high = LINE_HEIGHT / 2;
 	context.textAlign = "center";
-	for (const { cell, seen } of [...balls].sort((a, b) => b.cell.bytes - a.cell.bytes)) {
-		const count = cell.item.wire.kind && cell.item.count > 1 ? cell.item.type : "";
-		const text = `${keepEnd(cell.item.title, 26)} ${count}`.trim();
-		const half = Math.min(context.measureText(text).width, 240) / 2 + 4;
-		const [x, y] = [seen.x, seen.y + (seen.r > half ? 0 : seen.r + 9)];
-		if (taken.some((other) => Math.abs(other.y - y) < LINE_HEIGHT + 2 &&
-			Math.abs(other.x - x) < other.half + half))
+	for (const { cell, seen } of largest) {
+		const text = fitHeading(context, cell, LABEL_WIDTH);
+		const wide = context.measureText(text).width / 2 + 3;
+		const box = LABEL_SIDES.map(([right, down]) => ({
+			x: seen.x + right * (seen.r + wide + 1),
+			y: seen.y + down * (seen.r + high + 1),
+			wide, high,
+		})).find(({ x, y }) => x > wide && x < context.canvas.clientWidth - wide &&
+			taken.every((other) => Math.abs(other.x - x) >= other.wide + wide ||
+				Math.abs(other.y - y) >= other.high + high));
+		if (!box)
 			continue;
-		context.fillStyle = "#ffffffc8";
-		context.fillRect(x - half, y - LINE_HEIGHT / 2 - 1, 2 * half, LINE_HEIGHT);
-		writeLine(context, text, x, y, 2 * half);
-		if (taken.push({ x, y, half }) === MOST_LABELS)
-			return;
+		taken.push(box);
+		context.fillStyle = "#ffffffd8";
+		context.fillRect(box.x - wide, box.y - high - 1, 2 * wide, LINE_HEIGHT);
+		writeLine(context, text, box.x, box.y);
 	}
 }
 
@@ -139,6 +141,9 @@ function startSimulation(balls) {
 		.force("links", d3.forceLink(links)
 			.distance((link) => 16 + 1.5 * (link.source.radius + link.target.radius)))
 		.force("repulsion", repulsion.strength((ball) => -20 - 6 * ball.radius))
+		// A little flatter than a sphere, so that fewer balls hide others at first.
+		.force("depth", d3.forceZ().strength(0.08))
+		.force("height", d3.forceY().strength(0.01))
 		.force("centre", d3.forceCenter());
 }
 

@@ -10,13 +10,12 @@
 function labelArc(context, { data: cell, x0, x1, y0, y1 }) {
 	const [middle, r, span] = [(x0 + x1) / 2, (y0 + y1) / 2, x1 - x0];
 	if (r * span > 1.3 * (y1 - y0)) {
-		const type = cell.item.wire.kind === "engine" ? "" : cell.item.type;
-		const lines = [cellTitle(cell), sizeText(cell.bytes), type].filter(Boolean)
-			.slice(0, Math.floor((y1 - y0 - 2) / LINE_HEIGHT));
+		const width = (r - LINE_HEIGHT) * Math.min(span, 2.5) - 6;
+		const lines = fitLines(context, cell, width, y1 - y0 - 2);
 		const way = Math.cos(middle) < 0 ? LINE_HEIGHT : -LINE_HEIGHT;
 		lines.forEach((line, index) => writeOnArc(context, line,
 			{ x: 0, y: 0, r: r + way * (index - (lines.length - 1) / 2) },
-			middle, Math.min(span - 8 / r, 2.5), index === 0));
+			middle, index === 0));
 	} else if (r * span >= LINE_HEIGHT) {
 		const way = middle < Math.PI ? 1 : -1;
 		context.save();

@@ -27,13 +27,13 @@ function paintRectangle(context, node, shapes) {
 		return;
 	}
 	context.textAlign = "left";
-	writeLine(context, cellHeading(node.data), x + 5, y + 10, width - 10);
+	writeLine(context, fitHeading(context, node.data, width - 10), x + 5, y + 10);
 	node.children?.forEach((child) => paintRectangle(context, child, shapes));
 }
 
 /** @type {View} */
 const treemapView = {
-	detail: { depth: 7, cells: 900, pixels: 220 },
+	detail: { depth: 12, cells: 900, pixels: 220 },
 	hint: "Area is retained size, less the headings.",
 	layOut(top, width, height) {
 		/** @type {d3.Treemap<Cell>} */

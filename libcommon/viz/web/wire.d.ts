@@ -23,7 +23,8 @@ interface WireItem {
 	cut?: boolean;
 	entries?: number;
 	source?: string;
-	example?: WireItem;
+	/** A group's largest members, largest first. */
+	examples?: WireItem[];
 	children?: WireItem[];
 	/** Whether it has children that were not sent. */
 	more?: boolean;
