@@ -58,6 +58,7 @@ static struct finding *describe(struct inquest *inquest, const struct cycle_grou
 		finding_add_number(finding, "resource_count", group->resource_count);
 		finding_merge(finding, "resource_leak_risk");
 	}
+	finding->path = inquest->view->node_paths[group->example];
 	return finding;
 }
 

@@ -43,6 +43,7 @@ static void describe(struct inquest *inquest, path_id path, const struct copies 
 	                                 "to an array with literal keys, or to a class.")
 	                           : STR("Keep one of each: $text = $seen[$text] ?\?= $text."));
 
+	finding->path = path;
 	// Inside what another finding blames, this is a second way to save and not a second cause.
 	if (inquest_claimant(inquest, path)) {
 		finding->severity = SEVERITY_LOW;

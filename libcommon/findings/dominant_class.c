@@ -203,6 +203,7 @@ static void describe(struct inquest *inquest, const struct class_row *row,
 	add_declaration(inquest, finding, row);
 	add_heaviest_property(inquest, finding, most->holder);
 	add_companions(inquest, finding, row);
+	finding->path = most->holder;
 
 	for (size_t i = 0; i < reasons->count; i++)
 		if (reasons->items[i].kind == REASON_SHORTEST &&

@@ -28,7 +28,7 @@ struct finding {
 	const char *kind;
 	struct str subject;   // with the kind, the same for the same cause in another snapshot
 	struct str container; // the path that it advises to bound, if any
-	path_id path;         // the first that it blames, or PATH_ROOT
+	path_id path;         // where to look first, or PATH_ROOT
 	enum severity severity;
 	uint64_t impact_bytes;
 	struct str summary;

@@ -10,14 +10,15 @@
 enum item_form {
 	ITEM_NODE,
 	ITEM_GROUP,  // nodes of one class or kind, on one merged path
-	ITEM_CHAIN,  // the same, but each retains the next, as in a linked list
+	ITEM_CHAIN,  // the same, but each retains the next, as in one or many linked lists
 	ITEM_OTHERS, // the smallest items of a long list. It has children, and no members
 };
 
 struct item {
 	enum item_form form;
-	uint32_t count;         // of nodes that it stands for
-	const node_id *members; // in order
+	uint32_t count;           // of nodes that it stands for
+	const node_id *members;   // in order
+	const struct item *heads; // of a chain: the node or group whose members start it
 	node_id largest;
 	uint64_t bytes;
 	uint64_t own_bytes;

@@ -85,23 +85,27 @@ static node_id next_link(const struct item_tree *tree, node_id node, struct like
 	return NODE_NONE;
 }
 
-// The node's own item, or that of the chain which it starts.
-static struct item *single_item(struct item_tree *tree, node_id first)
+// A node's or a group's own item, or that of the chain which it starts.
+static struct item *with_links(struct item_tree *tree, struct item *heads)
 {
-	struct group chain = {.likeness = likeness_of(tree, first), .sum.form = ITEM_CHAIN};
-	node_id link = first;
+	struct group chain = {.likeness = likeness_of(tree, heads->largest),
+	                      .sum = {.form = ITEM_CHAIN, .heads = heads}};
+	node_id link = heads->largest;
 	for (size_t i = 1; i < MIN_CHAIN_LINKS && link != NODE_NONE; i++)
 		link = next_link(tree, link, chain.likeness);
 	if (link == NODE_NONE)
-		return item_tree_node(tree, first);
+		return heads;
 
-	for (node_id node = first; node < tree->ends[first];) {
-		if (is_alike(likeness_of(tree, node), chain.likeness))
-			add_member(tree->graph, &chain, node++);
-		else
-			node = tree->ends[node];
+	for (uint32_t i = 0; i < heads->count; i++) {
+		const node_id end = tree->ends[heads->members[i]];
+		for (node_id node = heads->members[i]; node < end;) {
+			if (is_alike(likeness_of(tree, node), chain.likeness))
+				add_member(tree->graph, &chain, node++);
+			else
+				node = tree->ends[node];
+		}
 	}
-	chain.sum.bytes = graph_retained(tree->graph, first);
+	chain.sum.bytes = heads->bytes;
 	return item_tree_sum(tree, chain.sum, chain.members);
 }
 
@@ -144,7 +148,7 @@ static void sort_children_of_node(struct splitting *split, node_id node)
 
 	for (node_id child = node + 1; child < ends[node]; child = ends[child]) {
 		if (graph_retained(graph, child) >= notable)
-			add_item(split, single_item(split->tree, child));
+			add_item(split, item_tree_node(split->tree, child));
 		else
 			add_to_group(split, child);
 	}
@@ -164,13 +168,16 @@ static void sort_children_of_chain(struct splitting *split, const struct item *c
 {
 	const node_id *ends = split->tree->ends;
 	uint32_t passed = 0;
-	for (node_id node = chain->members[0]; node < ends[chain->members[0]];) {
-		if (passed < chain->count && node == chain->members[passed]) {
-			passed++;
-			node++;
-		} else {
-			add_to_group(split, node);
-			node = ends[node];
+	while (passed < chain->count) {
+		const node_id head = chain->members[passed];
+		for (node_id node = head; node < ends[head];) {
+			if (passed < chain->count && node == chain->members[passed]) {
+				passed++;
+				node++;
+			} else {
+				add_to_group(split, node);
+				node = ends[node];
+			}
 		}
 	}
 }
@@ -221,7 +228,9 @@ void item_split(struct item_tree *tree, struct item *item)
 
 	for (const struct group *group = split.groups; group; group = group->next)
 		add_item(&split, group->members ? item_tree_sum(tree, group->sum, group->members)
-		                                : single_item(tree, group->sum.largest));
+		                                : item_tree_node(tree, group->sum.largest));
+	for (size_t i = 0; i < split.count; i++)
+		split.items[i] = with_links(tree, split.items[i]);
 	qsort(split.items, split.count, sizeof(*split.items), compare_items);
 	sum_the_smallest(&split);
 	set_children(tree, item, split.items, split.count);

@@ -138,7 +138,7 @@ static node_id member_before(const struct item *item, node_id node)
 
 static bool members_retain(const struct item_tree *tree, const struct item *item, node_id node)
 {
-	const node_id top = item->form == ITEM_CHAIN ? item->members[0] : member_before(item, node);
+	const node_id top = member_before(item->heads ? item->heads : item, node);
 	return top <= node && node < tree->ends[top];
 }
 

@@ -41,6 +41,11 @@ for ($i = 0; $i < 50000; $i++) {
     $link->next = $subject;
     $subject = $link;
 }
+for ($i = 0; $i < 10000; $i++) {
+    $link = new Link();
+    $link->next = $lists[$i % 100] ?? "end $i";
+    $lists[$i % 100] = $link;
+}
 for ($i = 0; $i < 2000; $i++) {
     $branch = new Branch();
     $branch->children = [$nest ?? null];
@@ -137,6 +142,27 @@ class File(Viz):
         self.assert_adds_up(data, heap)
         self.assertLessEqual({"InClosure", "InStaticProperty", "InStaticLocal", "InGenerator", "InQueue"},
                              {item.get("name") for item in walk(data["root"])})
+
+    def test_each_finding_has_its_place(self):
+        heap = self.script("""
+            class Owner { public $pet; public $text; }
+            function pair() { $owner = new Owner(); $owner->pet = (object) ['owner' => $owner]; return $owner; }
+            for ($i = 0; $i < 5000; $i++) {
+                $subject[$i] = pair();
+                $subject[$i]->text = str_repeat('same', 100 + $argc);
+                pair();
+            }""")
+        data = heap_page.data_of(self.draw(heap, "--max-items=1"))
+        places = []
+        for finding, place in zip(data["findings"], data["finding_places"]):
+            item, path = data["root"], ""
+            for index in place:
+                item = item["children"][index]
+                path = item.get("path", path + item.get("step", ""))
+            places.append((finding["kind"], path))
+        self.assertCountEqual(places, [
+            ("choke_point", "$subject"), ("cycle_cluster", "$subject[*]"), ("cycle_cluster", "{garbage}"),
+            ("dedup_candidate", "$subject[*]->text"), ("dynamic_properties_overhead", "")])
 
     def test_long_names_do_not_make_a_large_page(self):
         heap = self.script("""for ($i = 0; $i < 20; $i++) for ($j = 0; $j < 20; $j++) for ($k = 0; $k < 50; $k++)
@@ -325,6 +351,11 @@ class Page(Viz):
         self.assertIn(("$subject", "Link", size_text(50000 * 56)), page.rows("contents"))
         page.drill("$subject")
         self.assertEqual(page.rows("contents")[0][:2], ("->...->next", "49,999 \u00d7 Link"))
+        page.press("Home")
+        page.drill("global variables", "$lists", "[*]")
+        self.assertEqual(page.rows("contents")[0][:2], ("->...->next", "9,900 \u00d7 Link"))
+        page.drill("->...->next")
+        self.assertEqual(page.rows("contents")[1][1], "100 \u00d7 string")
 
         page.press("Home")
         page.drill("global variables", "$wide")

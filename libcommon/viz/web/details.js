@@ -39,7 +39,7 @@ function listRemarks(item) {
 		wire.kind === "unexplained" && "Live allocations for which no owner was found.",
 		wire.shared &&
 			"Held in several ways, so no one holder retains it. This is the shortest.",
-		wire.form === "chain" && "Each of these retains the next.",
+		wire.form === "chain" && "These are linked, so that each retains the next.",
 		item.hasMore && !first.is_live && "What it retains is summed here. " +
 			"For the parts, use heap-serve, or heap-viz with a larger --max-items.",
 	].flatMap((remark) => (remark ? [make("p", "remark", remark)] : []));
@@ -134,7 +134,7 @@ function fillSection(id, contents) {
 function showDetails() {
 	const item = state.selected;
 	byId("details").dataset.nodeId = item.isNode ? String(item.wire.node) : "";
-	byId("name").textContent = item.title;
+	byId("name").textContent = item.caption;
 	byId("path").replaceChildren(...breakable(item.path));
 	byId("open").hidden = !item.canOpen || item === state.top;
 	byId("facts").replaceChildren(...listFacts(item));

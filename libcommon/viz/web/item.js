@@ -2,7 +2,8 @@
 /* exported Item */
 "use strict";
 
-const SHORT_PATH_LENGTH = 34;
+const TITLE_LENGTH = 34;
+const SHORT_PATH_LENGTH = 45;
 // The end of a preview, with the bytes of any character that it cut in two.
 const HALF_CHARACTER = /(\\x[c-f][0-9a-f](\\x[89ab][0-9a-f]){0,2})?$/;
 
@@ -141,10 +142,15 @@ class Item {
 		if (form === "others")
 			return `${countText(this.count)} smaller`;
 		if (shared && this.rawPath)
-			return keepEnd(this.path, SHORT_PATH_LENGTH);
+			return keepEnd(this.path, TITLE_LENGTH);
 		if (step)
 			return visible(step.replace(/::$/, ""));
 		return visible((kind === "string" ? "" : name) || kind || "");
+	}
+
+	/** The title, or for a sum under any key, what it is a sum of. */
+	get caption() {
+		return this.title === "[*]" && this.wire.form ? this.type : this.title;
 	}
 
 	/** Its class or kind, and what tells it from others of that. */

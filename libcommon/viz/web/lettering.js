@@ -18,17 +18,10 @@ const BARE_NAMES = [
 	/(?:->|::|\\(?![xu]))([^\\>:]+)$/u,
 ];
 
-/**
- * A cell's name and type. A sum under any key goes by what it is a sum of.
- * @param {Cell} cell
- */
+/** @param {Cell} cell */
 function cellWords({ item, isOwn }) {
-	const { title, type } = item;
-	if (isOwn)
-		return { name: OWN_TITLE, type };
-	if (title === "[*]" && item.wire.form)
-		return { name: type, type: "" };
-	return { name: title, type: type === title ? "" : type };
+	const name = isOwn ? OWN_TITLE : item.caption;
+	return { name, type: item.type === name ? "" : item.type };
 }
 
 /**

@@ -75,12 +75,8 @@ function drawOutlines() {
 		if (shape && !marked.get(shape))
 			marked.set(shape, isExact && stage.shapes.has(item));
 	}
-	context.fillStyle = `${MARK_COLOUR}28`;
-	for (const [shape, isExact] of marked) {
-		if (isExact)
-			context.fill(shape);
-		outline(context, shape, MARK_COLOUR, 2, isExact);
-	}
+	for (const [shape, isExact] of marked)
+		outline(context, shape, MARK_COLOUR, 3, isExact);
 
 	const hovered = stage.hovered && stage.picture?.shapes.get(stage.hovered);
 	if (hovered)

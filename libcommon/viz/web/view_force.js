@@ -14,7 +14,7 @@
  */
 
 const LARGEST_BALL = 26;
-const LABEL_WIDTH = 150;
+const LABEL_WIDTH = 180;
 const LABEL_SIDES = [[0, 1], [1, 0], [-1, 0], [0, -1]];
 const MOST_LABELS = 45;
 const SETTLING_MS = 8;
