@@ -10,6 +10,7 @@
 struct listing {
 	const struct graph *graph;
 	const struct cycle_groups *cycles;
+	const path_id *node_paths;
 	struct node_query query;
 	struct text_match match; // its `texts` is NULL without a filter
 	struct rank_window window;
@@ -209,6 +210,11 @@ static struct rank_window count_rows(struct listing listing)
 	case NODES_CYCLE_MEMBERS:
 		offer_members(&listing, listing.cycles, query->node);
 		break;
+	case NODES_ON_PATH:
+		for (node_id node = 0; node < graph.node_count; node++)
+			if (listing.node_paths[node] == query->path)
+				offer_node(&listing, node);
+		break;
 	case NODES_GIVEN:
 		for (size_t i = 0; i < query->given_count; i++)
 			offer_node(&listing, query->given[i]);
@@ -225,6 +231,7 @@ struct node_page node_list(const struct heap_survey *survey, const struct node_q
 	                                              : MAX(graph->node_count, graph->edge_count);
 	struct listing listing = {.graph = graph,
 	                          .cycles = &survey->cycles,
+	                          .node_paths = survey->view->node_paths,
 	                          .query = *query,
 	                          .window = rank_window_make(most, query->offset, limit)};
 	if (query->set == NODES_PATH)

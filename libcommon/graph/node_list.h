@@ -22,6 +22,7 @@ enum node_set {
 	NODES_SEARCH,    // filter: each node once, be it the name or any reference that matches
 	NODES_CYCLES,    // group: the member of each cycle that is nearest to a root
 	NODES_CYCLE_MEMBERS, // node: those of its cycle, if it is in one
+	NODES_ON_PATH,       // path: those whose shortest path is merged into it
 	NODES_GIVEN,         // given
 };
 
@@ -38,6 +39,7 @@ struct node_query {
 	node_id node;
 	text_id class_name; // a class_row's `text`; see census_find()
 	enum node_kind kind;
+	path_id path;
 	const struct cycle_group *group; // one of the survey's, or NULL for all
 	const node_id *given;
 	size_t given_count;

@@ -75,6 +75,13 @@ struct heap_summary {
 	size_t size_class_count;
 };
 
+// Whether anything should make a reader doubt the figures.
+static inline bool summary_has_doubts(const struct heap_summary *summary)
+{
+	return summary->may_be_torn || summary->live_bytes != summary->memory_get_usage ||
+	       summary->damaged_count;
+}
+
 // Whether so much has been freed since the peak that the heap no longer shows what made it.
 static inline bool summary_has_missed_peak(const struct heap_summary *summary)
 {

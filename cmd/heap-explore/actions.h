@@ -1,0 +1,7 @@
+// Answers keys and the mouse.
+#pragma once
+
+#include "cmd/heap-explore/explorer.h"
+
+// Panes must have been drawn since the last event.
+void actions_handle(struct explorer *explorer, const struct event *event);

@@ -1,0 +1,82 @@
+#include "cmd/heap-explore/pane.h"
+
+enum {
+	PAGE_ROWS = 1000,
+};
+
+enum node_set pane_set(const struct pane *pane, const struct context *context)
+{
+	if (pane->kind == PANE_CHILDREN)
+		return context->child_set;
+	if (pane->kind == PANE_TRAIL)
+		return NODES_PATH;
+	return pane->kind == PANE_NODES ? pane->query.set : NODES_GIVEN;
+}
+
+static void fetch_around(struct pane *pane, const struct context *context, size_t index)
+{
+	struct node_query query = pane->query;
+	query.set = pane_set(pane, context);
+	query.filter = str_from(pane->filter);
+	query.order = context->order;
+	query.offset = index - MIN(index, PAGE_ROWS / 2);
+	query.limit = PAGE_ROWS;
+	if (pane->kind == PANE_SUBJECT) {
+		query.given = &pane->query.node;
+		query.given_count = 1;
+	} else if (query.set == NODES_GIVEN) {
+		const struct marks *marks =
+			pane->kind == PANE_BOOKMARKS ? &context->bookmarks : &context->highlights;
+		query.given = marks->nodes;
+		query.given_count = marks->count;
+	}
+	node_page_free(&pane->page);
+	pane->page = node_list(context->survey, &query);
+	pane->page_start = query.offset;
+}
+
+void pane_load(struct pane *pane, struct context *context)
+{
+	if (pane->is_loaded)
+		return;
+	if (pane->kind == PANE_TALLIES) {
+		pane->tallies =
+			tallies_make(context, pane->tally_kind, pane->query.node, pane->filter);
+		pane->total = pane->tallies.count;
+	} else {
+		fetch_around(pane, context, pane->kind == PANE_TRAIL ? 0 : pane->list.cursor);
+		pane->total = pane->page.total;
+	}
+	pane->is_loaded = true;
+	list_place(&pane->list, pane->list.area, pane->total);
+}
+
+void pane_unload(struct pane *pane)
+{
+	tallies_free(&pane->tallies);
+	node_page_free(&pane->page);
+	pane->is_loaded = false;
+}
+
+struct node_row pane_row(struct pane *pane, struct context *context, size_t index)
+{
+	if (pane->kind == PANE_TRAIL)
+		index = pane->total - 1 - index;
+	if (index < pane->page_start || index >= pane->page_start + pane->page.count)
+		fetch_around(pane, context, index);
+	return pane->page.rows[index - pane->page_start];
+}
+
+node_id pane_node(struct pane *pane, struct context *context)
+{
+	pane_load(pane, context);
+	if (pane->kind == PANE_TALLIES || pane->total == 0)
+		return NODE_NONE;
+	return pane_row(pane, context, pane->list.cursor).node;
+}
+
+const struct tally *pane_tally(struct pane *pane, struct context *context)
+{
+	pane_load(pane, context);
+	return pane->tallies.count > 0 ? &pane->tallies.items[pane->list.cursor] : NULL;
+}

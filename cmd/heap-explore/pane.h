@@ -1,0 +1,46 @@
+// A list on the screen, of nodes or of tallies. It asks for only the nodes near those in view.
+#pragma once
+
+#include "cmd/heap-explore/tallies.h"
+#include "libcommon/screen/list.h"
+#include "libcommon/screen/prompt.h"
+
+enum pane_kind {
+	PANE_NODES,    // those of its query
+	PANE_CHILDREN, // of the query's node, in the context's sense
+	PANE_SUBJECT,  // the query's node alone
+	PANE_TRAIL,    // from the root down to the query's node
+	PANE_BOOKMARKS,
+	PANE_HIGHLIGHTS,
+	PANE_TALLIES, // within the query's node
+};
+
+struct pane {
+	enum pane_kind kind;
+	enum tally_kind tally_kind;
+	struct node_query query;
+	char filter[sizeof((struct prompt){0}.text)];
+	struct list list;
+
+	bool is_loaded;
+	size_t total;
+	struct tallies tallies;
+	struct node_page page;
+	size_t page_start;
+};
+
+// The set that its nodes are of.
+enum node_set pane_set(const struct pane *pane, const struct context *context);
+
+// Finds the total, unless it is loaded.
+void pane_load(struct pane *pane, struct context *context);
+
+// Frees the rows, and keeps the cursor.
+void pane_unload(struct pane *pane);
+
+// Of a loaded pane of nodes, and below its total.
+struct node_row pane_row(struct pane *pane, struct context *context, size_t index);
+
+// What is under the cursor; or NODE_NONE, and NULL.
+node_id pane_node(struct pane *pane, struct context *context);
+const struct tally *pane_tally(struct pane *pane, struct context *context);

@@ -1,0 +1,170 @@
+#include "cmd/heap-explore/picture.h"
+
+#include "cmd/heap-explore/details.h"
+#include "cmd/heap-explore/rows.h"
+#include "cmd/heap-explore/titles.h"
+#include "libcommon/base/size_text.h"
+#include "libcommon/graph/summary_output.h"
+
+enum {
+	WIDE = 120,
+	MAX_SIDEBAR_WIDTH = 60,
+	ROOM_FOR_DETAILS = 14,
+};
+
+// In order of importance, since a narrow line loses its end.
+static void draw_header(struct rect line, const struct explorer *explorer)
+{
+	const struct heap_summary *summary = &explorer->context.graph->summary;
+	draw_fill(line, INK_BAR, " ");
+	if (explorer->bus) {
+		const char *state = bus_fd(explorer->bus) >= 0 ? " on the bus " : " bus lost ";
+		struct rect corner = rect_take_right(&line, (int)strlen(state));
+		draw_text(&corner, INK_BAR_KEY, str_from(state));
+	}
+	rect_take_left(&line, 1);
+	struct rect name = line;
+	name.width /= 3;
+	draw_cropped(&name, INK_BAR_KEY, explorer->name, DISPLAY_KEEP_END);
+	rect_take_left(&line, name.x - line.x);
+
+	draw_printf(&line, INK_BAR, "  %s", size_text(summary->memory_get_usage).text);
+	if (summary->memory_limit)
+		draw_printf(&line, INK_BAR, " of %s", size_text(summary->memory_limit).text);
+	if (summary->unexplained_bytes > summary->live_bytes / 100)
+		draw_printf(&line, INK_BAR, ", %s unexplained",
+		            size_text(summary->unexplained_bytes).text);
+	if (summary_has_doubts(summary))
+		draw_text(&line, INK_BAR_KEY, STR("  may be wrong: see heap-report"));
+	AUTO(buffer_free) struct buffer title = {0};
+	summary_add_title(&title, summary);
+	while (title.len > 0 && (int)title.len + 2 > line.width)
+		title.len =
+			title.len - MIN(title.len, str_after_last(buffer_str(&title), ',').len + 1);
+	draw_printf(&line, INK_BAR, "  %s", buffer_cstring(&title));
+}
+
+static void draw_tabs(struct rect line, struct explorer *explorer)
+{
+	static const char *const names[VIEW_LIST] = {"Roots", "Top",    "Paths", "Classes",
+	                                             "Types", "Cycles", "Marks", "Lit"};
+	for (enum view_kind kind = 0; kind < VIEW_LIST; kind++) {
+		const bool is_shown = explorer_view(explorer)->kind == kind;
+		struct rect *tab = &explorer->tabs[kind];
+		*tab = line;
+		if (kind != VIEW_HIGHLIGHTS || is_shown || explorer->context.highlights.count > 0) {
+			draw_printf(&line, INK_ACCENT, " %s", action_key(ACTION_ROOTS + kind).text);
+			draw_printf(&line, INK_PLAIN, " %s ", names[kind]);
+		}
+		tab->width = line.x - tab->x;
+		if (is_shown)
+			draw_highlight(*tab, INK_MARKED);
+	}
+}
+
+static void draw_title(struct rect *area, const struct pane *pane, const struct context *context,
+                       bool is_active)
+{
+	AUTO(buffer_free) struct buffer title = {0};
+	title_add(&title, pane, context);
+	draw_heading(area, is_active, buffer_str(&title));
+}
+
+// The last pane has the rows that the others leave.
+static void draw_view(struct rect area, struct explorer *explorer)
+{
+	struct view *view = explorer_view(explorer);
+	struct context *context = &explorer->context;
+	const int share =
+		MAX(1, area.height / (int)(view->pane_count + 1) - (view->kind == VIEW_NODE));
+	for (size_t i = 0; i < view->pane_count; i++) {
+		struct pane *pane = &view->panes[i];
+		const bool is_active = i == view->active && !explorer->is_in_trail;
+		pane_load(pane, context);
+		draw_title(&area, pane, context, is_active);
+		if (i == 0 || pane->kind == PANE_TALLIES)
+			rows_draw_names(&area, pane, context);
+		const int most = i == view->active && view->kind == VIEW_NODE ? 2 * share : share;
+		const int height = i + 1 == view->pane_count
+		                           ? area.height
+		                           : (int)MAX(1, MIN(pane->total, (size_t)most));
+		rows_draw(rect_take_top(&area, height), pane, context, is_active);
+	}
+}
+
+static void draw_sidebar(struct rect area, struct explorer *explorer)
+{
+	struct pane *trail = &explorer->trail;
+	const node_id node = explorer_view_node(explorer);
+	if (node != trail->query.node || !trail->is_loaded) {
+		pane_unload(trail);
+		*trail = (struct pane){
+			.kind = PANE_TRAIL, .query.node = node, .list.cursor = SIZE_MAX};
+	}
+	draw_divider(&area);
+	draw_title(&area, trail, &explorer->context, explorer->is_in_trail);
+	pane_load(trail, &explorer->context);
+	rows_draw_names(&area, trail, &explorer->context);
+	// Loading placed it in no room at all, which left only the cursor's row in view.
+	if (trail->list.area.height == 0)
+		trail->list.top = 0;
+	rows_draw(area, trail, &explorer->context, explorer->is_in_trail);
+}
+
+static void draw_status(struct rect line, const struct explorer *explorer)
+{
+	static const struct {
+		enum action action;
+		const char *meaning;
+	} hints[] = {
+		{ACTION_OPEN, "open"},     {ACTION_BACK, "back"},      {ACTION_FOCUS, "focus"},
+		{ACTION_FILTER, "filter"}, {ACTION_SEARCH, "search"},  {ACTION_SORT, "sort"},
+		{ACTION_QUIT, "quit"},     {ACTION_SIDEBAR, "path"},   {ACTION_BREAKDOWN, "inside"},
+		{ACTION_BOOKMARK, "mark"}, {ACTION_NEXT_PANE, "pane"}, {ACTION_HELP, "help"},
+	};
+	if (explorer->prompt.label) {
+		prompt_draw(&explorer->prompt, line);
+		return;
+	}
+	if (explorer->message.len > 0) {
+		draw_fill(line, INK_BAR, " ");
+		rect_take_left(&line, 1);
+		draw_text(&line, INK_BAR_KEY, buffer_str(&explorer->message));
+		return;
+	}
+	struct key_name names[ARRAY_LENGTH(hints)];
+	const char *words[2 * ARRAY_LENGTH(hints) + 1] = {0};
+	for (size_t i = 0, count = 0; i < ARRAY_LENGTH(hints); i++) {
+		if (hints[i].action == ACTION_FOCUS && !explorer->bus)
+			continue;
+		names[i] = action_key(hints[i].action);
+		words[count++] = names[i].text;
+		words[count++] = hints[i].meaning;
+	}
+	draw_hints(line, words);
+}
+
+void picture_draw(struct rect area, struct explorer *explorer)
+{
+	draw_header(rect_take_top(&area, 1), explorer);
+	draw_status(rect_take_bottom(&area, 1), explorer);
+	const struct rect middle = area;
+	draw_tabs(rect_take_top(&area, 1), explorer);
+	const struct rect details =
+		rect_take_bottom(&area, area.height >= ROOM_FOR_DETAILS ? DETAILS_HEIGHT : 0);
+
+	const bool wants_sidebar = explorer->sidebar == SIDEBAR_ON ||
+	                           (explorer->sidebar == SIDEBAR_IF_WIDE && area.width >= WIDE);
+	const bool has_sidebar = wants_sidebar && explorer_view_node(explorer) != NODE_NONE;
+	const int sidebar_width =
+		MIN(area.width >= WIDE ? area.width / 3 : area.width * 9 / 20, MAX_SIDEBAR_WIDTH);
+	explorer->trail_area = rect_take_right(&area, has_sidebar ? sidebar_width : 0);
+	explorer->is_in_trail &= has_sidebar;
+
+	draw_view(area, explorer);
+	if (has_sidebar)
+		draw_sidebar(explorer->trail_area, explorer);
+	details_draw(details, explorer);
+	if (explorer->help.is_open)
+		help_draw(&explorer->help, middle, &keys);
+}

@@ -1,0 +1,7 @@
+// Lays out and draws the whole screen.
+#pragma once
+
+#include "cmd/heap-explore/explorer.h"
+
+// Also notes where things are, for the mouse and for paging.
+void picture_draw(struct rect area, struct explorer *explorer);

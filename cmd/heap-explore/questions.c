@@ -1,0 +1,98 @@
+#include "cmd/heap-explore/questions.h"
+
+#include <stdio.h>
+
+#include "libcommon/base/scan.h"
+
+static bool is_search(const struct pane *pane)
+{
+	return pane->kind == PANE_NODES && pane->query.set == NODES_SEARCH;
+}
+
+static void set_filter(struct pane *pane, const char *text)
+{
+	snprintf(pane->filter, sizeof(pane->filter), "%s", text);
+	pane_unload(pane);
+	pane->list = (struct list){0};
+}
+
+void question_ask(struct explorer *explorer, enum action action)
+{
+	if (action == ACTION_FILTER) {
+		struct view *view = explorer_view(explorer);
+		explorer->is_in_trail = false;
+		if (view->panes[view->active].kind == PANE_SUBJECT)
+			view->active = CHILDREN_PANE;
+		if (is_search(explorer_pane(explorer)))
+			prompt_open(&explorer->prompt, "Search:", explorer_pane(explorer)->filter);
+		else
+			prompt_open(&explorer->prompt, "Filter:", explorer_pane(explorer)->filter);
+		action = is_search(explorer_pane(explorer)) ? ACTION_SEARCH : action;
+	} else {
+		prompt_open(&explorer->prompt,
+		            action == ACTION_SEARCH ? "Search:" : "Address, id, class or function:",
+		            "");
+	}
+	explorer->prompt_action = action;
+}
+
+// A bare number is an id if there is such a node, and a bare word is a name before it is an
+// address.
+static node_id find_node(const struct graph *graph, struct str text)
+{
+	scan_blanks(&text);
+	while (str_ends_with(text, STR(" ")))
+		text.len--;
+	uint64_t number;
+	const bool is_id = scan_prefix(&text, STR("#"));
+	if (scan_whole_number(text, &number) && number < graph->node_count)
+		return (node_id)number;
+	if (is_id)
+		return NODE_NONE;
+	node_id node = node_of_class(graph, text);
+	if (node == NODE_NONE)
+		node = node_of_function(graph, text);
+	return node == NODE_NONE && address_parse(text, &number) ? node_at_address(graph, number)
+	                                                         : node;
+}
+
+static void jump(struct explorer *explorer, const char *text)
+{
+	const node_id node = find_node(explorer->context.graph, str_from(text));
+	if (node == NODE_NONE)
+		explorer_say(explorer, "No node has the address, id or name %s; %s searches.", text,
+		             action_key(ACTION_SEARCH).text);
+	else
+		explorer_show_node(explorer, node);
+}
+
+static void search(struct explorer *explorer, const char *text)
+{
+	struct view view = view_of_list((struct node_query){.set = NODES_SEARCH});
+	set_filter(&view.panes[0], text);
+	explorer_show(explorer, view);
+}
+
+void question_handle(struct explorer *explorer, const struct event *event)
+{
+	const enum prompt_result result = prompt_handle(&explorer->prompt, event);
+	const char *text = explorer->prompt.text;
+	if (explorer->prompt_action == ACTION_FILTER) {
+		if (result == PROMPT_EDITED || result == PROMPT_CANCELLED)
+			set_filter(explorer_pane(explorer), result == PROMPT_EDITED ? text : "");
+	} else if (result == PROMPT_ACCEPTED && *text) {
+		if (explorer->prompt_action == ACTION_SEARCH)
+			search(explorer, text);
+		else
+			jump(explorer, text);
+	}
+}
+
+bool question_drop_filter(struct explorer *explorer)
+{
+	struct pane *pane = explorer_pane(explorer);
+	if (!pane->filter[0] || is_search(pane))
+		return false;
+	set_filter(pane, "");
+	return true;
+}

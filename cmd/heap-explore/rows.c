@@ -1,0 +1,253 @@
+#include "cmd/heap-explore/rows.h"
+
+#include "cmd/heap-explore/titles.h"
+#include "libcommon/base/size_text.h"
+
+enum {
+	BYTES_WIDTH = 10,
+	COUNT_WIDTH = 9,
+	METER_WIDTH = 6,
+	ROOM_FOR_SIZE = 62,
+	ROOM_FOR_METER = 76,
+	GAP = 2,
+	// The second text starts at a multiple of this, so that it seldom shifts as the list
+	// scrolls.
+	TAB_STOP = 4,
+};
+
+struct row {
+	const char *mark;
+	enum ink mark_ink;
+	uint64_t retained;
+	uint64_t size;
+	uint32_t count;
+	struct buffer name;  // a step, a path or a tally's name
+	struct buffer label; // what is there
+	enum ink label_ink;
+	const char *remark;
+};
+
+struct columns {
+	bool has_retained;
+	bool has_meter;
+	bool has_size;
+	bool has_count;
+};
+
+static struct columns columns_of(const struct pane *pane, int width)
+{
+	const bool is_tally = pane->kind == PANE_TALLIES;
+	const bool is_type = is_tally && pane->tally_kind == TALLY_TYPES;
+	return (struct columns){
+		.has_retained = !is_type,
+		.has_meter = width >= ROOM_FOR_METER,
+		.has_size = is_type || width >= ROOM_FOR_SIZE,
+		.has_count = is_tally,
+	};
+}
+
+void rows_draw_squeezed(struct rect *line, enum ink ink, struct str text)
+{
+	if (display_width(text) > (size_t)line->width && line->width > TAB_STOP) {
+		struct rect start = *line;
+		start.width = line->width * 2 / 5;
+		draw_text(&start, ink, text);
+		// The second part's ellipsis goes over the first's.
+		rect_take_left(line, start.x - line->x - 1);
+	}
+	draw_cropped(line, ink, text, DISPLAY_KEEP_END);
+}
+
+static void draw_name(struct rect *line, int width, const char *name, bool is_sorted)
+{
+	draw_figure(line, is_sorted ? INK_ACCENT : INK_FAINT, width, name);
+}
+
+void rows_draw_names(struct rect *area, const struct pane *pane, const struct context *context)
+{
+	const struct columns columns = columns_of(pane, area->width);
+	const enum node_order order = context->order;
+	struct rect line = rect_take_top(area, 1);
+	rect_take_left(&line, 1);
+	draw_name(&line, BYTES_WIDTH, columns.has_retained ? "retained" : "size",
+	          order == ORDER_RETAINED || (order == ORDER_SIZE && !columns.has_retained));
+	rect_take_left(&line, columns.has_meter ? METER_WIDTH + 1 : 0);
+	if (columns.has_size && columns.has_retained)
+		draw_name(&line, BYTES_WIDTH, "own size", order == ORDER_SIZE);
+	if (columns.has_count)
+		draw_name(&line, COUNT_WIDTH, "count", order == ORDER_GRAPH);
+}
+
+static enum ink ink_of(enum node_kind kind)
+{
+	if (kind == NODE_OBJECT)
+		return INK_ACCENT;
+	if (kind == NODE_STRING)
+		return INK_GOOD;
+	return kind == NODE_GARBAGE || kind == NODE_UNKNOWN_HOLDER ? INK_WARM : INK_PLAIN;
+}
+
+// A name that is only the label in braces says nothing more.
+static bool only_repeats(struct str name, struct str label)
+{
+	return str_equal(name, label) || (name.len == label.len + 2 && name.data[0] == '{' &&
+	                                  str_equal((struct str){name.data + 1, label.len}, label));
+}
+
+static void name_node(struct row *row, const struct pane *pane, const struct context *context,
+                      struct node_row item)
+{
+	const enum node_set set = pane_set(pane, context);
+	node_add_label(&row->label, context->graph, item.node);
+	if (set == NODES_CHILDREN || set == NODES_TREE_CHILDREN || set == NODES_PATH)
+		node_add_step(&row->name, context->graph, item.edge);
+	else
+		node_add_path_via(&row->name, context->survey, item.edge);
+
+	if (row->name.len == 0 || only_repeats(buffer_str(&row->name), buffer_str(&row->label))) {
+		row->name.len = 0;
+		buffer_add_str(&row->name, buffer_str(&row->label));
+		row->label.len = 0;
+	}
+}
+
+static struct row row_of_node(const struct pane *pane, const struct context *context,
+                              struct node_row item)
+{
+	const struct graph *graph = context->graph;
+	const enum node_set set = pane_set(pane, context);
+	const struct cycle *cycle = cycle_of_node(&context->survey->cycles, item.node);
+	struct row row = {
+		.retained = set == NODES_CYCLES ? cycle->retained_bytes
+	                                        : graph_retained(graph, item.node),
+		.size = set == NODES_CYCLES ? cycle->member_bytes : graph_size(graph, item.node),
+		.label_ink = ink_of(graph->kinds[item.node]),
+	};
+	name_node(&row, pane, context, item);
+	if (marks_have(&context->bookmarks, item.node)) {
+		row.mark = draw_symbol("★", "*");
+		row.mark_ink = INK_WARM;
+	} else if (marks_have(&context->highlights, item.node)) {
+		row.mark = draw_symbol("◆", "+");
+		row.mark_ink = INK_HOT;
+	}
+	const bool is_shared = (set == NODES_CHILDREN || set == NODES_TREE_CHILDREN) &&
+	                       graph->dominators[item.node] != pane->query.node;
+	if (set != NODES_CYCLES && set != NODES_CYCLE_MEMBERS)
+		row.remark = is_shared && cycle ? "shared, cycle"
+		             : is_shared        ? "shared"
+		             : cycle            ? "cycle"
+		                                : NULL;
+	return row;
+}
+
+static struct row row_of_tally(const struct tally *tally)
+{
+	struct row row = {.retained = tally->retained,
+	                  .size = tally->size,
+	                  .count = tally->count,
+	                  .label_ink = INK_FAINT};
+	buffer_add_str(&row.name, tally->name);
+	buffer_add_str(&row.label, tally->note);
+	return row;
+}
+
+static void draw_figures(struct rect *line, const struct row *row, struct columns columns,
+                         uint64_t whole)
+{
+	struct rect margin = rect_take_left(line, 1);
+	if (row->mark)
+		draw_text(&margin, row->mark_ink, str_from(row->mark));
+	draw_figure(line, INK_PLAIN, BYTES_WIDTH, size_text(row->retained).text);
+	const double share = (double)row->retained / (double)MAX(whole, 1);
+	if (columns.has_meter)
+		draw_meter(line, INK_WARM, METER_WIDTH, share >= 0.005 ? share : 0);
+	if (columns.has_size && columns.has_retained)
+		draw_figure(line, INK_FAINT, BYTES_WIDTH, size_text(row->size).text);
+	if (columns.has_count)
+		draw_figure(line, INK_PLAIN, COUNT_WIDTH, count_text(row->count).text);
+	rect_take_left(line, 1);
+}
+
+static int width_of(const struct buffer *text)
+{
+	return (int)display_width(buffer_str(text));
+}
+
+static int remark_width(const struct row *row)
+{
+	return row->remark ? (int)strlen(row->remark) + GAP : 0;
+}
+
+// Of the rows that have a label.
+struct widths {
+	int name;
+	int label;
+};
+
+static void draw_texts(struct rect line, const struct row *row, struct widths widest)
+{
+	const int wanted = (widest.name + TAB_STOP - 1) / TAB_STOP * TAB_STOP;
+	const int room = MAX(line.width - GAP - widest.label, MIN(widest.name, line.width * 3 / 5));
+	struct rect name = line;
+	if (row->label.len > 0) {
+		name = rect_take_left(&line, MIN(wanted, room));
+		rect_take_left(&line, GAP);
+	}
+	rows_draw_squeezed(&name, INK_PLAIN, buffer_str(&row->name));
+	if (row->label.len == 0)
+		line = name;
+
+	const int kept = line.width > 2 * remark_width(row)
+	                         ? rect_take_right(&line, remark_width(row)).width
+	                         : 0;
+	// The end of a class's name says most, and the start of anything else.
+	draw_cropped(&line, row->label_ink, buffer_str(&row->label),
+	             row->label_ink == INK_ACCENT ? DISPLAY_KEEP_END : DISPLAY_KEEP_START);
+	line.width += kept;
+	if (row->remark && line.width >= remark_width(row))
+		draw_printf(&line, INK_FAINT, "%*s", remark_width(row), row->remark);
+}
+
+// What a full meter stands for.
+static uint64_t whole_of(const struct pane *pane, const struct context *context)
+{
+	const bool is_part = pane->kind == PANE_CHILDREN || pane->kind == PANE_TALLIES;
+	return graph_retained(context->graph, is_part ? pane->query.node : pane->query.within);
+}
+
+void rows_draw(struct rect area, struct pane *pane, struct context *context, bool is_active)
+{
+	struct list *list = &pane->list;
+	list_place(list, area, pane->total);
+	if (pane->total == 0) {
+		rect_take_left(&area, GAP);
+		draw_text(&area, INK_FAINT, str_from(title_of_nothing(pane, context)));
+		return;
+	}
+
+	const size_t count = list_end(list) - list->top;
+	AUTO(free) struct row *rows = xcalloc(count + 1, sizeof(*rows));
+	struct widths widest = {0};
+	for (size_t i = 0; i < count; i++) {
+		rows[i] = pane->kind == PANE_TALLIES
+		                  ? row_of_tally(&pane->tallies.items[list->top + i])
+		                  : row_of_node(pane, context,
+		                                pane_row(pane, context, list->top + i));
+		if (rows[i].label.len > 0) {
+			widest.name = MAX(widest.name, width_of(&rows[i].name));
+			widest.label = MAX(widest.label,
+			                   width_of(&rows[i].label) + remark_width(&rows[i]));
+		}
+	}
+	for (size_t i = 0; i < count; i++) {
+		struct rect line = list_row(list, list->top + i);
+		draw_figures(&line, &rows[i], columns_of(pane, area.width),
+		             whole_of(pane, context));
+		draw_texts(line, &rows[i], widest);
+		buffer_free(&rows[i].name);
+		buffer_free(&rows[i].label);
+	}
+	if (is_active || list->count > count)
+		list_draw_cursor(list, is_active);
+}

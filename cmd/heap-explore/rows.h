@@ -1,0 +1,13 @@
+// Draws a pane as a table.
+#pragma once
+
+#include "cmd/heap-explore/pane.h"
+
+// Takes the top row of `*area` for the names of the pane's columns.
+void rows_draw_names(struct rect *area, const struct pane *pane, const struct context *context);
+
+// The pane is loaded.
+void rows_draw(struct rect area, struct pane *pane, struct context *context, bool is_active);
+
+// Text that does not fit loses its middle, since a path's ends say most.
+void rows_draw_squeezed(struct rect *line, enum ink ink, struct str text);

@@ -1,0 +1,62 @@
+// What the screen shows: a few panes, one above another. And what it showed before.
+#pragma once
+
+#include "cmd/heap-explore/pane.h"
+
+enum view_kind {
+	VIEW_ROOTS,
+	VIEW_TOP,
+	VIEW_PATHS,
+	VIEW_CLASSES,
+	VIEW_TYPES,
+	VIEW_CYCLES,
+	VIEW_BOOKMARKS,
+	VIEW_HIGHLIGHTS,
+	VIEW_LIST,
+	VIEW_NODE,
+	VIEW_BREAKDOWN,
+};
+
+enum {
+	VIEW_MAX_PANES = 3,
+	// Those of VIEW_NODE.
+	HOLDERS_PANE = 0,
+	SUBJECT_PANE = 1,
+	CHILDREN_PANE = 2,
+};
+
+struct view {
+	enum view_kind kind;
+	node_id node; // that it is about, or NODE_NONE
+	struct pane panes[VIEW_MAX_PANES];
+	size_t pane_count;
+	size_t active;
+};
+
+// For the kinds before VIEW_LIST.
+struct view view_of_heap(enum view_kind kind);
+
+struct view view_of_list(struct node_query query);
+struct view view_of_node(node_id node);
+struct view view_of_breakdown(node_id node);
+
+void view_unload(struct view *view);
+
+// Only the last is ever loaded. The oldest are forgotten in the end.
+struct history {
+	struct view *views;
+	size_t count;
+	size_t capacity;
+};
+
+static inline struct view *history_last(const struct history *history)
+{
+	return &history->views[history->count - 1];
+}
+
+void history_push(struct history *history, struct view view);
+
+// Returns false at the first view, which stays.
+bool history_pop(struct history *history);
+
+void history_free(struct history *history);
