@@ -7,12 +7,6 @@
 #include "libcommon/graph/reasons.h"
 #include "libcommon/graph/summary_output.h"
 
-static const char *const kind_names[] = {
-	[REASON_SHORTEST] = "shortest",
-	[REASON_ALSO] = "also",
-	[REASON_CYCLE] = "cycle",
-};
-
 // A way back to an instance from what it holds keeps nothing alive, so it is listed apart.
 static void add_json_rows(struct json *json, const struct path_tree *tree,
                           const struct reasons *reasons, bool of_cycles, size_t top)
@@ -29,7 +23,7 @@ static void add_json_rows(struct json *json, const struct path_tree *tree,
 		json_open_object(json, NULL);
 		json_string(json, "path", buffer_str(&text));
 		json_uint(json, "count", reason->count);
-		json_string(json, "kind", str_from(kind_names[reason->kind]));
+		json_string(json, "kind", str_from(reason_kind_name(reason->kind)));
 		json_close_object(json);
 	}
 	json_close_array(json);

@@ -13,9 +13,8 @@ static const struct {
 	[SEVERITY_LOW] = {"low", STYLE_PLAIN},
 };
 
-void finding_add_json(struct json *json, const struct finding *finding)
+void finding_add_members(struct json *json, const struct finding *finding)
 {
-	json_open_object(json, NULL);
 	json_string(json, "kind", str_from(finding->kind));
 	json_string(json, "severity", str_from(severities[finding->severity].name));
 	json_string(json, "summary", finding->summary);
@@ -38,6 +37,12 @@ void finding_add_json(struct json *json, const struct finding *finding)
 	for (size_t i = 0; i < finding->merged_count; i++)
 		json_string(json, NULL, str_from(finding->merged_kinds[i]));
 	json_close_array(json);
+}
+
+void finding_add_json(struct json *json, const struct finding *finding)
+{
+	json_open_object(json, NULL);
+	finding_add_members(json, finding);
 	json_close_object(json);
 }
 

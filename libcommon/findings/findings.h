@@ -60,5 +60,8 @@ DEFINE_AUTO_VALUE(struct findings, findings_free)
 // As an item of an array.
 void finding_add_json(struct json *json, const struct finding *finding);
 
+// To an open object.
+void finding_add_members(struct json *json, const struct finding *finding);
+
 // The summary alone, or with the hypothesis and the next steps.
 void finding_add_text(struct text_page *page, const struct finding *finding, bool in_full);

@@ -126,6 +126,16 @@ struct reasons reasons_find(const struct path_view *view, text_id class_name)
 	return inquiry.reasons;
 }
 
+const char *reason_kind_name(enum reason_kind kind)
+{
+	static const char *const names[] = {
+		[REASON_SHORTEST] = "shortest",
+		[REASON_ALSO] = "also",
+		[REASON_CYCLE] = "cycle",
+	};
+	return names[kind];
+}
+
 void reason_add_text(struct buffer *out, const struct path_tree *tree, const struct reason *reason)
 {
 	path_add_text_after(out, tree, reason->holder, PATH_ROOT);

@@ -27,6 +27,9 @@ struct reasons {
 // are bounded: a few holders each, of the nearest few that have any.
 struct reasons reasons_find(const struct path_view *view, text_id class_name);
 
+// "shortest", "also" or "cycle".
+const char *reason_kind_name(enum reason_kind kind);
+
 void reason_add_text(struct buffer *out, const struct path_tree *tree, const struct reason *reason);
 
 void reasons_free(struct reasons *reasons);

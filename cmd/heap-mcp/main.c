@@ -1,0 +1,106 @@
+// heap-mcp: let a model question a heap, over the Model Context Protocol.
+
+#include <unistd.h>
+
+#include "cmd/heap-mcp/protocol.h"
+#include "formats/rmem.h"
+#include "libcommon/base/cli.h"
+#include "libcommon/base/input.h"
+#include "libcommon/base/size_text.h"
+#include "libcommon/bus/url.h"
+
+enum {
+	DEFAULT_ROWS = 20,
+	DEFAULT_REPLY_BYTES = 24 * 1024,
+	LEAST_REPLY_BYTES = 8 * 1024,
+	MOST_REPLY_BYTES = 1024 * 1024,
+};
+
+struct options {
+	struct service_options service;
+	const char *bus_url; // or NULL
+};
+
+static const struct cli_program program = {
+	.name = "heap-mcp",
+	.usage_status = EXIT_USAGE,
+	.help = "Usage: heap-mcp [OPTION]... FILE\n"
+		"Offer a PHP heap (.rmem) to a model: a Model Context Protocol server on standard\n"
+		"input and output, for an MCP client to start. The model sees the heap's keys and\n"
+		"the starts of its strings, which may be secrets.\n"
+		"\n"
+		"      --bus=URL         share the focus with the heap-serve that printed URL;\n"
+		"                        the default is $" BUS_URL_VARIABLE "\n"
+		"      --max-reply=SIZE  cut lists so that a reply fits (8K to 1M; default 24K)\n"
+		"  -h, --help            show this help\n"
+		"      --version         show the version\n"
+		"\n"
+		"Examples:\n"
+		"  {\"mcpServers\": {\"heap\": {\"command\": \"heap-mcp\", \"args\": [\"/tmp/w.rmem\"]}}}\n"
+		"  echo '{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"tools/list\"}' | heap-mcp w.rmem\n",
+};
+
+static size_t parse_reply_size(const char *text)
+{
+	uint64_t bytes;
+	if (!size_parse(text, &bytes) || bytes < LEAST_REPLY_BYTES || bytes > MOST_REPLY_BYTES)
+		cli_usage_error("--max-reply needs a size from 8K to 1M, not '%s'", text);
+	return bytes;
+}
+
+static struct options parse_options(int argc, char **argv)
+{
+	static const struct option known[] = {
+		{"bus", required_argument, NULL, 'b'},
+		{"max-reply", required_argument, NULL, 'm'},
+		{"help", no_argument, NULL, 'h'},
+		{"version", no_argument, NULL, 'v'},
+		{0},
+	};
+	cli_init(&program);
+	struct options opts = {
+		.service = {.max_reply_bytes = DEFAULT_REPLY_BYTES, .default_limit = DEFAULT_ROWS},
+	};
+	for (int option; (option = cli_next_option(argc, argv, ":h", known)) != -1;) {
+		switch (option) {
+		case 'b':
+			opts.bus_url = optarg;
+			break;
+		case 'm':
+			opts.service.max_reply_bytes = parse_reply_size(optarg);
+			break;
+		case 'h':
+			cli_print_help();
+		default:
+			cli_print_version();
+		}
+	}
+	if (argc - optind != 1 || strcmp(argv[optind], "-") == 0)
+		cli_usage_error("name one .rmem file; standard input carries the protocol");
+	opts.service.path = argv[optind];
+	opts.bus_url = bus_choose_url(opts.bus_url);
+	struct bus_url url;
+	struct error err;
+	if (opts.bus_url && !bus_url_parse(str_from(opts.bus_url), &url, &err))
+		cli_usage_error("%s", err.message);
+	return opts;
+}
+
+int main(int argc, char **argv)
+{
+	const struct options opts = parse_options(argc, argv);
+	struct error err = {0};
+	if (!input_check_paths(&opts.service.path, 1, NULL, &err))
+		return cli_fail(&err);
+	AUTO(graph_free) struct graph *graph = rmem_open(opts.service.path, &err);
+	if (!graph)
+		return cli_fail(&err);
+
+	AUTO(service_free) struct service *service = service_new(graph, &opts.service);
+	AUTO(tools_free) struct tools tools = {.service = service, .bus_url = opts.bus_url};
+	if (opts.bus_url && !tools_join_bus(&tools, &err))
+		cli_warn("%s. The queries work without it", err.message);
+	if (isatty(STDIN_FILENO))
+		cli_warn("waiting for JSON-RPC, which an MCP client would send. Ctrl-D ends it.");
+	return protocol_serve(&tools, &err) ? EXIT_SUCCESS : cli_fail(&err);
+}

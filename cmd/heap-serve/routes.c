@@ -1,0 +1,265 @@
+#include "cmd/heap-serve/routes.h"
+
+#include "cmd/heap-serve/connections.h"
+#include "libcommon/base/scan.h"
+#include "libcommon/query/catalog.h"
+
+void site_init(struct site *site, const struct service *service)
+{
+	*site = (struct site){
+		.service = service,
+		.viz = viz_new(service->survey, &service->findings),
+	};
+	focus_init(&site->focus, service);
+}
+
+void site_free(struct site *site)
+{
+	focus_free(&site->focus);
+	buffer_free(&site->page);
+	viz_free(site->viz);
+}
+
+static struct response json_response(unsigned status)
+{
+	return (struct response){.status = status, .content_type = "application/json"};
+}
+
+static struct response refuse_as(unsigned status, const char *code, const struct error *err)
+{
+	struct response response = json_response(status);
+	struct json json = {.out = &response.body};
+	json_open_object(&json, NULL);
+	json_bool(&json, "ok", false);
+	json_string(&json, "error", str_from(err->message));
+	json_string(&json, "error_code", str_from(code));
+	json_close_object(&json);
+	return response;
+}
+
+struct response response_refusing(const struct error *err)
+{
+	return refuse_as((unsigned)err->code, "refused", err);
+}
+
+static struct response refuse_query(const struct error *err)
+{
+	return err->code == SERVICE_NOT_FOUND
+	               ? refuse_as(MHD_HTTP_NOT_FOUND, "not_found", err)
+	               : refuse_as(MHD_HTTP_BAD_REQUEST, "bad_argument", err);
+}
+
+static struct response refuse_unknown(const char *thing, struct str name)
+{
+	struct error err;
+	error_set(&err, "there is no %s '%.*s'. GET /api/query lists the queries", thing,
+	          (int)MIN(name.len, 80), name.data);
+	return refuse_as(MHD_HTTP_NOT_FOUND, "unknown_action", &err);
+}
+
+static struct response refuse_method(const char *allowed)
+{
+	struct error err;
+	error_set_code(&err, MHD_HTTP_METHOD_NOT_ALLOWED, "this URL takes only %s", allowed);
+	struct response response = response_refusing(&err);
+	response.allowed_method = allowed;
+	return response;
+}
+
+static struct response answer_page(struct site *site)
+{
+	const struct str path = str_from(site->service->opts.path);
+	const struct viz_page_options opts = {
+		.title = str_equal(path, STR("-")) ? STR("") : str_after_last(path, '/'),
+		.is_live = true,
+	};
+	if (site->page.len == 0)
+		viz_add_page(&site->page, site->viz, &opts);
+	return (struct response){
+		.status = MHD_HTTP_OK,
+		.content_type = "text/html; charset=utf-8",
+		.ready = MHD_create_response_from_buffer(site->page.len, site->page.data,
+	                                                 MHD_RESPMEM_PERSISTENT),
+	};
+}
+
+static struct response answer_events(struct site *site, const struct request *request)
+{
+	const bool is_terminal = str_equal(
+		connection_value(request->connection, MHD_GET_ARGUMENT_KIND, "terminal"), STR("1"));
+	const struct response response = {
+		.status = MHD_HTTP_OK,
+		.content_type = "text/event-stream",
+		.ready = focus_listen(&site->focus, request->connection, is_terminal),
+		.is_stream = true,
+	};
+	if (response.ready)
+		return response;
+	struct error err;
+	error_set_code(&err, MHD_HTTP_SERVICE_UNAVAILABLE,
+	               "%d pages and explorers are listening already. Close one", MAX_LISTENERS);
+	return response_refusing(&err);
+}
+
+static struct response answer_state(const struct site *site)
+{
+	struct response response = json_response(MHD_HTTP_OK);
+	focus_add_state(&response.body, &site->focus);
+	return response;
+}
+
+static struct response answer_query(struct site *site, struct str name,
+                                    const struct json_t *arguments)
+{
+	const struct query_spec *query = catalog_find(name);
+	if (!query)
+		return refuse_unknown("query", name);
+	struct error err = {0};
+	struct response response = json_response(MHD_HTTP_OK);
+	if (service_answer(&response.body, site->service, query, arguments, &err))
+		return response;
+	buffer_free(&response.body);
+	return refuse_query(&err);
+}
+
+static struct response answer_catalog(void)
+{
+	struct response response = json_response(MHD_HTTP_OK);
+	struct json json = service_start_reply(&response.body);
+	json_open_array(&json, "data");
+	for (const struct query_spec *query = catalog; query->name; query++) {
+		json_open_object(&json, NULL);
+		json_string(&json, "name", str_from(query->name));
+		json_string(&json, "description", str_from(query->description));
+		signature_add_schema(&json, "arguments", query->signature);
+		json_close_object(&json);
+	}
+	json_close_array(&json);
+	json_close_object(&json);
+	return response;
+}
+
+static enum MHD_Result note_argument(void *object, enum MHD_ValueKind kind, const char *key,
+                                     size_t key_size, const char *value, size_t value_size)
+{
+	(void)kind;
+	if (key_size > 0)
+		document_set_text(object, (struct str){key, key_size},
+		                  (struct str){value, value_size});
+	return MHD_YES;
+}
+
+static struct response answer_query_in_url(struct site *site, const struct request *request,
+                                           struct str name)
+{
+	AUTO(document_free) struct json_t *arguments = document_new_object();
+	MHD_get_connection_values_n(request->connection, MHD_GET_ARGUMENT_KIND, note_argument,
+	                            arguments);
+	document_remove(arguments, "token");
+	return answer_query(site, name, arguments);
+}
+
+static const char *get_argument(void *connection, const char *name)
+{
+	return MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, name);
+}
+
+static struct response answer_viz(struct site *site, const struct request *request,
+                                  const char *route)
+{
+	struct response response = json_response(MHD_HTTP_OK);
+	const struct viz_arguments arguments = {get_argument, request->connection};
+	const enum viz_status status = viz_answer(&response.body, site->viz, route, &arguments);
+	if (status == VIZ_BAD_ARGUMENT)
+		response.status = MHD_HTTP_BAD_REQUEST;
+	if (status != VIZ_UNKNOWN_ROUTE)
+		return response;
+	buffer_free(&response.body);
+	return refuse_unknown("route", str_from(request->path));
+}
+
+static struct response answer_plainly(struct str data)
+{
+	struct response response = json_response(MHD_HTTP_OK);
+	struct json json = service_start_reply(&response.body);
+	json_string(&json, "data", data);
+	json_close_object(&json);
+	return response;
+}
+
+// As reli's query server takes it: {"action": "query.roots", "limit": 5}
+static struct response answer_action(struct site *site, struct json_t *body)
+{
+	AUTO(buffer_free) struct buffer action = {0};
+	buffer_add_str(&action, document_text(document_member(body, "action")));
+	document_remove(body, "action");
+	struct str name = buffer_str(&action);
+	if (name.len == 0)
+		return refuse_query(&(struct error){
+			.message = "the body needs an action: {\"action\": \"query.roots\"}"});
+	if (str_equal(name, STR("server.ping")))
+		return answer_plainly(STR("pong"));
+	if (str_equal(name, STR("server.shutdown"))) {
+		site->must_stop = true;
+		return answer_plainly(STR("stopping"));
+	}
+	if (str_equal(name, STR("server.hello")))
+		name = STR("hello");
+	scan_prefix(&name, STR("query."));
+	return answer_query(site, name, body);
+}
+
+// Without an action of the bus, the body is a query.
+static struct response answer_post(struct site *site, const struct request *request,
+                                   const struct focus_action *action)
+{
+	struct error err = {0};
+	AUTO(document_free) struct json_t *body = document_parse(request->body, &err);
+	if (!body) {
+		error_prefix(&err, "the body");
+		return refuse_query(&err);
+	}
+	if (!action)
+		return answer_action(site, body);
+	struct arguments arguments;
+	if (!arguments_read(&arguments, body, action->signature, site->service->graph->node_count,
+	                    &err))
+		return refuse_query(&err);
+	action->run(&site->focus, &arguments);
+	return answer_state(site);
+}
+
+static struct response answer_api(struct site *site, const struct request *request,
+                                  const char *route)
+{
+	const bool is_get = strcmp(request->method, MHD_HTTP_METHOD_GET) == 0;
+	const bool is_post = strcmp(request->method, MHD_HTTP_METHOD_POST) == 0;
+	const struct focus_action *action = focus_action_named(route);
+	if (action)
+		return is_post ? answer_post(site, request, action) : refuse_method("POST");
+	if (strcmp(route, "query") == 0)
+		return is_post  ? answer_post(site, request, NULL)
+		       : is_get ? answer_catalog()
+		                : refuse_method("GET, POST");
+	if (!is_get)
+		return refuse_method("GET");
+	struct str name = str_from(route);
+	if (scan_prefix(&name, STR("query/")))
+		return answer_query_in_url(site, request, name);
+	if (strcmp(route, "focus") == 0)
+		return answer_state(site);
+	if (strcmp(route, "events") == 0)
+		return answer_events(site, request);
+	return answer_viz(site, request, route);
+}
+
+struct response site_answer(struct site *site, const struct request *request)
+{
+	struct str path = str_from(request->path);
+	if (scan_prefix(&path, STR("/api/")))
+		return answer_api(site, request, path.data);
+	if (!str_equal(path, STR("/")))
+		return refuse_unknown("page", path);
+	return strcmp(request->method, MHD_HTTP_METHOD_GET) == 0 ? answer_page(site)
+	                                                         : refuse_method("GET");
+}

@@ -1,0 +1,39 @@
+// What each URL answers, once a request is admitted and has arrived whole.
+#pragma once
+
+#include "cmd/heap-serve/focus.h"
+#include "libcommon/viz/viz.h"
+
+struct site {
+	const struct service *service;
+	struct viz *viz;
+	struct buffer page;
+	struct focus focus;
+	bool must_stop;
+};
+
+// The service must outlive the site.
+void site_init(struct site *site, const struct service *service);
+void site_free(struct site *site);
+DEFINE_AUTO_VALUE(struct site, site_free)
+
+struct request {
+	struct MHD_Connection *connection;
+	const char *method;
+	const char *path;
+	struct str body;
+};
+
+struct response {
+	unsigned status;
+	const char *content_type;
+	const char *allowed_method; // if the request had another
+	struct buffer body;
+	struct MHD_Response *ready; // in place of the body
+	bool is_stream;
+};
+
+struct response site_answer(struct site *site, const struct request *request);
+
+// The error's code is the status.
+struct response response_refusing(const struct error *err);
