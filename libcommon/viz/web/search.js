@@ -80,7 +80,11 @@ async function search() {
 	}
 
 	showResults("Searching", rows);
-	const list = await ask("search", { text });
+	const list = await ask("search", { text }).catch((error) => {
+		if (input.value === text)
+			showResults(`${matchesText(matches.length)} among the loaded items`, rows);
+		throw error;
+	});
 	if (input.value !== text)
 		return;
 	// The server looks at single steps, and knows neither whole paths nor sums.

@@ -1,0 +1,111 @@
+"""heap-viz's page under heap-serve, where it loads what it does not have."""
+
+import json
+import subprocess
+import urllib.error
+import urllib.request
+
+import harness
+import heap_page
+import heaps
+
+HEAP = r"""
+class Order { public $note; }
+class Branch { public $children; }
+for ($i = 0; $i < 5000; $i++) {
+    $order = $subject[] = new Order();
+    $order->note = "order number $i." . str_repeat('.', $i == 1234 ? 3000 : 100);
+}
+$subject[4000]->note = "<img src=x onerror=alert($argc)>\xff";
+$nest = ["the bottom $argc"];
+for ($i = 0; $i < 33; $i++) {
+    $branch = new Branch();
+    $branch->children = [$nest];
+    $nest = $branch;
+}
+unset($order, $branch);
+"""
+
+
+class Live(heaps.TestCase):
+    def setUp(self):
+        super().setUp()
+        self.heap = self.script(HEAP)
+        self.server = self.start([harness.tool("heap-serve"), self.heap.rmem], stdout=subprocess.PIPE)
+        self.url = self.server.stdout.readline().decode().strip()
+
+    def ask(self, route, arguments="", body=None):
+        url = self.url.replace("/?", f"/api/{route}?{arguments}&")
+        request = urllib.request.Request(url, body and json.dumps(body).encode(), {"Content-Type": "application/json"})
+        try:
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
+                return json.load(reply)["data"]
+        except urllib.error.HTTPError as refusal:
+            return refusal.code
+
+    def test_the_page_reaches_every_node(self):
+        page = heap_page.start(self, self.url)
+        page.visit(self.url)
+        page.wait_for("document.querySelector('#link.up')")
+
+        self.assertNotIn("the bottom", page.text("#data"))
+        page.drill("global variables", "$nest")
+        for _ in range(67):
+            page.wait_for("document.querySelector('#contents .row')")
+            page.press("ArrowRight")
+        self.assertEqual(page.facts()["Text"], "'the bottom 1'")
+        wholes, parts = zip(*page.evaluate(heap_page.DIVISIONS))
+        self.assertEqual(wholes, parts)
+
+        page.press("Home")
+        page.drill("global variables", "$subject", "[*]")
+        shown = len(page.rows("members"))
+        page.call("click", "#members .action")
+        harness.wait_for(lambda: len(page.rows("members")) > shown, "more members")
+        self.assertEqual([row[0] for row in page.rows("members")],
+                         [f"$subject[{index}]" for index in [1234, *range(shown + 49)]])
+        self.assertEqual(page.text("#members .action"), f"{5000 - shown - 50:,} more")
+
+        self.assertEqual(len(page.search("ORDER NUMBER 4")), 50)
+        self.assertEqual(page.text("#results-heading"), "1,110 matches in the heap")
+        self.assertNotIn("onerror", page.text("#data"))
+        found = page.search("<img")
+        self.assertEqual([row[:2] for row in found], [("$subject[4000]->note", r"'<img src=x onerror=alert(1)>\xff'")])
+        page.press("Enter")
+        harness.wait_for(lambda: page.text("#path") == "$subject[4000]->note", "the match")
+        self.assertEqual(page.crumbs(), ["heap", "global variables", "$subject", "[4000]"])
+        node, address = page.facts()["Node"].split(" at ")
+        for name in (node, address):
+            self.assertEqual(page.search(name), found)
+        page.call("reload")
+        harness.wait_for(lambda: page.text("#path") == "$subject[4000]->note", "the node in the URL")
+
+        # A highlight marks the sum that its node is in.
+        page.press("Home")
+        self.ask("highlight_set", body={"node_ids": [int(node[1:])]})
+        harness.wait_for(lambda: page.rows("highlights") == found, "the highlight")
+        self.assertGreater(page.find_hue(320, "outlines")["area"], 500)
+
+        self.assertEqual(page.problems, [])
+        self.server.terminate()
+        page.wait_for("document.querySelector('#link.down')")
+        page.call("fill", "#search", "order number 1234.")
+        harness.wait_for(lambda: "does not answer" in page.text("#notice"), "the notice")
+        self.assertEqual(page.text("#results-heading"), "1 match among the loaded items")
+        page.problems.clear()
+
+    def test_the_pages_routes_refuse_what_names_nothing(self):
+        note = self.ask("search", "text=order+number+4321.")["items"][0]["node"]
+        item = self.ask("tree", "key=0")
+        for index in self.ask("places", f"key=0&node_ids={note}")[0]:
+            item = item["children"][index]
+        self.assertEqual((item["step"], item["count"]), ("->note", 5000))
+        self.assertEqual(self.ask("places", f"key={note}&node_ids=0,{note}"), [None, []])
+        self.assertEqual(self.ask("members", "key=0&offset=99999999999")["items"], [])
+
+        for route, arguments in [
+            ("tree", ""), ("tree", "key=4294967296"), ("tree", "key=0.999"), ("tree", "key=0."), ("tree", "key=-1"),
+            ("tree", f"key={note}.0"), ("trail", ""), ("trail", "node_id=99999999"), ("members", "key=0&offset=x"),
+            ("nodes", "node_ids=1,,2"), ("nodes", "node_ids=" + "1," * 1001), ("places", "key=0"), ("search", "text="),
+        ]:
+            self.assertEqual(self.ask(route, arguments), 400, (route, arguments))
