@@ -21,9 +21,11 @@ struct listener {
 
 static void wake(struct listener *listener)
 {
-	if (listener->is_suspended)
-		MHD_resume_connection(listener->connection);
+	if (!listener->is_suspended)
+		return;
+	MHD_resume_connection(listener->connection);
 	listener->is_suspended = false;
+	listener->owner->has_woken = true;
 }
 
 static void end(struct listener *listener)

@@ -18,6 +18,8 @@ struct listeners {
 	struct listener *items[MAX_LISTENERS];
 	size_t count;
 	size_t terminal_count; // of those
+	// The library gives no sign that a stream was woken. It must run again without a wait.
+	bool has_woken;
 };
 
 // Makes a stream that starts with the events in `present`. NULL if there are too many.

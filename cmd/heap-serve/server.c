@@ -124,13 +124,15 @@ static bool take_turn(struct MHD_Daemon *daemon, struct listeners *listeners,
 	};
 	listeners_watch(listeners, &fds[1]);
 	MHD_UNSIGNED_LONG_LONG wait_ms = 0;
-	const bool has_deadline = MHD_get_timeout(daemon, &wait_ms) == MHD_YES;
+	const bool has_deadline =
+		listeners->has_woken || MHD_get_timeout(daemon, &wait_ms) == MHD_YES;
 	const struct timespec wait = timespec_from_ns((int64_t)wait_ms * NS_PER_MS);
-	if (ppoll(fds, 1 + listeners->count, has_deadline ? &wait : NULL, signals_while_waiting) <
-	            0 &&
-	    errno != EINTR)
+	const int ready = ppoll(fds, 1 + listeners->count, has_deadline ? &wait : NULL,
+	                        signals_while_waiting);
+	if (ready < 0 && errno != EINTR)
 		return error_from_errno(err, "cannot wait for clients");
 	listeners_end_gone(listeners, &fds[1]);
+	listeners->has_woken = false;
 	return MHD_run(daemon) == MHD_YES || error_set(err, "libmicrohttpd has stopped");
 }
 
