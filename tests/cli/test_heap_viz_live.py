@@ -1,13 +1,11 @@
 """heap-viz's page under heap-serve, where it loads what it does not have."""
 
-import json
 import subprocess
-import urllib.error
-import urllib.request
 
 import harness
 import heap_page
 import heaps
+import serving
 
 HEAP = r"""
 class Order { public $note; }
@@ -30,22 +28,16 @@ unset($order, $branch);
 class Live(heaps.TestCase):
     def setUp(self):
         super().setUp()
-        self.heap = self.script(HEAP)
-        self.server = self.start([harness.tool("heap-serve"), self.heap.rmem], stdout=subprocess.PIPE)
-        self.url = self.server.stdout.readline().decode().strip()
+        command = [harness.tool("heap-serve"), self.script(HEAP).rmem]
+        self.server = serving.Server(self.start(command, stdout=subprocess.PIPE))
+        self.addCleanup(lambda: self.assertEqual(self.server.stop(), 0))
 
     def ask(self, route, arguments="", body=None):
-        url = self.url.replace("/?", f"/api/{route}?{arguments}&")
-        request = urllib.request.Request(url, body and json.dumps(body).encode(), {"Content-Type": "application/json"})
-        try:
-            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
-                return json.load(reply)["data"]
-        except urllib.error.HTTPError as refusal:
-            return refusal.code
+        return self.server.ask(f"/api/{route}?{arguments}", body)["data"]
 
     def test_the_page_reaches_every_node(self):
-        page = heap_page.start(self, self.url)
-        page.visit(self.url)
+        page = heap_page.start(self, self.server.url)
+        page.visit(self.server.url)
         page.wait_for("document.querySelector('#link.up')")
 
         self.assertNotIn("the bottom", page.text("#data"))
@@ -87,7 +79,7 @@ class Live(heaps.TestCase):
         self.assertGreater(page.find_hue(320, "outlines")["area"], 500)
 
         self.assertEqual(page.problems, [])
-        self.server.terminate()
+        self.server.stop()
         page.wait_for("document.querySelector('#link.down')")
         page.call("fill", "#search", "order number 1234.")
         harness.wait_for(lambda: "does not answer" in page.text("#notice"), "the notice")
@@ -108,4 +100,4 @@ class Live(heaps.TestCase):
             ("tree", f"key={note}.0"), ("trail", ""), ("trail", "node_id=99999999"), ("members", "key=0&offset=x"),
             ("nodes", "node_ids=1,,2"), ("nodes", "node_ids=" + "1," * 1001), ("places", "key=0"), ("search", "text="),
         ]:
-            self.assertEqual(self.ask(route, arguments), 400, (route, arguments))
+            self.assertEqual(self.server.fetch(f"/api/{route}?{arguments}").status, 400, (route, arguments))
