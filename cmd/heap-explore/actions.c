@@ -110,6 +110,8 @@ static void act_on_node(struct explorer *explorer, enum action action)
 	else if (node == NODE_NONE)
 		explorer_say(explorer, "That needs one node under the cursor; %s opens a row.",
 		             action_key(ACTION_OPEN).text);
+	else if (action == ACTION_SIDEBAR)
+		explorer->sidebar = explorer->trail_area.width > 0 ? SIDEBAR_OFF : SIDEBAR_ON;
 	else if (action == ACTION_BREAKDOWN)
 		explorer_show(explorer, view_of_breakdown(node));
 	else if (action == ACTION_CYCLE)
@@ -180,8 +182,6 @@ static void act(struct explorer *explorer, enum action action)
 		change_order(explorer);
 	else if (action == ACTION_EDGES)
 		change_edges(explorer);
-	else if (action == ACTION_SIDEBAR)
-		explorer->sidebar = explorer->trail_area.width > 0 ? SIDEBAR_OFF : SIDEBAR_ON;
 	else if (action == ACTION_HELP)
 		explorer->help.is_open = true;
 	else if (action == ACTION_QUIT)

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "cmd/heap-explore/rows.h"
+#include "cmd/heap-explore/fitting.h"
 #include "libcommon/base/size_text.h"
 
 static struct rect next_line(struct rect *area)
@@ -26,11 +26,9 @@ static void draw_source(struct rect line, const struct context *context, struct 
 	AUTO(buffer_free) struct buffer text = {0};
 	if (source.kind == SOURCE_HOLDER) {
 		node_add_label(&text, context->graph, source.of);
+		fit_drop_namespaces(&text);
 		draw_text(&line, INK_FAINT, STR("held by "));
-		struct rect holder = line;
-		holder.width /= 3;
-		draw_cropped(&holder, INK_FAINT, buffer_str(&text), DISPLAY_KEEP_END);
-		rect_take_left(&line, holder.x - line.x);
+		fit_draw_within(&line, line.width / 3, INK_FAINT, buffer_str(&text));
 		draw_text(&line, INK_FAINT, STR(", "));
 	}
 	draw_text(&line, INK_FAINT, STR("declared at "));
@@ -71,7 +69,7 @@ static void draw_node(struct rect area, struct context *context, node_id node)
 	struct rect line = next_line(&area);
 	text.len = 0;
 	node_add_path(&text, context->survey, node);
-	rows_draw_squeezed(&line, INK_PLAIN, buffer_str(&text));
+	fit_draw(&line, INK_PLAIN, buffer_str(&text));
 
 	line = next_line(&area);
 	text.len = 0;
@@ -85,9 +83,7 @@ static void draw_tally(struct rect area, const struct context *context, const st
 	const struct node_query *members = &tally->members;
 	draw_heading(&area, false, STR(""));
 	struct rect line = next_line(&area);
-	rows_draw_squeezed(&line, INK_BOLD, tally->name);
-	if (tally->note.len > 0)
-		draw_printf(&line, INK_PLAIN, ": %.*s", (int)tally->note.len, tally->note.data);
+	fit_draw(&line, INK_BOLD, tally->name);
 
 	AUTO(buffer_free) struct buffer text = {0};
 	add_count(&text, "", tally->count,
@@ -102,6 +98,10 @@ static void draw_tally(struct rect area, const struct context *context, const st
 	line = next_line(&area);
 	draw_text(&line, INK_PLAIN, buffer_str(&text));
 
+	if (tally->note.len > 0) {
+		line = next_line(&area);
+		fit_draw(&line, INK_PLAIN, tally->note);
+	}
 	const struct class_row *row =
 		members->set == NODES_OF_CLASS
 			? census_find(&context->survey->census,

@@ -1,6 +1,7 @@
 #include "cmd/heap-explore/picture.h"
 
 #include "cmd/heap-explore/details.h"
+#include "cmd/heap-explore/fitting.h"
 #include "cmd/heap-explore/rows.h"
 #include "cmd/heap-explore/titles.h"
 #include "libcommon/base/size_text.h"
@@ -10,6 +11,7 @@ enum {
 	WIDE = 120,
 	MAX_SIDEBAR_WIDTH = 60,
 	ROOM_FOR_DETAILS = 14,
+	TITLE_MARGINS = 3,
 };
 
 // In order of importance, since a narrow line loses its end.
@@ -23,10 +25,7 @@ static void draw_header(struct rect line, const struct explorer *explorer)
 		draw_text(&corner, INK_BAR_KEY, str_from(state));
 	}
 	rect_take_left(&line, 1);
-	struct rect name = line;
-	name.width /= 3;
-	draw_cropped(&name, INK_BAR_KEY, explorer->name, DISPLAY_KEEP_END);
-	rect_take_left(&line, name.x - line.x);
+	fit_draw_within(&line, line.width / 3, INK_BAR_KEY, explorer->name);
 
 	draw_printf(&line, INK_BAR, "  %s", size_text(summary->memory_get_usage).text);
 	if (summary->memory_limit)
@@ -47,7 +46,7 @@ static void draw_header(struct rect line, const struct explorer *explorer)
 static void draw_tabs(struct rect line, struct explorer *explorer)
 {
 	static const char *const names[VIEW_LIST] = {"Roots", "Top",    "Paths", "Classes",
-	                                             "Types", "Cycles", "Marks", "Lit"};
+	                                             "Types", "Cycles", "Marks", "Highlights"};
 	for (enum view_kind kind = 0; kind < VIEW_LIST; kind++) {
 		const bool is_shown = explorer_view(explorer)->kind == kind;
 		struct rect *tab = &explorer->tabs[kind];
@@ -67,27 +66,39 @@ static void draw_title(struct rect *area, const struct pane *pane, const struct 
 {
 	AUTO(buffer_free) struct buffer title = {0};
 	title_add(&title, pane, context);
+	if ((int)display_width(buffer_str(&title)) + TITLE_MARGINS > area->width &&
+	    !pane->filter[0])
+		fit_drop_namespaces(&title);
 	draw_heading(area, is_active, buffer_str(&title));
 }
 
-// The last pane has the rows that the others leave.
+// The first of several panes has a third of the rows, and more if the last can spare them.
+static int height_of_first(const struct view *view, int rows)
+{
+	const size_t last = MAX(view->panes[view->pane_count - 1].total, 1);
+	const int spare = rows - (int)MIN(last, (size_t)rows);
+	const int most = MAX(rows / 3, MIN(spare, rows * 3 / 5));
+	return (int)MAX(1, MIN(view->panes[0].total, (size_t)most));
+}
+
 static void draw_view(struct rect area, struct explorer *explorer)
 {
+	// Two titles and two rows of names; or three, one, and the node's own row.
+	const int fixed = explorer_view(explorer)->kind == VIEW_NODE ? 5 : 4;
+	const int rows = MAX(area.height - fixed, 0);
 	struct view *view = explorer_view(explorer);
 	struct context *context = &explorer->context;
-	const int share =
-		MAX(1, area.height / (int)(view->pane_count + 1) - (view->kind == VIEW_NODE));
+	for (size_t i = 0; i < view->pane_count; i++)
+		pane_load(&view->panes[i], context);
 	for (size_t i = 0; i < view->pane_count; i++) {
 		struct pane *pane = &view->panes[i];
 		const bool is_active = i == view->active && !explorer->is_in_trail;
-		pane_load(pane, context);
 		draw_title(&area, pane, context, is_active);
 		if (i == 0 || pane->kind == PANE_TALLIES)
 			rows_draw_names(&area, pane, context);
-		const int most = i == view->active && view->kind == VIEW_NODE ? 2 * share : share;
-		const int height = i + 1 == view->pane_count
-		                           ? area.height
-		                           : (int)MAX(1, MIN(pane->total, (size_t)most));
+		const int height = i + 1 == view->pane_count ? area.height
+		                   : i == 0                  ? height_of_first(view, rows)
+		                                             : 1;
 		rows_draw(rect_take_top(&area, height), pane, context, is_active);
 	}
 }
@@ -105,9 +116,6 @@ static void draw_sidebar(struct rect area, struct explorer *explorer)
 	draw_title(&area, trail, &explorer->context, explorer->is_in_trail);
 	pane_load(trail, &explorer->context);
 	rows_draw_names(&area, trail, &explorer->context);
-	// Loading placed it in no room at all, which left only the cursor's row in view.
-	if (trail->list.area.height == 0)
-		trail->list.top = 0;
 	rows_draw(area, trail, &explorer->context, explorer->is_in_trail);
 }
 
@@ -164,7 +172,8 @@ void picture_draw(struct rect area, struct explorer *explorer)
 	draw_view(area, explorer);
 	if (has_sidebar)
 		draw_sidebar(explorer->trail_area, explorer);
-	details_draw(details, explorer);
 	if (explorer->help.is_open)
 		help_draw(&explorer->help, middle, &keys);
+	else
+		details_draw(details, explorer);
 }

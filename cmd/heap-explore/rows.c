@@ -1,5 +1,6 @@
 #include "cmd/heap-explore/rows.h"
 
+#include "cmd/heap-explore/fitting.h"
 #include "cmd/heap-explore/titles.h"
 #include "libcommon/base/size_text.h"
 
@@ -9,6 +10,7 @@ enum {
 	METER_WIDTH = 6,
 	ROOM_FOR_SIZE = 62,
 	ROOM_FOR_METER = 76,
+	ROOM_FOR_ALL = 100,
 	GAP = 2,
 	// The second text starts at a multiple of this, so that it seldom shifts as the list
 	// scrolls.
@@ -34,28 +36,21 @@ struct columns {
 	bool has_count;
 };
 
-static struct columns columns_of(const struct pane *pane, int width)
+static struct columns columns_of(const struct pane *pane, enum node_order order, int width)
 {
 	const bool is_tally = pane->kind == PANE_TALLIES;
 	const bool is_type = is_tally && pane->tally_kind == TALLY_TYPES;
+	const bool has_long_texts =
+		is_tally && (pane->tally_kind == TALLY_PATHS || pane->tally_kind == TALLY_CYCLES);
+	const int room_for_size = order == ORDER_SIZE && pane->kind != PANE_TRAIL ? 0
+	                          : has_long_texts                                ? ROOM_FOR_ALL
+	                                                                          : ROOM_FOR_SIZE;
 	return (struct columns){
 		.has_retained = !is_type,
 		.has_meter = width >= ROOM_FOR_METER,
-		.has_size = is_type || width >= ROOM_FOR_SIZE,
+		.has_size = !is_type && width >= room_for_size,
 		.has_count = is_tally,
 	};
-}
-
-void rows_draw_squeezed(struct rect *line, enum ink ink, struct str text)
-{
-	if (display_width(text) > (size_t)line->width && line->width > TAB_STOP) {
-		struct rect start = *line;
-		start.width = line->width * 2 / 5;
-		draw_text(&start, ink, text);
-		// The second part's ellipsis goes over the first's.
-		rect_take_left(line, start.x - line->x - 1);
-	}
-	draw_cropped(line, ink, text, DISPLAY_KEEP_END);
 }
 
 static void draw_name(struct rect *line, int width, const char *name, bool is_sorted)
@@ -65,14 +60,14 @@ static void draw_name(struct rect *line, int width, const char *name, bool is_so
 
 void rows_draw_names(struct rect *area, const struct pane *pane, const struct context *context)
 {
-	const struct columns columns = columns_of(pane, area->width);
+	const struct columns columns = columns_of(pane, context->order, area->width);
 	const enum node_order order = context->order;
 	struct rect line = rect_take_top(area, 1);
 	rect_take_left(&line, 1);
 	draw_name(&line, BYTES_WIDTH, columns.has_retained ? "retained" : "size",
 	          order == ORDER_RETAINED || (order == ORDER_SIZE && !columns.has_retained));
 	rect_take_left(&line, columns.has_meter ? METER_WIDTH + 1 : 0);
-	if (columns.has_size && columns.has_retained)
+	if (columns.has_size)
 		draw_name(&line, BYTES_WIDTH, "own size", order == ORDER_SIZE);
 	if (columns.has_count)
 		draw_name(&line, COUNT_WIDTH, "count", order == ORDER_GRAPH);
@@ -98,6 +93,8 @@ static void name_node(struct row *row, const struct pane *pane, const struct con
                       struct node_row item)
 {
 	const enum node_set set = pane_set(pane, context);
+	if (set == NODES_PARENTS)
+		buffer_add_str(&row->label, STR("in "));
 	node_add_label(&row->label, context->graph, item.node);
 	if (set == NODES_CHILDREN || set == NODES_TREE_CHILDREN || set == NODES_PATH)
 		node_add_step(&row->name, context->graph, item.edge);
@@ -133,7 +130,7 @@ static struct row row_of_node(const struct pane *pane, const struct context *con
 	}
 	const bool is_shared = (set == NODES_CHILDREN || set == NODES_TREE_CHILDREN) &&
 	                       graph->dominators[item.node] != pane->query.node;
-	if (set != NODES_CYCLES && set != NODES_CYCLE_MEMBERS)
+	if (set != NODES_CYCLES && set != NODES_CYCLE_MEMBERS && set != NODES_PATH)
 		row.remark = is_shared && cycle ? "shared, cycle"
 		             : is_shared        ? "shared"
 		             : cycle            ? "cycle"
@@ -162,7 +159,7 @@ static void draw_figures(struct rect *line, const struct row *row, struct column
 	const double share = (double)row->retained / (double)MAX(whole, 1);
 	if (columns.has_meter)
 		draw_meter(line, INK_WARM, METER_WIDTH, share >= 0.005 ? share : 0);
-	if (columns.has_size && columns.has_retained)
+	if (columns.has_size)
 		draw_figure(line, INK_FAINT, BYTES_WIDTH, size_text(row->size).text);
 	if (columns.has_count)
 		draw_figure(line, INK_PLAIN, COUNT_WIDTH, count_text(row->count).text);
@@ -179,11 +176,36 @@ static int remark_width(const struct row *row)
 	return row->remark ? (int)strlen(row->remark) + GAP : 0;
 }
 
-// Of the rows that have a label.
 struct widths {
-	int name;
+	int name; // of the rows that have a label
 	int label;
+	int whole;
 };
+
+static struct widths measure(const struct row *rows, size_t count)
+{
+	struct widths widest = {0};
+	for (const struct row *row = rows; row < rows + count; row++) {
+		widest.whole = MAX(widest.whole, width_of(&row->name));
+		if (row->label.len > 0) {
+			widest.name = MAX(widest.name, width_of(&row->name));
+			widest.label = MAX(widest.label, width_of(&row->label) + remark_width(row));
+		}
+	}
+	widest.whole = MAX(widest.whole, widest.name + GAP + widest.label);
+	return widest;
+}
+
+static struct widths fit_rows(struct row *rows, size_t count, int room)
+{
+	if (measure(rows, count).whole > room) {
+		for (size_t i = 0; i < count; i++) {
+			fit_drop_namespaces(&rows[i].name);
+			fit_drop_namespaces(&rows[i].label);
+		}
+	}
+	return measure(rows, count);
+}
 
 static void draw_texts(struct rect line, const struct row *row, struct widths widest)
 {
@@ -194,16 +216,14 @@ static void draw_texts(struct rect line, const struct row *row, struct widths wi
 		name = rect_take_left(&line, MIN(wanted, room));
 		rect_take_left(&line, GAP);
 	}
-	rows_draw_squeezed(&name, INK_PLAIN, buffer_str(&row->name));
+	fit_draw(&name, INK_PLAIN, buffer_str(&row->name));
 	if (row->label.len == 0)
 		line = name;
 
 	const int kept = line.width > 2 * remark_width(row)
 	                         ? rect_take_right(&line, remark_width(row)).width
 	                         : 0;
-	// The end of a class's name says most, and the start of anything else.
-	draw_cropped(&line, row->label_ink, buffer_str(&row->label),
-	             row->label_ink == INK_ACCENT ? DISPLAY_KEEP_END : DISPLAY_KEEP_START);
+	draw_text(&line, row->label_ink, buffer_str(&row->label));
 	line.width += kept;
 	if (row->remark && line.width >= remark_width(row))
 		draw_printf(&line, INK_FAINT, "%*s", remark_width(row), row->remark);
@@ -228,23 +248,19 @@ void rows_draw(struct rect area, struct pane *pane, struct context *context, boo
 
 	const size_t count = list_end(list) - list->top;
 	AUTO(free) struct row *rows = xcalloc(count + 1, sizeof(*rows));
-	struct widths widest = {0};
+	AUTO(free) struct rect *lines = xcalloc(count + 1, sizeof(*lines));
 	for (size_t i = 0; i < count; i++) {
+		const size_t index = list->top + i;
 		rows[i] = pane->kind == PANE_TALLIES
-		                  ? row_of_tally(&pane->tallies.items[list->top + i])
-		                  : row_of_node(pane, context,
-		                                pane_row(pane, context, list->top + i));
-		if (rows[i].label.len > 0) {
-			widest.name = MAX(widest.name, width_of(&rows[i].name));
-			widest.label = MAX(widest.label,
-			                   width_of(&rows[i].label) + remark_width(&rows[i]));
-		}
-	}
-	for (size_t i = 0; i < count; i++) {
-		struct rect line = list_row(list, list->top + i);
-		draw_figures(&line, &rows[i], columns_of(pane, area.width),
+		                  ? row_of_tally(&pane->tallies.items[index])
+		                  : row_of_node(pane, context, pane_row(pane, context, index));
+		lines[i] = list_row(list, index);
+		draw_figures(&lines[i], &rows[i], columns_of(pane, context->order, area.width),
 		             whole_of(pane, context));
-		draw_texts(line, &rows[i], widest);
+	}
+	const struct widths widest = fit_rows(rows, count, lines[0].width);
+	for (size_t i = 0; i < count; i++) {
+		draw_texts(lines[i], &rows[i], widest);
 		buffer_free(&rows[i].name);
 		buffer_free(&rows[i].label);
 	}

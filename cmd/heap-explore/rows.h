@@ -8,6 +8,3 @@ void rows_draw_names(struct rect *area, const struct pane *pane, const struct co
 
 // The pane is loaded.
 void rows_draw(struct rect area, struct pane *pane, struct context *context, bool is_active);
-
-// Text that does not fit loses its middle, since a path's ends say most.
-void rows_draw_squeezed(struct rect *line, enum ink ink, struct str text);
