@@ -29,17 +29,23 @@ static void move(struct explorer *explorer, enum list_move move)
 		view->active = next;
 }
 
-// The sidebar counts as one more pane. The row of a view's own node is passed over.
+// An empty pane is worth a stop only to change its filter.
+static bool is_tab_stop(const struct pane *pane)
+{
+	return pane->kind != PANE_SUBJECT && (pane->total > 0 || pane->filter[0]);
+}
+
+// The sidebar counts as one more pane.
 static void change_pane(struct explorer *explorer, bool is_forward)
 {
 	struct view *view = explorer_view(explorer);
-	const bool has_trail =
-		explorer->trail_area.width > 0 && explorer_view_node(explorer) != NODE_NONE;
-	const size_t count = view->pane_count + has_trail;
+	const size_t count = view->pane_count + (explorer->trail_area.width > 0);
 	size_t next = explorer->is_in_trail ? view->pane_count : view->active;
-	do
+	for (size_t tried = 0; tried < count; tried++) {
 		next = (next + (is_forward ? 1 : count - 1)) % count;
-	while (next < view->pane_count && view->panes[next].kind == PANE_SUBJECT);
+		if (next == view->pane_count || is_tab_stop(&view->panes[next]))
+			break;
+	}
 	explorer->is_in_trail = next == view->pane_count;
 	if (!explorer->is_in_trail)
 		view->active = next;

@@ -12,6 +12,7 @@ enum {
 	ROOM_FOR_METER = 76,
 	ROOM_FOR_ALL = 100,
 	GAP = 2,
+	PREVIEW_WIDTH = 16, // the rest of a string gives way to the names
 	// The second text starts at a multiple of this, so that it seldom shifts as the list
 	// scrolls.
 	TAB_STOP = 4,
@@ -26,6 +27,7 @@ struct row {
 	struct buffer name;  // a step, a path or a tally's name
 	struct buffer label; // what is there
 	enum ink label_ink;
+	bool is_string;
 	const char *remark;
 };
 
@@ -119,6 +121,7 @@ static struct row row_of_node(const struct pane *pane, const struct context *con
 	                                        : graph_retained(graph, item.node),
 		.size = set == NODES_CYCLES ? cycle->member_bytes : graph_size(graph, item.node),
 		.label_ink = ink_of(graph->kinds[item.node]),
+		.is_string = graph->kinds[item.node] == NODE_STRING,
 	};
 	name_node(&row, pane, context, item);
 	if (marks_have(&context->bookmarks, item.node)) {
@@ -189,7 +192,9 @@ static struct widths measure(const struct row *rows, size_t count)
 		widest.whole = MAX(widest.whole, width_of(&row->name));
 		if (row->label.len > 0) {
 			widest.name = MAX(widest.name, width_of(&row->name));
-			widest.label = MAX(widest.label, width_of(&row->label) + remark_width(row));
+			const int label = row->is_string ? MIN(width_of(&row->label), PREVIEW_WIDTH)
+			                                 : width_of(&row->label);
+			widest.label = MAX(widest.label, label + remark_width(row));
 		}
 	}
 	widest.whole = MAX(widest.whole, widest.name + GAP + widest.label);

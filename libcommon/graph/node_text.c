@@ -55,7 +55,13 @@ void node_add_steps(struct buffer *out, const struct heap_survey *survey, node_i
 	size_t count = 0;
 	for (; node != GRAPH_ROOT && count < MAX_REAL_STEPS; node = graph_parent(graph, node))
 		edges[count++] = graph->path_edges[node];
-	path_add_text_after(out, survey->view->tree, survey->view->node_paths[node], PATH_ROOT);
+	const struct path_tree *tree = survey->view->tree;
+	const path_id start = survey->view->node_paths[node];
+	path_add_text_after(out, tree, start, PATH_ROOT);
+	// ->...->next stands for further turns too.
+	while (count > 0 && tree->paths[start].repeats &&
+	       step_equal(tree->paths[start].step, step_of_edge(graph, edges[count - 1])))
+		count--;
 	while (count > 0)
 		node_add_step(out, graph, edges[--count]);
 }
