@@ -6,6 +6,7 @@
 enum {
 	MAX_SHARED_CONTAINERS = 4,
 	MAX_HOLDERS_OF_CONTAINER = 8,
+	RECENT_SLOTS = 64,
 };
 
 struct inquiry {
@@ -18,19 +19,37 @@ struct inquiry {
 	node_id *last_counted; // by reason
 	size_t last_capacity;
 	struct table index; // of each reason's number, plus one
+	// Instances come in long runs with the same reasons, and in the same container.
+	size_t recent[RECENT_SLOTS]; // reasons' numbers, by holder
+	node_id last_searched;       // the parent that last took a search to find
 };
+
+static bool is_same(const struct reason *a, const struct reason *b)
+{
+	return a->holder == b->holder && a->via == b->via && a->end == b->end;
+}
+
+static inline node_id parent_of(struct inquiry *inquiry, node_id node)
+{
+	const struct graph *graph = inquiry->view->graph;
+	const edge_id edge = graph->path_edges[node];
+	const edge_id *last = &graph->first_edges[inquiry->last_searched];
+	if (edge >= last[0] && edge < last[1])
+		return inquiry->last_searched;
+	const node_id parent = graph_parent(graph, node);
+	if (parent != graph->dominators[node])
+		inquiry->last_searched = parent;
+	return parent;
+}
 
 static size_t index_of(struct inquiry *inquiry, struct reason reason)
 {
 	struct reasons *reasons = &inquiry->reasons;
 	const uint64_t hash = hash_pair(reason.holder, (uint64_t)reason.via << 32 | reason.end);
 	struct table_probe probe = table_probe(&inquiry->index, hash);
-	for (uintptr_t known; (known = (uintptr_t)table_next(&probe));) {
-		const struct reason *other = &reasons->items[known - 1];
-		if (other->holder == reason.holder && other->via == reason.via &&
-		    other->end == reason.end)
+	for (uintptr_t known; (known = (uintptr_t)table_next(&probe));)
+		if (is_same(&reasons->items[known - 1], &reason))
 			return known - 1;
-	}
 	RESERVE(reasons->items, inquiry->capacity, reasons->count + 1);
 	RESERVE(inquiry->last_counted, inquiry->last_capacity, reasons->count + 1);
 	inquiry->last_counted[reasons->count] = GRAPH_ROOT;
@@ -39,11 +58,15 @@ static size_t index_of(struct inquiry *inquiry, struct reason reason)
 	return reasons->count - 1;
 }
 
-static void count(struct inquiry *inquiry, node_id instance, struct reason reason)
+static inline void count(struct inquiry *inquiry, node_id instance, struct reason reason)
 {
 	if (reason.via == reason.end)
 		reason.via = reason.end = PATH_ROOT;
-	const size_t index = index_of(inquiry, reason);
+	size_t *recent = &inquiry->recent[reason.holder % RECENT_SLOTS];
+	if (*recent >= inquiry->reasons.count ||
+	    !is_same(&inquiry->reasons.items[*recent], &reason))
+		*recent = index_of(inquiry, reason);
+	const size_t index = *recent;
 	struct reason *known = &inquiry->reasons.items[index];
 	known->kind = MIN(known->kind, reason.kind);
 	known->count += inquiry->last_counted[index] != instance;
@@ -81,8 +104,7 @@ static void count_instance(struct inquiry *inquiry, node_id instance)
 	uint32_t nearest = inquiry->nearest[instance];
 	for (int i = 0; nearest && i <= MAX_SHARED_CONTAINERS; i++) {
 		count_holders(inquiry, instance, nearest - 1);
-		nearest = inquiry->nearest[graph_parent(view->graph,
-		                                        view->holders[nearest - 1].node)];
+		nearest = inquiry->nearest[parent_of(inquiry, view->holders[nearest - 1].node)];
 	}
 }
 
@@ -115,7 +137,7 @@ struct reasons reasons_find(const struct path_view *view, text_id class_name)
 		const bool has_holders =
 			next < view->holder_count && view->holders[next].node == node;
 		inquiry.nearest[node] = has_holders ? (uint32_t)next + 1
-		                                    : inquiry.nearest[graph_parent(graph, node)];
+		                                    : inquiry.nearest[parent_of(&inquiry, node)];
 		if (graph->kinds[node] == NODE_OBJECT && graph->names[node] == class_name)
 			count_instance(&inquiry, node);
 	}

@@ -66,6 +66,14 @@ def questions(server, name):
                 yield name, {**case, "offset": 400000}
 
 
+def page_routes(server, name):
+    last = server.data("nodes_by_class", offset=499999, **{"class": name})[0]["node_id"]
+    largest = server.data("top_retained")[0]["node_id"]
+    marks = ",".join(str(last - 7 * i) for i in range(1000))
+    return ["tree?key=0", f"tree?node_id={largest}", f"trail?node_id={last}", f"places?key=0&node_ids={marks}",
+            f"nodes?node_ids={marks}", "search?text=e", "search?text=99999"]
+
+
 def measure(scenario, count, name, scratch):
     with running(harness.php() + ["-dmemory_limit=-1", harness.workload("heap.php"), scenario, count]) as php:
         rmem = heaps.Heap(php, scratch).capture().rmem
@@ -84,6 +92,9 @@ def measure(scenario, count, name, scratch):
             times = sorted((min(seconds(ask, *question) for _ in range(RUNS)), question[0]) for question in asked)
             figure(f"{scenario}: {program}, median of {len(times)} queries", times[len(times) // 2][0] * 1e3, "ms")
             figure(f"{scenario}: {program}, slowest query ({times[-1][1]})", times[-1][0] * 1e3, "ms", at_most=50)
+        slowest, route = max((min(seconds(server.ask, f"/api/{route}") for _ in range(RUNS)), route.split("?")[0])
+                             for route in page_routes(server, name))
+        figure(f"{scenario}: heap-serve, slowest for the page ({route})", slowest * 1e3, "ms", at_most=50)
 
 
 def bench_serving(scratch):

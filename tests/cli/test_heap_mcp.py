@@ -3,6 +3,8 @@
 import json
 import os
 import signal
+import socket
+import threading
 
 import harness
 import serving
@@ -110,6 +112,20 @@ class Mcp(serving.TestCase):
             self.assertEqual((focus["isError"], roots["isError"]), (True, False))
             self.assertIn(phrase, focus["content"][0]["text"])
             self.assertNotIn(server.token.encode(), result.stdout + result.stderr)
+
+    def test_a_port_with_something_else_on_it_is_named(self):
+        def answer(listener, reply):
+            with listener.accept()[0] as connection:
+                connection.recv(4096)
+                connection.sendall(reply)
+
+        for reply, phrase in [(b"", "still running"), (b"220 ready\r\n\r\n", "does not speak HTTP"),
+                              (b"HTTP/1.0 404 No\r\n\r\n<html>", "status 404"),
+                              (b"HTTP/1.0 200 OK\r\n\r\n[1]", "not answer as heap-serve")]:
+            with socket.create_server(("127.0.0.1", 0)) as listener:
+                threading.Thread(target=answer, args=(listener, reply), daemon=True).start()
+                url = f"http://localhost:{listener.getsockname()[1]}/?token=1"
+                self.assert_refused(self.run_mcp(f"--bus={url}", self.heap.rmem), 0, phrase)
 
     def test_versions_are_negotiated(self):
         asked = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "1999-01-01"]
