@@ -87,11 +87,10 @@ void profile_warn_if_all_left_out(const struct profile *profile)
 		cli_warn("--match and --hide leave no sample, so the output has none");
 }
 
-static bool add_sample(struct profile *profile, const struct sample *sample,
-                       const struct profile_observer *observer, struct error *err)
+bool profile_add_within_limits(struct profile *profile, const struct sample *sample,
+                               struct profile_entry *entry, struct error *err)
 {
-	struct profile_entry entry;
-	if (!profile_add(profile, sample, &entry, err))
+	if (!profile_add(profile, sample, entry, err))
 		return false;
 	if (profile->weight > max_weight || profile->samples > max_weight)
 		return error_set(err, "the samples add up to more than the limit of 2^53 - 1, "
@@ -101,6 +100,15 @@ static bool add_sample(struct profile *profile, const struct sample *sample,
 		                 "the trace's distinct stacks take more than the limit of %d MiB; "
 		                 "read a part of it",
 		                 MAX_STACK_MIB);
+	return true;
+}
+
+static bool add_sample(struct profile *profile, const struct sample *sample,
+                       const struct profile_observer *observer, struct error *err)
+{
+	struct profile_entry entry;
+	if (!profile_add_within_limits(profile, sample, &entry, err))
+		return false;
 	return !observer || entry.stack_id == PROFILE_LEFT_OUT ||
 	       observer->see(observer->context, sample, entry, err);
 }

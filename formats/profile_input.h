@@ -86,6 +86,10 @@ struct profile_observer {
 bool profile_load(struct profile *profile, const struct profile_options *options,
                   const struct profile_observer *observer, struct error *err);
 
+// profile_add() with the limits of profile_load(), for a command that reads by itself.
+bool profile_add_within_limits(struct profile *profile, const struct sample *sample,
+                               struct profile_entry *entry, struct error *err);
+
 // For an export, which does not itself show that it is empty because of --match or --hide.
 void profile_warn_if_all_left_out(const struct profile *profile);
 

@@ -141,6 +141,16 @@ static void add_loss(struct buffer *line, uint64_t count, const char *verb, cons
 		              thing, count == 1 ? "" : "s");
 }
 
+void trace_input_losses(const struct trace_input *input, struct buffer *line)
+{
+	const struct trace_losses *losses = &input->source.losses;
+	add_loss(line, losses->skipped_lines, "skipped", "unrecognised line");
+	if (losses->skipped_lines > 0)
+		buffer_printf(line, " (%s)", losses->first_skipped);
+	add_loss(line, losses->dropped_samples, "dropped", "incomplete sample");
+	add_loss(line, losses->cut_off_inputs, "ignored the cut-off end of", "input");
+}
+
 bool trace_input_report(const struct trace_input *input, struct error *err)
 {
 	if (input->failed) {
@@ -151,13 +161,8 @@ bool trace_input_report(const struct trace_input *input, struct error *err)
 			error_append(err, "; run rbt-recover to keep what is readable");
 		return false;
 	}
-	const struct trace_losses *losses = &input->source.losses;
 	AUTO(buffer_free) struct buffer line = {0};
-	add_loss(&line, losses->skipped_lines, "skipped", "unrecognised line");
-	if (losses->skipped_lines > 0)
-		buffer_printf(&line, " (%s)", losses->first_skipped);
-	add_loss(&line, losses->dropped_samples, "dropped", "incomplete sample");
-	add_loss(&line, losses->cut_off_inputs, "ignored the cut-off end of", "input");
+	trace_input_losses(input, &line);
 	if (line.len > 0)
 		cli_warn("%s", buffer_cstring(&line));
 	return true;

@@ -55,6 +55,9 @@ void trace_input_abandon(struct trace_input *input, const struct error *cause);
 // Call it last. Returns false after a fault. Otherwise warns, in one line, of anything passed over.
 bool trace_input_report(const struct trace_input *input, struct error *err);
 
+// Writes that warning, if there is one, into an empty buffer.
+void trace_input_losses(const struct trace_input *input, struct buffer *line);
+
 bool trace_input_failed(const struct trace_input *input);
 
 void trace_input_free(struct trace_input *input);

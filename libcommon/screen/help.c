@@ -11,9 +11,12 @@ enum {
 
 static void draw_binding(struct rect line, const struct binding *binding)
 {
-	struct rect keys = rect_take_left(&line, KEYS_WIDTH);
+	AUTO(buffer_free) struct buffer names = {0};
 	for (size_t i = 0; i < KEYMAP_MAX_KEYS && binding->keys[i][0]; i++)
-		draw_printf(&keys, INK_ACCENT, "%s ", keymap_key_name(binding->keys[i]).text);
+		buffer_printf(&names, "%s ", keymap_key_name(binding->keys[i]).text);
+	struct rect keys = rect_take_left(&line, KEYS_WIDTH);
+	keys = rect_take_right(&keys, (int)display_width(buffer_str(&names)));
+	draw_text(&keys, INK_ACCENT, buffer_str(&names));
 	draw_text(&line, INK_PLAIN, str_from(binding->help));
 }
 
@@ -36,7 +39,8 @@ static int draw_entries(const struct keymap *keymap, struct rect inside, int row
 		if (binding->heading) {
 			entry += entry % rows == rows - 1;
 			struct rect line = place_of(inside, rows, top, entry++);
-			draw_text(&line, INK_BOLD, str_from(binding->heading));
+			rect_take_right(&line, 1);
+			draw_heading(&line, false, str_from(binding->heading));
 		}
 		if (binding->help)
 			draw_binding(place_of(inside, rows, top, entry++), binding);

@@ -42,9 +42,8 @@ struct rect list_row(const struct list *list, size_t index)
 	                     MAX(list->area.width - 1, 0), 1};
 }
 
-void list_draw_cursor(const struct list *list, bool is_active)
+void list_draw_scroll_bar(const struct list *list)
 {
-	draw_highlight(list_row(list, list->cursor), is_active ? INK_SELECTED : INK_MARKED);
 	const size_t page = page_of(list);
 	if (list->count <= page)
 		return;
@@ -53,6 +52,12 @@ void list_draw_cursor(const struct list *list, bool is_active)
 	const size_t thumb = MAX(page * page / list->count, 1);
 	rect_take_top(&track, (int)((page - thumb) * list->top / (list->count - page)));
 	draw_fill(rect_take_top(&track, (int)thumb), INK_FAINT, draw_symbol("▐", "#"));
+}
+
+void list_draw_cursor(const struct list *list, bool is_active)
+{
+	draw_highlight(list_row(list, list->cursor), is_active ? INK_SELECTED : INK_MARKED);
+	list_draw_scroll_bar(list);
 }
 
 static void scroll_by(struct list *list, bool is_down, size_t rows)

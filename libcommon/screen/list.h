@@ -33,6 +33,8 @@ size_t list_end(const struct list *list);
 // It leaves out the last column, which is the scroll bar's.
 struct rect list_row(const struct list *list, size_t index);
 
+void list_draw_scroll_bar(const struct list *list);
+
 // Highlights the cursor's row, and draws a scroll bar if not all rows are in view.
 void list_draw_cursor(const struct list *list, bool is_active);
 

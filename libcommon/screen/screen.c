@@ -17,7 +17,7 @@
 
 enum {
 	// A lone ESC is the Escape key if nothing follows within this.
-	ESCAPE_WAIT_MS = 25,
+	ESCAPE_WAIT_MS = 15,
 	SEQUENCE_WAIT_MS = 500,
 	DOUBLE_CLICK_MS = 400,
 	MAX_SIDE = 2000,
@@ -122,6 +122,11 @@ bool screen_open(struct error *err)
 void screen_close(void)
 {
 	tty_give_back();
+}
+
+void screen_repaint(void)
+{
+	fit_to_terminal();
 }
 
 struct rect screen_begin(void)

@@ -27,6 +27,9 @@ bool screen_open(struct error *err);
 // May be called twice.
 void screen_close(void);
 
+// Makes the next picture a whole one, as Ctrl-L does: for when another program may have written.
+void screen_repaint(void);
+
 // Starts an empty picture, and returns its size.
 struct rect screen_begin(void);
 

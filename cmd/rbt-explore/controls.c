@@ -1,0 +1,369 @@
+// What keys and the mouse do.
+
+#include "cmd/rbt-explore/explorer.h"
+#include "cmd/rbt-explore/histogram.h"
+
+// From now on the sidebar's cursor stays on its key, rather than on whichever is first.
+static void leave_sidebar(struct explorer *explorer)
+{
+	struct ranks *sidebar = explorer_sidebar(explorer);
+	if (sidebar->wanted == KEY_NONE)
+		sidebar->wanted = explorer->followed;
+	explorer->is_in_sidebar = false;
+}
+
+static void enter_sidebar(struct explorer *explorer)
+{
+	explorer->is_in_sidebar = true;
+	explorer->hides_sidebar = false;
+}
+
+static void go_to_pane(struct explorer *explorer, enum pane_id id)
+{
+	if (id == PANE_SIDEBAR) {
+		enter_sidebar(explorer);
+	} else {
+		leave_sidebar(explorer);
+		explorer->body = id;
+	}
+}
+
+static size_t visible_panes(const struct explorer *explorer, enum pane_id *ids)
+{
+	size_t count = 0;
+	if (!explorer->hides_sidebar)
+		ids[count++] = PANE_SIDEBAR;
+	if (explorer_is_sandwich(explorer))
+		ids[count++] = PANE_CALLERS;
+	ids[count++] = explorer_is_sandwich(explorer) ? PANE_CALLEES : explorer->body;
+	return count;
+}
+
+static void cycle_panes(struct explorer *explorer, bool is_forwards)
+{
+	enum pane_id ids[PANE_COUNT];
+	const size_t count = visible_panes(explorer, ids);
+	size_t at = 0;
+	while (at + 1 < count && ids[at] != explorer_active(explorer))
+		at++;
+	go_to_pane(explorer, ids[(at + (is_forwards ? 1 : count - 1)) % count]);
+}
+
+static void set_focus(struct explorer *explorer, uint32_t key)
+{
+	explorer->scene.focus = key;
+	if (key != KEY_ALL)
+		ranks_want(explorer_sidebar(explorer), key, key);
+}
+
+static void focus_on(struct explorer *explorer, uint32_t key)
+{
+	if (key == KEY_NONE || key == KEY_LEAF)
+		return;
+	key = key == KEY_ROOT ? KEY_ALL : key;
+	if (key != explorer->scene.focus || explorer->is_in_sidebar) {
+		RESERVE(explorer->visits, explorer->visit_capacity, explorer->visit_count + 1);
+		explorer->visits[explorer->visit_count++] =
+			(struct visit){explorer->scene.focus, explorer_selected(explorer),
+		                       explorer->body, explorer->is_in_sidebar};
+	}
+	leave_sidebar(explorer);
+	set_focus(explorer, key);
+}
+
+static void go_back(struct explorer *explorer)
+{
+	if (explorer->visit_count == 0) {
+		error_set(&explorer->message, "there is nothing to go back to");
+		return;
+	}
+	const struct visit visit = explorer->visits[--explorer->visit_count];
+	set_focus(explorer, lens_translate(&explorer->scene.lens, visit.focus));
+	explorer->body = visit.body;
+	explorer->is_in_sidebar = visit.is_in_sidebar && !explorer->hides_sidebar;
+	const enum pane_id active = explorer_active(explorer);
+	if (active <= PANE_CALLEES && visit.is_in_sidebar == explorer->is_in_sidebar) {
+		if (active != PANE_SIDEBAR)
+			filter_set(&explorer->panes[active]->filter, "");
+		ranks_want((struct ranks *)explorer->panes[active], explorer->scene.focus,
+		           visit.selected);
+	}
+}
+
+static void show_view(struct explorer *explorer, size_t view)
+{
+	const enum pane_id id = PANE_CALLEES + (enum pane_id)view;
+	if (id != PANE_CALLEES || !explorer_is_sandwich(explorer))
+		explorer->body = id;
+}
+
+static void rank_by(struct explorer *explorer, bool total)
+{
+	explorer->scene.ranks_by_total = total;
+	ranks_want(explorer_sidebar(explorer), explorer->scene.focus, KEY_NONE);
+	enter_sidebar(explorer);
+}
+
+static struct filter *active_filter(struct explorer *explorer)
+{
+	return explorer->picker.is_open ? &explorer->picker.filter
+	                                : &explorer->panes[explorer_active(explorer)]->filter;
+}
+
+static void set_filter(struct explorer *explorer, const char *text)
+{
+	filter_set(active_filter(explorer), text);
+	if (explorer->picker.is_open)
+		picker_rebuild(&explorer->picker, &explorer->scene.lens);
+	else
+		explorer->panes[explorer_active(explorer)]->is_stale = true;
+	if (!explorer->picker.is_open && explorer->is_in_sidebar)
+		explorer_sidebar(explorer)->wanted = text[0] ? KEY_NONE : explorer->followed;
+}
+
+static struct pattern **pattern_of(struct explorer *explorer, enum action action)
+{
+	return action == ACTION_MATCH ? &explorer->scene.lens.match : &explorer->scene.lens.hide;
+}
+
+static bool set_pattern(struct explorer *explorer, enum action action, const char *text)
+{
+	struct typed_pattern made = {0};
+	if (text[0]) {
+		const size_t size = strlen(text) + 1;
+		made.source = memcpy(xcalloc(size, 1), text, size);
+		made.pattern = pattern_compile(made.source, &explorer->message);
+		if (!made.pattern) {
+			free(made.source);
+			return false;
+		}
+	}
+	struct typed_pattern *typed = action == ACTION_MATCH ? &explorer->match : &explorer->hide;
+	pattern_free(typed->pattern);
+	free(typed->source);
+	*typed = made;
+	*pattern_of(explorer, action) = made.pattern;
+	explorer->is_lens_stale = true;
+	return true;
+}
+
+static void open_prompt(struct explorer *explorer, enum action action)
+{
+	explorer->prompt_action = action;
+	if (action == ACTION_FILTER) {
+		prompt_open(&explorer->prompt,
+		            "Rows with:", buffer_cstring(&active_filter(explorer)->text));
+	} else {
+		const struct pattern *pattern = *pattern_of(explorer, action);
+		prompt_open(&explorer->prompt,
+		            action == ACTION_MATCH ? "Samples that match:"
+		                                   : "Hide frames that match:",
+		            pattern ? pattern_source(pattern) : "");
+	}
+	explorer->before_prompt = explorer->prompt;
+}
+
+static void handle_prompt(struct explorer *explorer, const struct event *event)
+{
+	struct prompt *prompt = &explorer->prompt;
+	const enum prompt_result result = prompt_handle(prompt, event);
+	if (explorer->prompt_action == ACTION_FILTER) {
+		if (result == PROMPT_EDITED)
+			set_filter(explorer, prompt->text);
+		else if (result == PROMPT_CANCELLED)
+			set_filter(explorer, explorer->before_prompt.text);
+	} else if (result == PROMPT_ACCEPTED &&
+	           strcmp(prompt->text, explorer->before_prompt.text) != 0 &&
+	           !set_pattern(explorer, explorer->prompt_action, prompt->text)) {
+		prompt->label = explorer->before_prompt.label;
+	}
+}
+
+static void clear_choices(struct explorer *explorer)
+{
+	if (filter_is_set(active_filter(explorer))) {
+		set_filter(explorer, "");
+		return;
+	}
+	struct pane *sidebar = explorer->panes[PANE_SIDEBAR];
+	if (filter_is_set(&sidebar->filter)) {
+		filter_set(&sidebar->filter, "");
+		sidebar->is_stale = true;
+		return;
+	}
+	set_pattern(explorer, ACTION_MATCH, "");
+	set_pattern(explorer, ACTION_HIDE, "");
+	for (size_t facet = 0; facet < FACET_COUNT; facet++)
+		explorer->scene.lens.narrowings[facet].is_set = false;
+}
+
+static bool has_opcodes(const struct frame_table *frames)
+{
+	for (size_t id = 0; id < frames->count; id++)
+		if (frames->by_id[id]->opcode.len > 0)
+			return true;
+	return false;
+}
+
+static void toggle_detail(struct explorer *explorer, enum detail detail)
+{
+	explorer->scene.lens.detail ^= detail;
+	explorer->is_lens_stale = true;
+	if ((explorer->scene.lens.detail & detail & DETAIL_OPCODE) &&
+	    !has_opcodes(&explorer->store.profile.frames))
+		error_set(&explorer->message,
+		          "no frame has an opcode; record with php-stackwalk --opcodes");
+}
+
+static void move(struct explorer *explorer, enum action action)
+{
+	const bool is_sideways = action == ACTION_LEFT || action == ACTION_RIGHT;
+	if (is_sideways && explorer_is_sandwich(explorer)) {
+		go_to_pane(explorer, action == ACTION_LEFT ? PANE_CALLERS : PANE_CALLEES);
+	} else if (is_sideways && explorer->is_in_sidebar) {
+		leave_sidebar(explorer);
+	} else {
+		const bool is_fold = action == ACTION_FOLD_ALL || action == ACTION_UNFOLD_ALL;
+		struct pane *pane = explorer_pane(explorer, is_fold ? explorer->body
+		                                                    : explorer_active(explorer));
+		pane->kind->act(pane, &explorer->scene, action);
+	}
+}
+
+static void perform(struct explorer *explorer, enum action action)
+{
+	switch (action) {
+	case ACTION_NEXT_PANE:
+	case ACTION_PREVIOUS_PANE:
+		cycle_panes(explorer, action == ACTION_NEXT_PANE);
+		break;
+	case ACTION_FOCUS:
+	case ACTION_FOCUS_ALL:
+		focus_on(explorer, action == ACTION_FOCUS ? explorer_selected(explorer) : KEY_ALL);
+		break;
+	case ACTION_BACK:
+		go_back(explorer);
+		break;
+	case ACTION_SANDWICH ... ACTION_SOURCE:
+		show_view(explorer, action - ACTION_SANDWICH);
+		break;
+	case ACTION_HISTOGRAM:
+		explorer->hides_histogram ^= true;
+		break;
+	case ACTION_ALIGN:
+		explorer->scene.labels_keep_start ^= true;
+		break;
+	case ACTION_BY_SELF:
+	case ACTION_BY_TOTAL:
+		rank_by(explorer, action == ACTION_BY_TOTAL);
+		break;
+	case ACTION_TO_SIDEBAR:
+		enter_sidebar(explorer);
+		break;
+	case ACTION_SIDEBAR:
+		explorer->hides_sidebar ^= true;
+		leave_sidebar(explorer);
+		break;
+	case ACTION_FOLLOW:
+		explorer->follows_sidebar ^= true;
+		explorer->followed = KEY_NONE;
+		error_set(&explorer->message, "the focus %s the sidebar's cursor",
+		          explorer->follows_sidebar ? "follows" : "no longer follows");
+		break;
+	case ACTION_FILTER ... ACTION_HIDE:
+		open_prompt(explorer, action);
+		break;
+	case ACTION_ENDPOINT:
+	case ACTION_PID:
+		picker_open(&explorer->picker, &explorer->scene.lens,
+		            action == ACTION_PID ? FACET_PID : FACET_ENDPOINT);
+		break;
+	case ACTION_CLEAR:
+		clear_choices(explorer);
+		break;
+	case ACTION_LINES:
+	case ACTION_OPCODES:
+		toggle_detail(explorer, action == ACTION_LINES ? DETAIL_LINE : DETAIL_OPCODE);
+		break;
+	case ACTION_PAUSE:
+		store_pause(&explorer->store, !explorer->store.is_paused);
+		explorer->is_lens_stale = true;
+		break;
+	case ACTION_HELP:
+		explorer->help.is_open = true;
+		break;
+	case ACTION_QUIT:
+		explorer->has_quit = true;
+		break;
+	default:
+		move(explorer, action);
+	}
+}
+
+static void handle_picker(struct explorer *explorer, const struct event *event, int action)
+{
+	struct picker *picker = &explorer->picker;
+	const bool is_hit = list_mouse(&picker->list, event);
+	if (action == ACTION_FOCUS || (is_hit && event->kind == EVENT_CLICK)) {
+		picker_choose(picker, &explorer->scene.lens);
+		explorer->is_lens_stale = true;
+	} else if (action >= ACTION_UP && action <= ACTION_END) {
+		list_move(&picker->list, (enum list_move)action);
+	} else if (action == ACTION_FILTER) {
+		open_prompt(explorer, ACTION_FILTER);
+	} else if (action != KEYMAP_NONE ||
+	           (event->kind == EVENT_CLICK && !rect_has(picker->box, event->x, event->y))) {
+		picker->is_open = false;
+	}
+}
+
+static void handle_click_on_bars(struct explorer *explorer, const struct event *event)
+{
+	for (size_t view = 0; view < EXPLORER_VIEWS; view++)
+		if (rect_has(explorer->tabs[view], event->x, event->y))
+			show_view(explorer, view);
+	if (!rect_has(explorer->histogram, event->x, event->y))
+		return;
+	const uint32_t key =
+		histogram_key_at(explorer_sidebar(explorer), explorer->histogram, event->x);
+	focus_on(explorer, key);
+}
+
+static void handle_mouse(struct explorer *explorer, const struct event *event)
+{
+	if (event->kind == EVENT_RIGHT_CLICK) {
+		go_back(explorer);
+		return;
+	}
+	enum pane_id ids[PANE_COUNT];
+	const size_t count = visible_panes(explorer, ids);
+	for (size_t i = 0; i < count; i++) {
+		struct pane *pane = explorer_pane(explorer, ids[i]);
+		if (!rect_has(pane->area, event->x, event->y))
+			continue;
+		go_to_pane(explorer, ids[i]);
+		if (pane->kind->mouse(pane, event) && event->kind == EVENT_DOUBLE_CLICK)
+			focus_on(explorer, explorer_selected(explorer));
+		return;
+	}
+	if (event->kind == EVENT_CLICK)
+		handle_click_on_bars(explorer, event);
+}
+
+void controls_handle(struct explorer *explorer, const struct event *event)
+{
+	const int action = keymap_find(actions_keymap(), event);
+	explorer->message = (struct error){0};
+	if (explorer->prompt.label)
+		handle_prompt(explorer, event);
+	else if (action == ACTION_QUIT && event_is_key(event, KEYS_CTRL_C))
+		explorer->has_quit = true;
+	else if (explorer->help.is_open)
+		help_handle(&explorer->help, event);
+	else if (explorer->picker.is_open)
+		handle_picker(explorer, event, action);
+	else if (event_is_mouse(event))
+		handle_mouse(explorer, event);
+	else if (action != KEYMAP_NONE)
+		perform(explorer, (enum action)action);
+}

@@ -1,0 +1,182 @@
+#include "cmd/rbt-explore/explorer.h"
+
+#include "libcommon/base/cli.h"
+#include "libcommon/base/clock.h"
+#include "libcommon/screen/screen.h"
+
+enum {
+	MIN_REFRESH_MS = 200,
+	// Counting again may take one part in this many of the time.
+	REFRESH_PARTS = 10,
+};
+
+struct pane *explorer_pane(struct explorer *explorer, enum pane_id id)
+{
+	struct pane *pane = explorer->panes[id];
+	const uint32_t focus = explorer->scene.focus;
+	const bool is_new_focus = id != PANE_SIDEBAR && pane->focus != focus;
+	if (is_new_focus)
+		filter_set(&pane->filter, "");
+	if (pane->is_stale || is_new_focus)
+		pane->kind->rebuild(pane, &explorer->scene, is_new_focus);
+	pane->is_stale = false;
+	pane->focus = focus;
+	return pane;
+}
+
+uint32_t explorer_selected(struct explorer *explorer)
+{
+	const struct pane *pane = explorer_pane(explorer, explorer_active(explorer));
+	return pane->kind->selected(pane, &explorer->scene);
+}
+
+static bool has_news(const struct explorer *explorer)
+{
+	return !explorer->store.is_paused &&
+	       explorer->shown_samples != explorer->store.profile.samples;
+}
+
+static void update_lens(struct explorer *explorer)
+{
+	struct lens *lens = &explorer->scene.lens;
+	const int64_t start_ns = monotonic_ns();
+	if (lens->store_generation != explorer->store.generation)
+		explorer->picker.list.cursor = 0;
+	explorer->lens_fault = (struct error){0};
+	lens_update(lens, &explorer->lens_fault);
+	if (explorer->picker.is_open)
+		picker_rebuild(&explorer->picker, lens);
+	for (size_t id = 0; id < PANE_COUNT; id++)
+		explorer->panes[id]->is_stale = true;
+	explorer->followed = lens_translate(lens, explorer->followed);
+	explorer->is_lens_stale = false;
+	explorer->planted = KEY_NONE;
+	explorer->shown_samples = explorer->store.profile.samples;
+	explorer->refresh_ns = start_ns + MAX(MIN_REFRESH_MS * NS_PER_MS,
+	                                      REFRESH_PARTS * (monotonic_ns() - start_ns));
+}
+
+static void settle_focus(struct explorer *explorer)
+{
+	struct scene *scene = &explorer->scene;
+	const struct pane *sidebar = explorer_pane(explorer, PANE_SIDEBAR);
+	const uint32_t selected = sidebar->kind->selected(sidebar, scene);
+	if (selected != explorer->followed && selected != KEY_NONE && explorer->follows_sidebar &&
+	    explorer->is_in_sidebar)
+		scene->focus = selected;
+	explorer->followed = selected;
+	scene->focus = lens_translate(&scene->lens, scene->focus);
+	if (explorer->planted == scene->focus)
+		return;
+	explorer->planted = scene->focus;
+	tree_plant(&scene->trees[RANKING_CALLERS], &scene->lens, scene->focus, RANKING_CALLERS);
+	tree_plant(&scene->trees[RANKING_CALLEES], &scene->lens, scene->focus, RANKING_CALLEES);
+	for (size_t id = PANE_CALLERS; id < PANE_COUNT; id++)
+		explorer->panes[id]->is_stale = true;
+}
+
+static void settle(struct explorer *explorer)
+{
+	const enum feed_state state = explorer->feed.state;
+	// The writer of a pipe may have had a last word on the same terminal.
+	if (state == FEED_ENDED && explorer->shown_state == FEED_LIVE)
+		screen_repaint();
+	if (explorer->is_lens_stale ||
+	    explorer->scene.lens.store_generation != explorer->store.generation ||
+	    (has_news(explorer) &&
+	     (state != explorer->shown_state || monotonic_ns() >= explorer->refresh_ns)))
+		update_lens(explorer);
+	explorer->shown_state = state;
+	settle_focus(explorer);
+}
+
+static bool attend(void *context, int fd, int timeout_ms)
+{
+	struct explorer *explorer = context;
+	if (!explorer->is_on_screen && !screen_open(&explorer->screen_fault))
+		return false;
+	explorer->is_on_screen = true;
+	settle(explorer);
+	picture_draw(explorer, screen_begin());
+	if (has_news(explorer)) {
+		const int64_t due_ms = (explorer->refresh_ns - monotonic_ns()) / NS_PER_MS + 1;
+		if (timeout_ms < 0 || due_ms < timeout_ms)
+			timeout_ms = (int)MAX(due_ms, 0);
+	}
+	const struct event event = screen_wait(fd, timeout_ms);
+	if (event.kind == EVENT_KEY || event_is_mouse(&event))
+		controls_handle(explorer, &event);
+	return event.kind != EVENT_HANGUP && !explorer->has_quit;
+}
+
+static void set_up(struct explorer *explorer, const struct options *opts)
+{
+	const struct view *view = &opts->common.view;
+	store_init(&explorer->store, opts->common.weight);
+	explorer->feed = (struct feed){.store = &explorer->store,
+	                               .input = opts->common.input,
+	                               .attend = attend,
+	                               .context = explorer};
+	explorer->scene.lens = (struct lens){
+		.store = &explorer->store,
+		.path_maps = &opts->path_maps,
+		.detail = (view->no_line ? 0U : DETAIL_LINE) |
+	                  (view->with_opcode ? DETAIL_OPCODE : 0U),
+		.match = view->match,
+		.hide = view->hide,
+	};
+	for (enum facet facet = 0; facet < FACET_COUNT; facet++)
+		if (opts->narrowings[facet])
+			lens_narrow(&explorer->scene.lens, facet,
+			            str_from(opts->narrowings[facet]));
+	explorer->panes[PANE_SIDEBAR] = &ranks_new(RANKS_ALL)->pane;
+	explorer->panes[PANE_CALLERS] = &ranks_new(RANKS_CALLERS)->pane;
+	explorer->panes[PANE_CALLEES] = &ranks_new(RANKS_CALLEES)->pane;
+	explorer->panes[PANE_FLAME] = flame_new();
+	explorer->panes[PANE_CALLEE_TREE] = outline_new(RANKING_CALLEES);
+	explorer->panes[PANE_CALLER_TREE] = outline_new(RANKING_CALLERS);
+	explorer->panes[PANE_SOURCE] = source_new();
+}
+
+static void tear_down(struct explorer *explorer)
+{
+	for (size_t id = 0; id < PANE_COUNT; id++) {
+		struct pane *pane = explorer->panes[id];
+		pane->kind->free(pane);
+		filter_free(&pane->filter);
+		free(pane);
+	}
+	tree_free(&explorer->scene.trees[RANKING_CALLERS]);
+	tree_free(&explorer->scene.trees[RANKING_CALLEES]);
+	lens_free(&explorer->scene.lens);
+	store_free(&explorer->store);
+	picker_free(&explorer->picker);
+	pattern_free(explorer->match.pattern);
+	pattern_free(explorer->hide.pattern);
+	free(explorer->match.source);
+	free(explorer->hide.source);
+	free(explorer->visits);
+}
+
+bool explorer_run(const struct options *opts, struct error *err)
+{
+	struct explorer explorer = {
+		.scene.focus = KEY_ALL,
+		.body = PANE_CALLERS,
+		.is_in_sidebar = true,
+		.follows_sidebar = true,
+		.followed = KEY_NONE,
+		.is_lens_stale = true,
+	};
+	set_up(&explorer, opts);
+	bool ok = feed_run(&explorer.feed, err);
+	screen_close();
+	if (explorer.screen_fault.message[0]) {
+		*err = explorer.screen_fault;
+		ok = false;
+	} else if (ok && explorer.feed.notice.message[0]) {
+		cli_warn("%s", explorer.feed.notice.message);
+	}
+	tear_down(&explorer);
+	return ok;
+}

@@ -1,0 +1,55 @@
+#include "cmd/rbt-explore/filter.h"
+
+#include "libcommon/base/scan.h"
+
+static bool is_capital(char byte)
+{
+	return byte >= 'A' && byte <= 'Z';
+}
+
+void filter_set(struct filter *filter, const char *text)
+{
+	filter->text.len = 0;
+	buffer_add_str(&filter->text, str_from(text));
+	filter->ignores_case = true;
+	for (; *text; text++)
+		filter->ignores_case &= !is_capital(*text);
+	id_cache_clear(&filter->verdicts);
+}
+
+static bool admits_scratch(struct filter *filter)
+{
+	char *bytes = filter->scratch.data;
+	const size_t folded = filter->ignores_case ? filter->scratch.len : 0;
+	for (size_t i = 0; i < folded; i++)
+		bytes[i] = (char)(bytes[i] + is_capital(bytes[i]) * ('a' - 'A'));
+	return scan_contains(buffer_str(&filter->scratch), buffer_str(&filter->text));
+}
+
+bool filter_admits(struct filter *filter, struct str text)
+{
+	if (!filter_is_set(filter))
+		return true;
+	filter->scratch.len = 0;
+	buffer_add_str(&filter->scratch, text);
+	return admits_scratch(filter);
+}
+
+bool filter_admits_key(struct filter *filter, const struct lens *lens, uint32_t key)
+{
+	if (!filter_is_set(filter))
+		return true;
+	const uint32_t known = id_cache_get(&filter->verdicts, key);
+	if (known != ID_CACHE_MISS)
+		return known;
+	filter->scratch.len = 0;
+	lens_add_key_text(lens, key, &filter->scratch);
+	return id_cache_put(&filter->verdicts, key, admits_scratch(filter));
+}
+
+void filter_free(struct filter *filter)
+{
+	buffer_free(&filter->text);
+	id_cache_free(&filter->verdicts);
+	buffer_free(&filter->scratch);
+}

@@ -1,0 +1,129 @@
+// The store as the user has chosen to see it: which samples count, and which frames are one.
+//
+// A key is a frame at some level of detail. Its id holds for the whole run, whatever is read.
+#pragma once
+
+#include "cmd/rbt-explore/store.h"
+#include "libcommon/base/path_map.h"
+
+enum {
+	KEY_ALL,  // stands for every sample
+	KEY_ROOT, // the caller of an outermost frame
+	KEY_LEAF, // the callee of an innermost one
+	KEY_FIRST_FRAME,
+};
+
+#define KEY_NONE UINT32_MAX
+
+enum detail {
+	DETAIL_LINE = 1,
+	DETAIL_OPCODE = 2,
+	DETAIL_LEVELS = 4,
+};
+
+// A stack that has samples, less its hidden frames.
+struct path {
+	size_t first; // its place in `steps`, where the innermost key comes first
+	uint32_t depth;
+	uint32_t stack_id;
+	struct amount amount;
+};
+
+struct figures {
+	struct amount self;
+	struct amount total;
+	uint32_t last_path; // one more than the last that was added to `total`
+};
+
+struct narrowing {
+	bool is_set;
+	struct buffer value;
+};
+
+struct key_ids {
+	uint32_t *by_frame;
+	size_t count;
+	size_t capacity;
+};
+
+struct lens {
+	// The choices, which lens_update() brings into effect. The patterns are borrowed.
+	const struct store *store;
+	const struct path_maps *path_maps;
+	unsigned detail;
+	struct pattern *match;
+	struct pattern *hide;
+	struct narrowing narrowings[FACET_COUNT];
+
+	uint64_t samples; // before any choice
+	struct amount matched;
+	struct path *paths;
+	size_t path_count;
+	uint32_t *steps;
+	struct figures *figures; // by key; use lens_figures()
+	size_t figure_count;
+
+	struct frame_table keys;
+	bool *stack_matches; // by the store's stack id
+	size_t stack_count;
+	struct key_ids key_ids[DETAIL_LEVELS];
+	uint64_t store_generation;
+	size_t path_capacity;
+	size_t step_capacity;
+	struct buffer scratch;
+};
+
+// Fails if a pattern's matcher gives up, and then shows no sample.
+bool lens_update(struct lens *lens, struct error *err);
+
+static inline const struct frame *lens_key(const struct lens *lens, uint32_t key)
+{
+	return lens->keys.by_id[key];
+}
+
+// An `enum detail`, kept in a field that keys have no other use for.
+static inline unsigned lens_key_detail(const struct frame *key)
+{
+	return (unsigned)key->offset;
+}
+
+static inline struct figures lens_figures(const struct lens *lens, uint32_t key)
+{
+	return key < lens->figure_count ? lens->figures[key] : (struct figures){0};
+}
+
+// Whether the patterns let one of the store's stacks count, whatever the narrowings.
+static inline bool lens_matches_stack(const struct lens *lens, uint32_t stack_id)
+{
+	return stack_id < lens->stack_count && lens->stack_matches[stack_id];
+}
+
+// FUNCTION FILE:LINE [OPCODE], as far as the key goes.
+void lens_add_key_text(const struct lens *lens, uint32_t key, struct buffer *out);
+
+// The key of each of the store's frames, until the next lens_update().
+const uint32_t *lens_keys_at(struct lens *lens, unsigned detail);
+
+// The heaviest key at the present detail that has all that both levels know in common with `key`.
+// Without one it is `key` itself.
+uint32_t lens_translate(const struct lens *lens, uint32_t key);
+
+// Whether an entry passes the narrowings, but for that of `ignored`, which may be FACET_COUNT.
+struct lens_gate {
+	uint32_t values[FACET_COUNT];
+	bool is_open[FACET_COUNT];
+};
+
+struct lens_gate lens_gate(const struct lens *lens, enum facet ignored);
+
+static inline bool lens_gate_admits(const struct lens_gate *gate, const struct store_entry *entry)
+{
+	for (size_t facet = 0; facet < FACET_COUNT; facet++)
+		if (!gate->is_open[facet] && gate->values[facet] != entry->values[facet])
+			return false;
+	return true;
+}
+
+void lens_narrow(struct lens *lens, enum facet facet, struct str value);
+
+void lens_free(struct lens *lens);

@@ -1,0 +1,118 @@
+#include "cmd/rbt-explore/picker.h"
+
+#include "cmd/rbt-explore/label.h"
+
+enum {
+	BOX_WIDTH = 76,
+	BORDER_HEIGHT = 2,
+	METER_WIDTH = 10,
+};
+
+static const struct {
+	const char *title;
+	const char *advice;
+} texts[FACET_COUNT] = {
+	[FACET_ENDPOINT] = {"Endpoints", "no sample names one; record with php-stackwalk -r u"},
+	[FACET_PID] = {"Processes", "no sample names one; record with php-stackwalk -d p"},
+};
+
+// Each figure is what choosing that row would match, so the other choices apply.
+static void count_values(struct picker *picker, const struct lens *lens)
+{
+	const struct store *store = lens->store;
+	const struct lens_gate gate = lens_gate(lens, picker->facet);
+	ranking_free(&picker->ranking);
+	picker->all = (struct amount){0};
+	for (size_t i = 0; i < store_visible(store); i++) {
+		const struct store_entry *entry = &store->entries[i];
+		if (lens_gate_admits(&gate, entry) && lens_matches_stack(lens, entry->stack_id)) {
+			ranking_add(&picker->ranking, entry->values[picker->facet], entry->amount);
+			amount_add(&picker->all, entry->amount);
+		}
+	}
+}
+
+static void list_values(struct picker *picker, const struct lens *lens, uint32_t wanted)
+{
+	count_values(picker, lens);
+	struct ranking *ranking = &picker->ranking;
+	const struct str *values = lens->store->values[picker->facet].by_id;
+	size_t kept = 0;
+	for (size_t i = 0; i < ranking->count; i++)
+		if (filter_admits(&picker->filter, values[ranking->rows[i].id]))
+			ranking->rows[kept++] = ranking->rows[i];
+	ranking->count = kept;
+	ranking_keep_top(ranking, kept);
+	picker->list.cursor = filter_is_set(&picker->filter);
+	for (size_t i = 0; i < kept; i++)
+		if (ranking->rows[i].id == wanted)
+			picker->list.cursor = i + 1;
+	list_place(&picker->list, picker->list.area, kept + 1);
+}
+
+void picker_open(struct picker *picker, const struct lens *lens, enum facet facet)
+{
+	const struct lens_gate gate = lens_gate(lens, FACET_COUNT);
+	picker->is_open = true;
+	picker->facet = facet;
+	filter_set(&picker->filter, "");
+	list_values(picker, lens, gate.is_open[facet] ? RANKING_NONE : gate.values[facet]);
+}
+
+void picker_rebuild(struct picker *picker, const struct lens *lens)
+{
+	const size_t cursor = picker->list.cursor;
+	list_values(picker, lens, cursor > 0 ? picker->ranking.rows[cursor - 1].id : RANKING_NONE);
+}
+
+static void draw_row(const struct picker *picker, const struct lens *lens, size_t index)
+{
+	struct amount amount = picker->all;
+	struct str value = STR("all");
+	if (index > 0) {
+		const struct ranking_row *row = &picker->ranking.rows[index - 1];
+		amount = (struct amount){row->count, row->weight};
+		value = lens->store->values[picker->facet].by_id[row->id];
+	}
+	struct rect line = list_row(&picker->list, index);
+	const int width =
+		MAX(label_number_width(lens), (int)strlen(label_number(lens, picker->all).text));
+	draw_figure(&line, INK_PLAIN, LABEL_SHARE_WIDTH,
+	            label_share_text(amount, picker->all).text);
+	draw_figure(&line, INK_FAINT, width, label_number(lens, amount).text);
+	draw_meter(&line, INK_WARM, METER_WIDTH, label_share(amount, picker->all));
+	draw_text(&line, index > 0 ? INK_PLAIN : INK_BOLD, value);
+}
+
+void picker_draw(struct picker *picker, const struct lens *lens, struct rect area)
+{
+	const bool has_none = lens->store->values[picker->facet].count == 1;
+	const int width = MIN(area.width, BOX_WIDTH);
+	const int height =
+		(int)MIN((size_t)area.height, picker->list.count + BORDER_HEIGHT + has_none);
+	picker->box = (struct rect){area.x + (area.width - width) / 2,
+	                            area.y + (area.height - height) / 3, width, height};
+	struct rect inside = draw_box(picker->box, str_from(texts[picker->facet].title));
+	struct rect note = rect_take_bottom(&inside, has_none);
+	draw_text(&note, INK_WARM, str_from(texts[picker->facet].advice));
+	list_place(&picker->list, inside, picker->list.count);
+	for (size_t i = picker->list.top; i < list_end(&picker->list); i++)
+		draw_row(picker, lens, i);
+	list_draw_cursor(&picker->list, true);
+}
+
+void picker_choose(struct picker *picker, struct lens *lens)
+{
+	const size_t cursor = picker->list.cursor;
+	const struct str *values = lens->store->values[picker->facet].by_id;
+	lens->narrowings[picker->facet].is_set = false;
+	if (cursor > 0)
+		lens_narrow(lens, picker->facet, values[picker->ranking.rows[cursor - 1].id]);
+	picker->is_open = false;
+}
+
+void picker_free(struct picker *picker)
+{
+	filter_free(&picker->filter);
+	ranking_free(&picker->ranking);
+}

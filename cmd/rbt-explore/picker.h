@@ -1,0 +1,29 @@
+// A box that ranks the endpoints or the processes, for choosing one.
+#pragma once
+
+#include "cmd/rbt-explore/filter.h"
+#include "libcommon/profile/ranking.h"
+#include "libcommon/screen/list.h"
+
+// All zeros is closed. Its first row stands for all values.
+struct picker {
+	bool is_open;
+	enum facet facet;
+	struct filter filter;
+	struct list list;
+	struct ranking ranking;
+	struct amount all;
+	struct rect box;
+};
+
+void picker_open(struct picker *picker, const struct lens *lens, enum facet facet);
+
+// Counts again, after the lens was updated or the filter changed.
+void picker_rebuild(struct picker *picker, const struct lens *lens);
+
+void picker_draw(struct picker *picker, const struct lens *lens, struct rect area);
+
+// Narrows the lens to the cursor's row, and closes.
+void picker_choose(struct picker *picker, struct lens *lens);
+
+void picker_free(struct picker *picker);

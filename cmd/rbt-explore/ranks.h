@@ -1,0 +1,30 @@
+// Panes that rank keys: the sidebar, and the focus's direct callers and callees.
+#pragma once
+
+#include "cmd/rbt-explore/pane.h"
+
+enum ranks_subject {
+	RANKS_CALLERS = RANKING_CALLERS,
+	RANKS_CALLEES = RANKING_CALLEES,
+	RANKS_ALL,
+};
+
+struct ranks_row {
+	struct amount amount;
+	uint64_t tie_weight;
+	uint32_t key;
+};
+
+struct ranks {
+	struct pane pane;
+	enum ranks_subject subject;
+	struct list list;
+	struct ranks_row *rows;
+	size_t capacity;
+	uint32_t wanted; // the cursor stays on this key as rows move; for KEY_NONE, at the top
+};
+
+struct ranks *ranks_new(enum ranks_subject subject);
+
+// Puts the cursor on a key, when the pane is next rebuilt for that focus.
+void ranks_want(struct ranks *ranks, uint32_t focus, uint32_t key);

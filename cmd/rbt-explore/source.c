@@ -1,0 +1,228 @@
+// The focus's file, with the samples on each line.
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "cmd/rbt-explore/label.h"
+#include "cmd/rbt-explore/line_tally.h"
+#include "cmd/rbt-explore/pane.h"
+#include "cmd/rbt-explore/source_text.h"
+
+enum {
+	MIN_NUMBER_WIDTH = 5,
+	MIN_WIDTH_FOR_SHARES = 80,
+};
+
+struct row {
+	int64_t number;
+	const struct tallied_line *samples; // NULL if it has none
+};
+
+struct source {
+	struct pane pane;
+	struct list list;
+	struct line_tally tally;
+	struct source_text text;
+	struct str path; // of `text`
+	bool has_text;
+	struct error fault;
+	bool is_too_short;
+	bool must_centre;
+	struct row *rows;
+	size_t capacity;
+};
+
+static void add_row(struct source *source, size_t *count, struct row row)
+{
+	const bool is_in_text = row.number >= 1 && (uint64_t)row.number <= source->text.count;
+	source->is_too_short |= source->has_text && !is_in_text && row.number >= 1;
+	if (!filter_admits(&source->pane.filter,
+	                   is_in_text ? source->text.lines[row.number - 1] : STR("")))
+		return;
+	RESERVE(source->rows, source->capacity, *count + 1);
+	source->rows[(*count)++] = row;
+}
+
+// Every line of the text, and those with samples that it lacks.
+static size_t list_rows(struct source *source)
+{
+	const struct tallied_line *next = source->tally.lines;
+	const struct tallied_line *end = next + source->tally.count;
+	size_t count = 0;
+	source->is_too_short = false;
+	for (int64_t number = 1; (uint64_t)number <= source->text.count || next != end;) {
+		if (next != end &&
+		    (next->number <= number || (uint64_t)number > source->text.count)) {
+			number += next->number == number;
+			add_row(source, &count, (struct row){next->number, next});
+			next++;
+		} else {
+			add_row(source, &count, (struct row){number++, NULL});
+		}
+	}
+	return count;
+}
+
+static void rebuild(struct pane *pane, struct scene *scene, bool is_new_focus)
+{
+	struct source *source = (struct source *)pane;
+	struct list *list = &source->list;
+	int64_t wanted = list->count > 0 ? source->rows[list->cursor].number : 0;
+	line_tally_count(&source->tally, &scene->lens, scene->focus);
+	if (source->tally.count == 0) {
+		pane_set_rows(list, 0);
+		return;
+	}
+	const struct frame *place = source->tally.place;
+	const bool is_new_place = is_new_focus || !str_equal(source->path, place->file);
+	if (is_new_place) {
+		source->path = place->file;
+		source->has_text = source_text_read(&source->text, place->file, &source->fault);
+	}
+	if (is_new_place || list->count == 0) {
+		wanted = place->line;
+		source->must_centre = true;
+	}
+	const size_t count = list_rows(source);
+	for (list->cursor = 0; list->cursor < count && source->rows[list->cursor].number < wanted;)
+		list->cursor++;
+	pane_set_rows(list, count);
+}
+
+struct columns {
+	bool has_shares;
+	int amount;
+	int number;
+};
+
+static void draw_row(const struct source *source, const struct lens *lens, struct rect line,
+                     struct row row, struct columns columns)
+{
+	const struct figures figures = row.samples ? row.samples->figures : (struct figures){0};
+	const bool is_own = row.samples && row.samples->is_of_function;
+	if (columns.has_shares && row.samples)
+		label_draw_share(&line, lens, figures.total);
+	else if (columns.has_shares)
+		rect_take_left(&line, LABEL_SHARE_WIDTH + 1);
+	draw_figure(&line, is_own ? INK_WARM : INK_FAINT, columns.amount,
+	            row.samples ? label_number(lens, figures.total).text : "");
+	draw_figure(&line, is_own ? INK_HOT : INK_FAINT, columns.amount,
+	            figures.self.count > 0 ? label_number(lens, figures.self).text : "");
+	draw_printf(&line, INK_FAINT, "%*" PRId64 " %s ", columns.number, row.number,
+	            draw_symbol("│", "|"));
+	AUTO(buffer_free) struct buffer text = {0};
+	source_text_add_line(&source->text, row.number, &text);
+	if (row.samples && (row.number < 1 || (uint64_t)row.number > source->text.count))
+		label_key(&line, lens, row.samples->key, is_own ? INK_PLAIN : INK_FAINT);
+	else
+		draw_text(&line, is_own ? INK_BOLD : INK_PLAIN, buffer_str(&text));
+}
+
+static void draw_notes(const struct source *source, struct rect *area)
+{
+	struct rect line = rect_take_top(area, !source->has_text || source->is_too_short);
+	if (source->has_text) {
+		draw_text(&line, INK_HOT, STR(" the file is shorter than the one that ran"));
+		return;
+	}
+	draw_printf(&line, INK_WARM, " %s", source->fault.message);
+	line = rect_take_top(area, 1);
+	draw_text(&line, INK_FAINT, STR(" --path-map=FROM=TO says where it is"));
+}
+
+static void draw_title(const struct source *source, struct rect *area, bool is_active)
+{
+	enum {
+		MARGINS = 4,
+	};
+	AUTO(buffer_free) struct buffer path = {0};
+	display_add_cropped(
+		&path, source->tally.count > 0 ? source->path : STR("Source"),
+		(size_t)MAX(area->width - MARGINS - (int)source->pane.filter.text.len - 2, 0),
+		DISPLAY_KEEP_END);
+	pane_draw_heading(&source->pane, area, is_active, "%s", buffer_cstring(&path));
+}
+
+static void draw(struct pane *pane, struct scene *scene, struct rect area, bool is_active)
+{
+	struct source *source = (struct source *)pane;
+	struct list *list = &source->list;
+	draw_title(source, &area, is_active);
+	if (source->tally.count == 0) {
+		draw_printf(&area, INK_FAINT, "  %s",
+		            source->tally.place       ? "built in: only its callers have source"
+		            : scene->focus == KEY_ALL ? "focus a frame to see its source"
+		                                      : "no samples");
+		return;
+	}
+	draw_notes(source, &area);
+	const int64_t last = list->count > 0 ? source->rows[list->count - 1].number : 0;
+	const struct columns columns = {
+		.has_shares = area.width >= MIN_WIDTH_FOR_SHARES,
+		.amount = MAX(label_number_width(&scene->lens), MIN_NUMBER_WIDTH),
+		.number = MAX(snprintf(NULL, 0, "%" PRId64, last), MIN_NUMBER_WIDTH - 1),
+	};
+	struct rect names = rect_take_top(&area, 1);
+	rect_take_left(&names, columns.has_shares ? LABEL_SHARE_WIDTH + 1 : 0);
+	draw_printf(&names, INK_FAINT, "%*s %*s %*s", columns.amount, "total", columns.amount,
+	            "self", columns.number, "line");
+	if (source->must_centre)
+		list->top = list->cursor - MIN(list->cursor, (size_t)area.height / 2);
+	source->must_centre = false;
+	list_place(list, area, list->count);
+	if (list->count == 0)
+		pane_draw_empty(pane, area);
+	for (size_t i = list->top; i < list_end(list); i++)
+		draw_row(source, &scene->lens, list_row(list, i), source->rows[i], columns);
+	list_draw_cursor(list, is_active);
+}
+
+// Left and Right go from one line with samples to the next.
+static void act(struct pane *pane, struct scene *scene, enum action action)
+{
+	(void)scene;
+	struct source *source = (struct source *)pane;
+	struct list *list = &source->list;
+	if (action <= ACTION_END)
+		list_move(list, (enum list_move)action);
+	if (action != ACTION_LEFT && action != ACTION_RIGHT)
+		return;
+	size_t row = list->cursor;
+	do
+		row = action == ACTION_LEFT ? row - 1 : row + 1;
+	while (row < list->count && !source->rows[row].samples);
+	if (row < list->count) {
+		list->cursor = row;
+		source->must_centre = row < list->top || row >= list_end(list);
+	}
+}
+
+static bool mouse(struct pane *pane, const struct event *event)
+{
+	return list_mouse(&((struct source *)pane)->list, event);
+}
+
+static uint32_t selected(const struct pane *pane, const struct scene *scene)
+{
+	(void)scene;
+	const struct source *source = (const struct source *)pane;
+	const struct tallied_line *samples =
+		source->list.count > 0 ? source->rows[source->list.cursor].samples : NULL;
+	return samples ? samples->key : KEY_NONE;
+}
+
+static void release(struct pane *pane)
+{
+	struct source *source = (struct source *)pane;
+	free(source->tally.lines);
+	source_text_free(&source->text);
+	free(source->rows);
+}
+
+struct pane *source_new(void)
+{
+	static const struct pane_kind kind = {rebuild, draw, act, mouse, selected, release};
+	struct source *source = xcalloc(1, sizeof(*source));
+	source->pane.kind = &kind;
+	return &source->pane;
+}

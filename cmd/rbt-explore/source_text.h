@@ -1,0 +1,22 @@
+// A PHP file, in lines that are numbered as PHP numbers them.
+#pragma once
+
+#include "libcommon/base/buffer.h"
+#include "libcommon/base/error.h"
+
+// All zeros has no lines.
+struct source_text {
+	struct buffer bytes;
+	struct str *lines; // without their endings
+	size_t count;
+	size_t capacity;
+};
+
+// The path comes from a trace, so only a regular file of a sane size is opened. After a failure
+// there are no lines.
+bool source_text_read(struct source_text *text, struct str path, struct error *err);
+
+// Adds a line, counted from 1, with spaces for its tabs. Adds nothing for one that it lacks.
+void source_text_add_line(const struct source_text *text, int64_t number, struct buffer *out);
+
+void source_text_free(struct source_text *text);

@@ -1,0 +1,117 @@
+#include "cmd/rbt-explore/store.h"
+
+#include "formats/profile_input.h"
+#include "libcommon/profile/annotation.h"
+
+enum {
+	// Appending is several times quicker than looking up, so equal entries are merged late.
+	MIN_ENTRIES_TO_MERGE = 1 << 19,
+	MAX_ENTRIES = 1 << 26,
+	MAX_VALUE_MIB = 512,
+};
+
+void store_init(struct store *store, enum weight_kind weight)
+{
+	*store = (struct store){.profile = {.view.with_opcode = true, .weight_kind = weight}};
+	for (size_t facet = 0; facet < FACET_COUNT; facet++)
+		string_table_intern(&store->values[facet], STR(STORE_NO_VALUE_NAME));
+}
+
+static uint32_t look_up(struct store *store, const struct sample *sample, enum facet facet)
+{
+	struct str value;
+	if (!sample_lookup(sample, facet == FACET_PID ? STR("pid") : STR("uri"), &store->scratch,
+	                   &value))
+		return STORE_NO_VALUE;
+	return (uint32_t)string_table_intern(&store->values[facet], value);
+}
+
+static uint32_t value_of(struct store *store, const struct sample *sample, enum facet facet)
+{
+	if (facet == FACET_PID && sample->has_pid) {
+		struct store_pid *recent =
+			&store->recent_pids[sample->pid % ARRAY_LENGTH(store->recent_pids)];
+		if (recent->value == STORE_NO_VALUE || recent->pid != sample->pid)
+			*recent = (struct store_pid){sample->pid, look_up(store, sample, facet)};
+		return recent->value;
+	}
+	return sample->annotation_count + sample->metadata_count > 0 ? look_up(store, sample, facet)
+	                                                             : STORE_NO_VALUE;
+}
+
+static struct store_entry *find_equal(const struct table *seen, uint64_t hash,
+                                      const struct store_entry *entry)
+{
+	struct table_probe probe = table_probe(seen, hash);
+	for (struct store_entry *known; (known = table_next(&probe));)
+		if (known->stack_id == entry->stack_id &&
+		    memcmp(known->values, entry->values, sizeof(entry->values)) == 0)
+			return known;
+	return NULL;
+}
+
+static void merge_entries(struct store *store)
+{
+	AUTO(table_free) struct table seen = {0};
+	size_t kept = store->is_paused ? store->paused_count : 0;
+	for (size_t i = kept; i < store->count; i++) {
+		const struct store_entry entry = store->entries[i];
+		const uint64_t hash =
+			hash_bytes(entry.values, sizeof(entry.values), entry.stack_id);
+		struct store_entry *known = find_equal(&seen, hash, &entry);
+		if (known) {
+			amount_add(&known->amount, entry.amount);
+		} else {
+			store->entries[kept] = entry;
+			table_add(&seen, hash, &store->entries[kept++]);
+		}
+	}
+	store->count = store->merged_count = kept;
+}
+
+bool store_add(struct store *store, const struct sample *sample, struct error *err)
+{
+	struct profile_entry counted;
+	if (!profile_add_within_limits(&store->profile, sample, &counted, err))
+		return false;
+	RESERVE(store->entries, store->capacity, store->count + 1);
+	store->entries[store->count++] = (struct store_entry){
+		counted.stack_id,
+		{value_of(store, sample, FACET_ENDPOINT), value_of(store, sample, FACET_PID)},
+		counted.amount,
+	};
+	if (store->count >= MAX(2 * store->merged_count, MIN_ENTRIES_TO_MERGE))
+		merge_entries(store);
+
+	const size_t value_bytes =
+		store->values[FACET_ENDPOINT].arena.bytes + store->values[FACET_PID].arena.bytes;
+	return (store->merged_count <= MAX_ENTRIES && value_bytes >> 20 <= MAX_VALUE_MIB) ||
+	       error_set(err,
+	                 "the endpoints and pids take more than the limit of %d MiB, or of %d "
+	                 "combinations with a stack; read a part of the trace",
+	                 MAX_VALUE_MIB, MAX_ENTRIES);
+}
+
+void store_pause(struct store *store, bool is_paused)
+{
+	store->is_paused = is_paused;
+	store->paused_count = store->count;
+}
+
+void store_clear(struct store *store)
+{
+	const uint64_t generation = store->generation;
+	const enum weight_kind weight = store->profile.weight_kind;
+	store_free(store);
+	store_init(store, weight);
+	store->generation = generation + 1;
+}
+
+void store_free(struct store *store)
+{
+	profile_free(&store->profile);
+	for (size_t facet = 0; facet < FACET_COUNT; facet++)
+		string_table_free(&store->values[facet]);
+	free(store->entries);
+	buffer_free(&store->scratch);
+}
