@@ -115,7 +115,7 @@ class Terminal:
         row = next(row for row, line in enumerate(lines) if phrase in line)
         return width(lines[row][:lines[row].index(phrase)]), row
 
-    def _state(self):
+    def state(self):
         try:
             return Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()[0]
         except OSError:
@@ -123,7 +123,7 @@ class Terminal:
 
     def wait_for_exit(self):
         """The command's status as the shell gives it: 128 and more for a signal."""
-        harness.wait_for(lambda: self._state() is None, "the command to end")
+        harness.wait_for(lambda: self.state() is None, "the command to end")
         status = self.dir / "status"
         status.write_text("")
         self.shell(f"echo $? >{status}")
@@ -143,7 +143,7 @@ class Terminal:
 
         start()
         self.keys("C-z")
-        harness.wait_for(lambda: self._state() == "T", "the command to stop")
+        harness.wait_for(lambda: self.state() == "T", "the command to stop")
         self.assert_restored()
         self.wait_for(without=phrase)
         self.shell("fg")

@@ -44,7 +44,7 @@ void histogram_draw(const struct ranks *sidebar, struct rect line, uint32_t mark
 {
 	static const uint8_t left_dots[FULL_HEIGHT + 1] = {0, 0x40, 0x44, 0x46, 0x47};
 	static const uint8_t right_dots[FULL_HEIGHT + 1] = {0, 0x80, 0xa0, 0xb0, 0xb8};
-	static const char *const plain[FULL_HEIGHT + 1] = {" ", ".", "-", "=", "#"};
+	static const char *const plain[FULL_HEIGHT + 1] = {" ", "_", ".", ":", "#"};
 	const size_t count = 2 * (size_t)line.width;
 	AUTO(free) struct slice *slices = cut_slices(sidebar, count, marked);
 	AUTO(buffer_free) struct buffer cell = {0};

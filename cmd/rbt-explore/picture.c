@@ -94,18 +94,19 @@ static void draw_tabs(struct explorer *explorer, struct rect line)
 	static const char *const names[EXPLORER_VIEWS] = {"Sandwich", "Flame", "Callees", "Callers",
 	                                                  "Source"};
 	enum {
-		MIN_WIDTH_FOR_KEYS = 56,
+		MIN_WIDTH_FOR_MARGINS = 56,
 	};
-	const bool has_keys = line.width >= MIN_WIDTH_FOR_KEYS;
+	const char *margin = line.width >= MIN_WIDTH_FOR_MARGINS ? " " : "";
 	const size_t shown = MAX(explorer->body, PANE_CALLEES) - PANE_CALLEES;
 	for (size_t view = 0; view < EXPLORER_VIEWS; view++) {
 		const struct rect start = line;
-		if (has_keys)
-			draw_printf(&line, view == shown ? INK_BAR_KEY : INK_ACCENT, " %s",
-			            action_key(ACTION_SANDWICH + (enum action)view).text);
-		draw_printf(&line, view == shown ? INK_BAR_KEY : INK_FAINT, " %s ", names[view]);
+		draw_printf(&line, view == shown ? INK_BAR_KEY : INK_ACCENT, "%s%s", margin,
+		            action_key(ACTION_SANDWICH + (enum action)view).text);
+		draw_printf(&line, view == shown ? INK_BAR_KEY : INK_FAINT, " %s%s", names[view],
+		            margin);
 		explorer->tabs[view] =
 			(struct rect){start.x, start.y, line.x - start.x, line.height};
+		rect_take_left(&line, !*margin);
 	}
 }
 
@@ -267,8 +268,9 @@ void picture_draw(struct explorer *explorer, struct rect area)
 	}
 	draw_body(explorer, area);
 	draw_selected(explorer, selected);
+	const uint32_t key = explorer_selected(explorer);
 	histogram_draw(explorer_sidebar(explorer), explorer->histogram,
-	               explorer_selected(explorer));
+	               key == KEY_NONE || key < KEY_FIRST_FRAME ? explorer->scene.focus : key);
 	if (explorer->picker.is_open)
 		picker_draw(&explorer->picker, &explorer->scene.lens, middle);
 	if (explorer->help.is_open)

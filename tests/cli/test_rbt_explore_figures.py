@@ -1,0 +1,229 @@
+"""rbt-explore's figures, against a count of the same samples made here."""
+
+import re
+
+import exploring
+import harness
+import rbt_format
+import traces
+from exploring import by_function, by_line, by_opcode, table, walk
+
+SAMPLES = exploring.invent()
+
+
+def selves(samples, key=by_function):
+    return table(samples, lambda sample: [key(sample.frames[0])])
+
+
+def totals(samples, key=by_function):
+    return table(samples, lambda sample: map(key, sample.frames))
+
+
+def neighbours(samples, focus, outwards, key=by_function):
+    def next_to(sample):
+        keys = walk(sample, focus, outwards, key)
+        return (*keys, "<root>" if outwards else "<leaf>")[1:2] if keys else []
+    return table(samples, next_to)
+
+
+def branches(focus, outwards):
+    paths = list(filter(None, (walk(sample, focus, outwards) for sample in SAMPLES)))
+    starts = {path[:length] for path in paths for length in range(1, len(path) + 1)}
+    return {start: (sum(path[:len(start)] == start for path in paths), 0 if outwards else paths.count(start))
+            for start in starts}
+
+
+class Figures(exploring.TestCase):
+    def setUp(self):
+        super().setUp()
+        self.trace = self.file("t.rbt", self.encode(exploring.as_text(SAMPLES)))
+
+    def focus(self, name):
+        self.term.keys("O")
+        self.answer("/", name)
+        self.term.keys("Enter")
+        self.term.wait_for(f"▶ {name}")
+
+    def test_the_sidebar_ranks_by_self_and_total_at_every_detail(self):
+        term = self.explore(self.trace)
+        term.wait_for(f"400 samples, {sum(sample.period_us for sample in SAMPLES) / 1e3:.1f} ms wall")
+        for keys, key in ([], by_line), (["c"], by_opcode), (["c", "n"], by_function), (["n"], by_line):
+            term.keys(*keys, "s")
+            self.expect_rows("By self", selves(SAMPLES, key))
+            term.keys("t")
+            self.expect_rows("By total", totals(SAMPLES, key))
+        self.quit()
+        self.restart("--with-opcode", self.trace)
+        self.expect_rows("By self", selves(SAMPLES, by_opcode))
+        self.quit()
+
+    def test_the_sandwich_counts_a_sample_once_in_spite_of_recursion(self):
+        term = self.explore("--no-line", self.trace)
+        for name in "top", "delta", "alpha":
+            self.focus(name)
+            self.expect_rows("Callers", neighbours(SAMPLES, name, True))
+            self.expect_rows("Callees", neighbours(SAMPLES, name, False))
+            term.wait_for("self {1} ({0})".format(*selves(SAMPLES)[name]),
+                          "total {1} ({0})".format(*totals(SAMPLES)[name]))
+        term.keys("n")
+        term.wait_for("▶ alpha alpha.php:3")
+        self.expect_rows("Callers", neighbours(SAMPLES, "alpha alpha.php:3", True, by_line))
+        term.keys("n", "a")
+        self.expect_rows("Innermost", selves(SAMPLES))
+        self.expect_rows("Outermost", {"top": ("100.0%", 400)})
+        self.quit()
+
+    def test_the_trees_unfold_to_every_path(self):
+        term = self.explore("--no-line", self.trace, size=(140, 70))
+        self.focus("beta")
+        for view, outwards in (">", False), ("<", True):
+            whole = branches("beta", outwards)
+            term.keys(view, "L")
+            self.expect(exploring.tree, whole)
+            term.keys("H")
+            self.expect(exploring.tree, {("beta",): whole[("beta",)]})
+            term.keys("Right")
+            first_level = {path: figures for path, figures in whole.items() if len(path) <= 2}
+            listed = list(exploring.tree(self.expect(exploring.tree, first_level)))
+            term.keys(*"j" * listed.index(("beta", "alpha")), "l")
+            self.expect(exploring.tree, {path: figures for path, figures in whole.items()
+                                         if path in first_level or path[:-1] == ("beta", "alpha")})
+            term.keys("l", "h", "h")
+            self.expect(exploring.tree, first_level)
+            term.keys("g", "L")
+            self.answer("/", "delta")
+            self.expect(exploring.tree, {path: figures for path, figures in whole.items() if any(
+                other[:len(path)] == path and other[-1] == "delta" for other in whole)})
+        self.quit()
+
+    def test_flame_boxes_are_as_wide_as_their_samples(self):
+        stacks = {("Left::first", "mid", "one"): 5, ("Right::second", "mid", "two"): 3, ("mid", "one"): 2,
+                  ("other",): 10}
+        trace = self.file("t", "".join(traces.text(*stack) * count for stack, count in stacks.items()))
+        term = self.explore("--no-line", trace, size=(100, 24))
+        self.focus("mid")
+        term.keys("S", "o")
+
+        def chart(screen):
+            return [[(box.start(), *box[1].split()) for box in re.finditer("▏([^▏]*)", line)]
+                    for line in exploring.pane(screen, "This box") if line]
+        self.expect(chart, [[(0, "one", "35.0%"), (70, "two", "15.0%")], [(0, "mid", "50.0%")],
+                            [(0, "Left::first", "25.0%"), (50, "Right::second", "15.0%")]])
+        for keys, shown in (["k"], "7 (35.0%)"), (["l"], "3 (15.0%)"), (["j"], "10 (50.0%)"), (["G"], "5 (25.0%)"):
+            term.keys(*keys)
+            term.wait_for(f"This box: {shown}")
+        term.resize(30, 24)
+        term.wait_for("▏second")
+        term.keys("A")
+        term.wait_for("▏Right::…")
+        term.click(*term.find("Right::"), times=2)
+        term.wait_for("▶ Right::second")
+        self.quit()
+
+    def test_patterns_endpoints_and_pids_narrow_together(self):
+        term = self.explore("--no-line", self.trace)
+        term.keys("t")
+        self.answer("m", "^(gamma|delta)$")
+        kept = [sample for sample in SAMPLES if {"gamma", "delta"} & set(map(by_function, sample.frames))]
+        self.expect_rows("By total", totals(kept))
+        term.wait_for(f"{len(kept)} of 400 samples", "match=^(gamma|delta)$")
+        self.answer("x", "alpha")
+        kept = [sample._replace(frames=[f for f in sample.frames if f.function != "alpha"]) for sample in kept]
+        term.keys("s")
+        self.expect_rows("By self", selves(kept))
+
+        for key, field, choice in ("e", "uri", "/home"), ("i", "pid", "297"):
+            term.keys(key)
+            groups = table(kept, lambda sample: ["all", str(getattr(sample, field) or "<none>")])
+            term.wait_for(*(re.compile(f"{share} +{count} [^\\w/<]+{name} ")
+                            for name, (share, count) in groups.items()))
+            self.answer("/", choice)
+            term.keys("Enter")
+            kept = [sample for sample in kept if str(getattr(sample, field)) == choice]
+            term.wait_for(f"{len(kept)} of 400 samples", f"{field}={choice}")
+            self.expect_rows("By self", selves(kept))
+        term.keys("Escape")
+        self.expect_rows("By self", selves(SAMPLES))
+        term.keys("e")
+        term.click(*term.find("<none>"))
+        self.expect_rows("By self", selves([sample for sample in SAMPLES if not sample.uri]))
+        self.quit()
+
+        self.restart("--endpoint=/cart", "--pid=42", "--match=beta.php:5", "--hide=^top", self.trace)
+        kept = [sample._replace(frames=sample.frames[:-1]) for sample in SAMPLES if sample[1:3] == ("/cart", 42)
+                and "beta beta.php:5" in map(by_line, sample.frames)]
+        self.expect_rows("By self", selves(kept, by_line))
+        self.quit()
+        self.restart("--pid=7", self.trace, shows="0 of 400 samples")
+        term.keys(*"jS>v<PtGL", "Enter", "Escape")
+        self.expect_rows("By total", totals(SAMPLES, by_line))
+        self.quit()
+
+    def test_a_bad_pattern_is_explained_and_can_be_mended(self):
+        term = self.explore("--no-line", self.trace)
+        self.answer("m", "(delta")
+        term.wait_for("missing closing parenthesis", " 400 samples", without=" of 400")
+        term.type(")\r")
+        term.wait_for(f"{totals(SAMPLES)['delta'][1]} of 400 samples", without="parenthesis")
+        self.quit()
+
+    def test_memory_is_weighed_in_bytes(self):
+        text = "".join(traces.text(name, mem=f"{used} {used}") for name, used in
+                       [("start", 1000), ("small", 2024), ("large", 5096), ("frees", 100)])
+        term = self.explore("--weight=memory", self.file("m", text))
+        term.wait_for("4.0 KiB of growth", re.compile(r"75.0% +3.0 KiB large.*\n.*25.0% +1.0 KiB small"))
+        self.quit()
+
+    def test_pids_keep_their_counts_in_a_long_trace(self):
+        turn = b"".join(rbt_format.event(rbt_format.PID_SAMPLE, stack, pid) for stack, pid in
+                        [(0, 5), (1, 5), (0, 261), (0, 5), (1, 261), (0, 5)])
+        trace = self.file("long", rbt_format.header() + rbt_format.definitions(b"a", b"b") + turn * 100_000)
+        self.explore("--no-line", "--pid=5", trace, shows="400,000 of 600,000 samples")
+        self.expect_rows("By self", {"a": ("75.0%", 300_000), "b": ("25.0%", 100_000)})
+        self.quit()
+
+
+class Source(exploring.TestCase):
+    def lines(self, screen):
+        found = (re.match(r" *(?:[\d.]+% )? *(\d+)?? +(\d+)?? *(\d+) │ ?(.*?)[ ▐]*$", line)
+                 for line in screen.splitlines())
+        return {int(line[3]): (int(line[1] or 0), int(line[2] or 0), line[4]) for line in found if line}
+
+    def test_a_real_scripts_lines_have_their_samples(self):
+        # PHP ends a line at LF, CRLF or a lone CR.
+        code = ["<?php", "function nap($n) {", "\tif ($n) nap($n - 1);", "\tfor ($i = 0; $i < 50000; $i++);",
+                "\tusleep(500); // 眠る", "}", "while (true) nap(2);"]
+        script = self.file("s.php", "".join(line + end for line, end in zip(code, ["\r\n", "\r", "\n"] * 3)))
+        text = self.succeed([harness.tool("php-stackwalk"), "-H", "1000", "-l", "150", "-p",
+                             self.start([*harness.php(), script]).pid]).stdout.decode()
+        stacks = [[int(line) for line in re.findall(r"^\d+ .*:(-?\d+)$", block, re.M)]
+                  for block in text.strip().split("\n\n")]
+        wanted = {number: (sum(number in stack for stack in stacks), sum(number == stack[0] for stack in stacks),
+                           line.expandtabs(4)) for number, line in enumerate(code, 1)}
+        self.assertTrue(wanted[3][0] and wanted[5][0], text)
+        term = self.explore("--no-line", self.file("t", text))
+        self.answer("/", "nap")
+        term.keys("v", "o")
+        self.expect(self.lines, wanted)
+        term.keys("G", "Enter")
+        term.wait_for("▶ <main>")
+        self.quit()
+
+    def test_the_longest_path_map_finds_the_file_and_a_wrong_file_is_owned_up_to(self):
+        self.file("f.php", "one\ntwo \x1b[2J\n")
+        text = traces.text("f /srv/app/f.php:2") * 3 + traces.text("g /srv/app/f.php:9", "f /srv/app/f.php:2")
+        trace = self.file("t", text + traces.text("device /dev/zero:1"))
+        term = self.explore(trace)
+        term.keys("v", "o")
+        term.wait_for("/srv/app/f.php", "no source: No such file", "--path-map")
+        self.expect(self.lines, {2: (4, 3, "f f.php:2"), 9: (1, 1, "g f.php:9")})
+        self.quit()
+        self.restart("--path-map=/srv/=/nowhere/", "--path-map=/srv/app/=", "--path-map=/s=/", trace)
+        term.keys("v", "o")
+        self.expect(self.lines, {1: (0, 0, "one"), 2: (4, 3, "two ?[2J"), 9: (1, 1, "g f.php:9")})
+        term.wait_for("shorter than the one that ran", without="/srv")
+        term.keys("Right", "Enter")
+        term.wait_for("▶ g f.php:9")
+        term.keys("O", "G")
+        term.wait_for("not a regular file")
+        self.quit()
