@@ -16,6 +16,7 @@ CHAIN = """<?php gc_disable(); class Link { public $previous; public $next; publ
 class Settings {}
 $settings = new Settings();
 $subject = $last = new Link();
+$subject->settings = $settings;
 for ($i = 1; $i < $argv[1]; $i++) {
     $link = $last->next = new Link();
     [$link->previous, $link->settings, $link->note] = [$last, $settings, "order number $i"];
@@ -35,7 +36,7 @@ TOURS = {
     "jump": ("a0x7\ra1900000\r", "Node #1900000"),
 }
 CHAIN_TOURS = {
-    "a million holders": ("cj\r\rkG", "Held by (1,000,000)"),
+    "a million holders": ("cj\r\rkG", "Held by (1,000,001)"),
     "the path to the deepest node": ("c\rG\tk", "->...->next"),
     "a cycle's members": ("x\r\rG", "Members of the cycle (1,000,000)"),
 }

@@ -5,6 +5,7 @@ import re
 
 import harness
 import heaps
+import serving
 import terminal
 
 SHOP = r"""
@@ -228,3 +229,36 @@ class Screen(Case):
             self.assertEqual(term.wait_for_exit(), 1)
             term.wait_for(phrase)
             term.assert_restored()
+
+
+class Bus(Case, serving.TestCase):
+    def test_joining_following_and_losing_the_bus(self):
+        server = self.serve()
+        report, household = server.node("$report"), server.node("$household")
+        server.ask("/api/navigate", {"node_id": report})
+        server.ask("/api/highlight_set", {"node_ids": [household]})
+        self.term = terminal.Terminal(self)
+        self.again(f"--node={household}", f"--bus={server.url}")
+        self.term.wait_for("on the bus", "H Highlights", f"Node #{household}", re.compile(r"◆.*\$household"))
+        self.assertEqual(server.focus()["node_id"], report)
+        self.press("f", f"The focus is now on #{household}.")
+        self.assertEqual(server.focus()["node_id"], household)
+        self.quit()
+
+        self.term.run([harness.tool("heap-explore"), self.heap.rmem], env={"PIPESPY_BUS": server.url})
+        self.term.wait_for("H Highlights", f"Node #{household}", "Moved here by heap-explore.")
+        self.press("/ z", "Filter: z")
+        server.ask("/api/highlight_set", {"node_ids": [report, household, report]})
+        self.term.wait_for("Highlights (2)", re.compile(r"◆.*\$report.*\n◆.*\$household"), without="Filter:")
+        server.ask("/api/highlight_set", {"node_ids": []})
+        self.term.wait_for("Highlights (0)")
+        self.assertEqual(server.stop(), 0)
+        self.term.wait_for("bus lost")
+        self.press("s", "Top retainers")
+        self.quit()
+
+    def test_a_server_of_another_heap_is_refused(self):
+        term = terminal.Terminal(self, 200, 24)
+        term.run([harness.tool("heap-explore"), f"--bus={self.serve().url}", self.script("").rmem])
+        self.assertEqual(term.wait_for_exit(), 1)
+        term.wait_for("it serves another heap")
