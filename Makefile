@@ -3,9 +3,6 @@
 VERSION := 0.1.0
 
 BUILD ?= build
-PREFIX ?= /usr/local
-BINDIR ?= $(PREFIX)/bin
-MANDIR ?= $(PREFIX)/share/man
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 PYTHON ?= python3
@@ -63,7 +60,7 @@ HEADERS := $(wildcard libcommon/*/*.h formats/*.h cmd/*/*.h tests/*/*.h)
 LAYOUTS := $(sort $(wildcard libcommon/zend/layouts/*.inc))
 SCRIPTS := $(filter-out %.service,$(wildcard contrib/fleet/pipespy-*)) \
 	.ci/run contrib/bootstrap contrib/php-targets contrib/test-consumers contrib/web-libraries \
-	contrib/layout/generate
+	contrib/layout/generate contrib/packaging/tarball contrib/packaging/deb contrib/completions/pipespy.bash
 SHIPPED_JS := $(wildcard formats/*.js cmd/*/*.js)
 EMBEDDED := $(patsubst %,$(BUILD)/%.inc,$(SHIPPED_JS) $(wildcard formats/*.css cmd/*/*.css))
 # The heap page's scripts share one scope, and only main.js does anything as it loads.
@@ -80,7 +77,7 @@ PROGRAMS := $(addprefix $(BUILD)/bin/,$(call program_names,$(CMD_SOURCES)))
 STATIC_PROGRAMS := $(patsubst $(BUILD)/%,$(BUILD)/static/%,$(filter-out %/heap-serve,$(PROGRAMS)))
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
 
-.PHONY: all help test test-programs check lint lint-js tidy format bench install uninstall clean libraries
+.PHONY: all help test test-programs check lint lint-js tidy format bench clean libraries
 .PHONY: static aarch64 test-all
 .SECONDEXPANSION:
 .DELETE_ON_ERROR:
@@ -91,7 +88,7 @@ all: $(PROGRAMS) ## build the programs into build/bin
 		"$(or $(CURE_$(package)),the headers of $(package) are needed)." >&2;)
 
 help: ## list the targets
-	@sed -n 's/^\([a-z_.]*\):.*## /\1\t/p' Makefile | expand -t 24
+	@sed -n 's/^\([a-z_.]*\):.*## /\1\t/p' Makefile $(filter %.mk,$(MAKEFILE_LIST)) | expand -t 24
 
 libraries:
 	@$(PKG_CONFIG) --exists $(PACKAGES) || { \
@@ -211,8 +208,8 @@ aarch64: ## cross-build into build/aarch64, static programs too
 	$(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/aarch64 CC='aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT)' \
 		AR=aarch64-linux-gnu-ar CFLAGS='$(STRICT)' static test-programs
 
-test-all: test-programs aarch64 ## run the tests, and then some on an emulated aarch64 machine
-	$(PYTHON) -B tests/run.py --build $(BUILD) --aarch64 $(BUILD)/aarch64 $(ONLY)
+test-all: test-programs aarch64 ## add the tests of packaging, and some on an emulated aarch64 machine
+	$(PYTHON) -B tests/run.py --build $(BUILD) --packaging --aarch64 $(BUILD)/aarch64 $(ONLY)
 
 check: lint ## all that CI runs: lint, then the tests with -Werror and again under sanitizers
 	$(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/strict CFLAGS='$(STRICT)' test-programs
@@ -258,15 +255,7 @@ format: ## rewrite the C in the project's style
 bench: test-programs ## measure speed and accuracy; PHPSPY=PATH adds the peer, ONLY=WORD picks
 	$(PYTHON) -B tests/bench/run.py --build $(BUILD) $(ONLY)
 
-manual_path = $(DESTDIR)$(MANDIR)/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
-
-install: all ## copy the programs and the manual under DESTDIR and PREFIX
-	install -D -m 755 -t '$(DESTDIR)$(BINDIR)' $(PROGRAMS)
-	$(foreach page,$(MANUAL),install -D -m 644 $(page) '$(call manual_path,$(page))' &&) true
-
-uninstall: ## remove what install copied
-	rm -f $(foreach program,$(PROGRAMS),'$(DESTDIR)$(BINDIR)/$(notdir $(program))')
-	rm -f $(foreach page,$(MANUAL),'$(call manual_path,$(page))')
+include contrib/packaging/rules.mk
 
 compile_commands.json: Makefile $(SOURCES) ## describe the build to editors (needs bear)
 	bear --output $@ -- $(MAKE) -B test-programs

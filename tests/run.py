@@ -74,9 +74,9 @@ def suits_sanitizers(test):
     return not getattr(test, "needs_full_speed", False) and not re.search(r"_on_php(74|80|81|84)$", test.id())
 
 
-def discover(words):
+def discover(folders, words):
     is_sanitized = harness.is_sanitized()
-    return [test for test in each_test(unittest.TestLoader().discover(str(TESTS / "cli")))
+    return [test for folder in folders for test in each_test(unittest.TestLoader().discover(str(TESTS / folder)))
             if is_named(test, words) and (not is_sanitized or suits_sanitizers(test))]
 
 
@@ -94,7 +94,7 @@ def each_stage(args):
     """Yields a build's folder, and the outcomes of its tests."""
     for build in args.build:
         harness.use_build(build)
-        yield build, run_tests(discover(args.words))
+        yield build, run_tests(discover(["cli"] + ["packaging"] * args.packaging, args.words))
     if args.aarch64:
         yield args.aarch64, tier.outcomes(args.aarch64.resolve(), args.words, run_test, is_named)
 
@@ -103,6 +103,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", action="append", required=True, help="a build folder; repeatable")
     parser.add_argument("--aarch64", type=Path, help="a cross build, to test under emulation afterwards")
+    parser.add_argument("--packaging", action="store_true", help="add tests/packaging, which builds four times")
     parser.add_argument("words", nargs="*", help="run only tests whose name has one of these")
     args = parser.parse_args()
 

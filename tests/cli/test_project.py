@@ -45,5 +45,8 @@ class Project(harness.TestCase):
             self.assertIn(command.encode(), self.succeed([self.dir / "opt/bin" / command, "--version"]).stdout)
             self.assertTrue((self.dir / "opt/share/man/man1" / f"{command}.1").is_file())
         self.assertTrue((self.dir / "opt/share/man/man5/rbt.5").is_file())
-        self.succeed(make + ["uninstall"], env=environment)
-        self.assertEqual([path for path in self.dir.rglob("*") if path.is_file()], [])
+        for name in "bash-completion/completions/heap-dump", "zsh/site-functions/_pipespy":
+            self.assertIn(" heap-dump ", (self.dir / "opt/share" / name).read_text())
+        self.assertTrue(os.access(self.dir / "opt/share/pipespy/fleet/pipespy-pyroscope-push", os.X_OK))
+        self.succeed(make + ["uninstall", "WITHOUT=jansson"], env=environment)
+        self.assertEqual([path for path in self.dir.rglob("*") if not path.is_dir() or path.name == "pipespy"], [])
