@@ -17,7 +17,7 @@ endif
 # The other optional libraries, and the sources that are left out without each.
 # `make WITHOUT='jansson libbpf'` leaves them out even so.
 OPTIONAL := jansson libbpf ncursesw libmicrohttpd
-NEED_jansson := cmd/heap-sidecar/% cmd/rbt-explore/% cmd/heap-explore/% cmd/heap-serve/% cmd/heap-mcp/% \
+NEED_jansson := tests/fuzz/sidecar.c cmd/heap-sidecar/% cmd/rbt-explore/% cmd/heap-explore/% cmd/heap-serve/% cmd/heap-mcp/% \
 	libcommon/screen/% libcommon/query/% libcommon/bus/%
 NEED_libbpf := cmd/php-probe/%
 NEED_ncursesw := cmd/rbt-explore/% cmd/heap-explore/% libcommon/screen/%
@@ -52,11 +52,12 @@ LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $(LDLIBS)
 LIB_SOURCES := $(call sources,libcommon/*/*.c formats/*.c)
 CMD_SOURCES := $(call sources,cmd/*.c cmd/*/*.c)
 TEST_SOURCES := $(call sources,tests/*/*.c)
+FUZZ_SUPPORT := $(wildcard tests/fuzz/support/*.c)
 STATIC_SOURCES := $(wildcard contrib/static/*.c)
-SOURCES := $(LIB_SOURCES) $(CMD_SOURCES) $(TEST_SOURCES) $(STATIC_SOURCES)
+SOURCES := $(LIB_SOURCES) $(CMD_SOURCES) $(TEST_SOURCES) $(FUZZ_SUPPORT) $(STATIC_SOURCES)
 BPF_SOURCES := $(if $(filter libbpf,$(FOUND)),$(wildcard cmd/*/*.bpf.c))
 BPF_EMBEDDED := $(patsubst %.c,$(BUILD)/%.inc,$(BPF_SOURCES))
-HEADERS := $(wildcard libcommon/*/*.h formats/*.h cmd/*/*.h tests/*/*.h)
+HEADERS := $(wildcard libcommon/*/*.h formats/*.h cmd/*/*.h tests/*/*.h tests/fuzz/support/*.h)
 LAYOUTS := $(sort $(wildcard libcommon/zend/layouts/*.inc))
 SCRIPTS := $(filter-out %.service,$(wildcard contrib/fleet/pipespy-*)) \
 	.ci/run contrib/bootstrap contrib/php-targets contrib/test-consumers contrib/web-libraries \
@@ -255,7 +256,7 @@ format: ## rewrite the C in the project's style
 bench: test-programs ## measure speed and accuracy; PHPSPY=PATH adds the peer, ONLY=WORD picks
 	$(PYTHON) -B tests/bench/run.py --build $(BUILD) $(ONLY)
 
-include contrib/packaging/rules.mk
+include contrib/packaging/rules.mk tests/fuzz/rules.mk
 
 compile_commands.json: Makefile $(SOURCES) ## describe the build to editors (needs bear)
 	bear --output $@ -- $(MAKE) -B test-programs

@@ -8,7 +8,6 @@
 #include "libcommon/base/input.h"
 #include "libcommon/sampler/attach_cli.h"
 #include "libcommon/zend/heap_walk.h"
-#include "libcommon/zend/threads.h"
 
 static const struct cli_program program = {
 	.name = "heap-graph",
@@ -87,20 +86,10 @@ static struct graph *make_graph(const struct rdump *dump, const struct layout *g
                                 struct error *err)
 {
 	const struct dump_facts *facts = &dump->facts;
-	struct interpreter php = {
-		.space = dump->space,
-		.layout = choose_layout(facts, given, err),
-		.executor_globals = facts->executor_globals,
-		.compiler_globals = facts->compiler_globals,
-		.basic_globals = facts->basic_globals,
-		.output_globals = facts->output_globals,
-		.module_registry = facts->module_registry,
-		.frameless_functions = facts->frameless_functions,
-	};
-	if (!php.layout)
+	const struct layout *layout = choose_layout(facts, given, err);
+	if (!layout)
 		return NULL;
-	php.is_thread_safe = facts->is_thread_safe;
-	php.tsrm.record = thread_record_from_cache(&php, facts->thread_record);
+	const struct interpreter php = interpreter_of_dump(dump->space, facts, layout);
 	char short_version[32];
 	snprintf(short_version, sizeof(short_version), "%u.%u", facts->php_major, facts->php_minor);
 

@@ -310,3 +310,21 @@ bool interpreter_identify(struct interpreter *php, const struct interpreter_hint
 		                    php->version);
 	return error_append(err, "It may be a debug or patched build of %s", php->version);
 }
+
+struct interpreter interpreter_of_dump(struct space *space, const struct dump_facts *facts,
+                                       const struct layout *layout)
+{
+	struct interpreter php = {
+		.space = space,
+		.layout = layout,
+		.executor_globals = facts->executor_globals,
+		.compiler_globals = facts->compiler_globals,
+		.basic_globals = facts->basic_globals,
+		.output_globals = facts->output_globals,
+		.module_registry = facts->module_registry,
+		.frameless_functions = facts->frameless_functions,
+		.is_thread_safe = facts->is_thread_safe,
+	};
+	php.tsrm.record = thread_record_from_cache(&php, facts->thread_record);
+	return php;
+}

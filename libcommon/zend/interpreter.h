@@ -4,6 +4,7 @@
 #include <regex.h>
 
 #include "libcommon/base/pattern.h"
+#include "libcommon/space/dump_facts.h"
 #include "libcommon/space/symbols.h"
 #include "libcommon/zend/layout.h"
 
@@ -78,3 +79,7 @@ static inline remote_addr interpreter_file_addr(const struct interpreter *php)
 // version without a layout.
 bool interpreter_identify(struct interpreter *php, const struct interpreter_hints *hints,
                           struct error *err);
+
+// In place of both steps, takes the addresses that a dump gives.
+struct interpreter interpreter_of_dump(struct space *space, const struct dump_facts *facts,
+                                       const struct layout *layout);

@@ -1,0 +1,30 @@
+// Folded stacks, as far as a flame graph.
+
+#include "formats/flame_graph.h"
+#include "formats/folded_reader.h"
+#include "tests/fuzz/support/fuzz.h"
+
+static struct flame_colour describe(const void *context, const struct call_node *node,
+                                    struct buffer *figures)
+{
+	(void)context;
+	(void)figures;
+	return flame_colour_by_name(node);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct input input = input_in_memory(fuzz_str(data, size));
+	if (!folded_detect(&input))
+		return 0;
+	AUTO(call_paths_free) struct call_paths paths = {0};
+	AUTO(folded_reader_free) struct folded_reader reader = {.paths = &paths};
+	folded_read(&reader, &input);
+	if (input.failed)
+		return 0;
+	AUTO(call_tree_free) struct call_tree tree = call_tree_build(&paths, FLAME_GRAPH_LIMITS);
+	AUTO(buffer_free) struct buffer svg = {0};
+	flame_graph_write(&svg, &(struct flame_graph){STR(""), STR(""), describe, NULL}, &tree);
+	FUZZ_CHECK(!memchr(svg.data, '\033', svg.len) && !memchr(svg.data, '\0', svg.len));
+	return 0;
+}

@@ -1,0 +1,77 @@
+"""Valid inputs for each fuzz target to start from."""
+
+import gzip
+import json
+import random
+import struct
+
+import harness
+import rbt_format
+import rdump
+
+LAYOUTS = harness.ROOT / "libcommon" / "zend" / "layouts"
+TEXTS = [
+    (harness.DATA / "version1.txt").read_bytes(),
+    b"0 sleep <internal>:-1\n1 A\\B::c /a b.php:12\n# uri = /x\n# mem 1024 2048\n# trace_ts = 17.5\n# pid = 7\n\n" * 3,
+    b"0 f a.php:1\t1 <main> a.php:2\t# pid = 7\n" * 2,
+    b"# varpeek x@a.php:1 = 5\r\n0 f a.php:1\r\n# opcodes = ZEND_ECHO\r\n# period_us = 1000\r\n# clock = cpu\r\n\r\n",
+    b"0 libc.so.6::read+0x1a [native]:0\n1 {closure}(a.php:3-4) a.php:3\n\n",
+]
+
+
+def core():
+    def note(kind, body):
+        return struct.pack("<III8s", 5, len(body), kind, b"CORE") + body + bytes(-len(body) % 4)
+
+    program = open(harness.tool("rbt-encode"), "rb").read(4096)
+    notes = (note(3, bytes(136)) + note(6, struct.pack("<4Q", 3, 0x1040, 25, 0x8000))
+             + note(0x46494c45, struct.pack("<5Q", 1, 4096, 0x1000, 0x2000, 0) + b"/bin/php\0"))
+    start = 64 + 2 * 56
+    return (b"\x7fELF\2\1\1".ljust(16, b"\0") + struct.pack("<HHIQQQI6H", 4, 62, 1, 0, 64, 0, 0, 64, 56, 2, 0, 0, 0)
+            + struct.pack("<II6Q", 4, 0, start, 0, 0, len(notes), 0, 4)
+            + struct.pack("<II6Q", 1, 6, start + len(notes), 0x1000, 0, len(program), len(program), 4096)
+            + notes + program)
+
+
+def dumps():
+    common = dict(php="v82", pid=41, eg=0x7100, cg=0x7200, rss=8192, globals={"basic_globals": 0x7300},
+                  mappings=[rdump.Mapping(0x7000, 0x9000, 0, "rw-p", "fe:00", 77, "/usr/bin/php")],
+                  regions=[(0x7000, b"abcd"), (0x7002, b"cdef"), (0x8000, b"efgh")])
+    ours = rdump.encode(rdump.Dump(**common, trailer=rdump.Trailer(17, 1, "8.2.1", "0abc", "x86_64")))
+    return [rdump.encode(rdump.Dump(**common, version=version)) for version in (1, 2, 3)] + [ours, gzip.compress(ours)]
+
+
+def damage(count, size):
+    dice = random.Random(1)
+    return [b""] + [dice.randbytes(dice.randrange(2, size)) for _ in range(count)]
+
+
+def encoded(text):
+    return harness.run([harness.tool("rbt-encode")], text).stdout
+
+
+SEEDS = {
+    "text": lambda: TEXTS + [gzip.compress(TEXTS[1]), b"\xef\xbb\xbf" + TEXTS[1], TEXTS[1].decode().encode("utf-16")],
+    "rbt": lambda: [(harness.DATA / "version1.rbt").read_bytes(), rbt_format.header(), *map(encoded, TEXTS)],
+    "folded": lambda: [b"main;a;b 10\nmain;a 5\nmain;<c> d 1\n"],
+    "rdump": dumps,
+    "core": lambda: [core()],
+    "rmem": lambda: [gzip.decompress((harness.DATA / "version256.rmem.gz").read_bytes())],
+    "expression": lambda: [b"global::$subject[0]->lines[1]", b"local::park()$value", b"static::Registry::$kept",
+                           b"func_static::park()$kept", b"global::$_SERVER[argv]", b"memory::memory_get_usage"],
+    "layout": lambda: [(LAYOUTS / "php82.inc").read_bytes()],
+    "sidecar": lambda: [json.dumps({"command": "dump", "pid": 7, "tid": 7, "label": "a", "file": "/a.php", "line": 3,
+                                    "metadata": {"uri": "/"}, "protocol_version": 1}).encode()],
+    "stack": lambda: damage(50, 12),
+    "heap": lambda: damage(20, 400),
+}
+
+
+def write(target, folder):
+    """Returns the files' paths."""
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = []
+    for number, data in enumerate(SEEDS[target]()):
+        paths.append(folder / f"seed{number}")
+        paths[-1].write_bytes(data)
+    return paths

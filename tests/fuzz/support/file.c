@@ -1,0 +1,19 @@
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "libcommon/base/cli.h"
+#include "tests/fuzz/support/fuzz.h"
+
+const char *fuzz_file(struct str bytes)
+{
+	static int fd = -1;
+	static char path[32];
+	if (fd < 0) {
+		fd = memfd_create("input", MFD_CLOEXEC);
+		snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+		cli_set_quiet();
+	}
+	FUZZ_CHECK(ftruncate(fd, (off_t)bytes.len) == 0);
+	FUZZ_CHECK(pwrite(fd, bytes.data, bytes.len, 0) == (ssize_t)bytes.len);
+	return path;
+}
