@@ -1,5 +1,6 @@
 #include "formats/core.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -151,7 +152,7 @@ struct core *core_open(const char *path, const struct core_options *options, str
 		.open_mapped_file = open_mapped_file,
 		.close = close_space,
 	};
-	struct whole_file *file = whole_file_open(path, err);
+	struct whole_file *file = whole_file_open(path, STR(ELFMAG), err);
 	if (!file)
 		return NULL;
 	struct opened_core *opened = xcalloc(1, sizeof(*opened));

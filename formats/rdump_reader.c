@@ -281,7 +281,7 @@ static bool parse(struct parser *parser, struct error *err)
 
 struct rdump *rdump_open(const char *path, struct error *err)
 {
-	struct whole_file *file = whole_file_open(path, err);
+	struct whole_file *file = whole_file_open(path, RDUMP_MAGIC, err);
 	if (!file)
 		return NULL;
 	struct opened_dump *opened = xcalloc(1, sizeof(*opened));

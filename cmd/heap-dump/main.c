@@ -7,9 +7,9 @@
 #include "formats/rdump_writer.h"
 #include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
+#include "libcommon/base/headroom.h"
 #include "libcommon/base/input.h"
 #include "libcommon/dump/opcache.h"
-#include "libcommon/process/headroom.h"
 #include "libcommon/sampler/thread_choice.h"
 
 #define MIB(bytes) ((double)(bytes) / (1 << 20))

@@ -10,8 +10,8 @@
 #include "cmd/php-watch/dump_job.h"
 #include "libcommon/base/cli.h"
 #include "libcommon/base/grace.h"
+#include "libcommon/base/headroom.h"
 #include "libcommon/base/output.h"
-#include "libcommon/process/headroom.h"
 #include "libcommon/process/pause.h"
 
 enum {

@@ -1,10 +1,10 @@
 #include "cmd/rbt-recover/members.h"
 
-#include <unistd.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
 #include "formats/rbt.h"
+#include "libcommon/base/headroom.h"
 #include "libcommon/base/scan.h"
 
 #define MEMBER_START STR("\x1f\x8b\x08")
@@ -111,7 +111,7 @@ static void unpack_damaged(struct str packed, size_t limit, struct stretch *stre
 
 bool members_unpack(struct str packed, struct stretch *stretch, struct error *err)
 {
-	const size_t limit = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE) / 4;
+	const size_t limit = (headroom_bytes("") + stretch->bytes.capacity) / 4;
 	*stretch = (struct stretch){.bytes = stretch->bytes};
 	stretch->bytes.len = 0;
 	while (stretch->packed_size < packed.len && !stretch->fault) {

@@ -1,7 +1,7 @@
 // A file or standard input, all of it in memory at once, and unpacked if it is gzip.
 //
 // A regular file is mapped, so it must not be shortened while it is open. Anything else is read
-// into memory, and refused if it would fill more than three quarters of the machine's.
+// into memory, and refused before it leaves the machine or our cgroup short.
 #pragma once
 
 #include "libcommon/base/error.h"
@@ -14,9 +14,10 @@ struct whole_file {
 };
 
 // NULL or "-" is standard input, unless that is a terminal. `path` must outlive the file.
-struct whole_file *whole_file_open(const char *path, struct error *err);
+// Of what does not start with `magic`, only enough may be read to say what it is.
+struct whole_file *whole_file_open(const char *path, struct str magic, struct error *err);
 
-// The same, but gzip is left packed.
+// The same, but for any bytes, and gzip is left packed.
 struct whole_file *whole_file_open_raw(const char *path, struct error *err);
 
 void whole_file_close(struct whole_file *file);

@@ -7,9 +7,9 @@
 
 #include "libcommon/base/alloc.h"
 #include "libcommon/base/clock.h"
+#include "libcommon/base/headroom.h"
 #include "libcommon/base/size_text.h"
 #include "libcommon/dump/copy.h"
-#include "libcommon/process/headroom.h"
 #include "libcommon/process/pagemap.h"
 #include "libcommon/process/pause.h"
 #include "libcommon/process/refusal.h"

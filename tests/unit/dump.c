@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "libcommon/process/headroom.h"
+#include "libcommon/base/headroom.h"
 #include "libcommon/process/pagemap.h"
 #include "tests/unit/check.h"
 

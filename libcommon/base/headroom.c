@@ -1,4 +1,4 @@
-#include "libcommon/process/headroom.h"
+#include "libcommon/base/headroom.h"
 
 #include <fcntl.h>
 #include <limits.h>
