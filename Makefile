@@ -78,7 +78,7 @@ PROGRAMS := $(addprefix $(BUILD)/bin/,$(call program_names,$(CMD_SOURCES)))
 STATIC_PROGRAMS := $(patsubst $(BUILD)/%,$(BUILD)/static/%,$(filter-out %/heap-serve,$(PROGRAMS)))
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(TEST_SOURCES))
 
-.PHONY: all help test test-programs check lint lint-js tidy format bench clean libraries
+.PHONY: all help test test-programs check lint lint-js tidy format bench soak clean libraries
 .PHONY: static aarch64 test-all
 .SECONDEXPANSION:
 .DELETE_ON_ERROR:
@@ -255,6 +255,10 @@ format: ## rewrite the C in the project's style
 
 bench: test-programs ## measure speed and accuracy; PHPSPY=PATH adds the peer, ONLY=WORD picks
 	$(PYTHON) -B tests/bench/run.py --build $(BUILD) $(ONLY)
+
+SOAK_SECONDS ?= 600
+soak: all ## profile and dump MediaWiki under load for SOAK_SECONDS, and then time it at 99 Hz
+	$(PYTHON) -B tests/bench/soak.py --build $(BUILD) --seconds $(SOAK_SECONDS)
 
 include contrib/packaging/rules.mk tests/fuzz/rules.mk
 

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import fpm
 import harness
 import heaps
+import mediawiki
 import sampling
 import threads
 
@@ -122,40 +123,22 @@ class RealApplications(heaps.TestCase):
                 self.assertAlmostEqual(books["live_bytes"], books["memory_get_usage"], delta=books["live_bytes"] / 10)
             harness.stop(php)
 
-    def install_mediawiki(self, extensions):
-        wiki = self.dir / "wiki"
-        self.succeed(["cp", "-a", harness.php_file("8.2", "root/usr/share/mediawiki"), wiki])
-        for name in ("LocalSettings.php", "extensions", "images", "cache"):
-            if (wiki / name).is_symlink():
-                (wiki / name).unlink()
-        (wiki / "extensions").mkdir()
-        self.succeed(harness.php(extensions=extensions) + [
-            wiki / "maintenance/install.php", "--dbtype=sqlite", f"--dbpath={self.dir}", "--scriptpath=",
-            "--server=http://localhost", "--pass=throwaway-test-1", f"--confpath={wiki}", "Test", "admin"])
-        with open(wiki / "LocalSettings.php", "a") as settings:
-            settings.write(f"""
-                $wgPingback = false;
-                $wgHooks['AfterFinalPageOutput'][] = function () {{
-                    $gate = fopen('{self.dir}/gate', 'r+');
-                    $note = fopen('{self.dir}/usage', 'w');
-                    fgets($gate);
-                    fwrite($note, memory_get_usage() . "\\n");
-                    fgets($gate);
-                }};""")
-        return wiki
-
     def test_mediawiki_caught_mid_request_and_idle_afterwards(self):
-        extensions = ["pdo", "pdo_sqlite", "sqlite3", "mbstring", "intl", "xml", "dom", "iconv", "fileinfo"]
-        wiki = self.install_mediawiki(extensions)
+        wiki = mediawiki.install(self, f"""
+            $wgHooks['AfterFinalPageOutput'][] = function () {{
+                $gate = fopen('{self.dir}/gate', 'r+');
+                $note = fopen('{self.dir}/usage', 'w');
+                fgets($gate);
+                fwrite($note, memory_get_usage() . "\\n");
+                fgets($gate);
+            }};""")
         subprocess.run(["mkfifo", self.dir / "gate"], check=True)
         for opcache in (False, True):
             (self.dir / "usage").write_text("")
-            pool = fpm.Pool(self, opcache=opcache, extensions=extensions)
+            pool = fpm.Pool(self, opcache=opcache, extensions=mediawiki.EXTENSIONS)
             worker, = pool.workers()
             with ThreadPoolExecutor(1) as client, open(self.dir / "gate", "r+b", buffering=0) as gate:
-                page = client.submit(pool.get, wiki / "index.php", SCRIPT_NAME="/index.php", HTTP_HOST="localhost",
-                                     REQUEST_URI="/index.php?title=Main_Page", QUERY_STRING="title=Main_Page",
-                                     SERVER_NAME="localhost", SERVER_PROTOCOL="HTTP/1.1", REMOTE_ADDR="127.0.0.1")
+                page = client.submit(mediawiki.get, pool, wiki)
                 try:
                     gate.write(b"\n")
                     harness.wait_for(lambda: page.done() or (self.dir / "usage").read_text().endswith("\n")

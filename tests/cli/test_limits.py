@@ -43,7 +43,8 @@ class Capped(harness.TestCase):
             with self.subTest(command=command):
                 result = self.attempt(command, data)
                 self.assertEqual(result.returncode, 0, result.stderr)
-        self.assertEqual(json.loads(self.attempt(["rbt-analyze", "--json", "--top=1"], data).stdout)["samples"], samples)
+        counted = json.loads(self.attempt(["rbt-analyze", "--json", "--top=1"], data).stdout)
+        self.assertEqual(counted["samples"], samples)
 
 
 class Traces(Capped):
