@@ -17,7 +17,8 @@ endif
 # The other optional libraries, and the sources that are left out without each.
 # `make WITHOUT='jansson libbpf'` leaves them out even so.
 OPTIONAL := jansson libbpf ncursesw libmicrohttpd
-NEED_jansson := tests/fuzz/sidecar.c cmd/heap-sidecar/% cmd/rbt-explore/% cmd/heap-explore/% cmd/heap-serve/% cmd/heap-mcp/% \
+NEED_jansson := tests/fuzz/sidecar.c tests/fuzz/query.c tests/fuzz/explore.c \
+	cmd/heap-sidecar/% cmd/rbt-explore/% cmd/heap-explore/% cmd/heap-serve/% cmd/heap-mcp/% \
 	libcommon/screen/% libcommon/query/% libcommon/bus/%
 NEED_libbpf := cmd/php-probe/%
 NEED_ncursesw := cmd/rbt-explore/% cmd/heap-explore/% libcommon/screen/%
@@ -26,7 +27,7 @@ NEED_libmicrohttpd := cmd/heap-serve/%
 ifeq ($(origin WEB_LIBRARIES),undefined)
 WEB_LIBRARIES := $(shell contrib/web-libraries --path)
 endif
-NEED_web := cmd/heap-viz/% cmd/heap-serve/% libcommon/viz/%
+NEED_web := tests/fuzz/explore.c cmd/heap-viz/% cmd/heap-serve/% libcommon/viz/%
 CURE_web := run contrib/web-libraries first
 # What php-probe runs in the kernel is compiled by clang, whatever CC is.
 BPF_CC ?= clang

@@ -24,10 +24,10 @@ enum memory_figure {
 struct expression {
 	struct str text;
 	enum expression_root root;
+	enum memory_figure figure;
 	struct str owner; // the function or class, without a leading backslash
 	struct str name;  // of the variable, without its $
 	struct str path;
-	enum memory_figure figure;
 };
 
 struct expression_step {

@@ -17,6 +17,11 @@ TEXTS = [
     b"# varpeek x@a.php:1 = 5\r\n0 f a.php:1\r\n# opcodes = ZEND_ECHO\r\n# period_us = 1000\r\n# clock = cpu\r\n\r\n",
     b"0 libc.so.6::read+0x1a [native]:0\n1 {closure}(a.php:3-4) a.php:3\n\n",
 ]
+QUERIES = [b'{"node_id": 5, "limit": 3, "offset": 1}', b'{"node_id": "1", "all_edges": true, "sort": "link_name"}',
+           b'{"node_id": 0, "max_nodes": 9, "max_depth": 2}', b'{"class": "Order"}', b'{"type": "array"}',
+           b'{"address": "0x7f00"}', b'{"name": "orders"}', b'{"pattern": "ord"}', b'{}',
+           b'event: focus_node\ndata: {"node_id": 1, "source": "a"}', b'event: highlight_set\ndata: {"node_ids": [1]}',
+           b'{"ok": false, "error": "no"}', b'http://[::1]:8080/?token=0123456789abcdef']
 
 
 def core():
@@ -41,6 +46,10 @@ def dumps():
     return [rdump.encode(rdump.Dump(**common, version=version)) for version in (1, 2, 3)] + [ours, gzip.compress(ours)]
 
 
+def graphs():
+    return [gzip.decompress((harness.DATA / "version256.rmem.gz").read_bytes())]
+
+
 def damage(count, size):
     dice = random.Random(1)
     return [b""] + [dice.randbytes(dice.randrange(2, size)) for _ in range(count)]
@@ -56,7 +65,9 @@ SEEDS = {
     "folded": lambda: [b"main;a;b 10\nmain;a 5\nmain;<c> d 1\n"],
     "rdump": dumps,
     "core": lambda: [core()],
-    "rmem": lambda: [gzip.decompress((harness.DATA / "version256.rmem.gz").read_bytes())],
+    "rmem": graphs,
+    "explore": graphs,
+    "query": lambda: QUERIES,
     "expression": lambda: [b"global::$subject[0]->lines[1]", b"local::park()$value", b"static::Registry::$kept",
                            b"func_static::park()$kept", b"global::$_SERVER[argv]", b"memory::memory_get_usage"],
     "layout": lambda: [(LAYOUTS / "php82.inc").read_bytes()],

@@ -30,6 +30,9 @@ const char *fuzz_file(struct str bytes);
 // Reads a trace as the commands do, exports it, and checks that .rbt keeps its samples.
 void fuzz_trace(const char *path);
 
+// Opens an .rmem, having put its checksum right. NULL if it is refused.
+struct graph *fuzz_open_graph(struct str rmem);
+
 // Runs what the heap commands run on a graph.
 void fuzz_graph(const struct graph *graph);
 

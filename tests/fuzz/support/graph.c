@@ -1,6 +1,21 @@
+#include <xxhash.h>
+
+#include "formats/rmem.h"
+#include "formats/rmem_layout.h"
 #include "libcommon/findings/findings.h"
-#include "libcommon/graph/summary_output.h"
 #include "tests/fuzz/support/fuzz.h"
+
+struct graph *fuzz_open_graph(struct str rmem)
+{
+	if (rmem.len <= RMEM_CHECKSUM_SIZE)
+		return NULL;
+	AUTO(buffer_free) struct buffer file = {0};
+	buffer_add(&file, rmem.data, rmem.len - RMEM_CHECKSUM_SIZE);
+	const XXH64_hash_t sum = XXH3_64bits(file.data, file.len);
+	buffer_add(&file, &sum, sizeof(sum));
+	struct error err = {0};
+	return rmem_open(fuzz_file(buffer_str(&file)), &err);
+}
 
 void fuzz_graph(const struct graph *graph)
 {

@@ -1,0 +1,36 @@
+// The queries and the heap page, on whatever .rmem is accepted.
+
+#include "libcommon/viz/viz.h"
+#include "tests/fuzz/support/queries.h"
+
+enum {
+	NODES_TRIED = 8,
+};
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	AUTO(graph_free) struct graph *graph = fuzz_open_graph(fuzz_str(data, size));
+	if (!graph)
+		return 0;
+	AUTO(service_free) struct service *service = service_new(graph, &fuzz_service);
+	static const char *const requests[] = {
+		"{}",
+		"{\"class\": \"Order\"}",
+		"{\"pattern\": \"e\"}",
+		"{\"name\": \"orders\"}",
+	};
+	for (size_t i = 0; i < ARRAY_LENGTH(requests); i++)
+		fuzz_every_query(service, str_from(requests[i]));
+	// The stored checksum is not used otherwise.
+	for (uint64_t i = 0; i < NODES_TRIED; i++) {
+		char request[64];
+		snprintf(request, sizeof(request), "{\"node_id\": %u}",
+		         (unsigned)(data[size - 1 - i] * i * i % graph->node_count));
+		fuzz_every_query(service, str_from(request));
+	}
+
+	AUTO(viz_free) struct viz *viz = viz_new(service->survey, &service->findings);
+	AUTO(buffer_free) struct buffer page = {0};
+	viz_add_page(&page, viz, &(struct viz_page_options){.title = STR("heap")});
+	return 0;
+}

@@ -1,0 +1,21 @@
+// For the targets that have jansson, which is also the judge of each reply.
+#pragma once
+
+#include "libcommon/query/catalog.h"
+#include "libcommon/query/service.h"
+#include "tests/fuzz/support/fuzz.h"
+
+static const struct service_options fuzz_service = {.path = "heap", .max_reply_bytes = 1 << 14};
+
+static inline void fuzz_every_query(const struct service *service, struct str arguments)
+{
+	struct error err = {0};
+	AUTO(document_free) struct json_t *request = document_parse(arguments, &err);
+	for (const struct query_spec *query = catalog; request && query->name; query++) {
+		AUTO(buffer_free) struct buffer out = {0};
+		if (!service_answer(&out, service, query, request, &err))
+			continue;
+		AUTO(document_free) struct json_t *reply = document_parse(buffer_str(&out), &err);
+		FUZZ_CHECK(reply);
+	}
+}
