@@ -113,12 +113,17 @@ static struct graph *make_graph(const struct rdump *dump, const struct layout *g
 
 static struct graph *load_graph(const struct options *opts, struct error *err)
 {
-	const char *path = opts->input_path;
-	AUTO(rdump_close) struct rdump *dump = rdump_open(path, err);
-	struct graph *graph = dump ? make_graph(dump, opts->layout, err) : NULL;
-	if (dump && !graph)
-		error_prefix(err, "%s", strcmp(path, "-") == 0 ? "standard input" : path);
-	return graph;
+	AUTO(rdump_close) struct rdump *dump = rdump_open_unverified(opts->input_path, err);
+	if (!dump)
+		return NULL;
+	struct graph *graph = make_graph(dump, opts->layout, err);
+	if (!graph)
+		error_prefix(err, "%s", dump->file->name);
+	if (rdump_verify(dump, err))
+		return graph;
+	if (graph)
+		graph_free(graph);
+	return NULL;
 }
 
 int main(int argc, char **argv)

@@ -5,6 +5,7 @@
 #include "formats/rdump_format.h"
 #include "libcommon/base/byte_reader.h"
 #include "libcommon/base/scan.h"
+#include "libcommon/base/side_job.h"
 #include "libcommon/space/snapshot.h"
 
 #define MAKE_ONE "Make one with heap-dump -p PID"
@@ -15,9 +16,16 @@ enum {
 	SNIFFED_LEN = 256,
 };
 
+struct checksum {
+	struct str covered; // the checksum follows it; empty if there is none
+	bool is_wrong;
+	struct side_job job;
+};
+
 struct opened_dump {
 	struct rdump dump;
 	struct snapshot snapshot;
+	struct checksum checksum;
 };
 
 struct parser {
@@ -25,6 +33,7 @@ struct parser {
 	struct byte_reader bytes;
 	struct dump_facts *facts;
 	struct snapshot *snapshot;
+	struct checksum *checksum;
 	bool expects_trailer;
 	uint32_t mapping_count;
 	uint32_t region_count;
@@ -249,15 +258,14 @@ static bool parse_trailer(struct parser *parser, struct error *err)
 	const struct str opening = bytes_take(bytes, RDUMP_TRAILER_MAGIC.len);
 	const struct str fields = take_str(bytes);
 	const size_t summed = position(parser);
-	const uint64_t checksum = take_u64(bytes);
+	take_u64(bytes);
 	const struct str closing = bytes_take(bytes, RDUMP_TRAILER_MAGIC.len);
 	if (!is_whole(parser, "its trailer", err))
 		return false;
 	if (!str_equal(opening, RDUMP_TRAILER_MAGIC) || !str_equal(closing, RDUMP_TRAILER_MAGIC) ||
 	    !parse_trailer_fields(fields, parser->facts))
 		return damaged(parser, "its trailer makes no sense", err);
-	if (XXH3_64bits(parser->file.data, summed) != checksum)
-		return error_set(err, "damaged: its checksum does not match. " TAKE_AGAIN);
+	parser->checksum->covered = (struct str){parser->file.data, summed};
 	if (bytes->rest.len > 0)
 		return error_set(err,
 		                 "%zu more bytes follow the dump. Keep each dump in a file "
@@ -279,7 +287,15 @@ static bool parse(struct parser *parser, struct error *err)
 	return parse_trailer(parser, err);
 }
 
-struct rdump *rdump_open(const char *path, struct error *err)
+static void compare_checksum(void *context)
+{
+	struct checksum *checksum = context;
+	const struct str bytes = checksum->covered;
+	checksum->is_wrong = bytes.len > 0 &&
+	                     XXH3_64bits(bytes.data, bytes.len) != field_u64(bytes.data, bytes.len);
+}
+
+struct rdump *rdump_open_unverified(const char *path, struct error *err)
 {
 	struct whole_file *file = whole_file_open(path, RDUMP_MAGIC, err);
 	if (!file)
@@ -290,19 +306,40 @@ struct rdump *rdump_open(const char *path, struct error *err)
 	struct parser parser = {.file = file->bytes,
 	                        .bytes = {.rest = file->bytes},
 	                        .facts = &opened->dump.facts,
-	                        .snapshot = &opened->snapshot};
+	                        .snapshot = &opened->snapshot,
+	                        .checksum = &opened->checksum};
 	if (!parse(&parser, err)) {
 		error_prefix(err, "%s", file->name);
 		rdump_close(&opened->dump);
 		return NULL;
 	}
+	side_job_start(&opened->checksum.job, compare_checksum, &opened->checksum);
 	snapshot_seal(&opened->snapshot);
 	return &opened->dump;
+}
+
+bool rdump_verify(struct rdump *dump, struct error *err)
+{
+	struct checksum *checksum = &((struct opened_dump *)dump)->checksum;
+	side_job_wait(&checksum->job);
+	return !checksum->is_wrong ||
+	       error_set(err, "%s: damaged: its checksum does not match. " TAKE_AGAIN,
+	                 dump->file->name);
+}
+
+struct rdump *rdump_open(const char *path, struct error *err)
+{
+	struct rdump *dump = rdump_open_unverified(path, err);
+	if (!dump || rdump_verify(dump, err))
+		return dump;
+	rdump_close(dump);
+	return NULL;
 }
 
 void rdump_close(struct rdump *dump)
 {
 	struct opened_dump *opened = (struct opened_dump *)dump;
+	side_job_wait(&opened->checksum.job);
 	snapshot_free(&opened->snapshot);
 	whole_file_close(dump->file);
 	free(opened);

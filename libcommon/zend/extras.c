@@ -37,6 +37,8 @@ struct extras {
 	uint64_t sample_count;
 
 	struct request request;
+	uint64_t start_bits;
+	struct buffer start_text; // of those; printing a double costs a tenth of a sample
 	struct allocator allocator;
 	bool has_sought_allocator;
 
@@ -76,6 +78,7 @@ void extras_free(struct extras *extras)
 	space_close(extras->cached_php.space);
 	value_reader_free(&extras->values);
 	request_free(&extras->request);
+	buffer_free(&extras->start_text);
 	allocator_free(&extras->allocator);
 	free(extras->notes);
 	free(extras->globals);
@@ -319,10 +322,15 @@ static void annotate_request(struct extras *extras)
 		annotation_list_add(&extras->annotations,
 		                    (struct annotation){str_from(keys[part]), text, 0});
 	}
-	double start;
-	memcpy(&start, &request->time_bits, sizeof(start));
-	buffer_printf(&extras->text, "%f", start);
-	annotate(extras, STR("ts"), 0);
+	if (extras->start_text.len == 0 || extras->start_bits != request->time_bits) {
+		double start;
+		memcpy(&start, &request->time_bits, sizeof(start));
+		extras->start_bits = request->time_bits;
+		extras->start_text.len = 0;
+		buffer_printf(&extras->start_text, "%f", start);
+	}
+	annotation_list_add(&extras->annotations,
+	                    (struct annotation){STR("ts"), buffer_str(&extras->start_text), 0});
 }
 
 const struct annotation_list *extras_annotations(struct extras *extras,
