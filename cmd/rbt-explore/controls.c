@@ -356,7 +356,8 @@ void controls_handle(struct explorer *explorer, const struct event *event)
 	explorer->message = (struct error){0};
 	if (explorer->prompt.label)
 		handle_prompt(explorer, event);
-	else if (action == ACTION_QUIT && event_is_key(event, KEYS_CTRL_C))
+	else if ((action == ACTION_QUIT || action == KEYMAP_NONE) &&
+	         event_is_key(event, KEYS_CTRL_C))
 		explorer->has_quit = true;
 	else if (explorer->help.is_open)
 		help_handle(&explorer->help, event);

@@ -1,6 +1,7 @@
 // The flame chart: the focus across the whole width, its callers above and its callees below.
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "cmd/rbt-explore/label.h"
 #include "cmd/rbt-explore/pane.h"
@@ -15,8 +16,8 @@ struct box {
 	struct amount amount;
 	uint64_t start; // the weight to its left
 	uint32_t node;
-	uint32_t key;
-	int level; // negative among the callers
+	uint32_t key; // KEY_NONE for several narrow ones
+	int level;    // negative among the callers
 	int x;
 	int width;
 };
@@ -35,14 +36,17 @@ struct flame {
 	struct rect chart;
 };
 
-static void add_box(struct flame *flame, const struct tree *tree, uint32_t id, uint64_t start)
+static double columns_of(const struct flame *flame, const struct tree *tree, uint64_t weight)
 {
-	const struct tree_node *node = &tree->nodes[id];
-	const double scale = flame->width / (double)tree->nodes[0].amount.weight;
-	const int x = (int)((double)start * scale + 0.5);
-	const int end = (int)((double)(start + node->amount.weight) * scale + 0.5);
-	// Which of many slivers would get a column is chance, so none does.
-	if (end == x || (double)node->amount.weight * scale < 0.5)
+	return (double)weight * flame->width / (double)tree->nodes[0].amount.weight;
+}
+
+static void add_box(struct flame *flame, const struct tree *tree, const struct tree_node *node,
+                    uint32_t id, uint64_t start)
+{
+	const int x = (int)lround(columns_of(flame, tree, start));
+	const int end = (int)lround(columns_of(flame, tree, start + node->amount.weight));
+	if (end == x)
 		return;
 	const int level = tree->side == RANKING_CALLERS ? -(int)node->depth : (int)node->depth;
 	RESERVE(flame->boxes, flame->capacity, flame->count + 1);
@@ -52,15 +56,25 @@ static void add_box(struct flame *flame, const struct tree *tree, uint32_t id, u
 	flame->last_level = MAX(flame->last_level, level);
 }
 
+// Those narrower than a column become one box, since a gap would pass for the parent's own time.
 static void add_children(struct flame *flame, struct tree *tree, uint32_t id, uint64_t start)
 {
 	const struct tree_node parent = tree_grow(tree, id);
+	struct tree_node slivers = {.name = hash_pair(parent.name, KEY_NONE),
+	                            .key = KEY_NONE,
+	                            .depth = parent.depth + 1};
 	for (uint32_t i = parent.first_child; i < parent.first_child + parent.child_count; i++) {
-		if (tree_is_end(&tree->nodes[i]))
+		const struct tree_node *child = &tree->nodes[i];
+		if (tree_is_end(child))
 			continue;
-		add_box(flame, tree, i, start);
-		start += tree->nodes[i].amount.weight;
+		if (columns_of(flame, tree, child->amount.weight) < 1) {
+			amount_add(&slivers.amount, child->amount);
+		} else {
+			add_box(flame, tree, child, i, start);
+			start += child->amount.weight;
+		}
 	}
+	add_box(flame, tree, &slivers, 0, start);
 }
 
 static void add_side(struct flame *flame, struct tree *tree)
@@ -68,7 +82,9 @@ static void add_side(struct flame *flame, struct tree *tree)
 	size_t next = flame->count;
 	add_children(flame, tree, 0, 0);
 	for (; next < flame->count; next++)
-		add_children(flame, tree, flame->boxes[next].node, flame->boxes[next].start);
+		if (flame->boxes[next].key != KEY_NONE)
+			add_children(flame, tree, flame->boxes[next].node,
+			             flame->boxes[next].start);
 }
 
 static void rebuild(struct pane *pane, struct scene *scene, bool is_new_focus)
@@ -81,7 +97,7 @@ static void rebuild(struct pane *pane, struct scene *scene, bool is_new_focus)
 	struct tree *callees = &scene->trees[RANKING_CALLEES];
 	if (callees->nodes[0].amount.weight == 0 || flame->width == 0)
 		return;
-	add_box(flame, callees, 0, 0);
+	add_box(flame, callees, &callees->nodes[0], 0, 0);
 	add_side(flame, callees);
 	if (scene->focus != KEY_ALL)
 		add_side(flame, &scene->trees[RANKING_CALLERS]);
@@ -105,6 +121,8 @@ static enum ink ink_of(struct flame *flame, const struct lens *lens, const struc
 {
 	if (box->level == 0)
 		return INK_BAR_KEY;
+	if (box->key == KEY_NONE)
+		return INK_FAINT;
 	if (!filter_admits_key(&flame->pane.filter, lens, box->key))
 		return INK_BAR;
 	const struct str function = lens_key(lens, box->key)->function;
@@ -117,6 +135,10 @@ static enum ink ink_of(struct flame *flame, const struct lens *lens, const struc
 static void draw_one(const struct scene *scene, const struct box *box, struct rect cell,
                      enum ink ink)
 {
+	if (box->key == KEY_NONE) {
+		draw_fill(cell, ink, draw_symbol("░", ":"));
+		return;
+	}
 	draw_fill(cell, ink, " ");
 	draw_fill(rect_take_left(&cell, 1), ink, draw_symbol("▏", "|"));
 	if (box->width < MIN_LABEL_WIDTH)
@@ -153,7 +175,8 @@ static void draw_title(struct flame *flame, const struct lens *lens, struct rect
 		buffer_printf(&more, ", %d more %s", above, draw_symbol("↑", "above"));
 	if (below > 0)
 		buffer_printf(&more, ", %d more %s", below, draw_symbol("↓", "below"));
-	pane_draw_heading(&flame->pane, &line, is_active, "This box: %s (%s)%s",
+	pane_draw_heading(&flame->pane, &line, is_active, "%s: %s (%s)%s",
+	                  flame->boxes[flame->cursor].key == KEY_NONE ? "Narrow boxes" : "This box",
 	                  label_number(lens, amount).text,
 	                  label_share_text(amount, lens->matched).text, buffer_cstring(&more));
 }

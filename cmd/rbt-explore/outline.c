@@ -188,7 +188,7 @@ static void draw_branch(struct rect *line, const struct row *row, struct indent 
 	const uint32_t wanted = (row->depth - indent.base) * indent.step;
 	rect_take_left(line, (int)MIN(wanted, indent.room));
 	if (wanted > indent.room)
-		draw_printf(line, INK_FAINT, "%u", row->depth);
+		draw_printf(line, INK_FAINT, "%u ", row->depth);
 	const char *mark = !row->has_children ? draw_symbol("·", ".")
 	                   : row->is_open     ? draw_symbol("▾", "-")
 	                                      : draw_symbol("▸", "+");

@@ -3,7 +3,7 @@
 #include "cmd/rbt-explore/label.h"
 
 enum {
-	BOX_WIDTH = 76,
+	BOX_WIDTH = 80,
 	BORDER_HEIGHT = 2,
 	METER_WIDTH = 10,
 };
@@ -86,7 +86,7 @@ static void draw_row(const struct picker *picker, const struct lens *lens, size_
 
 void picker_draw(struct picker *picker, const struct lens *lens, struct rect area)
 {
-	const bool has_none = lens->store->values[picker->facet].count == 1;
+	const bool has_none = !store_has_values(lens->store, picker->facet);
 	const int width = MIN(area.width, BOX_WIDTH);
 	const int height =
 		(int)MIN((size_t)area.height, picker->list.count + BORDER_HEIGHT + has_none);

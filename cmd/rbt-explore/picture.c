@@ -219,12 +219,14 @@ static void draw_status(const struct explorer *explorer, struct rect line)
 	                       : active == PANE_SOURCE ? "next sampled"
 	                                               : NULL},
 		{ACTION_FILTER, "find"},
+		{ACTION_ENDPOINT,
+	         store_has_values(lens->store, FACET_ENDPOINT) ? "endpoint" : NULL},
 		{explorer->scene.ranks_by_total ? ACTION_BY_SELF : ACTION_BY_TOTAL,
 	         explorer->scene.ranks_by_total ? "by self" : "by total"},
 		{ACTION_LINES, lens->detail & DETAIL_LINE ? "no lines" : "lines"},
 		{ACTION_FOCUS_ALL, "whole trace"},
-		{ACTION_ENDPOINT, "endpoint"},
-		{ACTION_PID, "pid"},
+
+		{ACTION_PID, store_has_values(lens->store, FACET_PID) ? "pid" : NULL},
 		{ACTION_MATCH, "match"},
 		{ACTION_HELP, "help"},
 	};

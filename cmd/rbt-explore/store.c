@@ -1,6 +1,7 @@
 #include "cmd/rbt-explore/store.h"
 
 #include "formats/profile_input.h"
+#include "libcommon/base/scan.h"
 #include "libcommon/profile/annotation.h"
 
 enum {
@@ -17,13 +18,24 @@ void store_init(struct store *store, enum weight_kind weight)
 		string_table_intern(&store->values[facet], STR(STORE_NO_VALUE_NAME));
 }
 
+// Where requests all go to one script, phpspy's users peek at the URI that the client asked for.
+static bool find_endpoint(const struct sample *sample, struct buffer *scratch, struct str *value)
+{
+	if (sample_lookup(sample, STR("server.REQUEST_URI"), scratch, value)) {
+		value->len = scan_find(*value, STR("?"));
+		return true;
+	}
+	return sample_lookup(sample, STR("uri"), scratch, value);
+}
+
 static uint32_t look_up(struct store *store, const struct sample *sample, enum facet facet)
 {
 	struct str value;
-	if (!sample_lookup(sample, facet == FACET_PID ? STR("pid") : STR("uri"), &store->scratch,
-	                   &value))
-		return STORE_NO_VALUE;
-	return (uint32_t)string_table_intern(&store->values[facet], value);
+	const bool has_value = facet == FACET_PID
+	                               ? sample_lookup(sample, STR("pid"), &store->scratch, &value)
+	                               : find_endpoint(sample, &store->scratch, &value);
+	return has_value ? (uint32_t)string_table_intern(&store->values[facet], value)
+	                 : STORE_NO_VALUE;
 }
 
 static uint32_t value_of(struct store *store, const struct sample *sample, enum facet facet)

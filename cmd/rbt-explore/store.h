@@ -50,6 +50,12 @@ static inline size_t store_visible(const struct store *store)
 	return store->is_paused ? store->paused_count : store->count;
 }
 
+// Whether any sample names one.
+static inline bool store_has_values(const struct store *store, enum facet facet)
+{
+	return store->values[facet].count > STORE_NO_VALUE + 1;
+}
+
 void store_clear(struct store *store);
 
 void store_free(struct store *store);

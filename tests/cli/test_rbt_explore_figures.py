@@ -120,6 +120,22 @@ class Figures(exploring.TestCase):
         term.wait_for("▶ Right::second")
         self.quit()
 
+    def test_flame_boxes_too_narrow_to_draw_are_summed(self):
+        text = traces.text("wide") * 120 + "".join(traces.text(f"f{n}") for n in range(80))
+        term = self.explore(self.file("t", text), size=(100, 24))
+        term.keys("a", "S", "o", "j", "l")
+        term.wait_for("Narrow boxes: 80 (40.0%)", re.compile(r"^▏wide.{55}░{40}$", re.M))
+        term.keys("Enter", "n")
+        term.wait_for("▶ <all>", "n lines")
+        self.quit()
+
+    def test_a_peeked_request_uri_is_the_endpoint(self):
+        text = "".join(traces.text(name, **{"uri": "/index.php", "glopeek server.REQUEST_URI": uri})
+                       for name, uri in [("a", "/cart?id=1"), ("b", "/"), ("a", "/cart")])
+        self.explore("--no-line", "--endpoint=/cart", self.file("t", text), shows="2 of 3 samples")
+        self.expect_rows("By self", {"a": ("100.0%", 2)})
+        self.quit()
+
     def test_patterns_endpoints_and_pids_narrow_together(self):
         term = self.explore("--no-line", self.trace)
         term.keys("t")
