@@ -17,16 +17,13 @@ struct slice {
 static struct slice *cut_slices(const struct ranks *sidebar, size_t count, uint32_t marked)
 {
 	struct slice *slices = xcalloc(count, sizeof(*slices));
-	double sum = 0;
-	for (size_t i = 0; i < sidebar->list.count; i++)
-		sum += (double)sidebar->rows[i].amount.weight;
 	double start = 0;
 	size_t next = 0;
 	for (size_t i = 0; i < sidebar->list.count && count > 0; i++) {
 		const struct ranks_row *row = &sidebar->rows[i];
 		if (row->amount.weight == 0)
 			break;
-		const double width = (double)row->amount.weight / sum * (double)count;
+		const double width = (double)row->amount.weight / sidebar->sum * (double)count;
 		const uint8_t height = width < 1 ? 1 : i % 2 ? 2 : 3;
 		const size_t first = MIN(next, count - 1);
 		for (start += width; next < count && (double)next + 0.5 < start; next++)

@@ -24,14 +24,16 @@ static size_t list_all(struct ranks *ranks, const struct scene *scene)
 	const struct lens *lens = &scene->lens;
 	RESERVE(ranks->rows, ranks->capacity, lens->figure_count);
 	size_t count = 0;
+	ranks->sum = 0;
 	for (uint32_t key = KEY_FIRST_FRAME; key < lens->figure_count; key++) {
 		const struct figures *figures = &lens->figures[key];
-		if (figures->total.count == 0 || !filter_admits_key(&ranks->pane.filter, lens, key))
-			continue;
-		ranks->rows[count++] =
+		const struct ranks_row row =
 			scene->ranks_by_total
 				? (struct ranks_row){figures->total, figures->self.weight, key}
 				: (struct ranks_row){figures->self, figures->total.weight, key};
+		ranks->sum += (double)row.amount.weight;
+		if (figures->total.count > 0 && filter_admits_key(&ranks->pane.filter, lens, key))
+			ranks->rows[count++] = row;
 	}
 	qsort(ranks->rows, count, sizeof(*ranks->rows), compare_rows);
 	return count;

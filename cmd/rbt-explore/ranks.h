@@ -21,6 +21,7 @@ struct ranks {
 	struct list list;
 	struct ranks_row *rows;
 	size_t capacity;
+	double sum;      // of the sidebar's weights, before its filter
 	uint32_t wanted; // the cursor stays on this key as rows move; for KEY_NONE, at the top
 };
 

@@ -7,10 +7,12 @@
 #include "cmd/rbt-explore/line_tally.h"
 #include "cmd/rbt-explore/pane.h"
 #include "cmd/rbt-explore/source_text.h"
+#include "libcommon/base/scan.h"
 
 enum {
 	MIN_NUMBER_WIDTH = 5,
 	MIN_WIDTH_FOR_SHARES = 80,
+	MIN_WIDTH_FOR_INDENT = 80,
 };
 
 struct row {
@@ -89,6 +91,18 @@ static void rebuild(struct pane *pane, struct scene *scene, bool is_new_focus)
 	pane_set_rows(list, count);
 }
 
+// In a narrow pane, indentation shrinks to a half or a quarter, or it would be all there is to see.
+static struct str fit_indent(struct str code, int width)
+{
+	const size_t divisor = width >= MIN_WIDTH_FOR_INDENT       ? 1
+	                       : width >= MIN_WIDTH_FOR_INDENT / 2 ? 2
+	                                                           : 4;
+	struct str rest = code;
+	scan_blanks(&rest);
+	const size_t indent = code.len - rest.len;
+	return scan_skip(code, indent - indent / divisor);
+}
+
 struct columns {
 	bool has_shares;
 	int amount;
@@ -115,7 +129,8 @@ static void draw_row(const struct source *source, const struct lens *lens, struc
 	if (row.samples && (row.number < 1 || (uint64_t)row.number > source->text.count))
 		label_key(&line, lens, row.samples->key, is_own ? INK_PLAIN : INK_FAINT);
 	else
-		draw_text(&line, is_own ? INK_BOLD : INK_PLAIN, buffer_str(&text));
+		draw_text(&line, is_own ? INK_BOLD : INK_PLAIN,
+		          fit_indent(buffer_str(&text), line.width));
 }
 
 static void draw_notes(const struct source *source, struct rect *area)

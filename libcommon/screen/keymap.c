@@ -81,11 +81,22 @@ static bool rebind(struct keymap *keymap, const char *name, const json_t *keys, 
 	return true;
 }
 
+// Some editors start a file with one. No JSON starts with its first byte.
+static void skip_byte_order_mark(FILE *file)
+{
+	const char *mark = "\xef\xbb\xbf";
+	int byte;
+	while ((byte = getc(file)) == (unsigned char)*mark && *mark)
+		mark++;
+	ungetc(byte, file);
+}
+
 bool keymap_load(struct keymap *keymap, const char *path, struct error *err)
 {
 	FILE *file = fopen(path, "re");
 	if (!file)
 		return error_from_errno(err, "%s: cannot open it", path);
+	skip_byte_order_mark(file);
 	json_error_t fault;
 	json_t *root = json_loadf(file, 0, &fault);
 	fclose(file);

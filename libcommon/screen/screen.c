@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <term.h>
 #include <unistd.h>
 
 #include "libcommon/base/clock.h"
@@ -76,6 +77,17 @@ static bool open_tty(struct error *err)
 	return tty_open(buffer_cstring(&screen.enter), buffer_cstring(&screen.leave), err);
 }
 
+// Asked first, because a newterm() that fails leaks.
+static bool can_move_cursor(void)
+{
+	int status;
+	if (setupterm(NULL, STDOUT_FILENO, &status) != OK)
+		return false;
+	const bool can_move = tigetstr("cup");
+	del_curterm(cur_term);
+	return can_move;
+}
+
 bool screen_open(struct error *err)
 {
 	if (!screen_check(err))
@@ -89,27 +101,23 @@ bool screen_open(struct error *err)
 	struct sigaction before[ARRAY_LENGTH(caught)];
 	for (size_t i = 0; i < ARRAY_LENGTH(caught); i++)
 		sigaction(caught[i], NULL, &before[i]);
-	screen.curses = newterm(NULL, stdout, stdin);
+	screen.curses = can_move_cursor() ? newterm(NULL, stdout, stdin) : NULL;
 	for (size_t i = 0; i < ARRAY_LENGTH(caught); i++)
 		sigaction(caught[i], &before[i], NULL);
 
-	const bool can_move = screen.curses && tigetstr("cup");
-	if (can_move) {
-		nonl();
-		typeahead(-1);
-		leaveok(stdscr, TRUE);
-		draw_set_up(is_utf8);
-		plan_modes();
-	}
-	// From here on the modes are ours to change, since endwin() is not for signal handlers.
-	if (screen.curses)
-		endwin();
 	const char *kind = getenv("TERM");
-	if (!can_move)
+	if (!screen.curses)
 		return error_set(err,
 		                 "TERM=%s: this terminal is unknown or cannot move its cursor; try "
 		                 "TERM=xterm-256color",
 		                 kind ? kind : "");
+	nonl();
+	typeahead(-1);
+	leaveok(stdscr, TRUE);
+	draw_set_up(is_utf8);
+	plan_modes();
+	// From here on the modes are ours to change, since endwin() is not for signal handlers.
+	endwin();
 	if (!open_tty(err))
 		return false;
 	tty_take();

@@ -223,6 +223,8 @@ class Source(exploring.TestCase):
         self.expect(self.lines, wanted)
         term.keys("G", "Enter")
         term.wait_for("▶ <main>")
+        term.resize(50, 24)
+        term.wait_for("3 │  if ($n)")
         self.quit()
 
     def test_the_longest_path_map_finds_the_file_and_a_wrong_file_is_owned_up_to(self):

@@ -27,7 +27,9 @@ class Terminal(exploring.TestCase):
 
     def test_it_ends_when_the_terminal_goes(self):
         term = terminal.Terminal(self)
-        term.run(["env", "--ignore-signal=HUP", harness.tool("rbt-explore"), self.trace])
+        # A hangup's SIGCONT can cancel the stop that LeakSanitizer waits for at exit.
+        term.run(["env", "--ignore-signal=HUP", harness.tool("rbt-explore"), self.trace],
+                 env={"ASAN_OPTIONS": "detect_leaks=0"})
         term.wait_for("By self")
         term.tmux("kill-server")
         harness.wait_for(lambda: term.state() in (None, "Z"), "the program to end")
@@ -73,6 +75,8 @@ class Terminal(exploring.TestCase):
             self.expect(lambda screen: [bar.span() for bar in re.finditer("⣿+", screen.splitlines()[1])],
                         [(start, end)])
             term.keys("j")
+        self.answer("/", "b ")
+        self.expect(lambda screen: screen.splitlines()[1].rstrip("⠀"), "⣿" * 24)
         self.quit()
 
     def test_every_view_survives_every_size(self):
@@ -96,8 +100,8 @@ class Terminal(exploring.TestCase):
         keymap = {name: [chr(ord("à") + 256 + n)] for n, name in enumerate(names)}
         self.restart("--keymap", self.file("keys", json.dumps(keymap)), self.trace, shows="By self")
         term.type(keymap["help"][0])
-        listed = re.findall(r"(?<=  )(\S+) [a-z]", "\n".join(term.wait_for("Keys").splitlines()[1:-1]))
-        self.assertCountEqual(listed, [key for key, in keymap.values()])
+        self.expect(lambda screen: sorted(re.findall(r"(?<=  )(\S) [a-z]", "\n".join(screen.splitlines()[1:-1]))),
+                    [key for key, in keymap.values()])
 
     def test_wide_characters_line_up_and_control_bytes_do_nothing(self):
         names = ["注文\\価格::" + "計算" * 30, "cafe\u0301😀", "\x1b]2;title\x07\x1b[2J", "\u202eevil\x9b\x7f", "bad\udcff"]
@@ -131,7 +135,8 @@ class Terminal(exploring.TestCase):
         self.quit()
 
     def test_a_keymap_replaces_keys_and_a_bad_one_is_refused(self):
-        keymap = self.file("keys", '{"quit": ["j"], "view_flame": ["\\u001b[15~"], "select_down": ["\\u001bOB", "q"]}')
+        keys = {"quit": ["j"], "view_flame": ["\033[15~"], "select_down": ["\033OB", "q"]}
+        keymap = self.file("keys", json.dumps(keys).encode("utf-8-sig"))
         term = self.explore("--keymap", keymap, self.trace, shows="j quit")
         self.press(("q Down", "▶ leaf02"), ("S k", "▶ leaf01"))
         term.wait_for(without="This box")
