@@ -377,5 +377,7 @@ class Page(Viz):
         page.press(*["ArrowRight"] * 70)
         self.assertIn("summed here", page.text("#remarks"))
         self.assertLess(len(page.crumbs()), 10)
+        page.call("setViewportSize", {"width": 320, "height": 400})
+        self.assertEqual(page.evaluate("document.documentElement.scrollWidth"), 320)
         page.call("setViewportSize", {"width": 320, "height": 240})
         self.assert_stage_adds_up(page)

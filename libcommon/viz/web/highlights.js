@@ -4,7 +4,6 @@
 
 // A URL has room for only so many.
 const IDS_A_REQUEST = 400;
-const MOST_HIGHLIGHTS = 10000;
 
 /** @type {number[]} */
 let highlightedNodes = [];
@@ -32,9 +31,8 @@ async function placeHighlights() {
 	drawOutlines();
 }
 
-/** @param {number[]} all */
-async function setHighlights(all) {
-	const nodes = all.slice(0, MOST_HIGHLIGHTS);
+/** @param {number[]} nodes */
+async function setHighlights(nodes) {
 	highlightedNodes = nodes;
 	state.highlights = new Map();
 	drawOutlines();
@@ -48,7 +46,7 @@ async function setHighlights(all) {
 	if (nodes !== highlightedNodes)
 		return;
 	const largest = Math.max(...list.items.map((wire) => wire.bytes));
-	const cut = all.length > nodes.length ? `, ${countText(nodes.length)} marked` : "";
-	byId("highlights-heading").textContent = `${countText(all.length)} highlighted${cut}`;
+	const cut = nodes.length > MOST_RESULTS ? `; the first ${MOST_RESULTS} are listed` : "";
+	byId("highlights-heading").textContent = `${countText(nodes.length)} highlighted${cut}`;
 	fillSection("highlights", list.items.map((wire) => nodeRow(wire, largest)));
 }

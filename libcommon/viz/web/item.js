@@ -148,9 +148,11 @@ class Item {
 		return visible((kind === "string" ? "" : name) || kind || "");
 	}
 
-	/** The title, or for a sum under any key, what it is a sum of. */
+	/** The title, or for a sum under any key or none, what it is a sum of. */
 	get caption() {
-		return this.title === "[*]" && this.wire.form ? this.type : this.title;
+		const { form, step, shared } = this.wire;
+		const isUnnamed = this.title === "[*]" || (form !== "others" && !step && !shared);
+		return form && isUnnamed ? this.type : this.title;
 	}
 
 	/** Its class or kind, and what tells it from others of that. */

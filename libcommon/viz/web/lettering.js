@@ -10,7 +10,7 @@ const FAINT_INK = "#3c4756";
 const OWN_TITLE = "(own)";
 const LEAST_LETTERS = 4;
 const BARE_NAMES = [
-	/^[\d,]+ (.+)$/u,
+	/^[\d,]+ (?:\u00d7 )?(.+)$/u,
 	/^(array)\([\d,]+\)$/u,
 	/^('.*)$/u,
 	/\['([^']+)'\]$/u,

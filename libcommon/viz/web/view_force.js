@@ -92,6 +92,7 @@ function labelBalls(context, balls) {
 			y: seen.y + down * (seen.r + high + 1),
 			wide, high,
 		})).find(({ x, y }) => x > wide && x < context.canvas.clientWidth - wide &&
+			y > high && y < context.canvas.clientHeight - high &&
 			taken.every((other) => Math.abs(other.x - x) >= other.wide + wide ||
 				Math.abs(other.y - y) >= other.high + high));
 		if (!box)
