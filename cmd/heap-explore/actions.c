@@ -90,7 +90,8 @@ static void show_definition(struct explorer *explorer, node_id node)
 	if (node != NODE_NONE)
 		explorer_show_node(explorer, node);
 	else
-		explorer_say(explorer, "It has no class or function with code on the heap.");
+		explorer_say(explorer,
+		             "Its class or function has no code on the heap, or shares its name.");
 }
 
 static void toggle_bookmark(struct explorer *explorer, node_id node)

@@ -90,7 +90,9 @@ static void draw_tally(struct rect area, const struct context *context, const st
 	          members->set == NODES_CYCLES     ? "cycle"
 	          : members->set == NODES_OF_CLASS ? "object"
 	                                           : "node");
-	add_count(&text, " of ", tally->size, "byte");
+	// A path's size is also that of unnamed nodes, which it does not count.
+	if (members->set != NODES_ON_PATH)
+		add_count(&text, " of ", tally->size, "byte");
 	if (members->set != NODES_OF_KIND)
 		add_count(&text, ", retaining ", tally->retained, "byte");
 	buffer_printf(&text, ": %s of the heap",

@@ -48,9 +48,9 @@ void explorer_show_heap(struct explorer *explorer, enum view_kind kind)
 	if (view->kind == kind) {
 		leave_view(explorer);
 		view_unload(view);
-		*view = view_of_heap(kind);
+		*view = view_of_heap(explorer->context.graph, kind);
 	} else {
-		explorer_show(explorer, view_of_heap(kind));
+		explorer_show(explorer, view_of_heap(explorer->context.graph, kind));
 	}
 }
 

@@ -55,11 +55,14 @@ static bool explore(const struct graph *graph, const struct options *opts, struc
 		.name = is_piped ? STR("(standard input)")
 	                         : str_after_last(str_from(opts->input_path), '/'),
 	};
-	explorer_show(&explorer, view_of_heap(VIEW_ROOTS));
+	explorer_show(&explorer, view_of_heap(graph, VIEW_ROOTS));
 	if (start != NODE_NONE)
 		explorer_show_node(&explorer, start);
-	if ((opts->bus_url && !link_join(&explorer, opts->bus_url, start != NODE_NONE, err)) ||
-	    !screen_open(err))
+	if (opts->bus_url && !link_join(&explorer, opts->bus_url, start != NODE_NONE, err))
+		return opts->is_bus_inherited &&
+		       error_append(err, " (the URL is from $%s; --bus= ignores it)",
+		                    BUS_URL_VARIABLE);
+	if (!screen_open(err))
 		return false;
 	run(&explorer);
 	screen_close();

@@ -73,6 +73,7 @@ struct options parse_options(int argc, char **argv)
 		cli_usage_error("--node and --address both choose the start; give one");
 	if (optind < argc)
 		opts.input_path = argv[optind];
+	opts.is_bus_inherited = !opts.bus_url;
 	opts.bus_url = bus_choose_url(opts.bus_url);
 	return opts;
 }

@@ -7,6 +7,7 @@
 struct options {
 	const char *input_path;
 	const char *bus_url;     // or NULL
+	bool is_bus_inherited;   // the URL is from the environment
 	const char *keymap_path; // or NULL
 	struct path_maps maps;
 	node_id node; // or NODE_NONE

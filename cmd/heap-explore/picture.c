@@ -33,6 +33,11 @@ static void draw_header(struct rect line, const struct explorer *explorer)
 	if (summary->unexplained_bytes > summary->live_bytes / 100)
 		draw_printf(&line, INK_BAR, ", %s unexplained",
 		            size_text(summary->unexplained_bytes).text);
+	if (summary->is_between_requests)
+		draw_text(&line, INK_BAR_KEY, STR("  between requests"));
+	else if (summary_has_missed_peak(summary))
+		draw_printf(&line, INK_BAR_KEY, "  peak was %s",
+		            size_text(summary->peak_bytes).text);
 	if (summary_has_doubts(summary))
 		draw_text(&line, INK_BAR_KEY, STR("  may be wrong: see heap-report"));
 	AUTO(buffer_free) struct buffer title = {0};
@@ -72,12 +77,12 @@ static void draw_title(struct rect *area, const struct pane *pane, const struct 
 	draw_heading(area, is_active, buffer_str(&title));
 }
 
-// The first of several panes has a third of the rows, and more if the last can spare them.
+// The first of several panes has a third or half of the rows, and more if the last can spare them.
 static int height_of_first(const struct view *view, int rows)
 {
 	const size_t last = MAX(view->panes[view->pane_count - 1].total, 1);
 	const int spare = rows - (int)MIN(last, (size_t)rows);
-	const int most = MAX(rows / 3, MIN(spare, rows * 3 / 5));
+	const int most = MAX(rows / (view->kind == VIEW_ROOTS ? 2 : 3), MIN(spare, rows * 3 / 5));
 	return (int)MAX(1, MIN(view->panes[0].total, (size_t)most));
 }
 

@@ -19,6 +19,10 @@ static void add_nodes_title(struct buffer *out, const struct node_query *query,
 	case NODES_PARENTS:
 		buffer_add_str(out, STR("Held by"));
 		break;
+	case NODES_SHARED:
+		buffer_printf(out, "%s that several roots hold, and none retains",
+		              size_text(node_shared_bytes(graph, query->node)).text);
+		break;
 	case NODES_OF_CLASS:
 		buffer_add_str(out, STR("Instances of "));
 		step_add_name(out, graph_text(graph, query->class_name));
@@ -102,6 +106,8 @@ const char *title_of_nothing(const struct pane *pane, const struct context *cont
 		return "No node has been bookmarked.";
 	if (pane->kind == PANE_HIGHLIGHTS)
 		return "No one on the bus has highlighted any nodes.";
+	if (context->graph->node_count == 1 && context->graph->summary.is_between_requests)
+		return "PHP has freed the last request's memory. Take the dump during one.";
 	if (pane->kind == PANE_CHILDREN && context->child_set == NODES_CHILDREN)
 		return "Nothing that has memory of its own.";
 	return "None.";

@@ -2,9 +2,10 @@
 
 enum {
 	MAX_HISTORY = 1000,
+	NOTABLE_PARTS = 20, // what the roots share gets a pane if it is over one in so many
 };
 
-struct view view_of_heap(enum view_kind kind)
+struct view view_of_heap(const struct graph *graph, enum view_kind kind)
 {
 	static const struct pane panes[] = {
 		[VIEW_ROOTS] = {.kind = PANE_CHILDREN, .query.node = GRAPH_ROOT},
@@ -16,8 +17,13 @@ struct view view_of_heap(enum view_kind kind)
 		[VIEW_BOOKMARKS] = {.kind = PANE_BOOKMARKS},
 		[VIEW_HIGHLIGHTS] = {.kind = PANE_HIGHLIGHTS},
 	};
-	return (struct view){
+	struct view view = {
 		.kind = kind, .node = NODE_NONE, .panes = {panes[kind]}, .pane_count = 1};
+	if (kind == VIEW_ROOTS && node_shared_bytes(graph, GRAPH_ROOT) >
+	                                  graph_retained(graph, GRAPH_ROOT) / NOTABLE_PARTS)
+		view.panes[view.pane_count++] =
+			(struct pane){.kind = PANE_NODES, .query.set = NODES_SHARED};
+	return view;
 }
 
 struct view view_of_list(struct node_query query)

@@ -34,7 +34,7 @@ struct view {
 };
 
 // For the kinds before VIEW_LIST.
-struct view view_of_heap(enum view_kind kind);
+struct view view_of_heap(const struct graph *graph, enum view_kind kind);
 
 struct view view_of_list(struct node_query query);
 struct view view_of_node(node_id node);

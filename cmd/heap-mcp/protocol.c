@@ -3,6 +3,7 @@
 #include "libcommon/base/input.h"
 #include "libcommon/base/output.h"
 #include "libcommon/base/scan.h"
+#include "libcommon/graph/summary_output.h"
 
 enum {
 	MAX_MESSAGE = 1 << 20,
@@ -34,7 +35,7 @@ static const char instructions[] =
 static bool initialize(struct json *json, struct tools *tools, const struct json_t *params,
                        struct error *err)
 {
-	(void)tools, (void)err;
+	(void)err;
 	const struct str wanted = document_text(document_member(params, "protocolVersion"));
 	const char *version = versions[0];
 	for (size_t i = 0; i < ARRAY_LENGTH(versions); i++)
@@ -49,7 +50,10 @@ static bool initialize(struct json *json, struct tools *tools, const struct json
 	json_string(json, "name", STR("heap-mcp"));
 	json_string(json, "version", STR(PIPESPY_VERSION));
 	json_close_object(json);
-	json_string(json, "instructions", str_from(instructions));
+	AUTO(buffer_free) struct buffer text = {0};
+	summary_add_warning(&text, &tools->service->graph->summary);
+	buffer_printf(&text, "%s%s", text.len ? "\n" : "", instructions);
+	json_string(json, "instructions", buffer_str(&text));
 	return true;
 }
 

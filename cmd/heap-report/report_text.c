@@ -40,18 +40,7 @@ static void add_usage(struct text_page *page, const struct heap_summary *summary
 		page_printf(page, STYLE_PLAIN,
 		            "%" PRIu64 ".%" PRIu64 "%% has an owner; %s has none.", per_mille / 10,
 		            per_mille % 10, size_text(summary->unexplained_bytes).text);
-	if (summary->is_between_requests)
-		page_printf(
-			page, STYLE_PLAIN,
-			"It is between requests, and PHP has freed the last one's memory. To see "
-			"what a request uses, take the dump during one.");
-	if (summary_has_missed_peak(summary))
-		page_printf(
-			page, STYLE_PLAIN,
-			"That is far below the peak, so what made the peak is not in this dump. "
-			"To catch it, run php-watch --memory-usage=%" PRIu64 "M.",
-			summary_watch_mib(summary));
-	summary_add_doubts(page, summary);
+	summary_add_caveats(page, summary);
 }
 
 static struct str calls_heading(const struct heap_summary *summary)

@@ -123,11 +123,12 @@ void focus_add_state(struct buffer *out, const struct focus *focus)
 }
 
 struct MHD_Response *focus_listen(struct focus *focus, struct MHD_Connection *connection,
-                                  bool is_terminal)
+                                  struct listen_options opts)
 {
-	if (is_terminal && focus->listeners.terminal_count == 0)
+	if (opts.is_terminal && focus->listeners.terminal_count == 0)
 		focus->state.selection = NODE_NONE; // it was that of an explorer that has left
 	AUTO(buffer_free) struct buffer present = {0};
 	add_present(&present, focus);
-	return listeners_add(&focus->listeners, connection, is_terminal, buffer_str(&present));
+	return listeners_add(&focus->listeners, connection, opts.is_terminal,
+	                     buffer_str(opts.has_place ? &focus->highlight_event : &present));
 }

@@ -30,6 +30,11 @@ const struct focus_action *focus_action_named(const char *name);
 // The whole reply to /api/focus, and to every action.
 void focus_add_state(struct buffer *out, const struct focus *focus);
 
+struct listen_options {
+	bool is_terminal;
+	bool has_place; // and so does not start at the present focus
+};
+
 // NULL if there are too many listeners.
 struct MHD_Response *focus_listen(struct focus *focus, struct MHD_Connection *connection,
-                                  bool is_terminal);
+                                  struct listen_options opts);

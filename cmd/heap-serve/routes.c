@@ -83,14 +83,20 @@ static struct response answer_page(struct site *site)
 	};
 }
 
+static bool has_flag(const struct request *request, const char *name)
+{
+	return str_equal(connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name),
+	                 STR("1"));
+}
+
 static struct response answer_events(struct site *site, const struct request *request)
 {
-	const bool is_terminal = str_equal(
-		connection_value(request->connection, MHD_GET_ARGUMENT_KIND, "terminal"), STR("1"));
+	const struct listen_options opts = {has_flag(request, "terminal"),
+	                                    has_flag(request, "stay")};
 	const struct response response = {
 		.status = MHD_HTTP_OK,
 		.content_type = "text/event-stream",
-		.ready = focus_listen(&site->focus, request->connection, is_terminal),
+		.ready = focus_listen(&site->focus, request->connection, opts),
 		.is_stream = true,
 	};
 	if (response.ready)

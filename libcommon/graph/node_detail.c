@@ -48,6 +48,18 @@ const char *source_kind_name(enum source_kind kind)
 	return names[kind];
 }
 
+uint64_t node_shared_bytes(const struct graph *graph, node_id node)
+{
+	uint64_t bytes = graph_retained(graph, node) - graph_size(graph, node);
+	for (edge_id edge = graph->first_edges[node]; edge < graph->first_edges[node + 1]; edge++) {
+		const node_id child = graph->targets[edge];
+		if (child != GRAPH_ROOT && graph->dominators[child] == node &&
+		    graph->path_edges[child] == edge)
+			bytes -= graph_retained(graph, child);
+	}
+	return bytes;
+}
+
 // In blocks of a fixed length, which the compiler vectorises.
 static uint32_t count_parents(const struct graph *graph, node_id node)
 {

@@ -35,3 +35,6 @@ struct node_detail {
 };
 
 struct node_detail node_detail(const struct heap_survey *survey, node_id node);
+
+// What a node retains that no one child of it does, because several hold it: all of NODES_SHARED.
+uint64_t node_shared_bytes(const struct graph *graph, node_id node);

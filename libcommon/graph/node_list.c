@@ -107,9 +107,11 @@ HOT void offer_all(struct listing *listing, const struct graph *graph)
 
 HOT void offer_dominated(struct listing *listing, const struct graph *graph, node_id top)
 {
+	// A path edge that is not the dominator's comes after all of the dominator's.
+	const edge_id least = listing->query.set == NODES_SHARED ? graph->first_edges[top + 1] : 0;
 	for (node_id node = top + 1; node < graph->node_count && graph->dominators[node] >= top;
 	     node++)
-		if (graph->dominators[node] == top)
+		if (graph->dominators[node] == top && graph->path_edges[node] >= least)
 			offer_node(listing, node);
 }
 
@@ -188,6 +190,7 @@ static struct rank_window count_rows(struct listing listing)
 		offer_all(&listing, &graph);
 		break;
 	case NODES_DOMINATED:
+	case NODES_SHARED:
 		offer_dominated(&listing, &graph, query->node);
 		break;
 	case NODES_PARENTS:

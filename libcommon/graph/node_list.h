@@ -15,6 +15,7 @@ enum node_set {
 	NODES_CHILDREN,      // node: a row for each reference that it has
 	NODES_TREE_CHILDREN, // node: only the references that end their target's shortest path
 	NODES_DOMINATED, // node: what it is the dominator of; with it, these sum to its retained
+	NODES_SHARED,    // node: those of the dominated that it holds only through several children
 	NODES_PARENTS,   // node: a row for each reference to it
 	NODES_PATH,      // node: it, its parent, and so on to the root, whatever the order asked
 	NODES_OF_CLASS,  // class_name

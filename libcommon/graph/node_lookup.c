@@ -34,17 +34,32 @@ static struct str without_parentheses(struct str name)
 	return name;
 }
 
+// PHP 7.3 has a conditional function twice: as compiled, and as declared.
+static bool is_same_declaration(const struct graph *graph, node_id a, node_id b)
+{
+	const struct graph_source *first = graph_source_of(graph, a);
+	const struct graph_source *second = graph_source_of(graph, b);
+	return first && second && first->file == second->file && first->line == second->line;
+}
+
 static node_id find_child(const struct graph *graph, node_id parent, enum node_kind kind,
                           struct str name)
 {
+	node_id found = NODE_NONE;
 	for (edge_id edge = graph->first_edges[parent]; edge < graph->first_edges[parent + 1];
 	     edge++) {
 		const node_id node = graph->targets[edge];
-		if (graph->kinds[node] == kind &&
-		    str_equal_but_for_case(without_parentheses(graph_node_name(graph, node)), name))
-			return node;
+		if (node == found || graph->kinds[node] != kind ||
+		    !str_equal_but_for_case(without_parentheses(graph_node_name(graph, node)),
+		                            name))
+			continue;
+		if (found != NODE_NONE && !is_same_declaration(graph, found, node))
+			return NODE_NONE;
+		if (found == NODE_NONE ||
+		    graph_retained(graph, node) > graph_retained(graph, found))
+			found = node;
 	}
-	return NODE_NONE;
+	return found;
 }
 
 static node_id find_code(const struct graph *graph, struct str group_name, struct str name)

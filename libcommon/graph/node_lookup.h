@@ -1,6 +1,7 @@
 // Finding one node. Each gives NODE_NONE if there is none.
 //
-// Names compare as in PHP: whatever their case, and with or without a leading backslash.
+// Names compare as in PHP: whatever their case, and with or without a leading backslash. One that
+// several declarations have, as anonymous classes do, names none.
 #pragma once
 
 #include "libcommon/graph/graph.h"

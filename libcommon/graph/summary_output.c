@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "libcommon/base/display.h"
+#include "libcommon/base/scan.h"
 #include "libcommon/base/size_text.h"
 
 static void add_if_known(struct json *json, const char *key, uint64_t value)
@@ -83,4 +85,34 @@ void summary_add_doubts(struct text_page *page, const struct heap_summary *summa
 		            "Unreadable or half-updated, and passed over: %s %s.",
 		            count_text(summary->damaged_count).text,
 		            summary->damaged_count == 1 ? "structure" : "structures");
+}
+
+void summary_add_caveats(struct text_page *page, const struct heap_summary *summary)
+{
+	if (summary->is_between_requests)
+		page_printf(
+			page, STYLE_PLAIN,
+			"It is between requests, and PHP has freed the last one's memory. To see "
+			"what a request uses, take the dump during one.");
+	if (summary_has_missed_peak(summary))
+		page_printf(
+			page, STYLE_PLAIN,
+			"That is far below the peak, so what made the peak is not in this dump. "
+			"To catch it, run php-watch --memory-usage=%" PRIu64 "M.",
+			summary_watch_mib(summary));
+	summary_add_doubts(page, summary);
+}
+
+void summary_add_warning(struct buffer *out, const struct heap_summary *summary)
+{
+	AUTO(buffer_free) struct buffer lines = {0};
+	summary_add_caveats(&(struct text_page){.out = &lines, .width = DISPLAY_UNLIMITED},
+	                    summary);
+	if (lines.len > 0)
+		buffer_printf(out, "The process uses %s.",
+		              size_text(summary->memory_get_usage).text);
+	for (struct str rest = buffer_str(&lines); rest.len > 0;) {
+		buffer_add_char(out, ' ');
+		buffer_add_str(out, scan_field(&rest, STR("\n")));
+	}
 }

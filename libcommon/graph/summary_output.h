@@ -13,3 +13,9 @@ void summary_add_title(struct buffer *out, const struct heap_summary *summary);
 
 // Says whatever should make a reader doubt the figures.
 void summary_add_doubts(struct text_page *page, const struct heap_summary *summary);
+
+// The doubts, after whatever says that the dump was taken at a bad time. They follow the usage.
+void summary_add_caveats(struct text_page *page, const struct heap_summary *summary);
+
+// The same for a reader who has not seen the usage, on one line. Adds nothing if there are none.
+void summary_add_warning(struct buffer *out, const struct heap_summary *summary);

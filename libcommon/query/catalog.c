@@ -13,7 +13,7 @@ const struct query_spec catalog[] = {
 	{"hello", answer_hello, {0, 0}, 0,
 	 "What this snapshot is of: PHP version, pid, time, memory usage, peak and limit, and how "
 	 "many bytes the graph explains. Doubt the other replies if may_be_torn is true or "
-	 "unexplained_bytes is large."},
+	 "unexplained_bytes is large. If is_between_requests, the heap is empty or nearly."},
 	{"findings", answer_findings, {0, TAKES_PAGE}, RANKING,
 	 "The likely causes of high memory use, worst first, each with facts, a hypothesis and what "
 	 "to do next. Ask this first. node_id, if not null, is an example to look at."},
@@ -29,7 +29,8 @@ const struct query_spec catalog[] = {
 	 "The calls under way at the snapshot, or at the memory_limit error, innermost first."},
 	{"roots", answer_roots, {0, TAKES_PAGE}, LIST,
 	 "The groups that everything hangs from, such as global variables, the call stack, classes "
-	 "and garbage, largest first. Use it to walk the heap from the top."},
+	 "and garbage, largest first. What several groups hold counts for none: shared_bytes is its "
+	 "sum, and dominated with node_id 0 lists it."},
 	{"top_retained", answer_top_retained, {0, TAKES_LIST}, RANKING,
 	 "The single nodes whose freeing would release most, with their paths. A container and what "
 	 "is in it both appear. With sort=shallow, the largest strings and tables themselves."},

@@ -53,6 +53,8 @@ static bool answer_list(const struct reply *reply, struct node_query query)
 bool answer_roots(struct reply *reply, struct error *err)
 {
 	(void)err;
+	json_uint(reply->json, "shared_bytes",
+	          node_shared_bytes(reply->service->graph, GRAPH_ROOT));
 	return answer_list(reply, (struct node_query){.set = NODES_ROOTS});
 }
 
@@ -166,8 +168,8 @@ static bool answer_definition(const struct reply *reply, const char *thing, node
 	if (node != NODE_NONE)
 		return answer_node(reply, "data", node);
 	return error_set_code(err, SERVICE_NOT_FOUND,
-	                      "the heap has no code for a %s %.200s. Built-in code and opcache's "
-	                      "may have no node; search takes part of a name",
+	                      "the heap has no code for a %s %.200s, or several. Built-in code and "
+	                      "opcache's may have no node; search takes part of a name",
 	                      thing, reply->arguments->of[PARAM_NAME].text.data);
 }
 

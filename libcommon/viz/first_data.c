@@ -1,6 +1,5 @@
 #include "libcommon/viz/first_data.h"
 
-#include "libcommon/base/display.h"
 #include "libcommon/graph/summary_output.h"
 #include "libcommon/viz/item_json.h"
 #include "libcommon/viz/state.h"
@@ -11,8 +10,7 @@ static void add_summary(struct json *json, const struct graph *graph)
 	summary_add_title(&text, &graph->summary);
 	json_string(json, "origin", buffer_str(&text));
 	text.len = 0;
-	summary_add_doubts(&(struct text_page){.out = &text, .width = DISPLAY_UNLIMITED},
-	                   &graph->summary);
+	summary_add_warning(&text, &graph->summary);
 	json_string(json, "doubts", buffer_str(&text));
 	summary_add_json(json, graph);
 }

@@ -3,7 +3,9 @@
 import os
 import re
 
+import fpm
 import harness
+import heap_page
 import heaps
 import serving
 import terminal
@@ -82,7 +84,8 @@ class Views(Case):
         self.term.wait_for("Roots (", row("global variables"), row("garbage"))
         shown = self.press("s", "Top retainers", row("$subject", "array(3,000)"), "3,000 of 4,096 slots")
         retained = int(re.search(r"retains ([\d,]+) bytes", shown)[1].replace(",", ""))
-        self.press("p", row("2,999", "$subject[*]", "Order"), row("1,999", "$list->...->next", "Link"))
+        self.press("p", row("2,999", "$subject[*]", "Order"), row("1,999", "$list->...->next", "Link"),
+                   f"1 node, retaining {retained:,} bytes")
         self.press("c", row("3,000", "Order"), row("2,000", "Link"), row("40", "Pet"), row("1", "注文"),
                    "3,000 objects of 240,000 bytes", f"script0.php:{line_of('class Order')}")
         self.press("y", row("5,083", "object"))
@@ -111,6 +114,34 @@ class Views(Case):
         self.ask("F", "$owner", "(1)")
         self.press("X", "Members of the cycle (2)", row("$owner->pet", "Pet"))
         self.press("Down u", row("->pet", "Pet"), "Held by (2)")
+        self.quit()
+
+    def test_what_several_roots_hold_is_on_the_first_screen(self):
+        self.explore(code="""class Cache { public static $all; }
+            Cache::$all = $subject = str_repeat('x', (4 << 20) - 100);
+            strlen(str_repeat('y', 12 << 20));""")
+        self.term.wait_for("4.0 MiB that several roots hold", row("4.0 MiB", "$subject"), "peak was 16.")
+        self.press("Tab Enter", "Held by (2)", row("Cache::$all"))
+        self.quit()
+
+    def test_every_tool_says_why_an_idle_worker_is_empty(self):
+        pool, script, rmem = fpm.Pool(self), self.dir / "page.php", self.dir / "idle.rmem"
+        script.write_text("<?php echo 'served';")
+        self.assertEqual(pool.get(script), "served")
+
+        def is_idle():
+            dump = harness.run([harness.tool("heap-dump"), "-p", pool.workers()[0]]).stdout
+            return harness.run([harness.tool("heap-graph"), "-o", rmem], dump).returncode == 0 \
+                and heaps.report(rmem)["meta"]["node_count"] == 1
+        harness.wait_for(is_idle, "the request's memory to be freed")
+        page = self.succeed([harness.tool("heap-viz"), rmem]).stdout
+        self.assertIn("between requests", heap_page.data_of(page)["doubts"])
+        self.assertIn(b"between requests", self.succeed([harness.tool("heap-mcp"), "--bus=", rmem],
+                                                        '{"jsonrpc": "2.0", "id": 1, "method": "initialize"}').stdout)
+        self.term = terminal.Terminal(self)
+        self.term.run([harness.tool("heap-explore"), rmem])
+        self.term.wait_for("between requests", "Take the dump during one")
+        self.press("s Enter p Enter c Enter x Enter i g y Enter", "Node")
         self.quit()
 
     def test_long_lists_are_sorted_and_paged(self):
@@ -259,6 +290,9 @@ class Bus(Case, serving.TestCase):
 
     def test_a_server_of_another_heap_is_refused(self):
         term = terminal.Terminal(self, 200, 24)
-        term.run([harness.tool("heap-explore"), f"--bus={self.serve().url}", self.script("").rmem])
+        command, env = [harness.tool("heap-explore"), self.script("").rmem], {"PIPESPY_BUS": self.serve().url}
+        term.run(command, env)
         self.assertEqual(term.wait_for_exit(), 1)
-        term.wait_for("it serves another heap")
+        term.wait_for("it serves another heap", "from $PIPESPY_BUS; --bus= ignores it")
+        term.run([*command, "--bus="], env)
+        term.wait_for("Roots (", without="bus")

@@ -2,6 +2,7 @@
 
 import json
 
+import harness
 import serving
 
 
@@ -27,7 +28,9 @@ class HeapQueries(serving.TestCase):
         types = self.data("type_ranking")
         self.assertEqual((sum(column(types, "shallow_bytes")), sum(column(types, "count"))),
                          (explained, hello["node_count"]))
-        self.assertEqual(self.data("roots")[0]["label"], "global variables")
+        roots = self.reply("roots")
+        self.assertEqual(roots["data"][0]["label"], "global variables")
+        self.assertEqual(sum(column(roots["data"], "retained_bytes")) + roots["shared_bytes"], explained)
 
         subject = self.node("$subject")
         detail = self.data("node_detail", node_id=subject)
@@ -99,6 +102,17 @@ class HeapQueries(serving.TestCase):
         function = self.data("find_function_def", name="remember")
         self.assertEqual(function["declared"]["line"], line_of("function remember"))
         self.assertGreater(function["retained_bytes"], 4000)
+
+    def test_a_name_of_two_declarations_finds_neither(self):
+        server = self.serve(rmem=self.script("""$first = new class {};
+            $second = new class {};
+            if ($argc) { function once() { static $kept; $kept = str_repeat('x', 9000); } }
+            once();""", harness.php("7.3")).rmem)
+        refusal = server.fetch("/api/query/find_class_def?name=class@anonymous")
+        self.assertIn("or several", json.loads(refusal.body)["error"])
+        function = server.data("find_function_def", name="once")
+        self.assertEqual(function["declared"]["line"], 3)
+        self.assertGreater(function["retained_bytes"], 9000)
 
     def test_cycles(self):
         self.assertEqual(column(self.data("cycle_groups"), "signature", "cycle_count", "node_count", "is_garbage"),

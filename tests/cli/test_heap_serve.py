@@ -185,9 +185,10 @@ class ServeBus(serving.TestCase):
             self.assertEqual([listener.next() for _ in range(4)], [focus, back, back, marks])
         late = self.listen(server)
         self.assertEqual([late.next(), late.next()], [focus, marks])
+        self.assertEqual(self.listen(server, "&stay=1").next(), marks)
 
         early[1].close()
-        harness.wait_for(lambda: server.focus()["listeners"] == 2, "the listener to be missed")
+        harness.wait_for(lambda: server.focus()["listeners"] == 3, "the listener to be missed")
         self.assertEqual((server.focus()["terminals"], server.focus()["selected_node_id"]), (0, None))
 
     def test_a_listener_that_does_not_read_skips_to_the_present(self):

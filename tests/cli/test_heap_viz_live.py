@@ -69,14 +69,20 @@ class Live(heaps.TestCase):
         node, address = page.facts()["Node"].split(" at ")
         for name in (node, address):
             self.assertEqual(page.search(name), found)
-        page.call("reload")
+
+        # The URL counts for more than the focus, which would come before the highlight.
+        harness.wait_for(lambda: self.server.focus()["node_id"] == int(node[1:]), "the page's own focus")
+        self.ask("navigate", body={"node_id": 0})
+        page.wait_for("state.selected === heap")
+        self.ask("highlight_set", body={"node_ids": [int(node[1:])]})
+        page.visit("about:blank")
+        page.visit(f"{self.server.url}#treemap/{node[1:]}")
+        harness.wait_for(lambda: page.rows("highlights") == found, "the highlight")
         harness.wait_for(lambda: page.text("#path") == "$subject[4000]->note", "the node in the URL")
 
         # A highlight marks the sum that its node is in.
         page.press("Home")
-        self.ask("highlight_set", body={"node_ids": [int(node[1:])]})
-        harness.wait_for(lambda: page.rows("highlights") == found, "the highlight")
-        self.assertGreater(page.find_hue(320, "outlines")["area"], 500)
+        harness.wait_for(lambda: page.find_hue(320, "outlines")["area"] > 500, "the mark")
 
         self.assertEqual(page.problems, [])
         self.server.stop()

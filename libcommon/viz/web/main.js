@@ -61,9 +61,10 @@ function start() {
 	listenToControls();
 	listenToKeys();
 	listenToPointer();
+	const urlHasNode = /\/\d+$/.test(location.hash);
 	followUrl();
 	if (first.is_live)
-		listenToBus(revealNode, setHighlights);
+		listenToBus(urlHasNode, revealNode, setHighlights);
 }
 
 start();

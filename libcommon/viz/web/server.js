@@ -78,11 +78,12 @@ async function announce(item) {
 }
 
 /**
+ * @param {boolean} stays whether to pass over the focus that the bus has now
  * @param {(node: number) => unknown} onFocus
  * @param {(nodes: number[]) => unknown} onHighlight
  */
-function listenToBus(onFocus, onHighlight) {
-	const events = new EventSource(routeUrl("events"));
+function listenToBus(stays, onFocus, onHighlight) {
+	const events = new EventSource(routeUrl("events", stays ? { stay: "1" } : {}));
 	const showState = () => {
 		const isOpen = events.readyState === EventSource.OPEN;
 		byId("link").textContent = isOpen ? "live" : "disconnected";
