@@ -374,7 +374,8 @@ class Page(Viz):
 
         page.press("Home")
         page.drill("global variables", "$nest")
-        page.press(*["ArrowRight"] * 70)
+        # At once, since the browser would paint after each real key.
+        page.evaluate("for (let i = 0; i < 70; i++) dispatchEvent(new KeyboardEvent('keydown', {key: 'ArrowRight'}))")
         self.assertIn("summed here", page.text("#remarks"))
         self.assertLess(len(page.crumbs()), 10)
         page.call("setViewportSize", {"width": 320, "height": 400})
