@@ -31,7 +31,9 @@ static bool add_text(void *context, const struct sample *sample, struct error *e
 static bool flush_text(void *context, struct error *err)
 {
 	struct destination *to = context;
-	to->result->has_output_failed = !output_flush(to->out, err);
+	to->result->has_output_failed = to->out->pending.len > 0
+	                                        ? !output_flush(to->out, err)
+	                                        : !output_check_reader(to->out, err);
 	return !to->result->has_output_failed;
 }
 
@@ -94,6 +96,7 @@ static bool take_samples(const struct options *opts, pid_t root, struct target *
 	               : opts->writes_callgrind ? add_to_totals
 	                                        : add_text,
 		.flush = top ? flush_nothing : flush_text,
+		.idle = top ? NULL : flush_text,
 		.context = to,
 		.kept_count = sieve_can_drop(&opts->sieve) && has_frames ? &to->sieve.kept : NULL,
 	};

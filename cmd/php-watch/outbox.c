@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -187,12 +186,9 @@ void outbox_send(struct outbox *outbox)
 // Left to the next event, this would come hours later, and after a dump that nobody hears of.
 static void notice_closed_pipe(struct outbox *outbox)
 {
-	struct pollfd out = {.fd = outbox->out->fd};
-	if (poll(&out, 1, 0) != 1 || !(out.revents & POLLERR))
-		return;
 	struct error err = {0};
-	error_set_code(&err, EPIPE, "%s: its reader has gone", outbox->out->name);
-	note_failure(outbox, &err);
+	if (!output_check_reader(outbox->out, &err))
+		note_failure(outbox, &err);
 }
 
 void outbox_wait(struct outbox *outbox, int64_t deadline_ns)

@@ -68,6 +68,13 @@ bool output_flush_if_full(struct output *out, struct error *err)
 	return out->pending.len < FULL_SIZE || output_flush(out, err);
 }
 
+bool output_check_reader(const struct output *out, struct error *err)
+{
+	struct pollfd pipe = {.fd = out->fd};
+	return poll(&pipe, 1, 0) != 1 || !(pipe.revents & POLLERR) ||
+	       error_set_code(err, EPIPE, "%s: its reader has gone", out->name);
+}
+
 bool output_close(struct output *out, struct error *err)
 {
 	bool ok = output_flush(out, err);

@@ -24,6 +24,10 @@ bool output_flush(struct output *out, struct error *err);
 // Flushes only when enough is pending to be worth a system call.
 bool output_flush_if_full(struct output *out, struct error *err);
 
+// Fails as a write would if the output is a pipe whose reader has gone. For a writer that has
+// nothing to say, and would otherwise keep the user's shell waiting.
+bool output_check_reader(const struct output *out, struct error *err);
+
 // Flushes and closes, so that the next stage of a pipe sees the end. Still needs output_free().
 bool output_close(struct output *out, struct error *err);
 

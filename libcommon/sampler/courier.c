@@ -74,6 +74,8 @@ static void pack(struct buffer *queue, const struct sample *sample)
 static bool deliver(struct courier *courier, const struct buffer *batch)
 {
 	const struct sample_sink *sink = &courier->sink;
+	if (batch->len == 0)
+		return !sink->idle || sink->idle(sink->context, &courier->failure);
 	for (size_t offset = 0; offset < batch->len;) {
 		struct parcel *parcel = (void *)(batch->data + offset);
 		if (!sink->add(sink->context, unpack(parcel), &courier->failure))
@@ -117,7 +119,7 @@ static void *run(void *argument)
 			scheduling_avoid(&allowed, busy_cpu);
 			avoided = busy_cpu;
 		}
-		if (batch.len > 0 && !courier->has_failed && !deliver(courier, &batch))
+		if (!courier->has_failed && !deliver(courier, &batch))
 			courier->has_failed = true;
 	}
 	return NULL;

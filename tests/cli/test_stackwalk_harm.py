@@ -139,3 +139,9 @@ class NoHarm(sampling.TestCase):
         sampler = self.start_sampler(self.start_asleep().pid, stdout=subprocess.PIPE)
         sampler.stdout.close()
         self.assertEqual((sampler.wait(harness.TIMEOUT), sampler.stderr.read()), (-signal.SIGPIPE, b""))
+
+    def test_a_closed_pipe_ends_it_even_with_nothing_to_write(self):
+        for option in "--filter=nothing", "--clock=cpu":
+            sampler = self.start_sampler(self.start_asleep().pid, option, stdout=subprocess.PIPE)
+            sampler.stdout.close()
+            self.assertEqual((sampler.wait(harness.TIMEOUT), sampler.stderr.read()), (-signal.SIGPIPE, b""))
