@@ -6,6 +6,7 @@
 #include <zlib.h>
 
 #include "libcommon/base/buffer.h"
+#include "libcommon/base/regular_file.h"
 #include "libcommon/space/space.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
@@ -77,13 +78,10 @@ static bool is_match(const struct search *search, int fd)
 	return matches;
 }
 
-// Opening a device can have effects, so look first.
 static int open_match(const struct search *search, const char *path)
 {
 	struct stat file;
-	if (stat(path, &file) != 0 || !S_ISREG(file.st_mode))
-		return -1;
-	const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	const int fd = regular_file_open(path, &file, &(struct error){0});
 	if (fd < 0 || is_match(search, fd))
 		return fd;
 	close(fd);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "libcommon/base/buffer.h"
+#include "libcommon/base/regular_file.h"
 #include "libcommon/space/live_memory.h"
 
 struct live_space {
@@ -83,26 +84,16 @@ static bool list_mappings(struct space *space, struct mapping_list *list, struct
 	return true;
 }
 
-// Opening a device can have effects, so look first. `inode` is 0 to accept any.
+// `inode` is 0 to accept any.
 static int open_regular(struct buffer *path, uint64_t inode)
 {
-	const char *name = buffer_cstring(path);
-	path->len = 0;
-	// Through a handle, because the process could swap the file between the look and the
-	// opening.
-	const int handle = open(name, O_PATH | O_CLOEXEC);
-	if (handle < 0)
-		return -1;
 	struct stat file;
-	int fd = -1;
-	if (fstat(handle, &file) == 0 && S_ISREG(file.st_mode) &&
-	    (!inode || file.st_ino == inode)) {
-		char same[32];
-		snprintf(same, sizeof(same), "/proc/self/fd/%d", handle);
-		fd = open(same, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	}
-	close(handle);
-	return fd;
+	const int fd = regular_file_open(buffer_cstring(path), &file, &(struct error){0});
+	path->len = 0;
+	if (fd < 0 || !inode || file.st_ino == inode)
+		return fd;
+	close(fd);
+	return -1;
 }
 
 static int open_mapped_file(struct space *space, const struct mapping *mapping)
