@@ -215,6 +215,13 @@ static void toggle_detail(struct explorer *explorer, enum detail detail)
 		          "no frame has an opcode; record with php-stackwalk --opcodes");
 }
 
+// The focus may be elsewhere, so a key or click that leaves the cursor in its row counts too.
+static void refollow(struct explorer *explorer, const struct pane *moved)
+{
+	if (moved == explorer->panes[PANE_SIDEBAR])
+		explorer->followed = KEY_NONE;
+}
+
 static void move(struct explorer *explorer, enum action action)
 {
 	const bool is_sideways = action == ACTION_LEFT || action == ACTION_RIGHT;
@@ -227,6 +234,7 @@ static void move(struct explorer *explorer, enum action action)
 		struct pane *pane = explorer_pane(explorer, is_fold ? explorer->body
 		                                                    : explorer_active(explorer));
 		pane->kind->act(pane, &explorer->scene, action);
+		refollow(explorer, pane);
 	}
 }
 
@@ -342,8 +350,12 @@ static void handle_mouse(struct explorer *explorer, const struct event *event)
 		if (!rect_has(pane->area, event->x, event->y))
 			continue;
 		go_to_pane(explorer, ids[i]);
-		if (pane->kind->mouse(pane, event) && event->kind == EVENT_DOUBLE_CLICK)
+		if (!pane->kind->mouse(pane, event))
+			return;
+		if (event->kind == EVENT_DOUBLE_CLICK)
 			focus_on(explorer, explorer_selected(explorer));
+		else
+			refollow(explorer, pane);
 		return;
 	}
 	if (event->kind == EVENT_CLICK)

@@ -90,22 +90,33 @@ static void settle(struct explorer *explorer)
 	settle_focus(explorer);
 }
 
+static void draw(struct explorer *explorer)
+{
+	settle(explorer);
+	picture_draw(explorer, screen_begin());
+}
+
 static bool attend(void *context, int fd, int timeout_ms)
 {
 	struct explorer *explorer = context;
 	if (!explorer->is_on_screen && !screen_open(&explorer->screen_fault))
 		return false;
 	explorer->is_on_screen = true;
-	settle(explorer);
-	picture_draw(explorer, screen_begin());
+	draw(explorer);
 	if (has_news(explorer)) {
 		const int64_t due_ms = (explorer->refresh_ns - monotonic_ns()) / NS_PER_MS + 1;
 		if (timeout_ms < 0 || due_ms < timeout_ms)
 			timeout_ms = (int)MAX(due_ms, 0);
 	}
 	const struct event event = screen_wait(fd, timeout_ms);
-	if (event.kind == EVENT_KEY || event_is_mouse(&event))
+	if (event.kind == EVENT_KEY || event_is_mouse(&event)) {
 		controls_handle(explorer, &event);
+		// Now, since reading may go on for a whole turn.
+		if (explorer->feed.state != FEED_ENDED && !explorer->has_quit) {
+			draw(explorer);
+			screen_show();
+		}
+	}
 	return event.kind != EVENT_HANGUP && !explorer->has_quit;
 }
 

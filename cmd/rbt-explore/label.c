@@ -57,7 +57,7 @@ void label_name(struct rect *line, enum ink ink, struct str name)
 // ":12 ECHO"
 static void add_tail(struct buffer *tail, const struct frame *key)
 {
-	if (has_place(key))
+	if (has_place(key) && !lens_key_is_native(key))
 		buffer_printf(tail, ":%" PRId64, key->line);
 	struct str opcode = key->opcode;
 	if (opcode.len > 0) {
@@ -91,6 +91,8 @@ void label_key(struct rect *line, const struct lens *lens, uint32_t key, enum in
 	const struct frame *frame = lens_key(lens, key);
 	const struct str name = label_short_name(frame->function);
 	struct str context = {frame->function.data, MAX(frame->function.len - name.len, 1) - 1};
+	// Before PHP 8.4 a method's closure is Name\Class::Name\{closure}.
+	context.len = scan_find(context, STR("::"));
 	if (has_place(frame))
 		context = str_after_last(frame->file, '/');
 	// A class says much the same as its file and namespace.

@@ -87,6 +87,12 @@ static inline unsigned lens_key_detail(const struct frame *key)
 	return (unsigned)key->offset;
 }
 
+// For a key with DETAIL_LINE. The file of such a key is a module's name.
+static inline bool lens_key_is_native(const struct frame *key)
+{
+	return key->line == 0 && !frame_file_has_no_lines(key->file);
+}
+
 static inline struct figures lens_figures(const struct lens *lens, uint32_t key)
 {
 	return key < lens->figure_count ? lens->figures[key] : (struct figures){0};

@@ -112,7 +112,8 @@ void line_tally_count(struct line_tally *tally, struct lens *lens, uint32_t key)
 	                                lens->store->profile.frames.count};
 	tally->count = 0;
 	tally->place = lens_figures(lens, key).total.count > 0 ? find_place(lens, keys, key) : NULL;
-	if (!tally->place || frame_file_has_no_lines(tally->place->file))
+	if (!tally->place || frame_file_has_no_lines(tally->place->file) ||
+	    lens_key_is_native(tally->place))
 		return;
 	add_samples(tally, lens, keys);
 	size_t kept = 0;

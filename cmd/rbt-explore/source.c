@@ -37,7 +37,7 @@ struct source {
 static void add_row(struct source *source, size_t *count, struct row row)
 {
 	const bool is_in_text = row.number >= 1 && (uint64_t)row.number <= source->text.count;
-	source->is_too_short |= source->has_text && !is_in_text && row.number >= 1;
+	source->is_too_short |= source->has_text && row.number > source->text.last_number;
 	if (!filter_admits(&source->pane.filter,
 	                   is_in_text ? source->text.lines[row.number - 1] : STR("")))
 		return;
@@ -158,16 +158,21 @@ static void draw_title(const struct source *source, struct rect *area, bool is_a
 	pane_draw_heading(&source->pane, area, is_active, "%s", buffer_cstring(&path));
 }
 
+static const char *why_empty(const struct frame *place, uint32_t focus)
+{
+	if (!place)
+		return focus == KEY_ALL ? "focus a frame to see its source" : "no samples";
+	return lens_key_is_native(place) ? "native code: the trace has no lines of it"
+	                                 : "built in: only its callers have source";
+}
+
 static void draw(struct pane *pane, struct scene *scene, struct rect area, bool is_active)
 {
 	struct source *source = (struct source *)pane;
 	struct list *list = &source->list;
 	draw_title(source, &area, is_active);
 	if (source->tally.count == 0) {
-		draw_printf(&area, INK_FAINT, "  %s",
-		            source->tally.place       ? "built in: only its callers have source"
-		            : scene->focus == KEY_ALL ? "focus a frame to see its source"
-		                                      : "no samples");
+		draw_printf(&area, INK_FAINT, "  %s", why_empty(source->tally.place, scene->focus));
 		return;
 	}
 	draw_notes(source, &area);

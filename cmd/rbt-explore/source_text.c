@@ -1,62 +1,72 @@
 #include "cmd/rbt-explore/source_text.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "libcommon/base/display.h"
+#include "libcommon/base/regular_file.h"
 #include "libcommon/base/scan.h"
 
 enum {
 	MAX_FILE_MIB = 16,
+	MAX_LINES = 500000,
 	MAX_LINE_BYTES = 4096,
 	TAB_WIDTH = 4,
 };
 
-static bool read_bytes(struct buffer *bytes, const char *path, struct error *err)
+static bool read_bytes(struct buffer *bytes, int fd, size_t size, struct error *err)
 {
-	struct stat file;
-	if (stat(path, &file) != 0)
-		return error_from_errno(err, "no source");
-	if (!S_ISREG(file.st_mode) || file.st_size > (off_t)MAX_FILE_MIB << 20)
-		return error_set(err, "no source: not a regular file of at most %d MiB",
-		                 MAX_FILE_MIB);
-	const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	if (fd < 0)
-		return error_from_errno(err, "no source");
-	const size_t size = (size_t)file.st_size;
+	if (size > (size_t)MAX_FILE_MIB << 20)
+		return error_set(err, "it has more than %d MiB", MAX_FILE_MIB);
 	char *room = buffer_reserve(bytes, size);
 	ssize_t count = 0;
 	while (bytes->len < size && (count = read(fd, room + bytes->len, size - bytes->len)) > 0)
 		bytes->len += (size_t)count;
-	const bool ok = count >= 0 || error_from_errno(err, "no source");
+	return count >= 0 || error_from_errno(err, "cannot read it");
+}
+
+static bool read_file(struct buffer *bytes, struct str path, struct error *err)
+{
+	AUTO(buffer_free) struct buffer name = {0};
+	buffer_add_str(&name, path);
+	if (strlen(buffer_cstring(&name)) != path.len)
+		return error_set(err, "the path has a NUL in it");
+	struct stat file;
+	const int fd = regular_file_open(name.data, &file, err);
+	if (fd < 0)
+		return false;
+	const bool ok = read_bytes(bytes, fd, (size_t)file.st_size, err);
 	close(fd);
 	return ok;
 }
 
-bool source_text_read(struct source_text *text, struct str path, struct error *err)
+static bool split_lines(struct source_text *text, struct error *err)
 {
-	text->count = text->bytes.len = 0;
-	AUTO(buffer_free) struct buffer name = {0};
-	buffer_add_str(&name, path);
-	if (strlen(buffer_cstring(&name)) != path.len)
-		return error_set(err, "no source: the path has a NUL in it");
-	if (!read_bytes(&text->bytes, name.data, err))
-		return false;
-
 	struct str rest = buffer_str(&text->bytes);
 	scan_prefix(&rest, STR("\xef\xbb\xbf"));
+	text->last_number = 1;
 	while (rest.len > 0) {
+		if (text->count == MAX_LINES)
+			return error_set(err, "it has more than %d lines", MAX_LINES);
 		size_t len = 0;
 		while (len < rest.len && rest.data[len] != '\n' && rest.data[len] != '\r')
 			len++;
 		RESERVE(text->lines, text->capacity, text->count + 1);
 		text->lines[text->count++] = (struct str){rest.data, len};
+		text->last_number += len < rest.len;
 		rest = scan_skip(rest, len);
 		scan_prefix(&rest, STR("\r"));
 		scan_prefix(&rest, STR("\n"));
 	}
 	return true;
+}
+
+bool source_text_read(struct source_text *text, struct str path, struct error *err)
+{
+	text->count = text->bytes.len = 0;
+	if (read_file(&text->bytes, path, err) && split_lines(text, err))
+		return true;
+	text->count = 0;
+	return error_prefix(err, "no source");
 }
 
 void source_text_add_line(const struct source_text *text, int64_t number, struct buffer *out)

@@ -10,6 +10,8 @@ struct source_text {
 	struct str *lines; // without their endings
 	size_t count;
 	size_t capacity;
+	// After a final line ending PHP counts one line more, and puts the file's return there.
+	int64_t last_number;
 };
 
 // The path comes from a trace, so only a regular file of a sane size is opened. After a failure

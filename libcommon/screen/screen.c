@@ -30,6 +30,7 @@ static struct {
 	struct buffer leave;
 	char typed[256];
 	size_t typed_len;
+	int64_t typed_ns; // when the last of those were read
 	struct event last_click;
 	int64_t last_click_ns;
 } screen;
@@ -148,6 +149,7 @@ static bool read_keys(void)
 	const ssize_t count = read(tty_key_fd(), screen.typed + screen.typed_len,
 	                           sizeof(screen.typed) - screen.typed_len);
 	screen.typed_len += (size_t)MAX(count, 0);
+	screen.typed_ns = monotonic_ns();
 	return count > 0 || (count < 0 && (errno == EINTR || errno == EAGAIN));
 }
 
@@ -181,12 +183,11 @@ static struct event take_event(void)
 		return (struct event){0};
 	}
 	if (event.kind == EVENT_CLICK) {
-		const int64_t now_ns = monotonic_ns();
 		if (screen.last_click.kind == EVENT_CLICK && screen.last_click.x == event.x &&
 		    screen.last_click.y == event.y &&
-		    now_ns - screen.last_click_ns < DOUBLE_CLICK_MS * NS_PER_MS)
+		    screen.typed_ns - screen.last_click_ns < DOUBLE_CLICK_MS * NS_PER_MS)
 			event.kind = EVENT_DOUBLE_CLICK;
-		screen.last_click_ns = now_ns;
+		screen.last_click_ns = screen.typed_ns;
 	}
 	if (event.kind != EVENT_NONE)
 		screen.last_click = event;
@@ -213,10 +214,15 @@ static enum event_kind await_input(int fd, int timeout_ms)
 	return watched[2].revents ? EVENT_READY : EVENT_NONE;
 }
 
-struct event screen_wait(int fd, int timeout_ms)
+void screen_show(void)
 {
 	if (screen.typed_len == 0)
 		refresh();
+}
+
+struct event screen_wait(int fd, int timeout_ms)
+{
+	screen_show();
 	const enum event_kind kind = await_input(fd, timeout_ms);
 	return kind == EVENT_KEY ? take_event() : (struct event){.kind = kind};
 }

@@ -33,6 +33,9 @@ void screen_repaint(void);
 // Starts an empty picture, and returns its size.
 struct rect screen_begin(void);
 
+// Shows the picture, unless keys that would change it are waiting.
+void screen_show(void);
+
 // Shows the picture, and waits for the next event. `fd` is another descriptor to watch, or -1; a
 // `timeout_ms` of -1 is for ever. Ctrl-C is a key. Ctrl-Z and Ctrl-L are dealt with here.
 struct event screen_wait(int fd, int timeout_ms);

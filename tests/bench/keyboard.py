@@ -36,11 +36,13 @@ class Keyboard:
 
     def _await(self, phrase, cause):
         """Returns when the last byte of the picture came."""
-        shown = b""
+        shown, deadline = b"", time.perf_counter() + harness.TIMEOUT
         while select.select([self._fd], [], [], QUIET_SECONDS if shown and phrase.encode() in shown
                             else harness.TIMEOUT)[0]:
             shown += os.read(self._fd, 1 << 16)
             last = time.perf_counter()
+            if last > deadline:  # a live screen need never fall quiet
+                break
         if not shown or phrase.encode() not in shown:
             raise RuntimeError(f"after {cause}, {phrase!r} did not appear in {shown[-2000:]!r}")
         return last

@@ -1,10 +1,13 @@
 """rbt-explore's figures, against a count of the same samples made here."""
 
+import json
+import os
 import re
 
 import exploring
 import harness
 import rbt_format
+import terminal
 import traces
 from exploring import by_function, by_line, by_opcode, table, walk
 
@@ -56,6 +59,20 @@ class Figures(exploring.TestCase):
         self.restart("--with-opcode", self.trace)
         self.expect_rows("By self", selves(SAMPLES, by_opcode))
         self.quit()
+
+    def test_options_count_as_in_rbt_analyze(self):
+        self.term = terminal.Terminal(self, 140, 50)
+        for options in (["--match=beta|delta", "--hide=beta"], ["--no-line", "--hide=php|top"],
+                        ["--with-opcode", "--match=:5.*ECHO"]):
+            report = json.loads(self.succeed([harness.tool("rbt-analyze"), "--json", "--top=99", *options,
+                                              self.trace]).stdout)
+            self.restart(*options, self.trace)
+            for kind in "self", "total":
+                self.assertTrue(report[kind])
+                self.term.keys(kind[0])
+                self.expect(lambda screen: sorted(count for _, count in exploring.rows(screen, f"By {kind}").values()),
+                            sorted(row["count"] for row in report[kind]))
+            self.quit()
 
     def test_the_sandwich_counts_a_sample_once_in_spite_of_recursion(self):
         term = self.explore("--no-line", self.trace)
@@ -230,7 +247,7 @@ class Source(exploring.TestCase):
     def test_the_longest_path_map_finds_the_file_and_a_wrong_file_is_owned_up_to(self):
         self.file("f.php", "one\ntwo \x1b[2J\n")
         text = traces.text("f /srv/app/f.php:2") * 3 + traces.text("g /srv/app/f.php:9", "f /srv/app/f.php:2")
-        trace = self.file("t", text + traces.text("device /dev/zero:1"))
+        trace = self.file("t", text)
         term = self.explore(trace)
         term.keys("v", "o")
         term.wait_for("/srv/app/f.php", "no source: No such file", "--path-map")
@@ -242,6 +259,35 @@ class Source(exploring.TestCase):
         term.wait_for("shorter than the one that ran", without="/srv")
         term.keys("Right", "Enter")
         term.wait_for("▶ g f.php:9")
-        term.keys("O", "G")
-        term.wait_for("not a regular file")
         self.quit()
+
+    def test_the_line_after_the_last_is_no_sign_of_another_file(self):
+        script = self.file("s.php", "<?php\n$x = 1;\n")
+        php = self.start([*harness.php(), "-r", "while (true) include $argv[1];", script])
+        trace = self.file("t", self.succeed([harness.tool("php-stackwalk"), "-H", "2000", "-l", "1", "-f", "s.php:3",
+                                             "-p", php.pid]).stdout)
+        term = self.explore(trace)
+        for code, is_short in ("<?php\n$x = 1;\n", False), ("<?php\n$x = 1;", True):
+            script.write_text(code)
+            term.keys("a", "v", "O", "g")
+            term.wait_for("3 │", "2 │ $x = 1;", *["shorter"] * is_short, without=None if is_short else "shorter")
+        self.quit()
+
+    def test_what_is_not_source_is_refused_and_what_is_no_file_is_not_opened(self):
+        os.mkfifo(self.dir / "fifo")
+        (self.dir / "link").symlink_to("fifo")
+        os.truncate(self.file("huge", ""), (16 << 20) + 1)
+        self.file("blank", "\n" * 500_001)
+        self.file("libc.so.6", "not its source")
+        self.file("binary", bytes(range(14, 256)) * 100)
+        cases = {"fifo:1": "not a regular", "huge:1": "more than 16 MiB", "link:1": "not a regular",
+                 "blank:1": "more than 500000 lines", "/dev/zero:1": "not a regular", "libc.so.6:0": "native code",
+                 "/proc/self/status:1": "not a regular", "binary:1": "1 │ ??????????????????" + ' !"#'}
+        writer = self.start(["sh", "-c", 'exec >"$0"', self.dir / "fifo"])  # waits until the FIFO is opened
+        term = self.explore(self.file("t", "".join(traces.text(f"f{n} {place}") for n, place in enumerate(cases))))
+        term.keys("v")
+        for n, phrase in enumerate(cases.values()):
+            term.wait_for(f"▶ f{n} ", phrase, without="libc.so.6:0")
+            term.keys("j")
+        self.quit()
+        self.assertIsNone(writer.poll())

@@ -1,6 +1,7 @@
 """rbt-explore's keys and mouse, and how it treats the terminal."""
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -26,13 +27,17 @@ class Terminal(exploring.TestCase):
         terminal.Terminal(self).check_every_ending([harness.tool("rbt-explore"), self.trace], "By self")
 
     def test_it_ends_when_the_terminal_goes(self):
-        term = terminal.Terminal(self)
-        # A hangup's SIGCONT can cancel the stop that LeakSanitizer waits for at exit.
-        term.run(["env", "--ignore-signal=HUP", harness.tool("rbt-explore"), self.trace],
-                 env={"ASAN_OPTIONS": "detect_leaks=0"})
-        term.wait_for("By self")
-        term.tmux("kill-server")
-        harness.wait_for(lambda: term.state() in (None, "Z"), "the program to end")
+        # The terminal controls no session, so there is no SIGHUP to do the job. Nor is there the SIGCONT that goes
+        # with one: it discards the SIGSTOP of LeakSanitizer's PTRACE_ATTACH, which then waits for ever.
+        ours, theirs = os.openpty()
+        with open(ours, "rb", buffering=0) as screen, open(theirs, "r+b", buffering=0) as tty:
+            explorer = self.start([harness.tool("rbt-explore"), self.trace], stdout=tty, start_new_session=True,
+                                  env={**os.environ, **terminal.ENVIRONMENT})
+            tty.close()
+            shown = b""
+            while b"By self" not in shown:
+                shown += screen.read(4096)
+        self.assertEqual(explorer.wait(harness.TIMEOUT), 0)
 
     def test_keys_move_focus_and_go_back(self):
         term = self.explore("--no-line", self.trace, size=(80, 24), shows="▶ leaf00")
@@ -66,6 +71,18 @@ class Terminal(exploring.TestCase):
         term.click(*term.find("< Callers"))
         term.click(*term.find("▾ leaf00"))
         term.wait_for("Tree of callers", "▸ leaf00")
+        self.quit()
+
+    def test_the_sidebars_present_row_can_take_the_focus_back(self):
+        term = self.explore("--no-line", self.trace, size=(80, 24))
+        self.press(("a", "▶ <all>"), ("O g", "▶ leaf00"), ("a", "▶ <all>"))
+        term.click(*term.find("leaf00"))
+        term.wait_for("▶ leaf00")
+        self.quit()
+
+    def test_a_closure_is_shown_with_its_class(self):
+        trace = self.file("c", text("App\\Cart::App\\{closure:4}"))
+        self.explore("--no-line", trace, size=(80, 24)).wait_for("▶ {closure:4} App\\Cart\n")
         self.quit()
 
     def test_the_histogram_gives_each_frame_its_share_of_the_width(self):
