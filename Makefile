@@ -8,6 +8,7 @@ PKG_CONFIG ?= pkg-config
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
 PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+quoted = '$(subst ','\'',$(1))'
 
 PACKAGES := libelf zlib libpcre2-8 libxxhash
 # `make WITH_LIBDW=` leaves out php-stackwalk --native. No program links libdw: that option loads it.
@@ -27,6 +28,9 @@ NEED_libmicrohttpd := cmd/heap-serve/%
 ifeq ($(origin WEB_LIBRARIES),undefined)
 WEB_LIBRARIES := $(shell contrib/web-libraries --path)
 endif
+# The build keeps a copy, since `sudo make install` has another HOME, and so another cache.
+WEB_COPY := $(BUILD)/web/$(notdir $(lastword none $(WEB_LIBRARIES)))
+HAS_WEB := $(or $(wildcard $(WEB_COPY)),$(shell test -f $(call quoted,$(WEB_LIBRARIES)) && echo yes))
 NEED_web := tests/fuzz/explore.c cmd/heap-viz/% cmd/heap-serve/% libcommon/viz/%
 CURE_web := run contrib/web-libraries first
 # What php-probe runs in the kernel is compiled by clang, whatever CC is.
@@ -35,7 +39,7 @@ HAS_BPF_CC := $(shell $(BPF_CC) -target bpf -fsyntax-only -x c /dev/null 2>/dev/
 CURE_libbpf := the headers of libbpf, and clang, are needed
 FOUND := $(foreach package,$(filter-out $(WITHOUT) $(if $(HAS_BPF_CC),,libbpf),$(OPTIONAL)), \
 	$(shell $(PKG_CONFIG) --exists $(package) && echo $(package)))
-MISSING := $(filter-out $(FOUND),$(OPTIONAL)) $(if $(wildcard $(WEB_LIBRARIES)),,web)
+MISSING := $(filter-out $(FOUND),$(OPTIONAL)) $(if $(HAS_WEB),,web)
 sources = $(filter-out %.bpf.c $(foreach package,$(MISSING),$(NEED_$(package))),$(wildcard $(1)))
 # The programs, or the libraries, that such a list of sources stands for.
 program_names = $(sort $(foreach file,$(filter cmd/%,$(1)),$(basename $(word 2,$(subst /, ,$(file))))))
@@ -124,10 +128,13 @@ $(call objects,$(SOURCES)): | $(EMBEDDED)
 $(BUILD)/$(PAGE)/page.%.inc: $(PAGE)/page.%
 	@mkdir -p $(@D)
 	$(EMBED)
-# A browser hashes a script after it has dropped the carriage returns.
-$(BUILD)/$(PAGE)/joined.js: $(WEB_LIBRARIES) $(PAGE_JS) $(PAGE)
+$(WEB_COPY):
 	@mkdir -p $(@D)
-	cat '$(WEB_LIBRARIES)' $(PAGE_JS) | tr -d '\r' >$@
+	cp $(call quoted,$(WEB_LIBRARIES)) $@
+# A browser hashes a script after it has dropped the carriage returns.
+$(BUILD)/$(PAGE)/joined.js: $(WEB_COPY) $(PAGE_JS) $(PAGE)
+	@mkdir -p $(@D)
+	cat $< $(PAGE_JS) | tr -d '\r' >$@
 $(BUILD)/$(PAGE)/joined.js.inc: $(BUILD)/$(PAGE)/joined.js
 	$(EMBED)
 # The page's Content-Security-Policy allows that script and that style alone.
@@ -139,7 +146,7 @@ $(BUILD)/obj/libcommon/viz/page.o $(BUILD)/tidy/libcommon/viz/page.ok: $(PAGE_EM
 
 # A program for the kernel is embedded too. Its maps are described by its debugging information.
 BPF_FLAGS = -target bpf -std=gnu11 -O2 -g -Wall -Wextra $(filter -Werror,$(CFLAGS)) -I. \
-	-fno-stack-protector -fdebug-prefix-map='$(CURDIR)'=. \
+	-fno-stack-protector -fdebug-prefix-map=$(call quoted,$(CURDIR))=. \
 	-DTARGET_$(firstword $(subst -, ,$(shell $(CC) -dumpmachine))) \
 	-idirafter /usr/include/$(shell cc -print-multiarch 2>/dev/null) \
 	$(shell $(PKG_CONFIG) --cflags libbpf)

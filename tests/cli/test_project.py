@@ -37,16 +37,23 @@ class Project(harness.TestCase):
                 self.assertIn(f"Fl -{option}", page, command)
 
     def test_install_and_uninstall(self):
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
-        make = ["make", "-C", harness.ROOT, "-o", "all", f"BUILD={harness.build()}",
-                f"DESTDIR={self.dir}", "PREFIX=/opt"]
-        self.succeed(make + ["install"], env=environment)
+        # As under sudo, HOME is not that of the build.
+        environment = {name: value for name, value in os.environ.items() if not re.match("MAKE|XDG_|PIPESPY_WEB", name)}
+        environment["HOME"] = str(self.dir / "a home")
+        for settings, prefix in [([f"DESTDIR={self.dir}/it's staged", "PREFIX=/o  p,t%"], "it's staged/o  p,t%"),
+                                 (["PREFIX=~/.local"], "a home/.local")]:
+            make = ["make", "-C", harness.ROOT, "-o", "all", f"BUILD={harness.build()}", *settings]
+            self.succeed(make + ["install"], env=environment, umask=0o077)
+            self.check_install(self.dir / prefix)
+            self.succeed(make + ["uninstall", "WITHOUT=jansson"], env=environment)
+            self.assertEqual([path for path in self.dir.rglob("*") if not path.is_dir() or path.name == "pipespy"], [])
+
+    def check_install(self, prefix):
         for command in commands():
-            self.assertIn(command.encode(), self.succeed([self.dir / "opt/bin" / command, "--version"]).stdout)
-            self.assertTrue((self.dir / "opt/share/man/man1" / f"{command}.1").is_file())
-        self.assertTrue((self.dir / "opt/share/man/man5/rbt.5").is_file())
-        for name in "bash-completion/completions/heap-dump", "zsh/site-functions/_pipespy":
-            self.assertIn(" heap-dump ", (self.dir / "opt/share" / name).read_text())
-        self.assertTrue(os.access(self.dir / "opt/share/pipespy/fleet/pipespy-pyroscope-push", os.X_OK))
-        self.succeed(make + ["uninstall", "WITHOUT=jansson"], env=environment)
-        self.assertEqual([path for path in self.dir.rglob("*") if not path.is_dir() or path.name == "pipespy"], [])
+            self.assertIn(command.encode(), self.succeed([prefix / "bin" / command, "--version"]).stdout)
+            self.assertTrue((prefix / "share/man/man1" / f"{command}.1").is_file())
+            for name in f"bash-completion/completions/{command}", "zsh/site-functions/_pipespy":
+                self.assertIn(command, (prefix / "share" / name).read_text().split())
+        self.assertTrue((prefix / "share/man/man5/rbt.5").is_file())
+        self.assertTrue(os.access(prefix / "share/pipespy/fleet/pipespy-pyroscope-push", os.X_OK))
+        self.assertEqual([path for path in prefix.rglob("*") if path.stat().st_mode & 0o026 != 0o004], [])

@@ -30,10 +30,12 @@ class Packages(harness.TestCase):
 
     def unpacked_tarball(self):
         tarball = Path(self.make(self.clone(), "dist").stdout.strip())
-        self.succeed(["tar", "-C", self.dir, "-xf", tarball])
+        folder = self.dir / "Ann's downloads"
+        folder.mkdir()
+        self.succeed(["tar", "-C", folder, "-xf", tarball])
         shutil.move(tarball, self.dir)
         shutil.rmtree(self.dir / "clone")
-        return self.dir / tarball.name.removesuffix(".tar.gz")
+        return folder / tarball.name.removesuffix(".tar.gz")
 
     def check_install(self, prefix):
         """Returns the names of its programs."""
@@ -56,8 +58,10 @@ class Packages(harness.TestCase):
 
     def test_a_clone_built_by_clang_with_the_users_flags(self):
         source, prefix = self.clone(), self.dir / "prefix"
-        self.make(source, "install", f"PREFIX={prefix}", CC=harness.need("clang"),
+        self.make(source, CC=harness.need("clang"),
                   CFLAGS="-O1 -Werror -frecord-gcc-switches", LDFLAGS="-Wl,-rpath,/ldflags")
+        # As under sudo, which has neither the user's cache nor those settings.
+        self.make(source, "install", f"PREFIX={prefix}", PIPESPY_WEB=str(self.dir / "empty"))
         shutil.rmtree(source)
         self.assertEqual(self.check_install(prefix), EVERY)
         for program in (prefix / "bin").iterdir():
