@@ -1,4 +1,4 @@
-"""Runs each fuzz target on its seeds, on seeded damage to them, and on the inputs that once broke it."""
+"""Runs each fuzz target on its seeds, their prefixes, seeded damage to them, and the inputs that once broke it."""
 
 import random
 
@@ -17,6 +17,24 @@ def changed(dice, data):
 
 
 class Targets(harness.TestCase):
+    def accepted(self, target, arguments, runs):
+        result = self.succeed([harness.build() / "tests" / "fuzz" / target, *arguments], cwd=harness.ROOT)
+        ran, accepted = map(int, result.stdout.split())
+        self.assertEqual(ran, runs)
+        return accepted
+
+    def accepted_prefixes(self, target):
+        paths = seeds.write(target, self.dir)
+        return self.accepted(target, ["--prefixes", *paths], sum(path.stat().st_size for path in paths))
+
+    def test_no_prefix_of_these_is_taken_for_whole(self):
+        for target in "rdump", "core", "rmem", "sidecar":
+            self.assertEqual(self.accepted_prefixes(target), 0, target)
+
+    def test_every_prefix_of_these_is_read_or_refused(self):
+        for target in "text", "rbt", "folded", "expression":
+            self.assertGreater(self.accepted_prefixes(target), 0, target)
+
     def replay(self, target):
         paths = seeds.write(target, self.dir)
         dice, valid = random.Random(1), [data for path in paths if (data := path.read_bytes())]
@@ -24,8 +42,7 @@ class Targets(harness.TestCase):
             paths.append(self.dir / f"changed{number}")
             paths[-1].write_bytes(changed(dice, dice.choice(valid)))
         paths += (FUZZ / "inputs" / target).glob("*")
-        result = self.succeed([harness.build() / "tests" / "fuzz" / target, *paths], cwd=harness.ROOT)
-        self.assertEqual(int(result.stdout), len(paths))
+        self.assertGreater(self.accepted(target, paths, len(paths)), 0)
 
 
 for source in sorted(FUZZ.glob("*.c")):

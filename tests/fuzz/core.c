@@ -1,4 +1,4 @@
-// ELF cores, and the search for PHP in their memory. No file that a core names is opened.
+// ELF cores. No file that a core names is opened, so PHP is never found in one.
 
 #include "formats/core_parser.h"
 #include "tests/fuzz/support/fuzz.h"
@@ -11,9 +11,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!core_parse(fuzz_str(data, size), &core, &snapshot, &err))
 		return 0;
 	fuzz_snapshot(&snapshot.space);
-	const struct interpreter_hints hints = {0};
-	struct interpreter php = {0};
-	if (interpreter_locate(&snapshot.space, &hints, &php, &err) && !php.is_thread_safe)
-		interpreter_identify(&php, &hints, &err);
+	struct interpreter php;
+	FUZZ_CHECK(
+		!interpreter_locate(&snapshot.space, &(struct interpreter_hints){0}, &php, &err));
 	return 0;
 }

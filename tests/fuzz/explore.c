@@ -12,6 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	AUTO(graph_free) struct graph *graph = fuzz_open_graph(fuzz_str(data, size));
 	if (!graph)
 		return 0;
+	fuzz_accepted++;
 	AUTO(service_free) struct service *service = service_new(graph, &fuzz_service);
 	static const char *const requests[] = {
 		"{}",

@@ -25,6 +25,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct php_zval zval;
 	if (!expression_evaluate(&expression, &php, stack, &zval))
 		return 0;
+	fuzz_accepted++;
 	const struct value_limits limits = {.depth = 2, .items = 8, .characters = 64};
 	struct value_reader reader = {.php = &php, .limits = &limits};
 	const struct value value = value_read(&reader, &zval);

@@ -21,8 +21,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (bus_parse_event(text, node_count, &event) && event.kind == BUS_FOCUS)
 		FUZZ_CHECK(event.node < node_count);
 	struct bus_state state;
-	if (bus_parse_state(text, node_count, &state))
+	if (bus_parse_state(text, node_count, &state)) {
+		fuzz_accepted++;
 		FUZZ_CHECK(state.focus < node_count || state.focus == NODE_NONE);
+	}
 	bus_parse_hello(text, &(struct bus_fingerprint){0});
 	bus_parse_refusal(text, 400, &err);
 	bus_url_parse(text, &(struct bus_url){0}, &err);

@@ -16,7 +16,9 @@ import heaps  # noqa: E402
 from fuzz import seeds  # noqa: E402
 
 # These also run on fresh dumps of subject.php, whose structures differ from version to version.
-WALKERS = {"stack": ["7.4", "8.4"], "heap": ["7.4", "8.4"]}
+WALKERS = {"stack": ["7.4", "8.4"], "heap": ["7.4", "8.4"], "expression": ["8.4"]}
+# These also start from its graph, which has the cycles and closures that the one in tests/data lacks.
+GRAPH_READERS = "rmem", "explore"
 
 
 def dump_of(version, folder):
@@ -36,6 +38,8 @@ def fuzz(target, version, seconds):
     name = f"{target}-{version}" if version else target
     folder = harness.build() / "fuzz" / "runs" / name
     seeds.write(target, folder / "corpus")
+    if target in GRAPH_READERS:
+        heaps.checked([harness.tool("heap-graph"), dump_of("8.4", folder), "-o", folder / "corpus" / "subject"])
     env = {**os.environ, "UBSAN_OPTIONS": "print_stacktrace=1"}
     if version:
         env["PIPESPY_FUZZ_DUMP"] = str(dump_of(version, folder))

@@ -16,11 +16,15 @@ TEXTS = [
     b"0 f a.php:1\t1 <main> a.php:2\t# pid = 7\n" * 2,
     b"# varpeek x@a.php:1 = 5\r\n0 f a.php:1\r\n# opcodes = ZEND_ECHO\r\n# period_us = 1000\r\n# clock = cpu\r\n\r\n",
     b"0 libc.so.6::read+0x1a [native]:0\n1 {closure}(a.php:3-4) a.php:3\n\n",
+    b"0 <VM>::ZEND_ADD <VM>:-1\n1 f a.php:3:ZEND_ADD\n2 <elided:5> <elided>:-1\n# 1530000000.5 /u a=1 /p.php -\n",
+    rb'{"call_frames":[{"class_name":"A","function_name":"\ud83d\ude00","file_name":"\/a.php",'
+    b'"opline":{"lineno":3,"opcode":{},"op1":[1]}},{"function_name":"f","file_name":"a","opline":null}]}\n',
 ]
 QUERIES = [b'{"node_id": 5, "limit": 3, "offset": 1}', b'{"node_id": "1", "all_edges": true, "sort": "link_name"}',
            b'{"node_id": 0, "max_nodes": 9, "max_depth": 2}', b'{"class": "Order"}', b'{"type": "array"}',
            b'{"address": "0x7f00"}', b'{"name": "orders"}', b'{"pattern": "ord"}', b'{}',
            b'event: focus_node\ndata: {"node_id": 1, "source": "a"}', b'event: highlight_set\ndata: {"node_ids": [1]}',
+           b'{"data": {"node_id": 1, "selected_node_id": null, "node_ids": [2], "source": "a", "fingerprint": "0f"}}',
            b'{"ok": false, "error": "no"}', b'http://[::1]:8080/?token=0123456789abcdef']
 
 
@@ -36,6 +40,25 @@ def core():
             + struct.pack("<II6Q", 4, 0, start, 0, 0, len(notes), 0, 4)
             + struct.pack("<II6Q", 1, 6, start + len(notes), 0x1000, 0, len(program), len(program), 4096)
             + notes + program)
+
+
+def image():
+    """A loaded library that exports one symbol."""
+    name, name_hash = b"executor_globals", 5381
+    for byte in name:
+        name_hash = (name_hash * 33 + byte) % 2 ** 32
+    parts = {0: b"\x7fELF\2\1\1".ljust(32, b"\0") + struct.pack("<Q14xHH", 64, 56, 3),
+             64: b"".join(struct.pack("<II6Q", kind, 4, at, at, 0, size, size, 4)
+                          for kind, at, size in [(1, 0, 4096), (4, 256, 20), (2, 288, 64)]),
+             256: struct.pack("<III4s4s", 4, 4, 3, b"GNU", b"abcd"),
+             288: struct.pack("<6Q", 6, 352, 5, 400, 0x6ffffef5, 432),
+             376: struct.pack("<IBBHQQ", 1, 0x11, 0, 1, 0x800, 8),
+             401: name,
+             432: struct.pack("<4IQII", 1, 1, 1, 0, 0, 1, name_hash | 1)}
+    data = b""
+    for at, part in parts.items():
+        data = data.ljust(at, b"\0") + part
+    return data
 
 
 def dumps():
@@ -65,6 +88,7 @@ SEEDS = {
     "folded": lambda: [b"main;a;b 10\nmain;a 5\nmain;<c> d 1\n"],
     "rdump": dumps,
     "core": lambda: [core()],
+    "image": lambda: [image()],
     "rmem": graphs,
     "explore": graphs,
     "query": lambda: QUERIES,

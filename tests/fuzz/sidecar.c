@@ -8,7 +8,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct error err = {0};
 	AUTO(request_free) struct request request = {0};
 	const struct limit_error *limit = &request.limit_error;
-	if (request_parse(fuzz_str(data, size), &request, &err))
-		FUZZ_CHECK(request.tid >= 0 && memchr(limit->file, '\0', sizeof(limit->file)));
+	if (!request_parse(fuzz_str(data, size), &request, &err))
+		return 0;
+	fuzz_accepted++;
+	FUZZ_CHECK(request.tid >= 0 && memchr(limit->file, '\0', sizeof(limit->file)));
 	return 0;
 }

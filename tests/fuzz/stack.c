@@ -1,5 +1,5 @@
-// The stack reader and the extras, on a real process's memory that changes under them. The input
-// says how many words of each read to let through before it damages the next.
+// The stack reader, the extras and the search for PHP's version, on a real process's memory that
+// changes under them. The input says how many words to let through before it damages the next.
 
 #include "tests/fuzz/support/fuzz.h"
 
@@ -42,7 +42,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	                                             .list_mappings = list_mappings};
 	struct shifting memory = {.space.backend = &backend, .input.rest = fuzz_str(data, size)};
 	memory.countdown = bytes_varint(&memory.input);
-	const struct interpreter php = fuzz_interpreter(&memory.space);
+	struct interpreter php = fuzz_interpreter(&memory.space);
 	fuzz_stack(&php);
+	// It goes as far as the text of the version, which a dump leaves out.
+	interpreter_identify(&php, &(struct interpreter_hints){0}, &(struct error){0});
 	return 0;
 }

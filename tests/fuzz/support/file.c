@@ -4,6 +4,8 @@
 #include "libcommon/base/cli.h"
 #include "tests/fuzz/support/fuzz.h"
 
+size_t fuzz_accepted;
+
 const char *fuzz_file(struct str bytes)
 {
 	static int fd = -1;

@@ -11,6 +11,9 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+// Counts the inputs that got past a target's parser, so that the tests notice seeds that do not.
+extern size_t fuzz_accepted;
+
 #define FUZZ_CHECK(condition)                                                                   \
 	do {                                                                                    \
 		if (!(condition)) {                                                             \

@@ -19,6 +19,7 @@ struct graph *fuzz_open_graph(struct str rmem)
 
 void fuzz_graph(const struct graph *graph)
 {
+	fuzz_accepted++;
 	AUTO(surveys_free) struct surveys surveys = surveys_take(&graph, 1);
 	AUTO(findings_free) struct findings findings = findings_find(&surveys.of[0]);
 	AUTO(buffer_free) struct buffer out = {0};

@@ -8,16 +8,31 @@
 #include "formats/sample_json.h"
 #include "formats/speedscope.h"
 #include "formats/text_writer.h"
+#include "libcommon/profile/annotation.h"
 #include "tests/fuzz/support/fuzz.h"
+
+static uint64_t mixed(uint64_t sum, struct str text)
+{
+	return hash_bytes(text.data, text.len, sum);
+}
 
 // The same for the same samples in any order, however runs of them are split.
 static uint64_t digest(const struct sample *sample)
 {
 	uint64_t sum = sample->period_us + (sample->has_pid ? sample->pid : 0);
+	sum = mixed(sum, sample->clock);
 	for (uint32_t i = 0; i < sample->stack->depth; i++) {
 		const struct frame *frame = sample->stack->frames[i];
-		sum = sum * 31 + frame->function.len + (uint64_t)frame->line;
+		sum = mixed(mixed(sum + (uint64_t)frame->line, frame->function), frame->file);
+		sum = mixed(sum + frame->offset, frame->opcode);
 	}
+	// Of a repeated key, .rbt may keep only the last value.
+	AUTO(annotation_list_free) struct annotation_list list = {0};
+	for (size_t i = 0; i < sample->annotation_count; i++)
+		annotation_list_add(&list, sample->annotations[i]);
+	annotation_list_merge_keys(&list);
+	for (size_t i = 0; i < list.count; i++)
+		sum = mixed(mixed(sum, list.items[i].key), list.items[i].value);
 	return sum * sample->count;
 }
 
@@ -85,7 +100,9 @@ void fuzz_trace(const char *path)
 		snprintf(again, sizeof(again), "/proc/self/fd/%d",
 		         memfd_create("rbt", MFD_CLOEXEC));
 	uint64_t before = 0, after = 0;
-	if (copy(path, again, &before))
+	if (copy(path, again, &before)) {
 		FUZZ_CHECK(copy(again, "/dev/null", &after) && before == after);
+		fuzz_accepted += before != 0;
+	}
 	export(path);
 }

@@ -46,6 +46,7 @@ void fuzz_stack(const struct interpreter *php)
 		const enum stack_state state = stack_reader_check(reader, i % 2).state;
 		if (state != STACK_WHOLE && state != STACK_DOUBTFUL)
 			continue;
+		fuzz_accepted += i == 0;
 		struct sample sample = {
 			.stack = stack_reader_stack(reader, i % 2 ? STACK_ALL : STACK_SOUND_PART),
 			.count = 1,
