@@ -12,10 +12,10 @@ from fuzz import seeds
 from rbt_format import ANNOTATION, COMPACT, FRAME_DEF, REPEAT, STACK_DEF, STRING_DEF, definitions, event, header
 
 MIB = 1 << 20
-CAP = ["prlimit", f"--as={640 * MIB}", "--cpu=20"]
 START = header() + definitions(b"f")
 TRACE_READERS = [["rbt-encode"], ["rbt-analyze"], ["rbt-filter", "--match=."], ["rbt-to-pprof"], ["rbt-to-folded"],
                  ["rbt-to-speedscope"], ["rbt-to-callgrind"], ["rbt-to-flamegraph"]]
+EXPORTERS = TRACE_READERS[3:]
 GOLDEN = harness.DATA / "version256.rmem.gz"
 GRAPH_READERS = [["heap-report"], ["heap-viz"], ["heap-serve"], ["heap-mcp"], ["heap-diff", GOLDEN]]
 
@@ -28,10 +28,14 @@ def bomb(byte):
 
 class Capped(harness.TestCase):
     needs_full_speed = True  # a sanitizer reserves terabytes
+    cap_mib = 640
+
+    def capped(self, name, *arguments):
+        return harness.run(["prlimit", f"--as={self.cap_mib * MIB}", "--cpu=20", harness.tool(name), *arguments])
 
     def attempt(self, command, data):
         (self.dir / "input").write_bytes(data)
-        return harness.run([*CAP, harness.tool(command[0]), *command[1:], self.dir / "input"])
+        return self.capped(*command, self.dir / "input")
 
     def assert_all_refuse(self, commands, data, phrase):
         for command in commands:
@@ -54,6 +58,7 @@ class Traces(Capped):
 
     def test_a_huge_repeat_count(self):
         self.assert_all_read(START + event(COMPACT, 0) + event(REPEAT, 10 ** 11), 10 ** 11 + 1)
+        self.assert_all_refuse(EXPORTERS, START + event(COMPACT, 0) + event(REPEAT, 2 ** 53), "2^53")
 
     def test_huge_ids(self):
         big = 2 ** 63 - 1
@@ -91,6 +96,27 @@ class Traces(Capped):
         keys = b"".join(rbt_format.metadata(b"k%d" % n, b"v") for n in range(300))
         self.assert_all_refuse(TRACE_READERS, START + keys + event(COMPACT, 0), "256")
 
+    def test_large_strings_in_one_sample_or_segment(self):
+        large, readers = b"g" * 4 * MIB, TRACE_READERS[:3]
+        defined = START + event(STRING_DEF, 9, large) + event(FRAME_DEF, 1, 0, 0, 0, 9, 1, 7)
+        for data, phrase in [(START + event(STRING_DEF, 9, large * 2 + b"g"), "8388608 bytes"),
+                             (defined + event(STACK_DEF, 1, 17, *[1] * 17) + event(COMPACT, 1), "64 MiB"),
+                             (defined + event(COMPACT, 0) + event(ANNOTATION, 17, *[1, 9] * 17), "64 MiB"),
+                             (START + b"".join(rbt_format.metadata(b"k%d" % n, large) for n in range(5)), "16 MiB"),
+                             (b"0 f /a.php:1\n" + b"# k = %s\n" % large * 5 + b"\n", "16 MiB")]:
+            self.assert_all_refuse(readers, data, phrase)
+
+    def test_the_most_distinct_frames_and_groups(self):
+        self.cap_mib = 1024
+        rest = gzip.compress(b"f" * 4 * MIB)
+
+        def samples(before, after):
+            return b"".join(gzip.compress(before % n) + rest + gzip.compress(after) for n in range(130))
+
+        self.assert_all_refuse([["rbt-analyze", "--top=0"]], samples(b"0 n%d", b" /a.php:1\n\n"), "512 MiB")
+        self.assert_all_refuse([["rbt-analyze", "--group-by=k"]],
+                               samples(b"0 f /a.php:1\n# k = %d", b"\n\n"), "512 MiB")
+
 
 class Heaps(Capped):
     def test_a_gzip_bomb_of_another_kind_is_not_unpacked(self):
@@ -99,7 +125,7 @@ class Heaps(Capped):
         self.assert_all_refuse(GRAPH_READERS, bomb(b"\0"), "not a heap graph")
 
     def test_an_endless_stream_of_another_kind_is_not_kept(self):
-        self.assert_refused(harness.run([*CAP, harness.tool("heap-graph"), "/dev/zero"]), 1, "not a heap dump")
+        self.assert_refused(self.capped("heap-graph", "/dev/zero"), 1, "not a heap dump")
 
     def test_a_gzip_bomb_of_the_right_kind(self):
         for command, magic in [(["heap-graph"], rdump.MAGIC), (["heap-dump", "--core"], b"\x7fELF"),
