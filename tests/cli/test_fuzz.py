@@ -32,7 +32,8 @@ class Targets(harness.TestCase):
             self.assertEqual(self.accepted_prefixes(target), 0, target)
 
     def test_every_prefix_of_these_is_read_or_refused(self):
-        for target in "text", "rbt", "folded", "expression":
+        # test_rbt_text.py and test_rbt_format.py do this for traces, and check the samples too.
+        for target in "folded", "expression":
             self.assertGreater(self.accepted_prefixes(target), 0, target)
 
     def replay(self, target):

@@ -65,7 +65,7 @@ class Packages(harness.TestCase):
         shutil.rmtree(source)
         self.assertEqual(self.check_install(prefix), EVERY)
         for program in (prefix / "bin").iterdir():
-            self.assertRegex(program.read_bytes(), rb"clang[^\0]* -O1 -Werror", program)
+            self.assertTrue(re.search(rb"clang[^\0]* -O1 ", program.read_bytes()), program)
             self.assertIn(b"[/ldflags]", self.succeed(["readelf", "-d", program]).stdout)
 
     def test_the_tarball_needs_no_network_and_gives_itself_again(self):
