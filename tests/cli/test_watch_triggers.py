@@ -238,6 +238,7 @@ class Pools(harness.TestCase):
             echo 99 >/proc/sys/kernel/ns_last_pid; "$@" 'sleep(600);' &
             "$watch" -p 100 --memory-usage=8M --action=log --poll-interval=100 2>said & watcher=$!
             exec 3<said; read line <&3; kill -STOP $watcher; kill -KILL 100; wait 100
+            sleep 0.02  # the kernel gives a process's start in hundredths of a second
             echo 99 >/proc/sys/kernel/ns_last_pid
             "$@" '$big = str_repeat("x", 9 << 20); file_put_contents("ready", getmypid()); sleep(600);' &
             cat ready; kill -CONT $watcher; wait $watcher"""
