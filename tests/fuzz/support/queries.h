@@ -16,6 +16,7 @@ static inline void fuzz_every_query(const struct service *service, struct str ar
 		if (!service_answer(&out, service, query, request, &err))
 			continue;
 		AUTO(document_free) struct json_t *reply = document_parse(buffer_str(&out), &err);
-		FUZZ_CHECK(reply);
+		// A figure in a forged file may pass 2^63, which is JSON but is beyond jansson.
+		FUZZ_CHECK(reply || strstr(err.message, "too big integer"));
 	}
 }
