@@ -38,12 +38,17 @@ REQUESTS_A_TURN = 16
 
 class Site:
     def __init__(self, test):
-        self.wiki = mediawiki.install(test, "$wgJobRunRate = 0;")
+        self.wiki = mediawiki.install(test, """$wgJobRunRate = 0;
+            $wgHooks['AfterFinalPageOutput'][] = function () { usleep(isset($_GET['linger']) ? 2500000 : 0); };""")
         self.pool = fpm.Pool(test, opcache=True, workers=WORKERS, settings="pm.max_requests=500",
                              extensions=mediawiki.EXTENSIONS)
         self.target = ["-P", f"-f {self.pool.name}"]
         self.outcomes = Counter()
         self.load(range(10 * WORKERS * len(PAGES)))
+
+    def linger(self):
+        """The other requests end before php-watch can dump them."""
+        return "whole" if "</html>" in mediawiki.get(self.pool, self.wiki, "title=Main_Page&linger") else "failed"
 
     def load(self, numbers):
         """Makes a request for each number, and returns the seconds that took."""
@@ -103,9 +108,12 @@ def soak(test, site, seconds):
     ours = {"php-stackwalk": sampler, "rbt-encode": encoder, "php-watch": watch.process}
     history, dumps = {name: [] for name in ours}, Counter()
     end = time.monotonic() + seconds
-    with ThreadPoolExecutor(1) as background:
+    slow = []
+    with ThreadPoolExecutor(2) as background:
         load = background.submit(site.load, itertools.takewhile(lambda _: time.monotonic() < end, itertools.count()))
         for turn in itertools.takewhile(lambda _: not load.done(), itertools.count()):
+            if turn % 5 == 0:
+                slow.append(background.submit(site.linger))
             time.sleep(DUMP_EVERY_SECONDS)
             for name, process in ours.items():
                 history[name].append(footprint(process.pid))
@@ -116,6 +124,7 @@ def soak(test, site, seconds):
                       .returncode == 0 else "failed"] += 1
                 path.unlink()
         load.result()
+    site.outcomes.update(request.result() for request in slow)
     counts = stop_recording(sampler, encoder)
     watch.stop()
     kept = json.loads(test.succeed([harness.tool("rbt-analyze"), "--json", "--top=1", trace]).stdout)["samples"]
@@ -136,8 +145,10 @@ def soak(test, site, seconds):
         (memory, descriptors), (memory_later, descriptors_later) = (
             zip(*part) for part in (points[third:2 * third], points[2 * third:]))
         measure.figure(f"{name}: peak resident size", max(memory + memory_later), "MB")
-        measure.figure(f"{name}: its growth from the middle third to the last", max(memory_later) - max(memory), "MB",
-                       at_most=1)
+        # The encoder's tables fill and start afresh, and the watcher holds each dump for a moment.
+        level = statistics.median if name == "php-watch" else max
+        growth = level(memory_later) - level(memory)
+        measure.figure(f"{name}: its growth from the middle third to the last", growth, "MB", at_most=1)
         measure.figure(f"{name}: growth in descriptors",
                        statistics.median(descriptors_later) - statistics.median(descriptors), at_most=0)
 
