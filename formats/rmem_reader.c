@@ -5,6 +5,7 @@
 #include "formats/rmem.h"
 #include "formats/rmem_layout.h"
 #include "libcommon/base/byte_reader.h"
+#include "libcommon/base/cli.h"
 #include "libcommon/base/side_job.h"
 #include "libcommon/base/whole_file.h"
 #include "libcommon/graph/check.h"
@@ -222,4 +223,11 @@ struct graph *rmem_open(const char *path, struct error *err)
 	error_prefix(err, "%s", file->name);
 	graph_free(graph);
 	return NULL;
+}
+
+const char *rmem_operand(int argc, char **argv)
+{
+	if (argc - optind > 1)
+		cli_usage_error("one graph at a time; heap-diff compares two");
+	return optind < argc ? argv[optind] : "-";
 }

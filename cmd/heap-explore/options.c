@@ -1,5 +1,6 @@
 #include "cmd/heap-explore/options.h"
 
+#include "formats/rmem.h"
 #include "libcommon/base/cli.h"
 #include "libcommon/bus/bus.h"
 #include "libcommon/graph/node_lookup.h"
@@ -39,7 +40,7 @@ struct options parse_options(int argc, char **argv)
 		{0},
 	};
 	cli_init(&program);
-	struct options opts = {.input_path = "-", .node = NODE_NONE};
+	struct options opts = {.node = NODE_NONE};
 	for (int option; (option = cli_next_option(argc, argv, ":h", known)) != -1;) {
 		switch (option) {
 		case 'n':
@@ -67,12 +68,9 @@ struct options parse_options(int argc, char **argv)
 			cli_print_version();
 		}
 	}
-	if (argc - optind > 1)
-		cli_usage_error("one graph at a time; heap-diff compares two");
+	opts.input_path = rmem_operand(argc, argv);
 	if (opts.has_address && opts.node != NODE_NONE)
 		cli_usage_error("--node and --address both choose the start; give one");
-	if (optind < argc)
-		opts.input_path = argv[optind];
 	opts.is_bus_inherited = !opts.bus_url;
 	opts.bus_url = bus_choose_url(opts.bus_url);
 	return opts;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "formats/rmem.h"
 #include "libcommon/base/cli.h"
 
 enum {
@@ -66,7 +67,7 @@ struct options parse_options(int argc, char **argv)
 		{0},
 	};
 	cli_init(&program);
-	struct options opts = {.input_path = "-"};
+	struct options opts = {0};
 	for (int option; (option = cli_next_option(argc, argv, ":o:h", known)) != -1;) {
 		switch (option) {
 		case 'w':
@@ -93,10 +94,7 @@ struct options parse_options(int argc, char **argv)
 			cli_print_version();
 		}
 	}
-	if (argc - optind > 1)
-		cli_usage_error("one graph at a time; heap-diff compares two");
-	if (optind < argc)
-		opts.input_path = argv[optind];
+	opts.input_path = rmem_operand(argc, argv);
 	if (opts.why && !*opts.why)
 		cli_usage_error("--why needs the name of a class");
 	if (opts.why && opts.format == FORMAT_FOLDED)

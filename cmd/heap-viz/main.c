@@ -53,7 +53,7 @@ static struct options parse_options(int argc, char **argv)
 		{0},
 	};
 	cli_init(&program);
-	struct options opts = {.input_path = "-"};
+	struct options opts = {0};
 	for (int option; (option = cli_next_option(argc, argv, ":o:h", known)) != -1;) {
 		switch (option) {
 		case 'm':
@@ -72,10 +72,7 @@ static struct options parse_options(int argc, char **argv)
 			cli_print_version();
 		}
 	}
-	if (argc - optind > 1)
-		cli_usage_error("one graph at a time; heap-diff compares two");
-	if (optind < argc)
-		opts.input_path = argv[optind];
+	opts.input_path = rmem_operand(argc, argv);
 	if (is_standard(opts.output_path) && isatty(STDOUT_FILENO))
 		cli_usage_error(
 			"the output is a web page and would go to a terminal. Add -o FILE.html");

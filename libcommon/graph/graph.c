@@ -1,6 +1,7 @@
 #include "libcommon/graph/graph.h"
 
 #include "libcommon/base/alloc.h"
+#include "libcommon/base/sorted.h"
 
 void graph_free(struct graph *graph)
 {
@@ -11,15 +12,7 @@ void graph_free(struct graph *graph)
 
 node_id graph_edge_source(const struct graph *graph, edge_id edge)
 {
-	node_id low = 0;
-	for (node_id high = graph->node_count; high - low > 1;) {
-		const node_id middle = low + (high - low) / 2;
-		if (graph->first_edges[middle] <= edge)
-			low = middle;
-		else
-			high = middle;
-	}
-	return low;
+	return sorted_last_up_to(graph->first_edges, graph->node_count, edge);
 }
 
 node_id graph_retained_end(const struct graph *graph, node_id node)

@@ -2,6 +2,7 @@
 
 #include "libcommon/base/large_array.h"
 #include "libcommon/base/scan.h"
+#include "libcommon/base/sorted.h"
 #include "libcommon/viz/split.h"
 
 enum {
@@ -125,15 +126,7 @@ struct item *item_tree_find(struct item_tree *tree, struct str key)
 // The last member that is not after the node, or the first if they all are.
 static node_id member_before(const struct item *item, node_id node)
 {
-	uint32_t low = 0;
-	for (uint32_t high = item->count; high - low > 1;) {
-		const uint32_t middle = low + (high - low) / 2;
-		if (item->members[middle] <= node)
-			low = middle;
-		else
-			high = middle;
-	}
-	return item->members[low];
+	return item->members[sorted_last_up_to(item->members, item->count, node)];
 }
 
 static bool members_retain(const struct item_tree *tree, const struct item *item, node_id node)
