@@ -44,13 +44,15 @@ struct stacks {
 	struct profile profile;
 	struct folded_reader folded;
 	bool is_folded;
+	uint64_t multiplier; // see folded_finish()
 	struct call_paths paths;
 };
 
 struct scale {
 	uint64_t whole;
-	const char *unit;   // NULL for plain numbers
-	uint32_t period_us; // if all samples have the same one, or else 0
+	uint64_t multiplier; // a weight of this much is 1 of the unit
+	const char *unit;    // NULL for plain numbers
+	uint32_t period_us;  // if all samples have the same one, or else 0
 };
 
 static struct options parse_options(int argc, char **argv)
@@ -126,6 +128,7 @@ static bool load(struct stacks *stacks, const struct options *opts, struct error
 	if (skipped > 0)
 		cli_warn("skipped %" PRIu64 " unrecognised line%s", skipped,
 		         skipped == 1 ? "" : "s");
+	stacks->multiplier = folded_finish(&stacks->folded);
 	add_profile(&stacks->paths, &stacks->profile);
 	return true;
 }
@@ -133,7 +136,11 @@ static bool load(struct stacks *stacks, const struct options *opts, struct error
 static struct scale scale_of(const struct stacks *stacks, const char *unit)
 {
 	const struct profile *profile = &stacks->profile;
-	struct scale scale = {.whole = stacks->paths.weight, .unit = unit};
+	struct scale scale = {
+		.whole = stacks->paths.weight,
+		.multiplier = stacks->multiplier,
+		.unit = unit,
+	};
 	if (profile->samples > 0)
 		scale.unit = profile->weight_kind == WEIGHT_MEMORY ? "bytes" : "microseconds";
 	if (profile_counts_are_weights(profile) && profile_is_of_calls(profile))
@@ -143,19 +150,41 @@ static struct scale scale_of(const struct stacks *stacks, const char *unit)
 	return scale;
 }
 
+static void add_number(struct buffer *out, uint64_t weight, uint64_t multiplier)
+{
+	buffer_printf(out, "%s", count_text(weight / multiplier).text);
+	uint64_t fraction = weight % multiplier;
+	if (fraction > 0)
+		buffer_add_char(out, '.');
+	for (uint64_t place = multiplier / 10; fraction > 0; place /= 10) {
+		buffer_add_uint(out, fraction / place);
+		fraction %= place;
+	}
+}
+
+static void add_with_unit(struct buffer *out, const struct scale *scale, uint64_t weight)
+{
+	const uint64_t whole = weight / scale->multiplier;
+	// Scaling to a larger unit would round a fraction away in any case.
+	const bool can_scale = weight % scale->multiplier == 0 || whole >= 1024;
+	if (can_scale && strcmp(scale->unit, "bytes") == 0) {
+		buffer_printf(out, "%s", size_text(whole).text);
+	} else if (can_scale && strcmp(scale->unit, "microseconds") == 0) {
+		buffer_printf(out, "%s", microseconds_text(whole).text);
+	} else if (weight == scale->multiplier && strcmp(scale->unit, "calls") == 0) {
+		buffer_add_str(out, STR("1 call"));
+	} else {
+		add_number(out, weight, scale->multiplier);
+		buffer_printf(out, " %s", scale->unit);
+	}
+}
+
 static void add_amount(struct buffer *out, const struct scale *scale, uint64_t weight)
 {
-	const char *unit = scale->unit;
-	if (!unit)
-		buffer_printf(out, "%s", count_text(weight).text);
-	else if (strcmp(unit, "bytes") == 0)
-		buffer_printf(out, "%s", size_text(weight).text);
-	else if (strcmp(unit, "microseconds") == 0)
-		buffer_printf(out, "%s", microseconds_text(weight).text);
-	else if (strcmp(unit, "calls") == 0 && weight == 1)
-		buffer_add_str(out, STR("1 call"));
+	if (scale->unit)
+		add_with_unit(out, scale, weight);
 	else
-		buffer_printf(out, "%s %s", count_text(weight).text, unit);
+		add_number(out, weight, scale->multiplier);
 	if (scale->period_us > 0)
 		buffer_printf(out, ", %s sample%s", count_text(weight / scale->period_us).text,
 		              weight == scale->period_us ? "" : "s");

@@ -6,7 +6,12 @@
 
 enum {
 	DETECTION_BYTES = 64 << 10,
+	MAX_WEIGHT_BYTES = 64,
+	MAX_DECIMALS = 18,
 };
+
+// Fractions are kept to twelve digits of the total, which hides the noise in 0.30000000000000004.
+static const long double max_scaled_total = 1e12L;
 
 enum line_kind {
 	LINE_BLANK, // or a comment
@@ -18,12 +23,12 @@ enum line_kind {
 struct folded_line {
 	enum line_kind kind;
 	struct str stack;
-	uint64_t weight;
+	struct str weight;
 };
 
 static bool is_blank(char byte)
 {
-	return byte == ' ' || byte == '\t' || byte == '\r';
+	return byte == ' ' || byte == '\t';
 }
 
 static struct str trimmed(struct str text)
@@ -35,15 +40,40 @@ static struct str trimmed(struct str text)
 	return text;
 }
 
-// Whether the text is a number of any kind: -3, 1.5, or one with too many digits.
-static bool is_numeric(struct str text)
+static size_t scan_digits(struct str *text)
 {
-	size_t digits = 0;
-	scan_prefix(&text, STR("-"));
-	for (size_t i = 0; i < text.len; i++)
-		digits += scan_is_digit(text.data[i]);
-	return digits > 0 && digits + scan_contains(text, STR(".")) == text.len &&
-	       text.data[text.len - 1] != '.';
+	size_t count = 0;
+	while (count < text->len && scan_is_digit(text->data[count]))
+		count++;
+	*text = scan_skip(*text, count);
+	return count;
+}
+
+// 12, 12.5 or 1.25e+01. What ends in a point is more likely a sentence.
+static bool is_decimal(struct str text)
+{
+	size_t digits = scan_digits(&text);
+	if (scan_prefix(&text, STR(".")))
+		digits = scan_digits(&text);
+	if (digits > 0 && (scan_prefix(&text, STR("e")) || scan_prefix(&text, STR("E")))) {
+		if (!scan_prefix(&text, STR("-")))
+			scan_prefix(&text, STR("+"));
+		digits = scan_digits(&text);
+	}
+	return digits > 0 && text.len == 0;
+}
+
+// Whether it is meant as a number, but is negative, or has a comma that could mean two things.
+static bool is_other_number(struct str text)
+{
+	const bool is_negative = scan_prefix(&text, STR("-"));
+	bool has_comma = false;
+	for (size_t comma; (comma = scan_find(text, STR(","))) < text.len; has_comma = true) {
+		if (!is_decimal((struct str){text.data, comma}))
+			return false;
+		text = scan_skip(text, comma + 1);
+	}
+	return (is_negative || has_comma) && is_decimal(text);
 }
 
 static struct folded_line parse_line(struct str text)
@@ -54,11 +84,32 @@ static struct folded_line parse_line(struct str text)
 	size_t split = text.len;
 	while (split > 0 && !is_blank(text.data[split - 1]))
 		split--;
-	const struct str weight = scan_skip(text, split);
-	struct folded_line line = {LINE_OTHER, .stack = trimmed((struct str){text.data, split})};
-	if (line.stack.len > 0 && is_numeric(weight))
-		line.kind = scan_whole_number(weight, &line.weight) ? LINE_FOLDED : LINE_BAD_WEIGHT;
+	struct folded_line line = {
+		.kind = LINE_OTHER,
+		.stack = trimmed((struct str){text.data, split}),
+		.weight = scan_skip(text, split),
+	};
+	if (line.stack.len == 0)
+		return line;
+	if (is_decimal(line.weight))
+		line.kind = line.weight.len < MAX_WEIGHT_BYTES ? LINE_FOLDED : LINE_BAD_WEIGHT;
+	else if (is_other_number(line.weight))
+		line.kind = LINE_BAD_WEIGHT;
 	return line;
+}
+
+// Finds the line at `start` of the window, and takes nothing. Returns false if no CR or LF ends
+// it, because it is the last or is too long.
+static bool peek_line(struct input *input, size_t start, struct str *line)
+{
+	size_t end = start;
+	do {
+		const struct str window = input->window;
+		while (end < window.len && window.data[end] != '\n' && window.data[end] != '\r')
+			end++;
+	} while (end == input->window.len && end - start <= TRACE_MAX_TEXT && input_more(input));
+	*line = scan_skip((struct str){input->window.data, end}, start);
+	return end < input->window.len && line->len <= TRACE_MAX_TEXT;
 }
 
 static bool is_trace_line(struct str text)
@@ -79,31 +130,40 @@ bool folded_detect(struct input *input)
 	size_t folded = 0;
 	size_t other = 0;
 	size_t start = 0;
-	size_t searched = 0;
-	for (bool is_last = false; !is_last && start < DETECTION_BYTES;) {
-		searched += scan_find(scan_skip(input->window, searched), STR("\n"));
-		is_last = searched == input->window.len;
-		if (is_last && searched <= TRACE_MAX_TEXT && input_more(input)) {
-			is_last = false;
-			continue;
-		}
-		const struct str text =
-			scan_skip((struct str){input->window.data, searched}, start);
+	for (bool has_end = true; has_end && start < DETECTION_BYTES;) {
+		struct str text;
+		has_end = peek_line(input, start, &text);
 		if (is_trace_line(text))
 			return false;
 		const enum line_kind kind = parse_line(text).kind;
 		folded += kind == LINE_FOLDED || kind == LINE_BAD_WEIGHT;
 		other += kind == LINE_OTHER;
-		start = ++searched;
+		start += text.len + 1;
 	}
 	return folded > 0 && folded >= other;
+}
+
+static long double parse_weight(struct str text)
+{
+	uint64_t whole;
+	if (scan_whole_number(text, &whole))
+		return whole;
+	char terminated[MAX_WEIGHT_BYTES] = {0};
+	memcpy(terminated, text.data, text.len);
+	return strtold(terminated, NULL);
 }
 
 static bool add_stack(struct folded_reader *reader, struct folded_line line, struct input *input)
 {
 	struct call_paths *paths = reader->paths;
-	if (line.weight > INT64_MAX - paths->weight)
+	const long double weight = parse_weight(line.weight);
+	if (weight == 0)
+		return true;
+	reader->total += weight;
+	if (reader->total > INT64_MAX)
 		return input_fail(input, "the weights add up to more than the limit of 2^63 - 1");
+	reader->has_fractions |= weight != (uint64_t)weight;
+
 	size_t depth = 0;
 	while (line.stack.len > 0) {
 		if (depth == SAMPLE_MAX_DEPTH)
@@ -116,44 +176,62 @@ static bool add_stack(struct folded_reader *reader, struct folded_line line, str
 
 	const struct str ids = {(const char *)reader->scratch_ids, depth * sizeof(uint32_t)};
 	const size_t index = string_table_intern(&reader->stacks, ids);
-	if (index == paths->count)
+	if (index == paths->count) {
 		memcpy(call_paths_add(paths, depth, (struct call_amount){0}), ids.data, ids.len);
-	paths->items[index].amount.weight += line.weight;
-	paths->weight += line.weight;
+		RESERVE(reader->weights, reader->weight_capacity, index + 1);
+		reader->weights[index] = 0;
+	}
+	reader->weights[index] += weight;
 	return true;
-}
-
-static bool has_cr_after_weight(struct str text)
-{
-	const size_t cr = scan_find(text, STR("\r"));
-	return cr < text.len && parse_line((struct str){text.data, cr}).kind == LINE_FOLDED;
 }
 
 static bool take_line(struct folded_reader *reader, struct str text, struct input *input)
 {
-	if (has_cr_after_weight(trimmed(text)))
-		return input_refuse(input, TEXT_ENDS_IN_CR);
+	if (text.len > TRACE_MAX_TEXT)
+		return input_fail(input, "a line is longer than the limit of %zu bytes",
+		                  (size_t)TRACE_MAX_TEXT);
 	const struct folded_line line = parse_line(text);
 	reader->skipped_lines += line.kind == LINE_OTHER;
 	if (line.kind == LINE_BAD_WEIGHT)
 		return input_fail(input,
-		                  "the weight that ends here is not a whole number from 0 to "
-		                  "2^63 - 1; give the weights in a unit that makes them so");
-	return line.kind != LINE_FOLDED || line.weight == 0 || add_stack(reader, line, input);
+		                  "this line's weight is %.*s; write weights as 1234 or 12.5, "
+		                  "without a comma or a minus sign, in fewer than %d digits",
+		                  (int)MIN(line.weight.len, MAX_WEIGHT_BYTES), line.weight.data,
+		                  MAX_WEIGHT_BYTES);
+	return line.kind != LINE_FOLDED || add_stack(reader, line, input);
 }
 
 void folded_read(struct folded_reader *reader, struct input *input)
 {
-	for (struct str text; input_line(input, TRACE_MAX_TEXT, &text);)
+	struct str text;
+	for (; peek_line(input, 0, &text); input_take(input, text.len + 1))
 		if (!take_line(reader, text, input))
 			return;
-	// Editors leave the last line without its LF. Where gzip was cut, digits may be missing.
+	// Editors leave the last line without its end. Where gzip was cut, digits may be missing.
 	if (!input->failed && !input->cut_off)
-		take_line(reader, input->window, input);
+		take_line(reader, text, input);
+}
+
+uint64_t folded_finish(struct folded_reader *reader)
+{
+	uint64_t multiplier = 1;
+	for (int decimals = 0; reader->has_fractions && decimals < MAX_DECIMALS &&
+	                       reader->total * multiplier * 10 <= max_scaled_total;
+	     decimals++)
+		multiplier *= 10;
+
+	struct call_paths *paths = reader->paths;
+	for (size_t i = 0; i < reader->stacks.count; i++) {
+		const long double scaled = reader->weights[i] * multiplier;
+		paths->items[i].amount.weight = (uint64_t)(scaled + 0.5L);
+		paths->weight += paths->items[i].amount.weight;
+	}
+	return multiplier;
 }
 
 void folded_reader_free(struct folded_reader *reader)
 {
 	string_table_free(&reader->stacks);
+	free(reader->weights);
 	free(reader->scratch_ids);
 }

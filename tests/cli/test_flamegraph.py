@@ -60,10 +60,32 @@ class FlameGraph(Drawing):
 
     def test_folded_stacks_add_up_however_they_were_saved(self):
         windows = "\ufeff" + FOLDED.replace("\n", "\r\n")
-        for data in (FOLDED, FOLDED[:-1], windows, gzip.compress(FOLDED.encode())):
+        for data in (FOLDED, FOLDED[:-1], windows, FOLDED.replace("\n", "\r"), gzip.compress(FOLDED.encode())):
             with self.subTest(data=data):
                 self.assertEqual(flames.weights(self.draw(data)), FOLDED_WEIGHTS)
         self.assert_refused(self.run_tool("rbt-to-flamegraph", windows.encode("utf-16-le")), 1, "UTF-16", "iconv")
+
+    def test_cr_ends_a_line_in_a_file_that_is_longer_than_a_line_may_be(self):
+        self.assertEqual(flames.weights(self.draw(("f" * 997 + " 1\r") * 9000))[""], 9000)
+
+    def test_a_trace_with_cr_line_ends_is_not_taken_for_folded(self):
+        trace = text("f", "main", pid=12) * 2
+        result = self.run_tool("rbt-to-flamegraph", trace.replace("\n", "\r"))
+        self.assertEqual(result.stdout, self.draw(trace) if result.returncode == 0 else b"")
+        self.assertTrue(result.returncode == 0 or b"CR alone" in result.stderr)
+
+    def test_weights_may_have_fractions(self):
+        later = self.file("later.txt", "main;a 12.5\nmain;b 2.5e-1\nmain .05\nmain;c 0.20000000000000004\n")
+        boxes = flames.boxes(self.draw("main;b 1987\n", "--unit=ms", "-", later))
+        self.assertEqual({path[-1]: (box.width, box.figures) for path, box in boxes.items() if path}, {
+            "main": (100, "total 100.00% (2,000 ms), self 0.00% (0.05 ms)"),
+            "a": (0.625, "total 0.62% (12.5 ms), self 0.62% (12.5 ms)"),
+            "b": (99.3625, "total 99.36% (1,987.25 ms), self 99.36% (1,987.25 ms)"),
+            "c": (0.01, "total 0.01% (0.2 ms), self 0.01% (0.2 ms)")})
+        for data, unit, amount in (("a 2048.5", "bytes", "2.0 KiB"), ("a 0.5", "microseconds", "0.5 microseconds"),
+                                   ("a 1e-15\nb 2e-15", "s", "0.000000000000003 s"),
+                                   (f"a {2 ** 63 - 2}\nb 1", "rows", f"{2 ** 63 - 1:,} rows")):
+            self.assertEqual(flames.boxes(self.draw(data, f"--unit={unit}"))[()].figures, f"total 100.00% ({amount})")
 
     def test_standard_error_among_folded_stacks_is_counted(self):
         result = self.run_tool("rbt-to-flamegraph", "heap-report: a warning\n" + FOLDED)
@@ -129,9 +151,11 @@ class FlameGraph(Drawing):
     def test_bad_input_is_refused_and_leaves_an_older_picture(self):
         older = self.file("old.svg", "older")
         for data, args, phrase in (
-                ("a 1\nb 1.5\n", [], "not a whole number"),
-                ("a -1\n", [], "not a whole number"),
-                ("a 1\rb 2\r", [], "CR alone"),
+                ("a 1\nb 1,234\n", [], "byte 4: this line's weight is 1,234"),
+                ("a -1\n", [], "minus sign"),
+                (f"a 0.{'1' * 62}\n", [], "fewer than 64 digits"),
+                ("a 1e9999\n", [], "add up to more"),
+                ("a 1\n" * 20000 + "f" * (8 << 20) + " 1\n", [], "a line is longer"),
                 (f"a {2 ** 62}\nb {2 ** 62}\n", [], "add up to more"),
                 ("f;" * 100001 + " 1\n", [], "100000 frames"),
                 ("some prose\n", [], "not a trace"),

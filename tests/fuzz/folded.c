@@ -23,6 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (input.failed)
 		return 0;
 	fuzz_accepted++;
+	folded_finish(&reader);
 	AUTO(call_tree_free) struct call_tree tree = call_tree_build(&paths, FLAME_GRAPH_LIMITS);
 	AUTO(buffer_free) struct buffer svg = {0};
 	flame_graph_write(&svg, &(struct flame_graph){STR(""), STR(""), describe, NULL}, &tree);
