@@ -1,6 +1,7 @@
 // rbt-to-pprof: convert a trace to a gzipped pprof profile.
 
 #include "formats/pprof.h"
+#include "formats/pprof_label_keys.h"
 #include "formats/profile_input.h"
 #include "libcommon/base/atomic_output.h"
 #include "libcommon/base/cli.h"
@@ -15,7 +16,9 @@ static const struct cli_program program = {
 		"      --label=KEY=VALUE add this label to every sample; may be repeated\n"
 		"      --keep-labels=KEY,...\n"
 		"                        which of the trace's own to keep (default: all but mem\n"
-		"                        and ts)\n" PROFILE_OUTPUT_HELP "\n"
+		"                        and ts)\n"
+		"      --label-bytes=N   cut each label's value to at most N bytes\n" PROFILE_OUTPUT_HELP
+		"\n"
 		"Examples:\n"
 		"  rbt-to-pprof t.rbt > t.pb.gz && go tool pprof -http=localhost:8080 t.pb.gz\n"
 		"  rbt-to-pprof --label service=shop --keep-labels=uri -o t.pb.gz t.rbt\n",
@@ -24,18 +27,25 @@ static const struct cli_program program = {
 enum option_id {
 	OPTION_LABEL = PROFILE_OPTION_END,
 	OPTION_KEEP_LABELS,
+	OPTION_LABEL_BYTES,
 };
 
 static const struct option known_options[] = {
 	PROFILE_OPTIONS,
 	{"label", required_argument, NULL, OPTION_LABEL},
 	{"keep-labels", required_argument, NULL, OPTION_KEEP_LABELS},
+	{"label-bytes", required_argument, NULL, OPTION_LABEL_BYTES},
 	{0},
 };
 
 struct options {
 	struct profile_options common;
 	struct pprof_label_options labels;
+};
+
+struct conversion {
+	struct pprof *pprof;
+	struct pprof_label_keys *keys;
 };
 
 static void options_free(struct options *opts)
@@ -62,6 +72,9 @@ static void parse_options(struct options *opts, int argc, char **argv)
 			annotation_list_add(&opts->labels.fixed, parse_label(optarg));
 		else if (option == OPTION_KEEP_LABELS)
 			opts->labels.keys = optarg;
+		else if (option == OPTION_LABEL_BYTES)
+			opts->labels.max_value_bytes =
+				(size_t)cli_integer("--label-bytes", optarg, 4, INT32_MAX);
 		else
 			profile_options_take(&opts->common, option);
 	}
@@ -69,10 +82,12 @@ static void parse_options(struct options *opts, int argc, char **argv)
 	atomic_output_refuse_terminal(opts->common.input.output_path, ".pb.gz");
 }
 
-static bool see(void *pprof, const struct sample *sample, struct profile_entry entry,
+static bool see(void *context, const struct sample *sample, struct profile_entry entry,
                 struct error *err)
 {
-	return pprof_add(pprof, sample, entry, err);
+	const struct conversion *conversion = context;
+	pprof_label_keys_see(conversion->keys, sample);
+	return pprof_add(conversion->pprof, sample, entry, err);
 }
 
 int main(int argc, char **argv)
@@ -84,12 +99,17 @@ int main(int argc, char **argv)
 	struct error err = {0};
 	AUTO(profile_free) struct profile profile = {0};
 	AUTO(pprof_free) struct pprof *pprof = pprof_new(&opts.labels);
-	const struct profile_observer observer = {see, pprof};
+	AUTO(pprof_label_keys_free) struct pprof_label_keys keys = {0};
+	if (opts.labels.keys)
+		pprof_label_keys_expect(&keys, opts.labels.keys);
+	struct conversion conversion = {pprof, &keys};
+	const struct profile_observer observer = {see, &conversion};
 	AUTO(export_output_abandon)
 	struct export_output *out = export_output_open(opts.common.input.output_path, &err);
 	if (!out || !profile_load(&profile, &opts.common, &observer, &err))
 		return cli_fail(&err);
 	profile_warn_if_all_left_out(&profile);
+	pprof_label_keys_warn(&keys);
 	pprof_write(pprof, &profile, out);
 	return export_output_commit(out, &err) ? EXIT_SUCCESS : cli_fail(&err);
 }

@@ -12,7 +12,18 @@ enum {
 	LABEL_NUMBER = 3,
 };
 
-uint64_t pprof_labels_string(struct pprof_labels *labels, struct str text)
+// Cuts between two characters.
+static struct str cropped(struct str utf8, size_t max_bytes)
+{
+	if (max_bytes == 0 || utf8.len <= max_bytes)
+		return utf8;
+	utf8.len = max_bytes;
+	while (utf8.len > 0 && ((uint8_t)utf8.data[utf8.len] & 0xc0) == 0x80)
+		utf8.len--;
+	return utf8;
+}
+
+static uint64_t intern_shown(struct pprof_labels *labels, struct str text, size_t max_bytes)
 {
 	if (labels->strings.count == 0)
 		string_table_intern(&labels->strings, STR(""));
@@ -20,7 +31,13 @@ uint64_t pprof_labels_string(struct pprof_labels *labels, struct str text)
 		return 0;
 	labels->shown.len = 0;
 	display_add(&labels->shown, text);
-	return string_table_intern(&labels->strings, buffer_str(&labels->shown));
+	return string_table_intern(&labels->strings,
+	                           cropped(buffer_str(&labels->shown), max_bytes));
+}
+
+uint64_t pprof_labels_string(struct pprof_labels *labels, struct str text)
+{
+	return intern_shown(labels, text, 0);
 }
 
 static bool is_wanted(const struct pprof_label_options *options, struct str key)
@@ -65,7 +82,8 @@ static struct str encode(struct pprof_labels *labels)
 			protobuf_add_number(&label, LABEL_NUMBER, pid);
 		else
 			protobuf_add_number(&label, LABEL_STRING,
-			                    pprof_labels_string(labels, item->value));
+			                    intern_shown(labels, item->value,
+			                                 labels->options->max_value_bytes));
 		protobuf_move(&fields, SAMPLE_LABEL, &label);
 	}
 	return arena_copy(&labels->arena, buffer_str(&fields));

@@ -9,6 +9,7 @@ struct pprof_label_options {
 	// Which of a sample's own to keep, with commas between. NULL keeps all but `mem` and `ts`,
 	// which would make nearly every sample distinct.
 	const char *keys;
+	size_t max_value_bytes; // longer values lose their end; 0 for no limit
 };
 
 // Set `options`, and leave the rest zero.
