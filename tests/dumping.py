@@ -1,5 +1,8 @@
 """Runs heap-dump on real PHP, and checks a dump against what /proc shows of the process."""
 
+import contextlib
+import fcntl
+import os
 import re
 import resource
 import signal
@@ -55,6 +58,30 @@ def table(dump, address):
     data, used = struct.unpack("<QI", dump.read(address + 16, 12))
     buckets = struct.iter_unpack("<QB15xQ", dump.read(data, 32 * used)) if used else []
     return {string(dump, key): value for value, kind, key in buckets if kind}
+
+
+class Disk:
+    """A file system of the test's own, at .path, on which every write can be made to wait."""
+
+    FREEZE, THAW = 0xc0045877, 0xc0045878
+
+    def __init__(self, test, mebibytes):
+        image, self.path = test.dir / "disk.img", test.dir / "disk"
+        self.path.mkdir()
+        test.succeed([harness.need("mkfs.ext4", "/usr/sbin"), "-q", "-O", "^has_journal", image, f"{mebibytes}M"])
+        if harness.run(["mount", "-o", "loop", image, self.path]).returncode:
+            test.skipTest("no loop device can be mounted; that takes root")
+        test.addCleanup(test.succeed, ["umount", "--lazy", self.path])
+
+    @contextlib.contextmanager
+    def frozen(self):
+        fd = os.open(self.path, os.O_RDONLY)
+        try:
+            fcntl.ioctl(fd, self.FREEZE, 0)
+            yield
+        finally:
+            fcntl.ioctl(fd, self.THAW, 0)
+            os.close(fd)
 
 
 class TestCase(harness.TestCase):

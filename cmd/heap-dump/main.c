@@ -23,11 +23,16 @@ static struct capture *capture_process(const struct options *opts, struct error 
 		return NULL;
 	}
 	struct capture *capture = capture_take(&target->php, target->process, &opts->capture, err);
-	if (capture)
+	if (capture) {
 		capture->facts.pid = (uint64_t)opts->pid;
-	else
-		error_prefix(err, "pid %d", opts->pid);
-	return capture;
+		return capture;
+	}
+	const bool could_not_pause =
+		err->code == EBUSY || (err->code == EPERM && !target->space->failure);
+	if (could_not_pause)
+		error_append(err, ". Or add --no-pause, and risk a torn copy");
+	error_prefix(err, "pid %d", opts->pid);
+	return NULL;
 }
 
 static bool lacks_shared_memory(const struct core *core)

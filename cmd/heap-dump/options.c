@@ -3,6 +3,7 @@
 #include "libcommon/base/atomic_output.h"
 #include "libcommon/base/cli.h"
 #include "libcommon/base/size_text.h"
+#include "libcommon/dump/pause_limit.h"
 #include "libcommon/sampler/attach_cli.h"
 
 static const struct cli_program program = {
@@ -19,6 +20,7 @@ static const struct cli_program program = {
 		"      --exclude-heap     leave out what C libraries allocated; keep all of PHP's\n"
 		"      --include-binary   add the code and constants of PHP and its extensions\n"
 		"      --no-pause         never pause the process, and risk a torn copy\n"
+		"      --max-pause=TIME   past this, resume it and fail (1s, and 4ms for each MiB)\n"
 		"      --max-buffer=SIZE  hold at most SIZE (such as 200M) in memory, the rest on disk\n"
 		"      --root=DIR         with --core: the files that it names are under DIR\n"
 		"      --binary=FILE      with --core: the executable is FILE\n"
@@ -37,6 +39,7 @@ enum long_option {
 	OPTION_EXCLUDE_HEAP,
 	OPTION_INCLUDE_BINARY,
 	OPTION_NO_PAUSE,
+	OPTION_MAX_PAUSE,
 	OPTION_MAX_BUFFER,
 	OPTION_ROOT,
 	OPTION_BINARY,
@@ -50,6 +53,7 @@ static const struct option long_options[] = {
 	{"exclude-heap", no_argument, NULL, OPTION_EXCLUDE_HEAP},
 	{"include-binary", no_argument, NULL, OPTION_INCLUDE_BINARY},
 	{"no-pause", no_argument, NULL, OPTION_NO_PAUSE},
+	{"max-pause", required_argument, NULL, OPTION_MAX_PAUSE},
 	{"max-buffer", required_argument, NULL, OPTION_MAX_BUFFER},
 	{"root", required_argument, NULL, OPTION_ROOT},
 	{"binary", required_argument, NULL, OPTION_BINARY},
@@ -90,6 +94,9 @@ static void apply(struct options *opts, int option)
 	case OPTION_NO_PAUSE:
 		opts->capture.no_pause = true;
 		break;
+	case OPTION_MAX_PAUSE:
+		opts->capture.max_pause_ns = pause_limit_parse(optarg);
+		break;
 	case OPTION_MAX_BUFFER:
 		opts->capture.max_memory = parse_size(optarg);
 		break;
@@ -124,6 +131,8 @@ struct options parse_options(int argc, char **argv)
 		cli_usage_error("--root and --binary go with --core; a live process needs neither");
 	if (opts.core_path && opts.capture.no_pause)
 		cli_usage_error("--no-pause goes with -p");
+	if (opts.core_path && opts.capture.max_pause_ns)
+		cli_usage_error("--max-pause goes with -p");
 	atomic_output_refuse_terminal(opts.output_path, ".rdump");
 	return opts;
 }

@@ -43,6 +43,7 @@ static struct capture *take(const struct options *opts, const struct peer *peer,
                             struct error *err)
 {
 	struct capture_options options = {.plan = opts->plan,
+	                                  .max_pause_ns = opts->max_pause_ns,
 	                                  .max_memory = headroom_bytes("") / 2 / MAX_JOBS};
 	if (!spool_find_room(&opts->spool, 0, &options.max_size, err) || !peer_confirm(peer, err))
 		return NULL;

@@ -8,6 +8,7 @@
 #include "libcommon/base/scan.h"
 #include "libcommon/base/size_text.h"
 #include "libcommon/base/time_text.h"
+#include "libcommon/dump/pause_limit.h"
 
 #define MAX_TIMEOUT_US (US_PER_SECOND * 24 * 60 * 60)
 
@@ -28,6 +29,7 @@ static const struct cli_program program = {
 		"      --exclude-heap          leave out what C libraries allocated; keep all of PHP's\n"
 		"      --request-timeout=TIME  for a client to send its request (default 5s)\n"
 		"      --dump-timeout=TIME     for one dump (default 30s)\n"
+		"      --max-pause=TIME        for a client that runs on (1s, and 4ms for each MiB)\n"
 		"  -q, --quiet                 print nothing but errors and refusals\n"
 		"  -h, --help                  show this text\n"
 		"      --version               show the version\n"
@@ -45,6 +47,7 @@ enum long_option {
 	OPTION_EXCLUDE_HEAP,
 	OPTION_REQUEST_TIMEOUT,
 	OPTION_DUMP_TIMEOUT,
+	OPTION_MAX_PAUSE,
 	OPTION_VERSION,
 };
 
@@ -57,6 +60,7 @@ static const struct option long_options[] = {
 	{"exclude-heap", no_argument, NULL, OPTION_EXCLUDE_HEAP},
 	{"request-timeout", required_argument, NULL, OPTION_REQUEST_TIMEOUT},
 	{"dump-timeout", required_argument, NULL, OPTION_DUMP_TIMEOUT},
+	{"max-pause", required_argument, NULL, OPTION_MAX_PAUSE},
 	{"quiet", no_argument, NULL, 'q'},
 	{"help", no_argument, NULL, 'h'},
 	{"version", no_argument, NULL, OPTION_VERSION},
@@ -135,6 +139,9 @@ static void apply(struct options *opts, int option)
 		break;
 	case OPTION_DUMP_TIMEOUT:
 		opts->dump_timeout_ns = parse_timeout("--dump-timeout", optarg);
+		break;
+	case OPTION_MAX_PAUSE:
+		opts->max_pause_ns = pause_limit_parse(optarg);
 		break;
 	case 'q':
 		opts->is_quiet = true;

@@ -15,6 +15,7 @@ struct options {
 	struct plan_options plan;
 	int64_t request_timeout_ns;
 	int64_t dump_timeout_ns;
+	int64_t max_pause_ns; // 0 for the default
 	bool is_quiet;
 };
 

@@ -13,7 +13,7 @@ struct dump_job {
 	struct target *target;
 	bool is_of_request;
 	struct request_clock request;
-	const struct spool *spool;
+	const struct options *opts;
 	int done_fd;
 	pthread_t thread;
 	bool has_thread;
@@ -26,7 +26,7 @@ struct dump_job {
 };
 
 struct dump_job *dump_job_new(const struct target *target, const struct request_clock *request,
-                              const struct spool *spool, struct error *err)
+                              const struct options *opts, struct error *err)
 {
 	struct target *clone = target_clone(target, err);
 	if (!clone)
@@ -36,7 +36,7 @@ struct dump_job *dump_job_new(const struct target *target, const struct request_
 	job->is_of_request = request != NULL;
 	if (request)
 		job->request = *request;
-	job->spool = spool;
+	job->opts = opts;
 	error_set_code(&job->failure, ECANCELED, "php-watch was stopped before this dump's turn");
 	return job;
 }
@@ -59,8 +59,9 @@ static bool take_dump(struct dump_job *job, struct error *err)
 {
 	const struct target *target = job->target;
 	// A dump that is too large or too late must not cost the process a pause.
-	struct capture_options options = {.max_memory = UINT64_MAX};
-	if (!spool_find_room(job->spool, 0, &options.max_size, err) ||
+	struct capture_options options = {.max_memory = UINT64_MAX,
+	                                  .max_pause_ns = job->opts->max_pause_ns};
+	if (!spool_find_room(&job->opts->spool, 0, &options.max_size, err) ||
 	    !shows_request(job, target->space, err))
 		return false;
 
@@ -77,7 +78,8 @@ static bool take_dump(struct dump_job *job, struct error *err)
 	struct thread_label label;
 	const struct spool_name name =
 		file_name(target->pid, target->process->pid, ".rdump", &label);
-	return rdump_save(&capture->facts, &capture->snapshot, job->spool, &name, &job->path, err);
+	return rdump_save(&capture->facts, &capture->snapshot, &job->opts->spool, &name, &job->path,
+	                  err);
 }
 
 static void announce_end(struct dump_job *job)

@@ -1,15 +1,14 @@
 // A heap dump that is taken and written on a thread of its own, so that watching goes on.
 #pragma once
 
+#include "cmd/php-watch/options.h"
 #include "cmd/php-watch/request_clock.h"
-#include "libcommon/base/spool.h"
-#include "libcommon/sampler/target.h"
 
 // Takes a handle of its own on the target. Nothing happens until the job is started.
 //
 // With a `request`, the dump is of that request or fails with the code ESRCH.
 struct dump_job *dump_job_new(const struct target *target, const struct request_clock *request,
-                              const struct spool *spool, struct error *err);
+                              const struct options *opts, struct error *err);
 
 // Adds 1 to the eventfd when it is done. The calling thread must keep SIGTSTP blocked until then.
 void dump_job_start(struct dump_job *job, int done_fd);

@@ -34,6 +34,7 @@ void event_fail(struct event *event, enum action action, const struct error *cau
 	const enum skip_reason reason = code == ENOSPC || code == EDQUOT || code == EFBIG
 	                                        ? SKIP_DISK
 	                                : code == EBUSY     ? SKIP_BUSY
+	                                : code == ETIME     ? SKIP_LIMIT
 	                                : code == ESRCH     ? SKIP_ENDED
 	                                : code == ECANCELED ? SKIP_STOPPED
 	                                                    : SKIP_FAILURE;

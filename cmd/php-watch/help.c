@@ -46,6 +46,7 @@ const struct cli_program php_watch = {
 		"      --backoff-max=DURATION      up to this (1h)\n"
 		"      --max-triggers-per-hour=N   firings, of all processes (10; 0 for no limit)\n"
 		"      --disk-limit=SIZE           dumps and traces in DIR, old ones too (1G)\n"
+		"      --max-pause=DURATION        for a dump, or it is skipped (1s, and 4ms a MiB)\n"
 		"      --max-triggers=N            end after N firings\n"
 		"      --oneshot[=N]               the same; 1 without N\n"
 		"\n"

@@ -5,6 +5,7 @@
 #include "libcommon/base/scan.h"
 #include "libcommon/base/size_text.h"
 #include "libcommon/base/time_text.h"
+#include "libcommon/dump/pause_limit.h"
 #include "libcommon/process/selector.h"
 #include "libcommon/sampler/attach_cli.h"
 
@@ -28,6 +29,7 @@ enum {
 	OPTION_PER_HOUR,
 	OPTION_DISK_LIMIT,
 	OPTION_MAX_TRIGGERS,
+	OPTION_MAX_PAUSE,
 	OPTION_VERSION,
 };
 
@@ -64,6 +66,7 @@ static const struct option plain_options[] = {
 	{"backoff-max", required_argument, NULL, OPTION_BACKOFF_MAX},
 	{"max-triggers-per-hour", required_argument, NULL, OPTION_PER_HOUR},
 	{"disk-limit", required_argument, NULL, OPTION_DISK_LIMIT},
+	{"max-pause", required_argument, NULL, OPTION_MAX_PAUSE},
 	{"max-triggers", required_argument, NULL, OPTION_MAX_TRIGGERS},
 	{"oneshot", optional_argument, NULL, OPTION_MAX_TRIGGERS},
 	{"output", required_argument, NULL, 'o'},
@@ -159,6 +162,8 @@ static bool apply_limit_option(struct options *opts, int option)
 	else if (option == OPTION_MAX_TRIGGERS)
 		limits->total =
 			optarg ? (uint64_t)cli_integer("--max-triggers", optarg, 0, INT64_MAX) : 1;
+	else if (option == OPTION_MAX_PAUSE)
+		opts->max_pause_ns = pause_limit_parse(optarg);
 	else if (option == OPTION_DISK_LIMIT)
 		opts->spool.limit = (uint64_t)parse_trigger("disk-limit", TRIGGER_MEMORY).level;
 	else

@@ -11,6 +11,7 @@ struct options {
 	pid_t pid;
 	bool follows_descendants;
 	bool may_pause;
+	bool is_quiet;
 	struct selector *selector; // if there is no pid
 	struct attach_options attach;
 	int64_t poll_ns;
@@ -30,9 +31,9 @@ struct options {
 	int64_t trace_period_ns;
 
 	struct limits limits;
+	int64_t max_pause_ns; // of a dump; 0 for the default
 	struct spool spool;
 	const char *output_path;
-	bool is_quiet;
 };
 
 // Exits on bad usage.

@@ -82,7 +82,7 @@ static void order_dump(struct outbox *outbox, struct event *event, const struct 
 		               MAX_WAITING_DUMPS);
 	else
 		event->dump = dump_job_new(target, event->is_of_request ? &event->request : NULL,
-		                           &outbox->opts->spool, &err);
+		                           outbox->opts, &err);
 	if (event->dump)
 		outbox->dump_count++;
 	else

@@ -10,6 +10,7 @@
 #include "libcommon/base/headroom.h"
 #include "libcommon/base/size_text.h"
 #include "libcommon/dump/copy.h"
+#include "libcommon/dump/pause_limit.h"
 #include "libcommon/process/pagemap.h"
 #include "libcommon/process/pause.h"
 #include "libcommon/process/refusal.h"
@@ -65,29 +66,47 @@ static bool prepare_store(struct attempt *attempt, struct error *err)
 	return true;
 }
 
-static bool copy_once(struct attempt *attempt, struct error *err)
+static bool copy_once(struct attempt *attempt, const atomic_bool *is_cancelled, struct error *err)
 {
 	struct plan *plan = &attempt->plan;
 	struct store *store = &attempt->capture->store;
 	attempt->capture->facts.captured_at = (uint64_t)(clock_ns(CLOCK_REALTIME) / NS_PER_SECOND);
 	attempt->holes.count = 0;
 	return update_plan(attempt, err) && store_reserve(store, ranges_size(&plan->ranges), err) &&
-	       copy_ranges(plan->php->space, &plan->ranges, store, &attempt->holes, err);
+	       copy_ranges(plan->php->space, &plan->ranges, store, is_cancelled, &attempt->holes,
+	                   err);
+}
+
+static int64_t pause_limit_ns(const struct attempt *attempt)
+{
+	const uint64_t size = ranges_size(&attempt->plan.ranges);
+	const int64_t given_ns = attempt->options->max_pause_ns;
+	return given_ns
+	               ? given_ns
+	               : pause_limit_default(size, size - MIN(size, attempt->capture->store.bound));
 }
 
 static bool copy_paused(struct attempt *attempt, struct error *err)
 {
-	const int64_t began = monotonic_ns();
-	struct pause pause;
-	if (!pause_begin(attempt->process, &pause, err)) {
-		if (err->code == EPERM)
-			error_append(err, ". Or add --no-pause, and risk a torn copy");
+	struct limited_pause pause = {
+		.pauser = {.process = attempt->process, .space = attempt->plan.php->space},
+		.limit_ns = pause_limit_ns(attempt),
+	};
+	if (!limited_pause_begin(&pause, err))
 		return false;
-	}
-	const bool ok = copy_once(attempt, err);
-	pause_end(&pause);
-	attempt->capture->pause_ns = monotonic_ns() - began;
-	return ok;
+	const bool ok = copy_once(attempt, &pause.is_over, err);
+	const bool has_held = limited_pause_end(&pause);
+	attempt->capture->pause_ns = pause.length_ns;
+	if (has_held)
+		return ok;
+	return error_set_code(
+		err, ETIME,
+		"its %s could not be copied within a pause of %g ms, so it was resumed "
+		"after %.1f ms, and there is no dump. Raise --max-pause, or give this "
+		"program more CPU%s",
+		size_text(ranges_size(&attempt->plan.ranges)).text,
+		(double)pause.limit_ns / NS_PER_MS, (double)pause.length_ns / NS_PER_MS,
+		attempt->capture->store.spill_fd >= 0 ? " and memory" : "");
 }
 
 static bool falls_asleep(const struct process *process, int64_t patience_ns,
@@ -108,13 +127,13 @@ static bool copy_live(struct attempt *attempt, struct error *err)
 	int tries = 0;
 	for (struct sleep_watch watch;
 	     tries < CAPTURE_TRIES && falls_asleep(attempt->process, DOZE_NS, &watch); tries++) {
-		const bool ok = copy_once(attempt, err);
+		const bool ok = copy_once(attempt, NULL, err);
 		if (sleep_watch_held(attempt->process, &watch))
 			return ok;
 	}
 	if (attempt->options->no_pause) {
 		capture->method = CAPTURE_RUNNING;
-		return copy_once(attempt, err);
+		return copy_once(attempt, NULL, err);
 	}
 	capture->method = tries == CAPTURE_TRIES ? CAPTURE_PAUSED_IN_SLEEP : CAPTURE_PAUSED;
 	return copy_paused(attempt, err);
@@ -194,7 +213,7 @@ static bool take(struct attempt *attempt, const struct interpreter *php, struct 
 	const struct process *process = attempt->process;
 	const bool ok = plan_prepare(&attempt->plan, php, attempt->options->plan, err) &&
 	                prepare_store(attempt, err) &&
-	                (process ? copy_live(attempt, err) : copy_once(attempt, err));
+	                (process ? copy_live(attempt, err) : copy_once(attempt, NULL, err));
 	if (process && (php->space->failure == ESRCH || (!ok && !process_is_alive(process))))
 		return error_set_code(err, ESRCH, "it ended before its memory was copied");
 	if (process && php->space->failure)

@@ -19,8 +19,9 @@ struct capture_options {
 	struct plan_options plan;
 	bool no_pause;
 	bool show_progress;
-	uint64_t max_memory; // for the copy, which takes at most half the headroom in any case
-	uint64_t max_size;   // a larger copy is refused, with the code EDQUOT; 0 for no limit
+	uint64_t max_memory;  // for the copy, which takes at most half the headroom in any case
+	uint64_t max_size;    // a larger copy is refused, with the code EDQUOT; 0 for no limit
+	int64_t max_pause_ns; // past it the capture fails, with the code ETIME; 0 to go by its size
 };
 
 enum capture_method {

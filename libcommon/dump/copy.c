@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <sched.h>
-#include <stdatomic.h>
 
 #include "libcommon/base/alloc.h"
 
@@ -16,6 +15,7 @@ struct job {
 	struct space *space;
 	const struct ranges *ranges;
 	const struct store *store;
+	const atomic_bool *is_cancelled;
 	uint64_t size;
 	_Atomic uint64_t next_offset;
 	_Atomic int spill_failure;
@@ -90,7 +90,7 @@ static void *run_copier(void *argument)
 {
 	struct copier *copier = argument;
 	struct job *job = copier->job;
-	while (!job->spill_failure) {
+	while (!job->spill_failure && !(job->is_cancelled && *job->is_cancelled)) {
 		const uint64_t offset = atomic_fetch_add(&job->next_offset, STORE_STEP);
 		if (offset >= job->size)
 			break;
@@ -121,10 +121,13 @@ static size_t start_helpers(struct copier *helpers)
 }
 
 bool copy_ranges(struct space *space, const struct ranges *ranges, const struct store *store,
-                 struct ranges *holes, struct error *err)
+                 const atomic_bool *is_cancelled, struct ranges *holes, struct error *err)
 {
-	struct job job = {
-		.space = space, .ranges = ranges, .store = store, .size = ranges_size(ranges)};
+	struct job job = {.space = space,
+	                  .ranges = ranges,
+	                  .store = store,
+	                  .is_cancelled = is_cancelled,
+	                  .size = ranges_size(ranges)};
 	struct copier copiers[MAX_THREADS];
 	for (size_t i = 0; i < MAX_THREADS; i++)
 		copiers[i] = (struct copier){.job = &job};

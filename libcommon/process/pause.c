@@ -8,7 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "libcommon/process/refusal.h"
+enum {
+	STOP_OR_END = WSTOPPED | WEXITED | WNOWAIT | __WALL,
+};
 
 // A process that ends while it is traced is kept from its parent until the tracer has waited for
 // it. If the parent is us, its status is wanted later.
@@ -23,7 +25,7 @@ static void let_parent_reap(pid_t pid)
 static bool wait_for_stop(struct pause *pause)
 {
 	siginfo_t event = {0};
-	while (waitid(P_PID, (id_t)pause->pid, &event, WSTOPPED | WEXITED | WNOWAIT | __WALL) != 0)
+	while (waitid(P_PID, (id_t)pause->pid, &event, STOP_OR_END) != 0)
 		if (errno != EINTR)
 			return false;
 	if (event.si_code != CLD_TRAPPED)
@@ -44,26 +46,28 @@ void pause_block_stops(sigset_t *saved_mask)
 	pthread_sigmask(SIG_BLOCK, &stops, saved_mask);
 }
 
-bool pause_begin(const struct process *process, struct pause *pause, struct error *err)
+bool pause_request(pid_t pid, struct pause *pause)
 {
-	// By now the pid may be a stranger's.
-	if (!process_is_alive(process))
-		return error_set_code(err, ESRCH, "it has ended");
-	*pause = (struct pause){.pid = process->pid};
-	pause_block_stops(&pause->saved_mask);
+	*pause = (struct pause){.pid = pid};
+	if (ptrace(PTRACE_SEIZE, pid, NULL, NULL) != 0)
+		return false;
+	// This fails only if it is ending, which pause_await() finds out.
+	ptrace(PTRACE_INTERRUPT, pid, NULL, NULL);
+	return true;
+}
 
-	const bool is_seized = ptrace(PTRACE_SEIZE, pause->pid, NULL, NULL) == 0;
-	const int cause = errno;
-	if (is_seized && ptrace(PTRACE_INTERRUPT, pause->pid, NULL, NULL) == 0 &&
-	    wait_for_stop(pause))
+bool pause_has_taken_effect(const struct pause *pause)
+{
+	siginfo_t event = {0};
+	return waitid(P_PID, (id_t)pause->pid, &event, STOP_OR_END | WNOHANG) != 0 || event.si_pid;
+}
+
+bool pause_await(struct pause *pause)
+{
+	if (wait_for_stop(pause))
 		return true;
-
-	if (is_seized)
-		let_parent_reap(pause->pid);
-	pthread_sigmask(SIG_SETMASK, &pause->saved_mask, NULL);
-	if (is_seized || !process_is_alive(process))
-		return error_set_code(err, ESRCH, "it has ended");
-	return refusal_explain(process, ACCESS_PAUSE, cause, err);
+	let_parent_reap(pause->pid);
+	return false;
 }
 
 void pause_end(const struct pause *pause)
@@ -71,7 +75,6 @@ void pause_end(const struct pause *pause)
 	// Only SIGKILL can have taken it out of the stop.
 	if (ptrace(PTRACE_DETACH, pause->pid, NULL, (void *)(intptr_t)pause->pending_signal) != 0)
 		let_parent_reap(pause->pid);
-	pthread_sigmask(SIG_SETMASK, &pause->saved_mask, NULL);
 }
 
 bool pause_read_registers(const struct pause *pause, void *into, size_t size)

@@ -12,18 +12,26 @@
 struct pause {
 	pid_t pid;
 	int pending_signal; // caught on its way to the process, and passed on at the end
-	sigset_t saved_mask;
 };
 
-// The error's code is ESRCH if the process has ended. The same thread must call pause_end().
-// Other threads must have SIGTSTP blocked, or Ctrl-Z could leave the process paused.
-bool pause_begin(const struct process *process, struct pause *pause, struct error *err);
+// These are the steps of one pause, all for the same thread; `struct pauser` puts them together.
+// Every thread must have SIGTSTP blocked meanwhile, or Ctrl-Z could leave the process paused.
+
+// Becomes its tracer and asks it to stop. On failure, see errno.
+bool pause_request(pid_t pid, struct pause *pause);
+
+// Whether pause_await() would return at once.
+bool pause_has_taken_effect(const struct pause *pause);
+
+// False if it has ended instead. Otherwise pause_end() must follow.
+bool pause_await(struct pause *pause);
+
 void pause_end(const struct pause *pause);
 
 // The general registers, as the kernel lays them out for NT_PRSTATUS.
 bool pause_read_registers(const struct pause *pause, void *into, size_t size);
 
-// For a thread that takes signals, while another pauses a process.
+// Blocks SIGTSTP and its like in the calling thread.
 void pause_block_stops(sigset_t *saved_mask);
 
 struct sleep_watch {

@@ -52,10 +52,6 @@ bool refusal_explain(const struct process *process, enum access_kind kind, int c
 	               "cannot %s: ", kind == ACCESS_READ ? "read its memory" : "pause it");
 	if (!is_known || cause == EMFILE)
 		return error_append(err, "%s", strerror(cause));
-	if (kind == ACCESS_PAUSE && theirs.tracer)
-		return error_append(err,
-		                    "process %d is tracing it. End that one, or do without pausing",
-		                    theirs.tracer);
 	if (!is_privileged && theirs.uid != ours.uid)
 		return append_owner(theirs.uid, err);
 	if (!is_privileged && !is_dumpable(process, theirs.uid))

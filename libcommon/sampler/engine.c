@@ -24,6 +24,12 @@ enum {
 	MAX_HANDOVER_NS = 40000,
 	// In a longer time, interrupts and a hypervisor usually take more than that.
 	MAX_PROVABLE_INTERVAL_NS = 3000000,
+	// How long a sample waits for another tracer to let go.
+	PATIENCE_NS = 200000000,
+	PATIENCE_OF_ONE_OF_MANY_NS = 2000000,
+	// A tracer that is in the way so often, and for so long, is there to stay.
+	MAX_REFUSALS = 5,
+	MAX_REFUSED_NS = 1000000000,
 };
 
 const char *engine_name(enum engine_kind kind)
@@ -48,6 +54,7 @@ void engine_open(struct engine *engine, enum engine_kind kind, struct target *ta
 		.extras = extras ? extras_new(extras, &target->php) : NULL,
 		.frames = frames,
 		.cpu = -1,
+		.pauser = {.process = target->process, .space = target->space},
 	};
 }
 
@@ -192,6 +199,25 @@ static bool copy_in_place(struct engine *engine, struct capture *capture, struct
 	return true;
 }
 
+// The error's code is EAGAIN if only this sample is lost.
+static bool begin_pause(struct engine *engine, struct error *err)
+{
+	const struct pause_terms terms = {
+		.patience_ns = engine->is_one_of_many ? PATIENCE_OF_ONE_OF_MANY_NS : PATIENCE_NS};
+	if (pauser_begin(&engine->pauser, terms, err)) {
+		engine->refusal_count = 0;
+		return true;
+	}
+	if (err->code != EBUSY)
+		return false;
+	if (engine->refusal_count++ == 0)
+		engine->first_refusal_ns = monotonic_ns();
+	if (engine->refusal_count < MAX_REFUSALS ||
+	    monotonic_ns() - engine->first_refusal_ns < MAX_REFUSED_NS)
+		err->code = EAGAIN;
+	return false;
+}
+
 static bool copy_pausing(struct engine *engine, struct capture *capture, struct error *err)
 {
 	const struct process *process = engine->target->process;
@@ -209,13 +235,12 @@ static bool copy_pausing(struct engine *engine, struct capture *capture, struct 
 			return true;
 	}
 
-	struct pause pause;
-	if (!pause_begin(process, &pause, err))
+	if (!begin_pause(engine, err))
 		return false;
 	if (c_stack)
-		stack_copy_paused(c_stack, space, &pause);
+		stack_copy_paused(c_stack, space, &engine->pauser.pause);
 	read_target(engine);
-	pause_end(&pause);
+	pauser_end(&engine->pauser);
 	return true;
 }
 
@@ -319,9 +344,10 @@ static enum capture_result read_until_sound(struct engine *engine, struct captur
 
 	for (int reads = 1; reads <= 2 * MAX_READS; reads++) {
 		if (!copy(engine, capture, err))
-			return err->code == ESRCH   ? CAPTURE_ENDED
-			       : err->code == EXDEV ? CAPTURE_ELSEWHERE
-			                            : CAPTURE_FAILED;
+			return err->code == ESRCH    ? CAPTURE_ENDED
+			       : err->code == EXDEV  ? CAPTURE_ELSEWHERE
+			       : err->code == EAGAIN ? CAPTURE_LOST
+			                             : CAPTURE_FAILED;
 
 		const struct stack_verdict verdict = judge(engine, capture->is_guarded);
 		const bool has_not_moved = verdict.is_detached || verdict.state == STACK_TORN;

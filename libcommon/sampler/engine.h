@@ -6,6 +6,7 @@
 #pragma once
 
 #include "libcommon/native/native_reader.h"
+#include "libcommon/sampler/pauser.h"
 #include "libcommon/sampler/target.h"
 #include "libcommon/zend/extras.h"
 
@@ -63,6 +64,10 @@ struct engine {
 	int64_t guarded_ns;         // when the last read ended, if it was guarded; otherwise 0
 	struct process_times times; // the target's then, or zeros
 	bool was_displaced;         // the last read interrupted it while it was computing
+
+	uint32_t refusal_count;   // pauses in a row that another tracer was in the way of
+	int64_t first_refusal_ns; // of those
+	struct pauser pauser;
 
 	// For a member of a pool, whose thread has others to serve: it neither moves nor waits
 	// long.

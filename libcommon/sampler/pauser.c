@@ -1,0 +1,148 @@
+#include "libcommon/sampler/pauser.h"
+
+#include <errno.h>
+
+#include "libcommon/base/clock.h"
+#include "libcommon/process/refusal.h"
+#include "libcommon/zend/scoreboard.h"
+
+// request_slowlog_timeout counts in whole seconds.
+#define SHORTEST_SLOW_NS NS_PER_SECOND
+#define MAX_CLOCK_GAP_NS (2 * NS_PER_SECOND)
+#define MASTER_PATIENCE_NS (50 * NS_PER_MS)
+#define MASTER_TAKEN_NS (5 * NS_PER_SECOND)
+// A worker that has not stopped by then is stuck in the kernel, and its master must not be.
+#define MAX_STOPPING_NS (250 * NS_PER_MS)
+#define MIN_POLL_NS (20 * NS_PER_US)
+#define MAX_POLL_NS (200 * NS_PER_US)
+#define MAX_ROOM_NS NS_PER_MS
+
+enum {
+	// A tracer may be gone by the time that we look, but not this often.
+	MAX_UNEXPLAINED_REFUSALS = 16,
+};
+
+static void wait_a_moment(int64_t since_ns)
+{
+	const int64_t now_ns = monotonic_ns();
+	sleep_until(now_ns + MIN(MIN_POLL_NS + (now_ns - since_ns) / 4, MAX_POLL_NS));
+}
+
+static void seek_master(struct pauser *pauser, pid_t parent)
+{
+	const pid_t pid = pauser->process->pid;
+	struct process_status status;
+	pauser->has_sought_master = true;
+	if (!file_id_equal(process_peek_program(parent), process_peek_program(pid)) ||
+	    !process_read_status(pauser->process, &status))
+		return;
+	pauser->scoreboard_entry = scoreboard_find(
+		pauser->space, status.inner_tid ? status.inner_tid : pid, &(struct range){0});
+	pauser->master = pauser->scoreboard_entry ? parent : 0;
+}
+
+static bool may_become_slow(const struct pauser *pauser, int64_t within_ns)
+{
+	struct scoreboard_entry entry;
+	if (!scoreboard_read(pauser->space, pauser->scoreboard_entry, &entry))
+		return true;
+	// In another time namespace, its monotonic clock is not ours.
+	const int64_t age_ns = monotonic_ns() - entry.accepted_ns;
+	const int64_t rough_age_ns = clock_ns(CLOCK_REALTIME) - entry.accepted_at * NS_PER_SECOND;
+	return age_ns + within_ns >= SHORTEST_SLOW_NS ||
+	       llabs(rough_age_ns - age_ns) >= MAX_CLOCK_GAP_NS;
+}
+
+// It is let finish what it is doing, so that pauses in quick succession cannot starve it.
+static void hold_master(struct pauser *pauser)
+{
+	const int64_t since_ns = monotonic_ns();
+	for (struct process_stat stat; process_peek_stat(pauser->master, &stat);
+	     wait_a_moment(since_ns)) {
+		const int64_t now_ns = monotonic_ns();
+		const bool is_last_try = now_ns - since_ns >= MASTER_PATIENCE_NS ||
+		                         now_ns < pauser->master_taken_until_ns;
+		if (stat.state != 'S' && !is_last_try)
+			continue;
+		if (pause_request(pauser->master, &pauser->master_pause)) {
+			pauser->holds_master = pause_await(&pauser->master_pause);
+			pauser->master_taken_until_ns = 0;
+			return;
+		}
+		if (is_last_try) {
+			pauser->master_taken_until_ns = now_ns + MASTER_TAKEN_NS;
+			return;
+		}
+	}
+}
+
+static void release_master(struct pauser *pauser)
+{
+	if (pauser->holds_master)
+		pause_end(&pauser->master_pause);
+	pauser->holds_master = false;
+}
+
+// Returns an errno value.
+static int try_pause(struct pauser *pauser, int64_t length_ns)
+{
+	struct process_stat stat;
+	if (!process_read_stat(pauser->process, &stat))
+		return ESRCH;
+	if (!pauser->has_sought_master)
+		seek_master(pauser, stat.parent);
+	if (pauser->master && pauser->master == stat.parent &&
+	    may_become_slow(pauser, MAX_STOPPING_NS + length_ns)) {
+		hold_master(pauser);
+		// By now the pid may be a stranger's.
+		if (!process_is_alive(pauser->process))
+			return ESRCH;
+	}
+
+	pauser->began_ns = monotonic_ns();
+	if (!pause_request(pauser->process->pid, &pauser->pause))
+		return errno;
+	while (pauser->holds_master && !pause_has_taken_effect(&pauser->pause)) {
+		if (monotonic_ns() - pauser->began_ns >= MAX_STOPPING_NS)
+			release_master(pauser);
+		wait_a_moment(pauser->began_ns);
+	}
+	return pause_await(&pauser->pause) ? 0 : ESRCH;
+}
+
+bool pauser_begin(struct pauser *pauser, struct pause_terms terms, struct error *err)
+{
+	if (monotonic_ns() < pauser->next_ns)
+		sleep_until(pauser->next_ns);
+	const int64_t since_ns = monotonic_ns();
+	for (int unexplained = 0;; wait_a_moment(since_ns)) {
+		pause_block_stops(&pauser->saved_mask);
+		const int cause = try_pause(pauser, terms.length_ns);
+		if (cause == 0)
+			return true;
+		// It may be the master that is tracing the worker.
+		release_master(pauser);
+		pthread_sigmask(SIG_SETMASK, &pauser->saved_mask, NULL);
+
+		struct process_status status;
+		if (cause == ESRCH || !process_read_status(pauser->process, &status))
+			return error_set_code(err, ESRCH, "it has ended");
+		unexplained = status.tracer ? 0 : unexplained + 1;
+		if (cause != EPERM || unexplained == MAX_UNEXPLAINED_REFUSALS)
+			return refusal_explain(pauser->process, ACCESS_PAUSE, cause, err);
+		if (status.tracer && monotonic_ns() - since_ns >= terms.patience_ns)
+			return error_set_code(err, EBUSY,
+			                      "cannot pause it: process %d is tracing it. End that "
+			                      "one, or do without pausing",
+			                      status.tracer);
+	}
+}
+
+void pauser_end(struct pauser *pauser)
+{
+	pause_end(&pauser->pause);
+	release_master(pauser);
+	pthread_sigmask(SIG_SETMASK, &pauser->saved_mask, NULL);
+	const int64_t now_ns = monotonic_ns();
+	pauser->next_ns = now_ns + MIN(now_ns - pauser->began_ns, MAX_ROOM_NS);
+}
