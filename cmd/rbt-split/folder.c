@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "libcommon/base/clock.h"
+#include "libcommon/base/safe_path.h"
 #include "libcommon/base/scan.h"
 
 #define NAME_START "piece-"
@@ -62,29 +63,29 @@ static bool adopt_earlier_pieces(struct folder *folder, struct error *err)
 	return true;
 }
 
-static bool create(struct folder *folder, const char *path)
+static bool choose_path(struct folder *folder, const char *path, struct error *err)
 {
 	if (path) {
 		buffer_add_str(&folder->path, str_from(path));
-		return mkdir(path, 0777) == 0 || errno == EEXIST;
+		return true;
 	}
 	const char *parent = getenv("TMPDIR");
 	buffer_printf(&folder->path, "%s/rbt-split-XXXXXX", parent && *parent ? parent : "/tmp");
 	buffer_cstring(&folder->path);
 	folder->is_temporary = mkdtemp(folder->path.data);
-	return folder->is_temporary;
+	return folder->is_temporary || error_set(err, "%s", strerror(errno));
 }
 
 bool folder_open(struct folder *folder, const char *path, struct error *err)
 {
 	TAILQ_INIT(&folder->stored);
 	folder->next_number = 1;
-	folder->fd = -1;
-	const bool exists = create(folder, path);
+	const bool has_path = choose_path(folder, path, err);
 	const char *name = buffer_cstring(&folder->path);
-	if (exists)
-		folder->fd = open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (folder->fd < 0 || faccessat(folder->fd, ".", W_OK, AT_EACCESS) != 0)
+	folder->fd = has_path ? safe_path_make_folder(name, err) : -1;
+	if (folder->fd < 0)
+		return error_prefix(err, "%s: cannot use it as the folder for pieces", name);
+	if (faccessat(folder->fd, ".", W_OK, AT_EACCESS) != 0)
 		return error_from_errno(err, "%s: cannot use it as the folder for pieces", name);
 	// Some network file systems have no locks, and are used without.
 	if (flock(folder->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)

@@ -1,8 +1,6 @@
 // Output that is of use only when whole, and that may hold secrets.
 //
-// A file has mode 0600, and has no name until it is committed, so a failure or a kill leaves an
-// older file as it was and nothing beside it. Only on a file system without O_TMPFILE, such as
-// NFS, does a kill leave a temporary file. Devices, FIFOs and standard output are written in place.
+// It is an output_file.h that is published when it is committed.
 #pragma once
 
 #include <stddef.h>

@@ -26,3 +26,9 @@ static inline bool file_id_equal(struct file_id a, struct file_id b)
 {
 	return memcmp(&a, &b, sizeof(a)) == 0;
 }
+
+// One file under two names, whatever it holds.
+static inline bool file_is_same(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}

@@ -1,71 +1,76 @@
 #include "libcommon/base/output.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum {
 	FULL_SIZE = 64 * 1024,
 };
 
-struct output *output_open(const char *path, struct error *err)
+struct output *output_open_document(const char *path, enum output_audience audience,
+                                    struct error *err)
 {
-	const bool is_stdout = !path || strcmp(path, "-") == 0;
-	const int fd = is_stdout ? STDOUT_FILENO
-	                         : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
-	if (fd < 0) {
-		error_from_errno(err, "%s: cannot create it", path);
+	struct output_file *file = output_file_open(path, audience, err);
+	if (!file)
 		return NULL;
-	}
 	struct output *out = xcalloc(1, sizeof(*out));
-	out->name = is_stdout ? "standard output" : path;
-	out->fd = fd;
+	*out = (struct output){
+		.name = file->name, .fd = file->fd, .file = file, .is_document = true};
 	return out;
 }
 
-static void drop_partial_record(const struct output *out, size_t written)
+struct output *output_open(const char *path, struct error *err)
 {
-	struct str whole = {out->pending.data, written};
-	while (whole.len > 0 && !str_ends_with(whole, out->record_end))
-		whole.len--;
+	struct output *out = output_open_document(path, OUTPUT_PRIVATE, err);
+	if (!out)
+		return NULL;
+	out->is_document = false;
+	// A reader may be started before there is anything to read.
+	if (out->file->has_older || output_file_publish(out->file, err))
+		return out;
+	output_free(out);
+	return NULL;
+}
 
-	struct stat file;
-	const off_t end = lseek(out->fd, 0, SEEK_CUR);
-	if (whole.len == written || fstat(out->fd, &file) != 0 || !S_ISREG(file.st_mode) ||
-	    file.st_size != end)
-		return;
-	const off_t kept = end - (off_t)(written - whole.len);
-	if (ftruncate(out->fd, kept) == 0)
-		lseek(out->fd, kept, SEEK_SET);
+static size_t partial_record_size(struct str written, struct str record_end)
+{
+	struct str whole = written;
+	while (whole.len > 0 && !str_ends_with(whole, record_end))
+		whole.len--;
+	return written.len - whole.len;
+}
+
+bool output_write(struct output *out, struct error *err)
+{
+	const struct str bytes = buffer_str(&out->pending);
+	out->pending.len = 0;
+	if (bytes.len == 0)
+		return true;
+	if (out->file && !output_file_prepare_write(out->file, err))
+		return false;
+
+	const struct str written = {bytes.data, output_write_all(out->fd, bytes.data, bytes.len)};
+	out->written += written.len;
+	if (written.len == bytes.len)
+		return true;
+	output_explain_failure(out->name,
+	                       !out->is_document && (!out->file || out->file->is_published), err);
+	const uint64_t unusable =
+		out->is_document ? out->written : partial_record_size(written, out->record_end);
+	output_take_back(out->fd, unusable);
+	out->written -= unusable;
+	return false;
 }
 
 bool output_flush(struct output *out, struct error *err)
 {
-	bool ok = true;
-	for (size_t written = 0; ok && written < out->pending.len;) {
-		const ssize_t count =
-			write(out->fd, out->pending.data + written, out->pending.len - written);
-		if (count >= 0) {
-			written += (size_t)count;
-		} else if (errno == EAGAIN) {
-			poll(&(struct pollfd){.fd = out->fd, .events = POLLOUT}, 1, -1);
-		} else if (errno != EINTR) {
-			ok = error_from_errno(err, "%s: cannot write", out->name);
-			if (err->code == ENOSPC || err->code == EDQUOT || err->code == EFBIG)
-				error_append(err, ". What was written so far is readable; "
-				                  "make room or write elsewhere");
-			drop_partial_record(out, written);
-		}
-	}
-	out->pending.len = 0;
-	return ok;
+	return output_write(out, err) && (!out->file || out->is_document || out->written == 0 ||
+	                                  output_file_publish(out->file, err));
 }
 
 bool output_flush_if_full(struct output *out, struct error *err)
 {
-	return out->pending.len < FULL_SIZE || output_flush(out, err);
+	return out->pending.len < FULL_SIZE || output_write(out, err);
 }
 
 bool output_check_reader(const struct output *out, struct error *err)
@@ -77,17 +82,15 @@ bool output_check_reader(const struct output *out, struct error *err)
 
 bool output_close(struct output *out, struct error *err)
 {
-	bool ok = output_flush(out, err);
-	if (close(out->fd) != 0 && errno != EINTR && ok)
-		ok = error_from_errno(err, "%s: cannot write", out->name);
-	out->fd = -1;
+	const bool ok = output_write(out, err) && output_file_close(out->file, err);
+	out->fd = out->file->fd;
 	return ok;
 }
 
 void output_free(struct output *out)
 {
-	if (out->fd >= 0 && out->fd != STDOUT_FILENO)
-		close(out->fd);
+	if (out->file)
+		output_file_free(out->file);
 	buffer_free(&out->pending);
 	free(out);
 }

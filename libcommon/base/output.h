@@ -1,11 +1,11 @@
-// A command's data on its way to a file or standard output.
+// A command's data on its way to a file or standard output; output_file.h says how it is opened.
 //
-// Writers append whole records to `pending` and flush between them. The file is written in place,
-// so that others can read it as it grows.
+// Writers append whole records to `pending` and flush between them. An older file stays as it was
+// until output_flush() has something to show, or output_close() succeeds.
 #pragma once
 
 #include "libcommon/base/buffer.h"
-#include "libcommon/base/error.h"
+#include "libcommon/base/output_file.h"
 
 struct output {
 	struct buffer pending;
@@ -14,14 +14,26 @@ struct output {
 	// What ends a record, if the format has such a mark. When a write fails part-way, a
 	// regular file is cut back to the last one, so that half a record cannot pass for a whole.
 	struct str record_end;
+	struct output_file *file; // NULL if the descriptor is the caller's own
+	bool is_document;
+	uint64_t written;
 };
 
-// NULL or "-" is standard output. A file is created or emptied. `path` must outlive the output.
+// A private stream of records, which others can read as it grows. NULL or "-" is standard output.
+// `path` must outlive the output.
 struct output *output_open(const char *path, struct error *err);
 
+// A document, which is of use only when whole: after a failure, no part of it is left in a file.
+struct output *output_open_document(const char *path, enum output_audience audience,
+                                    struct error *err);
+
+// Writes what is pending, and lets readers see it. For a live stream that is about to wait.
 bool output_flush(struct output *out, struct error *err);
 
-// Flushes only when enough is pending to be worth a system call.
+// Writes what is pending, but replaces no older file yet.
+bool output_write(struct output *out, struct error *err);
+
+// The same, but only when enough is pending to be worth a system call.
 bool output_flush_if_full(struct output *out, struct error *err);
 
 // Fails as a write would if the output is a pipe whose reader has gone. For a writer that has
