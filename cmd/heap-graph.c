@@ -5,7 +5,6 @@
 #include "formats/rdump.h"
 #include "formats/rmem.h"
 #include "libcommon/base/cli.h"
-#include "libcommon/base/headroom.h"
 #include "libcommon/base/input.h"
 #include "libcommon/sampler/attach_cli.h"
 #include "libcommon/zend/heap_walk.h"
@@ -130,7 +129,6 @@ int main(int argc, char **argv)
 {
 	cli_init(&program);
 	const struct options opts = parse_options(argc, argv);
-	headroom_volunteer();
 	struct error err = {0};
 	if (!input_check_paths(&opts.input_path, 1, opts.output_path, &err))
 		return cli_fail(&err);

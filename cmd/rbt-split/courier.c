@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,6 +12,7 @@
 #include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/grace.h"
+#include "libcommon/base/spawn.h"
 
 #define CHECK_INTERVAL_NS (5 * NS_PER_MS)
 // After the grace period. It is less than grace.h allows a program to finish in.
@@ -65,9 +65,8 @@ static int spawn_shell(struct courier *courier, const struct piece *piece)
 	posix_spawnattr_t attributes;
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-	const char *const argv[] = {"sh", "-c", courier->command, NULL};
-	const int code = posix_spawn(&courier->child, "/bin/sh", &actions, &attributes,
-	                             (char *const *)argv, environ);
+	const int code = spawn_shell_command(&courier->child, courier->command, &actions,
+	                                     &attributes, environ);
 	posix_spawnattr_destroy(&attributes);
 	posix_spawn_file_actions_destroy(&actions);
 	return code;

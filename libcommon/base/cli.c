@@ -11,6 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "libcommon/base/oom_score.h"
+
 enum {
 	MAX_MESSAGE = 2048,
 };
@@ -41,6 +43,7 @@ void cli_init(const struct cli_program *program)
 {
 	this_program = *program;
 	reserve_closed_streams();
+	oom_score_volunteer();
 
 	// A handler, because a launched command would inherit SIG_IGN.
 	const struct sigaction action = {.sa_handler = do_nothing, .sa_flags = SA_RESTART};

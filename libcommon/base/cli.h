@@ -20,7 +20,8 @@ struct cli_program {
 	int usage_status; // the exit status for bad usage
 };
 
-// Call first. Also makes a closed pipe or a file size limit an error from write(), not a signal.
+// Call first. Also makes a closed pipe or a file size limit an error from write(), not a signal,
+// and makes us the first to be killed when memory runs out.
 void cli_init(const struct cli_program *program);
 
 // Silences every later message.

@@ -7,7 +7,8 @@
 // 1 or 2. Idle page cache counts as free. `root` is "", or a folder that stands in for /.
 uint64_t headroom_bytes(const char *root);
 
-// Asks the kernel to kill us before any other process when memory runs out. Children inherit it.
-// Returns the score that we had, for headroom_withdraw().
+// The same, once the kernel has dropped every cache and filled the machine's swap.
+uint64_t headroom_utmost_bytes(const char *root);
+
 int headroom_volunteer(void);
 void headroom_withdraw(int score);

@@ -6,6 +6,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "libcommon/base/file_id.h"
+#include "libcommon/base/oom_score.h"
+#include "libcommon/base/output_file.h"
+
 const char *expand_pid(const char *pattern, pid_t pid, struct buffer *path)
 {
 	for (const char *mark; (mark = strstr(pattern, "%d")); pattern = mark + 2) {
@@ -16,19 +20,50 @@ const char *expand_pid(const char *pattern, pid_t pid, struct buffer *path)
 	return buffer_cstring(path);
 }
 
+// Where execvp() would look.
+static bool is_runnable(const char *command)
+{
+	if (strchr(command, '/'))
+		return access(command, X_OK) == 0;
+	const char *folders = getenv("PATH");
+	AUTO(buffer_free) struct buffer path = {0};
+	for (const char *at = folders ? folders : "/bin:/usr/bin";; at++) {
+		const size_t len = strcspn(at, ":");
+		path.len = 0;
+		buffer_printf(&path, "%.*s%s%s", (int)len, at, len ? "/" : "", command);
+		if (access(buffer_cstring(&path), X_OK) == 0)
+			return true;
+		at += len;
+		if (!*at)
+			return false;
+	}
+}
+
+static bool names_file(const char *pattern)
+{
+	return pattern && strcmp(pattern, "-") != 0;
+}
+
+static bool is_open_as(const char *path, int stream)
+{
+	struct stat named, opened;
+	return stat(path, &named) == 0 && fstat(stream, &opened) == 0 &&
+	       file_is_same(&named, &opened);
+}
+
 static bool redirect(int stream, const char *pattern, struct error *err)
 {
-	if (pattern && strcmp(pattern, "-") == 0)
-		return true;
-
-	int fd = STDERR_FILENO;
-	if (pattern) {
-		AUTO(buffer_free) struct buffer storage = {0};
+	int fd = pattern ? stream : STDERR_FILENO;
+	AUTO(buffer_free) struct buffer storage = {0};
+	AUTO(output_file_free) struct output_file *file = NULL;
+	if (names_file(pattern)) {
 		const char *path = expand_pid(pattern, getpid(), &storage);
-		// Appending lets both streams name one file.
-		fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0644);
-		if (fd < 0)
-			return error_from_errno(err, "%s: cannot create it", path);
+		const bool joins_output =
+			stream == STDERR_FILENO && is_open_as(path, STDOUT_FILENO);
+		if (!joins_output && (!(file = output_file_open(path, OUTPUT_PRIVATE, err)) ||
+		                      !output_file_publish(file, err)))
+			return false;
+		fd = file ? file->fd : STDOUT_FILENO;
 	}
 	return dup2(fd, stream) >= 0 ||
 	       error_from_errno(err, "cannot redirect the command's output");
@@ -37,13 +72,41 @@ static bool redirect(int stream, const char *pattern, struct error *err)
 _Noreturn static void become_command(const struct launch_options *options, int report_fd)
 {
 	struct error err = {0};
-	if (redirect(STDOUT_FILENO, options->stdout_path, &err) &&
-	    redirect(STDERR_FILENO, options->stderr_path, &err)) {
+	oom_score_restore();
+	// A command that does not exist must not cost the files that its output would replace.
+	const bool replaces_files =
+		names_file(options->stdout_path) || names_file(options->stderr_path);
+	if (replaces_files && !is_runnable(options->argv[0])) {
+		error_from_errno(&err, "%s: cannot run it", options->argv[0]);
+	} else if (redirect(STDOUT_FILENO, options->stdout_path, &err) &&
+	           redirect(STDERR_FILENO, options->stderr_path, &err)) {
 		execvp(options->argv[0], options->argv);
 		error_from_errno(&err, "%s: cannot run it", options->argv[0]);
 	}
 	const bool is_reported = write(report_fd, &err, sizeof(err)) == sizeof(err);
 	_exit(is_reported ? EXIT_FAILURE : 127);
+}
+
+static bool is_named_by(const char *word, const struct stat *file)
+{
+	const char *value = strchr(word, '=');
+	struct stat named;
+	return (stat(word, &named) == 0 && file_is_same(&named, file)) ||
+	       (value && stat(value + 1, &named) == 0 && file_is_same(&named, file));
+}
+
+static bool check_not_input(char *const *argv, const char *output_path, struct error *err)
+{
+	struct stat output;
+	if (!names_file(output_path) || stat(output_path, &output) != 0 || !S_ISREG(output.st_mode))
+		return true;
+	bool is_input = is_open_as(output_path, STDIN_FILENO);
+	for (char *const *word = argv; *word; word++)
+		is_input |= is_named_by(*word, &output);
+	return !is_input ||
+	       error_set(err,
+	                 "%s: the command uses it, and it would be lost. Write to another file",
+	                 output_path);
 }
 
 // Like fork(), but the child goes on only once it has been prepared.
@@ -72,6 +135,11 @@ static pid_t fork_prepared(const struct launch_options *options, struct error *e
 
 pid_t launch_command(const struct launch_options *options, struct error *err)
 {
+	if (!check_not_input(options->argv, options->our_output_path, err) ||
+	    !check_not_input(options->argv, options->stdout_path, err) ||
+	    !check_not_input(options->argv, options->stderr_path, err))
+		return -1;
+
 	// The child reports a failure through this pipe; a successful exec just closes it.
 	int report[2];
 	if (pipe2(report, O_CLOEXEC) != 0) {

@@ -12,6 +12,8 @@ struct launch_options {
 	// that kind, and anything else a file whose name goes through expand_pid().
 	const char *stdout_path;
 	const char *stderr_path;
+	// Or NULL. Like those two, it must not be a file that the command names or reads.
+	const char *our_output_path;
 	// Or NULL. The child waits while this runs, and runs the command only if it succeeds.
 	bool (*prepare)(pid_t child, struct error *err);
 };

@@ -97,7 +97,7 @@ static void headroom_is_the_least_of_the_machine_and_every_cgroup(void)
 	put(root, "sys/fs/cgroup/pool/memory.max", "90000\n");
 	put(root, "sys/fs/cgroup/pool/memory.current", "50000\n");
 	put(root, "sys/fs/cgroup/pool/memory.stat", "active_file 7\ninactive_file 2000\n");
-	CHECK(headroom_bytes(root) == 42000);
+	CHECK(headroom_bytes(root) == 42000 && headroom_utmost_bytes(root) == 42007);
 	put(root, "sys/fs/cgroup/pool/memory.high", "40000\n");
 	CHECK(headroom_bytes(root) == 0);
 
