@@ -152,7 +152,7 @@ struct core *core_open(const char *path, const struct core_options *options, str
 		.open_mapped_file = open_mapped_file,
 		.close = close_space,
 	};
-	struct whole_file *file = whole_file_open(path, STR(ELFMAG), err);
+	struct whole_file *file = whole_file_open(path, STR(ELFMAG), WHOLE_FILE_MAPPED, err);
 	if (!file)
 		return NULL;
 	struct opened_core *opened = xcalloc(1, sizeof(*opened));
@@ -168,6 +168,11 @@ struct core *core_open(const char *path, const struct core_options *options, str
 	opened->space = opened->held.space;
 	opened->space.backend = &backend;
 	return &opened->core;
+}
+
+bool core_check_unchanged(const struct core *core, struct error *err)
+{
+	return whole_file_check_unchanged(((const struct opened_core *)core->space)->file, err);
 }
 
 bool core_check_files(const struct core *core, struct error *err)

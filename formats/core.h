@@ -28,5 +28,8 @@ struct core *core_open(const char *path, const struct core_options *options, str
 // and returns false.
 bool core_check_files(const struct core *core, struct error *err);
 
+// Fails if the file was rewritten since it was opened. Call it after the last read.
+bool core_check_unchanged(const struct core *core, struct error *err);
+
 void core_close(struct core *core);
 DEFINE_AUTO_POINTER(struct core, core_close)

@@ -297,7 +297,7 @@ static void compare_checksum(void *context)
 
 struct rdump *rdump_open_unverified(const char *path, struct error *err)
 {
-	struct whole_file *file = whole_file_open(path, RDUMP_MAGIC, err);
+	struct whole_file *file = whole_file_open(path, RDUMP_MAGIC, WHOLE_FILE_MAPPED, err);
 	if (!file)
 		return NULL;
 	struct opened_dump *opened = xcalloc(1, sizeof(*opened));
@@ -322,6 +322,8 @@ bool rdump_verify(struct rdump *dump, struct error *err)
 {
 	struct checksum *checksum = &((struct opened_dump *)dump)->checksum;
 	side_job_wait(&checksum->job);
+	if (!whole_file_check_unchanged(dump->file, err))
+		return false;
 	return !checksum->is_wrong ||
 	       error_set(err, "%s: damaged: its checksum does not match. " TAKE_AGAIN,
 	                 dump->file->name);

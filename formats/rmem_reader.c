@@ -212,7 +212,7 @@ static void close_file(void *file)
 
 struct graph *rmem_open(const char *path, struct error *err)
 {
-	struct whole_file *file = whole_file_open(path, RMEM_MAGIC, err);
+	struct whole_file *file = whole_file_open(path, RMEM_MAGIC, WHOLE_FILE_COPIED, err);
 	if (!file)
 		return NULL;
 	struct graph *graph = xcalloc(1, sizeof(*graph));

@@ -1,0 +1,58 @@
+"""A file that is written anew while it is open gives the old answers, or an error."""
+
+import os
+import select
+import signal
+import subprocess
+
+import harness
+import heaps
+import serving
+
+
+class Graphs(serving.TestCase):
+    def test_servers_keep_the_graph_that_they_opened(self):
+        other = self.script("for ($i = 0; $i < 50000; $i++) $subject[] = new ArrayObject;").rmem.read_bytes()
+        server, mcp = self.serve(), serving.Mcp(self, self.heap.rmem)
+
+        def answers():
+            return server.data("class_ranking"), server.data("search", pattern="order"), mcp.data("class_ranking")
+
+        before = answers()
+        self.assertIn("Order", str(before[0]))
+        for contents in (other, b""):
+            self.heap.rmem.write_bytes(contents)
+            self.assertEqual(answers(), before)
+
+
+class Dumps(heaps.TestCase):
+    def test_heap_graph_says_that_its_dump_changed(self):
+        dump = self.scenario("shared", 200000).rdump
+        contents = dump.read_bytes()
+
+        def empty():
+            os.truncate(dump, 0)
+
+        def write_again():
+            dump.write_bytes(contents)
+
+        for change in (empty, write_again):
+            write_again()
+            process = harness.wait_for(lambda: self.stopped_while_mapping(dump), "heap-graph to be caught")
+            change()
+            process.send_signal(signal.SIGCONT)
+            output, message = process.communicate(timeout=harness.TIMEOUT)
+            self.assertEqual((process.returncode, output), (1, b""), message)
+            self.assertIn(b"changed while it was being read", message)
+
+    def stopped_while_mapping(self, dump):
+        """A heap-graph that has mapped the dump, and has a second thread: so it has not yet checked it."""
+        process = self.start([harness.tool("heap-graph"), dump], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        while not select.select([process.stdout], [], [], 0)[0]:
+            process.send_signal(signal.SIGSTOP)
+            os.waitpid(process.pid, os.WUNTRACED)
+            with open(f"/proc/{process.pid}/maps") as maps:
+                if str(dump) in maps.read() and len(os.listdir(f"/proc/{process.pid}/task")) > 1:
+                    return process
+            process.send_signal(signal.SIGCONT)
+        return None
