@@ -7,6 +7,7 @@ import argparse
 import multiprocessing
 import os
 import re
+import signal
 import sys
 import time
 import unittest
@@ -106,6 +107,9 @@ def main():
     parser.add_argument("--packaging", action="store_true", help="add tests/packaging, which builds four times")
     parser.add_argument("words", nargs="*", help="run only tests whose name has one of these")
     args = parser.parse_args()
+    # Under nohup or "&" these are ignored, which the programs under test would inherit and respect.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
     totals = Counter()
     problems = []

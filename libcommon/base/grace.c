@@ -49,8 +49,8 @@ void grace_install(void)
 	for (size_t i = 0; i < ARRAY_LENGTH(handled); i++) {
 		struct sigaction before;
 		sigaction(handled[i], NULL, &before);
-		const bool is_nohup = handled[i] == SIGHUP && before.sa_handler == SIG_IGN;
-		if (!is_nohup)
+		// What nohup, or a shell for its background job, has set aside is not meant for us.
+		if (before.sa_handler != SIG_IGN || handled[i] == SIGALRM)
 			sigaction(handled[i], &action, NULL);
 	}
 	sigprocmask(SIG_UNBLOCK, &handled_set, NULL);

@@ -5,6 +5,7 @@ import ctypes
 import fcntl
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import harness
 import sampling
+import traces
 
 SAMPLE = b"0 f /a.php:1\n\n"
 
@@ -63,6 +65,20 @@ class Signals(sampling.TestCase):
         analyzer.stdin.flush()
         analyzer.send_signal(signal.SIGINT)
         self.assertEqual((analyzer.wait(harness.TIMEOUT), analyzer.stdout.read()), (-signal.SIGINT, b""))
+
+    def test_a_signal_that_was_inherited_as_ignored_ends_nothing(self):
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            for name, *options in (["rbt-encode"], ["rbt-filter", "--match=f"], ["rbt-decode"], ["rbt-analyze"],
+                                   ["rbt-split", "--size=1M", "--exec=true"], ["rbt-to-folded"]):
+                process = self.start([harness.tool(name), *options], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL,
+                                     stderr=subprocess.DEVNULL,
+                                     preexec_fn=lambda: signal.signal(number, signal.SIG_IGN))
+                traces.feed(process, SAMPLE)
+                ignored = re.search(r"SigIgn:\s*(\w+)", Path(f"/proc/{process.pid}/status").read_text())[1]
+                self.assertTrue(int(ignored, 16) >> (number - 1) & 1, (name, number))
+                process.send_signal(number)
+                process.stdin.close()
+                self.assertEqual(process.wait(harness.TIMEOUT), 0)
 
     def test_a_hang_up_reaches_the_command_when_we_lead_the_session(self):
         sampler, keyboard = self.start_on_terminal(
