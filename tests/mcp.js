@@ -2,15 +2,21 @@
 //
 // Usage: node mcp.js TIMEOUT_MS SERVER [ARGUMENT]...
 // A request is {method, params}, for a method of the client. Its reply is {value} or {error, code}.
+// With MCP_NEGOTIATION, it is the client of SDK 2, and that is its mode of negotiation, as JSON.
 // Whatever the SDK objects to outside a request ends this program with status 1.
 "use strict";
 
 const readline = require("node:readline");
-const { Client } = require("@modelcontextprotocol/sdk/client/index.js");
-const { StdioClientTransport } = require("@modelcontextprotocol/sdk/client/stdio.js");
+
+const mode = process.env.MCP_NEGOTIATION;
+const { Client } = require(mode ? "@modelcontextprotocol/client"
+	: "@modelcontextprotocol/sdk/client/index.js");
+const { StdioClientTransport } = require(mode ? "@modelcontextprotocol/client/stdio"
+	: "@modelcontextprotocol/sdk/client/stdio.js");
 
 async function main(timeout, command, args) {
-	const client = new Client({ name: "pipespy-tests", version: "1" });
+	const client = new Client({ name: "pipespy-tests", version: "1" },
+		mode ? { versionNegotiation: { mode: JSON.parse(mode) } } : {});
 	client.onerror = (error) => {
 		console.error(error);
 		process.exit(1);

@@ -1,4 +1,4 @@
-"""heap-mcp under the official SDK's client, and under lines that no such client would send."""
+"""heap-mcp under the official SDK's clients, and under lines that no such client would send."""
 
 import json
 import os
@@ -6,15 +6,24 @@ import signal
 import socket
 import threading
 
+import browser
 import harness
 import serving
 
 PEER_FOCUS_TOOLS = """navigate navigate_roots navigate_back navigate_class_ranking navigate_type_ranking
     navigate_top_retained get_focus get_selection broadcast_focus highlight_set""".split()
+META = "io.modelcontextprotocol/"
+VERSIONS = ["2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"]
 
 
 def request(id, method, **params):
     return {"jsonrpc": "2.0", "id": id, "method": method, "params": params}
+
+
+def stateless(id, method, meta=(), **params):
+    """A request of 2026-07-28. A None in `meta` leaves that key out."""
+    meta = {"protocolVersion": "2026-07-28", "clientCapabilities": {}, **dict(meta)}
+    return request(id, method, _meta={META + key: value for key, value in meta.items() if value is not None}, **params)
 
 
 class Mcp(serving.TestCase):
@@ -128,9 +137,59 @@ class Mcp(serving.TestCase):
                 self.assert_refused(self.run_mcp(f"--bus={url}", self.heap.rmem), 0, phrase)
 
     def test_versions_are_negotiated(self):
-        asked = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "1999-01-01"]
+        asked = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "1999-01-01", "2026-07-28"]
         replies = self.exchange([request(1, "initialize", protocolVersion=version) for version in asked])
-        self.assertEqual([reply["result"]["protocolVersion"] for reply in replies], asked[:4] + ["2025-11-25"])
+        self.assertEqual([reply["result"]["protocolVersion"] for reply in replies], asked[:4] + ["2025-11-25"] * 2)
+
+    def test_the_client_of_sdk_2_gets_the_same_answers_in_either_version(self):
+        browser.npm_package("@modelcontextprotocol/client")
+        older = serving.Mcp(self, self.heap.rmem)
+        for mode, version in ("legacy", "2025-11-25"), ("auto", "2026-07-28"), ({"pin": "2026-07-28"}, "2026-07-28"):
+            mcp = serving.Mcp(self, self.heap.rmem, env={"MCP_NEGOTIATION": json.dumps(mode)})
+            self.assertEqual(mcp.send("getNegotiatedProtocolVersion"), {"value": version})
+            for method in "getServerVersion", "getInstructions", "getServerCapabilities":
+                self.assertEqual(mcp.send(method), older.send(method))
+            self.assertEqual(mcp.tools(), older.tools())
+            self.assertEqual(mcp.reply("class_ranking"), older.reply("class_ranking"))
+            self.assertIn("did you mean Order?", mcp.failure("why", **{"class": "Ordr"}))
+            self.assertEqual(mcp.send("callTool", {"name": "rmem_nothing"})["code"], -32602)
+        self.assertEqual(mcp.send("listen", {"toolsListChanged": True})["value"]["honoredFilter"], {})
+        self.assertEqual(mcp.data("hello")["meta"]["pid"], self.heap.pid)
+
+    def test_each_request_is_answered_in_the_version_that_it_names(self):
+        hello, found, tools, called, listening, older, named_older = self.exchange([
+            request(0, "initialize", protocolVersion="2025-06-18"), stateless(1, "server/discover"),
+            stateless(2, "tools/list", {"logLevel": "debug"}), stateless(3, "tools/call", name="rmem_hello"),
+            stateless("é", "subscriptions/listen", notifications={"toolsListChanged": True}),
+            {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": "é"}},
+            request(4, "tools/list", _meta={"progressToken": 1}),
+            stateless(5, "tools/list", {"protocolVersion": "2025-11-25"})])
+        common = {"resultType": "complete", "_meta": {META + "serverInfo": hello["result"]["serverInfo"]}}
+        uncached = {**common, "ttlMs": 0, "cacheScope": "private"}
+        self.assertEqual(found["result"], {**uncached, "supportedVersions": VERSIONS, "capabilities": {"tools": {}},
+                                           "instructions": hello["result"]["instructions"]})
+        self.assertEqual(tools["result"], {**uncached, **older["result"]})
+        self.assertEqual((list(older["result"]), older["result"]), (["tools"], named_older["result"]))
+        self.assertEqual({**called["result"], "content": 0}, {**common, "isError": False, "content": 0})
+        self.assertEqual(listening, {"jsonrpc": "2.0", "method": "notifications/subscriptions/acknowledged",
+                                     "params": {"notifications": {}, "_meta": {META + "subscriptionId": "é"}}})
+
+    def test_a_request_that_breaks_the_rules_of_2026_07_28_is_refused(self):
+        cases = [
+            (stateless(1, "server/discover", {"protocolVersion": "2099-01-01", "clientCapabilities": None}), -32022),
+            (stateless(1, "tools/list", {"protocolVersion": None}), -32602),
+            (stateless(1, "tools/list", {"protocolVersion": 2026}), -32602),
+            (stateless(1, "tools/list", {"clientCapabilities": None}), -32602),
+            (stateless(1, "tools/list", {"logLevel": "loud"}), -32602),
+            (stateless(1, "tools/list", cursor=""), -32602),
+            (stateless(1, "subscriptions/listen"), -32602), (request(1, "server/discover"), -32602),
+            (stateless(1, "ping"), -32601), (stateless(1, "resources/list"), -32601)]
+        *replies, (in_batch,), unreadable = self.exchange([*(line for line, _ in cases),
+                                                           [stateless(1, "tools/list")], b"{"])
+        self.assertEqual([(reply["id"], reply["error"]["code"]) for reply in replies], [(1, code) for _, code in cases])
+        self.assertEqual(replies[0]["error"]["data"], {"supported": VERSIONS, "requested": "2099-01-01"})
+        self.assertEqual(in_batch["error"]["code"], -32600)
+        self.assertEqual(("id" in unreadable, unreadable["error"]["code"]), (False, -32700))
 
     def test_a_bad_message_is_answered_and_the_next_is_served(self):
         notice = {"jsonrpc": "2.0", "method": "notifications/cancelled"}
