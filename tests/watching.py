@@ -1,6 +1,7 @@
 """Runs php-watch on PHP processes that do as they are told. For tests and benchmarks."""
 
 import json
+import re
 import signal
 import subprocess
 import tempfile
@@ -26,6 +27,19 @@ def skips(event):
 
 def whole_lines(path):
     return path.read_text().split("\n")[:-1]
+
+
+def wait_for_polls(pid, count=3):
+    """Returns once php-watch has slept so many more times, as it does between two polls."""
+    seen = set()
+
+    def sleeps():
+        status = Path(f"/proc/{pid}/status").read_text()
+        if "poll" in Path(f"/proc/{pid}/wchan").read_text():
+            seen.add(re.search(r"\nvoluntary_ctxt_switches:\s*(\d+)", status)[1])
+        return len(seen)
+
+    harness.wait_for(lambda: sleeps() > count, "some polls")
 
 
 class Php:

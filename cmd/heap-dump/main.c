@@ -7,7 +7,6 @@
 #include "formats/rdump_writer.h"
 #include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
-#include "libcommon/base/headroom.h"
 #include "libcommon/base/input.h"
 #include "libcommon/dump/opcache.h"
 #include "libcommon/sampler/thread_choice.h"
@@ -125,7 +124,6 @@ int main(int argc, char **argv)
 {
 	const struct options opts = parse_options(argc, argv);
 	struct error err = {0};
-	headroom_volunteer();
 
 	// Opened first, so that a bad path costs the process nothing.
 	AUTO(atomic_output_abandon)

@@ -136,7 +136,6 @@ static bool serve(const struct options *opts, const struct peer *peer,
 
 void job_run(const struct options *opts, const struct peer *peer, const struct request *request)
 {
-	headroom_volunteer();
 	struct error err = {0};
 	if (!serve(opts, peer, request, &err))
 		peer_refuse(peer, &err);

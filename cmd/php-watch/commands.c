@@ -2,14 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
-#include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "libcommon/base/arena.h"
 #include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
+#include "libcommon/base/spawn.h"
 
 static const char *const prefixes[] = {"PIPESPY_WATCH_", "RELI_WATCH_"};
 
@@ -87,16 +89,20 @@ static int spawn_shell(pid_t *child, const char *command, char *const *environme
 	posix_spawnattr_setsigmask(&attributes, &none);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
 
-	const char *const argv[] = {"sh", "-c", command, NULL};
-	const int code = posix_spawn(child, "/bin/sh", &files, &attributes, (char *const *)argv,
-	                             environment);
+	const int code = spawn_shell_command(child, command, &files, &attributes, environment);
 	posix_spawnattr_destroy(&attributes);
 	posix_spawn_file_actions_destroy(&files);
 	return code;
 }
 
-bool commands_run(struct commands *commands, const char *command, const struct event *event,
-                  struct error *err)
+struct commands commands_make(const char *command)
+{
+	struct rlimit files = {0};
+	getrlimit(RLIMIT_NOFILE, &files);
+	return (struct commands){.command = command, .descriptor_limit = files.rlim_cur};
+}
+
+bool commands_run(struct commands *commands, const struct event *event, struct error *err)
 {
 	commands_reap(commands);
 	if (commands->count == MAX_RUNNING_COMMANDS)
@@ -105,7 +111,13 @@ bool commands_run(struct commands *commands, const char *command, const struct e
 	struct environment env = {0};
 	add_facts(&env, event);
 	list_variables(&env);
-	const int code = spawn_shell(&commands->running[commands->count], command, env.items);
+	// Our raised limit breaks programs that use select(). The shell lowers it, because our
+	// other threads need it meanwhile.
+	AUTO(buffer_free) struct buffer script = {0};
+	buffer_printf(&script, "ulimit -S -n %" PRIu64 "; %s", commands->descriptor_limit,
+	              commands->command);
+	const int code = spawn_shell(&commands->running[commands->count], buffer_cstring(&script),
+	                             env.items);
 	free(env.items);
 	buffer_free(&env.text);
 	commands->count += code == 0;

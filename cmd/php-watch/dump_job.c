@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 
+#include "cmd/php-watch/descriptors.h"
 #include "cmd/php-watch/file_name.h"
 #include "formats/rdump_writer.h"
 #include "libcommon/base/thread.h"
@@ -17,6 +18,7 @@ struct dump_job {
 	int done_fd;
 	pthread_t thread;
 	bool has_thread;
+	atomic_bool is_copying;
 	atomic_bool is_done;
 
 	bool is_written;
@@ -33,6 +35,7 @@ struct dump_job *dump_job_new(const struct target *target, const struct request_
 		return NULL;
 	struct dump_job *job = xcalloc(1, sizeof(*job));
 	job->target = clone;
+	descriptors_park(clone->process);
 	job->is_of_request = request != NULL;
 	if (request)
 		job->request = *request;
@@ -58,6 +61,7 @@ static bool shows_request(const struct dump_job *job, struct space *space, struc
 static bool take_dump(struct dump_job *job, struct error *err)
 {
 	const struct target *target = job->target;
+	descriptors_unpark(target->process);
 	// A dump that is too large or too late must not cost the process a pause.
 	struct capture_options options = {.max_memory = UINT64_MAX,
 	                                  .max_pause_ns = job->opts->max_pause_ns};
@@ -65,8 +69,10 @@ static bool take_dump(struct dump_job *job, struct error *err)
 	    !shows_request(job, target->space, err))
 		return false;
 
+	job->is_copying = true;
 	AUTO(capture_free)
 	struct capture *capture = capture_take(&target->php, target->process, &options, err);
+	job->is_copying = false;
 	if (!capture)
 		return (target->space->failure == ESRCH || !process_is_alive(target->process)) &&
 		       error_set_code(err, ESRCH, "it ended before its memory was copied");
@@ -105,6 +111,11 @@ void dump_job_start(struct dump_job *job, int done_fd)
 		job->failure = err;
 		announce_end(job);
 	}
+}
+
+bool dump_job_is_copying(const struct dump_job *job)
+{
+	return job->is_copying;
 }
 
 bool dump_job_is_done(const struct dump_job *job)

@@ -13,6 +13,9 @@ struct dump_job *dump_job_new(const struct target *target, const struct request_
 // Adds 1 to the eventfd when it is done. The calling thread must keep SIGTSTP blocked until then.
 void dump_job_start(struct dump_job *job, int done_fd);
 
+// Whether the process may be paused by it now.
+bool dump_job_is_copying(const struct dump_job *job);
+
 bool dump_job_is_done(const struct dump_job *job);
 
 // Waits for it, and frees it. One that was never started fails with the code ECANCELED.

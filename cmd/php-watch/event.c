@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "cmd/php-watch/trace.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/display.h"
 #include "libcommon/base/size_text.h"
@@ -33,12 +34,48 @@ void event_fail(struct event *event, enum action action, const struct error *cau
 	const int code = cause->code;
 	const enum skip_reason reason = code == ENOSPC || code == EDQUOT || code == EFBIG
 	                                        ? SKIP_DISK
-	                                : code == EBUSY     ? SKIP_BUSY
-	                                : code == ETIME     ? SKIP_LIMIT
-	                                : code == ESRCH     ? SKIP_ENDED
-	                                : code == ECANCELED ? SKIP_STOPPED
-	                                                    : SKIP_FAILURE;
+	                                : code == EBUSY                   ? SKIP_BUSY
+	                                : code == ETIME || code == EMFILE ? SKIP_LIMIT
+	                                : code == ESRCH                   ? SKIP_ENDED
+	                                : code == ECANCELED               ? SKIP_STOPPED
+	                                                                  : SKIP_FAILURE;
 	event_skip(event, action, reason, cause->message);
+}
+
+void event_skip_unfinished(struct event *event, enum action action)
+{
+	event_skip(event, action, SKIP_STOPPED,
+	           "php-watch was stopped while it waited for the disk");
+}
+
+bool event_awaits_trace(const struct event *event)
+{
+	const struct trace *ended = event->ended_trace;
+	return (event->trace && trace_stage(event->trace) == TRACE_ORDERED) ||
+	       (ended && (trace_stage(ended) == TRACE_ORDERED || trace_stage(ended) == TRACE_OPEN));
+}
+
+void event_collect_traces(struct event *event)
+{
+	if (event_awaits_trace(event))
+		event_skip_unfinished(event, ACTION_TRACE);
+	if (event->ended_trace) {
+		const struct trace_outcome outcome = trace_outcome(event->ended_trace);
+		if (outcome.failure)
+			event_fail(event, ACTION_TRACE, outcome.failure);
+		if (trace_stage(event->ended_trace) == TRACE_CLOSED)
+			buffer_add_str(&event->ended_trace_path, outcome.path);
+		event->trace_samples = outcome.sample_count;
+		event->trace_losses = outcome.lost_count;
+		trace_release(event->ended_trace);
+	}
+	if (event->trace) {
+		if (trace_stage(event->trace) == TRACE_REFUSED)
+			event_fail(event, ACTION_TRACE, trace_outcome(event->trace).failure);
+		buffer_add_str(&event->trace_path, trace_outcome(event->trace).path);
+		trace_release(event->trace);
+	}
+	event->trace = event->ended_trace = NULL;
 }
 
 static void add_memory(const struct event *event, struct json *json)
@@ -88,6 +125,8 @@ static void add_files(const struct event *event, struct json *json)
 		json_open_object(json, "finished_trace");
 		json_string(json, "path", buffer_str(&event->ended_trace_path));
 		json_uint(json, "samples", event->trace_samples);
+		if (event->trace_losses)
+			json_uint(json, "lost", event->trace_losses);
 		json_close_object(json);
 	}
 }
@@ -111,6 +150,8 @@ void event_add_json(const struct event *event, struct buffer *out)
 	add_files(event, &json);
 	if (event->stack_json.len)
 		json_number(&json, "stack", buffer_str(&event->stack_json));
+	if (event->events_lost)
+		json_uint(&json, "events_lost", event->events_lost);
 	json_close_object(&json);
 	buffer_add_char(out, '\n');
 }

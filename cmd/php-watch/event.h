@@ -56,9 +56,13 @@ struct event {
 	struct dump_job *dump; // while it is being taken
 	struct buffer dump_path;
 	int64_t pause_ns;
-	struct buffer trace_path; // of the one that began or is running
+	struct trace *trace;       // until it is open
+	struct trace *ended_trace; // until it is closed
+	struct buffer trace_path;  // of the one that began or is running
 	struct buffer ended_trace_path;
 	uint64_t trace_samples; // of the one that ended
+	uint64_t trace_losses;  // likewise
+	uint64_t events_lost;   // since php-watch began
 };
 
 const char *event_kind_name(enum event_kind kind);
@@ -69,6 +73,15 @@ void event_skip(struct event *event, enum action action, enum skip_reason reason
 
 // The same, with the reason that the error's code stands for.
 void event_fail(struct event *event, enum action action, const struct error *cause);
+
+// For an action whose file was not ready when we had to end.
+void event_skip_unfinished(struct event *event, enum action action);
+
+// Whether a trace that it tells of is still to be opened, or closed.
+bool event_awaits_trace(const struct event *event);
+
+// Takes what it needs from its traces, as they are now, and lets go of them.
+void event_collect_traces(struct event *event);
 
 // These add a whole line.
 void event_add_json(const struct event *event, struct buffer *out);

@@ -1,29 +1,11 @@
 #include "cmd/php-watch/recorder.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-
-#include "cmd/php-watch/file_name.h"
-#include "formats/rbt_writer.h"
-#include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/scan.h"
-#include "libcommon/base/string_table.h"
 #include "libcommon/profile/annotation.h"
-#include "libcommon/profile/stack.h"
 
 enum {
 	MAX_ERA_BYTES = 16 * 1024 * 1024,
-	// The folder is measured again whenever the traces have grown by this much.
-	DISK_STEP = 4096,
-};
-
-// Code and URIs that are new for ever must not fill our memory. So there are two sets of tables,
-// and when the newer is full the older goes, with the kept samples that point into it.
-struct era {
-	struct frame_table frames;
-	struct stack_table stacks;
-	struct string_table uris;
 };
 
 struct moment {
@@ -35,18 +17,11 @@ struct moment {
 
 struct reel {
 	struct reel *next;
-	pid_t pid;
 	pid_t tid;
-	bool is_of_thread;
 	struct moment *ring; // grows up to the recorder's `ring_size`
 	size_t ring_capacity;
 	uint64_t kept_count; // of all that were ever put there
-
-	struct buffer path;
-	struct output *out;
-	struct rbt_writer *writer; // NULL without a trace, and once that is cut short
-	uint64_t sample_count;
-	struct error *failure;
+	struct trace *trace; // or NULL
 };
 
 struct recorder {
@@ -54,10 +29,10 @@ struct recorder {
 	size_t ring_size;
 	pthread_mutex_t lock; // guards the rest
 	struct reel *reels;
-	struct era eras[2];
+	// When the newer is full the older goes, with the kept samples that point into it.
+	struct era *eras[2];
 	uint32_t era;
 	struct frame_list scratch;
-	int64_t disk_credit;
 };
 
 struct recorder *recorder_new(const struct options *opts)
@@ -66,22 +41,16 @@ struct recorder *recorder_new(const struct options *opts)
 	recorder->opts = opts;
 	if (opts->before_ns)
 		recorder->ring_size = (size_t)(opts->before_ns / opts->trace_period_ns) + 1;
+	for (uint32_t i = 0; i < ARRAY_LENGTH(recorder->eras); i++)
+		recorder->eras[i] = era_new(i);
 	pthread_mutex_init(&recorder->lock, NULL);
 	return recorder;
-}
-
-static void empty_era(struct era *era)
-{
-	frame_table_free(&era->frames);
-	stack_table_free(&era->stacks);
-	string_table_free(&era->uris);
-	*era = (struct era){0};
 }
 
 void recorder_free(struct recorder *recorder)
 {
 	for (size_t i = 0; i < ARRAY_LENGTH(recorder->eras); i++)
-		empty_era(&recorder->eras[i]);
+		era_release(recorder->eras[i]);
 	free(recorder->scratch.frames);
 	pthread_mutex_destroy(&recorder->lock);
 	free(recorder);
@@ -90,9 +59,7 @@ void recorder_free(struct recorder *recorder)
 struct reel *recorder_add_reel(struct recorder *recorder, const struct target *target)
 {
 	struct reel *reel = xcalloc(1, sizeof(*reel));
-	reel->pid = target->pid;
 	reel->tid = target->process->pid;
-	reel->is_of_thread = target->php.is_thread_safe;
 	pthread_mutex_lock(&recorder->lock);
 	reel->next = recorder->reels;
 	recorder->reels = reel;
@@ -108,74 +75,17 @@ void recorder_drop_reel(struct recorder *recorder, struct reel *reel)
 		link = &(*link)->next;
 	*link = reel->next;
 	pthread_mutex_unlock(&recorder->lock);
-	buffer_free(&reel->path);
 	free(reel->ring);
 	free(reel);
 }
 
-// `cause` is NULL for a trace that is complete.
-static void close_trace(struct reel *reel, const struct error *cause)
+static void pass_on(const struct recorder *recorder, const struct reel *reel,
+                    const struct moment *moment)
 {
-	struct error err = {0};
-	if (!rbt_writer_finish(reel->writer, &err) && !cause)
-		cause = &err;
-	if (cause) {
-		reel->failure = xcalloc(1, sizeof(*cause));
-		*reel->failure = *cause;
-		error_prefix(reel->failure, "the trace was cut short");
-		cli_warn("pid %d: %s", reel->pid, reel->failure->message);
-	}
-	rbt_writer_free(reel->writer);
-	output_free(reel->out);
-	reel->writer = NULL;
-}
-
-// A second step of room is left for the sample that uses the credit up, and the traces' endings.
-static bool has_disk_credit(struct recorder *recorder, struct error *err)
-{
-	if (recorder->disk_credit > 0)
-		return true;
-	uint64_t needed = UINT64_C(2) * DISK_STEP;
-	for (const struct reel *reel = recorder->reels; reel; reel = reel->next)
-		needed += reel->writer ? reel->out->pending.len : 0;
-	if (!spool_has_room(&recorder->opts->spool, needed, err))
-		return false;
-	recorder->disk_credit = DISK_STEP;
-	return true;
-}
-
-static void write_moment(struct recorder *recorder, struct reel *reel, const struct moment *moment)
-{
-	const struct str uri = recorder->eras[moment->era % 2].uris.by_id[moment->uri];
-	char tid[16];
-	snprintf(tid, sizeof(tid), "%d", reel->tid);
-	struct annotation notes[2];
-	size_t note_count = 0;
-	if (uri.len > 0)
-		notes[note_count++] = (struct annotation){.key = STR("uri"), .value = uri};
-	if (reel->is_of_thread)
-		notes[note_count++] =
-			(struct annotation){.key = STR("tid"), .value = str_from(tid)};
-	const struct sample sample = {
-		.stack = moment->stack,
-		.generation = moment->era,
-		.count = 1,
-		.period_us = (uint32_t)(recorder->opts->trace_period_ns / NS_PER_US),
-		.has_pid = true,
-		.pid = (uint64_t)reel->pid,
-		.has_time = true,
-		.time_us = moment->time_us,
-		.annotations = notes,
-		.annotation_count = note_count,
-	};
-	struct error err = {0};
-	const uint64_t size = rbt_writer_size(reel->writer);
-	if (!has_disk_credit(recorder, &err) || !rbt_writer_add(reel->writer, &sample, &err)) {
-		close_trace(reel, &err);
-		return;
-	}
-	recorder->disk_credit -= (int64_t)(rbt_writer_size(reel->writer) - size);
-	reel->sample_count++;
+	struct era *era = recorder->eras[moment->era % 2];
+	trace_add(reel->trace,
+	          &(struct trace_sample){era, moment->stack, era->uris.by_id[moment->uri],
+	                                 moment->time_us});
 }
 
 static struct str note_of(const struct sample *sample, struct str key)
@@ -188,12 +98,13 @@ static struct str note_of(const struct sample *sample, struct str key)
 
 static struct moment intern(struct recorder *recorder, const struct sample *sample)
 {
-	struct era *era = &recorder->eras[recorder->era % 2];
+	struct era *era = recorder->eras[recorder->era % 2];
 	if (frame_table_bytes(&era->frames) + stack_table_bytes(&era->stacks) +
 	            string_table_bytes(&era->uris) >
 	    MAX_ERA_BYTES) {
-		era = &recorder->eras[++recorder->era % 2];
-		empty_era(era);
+		era = era_new(++recorder->era);
+		era_release(recorder->eras[recorder->era % 2]);
+		recorder->eras[recorder->era % 2] = era;
 	}
 	struct frame_list *list = &recorder->scratch;
 	list->depth = 0;
@@ -232,99 +143,36 @@ static bool add_sample(void *context, const struct sample *sample, struct error 
 		const struct moment moment = intern(recorder, sample);
 		if (recorder->ring_size > 0)
 			keep_moment(recorder, reel, &moment);
-		if (reel->writer)
-			write_moment(recorder, reel, &moment);
+		if (reel->trace)
+			pass_on(recorder, reel, &moment);
 	}
 	pthread_mutex_unlock(&recorder->lock);
 	return true;
 }
 
-static void keep_up(struct reel *reel)
+// The traces' writer keeps its own pace.
+static bool end_batch(void *context, struct error *err)
 {
-	struct error err = {0};
-	int64_t wake_ns = INT64_MAX;
-	if (reel->writer && !rbt_writer_keep_up(reel->writer, &wake_ns, &err))
-		close_trace(reel, &err);
-}
-
-// A failure ends one trace, never the sampling.
-static bool flush_traces(void *context, struct error *err)
-{
+	(void)context;
 	(void)err;
-	struct recorder *recorder = context;
-	pthread_mutex_lock(&recorder->lock);
-	for (struct reel *reel = recorder->reels; reel; reel = reel->next)
-		keep_up(reel);
-	pthread_mutex_unlock(&recorder->lock);
 	return true;
 }
 
 struct sample_sink recorder_sink(struct recorder *recorder)
 {
-	return (struct sample_sink){.add = add_sample, .flush = flush_traces, .context = recorder};
+	return (struct sample_sink){.add = add_sample, .flush = end_batch, .context = recorder};
 }
 
-static struct output *create_file(const struct spool *spool, struct reel *reel, struct error *err)
-{
-	struct thread_label label;
-	const struct spool_name name = file_name(reel->pid, reel->tid, ".rbt", &label);
-	AUTO(atomic_output_abandon)
-	struct atomic_output *empty = spool_begin(spool, UINT64_C(2) * DISK_STEP, err);
-	if (!empty || !spool_commit(spool, empty, &name, &reel->path, err))
-		return NULL;
-	const char *path = buffer_cstring(&reel->path);
-	const int fd = open(path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-	if (fd < 0) {
-		error_from_errno(err, "%s: cannot open it", path);
-		return NULL;
-	}
-	struct output *out = xcalloc(1, sizeof(*out));
-	*out = (struct output){.name = path, .fd = fd};
-	return out;
-}
-
-static void write_kept(struct recorder *recorder, struct reel *reel)
+void recorder_set_trace(struct recorder *recorder, struct reel *reel, struct trace *trace)
 {
 	const int64_t from_us = (clock_ns(CLOCK_REALTIME) - recorder->opts->before_ns) / NS_PER_US;
+	pthread_mutex_lock(&recorder->lock);
+	reel->trace = trace;
 	for (uint64_t i = reel->kept_count - MIN(reel->kept_count, recorder->ring_size);
-	     i < reel->kept_count && reel->writer; i++) {
+	     trace && i < reel->kept_count; i++) {
 		const struct moment *moment = &reel->ring[i % recorder->ring_size];
 		if (moment->time_us >= from_us && recorder->era - moment->era <= 1)
-			write_moment(recorder, reel, moment);
+			pass_on(recorder, reel, moment);
 	}
-	keep_up(reel);
-}
-
-bool recorder_start_trace(struct recorder *recorder, struct reel *reel, struct buffer *path,
-                          struct error *err)
-{
-	struct output *out = create_file(&recorder->opts->spool, reel, err);
-	if (!out)
-		return false;
-	path->len = 0;
-	buffer_add_str(path, buffer_str(&reel->path));
-
-	pthread_mutex_lock(&recorder->lock);
-	reel->out = out;
-	reel->writer = rbt_writer_new(out);
-	reel->sample_count = 0;
-	recorder->disk_credit = 0;
-	write_kept(recorder, reel);
 	pthread_mutex_unlock(&recorder->lock);
-	return true;
-}
-
-bool recorder_end_trace(struct recorder *recorder, struct reel *reel, uint64_t *sample_count,
-                        struct error *err)
-{
-	pthread_mutex_lock(&recorder->lock);
-	if (reel->writer)
-		close_trace(reel, NULL);
-	*sample_count = reel->sample_count;
-	AUTO(free) struct error *failure = reel->failure;
-	reel->failure = NULL;
-	pthread_mutex_unlock(&recorder->lock);
-	if (failure)
-		*err = *failure;
-	return !failure;
 }

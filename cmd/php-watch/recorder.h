@@ -1,10 +1,9 @@
-// Keeps the recent samples of each thread, and writes them to its trace while it has one.
+// Keeps the recent samples of each thread, and passes them on to its trace while it has one.
 //
-// Any thread may call these. A trace is written in place, so that it can be read as it grows and
-// outlasts a kill.
+// Any thread may call these.
 #pragma once
 
-#include "cmd/php-watch/options.h"
+#include "cmd/php-watch/trace.h"
 #include "libcommon/sampler/courier.h"
 
 struct recorder *recorder_new(const struct options *opts);
@@ -20,10 +19,5 @@ struct reel *recorder_add_reel(struct recorder *recorder, const struct target *t
 // It must have no trace.
 void recorder_drop_reel(struct recorder *recorder, struct reel *reel);
 
-// Starts a file with the samples that were kept, and replaces the contents of `path`.
-bool recorder_start_trace(struct recorder *recorder, struct reel *reel, struct buffer *path,
-                          struct error *err);
-
-// False if the trace was cut short. It is readable all the same.
-bool recorder_end_trace(struct recorder *recorder, struct reel *reel, uint64_t *sample_count,
-                        struct error *err);
+// The trace gets the samples that were kept, and all that follow until this is called with NULL.
+void recorder_set_trace(struct recorder *recorder, struct reel *reel, struct trace *trace);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "cmd/php-watch/messages.h"
 #include "cmd/php-watch/recorder.h"
 #include "cmd/php-watch/tracer.h"
 #include "cmd/php-watch/worker.h"
@@ -31,16 +32,32 @@ struct watcher {
 	cpu_set_t allowed_cpus;
 	int64_t swept_ns;
 	uint64_t polls;
-	bool has_read;     // any process
-	bool has_refusals; // likewise
+	uint64_t refusal_count;
+	bool has_read; // any process
 };
+
+static void fail_place(struct place *place, const struct error *cause)
+{
+	place->state = GAUGE_FAILED;
+	place->failure = xcalloc(1, sizeof(*cause));
+	*place->failure = *cause;
+}
+
+static void leave_place(const struct place *place, enum departure departure)
+{
+	worker_leave(place->worker, departure);
+	free(place->failure);
+}
 
 static void on_join(void *context, struct target *target)
 {
 	struct watcher *watcher = context;
 	RESERVE(watcher->places, watcher->capacity, watcher->count + 1);
-	watcher->places[watcher->count++] =
-		(struct place){.worker = worker_new(&watcher->shop, target)};
+	struct place *place = &watcher->places[watcher->count++];
+	*place = (struct place){.worker = worker_new(&watcher->shop, target)};
+	struct error err = {0};
+	if (!worker_admit(place->worker, &err))
+		fail_place(place, &err);
 }
 
 static void on_leave(void *context, pid_t tid)
@@ -49,30 +66,29 @@ static void on_leave(void *context, pid_t tid)
 	for (size_t i = watcher->count; i-- > 0;) {
 		if (watcher->places[i].worker->gauge.target->process->pid != tid)
 			continue;
-		worker_leave(watcher->places[i].worker, DEPARTURE_GONE);
+		leave_place(&watcher->places[i], DEPARTURE_GONE);
 		watcher->places[i] = watcher->places[--watcher->count];
 	}
 }
 
 static void on_refusal(void *context, const struct error *cause)
 {
-	((struct watcher *)context)->has_refusals = true;
+	((struct watcher *)context)->refusal_count++;
 	if (cause)
 		cli_warn("%s", cause->message);
 }
 
-// One that is being dumped is left alone: it may be paused, and cannot be paused twice.
+// One that is being copied is left alone: it may be paused, which would spoil its readings.
 static void read_worker(struct watcher *watcher, struct place *place)
 {
-	if (outbox_holds(watcher->shop.outbox, place->worker->gauge.target->process->pid))
+	if (place->failure ||
+	    outbox_is_copying(watcher->shop.outbox, place->worker->gauge.target->process->pid))
 		return;
 	struct error err;
 	place->state = worker_poll(place->worker, &err);
 	watcher->has_read |= place->state == GAUGE_READ;
-	if (place->state == GAUGE_FAILED) {
-		place->failure = xcalloc(1, sizeof(err));
-		*place->failure = err;
-	}
+	if (place->state == GAUGE_FAILED)
+		fail_place(place, &err);
 }
 
 // Without address randomisation, a new program can look like an idle PHP for ever.
@@ -105,20 +121,20 @@ static void act_on_readings(struct watcher *watcher)
 	size_t count = 0;
 	for (size_t i = 0; i < watcher->count; i++) {
 		const struct place place = watcher->places[i];
-		worker_act(place.worker);
+		worker_act(place.worker, place.state);
 		if (place.state == GAUGE_READ) {
 			watcher->places[count++] = place;
 			continue;
 		}
 		scout_release(watcher->scout, place.worker->gauge.target, place.failure);
-		worker_leave(place.worker, DEPARTURE_GONE);
-		free(place.failure);
+		leave_place(&place, DEPARTURE_GONE);
 	}
 	watcher->count = count;
 }
 
 static void poll_workers(struct watcher *watcher, int64_t now_ns)
 {
+	descriptors_age(&watcher->shop.descriptors);
 	scout_look_for_new(watcher->scout, now_ns);
 	read_workers(watcher);
 	act_on_readings(watcher);
@@ -143,6 +159,17 @@ static bool is_over(const struct watcher *watcher)
 	return !has_more || scout_is_exhausted(watcher->scout);
 }
 
+// Only the first of each kind has had a message of its own.
+static void tell_shortfalls(const struct watcher *watcher, const char *when)
+{
+	if (watcher->refusal_count > 1)
+		cli_warn("%" PRIu64 " processes could not be watched%s", watcher->refusal_count,
+		         when);
+	if (watcher->shop.unsampled_count > 1)
+		cli_warn("%" PRIu64 " processes could not be sampled for --before%s",
+		         watcher->shop.unsampled_count, when);
+}
+
 static void run_polls(struct watcher *watcher)
 {
 	const struct options *opts = watcher->shop.opts;
@@ -153,6 +180,8 @@ static void run_polls(struct watcher *watcher)
 			continue;
 		}
 		poll_workers(watcher, now_ns);
+		if (watcher->polls == 1)
+			tell_shortfalls(watcher, "");
 		// A script that waits for this line knows that the first readings are taken.
 		if (watcher->polls == 1 && !opts->is_quiet)
 			cli_warn("watching %zu %s every %" PRId64 " ms", watcher->count,
@@ -162,12 +191,12 @@ static void run_polls(struct watcher *watcher)
 	}
 }
 
-bool watch(const struct options *opts, struct error *err)
+static bool watch_with(const struct options *opts, struct line_queue *messages, struct error *err)
 {
 	struct watcher watcher = {
 		.shop = {.opts = opts,
 	                 .quota.limits = &opts->limits,
-	                 .outbox = outbox_open(opts, err)},
+	                 .outbox = outbox_open(opts, messages, err)},
 		.allowed_cpus = scheduling_allowed(),
 	};
 	struct workshop *shop = &watcher.shop;
@@ -182,14 +211,18 @@ bool watch(const struct options *opts, struct error *err)
 		.follows_descendants = opts->follows_descendants,
 		.attach = opts->attach,
 	});
+	// The scout has raised the limit.
+	shop->descriptors = descriptors_make(options_use(opts, ACTION_TRACE));
 
 	scout_begin(watcher.scout,
 	            &(struct scout_listener){on_join, on_leave, on_refusal, &watcher});
 	run_polls(&watcher);
 
 	for (size_t i = 0; i < watcher.count; i++)
-		worker_leave(watcher.places[i].worker, DEPARTURE_STOPPED);
+		leave_place(&watcher.places[i], DEPARTURE_STOPPED);
 	const bool is_told = outbox_close(shop->outbox, err);
+	if (watcher.polls > 1)
+		tell_shortfalls(&watcher, " for some or all of the time");
 	if (is_told && !opts->is_quiet)
 		cli_warn("%" PRIu64 " %s in %" PRIu64 " %s", shop->quota.count,
 		         shop->quota.count == 1 ? "firing" : "firings", watcher.polls,
@@ -200,6 +233,16 @@ bool watch(const struct options *opts, struct error *err)
 	recorder_free(shop->recorder);
 	frame_table_free(&shop->kit.frames);
 	quota_free(&shop->quota);
-	return is_told && (watcher.has_read || !watcher.has_refusals ||
+	return is_told && (watcher.has_read || watcher.refusal_count == 0 ||
 	                   error_set(err, "no process could be read"));
+}
+
+bool watch(const struct options *opts, struct error *err)
+{
+	struct line_queue *messages = messages_start(err);
+	if (!messages)
+		return false;
+	const bool ok = watch_with(opts, messages, err);
+	messages_finish(messages);
+	return ok;
 }

@@ -8,15 +8,16 @@
 #include "libcommon/base/clock.h"
 #include "libcommon/zend/self_check.h"
 
-static bool start_sampling(struct worker *worker, struct error *err)
+static void unpark(const struct worker *worker)
 {
-	struct workshop *shop = worker->shop;
-	worker->reel = recorder_add_reel(shop->recorder, worker->gauge.target);
-	if (tracer_add(shop->tracer, worker->gauge.target, err))
-		return true;
-	recorder_drop_reel(shop->recorder, worker->reel);
-	worker->reel = NULL;
-	return false;
+	if (worker->is_parked)
+		descriptors_unpark(worker->gauge.target->process);
+}
+
+static void park(const struct worker *worker)
+{
+	if (worker->is_parked)
+		descriptors_park(worker->gauge.target->process);
 }
 
 struct worker *worker_new(struct workshop *shop, struct target *target)
@@ -25,10 +26,28 @@ struct worker *worker_new(struct workshop *shop, struct target *target)
 	worker->shop = shop;
 	worker->cooldowns = xcalloc(shop->opts->trigger_count, sizeof(*worker->cooldowns));
 	gauge_open(&worker->gauge, &shop->kit, target);
-	struct error err = {0};
-	if (shop->opts->before_ns && !start_sampling(worker, &err) && err.code != ESRCH)
-		cli_warn("pid %d: cannot sample it for --before: %s", target->pid, err.message);
 	return worker;
+}
+
+bool worker_admit(struct worker *worker, struct error *err)
+{
+	struct descriptors *descriptors = &worker->shop->descriptors;
+	struct process *process = worker->gauge.target->process;
+	descriptors_park(process);
+	if (!descriptors_grant(descriptors, USE_WATCH, PARKED_DESCRIPTORS, err)) {
+		descriptors_take_all(process);
+		return error_prefix(err, "it is not watched");
+	}
+	worker->is_parked = !descriptors_grant(descriptors, USE_SPEED,
+	                                       PROCESS_DESCRIPTORS - PARKED_DESCRIPTORS, err);
+	if (!worker->is_parked)
+		descriptors_unpark(process);
+	return true;
+}
+
+static bool has_trace(const struct worker *worker)
+{
+	return worker->trace && trace_stage(worker->trace) != TRACE_REFUSED;
 }
 
 // Counts the event as a firing, or else skips all its actions.
@@ -49,7 +68,7 @@ static struct event *end_episode(struct worker *worker, action_set actions, cons
 	const bool has_fired = worker->has_fired;
 	if (!worker->episode || (!has_fired && quota_is_spent(&worker->shop->quota)))
 		actions = 0;
-	const bool ends_trace = worker->trace_path.len > 0;
+	const bool ends_trace = has_trace(worker);
 	struct event *event = NULL;
 	if (actions || ends_trace) {
 		event = describe_triggers(&worker->gauge, EVENT_EXIT, worker->episode);
@@ -109,8 +128,7 @@ static struct event *decide(struct worker *worker, trigger_set seen)
 	if (start_due_cooldowns(worker, seen))
 		actions |= opts->while_held;
 	// A trace that merely goes on is no firing.
-	if (actions == action_bit(ACTION_TRACE) && worker->is_announced &&
-	    worker->trace_path.len > 0)
+	if (actions == action_bit(ACTION_TRACE) && worker->is_announced && has_trace(worker))
 		return NULL;
 	if (!actions || quota_is_spent(&worker->shop->quota))
 		return NULL;
@@ -122,7 +140,7 @@ static struct event *decide(struct worker *worker, trigger_set seen)
 	return event;
 }
 
-enum gauge_state worker_poll(struct worker *worker, struct error *err)
+static enum gauge_state read_and_decide(struct worker *worker, struct error *err)
 {
 	const enum gauge_state state = gauge_poll(&worker->gauge, err);
 	if (state != GAUGE_READ)
@@ -137,49 +155,101 @@ enum gauge_state worker_poll(struct worker *worker, struct error *err)
 	return state;
 }
 
-static void end_trace(struct worker *worker, struct event *event)
+enum gauge_state worker_poll(struct worker *worker, struct error *err)
 {
-	struct error err = {0};
-	if (!recorder_end_trace(worker->shop->recorder, worker->reel, &event->trace_samples, &err))
-		event_fail(event, ACTION_TRACE, &err);
-	buffer_add_str(&event->ended_trace_path, buffer_str(&worker->trace_path));
-	worker->trace_path.len = 0;
+	unpark(worker);
+	const enum gauge_state state = read_and_decide(worker, err);
+	park(worker);
+	return state;
 }
 
-// The last samples go into the trace that `event` ends, if there is one.
+static bool start_sampling(struct worker *worker, enum descriptor_use use, struct error *err)
+{
+	struct workshop *shop = worker->shop;
+	if (!descriptors_grant(&shop->descriptors, use, PROCESS_DESCRIPTORS, err))
+		return false;
+	worker->reel = recorder_add_reel(shop->recorder, worker->gauge.target);
+	unpark(worker);
+	const bool is_added = tracer_add(shop->tracer, worker->gauge.target, err);
+	park(worker);
+	if (is_added)
+		return true;
+	recorder_drop_reel(shop->recorder, worker->reel);
+	worker->reel = NULL;
+	return false;
+}
+
+// Tried at every poll, and after all of that poll's new processes have their descriptors.
+static void sample_for_before(struct worker *worker)
+{
+	struct error err = {0};
+	if (start_sampling(worker, USE_BEFORE, &err) || err.code == ESRCH || worker->was_unsampled)
+		return;
+	worker->was_unsampled = true;
+	if (worker->shop->unsampled_count++ == 0)
+		cli_warn("pid %d: cannot sample it for --before: %s", worker->gauge.target->pid,
+		         err.message);
+}
+
+// `event` may be NULL.
+static void end_trace(struct worker *worker, struct event *event)
+{
+	recorder_set_trace(worker->shop->recorder, worker->reel, NULL);
+	trace_end(worker->trace);
+	if (event && has_trace(worker))
+		event->ended_trace = worker->trace;
+	else
+		trace_release(worker->trace);
+	worker->trace = NULL;
+}
+
+// The last samples go into its trace, if it has one.
 static void stop_sampling(struct worker *worker, struct event *event)
 {
 	tracer_remove(worker->shop->tracer, worker->gauge.target->process->pid);
-	if (event && worker->trace_path.len > 0)
+	if (worker->trace)
 		end_trace(worker, event);
 	recorder_drop_reel(worker->shop->recorder, worker->reel);
 	worker->reel = NULL;
+}
+
+static void stop_trace(struct worker *worker, struct event *event)
+{
+	const bool samples_on = worker->shop->opts->before_ns && !worker->is_sampled_for_trace;
+	(samples_on ? end_trace : stop_sampling)(worker, event);
 }
 
 static void start_trace(struct worker *worker, struct event *event)
 {
 	struct workshop *shop = worker->shop;
 	struct error err = {0};
-	if ((worker->reel || start_sampling(worker, &err)) &&
-	    recorder_start_trace(shop->recorder, worker->reel, &worker->trace_path, &err))
+	worker->is_sampled_for_trace = !worker->reel;
+	if (!descriptors_grant(&shop->descriptors, USE_TRACE, TRACE_DESCRIPTORS, &err) ||
+	    (worker->is_sampled_for_trace && !start_sampling(worker, USE_TRACE, &err))) {
+		event_fail(event, ACTION_TRACE, &err);
 		return;
-	event_fail(event, ACTION_TRACE, &err);
-	if (worker->reel && !shop->opts->before_ns)
-		stop_sampling(worker, NULL);
+	}
+	worker->trace = trace_begin(outbox_trace_writer(shop->outbox), worker->gauge.target);
+	recorder_set_trace(shop->recorder, worker->reel, worker->trace);
 }
 
-void worker_act(struct worker *worker)
+void worker_act(struct worker *worker, enum gauge_state state)
 {
 	struct event *event = worker->event;
+	worker->event = NULL;
+	if (worker->trace &&
+	    (!has_trace(worker) || (event && action_is_in(event->actions, ACTION_STOP_TRACE))))
+		stop_trace(worker, event);
+	if (state == GAUGE_READ && worker->shop->opts->before_ns && !worker->reel)
+		sample_for_before(worker);
 	if (!event)
 		return;
-	worker->event = NULL;
-	if (action_is_in(event->actions, ACTION_STOP_TRACE) && worker->trace_path.len > 0)
-		(worker->shop->opts->before_ns ? end_trace : stop_sampling)(worker, event);
-	if (action_is_in(event->actions, ACTION_TRACE) && worker->trace_path.len == 0)
+	if (action_is_in(event->actions, ACTION_TRACE) && !worker->trace)
 		start_trace(worker, event);
-	buffer_add_str(&event->trace_path, buffer_str(&worker->trace_path));
+	event->trace = worker->trace ? trace_share(worker->trace) : NULL;
+	unpark(worker);
 	outbox_add(worker->shop->outbox, event, worker->gauge.target);
+	park(worker);
 }
 
 void worker_leave(struct worker *worker, enum departure departure)
@@ -197,12 +267,11 @@ void worker_leave(struct worker *worker, enum departure departure)
 		outbox_add(worker->shop->outbox, event, worker->gauge.target);
 
 	gauge_close(&worker->gauge);
-	buffer_free(&worker->trace_path);
 	free(worker->cooldowns);
 	free(worker);
 }
 
 bool worker_awaits_exit(const struct worker *worker)
 {
-	return worker->has_fired && (worker->trace_path.len > 0 || worker->shop->opts->on_exit);
+	return worker->has_fired && (has_trace(worker) || worker->shop->opts->on_exit);
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "cmd/php-watch/describe.h"
+#include "cmd/php-watch/descriptors.h"
 #include "cmd/php-watch/outbox.h"
 
 // What all workers share.
@@ -14,6 +15,8 @@ struct workshop {
 	struct outbox *outbox;
 	struct recorder *recorder;
 	struct tracer *tracer;
+	struct descriptors descriptors;
+	uint64_t unsampled_count; // of the workers that --before has had to do without
 };
 
 struct worker {
@@ -24,10 +27,13 @@ struct worker {
 	trigger_set episode; // all that have held in it
 	bool is_announced;   // an event has told of the episode
 	bool has_fired;      // and was within the limits
+	bool is_parked;      // its process is, between our calls: see descriptors_park()
+	bool was_unsampled;  // --before has had to do without it
 	struct event *event; // of this poll, until it is acted on
 
-	struct reel *reel;        // while it is sampled
-	struct buffer trace_path; // while it has a trace
+	struct reel *reel;         // while it is sampled
+	struct trace *trace;       // while it has one
+	bool is_sampled_for_trace; // and not for --before
 };
 
 enum departure {
@@ -38,12 +44,16 @@ enum departure {
 // Takes the target.
 struct worker *worker_new(struct workshop *shop, struct target *target);
 
+// Call at once for a new worker. If there are no descriptors for it, it is good only for leaving.
+bool worker_admit(struct worker *worker, struct error *err);
+
 // Reads, and may pin the calling thread. What follows from that waits for worker_act().
 enum gauge_state worker_poll(struct worker *worker, struct error *err);
 
-// These two start threads and write files: call them at ordinary priority, on any CPU.
+// These two start threads: call them at ordinary priority, on any CPU.
 
-void worker_act(struct worker *worker);
+// `state` is what the poll returned.
+void worker_act(struct worker *worker, enum gauge_state state);
 
 // Ends its episode and its trace, and frees it.
 void worker_leave(struct worker *worker, enum departure departure);

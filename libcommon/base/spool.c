@@ -111,8 +111,10 @@ static bool keep_if_within_limit(const struct spool *spool, const char *path, st
 	return false;
 }
 
-bool spool_commit(const struct spool *spool, struct atomic_output *out,
-                  const struct spool_name *name, struct buffer *path, struct error *err)
+// `publish` gives `file` a name, or fails with the code EEXIST.
+static bool give_name(const struct spool *spool, const struct spool_name *name,
+                      bool (*publish)(void *file, const char *path, struct error *err), void *file,
+                      struct buffer *path, struct error *err)
 {
 	path->len = 0;
 	add_stem(path, spool, name);
@@ -122,10 +124,45 @@ bool spool_commit(const struct spool *spool, struct atomic_output *out,
 		if (number > 1)
 			buffer_printf(path, ".%d", number);
 		buffer_add_str(path, str_from(name->suffix));
-		if (atomic_output_commit_as(out, buffer_cstring(path), err))
+		if (publish(file, buffer_cstring(path), err))
 			return keep_if_within_limit(spool, buffer_cstring(path), err);
 		if (err->code != EEXIST)
 			break;
 	}
 	return false;
+}
+
+static bool publish_whole(void *out, const char *path, struct error *err)
+{
+	return atomic_output_commit_as(out, path, err);
+}
+
+bool spool_commit(const struct spool *spool, struct atomic_output *out,
+                  const struct spool_name *name, struct buffer *path, struct error *err)
+{
+	return give_name(spool, name, publish_whole, out, path, err);
+}
+
+static bool publish_empty(void *file, const char *path, struct error *err)
+{
+	return output_file_publish_as(file, path, err);
+}
+
+struct output *spool_open_stream(const struct spool *spool, uint64_t size,
+                                 const struct spool_name *name, struct buffer *path,
+                                 struct error *err)
+{
+	struct output_file *file =
+		spool_has_room(spool, size, err) ? output_file_open_in(spool->folder, err) : NULL;
+	if (!file)
+		return NULL;
+	if (!give_name(spool, name, publish_empty, file, path, err)) {
+		output_file_free(file);
+		return NULL;
+	}
+	file->name = buffer_cstring(path);
+	file->is_published = true;
+	struct output *out = xcalloc(1, sizeof(*out));
+	*out = (struct output){.name = file->name, .fd = file->fd, .file = file};
+	return out;
 }

@@ -1,12 +1,13 @@
 // A folder that collects dumps and traces, under a limit on their total size.
 //
 // Files named *.rdump, *.dump, *.rbt, *.rbt.gz and *.meta.json count, whoever wrote them. Nothing
-// is removed or replaced to make room. A new file has mode 0600 and appears only when it is whole.
+// is removed or replaced to make room. A new file has mode 0600 and, unless it is a stream, appears
+// only when it is whole.
 // Several processes may share a folder. At the limit, the error's code is EDQUOT.
 #pragma once
 
 #include "libcommon/base/atomic_output.h"
-#include "libcommon/base/buffer.h"
+#include "libcommon/base/output.h"
 
 #define SPOOL_DEFAULT_LIMIT (UINT64_C(1) << 30)
 
@@ -44,3 +45,9 @@ struct atomic_output *spool_begin(const struct spool *spool, uint64_t size, stru
 // atomic_output_abandon().
 bool spool_commit(const struct spool *spool, struct atomic_output *out,
                   const struct spool_name *name, struct buffer *path, struct error *err);
+
+// A file that has its name at once, if there is room for `size` bytes. The caller keeps it within
+// the limit. `path` is filled as above, and must outlive the output.
+struct output *spool_open_stream(const struct spool *spool, uint64_t size,
+                                 const struct spool_name *name, struct buffer *path,
+                                 struct error *err);

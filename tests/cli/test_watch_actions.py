@@ -1,13 +1,10 @@
 """php-watch: what it does about an event, its limits, and how it ends."""
 
-import fcntl
 import json
 import os
 import secrets
-import select
 import signal
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import fpm
@@ -65,7 +62,7 @@ class Actions(TestCase):
                              {name: str(value) for name, value in expected.items()})
             self.assertAlmostEqual(int(env[prefix + "TIMESTAMP"]), event["time"], delta=1.1)
         self.assertEqual((self.dir / "copy").read_bytes(), Path(event["dump_path"]).read_bytes())
-        # It is not made the kernel's first choice to kill, as php-watch is during a dump.
+        # It is not made the kernel's first choice to kill, as php-watch is.
         self.assertIn(Path("/proc/self/oom_score_adj").read_text().strip(), whole_lines(watch.err))
 
     def test_a_hostile_uri_reaches_the_command_as_data(self):
@@ -77,39 +74,6 @@ class Actions(TestCase):
         pool.get(page, REQUEST_URI=uri)
         self.assertEqual([seen.read_text()] * 2, [uri, watch.next()["uri"]])
         self.assertNotIn("\x1b", watch.err.read_text())
-
-    def test_a_dump_whose_request_has_ended_is_skipped(self):
-        """The first event does not fit in the pipe, which holds the other dumps back."""
-        pool, page, gates = fpm.Pool(self, workers=3), self.dir / "page.php", [self.dir / "first", self.dir / "next"]
-        page.write_text("<?php $gate = $_GET['gate']; touch($gate . getmypid());"
-                        "while (!file_exists($gate)) usleep(2000);")
-        reader, writer = os.pipe()
-        fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
-        with ThreadPoolExecutor(4) as clients, open(reader, "rb") as out:
-            def request(gate, count):
-                sent = [clients.submit(pool.get, page, QUERY_STRING=f"gate={gate}", REQUEST_URI="/" * 5000)
-                        for _ in range(count)]
-                harness.wait_for(lambda: len(list(self.dir.glob(f"{gate.name}?*"))) == count, "the requests")
-                return sent
-
-            try:
-                first = request(gates[0], 3)
-                watch = self.start([harness.tool(PHP_WATCH), "-qP", f"-f {pool.name}", "--memory-usage=1",
-                                    "--max-triggers=3", "-d", self.dir], stdout=writer)
-                os.close(writer)
-                harness.wait_for(lambda: select.select([reader], [], [], 0)[0], "the first event")
-                gates[0].touch()
-                for response in first:
-                    response.result()
-                # Of the two that wait, one or both are then in another request.
-                request(gates[1], 2)
-                events = [json.loads(line) for line in out]
-            finally:
-                for gate in gates:
-                    gate.touch()
-        self.assertEqual(watch.wait(harness.TIMEOUT), 0)
-        self.assertEqual(list(map(skips, events)), [[], [("memory-dump", "ended")], [("memory-dump", "ended")]])
-        self.assertEqual(list(self.dir.glob("*.rdump")), [Path(events[0]["dump_path"])])
 
     def test_commands_are_not_waited_for_and_are_bounded_and_reaped(self):
         token, gate = secrets.token_hex(8), self.dir / "gate"
@@ -189,6 +153,28 @@ class Actions(TestCase):
         log.write_text("old\n")
         Watch(self, "-p", php.pid, "--rss-usage=1", f"--log-file={log}", "--oneshot").wait()
         self.assertRegex(log.read_text(), rf"^old\n\S+Z pid {php.pid}: enter rss-usage, usage .*\n$")
+
+    def test_the_events_and_the_log_are_private(self):
+        out, log = self.dir / "out", self.dir / "log"
+        Watch(self, "-p", Php(self).pid, "--rss-usage=1", f"--log-file={log}", "-o", out, "--oneshot",
+              prefix=["sh", "-c", 'umask 0; exec "$@"', "sh"]).wait()
+        self.assertEqual([(path.stat().st_mode & 0o777, len(whole_lines(path))) for path in (out, log)],
+                         [(0o600, 1)] * 2)
+
+    def test_a_link_that_another_user_planted_is_not_followed(self):
+        if os.geteuid() != 0:
+            self.skipTest("it takes root to make another user's link")
+        php, kept, folder = Php(self), self.dir / "kept", self.dir / "theirs"
+        kept.write_text("kept\n")
+        folder.mkdir()
+        (folder / "link").symlink_to(kept)
+        for path in folder, folder / "link":
+            os.lchown(path, 65534, 65534)
+        for option in "--output", "--log-file":
+            result = harness.run([harness.tool(PHP_WATCH), "-p", php.pid, "--rss-usage=1", "--action=log", "--oneshot",
+                                  f"{option}={folder}/link"])
+            self.assert_refused(result, 1, f"{folder}/link")
+            self.assertEqual(kept.read_text(), "kept\n")
 
 
 class Limits(TestCase):

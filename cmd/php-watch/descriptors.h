@@ -1,0 +1,45 @@
+// Shares out the file descriptors, so that watching a large pool leaves enough to act on it.
+//
+// Some are never granted: they are for the dumps, the commands and the search for processes. Only
+// the polling thread may call these.
+#pragma once
+
+#include "libcommon/process/process.h"
+
+enum {
+	PROCESS_DESCRIPTORS = 4, // of a `struct process`
+	PARKED_DESCRIPTORS = 1,  // of one that is parked
+};
+
+// What descriptors are wanted for. As they run out, the first is refused first.
+enum descriptor_use {
+	USE_SPEED, // a process need not be parked between polls
+	USE_BEFORE,
+	USE_WATCH,
+	USE_TRACE,
+};
+
+struct descriptors {
+	uint64_t limit;
+	uint64_t counted; // that were open at the last count
+	uint64_t granted; // since then
+	bool is_count_recent;
+	bool keeps_room_for_traces;
+};
+
+// For the limit as it is now.
+struct descriptors descriptors_make(bool keeps_room_for_traces);
+
+// Whether `count` more may be opened. Nothing needs giving back. The error's code is EMFILE.
+bool descriptors_grant(struct descriptors *descriptors, enum descriptor_use use, uint64_t count,
+                       struct error *err);
+
+// Call at each poll: others may have been closed since the last.
+void descriptors_age(struct descriptors *descriptors);
+
+// A parked handle keeps only the descriptor that ties it to its process, and answers no query.
+void descriptors_park(struct process *process);
+void descriptors_unpark(struct process *process);
+
+// Leaves a handle that is good only for its pid, and for process_close().
+void descriptors_take_all(struct process *process);

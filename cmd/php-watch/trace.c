@@ -1,0 +1,363 @@
+#include "cmd/php-watch/trace.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "cmd/php-watch/file_name.h"
+#include "formats/rbt_writer.h"
+#include "libcommon/base/cli.h"
+#include "libcommon/base/thread.h"
+#include "libcommon/profile/annotation.h"
+
+#define BATCH_INTERVAL_NS (40 * NS_PER_MS)
+
+enum {
+	// The folder is measured again whenever the traces have grown by this much.
+	DISK_STEP = 4096,
+	// Ten traces can begin at once with the longest --before.
+	MAX_WAITING_SAMPLES = 1 << 20,
+	MAX_ERAS_BEHIND = 2,
+};
+
+struct trace {
+	struct trace_writer *writer;
+	pid_t pid;
+	pid_t tid;
+	bool is_of_thread;
+	_Atomic enum trace_stage stage;
+	_Atomic uint32_t user_count;
+	_Atomic uint64_t lost_count;
+
+	// The writer's thread has the rest, until the stage says that it is done with it.
+	int placeholder_fds[TRACE_DESCRIPTORS]; // so that the file's are counted from the start
+	struct trace *next_open;
+	struct buffer path;
+	struct output *out;
+	struct rbt_writer *rbt; // NULL before it is open, and once it is cut short
+	uint64_t sample_count;
+	struct error *failure;
+};
+
+enum step_kind {
+	STEP_BEGIN,
+	STEP_SAMPLE,
+	STEP_END,
+};
+
+struct step {
+	enum step_kind kind;
+	struct trace *trace;
+	struct trace_sample sample;
+};
+
+struct step_list {
+	struct step *items;
+	size_t count;
+	size_t capacity;
+};
+
+struct trace_writer {
+	const struct options *opts;
+	int wake_fd;
+	pthread_t thread;
+	struct trace *open_traces; // the thread's own, like the next
+	int64_t disk_credit;
+	_Atomic size_t waiting_count; // of samples
+	_Atomic uint32_t era_in_hand; // about the oldest that they are in
+
+	pthread_mutex_t lock; // guards the rest
+	pthread_cond_t hurry;
+	struct step_list steps;
+	bool is_hurried;
+	bool is_finishing;
+};
+
+static void keep_failure(struct trace *trace, const struct error *cause)
+{
+	trace->failure = xcalloc(1, sizeof(*cause));
+	*trace->failure = *cause;
+}
+
+// `cause` is NULL for a trace that is complete.
+static void close_file(struct trace *trace, const struct error *cause)
+{
+	struct error err = {0};
+	if (!rbt_writer_finish(trace->rbt, &err) && !cause)
+		cause = &err;
+	if (cause) {
+		keep_failure(trace, cause);
+		error_prefix(trace->failure, "the trace was cut short");
+		cli_warn("pid %d: %s", trace->pid, trace->failure->message);
+	}
+	rbt_writer_free(trace->rbt);
+	output_free(trace->out);
+	trace->rbt = NULL;
+}
+
+// A second step of room is left for the sample that uses the credit up, and the traces' endings.
+static bool has_disk_credit(struct trace_writer *writer, struct error *err)
+{
+	if (writer->disk_credit > 0)
+		return true;
+	uint64_t needed = UINT64_C(2) * DISK_STEP;
+	for (const struct trace *trace = writer->open_traces; trace; trace = trace->next_open)
+		needed += trace->rbt ? trace->out->pending.len : 0;
+	if (!spool_has_room(&writer->opts->spool, needed, err))
+		return false;
+	writer->disk_credit = DISK_STEP;
+	return true;
+}
+
+static void write_sample(struct trace *trace, const struct trace_sample *taken)
+{
+	struct trace_writer *writer = trace->writer;
+	char tid[16];
+	snprintf(tid, sizeof(tid), "%d", trace->tid);
+	struct annotation notes[2];
+	size_t note_count = 0;
+	if (taken->uri.len > 0)
+		notes[note_count++] = (struct annotation){.key = STR("uri"), .value = taken->uri};
+	if (trace->is_of_thread)
+		notes[note_count++] =
+			(struct annotation){.key = STR("tid"), .value = str_from(tid)};
+	const struct sample sample = {
+		.stack = taken->stack,
+		.generation = taken->era->number,
+		.count = 1,
+		.period_us = (uint32_t)(writer->opts->trace_period_ns / NS_PER_US),
+		.has_pid = true,
+		.pid = (uint64_t)trace->pid,
+		.has_time = true,
+		.time_us = taken->time_us,
+		.annotations = notes,
+		.annotation_count = note_count,
+	};
+	struct error err = {0};
+	const uint64_t size = rbt_writer_size(trace->rbt);
+	if (!has_disk_credit(writer, &err) || !rbt_writer_add(trace->rbt, &sample, &err)) {
+		close_file(trace, &err);
+		return;
+	}
+	writer->disk_credit -= (int64_t)(rbt_writer_size(trace->rbt) - size);
+	trace->sample_count++;
+}
+
+static void announce(struct trace *trace, enum trace_stage stage)
+{
+	trace->stage = stage;
+	eventfd_write(trace->writer->wake_fd, 1);
+}
+
+static void open_trace(struct trace *trace)
+{
+	struct trace_writer *writer = trace->writer;
+	struct error err = {0};
+	struct thread_label label;
+	const struct spool_name name = file_name(trace->pid, trace->tid, ".rbt", &label);
+	trace->out = spool_open_stream(&writer->opts->spool, UINT64_C(2) * DISK_STEP, &name,
+	                               &trace->path, &err);
+	for (size_t i = 0; i < TRACE_DESCRIPTORS; i++)
+		if (trace->placeholder_fds[i] >= 0)
+			close(trace->placeholder_fds[i]);
+	if (!trace->out) {
+		keep_failure(trace, &err);
+		announce(trace, TRACE_REFUSED);
+		return;
+	}
+	trace->rbt = rbt_writer_new(trace->out);
+	trace->next_open = writer->open_traces;
+	writer->open_traces = trace;
+	writer->disk_credit = 0;
+	announce(trace, TRACE_OPEN);
+}
+
+static void close_trace(struct trace *trace)
+{
+	struct trace **link = &trace->writer->open_traces;
+	while (*link && *link != trace)
+		link = &(*link)->next_open;
+	if (!*link)
+		return;
+	*link = trace->next_open;
+	if (trace->rbt)
+		close_file(trace, NULL);
+	if (trace->lost_count > 0)
+		cli_warn("%s: the disk was too slow for it; samples lost: %" PRIu64,
+		         trace->path.data, (uint64_t)trace->lost_count);
+	announce(trace, TRACE_CLOSED);
+}
+
+static void take_step(struct trace_writer *writer, const struct step *step)
+{
+	switch (step->kind) {
+	case STEP_BEGIN:
+		open_trace(step->trace);
+		break;
+	case STEP_SAMPLE:
+		writer->era_in_hand = step->sample.era->number;
+		if (step->trace->rbt)
+			write_sample(step->trace, &step->sample);
+		era_release(step->sample.era);
+		writer->waiting_count--;
+		break;
+	case STEP_END:
+		close_trace(step->trace);
+		trace_release(step->trace);
+		break;
+	}
+}
+
+// Trades the empty `batch` for the steps that wait. False when there will be no more.
+static bool collect(struct trace_writer *writer, struct step_list *batch)
+{
+	const struct timespec deadline = timespec_from_ns(monotonic_ns() + BATCH_INTERVAL_NS);
+	pthread_mutex_lock(&writer->lock);
+	while (!writer->is_hurried && !writer->is_finishing) {
+		if (!writer->open_traces && writer->steps.count == 0)
+			pthread_cond_wait(&writer->hurry, &writer->lock);
+		else if (pthread_cond_clockwait(&writer->hurry, &writer->lock, CLOCK_MONOTONIC,
+		                                &deadline) != 0)
+			break;
+	}
+	const struct step_list empty = *batch;
+	*batch = writer->steps;
+	writer->steps = empty;
+	writer->is_hurried = false;
+	const bool has_more = !writer->is_finishing || batch->count > 0;
+	pthread_mutex_unlock(&writer->lock);
+	return has_more;
+}
+
+// A failure ends one trace, never the writing.
+static void *run(void *argument)
+{
+	struct trace_writer *writer = argument;
+	struct step_list batch = {0};
+	for (; collect(writer, &batch); batch.count = 0) {
+		for (size_t i = 0; i < batch.count; i++)
+			take_step(writer, &batch.items[i]);
+		for (struct trace *trace = writer->open_traces; trace; trace = trace->next_open) {
+			struct error err = {0};
+			int64_t wake_ns = INT64_MAX;
+			if (trace->rbt && !rbt_writer_keep_up(trace->rbt, &wake_ns, &err))
+				close_file(trace, &err);
+		}
+	}
+	free(batch.items);
+	return NULL;
+}
+
+static void trace_writer_free(struct trace_writer *writer)
+{
+	pthread_mutex_destroy(&writer->lock);
+	pthread_cond_destroy(&writer->hurry);
+	free(writer->steps.items);
+	free(writer);
+}
+
+struct trace_writer *trace_writer_start(const struct options *opts, int wake_fd, struct error *err)
+{
+	struct trace_writer *writer = xcalloc(1, sizeof(*writer));
+	writer->opts = opts;
+	writer->wake_fd = wake_fd;
+	pthread_mutex_init(&writer->lock, NULL);
+	pthread_cond_init(&writer->hurry, NULL);
+	if (thread_start(&writer->thread, run, writer, err))
+		return writer;
+	trace_writer_free(writer);
+	return NULL;
+}
+
+void trace_writer_finish(struct trace_writer *writer)
+{
+	pthread_mutex_lock(&writer->lock);
+	writer->is_finishing = true;
+	pthread_cond_signal(&writer->hurry);
+	pthread_mutex_unlock(&writer->lock);
+	pthread_join(writer->thread, NULL);
+	trace_writer_free(writer);
+}
+
+static void add_step(struct trace_writer *writer, struct step step)
+{
+	pthread_mutex_lock(&writer->lock);
+	RESERVE(writer->steps.items, writer->steps.capacity, writer->steps.count + 1);
+	writer->steps.items[writer->steps.count++] = step;
+	if (step.kind != STEP_SAMPLE) {
+		writer->is_hurried = true;
+		pthread_cond_signal(&writer->hurry);
+	}
+	pthread_mutex_unlock(&writer->lock);
+}
+
+struct trace *trace_begin(struct trace_writer *writer, const struct target *target)
+{
+	struct trace *trace = xcalloc(1, sizeof(*trace));
+	trace->writer = writer;
+	trace->pid = target->pid;
+	trace->tid = target->process->pid;
+	trace->is_of_thread = target->php.is_thread_safe;
+	trace->user_count = 2; // the caller, and the writer until the end
+	for (size_t i = 0; i < TRACE_DESCRIPTORS; i++)
+		trace->placeholder_fds[i] = fcntl(writer->wake_fd, F_DUPFD_CLOEXEC, 0);
+	add_step(writer, (struct step){.kind = STEP_BEGIN, .trace = trace});
+	return trace;
+}
+
+void trace_add(struct trace *trace, const struct trace_sample *sample)
+{
+	struct trace_writer *writer = trace->writer;
+	if (writer->waiting_count == 0)
+		writer->era_in_hand = sample->era->number;
+	// A sample that waits keeps its whole era in memory.
+	if (writer->waiting_count >= MAX_WAITING_SAMPLES ||
+	    sample->era->number > writer->era_in_hand + MAX_ERAS_BEHIND) {
+		trace->lost_count++;
+		return;
+	}
+	writer->waiting_count++;
+	era_share(sample->era);
+	add_step(writer, (struct step){.kind = STEP_SAMPLE, .trace = trace, .sample = *sample});
+}
+
+void trace_end(struct trace *trace)
+{
+	add_step(trace->writer, (struct step){.kind = STEP_END, .trace = trace});
+}
+
+enum trace_stage trace_stage(const struct trace *trace)
+{
+	return trace->stage;
+}
+
+struct trace_outcome trace_outcome(const struct trace *trace)
+{
+	const enum trace_stage stage = trace->stage;
+	struct trace_outcome outcome = {.path = STR("")};
+	if (stage == TRACE_OPEN || stage == TRACE_CLOSED)
+		outcome.path = buffer_str(&trace->path);
+	if (stage == TRACE_REFUSED || stage == TRACE_CLOSED)
+		outcome.failure = trace->failure;
+	if (stage == TRACE_CLOSED) {
+		outcome.sample_count = trace->sample_count;
+		outcome.lost_count = trace->lost_count;
+	}
+	return outcome;
+}
+
+struct trace *trace_share(struct trace *trace)
+{
+	trace->user_count++;
+	return trace;
+}
+
+void trace_release(struct trace *trace)
+{
+	if (--trace->user_count > 0)
+		return;
+	buffer_free(&trace->path);
+	free(trace->failure);
+	free(trace);
+}
