@@ -1,9 +1,11 @@
 """Running php-probe on PHP that the test starts."""
 
+import http.client
 import json
 import os
 import re
 import signal
+import socket
 import subprocess
 from pathlib import Path
 
@@ -26,15 +28,60 @@ def stacks(text):
             for sample in text.decode().split("\n\n") if sample]
 
 
+def base_of(pid):
+    program = os.readlink(f"/proc/{pid}/exe")
+    maps = Path(f"/proc/{pid}/maps").read_text().splitlines()
+    return next(int(line.partition("-")[0], 16) for line in maps if line.endswith(program))
+
+
 def semaphore(pid, probe="function__entry"):
     """How many tracers the kernel has told that process of. readelf says where it keeps the count."""
     program = os.readlink(f"/proc/{pid}/exe")
     notes = harness.run([harness.need("readelf"), "-n", program]).stdout.decode()
     address = int(re.search(rf"Name: {probe}\n.*Semaphore: (\w+)", notes)[1], 16)
-    maps = Path(f"/proc/{pid}/maps").read_text().splitlines()
-    base = next(int(line.partition("-")[0], 16) for line in maps if line.endswith(program))
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
-        return int.from_bytes(os.pread(memory.fileno(), 2, base + address), "little")
+        return int.from_bytes(os.pread(memory.fileno(), 2, base_of(pid) + address), "little")
+
+
+def has_moved_code(pid):
+    """Whether opcache.huge_code_pages has found room to act, which depends on where PHP was loaded."""
+    return bool(re.search(r"r-xp (0+ 00:00 0 +\n|.*huge_?(code_)?page)", Path(f"/proc/{pid}/maps").read_text()))
+
+
+def changed_code(pid):
+    """How many bytes of the program's code differ from its file, wherever that code now is."""
+    program = os.readlink(f"/proc/{pid}/exe")
+    headers = harness.run([harness.need("readelf"), "-lW", program]).stdout.decode()
+    offset, address, size = (int(n, 16) for n in re.search(r"LOAD +(\w+) (\w+) \w+ (\w+) \w+ R E", headers).groups())
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory, open(program, "rb") as file:
+        loaded, stored = os.pread(memory.fileno(), size, base_of(pid) + address), os.pread(file.fileno(), size, offset)
+    return 0 if loaded == stored else sum(a != b for a, b in zip(loaded, stored, strict=True))
+
+
+def children(pid):
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def http_get(port, uri):
+    """The body, once the server listens."""
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=harness.TIMEOUT)
+
+    def connect():
+        try:
+            connection.connect()
+        except ConnectionRefusedError:
+            return False
+        return True
+    harness.wait_for(connect, "the server")
+    connection.request("GET", uri)
+    body = connection.getresponse().read().decode()
+    connection.close()
+    return body
 
 
 class TestCase(harness.TestCase):

@@ -27,43 +27,45 @@ static bool has_file(const struct mapping *mapping)
 	       !str_starts_with(str_from(mapping->path), STR("/anon_hugepage"));
 }
 
-// opcache.huge_code_pages moves the middle of PHP's code into anonymous memory.
-static struct mapping original_mapping(const struct mapping_list *list, size_t index)
+// opcache.huge_code_pages moves some or all of PHP's code into anonymous memory, which then lies
+// between two mappings of PHP's file. Returns the first of those, or NULL.
+static const struct mapping *file_around(const struct mapping_list *list, size_t index)
 {
 	const struct mapping *mapping = &list->items[index];
-	if (has_file(mapping) || index == 0 || index + 1 == list->count)
-		return *mapping;
-	struct mapping before = mapping[-1];
-	if (!has_file(&before) || before.inode != mapping[1].inode ||
-	    before.end != mapping->start || mapping[1].file_offset <= before.file_offset)
-		return *mapping;
-	before.file_offset += mapping->start - before.start;
-	before.start = mapping->start;
-	before.end = mapping->end;
-	return before;
+	if (has_file(mapping) || mapping->shared || index == 0 || index + 1 == list->count)
+		return NULL;
+	const struct mapping *before = mapping - 1, *after = mapping + 1;
+	return has_file(before) && before->inode == after->inode &&
+	                       after->file_offset > before->file_offset
+	               ? before
+	               : NULL;
 }
 
-static struct code_region make_region(struct mapping mapping, struct arena *paths)
+static struct code_region make_region(const struct mapping_list *list, size_t index,
+                                      struct arena *paths)
 {
-	struct str path = arena_copy(paths, str_from(mapping.path));
-	mapping.path = path.data;
-	if (!has_file(&mapping) && !str_equal(path, STR("[vdso]")))
-		return (struct code_region){
-			.mapping = mapping,
-			.name = STR("[jit]"),
-			.kind = mapping.shared ? CODE_PHP_JIT : CODE_OTHER_JIT,
-		};
+	const struct mapping *moved_from = file_around(list, index);
+	struct code_region region = {.mapping = list->items[index],
+	                             .file = moved_from ? *moved_from : list->items[index]};
+	struct str path = arena_copy(paths, str_from(region.file.path));
+	region.mapping.path = region.file.path = path.data;
+	if (!has_file(&region.file) && !str_equal(path, STR("[vdso]"))) {
+		region.name = STR("[jit]");
+		region.kind = region.mapping.shared ? CODE_PHP_JIT : CODE_OTHER_JIT;
+		return region;
+	}
 	if (str_ends_with(path, DELETED))
 		path.len -= DELETED.len;
-	return (struct code_region){.mapping = mapping, .name = str_after_last(path, '/')};
+	region.name = str_after_last(path, '/');
+	return region;
 }
 
 static void inherit_module(const struct code_map *old, struct code_region *region)
 {
-	const struct mapping *now = &region->mapping;
-	const struct code_region *known = find_region(old, now->start);
-	if (!known || !known->module || known->mapping.start != now->start ||
-	    known->mapping.inode != now->inode || known->mapping.file_offset != now->file_offset ||
+	const struct mapping *now = &region->file;
+	const struct code_region *known = find_region(old, region->mapping.start);
+	if (!known || !known->module || known->file.start != now->start ||
+	    known->file.inode != now->inode || known->file.file_offset != now->file_offset ||
 	    !str_equal(known->name, region->name))
 		return;
 	region->is_opened = true;
@@ -90,7 +92,7 @@ void code_map_refresh(struct code_map *map, remote_addr pc)
 		if (!list.items[i].executable)
 			continue;
 		RESERVE(next.regions, capacity, next.count + 1);
-		next.regions[next.count] = make_region(original_mapping(&list, i), &next.paths);
+		next.regions[next.count] = make_region(&list, i, &next.paths);
 		inherit_module(map, &next.regions[next.count++]);
 	}
 	code_map_free(map);
@@ -102,8 +104,8 @@ static const struct code_region *opened(struct code_map *map, struct code_region
 	if (region->is_opened || region->kind != CODE_FILE)
 		return region;
 	region->is_opened = true;
-	struct module *module = modules_get(map->modules, map->space, map->pid, &region->mapping);
-	if (module && module_find_bias(module, &region->mapping, &region->bias))
+	struct module *module = modules_get(map->modules, map->space, map->pid, &region->file);
+	if (module && module_find_bias(module, &region->file, &region->bias))
 		region->module = module;
 	else if (module)
 		module->users--;
@@ -128,7 +130,7 @@ const struct code_region *code_map_find_vm(struct code_map *map)
 			return &map->regions[i];
 	for (size_t i = 0; i < map->count; i++) {
 		struct code_region *region = &map->regions[i];
-		const bool is_likely = region->mapping.is_program ||
+		const bool is_likely = region->file.is_program ||
 		                       memmem(region->name.data, region->name.len, "php", 3);
 		if (is_likely && has_vm(opened(map, region)))
 			return region;

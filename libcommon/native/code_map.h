@@ -12,6 +12,7 @@ enum code_kind {
 
 struct code_region {
 	struct mapping mapping;
+	struct mapping file; // the same, unless the code was moved out of the file that this maps
 	struct str name;
 	enum code_kind kind;
 	bool is_opened;

@@ -229,7 +229,8 @@ bool module_find_bias(const struct module *module, const struct mapping *mapping
 	const uint64_t end = mapping->file_offset + (mapping->end - mapping->start);
 	GElf_Phdr segment;
 	for (int i = 0; gelf_getphdr(module->elf, i, &segment); i++) {
-		if (segment.p_type == PT_LOAD && segment.p_flags & PF_X && segment.p_offset < end &&
+		if (segment.p_type == PT_LOAD &&
+		    !(segment.p_flags & PF_X) == !mapping->executable && segment.p_offset < end &&
 		    mapping->file_offset < segment.p_offset + segment.p_filesz) {
 			*bias = mapping->start - mapping->file_offset -
 			        (segment.p_vaddr - segment.p_offset);

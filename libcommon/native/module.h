@@ -72,7 +72,7 @@ void modules_trim(struct module_set *set);
 
 void modules_free(struct module_set *set);
 
-// How far the loader moved the code in a mapping of the module.
+// How far the loader moved the module, from one of its mappings.
 bool module_find_bias(const struct module *module, const struct mapping *mapping, uint64_t *bias);
 
 struct code_place *module_place(struct module *module, uint64_t addr, bool is_return);

@@ -9,6 +9,7 @@ from itertools import product
 from pathlib import Path
 
 import harness
+import probing
 import sampling
 import threads
 
@@ -86,6 +87,14 @@ class Parked(NativeTestCase):
         self.assertEqual([frame for frame in sample.frames if not is_native(frame)],
                          list(self.samples("-l", 1, "-p", php.pid)[0].frames))
         self.assert_same_as_eu_stack(sample, php.pid)
+
+    def test_code_that_was_moved_to_huge_pages_keeps_its_names(self):
+        # 8.1 has all of its code moved, and 8.5 the middle.
+        for version in "8.1", "8.5":
+            plain, moved = (self.park("in_usort", harness.php(version, opcache=True) + [
+                "-derror_reporting=0", f"-dopcache.huge_code_pages={setting}"]).pid for setting in (0, 1))
+            self.assertTrue(probing.has_moved_code(moved))
+            self.assertEqual(self.one(moved).frames, self.one(plain).frames)
 
     def test_native_frames_lie_where_c_calls_back(self):
         scenes = {
