@@ -7,10 +7,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "cmd/php-probe/getter.h"
 #include "cmd/php-probe/operand.h"
-#include "libcommon/process/refusal.h"
 #include "libcommon/space/image.h"
-#include "libcommon/space/live.h"
 #include "libcommon/space/symbols.h"
 #include "libcommon/zend/layout.h"
 
@@ -21,10 +20,14 @@ enum {
 };
 
 enum symbol_index {
-	SYMBOL_EXECUTOR,
 	SYMBOL_GLOBALS,
 	SYMBOL_SWITCH,
+	SYMBOL_SAPI_MODULE,
+	SYMBOL_SAPI_GLOBALS,
+	SYMBOL_HAS_STARTED,
 	SYMBOL_BAILOUT,
+	SYMBOL_SET_TIMEOUT,
+	SYMBOL_MODULE_STARTUP,
 	SYMBOL_COUNT,
 };
 
@@ -78,7 +81,6 @@ static void add_site(struct binary *binary, Elf *elf, struct site site, uint64_t
 	if (!offset)
 		return;
 	site.globals_distance = (int64_t)-addr;
-	binary->code_shift = addr - offset;
 	binary->probes |= PROBE_BIT(site.probe) & PROBES_ALL;
 	RESERVE(binary->sites, binary->site_capacity, binary->site_count + 1);
 	binary->sites[binary->site_count++] =
@@ -130,40 +132,76 @@ static void add_layout(struct site *site, const struct layout *layout, uint64_t 
 #undef COPY_OFFSET
 }
 
+static void find_code(struct binary *binary, Elf *elf, uint64_t addr)
+{
+	GElf_Phdr segment;
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+		if (segment.p_type == PT_LOAD && addr - segment.p_vaddr < segment.p_filesz) {
+			binary->code_start = segment.p_vaddr;
+			binary->code_end = segment.p_vaddr + segment.p_filesz;
+		}
+	}
+}
+
+static uint64_t find_variable(Elf *elf, uint64_t getter)
+{
+	size_t size = 0;
+	const char *bytes = elf_rawfile(elf, &size);
+	const uint64_t offset = offset_of(elf, getter);
+	return offset && offset < size
+	               ? getter_variable((struct str){bytes + offset, size - offset}, getter)
+	               : 0;
+}
+
 static bool read_php(struct binary *binary, Elf *elf)
 {
 	struct symbol symbols[SYMBOL_COUNT] = {
-		[SYMBOL_EXECUTOR] = {.name = "zend_execute_ex"},
 		[SYMBOL_GLOBALS] = {.name = "executor_globals"},
 		[SYMBOL_SWITCH] = {.name = "zend_dtrace_enabled"},
 		[SYMBOL_BAILOUT] = {.name = "_zend_bailout"},
+		[SYMBOL_SAPI_MODULE] = {.name = "sapi_module"},
+		[SYMBOL_SAPI_GLOBALS] = {.name = "sapi_globals"},
+		[SYMBOL_HAS_STARTED] = {.name = "php_get_module_initialized"},
+		[SYMBOL_SET_TIMEOUT] = {.name = "zend_set_timeout"},
+		[SYMBOL_MODULE_STARTUP] = {.name = "php_module_startup"},
 	};
-	const struct mapping as_linked = {.start = linked_base(elf), .path = binary->path};
+	binary->base = linked_base(elf);
+	const struct mapping as_linked = {.start = binary->base, .path = binary->path};
 	struct error ignored;
 	if (!symbols_find_in(binary_path(binary).text, &as_linked, symbols, SYMBOL_COUNT,
 	                     &ignored) ||
 	    !symbols[SYMBOL_BAILOUT].addr)
 		return false;
-	binary->executor_addr = symbols[SYMBOL_EXECUTOR].addr;
+	find_code(binary, elf, symbols[SYMBOL_BAILOUT].addr);
+	binary->started_addr = find_variable(elf, symbols[SYMBOL_HAS_STARTED].addr);
+	binary->sapi_module_addr = symbols[SYMBOL_SAPI_MODULE].addr;
+	binary->sapi_globals_addr = symbols[SYMBOL_SAPI_GLOBALS].addr;
 	binary->switch_addr = symbols[SYMBOL_SWITCH].addr;
 	read_notes(binary, elf);
 	add_site(binary, elf, (struct site){.probe = PROBE_BAILOUT}, symbols[SYMBOL_BAILOUT].addr,
 	         0);
+	add_site(binary, elf, (struct site){.probe = PROBE_SET_TIMEOUT},
+	         symbols[SYMBOL_SET_TIMEOUT].addr, 0);
+	add_site(binary, elf, (struct site){.probe = PROBE_MODULE_STARTUP},
+	         symbols[SYMBOL_MODULE_STARTUP].addr, 0);
 
 	const struct layout *layout = find_layout(binary, elf);
 	const uint64_t globals = symbols[SYMBOL_GLOBALS].addr;
 	binary->has_layout = layout && globals;
 	for (size_t i = 0; i < binary->site_count; i++) {
+		struct site *site = &binary->sites[i].site;
+		if (binary->sapi_globals_addr)
+			site->sapi_globals_distance =
+				site->globals_distance + (int64_t)binary->sapi_globals_addr;
 		if (layout && globals)
-			add_layout(&binary->sites[i].site, layout, globals);
+			add_layout(site, layout, globals);
 		else
-			binary->sites[i].site.globals_distance = 0;
+			site->globals_distance = 0;
 	}
 	return true;
 }
 
-// Takes the descriptor. NULL if the file is not PHP.
-static struct binary *examine(struct binary_cache *cache, int fd, const char *path)
+struct binary *binary_examine(struct binary_cache *cache, int fd, const char *path)
 {
 	struct stat status = {0};
 	fstat(fd, &status);
@@ -204,55 +242,13 @@ struct binary *binary_open(struct binary_cache *cache, const char *path, struct 
 		error_from_errno(err, "%s: cannot open it", path);
 		return NULL;
 	}
-	struct binary *binary = examine(cache, fd, path);
+	struct binary *binary = binary_examine(cache, fd, path);
 	if (!binary)
 		error_set(err,
 		          "%s: it is not a 64-bit PHP. Name php, php-fpm or libphp.so itself, "
 		          "or a running process with -p",
 		          path);
 	return binary;
-}
-
-// Not from the environment, which FPM overwrites with its title.
-static enum dtrace_switch read_switch(struct space *space, const struct binary *binary,
-                                      uint64_t bias)
-{
-	uint8_t byte;
-	if (!binary->switch_addr || !space_read_pointer(space, bias + binary->executor_addr) ||
-	    !space_read(space, bias + binary->switch_addr, &byte, sizeof(byte)))
-		return SWITCH_UNKNOWN;
-	return byte ? SWITCH_ON : SWITCH_OFF;
-}
-
-bool binary_find(struct binary_cache *cache, pid_t pid, struct loaded_php *php, struct error *err)
-{
-	AUTO(process_close) struct process *process = process_open(pid, err);
-	if (!process)
-		return error_prefix(err, "pid %d", pid);
-	AUTO(space_close) struct space *space = live_space_open(pid);
-	AUTO(mapping_list_free) struct mapping_list list = {0};
-	if (!space_list_mappings(space, &list, err)) {
-		if (space->failure == EACCES || space->failure == EPERM)
-			refusal_explain(process, ACCESS_READ, space->failure, err);
-		return error_prefix(err, "pid %d", pid);
-	}
-	for (size_t i = 0; i < list.count; i++) {
-		const struct mapping *code = &list.items[i];
-		const int fd = code->executable && code->inode && !code->shared
-		                       ? space_open_mapped_file(space, code)
-		                       : -1;
-		php->binary = fd >= 0 ? examine(cache, fd, code->path) : NULL;
-		if (php->binary) {
-			const uint64_t bias =
-				code->start - code->file_offset - php->binary->code_shift;
-			php->state = read_switch(space, php->binary, bias);
-			return true;
-		}
-	}
-	return error_set_code(err, ENOEXEC,
-	                      "pid %d: it is not PHP: none of its files holds the interpreter. "
-	                      "Give the pid of php itself, or of a worker",
-	                      pid);
 }
 
 bool binary_check_probes(const struct binary *binary, probe_set wanted, struct error *err)
@@ -263,6 +259,12 @@ bool binary_check_probes(const struct binary *binary, probe_set wanted, struct e
 			"%s has %s. Use a PHP that was configured with --enable-dtrace, as "
 			"Debian's is up to 8.2 on amd64; or sample this one with php-stackwalk",
 			binary->path, binary->probes ? "none of those probes" : "no probes");
+	if (!binary->started_addr || !binary->sapi_module_addr)
+		return error_set(
+			err,
+			"%s was built in a way that hides when PHP has started, and probes "
+			"that come earlier can kill it. Sample it with php-stackwalk",
+			binary->path);
 	const probe_set unreadable = binary->unreadable & wanted;
 	return !unreadable ||
 	       error_set(err,

@@ -27,9 +27,13 @@ struct binary {
 	size_t site_capacity;
 	uint32_t first_site; // the tracer's number for it; 0 until it has one
 	// Addresses as linked.
-	uint64_t code_shift; // the address of code less its offset
+	uint64_t base; // of the file's first byte
+	uint64_t code_start;
+	uint64_t code_end;
 	uint64_t switch_addr;
-	uint64_t executor_addr;
+	uint64_t started_addr; // of a byte that is 1 once PHP and its extensions have started
+	uint64_t sapi_module_addr;
+	uint64_t sapi_globals_addr; // 0 in a thread-safe PHP
 	struct binary *next;
 };
 
@@ -44,20 +48,8 @@ DEFINE_AUTO_VALUE(struct binary_cache, binary_cache_free)
 
 struct binary *binary_open(struct binary_cache *cache, const char *path, struct error *err);
 
-// Whether a process was started with USE_ZEND_DTRACE.
-enum dtrace_switch {
-	SWITCH_UNKNOWN, // PHP has not got that far
-	SWITCH_OFF,
-	SWITCH_ON,
-};
-
-struct loaded_php {
-	struct binary *binary;
-	enum dtrace_switch state;
-};
-
-// Looks at the files that are really mapped. The error's code is ENOEXEC if none is PHP.
-bool binary_find(struct binary_cache *cache, pid_t pid, struct loaded_php *php, struct error *err);
+// The same for a descriptor, which it takes. NULL if the file is not PHP.
+struct binary *binary_examine(struct binary_cache *cache, int fd, const char *path);
 
 // Fails, with the way out, unless it has some of those probes and all of these can be read.
 bool binary_check_probes(const struct binary *binary, probe_set wanted, struct error *err);

@@ -21,7 +21,17 @@ struct hashing {
 	__u64 hash;
 };
 
-HASH_MAP(sent_names, __u64, __u8, MAX_NAMES);
+enum {
+	NAME_SLOTS = 1 << 18,
+};
+
+// Of two names that want one slot, each is merely sent again after the other.
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, NAME_SLOTS);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u64));
+} sent_names SEC(".maps");
 
 INLINE __u64 mix(__u64 hash, __u64 word)
 {
@@ -100,13 +110,15 @@ INLINE __u64 name_function(const struct hit *hit, __u64 function, bool is_placed
 INLINE bool send_name(const struct hit *hit, __u64 size)
 {
 	struct name_record *name = &hit->thread->name;
-	if (bpf_map_lookup_elem(&sent_names, &name->id))
+	const __u32 slot = name->id % NAME_SLOTS;
+	const __u64 mark = name->id + hit->generation;
+	__u64 *sent = bpf_map_lookup_elem(&sent_names, &slot);
+	if (sent && *sent == mark)
 		return true;
 	OPAQUE(size);
 	if (size > sizeof(*name) || !send(hit, RECORD_NAME, &name->head, size))
 		return false;
-	// If this table is full, the name is merely sent again.
-	const __u8 yes = 1;
-	bpf_map_update_elem(&sent_names, &name->id, &yes, BPF_NOEXIST);
+	if (sent)
+		*sent = mark;
 	return true;
 }

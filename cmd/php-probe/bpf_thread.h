@@ -30,9 +30,11 @@ enum {
 	PAGE_BYTES = 4096,
 	NEAR_CALLS = 128,
 #ifdef TARGET_aarch64
+	FIRST_ARGUMENT = 0,
 	STACK_POINTER = 31,
 	INSTRUCTION_POINTER = 32,
 #else
+	FIRST_ARGUMENT = 14,
 	STACK_POINTER = 19,
 	INSTRUCTION_POINTER = 16,
 #endif
@@ -62,14 +64,28 @@ struct walk {
 	enum walk_end end;
 };
 
+// What the probes have taken of max_execution_time.
+struct cost {
+	__u64 spent_ns;
+	__u64 last_hit_ns;
+	__u32 limit_seconds; // 0 if there is none
+	bool is_limit_known;
+	bool is_too_high;
+};
+
 struct thread {
 	struct walk walk;
+	struct cost cost;
+	bool is_restarting;
 	__u64 globals; // as at its last call
 	__u64 heap;
 	__u64 open_calls;
 	struct open_call near_calls[NEAR_CALLS];
 	union {
-		struct event_record event;
+		struct {
+			struct event_record event;
+			char uri[MAX_TEXT]; // of the request that started last
+		};
 		struct {
 			struct name_record name;
 			struct stack_record stack;
@@ -81,8 +97,11 @@ struct hit {
 	const struct site *site;
 	struct thread *thread;
 	__u64 globals; // or 0
+	__u64 began_ns;
 	__u32 member;
+	__u32 pid;
 	__u32 tid;
+	__u32 generation;
 };
 
 struct control control SEC(".data");
@@ -124,19 +143,23 @@ INLINE void delete_row(void *map, const struct hit *hit, __u64 item)
 	bpf_map_delete_elem(map, &key);
 }
 
-INLINE bool begin_hit(struct registers *registers, struct hit *hit)
+// False if the site is unknown. The thread is NULL if the table is full.
+INLINE bool identify_hit(struct registers *registers, struct hit *hit)
 {
 	const __u64 cookie = bpf_get_attach_cookie(registers);
-	const __u32 site = (__u32)cookie;
-	hit->member = (__u32)(cookie >> COOKIE_SITE_BITS);
+	const __u32 site = cookie % MAX_SITES;
+	hit->began_ns = bpf_ktime_get_ns();
+	hit->member = (__u32)(cookie >> (COOKIE_PID_BITS + COOKIE_SITE_BITS));
+	hit->pid = (cookie >> COOKIE_SITE_BITS) % (1 << COOKIE_PID_BITS);
+	hit->generation = (__u32)control.generation;
 	hit->tid = (__u32)bpf_get_current_pid_tgid();
 	hit->site = bpf_map_lookup_elem(&sites, &site);
-	if (!hit->site || control.is_stopped)
+	if (!hit->site)
 		return false;
 	const __u64 distance = (__u64)hit->site->globals_distance;
 	hit->globals = distance ? registers->words[INSTRUCTION_POINTER] + distance : 0;
 	hit->thread = row_of(&threads, hit, 0, &new_thread);
-	return hit->thread || lose(LOSS_TABLE_FULL);
+	return true;
 }
 
 INLINE bool peek(void *into, __u32 size, __u64 addr)
@@ -181,8 +204,13 @@ INLINE bool send(const struct hit *hit, enum record_kind kind, struct record_hea
                  __u64 size)
 {
 	const bool is_first_thread = bpf_get_current_pid_tgid() >> 32 == hit->tid;
-	*record = (struct record_head){bpf_ktime_get_ns(), kind, hit->member,
-	                               is_first_thread ? 0 : hit->tid, hit->site->probe};
+	*record = (struct record_head){hit->began_ns,
+	                               kind,
+	                               hit->member,
+	                               hit->pid,
+	                               is_first_thread ? 0 : hit->tid,
+	                               hit->site->probe,
+	                               hit->generation};
 	return bpf_ringbuf_output(&records, record, size, BPF_RB_NO_WAKEUP) == 0 ||
 	       lose(LOSS_BUFFER_FULL);
 }

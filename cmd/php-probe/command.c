@@ -4,12 +4,11 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <sys/mman.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "cmd/php-probe/startup_watch.h"
+#include "cmd/php-probe/uprobes.h"
 #include "libcommon/process/launch.h"
 #include "libcommon/process/process.h"
 #include "libcommon/process/stop.h"
@@ -18,24 +17,26 @@
 
 enum {
 	// A program that is not PHP may load libphp.so as it starts. It is watched for that
-	// through this many system calls, and then runs at full speed.
-	WATCHED_CALLS = 5000,
-	SYSCALL_STOP = SIGTRAP | 0x80,
+	// through this many system calls, each of which stops it twice, and then runs at full
+	// speed.
+	WATCHED_STOPS = 2 * 5000,
 };
 
 struct task {
 	pid_t tid;
-	uint32_t calls_to_watch;
-	bool is_mapping_code;
-	bool has_run_program;
+	pid_t pid; // of its process
+	uint32_t stops_to_watch;
+	struct startup_watch watch;
+	bool is_master; // so far: FPM's workers begin as copies of theirs
 };
 
 struct command {
-	char *const *argv;
+	const struct options *opts;
 	struct members *members;
 	pthread_t thread;
 	sem_t started;
 	struct error failure; // has a message if it did not start
+	bool is_decided;      // the command is known to be fit to run
 	pid_t root;
 	int status;
 	atomic_bool has_ended;
@@ -55,63 +56,48 @@ static bool seize(pid_t child, struct error *err)
 	return error_append(err, ". Start it yourself with " VARIABLE "=1, and use -p");
 }
 
-// Right after an exec, this file is the environment that PHP will see.
-static enum dtrace_switch switch_in_environment(pid_t pid)
+static void decide(struct command *command)
 {
-	char path[64];
-	snprintf(path, sizeof(path), "/proc/%d/environ", pid);
-	FILE *file = fopen(path, "re");
-	if (!file)
-		return SWITCH_UNKNOWN;
-	AUTO(free) char *entry = NULL;
-	size_t capacity = 0;
-	bool is_on = false;
-	while (!is_on && getdelim(&entry, &capacity, '\0', file) > 0)
-		is_on = str_starts_with(str_from(entry), STR(VARIABLE "=")) &&
-		        strtol(entry + sizeof(VARIABLE), NULL, 10) != 0;
-	fclose(file);
-	return is_on ? SWITCH_ON : SWITCH_OFF;
+	command->is_decided = true;
+	sem_post(&command->started);
 }
 
-// Returns whether it is PHP.
-static bool try_adding(struct command *command, struct task *task, enum dtrace_switch state)
+// Adds the task's process if it is ready for that, and otherwise says what to wait for.
+static void look_at(struct command *command, struct task *task)
 {
 	struct error err = {0};
-	if (members_add(command->members, task->tid, state, &err))
-		return true;
-	if (err.code == ENOEXEC || err.code == ESRCH)
-		return err.code == ESRCH;
-	if (task->tid == command->root && !task->has_run_program) {
+	struct loaded_php php = {0};
+	const bool is_added = members_add(command->members, task->pid, &php, &err);
+	const bool is_deciding = task->pid == command->root && !command->is_decided;
+	if (!is_added && members_is_refusal(&err) && is_deciding) {
 		command->failure = err;
 		kill(command->root, SIGKILL);
-	} else {
+	} else if (!is_added && members_is_refusal(&err)) {
 		members_tell_refusal(command->members, &err);
+	} else if (is_deciding && err.code != EAGAIN) {
+		decide(command);
 	}
-	return true;
+	task->is_master = err.code == ECHILD;
+	task->watch.started_flag = err.code == EAGAIN || task->is_master ? php.started_flag : 0;
+	if (task->watch.started_flag)
+		task->stops_to_watch = WATCHED_STOPS;
+	else if (err.code != ENOEXEC)
+		task->stops_to_watch = 0;
 }
 
 static void on_exec(struct command *command, struct task *task)
 {
-	members_remove(command->members, task->tid);
-	const bool is_php = try_adding(command, task, switch_in_environment(task->tid));
-	task->calls_to_watch = is_php ? 0 : WATCHED_CALLS;
-	if (task->tid == command->root && !task->has_run_program && !*command->failure.message)
-		sem_post(&command->started);
-	task->has_run_program = true;
+	members_remove(command->members, task->pid);
+	task->stops_to_watch = WATCHED_STOPS;
+	look_at(command, task);
 }
 
 static void on_syscall(struct command *command, struct task *task)
 {
-	struct __ptrace_syscall_info info = {0};
-	ptrace(PTRACE_GET_SYSCALL_INFO, task->tid, sizeof(info), &info);
-	if (info.op == PTRACE_SYSCALL_INFO_ENTRY) {
-		task->is_mapping_code = info.entry.nr == SYS_mmap && info.entry.args[2] & PROT_EXEC;
-		return;
-	}
-	const bool is_php = task->is_mapping_code &&
-	                    try_adding(command, task, switch_in_environment(task->tid));
-	task->is_mapping_code = false;
-	task->calls_to_watch = is_php || !task->calls_to_watch ? 0 : task->calls_to_watch - 1;
+	if (!task->watch.started_flag && task->stops_to_watch)
+		task->stops_to_watch--;
+	if (startup_watch_has_news(&task->watch, task->tid))
+		look_at(command, task);
 }
 
 static struct task *find_task(struct command *command, pid_t tid)
@@ -127,9 +113,13 @@ static struct task *meet(struct command *command, pid_t tid)
 {
 	RESERVE(command->tasks, command->capacity, command->count + 1);
 	struct task *task = &command->tasks[command->count++];
-	*task = (struct task){.tid = tid};
-	if (tid != command->root && process_is_leader(tid))
-		try_adding(command, task, SWITCH_UNKNOWN);
+	struct process_status status;
+	*task = (struct task){.tid = tid,
+	                      .pid = process_peek_status(tid, &status) ? status.leader : tid};
+	// A program may start PHP on any of its threads.
+	const struct task *leader = find_task(command, task->pid);
+	if (leader == task ? tid != command->root : leader && leader->watch.started_flag)
+		look_at(command, task);
 	return task;
 }
 
@@ -139,18 +129,13 @@ static void on_stop(struct command *command, pid_t tid, int status)
 	if (!task)
 		task = meet(command, tid);
 	const int event = status >> 16;
-	const int signal_number = WSTOPSIG(status);
-	if (event == PTRACE_EVENT_STOP && signal_number != SIGTRAP) {
-		// Job control has stopped it, and job control will wake it.
-		ptrace(PTRACE_LISTEN, tid, NULL, NULL);
-		return;
-	}
 	if (event == PTRACE_EVENT_EXEC)
 		on_exec(command, task);
-	else if (signal_number == SYSCALL_STOP)
+	else if (event == PTRACE_EVENT_FORK && task->is_master)
+		task->stops_to_watch = 0;
+	else if (is_syscall_stop(status))
 		on_syscall(command, task);
-	const long passed_on = event || signal_number == SYSCALL_STOP ? 0 : signal_number;
-	ptrace(task->calls_to_watch ? PTRACE_SYSCALL : PTRACE_CONT, tid, NULL, passed_on);
+	tracee_resume(tid, status, task->stops_to_watch > 0);
 }
 
 static void follow(struct command *command)
@@ -179,7 +164,9 @@ static void follow(struct command *command)
 static void *launch_and_follow(void *argument)
 {
 	struct command *command = argument;
-	const struct launch_options options = {.argv = command->argv, .prepare = seize};
+	const struct launch_options options = {.argv = command->opts->operands,
+	                                       .our_output_path = command->opts->output_path,
+	                                       .prepare = seize};
 	command->root = launch_command(&options, &command->failure);
 	if (command->root > 0) {
 		stop_pass_signals_to(command->root);
@@ -187,22 +174,26 @@ static void *launch_and_follow(void *argument)
 		stop_pass_signals_to(0);
 	}
 	command->has_ended = true;
+	// Nothing could take the probes out of a descendant that ran PHP anew after that.
+	members_close(command->members);
+	uprobes_wait_for_detaching(0);
 	sem_post(&command->started);
 	return NULL;
 }
 
-struct command *command_start(char *const *argv, struct members *members, struct error *err)
+struct command *command_start(const struct options *opts, struct members *members,
+                              struct error *err)
 {
 	setenv(VARIABLE, "1", true);
 	struct command *command = xcalloc(1, sizeof(*command));
-	command->argv = argv;
+	command->opts = opts;
 	command->members = members;
 	command->status = EXIT_FAILURE;
 	sem_init(&command->started, false, 0);
 	// Not thread_start(): the command would inherit its blocked signals.
 	errno = pthread_create(&command->thread, NULL, launch_and_follow, command);
 	if (errno) {
-		error_from_errno(err, "%s: cannot run it", argv[0]);
+		error_from_errno(err, "%s: cannot run it", opts->operands[0]);
 		free(command);
 		return NULL;
 	}

@@ -2,13 +2,15 @@
 //
 // A probe is attached to one process, so each new one must be held until that is done. A thread
 // of ours follows the command and its descendants with ptrace, which stops them at each fork and
-// exec, and lets them go if we die. It does nothing else, so a stalled output holds none of them.
+// exec, and at each system call while PHP starts, and lets them go if we die. It does nothing else,
+// so a stalled output holds none of them.
 #pragma once
 
 #include "cmd/php-probe/members.h"
 
 // Sets USE_ZEND_DTRACE. If the command itself is a PHP that cannot be traced, it does not run.
-struct command *command_start(char *const *argv, struct members *members, struct error *err);
+struct command *command_start(const struct options *opts, struct members *members,
+                              struct error *err);
 
 bool command_has_ended(const struct command *command);
 

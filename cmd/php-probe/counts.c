@@ -54,7 +54,8 @@ static struct number_text time_text(uint64_t ns)
 	return result;
 }
 
-void counts_add_text(struct text_page *page, const struct functions *ranked, size_t top)
+void counts_add_text(struct text_page *page, const struct functions *ranked, size_t top,
+                     struct count_gaps gaps)
 {
 	static const size_t widths[] = {13, 10, 10, 12};
 	page_row(page, STYLE_BOLD, CELLS("calls", "total", "per call", "memory"), widths,
@@ -82,6 +83,13 @@ void counts_add_text(struct text_page *page, const struct functions *ranked, siz
 	if (ranked->count > top)
 		page_printf(page, STYLE_FAINT, "And %s more; --top=0 shows all.",
 		            count_text(ranked->count - top).text);
+	if (gaps.detached_processes)
+		page_printf(
+			page, STYLE_BOLD,
+			"These counts are partial: tracing ended early, to keep within max_execution_time.");
+	if (gaps.has_refused_processes)
+		page_printf(page, STYLE_BOLD,
+		            "These counts are partial: some processes could not be traced.");
 }
 
 void counts_add_json(struct buffer *out, const struct functions *ranked, size_t top,
@@ -111,6 +119,10 @@ void counts_add_json(struct buffer *out, const struct functions *ranked, size_t 
 	json_uint(&json, "lost_events", gaps.lost_events);
 	if (gaps.late_processes)
 		json_uint(&json, "late_processes", gaps.late_processes);
+	if (gaps.detached_processes)
+		json_uint(&json, "detached_processes", gaps.detached_processes);
+	if (gaps.detached_processes || gaps.has_refused_processes)
+		json_bool(&json, "partial", true);
 	json_close_object(&json);
 	buffer_add_char(out, '\n');
 }

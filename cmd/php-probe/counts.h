@@ -14,8 +14,11 @@ uint64_t counts_rank(struct functions *functions);
 struct count_gaps {
 	uint64_t lost_events;
 	size_t late_processes;
+	size_t detached_processes; // to keep within max_execution_time
+	bool has_refused_processes;
 };
 
-void counts_add_text(struct text_page *page, const struct functions *ranked, size_t top);
+void counts_add_text(struct text_page *page, const struct functions *ranked, size_t top,
+                     struct count_gaps gaps);
 void counts_add_json(struct buffer *out, const struct functions *ranked, size_t top,
                      struct count_gaps gaps);

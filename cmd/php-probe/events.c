@@ -3,6 +3,7 @@
 #include "libcommon/base/clock.h"
 #include "libcommon/base/display.h"
 #include "libcommon/base/json.h"
+#include "libcommon/base/scan.h"
 
 static const struct probe_info *info_of(const struct event *event)
 {
@@ -20,6 +21,10 @@ struct event event_from_record(const struct event_record *record, pid_t pid, int
 			text += record->values[i];
 		}
 	}
+	// A query string can hold a token or a password.
+	struct str *uri = &event.texts[REQUEST_URI];
+	if (PROBE_BIT(record->head.probe) & PROBES_OF_REQUESTS && uri->data)
+		uri->len = scan_find(*uri, STR("?"));
 	return event;
 }
 
@@ -122,6 +127,24 @@ void event_add_json(struct buffer *out, const struct event *event)
 	}
 	if (is_incomplete(event))
 		json_bool(&json, "incomplete", true);
+	json_close_object(&json);
+	buffer_add_char(out, '\n');
+}
+
+void event_add_detached(struct buffer *out, pid_t pid, bool is_json)
+{
+	const int64_t now_ns = clock_ns(CLOCK_REALTIME);
+	if (!is_json) {
+		add_time(out, now_ns);
+		buffer_printf(out, "%d detached partial=true\n", pid);
+		return;
+	}
+	struct json json = {.out = out};
+	json_open_object(&json, NULL);
+	json_int(&json, "time_us", now_ns / NS_PER_US);
+	json_int(&json, "pid", pid);
+	json_string(&json, "probe", STR("detached"));
+	json_bool(&json, "partial", true);
 	json_close_object(&json);
 	buffer_add_char(out, '\n');
 }

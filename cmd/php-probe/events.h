@@ -25,3 +25,6 @@ void event_add_callee(struct buffer *out, const struct event *event);
 
 void event_add_text(struct buffer *out, const struct event *event);
 void event_add_json(struct buffer *out, const struct event *event);
+
+// A line in the same form, which says that the process's later events are missing.
+void event_add_detached(struct buffer *out, pid_t pid, bool is_json);

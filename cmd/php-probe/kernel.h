@@ -16,8 +16,10 @@ enum probe {
 	PROBE_EXCEPTION_CAUGHT,
 	PROBE_ERROR,
 	PROBE_COUNT,
-	// Not one of PHP's: the start of the function through which a fatal error leaves all calls.
-	PROBE_BAILOUT = PROBE_COUNT,
+	// The rest are not PHP's, but the starts of C functions.
+	PROBE_BAILOUT = PROBE_COUNT, // through which a fatal error leaves all calls
+	PROBE_SET_TIMEOUT,           // which starts the clock of max_execution_time
+	PROBE_MODULE_STARTUP,        // which a process meets again only if it runs PHP anew
 };
 
 // Of function-entry and function-return.
@@ -28,18 +30,33 @@ enum call_argument {
 	CALL_CLASS,
 };
 
+// Of request-startup and request-shutdown.
+enum request_argument {
+	REQUEST_FILE,
+	REQUEST_URI,
+};
+
 enum {
 	MAX_ARGUMENTS = 5,
 	MAX_TEXT = 4096, // with its NUL
 	MAX_FRAMES = 1024,
-	MAX_SITES = 4096,
 	MAX_THREADS = 1 << 14,
-	MAX_NAMES = 1 << 18,
 	MAX_TALLIES = 1 << 20,
 	MAX_OPEN_CALLS = 1 << 18,
-	// A cookie is the number of a member, which is one attachment to one process, above that
-	// of a site.
-	COOKIE_SITE_BITS = 32,
+	// From the top, a cookie has the number of a member, which is one attachment to one
+	// process; its pid as we see it; and the number of a site.
+	COOKIE_PID_BITS = 22,
+	COOKIE_SITE_BITS = 12,
+	MAX_SITES = 1 << COOKIE_SITE_BITS,
+};
+
+// What runs PHP.
+enum sapi {
+	SAPI_OTHER,
+	SAPI_CLI,
+	SAPI_CGI,
+	SAPI_FPM,
+	SAPI_APACHE,
 };
 
 enum operand_kind {
@@ -62,6 +79,7 @@ struct operand {
 	OFFSET(eg_current_execute_data)    \
 	OFFSET(eg_opline_before_exception) \
 	OFFSET(eg_exception_op)            \
+	OFFSET(eg_exception_handlers)      \
 	OFFSET(ex_opline)                  \
 	OFFSET(ex_func)                    \
 	OFFSET(ex_prev)                    \
@@ -80,6 +98,8 @@ struct site {
 	// From the site to executor_globals, which is the same in every process. With 0, there are
 	// no offsets either, and the arguments are all that is known.
 	__s64 globals_distance;
+	__s64 sapi_globals_distance; // likewise; 0 in a thread-safe PHP
+	__u32 sapi;
 	__u32 probe;
 #define DECLARE_OFFSET(name) __u32 name;
 	SITE_OFFSETS(DECLARE_OFFSET)
@@ -99,7 +119,25 @@ enum loss {
 struct control {
 	__u64 seed;
 	__u64 is_stopped;
+	__u64 probes; // a bit for each whose events are wanted
+	// What the probes may add to a request for each second of its limit. 0 is any amount.
+	__u64 allowed_ns_per_second;
+	__u64 generation; // when this changes, every name is sent again before its next use
 	__u64 losses[LOSS_COUNT];
+};
+
+enum notice_kind {
+	NOTICE_TOO_COSTLY, // its probes record no more, but cost until they are removed
+	NOTICE_RESTARTING, // it has been sent SIGSTOP
+};
+
+// Asks for a member's probes to be removed. These have a buffer of their own, which a stalled
+// output cannot fill.
+struct notice {
+	__u32 kind;
+	__u32 member;
+	__u32 pid;
+	__u32 limit_seconds;
 };
 
 enum record_kind {
@@ -112,8 +150,10 @@ struct record_head {
 	__u64 time_ns; // monotonic
 	__u32 kind;
 	__u32 member;
+	__u32 pid;
 	__u32 tid; // 0 for a process's first thread
 	__u32 probe;
+	__u32 generation;
 };
 
 enum {

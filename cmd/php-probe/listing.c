@@ -1,5 +1,6 @@
 #include "cmd/php-probe/listing.h"
 
+#include "cmd/php-probe/loaded_php.h"
 #include "libcommon/base/json.h"
 
 static size_t count_sites(const struct binary *binary, enum probe probe)
@@ -58,7 +59,7 @@ bool listing_add(struct buffer *out, const struct options *opts, struct error *e
 {
 	AUTO(binary_cache_free) struct binary_cache cache = {0};
 	struct loaded_php php = {0};
-	if (opts->pid ? !binary_find(&cache, opts->pid, &php, err)
+	if (opts->pid ? !loaded_php_find(&cache, opts->pid, &php, err)
 	              : !(php.binary = binary_open(&cache, opts->operands[0], err)))
 		return false;
 	const probe_set probes = php.binary->probes;

@@ -23,38 +23,33 @@ struct run {
 	const struct options *opts;
 	struct tracer *tracer;
 	struct members *members;
+	struct startups *startups;
 	struct report *report;
 	struct command *command; // or NULL
 	struct pool *pool;       // or NULL
 	atomic_bool is_over;
+	bool was_starting; // some process, at the end
 };
 
-static bool is_fpm_master(pid_t pid)
-{
-	AUTO(buffer_free) struct buffer title = {0};
-	return process_peek_title(pid, true, &title) &&
-	       str_starts_with(buffer_str(&title), STR("php-fpm: master process"));
-}
-
-// A process under a second old may not be PHP yet.
+// A process under a second old may not be PHP yet, or not yet a worker.
 static bool add_pid(struct members *members, pid_t pid, struct error *err)
 {
 	struct process_status status;
 	if (process_peek_status(pid, &status))
 		pid = status.leader;
-	if (is_fpm_master(pid))
-		return error_set(
-			err,
-			"pid %d: it is FPM's master, which runs no scripts. Trace its workers with -P '-P %d'",
-			pid, pid);
-	while (!members_add(members, pid, SWITCH_UNKNOWN, err)) {
+	for (;;) {
+		struct loaded_php php = {0};
+		if (members_add(members, pid, &php, err) ||
+		    (err->code == EAGAIN && php.is_program &&
+		     startup_await(members, pid, false, err)))
+			return true;
 		struct process_stat stat;
-		if (err->code != ENOEXEC || !process_peek_stat(pid, &stat) ||
+		if (members_is_refusal(err) || err->code == ESRCH ||
+		    !process_peek_stat(pid, &stat) ||
 		    clock_ns(CLOCK_BOOTTIME) - stat.started_ns > NS_PER_SECOND)
 			return false;
 		sleep_until(monotonic_ns() + POOL_TICK_NS);
 	}
-	return true;
 }
 
 // A process that is refused leaves the output file as it was, and a bad path starts no command.
@@ -62,12 +57,15 @@ static bool begin(struct run *run, struct error *err)
 {
 	const struct options *opts = run->opts;
 	if (opts->operands && (!report_open(run->report, err) ||
-	                       !(run->command = command_start(opts->operands, run->members, err))))
+	                       !(run->command = command_start(opts, run->members, err))))
 		return false;
 	// Each member takes descriptors. A launched command keeps the limit that we were given.
 	struct rlimit files;
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+	// While we were suspended, nobody would take costly probes away. A command stops with us.
+	if (!run->command)
+		signal(SIGTSTP, SIG_IGN);
 	if (opts->pid && !add_pid(run->members, opts->pid, err))
 		return false;
 	if (opts->selector && !selector_begin(opts->selector, err))
@@ -75,7 +73,7 @@ static bool begin(struct run *run, struct error *err)
 	if (!run->command && !report_open(run->report, err))
 		return false;
 	if (opts->selector)
-		run->pool = pool_new(opts->selector, run->members);
+		run->pool = pool_new(opts->selector, run->members, run->startups);
 	const size_t count = members_count(run->members).live;
 	if (!run->command && !opts->is_quiet)
 		cli_warn("tracing %zu process%s%s; Ctrl-C ends it", count, count == 1 ? "" : "es",
@@ -87,7 +85,8 @@ static bool has_targets(const struct run *run)
 {
 	if (run->command)
 		return !command_has_ended(run->command);
-	return run->pool || members_count(run->members).live > 0;
+	return run->pool || startups_count(run->startups) > 0 ||
+	       members_count(run->members).live > 0;
 }
 
 // On a thread of its own, so that a reader who stalls can neither keep the probes in the targets
@@ -101,13 +100,22 @@ static void *write_report(void *argument)
 		if (counts.ever - counts.live > collected &&
 		    monotonic_ns() - run->report->collected_ns >= COLLECT_NS) {
 			collected = counts.ever - counts.live;
-			report_collect(run->report, run->tracer);
+			report_collect(run->report);
 		}
-		if (!report_pump(run->report, run->tracer))
+		if (!report_pump(run->report))
 			sleep_until(monotonic_ns() + TICK_NS);
 	}
 	run->is_over = true;
 	return NULL;
+}
+
+static void take_notices(struct run *run, int64_t wait_ns)
+{
+	for (struct notice notice; tracer_next_notice(run->tracer, wait_ns, &notice); wait_ns = 0) {
+		members_take_notice(run->members, &notice);
+		if (notice.kind == NOTICE_RESTARTING)
+			startups_add(run->startups, (pid_t)notice.pid, true);
+	}
 }
 
 static void tend_targets(struct run *run)
@@ -122,9 +130,21 @@ static void tend_targets(struct run *run)
 			members_review(run->members);
 			reviewed_ns = now_ns;
 		}
-		sleep_until(MIN(now_ns + (run->pool ? POOL_TICK_NS : TICK_NS), end_ns));
+		take_notices(run, MIN(run->pool ? POOL_TICK_NS : TICK_NS, end_ns - now_ns));
 		now_ns = monotonic_ns();
 	}
+}
+
+static void end_tracing(struct run *run)
+{
+	run->was_starting = startups_count(run->startups) > 0;
+	tracer_stop(run->tracer);
+	members_close(run->members);
+	run->is_over = true;
+	// A probe that was under way may still change a tally, or stop its process.
+	uprobes_wait_for_detaching(0);
+	take_notices(run, 0);
+	startups_finish(run->startups);
 }
 
 static bool trace(struct run *run, struct error *err)
@@ -134,11 +154,7 @@ static bool trace(struct run *run, struct error *err)
 	const bool has_writer = thread_start(&writer, write_report, run, err);
 	if (has_writer)
 		tend_targets(run);
-	tracer_stop(run->tracer);
-	members_close(run->members);
-	run->is_over = true;
-	// A probe that was under way may still change a tally.
-	uprobes_wait_for_detaching(0);
+	end_tracing(run);
 	if (has_writer)
 		pthread_join(writer, NULL);
 	if (run->pool)
@@ -149,10 +165,22 @@ static bool trace(struct run *run, struct error *err)
 static bool check_something_was_traced(const struct run *run, struct error *err)
 {
 	const struct member_counts counts = members_count(run->members);
-	if (counts.ever > 0 && (counts.refusals == 0 || !run->opts->pid))
+	if (counts.ever > 0)
 		return true;
 	if (counts.refusals > 0)
 		return error_set(err, "no process could be traced");
+	if (run->was_starting)
+		return error_set(err,
+		                 "PHP was still starting when the run ended; trace for longer");
+	if (counts.masters > 0 && run->command)
+		return error_set(
+			err,
+			"%s: it ended before any of its workers was traced. Keep a server in the foreground, as with php-fpm -F",
+			run->opts->operands[0]);
+	if (counts.masters > 0)
+		return error_set(
+			err,
+			"only a server's master matched, which runs no scripts. Match its workers, as with -P '-P MASTER_PID'");
 	if (run->command)
 		return error_set(err,
 		                 "%s: it ran no PHP. If it hands its work to a server, trace that "
@@ -164,19 +192,34 @@ static bool check_something_was_traced(const struct run *run, struct error *err)
 static int probe(const struct options *opts, struct error *err)
 {
 	AUTO(report_free) struct report report = {.opts = opts};
-	const struct tracer_options tracing = {opts->mode, opts->probes, opts->buffer_size,
-	                                       report_take, &report};
+	const struct tracer_options tracing = {
+		.mode = opts->mode,
+		.probes = opts->probes,
+		.buffer_size = opts->buffer_size,
+		.max_overhead = opts->max_overhead,
+		.is_exec_followed = opts->operands != NULL,
+		.take = report_take,
+		.context = &report,
+	};
 	AUTO(tracer_close) struct tracer *tracer = tracer_open(&tracing, err);
 	if (!tracer)
 		return cli_fail(err);
 	AUTO(members_free) struct members *members = report.members = members_new(tracer, opts);
+	report.tracer = tracer;
 
-	struct run run = {.opts = opts, .tracer = tracer, .members = members, .report = &report};
-	if (!begin(&run, err))
+	struct startups startups = {.members = members};
+	struct run run = {.opts = opts,
+	                  .tracer = tracer,
+	                  .members = members,
+	                  .startups = &startups,
+	                  .report = &report};
+	if (!begin(&run, err)) {
+		end_tracing(&run);
 		return cli_fail(err);
+	}
 
 	const bool is_whole = trace(&run, err) && check_something_was_traced(&run, err) &&
-	                      report_finish(&report, tracer, err);
+	                      report_finish(&report, err);
 	if (run.pool)
 		pool_free(run.pool);
 	const bool is_told_last = !is_whole && err->code == EPIPE;
@@ -200,7 +243,8 @@ static bool list(const struct options *opts, struct error *err)
 	AUTO(buffer_free) struct buffer text = {0};
 	if (!listing_add(&text, opts, err))
 		return false;
-	AUTO(output_free) struct output *out = output_open(opts->output_path, err);
+	AUTO(output_free)
+	struct output *out = output_open_document(opts->output_path, OUTPUT_PUBLIC, err);
 	if (out)
 		buffer_add_str(&out->pending, buffer_str(&text));
 	return out && output_close(out, err);

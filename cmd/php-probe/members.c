@@ -8,11 +8,15 @@
 #include "libcommon/base/string_table.h"
 #include "libcommon/process/process.h"
 
-struct live_member {
+enum {
+	// More pile up only while the output stalls.
+	MAX_ENDS = 1 << 16,
+};
+
+struct member {
 	uint32_t number;
 	struct process *process;
-	struct attachment *attachment;
-	bool is_starting;
+	struct attachment *attachment; // NULL once it has been given up
 };
 
 struct members {
@@ -20,13 +24,13 @@ struct members {
 	struct tracer *tracer;
 	const struct options *opts;
 	struct binary_cache binaries;
-	struct member_facts *facts; // by number
-	size_t fact_capacity;
-	struct live_member *live;
-	size_t live_capacity;
+	struct member *items;
+	size_t count;
+	size_t capacity;
+	struct member_ends ends;
+	struct buffer too_costly; // pids
 	struct member_counts counts;
 	struct string_table told;
-	bool is_closed;
 };
 
 static void unlock_on_exit(struct members **members)
@@ -52,8 +56,9 @@ void members_free(struct members *members)
 	members_close(members);
 	binary_cache_free(&members->binaries);
 	string_table_free(&members->told);
-	free(members->facts);
-	free(members->live);
+	free(members->ends.items);
+	free(members->items);
+	buffer_free(&members->too_costly);
 	free(members);
 }
 
@@ -94,39 +99,90 @@ static bool check_binary(const struct options *opts, const struct binary *binary
 	                  binary->path));
 }
 
-bool members_add(struct members *members, pid_t pid, enum dtrace_switch state, struct error *err)
+static bool check_process(struct members *members, pid_t pid, struct loaded_php *php,
+                          struct error *err)
 {
-	HOLD(members);
-	if (members->is_closed)
-		return error_set_code(err, ESRCH, "pid %d: the run is over", pid);
-	struct loaded_php php;
-	if (!binary_find(&members->binaries, pid, &php, err))
+	if (!loaded_php_find(&members->binaries, pid, php, err))
 		return false;
-	if (!check_binary(members->opts, php.binary, err))
+	if (!check_binary(members->opts, php->binary, err))
 		return error_prefix(err, "pid %d", pid);
-	if (php.state != SWITCH_UNKNOWN)
-		state = php.state;
-	if (!check_switch(members, pid, state, err))
-		return false;
+	if (loaded_php_check(php, pid, err))
+		return check_switch(members, pid, php->state, err);
+	members->counts.masters += err->code == ECHILD;
+	return false;
+}
 
-	struct member_counts *counts = &members->counts;
-	struct live_member member = {.number = (uint32_t)counts->ever,
-	                             .process = process_open(pid, err),
-	                             .is_starting = state == SWITCH_UNKNOWN};
+static struct member *find(struct members *members, pid_t pid)
+{
+	for (size_t i = 0; i < members->count; i++)
+		if (members->items[i].process->pid == pid)
+			return &members->items[i];
+	return NULL;
+}
+
+static void add_end(struct member_ends *ends, uint32_t number, int64_t ended_ns)
+{
+	RESERVE(ends->items, ends->capacity, ends->count + 1);
+	ends->items[ends->count++] = (struct member_end){number, ended_ns};
+}
+
+static void detach(struct members *members, struct member *member)
+{
+	if (!member->attachment)
+		return;
+	if (members->ends.count < MAX_ENDS)
+		add_end(&members->ends, member->number, monotonic_ns());
+	uprobes_detach(member->attachment);
+	member->attachment = NULL;
+	members->counts.live--;
+}
+
+static void drop(struct members *members, struct member *member)
+{
+	detach(members, member);
+	process_close(member->process);
+	*member = members->items[--members->count];
+}
+
+static bool attach(struct members *members, pid_t pid, const struct loaded_php *php,
+                   struct error *err)
+{
+	struct member member = {.number = (uint32_t)members->counts.ever,
+	                        .process = process_open(pid, err)};
 	if (!member.process)
 		return error_prefix(err, "pid %d", pid);
-	// A process that has run the same file again would also hit the probes of its last life.
-	uprobes_wait_for_detaching(pid);
-	member.attachment = tracer_attach(members->tracer, php.binary, pid, member.number, err);
+	member.attachment = tracer_attach(members->tracer, php, pid, member.number, err);
 	if (!member.attachment) {
 		process_close(member.process);
 		return error_prefix(err, "pid %d", pid);
 	}
-	RESERVE(members->facts, members->fact_capacity, counts->ever + 1);
-	members->facts[counts->ever++] = (struct member_facts){.pid = pid};
-	RESERVE(members->live, members->live_capacity, counts->live + 1);
-	members->live[counts->live++] = member;
-	return true;
+	members->counts.ever++;
+	members->counts.live++;
+	RESERVE(members->items, members->capacity, members->count + 1);
+	members->items[members->count++] = member;
+	if (loaded_php_has_started(php, pid))
+		return true;
+	drop(members, &members->items[members->count - 1]);
+	return error_set_code(err, EAGAIN, "pid %d: it has just run another program", pid);
+}
+
+bool members_add(struct members *members, pid_t pid, struct loaded_php *php, struct error *err)
+{
+	struct loaded_php unwanted;
+	php = php ? php : &unwanted;
+	// A process that runs the same file again has the probes of its last life until then.
+	uprobes_wait_for_detaching(pid);
+	HOLD(members);
+	if (members->counts.is_closed)
+		return error_set_code(err, ESRCH, "pid %d: the run is over", pid);
+	return find(members, pid) ||
+	       (check_process(members, pid, php, err) && attach(members, pid, php, err));
+}
+
+bool members_is_refusal(const struct error *err)
+{
+	return err->code != ENOEXEC && err->code != EAGAIN && err->code != ECHILD &&
+	       err->code != ESRCH;
 }
 
 void members_tell_refusal(struct members *members, const struct error *err)
@@ -136,73 +192,102 @@ void members_tell_refusal(struct members *members, const struct error *err)
 	tell_once(members, err->message);
 }
 
-static struct live_member *find_live(struct members *members, pid_t pid)
-{
-	for (size_t i = 0; i < members->counts.live; i++)
-		if (members->live[i].process->pid == pid)
-			return &members->live[i];
-	return NULL;
-}
-
-static void drop(struct members *members, struct live_member *member)
-{
-	members->facts[member->number].ended_ns = monotonic_ns();
-	uprobes_detach(member->attachment);
-	process_close(member->process);
-	*member = members->live[--members->counts.live];
-}
-
 bool members_has(struct members *members, pid_t pid)
 {
 	HOLD(members);
-	return find_live(members, pid) != NULL;
+	return find(members, pid) != NULL;
 }
 
 void members_remove(struct members *members, pid_t pid)
 {
 	HOLD(members);
-	struct live_member *member = find_live(members, pid);
+	struct member *member = find(members, pid);
 	if (member)
 		drop(members, member);
 }
 
-static bool is_worth_keeping(struct members *members, struct live_member *member)
+void members_take_notice(struct members *members, const struct notice *notice)
 {
-	const pid_t pid = member->process->pid;
-	struct loaded_php php;
-	struct error err = {0};
-	if (!process_is_alive(member->process))
-		return false;
-	if (!member->is_starting || !binary_find(&members->binaries, pid, &php, &err))
-		return true;
-	member->is_starting = php.state == SWITCH_UNKNOWN;
-	if (check_switch(members, pid, php.state, &err))
-		return true;
-	members->counts.refusals++;
-	tell_once(members, err.message);
-	return false;
+	HOLD(members);
+	struct member *member = find(members, (pid_t)notice->pid);
+	if (member && member->number != notice->member)
+		member = NULL;
+	if (notice->kind == NOTICE_RESTARTING) {
+		if (member)
+			drop(members, member);
+		return;
+	}
+	if (member && !member->attachment)
+		return;
+	if (member)
+		detach(members, member);
+	if (members->too_costly.len < MAX_ENDS * sizeof(pid_t))
+		buffer_add(&members->too_costly, &notice->pid, sizeof(pid_t));
+	// The number of the others is told at the end.
+	if (members->counts.too_costly++ == 0)
+		cli_warn(
+			"pid %u: no longer traced, because the probes had used %u%% of its "
+			"max_execution_time of %u s. Raise that limit or --max-overhead, or sample it "
+			"with php-stackwalk",
+			notice->pid, members->opts->max_overhead, notice->limit_seconds);
+}
+
+pid_t members_next_too_costly(struct members *members)
+{
+	HOLD(members);
+	struct buffer *pids = &members->too_costly;
+	if (pids->len == 0)
+		return 0;
+	pids->len -= sizeof(pid_t);
+	return (pid_t)field_u32(pids->data, pids->len);
 }
 
 void members_review(struct members *members)
 {
 	HOLD(members);
-	for (size_t i = members->counts.live; i-- > 0;)
-		if (!is_worth_keeping(members, &members->live[i]))
-			drop(members, &members->live[i]);
+	for (size_t i = members->count; i-- > 0;)
+		if (!process_is_alive(members->items[i].process))
+			drop(members, &members->items[i]);
 }
 
 void members_close(struct members *members)
 {
 	HOLD(members);
-	members->is_closed = true;
-	for (size_t i = members->counts.live; i-- > 0;)
-		drop(members, &members->live[i]);
+	members->counts.is_closed = true;
+	for (size_t i = members->count; i-- > 0;)
+		drop(members, &members->items[i]);
 }
 
-struct member_facts members_find(struct members *members, uint32_t number)
+static int compare_ends(const void *left, const void *right)
+{
+	const struct member_end *a = left, *b = right;
+	return (a->number > b->number) - (a->number < b->number);
+}
+
+struct member_ends members_take_ends(struct members *members)
 {
 	HOLD(members);
-	return number < members->counts.ever ? members->facts[number] : (struct member_facts){0};
+	struct member_ends ends = members->ends;
+	members->ends = (struct member_ends){0};
+	ends.taken_ns = monotonic_ns();
+	ends.ever = members->counts.ever;
+	for (size_t i = 0; i < members->count; i++)
+		if (members->items[i].attachment)
+			add_end(&ends, members->items[i].number, 0);
+	if (ends.count > 0)
+		qsort(ends.items, ends.count, sizeof(*ends.items), compare_ends);
+	return ends;
+}
+
+int64_t member_ends_find(const struct member_ends *ends, uint32_t number)
+{
+	if (number >= ends->ever)
+		return 0;
+	const struct member_end *end =
+		ends->count > 0 ? bsearch(&(struct member_end){.number = number}, ends->items,
+	                                  ends->count, sizeof(*end), compare_ends)
+				: NULL;
+	return end ? end->ended_ns : ends->taken_ns;
 }
 
 struct member_counts members_count(struct members *members)

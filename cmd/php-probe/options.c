@@ -40,6 +40,8 @@ static const struct cli_program program = {
 		"  -i, --time-limit-ms=N  the same, in milliseconds\n"
 		"  -l, --limit=N          stop after N lines or samples\n"
 		"      --buffer=SIZE      room for events that wait to be written (default 32M)\n"
+		"      --max-overhead=N   stop tracing a process when the probes have used N percent\n"
+		"                         of its max_execution_time (default 10; 0 for never)\n"
 		"  -q, --quiet            no closing line\n"
 		"  -h, --help\n"
 		"      --version\n"
@@ -60,11 +62,13 @@ enum {
 	OPTION_TOP,
 	OPTION_DURATION,
 	OPTION_BUFFER,
+	OPTION_MAX_OVERHEAD,
 	OPTION_VERSION,
 };
 
 enum {
 	DEFAULT_TOP = 40,
+	DEFAULT_MAX_OVERHEAD = 10,
 	DEFAULT_BUFFER = 32 << 20,
 	MIN_BUFFER = 64 << 10,
 	MAX_BUFFER = 1 << 30,
@@ -164,6 +168,9 @@ static void take_option(struct options *opts, struct given *given, int option)
 	case OPTION_BUFFER:
 		opts->buffer_size = parse_buffer(optarg);
 		break;
+	case OPTION_MAX_OVERHEAD:
+		opts->max_overhead = (uint32_t)cli_integer("--max-overhead", optarg, 0, 100);
+		break;
 	case 'q':
 		opts->is_quiet = true;
 		break;
@@ -241,13 +248,14 @@ struct options options_parse(int argc, char **argv)
 		{"time-limit-ms", required_argument, NULL, 'i'},
 		{"limit", required_argument, NULL, 'l'},
 		{"buffer", required_argument, NULL, OPTION_BUFFER},
+		{"max-overhead", required_argument, NULL, OPTION_MAX_OVERHEAD},
 		{"quiet", no_argument, NULL, 'q'},
 		{"help", no_argument, NULL, 'h'},
 		{"version", no_argument, NULL, OPTION_VERSION},
 		{0},
 	};
 	cli_init(&program);
-	struct options opts = {.buffer_size = DEFAULT_BUFFER};
+	struct options opts = {.buffer_size = DEFAULT_BUFFER, .max_overhead = DEFAULT_MAX_OVERHEAD};
 	struct given given = {0};
 	for (int option; (option = cli_next_option(argc, argv, "+:p:P:o:e:f:i:l:qh", known)) != -1;)
 		take_option(&opts, &given, option);

@@ -21,6 +21,7 @@ struct options {
 	uint64_t limit;      // of lines or samples
 	size_t top;
 	uint32_t buffer_size;
+	uint32_t max_overhead; // in percent of max_execution_time; 0 for any
 };
 
 // Exits on bad usage.

@@ -19,6 +19,7 @@ struct newcomer {
 struct pool {
 	struct selector *selector;
 	struct members *members;
+	struct startups *startups;
 	struct pid_watch watch;
 	struct newcomer *newcomers;
 	size_t count;
@@ -29,12 +30,15 @@ static void add_if_chosen(void *context, pid_t pid)
 {
 	const struct pool *pool = context;
 	struct error err = {0};
+	struct loaded_php php = {0};
 	if (pid == getpid() || members_has(pool->members, pid) ||
 	    !selector_matches(pool->selector, pid) || !process_is_leader(pid) ||
-	    members_add(pool->members, pid, SWITCH_UNKNOWN, &err))
+	    members_add(pool->members, pid, &php, &err))
 		return;
 	struct process_stat stat;
-	if (err.code != ENOEXEC && err.code != ESRCH && process_peek_stat(pid, &stat))
+	if (err.code == EAGAIN && php.is_program)
+		startups_add(pool->startups, pid, false);
+	else if (members_is_refusal(&err) && process_peek_stat(pid, &stat))
 		members_tell_refusal(pool->members, &err);
 }
 
@@ -45,11 +49,12 @@ static void note_newcomer(void *context, pid_t pid)
 	pool->newcomers[pool->count++] = (struct newcomer){.pid = pid, .seen_ns = monotonic_ns()};
 }
 
-struct pool *pool_new(struct selector *selector, struct members *members)
+struct pool *pool_new(struct selector *selector, struct members *members, struct startups *startups)
 {
 	struct pool *pool = xcalloc(1, sizeof(*pool));
 	pool->selector = selector;
 	pool->members = members;
+	pool->startups = startups;
 	pid_watch_open(&pool->watch);
 	pid_watch_sweep(&pool->watch, INT64_MAX, add_if_chosen, pool);
 	return pool;

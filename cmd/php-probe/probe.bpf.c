@@ -1,6 +1,8 @@
 // The kernel's side of php-probe: one program for each mode, run at every site of its probes.
 
+#include "cmd/php-probe/bpf_guards.h"
 #include "cmd/php-probe/bpf_names.h"
+#include "cmd/php-probe/bpf_uri.h"
 
 // The helpers that read a process are only for programs whose licence is compatible with the GPL.
 const char licence[] SEC("license") = "Dual MIT/GPL";
@@ -26,34 +28,47 @@ INLINE bool is_php_string(__u64 addr)
 	return (type_info & STRING_TYPE_MASK) == STRING_TYPE && length > 0 && length < 1 << 20;
 }
 
-SEC("uprobe.s")
-int report_event(struct registers *registers)
+INLINE void send_event(struct registers *registers, const struct hit *hit)
 {
-	struct hit hit;
-	if (!begin_hit(registers, &hit))
-		return 0;
-	struct event_record *event = &hit.thread->event;
+	struct event_record *event = &hit->thread->event;
 	__u64 used = 0;
 #pragma unroll
 	for (int i = 0; i < MAX_ARGUMENTS; i++) {
-		const struct operand *operand = &hit.site->arguments[i];
+		const struct operand *operand = &hit->site->arguments[i];
 		__u64 value = argument(registers, operand);
-		if (i == 0 && hit.site->probe == PROBE_EXCEPTION_CAUGHT && is_php_string(value))
+		if (i == 0 && hit->site->probe == PROBE_EXCEPTION_CAUGHT && is_php_string(value))
 			value = text_of(value);
 		// PHP passes the text of a null string, whose address is small but not 0.
 		if (!operand->is_text || value < PAGE_BYTES) {
 			event->values[i] = operand->is_text ? TEXT_ABSENT : (__s32)value;
 			continue;
 		}
-		long length = peek_text(event->texts + used, value) - 1;
+		const bool is_noted = i == REQUEST_URI && has_noted_uri(hit);
+		long length = (is_noted ? bpf_probe_read_kernel_str(event->texts + used, MAX_TEXT,
+		                                                    hit->thread->uri)
+		                        : peek_text(event->texts + used, value)) -
+		              1;
 		OPAQUE(length);
 		event->values[i] = TEXT_UNREADABLE;
 		if (length >= 0 && length < MAX_TEXT) {
-			event->values[i] = length;
+			event->values[i] = is_noted && length == 0 ? TEXT_ABSENT : length;
 			used += (__u64)length;
 		}
 	}
-	send(&hit, RECORD_EVENT, &event->head, offsetof(struct event_record, texts) + used);
+	send(hit, RECORD_EVENT, &event->head, offsetof(struct event_record, texts) + used);
+}
+
+SEC("uprobe.s")
+int report_event(struct registers *registers)
+{
+	struct hit hit;
+	if (!begin_hit(registers, &hit))
+		return 0;
+	if (hit.site->probe == PROBE_REQUEST_STARTUP && has_noted_uri(&hit))
+		note_uri(registers, &hit);
+	if (control.probes >> hit.site->probe & 1)
+		send_event(registers, &hit);
+	end_hit(&hit);
 	return 0;
 }
 
@@ -199,7 +214,7 @@ INLINE void close_calls(const struct hit *hit, __u64 stack_pointer)
 	bpf_loop((__u32)closing.count, close_if_chosen, &closing, 0);
 }
 
-// The probes outlast an exec of the same file, but the calls and the heap do not.
+// In a library, the probes outlast an exec, but the calls and the heap do not.
 INLINE void forget_last_program(const struct hit *hit)
 {
 	struct hit without_memory = *hit;
@@ -222,6 +237,7 @@ int count_call(struct registers *registers)
 		open_call(registers, &hit);
 	else
 		close_calls(&hit, hit.site->probe == PROBE_BAILOUT ? 0 : stack_pointer);
+	end_hit(&hit);
 	return 0;
 }
 
@@ -305,5 +321,6 @@ int report_stack(struct registers *registers)
 	else if (thread->walk.end == WALK_WHOLE && depth <= MAX_FRAMES)
 		send(&hit, RECORD_STACK, &thread->stack.head,
 		     offsetof(struct stack_record, entries) + depth * sizeof(struct stack_entry));
+	end_hit(&hit);
 	return 0;
 }

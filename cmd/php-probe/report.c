@@ -8,6 +8,9 @@
 enum {
 	BATCH_BYTES = 256 * 1024,
 	BATCH_RECORDS = 8192,
+	// A script can make up names without end. --stacks forgets them, and --count takes no more.
+	MAX_STACK_NAME_BYTES = 8 << 20,
+	MAX_COUNT_NAME_BYTES = 128 << 20,
 };
 
 static const char *const loss_causes[LOSS_COUNT] = {
@@ -22,7 +25,10 @@ static const char *const loss_causes[LOSS_COUNT] = {
 
 bool report_open(struct report *report, struct error *err)
 {
-	report->out = output_open(report->opts->output_path, err);
+	const char *path = report->opts->output_path;
+	report->out = report->opts->mode == MODE_COUNT
+	                      ? output_open_document(path, OUTPUT_PRIVATE, err)
+	                      : output_open(path, err);
 	if (!report->out)
 		return false;
 	report->out->record_end = report->opts->mode == MODE_STACKS ? TEXT_SAMPLE_END : STR("\n");
@@ -42,9 +48,8 @@ static void take_event(struct report *report, const struct event_record *record)
 {
 	if (!report->origin_ns)
 		report->origin_ns = clock_ns(CLOCK_REALTIME) - monotonic_ns();
-	const struct event event =
-		event_from_record(record, members_find(report->members, record->head.member).pid,
-	                          report->origin_ns + (int64_t)record->head.time_ns);
+	const struct event event = event_from_record(
+		record, (pid_t)record->head.pid, report->origin_ns + (int64_t)record->head.time_ns);
 	if (report->opts->function && event_is_call(&event)) {
 		report->scratch.len = 0;
 		event_add_callee(&report->scratch, &event);
@@ -55,15 +60,40 @@ static void take_event(struct report *report, const struct event_record *record)
 	report->written++;
 }
 
+static struct functions *functions_of(struct report *report, const struct record_head *record)
+{
+	return &report->functions[record->generation % 2];
+}
+
 static void take_stack(struct report *report, const struct stack_record *record, size_t size)
 {
-	if (!functions_find(&report->functions, record->entries[0].name)->is_chosen)
+	const struct functions *functions = functions_of(report, &record->head);
+	const struct function *callee = functions_find(functions, record->entries[0].name);
+	if (callee && !callee->is_chosen)
 		return;
 	const bool has_pids = report->opts->selector || record->head.member > 0;
-	const pid_t pid = has_pids ? members_find(report->members, record->head.member).pid : 0;
-	stack_writer_add(&report->stacks, &report->functions, record, size, pid,
-	                 &report->out->pending);
-	report->written++;
+	if (stack_writer_add(&report->stacks, functions, record, size,
+	                     has_pids ? (pid_t)record->head.pid : 0, &report->out->pending))
+		report->written++;
+	else
+		report->unnamed++;
+}
+
+static void take_name(struct report *report, const struct name_record *record)
+{
+	struct functions *functions = functions_of(report, &record->head);
+	if (report->opts->mode == MODE_COUNT && functions->arena.bytes > MAX_COUNT_NAME_BYTES)
+		return;
+	struct function *function = functions_add(functions, record);
+	function->is_chosen = is_chosen(report, function->name);
+	if (report->opts->mode != MODE_STACKS || record->head.generation != report->generation ||
+	    functions->arena.bytes <= MAX_STACK_NAME_BYTES)
+		return;
+	// The records that are waiting still need these names, but not those from before them.
+	struct functions *older = &report->functions[++report->generation % 2];
+	functions_free(older);
+	*older = (struct functions){0};
+	tracer_set_generation(report->tracer, report->generation);
 }
 
 bool report_is_done(const struct report *report)
@@ -74,73 +104,99 @@ bool report_is_done(const struct report *report)
 bool report_take(void *context, const struct record_head *record, size_t size)
 {
 	struct report *report = context;
-	if (record->kind == RECORD_EVENT) {
+	if (record->kind == RECORD_EVENT)
 		take_event(report, (const struct event_record *)record);
-	} else if (record->kind == RECORD_STACK) {
+	else if (record->kind == RECORD_STACK)
 		take_stack(report, (const struct stack_record *)record, size);
-	} else {
-		struct function *function =
-			functions_add(&report->functions, (const struct name_record *)record);
-		function->is_chosen = is_chosen(report, function->name);
-	}
+	else
+		take_name(report, (const struct name_record *)record);
 	return !report_is_done(report) && report->out->pending.len < BATCH_BYTES &&
 	       ++report->records % BATCH_RECORDS != 0;
 }
 
-bool report_pump(struct report *report, struct tracer *tracer)
+// So that a saved stream does not pass for a whole one.
+static void mark_detached(struct report *report)
+{
+	struct buffer *out = &report->out->pending;
+	for (pid_t pid; (pid = members_next_too_costly(report->members));) {
+		if (report->opts->mode == MODE_STACKS)
+			stack_writer_add_detached(&report->stacks, pid, out);
+		else if (report->opts->mode == MODE_EVENTS)
+			event_add_detached(out, pid, report->opts->is_json);
+	}
+}
+
+bool report_pump(struct report *report)
 {
 	if (report_is_done(report))
 		return false;
-	const bool has_more = !tracer_read(tracer);
+	const bool has_more = !tracer_read(report->tracer);
+	if (!has_more)
+		mark_detached(report);
 	if (!report->has_failed && !output_flush(report->out, &report->failure))
 		report->has_failed = true;
 	return has_more;
 }
 
-// Those that end later may have tallies whose names have not been read.
+struct collection {
+	struct report *report;
+	struct member_ends ends;
+};
+
 static bool has_ended(void *context, uint32_t member)
 {
-	const struct report *report = context;
-	const int64_t ended_ns = members_find(report->members, member).ended_ns;
-	return ended_ns && ended_ns <= report->collected_ns;
+	const struct collection *collection = context;
+	return member_ends_find(&collection->ends, member) != 0;
 }
 
 static void take_tally(void *context, const struct thread_key *key, const struct tally *tally)
 {
-	struct report *report = context;
-	struct function *function = functions_find(&report->functions, key->item);
+	const struct collection *collection = context;
+	struct function *function = functions_find(collection->report->functions, key->item);
 	if (function)
-		counts_add_tally(function, tally,
-		                 members_find(report->members, key->member).ended_ns);
+		counts_add_tally(function, tally, member_ends_find(&collection->ends, key->member));
+	else
+		collection->report->unnamed += tally->calls;
 }
 
-void report_collect(struct report *report, struct tracer *tracer)
+void report_collect(struct report *report)
 {
-	report->collected_ns = monotonic_ns();
-	while (report->opts->mode == MODE_COUNT && report_pump(report, tracer))
+	// Those that end later may have tallies whose names have not been read.
+	struct collection collection = {report, members_take_ends(report->members)};
+	report->collected_ns = collection.ends.taken_ns;
+	while (report->opts->mode == MODE_COUNT && report_pump(report))
 		continue;
-	tracer_sweep(tracer, &(struct tracer_sweep){has_ended, take_tally, report});
+	tracer_sweep(report->tracer, &(struct tracer_sweep){has_ended, take_tally, &collection});
+	free(collection.ends.items);
 }
 
-static void add_counts(struct report *report, struct tracer *tracer, uint64_t lost)
+static void add_counts(struct report *report, struct count_gaps gaps)
 {
-	report_collect(report, tracer);
-	report->written = counts_rank(&report->functions);
+	report->written = counts_rank(report->functions);
 	struct output *out = report->out;
 	struct text_page page = text_page_for(&out->pending, out->fd);
 	if (report->opts->is_json)
-		counts_add_json(&out->pending, &report->functions, report->opts->top,
-		                (struct count_gaps){lost, report->late_members});
+		counts_add_json(&out->pending, report->functions, report->opts->top, gaps);
 	else
-		counts_add_text(&page, &report->functions, report->opts->top);
+		counts_add_text(&page, report->functions, report->opts->top, gaps);
 }
 
-static void say_totals(const struct report *report, const struct tracer *tracer, uint64_t lost)
+static void say_totals(const struct report *report, uint64_t lost)
 {
 	for (enum loss cause = 0; cause < LOSS_COUNT; cause++)
-		if (tracer_losses(tracer, cause))
+		if (tracer_losses(report->tracer, cause))
 			cli_warn("lost %s of the events: %s",
-			         count_text(tracer_losses(tracer, cause)).text, loss_causes[cause]);
+			         count_text(tracer_losses(report->tracer, cause)).text,
+			         loss_causes[cause]);
+	if (report->unnamed)
+		cli_warn(
+			"lost %s of the events: the table of function names was full; trace for less long",
+			count_text(report->unnamed).text);
+	const size_t detached = members_count(report->members).too_costly;
+	if (detached)
+		cli_warn(
+			"the results are partial: tracing of %s process%s ended early, to keep within max_execution_time",
+			count_text(detached).text, detached == 1 ? "" : "es");
 	if (report->late_members)
 		cli_warn(
 			"%s process%s joined during the run. What one runs in its first milliseconds "
@@ -155,22 +211,26 @@ static void say_totals(const struct report *report, const struct tracer *tracer,
 		         processes == 1 ? "" : "es", count_text(lost).text);
 }
 
-bool report_finish(struct report *report, struct tracer *tracer, struct error *err)
+bool report_finish(struct report *report, struct error *err)
 {
-	while (report_pump(report, tracer))
+	while (report_pump(report))
 		continue;
-	uint64_t lost = 0;
-	for (enum loss cause = 0; cause < LOSS_COUNT; cause++)
-		lost += tracer_losses(tracer, cause);
 	if (report->opts->mode == MODE_COUNT)
-		add_counts(report, tracer, lost);
+		report_collect(report);
+	uint64_t lost = report->unnamed;
+	for (enum loss cause = 0; cause < LOSS_COUNT; cause++)
+		lost += tracer_losses(report->tracer, cause);
+	const struct member_counts counts = members_count(report->members);
+	if (report->opts->mode == MODE_COUNT)
+		add_counts(report, (struct count_gaps){lost, report->late_members,
+		                                       counts.too_costly, counts.refusals > 0});
 	if (report->has_failed) {
 		*err = report->failure;
 		return false;
 	}
 	if (!output_close(report->out, err))
 		return false;
-	say_totals(report, tracer, lost);
+	say_totals(report, lost);
 	return true;
 }
 
@@ -178,7 +238,8 @@ void report_free(struct report *report)
 {
 	if (report->out)
 		output_free(report->out);
-	functions_free(&report->functions);
+	for (size_t i = 0; i < ARRAY_LENGTH(report->functions); i++)
+		functions_free(&report->functions[i]);
 	stack_writer_free(&report->stacks);
 	buffer_free(&report->scratch);
 }

@@ -5,10 +5,11 @@
 #include "cmd/php-probe/stacks.h"
 #include "libcommon/base/output.h"
 
-// Set the first two, and leave the rest zero.
+// Set the first three, and leave the rest zero.
 struct report {
 	const struct options *opts;
 	struct members *members;
+	struct tracer *tracer;
 
 	struct output *out;
 	size_t late_members; // those that joined a pool as they ran; set before report_finish()
@@ -18,12 +19,16 @@ struct report {
 	struct error failure;
 	bool has_failed;
 	int64_t origin_ns; // the Unix time of monotonic 0
-	struct functions functions;
+	// By the lowest bit of a record's generation. --count has only generation 0.
+	struct functions functions[2];
+	uint32_t generation;
+	uint64_t unnamed; // calls that were lost for want of their function's name
 	struct stack_writer stacks;
 	struct buffer scratch;
 };
 
-// Creates or empties the output. It comes before the first pump.
+// An existing file stays as it is until there is something to write. It comes before the first
+// pump.
 bool report_open(struct report *report, struct error *err);
 
 // A record_fn. It pauses the reading when there is enough to write, and when it is done.
@@ -33,13 +38,13 @@ bool report_take(void *report, const struct record_head *record, size_t size);
 bool report_is_done(const struct report *report);
 
 // Reads and writes what is waiting. Returns true if there is more.
-bool report_pump(struct report *report, struct tracer *tracer);
+bool report_pump(struct report *report);
 
 // Takes the tallies of members that have ended out of the kernel.
-void report_collect(struct report *report, struct tracer *tracer);
+void report_collect(struct report *report);
 
 // Once all members have ended: writes the rest, closes the output, and says what was lost.
-bool report_finish(struct report *report, struct tracer *tracer, struct error *err);
+bool report_finish(struct report *report, struct error *err);
 
 void report_free(struct report *report);
 DEFINE_AUTO_VALUE(struct report, report_free)

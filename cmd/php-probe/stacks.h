@@ -14,9 +14,14 @@ struct stack_writer {
 	struct text_writer text;
 };
 
-// Every name in it is among the functions, having come before it. `pid` is 0 to leave that out.
-void stack_writer_add(struct stack_writer *writer, const struct functions *functions,
+// Adds nothing, and is false, if a name in it is not among the functions. `pid` is 0 to leave that
+// out.
+bool stack_writer_add(struct stack_writer *writer, const struct functions *functions,
                       const struct stack_record *record, size_t size, pid_t pid,
                       struct buffer *out);
+
+// A sample that says that the process's later calls are missing. A comment would not outlast
+// rbt-encode.
+void stack_writer_add_detached(struct stack_writer *writer, pid_t pid, struct buffer *out);
 
 void stack_writer_free(struct stack_writer *writer);

@@ -7,6 +7,7 @@
 
 #include "cmd/php-probe/uprobes.h"
 #include "libcommon/base/buffer.h"
+#include "libcommon/base/clock.h"
 #include "libcommon/base/hash.h"
 
 struct tracer {
@@ -14,6 +15,8 @@ struct tracer {
 	struct bpf_object *object;
 	struct bpf_program *program;
 	struct ring_buffer *ring;
+	struct ring_buffer *notices;
+	struct notice notice; // the one that was read last
 	volatile struct control *control;
 	uint32_t last_site;
 };
@@ -85,6 +88,13 @@ static int on_record(void *context, void *record, size_t size)
 	return options->take(options->context, record, size) ? 0 : -EINTR;
 }
 
+// An error ends the reading after this one.
+static int on_notice(void *context, void *record, size_t size)
+{
+	memcpy(context, record, MIN(size, sizeof(struct notice)));
+	return -ENODATA;
+}
+
 static bool start(struct tracer *tracer)
 {
 	const bool is_linked = !getenv("PIPESPY_BPF_PERF_EVENTS") && load(tracer, true) &&
@@ -97,9 +107,14 @@ static bool start(struct tracer *tracer)
 		return false;
 	tracer->control = control;
 	tracer->control->seed = hash_bytes("", 0, 0);
+	tracer->control->probes = tracer->options.probes;
+	tracer->control->allowed_ns_per_second =
+		(uint64_t)NS_PER_SECOND / 100 * tracer->options.max_overhead;
+	tracer->notices =
+		ring_buffer__new(map_fd(tracer, "notices"), on_notice, &tracer->notice, NULL);
 	tracer->ring =
 		ring_buffer__new(map_fd(tracer, "records"), on_record, &tracer->options, NULL);
-	return tracer->ring != NULL;
+	return tracer->notices && tracer->ring;
 }
 
 struct tracer *tracer_open(const struct tracer_options *options, struct error *err)
@@ -121,16 +136,18 @@ void tracer_close(struct tracer *tracer)
 	if (tracer->control)
 		munmap((void *)tracer->control, sizeof(struct control));
 	ring_buffer__free(tracer->ring);
+	ring_buffer__free(tracer->notices);
 	bpf_object__close(tracer->object);
 	free(tracer);
 }
 
-static bool number_sites(struct tracer *tracer, struct binary *binary)
+static bool number_sites(struct tracer *tracer, struct binary *binary, enum sapi sapi)
 {
 	if (binary->first_site)
 		return true;
 	for (uint32_t i = 0; i < binary->site_count; i++) {
 		const uint32_t number = tracer->last_site + 1 + i;
+		binary->sites[i].site.sapi = sapi;
 		if (bpf_map_update_elem(map_fd(tracer, "sites"), &number, &binary->sites[i].site,
 		                        0))
 			return false;
@@ -140,34 +157,64 @@ static bool number_sites(struct tracer *tracer, struct binary *binary)
 	return true;
 }
 
-struct attachment *tracer_attach(struct tracer *tracer, struct binary *binary, pid_t pid,
+// The places of one attachment, in the order in which they are put in and taken out.
+struct places {
+	uint64_t *offsets;
+	uint64_t *semaphores;
+	uint64_t *cookies;
+	uint32_t count;
+};
+
+static void add_places(struct places *places, const struct binary *binary, uint32_t probe,
+                       uint64_t cookie)
+{
+	for (size_t i = 0; i < binary->site_count; i++) {
+		const struct binary_site *site = &binary->sites[i];
+		if (site->site.probe != probe)
+			continue;
+		places->offsets[places->count] = site->offset;
+		places->semaphores[places->count] = site->semaphore_offset;
+		places->cookies[places->count++] = cookie | (binary->first_site + i);
+	}
+}
+
+static probe_set probes_needed(const struct tracer_options *options)
+{
+	probe_set probes = options->probes;
+	// By its end, a request's URI is gone.
+	if (probes & PROBE_BIT(PROBE_REQUEST_SHUTDOWN))
+		probes |= PROBE_BIT(PROBE_REQUEST_STARTUP);
+	return options->max_overhead ? probes | PROBE_BIT(PROBE_SET_TIMEOUT) : probes;
+}
+
+struct attachment *tracer_attach(struct tracer *tracer, const struct loaded_php *php, pid_t pid,
                                  uint32_t member, struct error *err)
 {
-	if (!number_sites(tracer, binary)) {
+	struct binary *binary = php->binary;
+	if (!number_sites(tracer, binary, php->sapi)) {
 		explain(err);
 		return NULL;
 	}
-	AUTO(free) uint64_t *offsets = xcalloc(binary->site_count, sizeof(uint64_t));
-	AUTO(free) uint64_t *semaphores = xcalloc(binary->site_count, sizeof(uint64_t));
-	AUTO(free) uint64_t *cookies = xcalloc(binary->site_count, sizeof(uint64_t));
-	uint32_t count = 0;
+	AUTO(free) uint64_t *offsets = xcalloc(2 * binary->site_count, sizeof(uint64_t));
+	AUTO(free) uint64_t *semaphores = xcalloc(2 * binary->site_count, sizeof(uint64_t));
+	AUTO(free) uint64_t *cookies = xcalloc(2 * binary->site_count, sizeof(uint64_t));
+	struct places places = {offsets, semaphores, cookies, 0};
+	const uint64_t cookie = ((uint64_t)member << COOKIE_PID_BITS | (uint64_t)pid)
+	                        << COOKIE_SITE_BITS;
+	// The guard is listed twice, so that it is there for as long as any other probe is.
+	const bool is_guarded = !tracer->options.is_exec_followed && sapi_can_move_code(php->sapi);
+	if (is_guarded)
+		add_places(&places, binary, PROBE_MODULE_STARTUP, cookie);
 	// The process is running meanwhile. What ends a call comes first, so that none stays open.
-	for (uint32_t probe = PROBE_BAILOUT + 1; probe-- > 0;) {
-		for (size_t i = 0; i < binary->site_count; i++) {
-			const struct binary_site *site = &binary->sites[i];
-			if (site->site.probe != probe ||
-			    !(tracer->options.probes & PROBE_BIT(probe)))
-				continue;
-			offsets[count] = site->offset;
-			semaphores[count] = site->semaphore_offset;
-			cookies[count++] =
-				(uint64_t)member << COOKIE_SITE_BITS | (binary->first_site + i);
-		}
-	}
+	for (uint32_t probe = PROBE_SET_TIMEOUT + 1; probe-- > 0;)
+		if (probes_needed(&tracer->options) & PROBE_BIT(probe))
+			add_places(&places, binary, probe, cookie);
+	if (is_guarded)
+		add_places(&places, binary, PROBE_MODULE_STARTUP, cookie);
 	const struct descriptor_path path = binary_path(binary);
-	struct attachment *attachment =
-		uprobes_attach(tracer->program, &(struct uprobes){path.text, pid, count, offsets,
-	                                                          semaphores, cookies});
+	struct attachment *attachment = uprobes_attach(
+		tracer->program, &(struct uprobes){path.text, pid, places.count, offsets,
+	                                           semaphores, cookies, is_guarded});
 	if (!attachment)
 		explain(err);
 	return attachment;
@@ -176,6 +223,20 @@ struct attachment *tracer_attach(struct tracer *tracer, struct binary *binary, p
 bool tracer_read(struct tracer *tracer)
 {
 	return ring_buffer__consume(tracer->ring) >= 0;
+}
+
+bool tracer_next_notice(struct tracer *tracer, int64_t wait_ns, struct notice *notice)
+{
+	const int wait_ms = (int)((MAX(wait_ns, 0) + NS_PER_MS - 1) / NS_PER_MS);
+	if (ring_buffer__poll(tracer->notices, wait_ms) != -ENODATA)
+		return false;
+	*notice = tracer->notice;
+	return true;
+}
+
+void tracer_set_generation(struct tracer *tracer, uint32_t generation)
+{
+	tracer->control->generation = generation;
 }
 
 void tracer_stop(struct tracer *tracer)

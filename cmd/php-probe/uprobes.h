@@ -18,6 +18,8 @@ struct uprobes {
 	const uint64_t *offsets;
 	const uint64_t *semaphore_offsets;
 	const uint64_t *cookies;
+	// The program may stop the process. If we die, the kernel then sends it SIGCONT.
+	bool may_stop;
 };
 
 // For a program that was loaded for UPROBES_LINK_TYPE.

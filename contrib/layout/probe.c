@@ -98,6 +98,10 @@ SAME(PHP_ARRAY_PACKED, HASH_FLAG_PACKED);
 SAME(PHP_USER_CLASS, ZEND_USER_CLASS);
 SAME(0, offsetof(zend_class_entry, type));
 SAME(0, offsetof(sapi_module_struct, name));
+// php-probe's programs in the kernel rely on these two.
+SAME(0, offsetof(sapi_globals_struct, server_context));
+SAME(40, offsetof(zend_executor_globals, timeout_seconds) -
+                 offsetof(zend_executor_globals, user_exception_handlers));
 SAME(0, offsetof(struct pdo_bound_param_data, parameter));
 SAME(sizeof(struct php_gc), offsetof(zend_resource, handle));
 SAME(0, offsetof(zend_constant, value));

@@ -99,8 +99,9 @@ class Count(probing.TestCase):
             $kept = null; $m = memory_get_usage(); keep(); echo memory_get_usage() - $m;""")
         probe = self.attach("--count", "--json", "-p", php.pid)
         kept = int(self.step(php))
-        memory = by_function(json.loads(self.finish(probe)[0]), "memory_delta")
-        self.assertEqual((memory["keep"], memory["restart"]), (kept, None))
+        report = json.loads(self.finish(probe)[0])
+        self.assertEqual(by_function(report, "memory_delta")["keep"], kept)
+        self.assertEqual(by_function(report, "unfinished"), {"restart": 1, "keep": 0, "<main>": 0})
 
     def test_a_crash_by_recursion_is_explained(self):
         script = self.script("function down() { down(); } down();")

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import fpm
@@ -55,6 +56,30 @@ class Events(probing.TestCase):
              for event in probing.lines(self.finish(probe)[0])],
             [[name, pool.workers()[0], file, "/orders", "PUT"]
              for name, file in (("request-startup", str(script)), ("request-shutdown", "-"))])
+
+    def test_the_uri_is_the_clients_without_its_query(self):
+        for version, probes in (("8.2", "requests"), ("7.4", "request-shutdown")):
+            pool = fpm.Pool(self, version)
+            harness.wait_for(lambda: pool.name in Path(f"/proc/{pool.workers()[0]}/cmdline").read_text(), "the title")
+            probe = self.attach("--json", "-e", probes, "-p", pool.workers()[0])
+            script = self.script("$_SERVER['REQUEST_URI'] = '/forged'; fastcgi_finish_request();")
+            headers = {f"HTTP_X_{i}": "y" for i in range(300)}
+            for uri, more in (("/cart/7?token=" + "s" * 5000, {}), ("/a b", headers), ("/", {})):
+                pool.get(script, REQUEST_URI=uri, SCRIPT_NAME="/index.php", **more)
+            expected = [uri for uri in ("/cart/7", "/a b", "/") for _ in range(2 if probes == "requests" else 1)]
+            events = [json.loads(probe.stdout.readline()) for _ in expected]
+            self.assertEqual([(event["uri"], "incomplete" in event) for event in events],
+                             [(uri, False) for uri in expected])
+            self.assertEqual(self.finish(probe, interrupt=True)[0], b"")
+            pool.stop()
+
+    def test_the_built_in_server_shows_no_query(self):
+        port = probing.free_port()
+        probe = self.start([self.tool, "--json", "-e", "request-startup", "--", *harness.php(), "-S",
+                            f"127.0.0.1:{port}", self.script("")], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        self.addCleanup(lambda: (probe.terminate(), probe.wait(harness.TIMEOUT)))
+        probing.http_get(port, "/cart/7?token=secret")
+        self.assertEqual(json.loads(probe.stdout.readline())["uri"], "/cart/7")
 
     def test_choosing_by_probe_and_function(self):
         code = "class A { function go() {} } function go() {} (new A)->go(); go(); try { throw new Error; } finally {}"
@@ -129,6 +154,14 @@ class Refusals(probing.TestCase):
         earlier = self.script("results")
         self.assert_refused(harness.run([self.tool, "-o", earlier, "-p", 2 ** 31 - 1]), 1, "pid 2147483647: no such")
         self.assertEqual(earlier.read_text(), "<?php results")
+
+    def test_a_refused_command_or_pool_leaves_it_alone_too(self):
+        earlier = self.script("results")
+        for arguments in (["--", *harness.php("8.4"), "-v"], ["--", "true"], ["--count", "--", self.dir / "absent"],
+                          ["--count", "--json", "-i", 20, "-P", f"-P {os.getpid()} -x nothing"], ["--list", __file__],
+                          ["--", *harness.php(), earlier]):
+            self.assertEqual(harness.run([self.tool, "-o", earlier, *arguments]).returncode, 1)
+            self.assertEqual(earlier.read_text(), "<?php results", arguments)
 
     def test_a_full_disk_is_an_error(self):
         with open("/dev/full", "wb") as full:

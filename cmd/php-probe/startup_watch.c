@@ -1,0 +1,35 @@
+#include "cmd/php-probe/startup_watch.h"
+
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+
+bool startup_watch_has_news(struct startup_watch *watch, pid_t tid)
+{
+	struct __ptrace_syscall_info info = {0};
+	ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(info), &info);
+	if (info.op != PTRACE_SYSCALL_INFO_ENTRY) {
+		const bool has_mapped_code = watch->is_mapping_code;
+		watch->is_mapping_code = false;
+		return has_mapped_code;
+	}
+	watch->is_mapping_code = info.entry.nr == SYS_mmap && info.entry.args[2] & PROT_EXEC;
+	// A failure, as when the library has been unloaded, is all ones.
+	return watch->started_flag &&
+	       (uint8_t)ptrace(PTRACE_PEEKDATA, tid, watch->started_flag, NULL) != 0;
+}
+
+long tracee_pending_signal(int status)
+{
+	return status >> 16 || is_syscall_stop(status) ? 0 : WSTOPSIG(status);
+}
+
+void tracee_resume(pid_t tid, int status, bool stops_at_syscalls)
+{
+	// If job control has stopped it, job control will wake it.
+	if (status >> 16 == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP)
+		ptrace(PTRACE_LISTEN, tid, NULL, NULL);
+	else
+		ptrace(stops_at_syscalls ? PTRACE_SYSCALL : PTRACE_CONT, tid, NULL,
+		       tracee_pending_signal(status));
+}
