@@ -26,6 +26,7 @@ class TestCase(harness.TestCase):
         self.socket = self.dir / "run" / "s.sock"
         self.dumps = self.dir / "dumps"
         self.log = self.dir / "sidecar.log"
+        self.php_log = self.dir / "php.log"
 
     def command(self, *options):
         return [harness.tool("heap-sidecar"), "-s", self.socket, "-o", self.dumps, *options]
@@ -70,7 +71,8 @@ class TestCase(harness.TestCase):
                 f"S::configure('{self.socket}', {timeout}); {code}")
 
     def php_says(self, code, php=None, timeout=harness.TIMEOUT):
-        result = self.succeed((php or harness.php()) + ["-r", self.client_code(code, timeout)])
+        result = self.succeed((php or harness.php()) + [f"-derror_log={self.php_log}", "-r",
+                                                        self.client_code(code, timeout)])
         self.assertEqual(result.stderr, b"")
         return result.stdout.decode()
 
@@ -83,7 +85,8 @@ class TestCase(harness.TestCase):
     def die(self, way, php=None, patience=harness.TIMEOUT, limit="6M"):
         """What out_of_memory.php prints."""
         environment = {"SOCKET": str(self.socket), "PATIENCE": str(patience), "LIMIT": limit}
-        result = harness.run((php or harness.php()) + [DYING, way], env=environment, stderr=subprocess.STDOUT)
+        result = harness.run((php or harness.php()) + [f"-derror_log={self.php_log}", DYING, way], env=environment,
+                             stderr=subprocess.STDOUT)
         self.assertEqual(result.returncode, 255, result.stdout)
         return result.stdout.decode()
 

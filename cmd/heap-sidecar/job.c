@@ -6,6 +6,7 @@
 
 #include "cmd/heap-sidecar/metadata.h"
 #include "cmd/heap-sidecar/record.h"
+#include "cmd/heap-sidecar/share.h"
 #include "formats/rdump_writer.h"
 #include "libcommon/base/cli.h"
 #include "libcommon/base/headroom.h"
@@ -14,8 +15,6 @@
 #include "libcommon/process/tasks.h"
 #include "libcommon/sampler/target.h"
 #include "libcommon/zend/heap_calls.h"
-
-#define DUMP_SUFFIX ".dump"
 
 static struct target *attach(const struct peer *peer, pid_t inner_tid, struct error *err)
 {
@@ -42,14 +41,18 @@ static struct capture *take(const struct options *opts, const struct peer *peer,
                             const struct request *request, struct interpreter *php,
                             struct error *err)
 {
-	struct capture_options options = {.plan = opts->plan,
-	                                  .max_pause_ns = opts->max_pause_ns,
-	                                  .max_memory = headroom_bytes("") / 2 / MAX_JOBS};
-	if (!spool_find_room(&opts->spool, 0, &options.max_size, err) || !peer_confirm(peer, err))
+	struct share share;
+	if (!share_find(opts, peer, &share, err) || !peer_confirm(peer, err))
 		return NULL;
+	const struct capture_options options = {.plan = opts->plan,
+	                                        .max_size = share.room,
+	                                        .max_pause_ns = opts->max_pause_ns,
+	                                        .max_memory = headroom_bytes("") / 2 / MAX_JOBS};
 	AUTO(target_free) struct target *target = attach(peer, request->tid, err);
 	struct capture *capture =
 		target ? capture_take(&target->php, target->process, &options, err) : NULL;
+	if (!capture && err->code == EDQUOT && share.is_less)
+		share_refuse(opts, err);
 	// Also after a failure, whose message could tell of another process.
 	if (!peer_confirm(peer, err) && capture) {
 		capture_free(capture);
@@ -83,16 +86,22 @@ static struct heap_summary summarize(const struct interpreter *php, const struct
 	return summary;
 }
 
-static bool save_meta(const struct spool *spool, const struct record *record, struct error *err)
+static bool save_meta(const struct options *opts, const struct peer *peer,
+                      const struct record *record, struct error *err)
 {
 	AUTO(buffer_free) struct buffer text = {0};
 	AUTO(buffer_free) struct buffer path = {0};
 	record_add_meta(&text, record);
-	buffer_add(&path, record->path.data, record->path.len - strlen(DUMP_SUFFIX));
-	buffer_add_str(&path, STR(".meta.json"));
-	AUTO(atomic_output_abandon) struct atomic_output *out = spool_begin(spool, text.len, err);
-	return out && atomic_output_write(out, text.data, text.len, err) &&
-	       atomic_output_commit_as(out, buffer_cstring(&path), err);
+	record_name_meta(&path, record->path);
+	AUTO(atomic_output_abandon)
+	struct atomic_output *out = spool_begin(&opts->spool, text.len, err);
+	if (!out || !atomic_output_write(out, text.data, text.len, err) ||
+	    !atomic_output_commit_as(out, buffer_cstring(&path), err))
+		return false;
+	if (share_is_kept(opts, peer, err))
+		return true;
+	unlink(path.data);
+	return false;
 }
 
 static bool serve(const struct options *opts, const struct peer *peer,
@@ -104,6 +113,7 @@ static bool serve(const struct options *opts, const struct peer *peer,
 		return false;
 	AUTO(arena_free) struct arena arena = {0};
 	struct record record = {
+		.uid = peer->uid,
 		.request = request,
 		.facts = &capture->facts,
 		.summary = summarize(&php, &request->limit_error, &arena),
@@ -119,7 +129,7 @@ static bool serve(const struct options *opts, const struct peer *peer,
 	stat(buffer_cstring(&path), &file);
 	record.path = buffer_str(&path);
 	record.bytes = (uint64_t)file.st_size;
-	if (!save_meta(&opts->spool, &record, err)) {
+	if (!save_meta(opts, peer, &record, err)) {
 		unlink(path.data);
 		return false;
 	}

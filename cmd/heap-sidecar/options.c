@@ -25,6 +25,7 @@ static const struct cli_program program = {
 		"      --socket-group=GROUP    let that group connect, such as FPM's\n"
 		"  -o, --output-dir=DIR        write the dumps there (default: the current folder)\n"
 		"      --disk-limit=SIZE       refuse dumps once DIR would hold more (default 1G)\n"
+		"      --client-share=PERCENT  of that, for one user or process (default 75)\n"
 		"      --tag=KEY=VALUE         add to each dump's metadata; may be repeated\n"
 		"      --exclude-heap          leave out what C libraries allocated; keep all of PHP's\n"
 		"      --request-timeout=TIME  for a client to send its request (default 5s)\n"
@@ -43,6 +44,7 @@ static const struct cli_program program = {
 enum long_option {
 	OPTION_SOCKET_GROUP = 256,
 	OPTION_DISK_LIMIT,
+	OPTION_CLIENT_SHARE,
 	OPTION_TAG,
 	OPTION_EXCLUDE_HEAP,
 	OPTION_REQUEST_TIMEOUT,
@@ -56,6 +58,7 @@ static const struct option long_options[] = {
 	{"socket-group", required_argument, NULL, OPTION_SOCKET_GROUP},
 	{"output-dir", required_argument, NULL, 'o'},
 	{"disk-limit", required_argument, NULL, OPTION_DISK_LIMIT},
+	{"client-share", required_argument, NULL, OPTION_CLIENT_SHARE},
 	{"tag", required_argument, NULL, OPTION_TAG},
 	{"exclude-heap", no_argument, NULL, OPTION_EXCLUDE_HEAP},
 	{"request-timeout", required_argument, NULL, OPTION_REQUEST_TIMEOUT},
@@ -127,6 +130,10 @@ static void apply(struct options *opts, int option)
 			cli_usage_error("--disk-limit needs a size such as 500M or 2G, not '%s'",
 			                optarg);
 		break;
+	case OPTION_CLIENT_SHARE:
+		opts->client_share_percent =
+			(uint32_t)cli_integer("--client-share", optarg, 1, 100);
+		break;
 	case OPTION_TAG:
 		if (!tags_add(&opts->tags, optarg))
 			cli_usage_error("--tag needs KEY=VALUE in UTF-8, not '%s'", optarg);
@@ -158,6 +165,7 @@ struct options parse_options(int argc, char **argv)
 	cli_init(&program);
 	struct options opts = {
 		.socket_group = NO_GROUP,
+		.client_share_percent = 75,
 		.spool = {".", SPOOL_DEFAULT_LIMIT},
 		.request_timeout_ns = 5 * NS_PER_SECOND,
 		.dump_timeout_ns = 30 * NS_PER_SECOND,

@@ -10,6 +10,7 @@
 struct options {
 	char *socket_path;
 	gid_t socket_group; // or NO_GROUP
+	uint32_t client_share_percent;
 	struct spool spool;
 	struct json_t *tags;
 	struct plan_options plan;

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "libcommon/base/json.h"
+#include "libcommon/base/scan.h"
 
 enum {
 	MAX_CALLS = 256,
@@ -75,6 +76,7 @@ void record_add_meta(struct buffer *out, const struct record *record)
 	struct json json = {.out = out};
 	json_open_object(&json, NULL);
 	json_uint(&json, "pid", record->facts->pid);
+	json_uint(&json, "uid", record->uid);
 	json_string(&json, "timestamp", str_from(date));
 	json_string(&json, "trigger",
 	            summary->limit_file.len ? STR("memory_limit") : STR("request"));
@@ -93,4 +95,17 @@ void record_add_meta(struct buffer *out, const struct record *record)
 	}
 	json_close_object(&json);
 	buffer_add_char(out, '\n');
+}
+
+void record_name_meta(struct buffer *out, struct str dump_name)
+{
+	buffer_add(out, dump_name.data, dump_name.len - strlen(DUMP_SUFFIX));
+	buffer_add_str(out, STR(".meta.json"));
+}
+
+// The rest of the file holds the client's own text, which must have no say in this.
+bool record_parse_owner(struct str start, struct record_owner *owner)
+{
+	return scan_prefix(&start, STR("{\"pid\":")) && scan_number(&start, &owner->pid) &&
+	       scan_prefix(&start, STR(",\"uid\":")) && scan_number(&start, &owner->uid);
 }

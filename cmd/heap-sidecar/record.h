@@ -5,7 +5,19 @@
 #include "libcommon/base/buffer.h"
 #include "libcommon/graph/summary.h"
 
+#define DUMP_SUFFIX ".dump"
+
+enum {
+	RECORD_OWNER_BYTES = 64, // of a .meta.json, within which it names its owner
+};
+
+struct record_owner {
+	uint64_t pid;
+	uint64_t uid;
+};
+
 struct record {
+	uid_t uid;
 	const struct request *request;
 	const struct dump_facts *facts;
 	struct heap_summary summary; // the allocator's counters and the calls
@@ -17,3 +29,9 @@ struct record {
 // Each is one line of JSON. The reply is under 100 KiB, whatever the process holds.
 void record_add_reply(struct buffer *out, const struct record *record);
 void record_add_meta(struct buffer *out, const struct record *record);
+
+// Adds the name of the .meta.json that goes with the dump of that name.
+void record_name_meta(struct buffer *out, struct str dump_name);
+
+// From the start of a .meta.json. False if it does not say.
+bool record_parse_owner(struct str start, struct record_owner *owner);

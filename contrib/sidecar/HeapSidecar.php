@@ -29,6 +29,8 @@ final class HeapSidecar
     private static $isRegistered = false;
     /** @var string */
     private static $lastError = '';
+    /** @var string */
+    private static $loggedError = '';
 
     /**
      * @param string $socket '' for the environment's, or the default
@@ -65,7 +67,8 @@ final class HeapSidecar
     }
 
     /**
-     * Asks for a dump now, and waits for it. It neither throws nor warns.
+     * Asks for a dump now, and waits for it. It neither throws nor warns: a failure goes to
+     * PHP's error log.
      *
      * @param array<string, scalar|null> $metadata
      * @return string the dump's path on the sidecar's side, or '', and then see lastError()
@@ -130,7 +133,23 @@ final class HeapSidecar
         } catch (\Throwable $thrown) {
             return self::fail($thrown->getMessage());
         } finally {
+            self::logFailure();
             restore_error_handler();
+        }
+    }
+
+    /**
+     * After a memory_limit error, nobody is there to ask lastError(). A failure that repeats is
+     * logged once, so that a loop cannot flood the log.
+     *
+     * @return void
+     */
+    private static function logFailure()
+    {
+        $isNew = self::$lastError !== '' && self::$lastError !== self::$loggedError;
+        self::$loggedError = self::$lastError;
+        if ($isNew && function_exists('error_log')) {
+            error_log('HeapSidecar: no heap dump was taken: ' . addcslashes(self::$lastError, "\0..\37\177"));
         }
     }
 

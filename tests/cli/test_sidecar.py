@@ -39,7 +39,7 @@ class Protocol(sidecars.TestCase):
         self.assertEqual(reply["memory_stats"]["memory_usage"], report["accounting"]["live_bytes"])
         self.assertEqual(meta, {
             "pid": report["meta"]["pid"], "timestamp": meta["timestamp"], "trigger": "request",
-            "php_version": report["meta"]["php_version"], "memory_stats": reply["memory_stats"],
+            "uid": os.geteuid(), "php_version": report["meta"]["php_version"], "memory_stats": reply["memory_stats"],
             "call_trace": reply["trace"], "label": "../up/x y", "metadata": {"site": "a", "role": "job"}})
 
     def test_snapshots_in_one_second_have_names_of_their_own(self):
@@ -145,6 +145,46 @@ class Refusals(sidecars.TestCase):
             self.assertEqual(list(self.dumps.iterdir()), [old])
         old.unlink()
         self.assertEqual(self.ask(DUMP)["status"], "ok")
+
+    def test_one_process_cannot_use_up_the_disk_limit(self):
+        greedy = "while (S::snapshot()); echo S::lastError();"
+        size = self.size_of_a_dump()
+        server = self.serve(f"--disk-limit={size * 23 // 4}")
+        self.assertIn("--client-share", self.php_says(greedy))
+        self.assertEqual((len(list(self.dumps.glob("*.dump"))), len(list(self.dumps.iterdir()))), (4, 8))
+        self.assertEqual(self.ask(DUMP)["status"], "ok")
+        self.end(server)
+
+        shutil.rmtree(self.dumps)
+        self.serve(f"--disk-limit={size * 23 // 4}", "--client-share=100")
+        self.assertIn("disk limit leaves", self.php_says(greedy))
+        self.assertEqual(len(list(self.dumps.glob("*.dump"))), 5)
+
+    def test_one_user_cannot_use_up_the_disk_limit_even_across_a_restart(self):
+        if os.geteuid() != 0:
+            self.skipTest("it takes root to become another user")
+        self.dir.chmod(0o755)
+        options = f"--disk-limit={self.size_of_a_dump() * 23 // 4}", "--socket-group=4242"
+        self.socket.parent.rmdir()
+        php = harness.php("8.2", extensions=["posix"])
+
+        def as_user(uid):
+            code = f"posix_setgid(4242); posix_setuid({uid}); echo S::snapshot() ? 'ok' : S::lastError();"
+            return self.php_says("ini_set('error_log', '/dev/null'); " + code, php)
+
+        server = self.serve(*options)
+        self.assertEqual([as_user(4001) for _ in range(4)], ["ok"] * 4)
+        self.end(server)
+        self.serve(*options)
+        self.assertIn("--client-share", as_user(4001))
+        self.assertEqual(as_user(4002), "ok")
+
+    def size_of_a_dump(self):
+        server = self.serve()
+        size = Path(self.php_says("echo S::snapshot();")).stat().st_size
+        self.end(server)
+        shutil.rmtree(self.dumps)
+        return size
 
     def test_a_failed_write_leaves_nothing(self):
         self.serve(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20)))

@@ -147,6 +147,13 @@ class AtTheLimit(sidecars.TestCase):
 class Client(sidecars.TestCase):
     def test_without_a_sidecar_the_application_goes_on(self):
         self.assertRegex(self.die("global"), r"^\[.*\]\nlater: Allowed memory size \| cannot connect to .*\n$")
+        self.assertIn(f"HeapSidecar: no heap dump was taken: cannot connect to {self.socket}", self.php_log.read_text())
+
+    def test_a_refusal_is_logged_once_and_a_dump_is_not(self):
+        self.serve("--disk-limit=100M")
+        self.php_says(f"""S::snapshot(); ftruncate(fopen('{self.dumps}/old.dump', 'w'), 100 << 20);
+            S::snapshot(); S::snapshot();""")
+        self.assertRegex(self.php_log.read_text(), r"^\[.*\] HeapSidecar: .*the disk limit is reached.*\n$")
 
     def test_it_gives_up_on_a_stopped_sidecar_which_then_dumps_nothing(self):
         server = self.serve()
@@ -165,7 +172,7 @@ class Client(sidecars.TestCase):
             mock.bind(str(self.socket))
             mock.listen()
             mock.settimeout(harness.TIMEOUT)
-            php = self.start(harness.php() + ["-dmemory_limit=4M", "-r", self.client_code(
+            php = self.start(harness.php() + ["-dmemory_limit=4M", "-derror_log=/dev/null", "-r", self.client_code(
                 "exit(S::snapshot() === '' && strpos(S::lastError(), 'no reply') ? 0 : 1);", 0.3)])
             with mock.accept()[0] as connection, self.assertRaises(ConnectionError):
                 while True:
