@@ -6,7 +6,7 @@
 #include "formats/sample_json.h"
 #include "formats/text_writer.h"
 #include "formats/trace_input.h"
-#include "libcommon/base/cli.h"
+#include "libcommon/base/cli_repeats.h"
 #include "libcommon/base/output.h"
 
 static const struct cli_program program = {
@@ -54,7 +54,7 @@ static struct options parse_options(int argc, char **argv)
 		{0},
 	};
 	struct options opts = {0};
-	for (int option; (option = cli_next_option(argc, argv, ":ho:", known)) != -1;) {
+	for (int option; (option = cli_next_option_once(argc, argv, ":ho:", known, "")) != -1;) {
 		if (option == OPTION_JSON)
 			opts.json = true;
 		else if (option == 'o')

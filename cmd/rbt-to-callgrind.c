@@ -21,7 +21,7 @@ int main(int argc, char **argv)
 {
 	cli_init(&program);
 	AUTO(profile_options_free) struct profile_options opts = {0};
-	for (int option; (option = cli_next_option(argc, argv, ":ho:", known_options)) != -1;)
+	for (int option; (option = profile_options_next(argc, argv, known_options, "")) != -1;)
 		profile_options_take(&opts, option);
 	trace_input_take_operands(&opts.input, argc, argv);
 

@@ -46,7 +46,7 @@ int main(int argc, char **argv)
 	cli_init(&program);
 	AUTO(profile_options_free) struct profile_options opts = {.view = PROFILE_VIEW_FUNCTIONS};
 	bool wants_time = false;
-	for (int option; (option = cli_next_option(argc, argv, ":ho:", known_options)) != -1;)
+	for (int option; (option = profile_options_next(argc, argv, known_options, "")) != -1;)
 		wants_time |= !profile_options_take(&opts, option);
 	if (wants_time && opts.weight == WEIGHT_MEMORY)
 		cli_usage_error("--microseconds and --weight=memory exclude each other");

@@ -1,8 +1,9 @@
 #include "formats/callgrind.h"
 
-#include "libcommon/base/display.h"
+#include "libcommon/base/escape.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/profile/call_graph.h"
+#include "libcommon/profile/function_name.h"
 
 #define NO_FRAME UINT32_MAX
 
@@ -36,7 +37,7 @@ static uint32_t intern_text(struct writer *writer, struct string_table *table, s
 {
 	scan_blanks(&text);
 	writer->shown.len = 0;
-	display_add(&writer->shown, text.len > 0 ? text : STR("???"));
+	escape_add(&writer->shown, text.len > 0 ? text : STR("???"));
 	return (uint32_t)string_table_intern(table, buffer_str(&writer->shown));
 }
 
@@ -53,10 +54,13 @@ static void find_functions(struct writer *writer)
 	writer->function_ids = xcalloc(frame_count, sizeof(*writer->function_ids));
 	writer->next_frames = xcalloc(frame_count, sizeof(*writer->next_frames));
 	writer->is_file_defined = xcalloc(frame_count, sizeof(*writer->is_file_defined));
+	AUTO(buffer_free) struct buffer name = {0};
 	for (uint32_t id = 0; id < frame_count; id++) {
 		const struct frame *frame = frame_at(writer, id);
+		name.len = 0;
+		function_add_name(frame, &name);
 		const uint32_t pair[] = {intern_text(writer, &writer->files, frame->file),
-		                         intern_text(writer, &writer->names, frame->function)};
+		                         intern_text(writer, &writer->names, buffer_str(&name))};
 		const size_t known = writer->pairs.count;
 		const size_t function = string_table_intern(
 			&writer->pairs, (struct str){(const char *)pair, sizeof(pair)});
@@ -146,7 +150,7 @@ static void add_header(struct writer *writer)
 	                        "creator: pipespy " PIPESPY_VERSION "\n"));
 	if (profile->samples > 0) {
 		buffer_add_str(out, STR("desc: Clock: "));
-		display_add(out, buffer_str(&profile->clock));
+		escape_add(out, buffer_str(&profile->clock));
 		buffer_add_char(out, '\n');
 	}
 	if (profile->samples > 0 && !profile_is_of_calls(profile) &&

@@ -4,9 +4,9 @@
 #include <xxhash.h>
 
 #include "libcommon/base/display.h"
+#include "libcommon/base/escape.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/base/size_text.h"
-#include "libcommon/base/utf8.h"
 
 // In pixels. Widths are percentages, so the picture fills any window.
 enum {
@@ -40,10 +40,11 @@ struct writer {
 	struct buffer figures;
 };
 
-// As the content of an element. What XML forbids becomes '?'.
+// As the content of an element. What XML forbids is spelt out.
 static void add_text(struct buffer *out, struct str text)
 {
 	while (text.len > 0) {
+		const char first_byte = text.data[0];
 		const uint32_t code_point = utf8_next(&text);
 		if (code_point == '<')
 			buffer_add_str(out, STR("&lt;"));
@@ -51,9 +52,9 @@ static void add_text(struct buffer *out, struct str text)
 			buffer_add_str(out, STR("&gt;"));
 		else if (code_point == '&')
 			buffer_add_str(out, STR("&amp;"));
-		else if (utf8_is_control(code_point) || code_point == UTF8_INVALID ||
-		         code_point == 0xfffe || code_point == 0xffff)
-			buffer_add_char(out, '?');
+		else if (escape_is_needed(code_point) || code_point == 0xfffe ||
+		         code_point == 0xffff)
+			buffer_add_str(out, str_from(escape_of(code_point, first_byte).text));
 		else
 			utf8_add(out, code_point);
 	}
@@ -102,6 +103,17 @@ static struct str without_namespace(struct str name)
 	return scan_skip(name, start);
 }
 
+// As the script shortens a name.
+static void add_short_name(struct buffer *out, struct str name)
+{
+	struct str path = without_namespace(name);
+	add_text(out, scan_field(&path, STR(" /")));
+	if (path.len > 0) {
+		buffer_add_char(out, ' ');
+		add_text(out, str_after_last(path, '/'));
+	}
+}
+
 // A box is a viewport of its own, which clips its label.
 static void add_box(struct writer *writer, const struct call_node *node)
 {
@@ -131,7 +143,10 @@ static void add_box(struct writer *writer, const struct call_node *node)
 		const bool fits =
 			(double)(display_width(name) * COLUMN_WIDTH) < share * USUAL_WIDTH;
 		buffer_add_str(out, STR("<text x=\"3\" y=\"13\">"));
-		add_text(out, fits ? name : without_namespace(name));
+		if (fits)
+			add_text(out, name);
+		else
+			add_short_name(out, name);
 		buffer_add_str(out, STR("</text>"));
 	}
 	buffer_add_str(out, STR("</svg>\n"));

@@ -1,13 +1,13 @@
 #include "formats/folded_writer.h"
 
-#include "libcommon/base/display.h"
+#include "libcommon/base/escape.h"
 
 static struct str make_name(const struct profile *profile, size_t frame_id, struct arena *arena)
 {
 	AUTO(buffer_free) struct buffer key = {0};
 	AUTO(buffer_free) struct buffer name = {0};
-	view_add_key(&profile->view, profile->frames.by_id[frame_id], &key);
-	display_add(&name, key.len > 0 ? buffer_str(&key) : STR("?"));
+	view_add_label(&profile->view, profile->frames.by_id[frame_id], &key);
+	escape_add(&name, key.len > 0 ? buffer_str(&key) : STR("?"));
 	for (size_t i = 0; i < name.len; i++)
 		if (name.data[i] == ';')
 			name.data[i] = ':';

@@ -1,7 +1,7 @@
 // Folded stacks, as flamegraph.pl reads them: a line of `ROOT;...;LEAF NUMBER` for each stack.
 //
 // The format has no escapes, so a ';' in a name becomes ':', and a control character or a byte
-// that is not UTF-8 becomes '?'.
+// that is not UTF-8 is spelt out, as escape.h says.
 #pragma once
 
 #include "libcommon/base/export_output.h"

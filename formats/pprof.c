@@ -2,6 +2,7 @@
 
 #include "formats/protobuf.h"
 #include "libcommon/base/clock.h"
+#include "libcommon/profile/function_name.h"
 
 enum {
 	MAX_GROUP_MIB = 2048,
@@ -170,7 +171,9 @@ static void add_mapping(struct pprof *pprof, struct buffer *out)
 static uint64_t define_function(struct pprof *pprof, struct string_table *functions,
                                 const struct frame *frame, struct buffer *out)
 {
-	const uint64_t names[] = {pprof_labels_string(&pprof->labels, frame->function),
+	AUTO(buffer_free) struct buffer name = {0};
+	function_add_name(frame, &name);
+	const uint64_t names[] = {pprof_labels_string(&pprof->labels, buffer_str(&name)),
 	                          pprof_labels_string(&pprof->labels, frame->file)};
 	const size_t known = functions->count;
 	const size_t id =

@@ -16,7 +16,7 @@ void profile_options_set_pattern(struct pattern **pattern, const char *option, c
 	struct error err = {0};
 	if (*pattern)
 		cli_usage_error("%s is given twice; join the patterns with |", option);
-	*pattern = pattern_compile(source, &err);
+	*pattern = frame_pattern_compile(source, &err);
 	if (!*pattern)
 		cli_usage_error("%s: %s", option, err.message);
 }
@@ -28,6 +28,13 @@ static enum weight_kind parse_weight(const char *text)
 	if (strcmp(text, "time") != 0)
 		cli_usage_error("--weight takes time or memory, not '%s'", text);
 	return WEIGHT_TIME;
+}
+
+int profile_options_next(int argc, char **argv, const struct option *known, const char *exempt)
+{
+	AUTO(buffer_free) struct buffer all = {0};
+	buffer_printf(&all, "hide match %s", exempt);
+	return cli_next_option_once(argc, argv, ":ho:", known, buffer_cstring(&all));
 }
 
 bool profile_options_take(struct profile_options *options, int option)
@@ -49,7 +56,7 @@ bool profile_options_take(struct profile_options *options, int option)
 	case PROFILE_OPTION_LINES:
 	case PROFILE_OPTION_NO_LINE:
 		view->no_line = option == PROFILE_OPTION_NO_LINE;
-		view->keeps_file = view->patterns_see_lines = false;
+		view->keeps_file = false;
 		return true;
 	case 'o':
 		options->input.output_path = strcmp(optarg, "-") == 0 ? NULL : optarg;
@@ -85,6 +92,18 @@ void profile_warn_if_all_left_out(const struct profile *profile)
 	if (profile->samples > 0 && profile->matched == 0 &&
 	    (profile->view.match || profile->view.hide))
 		cli_warn("--match and --hide leave no sample, so the output has none");
+	else
+		profile_warn_if_unmatched(profile->view.hide, "--hide");
+}
+
+void profile_warn_if_unmatched(const struct pattern *pattern, const char *option)
+{
+	if (pattern && pattern_has_only_failed(pattern))
+		cli_warn("%s: no frame matches '%s'%s", option, pattern_source(pattern),
+		         strchr(pattern_source(pattern), '\\') &&
+		                         !strstr(pattern_source(pattern), "\\\\")
+		                 ? " (write the \\ of a namespace as \\\\)"
+		                 : "");
 }
 
 bool profile_add_within_limits(struct profile *profile, const struct sample *sample,

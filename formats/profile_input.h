@@ -1,7 +1,7 @@
 // What the commands that add up a trace share: their common options, and loading the profile.
 //
 //     static const struct option known[] = {PROFILE_OPTIONS, {"mine", ...}, {0}};
-//     for (int option; (option = cli_next_option(argc, argv, ":ho:", known)) != -1;)
+//     for (int option; (option = profile_options_next(argc, argv, known, "")) != -1;)
 //             if (!profile_options_take(&opts, option))
 //                     take_my_option(option);
 //     trace_input_take_operands(&opts.input, argc, argv);
@@ -12,6 +12,7 @@
 #include <getopt.h>
 
 #include "formats/trace_input.h"
+#include "libcommon/base/cli_repeats.h"
 #include "libcommon/profile/profile.h"
 
 enum profile_option_id {
@@ -39,16 +40,16 @@ enum profile_option_id {
 // For a command that starts from PROFILE_VIEW_FUNCTIONS.
 #define PROFILE_LINES_OPTION {"lines", no_argument, NULL, PROFILE_OPTION_LINES}
 
-#define PROFILE_VIEW_FUNCTIONS {.no_line = true, .patterns_see_lines = true}
+#define PROFILE_VIEW_FUNCTIONS {.no_line = true}
 // clang-format on
 
-#define PROFILE_OPTIONS_HELP                                                              \
-	"What to count (RE is a PCRE pattern, tested against FUNCTION FILE:LINE):\n"      \
-	"      --hide=RE         first remove the frames that match\n"                    \
-	"      --match=RE        count only samples with a frame that matches\n"          \
-	"      --no-line         count by function, and test patterns against it alone\n" \
-	"      --weight=time|memory\n"                                                    \
-	"                        memory charges each sample with the growth of its\n"     \
+#define PROFILE_OPTIONS_HELP                                                          \
+	"What to count (RE is a PCRE pattern, tested against FUNCTION FILE:LINE):\n"  \
+	"      --hide=RE         first remove the frames that match\n"                \
+	"      --match=RE        count only samples with a frame that matches\n"      \
+	"      --no-line         count by function, not by line\n"                    \
+	"      --weight=time|memory\n"                                                \
+	"                        memory charges each sample with the growth of its\n" \
 	"                        process since the last; record with php-stackwalk -m\n" TRACE_PERIOD_HELP
 #define PROFILE_LINES_HELP "      --lines           tell the lines of a function apart\n"
 #define PROFILE_OUTPUT_HELP                                                \
@@ -63,11 +64,15 @@ struct profile_options {
 	enum weight_kind weight;
 };
 
+// cli_next_option_once() for such a table. `exempt` need name only the command's own.
+int profile_options_next(int argc, char **argv, const struct option *known, const char *exempt);
+
 // Returns false if the option is not one of those above. Ends the program on bad usage, --help
 // and --version.
 bool profile_options_take(struct profile_options *options, int option);
 
-// Compiles the value of a pattern option, which may be given once, or ends with a usage error.
+// Compiles the value of an option that chooses frames, which may be given once, or ends with a
+// usage error.
 void profile_options_set_pattern(struct pattern **pattern, const char *option, const char *source);
 
 void profile_options_free(struct profile_options *options);
@@ -90,8 +95,12 @@ bool profile_load(struct profile *profile, const struct profile_options *options
 bool profile_add_within_limits(struct profile *profile, const struct sample *sample,
                                struct profile_entry *entry, struct error *err);
 
-// For an export, which does not itself show that it is empty because of --match or --hide.
+// For an export, which does not itself show that it is empty because of --match or --hide,
+// or that --hide hid nothing.
 void profile_warn_if_all_left_out(const struct profile *profile);
+
+// Warns if the pattern, which may be NULL, was tested and matched no frame.
+void profile_warn_if_unmatched(const struct pattern *pattern, const char *option);
 
 // Fails if the weights give no shares: they overflowed, or are of memory and no sample had `# mem`.
 bool profile_check_weights(const struct profile *profile, struct error *err);

@@ -1,14 +1,16 @@
 #include "formats/sample_json.h"
 
 #include "libcommon/profile/annotation.h"
+#include "libcommon/profile/function_name.h"
 
 void sample_json_add_frame(struct json *json, const struct frame *frame, bool has_place)
 {
 	json_string(json, "function", frame->function);
-	if (has_place) {
-		json_string(json, "file", frame->file);
-		json_int(json, "line", frame->line);
-	}
+	const struct frame place = has_place ? *frame : function_of(frame);
+	if (has_place || place.file.len > 0)
+		json_string(json, "file", place.file);
+	if (has_place || place.line > 0)
+		json_int(json, "line", place.line);
 	if (frame->opcode.len > 0)
 		json_string(json, "opcode", frame->opcode);
 	if (frame->kind == FRAME_NATIVE)

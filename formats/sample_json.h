@@ -4,7 +4,8 @@
 #include "libcommon/base/json.h"
 #include "libcommon/profile/sample.h"
 
-// Adds a frame's members to the open object. Without `has_place`, it has no file and no line.
+// Adds a frame's members to the open object. Without `has_place`, it has only as much of its file
+// and line as tells its function from others.
 void sample_json_add_frame(struct json *json, const struct frame *frame, bool has_place);
 
 // Adds one copy of the sample as an object, whatever its `count`.

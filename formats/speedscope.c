@@ -1,7 +1,8 @@
 #include "formats/speedscope.h"
 
-#include "libcommon/base/display.h"
+#include "libcommon/base/escape.h"
 #include "libcommon/base/json.h"
+#include "libcommon/profile/function_name.h"
 
 struct writer {
 	const struct profile *profile;
@@ -14,7 +15,7 @@ struct writer {
 static void add_text(struct writer *writer, const char *key, struct str text)
 {
 	writer->shown.len = 0;
-	display_add(&writer->shown, text);
+	escape_add(&writer->shown, text);
 	json_string(&writer->json, key, buffer_str(&writer->shown));
 }
 
@@ -28,8 +29,8 @@ static void write_frames(struct writer *writer)
 		const struct frame *frame = frames->by_id[id];
 		// speedscope draws the name alone, and the boxes of two lines must differ.
 		writer->text.len = 0;
-		buffer_add_str(&writer->text, frame->function);
-		if (frame->line > 0) {
+		function_add_name(frame, &writer->text);
+		if (frame->line > 0 && function_of(frame).line == 0) {
 			buffer_add_char(&writer->text, ':');
 			buffer_add_int(&writer->text, frame->line);
 		}

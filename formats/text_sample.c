@@ -1,6 +1,7 @@
 #include "formats/text_sample.h"
 
 #include "formats/text_syntax.h"
+#include "libcommon/base/escape.h"
 #include "libcommon/base/scan.h"
 
 enum {
@@ -22,7 +23,7 @@ void text_sample_start(struct text_sample *draft)
 	draft->placed = 0;
 	draft->clock.len = 0;
 	draft->opcodes.len = 0;
-	draft->has_comments = false;
+	draft->has_comments = draft->has_period = draft->ends_in_annotation = false;
 }
 
 const struct stack *text_sample_stack(struct text_sample *draft)
@@ -52,6 +53,7 @@ bool text_sample_add_frame(struct text_sample *draft, const struct frame *frame)
 		return false;
 	while (draft->placed < draft->annotations.count)
 		draft->annotations.items[draft->placed++].above_frame = (uint32_t)depth;
+	draft->ends_in_annotation = false;
 	reopen_stack(draft);
 	frame_list_add(&draft->frames, frame);
 	return true;
@@ -85,6 +87,7 @@ static bool set_field(struct text_sample *draft, struct str key, struct str valu
 	} else if (str_equal(key, STR("period_us")) && scan_whole_number(value, &number) &&
 	           number <= UINT32_MAX) {
 		sample->period_us = (uint32_t)number;
+		draft->has_period = true;
 	} else if (str_equal(key, STR("clock")) && value.len > 0) {
 		draft->clock.len = 0;
 		buffer_add_str(&draft->clock, str_equal(value, STR("wall")) ? STR("") : value);
@@ -146,10 +149,34 @@ static bool add_comment(struct text_sample *draft, struct str text)
 	return add_old_ending(draft, text);
 }
 
+static bool is_escaped_mark(struct str text)
+{
+	if (!scan_prefix(&text, TEXT_ESCAPED_MARK))
+		return false;
+	scan_blanks(&text);
+	return text.len == 0;
+}
+
+static void undo_escapes(struct annotation_list *list)
+{
+	struct str *value = &list->items[list->count - 1].value;
+	AUTO(buffer_free) struct buffer bytes = {0};
+	escape_add_undone(&bytes, *value);
+	*value = arena_copy(&list->arena, buffer_str(&bytes));
+}
+
 bool text_sample_add_comment(struct text_sample *draft, struct str text)
 {
-	if (!scan_prefix(&text, STR(" ")) || !add_comment(draft, text))
+	const size_t known = draft->annotations.count;
+	if (!scan_prefix(&text, STR(" ")))
 		return false;
+	if (!is_escaped_mark(text)) {
+		if (!add_comment(draft, text))
+			return false;
+	} else if (draft->ends_in_annotation) {
+		undo_escapes(&draft->annotations);
+	}
+	draft->ends_in_annotation = draft->annotations.count > known;
 	draft->has_comments = true;
 	return true;
 }
@@ -201,6 +228,8 @@ const struct sample *text_sample_finish(struct text_sample *draft)
 	sample->clock = buffer_str(&draft->clock);
 	if (sample_is_call(sample))
 		sample->period_us = SAMPLE_CALL_PERIOD;
+	else if (!draft->has_period)
+		draft->source->used_default_period = true;
 	sample->annotations = draft->annotations.items;
 	sample->annotation_count = draft->annotations.count;
 	return sample;

@@ -16,6 +16,8 @@ struct text_sample {
 	struct buffer clock;
 	struct buffer opcodes;
 	bool has_comments;
+	bool has_period;
+	bool ends_in_annotation; // the last line gave one, which a mark may say is escaped
 	// By frame id, the id of the same frame with the opcode that it had last.
 	struct id_cache with_opcode;
 };

@@ -6,6 +6,9 @@
 
 #define TEXT_NATIVE_FILE STR("[native]")
 #define TEXT_NO_OPCODE STR("-")
+// This comment follows one whose value has escapes. phpspy writes backslashes as they are, so
+// only a mark tells an escape from text. Its value has a space, or pyrospy would make it a tag.
+#define TEXT_ESCAPED_MARK STR("escaped = value above")
 #define TEXT_ENDS_IN_CR "its lines end in CR alone; pipe it through tr '\\r' '\\n'"
 
 // How much of "FUNCTION FILE..." is the function. All of it, if there is no space.

@@ -4,6 +4,7 @@
 
 #include "formats/text_syntax.h"
 #include "libcommon/base/clock.h"
+#include "libcommon/base/escape.h"
 #include "libcommon/base/scan.h"
 
 // All of a frame's line but its depth.
@@ -19,30 +20,45 @@ enum blanks {
 	KEEP_SPACES_AND_TABS,
 };
 
-static bool is_safe_at(struct str text, size_t i, enum blanks blanks)
+// The length of the start that can neither break the line nor drive a terminal. The letters of
+// Latin-1 are no UTF-8, but harmless.
+static size_t safe_length(struct str text, enum blanks blanks)
 {
-	const uint8_t byte = (uint8_t)text.data[i];
-	if (byte == ' ')
-		return blanks != KEEP_NO_BLANKS;
-	// A tab before a depth of 0 would make the line read as a sample of `phpspy -1`.
-	if (byte == '\t')
-		return blanks == KEEP_SPACES_AND_TABS &&
-		       !str_starts_with(scan_skip(text, i), STR("\t0 "));
-	return byte > ' ' && byte != 0x7f;
+	for (struct str rest = text; rest.len > 0;) {
+		const size_t len = text.len - rest.len;
+		const uint8_t byte = (uint8_t)rest.data[0];
+		if (byte > ' ' && byte < 0x7f) {
+			rest = scan_skip(rest, 1);
+			continue;
+		}
+		const uint32_t code_point = utf8_next(&rest);
+		bool is_safe =
+			code_point == UTF8_INVALID ? byte >= 0xa0 : !escape_is_needed(code_point);
+		if (byte == ' ')
+			is_safe = blanks != KEEP_NO_BLANKS;
+		// A tab before a depth of 0 would make the line read as a sample of `phpspy -1`.
+		if (byte == '\t')
+			is_safe =
+				blanks == KEEP_SPACES_AND_TABS && !str_starts_with(rest, STR("0 "));
+		if (!is_safe)
+			return len;
+	}
+	return text.len;
 }
 
-// Control characters would break the line or drive a terminal.
+// For names, paths and keys, which stay so when they are read.
 static void add_escaped(struct buffer *out, struct str text, enum blanks blanks)
 {
-	char *escaped = buffer_reserve(out, text.len);
-	for (size_t i = 0; i < text.len; i++) {
-		escaped[i] = (char)(is_safe_at(text, i, blanks) ? text.data[i] : '?');
-		const bool ends_c1_control = i > 0 && (uint8_t)text.data[i - 1] == 0xc2 &&
-		                             ((uint8_t)text.data[i] & 0xe0) == 0x80;
-		if (ends_c1_control)
-			escaped[i - 1] = escaped[i] = '?';
+	while (text.len > 0) {
+		const size_t safe = safe_length(text, blanks);
+		buffer_add(out, text.data, safe);
+		text = scan_skip(text, safe);
+		if (text.len == 0)
+			break;
+		const char first_byte = text.data[0];
+		const struct escape escape = escape_of(utf8_next(&text), first_byte);
+		buffer_add_str(out, first_byte == ' ' ? STR("?") : str_from(escape.text));
 	}
-	out->len += text.len;
 }
 
 static void add_php_frame(struct buffer *out, const struct frame *frame, enum blanks in_name)
@@ -116,7 +132,13 @@ static void add_comment(struct buffer *out, struct str key, struct str value)
 	add_escaped(out, key, KEEP_SPACES);
 	const bool is_mem = str_equal(key, STR("mem")) && text_is_memory_usage(value);
 	buffer_add_str(out, is_mem ? STR(" ") : STR(" = "));
-	add_escaped(out, value, KEEP_SPACES_AND_TABS);
+	if (safe_length(value, KEEP_SPACES_AND_TABS) == value.len) {
+		buffer_add_str(out, value);
+	} else {
+		escape_add_reversibly(out, value);
+		buffer_add_str(out, STR("\n# "));
+		buffer_add_str(out, TEXT_ESCAPED_MARK);
+	}
 	buffer_add_char(out, '\n');
 }
 
@@ -200,8 +222,11 @@ void text_add_ending(const struct sample *sample, struct buffer *out)
 {
 	if (sample->period_us != SAMPLE_DEFAULT_PERIOD_US || sample->clock.len > 0)
 		add_number_comment(out, STR("# period_us = "), sample->period_us);
-	if (sample->clock.len > 0)
-		add_comment(out, STR("clock"), sample->clock);
+	if (sample->clock.len > 0) {
+		buffer_add_str(out, STR("# clock = "));
+		add_escaped(out, sample->clock, KEEP_SPACES);
+		buffer_add_char(out, '\n');
+	}
 	if (sample->has_time)
 		buffer_printf(out, "# trace_ts = %" PRId64 ".%06" PRId64 "\n",
 		              sample->time_us / US_PER_SECOND, sample->time_us % US_PER_SECOND);

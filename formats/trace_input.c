@@ -165,6 +165,11 @@ bool trace_input_report(const struct trace_input *input, struct error *err)
 	trace_input_losses(input, &line);
 	if (line.len > 0)
 		cli_warn("%s", buffer_cstring(&line));
+	if (input->options.period_us && input->has_samples && !input->source.used_default_period)
+		cli_warn("--period has no effect on %s, whose samples all have their own",
+		         input->options.path_count > 1 || strcmp(input->options.paths[0], "-") == 0
+		                 ? "the input"
+		                 : input->options.paths[0]);
 	return true;
 }
 

@@ -27,6 +27,7 @@ struct trace_source {
 	struct stack_table stacks;
 	struct trace_losses losses;
 	uint32_t default_period_us;
+	bool used_default_period;
 	bool totals_only;   // see trace_input_options
 	size_t cache_bytes; // what a reader holds besides, for as long as the tables last
 };

@@ -1,6 +1,7 @@
 // Bytes by path, a step to a frame. The lines add up to the live bytes.
 
 #include "cmd/heap-report/report.h"
+#include "libcommon/base/escape.h"
 #include "libcommon/graph/paths.h"
 
 static void add_frames(struct buffer *out, const struct path_tree *tree, path_id path)
@@ -33,11 +34,14 @@ static void end_line(struct buffer *out, uint64_t bytes)
 void report_add_folded(struct buffer *out, const struct graph *graph)
 {
 	AUTO(path_tree_free) struct path_tree *tree = path_tree_new(&graph, 1);
+	AUTO(buffer_free) struct buffer frames = {0};
 	for (path_id path = 0; path < tree->count; path++) {
 		const uint64_t bytes = tree->views[0].totals[path].own_bytes;
 		if (bytes == 0)
 			continue;
-		add_frames(out, tree, path);
+		frames.len = 0;
+		add_frames(&frames, tree, path);
+		escape_add(out, buffer_str(&frames));
 		end_line(out, bytes);
 	}
 	if (graph->summary.unexplained_bytes > 0) {

@@ -1,5 +1,8 @@
 #include "cmd/php-stackwalk/top_table.h"
 
+#include "libcommon/base/scan.h"
+#include "libcommon/profile/function_name.h"
+
 enum {
 	MAX_FUNCTIONS = 20000,
 	MAX_PART_BYTES = 400, // of a label's function, and of its file
@@ -66,13 +69,11 @@ static void forget_half(struct top_table *table)
 
 static struct str label_of(const struct frame *frame, struct buffer *text)
 {
-	const size_t file_len = MIN(frame->file.len, MAX_PART_BYTES);
+	struct frame cut = *frame;
+	cut.function.len = MIN(cut.function.len, MAX_PART_BYTES);
+	cut.file = scan_skip(cut.file, cut.file.len - MIN(cut.file.len, MAX_PART_BYTES));
 	text->len = 0;
-	buffer_add(text, frame->function.data, MIN(frame->function.len, MAX_PART_BYTES));
-	buffer_add_char(text, ' ');
-	buffer_add(text, frame->file.data + frame->file.len - file_len, file_len);
-	buffer_add_char(text, ':');
-	buffer_add_int(text, frame->line);
+	frame_add_key(&cut, text);
 	return buffer_str(text);
 }
 

@@ -6,21 +6,42 @@ enum {
 	MAX_GROUP_MIB = 512,
 };
 
+static bool tests_ranked_frames(const struct options *opts)
+{
+	return opts->callers || opts->callees;
+}
+
+static struct frame_rows find_rows(struct analysis *analysis)
+{
+	if (!tests_ranked_frames(analysis->opts))
+		return (struct frame_rows){0};
+	struct frame_table *frames = &analysis->profile.frames;
+	for (; analysis->shown_count < frames->count; analysis->shown_count++) {
+		const size_t id = analysis->shown_count;
+		const struct frame shown =
+			view_frame(&analysis->opts->common.view, frames->by_id[id]);
+		RESERVE(analysis->shown_ids, analysis->shown_capacity, id + 1);
+		analysis->shown_ids[id] = frame_table_intern(frames, &shown)->id;
+	}
+	return (struct frame_rows){analysis->shown_ids, frames->count};
+}
+
 static bool rank_batch(struct analysis *analysis, struct error *err)
 {
 	const struct options *opts = analysis->opts;
 	struct profile *profile = &analysis->profile;
 	struct ranking *rankings = analysis->rankings;
+	const struct frame_rows rows = find_rows(analysis);
 	if (opts->rows[SECTION_SELF] > 0)
-		ranking_add_self(&rankings[SECTION_SELF], profile);
+		ranking_add_self(&rankings[SECTION_SELF], profile, rows);
 	if (opts->rows[SECTION_TOTAL] > 0)
-		ranking_add_total(&rankings[SECTION_TOTAL], profile);
-	if ((opts->callers && !ranking_add_neighbours(&rankings[SECTION_CALLERS], profile,
+		ranking_add_total(&rankings[SECTION_TOTAL], profile, rows);
+	if ((opts->callers && !ranking_add_neighbours(&rankings[SECTION_CALLERS], profile, rows,
 	                                              opts->callers, RANKING_CALLERS, err)) ||
-	    (opts->callees && !ranking_add_neighbours(&rankings[SECTION_CALLEES], profile,
+	    (opts->callees && !ranking_add_neighbours(&rankings[SECTION_CALLEES], profile, rows,
 	                                              opts->callees, RANKING_CALLEES, err)))
 		return false;
-	tail_settle(&analysis->tail, profile);
+	tail_settle(&analysis->tail, profile, rows);
 	profile_clear_stacks(profile);
 	return true;
 }
@@ -32,6 +53,8 @@ static bool add_to_group(struct analysis *analysis, const struct sample *sample,
 	uint32_t id = RANKING_NONE;
 	if (sample_lookup(sample, str_from(analysis->opts->group_by), &analysis->scratch, &value))
 		id = (uint32_t)string_table_intern(&analysis->group_values, value);
+	if (analysis->group_values.count == 0)
+		key_list_see(&analysis->other_keys, sample);
 	ranking_add(&analysis->rankings[SECTION_GROUPS], id, amount);
 	return string_table_bytes(&analysis->group_values) <= (size_t)MAX_GROUP_MIB << 20 ||
 	       error_set(err, "--group-by: the values of %s take more than the limit of %d MiB",
@@ -56,6 +79,10 @@ bool analysis_run(struct analysis *analysis, struct trace_input *input, struct e
 {
 	const struct options *opts = analysis->opts;
 	analysis->profile.view = opts->common.view;
+	if (tests_ranked_frames(opts)) {
+		analysis->profile.view.no_line = false;
+		analysis->profile.view.with_opcode = true;
+	}
 	analysis->profile.weight_kind = opts->common.weight;
 	analysis->tail =
 		(struct tail){.limit = opts->rows[SECTION_TAIL], .max_depth = opts->last_depth};
@@ -74,6 +101,25 @@ bool analysis_run(struct analysis *analysis, struct trace_input *input, struct e
 	return true;
 }
 
+static bool has_opcodes(const struct profile *profile)
+{
+	for (size_t id = 0; id < profile->frames.count; id++)
+		if (profile->frames.by_id[id]->opcode.len > 0)
+			return true;
+	return false;
+}
+
+void analysis_warn(const struct analysis *analysis)
+{
+	const struct options *opts = analysis->opts;
+	profile_warn_if_unmatched(opts->common.view.hide, "--hide");
+	if (opts->group_by && analysis->group_values.count == 0)
+		key_list_warn(&analysis->other_keys, "--group-by", str_from(opts->group_by));
+	if (opts->common.view.with_opcode && analysis->profile.matched > 0 &&
+	    !has_opcodes(&analysis->profile))
+		cli_warn("--with-opcode: no frame has one; record with php-stackwalk --opcodes");
+}
+
 struct str analysis_placeholder(enum section section)
 {
 	if (section == SECTION_GROUPS)
@@ -87,6 +133,8 @@ void analysis_free(struct analysis *analysis)
 	for (size_t section = 0; section < ARRAY_LENGTH(analysis->rankings); section++)
 		ranking_free(&analysis->rankings[section]);
 	string_table_free(&analysis->group_values);
+	free(analysis->shown_ids);
+	key_list_free(&analysis->other_keys);
 	tail_free(&analysis->tail);
 	buffer_free(&analysis->scratch);
 }

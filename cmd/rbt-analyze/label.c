@@ -44,17 +44,23 @@ static void add_names(struct buffer *out, struct str function, struct str place,
 void label_add_frame(struct buffer *out, const struct frame *frame, size_t width,
                      const struct options *opts)
 {
-	struct frame shown = *frame;
-	if (opts->short_paths)
-		shown.file = str_after_last(frame->file, '/');
 	AUTO(buffer_free) struct buffer text = {0};
-	view_add_key(&opts->common.view, &shown, &text);
+	view_add_label(&opts->common.view, frame, &text);
+	struct str place = scan_skip(buffer_str(&text), frame->function.len);
+	const bool has_file = scan_prefix(&place, STR(" ")) && frame->file.len > 0 &&
+	                      str_starts_with(place, frame->file);
+	if (has_file && opts->short_paths) {
+		const size_t folders = frame->file.len - str_after_last(frame->file, '/').len;
+		place.len -= folders;
+		text.len -= folders;
+		memmove(text.data + text.len - place.len, place.data + folders, place.len);
+	}
 
 	const struct str key = buffer_str(&text);
 	if (opts->anchor != ANCHOR_NAMES || display_width(key) <= width)
 		label_add_text(out, key, width, opts);
-	else if (opts->common.view.no_line)
-		display_add_cropped(out, key, width, DISPLAY_KEEP_END);
+	else if (has_file)
+		add_names(out, frame->function, place, width);
 	else
-		add_names(out, frame->function, scan_skip(key, frame->function.len + 1), width);
+		display_add_cropped(out, key, width, DISPLAY_KEEP_END);
 }

@@ -85,5 +85,7 @@ int main(int argc, char **argv)
 	if ((has_report && !print_report(&analysis, is_whole, &err)) ||
 	    !trace_input_report(input, &err))
 		return cli_fail(&err);
+	options_warn_if_idle(&opts);
+	analysis_warn(&analysis);
 	return EXIT_SUCCESS;
 }

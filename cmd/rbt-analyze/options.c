@@ -99,6 +99,10 @@ static void take_option(struct options *opts, struct given *given, int option)
 		opts->common.view.with_opcode = true;
 		break;
 	case OPTION_GROUP_BY:
+		if (opts->group_by && strcmp(opts->group_by, optarg) != 0)
+			cli_usage_error(
+				"--group-by takes one key; to group by '%s' within one '%s', choose its samples with rbt-filter --where",
+				optarg, opts->group_by);
 		opts->group_by = optarg;
 		break;
 	case OPTION_LAST:
@@ -196,18 +200,47 @@ static void settle_width(struct options *opts, const struct given *given)
 	}
 }
 
+static bool is_placed(const struct options *opts, enum section section)
+{
+	for (size_t i = 0; i < opts->layout_count; i++)
+		if (opts->layout[i].section == section)
+			return true;
+	return false;
+}
+
+void options_warn_if_idle(const struct options *opts)
+{
+	static const char *const askers[SECTION_COUNT] = {
+		[SECTION_CALLERS] = "--callers",
+		[SECTION_CALLEES] = "--callees",
+		[SECTION_GROUPS] = "--group-by",
+		[SECTION_TAIL] = "--last",
+	};
+	if (opts->last_depth > 0 && opts->rows[SECTION_TAIL] == 0)
+		cli_warn("--last-depth has no effect without --last");
+	if (opts->json && opts->has_layout_options)
+		cli_warn("--path, --crop, --crop-anchor and --sections have no effect on --json");
+	for (enum section section = 0; section < SECTION_COUNT && !opts->json; section++)
+		if (askers[section] && opts->rows[section] > 0 && !is_placed(opts, section))
+			cli_warn("%s has no effect, since --sections leaves out %s",
+			         askers[section], section_name(section));
+}
+
 struct options options_parse(int argc, char **argv)
 {
 	struct options opts = {.common.input.reading.show_progress = true};
-	struct given given = {.sections = "self,total,callers,callees,groups,tail"};
-	for (int option; (option = cli_next_option(argc, argv, ":ho:", known_options)) != -1;)
+	struct given given = {0};
+	for (int option; (option = profile_options_next(argc, argv, known_options,
+	                                                "callers callees group-by")) != -1;)
 		take_option(&opts, &given, option);
 	settle_rows(&opts, given.top);
-	settle_layout(&opts, given.sections);
+	settle_layout(&opts,
+	              given.sections ? given.sections : "self,total,callers,callees,groups,tail");
 	settle_width(&opts, &given);
 	opts.common.input.totals_only =
 		opts.common.weight == WEIGHT_TIME && !opts.group_by && opts.rows[SECTION_TAIL] == 0;
 	trace_input_take_operands(&opts.common.input, argc, argv);
+	opts.has_layout_options = opts.short_paths || given.crop || given.anchor || given.sections;
 	return opts;
 }
 

@@ -38,6 +38,7 @@ struct options {
 	size_t last_depth;          // 0 is all
 	bool json;
 
+	bool has_layout_options; // any of those below was given
 	bool short_paths;
 	size_t section_width; // 0 unless it is fixed
 	size_t screen_width;  // to share among the sections of a row; 0 is no limit
@@ -52,6 +53,9 @@ const char *section_name(enum section section);
 
 // Ends the program on bad usage, --help and --version.
 struct options options_parse(int argc, char **argv);
+
+// Names each option that others leave without effect.
+void options_warn_if_idle(const struct options *opts);
 
 void options_free(struct options *opts);
 DEFINE_AUTO_VALUE(struct options, options_free)

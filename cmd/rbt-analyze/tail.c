@@ -59,23 +59,26 @@ void tail_add(struct tail *tail, const struct sample *sample, uint32_t stack_id)
 	copy_strings(entry, sample);
 }
 
-static void fetch_frames(struct tail_entry *entry, const struct profile *profile, size_t max_depth)
+static void fetch_frames(struct tail_entry *entry, const struct profile *profile,
+                         struct frame_rows rows, size_t max_depth)
 {
 	const struct profile_stack stack = profile_stack(profile, entry->stack_id);
 	const size_t depth = max_depth > 0 ? MIN(stack.depth, max_depth) : stack.depth;
 	struct frame_list *list = &entry->frames;
 	for (list->depth = 0; list->depth < depth;)
-		frame_list_add(list, profile->frames.by_id[stack.frames[list->depth]]);
+		frame_list_add(
+			list,
+			profile->frames.by_id[frame_rows_get(rows, stack.frames[list->depth])]);
 	entry->stack = (struct stack){.frames = list->frames, .depth = (uint32_t)depth};
 	entry->kept.sample.stack = &entry->stack;
 	entry->kept.full_depth = (uint32_t)stack.depth;
 }
 
-void tail_settle(struct tail *tail, const struct profile *profile)
+void tail_settle(struct tail *tail, const struct profile *profile, struct frame_rows rows)
 {
 	for (size_t i = 0; i < tail->count; i++)
 		if (!tail->ring[i]->kept.sample.stack)
-			fetch_frames(tail->ring[i], profile, tail->max_depth);
+			fetch_frames(tail->ring[i], profile, rows, tail->max_depth);
 }
 
 const struct tail_sample **tail_list(const struct tail *tail, size_t *count)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libcommon/profile/annotation.h"
-#include "libcommon/profile/profile.h"
+#include "libcommon/profile/ranking.h"
 
 // Set the first two fields, and leave the rest zero.
 struct tail {
@@ -23,8 +23,8 @@ struct tail_sample {
 void tail_add(struct tail *tail, const struct sample *sample, uint32_t stack_id);
 
 // Fetches the frames of the samples that are still kept. Call it before the profile clears its
-// stacks, and before listing. The profile outlives the tail.
-void tail_settle(struct tail *tail, const struct profile *profile);
+// stacks, and before listing. The profile outlives the tail. `rows` has the frames to show.
+void tail_settle(struct tail *tail, const struct profile *profile, struct frame_rows rows);
 
 // Lists the samples, oldest first, with a repeated one as often as it counts. The caller frees
 // the array.

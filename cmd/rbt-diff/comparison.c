@@ -8,22 +8,20 @@ static double effective_samples(const struct profile *profile)
 	return (double)profile->weight / profile->max_period_us;
 }
 
-// `rows` is by the id in `functions`, and has room for the frames of both profiles.
-static void add_shares(struct comparison_row *rows, struct string_table *functions,
-                       const struct profile *profile, bool is_after)
+// `rows` is by the id of a name.
+static void add_shares(struct comparison_row *rows, const struct pairing *pairing,
+                       const struct profile *profile, enum when when)
 {
+	const bool is_after = when == AFTER;
+	const struct frame_rows names = {pairing->name_ids[when], pairing->names.count};
 	struct ranking rankings[MEASURE_COUNT] = {0};
-	ranking_add_self(&rankings[MEASURE_SELF], profile);
-	ranking_add_total(&rankings[MEASURE_TOTAL], profile);
-	AUTO(buffer_free) struct buffer key = {0};
+	ranking_add_self(&rankings[MEASURE_SELF], profile, names);
+	ranking_add_total(&rankings[MEASURE_TOTAL], profile, names);
 	for (size_t measure = 0; measure < MEASURE_COUNT; measure++) {
 		for (size_t i = 0; i < rankings[measure].count; i++) {
 			const struct ranking_row ranked = rankings[measure].rows[i];
-			key.len = 0;
-			view_add_key(&profile->view, profile->frames.by_id[ranked.id], &key);
-			const size_t id = string_table_intern(functions, buffer_str(&key));
-			struct change *change = &rows[id].by[measure];
-			rows[id].function = functions->by_id[id];
+			struct change *change = &rows[ranked.id].by[measure];
+			rows[ranked.id].function = pairing->names.by_id[ranked.id];
 			*(is_after ? &change->after_share : &change->before_share) =
 				(double)ranked.weight / (double)profile->weight;
 			if (profile_is_of_calls(profile))
@@ -64,9 +62,9 @@ static int compare_rows(const void *left, const void *right, void *context)
 static void rank(struct comparison *comparison, const struct comparison_row *all,
                  enum measure measure)
 {
-	struct comparison_row *rows = xcalloc(comparison->functions.count, sizeof(*rows));
+	struct comparison_row *rows = xcalloc(comparison->pairing.names.count, sizeof(*rows));
 	size_t count = 0;
-	for (size_t id = 0; id < comparison->functions.count; id++)
+	for (size_t id = 0; id < comparison->pairing.names.count; id++)
 		if (is_measured(all[id].by[measure]))
 			rows[count++] = all[id];
 	qsort_r(rows, count, sizeof(*rows), compare_rows, &measure);
@@ -77,13 +75,12 @@ static void rank(struct comparison *comparison, const struct comparison_row *all
 struct comparison comparison_make(struct side before, struct side after)
 {
 	struct comparison comparison = {.before = before, .after = after};
-	AUTO(free)
-	struct comparison_row *all =
-		xcalloc(before.profile->frames.count + after.profile->frames.count, sizeof(*all));
-	add_shares(all, &comparison.functions, before.profile, false);
-	add_shares(all, &comparison.functions, after.profile, true);
+	comparison.pairing = pairing_make(before.profile, after.profile);
+	const size_t count = comparison.pairing.names.count;
+	AUTO(free) struct comparison_row *all = xcalloc(count, sizeof(*all));
+	add_shares(all, &comparison.pairing, before.profile, BEFORE);
+	add_shares(all, &comparison.pairing, after.profile, AFTER);
 
-	const size_t count = comparison.functions.count;
 	comparison.noise = noise_model_for(effective_samples(before.profile),
 	                                   effective_samples(after.profile), count * MEASURE_COUNT);
 	if (comparison_is_of_calls(&comparison))
@@ -102,7 +99,7 @@ struct comparison comparison_make(struct side before, struct side after)
 
 void comparison_free(struct comparison *comparison)
 {
-	string_table_free(&comparison->functions);
+	pairing_free(&comparison->pairing);
 	for (size_t measure = 0; measure < MEASURE_COUNT; measure++)
 		free(comparison->rows[measure]);
 }

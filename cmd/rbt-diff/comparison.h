@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "cmd/rbt-diff/noise.h"
+#include "cmd/rbt-diff/pairing.h"
 #include "libcommon/base/text_page.h"
 #include "libcommon/profile/profile.h"
 
@@ -54,7 +55,7 @@ struct comparison {
 	struct side before;
 	struct side after;
 	struct noise_model noise;
-	struct string_table functions;
+	struct pairing pairing;
 	// For each measure, the functions that either profile has it for, largest change first.
 	struct comparison_row *rows[MEASURE_COUNT];
 	size_t row_count[MEASURE_COUNT];

@@ -13,16 +13,17 @@ static const struct flame_colour deepest_red = {244, 96, 84};
 static const struct flame_colour palest_blue = {208, 226, 250};
 static const struct flame_colour deepest_blue = {84, 148, 240};
 
-static void add_side(struct call_paths *paths, const struct profile *profile, bool is_after)
+static void add_side(struct call_paths *paths, const struct profile *profile,
+                     const struct pairing *pairing, enum when when)
 {
 	AUTO(free) struct call_amount *amounts = xcalloc(profile->stacks.count, sizeof(*amounts));
 	for (size_t id = 0; id < profile->stacks.count; id++) {
 		const double share =
 			(double)profile_stack(profile, id).weight / (double)profile->weight;
 		amounts[id].weight = (uint64_t)ceil(share * side_weight);
-		*(is_after ? &amounts[id].after_share : &amounts[id].before_share) = share;
+		*(when == AFTER ? &amounts[id].after_share : &amounts[id].before_share) = share;
 	}
-	call_paths_add_profile(paths, profile, amounts);
+	call_paths_add_named(paths, profile, pairing->name_ids[when], amounts);
 }
 
 static uint8_t between(uint8_t from, uint8_t to, double part)
@@ -65,8 +66,11 @@ static struct flame_colour describe(const void *context, const struct call_node 
 void comparison_add_flame_graph(struct buffer *out, const struct comparison *comparison)
 {
 	AUTO(call_paths_free) struct call_paths paths = {0};
-	add_side(&paths, comparison->before.profile, false);
-	add_side(&paths, comparison->after.profile, true);
+	const struct pairing *pairing = &comparison->pairing;
+	for (size_t id = 0; id < pairing->names.count; id++)
+		string_table_intern(&paths.names, pairing->names.by_id[id]);
+	add_side(&paths, comparison->before.profile, pairing, BEFORE);
+	add_side(&paths, comparison->after.profile, pairing, AFTER);
 	AUTO(call_tree_free) struct call_tree tree = call_tree_build(&paths, FLAME_GRAPH_LIMITS);
 	const bool is_of_calls = comparison_is_of_calls(comparison);
 	const struct noise_model noise =

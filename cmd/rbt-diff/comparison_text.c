@@ -28,6 +28,25 @@ static void add_side(struct text_page *page, const char *label, struct side side
 	page_paragraph(page, label, STYLE_BOLD, LABEL_WIDTH, buffer_str(&text));
 }
 
+static void add_pairing(struct text_page *page, const struct pairing *pairing)
+{
+	AUTO(buffer_free) struct buffer text = {0};
+	if (pairing->roots.before.len > 0) {
+		buffer_add_str(&text, pairing->roots.before);
+		buffer_add_str(&text, STR(" is compared with "));
+		buffer_add_str(&text, pairing->roots.after);
+		page_paragraph(page, "Paths", STYLE_BOLD, LABEL_WIDTH, buffer_str(&text));
+	}
+	if (pairing->moved_count > 0) {
+		text.len = 0;
+		buffer_printf(&text,
+		              "%s closure%s paired with one on another line, by order and calls",
+		              count_text(pairing->moved_count).text,
+		              pairing->moved_count == 1 ? " is" : "s are each");
+		page_paragraph(page, "Moved", STYLE_BOLD, LABEL_WIDTH, buffer_str(&text));
+	}
+}
+
 static struct number_text points_text(const char *sign, double share, const char *unit)
 {
 	struct number_text result;
@@ -119,6 +138,7 @@ void comparison_add_text(struct text_page *page, const struct comparison *compar
 {
 	add_side(page, "Before", comparison->before);
 	add_side(page, "After", comparison->after);
+	add_pairing(page, &comparison->pairing);
 	if (comparison_is_of_calls(comparison)) {
 		add_calls(page, STR("Self: calls of the function"), comparison, MEASURE_SELF, top);
 		add_calls(page, STR("Total: with the calls made under it"), comparison,

@@ -26,7 +26,7 @@ static const struct cli_program program = {
 		"What to count (RE is a PCRE pattern, tested against FUNCTION FILE:LINE):\n"
 		"      --hide=RE         first remove the frames that match\n"
 		"      --match=RE        count only samples with a frame that matches\n"
-		"      --no-line         test patterns against the function alone\n" PROFILE_LINES_HELP
+		"      --no-line         count by function, which is the default\n" PROFILE_LINES_HELP
 			TRACE_PERIOD_HELP "\n"
 		"What to write:\n"
 		"      --top=N           rows in each ranking; 0 for all\n"
@@ -90,7 +90,7 @@ static struct options parse_options(int argc, char **argv)
 		{0},
 	};
 	struct options opts = {.common.view = PROFILE_VIEW_FUNCTIONS, .allowed_points = INFINITY};
-	for (int option; (option = cli_next_option(argc, argv, ":ho:", known)) != -1;) {
+	for (int option; (option = profile_options_next(argc, argv, known, "")) != -1;) {
 		if (option == OPTION_TOP)
 			opts.top = cli_row_limit("--top", optarg);
 		else if (option == OPTION_JSON)
@@ -109,6 +109,8 @@ static struct options parse_options(int argc, char **argv)
 	take_operands(&opts, argc, argv);
 	if (opts.is_flame_graph)
 		atomic_output_refuse_terminal(opts.common.input.output_path, ".svg");
+	if (opts.is_flame_graph && opts.top > 0)
+		cli_warn("--top has no effect on --flamegraph");
 	if (opts.top == 0)
 		opts.top = opts.is_json ? SIZE_MAX : TEXT_ROWS;
 	return opts;
@@ -123,6 +125,7 @@ static bool load(struct profile *profile, const char *path, const struct options
                  struct error *err)
 {
 	struct profile_options reading = opts->common;
+	reading.view.keeps_file = true;
 	reading.input.paths = &path;
 	reading.input.path_count = 1;
 	if (!profile_load(profile, &reading, NULL, err))
@@ -209,6 +212,7 @@ static bool compare(const struct options *opts, struct error *err)
 		return error_set(
 			err,
 			"one trace counts calls and the other samples time, so they cannot be compared; record both in the same way");
+	profile_warn_if_unmatched(opts->common.view.hide, "--hide");
 	if (!str_equal(buffer_str(&before.clock), buffer_str(&after.clock)))
 		cli_warn(
 			"the traces have different clocks, %s and %s, so waiting shows as a change",

@@ -132,7 +132,7 @@ static bool set_pattern(struct explorer *explorer, enum action action, const cha
 	if (text[0]) {
 		const size_t size = strlen(text) + 1;
 		made.source = memcpy(xcalloc(size, 1), text, size);
-		made.pattern = pattern_compile(made.source, &explorer->message);
+		made.pattern = frame_pattern_compile(made.source, &explorer->message);
 		if (!made.pattern) {
 			free(made.source);
 			return false;

@@ -149,6 +149,24 @@ static void set_up(struct explorer *explorer, const struct options *opts)
 	explorer->panes[PANE_SOURCE] = source_new();
 }
 
+// Once the screen is gone, since a live trace could have had them until the end.
+static void warn_of_idle_options(const struct store *store, const struct options *opts)
+{
+	static const char *const names[FACET_COUNT] = {
+		[FACET_ENDPOINT] = "--endpoint", [FACET_PID] = "--pid"};
+	profile_warn_if_unmatched(opts->common.view.hide, "--hide");
+	for (enum facet facet = 0; facet < FACET_COUNT && store->count > 0; facet++) {
+		const char *value = opts->narrowings[facet];
+		if (value &&
+		    store_find_value(store, facet, str_from(value)) == store->values[facet].count)
+			cli_warn(
+				"%s: no sample has '%s'%s", names[facet], value,
+				store_has_values(store, facet)
+					? ""
+					: "; php-stackwalk records the request with -r, and pids with -d p");
+	}
+}
+
 static void tear_down(struct explorer *explorer)
 {
 	for (size_t id = 0; id < PANE_COUNT; id++) {
@@ -188,6 +206,8 @@ bool explorer_run(const struct options *opts, struct error *err)
 	} else if (ok && explorer.feed.notice.message[0]) {
 		cli_warn("%s", explorer.feed.notice.message);
 	}
+	if (ok)
+		warn_of_idle_options(&explorer.store, opts);
 	tear_down(&explorer);
 	return ok;
 }

@@ -5,6 +5,7 @@
 
 #include "cmd/rbt-explore/label.h"
 #include "cmd/rbt-explore/pane.h"
+#include "libcommon/profile/function_name.h"
 
 enum {
 	MIN_LABEL_WIDTH = 4,
@@ -146,6 +147,11 @@ static void draw_one(const struct scene *scene, const struct box *box, struct re
 	const struct frame *key = lens_key(&scene->lens, box->key);
 	AUTO(buffer_free) struct buffer text = {0};
 	buffer_add_str(&text, label_short_name(key->function));
+	const struct str file = str_after_last(function_of(key).file, '/');
+	if (file.len > 0) {
+		buffer_add_char(&text, ' ');
+		buffer_add_str(&text, file);
+	}
 	const size_t name_len = text.len;
 	if (key->line > 0)
 		buffer_printf(&text, ":%" PRId64, key->line);

@@ -32,9 +32,10 @@ struct str label_short_name(struct str function)
 	return name.len > 0 ? name : function;
 }
 
-static bool has_place(const struct frame *key)
+// Without DETAIL_LINE, a key has a file only if its function needs one.
+static bool has_file(const struct frame *key)
 {
-	return (lens_key_detail(key) & DETAIL_LINE) && !frame_file_has_no_lines(key->file);
+	return key->file.len > 0 && !frame_file_has_no_lines(key->file);
 }
 
 void label_name(struct rect *line, enum ink ink, struct str name)
@@ -57,7 +58,7 @@ void label_name(struct rect *line, enum ink ink, struct str name)
 // ":12 ECHO"
 static void add_tail(struct buffer *tail, const struct frame *key)
 {
-	if (has_place(key) && !lens_key_is_native(key))
+	if (has_file(key) && key->line != 0)
 		buffer_printf(tail, ":%" PRId64, key->line);
 	struct str opcode = key->opcode;
 	if (opcode.len > 0) {
@@ -91,12 +92,11 @@ void label_key(struct rect *line, const struct lens *lens, uint32_t key, enum in
 	const struct frame *frame = lens_key(lens, key);
 	const struct str name = label_short_name(frame->function);
 	struct str context = {frame->function.data, MAX(frame->function.len - name.len, 1) - 1};
-	// Before PHP 8.4 a method's closure is Name\Class::Name\{closure}.
-	context.len = scan_find(context, STR("::"));
-	if (has_place(frame))
+	if (has_file(frame))
 		context = str_after_last(frame->file, '/');
 	// A class says much the same as its file and namespace.
-	if (line->width < MIN_WIDTH_FOR_CONTEXT && scan_contains(name, STR("::")))
+	if (line->width < MIN_WIDTH_FOR_CONTEXT && scan_contains(name, STR("::")) &&
+	    !scan_contains(name, STR("@anonymous")))
 		context.len = 0;
 	draw_key(line, frame, key == KEY_ROOT || key == KEY_LEAF ? INK_FAINT : ink, name, context);
 }
@@ -106,7 +106,7 @@ void label_whole_key(struct rect *line, const struct lens *lens, uint32_t key, e
 	const struct frame *frame = lens_key(lens, key);
 	const bool fits = width_of(frame->function) + MIN_CONTEXT_WIDTH <= line->width;
 	draw_key(line, frame, ink, fits ? frame->function : label_short_name(frame->function),
-	         has_place(frame) ? frame->file : STR(""));
+	         has_file(frame) ? frame->file : STR(""));
 }
 
 double label_share(struct amount part, struct amount whole)

@@ -1,9 +1,10 @@
 #include "cmd/rbt-explore/lens.h"
 
+#include "libcommon/profile/function_name.h"
+
 enum verdict {
-	VERDICT_KNOWN = 1,
-	VERDICT_HIDDEN = 2,
-	VERDICT_MATCHES = 4,
+	VERDICT_HIDDEN = 1,
+	VERDICT_MATCHES = 2,
 };
 
 // The store's frames are all FRAME_PHP, so no name in a trace can be taken for one of these.
@@ -22,15 +23,12 @@ const uint32_t *lens_keys_at(struct lens *lens, unsigned detail)
 	RESERVE(ids->by_frame, ids->capacity, frames->count);
 	for (; ids->count < frames->count; ids->count++) {
 		const struct frame *frame = frames->by_id[ids->count];
-		struct frame key = {.function = frame->function, .offset = detail};
-		if (detail & DETAIL_LINE) {
-			lens->scratch.len = 0;
-			path_maps_apply(lens->path_maps, frame->file, &lens->scratch);
-			key.file = buffer_str(&lens->scratch);
-			key.line = frame->line;
-		}
-		if (detail & DETAIL_OPCODE)
-			key.opcode = frame->opcode;
+		struct frame key = detail & DETAIL_LINE ? *frame : function_of(frame);
+		lens->scratch.len = 0;
+		path_maps_apply(lens->path_maps, key.file, &lens->scratch);
+		key.file = buffer_str(&lens->scratch);
+		key.offset = detail;
+		key.opcode = detail & DETAIL_OPCODE ? frame->opcode : STR("");
 		ids->by_frame[ids->count] = frame_table_intern(&lens->keys, &key)->id;
 	}
 	return ids->by_frame;
@@ -41,20 +39,18 @@ void lens_add_key_text(const struct lens *lens, uint32_t key, struct buffer *out
 	const struct frame *frame = lens_key(lens, key);
 	const struct view view = {.no_line = !(lens_key_detail(frame) & DETAIL_LINE),
 	                          .with_opcode = true};
-	view_add_key(&view, frame, out);
+	view_add_label(&view, frame, out);
 }
 
 struct lens_gate lens_gate(const struct lens *lens, enum facet ignored)
 {
 	struct lens_gate gate = {0};
-	for (size_t facet = 0; facet < FACET_COUNT; facet++) {
+	for (enum facet facet = 0; facet < FACET_COUNT; facet++) {
 		const struct narrowing *narrowing = &lens->narrowings[facet];
-		const struct string_table *values = &lens->store->values[facet];
 		gate.is_open[facet] = facet == ignored || !narrowing->is_set;
-		uint32_t *id = &gate.values[facet];
-		while (!gate.is_open[facet] && *id < values->count &&
-		       !str_equal(values->by_id[*id], buffer_str(&narrowing->value)))
-			++*id;
+		if (!gate.is_open[facet])
+			gate.values[facet] =
+				store_find_value(lens->store, facet, buffer_str(&narrowing->value));
 	}
 	return gate;
 }
@@ -83,37 +79,47 @@ static struct amount *add_up_stacks(struct lens *lens)
 	return amounts;
 }
 
-static bool judge_key(struct lens *lens, uint32_t key, uint8_t *verdict, struct error *err)
+static bool judge_frame(struct lens *lens, uint32_t id, struct error *err)
 {
+	const struct frame *frame = lens->store->profile.frames.by_id[id];
 	bool is_hidden = false;
 	bool matches = true;
-	lens->scratch.len = 0;
-	lens_add_key_text(lens, key, &lens->scratch);
-	const struct str text = buffer_str(&lens->scratch);
-	if ((lens->hide && !pattern_test(lens->hide, text, &is_hidden, err)) ||
-	    (lens->match && !pattern_test(lens->match, text, &matches, err)))
+	if ((lens->hide && !frame_pattern_test(lens->hide, frame, &is_hidden, err)) ||
+	    (lens->match && !frame_pattern_test(lens->match, frame, &matches, err)))
 		return false;
-	*verdict = VERDICT_KNOWN | (is_hidden ? VERDICT_HIDDEN : matches ? VERDICT_MATCHES : 0);
+	lens->verdicts[id] = is_hidden ? VERDICT_HIDDEN : matches ? VERDICT_MATCHES : 0;
 	return true;
 }
 
-// Takes the hidden keys out of a path, and all of them if it does not match.
-static bool apply_patterns(struct lens *lens, struct path *path, uint8_t *verdicts,
-                           struct error *err)
+static bool judge_frames(struct lens *lens, struct error *err)
 {
-	uint32_t *keys = lens->steps + path->first;
+	free(lens->verdicts);
+	lens->verdict_count = lens->store->profile.frames.count;
+	lens->verdicts = xcalloc(lens->verdict_count, sizeof(*lens->verdicts));
+	for (uint32_t id = 0; id < lens->verdict_count; id++)
+		if (!judge_frame(lens, id, err))
+			return false;
+	return true;
+}
+
+bool lens_hides_frame(const struct lens *lens, size_t frame_id)
+{
+	return frame_id >= lens->verdict_count || (lens->verdicts[frame_id] & VERDICT_HIDDEN);
+}
+
+// Writes the keys of the frames that are not hidden. Returns their number, or 0 if none matches.
+static uint32_t list_keys(const struct lens *lens, struct profile_stack stack,
+                          const uint32_t *key_of, uint32_t *keys)
+{
 	uint32_t kept = 0;
 	unsigned all_verdicts = 0;
-	for (size_t i = 0; i < path->depth; i++) {
-		uint8_t *verdict = &verdicts[keys[i]];
-		if (!*verdict && !judge_key(lens, keys[i], verdict, err))
-			return false;
-		all_verdicts |= *verdict;
-		if (!(*verdict & VERDICT_HIDDEN))
-			keys[kept++] = keys[i];
+	for (size_t i = 0; i < stack.depth; i++) {
+		const uint8_t verdict = lens->verdicts[stack.frames[i]];
+		all_verdicts |= verdict;
+		if (!(verdict & VERDICT_HIDDEN))
+			keys[kept++] = key_of[stack.frames[i]];
 	}
-	path->depth = all_verdicts & VERDICT_MATCHES ? kept : 0;
-	return true;
+	return all_verdicts & VERDICT_MATCHES ? kept : 0;
 }
 
 static bool find_paths(struct lens *lens, struct error *err)
@@ -121,7 +127,8 @@ static bool find_paths(struct lens *lens, struct error *err)
 	const struct profile *profile = &lens->store->profile;
 	const uint32_t *key_of = lens_keys_at(lens, lens->detail);
 	AUTO(free) struct amount *amounts = add_up_stacks(lens);
-	AUTO(free) uint8_t *verdicts = xcalloc(lens->keys.count, sizeof(*verdicts));
+	if (!judge_frames(lens, err))
+		return false;
 	RESERVE(lens->paths, lens->path_capacity, profile->stacks.count);
 	RESERVE(lens->steps, lens->step_capacity,
 	        profile->stacks.arena.bytes / sizeof(*lens->steps));
@@ -130,12 +137,9 @@ static bool find_paths(struct lens *lens, struct error *err)
 	lens->stack_matches = xcalloc(lens->stack_count, sizeof(*lens->stack_matches));
 	size_t step_count = 0;
 	for (uint32_t id = 0; id < profile->stacks.count; id++) {
-		const struct profile_stack stack = profile_stack(profile, id);
-		struct path path = {step_count, (uint32_t)stack.depth, id, amounts[id]};
-		for (size_t i = 0; i < stack.depth; i++)
-			lens->steps[step_count + i] = key_of[stack.frames[i]];
-		if ((lens->match || lens->hide) && !apply_patterns(lens, &path, verdicts, err))
-			return false;
+		const uint32_t depth = list_keys(lens, profile_stack(profile, id), key_of,
+		                                 lens->steps + step_count);
+		const struct path path = {step_count, depth, id, amounts[id]};
 		lens->stack_matches[id] = path.depth > 0;
 		if (path.depth == 0 || path.amount.count == 0)
 			continue;
@@ -184,7 +188,7 @@ bool lens_update(struct lens *lens, struct error *err)
 static bool are_akin(const struct frame *a, const struct frame *b)
 {
 	const unsigned shared = lens_key_detail(a) & lens_key_detail(b);
-	return str_equal(a->function, b->function) &&
+	return function_is_same(a, b) &&
 	       (!(shared & DETAIL_LINE) || (a->line == b->line && str_equal(a->file, b->file))) &&
 	       (!(shared & DETAIL_OPCODE) || str_equal(a->opcode, b->opcode));
 }
@@ -210,6 +214,7 @@ void lens_free(struct lens *lens)
 		buffer_free(&lens->narrowings[facet].value);
 	for (size_t detail = 0; detail < DETAIL_LEVELS; detail++)
 		free(lens->key_ids[detail].by_frame);
+	free(lens->verdicts);
 	free(lens->stack_matches);
 	free(lens->paths);
 	free(lens->steps);

@@ -64,6 +64,8 @@ struct lens {
 	size_t figure_count;
 
 	struct frame_table keys;
+	uint8_t *verdicts; // of the patterns, by the store's frame id
+	size_t verdict_count;
 	bool *stack_matches; // by the store's stack id
 	size_t stack_count;
 	struct key_ids key_ids[DETAIL_LEVELS];
@@ -103,6 +105,9 @@ static inline bool lens_matches_stack(const struct lens *lens, uint32_t stack_id
 {
 	return stack_id < lens->stack_count && lens->stack_matches[stack_id];
 }
+
+// Also true of a frame that came after the last lens_update().
+bool lens_hides_frame(const struct lens *lens, size_t frame_id);
 
 // FUNCTION FILE:LINE [OPCODE], as far as the key goes.
 void lens_add_key_text(const struct lens *lens, uint32_t key, struct buffer *out);

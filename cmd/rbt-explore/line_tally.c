@@ -1,5 +1,7 @@
 #include "cmd/rbt-explore/line_tally.h"
 
+#include "libcommon/profile/function_name.h"
+
 // What the store's frames are to a lens, by their ids.
 struct frame_keys {
 	const uint32_t *shown;
@@ -7,7 +9,7 @@ struct frame_keys {
 	size_t count;
 };
 
-// A key without a line can stand for frames of several files: <main> does.
+// A key without a line can stand for frames of several files, if each defines a function so named.
 static const struct frame *find_place(const struct lens *lens, struct frame_keys keys, uint32_t key)
 {
 	AUTO(free) uint64_t *weights = xcalloc(lens->keys.count, sizeof(*weights));
@@ -17,7 +19,8 @@ static const struct frame *find_place(const struct lens *lens, struct frame_keys
 		const struct profile_stack stack =
 			profile_stack(&lens->store->profile, path->stack_id);
 		for (size_t i = 0; i < stack.depth; i++) {
-			if (keys.shown[stack.frames[i]] != key)
+			if (keys.shown[stack.frames[i]] != key ||
+			    lens_hides_frame(lens, stack.frames[i]))
 				continue;
 			const uint32_t place = keys.placed[stack.frames[i]];
 			weights[place] = weight_sum(weights[place], path->amount.weight);
@@ -38,7 +41,8 @@ static int compare_lines(const void *left, const void *right)
 static bool is_in_file(const struct line_tally *tally, const struct lens *lens,
                        struct frame_keys keys, size_t frame)
 {
-	return lens_figures(lens, keys.shown[frame]).total.count > 0 &&
+	return !lens_hides_frame(lens, frame) &&
+	       lens_figures(lens, keys.shown[frame]).total.count > 0 &&
 	       str_equal(lens_key(lens, keys.placed[frame])->file, tally->place->file);
 }
 
@@ -71,10 +75,10 @@ static struct tallied_line **list_lines(struct line_tally *tally, const struct l
 }
 
 static void note_key(struct tallied_line *line, const struct lens *lens, uint32_t key,
-                     struct str function)
+                     const struct frame *place)
 {
 	const uint64_t weight = lens_figures(lens, key).total.weight;
-	line->is_of_function |= str_equal(lens_key(lens, key)->function, function);
+	line->is_of_function |= function_is_same(lens_key(lens, key), place);
 	if (line->key == KEY_NONE || weight > line->key_weight) {
 		line->key = key;
 		line->key_weight = weight;
@@ -89,13 +93,13 @@ static void add_samples(struct line_tally *tally, const struct lens *lens, struc
 		const struct profile_stack stack =
 			profile_stack(&lens->store->profile, path->stack_id);
 		size_t innermost = 0;
-		while (keys.shown[stack.frames[innermost]] != lens->steps[path->first])
+		while (lens_hides_frame(lens, stack.frames[innermost]))
 			innermost++;
 		for (size_t i = innermost; i < stack.depth; i++) {
 			struct tallied_line *line = lines[stack.frames[i]];
 			if (!line)
 				continue;
-			note_key(line, lens, keys.shown[stack.frames[i]], tally->place->function);
+			note_key(line, lens, keys.shown[stack.frames[i]], tally->place);
 			if (i == innermost)
 				amount_add(&line->figures.self, path->amount);
 			if (line->figures.last_path != id + 1)

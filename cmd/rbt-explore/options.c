@@ -56,7 +56,8 @@ static void take_option(struct options *opts, int option)
 struct options options_parse(int argc, char **argv)
 {
 	struct options opts = {0};
-	for (int option; (option = cli_next_option(argc, argv, ":ho:", known_options)) != -1;)
+	for (int option;
+	     (option = profile_options_next(argc, argv, known_options, "path-map")) != -1;)
 		take_option(&opts, option);
 	if (!opts.diagnose)
 		trace_input_take_operands(&opts.common.input, argc, argv);

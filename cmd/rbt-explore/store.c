@@ -104,6 +104,15 @@ bool store_add(struct store *store, const struct sample *sample, struct error *e
 	                 MAX_VALUE_MIB, MAX_ENTRIES);
 }
 
+uint32_t store_find_value(const struct store *store, enum facet facet, struct str value)
+{
+	const struct string_table *values = &store->values[facet];
+	uint32_t id = 0;
+	while (id < values->count && !str_equal(values->by_id[id], value))
+		id++;
+	return id;
+}
+
 void store_pause(struct store *store, bool is_paused)
 {
 	store->is_paused = is_paused;

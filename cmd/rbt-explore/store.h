@@ -56,6 +56,9 @@ static inline bool store_has_values(const struct store *store, enum facet facet)
 	return store->values[facet].count > STORE_NO_VALUE + 1;
 }
 
+// Its id, or the count of values if no sample has it.
+uint32_t store_find_value(const struct store *store, enum facet facet, struct str value);
+
 void store_clear(struct store *store);
 
 void store_free(struct store *store);

@@ -1,20 +1,21 @@
 #include "cmd/rbt-filter/editor.h"
 
 #include "libcommon/base/scan.h"
-#include "libcommon/profile/profile.h"
+#include "libcommon/profile/frame_pattern.h"
 
 #define CLOSURE_PLACE STR("{closure:")
 
 // Replaces the start of the path that begins `offset` bytes into the text.
-static struct str map_path(const struct editor *editor, struct str text, size_t offset,
+static struct str map_path(struct editor *editor, struct str text, size_t offset,
                            struct buffer *out)
 {
 	for (size_t i = 0; i < editor->map_count; i++) {
-		const struct path_map *map = &editor->maps[i];
+		struct path_map *map = &editor->maps[i];
 		struct str rest = scan_skip(text, offset);
 		if (rest.len == 0 || !scan_prefix(&rest, map->from) ||
 		    (rest.len > 0 && rest.data[0] != '/'))
 			continue;
+		map->was_used = true;
 		out->len = 0;
 		buffer_add(out, text.data, offset);
 		buffer_add_str(out, map->to);
@@ -37,9 +38,10 @@ static const struct frame *map_frame(struct editor *editor, const struct frame *
 	return frame_table_intern(&editor->frames, &mapped);
 }
 
-static bool test(struct pattern *pattern, struct str key, bool *matches, struct error *err)
+static bool test(struct pattern *pattern, const struct frame *frame, bool *matches,
+                 struct error *err)
 {
-	return !pattern || pattern_test(pattern, key, matches, err);
+	return !pattern || frame_pattern_test(pattern, frame, matches, err);
 }
 
 // The result lasts until the next call.
@@ -50,14 +52,11 @@ static const struct edited_frame *edit_frame(struct editor *editor, const struct
 	if (known != ID_CACHE_MISS)
 		return &editor->edited_frames[known];
 
-	editor->scratch_name.len = 0;
-	view_add_key(&(struct view){.no_line = editor->no_line}, frame, &editor->scratch_name);
-	const struct str key = buffer_str(&editor->scratch_name);
 	struct edited_frame edited = {0};
 	bool is_hidden = false;
-	if (!test(editor->hide, key, &is_hidden, err) ||
-	    !test(editor->match, key, &edited.matches, err) ||
-	    !test(editor->exclude, key, &edited.excludes, err))
+	if (!test(editor->hide, frame, &is_hidden, err) ||
+	    !test(editor->match, frame, &edited.matches, err) ||
+	    !test(editor->exclude, frame, &edited.excludes, err))
 		return NULL;
 	edited.frame = is_hidden ? NULL : map_frame(editor, frame);
 

@@ -12,6 +12,7 @@
 struct path_map {
 	struct str from;
 	struct str to;
+	bool was_used;
 };
 
 struct edited_frame {
@@ -25,7 +26,6 @@ struct editor {
 	struct pattern *match;
 	struct pattern *exclude;
 	struct pattern *hide;
-	bool no_line; // patterns see the function alone
 	struct path_map *maps;
 	size_t map_count;
 

@@ -2,6 +2,7 @@
 
 #include "cmd/rbt-filter/growth.h"
 #include "cmd/rbt-filter/options.h"
+#include "formats/profile_input.h"
 #include "formats/rbt_relay.h"
 #include "libcommon/base/cli.h"
 #include "libcommon/base/size_text.h"
@@ -25,7 +26,6 @@ static const struct cli_program program = {
 		"      --hide=RE         remove the frames that match\n"
 		"      --map-path=OLD=NEW  move files from one folder to another; may be repeated\n"
 		"\n"
-		"      --no-line         test patterns against the function alone\n"
 		"  -o, --output=FILE     write there instead of standard output\n" TRACE_PERIOD_HELP
 		"  -h, --help            show this help\n"
 		"      --version         show the version\n"
@@ -59,23 +59,29 @@ static bool filter_sample(void *context, const struct sample **sample, struct er
 	return growth_keep(&filter->growth, source, sample, err);
 }
 
+static void warn_of_idle_edits(const struct editor *editor)
+{
+	profile_warn_if_unmatched(editor->hide, "--hide");
+	profile_warn_if_unmatched(editor->exclude, "--exclude");
+	for (size_t i = 0; i < editor->map_count; i++) {
+		const struct path_map *map = &editor->maps[i];
+		if (!map->was_used)
+			cli_warn(
+				"--map-path: no file is under '%.*s/', or an earlier --map-path took them all",
+				(int)map->from.len, map->from.data);
+	}
+}
+
 static void warn_of_surprises(const struct filter *filter)
 {
-	const struct selection *selection = &filter->opts.selection;
-	for (size_t i = 0; i < selection->condition_count; i++) {
-		const struct condition *condition = &selection->conditions[i];
-		if (!condition->saw_key) {
-			cli_warn("--where: no sample has '%.*s'; php-stackwalk records the request "
-			         "with -r, and pids with -d p",
-			         (int)condition->key.len, condition->key.data);
-			return;
-		}
-	}
+	const bool is_explained = selection_warn(&filter->opts.selection);
+	if (filter->has_kept)
+		warn_of_idle_edits(&filter->opts.editor);
 	const uint64_t emptied = filter->opts.editor.emptied;
 	if (emptied > 0)
 		cli_warn("left out %s sample%s whose frames are all hidden",
 		         count_text(emptied).text, emptied == 1 ? "" : "s");
-	else if (!filter->has_kept)
+	else if (!filter->has_kept && !is_explained)
 		cli_warn("no sample passed; the output is an empty trace");
 }
 

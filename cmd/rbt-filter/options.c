@@ -48,9 +48,9 @@ static void add_pids(struct selection *selection, const char *text)
 		uint64_t pid;
 		if (!scan_whole_number(scan_field(&rest, STR(",")), &pid))
 			cli_usage_error("--pid needs numbers with commas between, not '%s'", text);
-		selection->pids =
-			xreallocarray(selection->pids, selection->pid_count + 1, sizeof(pid));
-		selection->pids[selection->pid_count++] = pid;
+		selection->pids = xreallocarray(selection->pids, selection->pid_count + 1,
+		                                sizeof(*selection->pids));
+		selection->pids[selection->pid_count++] = (struct wanted_pid){.pid = pid};
 	} while (rest.len > 0);
 }
 
@@ -78,8 +78,12 @@ static void add_condition(struct selection *selection, const char *text)
 	struct condition *added = &selection->conditions[selection->condition_count++];
 	*added = (struct condition){
 		.key = key, .value = str_from(sign + 1), .is_negated = is_negated};
-	if (*sign == '~')
-		profile_options_set_pattern(&added->pattern, "--where", sign + 1);
+	if (*sign != '~')
+		return;
+	struct error err = {0};
+	added->pattern = pattern_compile(sign + 1, &err);
+	if (!added->pattern)
+		cli_usage_error("--where: %s", err.message);
 }
 
 static struct str without_end_slashes(struct str path)
@@ -97,7 +101,7 @@ static void add_map(struct editor *editor, const char *text)
 		cli_usage_error("--map-path needs OLD=NEW, not '%s'", text);
 	editor->maps = xreallocarray(editor->maps, editor->map_count + 1, sizeof(*editor->maps));
 	editor->maps[editor->map_count++] =
-		(struct path_map){without_end_slashes(from), without_end_slashes(to)};
+		(struct path_map){.from = without_end_slashes(from), .to = without_end_slashes(to)};
 }
 
 static void take_option(struct options *opts, int option)
@@ -116,7 +120,8 @@ static void take_option(struct options *opts, int option)
 		add_map(&opts->editor, optarg);
 		break;
 	case OPTION_NO_LINE:
-		opts->editor.no_line = true;
+		cli_warn(
+			"--no-line has no effect here: a pattern that ends in $ can match the function alone");
 		break;
 	case OPTION_PID:
 		add_pids(&opts->selection, optarg);
@@ -145,7 +150,8 @@ static void take_option(struct options *opts, int option)
 
 void options_parse(struct options *opts, int argc, char **argv)
 {
-	for (int option; (option = cli_next_option(argc, argv, ":ho:", known_options)) != -1;)
+	const char *exempt = "exclude pid where map-path";
+	for (int option; (option = profile_options_next(argc, argv, known_options, exempt)) != -1;)
 		take_option(opts, option);
 	const struct time_bound *from = &opts->selection.from;
 	const struct time_bound *until = &opts->selection.until;

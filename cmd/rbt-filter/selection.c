@@ -1,5 +1,8 @@
 #include "cmd/rbt-filter/selection.h"
 
+#include <inttypes.h>
+
+#include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/profile/annotation.h"
 
@@ -7,8 +10,8 @@
 #define REAL_DATE_US (1000000000 * US_PER_SECOND)
 #define NO_ORIGIN_US (REAL_DATE_US / 10)
 
-static bool test_pid(const struct selection *selection, const struct sample *sample,
-                     bool *is_chosen, struct error *err)
+static bool test_pid(struct selection *selection, const struct sample *sample, bool *is_chosen,
+                     struct error *err)
 {
 	if (selection->pid_count == 0)
 		return true;
@@ -16,8 +19,11 @@ static bool test_pid(const struct selection *selection, const struct sample *sam
 	if (!sample_need_pid(sample, "--pid", &pid, err))
 		return false;
 	bool is_listed = false;
-	for (size_t i = 0; i < selection->pid_count; i++)
-		is_listed |= selection->pids[i] == pid;
+	for (size_t i = 0; i < selection->pid_count; i++) {
+		struct wanted_pid *wanted = &selection->pids[i];
+		wanted->was_seen |= wanted->pid == pid;
+		is_listed |= wanted->pid == pid;
+	}
 	*is_chosen &= is_listed;
 	return true;
 }
@@ -67,13 +73,37 @@ bool selection_test(struct selection *selection, const struct sample *sample, bo
 		selection->start_us = sample->time_us;
 	}
 	*is_chosen = true;
-	for (size_t i = 0; i < selection->condition_count; i++)
-		if (!test_condition(&selection->conditions[i], sample, &selection->scratch,
-		                    is_chosen, err))
+	for (size_t i = 0; i < selection->condition_count; i++) {
+		struct condition *condition = &selection->conditions[i];
+		if (!test_condition(condition, sample, &selection->scratch, is_chosen, err))
 			return false;
+		if (!condition->saw_key)
+			key_list_see(&selection->keys, sample);
+	}
 	return test_pid(selection, sample, is_chosen, err) &&
 	       test_time(selection, &selection->from, sample, is_chosen, err) &&
 	       test_time(selection, &selection->until, sample, is_chosen, err);
+}
+
+bool selection_warn(const struct selection *selection)
+{
+	bool has_warned = false;
+	for (size_t i = 0; i < selection->condition_count; i++) {
+		if (!selection->conditions[i].saw_key) {
+			key_list_warn(&selection->keys, "--where", selection->conditions[i].key);
+			has_warned = true;
+		}
+	}
+	AUTO(buffer_free) struct buffer pids = {0};
+	for (size_t i = 0; i < selection->pid_count; i++)
+		if (!selection->pids[i].was_seen)
+			buffer_printf(&pids, "%s%" PRIu64, pids.len > 0 ? ", " : "",
+			              selection->pids[i].pid);
+	if (pids.len > 0)
+		cli_warn(
+			"--pid: no sample is of %s; rbt-analyze --group-by=pid lists those that there are",
+			buffer_cstring(&pids));
+	return has_warned || pids.len > 0;
 }
 
 void selection_free(struct selection *selection)
@@ -82,5 +112,6 @@ void selection_free(struct selection *selection)
 		pattern_free(selection->conditions[i].pattern);
 	free(selection->conditions);
 	free(selection->pids);
+	key_list_free(&selection->keys);
 	buffer_free(&selection->scratch);
 }

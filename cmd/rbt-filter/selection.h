@@ -3,7 +3,7 @@
 
 #include "libcommon/base/buffer.h"
 #include "libcommon/base/pattern.h"
-#include "libcommon/profile/sample.h"
+#include "libcommon/profile/key_list.h"
 
 struct time_bound {
 	bool is_set;
@@ -19,9 +19,14 @@ struct condition {
 	bool saw_key;
 };
 
+struct wanted_pid {
+	uint64_t pid;
+	bool was_seen;
+};
+
 // All zeros chooses everything.
 struct selection {
-	uint64_t *pids;
+	struct wanted_pid *pids;
 	size_t pid_count;
 	struct time_bound from;
 	struct time_bound until;
@@ -30,11 +35,15 @@ struct selection {
 
 	bool has_start;
 	int64_t start_us;
+	struct key_list keys; // seen while some condition's key has not been
 	struct buffer scratch;
 };
 
 // Give it every sample, in order. Fails if the sample lacks a pid or time that is needed.
 bool selection_test(struct selection *selection, const struct sample *sample, bool *is_chosen,
                     struct error *err);
+
+// Names each key and pid that no sample had. Returns whether there was one.
+bool selection_warn(const struct selection *selection);
 
 void selection_free(struct selection *selection);

@@ -5,8 +5,8 @@
 #include <sys/ioctl.h>
 #include <wchar.h>
 
+#include "libcommon/base/escape.h"
 #include "libcommon/base/scan.h"
-#include "libcommon/base/utf8.h"
 
 enum {
 	ELLIPSIS = 0x2026,
@@ -16,6 +16,7 @@ enum {
 struct glyph {
 	uint32_t code_point;
 	size_t width;
+	struct escape escape; // shown instead, unless it is empty
 };
 
 static bool ascii_only;
@@ -52,33 +53,33 @@ static int unicode_width(uint32_t code_point)
 	return width;
 }
 
-static bool changes_direction(uint32_t code_point)
+static struct glyph glyph_of(uint32_t code_point, char first_byte)
 {
-	return (code_point >= 0x202a && code_point <= 0x202e) ||
-	       (code_point >= 0x2066 && code_point <= 0x2069);
+	if (code_point >= ' ' && code_point < 0x7f)
+		return (struct glyph){code_point, .width = 1};
+	if (ascii_only && code_point == ELLIPSIS)
+		return (struct glyph){'~', .width = 1};
+	if (ascii_only && code_point == HORIZONTAL_RULE)
+		return (struct glyph){'-', .width = 1};
+	const int width =
+		ascii_only || escape_is_needed(code_point) ? -1 : unicode_width(code_point);
+	if (width >= 0)
+		return (struct glyph){code_point, .width = (size_t)width};
+	const struct escape escape = escape_of(code_point, first_byte);
+	return (struct glyph){code_point, strlen(escape.text), escape};
 }
 
-static struct glyph glyph_of(uint32_t code_point)
+static struct glyph next_glyph(struct str *text)
 {
-	const struct glyph unprintable = {'?', 1};
-	if (code_point == UTF8_INVALID || utf8_is_control(code_point) ||
-	    changes_direction(code_point))
-		return unprintable;
-	if (code_point < 0x80)
-		return (struct glyph){code_point, 1};
-	if (ascii_only && code_point == ELLIPSIS)
-		return (struct glyph){'~', 1};
-	if (ascii_only && code_point == HORIZONTAL_RULE)
-		return (struct glyph){'-', 1};
-	const int width = ascii_only ? -1 : unicode_width(code_point);
-	return width < 0 ? unprintable : (struct glyph){code_point, (size_t)width};
+	const char first_byte = text->data[0];
+	return glyph_of(utf8_next(text), first_byte);
 }
 
 size_t display_width(struct str text)
 {
 	size_t width = 0;
 	while (text.len > 0)
-		width += glyph_of(utf8_next(&text)).width;
+		width += next_glyph(&text).width;
 	return width;
 }
 
@@ -87,10 +88,13 @@ static size_t add_start(struct buffer *out, struct str text, size_t room)
 {
 	size_t width = 0;
 	while (text.len > 0) {
-		const struct glyph glyph = glyph_of(utf8_next(&text));
+		const struct glyph glyph = next_glyph(&text);
 		if (glyph.width > room - width)
 			break;
-		utf8_add(out, glyph.code_point);
+		if (glyph.escape.text[0])
+			buffer_add(out, glyph.escape.text, glyph.width);
+		else
+			utf8_add(out, glyph.code_point);
 		width += glyph.width;
 	}
 	return width;
@@ -110,14 +114,14 @@ size_t display_add_cropped(struct buffer *out, struct str text, size_t width,
 	if (width == 0)
 		return 0;
 
-	const uint32_t mark = glyph_of(ELLIPSIS).code_point;
+	const uint32_t mark = ascii_only ? '~' : ELLIPSIS;
 	if (keep == DISPLAY_KEEP_START) {
 		const size_t added = add_start(out, text, width - 1);
 		utf8_add(out, mark);
 		return added + 1;
 	}
 	while (left > width - 1)
-		left -= glyph_of(utf8_next(&text)).width;
+		left -= next_glyph(&text).width;
 	utf8_add(out, mark);
 	return display_add(out, text) + 1;
 }

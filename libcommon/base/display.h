@@ -1,7 +1,7 @@
 // Untrusted bytes as text for a terminal, measured in columns.
 //
-// A control character, a mark that reverses the direction of text, and a byte that is not UTF-8
-// are each shown as '?'. Output is UTF-8 unless display_use_ascii() was called.
+// What a terminal would act on, or cannot show, is spelt out as escape.h says. Output is UTF-8
+// unless display_use_ascii() was called.
 #pragma once
 
 #include "libcommon/base/buffer.h"
@@ -16,7 +16,7 @@ enum display_keep {
 // Whether the locale that the environment names is one of UTF-8.
 bool display_locale_is_utf8(void);
 
-// From now on, shows every character outside ASCII as '?' or a plain look-alike.
+// From now on, shows every character outside ASCII as an escape or a plain look-alike.
 void display_use_ascii(void);
 
 size_t display_width(struct str text);

@@ -1,7 +1,7 @@
 #include "libcommon/base/json.h"
 
+#include "libcommon/base/escape.h"
 #include "libcommon/base/scan.h"
-#include "libcommon/base/utf8.h"
 
 static size_t plain_length(struct str text)
 {
@@ -16,11 +16,9 @@ static size_t plain_length(struct str text)
 
 static void add_character(struct buffer *out, uint32_t code_point)
 {
-	// Some readers split lines at these.
-	const bool is_separator = code_point == 0x2028 || code_point == 0x2029;
 	if (code_point == '"' || code_point == '\\')
 		buffer_add_char(out, '\\');
-	if (utf8_is_control(code_point) || is_separator)
+	if (escape_is_needed(code_point) && code_point != UTF8_INVALID)
 		buffer_printf(out, "\\u%04x", code_point);
 	else
 		utf8_add(out, code_point == UTF8_INVALID ? UTF8_REPLACEMENT : code_point);

@@ -23,9 +23,15 @@ void call_paths_add_profile(struct call_paths *paths, const struct profile *prof
 	AUTO(buffer_free) struct buffer key = {0};
 	for (size_t id = 0; id < profile->frames.count; id++) {
 		key.len = 0;
-		view_add_key(&profile->view, profile->frames.by_id[id], &key);
+		view_add_label(&profile->view, profile->frames.by_id[id], &key);
 		name_ids[id] = (uint32_t)string_table_intern(&paths->names, buffer_str(&key));
 	}
+	call_paths_add_named(paths, profile, name_ids, amounts);
+}
+
+void call_paths_add_named(struct call_paths *paths, const struct profile *profile,
+                          const uint32_t *name_ids, const struct call_amount *amounts)
+{
 	for (size_t id = 0; id < profile->stacks.count; id++) {
 		if (amounts[id].weight == 0)
 			continue;

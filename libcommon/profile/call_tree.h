@@ -36,9 +36,13 @@ struct call_paths {
 // Returns room for the ids of its `depth` names, outermost first, which the caller fills at once.
 uint32_t *call_paths_add(struct call_paths *paths, size_t depth, struct call_amount amount);
 
-// Adds every stack of a profile, with its frames' keys for names. `amounts` is by stack id.
+// Adds every stack of a profile, with its frames' labels for names. `amounts` is by stack id.
 void call_paths_add_profile(struct call_paths *paths, const struct profile *profile,
                             const struct call_amount *amounts);
+
+// The same with names that are in `names` already. `name_ids` is by frame id.
+void call_paths_add_named(struct call_paths *paths, const struct profile *profile,
+                          const uint32_t *name_ids, const struct call_amount *amounts);
 
 void call_paths_free(struct call_paths *paths);
 DEFINE_AUTO_VALUE(struct call_paths, call_paths_free)

@@ -1,6 +1,7 @@
 #include "libcommon/profile/profile.h"
 
 #include "libcommon/profile/annotation.h"
+#include "libcommon/profile/function_name.h"
 
 enum {
 	MAX_FRAME_MIB = 512,
@@ -10,48 +11,41 @@ enum {
 	VERDICT_BITS = 2,
 };
 
-void view_add_key(const struct view *view, const struct frame *frame, struct buffer *out)
+struct frame view_frame(const struct view *view, const struct frame *frame)
 {
-	buffer_add_str(out, frame->function);
-	if (!view->no_line) {
-		buffer_add_char(out, ' ');
-		buffer_add_str(out, frame->file);
-		buffer_add_char(out, ':');
-		buffer_add_int(out, frame->line);
-	}
-	if (view->with_opcode && frame->opcode.len > 0) {
-		buffer_add_str(out, STR(" ["));
-		buffer_add_str(out, frame->opcode);
-		buffer_add_char(out, ']');
-	}
+	struct frame seen = {.function = frame->function, .file = frame->file, .line = frame->line};
+	if (view->no_line)
+		seen = function_of(frame);
+	if (view->keeps_file)
+		seen.file = frame->file;
+	if (view->with_opcode)
+		seen.opcode = frame->opcode;
+	return seen;
+}
+
+void view_add_label(const struct view *view, const struct frame *frame, struct buffer *out)
+{
+	if (view->no_line)
+		function_add_name(frame, out);
+	else
+		frame_add_key(frame, out);
+	if (view->with_opcode)
+		frame_add_opcode(frame, out);
 }
 
 static const struct frame *own_frame(struct profile *profile, const struct frame *frame)
 {
-	struct frame seen = {.function = frame->function};
-	if (!profile->view.no_line || profile->view.keeps_file)
-		seen.file = frame->file;
-	if (!profile->view.no_line)
-		seen.line = frame->line;
-	if (profile->view.with_opcode)
-		seen.opcode = frame->opcode;
+	const struct frame seen = view_frame(&profile->view, frame);
 	return frame_table_intern(&profile->frames, &seen);
 }
 
 static bool judge_frame(struct profile *profile, const struct frame *frame, struct error *err)
 {
 	const struct view *view = &profile->view;
-	struct buffer *key = &profile->scratch_key;
-	key->len = 0;
-	const struct view tested = {.no_line = view->no_line && !view->patterns_see_lines,
-	                            .with_opcode = view->with_opcode};
-	if (view->hide || view->match)
-		view_add_key(&tested, frame, key);
-
 	bool hidden = false;
 	bool matches = true;
-	if ((view->hide && !pattern_test(view->hide, buffer_str(key), &hidden, err)) ||
-	    (view->match && !pattern_test(view->match, buffer_str(key), &matches, err)))
+	if ((view->hide && !frame_pattern_test(view->hide, frame, &hidden, err)) ||
+	    (view->match && !frame_pattern_test(view->match, frame, &matches, err)))
 		return false;
 	if (frame_table_bytes(&profile->frames) > (size_t)MAX_FRAME_MIB << 20)
 		return error_set(err,
@@ -187,6 +181,5 @@ void profile_free(struct profile *profile)
 	id_cache_free(&profile->frame_verdicts);
 	id_cache_free(&profile->stack_ids);
 	free(profile->scratch_ids);
-	buffer_free(&profile->scratch_key);
 	*profile = (struct profile){0};
 }

@@ -6,23 +6,25 @@
 
 #include "libcommon/base/buffer.h"
 #include "libcommon/base/id_cache.h"
-#include "libcommon/base/pattern.h"
 #include "libcommon/base/string_table.h"
+#include "libcommon/profile/frame_pattern.h"
 #include "libcommon/profile/weight.h"
 
 // Which frames count as one, and which are left out. All zeros tells frames apart by function,
-// file and line, and keeps them all. Patterns are tested against a frame's key.
+// file and line, and keeps them all. Patterns see all of a frame, whatever the view leaves of it.
 struct view {
-	bool no_line;            // the function alone: `file` is empty and `line` is 0
-	bool keeps_file;         // despite `no_line`, though not in the key
-	bool patterns_see_lines; // despite `no_line`
+	bool no_line;    // a frame is its function_of()
+	bool keeps_file; // despite `no_line`, though not in the label
 	bool with_opcode;
 	struct pattern *hide;  // frames to remove
 	struct pattern *match; // a sample counts only if one of its remaining frames matches
 };
 
-// Adds the frame's key: FUNCTION FILE:LINE [OPCODE], less what the view leaves out.
-void view_add_key(const struct view *view, const struct frame *frame, struct buffer *out);
+// What the view leaves of a frame.
+struct frame view_frame(const struct view *view, const struct frame *frame);
+
+// Adds the frame's key or its function's name, and its opcode if the view has those.
+void view_add_label(const struct view *view, const struct frame *frame, struct buffer *out);
 
 #define PROFILE_LEFT_OUT (ID_CACHE_MISS - 1)
 
@@ -65,7 +67,6 @@ struct profile {
 	struct id_cache stack_ids;      // by the source's stack id
 	uint32_t *scratch_ids;
 	size_t scratch_capacity;
-	struct buffer scratch_key;
 };
 
 // Counts a sample whose stack is interned.

@@ -55,11 +55,12 @@ void ranking_free(struct ranking *ranking)
 	*ranking = (struct ranking){0};
 }
 
-void ranking_add_self(struct ranking *ranking, const struct profile *profile)
+void ranking_add_self(struct ranking *ranking, const struct profile *profile,
+                      struct frame_rows rows)
 {
 	for (size_t id = 0; id < profile->stacks.count; id++) {
 		const struct profile_stack stack = profile_stack(profile, id);
-		ranking_add(ranking, stack.frames[0], profile->amounts[id]);
+		ranking_add(ranking, frame_rows_get(rows, stack.frames[0]), profile->amounts[id]);
 	}
 }
 
@@ -68,37 +69,27 @@ struct frame_total {
 	uint32_t last_stack; // one more than the id of the last one in which the frame was counted
 };
 
-void ranking_add_total(struct ranking *ranking, const struct profile *profile)
+void ranking_add_total(struct ranking *ranking, const struct profile *profile,
+                       struct frame_rows rows)
 {
-	AUTO(free) struct frame_total *totals = xcalloc(profile->frames.count, sizeof(*totals));
+	const size_t row_count = rows.by_frame ? rows.row_count : profile->frames.count;
+	AUTO(free) struct frame_total *totals = xcalloc(row_count, sizeof(*totals));
 	for (uint32_t id = 0; id < profile->stacks.count; id++) {
 		const struct profile_stack stack = profile_stack(profile, id);
 		for (size_t depth = 0; depth < stack.depth; depth++) {
-			struct frame_total *total = &totals[stack.frames[depth]];
+			const uint32_t row = frame_rows_get(rows, stack.frames[depth]);
+			struct frame_total *total = &totals[row];
 			// Its row is made now, for its place among equals.
 			if (total->last_stack == 0)
-				ranking_add(ranking, stack.frames[depth], (struct amount){0});
+				ranking_add(ranking, row, (struct amount){0});
 			if (total->last_stack != id + 1)
 				amount_add(&total->amount, profile->amounts[id]);
 			total->last_stack = id + 1;
 		}
 	}
-	for (uint32_t frame = 0; frame < profile->frames.count; frame++)
-		if (totals[frame].amount.count > 0)
-			ranking_add(ranking, frame, totals[frame].amount);
-}
-
-static bool test_frames(const struct profile *profile, struct pattern *pattern, bool *matches,
-                        struct error *err)
-{
-	AUTO(buffer_free) struct buffer key = {0};
-	for (size_t id = 0; id < profile->frames.count; id++) {
-		key.len = 0;
-		view_add_key(&profile->view, profile->frames.by_id[id], &key);
-		if (!pattern_test(pattern, buffer_str(&key), &matches[id], err))
-			return false;
-	}
-	return true;
+	for (uint32_t row = 0; row < row_count; row++)
+		if (totals[row].amount.count > 0)
+			ranking_add(ranking, row, totals[row].amount);
 }
 
 // Counts from the end at which the search for a match starts.
@@ -110,18 +101,21 @@ static uint32_t frame_at(struct profile_stack stack, size_t step, enum ranking_s
 }
 
 bool ranking_add_neighbours(struct ranking *ranking, const struct profile *profile,
-                            struct pattern *pattern, enum ranking_side side, struct error *err)
+                            struct frame_rows rows, struct pattern *pattern, enum ranking_side side,
+                            struct error *err)
 {
 	AUTO(free) bool *matches = xcalloc(profile->frames.count, sizeof(*matches));
-	if (!test_frames(profile, pattern, matches, err))
-		return false;
+	for (size_t id = 0; id < profile->frames.count; id++)
+		if (!frame_pattern_test(pattern, profile->frames.by_id[id], &matches[id], err))
+			return false;
 	for (size_t id = 0; id < profile->stacks.count; id++) {
 		const struct profile_stack stack = profile_stack(profile, id);
 		size_t step = 0;
 		while (step < stack.depth && !matches[frame_at(stack, step, side)])
 			step++;
 		if (step < stack.depth)
-			ranking_add(ranking, frame_at(stack, step + 1, side), profile->amounts[id]);
+			ranking_add(ranking, frame_rows_get(rows, frame_at(stack, step + 1, side)),
+			            profile->amounts[id]);
 	}
 	return true;
 }

@@ -30,18 +30,34 @@ void ranking_keep_top(struct ranking *ranking, size_t top);
 void ranking_free(struct ranking *ranking);
 DEFINE_AUTO_VALUE(struct ranking, ranking_free)
 
-// These add all the stacks that a profile holds. The ids are those of its frames.
+// The row that each of a profile's frames counts towards, where several frames may share one.
+// All zeros gives each frame the row of its own id.
+struct frame_rows {
+	const uint32_t *by_frame;
+	size_t row_count;
+};
+
+static inline uint32_t frame_rows_get(struct frame_rows rows, uint32_t frame)
+{
+	return rows.by_frame && frame != RANKING_NONE ? rows.by_frame[frame] : frame;
+}
+
+// These add all the stacks that a profile holds.
 
 // The innermost frame.
-void ranking_add_self(struct ranking *ranking, const struct profile *profile);
+void ranking_add_self(struct ranking *ranking, const struct profile *profile,
+                      struct frame_rows rows);
 
-// Every frame, once however often it recurs.
-void ranking_add_total(struct ranking *ranking, const struct profile *profile);
+// Every row, once however often it recurs.
+void ranking_add_total(struct ranking *ranking, const struct profile *profile,
+                       struct frame_rows rows);
 
 enum ranking_side {
 	RANKING_CALLERS, // the frame that called the innermost match
 	RANKING_CALLEES, // the frame that the outermost match called
 };
 
+// The pattern is tested against the profile's frames, so its view must leave them whole.
 bool ranking_add_neighbours(struct ranking *ranking, const struct profile *profile,
-                            struct pattern *pattern, enum ranking_side side, struct error *err);
+                            struct frame_rows rows, struct pattern *pattern, enum ranking_side side,
+                            struct error *err);

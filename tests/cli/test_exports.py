@@ -23,10 +23,10 @@ HOSTILE = {
     b'say"hi\'': 'say"hi\'',
     b"a;b": "a;b",
     b"</script><script>alert(1)</script>": "</script><script>alert(1)</script>",
-    b"bell\x07\x1b[2J": "bell??[2J",
-    b"bad\xff\xc3": "bad??",
+    b"bell\x07\x1b[2J": r"bell\x07\x1b[2J",
+    b"bad\xff\xc3": r"bad\xff\xc3",
     b"(7)": "(7)",
-    "App\\Größe::{closure:3}".encode(): "App\\Größe::{closure:3}",
+    "App\\Größe::{closure:3}".encode(): "App\\Größe::{closure:3} /a.php",
 }
 HOSTILE_TRACE = b"".join(b"0 %s /a.php:7\n1 <main> /a.php:1\n# uri = /\xff\x1b\n\n" % name for name in HOSTILE)
 HOSTILE_SELF = Counter(HOSTILE.values())
@@ -201,7 +201,7 @@ class StackwalkCallgrind(sampling.TestCase):
         path.parent.mkdir()
         result = self.stackwalk("-j", "callgrind", "-p", php.pid, "-H", 500, "-l", 9, "-f", "nap", "-o", path)
         self.assertEqual(result.returncode, 0, result.stderr)
-        self.assertEqual(callgrind_costs(path), (({"sleep": 9}, {"sleep": 9, "nap": 9, "<main>": 9}), 9))
+        self.assertEqual(callgrind_costs(path), (({"sleep": 9}, {"sleep": 9, "nap": 9, f"<main> {php.script}": 9}), 9))
 
     def test_ctrl_c_keeps_the_samples(self):
         php, path = self.start_spinning(), self.dir / "out" / "callgrind"
@@ -266,7 +266,7 @@ class Speedscope(TestCase):
         self.assertEqual(table("joined")["slow"], ("120.00ms", "120.00ms"))
         self.assertEqual(table("memory")["load"], ("700 B", "700 B"))
         self.assertEqual(table("gaps")["a:7"], ("2.00ms", "2.00ms"))
-        self.assertEqual(set(table("hostile")), {"<main>", *HOSTILE_SELF})
+        self.assertEqual(set(table("hostile")), {"<main> /a.php", *HOSTILE_SELF})
         consumers.speedscope_open(page, files["empty"], "empty")
         self.assertEqual(page.problems, [])
 
@@ -283,14 +283,14 @@ class Folded(TestCase):
         self.assertEqual(self.output_of("rbt-to-folded", text("a"), "--microseconds", "--period=7"), b"a 7\n")
         self.assertEqual(self.output_of("rbt-to-folded", GROWING, "--weight=memory"), b"main;load 700\nmain;parse 50\n")
 
-    def test_patterns_see_files_unless_told_not_to(self):
+    def test_patterns_see_files_whatever_is_written(self):
         data = text("a /vendor/a.php:1", "b")
-        for args, expected in (([], b"b 1\n"), (["--lines"], b"b /a.php:7 1\n"), (["--no-line"], b"b;a 1\n")):
+        for args, expected in (([], b"b 1\n"), (["--lines"], b"b /a.php:7 1\n"), (["--no-line"], b"b 1\n")):
             self.assertEqual(self.output_of("rbt-to-folded", data, "--hide=/vendor/", *args), expected)
 
     def test_hostile_names_and_an_empty_trace(self):
         self.assertEqual(folded_lines(self.output_of("rbt-to-folded", HOSTILE_TRACE)),
-                         {"<main>;" + name.replace(";", ":"): 1 for name in HOSTILE_SELF})
+                         {"<main> /a.php;" + name.replace(";", ":"): 1 for name in HOSTILE_SELF})
         self.assertEqual(self.output_of("rbt-to-folded", b""), b"")
 
 

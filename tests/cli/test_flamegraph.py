@@ -20,9 +20,9 @@ ODD_NAMES = {
     b"semi;colon": "semi;colon",
     b"</script><script>alert(1)</script>": "</script><script>alert(1)</script>",
     b"]]><!--&amp;": "]]><!--&amp;",
-    b"bell\x07\x1b[31m\x00": "bell??[31m?",
-    b"bad\xff\xc0\xed\xa0\x80": "bad?????",
-    "caf\u00e9\uffff\U0001f525".encode(): "caf\u00e9?\U0001f525",
+    b"bell\x07\x1b[31m\x00": r"bell\x07\x1b[31m\x00",
+    b"bad\xff\xc0\xed\xa0\x80": r"bad\xff\xc0\xed\xa0\x80",
+    "caf\u00e9\uffff\U0001f525".encode(): "caf\u00e9\\uffff\U0001f525",
 }
 
 DRAWN_BOXES = """Array.from(document.querySelectorAll("#boxes > svg"), (box) => ({
@@ -200,7 +200,7 @@ class FlameGraphInChromium(Drawing):
         widths = Counter()
         for box in boxes:
             widths[box["name"]] += box["width"]
-        totals = dict(traces.counts(analysis["total"]))
+        totals = {f"{row['function']} {row.get('file', '')}".strip(): row["count"] for row in analysis["total"]}
         self.assertEqual(set(widths), set(totals))
         for function, count in totals.items():
             self.assertAlmostEqual(widths[function] / root["width"], count / analysis["samples"], delta=0.001)

@@ -212,7 +212,7 @@ class Screen(Case):
     def test_bytes_from_the_heap_stay_text_at_every_size(self):
         self.explore(code=SHOP + NAMESPACED, size=(200, 50))
         title = self.term.ask("pane_title")
-        shown = self.press("s", "Path from the root", r"$evil['key\x1b[31m\x07']", r"'\x1b]0;owned\x07???\x0a",
+        shown = self.press("s", "Path from the root", r"$evil['key\x1b[31m\x07']", r"'\x1b]0;owned\x07\xff\u009b",
                            row("$wide->名前"), "'日本語日本語", r"Vendor\Package\Billing\Model\Invoice::$all")
         edges = {terminal.width(line[:line.index("│")]) for line in shown.splitlines() if "│" in line}
         self.assertEqual(len(edges), 1, shown)

@@ -57,7 +57,7 @@ class Peek(sampling.TestCase):
             "42": "(int) 42", "3.14": "(float) 3.14", "-INF": "(float) -INF", "true": "(bool) true", "null": "null",
             r'"a\nb\e[0m\xff\u{202e}\"é"': r'(string) "a\nb\u001b[0m\xff\u202e\"é"',
             "[]": "(array) count=0", "[1, ['k' => 'v', 5 => null]]": '(array) count=2 [1, ["k" => "v", 5 => null]]',
-            '(object) ["a\\e" => 1.5]': "(object) stdClass#1 {a?: 1.5}", "STDIN": "(resource) resource#1",
+            '(object) ["a\\e" => 1.5]': r"(object) stdClass#1 {a\x1b: 1.5}", "STDIN": "(resource) resource#1",
         }
         php = self.start_parked(f"$v = [{', '.join(cases)}];")
         self.assertEqual(self.texts(php, *(f"global::$v[{i}]" for i in range(len(cases) + 1))),

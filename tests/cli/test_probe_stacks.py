@@ -76,7 +76,7 @@ class TracesOfCalls(harness.TestCase):
         self.assertIn("40 calls", report)
         self.assertNotRegex(report, "time|sampl")
         self.assertIn("total 75.00% (30 calls)", self.output("rbt-to-flamegraph", trace))
-        self.assertIn("<main>;read 30\n", self.output("rbt-to-folded", trace))
+        self.assertIn("<main> a.php;read 30\n", self.output("rbt-to-folded", trace))
         profile, = json.loads(self.output("rbt-to-speedscope", trace))["profiles"]
         self.assertEqual((profile["unit"], profile["weights"]), ("none", [30, 10]))
         self.output("rbt-to-callgrind", "-o", self.dir / "out", trace)

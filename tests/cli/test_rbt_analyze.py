@@ -27,16 +27,20 @@ def environment(**variables):
     return {**inherited, "LC_ALL": "C.UTF-8", **variables}
 
 
-def expected_tables(stacks, hide, match, neighbour):
+def expected_tables(stacks, hide, match, neighbour, shown):
     """A Counter lists equal counts in order of first appearance, as the report must."""
+    def matches(pattern, key):
+        return re.search(pattern.replace("$", "(?= |:|$)"), key)
+
     tables = {name: Counter() for name in ("self", "total", "callers", "callees")}
-    for stack in stacks:
-        stack = [key for key in stack if not re.search(hide, key)]
-        if not any(re.search(match, key) for key in stack):
+    for keys in stacks:
+        keys = [key for key in keys if not matches(hide, key)]
+        if not any(matches(match, key) for key in keys):
             continue
+        stack = [shown(key) for key in keys]
         tables["self"][stack[0]] += 1
         tables["total"].update(list(dict.fromkeys(stack)))
-        hits = [depth for depth, key in enumerate(stack) if re.search(neighbour, key)]
+        hits = [depth for depth, key in enumerate(keys) if matches(neighbour, key)]
         if hits:
             tables["callers"][[*stack, "<root>"][hits[0] + 1]] += 1
             tables["callees"][["<leaf>", *stack][hits[-1]]] += 1
@@ -56,11 +60,11 @@ class Counts(traces.TestCase):
         plain = "".join(text(*stack) for stack in stacks)
         for data in (plain, self.encode(plain)):
             for hide, match, no_line, top in [("^$", "", False, 999), ("^f1", "f2$|:7", False, 7),
-                                              ("php|f3$", "^f2", True, 999), ("^$", "", False, 1)]:
-                keys = [[key.split()[0] if no_line else key for key in stack] for stack in stacks]
-                expected = expected_tables(keys, hide, match, "^f[24]")
-                report = self.analyze(data, f"--hide={hide}", f"--match={match}", "--callers=^f[24]",
-                                      "--callees=^f[24]", f"--top={top}", *["--no-line"] * no_line)
+                                              ("/1.php|f3$", "^f2", True, 999), ("^$", "", False, 1)]:
+                expected = expected_tables(stacks, hide, match, "^f[24]|:5$",
+                                           lambda key: key.split()[0] if no_line else key)
+                report = self.analyze(data, f"--hide={hide}", f"--match={match}", "--callers=^f[24]|:5$",
+                                      "--callees=^f[24]|:5$", f"--top={top}", *["--no-line"] * no_line)
                 self.assertEqual((report["samples"], report["matched"]),
                                  (len(stacks), sum(expected["self"].values())))
                 for name, table in expected.items():
@@ -159,8 +163,8 @@ class Report(traces.TestCase):
             "  [ 0] App\\Job::run /a.php:7"])
 
     def test_sections_sit_side_by_side(self):
-        left, right = (self.report(SMALL, "--last=9", f"--sections={name}").splitlines()[1:]
-                       for name in ("self", "tail"))
+        left, right = (self.report(SMALL, *args).splitlines()[1:]
+                       for args in (["--sections=self"], ["--last=9", "--sections=tail"]))
         left += [""] * (len(right) - len(left))
         self.assertEqual(self.report(SMALL, "--last=9", "--sections=self+callers+tail").splitlines()[1:],
                          [f"{a:42}  {b}" for a, b in zip(left, right)])
@@ -197,7 +201,7 @@ class Report(traces.TestCase):
     def test_odd_bytes_cannot_drive_the_terminal(self):
         data = b"0 a\x1b[2J\xc2\x9b\xff\xe2\x80\xaez /a.php:7\n# k\x07 = \x1b]0;x\n\n"
         report = self.report(data, "--last", "--group-by=k\x07")
-        self.assertIn("| a?[2J???z /a.php:7 |", report)
+        self.assertIn(r"| a\x1b[2J\u009b\xff\u202ez /a.php:7 |", report)
         self.assertTrue(report.replace("\n", "").isprintable(), report)
 
     def test_a_warning_goes_below_the_tables(self):

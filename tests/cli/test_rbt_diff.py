@@ -115,8 +115,8 @@ class RbtDiff(TestCase):
     def test_odd_names_stay_plain_text(self):
         after = b'0 "\x1b[2J\xff /a.php:1\n\n' * 50
         result = self.diff(trace({"a": 50}), after, "--fail-over=1")
-        self.assertIn(b'"?[2J?', result.stdout)
-        self.assertIn(b'"?[2J?', result.stderr)
+        self.assertIn(rb'"\x1b[2J\xff', result.stdout)
+        self.assertIn(rb'"\x1b[2J\xff', result.stderr)
         self.assertEqual(significant(self.report(trace({"a": 50}), after)), {"a", '"\x1b[2J\ufffd'})
 
     def test_different_clocks_get_a_warning(self):

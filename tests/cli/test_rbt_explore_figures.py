@@ -60,9 +60,17 @@ class Figures(exploring.TestCase):
         self.expect_rows("By self", selves(SAMPLES, by_opcode))
         self.quit()
 
+    def test_without_lines_patterns_see_files_and_closures_keep_theirs(self):
+        trace = self.file("nameless", "".join(f"0 lib /vendor/lib.php:2\n1 {{closure:3}} /{name}.php:4\n\n"
+                                              for name in "aaab"))
+        self.explore("--no-line", "--hide=/vendor/", trace)
+        self.expect(lambda screen: exploring.rows(screen, "By self"),
+                    {"{closure:3} a.php": ("75.0%", 3), "{closure:3} b.php": ("25.0%", 1)})
+        self.quit()
+
     def test_options_count_as_in_rbt_analyze(self):
         self.term = terminal.Terminal(self, 140, 50)
-        for options in (["--match=beta|delta", "--hide=beta"], ["--no-line", "--hide=php|top"],
+        for options in (["--match=beta|delta", "--hide=beta"], ["--no-line", "--hide=:5$|top$"],
                         ["--with-opcode", "--match=:5.*ECHO"]):
             report = json.loads(self.succeed([harness.tool("rbt-analyze"), "--json", "--top=99", *options,
                                               self.trace]).stdout)
@@ -255,7 +263,7 @@ class Source(exploring.TestCase):
         self.quit()
         self.restart("--path-map=/srv/=/nowhere/", "--path-map=/srv/app/=", "--path-map=/s=/", trace)
         term.keys("v", "o")
-        self.expect(self.lines, {1: (0, 0, "one"), 2: (4, 3, "two ?[2J"), 9: (1, 1, "g f.php:9")})
+        self.expect(self.lines, {1: (0, 0, "one"), 2: (4, 3, r"two \x1b[2J"), 9: (1, 1, "g f.php:9")})
         term.wait_for("shorter than the one that ran", without="/srv")
         term.keys("Right", "Enter")
         term.wait_for("▶ g f.php:9")
@@ -282,7 +290,7 @@ class Source(exploring.TestCase):
         self.file("binary", bytes(range(14, 256)) * 100)
         cases = {"fifo:1": "not a regular", "huge:1": "more than 16 MiB", "link:1": "not a regular",
                  "blank:1": "more than 500000 lines", "/dev/zero:1": "not a regular", "libc.so.6:0": "native code",
-                 "/proc/self/status:1": "not a regular", "binary:1": "1 │ ??????????????????" + ' !"#'}
+                 "/proc/self/status:1": "not a regular", "binary:1": r"1 │ \x0e\x0f\x10"}
         writer = self.start(["sh", "-c", 'exec >"$0"', self.dir / "fifo"])  # waits until the FIFO is opened
         term = self.explore(self.file("t", "".join(traces.text(f"f{n} {place}") for n, place in enumerate(cases))))
         term.keys("v")

@@ -80,9 +80,10 @@ class Terminal(exploring.TestCase):
         term.wait_for("▶ leaf00")
         self.quit()
 
-    def test_a_closure_is_shown_with_its_class(self):
+    def test_a_closure_is_shown_with_its_file(self):
         trace = self.file("c", text("App\\Cart::App\\{closure:4}"))
-        self.explore("--no-line", trace, size=(80, 24)).wait_for("▶ {closure:4} App\\Cart\n")
+        self.explore("--no-line", trace, size=(80, 24)).wait_for("▶ {closure:4} a.php\n",
+                                                                 "App\\Cart::App\\{closure:4} /a.php")
         self.quit()
 
     def test_the_histogram_gives_each_frame_its_share_of_the_width(self):
@@ -126,13 +127,14 @@ class Terminal(exploring.TestCase):
         trace = self.file("wide\x1b[2J", samples.encode(errors="surrogateescape"))
         term = self.explore(trace, size=(81, 24))
         title = term.ask("pane_title")
-        term.wait_for("wide?[2J", "計算計算…", "cafe\u0301😀", "?]2;title??[2J", "?evil??", "bad?")
+        term.wait_for(r"wide\x1b[2J", "計算計算…", "cafe\u0301😀", r"\x1b]2;title\x07", r"\u202eevil\u009b\x7f",
+                      r"bad\xff")
         for key, shown in [*VIEWS.items(), ("e", "Endpoints")]:
             term.keys(key)
             if key != "e":
                 term.wait_until(lambda screen: shown in screen and {terminal.width(line.partition("│")[0])
                                 for line in screen.splitlines()[2:21]} == {32})
-        term.wait_for("Endpoints", "?]2;title??[2J")
+        term.wait_for("Endpoints", r"\x1b]2;title\x07\x1b[2J")
         term.keys("q", "P")
         self.answer("/", "価格")
         term.wait_for("By self (1) /価格")

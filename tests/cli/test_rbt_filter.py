@@ -31,7 +31,7 @@ class Filter(traces.TestCase):
                 (["--from=2026-03-01T14:00+01:00"], "d"), (["--pid=2,3", "--from=1s"], "bc"),
                 (["--where=uri=/x"], "a"), (["--where=uri!=/x"], "bcd"), (["--where=uri~^/x"], "ab"),
                 (["--where=uri!~^/x", "--where=pid=1"], "d"), (["--match=^lib ", "--hide=^lib "], "bd"),
-                (["--no-line", "--match=^lib$"], "bd"), (["--no-line", "--exclude=/vendor/"], "abcd")]:
+                (["--no-line", "--match=^lib$"], "bd"), (["--no-line", "--exclude=/vendor/"], "ac")]:
             kept = self.kept(POOL, *args, env={**os.environ, "TZ": "EET-2"})
             self.assertEqual("".join(sample.frames[0].function for sample in kept), leaves, args)
 

@@ -148,8 +148,10 @@ class Reading(traces.TestCase):
     def test_names_cannot_forge_lines_or_drive_a_terminal(self):
         name = b'a b\n\n0 x\x1b[2J\xc2\x9b"\\\0\xff'
         data = header(10101) + definitions(name) + event(COMPACT, 0) + event(ANNOTATION, 1, 2, 2)
-        self.assertEqual(self.output_of("rbt-decode", data), b'0 a?b??0?x?[2J??"\\?\xff /a.php:7\n'
-                         b'# a b??0 x?[2J??"\\?\xff = a b??0 x?[2J??"\\?\xff\n\n')
+        start, end = rb'a b\n\n0 x\x1b[2J\u009b"', b"\\\\x00\xff"
+        self.assertEqual(self.output_of("rbt-decode", data).splitlines(), [
+            b"0 %s /a.php:7" % (start.replace(b" ", b"?") + end), rb"# %s = %s\\\x00\xff" % (start + end, start),
+            b"# escaped = value above", b""])
         shown = name.decode(errors="replace")
         sample, = self.samples(data)
         self.assertEqual((functions(sample), sample["annotations"]), ([shown], {shown: shown}))

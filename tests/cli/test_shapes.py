@@ -17,7 +17,7 @@ def as_we_print(frame):
         function = frame["class"].split("\0")[0] + "::" + function
     if frame["file"] is None:
         return Frame(function, "<internal>", -1)
-    return Frame(function, frame["file"].replace("\n", "?"), frame["line"])
+    return Frame(function, frame["file"].replace("\n", r"\n"), frame["line"])
 
 
 def without_closure_line(frame):

@@ -81,7 +81,7 @@ class Extras(sampling.TestCase):
             script = self.script("$_SERVER['REQUEST_URI'] = '/changed';" + PARK)
             found = self.while_parked(lambda: client.get(script, REQUEST_URI="/a\nb?c", SCRIPT_NAME="/index.php"),
                                       lambda: self.comments(php.pid, "-r", "u"))
-            self.assertEqual(found["uri"], "/a?b", version)
+            self.assertEqual(found["uri"], r"/a\nb", version)
 
     @harness.for_each_php
     def test_the_built_in_server_and_the_time_of_a_request(self, version):
@@ -144,7 +144,8 @@ class Extras(sampling.TestCase):
         used, peak = (line.split(" = ")[1] for line in lines[-4:-2])
         self.assertEqual(lines, [
             "0 sleep <internal>:-1", f"# varpeek n@{file}:5 = 0", f"# varpeek list@{file}:5 = 1,k=2.500000,true,,z,",
-            f"# varpeek text@{file}:5 = a?b{'x' * 300}", f"1 f {file}:5", f"# varpeek n@{file}:3 = 1", f"2 f {file}:3",
+            f"# varpeek text@{file}:5 = a\\nb{'x' * 300}", "# escaped = value above",
+            f"1 f {file}:5", f"# varpeek n@{file}:3 = 1", f"2 f {file}:3",
             f"3 <main> {file}:7", f"# mem {used} {peak}", f"# glopeek globals.used = {used}",
             f"# glopeek globals.peak = {peak}", "# glopeek globals.g = 0.500000", "# glopeek get.7 = seven"])
 

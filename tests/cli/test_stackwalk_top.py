@@ -110,7 +110,7 @@ class InTerminal(sampling.TestCase):
         text = self.wait_for_screen(lambda text: "xxx" in text)
         self.assertTrue(text.startswith(f"php-stackwalk -t -p {php.pid}\n"), text)
         self.assertRegex(text, r"\n.* 100\.00  sleep <internal>:-1\n")
-        self.assertRegex(text, "/\\?\\[2J\u65e5\u672cx+\u2026\n")
+        self.assertRegex(text, "/\\\\x1b\\[2J\u65e5\u672cx+\u2026\n")
 
         self.tmux("send-keys", "p")
         frozen = sample_count(self.wait_for_screen(lambda text: "frozen" in text))

@@ -89,4 +89,4 @@ class Static(heaps.TestCase):
         self.assertEqual(json.loads(report), self.assert_books_balance(heap))
         folded = self.pipeline(self.in_empty_root(), ["rbt-encode"], ["rbt-to-folded"],
                                input="0 caf\u00e9 /a.php:3\n1 <main> /a.php:9\n\n" * 2)
-        self.assertEqual(folded.decode(), "<main>;caf\u00e9 2\n")
+        self.assertEqual(folded.decode(), "<main> /a.php;caf\u00e9 2\n")
