@@ -63,6 +63,8 @@ SOURCES := $(LIB_SOURCES) $(CMD_SOURCES) $(TEST_SOURCES) $(FUZZ_SUPPORT) $(STATI
 BPF_SOURCES := $(if $(filter libbpf,$(FOUND)),$(wildcard cmd/*/*.bpf.c))
 BPF_EMBEDDED := $(patsubst %.c,$(BUILD)/%.inc,$(BPF_SOURCES))
 HEADERS := $(wildcard libcommon/*/*.h formats/*.h cmd/*/*.h tests/*/*.h tests/fuzz/support/*.h)
+# These are compiled by their users, against the headers of one PHP or another.
+NEED_PHP_HEADERS := contrib/layout/probe.c tests/helpers/extension/coroutines.c
 LAYOUTS := $(sort $(wildcard libcommon/zend/layouts/*.inc))
 SCRIPTS := $(filter-out %.service,$(wildcard contrib/fleet/pipespy-*)) \
 	.ci/run contrib/bootstrap contrib/php-targets contrib/test-consumers contrib/web-libraries \
@@ -226,7 +228,7 @@ check: lint ## all that CI runs: lint, then the tests with -Werror and again und
 	$(PYTHON) -B tests/run.py --build $(BUILD)/strict --build $(BUILD)/sanitize
 
 lint: lint-js ## check the C, shell, Python, PHP, JavaScript and manual pages
-	@clang-format --dry-run --Werror $(SOURCES) $(BPF_SOURCES) $(HEADERS) contrib/layout/probe.c
+	@clang-format --dry-run --Werror $(SOURCES) $(BPF_SOURCES) $(HEADERS) $(NEED_PHP_HEADERS)
 	shellcheck $(SCRIPTS)
 	@mandoc -Tlint -Wwarning $(MANUAL)
 	flake8 tests
@@ -259,7 +261,7 @@ $(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy $(BUILD)/layouts.inc $(BUILD)/opt
 	@touch $@
 
 format: ## rewrite the C in the project's style
-	@clang-format -i $(SOURCES) $(BPF_SOURCES) $(HEADERS) contrib/layout/probe.c
+	@clang-format -i $(SOURCES) $(BPF_SOURCES) $(HEADERS) $(NEED_PHP_HEADERS)
 
 bench: test-programs ## measure speed and accuracy; PHPSPY=PATH adds the peer, ONLY=WORD picks
 	$(PYTHON) -B tests/bench/run.py --build $(BUILD) $(ONLY)

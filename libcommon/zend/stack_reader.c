@@ -97,6 +97,11 @@ static void resolve_chain(struct stack_reader *reader)
 	if (reader->chain_state != CHAIN_ENDED && reader->chain_state != CHAIN_CUT)
 		return;
 
+	// The function that created a coroutine is not running in it.
+	if (chain->count > 0 && chain->frames[chain->count - 1].is_coroutine_base &&
+	    !reader->style.naming.as_stored)
+		chain->frames[chain->count - 1].function = 0;
+
 	memo_begin_read(&resolver->memo, chain->request);
 	RESERVE(reader->sites, reader->site_capacity, chain->count);
 	for (size_t i = 0; i < chain->count; i++) {
@@ -151,10 +156,15 @@ static bool repeats_call(const struct stack_reader *reader, size_t callee)
 	       frames[callee].call_info == frames[callee + 1].call_info;
 }
 
+static bool is_scaffolding(struct call_end call)
+{
+	return call.frame->is_coroutine_base || call.site->function->kind == FUNCTION_HIDDEN;
+}
+
 static struct stack_verdict check_calls(struct stack_reader *reader, bool held_still)
 {
 	size_t outer = reader->chain.count;
-	while (outer > 0 && reader->sites[outer - 1]->function->kind == FUNCTION_HIDDEN)
+	while (outer > 0 && is_scaffolding(stack_reader_call(reader, outer - 1)))
 		outer--;
 	if (outer == 0)
 		return (struct stack_verdict){.state = held_still ? STACK_IDLE : STACK_TORN};
@@ -184,8 +194,8 @@ static bool is_detached(const struct stack_reader *reader)
 	if (reader->chain_state != CHAIN_ENDED || reader->chain.count == 0)
 		return false;
 	const struct call_end last = stack_reader_call(reader, reader->chain.count - 1);
-	const bool is_fiber_base =
-		last.frame->function && last.site->function->kind == FUNCTION_HIDDEN;
+	const bool is_fiber_base = last.frame->function && !last.frame->is_coroutine_base &&
+	                           last.site->function->kind == FUNCTION_HIDDEN;
 	return is_fiber_base ||
 	       last.frame->call_info & reader->resolver.php->layout->call_generator;
 }

@@ -20,6 +20,9 @@ struct vm_frame {
 	uint32_t call_info;
 	bool is_unwinding;  // an exception is passing through
 	bool is_delegating; // a generator that waits for the one inside it
+	// What Swoole puts under a coroutine. It is no call, though up to Swoole 6.2.1 it has the
+	// function that created the coroutine.
+	bool is_coroutine_base;
 };
 
 enum chain_state {

@@ -1,0 +1,90 @@
+// A PHP extension that stands in for Swoole. Each function calls its argument on a VM stack of its
+// own, above a zeroed frame that has no caller:
+//
+//     on_named_base()        the frame has the function that made it, as in Swoole 5.1 to 6.2.1
+//     on_nameless_base()     it has a built-in with no name, as from Swoole 6.2.2 on
+//     on_stray_named()       the same two frames where no coroutine has them, which is what a torn
+//     on_stray_nameless()    stack or a suspended fiber looks like
+
+#include <php.h>
+
+enum {
+	PAGE_BYTES = 8192,
+	SLOTS_UNDER_BASE = ZEND_CALL_FRAME_SLOT,
+};
+
+static zend_function nameless = {.type = ZEND_INTERNAL_FUNCTION};
+
+static void call_on_base(INTERNAL_FUNCTION_PARAMETERS, zend_function *function, size_t slots_under)
+{
+	zend_fcall_info call;
+	zend_fcall_info_cache callee;
+	if (zend_parse_parameters(ZEND_NUM_ARGS(), "f", &call, &callee) == FAILURE)
+		return;
+	call.retval = return_value;
+	const zend_vm_stack outer_page = EG(vm_stack);
+	zval *const outer_top = EG(vm_stack_top), *const outer_end = EG(vm_stack_end);
+	const size_t outer_page_size = EG(vm_stack_page_size);
+
+	const zend_vm_stack page = emalloc(PAGE_BYTES);
+	page->top = ZEND_VM_STACK_ELEMENTS(page);
+	page->end = (zval *)((char *)page + PAGE_BYTES);
+	page->prev = NULL;
+	zend_execute_data *const base = (zend_execute_data *)(page->top + slots_under);
+	*base = (zend_execute_data){.func = function};
+	EG(vm_stack) = page;
+	EG(vm_stack_top) = (zval *)base + ZEND_CALL_FRAME_SLOT;
+	EG(vm_stack_end) = page->end;
+	EG(vm_stack_page_size) = PAGE_BYTES;
+	EG(current_execute_data) = base;
+
+	zend_call_function(&call, &callee);
+
+	zend_vm_stack_destroy();
+	EG(vm_stack) = outer_page;
+	EG(vm_stack_top) = outer_top;
+	EG(vm_stack_end) = outer_end;
+	EG(vm_stack_page_size) = outer_page_size;
+	EG(current_execute_data) = execute_data;
+}
+
+static PHP_FUNCTION(on_named_base)
+{
+	call_on_base(INTERNAL_FUNCTION_PARAM_PASSTHRU, EX(func), SLOTS_UNDER_BASE);
+}
+
+static PHP_FUNCTION(on_nameless_base)
+{
+	call_on_base(INTERNAL_FUNCTION_PARAM_PASSTHRU, &nameless, SLOTS_UNDER_BASE);
+}
+
+static PHP_FUNCTION(on_stray_named)
+{
+	call_on_base(INTERNAL_FUNCTION_PARAM_PASSTHRU, EX(func), 0);
+}
+
+static PHP_FUNCTION(on_stray_nameless)
+{
+	call_on_base(INTERNAL_FUNCTION_PARAM_PASSTHRU, &nameless, 0);
+}
+
+// clang-format off
+ZEND_BEGIN_ARG_INFO(one_callback, 0)
+	ZEND_ARG_INFO(0, callback)
+ZEND_END_ARG_INFO()
+
+static const zend_function_entry functions[] = {
+	PHP_FE(on_named_base, one_callback)
+	PHP_FE(on_nameless_base, one_callback)
+	PHP_FE(on_stray_named, one_callback)
+	PHP_FE(on_stray_nameless, one_callback)
+	PHP_FE_END
+};
+
+static zend_module_entry coroutines_module_entry = {
+	STANDARD_MODULE_HEADER, "coroutines", functions, NULL, NULL, NULL, NULL, NULL, "1",
+	STANDARD_MODULE_PROPERTIES
+};
+
+ZEND_GET_MODULE(coroutines)
+// clang-format on
