@@ -1,5 +1,6 @@
 """A thread-safe PHP under tests/helpers/threaded-host.c, which stands in for FrankenPHP."""
 
+import struct
 import subprocess
 from collections import Counter, namedtuple
 from pathlib import Path
@@ -13,6 +14,19 @@ Thread = namedtuple("Thread", "tid globals")
 
 def by_tid(samples):
     return Counter(int(sample.comments["tid"]) for sample in samples)
+
+
+def library_with_buffer(folder, size):
+    """A copy of libphp.so with that many more zeros after its variables, in the same segment."""
+    image = bytearray(Path(harness.php_file(ZTS, "lib/libphp.so")).read_bytes())
+    first, = struct.unpack_from("<Q", image, 0x20)
+    step, count = struct.unpack_from("<HH", image, 0x36)
+    last_load = max(at for at in range(first, first + step * count, step) if image[at:at + 4] == b"\1\0\0\0")
+    memory_size_at = last_load + 0x28
+    struct.pack_into("<Q", image, memory_size_at, struct.unpack_from("<Q", image, memory_size_at)[0] + size)
+    library = folder / f"libphp-{size}.so"
+    library.write_bytes(image)
+    return library
 
 
 class Host:

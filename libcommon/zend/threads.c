@@ -7,7 +7,8 @@
 enum {
 	MAX_BUCKETS = 16384,
 	MAX_THREADS = 1 << 16,
-	MAX_DATA_BYTES = 16 * 1024 * 1024,
+	MAX_DATA_BYTES = 1024 * 1024 * 1024,
+	PIECE_BYTES = 256 * 1024,
 	// The table's size is another variable of the same source file.
 	NEARBY_BYTES = 96,
 	FIRST_LOOK_BUCKETS = 512,
@@ -154,20 +155,37 @@ static bool try_variable(struct interpreter *php, struct str data, size_t at)
 	return best > 0;
 }
 
-// From the end, since variables that start as zeros come last.
-static bool search_segment(struct interpreter *php, struct range segment)
+// Tries each word of the piece. A little is read on both sides of it, where the size may lie.
+static bool search_piece(struct interpreter *php, struct range segment, struct range piece,
+                         struct buffer *data)
 {
-	const remote_addr end = segment.end - segment.end % sizeof(remote_addr);
-	const size_t size = MIN(end - MIN(end, segment.start), MAX_DATA_BYTES) & ~(size_t)7;
-	AUTO(free) char *data = xcalloc(size + 1, 1);
-	struct span span = {end - size, data, size, 0};
+	const remote_addr start = piece.start - MIN(piece.start - segment.start, NEARBY_BYTES);
+	const size_t size = MIN(piece.end + NEARBY_BYTES, segment.end) - start;
+	struct span span = {start, buffer_reserve(data, size), size, 0};
 	space_read_spans(php->space, &span, 1);
-	for (size_t at = span.got & ~(size_t)7; at > 0;) {
+	for (size_t at = MIN(span.got & ~(size_t)7, piece.end - start); at > piece.start - start;) {
 		at -= sizeof(remote_addr);
-		const uint64_t word = field_u64(data, at);
+		const uint64_t word = field_u64(span.into, at);
 		const bool is_in_file = word >= php->tsrm.file_start && word < segment.end;
 		if (is_pointer(word) && !is_in_file &&
-		    try_variable(php, (struct str){data, span.got}, at))
+		    try_variable(php, (struct str){span.into, span.got}, at))
+			return true;
+	}
+	return false;
+}
+
+// From the end, since variables that start as zeros come last. They may still be far from it: in
+// FrankenPHP's standalone binary, a buffer of Go's follows them with 32 MiB.
+static bool search_segment(struct interpreter *php, struct range segment)
+{
+	segment.end -= segment.end % sizeof(remote_addr);
+	const size_t size = MIN(segment.end - MIN(segment.end, segment.start), MAX_DATA_BYTES);
+	segment.start = segment.end - (size & ~(size_t)7);
+	AUTO(buffer_free) struct buffer data = {0};
+	for (struct range piece = {segment.end, segment.end}; piece.start > segment.start;) {
+		piece.end = piece.start;
+		piece.start -= MIN(piece.start - segment.start, PIECE_BYTES);
+		if (search_piece(php, segment, piece, &data))
 			return true;
 	}
 	return false;

@@ -41,6 +41,17 @@ class Finding(pools.TestCase):
             self.assert_refused(self.stackwalk("-p", other.tid), 1, f"thread {other.tid} runs no PHP",
                                 f"{php[1].tid} (php-0)")
 
+    def test_the_table_is_found_far_from_the_end_of_its_segment(self):
+        # FrankenPHP's standalone binary has a buffer of 32 MiB there.
+        for size in 32 << 20, (40 << 20) + 12345:
+            host = threads.Host(self, 5, threads.library_with_buffer(self.dir, size))
+            thread = host.add_sleeper(f"nap{size}", "$fruit = str_repeat('pear', 9);")
+            self.assertEqual(self.addresses("-p", thread.tid), f"{thread.globals}\n")
+            self.assertEqual(leaves(self.samples("-p", host.pid, "-l", 2)),
+                             {thread.tid: {"sleep", f"nap{size}", "<main>"}})
+            dump = self.succeed([harness.tool("heap-dump"), "-p", thread.tid]).stdout
+            self.assertTrue(b"fruit" in self.succeed([harness.tool("heap-graph")], dump).stdout)
+
     def test_no_ptrace_is_needed(self):
         host = threads.Host(self, 3)
         thread = host.add_sleeper("nap")
