@@ -43,7 +43,7 @@ static struct options parse_options(int argc, char **argv)
 	struct options opts = {.attach = {.any_thread_will_do = true, .address_only = true}};
 	for (int option; (option = cli_next_option(argc, argv, ":p:o:h", long_options)) != -1;) {
 		if (option == 'p')
-			opts.pid = (pid_t)cli_integer("-p", optarg, 1, INT32_MAX);
+			opts.pid = attach_parse_only_pid(optarg, opts.pid);
 		else if (option == 'o')
 			opts.output_path = optarg;
 		else if (option == 'h')

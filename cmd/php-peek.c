@@ -85,7 +85,7 @@ static void parse_option(int option, struct options *opts)
 {
 	struct value_limits *limits = &opts->plan.trace_limits;
 	if (option == 'p')
-		opts->pid = (pid_t)cli_integer("-p", optarg, 1, INT32_MAX);
+		opts->pid = attach_parse_only_pid(optarg, opts->pid);
 	else if (option == OPTION_VAR)
 		add_expression(&opts->plan, optarg);
 	else if (option == OPTION_REPEAT)
@@ -194,6 +194,7 @@ struct peeker {
 	struct engine engine;
 	struct output *out;
 	bool has_warned;
+	bool has_warned_of_memory;
 	bool is_over;
 };
 
@@ -225,6 +226,11 @@ static bool peek(struct peeker *peeker, struct error *err)
 	else if (result == CAPTURE_TAKEN && !capture.is_guarded)
 		warn_once(peeker, "it ran on while it was read, so the values may not belong "
 		                  "together. -S prevents that");
+	const struct error *failure = extras_memory_failure(peeker->engine.extras);
+	if (failure && !peeker->has_warned_of_memory)
+		cli_warn("pid %d: its memory usage cannot be read: %s", opts->pid,
+		         failure->message);
+	peeker->has_warned_of_memory = failure;
 	print_reading(opts, extras_traced_values(peeker->engine.extras), &peeker->out->pending);
 	return output_flush(peeker->out, err);
 }

@@ -13,6 +13,7 @@ const struct dialect own_dialect = {
 
 const struct dialect phpspy_dialect = {
 	.naming = {.at_first_line = true, .as_stored = true},
+	.is_lenient = true,
 	.has_routed_uri = true,
 	.child_stdout = "phpspy.%d.out",
 	.child_stderr = "phpspy.%d.err",

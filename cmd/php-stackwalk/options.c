@@ -11,6 +11,7 @@
 #include "cmd/php-stackwalk/wrapper_lines.h"
 #include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
+#include "libcommon/base/scan.h"
 #include "libcommon/sampler/attach_cli.h"
 
 #define DEFAULT_RATE_HZ 99
@@ -98,7 +99,7 @@ static int64_t parse_integer(const char *option, const char *text, int64_t min, 
 }
 
 // As in phpspy, whatever follows the digits is ignored.
-static uint64_t parse_limit(const char *text)
+static uint64_t parse_limit_leniently(const char *text)
 {
 	char *end;
 	const int64_t value = strtoll(text, &end, 10);
@@ -214,9 +215,6 @@ static void parse_sampler_option(int option, struct sampler_options *sampler)
 		value = parse_integer("-s", optarg, 1, MAX_PERIOD_NS);
 		sampler->period_ns = MAX(value, MIN_PERIOD_NS);
 		break;
-	case 'l':
-		sampler->sample_limit = parse_limit(optarg);
-		break;
 	case 'i':
 		value = parse_integer("-i", optarg, 0, INT64_MAX);
 		sampler->duration_ns = MIN(value, MAX_DURATION_MS) * NS_PER_MS;
@@ -308,17 +306,22 @@ static void parse_output_option(int option, struct options *opts)
 	}
 }
 
-static void complain(const struct given_option *given)
+static void complain(const struct given_option *given, const struct dialect *dialect)
 {
 	const char letter[] = {'-', given->letter, '\0'};
 	const char *name = given->word ? given->word : letter;
 	if (given->code == OPTION_LACKS_VALUE)
 		cli_usage_error("%s needs a value", name);
-	if (given->word && given->letter)
+	const bool has_spare_value = given->word && given->letter;
+	const char *or_ambiguous = given->word ? " or ambiguous" : "";
+	if (!dialect->is_lenient && has_spare_value)
+		cli_usage_error("%s: that option takes no value", name);
+	if (!dialect->is_lenient)
+		cli_usage_error("unknown%s option %s", or_ambiguous, name);
+	if (has_spare_value)
 		cli_warn("ignoring %s: that option takes no value", name);
 	else
-		cli_warn("ignoring the unknown%s option %s", given->word ? " or ambiguous" : "",
-		         name);
+		cli_warn("ignoring the unknown%s option %s", or_ambiguous, name);
 }
 
 _Noreturn static void print_version(const struct dialect *dialect)
@@ -337,16 +340,32 @@ static void replace_thread_names(struct options *opts, const char *text)
 		cli_usage_error("--target-thread-regex: %s", err.message);
 }
 
+static void replace_pids(struct options *opts, const char *text)
+{
+	if (!strchr(text, ','))
+		wrapper_line_for_integer("-p", text, 1);
+	if (opts->selector)
+		selector_free(opts->selector);
+	opts->pid = 0;
+	opts->selector = attach_parse_pids(text, &opts->pid);
+}
+
 static void parse_option(const struct given_option *given, struct options *opts)
 {
 	optarg = given->value;
 	switch (given->code) {
 	case OPTION_UNKNOWN:
 	case OPTION_LACKS_VALUE:
-		complain(given);
+		complain(given, opts->dialect);
 		break;
 	case 'p':
-		opts->pid = (pid_t)parse_integer("-p", optarg, 1, INT32_MAX);
+		replace_pids(opts, optarg);
+		break;
+	case 'l':
+		opts->sampler.sample_limit =
+			opts->dialect->is_lenient
+				? parse_limit_leniently(optarg)
+				: (uint64_t)cli_integer("-l", optarg, 0, INT64_MAX);
 		break;
 	case OPTION_THREAD_REGEX:
 		replace_thread_names(opts, optarg);
@@ -389,6 +408,37 @@ static bool hides_pid(const struct command_line *line)
 	return false;
 }
 
+static size_t count_either(const struct command_line *line, int code, int other)
+{
+	size_t count = 0;
+	for (size_t i = 0; i < line->count; i++)
+		count += line->options[i].code == code || line->options[i].code == other;
+	return count;
+}
+
+// In each of these cases, phpspy goes by one part of the command line and drops the other.
+static void refuse_unused_parts(const struct command_line *line, const struct options *opts)
+{
+	const size_t by_pid = count_either(line, 'p', 'p');
+	const size_t by_pattern = count_either(line, 'P', OPTION_TARGET_REGEX);
+	const char *operand = line->operands[0];
+	uint64_t number;
+	if (by_pid + by_pattern > 1 && by_pattern > 0)
+		cli_usage_error("name the processes with just one of -p, -P and --target-regex");
+	if (by_pid > 1 || (by_pid && operand && scan_whole_number(str_from(operand), &number)))
+		cli_usage_error("several pids go in one -p, parted by commas: -p 4121,4122, or "
+		                "-p \"$(pgrep -d, php)\"");
+	if (by_pid + by_pattern > 0 && operand)
+		cli_usage_error("'%s' belongs to no option. A value with spaces needs quotes, and "
+		                "a command cannot go with -p, -P or --target-regex",
+		                operand);
+	if (count_either(line, 'f', 'F') > 1)
+		cli_usage_error("only one -f or -F can be given. Join patterns with |, or pipe "
+		                "the samples through rbt-filter");
+	if (opts->shows_top && strcmp(opts->output_path, "-") != 0)
+		cli_usage_error("-t and -o exclude each other: with -t no trace is written");
+}
+
 static struct options defaults_of(const struct dialect *dialect)
 {
 	return (struct options){
@@ -409,15 +459,16 @@ static struct options defaults_of(const struct dialect *dialect)
 static void choose_target(const struct command_line *line, struct options *opts)
 {
 	const struct given_option *pool = find_either(line, 'P', OPTION_TARGET_REGEX);
-	if (!opts->pid && !pool && !line->operands[0]) {
+	const bool has_pids = opts->pid || opts->selector;
+	if (!has_pids && !pool && !line->operands[0]) {
 		wrapper_line(WRAPPER_NO_TARGET);
 		cli_usage_error(
 			"name a process with -p PID, a pool with -P, or a command after --");
 	}
 	if (opts->sampler.attach.thread && !opts->pid)
-		cli_usage_error("--tid goes with -p");
+		cli_usage_error("--tid goes with -p and one pid");
 	opts->launch.argv = line->operands;
-	if (!opts->pid && pool)
+	if (!has_pids && pool)
 		opts->selector = attach_parse_selector(pool->code == 'P', pool->value);
 	opts->sampler.with_pid |=
 		opts->dialect->states_pool_pids && options_name_many(opts) && !hides_pid(line);
@@ -432,6 +483,29 @@ static void prepare_top(struct options *opts)
 	opts->sieve.is_single_line = false;
 	// So that a function is one row.
 	opts->sampler.style.naming.at_first_line = true;
+}
+
+// A table or a call graph has no place for a sample's comments, though a filter sees most of them.
+static void warn_of_unshown_comments(const struct command_line *line, const struct options *opts)
+{
+	static const struct {
+		int code;
+		const char *name;
+	} adders[] = {
+		{'r', "-r"},
+		{'m', "-m"},
+		{'e', "-e"},
+		{'g', "-g"},
+		{'D', "-D"},
+		{'d', "-d"},
+		{OPTION_TRACE_VAR, "--trace-var"},
+		{OPTION_OPCODES, "--opcodes"},
+	};
+	for (size_t i = 0; i < ARRAY_LENGTH(adders); i++)
+		if (is_given(line, adders[i].code) &&
+		    (!opts->sieve.filter || adders[i].code == 'd'))
+			cli_warn("%s adds nothing with %s, which shows only frames", adders[i].name,
+			         opts->shows_top ? "-t" : "-j callgrind");
 }
 
 static void prepare_native(struct sampler_options *sampler)
@@ -459,13 +533,16 @@ struct options parse_options(int argc, char **argv)
 	                       strcmp(program_invocation_short_name, "phpspy") == 0;
 	struct options opts = defaults_of(is_phpspy ? &phpspy_dialect : &own_dialect);
 	opts.argv = argv;
-	if (is_given(&line, 'q'))
+	const bool is_quiet = is_given(&line, 'q');
+	if (is_quiet && opts.dialect->is_lenient)
 		cli_set_quiet();
-	else if (opts.dialect->has_wrapper_lines)
+	if (!is_quiet && opts.dialect->has_wrapper_lines)
 		wrapper_lines_enable();
 
 	for (size_t i = 0; i < line.count; i++)
 		parse_option(&line.options[i], &opts);
+	if (!opts.dialect->is_lenient)
+		refuse_unused_parts(&line, &opts);
 	if (opts.sampler.style.keeps_outer && opts.sampler.style.max_depth == UINT32_MAX)
 		opts.sampler.style.max_depth = 0;
 	if (opts.shows_top && opts.writes_callgrind)
@@ -476,6 +553,10 @@ struct options parse_options(int argc, char **argv)
 	choose_target(&line, &opts);
 	if (find_either(&line, OPTION_NATIVE, OPTION_NATIVE_ANYTIME))
 		prepare_native(&opts.sampler);
+	if (is_quiet)
+		cli_set_quiet();
+	if (!opts.dialect->is_lenient && (opts.shows_top || opts.writes_callgrind))
+		warn_of_unshown_comments(&line, &opts);
 	free(line.options);
 	return opts;
 }

@@ -1,5 +1,6 @@
 #include "cmd/php-stackwalk/recording.h"
 
+#include "cmd/php-stackwalk/extras_seen.h"
 #include "cmd/php-stackwalk/top.h"
 #include "cmd/php-stackwalk/totals.h"
 #include "cmd/php-stackwalk/wrapper_lines.h"
@@ -14,6 +15,7 @@ struct destination {
 	struct output *out;
 	struct buffer unshown; // text that was made only to be sifted
 	struct totals totals;
+	struct extras_seen extras_seen;
 	struct recording *result;
 };
 
@@ -23,6 +25,7 @@ static struct top *top;
 static bool add_text(void *context, const struct sample *sample, struct error *err)
 {
 	struct destination *to = context;
+	extras_seen_add(&to->extras_seen, sample);
 	sieve_add(&to->sieve, sample, &to->out->pending);
 	to->result->has_output_failed = !output_flush_if_full(to->out, err);
 	return !to->result->has_output_failed;
@@ -40,7 +43,10 @@ static bool flush_text(void *context, struct error *err)
 static bool passes_sieve(struct destination *to, const struct sample *sample)
 {
 	to->unshown.len = 0;
-	return !sieve_can_drop(to->sieve.options) || sieve_add(&to->sieve, sample, &to->unshown);
+	if (!sieve_can_drop(to->sieve.options))
+		return true;
+	extras_seen_add(&to->extras_seen, sample);
+	return sieve_add(&to->sieve, sample, &to->unshown);
 }
 
 static bool add_to_totals(void *context, const struct sample *sample, struct error *err)
@@ -101,7 +107,7 @@ static bool take_samples(const struct options *opts, pid_t root, struct target *
 		.kept_count = sieve_can_drop(&opts->sieve) && has_frames ? &to->sieve.kept : NULL,
 	};
 	struct sampler_options sampler = opts->sampler;
-	sampler.warn = warn;
+	sampler.warn = sampler.warn_of_gap = warn;
 	sampler.warn_of_refusal = warn_of_refusal;
 	struct sampler_counts *counts = &to->result->counts;
 	if (*target && !sampler.by_cpu_time && !target_has_company(*target) &&
@@ -162,6 +168,7 @@ bool record(const struct options *opts, pid_t root, struct target **target, stru
 	struct destination to = {
 		.sieve = {.options = &opts->sieve, .limit = opts->sampler.sample_limit},
 		.out = out,
+		.extras_seen.plan = opts->dialect->has_closing_line ? opts->sampler.extras : NULL,
 		.result = result,
 	};
 	out->record_end = sieve_sample_end(&opts->sieve);
@@ -170,6 +177,9 @@ bool record(const struct options *opts, pid_t root, struct target **target, stru
 	                                              : take_samples(opts, root, target, &to, err);
 	result->filtered_out = to.sieve.filtered_out;
 	result->too_large = to.sieve.too_large;
+	if (sampled)
+		extras_seen_warn_of_rest(&to.extras_seen);
+	extras_seen_free(&to.extras_seen);
 	sieve_free(&to.sieve);
 	buffer_free(&to.unshown);
 	if (sampled)

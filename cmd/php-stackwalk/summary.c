@@ -26,10 +26,19 @@ static bool missed_many(const struct sampler_counts *counts)
 	return ticks_wanted(counts) >= ENOUGH_TO_JUDGE && counts->missed > ticks_wanted(counts) / 5;
 }
 
+static bool lost_many(const struct sampler_counts *counts)
+{
+	const uint64_t busy = counts->taken + counts->lost;
+	return counts->lost > busy / (busy >= ENOUGH_TO_JUDGE ? 20 : 2);
+}
+
 static const char *advice(const struct options *opts, const struct sampler_counts *counts)
 {
 	if (counts->taken == 0 && counts->lost > 0)
 		return ". No stack could be read";
+	if (lost_many(counts))
+		return ". Many stacks made no sense, so the profile lacks what was running then. "
+		       "Try -S, and suspect an extension that switches stacks";
 	if (counts->taken == 0 && counts->refusals > 0)
 		return ". Those that could be read were idle";
 	if (counts->taken == 0 && opts->sampler.by_cpu_time)
@@ -55,7 +64,7 @@ static void explain_empty_pool(const struct options *opts, const struct sampler_
 		cli_warn("no process could be read");
 	else if (opts->thread_names)
 		cli_warn("no thread matched --target-thread-regex. php-eg-addr lists a process's");
-	else if (opts->selector)
+	else if (opts->selector && !selector_is_list(opts->selector))
 		cli_warn("no PHP process matched. `pgrep -a php` lists PHP processes");
 	else
 		cli_warn("no PHP process ran for long enough to be sampled");
@@ -108,11 +117,14 @@ bool print_summary(const struct options *opts, pid_t pid, const struct recording
 	else if (counts->has_ended)
 		wrapper_line(WRAPPER_TARGET_ENDED);
 
+	if (opts->thread_names && counts->processes > 0 && !counts->has_threads)
+		cli_warn("--target-thread-regex had no effect: it is for a thread-safe PHP");
+
 	const bool read_nothing = counts->processes == 0 ? counts->refusals > 0
 	                                                 : counts->taken == 0 && counts->lost > 0;
 	const bool has_failed =
 		read_nothing && (!opts->selector || opts->dialect->unread_pool_fails);
-	if (opts->dialect->has_closing_line || has_failed) {
+	if (opts->dialect->has_closing_line || has_failed || lost_many(counts)) {
 		if (counts->processes == 0)
 			explain_empty_pool(opts, counts);
 		else

@@ -15,6 +15,7 @@ struct selector {
 	struct words words;
 	struct pgrep *pgrep;     // if set, it decides alone
 	struct pattern *pattern; // likewise
+	struct pid_list pids;    // likewise
 	bool has_regex;
 	regex_t regex;
 	bool by_command_line;
@@ -122,8 +123,16 @@ struct selector *selector_from_pattern(const char *source, struct error *err)
 	return selector;
 }
 
+struct selector *selector_from_pids(struct pid_list pids)
+{
+	struct selector *selector = selector_new();
+	selector->pids = pids;
+	return selector;
+}
+
 void selector_free(struct selector *selector)
 {
+	pid_list_free(&selector->pids);
 	if (selector->has_regex)
 		regfree(&selector->regex);
 	if (selector->pgrep)
@@ -136,6 +145,8 @@ void selector_free(struct selector *selector)
 
 bool selector_begin(struct selector *selector, struct error *err)
 {
+	if (selector_is_list(selector))
+		return pid_list_bind(&selector->pids, err);
 	return !selector->pgrep || pgrep_ask(selector->pgrep, err);
 }
 
@@ -149,6 +160,8 @@ static bool has_user(pid_t pid, int64_t user)
 
 bool selector_matches(struct selector *selector, pid_t pid)
 {
+	if (selector_is_list(selector))
+		return pid_list_has(&selector->pids, pid);
 	if (selector->pgrep)
 		return pgrep_lists(selector->pgrep, pid);
 	struct buffer *text = &selector->text;
@@ -169,6 +182,16 @@ bool selector_matches(struct selector *selector, pid_t pid)
 	    (!process_peek_stat(pid, &stat) || stat.parent != selector->parent))
 		return false;
 	return selector->user == ANY_ID || has_user(pid, selector->user);
+}
+
+bool selector_is_list(const struct selector *selector)
+{
+	return selector->pids.count > 0;
+}
+
+bool selector_has_ended(const struct selector *selector)
+{
+	return selector_is_list(selector) && pid_list_has_ended(&selector->pids);
 }
 
 void selector_refresh(struct selector *selector, pid_visit_fn *visit, void *context)

@@ -1,7 +1,8 @@
-// Chooses processes as pgrep does, or by a pattern over their command lines.
+// Chooses processes as pgrep does, by a pattern over their command lines, or by their pids.
 #pragma once
 
 #include "libcommon/base/error.h"
+#include "libcommon/process/pid_list.h"
 #include "libcommon/process/pid_watch.h"
 
 // The arguments are split at blanks, with the shell's quotes and backslash but nothing else of it.
@@ -12,13 +13,22 @@ struct selector *selector_from_pgrep(const char *arguments, struct error *err);
 // PCRE. The source must outlive the selector.
 struct selector *selector_from_pattern(const char *source, struct error *err);
 
+// Takes the list.
+struct selector *selector_from_pids(struct pid_list pids);
+
 void selector_free(struct selector *selector);
 DEFINE_AUTO_POINTER(struct selector, selector_free)
 
-// Fails if pgrep is needed, and is missing or refuses the arguments.
+// Fails if pgrep is needed, and is missing or refuses the arguments. For pids, see pid_list_bind().
 bool selector_begin(struct selector *selector, struct error *err);
 
 bool selector_matches(struct selector *selector, pid_t pid);
+
+// Whether it was made from pids, so that no new process can come to match.
+bool selector_is_list(const struct selector *selector);
+
+// Whether it is a list, and all on it have ended.
+bool selector_has_ended(const struct selector *selector);
 
 // Does not wait. If pgrep has given a new answer, visits the processes in it.
 void selector_refresh(struct selector *selector, pid_visit_fn *visit, void *context);

@@ -38,6 +38,28 @@ struct selector *attach_parse_selector(bool is_pgrep, const char *text)
 	return selector;
 }
 
+struct selector *attach_parse_pids(const char *text, pid_t *pid)
+{
+	struct error err = {0};
+	struct pid_list pids = {0};
+	const bool ok = pid_list_parse(&pids, text, &err);
+	if (ok && pids.count > 1)
+		return selector_from_pids(pids);
+	if (ok)
+		*pid = pids.items[0].pid;
+	pid_list_free(&pids);
+	if (!ok)
+		cli_usage_error("-p %s", err.message);
+	return NULL;
+}
+
+pid_t attach_parse_only_pid(const char *text, pid_t earlier)
+{
+	if (earlier || strchr(text, ','))
+		cli_usage_error("-p takes one pid here. Run this once for each process");
+	return (pid_t)cli_integer("-p", text, 1, INT32_MAX);
+}
+
 bool attach_parse_option(int option, const char *value, struct attach_options *options)
 {
 	switch (option) {

@@ -37,5 +37,13 @@ const struct layout *attach_parse_layout(const char *path);
 // what it does to getopt().
 struct selector *attach_parse_selector(bool is_pgrep, const char *text);
 
+// The value of -p. Returns a selector for several pids; for one, sets `*pid` and returns NULL.
+// Exits on bad usage.
+struct selector *attach_parse_pids(const char *text, pid_t *pid);
+
+// The value of -p in a command that reads one process. `earlier` is what an earlier -p gave, or 0.
+// Exits on bad usage.
+pid_t attach_parse_only_pid(const char *text, pid_t earlier);
+
 // Returns false if the option is not one of these. Exits on bad usage.
 bool attach_parse_option(int option, const char *value, struct attach_options *options);

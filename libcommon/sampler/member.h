@@ -16,11 +16,11 @@ struct member {
 	struct space *space;
 	remote_addr current_frame_addr;
 	bool is_between_requests;
-	bool was_sampled;
 	int hops;
 	enum capture_result result;
 	struct target *target;
 
+	struct target_counts counts;
 	const struct pool_rules *rules;
 	struct engine engine; // opened when it first runs PHP code
 	int64_t queued_ns;    // its time spent waiting for a CPU, when the pool last took note

@@ -134,10 +134,9 @@ static void check_next_member(struct pool *pool)
 static void record_member(struct run *run, struct member *member, int64_t woke_ns)
 {
 	run_record(run, member->target, member->result, &member->capture, woke_ns, -1);
-	if (member->result != CAPTURE_TAKEN)
-		return;
-	member->was_sampled = true;
-	if (!run->options->by_cpu_time)
+	if (member->result != CAPTURE_IDLE)
+		run_check_target(run, &member->engine, member->result, &member->counts);
+	if (member->result != CAPTURE_TAKEN || !run->options->by_cpu_time)
 		return;
 	for (uint32_t left = member_claim_missed(member); left > 0 && !run_has_enough(run);
 	     left--) {
@@ -158,7 +157,7 @@ static void record_members(struct pool *pool, int64_t woke_ns)
 			members->items[count++] = member;
 		} else {
 			// It is counted as refused instead.
-			if (result == CAPTURE_FAILED && !member->was_sampled)
+			if (result == CAPTURE_FAILED && member->counts.taken == 0)
 				pool->run.counts->processes--;
 			pool->source->release(pool->source->context, member->target,
 			                      member->failure);

@@ -1,5 +1,7 @@
 #include "libcommon/sampler/run.h"
 
+#include <inttypes.h>
+
 #include "libcommon/base/clock.h"
 #include "libcommon/sampler/scheduling.h"
 
@@ -7,6 +9,9 @@
 
 enum {
 	MAX_FRAME_TABLE_BYTES = 1024 * 1024,
+	// So many lost samples of one target are worth a warning, if they are also this share.
+	MANY_LOSSES = 50,
+	MANY_LOSSES_PERCENT = 20,
 };
 
 bool run_begin(struct run *run, struct error *err)
@@ -99,6 +104,57 @@ void run_record(struct run *run, const struct target *target, enum capture_resul
 	counts->partial += capture->is_partial;
 	counts->late += woke_ns - run->ticker.due_ns > LATE_NS;
 	send_sample(run, target, capture, busy_cpu);
+}
+
+bool run_is_hopeless(const struct target *target, struct target_counts counts, struct error *err)
+{
+	if (counts.lost < MANY_LOSSES || counts.taken > 0)
+		return false;
+	error_set(err,
+	          "none of its stacks makes sense with the layout of PHP %u.%u. "
+	          "It may be a debug or patched build",
+	          target->php.layout->major, target->php.layout->minor);
+	return true;
+}
+
+static void warn_of_gap(const struct run *run, const struct target *target, struct error *gap)
+{
+	error_prefix(gap, "pid %d", target->process->pid);
+	if (run->options->warn_of_gap)
+		run->options->warn_of_gap(gap->message);
+}
+
+static void warn_of_losses(struct run *run, const struct target *target,
+                           struct target_counts counts)
+{
+	struct error gap = {0};
+	if (!run_is_hopeless(target, counts, &gap))
+		error_set(
+			&gap,
+			"%" PRIu64 " of its %" PRIu64
+			" stacks so far made no sense, so the profile "
+			"lacks what it was running then. Try -S, and suspect an extension that switches stacks",
+			counts.lost, counts.lost + counts.taken);
+	warn_of_gap(run, target, &gap);
+	run->has_warned_of_losses = true;
+}
+
+void run_check_target(struct run *run, const struct engine *engine, enum capture_result result,
+                      struct target_counts *counts)
+{
+	counts->taken += result == CAPTURE_TAKEN;
+	counts->lost += result == CAPTURE_LOST;
+	if (!run->has_warned_of_losses && counts->lost >= MANY_LOSSES &&
+	    counts->lost * 100 >= (counts->lost + counts->taken) * MANY_LOSSES_PERCENT)
+		warn_of_losses(run, engine->target, *counts);
+
+	if (run->has_warned_of_memory || result != CAPTURE_TAKEN || !engine->extras ||
+	    !extras_memory_failure(engine->extras))
+		return;
+	struct error gap = *extras_memory_failure(engine->extras);
+	error_prefix(&gap, "its memory usage cannot be read");
+	warn_of_gap(run, engine->target, &gap);
+	run->has_warned_of_memory = true;
 }
 
 void run_bound_frames(struct run *run, size_t extra_bytes)

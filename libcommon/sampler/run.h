@@ -20,6 +20,9 @@ struct sampler_options {
 	bool with_time;
 	struct attach_options attach; // its `cancel` ends the run
 	void (*warn)(const char *message);
+	// For what the samples lack, such as many of their number or their memory usage. May be
+	// NULL.
+	void (*warn_of_gap)(const char *message);
 	void (*warn_of_refusal)(const struct error *cause); // for a process of a pool
 };
 
@@ -43,6 +46,12 @@ struct sampler_counts {
 	bool has_ended;     // the run is over because its targets are
 };
 
+// Of one target.
+struct target_counts {
+	uint64_t taken;
+	uint64_t lost;
+};
+
 struct run {
 	const struct sampler_options *options;
 	struct sampler_counts *counts;
@@ -55,6 +64,8 @@ struct run {
 	struct annotation_list notes;
 	struct buffer tid_text;
 	cpu_set_t allowed_cpus;
+	bool has_warned_of_losses;
+	bool has_warned_of_memory;
 };
 
 // Set the first three members. Raises the calling thread's priority. The first tick is due at once.
@@ -69,6 +80,13 @@ bool run_is_over(const struct run *run);
 // tick began, and `busy_cpu` the one to keep the writing off, or -1.
 void run_record(struct run *run, const struct target *target, enum capture_result result,
                 const struct capture *capture, int64_t woke_ns, int busy_cpu);
+
+// Counts the same capture for its target alone, and warns, once in a run, of what its samples lack.
+void run_check_target(struct run *run, const struct engine *engine, enum capture_result result,
+                      struct target_counts *counts);
+
+// Whether so many were lost, and none taken, that it is not bad luck. If so, the error says that.
+bool run_is_hopeless(const struct target *target, struct target_counts counts, struct error *err);
 
 // Code that is generated for ever must not fill our memory: the table of frames is emptied when it
 // has 1 MiB and that much more. This ends the life of every stack.

@@ -8,11 +8,6 @@
 // A long period is slept in pieces, to notice the target's end before its pid can be reused.
 #define CHECK_INTERVAL_NS (100 * NS_PER_MS)
 
-enum {
-	// So many lost samples with none taken are not bad luck.
-	HOPELESS_LOSSES = 50,
-};
-
 enum step {
 	STEP_GO_ON,
 	STEP_ENDED,
@@ -22,6 +17,7 @@ enum step {
 struct sampler {
 	struct run run;
 	struct engine engine;
+	struct target_counts own_counts;
 	int64_t checked_ns;
 	int64_t queued_ns;     // the target's, at the last check
 	int64_t recognised_ns; // when it was last known to be the PHP that we attached to
@@ -131,12 +127,12 @@ static enum step serve_tick(struct sampler *sampler, int64_t woke_ns, int64_t *r
 	}
 	if (result != CAPTURE_FAILED) {
 		run_record(&sampler->run, target, result, &capture, woke_ns, sampler->engine.cpu);
-		if (counts->lost < HOPELESS_LOSSES || counts->taken > 0)
+		if (!run_is_hopeless(target, (struct target_counts){counts->taken, counts->lost},
+		                     err)) {
+			run_check_target(&sampler->run, &sampler->engine, result,
+			                 &sampler->own_counts);
 			return STEP_GO_ON;
-		error_set(err,
-		          "none of its stacks makes sense with the layout of PHP %u.%u. "
-		          "It may be a debug or patched build",
-		          target->php.layout->major, target->php.layout->minor);
+		}
 	}
 	error_prefix(err, "pid %d", pid);
 	return STEP_FAILED;

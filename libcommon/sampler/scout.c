@@ -160,6 +160,20 @@ static bool matches(const struct scout *scout, pid_t pid)
 	return scout->options.selector && selector_matches(scout->options.selector, pid);
 }
 
+static bool has_list(const struct scout *scout)
+{
+	return scout->options.selector && selector_is_list(scout->options.selector);
+}
+
+// One that the user has named must be PHP, or become it soon, unless it is only the head of a
+// family.
+static bool should_be_php(const struct scout *scout, const struct prospect *prospect)
+{
+	const int64_t age = scout->is_beginning ? clock_ns(CLOCK_BOOTTIME) - prospect->started_ns
+	                                        : scout->now_ns - prospect->since_ns;
+	return has_list(scout) && !scout->options.follows_descendants && age >= NS_PER_SECOND;
+}
+
 static void look_at_threads(struct scout *scout, struct prospect *prospect)
 {
 	const struct scout_listener *to = &scout->listener;
@@ -214,7 +228,8 @@ static void try_attach(struct scout *scout, struct prospect *prospect)
 	const bool may_be_starting = err.code == EAGAIN && age < NS_PER_SECOND;
 	if (err.code == EMFILE)
 		error_append(&err, ". Each process takes four: raise the hard limit (ulimit -Hn)");
-	if (err.code != ENOEXEC && err.code != ESRCH && err.code != ECANCELED && !may_be_starting)
+	const bool is_passed_over = err.code == ENOEXEC && !should_be_php(scout, prospect);
+	if (!is_passed_over && err.code != ESRCH && err.code != ECANCELED && !may_be_starting)
 		refuse(scout, prospect, &err);
 }
 
@@ -369,18 +384,23 @@ void scout_release(struct scout *scout, const struct target *target, const struc
 	prospect->attach_ns = scout->now_ns + MAX_RETRY_NS;
 }
 
+static bool is_awaited(const struct scout *scout, const struct prospect *prospect)
+{
+	const bool is_young = scout->now_ns - prospect->since_ns < NS_PER_SECOND;
+	if (scout->options.follows_descendants)
+		return is_young || prospect->pid == scout->options.root ||
+		       matches(scout, prospect->pid);
+	// One of a list may have been waiting for room.
+	return (is_young || has_list(scout)) && !prospect->is_refused;
+}
+
 bool scout_is_exhausted(const struct scout *scout)
 {
-	if (scout->options.selector || scout->member_count > 0)
+	if ((scout->options.selector && !has_list(scout)) || scout->member_count > 0)
 		return false;
-	for (size_t i = 0; i < scout->count; i++) {
-		const struct prospect *prospect = &scout->prospects[i];
-		const bool is_young = scout->now_ns - prospect->since_ns < NS_PER_SECOND;
-		const bool is_awaited = scout->options.follows_descendants
-		                                ? is_young || prospect->pid == scout->options.root
-		                                : is_young && !prospect->is_refused;
-		if (prospect->standing == STANDING_CHOSEN && is_awaited)
+	for (size_t i = 0; i < scout->count; i++)
+		if (scout->prospects[i].standing == STANDING_CHOSEN &&
+		    is_awaited(scout, &scout->prospects[i]))
 			return false;
-	}
 	return true;
 }

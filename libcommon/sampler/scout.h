@@ -43,5 +43,6 @@ void scout_sweep(struct scout *scout, int64_t now_ns);
 void scout_release(struct scout *scout, const struct target *target, const struct error *failure);
 
 // Whether the root has ended, and left nothing to sample. A root that is not followed need only
-// have refused us, or been something other than PHP for a second. Never true with a selector.
+// have refused us, or been something other than PHP for a second. The same goes for a list of pids.
+// Never true with any other selector.
 bool scout_is_exhausted(const struct scout *scout);

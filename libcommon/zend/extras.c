@@ -41,6 +41,7 @@ struct extras {
 	struct buffer start_text; // of those; printing a double costs a tenth of a sample
 	struct allocator allocator;
 	bool has_sought_allocator;
+	struct error *allocator_failure; // or NULL
 
 	// Of the last copy:
 	bool has_read_sizes;
@@ -80,6 +81,7 @@ void extras_free(struct extras *extras)
 	request_free(&extras->request);
 	buffer_free(&extras->start_text);
 	allocator_free(&extras->allocator);
+	free(extras->allocator_failure);
 	free(extras->notes);
 	free(extras->globals);
 	free(extras->traced);
@@ -102,8 +104,11 @@ static bool copy_sizes(struct extras *extras)
 {
 	const struct interpreter *php = extras->php;
 	if (!extras->has_sought_allocator) {
-		struct error ignored = {0};
-		allocator_find(&extras->allocator, php, &ignored);
+		struct error err = {0};
+		if (!allocator_find(&extras->allocator, php, &err)) {
+			extras->allocator_failure = xcalloc(1, sizeof(err));
+			*extras->allocator_failure = err;
+		}
 		extras->has_sought_allocator = true;
 	}
 	if (!extras->has_read_sizes)
@@ -264,6 +269,11 @@ void extras_copy(struct extras *extras, const struct stack_reader *reader)
 	extras->has_traced = is_tracing_due(extras, reader);
 	for (size_t i = 0; extras->has_traced && i < plan->traced_count; i++)
 		extras->traced[i] = copy_traced(extras, reader, &plan->traced[i]);
+}
+
+const struct error *extras_memory_failure(const struct extras *extras)
+{
+	return extras->allocator_failure;
 }
 
 bool extras_can_repeat(const struct extras *extras)

@@ -54,6 +54,9 @@ void extras_copy(struct extras *extras, const struct stack_reader *reader);
 const struct annotation_list *extras_annotations(struct extras *extras,
                                                  const struct stack_reader *reader);
 
+// Why memory usage was wanted and cannot be had of this target; or NULL.
+const struct error *extras_memory_failure(const struct extras *extras);
+
 // Whether the last annotations also serve for the next sample, if the target has not run since.
 bool extras_can_repeat(const struct extras *extras);
 

@@ -149,9 +149,38 @@ class Extras(sampling.TestCase):
             f"3 <main> {file}:7", f"# mem {used} {peak}", f"# glopeek globals.used = {used}",
             f"# glopeek globals.peak = {peak}", "# glopeek globals.g = 0.500000", "# glopeek get.7 = seven"])
 
-    def test_without_phps_allocator_the_sample_has_no_memory_line(self):
+    def warnings(self, *options):
+        """Those before the closing line."""
+        result = self.succeed([harness.tool("php-stackwalk"), "-l", 5, "-H", 1000, *options])
+        return [line for line in result.stderr.decode().splitlines() if ": engine " not in line]
+
+    def test_without_phps_allocator_one_message_says_why_there_is_no_memory_line(self):
         php = self.start_asleep(env={**os.environ, "USE_ZEND_ALLOC": "0"})
         self.assertEqual(self.lines(php.pid, "-m"), self.lines(php.pid))
+        for options in ["-p", php.pid], ["-p", php.pid, "--phpspy"], ["-P", f"-f {php.script}"]:
+            warning, = [line for line in self.warnings("-m", *options) if line.startswith("php-stackwalk")]
+            self.assertRegex(warning, f"pid {php.pid}: .*USE_ZEND_ALLOC=0")
+        usage = "memory::memory_get_usage"
+        self.assertIn("USE_ZEND_ALLOC=0", self.warnings("-p", php.pid, "--trace-var", usage)[0])
+        self.assert_refused(harness.run([harness.tool("php-peek"), "-p", php.pid, "--repeat=1", "-l", 3, usage]),
+                            0, "USE_ZEND_ALLOC=0")
+
+    def test_an_option_that_added_nothing_is_named(self):
+        php = self.start_asleep("$kept = 7; $object = new stdClass();\nsleep(600);")
+        useful = ["-m", "-e", f"kept@{php.script}:2-3", "-g", "globals.kept", "--trace-var", "global::$kept"]
+        self.assertEqual(self.warnings("-p", php.pid, *useful, "-r", "up"), [])
+        for options, phrase in ((["-r", "uqc"], "-r found nothing"), (["-D"], "-D added nothing"),
+                                (["-e", "kept@script0.php:2"], "-e kept@script0.php:2 added nothing"),
+                                (["-e", f"kept@{php.script}:3-9"], ":3-9 added nothing"),
+                                (["-g", "globals.object"], "-g globals.object added nothing"),
+                                (["--trace-var", "global::$typo"], "'global::$typo' added nothing"),
+                                (["--trace-var-on-function=typo"], "inside typo"),
+                                (["--target-thread-regex=php"], "had no effect")):
+            warning, = self.warnings("-p", php.pid, *useful, *options)
+            self.assertIn(phrase, warning)
+        warning, = self.warnings("-p", php.pid, "-j", "callgrind", "-m")
+        self.assertIn("-m adds nothing with -j callgrind", warning)
+        self.assertEqual(self.warnings("-p", php.pid, "-j", "callgrind", "-m", "-f", "# mem"), [])
 
     @harness.for_each_php
     def test_the_query_that_pdo_is_running(self, version):

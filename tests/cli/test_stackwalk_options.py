@@ -94,3 +94,6 @@ class ExecutorGlobals(sampling.TestCase):
 
     def test_bad_usage_is_status_two(self):
         self.assert_refused(harness.run([harness.tool("php-eg-addr")]), 2, "-p PID")
+        for command in ["php-eg-addr"], ["php-peek", "global::$argv"]:
+            for pids in ["-p", "1,2"], ["-p", 1, "-p", 2]:
+                self.assert_refused(harness.run([harness.tool(command[0]), *pids, *command[1:]]), 2, "one pid")

@@ -69,7 +69,7 @@ class Shaping(Parked):
         self.assertEqual(self.text("-c", "-dp", "-b", 5, "-i", 30), "")
 
     def test_a_filter_is_posix_and_sees_lines_but_not_the_ending(self):
-        for options in (["-f", "^2 b [[:print:]]+:3$"], ["-dp", "-dP", "-F", r"\d{9}"], ["-f", "none", "-F", "none"]):
+        for options in (["-f", "^2 b [[:print:]]+:3$"], ["-dp", "-dP", "-F", r"\d{9}"], ["-F", "none"]):
             self.assertEqual(self.text(*options), self.whole, options)
         for options in (["-F", "^1 (c|d) "], ["-f", "sleep.*main"], ["-dpt", "-H", 500, "-f", "pid =|_ts =|_us ="]):
             self.assertEqual(self.text("-i", 30, *options), "", options)
@@ -93,18 +93,34 @@ class Spelling(Parked):
         options = ["-#", "why", "-@", "--comment=why", "--nothing", "-j", "fout", "-J", "m", "-c", "-w", "libphp[78]?"]
         self.assertEqual(self.text(*options), self.whole)
 
-    def test_an_unknown_option_draws_a_complaint_and_is_ignored(self):
-        for option, phrase in (("-Z", "option -Z"), ("-cZ@", "option -Z"), ("--nope", "--nope"), ("--child", "--child"),
-                               ("--top=1", "takes no value")):
-            result = self.stackwalk(option, "-p", self.php.pid, "-l", 1)
-            self.assertEqual((result.returncode, result.stdout.decode()), (0, self.whole))
-            self.assertIn(phrase, result.stderr.decode().splitlines()[0])
-        self.assertEqual(self.stackwalk("-Z", "-q", "-p", self.php.pid, "-l", 1).stderr, b"")
+    def test_what_is_not_wholly_understood_is_refused_except_for_phpspy(self):
+        trace = self.dir / "t.txt"
+        for options, phrase, complaint in (
+                (["-Z"], "option -Z", True), (["-cZ@"], "option -Z", True), (["--clok=cpu"], "--clok", True),
+                (["--child"], "--child", True), (["--top=1"], "takes no value", True), (["-l", "1k"], "'1k'", True),
+                (["-q", "-Z"], "option -Z", False), (["-p", self.php.pid], "pgrep -d,", False),
+                ([2, "-i", 200], "pgrep -d,", False), (["--", "php", "job.php"], "'php' belongs to no option", False),
+                (["-P", "none"], "just one of", False), (["-f", "none", "-F", "none"], "one -f or -F", False)):
+            with self.subTest(options):
+                trace.write_text("earlier")
+                start = ["-o", trace, "-l", 1, "-p", self.php.pid]
+                self.assert_refused(self.stackwalk(*start, *options), 1, phrase)
+                self.assertEqual(trace.read_text(), "earlier")
+                result = self.succeed([harness.tool("php-stackwalk"), "--phpspy", *start, *options])
+                self.assertEqual(len(sampling.parse(trace.read_text())), 1)
+                self.assertEqual(phrase in result.stderr.decode(), complaint)
 
-    def test_a_limit_that_is_no_number_is_no_limit(self):
-        result = self.stackwalk("-p", self.php.pid, "-l", 1, "-l", "many", "-H", 200, "-i", 100)
-        self.assertIn(b"no limit", result.stderr)
-        self.assertEqual(sampling.closing_line(result.stderr)[1]["wanted"], 20)
+    def test_a_pattern_takes_no_operand_and_no_second_pattern(self):
+        for options, phrase in ((["-P", "-f", self.php.script], "needs quotes"),
+                                (["-P", "none", "--target-regex=none"], "just one of"),
+                                (["-P", "none", "-t", "-o", self.dir / "t.txt"], "-t and -o")):
+            self.assert_refused(self.stackwalk("-i", 10, *options), 1, phrase)
+
+    def test_a_limit_that_is_no_number_is_no_limit_for_phpspy_alone(self):
+        for limit in "many", -1, "":
+            options = ["-p", self.php.pid, "-l", 1, "-l", limit, "-H", 200, "-i", 100]
+            self.assert_refused(self.stackwalk(*options), 1, "-l needs")
+            self.assertIn(b"no limit", self.succeed([harness.tool("php-stackwalk"), "--phpspy", *options]).stderr)
 
     def test_bad_values_are_refused(self):
         for options, phrase in ((["-f", "("], "POSIX"), (["-w", "[a"], "-w needs"), (["-b", 0], "-b needs"),
