@@ -53,15 +53,20 @@ static bool may_become_slow(const struct pauser *pauser, int64_t within_ns)
 	       llabs(rough_age_ns - age_ns) >= MAX_CLOCK_GAP_NS;
 }
 
-// It is let finish what it is doing, so that pauses in quick succession cannot starve it.
-static void hold_master(struct pauser *pauser)
+// It is let finish what it is doing, so that pauses in quick succession cannot starve it. If it is
+// paused already, that is probably for a dump of another worker, which is worth a longer wait.
+static void hold_master(struct pauser *pauser, int64_t patience_ns)
 {
 	const int64_t since_ns = monotonic_ns();
+	bool was_paused = false;
 	for (struct process_stat stat; process_peek_stat(pauser->master, &stat);
 	     wait_a_moment(since_ns)) {
 		const int64_t now_ns = monotonic_ns();
-		const bool is_last_try = now_ns - since_ns >= MASTER_PATIENCE_NS ||
-		                         now_ns < pauser->master_taken_until_ns;
+		was_paused |= stat.state == 't';
+		const bool is_out_of_patience =
+			now_ns - since_ns >= MAX(MASTER_PATIENCE_NS, was_paused ? patience_ns : 0);
+		const bool is_last_try =
+			is_out_of_patience || now_ns < pauser->master_taken_until_ns;
 		if (stat.state != 'S' && !is_last_try)
 			continue;
 		if (pause_request(pauser->master, &pauser->master_pause)) {
@@ -84,7 +89,7 @@ static void release_master(struct pauser *pauser)
 }
 
 // Returns an errno value.
-static int try_pause(struct pauser *pauser, int64_t length_ns)
+static int try_pause(struct pauser *pauser, struct pause_terms terms)
 {
 	struct process_stat stat;
 	if (!process_read_stat(pauser->process, &stat))
@@ -92,8 +97,8 @@ static int try_pause(struct pauser *pauser, int64_t length_ns)
 	if (!pauser->has_sought_master)
 		seek_master(pauser, stat.parent);
 	if (pauser->master && pauser->master == stat.parent &&
-	    may_become_slow(pauser, MAX_STOPPING_NS + length_ns)) {
-		hold_master(pauser);
+	    may_become_slow(pauser, MAX_STOPPING_NS + terms.length_ns)) {
+		hold_master(pauser, terms.patience_ns);
 		// By now the pid may be a stranger's.
 		if (!process_is_alive(pauser->process))
 			return ESRCH;
@@ -117,7 +122,7 @@ bool pauser_begin(struct pauser *pauser, struct pause_terms terms, struct error 
 	const int64_t since_ns = monotonic_ns();
 	for (int unexplained = 0;; wait_a_moment(since_ns)) {
 		pause_block_stops(&pauser->saved_mask);
-		const int cause = try_pause(pauser, terms.length_ns);
+		const int cause = try_pause(pauser, terms);
 		if (cause == 0)
 			return true;
 		// It may be the master that is tracing the worker.
