@@ -73,6 +73,12 @@ class Disk:
             test.skipTest("no loop device can be mounted; that takes root")
         test.addCleanup(test.succeed, ["umount", "--lazy", self.path])
 
+    @staticmethod
+    def holds_up(pid):
+        """Whether a thread of that process waits for a frozen disk."""
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            return any("rwsem_wait" in path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/wchan"))
+
     @contextlib.contextmanager
     def frozen(self):
         fd = os.open(self.path, os.O_RDONLY)

@@ -107,7 +107,6 @@ class StalledDisk(harness.TestCase):
                         "while (!file_exists($gate)) usleep(2000);")
         disk = dumping.Disk(self, 64)
         watch = Watch(self, "-P", f"-f {pool.name}", "--watch-function=usleep", "--max-triggers=3", folder=disk.path)
-        threads = Path(f"/proc/{watch.process.pid}/task")
         with ThreadPoolExecutor(4) as clients:
             def request(gate, count):
                 sent = [clients.submit(pool.get, page, QUERY_STRING=f"gate={gate}") for _ in range(count)]
@@ -117,8 +116,7 @@ class StalledDisk(harness.TestCase):
             try:
                 with disk.frozen():
                     first = request(gates[0], 3)
-                    harness.wait_for(lambda: any("rwsem_wait" in path.read_text() for path in threads.glob("*/wchan")),
-                                     "the first dump to reach the disk")
+                    harness.wait_for(lambda: disk.holds_up(watch.process.pid), "the first dump to reach the disk")
                     wait_for_polls(watch.process.pid)
                     gates[0].touch()
                     for response in first:
