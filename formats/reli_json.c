@@ -134,8 +134,11 @@ static int64_t read_opline(struct cursor *at)
 	while (next_member(at)) {
 		uint64_t number;
 		scan_blanks(&at->rest);
-		if (key_is(at, STR("lineno")) && scan_number(&at->rest, &number))
+		const bool is_line = key_is(at, STR("lineno"));
+		if (is_line && scan_number(&at->rest, &number))
 			line = (int64_t)number;
+		else if (is_line && !str_starts_with(at->rest, STR("null")))
+			fail(at);
 		skip_value(at);
 	}
 	return line;

@@ -6,9 +6,11 @@
 #include "formats/reli_json.h"
 #include "formats/text_blocks.h"
 #include "formats/text_syntax.h"
+#include "libcommon/base/escape.h"
 #include "libcommon/base/scan.h"
 
 #define BYTE_ORDER_MARK STR("\xef\xbb\xbf")
+#define NO_BREAK_SPACE STR("\xc2\xa0")
 #define JSON_START STR("{\"call_frames\"")
 
 enum {
@@ -38,10 +40,15 @@ struct text_reader {
 	bool in_fields;    // taking the fields of a `phpspy -1` line as if they were lines
 	struct str fields;
 	bool ended;
+	bool has_cr_lines; // from the first line that showed it on
+	bool follows_cr;
+	uint64_t plain_end; // the offset up to which there are whole lines without a CR
+	bool is_padded;     // a frame had spaces after it, so those after a value are not its own
 
 	// For telling a trace from other text.
 	uint64_t line_count;
 	uint64_t junk_count;
+	bool has_first_junk; // of all the inputs
 	bool saw_frame;
 };
 
@@ -82,6 +89,51 @@ void text_reader_free(struct text_reader *reader)
 	free(reader);
 }
 
+// Whether a CR in the text ends a frame or a sample of JSON.
+static bool has_frame_ending_in_cr(struct str text)
+{
+	for (size_t end; (end = scan_find(text, STR("\r"))) < text.len;
+	     text = scan_skip(text, end + 1)) {
+		const struct str part = {text.data, end};
+		if (text_ends_like_frame(part) || str_ends_with(part, STR("]}")))
+			return true;
+	}
+	return false;
+}
+
+// A comment decides nothing, since phpspy lets a value hold CRs and anything between them.
+static bool starts_cr_lines(struct input *input)
+{
+	while (input_need(input, 1) && input->window.data[0] != '#' &&
+	       input->window.data[0] != '\n') {
+		const char *end = memchr(input->window.data, '\n', input->window.len);
+		struct str line = {input->window.data,
+		                   end ? (size_t)(end - input->window.data) : input->window.len};
+		while (str_ends_with(line, STR("\r")))
+			line.len--;
+		if (memchr(line.data, '\r', line.len) && has_frame_ending_in_cr(line))
+			return true;
+		if (end || line.len > MAX_BLOCK_WAIT)
+			return false;
+		if (!input_more(input))
+			return has_frame_ending_in_cr(input->window);
+	}
+	return false;
+}
+
+// Out of line, so that a trace without a CR costs one search for each read.
+__attribute__((noinline)) static bool take_unchecked_line(struct text_reader *reader)
+{
+	struct input *input = reader->source->input;
+	reader->has_cr_lines = reader->has_cr_lines || starts_cr_lines(input);
+	if (reader->has_cr_lines)
+		return input_line_to_cr(input, TRACE_MAX_TEXT, &reader->follows_cr, &reader->line);
+	const struct str plain = {input->window.data, scan_find(input->window, STR("\r"))};
+	reader->plain_end =
+		input->total - input->window.len + plain.len - str_after_last(plain, '\n').len;
+	return input_line(input, TRACE_MAX_TEXT, &reader->line);
+}
+
 static bool next_line(struct text_reader *reader)
 {
 	if (reader->in_fields) {
@@ -90,7 +142,10 @@ static bool next_line(struct text_reader *reader)
 		reader->line = scan_field(&reader->fields, STR("\t"));
 		return true;
 	}
-	if (!input_line(reader->source->input, TRACE_MAX_TEXT, &reader->line))
+	struct input *input = reader->source->input;
+	if (!(input->total - input->window.len < reader->plain_end
+	              ? input_line(input, TRACE_MAX_TEXT, &reader->line)
+	              : take_unchecked_line(reader)))
 		return false;
 	reader->line_count++;
 	if (reader->line.len > 0 && reader->line.data[reader->line.len - 1] == '\r')
@@ -134,6 +189,16 @@ static void refuse_binary(const struct text_reader *reader, struct str line)
 		                    "run rbt-recover");
 }
 
+static const char *likely_cause(struct str junk)
+{
+	if (scan_contains(junk, NO_BREAK_SPACE))
+		return ", which has a no-break space";
+	if (str_equal(junk, STR("[")) || str_equal(junk, STR("{")) ||
+	    scan_contains(junk, scan_skip(JSON_START, 1)))
+		return "; JSON must be reli's, with one whole sample on each line";
+	return "";
+}
+
 // Seeing the line tells the user where it came from.
 static void note_first_junk(const struct text_reader *reader, struct str line)
 {
@@ -144,9 +209,11 @@ static void note_first_junk(const struct text_reader *reader, struct str line)
 	size_t shown = MIN(line.len, MAX_SHOWN);
 	while (shown > 0 && shown < line.len && (line.data[shown] & 0xc0) == 0x80)
 		shown--;
+	AUTO(buffer_free) struct buffer text = {0};
+	escape_add(&text, (struct str){line.data, shown});
 	snprintf(losses->first_skipped, sizeof(losses->first_skipped),
-	         "first at line %" PRIu64 ": '%.*s%s'", reader->line_count, (int)shown, line.data,
-	         shown < line.len ? "..." : "");
+	         "first at line %" PRIu64 ": '%s%s'%s", reader->line_count, buffer_cstring(&text),
+	         shown < line.len ? "..." : "", likely_cause(line));
 }
 
 static enum step skip_junk(struct text_reader *reader, struct str line)
@@ -155,8 +222,10 @@ static enum step skip_junk(struct text_reader *reader, struct str line)
 		refuse_binary(reader, line);
 	if (reader->source->input->failed)
 		return STEP_FAILED;
-	if (reader->source->losses.skipped_lines++ == 0)
+	if (reader->source->losses.skipped_lines++ == 0) {
 		note_first_junk(reader, line);
+		reader->has_first_junk = true;
+	}
 	// The first line may be the end of a frame that `tail -c` cut.
 	if (reader->line_count > 1 || !text_ends_like_frame(line))
 		reader->junk_count++;
@@ -244,6 +313,7 @@ static const struct frame *learn_line(struct text_reader *reader, struct str tex
 	                                    : NULL;
 	if (!frame)
 		return NULL;
+	reader->is_padded |= str_ends_with(text, STR(" "));
 	struct known_line *known = arena_alloc(&reader->arena, sizeof(*known) + text.len);
 	*known = (struct known_line){.frame = frame, .len = text.len};
 	memcpy(known->text, text.data, text.len);
@@ -277,6 +347,8 @@ static enum step take_comment(struct text_reader *reader, struct str line)
 	if (!has_frames(reader) && str_starts_with(line, STR("# varpeek ")) &&
 	    scan_contains(line, STR("\t0 ")))
 		return start_fields(reader, line);
+	while (reader->is_padded && str_ends_with(line, STR(" ")))
+		line.len--;
 	return text_sample_add_comment(&reader->draft, scan_skip(line, 1))
 	               ? STEP_MORE
 	               : skip_junk(reader, line);
@@ -331,7 +403,7 @@ static void start_sample(struct text_reader *reader)
 	text_sample_start(&reader->draft);
 	reader->is_headless = false;
 	reader->new_block_end = 0;
-	if (!reader->is_line_held && !reader->in_fields)
+	if (!reader->is_line_held && !reader->in_fields && !reader->has_cr_lines)
 		take_known_block(reader);
 }
 
@@ -354,12 +426,6 @@ static bool could_start_sample(struct str line)
 {
 	return could_start(line, STR("0 ")) || could_start(line, JSON_START) ||
 	       (str_starts_with(BYTE_ORDER_MARK, line) && line.len > 0);
-}
-
-static bool has_frame_ending_in_cr(struct str text)
-{
-	const struct str first = scan_field(&text, STR("\r"));
-	return text.len > 0 && text_ends_like_frame(first);
 }
 
 // Deals with a last line that has no LF. Returns whether the draft is still whole.
@@ -385,6 +451,17 @@ static bool take_cut_line(struct text_reader *reader, struct str line)
 	return true;
 }
 
+static void refuse_other_text(const struct text_reader *reader)
+{
+	struct error message = {0};
+	error_set(
+		&message,
+		"not a trace: it is neither .rbt nor phpspy text, whose lines read DEPTH FUNCTION FILE:LINE");
+	if (reader->has_first_junk)
+		error_append(&message, " (%s)", reader->source->losses.first_skipped);
+	input_refuse(reader->source->input, message.message);
+}
+
 static const struct sample *end_input(struct text_reader *reader)
 {
 	struct input *input = reader->source->input;
@@ -401,8 +478,7 @@ static const struct sample *end_input(struct text_reader *reader)
 		is_whole = false;
 	}
 	if (!reader->saw_frame && reader->junk_count > 0)
-		input_refuse(input, "not a trace: it is neither .rbt nor phpspy text, whose lines "
-		                    "read DEPTH FUNCTION FILE:LINE");
+		refuse_other_text(reader);
 	return is_whole && !input->failed ? end_sample(reader) : NULL;
 }
 

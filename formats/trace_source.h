@@ -16,7 +16,7 @@ enum {
 // What was passed over in input that is otherwise sound.
 struct trace_losses {
 	uint64_t skipped_lines;
-	char first_skipped[128]; // where that line is and what it says, for a message
+	char first_skipped[320]; // where that line is and what it says, for a message
 	uint64_t dropped_samples;
 	uint64_t cut_off_inputs; // those that end inside an event or a gzip member
 };

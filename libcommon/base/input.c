@@ -178,11 +178,22 @@ bool input_starts_with(struct input *input, struct str prefix)
 	return str_starts_with(input->window, prefix);
 }
 
-bool input_line_from_more(struct input *input, size_t max_len, struct str *line)
+static const char *find_line_end(const char *start, size_t len, bool takes_cr)
+{
+	if (!takes_cr)
+		return memchr(start, '\n', len);
+	for (size_t i = 0; i < len; i++)
+		if (start[i] == '\n' || start[i] == '\r')
+			return start + i;
+	return NULL;
+}
+
+static bool take_line(struct input *input, size_t max_len, bool takes_cr, struct str *line)
 {
 	for (size_t searched = 0;;) {
 		const struct str window = input->window;
-		const char *end = memchr(window.data + searched, '\n', window.len - searched);
+		const char *end =
+			find_line_end(window.data + searched, window.len - searched, takes_cr);
 		*line = (struct str){window.data, end ? (size_t)(end - window.data) : window.len};
 		if (line->len > max_len)
 			return input_fail(input, "a line is longer than the limit of %zu bytes",
@@ -195,6 +206,20 @@ bool input_line_from_more(struct input *input, size_t max_len, struct str *line)
 		if (!input_more(input))
 			return false;
 	}
+}
+
+bool input_line_from_more(struct input *input, size_t max_len, struct str *line)
+{
+	return take_line(input, max_len, false, line);
+}
+
+bool input_line_to_cr(struct input *input, size_t max_len, bool *follows_cr, struct str *line)
+{
+	if (*follows_cr && input_starts_with(input, STR("\n")))
+		input_take(input, 1);
+	const bool has_line = take_line(input, max_len, true, line);
+	*follows_cr = has_line && line->data[line->len] == '\r';
+	return has_line;
 }
 
 bool input_fail(struct input *input, const char *format, ...)

@@ -83,6 +83,10 @@ static inline bool input_line(struct input *input, size_t max_len, struct str *l
 	return true;
 }
 
+// The same where a line may also end in CR alone. `*follows_cr` starts false, and is kept between
+// calls, so that a line need not wait for the byte after its CR.
+bool input_line_to_cr(struct input *input, size_t max_len, bool *follows_cr, struct str *line);
+
 // Records a fault at the start of the window, as "NAME: byte N: message". Returns false.
 bool input_fail(struct input *input, const char *format, ...) PRINTF_LIKE(2, 3);
 

@@ -66,7 +66,7 @@ class Input(traces.TestCase):
     def test_other_formats_are_named(self):
         for data, phrase in [(b"RDUMP\0\0\0\3\0\0\0", "heap dump"), (b"RELIMEM\0", "heap dump"),
                              (gzip.compress(b"RMEM\0\1\0\0"), "heap graph"),
-                             (text("a").replace("\n", "\r"), "CR alone"),
+                             ("# varpeek v = 1\r" + text("a").replace("\n", "\r"), "CR alone"),
                              (text("a").encode("utf-16"), "iconv"), (b"\xfd7zXZ\0", "xz -dc"),
                              (b"\x7fELF\2\1\1\0\0\n" + text("a").encode(), "not a trace")]:
             for tool in TOOLS:

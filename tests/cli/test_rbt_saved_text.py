@@ -28,7 +28,8 @@ class SavedText(traces.TestCase):
         for name, run in self.readers():
             clean = run(CLEAN)
             self.assertTrue(clean.returncode == 0 and clean.stdout, name)
-            for data in [crlf, "\ufeff" + crlf + "\r\n", "\ufeff" + FIRST + "\ufeff" + SECOND]:
+            for data in [crlf, CLEAN.replace("\n", "\r"), "\ufeff" + crlf + "\r\n",
+                         "\ufeff" + FIRST + "\ufeff" + SECOND]:
                 result = run(data)
                 self.assertEqual((result.stdout, result.stderr), (clean.stdout, clean.stderr), name)
 

@@ -17,6 +17,8 @@ class Dialects(traces.TestCase):
     def test_saved_and_pasted_forms_read_alike(self):
         forms = {
             "CRLF": TWO.replace("\n", "\r\n"),
+            "CR": TWO.replace("\n", "\r"),
+            "CR after CRLF": text("inner", "outer").replace("\n", "\r\n") + text("other").replace("\n", "\r"),
             "BOM": "\ufeff" + TWO,
             "joined BOMs": "\ufeff" + text("inner", "outer") + "\ufeff" + text("other"),
             "no separator": TWO.replace("\n\n", "\n"),
@@ -33,6 +35,21 @@ class Dialects(traces.TestCase):
                 # Twice, because a stack that was seen before takes another path.
                 result = self.run_tool("rbt-decode", form * 2)
                 self.assertEqual((result.stdout.decode(), result.stderr), (TWO * 2, b""))
+
+    def test_cr_lines_of_any_length_and_dialect(self):
+        many = text("f /" + "x" * 900 + ":1", "g", uri="/x") * 10_000
+        self.assertEqual(self.decode(many.replace("\n", "\r")), many)
+        self.assertEqual(self.decode("0 f /a.php:7\r"), text("f"))
+        line = '{"call_frames":[{"function_name":"f","file_name":"/a.php","opline":{"lineno":7}}]}\r'
+        self.assertEqual(self.decode(line * 3), text("f") * 3)
+
+    def test_a_cr_in_one_of_phpspys_values_ends_no_line(self):
+        value = "a\r0 forged /a.php:1\rb"
+        self.assertEqual([sample["annotations"] for sample in self.samples(text("f", v=value) * 2)], [{"v": value}] * 2)
+
+    def test_spaces_after_a_value_are_its_own_unless_every_line_has_them(self):
+        self.assertEqual(self.decode(text("f", uri="/x").replace("\n", "  \n") * 2), text("f", uri="/x") * 2)
+        self.assertEqual(self.decode(text("f", uri="/x ")), text("f", uri="/x "))
 
     def test_the_name_ends_where_the_path_starts(self):
         cases = [
@@ -111,6 +128,12 @@ class Damage(traces.TestCase):
         result = self.run_tool("rbt-decode", "3 z /a.php:7\n\n" + noisy + text("a") + noisy)
         self.assertEqual(result.stdout.decode(), text("a", "b") + text("a") + text("a", "b"))
         self.assert_refused(result, 0, "skipped 4 unrecognised lines", "dropped 1 incomplete sample")
+
+    def test_what_spoils_a_line_is_named(self):
+        self.assert_refused(self.run_tool("rbt-decode", TWO.replace(" ", "\xa0")), 1, "no-break space")
+        self.assert_refused(self.run_tool("rbt-decode", TWO + "\x1b[1m" + TWO), 0, r"'\x1b[1m0 inner")
+        quoted = '{"call_frames":[{"function_name":"f","opline":{"lineno":"7"}}]}\n'
+        self.assert_refused(self.run_tool("rbt-decode", TWO + quoted), 0, "skipped 1", "JSON must be")
 
     def test_a_cut_start_costs_only_the_first_sample(self):
         first = text(*(f"f{n}" for n in range(12)), pid=5)
