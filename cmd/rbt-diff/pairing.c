@@ -50,11 +50,9 @@ static void list_functions(struct functions *functions, struct string_table *fam
 		function->frame = functions->table.by_id[id];
 		family.len = 0;
 		if (function->frame->file.len > 0)
-			function->movable.line = function_split_name(function->frame, &family);
+			function->movable.line = function_split(function->frame, &family);
 		else
 			buffer_add_str(&family, function->frame->function);
-		buffer_add_char(&family, '\0');
-		buffer_add_str(&family, function->frame->file);
 		function->family = (uint32_t)string_table_intern(families, buffer_str(&family));
 	}
 }
@@ -140,6 +138,8 @@ static void add_name(const struct functions *functions, enum when when, size_t f
 	if (!functions->profile->view.no_line) {
 		struct frame frame = frame_of(functions, frame_id);
 		frame.function = later->frame->function;
+		if (later->frame->file.len > 0)
+			frame.file = later->frame->file;
 		frame_add_key(&frame, out);
 		return;
 	}

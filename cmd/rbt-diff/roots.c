@@ -49,7 +49,7 @@ static struct str folder_of(struct str path)
 static void mark_files(struct finder *finder, const struct profile *profile, enum path_mark side)
 {
 	for (size_t id = 0; id < profile->frames.count; id++) {
-		const struct str file = profile->frames.by_id[id]->file;
+		const struct str file = frame_source_file(profile->frames.by_id[id]);
 		const uint32_t known = marks_of(finder, file);
 		mark(finder, file, side);
 		if (known == IN_BEFORE && side == IN_AFTER)
@@ -78,7 +78,7 @@ static uint32_t landmark_id(struct finder *finder, const struct frame *frame)
 	finder->scratch.len = 0;
 	buffer_add_str(&finder->scratch, frame->function);
 	buffer_add_char(&finder->scratch, ' ');
-	buffer_add_str(&finder->scratch, str_after_last(frame->file, '/'));
+	buffer_add_str(&finder->scratch, str_after_last(frame_source_file(frame), '/'));
 	return (uint32_t)string_table_intern(&finder->landmarks, buffer_str(&finder->scratch));
 }
 
@@ -99,15 +99,15 @@ static void follow_landmarks(struct finder *finder, const struct profile *profil
 	AUTO(free) bool *is_landmark = find_landmarks(profile);
 	for (size_t id = 0; id < profile->frames.count; id++) {
 		const struct frame *frame = profile->frames.by_id[id];
-		if (!is_landmark[id] || marks_of(finder, frame->file) != side)
+		const struct str own = frame_source_file(frame);
+		if (!is_landmark[id] || marks_of(finder, own) != side)
 			continue;
 		const uint32_t landmark = landmark_id(finder, frame);
 		const uint32_t file = id_cache_get(&finder->landmark_files, landmark);
 		if (side == IN_AFTER)
-			id_cache_put(&finder->landmark_files, landmark,
-			             path_id(finder, frame->file));
+			id_cache_put(&finder->landmark_files, landmark, path_id(finder, own));
 		else if (file != ID_CACHE_MISS)
-			pair_folders(finder, frame->file, finder->paths->by_id[file]);
+			pair_folders(finder, own, finder->paths->by_id[file]);
 	}
 }
 
@@ -137,10 +137,11 @@ static void pair_scripts(struct finder *finder, struct str before, struct str af
 		id_cache_put(&finder->later, path_id(finder, before), path_id(finder, after));
 }
 
-static struct str later_file(struct finder *finder, struct str file, struct roots *roots)
+static struct str later_file(struct finder *finder, const struct frame *frame, struct roots *roots)
 {
+	const struct str file = frame_source_file(frame);
 	if (marks_of(finder, file) != IN_BEFORE)
-		return file;
+		return frame->file;
 	for (struct str root = file; root.len > 0; root = folder_of(root)) {
 		const uint32_t later = id_cache_get(&finder->later, path_id(finder, root));
 		if (later == ID_CACHE_MISS)
@@ -154,10 +155,11 @@ static struct str later_file(struct finder *finder, struct str file, struct root
 			roots->before = root;
 			roots->after = finder->paths->by_id[later];
 		}
+		buffer_add_str(&finder->scratch, scan_skip(frame->file, file.len));
 		const uint32_t id = path_id(finder, buffer_str(&finder->scratch));
 		return finder->paths->by_id[id];
 	}
-	return file;
+	return frame->file;
 }
 
 struct roots roots_find(const struct profile *before, const struct profile *after)
@@ -170,7 +172,7 @@ struct roots roots_find(const struct profile *before, const struct profile *afte
 	follow_landmarks(&finder, before, IN_BEFORE);
 	pair_scripts(&finder, entry_script(before), entry_script(after));
 	for (size_t id = 0; id < before->frames.count; id++)
-		roots.files[id] = later_file(&finder, before->frames.by_id[id]->file, &roots);
+		roots.files[id] = later_file(&finder, before->frames.by_id[id], &roots);
 
 	id_cache_free(&finder.marks);
 	id_cache_free(&finder.later);

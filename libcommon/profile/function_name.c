@@ -103,7 +103,7 @@ static int64_t take_line(struct str *text)
 	return (int64_t)line;
 }
 
-int64_t function_split_name(const struct frame *function, struct buffer *stem)
+static int64_t split_name(const struct frame *function, struct buffer *stem)
 {
 	struct str name = function->function;
 	const struct str start = {name.data, scan_find(name, CLOSURE)};
@@ -119,4 +119,31 @@ int64_t function_split_name(const struct frame *function, struct buffer *stem)
 		return class_line;
 	name = scan_skip(name, start.len);
 	return function->line > 0 ? function->line : take_line(&name);
+}
+
+struct str frame_source_file(const struct frame *frame)
+{
+	const struct str start = {frame->file.data,
+	                          scan_find(frame->file, STR(") : eval()'d code"))};
+	struct str file = frame->file;
+	struct str line;
+	if (start.len < file.len)
+		scan_split_last(start, STR("("), &file, &line);
+	return file;
+}
+
+int64_t function_split(const struct frame *function, struct buffer *stem)
+{
+	const int64_t line = split_name(function, stem);
+	const struct str file = frame_source_file(function);
+	buffer_add_char(stem, ' ');
+	buffer_add_str(stem, file);
+	// An edit moves the eval, and not the lines of the code that it runs.
+	struct str rest = scan_skip(function->file, file.len);
+	uint64_t eval_line;
+	if (!scan_prefix(&rest, STR("(")) || !scan_number(&rest, &eval_line))
+		return line;
+	buffer_add_str(stem, rest);
+	buffer_add_int(stem, line);
+	return (int64_t)eval_line;
 }

@@ -22,7 +22,10 @@ bool function_is_same(const struct frame *a, const struct frame *b);
 // The same for a frame and for its function_of().
 void function_add_name(const struct frame *frame, struct buffer *out);
 
-// Splits the name of a function that needs its file into what an edit of that file leaves alone,
-// which is added to `stem`, and the line that it starts on, which is 0 if the trace does not say.
-// The stem is the same whichever PHP and profiler wrote the name.
-int64_t function_split_name(const struct frame *function, struct buffer *stem);
+// The frame's file or, for "FILE(12) : eval()'d code", the FILE that has the eval.
+struct str frame_source_file(const struct frame *frame);
+
+// Splits a function that needs its file into what an edit of that file leaves alone, which is added
+// to `stem`, and the line that it starts on, which is 0 if the trace does not say. The stem is the
+// same whichever PHP and profiler wrote the name.
+int64_t function_split(const struct frame *function, struct buffer *stem);

@@ -59,6 +59,12 @@ class Pairing(traces.TestCase):
         paths = flames.weights(self.diff(before, after, "--flamegraph"))
         self.assertEqual(sum("{closure" in path for path in paths), 3)
 
+    def test_code_that_a_moved_eval_runs_is_the_same_code(self):
+        def trace(root, line):
+            code = f"{root}/a.php({line}) : eval()'d code:1"
+            return text(f"{{closure:1}} {code}", f"<main> {code}", f"<main> {root}/a.php:{line}") * 9
+        self.assertEqual(self.changes(trace("/r/41", 12), trace("/r/42", 14)), {})
+
     def test_a_closure_that_was_put_in_is_new_and_its_neighbour_has_moved(self):
         changes = self.changes(routes("/r", [(5, A, 50), (10, B, 50)]),
                                routes("/r", [(5, A, 50), (10, C, 25), (14, B, 25)]))
