@@ -11,7 +11,7 @@ bool startup_watch_has_news(struct startup_watch *watch, pid_t tid)
 	if (info.op != PTRACE_SYSCALL_INFO_ENTRY) {
 		const bool has_mapped_code = watch->is_mapping_code;
 		watch->is_mapping_code = false;
-		return has_mapped_code;
+		return has_mapped_code && !watch->started_flag;
 	}
 	watch->is_mapping_code = info.entry.nr == SYS_mmap && info.entry.args[2] & PROT_EXEC;
 	// A failure, as when the library has been unloaded, is all ones.

@@ -1,20 +1,19 @@
 #include "cmd/php-probe/uprobes.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "cmd/php-probe/waker.h"
 #include "libcommon/base/alloc.h"
 #include "libcommon/base/thread.h"
 
 struct attachment {
 	struct attachment *next_detaching;
 	pid_t pid;
-	int link_fd;     // or -1
-	int wake_fds[2]; // likewise
+	int link_fd;         // or -1
+	struct waker *waker; // or NULL
 	size_t event_count;
 	struct bpf_link *events[];
 };
@@ -67,32 +66,14 @@ bool uprobes_can_link(const struct bpf_program *program)
 	return create_link(program, &places) < 0 && errno == EINVAL;
 }
 
-// Whichever end of the pipe is closed first, the other signals the process. It is made before the
-// probes so that it has the lower descriptors, which the kernel releases last.
-static bool wake_when_we_die(struct attachment *attachment)
-{
-	if (pipe2(attachment->wake_fds, O_CLOEXEC) != 0)
-		return false;
-	for (size_t i = 0; i < ARRAY_LENGTH(attachment->wake_fds); i++) {
-		const int fd = attachment->wake_fds[i];
-		if (fcntl(fd, F_SETSIG, SIGCONT) != 0 ||
-		    fcntl(fd, F_SETOWN, attachment->pid) != 0 || fcntl(fd, F_SETFL, O_ASYNC) != 0)
-			return false;
-	}
-	return true;
-}
-
 static void release(struct attachment *attachment)
 {
 	if (attachment->link_fd >= 0)
 		close(attachment->link_fd);
 	for (size_t i = 0; i < attachment->event_count; i++)
 		bpf_link__destroy(attachment->events[i]);
-	if (attachment->wake_fds[0] < 0)
-		return;
-	fcntl(attachment->wake_fds[1], F_SETFL, 0);
-	close(attachment->wake_fds[0]);
-	close(attachment->wake_fds[1]);
+	if (attachment->waker)
+		waker_cancel(attachment->waker);
 }
 
 static bool add_events(struct attachment *attachment, const struct bpf_program *program,
@@ -127,8 +108,8 @@ struct attachment *uprobes_attach(const struct bpf_program *program, const struc
 	struct attachment *attachment =
 		xcalloc(1, sizeof(*attachment) + places->count * sizeof(*attachment->events));
 	attachment->pid = places->pid;
-	attachment->link_fd = attachment->wake_fds[0] = attachment->wake_fds[1] = -1;
-	if ((!places->may_stop || wake_when_we_die(attachment)) &&
+	attachment->link_fd = -1;
+	if ((!places->may_stop || (attachment->waker = waker_new(places->pid))) &&
 	    add_probes(attachment, program, places))
 		return attachment;
 	const int cause = errno;

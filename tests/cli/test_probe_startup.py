@@ -58,14 +58,15 @@ class Scripts(probing.TestCase):
             self.assertEqual(by_function(json.loads(output))["f"], 5 * int(re.search(r"from (\d+)", messages)[1]))
 
     def test_it_waits_while_we_cannot_act_and_goes_on_if_we_are_killed(self):
-        php = self.start_php(self.restarting_script(WAIT))
-        probe = self.attach("--count", "-p", php.pid)
-        probe.send_signal(signal.SIGSTOP)
-        harness.wait_for(lambda: "(stopped)" in status(probe.pid), "php-probe to stop")
-        php.stdin.write(b"\n")
-        harness.wait_for(lambda: php.poll() is not None or "(stopped)" in status(php.pid), "PHP to wait")
-        probe.kill()
-        self.assertEqual((php.wait(harness.TIMEOUT), php.stdout.read()), (0, b"moved\n"))
+        for way in ({}, {"PIPESPY_BPF_PERF_EVENTS": "1"}):
+            php = self.start_php(self.restarting_script(WAIT))
+            probe = self.attach("--count", "-p", php.pid, env={**os.environ, **way})
+            probe.send_signal(signal.SIGSTOP)
+            harness.wait_for(lambda: "(stopped)" in status(probe.pid), "php-probe to stop")
+            php.stdin.write(b"\n")
+            harness.wait_for(lambda: php.poll() is not None or "(stopped)" in status(php.pid), "PHP to wait")
+            probe.kill()
+            self.assertEqual((php.wait(harness.TIMEOUT), php.stdout.read()), (0, b"moved\n"))
 
     def start_slowly(self):
         """A PHP that stays in its startup until its php.ini, a pipe, is closed; and that pipe."""
