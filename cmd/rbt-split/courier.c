@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/wait.h>
+#include <sysexits.h>
 #include <unistd.h>
 
 #include "libcommon/base/cli.h"
@@ -28,14 +29,16 @@ enum fact {
 };
 
 void courier_init(struct courier *courier, struct folder *folder, const char *command,
-                  int64_t timeout_us)
+                  int64_t timeout_us, int64_t retry_us)
 {
 	*courier = (struct courier){
 		.folder = folder,
 		.command = command,
 		.timeout_ns = timeout_us * NS_PER_US,
+		.retry_ns = retry_us * NS_PER_US,
 	};
 	TAILQ_INIT(&courier->waiting);
+	TAILQ_INIT(&courier->postponed);
 	// While SIGCHLD is ignored, the kernel discards a child's status.
 	signal(SIGCHLD, SIG_DFL);
 }
@@ -108,6 +111,15 @@ static bool died_of_our_output(int status)
 	return signal_number == SIGPIPE && poll(&output, 1, 0) > 0;
 }
 
+// It goes last, so that a piece which always fails lets the others have their turn.
+static void postpone(struct courier *courier, struct piece *piece)
+{
+	TAILQ_INSERT_TAIL(&courier->postponed, piece, link);
+	courier->next_retry_ns =
+		courier->is_finishing ? INT64_MAX : monotonic_ns() + courier->retry_ns;
+	cli_warn("%s: the command asks to try later; the piece is kept", piece->path);
+}
+
 static void settle(struct courier *courier, int status)
 {
 	struct piece *piece = courier->current;
@@ -117,6 +129,11 @@ static void settle(struct courier *courier, int status)
 		struct error err = {0};
 		if (!folder_delete(courier->folder, piece, &err))
 			cli_warn("%s", err.message);
+		return;
+	}
+	folder_measure_again(courier->folder, piece);
+	if (courier->retry_ns && WIFEXITED(status) && WEXITSTATUS(status) == EX_TEMPFAIL) {
+		postpone(courier, piece);
 		return;
 	}
 	if (died_of_our_output(status))
@@ -141,12 +158,27 @@ static void check(struct courier *courier)
 	}
 }
 
+// The list whose first piece is due, or NULL. Lowers `*wake_ns` to when one will be.
+static struct piece_list *due_list(struct courier *courier, int64_t *wake_ns)
+{
+	if (courier->current || courier->is_output_closed)
+		return NULL;
+	if (!TAILQ_EMPTY(&courier->waiting))
+		return &courier->waiting;
+	if (TAILQ_EMPTY(&courier->postponed))
+		return NULL;
+	if (monotonic_ns() >= courier->next_retry_ns)
+		return &courier->postponed;
+	*wake_ns = MIN(*wake_ns, courier->next_retry_ns);
+	return NULL;
+}
+
 void courier_tend(struct courier *courier, int64_t *wake_ns)
 {
 	if (courier->current)
 		check(courier);
-	while (!courier->current && !courier->is_output_closed && !TAILQ_EMPTY(&courier->waiting))
-		start(courier, piece_list_take(&courier->waiting));
+	for (struct piece_list *list; (list = due_list(courier, wake_ns));)
+		start(courier, piece_list_take(list));
 	if (courier->current) {
 		const int64_t check_ns = monotonic_ns() + CHECK_INTERVAL_NS;
 		*wake_ns = MIN(*wake_ns, check_ns);
@@ -162,6 +194,19 @@ void courier_take(struct courier *courier, struct piece *piece)
 	piece->is_undelivered = true;
 	courier->undelivered++;
 	TAILQ_INSERT_TAIL(&courier->waiting, piece, link);
+}
+
+struct piece *courier_take_oldest(struct courier *courier)
+{
+	// Names start with a number that counts up, and retries have shuffled their order.
+	struct piece *oldest = TAILQ_FIRST(&courier->postponed);
+	if (!oldest)
+		return TAILQ_EMPTY(&courier->waiting) ? NULL : piece_list_take(&courier->waiting);
+	for (struct piece *piece = oldest; piece; piece = TAILQ_NEXT(piece, link))
+		if (strverscmp(piece->path, oldest->path) < 0)
+			oldest = piece;
+	TAILQ_REMOVE(&courier->postponed, oldest, link);
+	return oldest;
 }
 
 // Returns whether a command is still running.
@@ -182,10 +227,14 @@ void courier_drain(struct courier *courier)
 
 bool courier_finish(struct courier *courier, struct error *err)
 {
+	courier->is_finishing = true;
+	courier->next_retry_ns = 0;
 	courier_drain(courier);
 	const int64_t end_ns = monotonic_ns() + LAST_CHANCE_NS;
 	while (monotonic_ns() < end_ns && tend_and_nap(courier))
 		continue;
+	courier->retry_ns = 0;
+	TAILQ_CONCAT(&courier->waiting, &courier->postponed, link);
 	while (!TAILQ_EMPTY(&courier->waiting))
 		folder_store(courier->folder, piece_list_take(&courier->waiting));
 	courier->deadline_ns = 0;

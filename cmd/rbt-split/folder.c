@@ -132,6 +132,15 @@ void folder_store(struct folder *folder, struct piece *piece)
 		free(piece);
 }
 
+void folder_measure_again(struct folder *folder, struct piece *piece)
+{
+	struct stat file;
+	if (lstat(piece->path, &file) != 0)
+		return;
+	folder->bytes += (uint64_t)file.st_size - piece->size;
+	piece->size = (uint64_t)file.st_size;
+}
+
 bool folder_delete(struct folder *folder, struct piece *piece, struct error *err)
 {
 	// A command or a user may have moved it away.

@@ -33,6 +33,9 @@ struct piece *folder_name_piece(struct folder *folder, const struct piece *facts
 // Takes a finished piece that is to stay for as long as the limit allows.
 void folder_store(struct folder *folder, struct piece *piece);
 
+// For a piece that a command may have rewritten.
+void folder_measure_again(struct folder *folder, struct piece *piece);
+
 // Deletes and frees a piece that is in no list.
 bool folder_delete(struct folder *folder, struct piece *piece, struct error *err);
 

@@ -19,6 +19,7 @@ static const struct cli_program program = {
 		"      --exec=COMMAND    to the standard input of this shell command; a piece is\n"
 		"                        deleted when it succeeds, and kept when it fails\n"
 		"      --exec-timeout=DURATION  kill a command that takes longer\n"
+		"      --retry=DURATION  if the command exits with 75, try again after this long\n"
 		"\n" TRACE_PERIOD_HELP "  -h, --help            show this help\n"
 		"      --version         show the version\n"
 		"\n"

@@ -19,6 +19,7 @@ enum option_id {
 	OPTION_KEEP,
 	OPTION_EXEC,
 	OPTION_EXEC_TIMEOUT,
+	OPTION_RETRY,
 	OPTION_PERIOD,
 	OPTION_VERSION,
 };
@@ -30,6 +31,7 @@ static const struct option known_options[] = {
 	{"keep", required_argument, NULL, OPTION_KEEP},
 	{"exec", required_argument, NULL, OPTION_EXEC},
 	{"exec-timeout", required_argument, NULL, OPTION_EXEC_TIMEOUT},
+	{"retry", required_argument, NULL, OPTION_RETRY},
 	{"period", required_argument, NULL, OPTION_PERIOD},
 	{"output", required_argument, NULL, 'o'},
 	{"help", no_argument, NULL, 'h'},
@@ -75,6 +77,9 @@ static void take_option(struct options *opts, int option)
 	case OPTION_EXEC_TIMEOUT:
 		opts->timeout_us = parse_duration("--exec-timeout", optarg);
 		break;
+	case OPTION_RETRY:
+		opts->retry_us = parse_duration("--retry", optarg);
+		break;
 	case OPTION_PERIOD:
 		opts->input.period_us = trace_input_parse_period(optarg);
 		break;
@@ -101,6 +106,8 @@ struct options options_parse(int argc, char **argv)
 		cli_usage_error("--exec has no command, so every piece would be thrown away");
 	if (opts.timeout_us && !opts.command)
 		cli_usage_error("--exec-timeout needs --exec");
+	if (opts.retry_us && !opts.command)
+		cli_usage_error("--retry needs --exec");
 	if (opts.keep && opts.size > opts.keep / 2)
 		cli_usage_error("--keep must be at least twice --size");
 	if (opts.keep && !opts.size)

@@ -12,6 +12,7 @@ struct options {
 	bool by_pid;
 	uint64_t keep;
 	const char *command;
+	int64_t retry_us;
 	int64_t timeout_us;
 };
 

@@ -85,16 +85,16 @@ static bool keep_within_limit(struct splitter *splitter, struct error *err)
 			courier_drain(&splitter->courier);
 		if (!folder_is_over_limit(folder))
 			break;
-		struct piece_list *list =
-			TAILQ_EMPTY(&folder->stored) ? &splitter->courier.waiting : &folder->stored;
-		if (TAILQ_EMPTY(list)) {
+		struct piece *piece = TAILQ_EMPTY(&folder->stored)
+		                              ? courier_take_oldest(&splitter->courier)
+		                              : piece_list_take(&folder->stored);
+		if (!piece) {
 			if (splitter->slot_count == 0)
 				break;
 			if (!close_stalest(splitter, err))
 				return false;
 			continue;
 		}
-		struct piece *piece = piece_list_take(list);
 		if (piece->is_undelivered || piece->size > folder->limit)
 			cli_warn("%s: deleted%s, to stay within --keep", piece->path,
 			         piece->is_undelivered ? " undelivered" : " whole");
@@ -213,6 +213,8 @@ static bool tend(void *context, const struct input *input, int64_t *wake_ns, str
 {
 	struct splitter *splitter = context;
 	splitter->is_live = !input->is_file;
+	// A command that has ended may have changed its piece's size.
+	courier_tend(&splitter->courier, wake_ns);
 	splitter->failed_waiting =
 		splitter->is_live &&
 		!(close_on_time(splitter, input, wake_ns, err) && keep_up(splitter, wake_ns, err) &&
@@ -236,7 +238,8 @@ static bool start(void *context, struct error *err)
 		folder_close(&splitter->folder);
 		return false;
 	}
-	courier_init(&splitter->courier, &splitter->folder, opts->command, opts->timeout_us);
+	courier_init(&splitter->courier, &splitter->folder, opts->command, opts->timeout_us,
+	             opts->retry_us);
 
 	struct rlimit files = {.rlim_cur = RLIM_INFINITY};
 	getrlimit(RLIMIT_NOFILE, &files);
