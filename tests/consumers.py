@@ -12,11 +12,16 @@ import harness
 Costs = namedtuple("Costs", "self total")
 
 
-def pprof(path, *options):
+def pprof_program():
     program = browser.CONSUMERS / "bin" / "pprof"
     if not program.exists():
         raise unittest.SkipTest(f"{program} is missing; contrib/test-consumers builds it with micromamba")
-    result = harness.run([program, *options, path], env={**os.environ, "PPROF_TMPDIR": str(path.parent)})
+    return program
+
+
+def pprof(path, *options):
+    result = harness.run([pprof_program(), *options, path],
+                         env={**os.environ, "PPROF_TMPDIR": str(path.parent), "TZ": "UTC"})
     if result.returncode != 0 or re.sub(rb"tagfocus:Interpreted .* as range.*\n", b"", result.stderr):
         raise AssertionError(f"pprof ended with status {result.returncode}: {result.stderr}")
     return result.stdout.decode()

@@ -1,6 +1,8 @@
 """contrib/fleet: the Pyroscope unit against a mock of the ingest API, and two real ClickHouse shards."""
 
+import gzip
 import http.server
+import json
 import os
 import re
 import shlex
@@ -12,6 +14,7 @@ import time
 import urllib.parse
 import uuid
 from collections import Counter
+from datetime import datetime
 
 import consumers
 import browser
@@ -34,13 +37,40 @@ def unit_setting(name):
     return shlex.split(re.search(f"^{name}=(.*)", UNIT.read_text().replace("\\\n", " "), re.M)[1].replace("$$", "$"))
 
 
+def timed(seconds, *names, **comments):
+    return text(*names, trace_ts=f"{seconds:.6f}", period_us=1000, **comments)
+
+
 class Ingest(http.server.BaseHTTPRequestHandler):
+    """Enforces Pyroscope's default limits on what pprof reads. A test's `trouble` is asked first."""
+
     def do_POST(self):
         url = urllib.parse.urlsplit(self.path)
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        self.server.posts.append((url.path, dict(urllib.parse.parse_qsl(url.query)), self.headers, body))
-        self.send_response(self.server.status)
-        self.end_headers()
+        profile = self.server.dir / f"{uuid.uuid4().hex}.pb.gz"
+        profile.write_bytes(body)
+        raw = consumers.pprof(profile, "-raw")
+        start = datetime.fromisoformat(re.search(r"^Time: (\S+ [\d:]+)", raw, re.M)[1] + "+00:00").timestamp()
+        rows = re.findall(r"^ +(\d+) +(\d+): ", raw, re.M)
+        status, message = self.server.trouble(raw) or self.verdict(raw, len(gzip.decompress(body)), len(rows), start)
+        self.server.tries += 1
+        if status == 200:
+            self.server.posts.append((url.path, dict(urllib.parse.parse_qsl(url.query)), self.headers, profile))
+            self.server.nanoseconds += sum(int(time) for _, time in rows)
+        if status:
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(json.dumps({"message": message}).encode())
+
+    def verdict(self, raw, size, samples, start):
+        if size > 2 << 20:
+            return 429, "resource_exhausted: push rate limit (4.0 MiB) exceeded"
+        for is_broken, limit in ((samples > 16000, "max_profile_stacktrace_samples"),
+                                 (start < time.time() - 3600, "outside of ingestion window"),
+                                 (re.search(r":\[[^]]{2049}", raw), "label value too long")):
+            if is_broken:
+                return 422, f"invalid_argument: {limit}"
+        return 200, ""
 
     def log_message(self, *_):
         pass
@@ -50,12 +80,32 @@ class Pyroscope(traces.TestCase):
     def setUp(self):
         super().setUp()
         harness.need("curl")
+        consumers.pprof_program()
         self.server = http.server.HTTPServer(("127.0.0.1", 0), Ingest)
-        self.server.posts, self.server.status = [], 200
+        self.server.posts, self.server.tries, self.server.nanoseconds = [], 0, 0
+        self.server.dir, self.server.trouble = self.dir, lambda raw: None
+        self.state = self.dir / "state"
+        self.recent = int(time.time()) // 60 * 60 - 120
         threading.Thread(target=self.server.serve_forever, args=[0.01], daemon=True).start()
         self.addCleanup(self.server.server_close)
         self.addCleanup(self.server.shutdown)
         self.url = f"http://127.0.0.1:{self.server.server_port}/"
+
+    def push(self, trace, every="10s", **settings):
+        return self.run_tool("rbt-split", trace, f"--every={every}", "-o", self.state, "--exec=pipespy-pyroscope-push",
+                             env=environment(**{"PYROSCOPE_URL": self.url, **settings}))
+
+    def push_kept(self):
+        return harness.run([FLEET / "pipespy-pyroscope-push", *self.state.iterdir()],
+                           env=environment(PYROSCOPE_URL=self.url))
+
+    def assert_failed(self, result, status, *phrases):
+        self.assertEqual(result.returncode, status, result.stderr)
+        for phrase in phrases:
+            self.assertIn(phrase, result.stderr.decode())
+
+    def kept(self):
+        return [len(rbt_format.samples(path.read_bytes())) for path in sorted(self.state.iterdir())]
 
     def test_systemd_accepts_the_unit(self):
         result = harness.run([harness.need("systemd-analyze"), "verify", "--man=no", UNIT])
@@ -80,26 +130,81 @@ class Pyroscope(traces.TestCase):
         self.assertEqual(os.listdir(self.dir / "state"), [], messages)
 
         pushed = Counter()
-        for path, query, headers, body in self.server.posts:
+        for path, query, headers, profile in self.server.posts:
             self.assertEqual((path, query["name"], query["format"], headers["X-Scope-OrgID"]),
                              ("/ingest", f"shop{{env=test,host={socket.gethostname()}}}", "pprof", "team"))
             self.assertTrue(started <= int(query["from"]) < int(query["until"]) <= time.time() + 1, query)
-            profile = self.file("window.pb.gz", body)
             pushed += consumers.pprof_costs(profile, "-sample_index=samples", "-tagfocus=env=test").self
         self.assertIn("sleep", pushed)
         self.assertEqual(sum(pushed.values()), int(re.search(r"(\d+) taken", messages)[1]), messages)
 
-    def test_a_window_that_is_not_accepted_stays_on_disk(self):
-        for count, (status, settings, phrase) in enumerate([
-                (401, {}, "401"), (302, {}, "302"), (200, {"LABELS": "a=b&c"}, "LABELS"),
-                (200, {"PYROSCOPE_URL": ""}, "PYROSCOPE_URL")], 1):
-            self.server.status = status
-            result = self.run_tool("rbt-split", text("f", trace_ts=NOON), "--every=10s", "-o", self.dir,
-                                   "--exec=pipespy-pyroscope-push",
-                                   env=environment(**{"PYROSCOPE_URL": self.url, **settings}))
-            self.assertIn(phrase, result.stderr.decode())
-            kept = [rbt_format.samples(path.read_bytes()) for path in self.dir.iterdir()]
-            self.assertEqual((result.returncode, list(map(len, kept))), (1, [1] * count))
+    def test_a_window_over_the_limits_arrives_whole_in_parts(self):
+        def spread(count, sample):
+            return "".join(timed(self.recent + 10 * n / count, *sample(n)) for n in range(count))
+
+        for trace, count, is_cut in (
+                (spread(20000, lambda n: [f"f /a.php:{n % 16000 + 1}"]), 20000, False),
+                (spread(16001, lambda n: [f"f /a.php:{n + 1}"]), 16001, True),
+                (spread(2500, lambda n: [f"f{n}" + "x" * 900]), 2500, True),
+                (timed(self.recent, "f", uri="/" + "x" * 3000), 1, False)):
+            self.server.posts, self.server.tries, self.server.nanoseconds = [], 0, 0
+            result = self.push(trace, KEEP_LABELS="uri")
+            self.assertEqual((result.returncode, self.server.nanoseconds, self.server.tries > 1, self.kept()),
+                             (0, count * 10 ** 6, is_cut, []), result.stderr)
+
+    def test_only_what_is_too_old_is_kept_of_a_long_window(self):
+        result = self.push("".join(timed(self.recent - age, "f") for age in (7200, 7199, 600, 0)), every="366d")
+        self.assert_failed(result, 1, "422", "outside of ingestion window", "older than an hour")
+        self.assertEqual((self.server.nanoseconds, self.kept()), (2 * 10 ** 6, [2]))
+
+    def test_sending_a_window_again_counts_nothing_twice(self):
+        self.server.trouble = lambda raw: " second " in raw and (401, "no such token")
+        self.push("".join(timed(self.recent - age, name) for age, name in ((600, "first"), (300, "second"), (0, "f"))),
+                  every="366d")
+        self.assert_failed(self.push_kept(), 1, "no such token", "is kept")
+        self.assertEqual((self.server.nanoseconds, self.kept()), (10 ** 6, [2]))
+        self.server.trouble = lambda raw: None
+        self.assertEqual((self.push_kept().returncode, self.server.nanoseconds, self.kept()), (0, 3 * 10 ** 6, []))
+        self.file("state/mine.rbt", self.encode(timed(self.recent, "f")))
+        self.assert_failed(self.push_kept(), 2, "not a piece")
+        self.assertEqual(self.kept(), [1])
+
+    def test_a_busy_server_is_tried_again_and_no_window_waits_for_another(self):
+        troubles = {"early": (503, "starting"), "stuck": (429, "series limit"), "unanswered": (0, "")}
+        tries = Counter()
+
+        def trouble(raw):
+            name = re.search(r" (\w+) /a.php", raw)[1]
+            tries[name] += 1
+            return troubles.get(name)
+
+        self.server.trouble = trouble
+        splitter = self.start_tool("rbt-split", "--every=1s", "--retry=10ms", "-o", self.state,
+                                   "--exec=pipespy-pyroscope-push", env=environment(PYROSCOPE_URL=self.url))
+        traces.feed(splitter, "".join(timed(self.recent + 2 * n, name)
+                                      for n, name in enumerate(["stuck", "early", "unanswered", "last"])))
+        harness.wait_for(lambda: self.server.posts, "the last window")
+        self.assert_failed(self.push_kept(), 2, "stop it first")
+        del troubles["early"]
+        harness.wait_for(lambda: len(self.server.posts) == 2, "the early window")
+        troubles["stuck"] = (400, "given up")
+        messages = splitter.communicate(timeout=harness.TIMEOUT)[1]
+        self.assertEqual((splitter.returncode, self.server.nanoseconds, self.kept(), tries["unanswered"]),
+                         (1, 2 * 10 ** 6, [1, 1], 1))
+        self.assertIn(b"may have arrived", messages)
+
+    def test_a_window_that_is_not_accepted_stays_on_disk_with_the_reason(self):
+        with socket.socket() as closed:
+            closed.bind(("127.0.0.1", 0))
+            absent = {"PYROSCOPE_URL": f"http://127.0.0.1:{closed.getsockname()[1]}"}
+            for count, (answer, settings, age, phrases) in enumerate([
+                    ((401, "no such tenant"), {}, 0, ["401", "no such tenant", "status 1;"]),
+                    ((302, ""), {}, 0, ["302"]), (None, {"LABELS": "a=b&c"}, 0, ["LABELS"]),
+                    (None, {"PYROSCOPE_URL": ""}, 0, ["PYROSCOPE_URL"]),
+                    (None, absent, 0, ["connect", "status 75;"]), (None, absent, 3600, ["status 1;"])], 1):
+                self.server.trouble = lambda raw: answer
+                self.assert_failed(self.push(timed(self.recent - age, "f"), **settings), 1, *phrases)
+                self.assertEqual(self.kept(), [1] * count)
 
 
 class ClickHouse(traces.TestCase):
@@ -160,3 +265,8 @@ class ClickHouse(traces.TestCase):
         self.assertEqual(folded("--clock=cpu"), {"cron": 4 * 7})
         self.assertEqual(folded(f"--host={hostile}", "--endpoint=/'"), {"a:'\"?\\</script>": 5})
         self.assertEqual(folded("--host=idle"), {})
+
+        self.query(writer, "DROP TABLE pipespy.samples")
+        for result in load("web0", joined), harness.run([FLEET / "pipespy-clickhouse-folded", "--", *writer]):
+            self.assertNotEqual(result.returncode, 0)
+            self.assertIn(b"pipespy.samples doesn't exist", result.stderr)
