@@ -208,6 +208,7 @@ void walk_roots(struct walker *walker, const struct allocator *allocator)
 	walk_functions(walker);
 	add_constants(walker);
 	add_call_stack(walker);
+	walk_coroutines(walker);
 	add_callbacks(walker);
 	walk_drain(walker);
 

@@ -251,6 +251,11 @@ void walk_dead_frames(struct walker *walker, node_id holder);
 // Adds a generator's frame, whose variables read as the generator's own.
 void walk_generator_frame(struct walker *walker, node_id generator, remote_addr addr);
 
+// heap_coroutines.c
+
+// Adds the frames of Swoole's suspended coroutines. The call stack must be in already.
+void walk_coroutines(struct walker *walker);
+
 // heap_code.c
 
 void walk_classes(struct walker *walker);

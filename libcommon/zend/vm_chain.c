@@ -2,6 +2,7 @@
 
 #include "libcommon/profile/sample.h"
 #include "libcommon/zend/abi.h"
+#include "libcommon/zend/coroutine.h"
 
 enum {
 	MAX_WINDOW = 256 * 1024, // one page of the VM stack
@@ -12,8 +13,6 @@ enum {
 	// PHP's allocator maps memory in aligned chunks of this size.
 	CHUNK_SIZE = 2 * 1024 * 1024,
 	EXCEPTION_OP_COUNT = 3,
-	// A page of the VM stack starts with its header, in whole slots.
-	PAGE_HEADER_SIZE = 2 * sizeof(struct php_zval),
 };
 
 static const char *window_find(const struct vm_window *window, remote_addr addr, size_t size)
@@ -204,22 +203,17 @@ static inline bool add_link(struct vm_chain *chain, const struct interpreter *ph
 	return true;
 }
 
-// Swoole gives each coroutine a VM stack of its own, leaves room for one frame at its start, and
-// puts a zeroed frame after that. The place tells it from a fiber's base, which is at the very
-// start, and from memory that only happens to be zeros.
 static bool is_coroutine_base(struct vm_chain *chain, const struct interpreter *php,
                               const struct vm_frame *frame)
 {
-	if (!frame->function || frame->opline || frame->object || frame->call_info)
+	if (!frame->function || frame->opline || frame->call_info)
 		return false;
-	const remote_addr start = frame->addr - php->layout->ex_slots - PAGE_HEADER_SIZE;
-	const char *bytes = find_frame(chain, php, start);
-	if (!bytes)
-		return false;
-	struct php_block page;
-	memcpy(&page, bytes, sizeof(page));
-	return !page.previous && page.top >= start + PAGE_HEADER_SIZE && page.top <= page.end &&
-	       page.end > frame->addr && page.end - start <= CHUNK_SIZE;
+	const remote_addr page = frame->addr - coroutine_base_offset(php->layout);
+	const size_t size = coroutine_bottom_size(php->layout);
+	const char *bottom = window_find(&chain->top, page, size);
+	if (!bottom)
+		bottom = window_load(&chain->other, php->space, page, size, 0);
+	return bottom && coroutine_starts_at(php->layout, page, bottom);
 }
 
 enum chain_state vm_chain_adopt(struct vm_chain *chain, const struct interpreter *php,

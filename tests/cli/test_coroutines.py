@@ -4,6 +4,7 @@ import json
 
 import coroutines
 import harness
+import heaps
 import pools
 import sampling
 import watching
@@ -67,3 +68,22 @@ class Coroutines(pools.TestCase):
             result = self.stackwalk("-P", f"-f {self.token}{base}", "-i", 100)
             self.assertEqual((result.returncode, result.stdout), (1, b""))
             self.assertIn(b"No stack could be read", result.stderr)
+
+
+class Memory(heaps.TestCase):
+    def test_the_variables_of_suspended_and_running_coroutines_have_their_names(self):
+        command = coroutines.php(self)
+        for base in coroutines.BASES:
+            script = self.dir / f"{base}.php"
+            script.write_text(f"""<?php class Waiting {{}} class Deep {{}} class Running {{}}
+                function first() {{ for ($i = 0; $i < 500; $i++) $kept[] = new Waiting(); {base}('second'); }}
+                function second() {{ descend(300); }}
+                function descend($depth) {{ $depth ? descend($depth - 1) : bottom(new Deep()); }}
+                function bottom($item) {{ {base}('third'); }}
+                function third() {{ $own = new Running(); {heaps.ENDING} }}
+                {base}('first');""")
+            heap = self.start_heap([script], command).capture()
+            self.assertEqual([heap.why(name) for name in ("Waiting", "Deep", "Running")],
+                             [{"{coroutines}::first()::$kept[*]": 500}, {"{coroutines}::bottom()::$item": 1},
+                              {"third()::$own": 1}])
+            self.assert_books_balance(heap)

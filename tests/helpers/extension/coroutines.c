@@ -13,6 +13,17 @@ enum {
 	SLOTS_UNDER_BASE = ZEND_CALL_FRAME_SLOT,
 };
 
+// What Swoole keeps of a coroutine while another runs.
+struct context {
+	JMP_BUF *bailout;
+	zval *top;
+	zval *end;
+	zend_vm_stack page;
+	size_t page_size;
+	zend_execute_data *innermost;
+	char rest[200];
+};
+
 static zend_function nameless = {.type = ZEND_INTERNAL_FUNCTION};
 
 static void call_on_base(INTERNAL_FUNCTION_PARAMETERS, zend_function *function, size_t slots_under)
@@ -22,9 +33,9 @@ static void call_on_base(INTERNAL_FUNCTION_PARAMETERS, zend_function *function, 
 	if (zend_parse_parameters(ZEND_NUM_ARGS(), "f", &call, &callee) == FAILURE)
 		return;
 	call.retval = return_value;
-	const zend_vm_stack outer_page = EG(vm_stack);
-	zval *const outer_top = EG(vm_stack_top), *const outer_end = EG(vm_stack_end);
-	const size_t outer_page_size = EG(vm_stack_page_size);
+	struct context *const outer = emalloc(sizeof(*outer));
+	*outer = (struct context){EG(bailout),  EG(vm_stack_top),       EG(vm_stack_end),
+	                          EG(vm_stack), EG(vm_stack_page_size), execute_data};
 
 	const zend_vm_stack page = emalloc(PAGE_BYTES);
 	page->top = ZEND_VM_STACK_ELEMENTS(page);
@@ -41,11 +52,12 @@ static void call_on_base(INTERNAL_FUNCTION_PARAMETERS, zend_function *function, 
 	zend_call_function(&call, &callee);
 
 	zend_vm_stack_destroy();
-	EG(vm_stack) = outer_page;
-	EG(vm_stack_top) = outer_top;
-	EG(vm_stack_end) = outer_end;
-	EG(vm_stack_page_size) = outer_page_size;
-	EG(current_execute_data) = execute_data;
+	EG(vm_stack) = outer->page;
+	EG(vm_stack_top) = outer->top;
+	EG(vm_stack_end) = outer->end;
+	EG(vm_stack_page_size) = outer->page_size;
+	EG(current_execute_data) = outer->innermost;
+	efree(outer);
 }
 
 static PHP_FUNCTION(on_named_base)
