@@ -25,6 +25,16 @@ static void warn_of_cpuset(struct gauge *gauge)
 	gauge->kit->has_warned_of_cpuset = true;
 }
 
+static void warn_of_memory(const struct gauge *gauge)
+{
+	const struct error *failure = extras_memory_failure(gauge->engine.extras);
+	if (!failure || gauge->kit->has_warned_of_heap)
+		return;
+	cli_warn("pid %d: its memory usage cannot be watched: %s", gauge->target->pid,
+	         failure->message);
+	gauge->kit->has_warned_of_heap = true;
+}
+
 // A capture that the process sat through, whole; or none.
 static enum capture_result capture_still(struct gauge *gauge, struct error *err)
 {
@@ -130,6 +140,7 @@ static bool judge_variables(struct gauge *gauge, bool is_first_look, bool has_ru
 
 static enum capture_result look_at_variables(struct gauge *gauge, struct error *err)
 {
+	warn_of_memory(gauge);
 	enum capture_result result = CAPTURE_TAKEN;
 	for (int look = 0; result == CAPTURE_TAKEN; look++) {
 		const int64_t ran_ns = process_read_times(gauge->target->process).ran_ns;

@@ -11,6 +11,7 @@ import time
 import fpm
 import harness
 import sampling
+import watching
 
 # Says that it has begun, and waits to be let go.
 PARK = "touch(__DIR__ . '/parked'); while (!file_exists(__DIR__ . '/go')) usleep(1000);"
@@ -164,6 +165,9 @@ class Extras(sampling.TestCase):
         self.assertIn("USE_ZEND_ALLOC=0", self.warnings("-p", php.pid, "--trace-var", usage)[0])
         self.assert_refused(harness.run([harness.tool("php-peek"), "-p", php.pid, "--repeat=1", "-l", 3, usage]),
                             0, "USE_ZEND_ALLOC=0")
+        watch = watching.Watch(self, "-p", php.pid, f"--watch-var={usage}:gt:1", "--action=log")
+        watch.stop()
+        self.assertEqual(watch.err.read_text().count("USE_ZEND_ALLOC=0"), 1)
 
     def test_an_option_that_added_nothing_is_named(self):
         php = self.start_asleep("$kept = 7; $object = new stdClass();\nsleep(600);")
