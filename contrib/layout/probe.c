@@ -79,7 +79,9 @@
 #define ZEND_FRAMELESS_ICALL_3 LAYOUT_ABSENT
 #endif
 
-#define SAME(ours, theirs) _Static_assert((ours) == (theirs), "abi.h does not fit this PHP")
+// The casts let an enum of ours be compared with one of PHP's.
+#define SAME(ours, theirs) \
+	_Static_assert((size_t)(ours) == (size_t)(theirs), "abi.h does not fit this PHP")
 #define SAME_FIELD(our_type, our_field, their_type, their_field) \
 	SAME(offsetof(struct our_type, our_field), offsetof(their_type, their_field))
 

@@ -15,6 +15,15 @@ bool opcode_makes_call(const struct layout *layout, uint8_t opcode)
 	       opcode == layout->op_do_ucall || opcode == layout->op_do_fcall_by_name;
 }
 
+bool opcode_ends_call(const struct layout *layout, uint8_t opcode)
+{
+	// By its name, so that tables made for --layout need no row for it. It is f(1, ?) in
+	// PHP 8.6.
+	const char *name = layout->opcode_names[opcode];
+	return opcode_makes_call(layout, opcode) || opcode == layout->op_callable_convert ||
+	       (name && strcmp(name, "ZEND_CALLABLE_CONVERT_PARTIAL") == 0);
+}
+
 static bool names_call(const struct layout *layout, uint8_t opcode)
 {
 	return opcode == layout->op_init_fcall || opcode == layout->op_init_fcall_by_name ||
@@ -70,8 +79,7 @@ static uint64_t read_callee_hash(struct resolver *resolver, const struct site *s
 	uint32_t open_calls = 1;
 	for (size_t i = size / sizeof(*ops); i-- > 0;) {
 		const struct php_op *op = &ops[i];
-		if (opcode_makes_call(layout, op->opcode) ||
-		    op->opcode == layout->op_callable_convert)
+		if (opcode_ends_call(layout, op->opcode))
 			open_calls++;
 		else if (opcode_begins_call(layout, op->opcode) && --open_calls == 0)
 			return names_call(layout, op->opcode) && op->op2_type == PHP_OPERAND_CONST

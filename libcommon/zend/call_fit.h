@@ -17,6 +17,8 @@ struct call_end {
 bool call_fits(struct resolver *resolver, struct call_end caller, struct call_end callee,
                enum fit_test test);
 
-// A call's instructions nest like brackets: one pushes its frame, and a later one enters it.
+// A call's instructions nest like brackets: one pushes its frame, and a later one enters it,
+// or makes a closure of it.
 bool opcode_begins_call(const struct layout *layout, uint8_t opcode);
 bool opcode_makes_call(const struct layout *layout, uint8_t opcode);
+bool opcode_ends_call(const struct layout *layout, uint8_t opcode);

@@ -141,8 +141,7 @@ static uint64_t next_compiled_size(struct dead_frames *frames, const struct inte
 		cursor->opline -= sizeof(op);
 		if (!space_read(php->space, cursor->opline, &op, sizeof(op)))
 			break;
-		if (opcode_makes_call(layout, op.opcode) ||
-		    op.opcode == layout->op_callable_convert)
+		if (opcode_ends_call(layout, op.opcode))
 			depth++;
 		else if (opcode_begins_call(layout, op.opcode) && --depth == 0)
 			return op.opcode == layout->op_init_fcall ? op.op1 : 0;

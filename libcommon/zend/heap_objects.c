@@ -178,22 +178,24 @@ static void follow_dynamic_properties(struct walker *walker, node_id node, remot
 		walk_link(walker, node, walk_value(walker, table, PHP_TYPE_ARRAY), SILENT);
 }
 
-// A closure is an object with room for one property, a function, and then its $this.
+// A closure is an object with room for one property, a function, and then its $this. That is a
+// zval before PHP 8.6 and a bare pointer since, and either starts with the object's address or 0.
 static void follow_closure(struct walker *walker, node_id node, remote_addr addr)
 {
 	const size_t function_size = walker->layout->fn_user_size;
 	const char *function =
 		walk_view(walker, addr + sizeof(struct php_object) + sizeof(struct php_zval),
-	                  function_size + sizeof(struct php_zval));
+	                  function_size + sizeof(remote_addr));
 	if (!function)
 		return;
 	walk_set_source(walker, node, function);
 	// One that was made from a named function only borrows that function's static variables.
 	walk_link_if_due(walker, node, walk_static_variables(walker, function),
 	                 walk_label(walker, "::"));
-	const struct php_zval bound = zval_at(function, function_size);
-	if (zval_is_counted(&bound))
-		walk_zval(walker, node, &bound, walk_label(walker, "::$this"));
+	const remote_addr bound = field_u64(function, function_size);
+	if (bound)
+		walk_link(walker, node, walk_value(walker, bound, PHP_TYPE_OBJECT),
+		          walk_label(walker, "::$this"));
 }
 
 static void follow_fiber(struct walker *walker, node_id node, remote_addr addr)
