@@ -56,7 +56,7 @@ static struct options parse_options(int argc, char **argv)
 		cli_usage_error("one dump at a time: '%s' is one too many", argv[optind + 1]);
 	if (optind < argc)
 		opts.input_path = argv[optind];
-	atomic_output_refuse_terminal(opts.output_path, ".rmem");
+	cli_refuse_terminal(opts.output_path, "binary", ".rmem");
 	return opts;
 }
 
@@ -133,10 +133,10 @@ int main(int argc, char **argv)
 	if (!input_check_paths(&opts.input_path, 1, opts.output_path, &err))
 		return cli_fail(&err);
 
-	AUTO(atomic_output_abandon)
-	struct atomic_output *out = atomic_output_open(opts.output_path, &err);
+	AUTO(output_free)
+	struct output *out = output_open_document(opts.output_path, OUTPUT_PRIVATE, &err);
 	AUTO(graph_free) struct graph *graph = out ? load_graph(&opts, &err) : NULL;
-	if (!graph || !rmem_write(graph, out, &err) || !atomic_output_commit(out, &err))
+	if (!graph || !rmem_write(graph, out, &err) || !output_close(out, &err))
 		return cli_fail(&err);
 	return EXIT_SUCCESS;
 }

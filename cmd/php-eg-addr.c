@@ -83,7 +83,8 @@ int main(int argc, char **argv)
 	if (!target)
 		return cli_fail(&err);
 
-	AUTO(output_free) struct output *out = output_open(opts.output_path, &err);
+	AUTO(output_free)
+	struct output *out = output_open_document(opts.output_path, OUTPUT_PUBLIC, &err);
 	if (!out)
 		return cli_fail(&err);
 	add_addresses(&out->pending, target);

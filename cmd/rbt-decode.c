@@ -105,12 +105,20 @@ static bool print_sample(struct decoder *decoder, const struct sample *sample, s
 static bool decode(struct decoder *decoder, struct trace_input *input, struct error *err)
 {
 	decoder->out->record_end = decoder->json ? STR("\n") : TEXT_SAMPLE_END;
+	trace_input_set_output(input, decoder->out);
 	bool ok = true;
 	for (const struct sample *sample; ok && (sample = trace_input_next(input));)
 		ok = print_sample(decoder, sample, err);
 	text_writer_free(&decoder->writer);
 	buffer_free(&decoder->record);
-	return ok && output_close(decoder->out, err);
+	if (!ok)
+		return false;
+	struct error fault = {0};
+	const bool is_read = trace_input_report(input, &fault);
+	if (!output_close(decoder->out, err))
+		return false;
+	*err = fault;
+	return is_read;
 }
 
 int main(int argc, char **argv)
@@ -131,7 +139,7 @@ int main(int argc, char **argv)
 
 	AUTO(output_free) struct output *out = output_open(opts.input.output_path, &err);
 	decoder.out = out;
-	if (!out || !decode(&decoder, input, &err) || !trace_input_report(input, &err))
+	if (!out || !decode(&decoder, input, &err))
 		return cli_fail(&err);
 	return EXIT_SUCCESS;
 }

@@ -43,7 +43,7 @@ static struct trace_input_options parse_options(int argc, char **argv)
 		else
 			cli_print_version();
 	}
-	rbt_refuse_terminal(opts.output_path);
+	cli_refuse_terminal(opts.output_path, "binary", ".rbt");
 	trace_input_take_operands(&opts, argc, argv);
 	return opts;
 }

@@ -5,9 +5,8 @@
 #include "formats/flame_graph.h"
 #include "formats/folded_reader.h"
 #include "formats/profile_input.h"
-#include "libcommon/base/atomic_output.h"
 #include "libcommon/base/cli.h"
-#include "libcommon/base/export_output.h"
+#include "libcommon/base/output.h"
 #include "libcommon/base/size_text.h"
 
 static const struct cli_program program = {
@@ -74,7 +73,7 @@ static struct options parse_options(int argc, char **argv)
 			opts.unit = optarg;
 	}
 	trace_input_take_operands(&opts.common.input, argc, argv);
-	atomic_output_refuse_terminal(opts.common.input.output_path, ".svg");
+	cli_refuse_terminal(opts.common.input.output_path, "a picture", ".svg");
 	return opts;
 }
 
@@ -247,12 +246,16 @@ static void draw(struct buffer *out, struct stacks *stacks, const struct options
 static bool convert(const struct options *opts, struct error *err)
 {
 	AUTO(stacks_free) struct stacks stacks = {0};
-	AUTO(export_output_abandon)
-	struct export_output *out = export_output_open(opts->common.input.output_path, err);
+	AUTO(output_free)
+	struct output *out =
+		output_open_document(opts->common.input.output_path, OUTPUT_PUBLIC, err);
 	if (!out || !load(&stacks, opts, err))
 		return false;
+	// Folded stacks may be a heap's, with its keys.
+	if (stacks.profile.samples == 0)
+		output_file_make_private(out->file);
 	draw(&out->pending, &stacks, opts);
-	return export_output_commit(out, err);
+	return output_close(out, err);
 }
 
 int main(int argc, char **argv)

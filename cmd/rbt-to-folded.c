@@ -54,11 +54,11 @@ int main(int argc, char **argv)
 
 	struct error err = {0};
 	AUTO(profile_free) struct profile profile = {0};
-	AUTO(export_output_abandon)
-	struct export_output *out = export_output_open(opts.input.output_path, &err);
+	AUTO(output_free)
+	struct output *out = output_open_document(opts.input.output_path, OUTPUT_PUBLIC, &err);
 	if (!out || !profile_load(&profile, &opts, NULL, &err))
 		return cli_fail(&err);
 	profile_warn_if_all_left_out(&profile);
 	folded_write(&profile, choose_number(&profile, wants_time), out);
-	return export_output_commit(out, &err) ? EXIT_SUCCESS : cli_fail(&err);
+	return output_close(out, &err) ? EXIT_SUCCESS : cli_fail(&err);
 }

@@ -3,8 +3,8 @@
 #include "formats/pprof.h"
 #include "formats/pprof_label_keys.h"
 #include "formats/profile_input.h"
-#include "libcommon/base/atomic_output.h"
 #include "libcommon/base/cli.h"
+#include "libcommon/base/output.h"
 
 static const struct cli_program program = {
 	.name = "rbt-to-pprof",
@@ -79,7 +79,7 @@ static void parse_options(struct options *opts, int argc, char **argv)
 			profile_options_take(&opts->common, option);
 	}
 	trace_input_take_operands(&opts->common.input, argc, argv);
-	atomic_output_refuse_terminal(opts->common.input.output_path, ".pb.gz");
+	cli_refuse_terminal(opts->common.input.output_path, "binary", ".pb.gz");
 }
 
 static bool see(void *context, const struct sample *sample, struct profile_entry entry,
@@ -104,12 +104,13 @@ int main(int argc, char **argv)
 		pprof_label_keys_expect(&keys, opts.labels.keys);
 	struct conversion conversion = {pprof, &keys};
 	const struct profile_observer observer = {see, &conversion};
-	AUTO(export_output_abandon)
-	struct export_output *out = export_output_open(opts.common.input.output_path, &err);
+	AUTO(output_free)
+	struct output *out =
+		output_open_document(opts.common.input.output_path, OUTPUT_PRIVATE, &err);
 	if (!out || !profile_load(&profile, &opts.common, &observer, &err))
 		return cli_fail(&err);
 	profile_warn_if_all_left_out(&profile);
 	pprof_label_keys_warn(&keys);
 	pprof_write(pprof, &profile, out);
-	return export_output_commit(out, &err) ? EXIT_SUCCESS : cli_fail(&err);
+	return output_close(out, &err) ? EXIT_SUCCESS : cli_fail(&err);
 }

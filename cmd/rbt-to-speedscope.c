@@ -81,17 +81,17 @@ int main(int argc, char **argv)
 	AUTO(profile_free) struct profile profile = {0};
 	AUTO(timeline_free) struct timeline timeline = {.has_gaps = layout.has_gaps};
 	const struct profile_observer observer = {see, &timeline};
-	AUTO(export_output_abandon)
-	struct export_output *out = export_output_open(opts.input.output_path, &err);
+	AUTO(output_free)
+	struct output *out = output_open_document(opts.input.output_path, OUTPUT_PUBLIC, &err);
 	if (!out || !profile_load(&profile, &opts, layout.aggregates ? NULL : &observer, &err))
 		return cli_fail(&err);
 	profile_warn_if_all_left_out(&profile);
 	speedscope_write(&profile, &timeline, layout.title, out);
-	if (!export_output_commit(out, &err))
+	if (!output_close(out, &err))
 		return cli_fail(&err);
-	if (!layout.aggregates && out->flushed > LARGE_FILE_SIZE)
+	if (!layout.aggregates && out->taken > LARGE_FILE_SIZE)
 		cli_warn("the output is %s, which speedscope may fail to load; --aggregate makes "
 		         "it smaller",
-		         size_text(out->flushed).text);
+		         size_text(out->taken).text);
 	return EXIT_SUCCESS;
 }

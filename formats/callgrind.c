@@ -18,7 +18,7 @@ struct function {
 struct writer {
 	const struct profile *profile;
 	struct buffer *out;
-	struct export_output *stream; // whose buffer `out` is, or NULL
+	struct output *stream; // whose buffer `out` is, or NULL
 	bool has_weights;
 
 	struct string_table files;
@@ -108,7 +108,7 @@ static void end_with_cost(const struct writer *writer, struct amount cost)
 	buffer_add_uint(writer->out, cost.count);
 	buffer_add_char(writer->out, '\n');
 	if (writer->stream)
-		export_output_flush_if_full(writer->stream);
+		output_flush_unchecked(writer->stream);
 }
 
 static void write_function(struct writer *writer, struct call_graph *graph, uint32_t id)
@@ -187,7 +187,7 @@ static void write_profile(struct writer writer)
 	buffer_free(&writer.shown);
 }
 
-void callgrind_write(const struct profile *profile, struct export_output *out)
+void callgrind_write(const struct profile *profile, struct output *out)
 {
 	write_profile((struct writer){.profile = profile, .out = &out->pending, .stream = out});
 }

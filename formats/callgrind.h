@@ -4,10 +4,10 @@
 // before it, since readers sort by the first.
 #pragma once
 
-#include "libcommon/base/export_output.h"
+#include "libcommon/base/output.h"
 #include "libcommon/profile/profile.h"
 
-void callgrind_write(const struct profile *profile, struct export_output *out);
+void callgrind_write(const struct profile *profile, struct output *out);
 
 // The same, gathered in memory.
 void callgrind_add(const struct profile *profile, struct buffer *out);

@@ -14,8 +14,7 @@ static struct str make_name(const struct profile *profile, size_t frame_id, stru
 	return arena_copy(arena, buffer_str(&name));
 }
 
-void folded_write(const struct profile *profile, enum folded_number number,
-                  struct export_output *out)
+void folded_write(const struct profile *profile, enum folded_number number, struct output *out)
 {
 	AUTO(arena_free) struct arena arena = {0};
 	AUTO(free) struct str *names = xcalloc(profile->frames.count, sizeof(*names));
@@ -30,7 +29,7 @@ void folded_write(const struct profile *profile, enum folded_number number,
 		for (size_t depth = stack.depth; depth-- > 0;) {
 			buffer_add_str(&out->pending, names[stack.frames[depth]]);
 			buffer_add_char(&out->pending, depth > 0 ? ';' : ' ');
-			export_output_flush_if_full(out);
+			output_flush_unchecked(out);
 		}
 		buffer_add_uint(&out->pending, value);
 		buffer_add_char(&out->pending, '\n');

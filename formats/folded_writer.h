@@ -4,7 +4,7 @@
 // that is not UTF-8 is spelt out, as escape.h says.
 #pragma once
 
-#include "libcommon/base/export_output.h"
+#include "libcommon/base/output.h"
 #include "libcommon/profile/profile.h"
 
 enum folded_number {
@@ -13,5 +13,4 @@ enum folded_number {
 };
 
 // In order of first appearance. Stacks whose number is 0 are left out.
-void folded_write(const struct profile *profile, enum folded_number number,
-                  struct export_output *out);
+void folded_write(const struct profile *profile, enum folded_number number, struct output *out);

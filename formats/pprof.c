@@ -188,8 +188,7 @@ static uint64_t define_function(struct pprof *pprof, struct string_table *functi
 	return id + 1;
 }
 
-static void write_locations(struct pprof *pprof, const struct profile *profile,
-                            struct export_output *out)
+static void write_locations(struct pprof *pprof, const struct profile *profile, struct output *out)
 {
 	AUTO(string_table_free) struct string_table functions = {0};
 	AUTO(buffer_free) struct buffer location = {0};
@@ -203,13 +202,13 @@ static void write_locations(struct pprof *pprof, const struct profile *profile,
 		protobuf_add_number(&location, LOCATION_MAPPING, MAPPING);
 		protobuf_move(&location, LOCATION_LINE, &line);
 		protobuf_move(&out->pending, PROFILE_LOCATION, &location);
-		export_output_flush_if_full(out);
+		output_flush_unchecked(out);
 	}
 }
 
 // A stack's groups are neighbours, so that gzip finds its locations again.
 static void write_samples(const struct pprof *pprof, const struct profile *profile,
-                          struct export_output *out)
+                          struct output *out)
 {
 	const uint64_t scale = profile->weight_kind == WEIGHT_TIME ? period_scale(profile) : 1;
 	AUTO(buffer_free) struct buffer locations = {0};
@@ -227,14 +226,14 @@ static void write_samples(const struct pprof *pprof, const struct profile *profi
 			protobuf_move(&sample, SAMPLE_VALUES, &values);
 			buffer_add_str(&sample, pprof->labels.encoded[group->labels_id]);
 			protobuf_move(&out->pending, PROFILE_SAMPLE, &sample);
-			export_output_flush_if_full(out);
+			output_flush_unchecked(out);
 		}
 	}
 }
 
-void pprof_write(struct pprof *pprof, const struct profile *profile, struct export_output *out)
+void pprof_write(struct pprof *pprof, const struct profile *profile, struct output *out)
 {
-	export_output_use_gzip(out);
+	output_use_gzip(out);
 	add_types(pprof, profile, &out->pending);
 	add_times(pprof, &out->pending);
 	add_mapping(pprof, &out->pending);
@@ -243,7 +242,7 @@ void pprof_write(struct pprof *pprof, const struct profile *profile, struct expo
 	const struct string_table *strings = &pprof->labels.strings;
 	for (size_t id = 0; id < strings->count; id++) {
 		protobuf_add_bytes(&out->pending, PROFILE_STRING, strings->by_id[id]);
-		export_output_flush_if_full(out);
+		output_flush_unchecked(out);
 	}
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/pprof_labels.h"
-#include "libcommon/base/export_output.h"
+#include "libcommon/base/output.h"
 #include "libcommon/profile/profile.h"
 
 // What a profile does not keep: its samples' labels and times.
@@ -15,7 +15,7 @@ struct pprof *pprof_new(const struct pprof_label_options *options);
 bool pprof_add(struct pprof *pprof, const struct sample *sample, struct profile_entry entry,
                struct error *err);
 
-void pprof_write(struct pprof *pprof, const struct profile *profile, struct export_output *out);
+void pprof_write(struct pprof *pprof, const struct profile *profile, struct output *out);
 
 void pprof_free(struct pprof *pprof);
 DEFINE_AUTO_POINTER(struct pprof, pprof_free)

@@ -1,10 +1,7 @@
 #include "formats/rbt_relay.h"
 
-#include <unistd.h>
-
 #include "formats/rbt_writer.h"
 #include "formats/trace_pump.h"
-#include "libcommon/base/cli.h"
 
 struct relay {
 	const char *output_path;
@@ -15,12 +12,13 @@ struct relay {
 	bool write_failed;
 };
 
-static bool open_output(void *context, struct error *err)
+static bool open_output(void *context, struct trace_input *input, struct error *err)
 {
 	struct relay *relay = context;
 	relay->out = output_open(relay->output_path, err);
 	if (relay->out)
 		relay->writer = rbt_writer_new(relay->out);
+	trace_input_set_output(input, relay->out);
 	return relay->out;
 }
 
@@ -32,8 +30,10 @@ static bool add(void *context, const struct sample *sample, struct error *err)
 		return true;
 	for (struct sample rest = *sample; rest.count > 0 && !relay->write_failed;) {
 		const struct sample *edited = &rest;
-		if (relay->edit && !relay->edit(relay->context, &edited, err))
+		if (relay->edit && !relay->edit(relay->context, &edited, err)) {
+			output_note_failure(relay->out);
 			return false;
+		}
 		if (!edited)
 			break;
 		relay->write_failed = !rbt_writer_add(relay->writer, edited, err);
@@ -65,10 +65,4 @@ int rbt_relay(const struct trace_input_options *options, rbt_relay_edit *edit, v
 	struct relay relay = {
 		.output_path = options->output_path, .edit = edit, .context = context};
 	return trace_pump(options, &sink, &relay);
-}
-
-void rbt_refuse_terminal(const char *output_path)
-{
-	if ((!output_path || strcmp(output_path, "-") == 0) && isatty(STDOUT_FILENO))
-		cli_usage_error(".rbt is binary and not for a terminal: add > t.rbt or -o t.rbt");
 }

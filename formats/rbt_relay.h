@@ -9,6 +9,3 @@ typedef bool rbt_relay_edit(void *context, const struct sample **sample, struct 
 
 // `edit` may be NULL. Ends as trace_pump() does.
 int rbt_relay(const struct trace_input_options *options, rbt_relay_edit *edit, void *context);
-
-// Ends with a usage error if .rbt would go to a terminal.
-void rbt_refuse_terminal(const char *output_path);

@@ -1,7 +1,6 @@
 #include "formats/rbt_writer.h"
 
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "formats/rbt.h"
 #include "libcommon/base/clock.h"
@@ -367,15 +366,13 @@ static bool write_pending(struct rbt_writer *writer, struct error *err)
 	writer->written += out->pending.len;
 	const struct str events = buffer_str(&out->pending);
 	const off_t before = file_size(out->fd);
-	if (output_flush(out, err))
+	if (output_write(out, err))
 		return true;
 
 	const off_t after = file_size(out->fd);
-	if (before >= 0 && after > before && after == lseek(out->fd, 0, SEEK_CUR)) {
-		const off_t kept = before + (off_t)whole_part(events, (size_t)(after - before));
-		if (ftruncate(out->fd, kept) == 0)
-			lseek(out->fd, kept, SEEK_SET);
-	}
+	const size_t written = (size_t)(after - before);
+	if (before >= 0 && after > before)
+		output_take_back(out->fd, written - whole_part(events, written));
 	return false;
 }
 
@@ -410,7 +407,7 @@ bool rbt_writer_keep_up(struct rbt_writer *writer, int64_t *wake_ns, struct erro
 		if (writer->out->pending.len == 0)
 			put_head(writer, RBT_REPEAT_SAMPLE, 0);
 		writer->last_write_ns = now_ns;
-		if (!write_pending(writer, err))
+		if (!write_pending(writer, err) || !output_flush(writer->out, err))
 			return false;
 	}
 	*wake_ns = MIN(*wake_ns, next_write_ns(writer));

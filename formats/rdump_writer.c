@@ -13,7 +13,7 @@ enum {
 };
 
 struct writer {
-	struct atomic_output *out;
+	struct output *out;
 	XXH3_state_t *checksum;
 	struct buffer pending;
 };
@@ -117,7 +117,7 @@ static void add_trailer_fields(struct buffer *out, const struct dump_facts *fact
 static bool emit(struct writer *writer, const char *bytes, size_t len, struct error *err)
 {
 	XXH3_64bits_update(writer->checksum, bytes, len);
-	return atomic_output_write(writer->out, bytes, len, err);
+	return output_write_bytes(writer->out, bytes, len, err);
 }
 
 static bool flush(struct writer *writer, struct error *err)
@@ -155,7 +155,7 @@ static bool write_trailer(struct writer *writer, const struct dump_facts *facts,
 }
 
 bool rdump_write(const struct dump_facts *facts, const struct snapshot *snapshot,
-                 struct atomic_output *out, struct progress *progress, struct error *err)
+                 struct output *out, struct progress *progress, struct error *err)
 {
 	struct writer writer = {.out = out, .checksum = XXH3_createState()};
 	if (!writer.checksum)
@@ -182,7 +182,7 @@ bool rdump_save(const struct dump_facts *facts, const struct snapshot *snapshot,
 	uint64_t size = 0;
 	for (size_t i = 0; i < snapshot->region_count; i++)
 		size += snapshot->regions[i].size;
-	AUTO(atomic_output_abandon) struct atomic_output *out = spool_begin(spool, size, err);
+	AUTO(output_free) struct output *out = spool_begin(spool, size, err);
 	struct progress unseen = {0};
 	return out && rdump_write(facts, snapshot, out, &unseen, err) &&
 	       spool_commit(spool, out, name, path, err);

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "formats/rdump.h"
-#include "libcommon/base/atomic_output.h"
+#include "libcommon/base/output.h"
 #include "libcommon/base/progress.h"
 #include "libcommon/base/spool.h"
 #include "libcommon/space/snapshot.h"
 
 // `progress` advances by the bytes of the regions. The output is left to be committed.
 bool rdump_write(const struct dump_facts *facts, const struct snapshot *snapshot,
-                 struct atomic_output *out, struct progress *progress, struct error *err);
+                 struct output *out, struct progress *progress, struct error *err);
 
 // Writes it into the spool, whole or not at all, and leaves its path in `path`.
 bool rdump_save(const struct dump_facts *facts, const struct snapshot *snapshot,

@@ -1,11 +1,11 @@
 // .rmem, a heap graph in a file: see rmem(5).
 #pragma once
 
-#include "libcommon/base/atomic_output.h"
+#include "libcommon/base/output.h"
 #include "libcommon/graph/graph.h"
 
 // Writes from start to end, so a pipe will do. The caller commits the output.
-bool rmem_write(const struct graph *graph, struct atomic_output *out, struct error *err);
+bool rmem_write(const struct graph *graph, struct output *out, struct error *err);
 
 // Opens a whole, undamaged graph; "-" is standard input. `path` must outlive the graph.
 struct graph *rmem_open(const char *path, struct error *err);

@@ -81,18 +81,18 @@ static void sum_pieces(void *context)
 	pieces->checksum = XXH3_64bits_digest(&state);
 }
 
-static bool write_pieces(struct pieces *pieces, struct atomic_output *out, struct error *err)
+static bool write_pieces(struct pieces *pieces, struct output *out, struct error *err)
 {
 	struct side_job checksum;
 	side_job_start(&checksum, sum_pieces, pieces);
 	bool ok = true;
 	for (size_t i = 0; ok && i < pieces->count; i++)
-		ok = atomic_output_write(out, pieces->items[i].data, pieces->items[i].len, err);
+		ok = output_write_bytes(out, pieces->items[i].data, pieces->items[i].len, err);
 	side_job_wait(&checksum);
-	return ok && atomic_output_write(out, &pieces->checksum, RMEM_CHECKSUM_SIZE, err);
+	return ok && output_write_bytes(out, &pieces->checksum, RMEM_CHECKSUM_SIZE, err);
 }
 
-bool rmem_write(const struct graph *graph, struct atomic_output *out, struct error *err)
+bool rmem_write(const struct graph *graph, struct output *out, struct error *err)
 {
 	struct buffer records[RMEM_RECORD_SECTIONS] = {0};
 	struct rmem_rows rows[RMEM_SECTION_COUNT];

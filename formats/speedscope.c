@@ -6,7 +6,7 @@
 
 struct writer {
 	const struct profile *profile;
-	struct export_output *out;
+	struct output *out;
 	struct json json;
 	struct buffer text;
 	struct buffer shown;
@@ -41,7 +41,7 @@ static void write_frames(struct writer *writer)
 		if (frame->line > 0)
 			json_int(json, "line", frame->line);
 		json_close_object(json);
-		export_output_flush_if_full(writer->out);
+		output_flush_unchecked(writer->out);
 	}
 	json_close_array(json);
 	json_close_object(json);
@@ -56,7 +56,7 @@ static void write_stack(struct writer *writer, uint32_t id)
 			json_uint(&writer->json, NULL, stack.frames[depth]);
 	}
 	json_close_array(&writer->json);
-	export_output_flush_if_full(writer->out);
+	output_flush_unchecked(writer->out);
 }
 
 // `lead` is a gap before the first span.
@@ -87,7 +87,7 @@ static void write_track(struct writer *writer, struct str name, const struct tim
 		json_uint(json, NULL, lead);
 	for (size_t i = 0; i < track->count; i++) {
 		json_uint(json, NULL, track->spans[i].weight);
-		export_output_flush_if_full(writer->out);
+		output_flush_unchecked(writer->out);
 	}
 	json_close_array(json);
 	json_close_object(json);
@@ -117,7 +117,7 @@ static void write_totals(struct writer *writer, struct str title)
 }
 
 void speedscope_write(const struct profile *profile, const struct timeline *timeline,
-                      struct str title, struct export_output *out)
+                      struct str title, struct output *out)
 {
 	struct writer writer = {.profile = profile, .out = out, .json.out = &out->pending};
 	struct json *json = &writer.json;

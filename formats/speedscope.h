@@ -1,10 +1,10 @@
 // speedscope's JSON, with profiles of the type "sampled".
 #pragma once
 
-#include "libcommon/base/export_output.h"
+#include "libcommon/base/output.h"
 #include "libcommon/profile/timeline.h"
 
 // Writes a profile for each track. If the timeline is empty, writes one profile that
 // has each stack once.
 void speedscope_write(const struct profile *profile, const struct timeline *timeline,
-                      struct str title, struct export_output *out);
+                      struct str title, struct output *out);

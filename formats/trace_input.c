@@ -1,5 +1,6 @@
 #include "formats/trace_input.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -20,6 +21,7 @@ struct trace_input {
 	bool failed;
 	bool is_rbt_damaged;
 	struct error error;
+	struct output *out;
 };
 
 static bool starts_with(void *input, struct str magic)
@@ -151,11 +153,18 @@ void trace_input_losses(const struct trace_input *input, struct buffer *line)
 	add_loss(line, losses->cut_off_inputs, "ignored the cut-off end of", "input");
 }
 
+void trace_input_set_output(struct trace_input *input, struct output *out)
+{
+	input->out = out;
+}
+
 bool trace_input_report(const struct trace_input *input, struct error *err)
 {
 	if (input->failed) {
 		*err = input->error;
-		if (input->has_samples && err->code == 0 && !input->options.is_all_or_nothing)
+		const bool is_kept = input->out ? output_note_failure(input->out)
+		                                : !input->options.is_all_or_nothing;
+		if (input->has_samples && is_kept && (err->code == 0 || err->code == EINTR))
 			error_append(err, "; the output has the samples before that");
 		if (input->is_rbt_damaged)
 			error_append(err, "; run rbt-recover to keep what is readable");

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "libcommon/base/input.h"
+#include "libcommon/base/output.h"
 #include "libcommon/profile/sample.h"
 
 // How every reader of traces describes its operands and --period in its help.
@@ -51,6 +52,10 @@ const struct sample *trace_input_next(struct trace_input *input);
 // Stops reading because the last sample could not be used. The cause becomes the input's fault, at
 // that place in the file.
 void trace_input_abandon(struct trace_input *input, const struct error *cause);
+
+// Says where the samples go. After a fault, trace_input_report() then keeps that output from
+// replacing an older file, so call it before closing the output.
+void trace_input_set_output(struct trace_input *input, struct output *out);
 
 // Call it last. Returns false after a fault. Otherwise warns, in one line, of anything passed over.
 bool trace_input_report(const struct trace_input *input, struct error *err);

@@ -20,10 +20,7 @@ static bool wait_for_input(void *context, const struct input *input, struct erro
 		if (input->is_file || grace_wait_readable(input->fd, wake_ns))
 			return true;
 	}
-	return error_set_code(err, EINTR,
-	                      "%s: interrupted before its end; the output has all the "
-	                      "samples read so far",
-	                      input->name);
+	return error_set_code(err, EINTR, "%s: interrupted before its end", input->name);
 }
 
 static bool add_all(const struct pump *pump, struct trace_input *input, struct error *err)
@@ -47,7 +44,7 @@ int trace_pump(const struct trace_input_options *options, const struct trace_sin
 	};
 	struct error err = {0};
 	AUTO(trace_input_free) struct trace_input *input = trace_input_open(&pumped, &err);
-	if (!input || !sink->open(context, &err))
+	if (!input || !sink->open(context, input, &err))
 		return cli_fail(&err);
 
 	const bool is_read = add_all(&pump, input, &err);

@@ -7,7 +7,7 @@
 
 struct trace_sink {
 	// Runs once the inputs are known to exist.
-	bool (*open)(void *context, struct error *err);
+	bool (*open)(void *context, struct trace_input *input, struct error *err);
 	bool (*add)(void *context, const struct sample *sample, struct error *err);
 	// Runs before each read, and again at the monotonic time to which it lowers `*wake_ns`.
 	bool (*tend)(void *context, const struct input *input, int64_t *wake_ns, struct error *err);

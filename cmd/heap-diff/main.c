@@ -122,7 +122,9 @@ int main(int argc, char **argv)
 
 	AUTO(graph_free) struct graph *before = rmem_open(opts.paths[0], &err);
 	AUTO(graph_free) struct graph *after = before ? rmem_open(opts.paths[1], &err) : NULL;
-	AUTO(output_free) struct output *out = after ? output_open(opts.output_path, &err) : NULL;
+	AUTO(output_free)
+	struct output *out =
+		after ? output_open_document(opts.output_path, OUTPUT_PRIVATE, &err) : NULL;
 	if (!out)
 		return cli_fail(&err);
 	const int64_t delta = (int64_t)(after->summary.live_bytes - before->summary.live_bytes);

@@ -82,10 +82,13 @@ static struct capture *capture_core(const struct options *opts, struct error *er
 	struct capture *capture = find_php(core, &opts->attach, &php, err)
 	                                  ? capture_take(&php, NULL, &opts->capture, err)
 	                                  : NULL;
-	if (!capture) {
+	if (!capture)
 		error_prefix(err, "%s", core->name);
+	const bool is_unchanged = core_check_unchanged(core, err);
+	if (capture && !is_unchanged)
+		capture_free(capture);
+	if (!capture || !is_unchanged)
 		return NULL;
-	}
 	struct dump_facts *facts = &capture->facts;
 	snprintf(facts->architecture, sizeof(facts->architecture), "%.31s", core->architecture);
 	facts->pid = core->pid;
@@ -126,8 +129,8 @@ int main(int argc, char **argv)
 	struct error err = {0};
 
 	// Opened first, so that a bad path costs the process nothing.
-	AUTO(atomic_output_abandon)
-	struct atomic_output *out = atomic_output_open(opts.output_path, &err);
+	AUTO(output_free)
+	struct output *out = output_open_document(opts.output_path, OUTPUT_PRIVATE, &err);
 	if (!out)
 		return cli_fail(&err);
 
@@ -141,7 +144,7 @@ int main(int argc, char **argv)
 	const bool is_written =
 		rdump_write(&capture->facts, &capture->snapshot, out, &progress, &err);
 	progress_end(&progress);
-	if (!is_written || !atomic_output_commit(out, &err))
+	if (!is_written || !output_close(out, &err))
 		return cli_fail(&err);
 	if (!opts.is_quiet)
 		print_closing_line(&opts, capture);

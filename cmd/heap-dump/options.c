@@ -1,7 +1,7 @@
 #include "cmd/heap-dump/options.h"
 
-#include "libcommon/base/atomic_output.h"
 #include "libcommon/base/cli.h"
+#include "libcommon/base/output.h"
 #include "libcommon/base/size_text.h"
 #include "libcommon/dump/pause_limit.h"
 #include "libcommon/sampler/attach_cli.h"
@@ -133,6 +133,6 @@ struct options parse_options(int argc, char **argv)
 		cli_usage_error("--no-pause goes with -p");
 	if (opts.core_path && opts.capture.max_pause_ns)
 		cli_usage_error("--max-pause goes with -p");
-	atomic_output_refuse_terminal(opts.output_path, ".rdump");
+	cli_refuse_terminal(opts.output_path, "binary", ".rdump");
 	return opts;
 }

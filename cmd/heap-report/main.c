@@ -30,7 +30,9 @@ int main(int argc, char **argv)
 		return cli_fail(&err);
 
 	AUTO(graph_free) struct graph *graph = rmem_open(opts.input_path, &err);
-	AUTO(output_free) struct output *out = graph ? output_open(opts.output_path, &err) : NULL;
+	AUTO(output_free)
+	struct output *out =
+		graph ? output_open_document(opts.output_path, OUTPUT_PRIVATE, &err) : NULL;
 	if (!out)
 		return cli_fail(&err);
 	add_report(out, graph, &opts);

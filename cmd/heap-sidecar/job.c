@@ -93,10 +93,9 @@ static bool save_meta(const struct options *opts, const struct peer *peer,
 	AUTO(buffer_free) struct buffer path = {0};
 	record_add_meta(&text, record);
 	record_name_meta(&path, record->path);
-	AUTO(atomic_output_abandon)
-	struct atomic_output *out = spool_begin(&opts->spool, text.len, err);
-	if (!out || !atomic_output_write(out, text.data, text.len, err) ||
-	    !atomic_output_commit_as(out, buffer_cstring(&path), err))
+	AUTO(output_free) struct output *out = spool_begin(&opts->spool, text.len, err);
+	if (!out || !output_write_bytes(out, text.data, text.len, err) ||
+	    !output_file_publish_as(out->file, buffer_cstring(&path), err))
 		return false;
 	if (share_is_kept(opts, peer, err))
 		return true;

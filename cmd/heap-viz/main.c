@@ -73,9 +73,7 @@ static struct options parse_options(int argc, char **argv)
 		}
 	}
 	opts.input_path = rmem_operand(argc, argv);
-	if (is_standard(opts.output_path) && isatty(STDOUT_FILENO))
-		cli_usage_error(
-			"the output is a web page and would go to a terminal. Add -o FILE.html");
+	cli_refuse_terminal(opts.output_path, "a web page", ".html");
 	if (!opts.page.title.data && !is_standard(opts.input_path))
 		opts.page.title = str_after_last(str_from(opts.input_path), '/');
 	return opts;
@@ -97,14 +95,14 @@ int main(int argc, char **argv)
 		return cli_fail(&err);
 
 	AUTO(graph_free) struct graph *graph = rmem_open(opts.input_path, &err);
-	AUTO(atomic_output_abandon)
-	struct atomic_output *out = graph ? atomic_output_open(opts.output_path, &err) : NULL;
+	AUTO(output_free)
+	struct output *out =
+		graph ? output_open_document(opts.output_path, OUTPUT_PRIVATE, &err) : NULL;
 	if (!out)
 		return cli_fail(&err);
 	AUTO(buffer_free) struct buffer page = {0};
 	add_page(&page, graph, &opts);
-	if (!atomic_output_write(out, page.data, page.len, &err) ||
-	    !atomic_output_commit(out, &err))
+	if (!output_write_bytes(out, page.data, page.len, &err) || !output_close(out, &err))
 		return cli_fail(&err);
 	return EXIT_SUCCESS;
 }

@@ -215,7 +215,7 @@ struct binary *binary_examine(struct binary_cache *cache, int fd, const char *pa
 		binary->path = arena_copy(&cache->arena, str_from(path)).data;
 		cache->first = binary;
 		elf_version(EV_CURRENT);
-		Elf *elf = S_ISREG(status.st_mode) ? elf_begin(fd, ELF_C_READ_MMAP, NULL) : NULL;
+		Elf *elf = S_ISREG(status.st_mode) ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
 		if (!elf || gelf_getclass(elf) != ELFCLASS64 || !read_php(binary, elf))
 			binary->fd = -1;
 		elf_end(elf);

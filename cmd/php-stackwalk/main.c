@@ -19,7 +19,15 @@ static int sample(const struct options *opts, pid_t root, struct target **target
 {
 	struct error err = {0};
 	struct recording result = {0};
-	if (record(opts, root, target, out, &result, &err))
+	bool ok = record(opts, root, target, out, &result, &err);
+	if (!ok || summary_is_failure(opts, &result.counts))
+		output_note_failure(out);
+	// What was sampled before a failure is written too.
+	if (!result.has_output_failed && !output_close(out, ok ? &err : &(struct error){0})) {
+		result.has_output_failed = ok;
+		ok = false;
+	}
+	if (ok)
 		return print_summary(opts, root, &result) ? EXIT_SUCCESS : EXIT_FAILURE;
 
 	if (result.has_output_failed)
@@ -49,6 +57,12 @@ static bool exists(pid_t pid, struct error *err)
 	return process || error_prefix(err, "pid %d", pid);
 }
 
+static struct output *open_output(const struct options *opts, const char *path, struct error *err)
+{
+	return opts->writes_callgrind ? output_open_document(path, OUTPUT_PUBLIC, err)
+	                              : output_open(path, err);
+}
+
 static int profile_running(const struct options *opts, const char *output_path)
 {
 	struct error err = {0};
@@ -61,8 +75,7 @@ static int profile_running(const struct options *opts, const char *output_path)
 		return cli_fail(&err);
 	}
 
-	// Only now, so that a wrong pid does not empty an earlier trace.
-	AUTO(output_free) struct output *out = output_open(output_path, &err);
+	AUTO(output_free) struct output *out = open_output(opts, output_path, &err);
 	return out ? sample(opts, opts->pid, &target, out) : cli_fail(&err);
 }
 
@@ -80,7 +93,8 @@ static int sample_launched(const struct options *opts, pid_t child, struct outpu
 	if (err.code == ESRCH)
 		error_set_code(&err, ECANCELED, "%s ended before it could be sampled",
 		               opts->launch.argv[0]);
-	return explain_no_target(&err);
+	const int status = explain_no_target(&err);
+	return status != EXIT_SUCCESS || output_close(out, &err) ? status : cli_fail(&err);
 }
 
 // Returns whether the command was given the log.
@@ -112,8 +126,9 @@ static int profile_command(const struct options *opts, const char *output_path)
 	if (opts->follows_descendants)
 		prctl(PR_SET_CHILD_SUBREAPER, 1UL);
 	struct launch_options launch = opts->launch;
+	launch.our_output_path = output_path;
 	const bool has_log = keep_off_screen(opts, &launch);
-	AUTO(output_free) struct output *out = output_open(output_path, &err);
+	AUTO(output_free) struct output *out = open_output(opts, output_path, &err);
 	const pid_t child = out ? launch_command(&launch, &err) : -1;
 	if (child < 0)
 		return cli_fail(&err);

@@ -157,8 +157,6 @@ static bool sum_samples(const struct options *opts, pid_t root, struct target **
 	to->out->record_end = STR("");
 	callgrind_add(&to->totals.profile, &to->out->pending);
 	totals_free(&to->totals);
-	if (!sampled)
-		output_flush(to->out, &(struct error){0});
 	return sampled;
 }
 
@@ -182,7 +180,5 @@ bool record(const struct options *opts, pid_t root, struct target **target, stru
 	extras_seen_free(&to.extras_seen);
 	sieve_free(&to.sieve);
 	buffer_free(&to.unshown);
-	if (sampled)
-		result->has_output_failed = !output_close(out, err);
-	return sampled && !result->has_output_failed;
+	return sampled;
 }

@@ -104,6 +104,15 @@ static void print_closing_line(const struct options *opts, pid_t pid,
 	cli_warn("%s%s", buffer_cstring(&line), wanted > 0 ? advice(opts, counts) : "");
 }
 
+bool summary_is_failure(const struct options *opts, const struct sampler_counts *counts)
+{
+	if (counts->refusals > 0 && !options_name_many(opts))
+		return true;
+	const bool read_nothing = counts->processes == 0 ? counts->refusals > 0
+	                                                 : counts->taken == 0 && counts->lost > 0;
+	return read_nothing && (!opts->selector || opts->dialect->unread_pool_fails);
+}
+
 bool print_summary(const struct options *opts, pid_t pid, const struct recording *result)
 {
 	const struct sampler_counts *counts = &result->counts;
@@ -120,10 +129,7 @@ bool print_summary(const struct options *opts, pid_t pid, const struct recording
 	if (opts->thread_names && counts->processes > 0 && !counts->has_threads)
 		cli_warn("--target-thread-regex had no effect: it is for a thread-safe PHP");
 
-	const bool read_nothing = counts->processes == 0 ? counts->refusals > 0
-	                                                 : counts->taken == 0 && counts->lost > 0;
-	const bool has_failed =
-		read_nothing && (!opts->selector || opts->dialect->unread_pool_fails);
+	const bool has_failed = summary_is_failure(opts, counts);
 	if (opts->dialect->has_closing_line || has_failed || lost_many(counts)) {
 		if (counts->processes == 0)
 			explain_empty_pool(opts, counts);

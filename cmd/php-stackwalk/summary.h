@@ -3,5 +3,8 @@
 
 #include "cmd/php-stackwalk/recording.h"
 
-// Returns false if the run was a failure: PHP code ran, and no stack of it could be read.
+// Whether PHP code ran, and no stack of it could be read.
+bool summary_is_failure(const struct options *opts, const struct sampler_counts *counts);
+
+// Returns false if the run was such a failure.
 bool print_summary(const struct options *opts, pid_t pid, const struct recording *result);

@@ -43,15 +43,12 @@ static const struct cli_program program = {
 
 // Under watch both streams are one pipe. Each is written whole and in turn, so the summary is
 // always above the tables and any warning below them.
-static bool print_report(const struct analysis *analysis, bool with_summary, struct error *err)
+static void add_report(struct output *out, const struct analysis *analysis, bool with_summary)
 {
 	const struct options *opts = analysis->opts;
-	AUTO(output_free) struct output *out = output_open(opts->common.input.output_path, err);
-	if (!out)
-		return false;
 	if (opts->json) {
 		report_json(analysis, &out->pending);
-		return output_close(out, err);
+		return;
 	}
 	if (opts->ascii)
 		display_use_ascii();
@@ -61,7 +58,6 @@ static bool print_report(const struct analysis *analysis, bool with_summary, str
 		fputs(buffer_cstring(&summary), stderr);
 	}
 	report_text(analysis, &out->pending);
-	return output_close(out, err);
 }
 
 int main(int argc, char **argv)
@@ -75,15 +71,22 @@ int main(int argc, char **argv)
 	AUTO(trace_input_free)
 	struct trace_input *input = trace_input_open(&opts.common.input, &err);
 	AUTO(analysis_free) struct analysis analysis = {.opts = &opts};
-	if (!input || !analysis_run(&analysis, input, &err))
+	AUTO(output_free)
+	struct output *out =
+		input ? output_open_document(opts.common.input.output_path, OUTPUT_PRIVATE, &err)
+		      : NULL;
+	if (!out || !analysis_run(&analysis, input, &err))
 		return cli_fail(&err);
 	interrupt_restore();
 
 	// After a fault, the totals would pass for those of the whole trace.
 	const bool is_whole = !trace_input_failed(input);
-	const bool has_report = is_whole || analysis.profile.samples > 0;
-	if ((has_report && !print_report(&analysis, is_whole, &err)) ||
-	    !trace_input_report(input, &err))
+	if (is_whole || analysis.profile.samples > 0)
+		add_report(out, &analysis, is_whole);
+	if (!is_whole)
+		output_note_failure(out);
+	trace_input_set_output(input, out);
+	if (!output_close(out, &err) || !trace_input_report(input, &err))
 		return cli_fail(&err);
 	options_warn_if_idle(&opts);
 	analysis_warn(&analysis);

@@ -4,10 +4,9 @@
 
 #include "cmd/rbt-diff/comparison.h"
 #include "formats/profile_input.h"
-#include "libcommon/base/atomic_output.h"
 #include "libcommon/base/cli.h"
 #include "libcommon/base/display.h"
-#include "libcommon/base/export_output.h"
+#include "libcommon/base/output.h"
 
 enum {
 	TEXT_ROWS = 10,
@@ -108,7 +107,7 @@ static struct options parse_options(int argc, char **argv)
 		cli_usage_error("--json and --flamegraph exclude each other");
 	take_operands(&opts, argc, argv);
 	if (opts.is_flame_graph)
-		atomic_output_refuse_terminal(opts.common.input.output_path, ".svg");
+		cli_refuse_terminal(opts.common.input.output_path, "a picture", ".svg");
 	if (opts.is_flame_graph && opts.top > 0)
 		cli_warn("--top has no effect on --flamegraph");
 	if (opts.top == 0)
@@ -203,8 +202,8 @@ static bool compare(const struct options *opts, struct error *err)
 		return false;
 	AUTO(profile_free) struct profile before = {0};
 	AUTO(profile_free) struct profile after = {0};
-	AUTO(export_output_abandon)
-	struct export_output *out = export_output_open(output_path, err);
+	AUTO(output_free)
+	struct output *out = output_open_document(output_path, OUTPUT_PUBLIC, err);
 	if (!out || !load(&before, opts->paths[0], opts, err) ||
 	    !load(&after, opts->paths[1], opts, err))
 		return false;
@@ -223,8 +222,7 @@ static bool compare(const struct options *opts, struct error *err)
 		comparison_make((struct side){name_of(opts->paths[0]), &before},
 	                        (struct side){name_of(opts->paths[1]), &after});
 	add_report(&out->pending, &comparison, opts);
-	return export_output_commit(out, err) &&
-	       check_rises(&comparison, opts->allowed_points, err);
+	return output_close(out, err) && check_rises(&comparison, opts->allowed_points, err);
 }
 
 int main(int argc, char **argv)

@@ -6,6 +6,7 @@
 #include "formats/profile_input.h"
 #include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
+#include "libcommon/base/file_id.h"
 
 enum {
 	// A load that is over within this is never shown half done.
@@ -18,11 +19,6 @@ enum {
 	MIN_QUIET_MS = 2000,
 	QUIET_PER_LOAD = 100,
 	WATCH_PER_LOAD = 10,
-};
-
-// The bytes before the place that reading has reached. They tell a new recording from a longer one.
-struct bookmark {
-	char bytes[256];
 };
 
 static bool attend(struct feed *feed, int fd, int timeout_ms)
@@ -56,19 +52,6 @@ static bool await_pipe(struct feed *feed, const struct input *input)
 	return true;
 }
 
-static struct bookmark bookmark_at(int fd, off_t offset)
-{
-	struct bookmark mark = {0};
-	const off_t size = MIN(offset, (off_t)sizeof(mark.bytes));
-	return pread(fd, mark.bytes, (size_t)size, offset - size) == size ? mark
-	                                                                  : (struct bookmark){0};
-}
-
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 static bool await_growth(struct feed *feed, const struct input *input)
 {
 	const off_t offset = lseek(input->fd, 0, SEEK_CUR);
@@ -77,7 +60,6 @@ static bool await_growth(struct feed *feed, const struct input *input)
 	if (feed->state == FEED_READING)
 		feed->load_ns = monotonic_ns() - feed->started_ns;
 	feed->state = FEED_LIVE;
-	const struct bookmark mark = bookmark_at(input->fd, offset);
 	const int64_t quiet_ns =
 		monotonic_ns() + MAX(MIN_QUIET_MS * NS_PER_MS, QUIET_PER_LOAD * feed->load_ns);
 	do {
@@ -85,10 +67,9 @@ static bool await_growth(struct feed *feed, const struct input *input)
 			return false;
 		struct stat named;
 		fstat(input->fd, &feed->seen);
-		const struct bookmark present = bookmark_at(input->fd, offset);
 		feed->is_rewritten =
-			feed->seen.st_size < offset || memcmp(&mark, &present, sizeof(mark)) != 0 ||
-			(stat(input->name, &named) == 0 && !is_same_file(&named, &feed->seen));
+			input_is_rewritten(input) ||
+			(stat(input->name, &named) == 0 && !file_is_same(&named, &feed->seen));
 	} while (!feed->is_rewritten && feed->seen.st_size == offset && monotonic_ns() < quiet_ns);
 	return !feed->is_rewritten;
 }
@@ -151,8 +132,8 @@ static bool has_changed(struct feed *feed)
 	if (!feed->is_watched || feed->store->is_paused || stat(feed->input.paths[0], &now) != 0 ||
 	    !S_ISREG(now.st_mode))
 		return false;
-	feed->is_following = is_same_file(&now, seen) && now.st_size > seen->st_size;
-	const bool has_changed = feed->is_rewritten || !is_same_file(&now, seen) ||
+	feed->is_following = file_is_same(&now, seen) && now.st_size > seen->st_size;
+	const bool has_changed = feed->is_rewritten || !file_is_same(&now, seen) ||
 	                         now.st_size != seen->st_size ||
 	                         now.st_mtim.tv_sec != seen->st_mtim.tv_sec ||
 	                         now.st_mtim.tv_nsec != seen->st_mtim.tv_nsec;

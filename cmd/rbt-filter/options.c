@@ -158,6 +158,6 @@ void options_parse(struct options *opts, int argc, char **argv)
 	if (from->is_set && until->is_set && from->is_offset == until->is_offset &&
 	    from->us >= until->us)
 		cli_usage_error("--until must be later than --from");
-	rbt_refuse_terminal(opts->input.output_path);
+	cli_refuse_terminal(opts->input.output_path, "binary", ".rbt");
 	trace_input_take_operands(&opts->input, argc, argv);
 }

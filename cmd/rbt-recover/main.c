@@ -54,7 +54,7 @@ static struct options parse_options(int argc, char **argv)
 		else
 			cli_print_version();
 	}
-	rbt_refuse_terminal(opts.input.output_path);
+	cli_refuse_terminal(opts.input.output_path, "binary", ".rbt");
 	trace_input_take_operands(&opts.input, argc, argv);
 	return opts;
 }
@@ -103,9 +103,10 @@ int main(int argc, char **argv)
 		if (is_write_failure)
 			return status;
 	}
+	const bool is_kept = status == EXIT_SUCCESS || output_note_failure(out);
 	if (!output_close(out, &err))
 		return cli_fail(&err);
-	if (status == EXIT_SUCCESS || salvage.kept > 0)
+	if (status == EXIT_SUCCESS || (is_kept && salvage.kept > 0))
 		summarise(&salvage);
 	return status;
 }

@@ -226,8 +226,9 @@ static bool tend(void *context, const struct input *input, int64_t *wake_ns, str
 	return !splitter->failed_waiting;
 }
 
-static bool start(void *context, struct error *err)
+static bool start(void *context, struct trace_input *input, struct error *err)
 {
+	(void)input;
 	struct splitter *splitter = context;
 	const struct options *opts = splitter->opts;
 	splitter->folder.limit = opts->keep;

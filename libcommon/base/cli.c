@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "libcommon/base/oom_score.h"
+#include "libcommon/base/output_file.h"
 
 enum {
 	MAX_MESSAGE = 2048,
@@ -105,6 +106,14 @@ void cli_usage_error(const char *format, ...)
 	va_end(args);
 	cli_warn("%s; see %s --help", message, this_program.name);
 	exit(this_program.usage_status);
+}
+
+void cli_refuse_terminal(const char *output_path, const char *kind, const char *suffix)
+{
+	if (output_file_is_standard(output_path) && isatty(STDOUT_FILENO))
+		cli_usage_error("the output is %s and would go to a terminal. Pipe it to the next "
+		                "command, or add -o FILE%s or > t%s",
+		                kind, suffix, suffix);
 }
 
 _Noreturn static void exit_after_printing(void)

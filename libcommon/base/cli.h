@@ -40,6 +40,9 @@ _Noreturn void cli_usage_error(const char *format, ...) PRINTF_LIKE(1, 2);
 _Noreturn void cli_print_help(void);
 _Noreturn void cli_print_version(void);
 
+// Ends with a usage error if the output would go to a terminal. `kind` is like "binary".
+void cli_refuse_terminal(const char *output_path, const char *kind, const char *suffix);
+
 // getopt_long(), with an unknown option or a missing value made a usage error.
 // `short_options` starts with ":" or "+:".
 int cli_next_option(int argc, char **argv, const char *short_options,

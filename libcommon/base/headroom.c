@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "libcommon/base/macros.h"
-#include "libcommon/base/oom_score.h"
 #include "libcommon/base/scan.h"
 
 #define UNLIMITED UINT64_MAX
@@ -146,16 +145,4 @@ uint64_t headroom_bytes(const char *root)
 uint64_t headroom_utmost_bytes(const char *root)
 {
 	return measure(root, true);
-}
-
-int headroom_volunteer(void)
-{
-	oom_score_volunteer();
-	return 0;
-}
-
-void headroom_withdraw(int score)
-{
-	(void)score;
-	oom_score_restore();
 }

@@ -9,6 +9,3 @@ uint64_t headroom_bytes(const char *root);
 
 // The same, once the kernel has dropped every cache and filled the machine's swap.
 uint64_t headroom_utmost_bytes(const char *root);
-
-int headroom_volunteer(void);
-void headroom_withdraw(int score);

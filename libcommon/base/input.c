@@ -55,6 +55,30 @@ struct input *input_open(const char *path, const struct input_options *options, 
 	return input;
 }
 
+bool input_is_rewritten(const struct input *input)
+{
+	char now[sizeof(input->last_bytes)];
+	const size_t len = input->last_len;
+	return len > 0 && (pread(input->fd, now, len, input->last_offset) != (ssize_t)len ||
+	                   memcmp(now, input->last_bytes, len) != 0);
+}
+
+// A file that is written anew would otherwise end early, or go on with the middle of another.
+static bool continues_file(struct input *input, const char *bytes, size_t count)
+{
+	if (input_is_rewritten(input))
+		return error_set_code(
+			&input->error, ESTALE,
+			"%s: it was rewritten while it was being read. Run this again",
+			input->name);
+	if (count > 0) {
+		input->last_len = MIN(count, sizeof(input->last_bytes));
+		input->last_offset = lseek(input->fd, 0, SEEK_CUR) - (off_t)input->last_len;
+		memcpy(input->last_bytes, bytes + count - input->last_len, input->last_len);
+	}
+	return true;
+}
+
 // Returns 0 at the end or at a fault.
 static size_t read_some(struct input *input, void *room)
 {
@@ -65,6 +89,8 @@ static size_t read_some(struct input *input, void *room)
 			break;
 		const ssize_t count = read(input->fd, room, READ_SIZE);
 		if (count >= 0) {
+			if (input->is_file && !continues_file(input, room, (size_t)count))
+				break;
 			progress_advance(&input->progress, (uint64_t)count);
 			return (size_t)count;
 		}

@@ -35,10 +35,17 @@ struct input {
 	bool ended;
 	struct gunzip *gunzip;
 	struct progress progress;
+	// The end of the last read from a regular file.
+	char last_bytes[256];
+	size_t last_len;
+	int64_t last_offset;
 };
 
 // "-" is standard input. `path` must outlive the input.
 struct input *input_open(const char *path, const struct input_options *options, struct error *err);
+
+// Whether a regular file no longer has the bytes that were last read from it.
+bool input_is_rewritten(const struct input *input);
 
 // An input that is all in its window already. It needs no closing.
 static inline struct input input_in_memory(struct str bytes)

@@ -136,13 +136,18 @@ struct output_file *output_file_open(const char *path, enum output_audience audi
 		return NULL;
 	}
 	file->is_published = !out->is_staged && !file->has_older;
-
-	struct stat status = {0};
-	fstat(file->fd, &status);
-	// A file that the shell has just made is ours alone. One with text in it is somebody's log.
-	if (audience == OUTPUT_PRIVATE && S_ISREG(status.st_mode) && status.st_size == 0)
-		make_private(file->fd, file->name, &status);
+	if (audience == OUTPUT_PRIVATE)
+		output_file_make_private(file);
 	return file;
+}
+
+void output_file_make_private(struct output_file *file)
+{
+	((struct opened_file *)file)->mode = PRIVATE_MODE;
+	// A file that the shell has just made is ours alone. One with text in it is somebody's log.
+	struct stat status;
+	if (fstat(file->fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0)
+		make_private(file->fd, file->name, &status);
 }
 
 struct output_file *output_file_open_in(const char *folder, struct error *err)
@@ -287,9 +292,11 @@ bool output_file_publish(struct output_file *file, struct error *err)
 
 bool output_file_publish_as(struct output_file *file, const char *path, struct error *err)
 {
-	return confirm_writes(file, err) &&
-	       (add_name((struct opened_file *)file, str_after_last(str_from(path), '/').data) ||
-	        error_from_errno(err, "%s: cannot create it", path));
+	file->is_published =
+		confirm_writes(file, err) &&
+		(add_name((struct opened_file *)file, str_after_last(str_from(path), '/').data) ||
+	         error_from_errno(err, "%s: cannot create it", path));
+	return file->is_published;
 }
 
 bool output_file_close(struct output_file *file, struct error *err)
@@ -299,6 +306,14 @@ bool output_file_close(struct output_file *file, struct error *err)
 	close(file->fd);
 	file->fd = -1;
 	return true;
+}
+
+void output_file_withdraw(struct output_file *file)
+{
+	const struct opened_file *out = (struct opened_file *)file;
+	const struct safe_path *place = &out->place;
+	if (out->is_staged && file->is_published && place->handle < 0 && place->name[0])
+		unlinkat(place->folder, place->name, 0);
 }
 
 void output_file_free(struct output_file *file)

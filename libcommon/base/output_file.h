@@ -59,6 +59,12 @@ bool output_file_publish_as(struct output_file *file, const char *path, struct e
 // Publishes the file and closes it, so that the next stage of a pipe sees the end.
 bool output_file_close(struct output_file *file, struct error *err);
 
+// For a public file that turns out to get a target's data. Call it before the first write.
+void output_file_make_private(struct output_file *file);
+
+// Takes its name from a file that was published where there had been none.
+void output_file_withdraw(struct output_file *file);
+
 // Discards a file that was not published.
 void output_file_free(struct output_file *file);
 DEFINE_AUTO_POINTER(struct output_file, output_file_free)

@@ -8,10 +8,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "libcommon/base/safe_path.h"
 #include "libcommon/base/size_text.h"
 
 enum {
-	FOLDER_MODE = 0700,
 	MAX_NAMESAKES = 10000,
 };
 
@@ -60,10 +60,11 @@ bool spool_find_room(const struct spool *spool, uint64_t size, uint64_t *room, s
 
 bool spool_prepare(const struct spool *spool, struct error *err)
 {
-	if (mkdir(spool->folder, FOLDER_MODE) != 0 && errno != EEXIST)
-		return error_from_errno(err, "%s: cannot create the folder", spool->folder);
-	AUTO(atomic_output_abandon)
-	struct atomic_output *trial = atomic_output_open_in(spool->folder, 0, err);
+	const int folder = safe_path_make_folder(spool->folder, err);
+	if (folder < 0)
+		return error_prefix(err, "%s: cannot create the folder", spool->folder);
+	close(folder);
+	AUTO(output_free) struct output *trial = output_open_in(spool->folder, 0, err);
 	return trial != NULL;
 }
 
@@ -73,12 +74,11 @@ bool spool_has_room(const struct spool *spool, uint64_t size, struct error *err)
 	return spool_find_room(spool, size, &room, err);
 }
 
-struct atomic_output *spool_begin(const struct spool *spool, uint64_t size, struct error *err)
+struct output *spool_begin(const struct spool *spool, uint64_t size, struct error *err)
 {
 	uint64_t room;
-	return spool_find_room(spool, size, &room, err)
-	               ? atomic_output_open_in(spool->folder, room, err)
-	               : NULL;
+	return spool_find_room(spool, size, &room, err) ? output_open_in(spool->folder, room, err)
+	                                                : NULL;
 }
 
 static bool is_plain(char byte)
@@ -111,10 +111,8 @@ static bool keep_if_within_limit(const struct spool *spool, const char *path, st
 	return false;
 }
 
-// `publish` gives `file` a name, or fails with the code EEXIST.
-static bool give_name(const struct spool *spool, const struct spool_name *name,
-                      bool (*publish)(void *file, const char *path, struct error *err), void *file,
-                      struct buffer *path, struct error *err)
+bool spool_commit(const struct spool *spool, struct output *out, const struct spool_name *name,
+                  struct buffer *path, struct error *err)
 {
 	path->len = 0;
 	add_stem(path, spool, name);
@@ -124,7 +122,7 @@ static bool give_name(const struct spool *spool, const struct spool_name *name,
 		if (number > 1)
 			buffer_printf(path, ".%d", number);
 		buffer_add_str(path, str_from(name->suffix));
-		if (publish(file, buffer_cstring(path), err))
+		if (output_file_publish_as(out->file, buffer_cstring(path), err))
 			return keep_if_within_limit(spool, buffer_cstring(path), err);
 		if (err->code != EEXIST)
 			break;
@@ -132,37 +130,19 @@ static bool give_name(const struct spool *spool, const struct spool_name *name,
 	return false;
 }
 
-static bool publish_whole(void *out, const char *path, struct error *err)
-{
-	return atomic_output_commit_as(out, path, err);
-}
-
-bool spool_commit(const struct spool *spool, struct atomic_output *out,
-                  const struct spool_name *name, struct buffer *path, struct error *err)
-{
-	return give_name(spool, name, publish_whole, out, path, err);
-}
-
-static bool publish_empty(void *file, const char *path, struct error *err)
-{
-	return output_file_publish_as(file, path, err);
-}
-
 struct output *spool_open_stream(const struct spool *spool, uint64_t size,
                                  const struct spool_name *name, struct buffer *path,
                                  struct error *err)
 {
-	struct output_file *file =
-		spool_has_room(spool, size, err) ? output_file_open_in(spool->folder, err) : NULL;
-	if (!file)
+	struct output *out =
+		spool_has_room(spool, size, err) ? output_open_in(spool->folder, 0, err) : NULL;
+	if (!out)
 		return NULL;
-	if (!give_name(spool, name, publish_empty, file, path, err)) {
-		output_file_free(file);
+	if (!spool_commit(spool, out, name, path, err)) {
+		output_free(out);
 		return NULL;
 	}
-	file->name = buffer_cstring(path);
-	file->is_published = true;
-	struct output *out = xcalloc(1, sizeof(*out));
-	*out = (struct output){.name = file->name, .fd = file->fd, .file = file};
+	out->name = out->file->name = buffer_cstring(path);
+	out->is_document = false;
 	return out;
 }

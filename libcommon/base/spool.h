@@ -6,7 +6,6 @@
 // Several processes may share a folder. At the limit, the error's code is EDQUOT.
 #pragma once
 
-#include "libcommon/base/atomic_output.h"
 #include "libcommon/base/output.h"
 
 #define SPOOL_DEFAULT_LIMIT (UINT64_C(1) << 30)
@@ -39,12 +38,12 @@ bool spool_has_room(const struct spool *spool, uint64_t size, struct error *err)
 bool spool_find_room(const struct spool *spool, uint64_t size, uint64_t *room, struct error *err);
 
 // A file of at least `size` bytes, which may be 0. Writes to it fail at the limit.
-struct atomic_output *spool_begin(const struct spool *spool, uint64_t size, struct error *err);
+struct output *spool_begin(const struct spool *spool, uint64_t size, struct error *err);
 
 // Names the file, and replaces the contents of `path` with its path. The output still needs
-// atomic_output_abandon().
-bool spool_commit(const struct spool *spool, struct atomic_output *out,
-                  const struct spool_name *name, struct buffer *path, struct error *err);
+// output_free().
+bool spool_commit(const struct spool *spool, struct output *out, const struct spool_name *name,
+                  struct buffer *path, struct error *err);
 
 // A file that has its name at once, if there is room for `size` bytes. The caller keeps it within
 // the limit. `path` is filled as above, and must outlive the output.

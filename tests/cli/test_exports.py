@@ -315,7 +315,7 @@ class Files(TestCase):
     def test_the_mode_follows_the_umask_and_a_private_file_stays_private(self):
         path = self.dir / "out"
         for mode in (0o644, 0o600):
-            self.output_of("rbt-to-pprof", JOINED, "-o", path, umask=0o022)
+            self.output_of("rbt-to-callgrind", JOINED, "-o", path, umask=0o022)
             self.assertEqual(path.stat().st_mode & 0o777, mode)
             path.chmod(0o600)
 

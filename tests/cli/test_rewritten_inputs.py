@@ -8,6 +8,7 @@ import subprocess
 import harness
 import heaps
 import serving
+import traces
 
 
 class Graphs(serving.TestCase):
@@ -23,6 +24,20 @@ class Graphs(serving.TestCase):
         for contents in (other, b""):
             self.heap.rmem.write_bytes(contents)
             self.assertEqual(answers(), before)
+
+
+class Traces(traces.TestCase):
+    def test_a_reader_does_not_go_on_in_another_trace(self):
+        first, second = ("".join(traces.text(f"{name}{n}") for n in range(50000)) for name in "ab")
+        for contents in (second, ""):
+            path = self.file("t.txt", first)
+            decoder = self.start_tool("rbt-decode", path)
+            decoder.stdout.peek(1)  # it now waits for room in the pipe
+            path.write_text(contents)
+            output, message = decoder.stdout.read(), decoder.stderr.read()
+            self.assertEqual(decoder.wait(), 1)
+            self.assertIn(b"rewritten while it was being read", message)
+            self.assertTrue(first.encode().startswith(output))
 
 
 class Dumps(heaps.TestCase):

@@ -82,8 +82,8 @@ static void export(const char *path)
 	const bool has_totals = profile_load(&totals, &opts, NULL, &err);
 	if (profile_load(&profile, &opts, &observer, &err)) {
 		FUZZ_CHECK(has_totals && totals.samples == profile.samples);
-		AUTO(export_output_abandon)
-		struct export_output *out = export_output_open("/dev/null", &err);
+		AUTO(output_free)
+		struct output *out = output_open_document("/dev/null", OUTPUT_PUBLIC, &err);
 		FUZZ_CHECK(out);
 		pprof_write(exports.pprof, &profile, out);
 		speedscope_write(&profile, &exports.timeline, STR("title"), out);
