@@ -31,7 +31,7 @@ int main(int argc, char **argv)
 	struct output *out = output_open_document(opts.input.output_path, OUTPUT_PUBLIC, &err);
 	if (!out || !profile_load(&profile, &opts, NULL, &err))
 		return cli_fail(&err);
-	profile_warn_if_all_left_out(&profile);
+	profile_warn_of_patterns(&profile);
 	callgrind_write(&profile, out);
 	return output_close(out, &err) ? EXIT_SUCCESS : cli_fail(&err);
 }

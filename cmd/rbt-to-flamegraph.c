@@ -64,7 +64,7 @@ static struct options parse_options(int argc, char **argv)
 		{0},
 	};
 	struct options opts = {.common.view = PROFILE_VIEW_FUNCTIONS, .title = "Flame graph"};
-	for (int option; (option = cli_next_option(argc, argv, ":ho:", known)) != -1;) {
+	for (int option; (option = profile_options_next(argc, argv, known, "")) != -1;) {
 		if (profile_options_take(&opts.common, option))
 			opts.needs_trace |= option != 'o';
 		else if (option == OPTION_TITLE)
@@ -128,6 +128,7 @@ static bool load(struct stacks *stacks, const struct options *opts, struct error
 		cli_warn("skipped %" PRIu64 " unrecognised line%s", skipped,
 		         skipped == 1 ? "" : "s");
 	stacks->multiplier = folded_finish(&stacks->folded);
+	profile_warn_of_patterns(&stacks->profile);
 	add_profile(&stacks->paths, &stacks->profile);
 	return true;
 }

@@ -65,11 +65,28 @@ static struct annotation parse_label(const char *text)
 	return (struct annotation){.key = key, .value = str_from(text + key.len + 1)};
 }
 
+static void add_label(struct annotation_list *labels, struct annotation label)
+{
+	for (size_t i = 0; i < labels->count; i++) {
+		struct annotation *known = &labels->items[i];
+		if (!str_equal(known->key, label.key))
+			continue;
+		if (!str_equal(known->value, label.value))
+			cli_warn("--label: '%.*s' is given more than once, so '%.*s' is ignored",
+			         (int)label.key.len, label.key.data, (int)known->value.len,
+			         known->value.data);
+		known->value = label.value;
+		return;
+	}
+	annotation_list_add(labels, label);
+}
+
 static void parse_options(struct options *opts, int argc, char **argv)
 {
-	for (int option; (option = cli_next_option(argc, argv, ":ho:", known_options)) != -1;) {
+	for (int option;
+	     (option = profile_options_next(argc, argv, known_options, "label")) != -1;) {
 		if (option == OPTION_LABEL)
-			annotation_list_add(&opts->labels.fixed, parse_label(optarg));
+			add_label(&opts->labels.fixed, parse_label(optarg));
 		else if (option == OPTION_KEEP_LABELS)
 			opts->labels.keys = optarg;
 		else if (option == OPTION_LABEL_BYTES)
@@ -109,7 +126,7 @@ int main(int argc, char **argv)
 		output_open_document(opts.common.input.output_path, OUTPUT_PRIVATE, &err);
 	if (!out || !profile_load(&profile, &opts.common, &observer, &err))
 		return cli_fail(&err);
-	profile_warn_if_all_left_out(&profile);
+	profile_warn_of_patterns(&profile);
 	pprof_label_keys_warn(&keys);
 	pprof_write(pprof, &profile, out);
 	return output_close(out, &err) ? EXIT_SUCCESS : cli_fail(&err);

@@ -85,7 +85,7 @@ int main(int argc, char **argv)
 	struct output *out = output_open_document(opts.input.output_path, OUTPUT_PUBLIC, &err);
 	if (!out || !profile_load(&profile, &opts, layout.aggregates ? NULL : &observer, &err))
 		return cli_fail(&err);
-	profile_warn_if_all_left_out(&profile);
+	profile_warn_of_patterns(&profile);
 	speedscope_write(&profile, &timeline, layout.title, out);
 	if (!output_close(out, &err))
 		return cli_fail(&err);

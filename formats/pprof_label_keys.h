@@ -1,16 +1,14 @@
 // Finds the keys that --keep-labels names and no sample has.
 #pragma once
 
-#include "libcommon/base/string_table.h"
-#include "libcommon/profile/sample.h"
+#include "libcommon/profile/key_list.h"
 
 // All zeros looks for nothing.
 struct pprof_label_keys {
 	struct str *missing; // borrowed from the list
 	size_t missing_count;
 	size_t missing_capacity;
-	bool has_samples;
-	struct string_table seen; // the first few, for the message
+	struct key_list seen;
 };
 
 // `list` has commas between the keys.

@@ -1,7 +1,7 @@
 #include "formats/pprof_labels.h"
 
 #include "formats/protobuf.h"
-#include "libcommon/base/display.h"
+#include "libcommon/base/escape.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/profile/weight.h"
 
@@ -23,21 +23,40 @@ static struct str cropped(struct str utf8, size_t max_bytes)
 	return utf8;
 }
 
-static uint64_t intern_shown(struct pprof_labels *labels, struct str text, size_t max_bytes)
+// pprof prints a value as it is. Newlines and tabs are text, and cannot drive a terminal.
+static void add_value(struct buffer *out, struct str text)
+{
+	size_t start = 0;
+	for (size_t i = 0; i < text.len; i++) {
+		if (text.data[i] == '\n' || text.data[i] == '\t') {
+			escape_add(out, (struct str){text.data + start, i - start});
+			buffer_add_char(out, text.data[i]);
+			start = i + 1;
+		}
+	}
+	escape_add(out, scan_skip(text, start));
+}
+
+static uint64_t intern(struct pprof_labels *labels, struct str shown)
 {
 	if (labels->strings.count == 0)
 		string_table_intern(&labels->strings, STR(""));
-	if (text.len == 0)
-		return 0;
-	labels->shown.len = 0;
-	display_add(&labels->shown, text);
-	return string_table_intern(&labels->strings,
-	                           cropped(buffer_str(&labels->shown), max_bytes));
+	return string_table_intern(&labels->strings, shown);
 }
 
 uint64_t pprof_labels_string(struct pprof_labels *labels, struct str text)
 {
-	return intern_shown(labels, text, 0);
+	labels->shown.len = 0;
+	escape_add(&labels->shown, text);
+	return intern(labels, buffer_str(&labels->shown));
+}
+
+static uint64_t intern_value(struct pprof_labels *labels, struct str text)
+{
+	labels->shown.len = 0;
+	add_value(&labels->shown, text);
+	return intern(labels,
+	              cropped(buffer_str(&labels->shown), labels->options->max_value_bytes));
 }
 
 static bool is_wanted(const struct pprof_label_options *options, struct str key)
@@ -82,8 +101,7 @@ static struct str encode(struct pprof_labels *labels)
 			protobuf_add_number(&label, LABEL_NUMBER, pid);
 		else
 			protobuf_add_number(&label, LABEL_STRING,
-			                    intern_shown(labels, item->value,
-			                                 labels->options->max_value_bytes));
+			                    intern_value(labels, item->value));
 		protobuf_move(&fields, SAMPLE_LABEL, &label);
 	}
 	return arena_copy(&labels->arena, buffer_str(&fields));

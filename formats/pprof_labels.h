@@ -25,7 +25,7 @@ struct pprof_labels {
 	struct buffer shown;
 };
 
-// The place in `strings` of the text, with '?' for control characters and what is not UTF-8.
+// The place in `strings` of the text, with the escapes of escape.h.
 uint64_t pprof_labels_string(struct pprof_labels *labels, struct str text);
 
 // The id of the set that the sample's pid, metadata and annotations make.

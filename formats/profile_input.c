@@ -87,7 +87,7 @@ bool profile_check_weights(const struct profile *profile, struct error *err)
 	                      "record with php-stackwalk -m");
 }
 
-void profile_warn_if_all_left_out(const struct profile *profile)
+void profile_warn_of_patterns(const struct profile *profile)
 {
 	if (profile->samples > 0 && profile->matched == 0 &&
 	    (profile->view.match || profile->view.hide))

@@ -97,7 +97,7 @@ bool profile_add_within_limits(struct profile *profile, const struct sample *sam
 
 // For an export, which does not itself show that it is empty because of --match or --hide,
 // or that --hide hid nothing.
-void profile_warn_if_all_left_out(const struct profile *profile);
+void profile_warn_of_patterns(const struct profile *profile);
 
 // Warns if the pattern, which may be NULL, was tested and matched no frame.
 void profile_warn_if_unmatched(const struct pattern *pattern, const char *option);

@@ -113,8 +113,10 @@ void analysis_warn(const struct analysis *analysis)
 {
 	const struct options *opts = analysis->opts;
 	profile_warn_if_unmatched(opts->common.view.hide, "--hide");
-	if (opts->group_by && analysis->group_values.count == 0)
-		key_list_warn(&analysis->other_keys, "--group-by", str_from(opts->group_by));
+	if (opts->group_by && analysis->group_values.count == 0) {
+		const struct str key = str_from(opts->group_by);
+		key_list_warn(&analysis->other_keys, "--group-by", &key, 1);
+	}
 	if (opts->common.view.with_opcode && analysis->profile.matched > 0 &&
 	    !has_opcodes(&analysis->profile))
 		cli_warn("--with-opcode: no frame has one; record with php-stackwalk --opcodes");

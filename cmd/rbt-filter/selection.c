@@ -90,7 +90,8 @@ bool selection_warn(const struct selection *selection)
 	bool has_warned = false;
 	for (size_t i = 0; i < selection->condition_count; i++) {
 		if (!selection->conditions[i].saw_key) {
-			key_list_warn(&selection->keys, "--where", selection->conditions[i].key);
+			key_list_warn(&selection->keys, "--where", &selection->conditions[i].key,
+			              1);
 			has_warned = true;
 		}
 	}

@@ -25,25 +25,27 @@ void key_list_see(struct key_list *list, const struct sample *sample)
 		see_key(list, sample->metadata[i].key);
 }
 
-static void add_quoted(struct buffer *out, struct str key)
+static void add_quoted(struct buffer *out, const struct str *keys, size_t count)
 {
-	buffer_add_char(out, '\'');
-	display_add_cropped(out, key, MAX_KEY_COLUMNS, DISPLAY_KEEP_START);
-	buffer_add_char(out, '\'');
+	for (size_t i = 0; i < MIN(count, MAX_KEYS); i++) {
+		buffer_add_str(out, i > 0 ? STR(", '") : STR("'"));
+		display_add_cropped(out, keys[i], MAX_KEY_COLUMNS, DISPLAY_KEEP_START);
+		buffer_add_char(out, '\'');
+	}
+	if (count > MAX_KEYS)
+		buffer_add_str(out, STR(" and more"));
 }
 
-void key_list_warn(const struct key_list *list, const char *option, struct str key)
+void key_list_warn(const struct key_list *list, const char *option, const struct str *missing,
+                   size_t count)
 {
-	if (!list->has_samples)
+	if (!list->has_samples || count == 0)
 		return;
 	AUTO(buffer_free) struct buffer text = {0};
-	add_quoted(&text, key);
-	for (size_t i = 0; i < MIN(list->keys.count, MAX_KEYS); i++) {
-		buffer_add_str(&text, i > 0 ? STR(", ") : STR("; the samples' keys are "));
-		add_quoted(&text, list->keys.by_id[i]);
-	}
-	if (list->keys.count > MAX_KEYS)
-		buffer_add_str(&text, STR(" and more"));
+	add_quoted(&text, missing, count);
+	buffer_add_str(&text, list->keys.count > 0 ? STR("; the samples' keys are ")
+	                                           : STR("; the samples have no labels"));
+	add_quoted(&text, list->keys.by_id, list->keys.count);
 	cli_warn(
 		"%s: no sample has %s; php-stackwalk records the request with -r, and pids with -d p",
 		option, buffer_cstring(&text));

@@ -13,9 +13,10 @@ struct key_list {
 
 void key_list_see(struct key_list *list, const struct sample *sample);
 
-// Says that no sample has that option's key, and which keys there are. Silent if no sample was
-// seen.
-void key_list_warn(const struct key_list *list, const char *option, struct str key);
+// Says that no sample has the option's `missing` keys, and which keys there are. Silent if no
+// sample was seen.
+void key_list_warn(const struct key_list *list, const char *option, const struct str *missing,
+                   size_t count);
 
 static inline void key_list_free(struct key_list *list)
 {

@@ -4,6 +4,7 @@ import json
 import random
 import re
 
+import consumers
 import harness
 import rbt_format
 import traces
@@ -72,7 +73,12 @@ class Escapes(traces.TestCase):
             self.assertIn(HARMLESS[:3].encode(), output, name)
         self.assertIn(HARMLESS.encode(), self.output_of("rbt-to-folded", data))
 
-    def test_nor_does_a_report_on_a_heap(self):
+    def test_a_label_in_pprof_keeps_its_newline(self):
+        data = annotated(b"SELECT\n\t?" + CONTROLS + HARMLESS.encode())
+        raw = consumers.pprof(self.file("t.pb.gz", self.output_of("rbt-to-pprof", data)), "-raw")
+        self.assertIn(f":[SELECT\n\t?a\\u009b1\\x9b2\\x1b3\\u202e{HARMLESS}]", raw)
+
+    def test_a_report_on_a_heap_lets_no_control_through(self):
         php = self.start([*harness.php(), "-r", '$a = [$argv[1] => str_repeat("x", 3000000)]; echo "\\n"; sleep(600);',
                           (CONTROLS + HARMLESS.encode()).decode(errors="surrogateescape")], stdout=-1)
         php.stdout.readline()

@@ -15,7 +15,8 @@ class PprofLabels(traces.TestCase):
     def test_a_key_that_no_sample_has_is_named_with_those_that_there_are(self):
         data = text("a", pid=5) + text("b", uri="/x")
         self.assertEqual(self.warning(data, "url,pid,route"), "rbt-to-pprof: --keep-labels: no sample has "
-                         "'url', 'route'; the samples' keys are 'pid', 'uri'\n")
+                         "'url', 'route'; the samples' keys are 'pid', 'uri'; "
+                         "php-stackwalk records the request with -r, and pids with -d p\n")
         self.assertIn("the samples have no labels", self.warning(text("a"), "uri"))
         many = text("a", **{f"k{n}": 1 for n in range(30)})
         self.assertIn("'k19' and more", self.warning(many, "uri"))
