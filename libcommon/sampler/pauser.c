@@ -9,10 +9,12 @@
 // request_slowlog_timeout counts in whole seconds.
 #define SHORTEST_SLOW_NS NS_PER_SECOND
 #define MAX_CLOCK_GAP_NS (2 * NS_PER_SECOND)
-#define MASTER_PATIENCE_NS (50 * NS_PER_MS)
-#define MASTER_TAKEN_NS (5 * NS_PER_SECOND)
-// A worker that has not stopped by then is stuck in the kernel, and its master must not be.
-#define MAX_STOPPING_NS (250 * NS_PER_MS)
+// How long a worker may take to stop, on a machine that is badly overloaded.
+#define STOPPING_NS (500 * NS_PER_MS)
+#define MAX_MASTER_WAIT_NS (2 * NS_PER_SECOND)
+#define MAX_MASTER_WORK_NS (50 * NS_PER_MS)
+#define YOUTH_NS (10 * NS_PER_SECOND)
+#define SEEK_INTERVAL_NS (200 * NS_PER_MS)
 #define MIN_POLL_NS (20 * NS_PER_US)
 #define MAX_POLL_NS (200 * NS_PER_US)
 #define MAX_ROOM_NS NS_PER_MS
@@ -28,11 +30,14 @@ static void wait_a_moment(int64_t since_ns)
 	sleep_until(now_ns + MIN(MIN_POLL_NS + (now_ns - since_ns) / 4, MAX_POLL_NS));
 }
 
-static void seek_master(struct pauser *pauser, pid_t parent)
+// A worker that has just been forked is not on the scoreboard yet.
+static void seek_master(struct pauser *pauser, const struct process_stat *stat)
 {
+	const pid_t parent = stat->parent;
+	const bool is_young = clock_ns(CLOCK_BOOTTIME) - stat->started_ns < YOUTH_NS;
+	pauser->seek_master_ns = is_young ? monotonic_ns() + SEEK_INTERVAL_NS : INT64_MAX;
 	const pid_t pid = pauser->process->pid;
 	struct process_status status;
-	pauser->has_sought_master = true;
 	if (!file_id_equal(process_peek_program(parent), process_peek_program(pid)) ||
 	    !process_read_status(pauser->process, &status))
 		return;
@@ -53,30 +58,28 @@ static bool may_become_slow(const struct pauser *pauser, int64_t within_ns)
 	       llabs(rough_age_ns - age_ns) >= MAX_CLOCK_GAP_NS;
 }
 
-// It is let finish what it is doing, so that pauses in quick succession cannot starve it. If it is
-// paused already, that is probably for a dump of another worker, which is worth a longer wait.
-static void hold_master(struct pauser *pauser, int64_t patience_ns)
+// It is let finish what it is doing, so that pauses in quick succession cannot starve it. We wait
+// for others that have it paused, but not for a tracer that lets it run, as strace does.
+static void hold_master(struct pauser *pauser)
 {
 	const int64_t since_ns = monotonic_ns();
-	bool was_paused = false;
-	for (struct process_stat stat; process_peek_stat(pauser->master, &stat);
+	struct process_status status;
+	for (int refusals = 0;
+	     refusals < MAX_UNEXPLAINED_REFUSALS && process_peek_status(pauser->master, &status);
 	     wait_a_moment(since_ns)) {
-		const int64_t now_ns = monotonic_ns();
-		was_paused |= stat.state == 't';
-		const bool is_out_of_patience =
-			now_ns - since_ns >= MAX(MASTER_PATIENCE_NS, was_paused ? patience_ns : 0);
-		const bool is_last_try =
-			is_out_of_patience || now_ns < pauser->master_taken_until_ns;
-		if (stat.state != 'S' && !is_last_try)
-			continue;
-		if (pause_request(pauser->master, &pauser->master_pause)) {
-			pauser->holds_master = pause_await(&pauser->master_pause);
-			pauser->master_taken_until_ns = 0;
-			return;
-		}
-		if (is_last_try) {
-			pauser->master_taken_until_ns = now_ns + MASTER_TAKEN_NS;
-			return;
+		const int64_t waited_ns = monotonic_ns() - since_ns;
+		if (status.tracer && status.state != 'S') {
+			if (waited_ns >= MAX_MASTER_WAIT_NS)
+				pauser->stuck_switches = status.switches;
+			if (status.switches == pauser->stuck_switches)
+				return;
+			refusals = 0;
+		} else if (status.state == 'S' || waited_ns >= MAX_MASTER_WORK_NS) {
+			if (pause_request(pauser->master, &pauser->master_pause)) {
+				pauser->holds_master = pause_await(&pauser->master_pause);
+				return;
+			}
+			refusals++;
 		}
 	}
 }
@@ -88,17 +91,26 @@ static void release_master(struct pauser *pauser)
 	pauser->holds_master = false;
 }
 
+static bool is_stuck_in_kernel(const struct pauser *pauser)
+{
+	const int64_t waited_ns = monotonic_ns() - pauser->began_ns;
+	struct process_stat stat;
+	return waited_ns >= MAX_MASTER_WAIT_NS ||
+	       (waited_ns >= MAX_MASTER_WORK_NS && process_read_stat(pauser->process, &stat) &&
+	        stat.state == 'D');
+}
+
 // Returns an errno value.
-static int try_pause(struct pauser *pauser, struct pause_terms terms)
+static int try_pause(struct pauser *pauser, int64_t length_ns)
 {
 	struct process_stat stat;
 	if (!process_read_stat(pauser->process, &stat))
 		return ESRCH;
-	if (!pauser->has_sought_master)
-		seek_master(pauser, stat.parent);
+	if (!pauser->master && monotonic_ns() >= pauser->seek_master_ns)
+		seek_master(pauser, &stat);
 	if (pauser->master && pauser->master == stat.parent &&
-	    may_become_slow(pauser, MAX_STOPPING_NS + terms.length_ns)) {
-		hold_master(pauser, terms.patience_ns);
+	    may_become_slow(pauser, STOPPING_NS + length_ns)) {
+		hold_master(pauser);
 		// By now the pid may be a stranger's.
 		if (!process_is_alive(pauser->process))
 			return ESRCH;
@@ -108,7 +120,8 @@ static int try_pause(struct pauser *pauser, struct pause_terms terms)
 	if (!pause_request(pauser->process->pid, &pauser->pause))
 		return errno;
 	while (pauser->holds_master && !pause_has_taken_effect(&pauser->pause)) {
-		if (monotonic_ns() - pauser->began_ns >= MAX_STOPPING_NS)
+		// A worker may hang on NFS for minutes, and its master must not.
+		if (is_stuck_in_kernel(pauser))
 			release_master(pauser);
 		wait_a_moment(pauser->began_ns);
 	}
@@ -122,7 +135,7 @@ bool pauser_begin(struct pauser *pauser, struct pause_terms terms, struct error 
 	const int64_t since_ns = monotonic_ns();
 	for (int unexplained = 0;; wait_a_moment(since_ns)) {
 		pause_block_stops(&pauser->saved_mask);
-		const int cause = try_pause(pauser, terms);
+		const int cause = try_pause(pauser, terms.length_ns);
 		if (cause == 0)
 			return true;
 		// It may be the master that is tracing the worker.

@@ -18,12 +18,13 @@ struct pauser {
 	int64_t next_ns;    // the time until then is left to others
 
 	sigset_t saved_mask;
-	bool has_sought_master;
-	pid_t master; // 0 unless it is an FPM worker
+	int64_t seek_master_ns; // when to look for one again
+	pid_t master;           // 0 unless it is an FPM worker
 	remote_addr scoreboard_entry;
 	struct pause master_pause;
 	bool holds_master;
-	int64_t master_taken_until_ns; // another tracer seems to have it for good
+	uint64_t stuck_switches; // the master's, when we last gave up on a debugger that has it
+	                         // stopped
 };
 
 struct pause_terms {
