@@ -126,13 +126,15 @@ static const struct text_line *frame_line(struct text_writer *writer, const stru
 	return line;
 }
 
-static void add_comment(struct buffer *out, struct str key, struct str value)
+static void add_comment(const struct text_writer *writer, struct buffer *out, struct str key,
+                        struct str value)
 {
 	buffer_add_str(out, STR("# "));
 	add_escaped(out, key, KEEP_SPACES);
 	const bool is_mem = str_equal(key, STR("mem")) && text_is_memory_usage(value);
 	buffer_add_str(out, is_mem ? STR(" ") : STR(" = "));
-	if (safe_length(value, KEEP_SPACES_AND_TABS) == value.len) {
+	if (safe_length(value, writer->escapes_tabs ? KEEP_SPACES : KEEP_SPACES_AND_TABS) ==
+	    value.len) {
 		buffer_add_str(out, value);
 	} else {
 		escape_add_reversibly(out, value);
@@ -172,7 +174,7 @@ static size_t add_frames(struct text_writer *writer, const struct sample *sample
 	writer->has_opcodes = false;
 	for (uint32_t i = 0; i < stack->depth; i++) {
 		for (; note < note_count && notes[note].above_frame == i + 1; note++)
-			add_comment(out, notes[note].key, notes[note].value);
+			add_comment(writer, out, notes[note].key, notes[note].value);
 		const struct text_line *line = frame_line(writer, stack->frames[i]);
 		buffer_add_uint(out, depth);
 		buffer_add_str(out, line->text);
@@ -201,7 +203,7 @@ static void add_stack(struct text_writer *writer, const struct sample *sample, s
 		note = add_frames(writer, sample, out);
 	}
 	for (; note < sample->annotation_count; note++)
-		add_comment(out, notes[note].key, notes[note].value);
+		add_comment(writer, out, notes[note].key, notes[note].value);
 	if (writer->has_opcodes)
 		add_opcodes(out, sample->stack);
 }

@@ -13,6 +13,7 @@ struct text_writer {
 	// Keeps the spaces in a function's name if our reader would still find where it ends, as
 	// in the closures of phpspy and reli. Other readers stop at the first space.
 	bool keep_spaces_in_names;
+	bool escapes_tabs; // for a caller that joins the lines with tabs
 
 	struct text_line *lines; // by frame id; empty until first needed
 	size_t line_count;

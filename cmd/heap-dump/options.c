@@ -77,7 +77,7 @@ static void apply(struct options *opts, int option)
 {
 	switch (option) {
 	case 'p':
-		opts->pid = (pid_t)cli_integer("-p", optarg, 1, INT32_MAX);
+		opts->pid = attach_parse_only_pid(optarg, opts->pid);
 		break;
 	case OPTION_CORE:
 		opts->core_path = optarg;

@@ -77,7 +77,9 @@ static bool begin(struct run *run, struct error *err)
 	const size_t count = members_count(run->members).live;
 	if (!run->command && !opts->is_quiet)
 		cli_warn("tracing %zu process%s%s; Ctrl-C ends it", count, count == 1 ? "" : "es",
-		         run->pool ? ", and any that come to match" : "");
+		         run->pool && !selector_is_list(opts->selector)
+		                 ? ", and any that come to match"
+		                 : "");
 	return true;
 }
 
@@ -85,8 +87,8 @@ static bool has_targets(const struct run *run)
 {
 	if (run->command)
 		return !command_has_ended(run->command);
-	return run->pool || startups_count(run->startups) > 0 ||
-	       members_count(run->members).live > 0;
+	return (run->pool && !selector_has_ended(run->opts->selector)) ||
+	       startups_count(run->startups) > 0 || members_count(run->members).live > 0;
 }
 
 // On a thread of its own, so that a reader who stalls can neither keep the probes in the targets

@@ -6,6 +6,7 @@
 #include "libcommon/base/cli.h"
 #include "libcommon/base/size_text.h"
 #include "libcommon/base/time_text.h"
+#include "libcommon/sampler/attach_cli.h"
 
 static const struct cli_program program = {
 	.name = "php-probe",
@@ -17,7 +18,7 @@ static const struct cli_program program = {
 		"Each PHP call takes microseconds longer while it is traced.\n"
 		"\n"
 		"Target:\n"
-		"  -p, --pid=PID          one process\n"
+		"  -p, --pid=PID          one process, or several with commas between\n"
 		"  -P, --pgrep=ARGS       every process that pgrep ARGS lists, now or later\n"
 		"      --target-regex=RE  every process whose command line matches\n"
 		"  -- COMMAND...          run it with the variable set, and follow its children\n"
@@ -76,6 +77,7 @@ enum {
 
 // What is checked or compiled once all options are known.
 struct given {
+	const char *pids;
 	const char *pgrep;
 	const char *target_regex;
 	const char *function;
@@ -124,7 +126,7 @@ static void take_option(struct options *opts, struct given *given, int option)
 	given->targets += option == 'p' || option == 'P' || option == OPTION_TARGET_REGEX;
 	switch (option) {
 	case 'p':
-		opts->pid = (pid_t)cli_integer("-p", optarg, 1, INT_MAX);
+		given->pids = optarg;
 		break;
 	case 'P':
 		given->pgrep = optarg;
@@ -223,6 +225,10 @@ static void compile_patterns(struct options *opts, const struct given *given)
 	struct error err = {0};
 	if (given->function && !(opts->function = pattern_compile(given->function, &err)))
 		cli_usage_error("--function: %s", err.message);
+	if (given->pids && opts->lists)
+		opts->pid = attach_parse_only_pid(given->pids, 0);
+	else if (given->pids)
+		opts->selector = attach_parse_pids(given->pids, &opts->pid);
 	if (given->pgrep && !(opts->selector = selector_from_pgrep(given->pgrep, &err)))
 		cli_usage_error("-P: %s", err.message);
 	if (given->target_regex &&

@@ -32,12 +32,9 @@ static bool fit(struct sieve *sieve, struct buffer *out, size_t start)
 
 static void join_lines(char *text, size_t len)
 {
-	for (size_t i = 0; i < len; i++) {
-		if (text[i] == '\t')
-			text[i] = '?';
-		else if (text[i] == '\n')
+	for (size_t i = 0; i < len; i++)
+		if (text[i] == '\n')
 			text[i] = '\t';
-	}
 }
 
 static bool passes_filter(struct sieve *sieve, struct buffer *out, size_t start)
@@ -68,6 +65,7 @@ bool sieve_add(struct sieve *sieve, const struct sample *sample, struct buffer *
 	if (sieve->limit > 0 && sieve->kept >= sieve->limit)
 		return false;
 	const size_t start = out->len;
+	sieve->writer.escapes_tabs = sieve->options->is_single_line;
 	text_writer_add_body(&sieve->writer, sample, out);
 	make_ending(sieve, sample);
 

@@ -9,7 +9,7 @@ const struct cli_program php_watch = {
 		"Watch PHP processes, and act when a condition holds. Prints a JSON line an event.\n"
 		"\n"
 		"Targets:\n"
-		"  -p, --pid=PID                   one process, with all its PHP threads\n"
+		"  -p, --pid=PID                   one process, or several with commas between\n"
 		"  -P, --pgrep=ARGS                all that `pgrep ARGS` finds, now or later\n"
 		"      --target-regex=RE           all whose command line matches\n"
 		"      --follow                    and their descendants\n"

@@ -271,7 +271,7 @@ void parse_options(int argc, char **argv, struct options *opts)
 	check_triggers(opts);
 	settle_actions(opts);
 	if (target_option == 'p')
-		opts->pid = (pid_t)cli_integer("-p", target, 1, INT32_MAX);
+		opts->selector = attach_parse_pids(target, &opts->pid);
 	else
 		opts->selector = attach_parse_selector(target_option == 'P', target);
 }

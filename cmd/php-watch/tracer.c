@@ -32,6 +32,11 @@ static void warn_of_cpuset(const char *message)
 	         "Stacks are checked, but self time can be far off; widen our cpuset");
 }
 
+static void warn_of_gap(const char *message)
+{
+	cli_warn("%s", message);
+}
+
 struct tracer *tracer_new(const struct options *opts, struct sample_sink sink)
 {
 	static const struct extras_plan with_uri = {
@@ -44,6 +49,7 @@ struct tracer *tracer_new(const struct options *opts, struct sample_sink sink)
 		.with_pid = true,
 		.with_time = true,
 		.warn = warn_of_cpuset,
+		.warn_of_gap = warn_of_gap,
 	};
 	tracer->sink = sink;
 	pthread_mutex_init(&tracer->lock, NULL);

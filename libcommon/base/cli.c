@@ -11,6 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "libcommon/base/escape.h"
 #include "libcommon/base/oom_score.h"
 #include "libcommon/base/output_file.h"
 
@@ -69,13 +70,17 @@ void cli_warn(const char *format, ...)
 	va_end(args);
 
 	// Messages quote names from targets and files, which must not drive the terminal.
-	for (unsigned char *byte = (unsigned char *)message; *byte; byte++) {
-		if (*byte == 0xc2 && byte[1] >= 0x80 && byte[1] <= 0x9f)
-			byte[0] = byte[1] = '?';
-		else if (*byte < ' ' || *byte == 0x7f)
-			*byte = '?';
+	// Nothing is allocated, since the message may be that memory has run out.
+	char shown[MAX_MESSAGE * sizeof("\\xff")];
+	char *end = shown;
+	for (struct str rest = str_from(message); rest.len > 0;) {
+		const char *start = rest.data;
+		const uint32_t code_point = utf8_next(&rest);
+		end = escape_is_needed(code_point)
+		              ? stpcpy(end, escape_of(code_point, *start).text)
+		              : mempcpy(end, start, (size_t)(rest.data - start));
 	}
-	fprintf(stderr, "%s: %s\n", this_program.name, message);
+	fprintf(stderr, "%s: %.*s\n", this_program.name, (int)(end - shown), shown);
 }
 
 int cli_fail(const struct error *err)

@@ -27,7 +27,7 @@ void cli_init(const struct cli_program *program);
 // Silences every later message.
 void cli_set_quiet(void);
 
-// Writes "NAME: message" as one line on standard error. Control bytes become '?'.
+// Writes "NAME: message" as one line on standard error. Controls are spelt out: see escape.h.
 void cli_warn(const char *format, ...) PRINTF_LIKE(1, 2);
 
 // Reports `err` and returns EXIT_FAILURE. For a closed pipe it dies quietly of SIGPIPE instead.

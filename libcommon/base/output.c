@@ -140,9 +140,9 @@ bool output_write(struct output *out, struct error *err)
 
 bool output_flush(struct output *out, struct error *err)
 {
-	const bool is_live = out->file && !out->is_document && !out->is_discarded;
+	out->is_live = out->file && !out->is_document && !out->is_discarded;
 	return output_write(out, err) &&
-	       (!is_live || out->written == 0 || output_file_publish(out->file, err));
+	       (!out->is_live || out->written == 0 || output_file_publish_in_place(out->file, err));
 }
 
 bool output_flush_if_full(struct output *out, struct error *err)
@@ -174,7 +174,9 @@ bool output_close(struct output *out, struct error *err)
 {
 	if (out->is_discarded)
 		return true;
-	out->is_closed = write_pending(out, true, err) && output_file_close(out->file, err);
+	out->is_closed = write_pending(out, true, err) &&
+	                 (!out->is_live || output_file_publish_in_place(out->file, err)) &&
+	                 output_file_close(out->file, err);
 	out->fd = out->file->fd;
 	return out->is_closed;
 }

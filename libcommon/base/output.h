@@ -21,6 +21,7 @@ struct output {
 	uint64_t written;
 	uint64_t limit; // of that, or 0
 	bool is_document;
+	bool is_live; // it has waited for more
 	bool is_discarded;
 	bool is_closed;
 	struct error *kept_failure;

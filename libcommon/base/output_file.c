@@ -6,11 +6,13 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "libcommon/base/alloc.h"
 #include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
+#include "libcommon/base/file_id.h"
 #include "libcommon/base/safe_path.h"
 #include "libcommon/base/str.h"
 
@@ -47,10 +49,10 @@ static bool stage(struct opened_file *out, struct error *err)
 	         (uint64_t)monotonic_ns());
 	// Such a file can be named only through /proc.
 	if (access("/proc/self/fd", F_OK) == 0)
-		out->file.fd = openat(folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, out->mode);
+		out->file.fd = openat(folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, out->mode);
 	if (out->file.fd < 0) {
-		out->file.fd = openat(folder, out->temporary,
-		                      O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, out->mode);
+		out->file.fd = openat(folder, out->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
+		                      out->mode);
 		out->has_temporary = out->file.fd >= 0;
 	}
 	out->is_staged = out->file.fd >= 0;
@@ -86,6 +88,14 @@ static bool can_be_replaced(const struct safe_path *place)
 	       !(file.stx_attributes & STATX_ATTR_MOUNT_ROOT);
 }
 
+// Then the shell has emptied it already, if that was wanted.
+static bool is_standard_stream(const struct stat *file)
+{
+	struct stat stream;
+	return (fstat(STDOUT_FILENO, &stream) == 0 && file_is_same(file, &stream)) ||
+	       (fstat(STDERR_FILENO, &stream) == 0 && file_is_same(file, &stream));
+}
+
 static bool open_path(struct opened_file *out, const char *path, struct error *err)
 {
 	const struct safe_path *place = &out->place;
@@ -94,8 +104,9 @@ static bool open_path(struct opened_file *out, const char *path, struct error *e
 	if (place->handle < 0)
 		return stage(out, err);
 
-	out->file.has_older = S_ISREG(place->status.st_mode) && !place->is_descriptor;
-	if (out->file.has_older) {
+	const bool is_ours = place->is_descriptor && is_standard_stream(&place->status);
+	out->file.has_older = S_ISREG(place->status.st_mode) && !is_ours;
+	if (out->file.has_older && !place->is_descriptor) {
 		if (is_script(place))
 			return error_set(
 				err, "it is a script, and would be lost. Write to another file");
@@ -106,7 +117,7 @@ static bool open_path(struct opened_file *out, const char *path, struct error *e
 		    can_be_replaced(place))
 			return stage(out, err);
 	}
-	out->file.fd = safe_path_open(place, O_WRONLY | (place->is_descriptor ? O_APPEND : 0), err);
+	out->file.fd = safe_path_open(place, O_WRONLY | (is_ours ? O_APPEND : 0), err);
 	return out->file.fd >= 0;
 }
 
@@ -287,6 +298,32 @@ bool output_file_publish(struct output_file *file, struct error *err)
 	                     error_from_errno(err, "%s: cannot create it", file->name);
 	pthread_sigmask(SIG_SETMASK, &saved, NULL);
 	file->has_older &= !file->is_published;
+	return file->is_published;
+}
+
+static bool copy_into(int older, const struct output_file *file)
+{
+	const off_t size = lseek(file->fd, 0, SEEK_CUR);
+	bool ok = ftruncate(older, 0) == 0;
+	for (off_t done = 0; ok && done < size;)
+		ok = sendfile(older, file->fd, &done, (size_t)(size - done)) > 0;
+	return ok && dup3(older, file->fd, O_CLOEXEC) >= 0;
+}
+
+bool output_file_publish_in_place(struct output_file *file, struct error *err)
+{
+	struct opened_file *out = (struct opened_file *)file;
+	const struct stat *status = &out->place.status;
+	const bool refills = out->is_staged && file->has_older && status->st_uid == geteuid() &&
+	                     status->st_nlink == 1;
+	const int older = refills ? safe_path_open(&out->place, O_WRONLY, &(struct error){0}) : -1;
+	if (older < 0)
+		return output_file_publish(file, err);
+	make_private(older, file->name, status);
+	file->has_older = false;
+	file->is_published =
+		copy_into(older, file) || output_explain_failure(file->name, false, err);
+	close(older);
 	return file->is_published;
 }
 

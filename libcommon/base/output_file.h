@@ -53,6 +53,10 @@ void output_take_back(int fd, uint64_t count);
 // Gives the file its name, in place of an older one. Writing can go on.
 bool output_file_publish(struct output_file *file, struct error *err);
 
+// The same for a private stream, but an older file of our own is refilled, so that `tail -f` on
+// it goes on.
+bool output_file_publish_in_place(struct output_file *file, struct error *err);
+
 // It replaces nothing: after the code EEXIST, try another path, in the same folder.
 bool output_file_publish_as(struct output_file *file, const char *path, struct error *err);
 

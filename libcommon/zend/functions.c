@@ -119,6 +119,8 @@ static struct str display_name(struct resolver *resolver, const struct function_
 	const bool is_closure = str_ends_with(name, CLOSURE_NAME);
 	if (draft->class) {
 		buffer_add_str(text, draft->class->name->text);
+		if (!is_as_stored && str_ends_with(draft->class->name->text, STR("@anonymous")))
+			buffer_printf(text, ":%u", draft->class->line);
 		buffer_add_str(text, STR("::"));
 		if (draft->file && !is_closure && !is_as_stored)
 			name = names_method_alias(resolver, draft->class, draft->function->key.addr,
@@ -132,6 +134,10 @@ static struct str display_name(struct resolver *resolver, const struct function_
 		buffer_add_uint(text, draft->line_start);
 		buffer_add_char(text, '}');
 	}
+	// In an anonymous class, PHP 8.4's name has a NUL before the line.
+	if (!is_as_stored && str_starts_with(name, STR("{closure:")) &&
+	    !str_ends_with(name, STR("}")))
+		buffer_printf(text, ":%u}", draft->line_start);
 	return buffer_str(text);
 }
 

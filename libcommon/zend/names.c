@@ -73,6 +73,7 @@ static void class_arrived(void *context, void *item, const struct span *span)
 	if (span->got < span->len)
 		return;
 	class->name = names_want_string(resolver, field_u64(span->into, layout->ce_name));
+	class->line = field_u32(span->into, layout->ce_line_start);
 	if (layout->alias_keeps_original_name)
 		class->trait_aliases = field_u64(span->into, layout->ce_trait_aliases);
 }
@@ -85,9 +86,8 @@ const struct class_name *names_want_class(struct resolver *resolver, remote_addr
 		return class;
 
 	const struct layout *layout = resolver->php->layout;
-	const size_t size =
-		(layout->alias_keeps_original_name ? layout->ce_trait_aliases : layout->ce_name) +
-		sizeof(remote_addr);
+	// The last of the fields that are wanted.
+	const size_t size = layout->ce_line_start + sizeof(uint32_t);
 	class = memo_add(&resolver->memo, key, sizeof(*class));
 	read_queue_add(&resolver->queue,
 	               (struct span){addr, scratch_for_read(resolver, size), size, 0},

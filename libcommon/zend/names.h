@@ -12,6 +12,7 @@ struct name {
 struct class_name {
 	struct memo_key key;
 	const struct name *name;   // NULL if the class cannot be read
+	uint32_t line;             // where a user class starts
 	remote_addr trait_aliases; // read only where the layout needs them
 };
 

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "libcommon/base/display.h"
-#include "libcommon/base/utf8.h"
+#include "libcommon/base/escape.h"
 
 static const struct {
 	const char *in_text;
@@ -39,13 +39,6 @@ static void add_float(struct buffer *out, double real)
 	}
 }
 
-// Controls, line separators, and the marks that reverse the direction of text.
-static bool is_invisible(uint32_t code_point)
-{
-	return utf8_is_control(code_point) || (code_point >= 0x2028 && code_point <= 0x202e) ||
-	       (code_point >= 0x2066 && code_point <= 0x2069);
-}
-
 static void add_quoted(struct buffer *out, const struct value *string)
 {
 	static const char special[] = "\"\\\n\r\t", letters[] = "\"\\nrt";
@@ -58,7 +51,7 @@ static void add_quoted(struct buffer *out, const struct value *string)
 			buffer_printf(out, "\\%c", letters[found - special]);
 		else if (code_point == UTF8_INVALID)
 			buffer_printf(out, "\\x%02x", byte);
-		else if (is_invisible(code_point))
+		else if (escape_is_needed(code_point))
 			buffer_printf(out, "\\u%04x", code_point);
 		else
 			utf8_add(out, code_point);

@@ -38,6 +38,15 @@ class Escapes(traces.TestCase):
         self.assertEqual([row["value"] for row in self.analyze(trace, "--group-by=get.q")["groups"]], [SQL])
         self.assertIn(b"FROM t\\nWHERE id = ? ", self.output_of("rbt-analyze", trace, "--group-by=get.q"))
 
+    def test_a_tab_comes_through_a_sample_on_one_line(self):
+        script = self.file("q.php", '<?php $_GET["q"] = "a\\tb"; usleep(200000);')
+        trace = self.output_of("php-stackwalk", b"", "-1", "-g", "get.q", "-f", "usleep", "--", *harness.php(), script)
+        self.assertEqual(self.samples(trace)[0]["annotations"], {"glopeek get.q": "a\tb"})
+
+    def test_a_message_spells_out_controls(self):
+        name = (CONTROLS + b"\n" + HARMLESS.encode()).decode(errors="surrogateescape")
+        self.assert_refused(self.run_tool("rbt-decode", "", name), 1, r"a\u009b1\x9b2\x1b3\u202e\n" + HARMLESS)
+
     def test_any_bytes_come_back_from_text(self):
         rng = random.Random(9)
         pieces = [b"\\", b"n", b"x1b", b"u009b", b"\n", b"\r", b"\t", b"0 ", b"\0", b"\x9b", b"\xc2", b"\xe9", b"\x1b",

@@ -266,6 +266,9 @@ class ClickHouse(traces.TestCase):
         self.assertEqual(folded(f"--host={hostile}", "--endpoint=/'"), {"a:'\"?\\</script>": 5})
         self.assertEqual(folded("--host=idle"), {})
 
+        load("mains", "".join(text(f"<main> /{name}.php:3", trace_ts=NOON, period_us=5) for name in "ab"))
+        self.assertEqual(folded("--host=mains"), {"<main> /a.php": 5, "<main> /b.php": 5})
+
         self.query(writer, "DROP TABLE pipespy.samples")
         for result in load("web0", joined), harness.run([FLEET / "pipespy-clickhouse-folded", "--", *writer]):
             self.assertNotEqual(result.returncode, 0)

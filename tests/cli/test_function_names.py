@@ -78,6 +78,19 @@ class Names(TestCase):
             sleepers = {stack.split(";")[-2] for stack in self.folded(trace) if stack.endswith(";usleep")}
             self.assertEqual([sum(str(file) in name for name in sleepers) for file in files], [3, 3], sleepers)
 
+    @harness.for_each_php
+    def test_anonymous_classes_of_one_file_and_their_closures_are_apart(self, version):
+        script = self.file("two.php", """<?php
+            $a = new class { function m() { usleep(40000); } };
+            $b = new class { function m() { usleep(40000);
+                (function () { usleep(40000); })();
+                (function () { usleep(40000); })(); } };
+            $a->m(); $b->m();""")
+        trace = self.output_of("php-stackwalk", b"", "-H", 500, "--", *harness.php(version), script)
+        sleepers = {stack.split(";")[-2] for stack in self.folded(trace) if stack.endswith(";usleep")}
+        self.assertEqual(len(sleepers), 4, sleepers)
+        self.assertIn(f"class@anonymous:2::m {script}", sleepers)
+
 
 JOB = "App\\Job::run /app/Job.php:31"
 STACK = text("usleep <internal>:-1", "Lib::call /app/vendor/Lib.php:8", "App\\Job::runAll /app/Job.php:310", JOB,

@@ -130,13 +130,15 @@ class Failures(Outputs):
         sampler = ["php-stackwalk", "-p", self.start_asleep().pid]
         for command in (sampler, ["rbt-encode"], ["rbt-decode"]):
             self.path.write_text("old")
+            inode = self.path.stat().st_ino
             process = self.start_tool(*command, "-o", self.path)
             if command != sampler:
                 traces.feed(process, text("first") + text("second"))
             harness.wait_for(lambda: self.path.read_bytes() != b"old", "the new file")
             self.assertIsNone(process.poll())
             harness.stop(process)
-            self.assertEqual(os.listdir(self.folder), ["keep"])
+            self.assertEqual((os.listdir(self.folder), self.path.stat().st_ino, mode(self.path)),
+                             (["keep"], inode, 0o600))
 
 
 class Modes(Outputs):

@@ -6,6 +6,7 @@ import subprocess
 import harness
 import pools
 import sampling
+import watching
 
 
 def joined(*processes):
@@ -34,6 +35,16 @@ class Pids(pools.TestCase):
         self.assertEqual({(sample.comments["pid"], sample.frames[1].function)
                           for sample in sampling.parse(recording.path.read_bytes())},
                          {(str(first.pid), "first"), (str(second.pid), "second")})
+
+    def test_php_watch_takes_them_too_and_heap_dump_takes_one(self):
+        first, second, _ = (self.start_job(name) for name in "abc")
+        watch = watching.Watch(self, "-p", joined(first, second), "--memory-usage=1", "--action=log")
+        self.assertEqual({watch.next()["pid"], watch.next()["pid"]}, {first.pid, second.pid})
+        for php in first, second:
+            harness.stop(php)
+        self.assertEqual(watch.wait(), [])
+        for pids in (["-p", joined(first, second)], ["-p", first.pid, "-p", second.pid]):
+            self.assert_refused(harness.run([harness.tool("heap-dump"), *pids]), 2, "one")
 
     def test_one_that_waits_for_room_gets_its_turn(self):
         first, second = sorted([self.start_job("a"), self.start_job("b")], key=lambda php: php.pid)

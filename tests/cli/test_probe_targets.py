@@ -34,6 +34,15 @@ class Targets(probing.TestCase):
         line = f"{shlex.join(php)} {script} more; {shlex.join(harness.php('7.4'))} {script} & wait; exit 7"
         self.assertEqual(self.count_command("sh", "-c", line, status=7), {"f": 5, "<main>": 3})
 
+    def test_several_pids(self):
+        first, second, unlisted = (self.start_php(LOOP) for _ in range(3))
+        probe = self.attach("--count", "--json", "-p", f"{first.pid},{second.pid}")
+        for php in first, second, second, unlisted:
+            self.step(php)
+        for php in first, second:
+            php.stdin.close()
+        self.assertEqual(by_function(json.loads(self.finish(probe)[0]))["f"], 3)
+
     def test_a_library_that_a_command_loads(self):
         if not Path(LIBRARY).exists():
             self.skipTest(f"{LIBRARY} is missing; contrib/bootstrap test installs it")

@@ -14,7 +14,7 @@ ENGINES = ["preempt", "remote", "pause"]
 def as_we_print(frame):
     function = frame["function"].replace(" ", "?")
     if frame["class"]:
-        function = frame["class"].split("\0")[0] + "::" + function
+        function = re.sub("\0.*", f":{frame['line']}", frame["class"]) + "::" + function
     if frame["file"] is None:
         return Frame(function, "<internal>", -1)
     return Frame(function, frame["file"].replace("\n", r"\n"), frame["line"])
