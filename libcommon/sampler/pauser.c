@@ -16,7 +16,8 @@
 #define YOUTH_NS (10 * NS_PER_SECOND)
 #define SEEK_INTERVAL_NS (200 * NS_PER_MS)
 #define MIN_POLL_NS (20 * NS_PER_US)
-#define MAX_POLL_NS (200 * NS_PER_US)
+// We may wait at real-time priority, and must leave the CPU to those whom we wait for.
+#define MAX_POLL_NS NS_PER_MS
 #define MAX_ROOM_NS NS_PER_MS
 
 enum {

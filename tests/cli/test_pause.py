@@ -27,30 +27,31 @@ class SlowLog(harness.TestCase):
     """FPM's own logs are the oracle. It tries once for each request."""
 
     def test_a_sampler_at_a_high_rate_costs_it_no_entry(self):
-        workers = 6
         log, page, gate = self.dir / "slow.log", self.dir / "page.php", self.dir / "gate"
         page.write_text(f"<?php function slow() {{ while (!file_exists('{gate}')) "
                         "for ($i = 0; $i < 100000; $i++); } slow();")
-        pool = fpm.Pool(self, workers=workers, settings=f"slowlog={log}\nrequest_slowlog_timeout=1")
-        samplers = [self.start([harness.tool("php-stackwalk"), "-S", "-H", 20000, "-p", pid],
-                               stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) for pid in pool.workers()]
+        pool = fpm.Pool(self, workers=2, settings=f"slowlog={log}\nrequest_slowlog_timeout=1")
+        sampler = self.start([harness.tool("php-stackwalk"), "-S", "-H", 5000, "-P", f"-f {pool.name}"],
+                             stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
 
         def tries():
             return re.findall(r"failed to ptrace\(ATTACH\)|finished trace", (self.dir / "fpm.log").read_text())
 
-        with ThreadPoolExecutor(workers) as clients:
-            try:
-                for _ in range(workers):
-                    clients.submit(pool.get, page)
-                harness.wait_for(lambda: len(tries()) == workers, "FPM to trace every request")
-            finally:
-                gate.touch()
-        self.assertEqual(tries(), ["finished trace"] * workers)
-        self.assertEqual(log.read_text().count(" slow() "), workers)
-        for sampler in samplers:
-            self.assertIsNone(sampler.poll(), "FPM's tracing must not end the sampling")
-            sampler.terminate()
-            self.assertGreater(sampling.closing_line(sampler.stderr.read())[1]["taken"], 0)
+        for count in 2, 4, 6, 8:
+            with ThreadPoolExecutor(2) as clients:
+                try:
+                    for _ in range(2):
+                        clients.submit(pool.get, page)
+                    harness.wait_for(lambda: len(tries()) == count, "FPM to trace both requests")
+                finally:
+                    gate.touch()
+            gate.unlink()
+        self.assertEqual(tries(), ["finished trace"] * 8)
+        self.assertEqual(log.read_text().count(" slow() "), 8)
+        sampler.terminate()
+        said = sampler.stderr.read()
+        self.assertNotIn(b"is tracing it", said)
+        self.assertGreater(sampling.closing_line(said)[1]["taken"], 0)
 
 
 class OtherTracers(dumping.TestCase):
