@@ -65,7 +65,8 @@ bool output_check_reader(const struct output *out, struct error *err);
 // stays and the output is discarded. Returns whether the output is kept.
 bool output_note_failure(struct output *out);
 
-// Flushes and closes, so that the next stage of a pipe sees the end. Still needs output_free().
+// Flushes and closes its `file`, so that the next stage of a pipe sees the end. Still needs
+// output_free().
 bool output_close(struct output *out, struct error *err);
 
 // A file that was not closed is left only if it is a stream, and has something in it.
