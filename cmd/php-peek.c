@@ -201,7 +201,7 @@ struct peeker {
 static void warn_once(struct peeker *peeker, const char *message)
 {
 	if (!peeker->has_warned)
-		cli_warn("pid %d: %s", peeker->opts->pid, message);
+		message_warn("pid %d: %s", peeker->opts->pid, message);
 	peeker->has_warned = true;
 }
 
@@ -228,8 +228,8 @@ static bool peek(struct peeker *peeker, struct error *err)
 		                  "together. -S prevents that");
 	const struct error *failure = extras_memory_failure(peeker->engine.extras);
 	if (failure && !peeker->has_warned_of_memory)
-		cli_warn("pid %d: its memory usage cannot be read: %s", opts->pid,
-		         failure->message);
+		message_warn("pid %d: its memory usage cannot be read: %s", opts->pid,
+		             failure->message);
 	peeker->has_warned_of_memory = failure;
 	print_reading(opts, extras_traced_values(peeker->engine.extras), &peeker->out->pending);
 	return output_flush(peeker->out, err);

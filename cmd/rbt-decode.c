@@ -131,8 +131,8 @@ int main(int argc, char **argv)
 	opts.input.reading = (struct input_options){
 		.before_read = flush_before_waiting,
 		.context = &decoder,
-		.show_progress = writes_to_file(opts.input.output_path),
 	};
+	opts.input.shows_progress = writes_to_file(opts.input.output_path);
 	AUTO(trace_input_free) struct trace_input *input = trace_input_open(&opts.input, &err);
 	if (!input)
 		return cli_fail(&err);

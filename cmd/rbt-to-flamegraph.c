@@ -125,8 +125,8 @@ static bool load(struct stacks *stacks, const struct options *opts, struct error
 		                      "to draw its memory, use --weight=memory");
 	const uint64_t skipped = stacks->folded.skipped_lines;
 	if (skipped > 0)
-		cli_warn("skipped %" PRIu64 " unrecognised line%s", skipped,
-		         skipped == 1 ? "" : "s");
+		message_warn("skipped %" PRIu64 " unrecognised line%s", skipped,
+		             skipped == 1 ? "" : "s");
 	stacks->multiplier = folded_finish(&stacks->folded);
 	profile_warn_of_patterns(&stacks->profile);
 	add_profile(&stacks->paths, &stacks->profile);
@@ -232,7 +232,7 @@ static void draw(struct buffer *out, struct stacks *stacks, const struct options
 	if (scale.whole > 0)
 		add_subtitle(&subtitle, &stacks->profile, &scale);
 	else
-		cli_warn("there is nothing to draw: no stack has any weight");
+		message_warn("there is nothing to draw: no stack has any weight");
 	AUTO(call_tree_free)
 	struct call_tree tree = call_tree_build(&stacks->paths, FLAME_GRAPH_LIMITS);
 	const struct flame_graph graph = {

@@ -32,12 +32,12 @@ static const struct option known_options[] = {
 static enum folded_number choose_number(const struct profile *profile, bool wants_time)
 {
 	if (wants_time && profile_is_of_calls(profile))
-		cli_warn("the trace is of calls and has no time, so the numbers are calls");
+		message_warn("the trace is of calls and has no time, so the numbers are calls");
 	if (wants_time || profile->weight_kind == WEIGHT_MEMORY)
 		return FOLDED_WEIGHTS;
 	if (profile_counts_are_weights(profile))
 		return FOLDED_COUNTS;
-	cli_warn("the samples' periods differ, so the numbers are microseconds, not counts");
+	message_warn("the samples' periods differ, so the numbers are microseconds, not counts");
 	return FOLDED_WEIGHTS;
 }
 

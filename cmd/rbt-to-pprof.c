@@ -72,9 +72,10 @@ static void add_label(struct annotation_list *labels, struct annotation label)
 		if (!str_equal(known->key, label.key))
 			continue;
 		if (!str_equal(known->value, label.value))
-			cli_warn("--label: '%.*s' is given more than once, so '%.*s' is ignored",
-			         (int)label.key.len, label.key.data, (int)known->value.len,
-			         known->value.data);
+			message_warn(
+				"--label: '%.*s' is given more than once, so '%.*s' is ignored",
+				(int)label.key.len, label.key.data, (int)known->value.len,
+				known->value.data);
 		known->value = label.value;
 		return;
 	}

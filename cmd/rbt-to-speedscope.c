@@ -90,8 +90,9 @@ int main(int argc, char **argv)
 	if (!output_close(out, &err))
 		return cli_fail(&err);
 	if (!layout.aggregates && out->taken > LARGE_FILE_SIZE)
-		cli_warn("the output is %s, which speedscope may fail to load; --aggregate makes "
-		         "it smaller",
-		         size_text(out->taken).text);
+		message_warn(
+			"the output is %s, which speedscope may fail to load; --aggregate makes "
+			"it smaller",
+			size_text(out->taken).text);
 	return EXIT_SUCCESS;
 }

@@ -91,7 +91,7 @@ void profile_warn_of_patterns(const struct profile *profile)
 {
 	if (profile->samples > 0 && profile->matched == 0 &&
 	    (profile->view.match || profile->view.hide))
-		cli_warn("--match and --hide leave no sample, so the output has none");
+		message_warn("--match and --hide leave no sample, so the output has none");
 	else
 		profile_warn_if_unmatched(profile->view.hide, "--hide");
 }
@@ -99,11 +99,11 @@ void profile_warn_of_patterns(const struct profile *profile)
 void profile_warn_if_unmatched(const struct pattern *pattern, const char *option)
 {
 	if (pattern && pattern_has_only_failed(pattern))
-		cli_warn("%s: no frame matches '%s'%s", option, pattern_source(pattern),
-		         strchr(pattern_source(pattern), '\\') &&
-		                         !strstr(pattern_source(pattern), "\\\\")
-		                 ? " (write the \\ of a namespace as \\\\)"
-		                 : "");
+		message_warn("%s: no frame matches '%s'%s", option, pattern_source(pattern),
+		             strchr(pattern_source(pattern), '\\') &&
+		                             !strstr(pattern_source(pattern), "\\\\")
+		                     ? " (write the \\ of a namespace as \\\\)"
+		                     : "");
 }
 
 bool profile_add_within_limits(struct profile *profile, const struct sample *sample,
@@ -138,7 +138,7 @@ bool profile_load(struct profile *profile, const struct profile_options *options
 	struct trace_input_options reading = options->input;
 	reading.totals_only = !observer && options->weight == WEIGHT_TIME;
 	reading.is_all_or_nothing = true;
-	reading.reading.show_progress = true;
+	reading.shows_progress = true;
 	profile->view = options->view;
 	profile->weight_kind = options->weight;
 	huge_pages_prefer();

@@ -9,6 +9,7 @@
 #include "formats/rbt_reader.h"
 #include "formats/text_reader.h"
 #include "libcommon/base/cli.h"
+#include "libcommon/base/progress.h"
 
 struct trace_input {
 	struct trace_input_options options;
@@ -22,6 +23,7 @@ struct trace_input {
 	bool is_rbt_damaged;
 	struct error error;
 	struct output *out;
+	struct progress progress;
 };
 
 static bool starts_with(void *input, struct str magic)
@@ -76,9 +78,18 @@ static void close_file(struct trace_input *input)
 	rbt_reader_free(input->rbt);
 	text_reader_free(input->text);
 	input_close(file);
+	progress_end(&input->progress);
 	input->rbt = NULL;
 	input->text = NULL;
 	input->source.input = NULL;
+}
+
+static bool before_read(void *context, const struct input *file, struct error *err)
+{
+	struct trace_input *input = context;
+	const struct input_options *callers = &input->options.reading;
+	progress_advance(&input->progress, file->bytes_read - input->progress.done);
+	return !callers->before_read || callers->before_read(callers->context, file, err);
 }
 
 static bool open_next_file(struct trace_input *input)
@@ -86,12 +97,15 @@ static bool open_next_file(struct trace_input *input)
 	if (input->failed || input->next_path == input->options.path_count)
 		return false;
 	const char *path = input->options.paths[input->next_path++];
-	struct input *file = input_open(path, &input->options.reading, &input->error);
+	struct input *file =
+		input_open(path, &(struct input_options){before_read, input}, &input->error);
 	input->source.input = file;
 	input->failed = !file;
 	if (!file)
 		return false;
 
+	if (input->options.shows_progress)
+		input->progress = progress_start(file->name, file->file_size);
 	if (refuse_other_format(file))
 		return true;
 	if (input_starts_with(file, RBT_MAGIC) || str_starts_with(RBT_MAGIC, file->window))
@@ -173,12 +187,13 @@ bool trace_input_report(const struct trace_input *input, struct error *err)
 	AUTO(buffer_free) struct buffer line = {0};
 	trace_input_losses(input, &line);
 	if (line.len > 0)
-		cli_warn("%s", buffer_cstring(&line));
+		message_warn("%s", buffer_cstring(&line));
 	if (input->options.period_us && input->has_samples && !input->source.used_default_period)
-		cli_warn("--period has no effect on %s, whose samples all have their own",
-		         input->options.path_count > 1 || strcmp(input->options.paths[0], "-") == 0
-		                 ? "the input"
-		                 : input->options.paths[0]);
+		message_warn("--period has no effect on %s, whose samples all have their own",
+		             input->options.path_count > 1 ||
+		                             strcmp(input->options.paths[0], "-") == 0
+		                     ? "the input"
+		                     : input->options.paths[0]);
 	return true;
 }
 

@@ -29,6 +29,7 @@ struct trace_input_options {
 	// comes in order, but later ones may be merged, and have no pid, time or annotations.
 	bool totals_only;
 	bool is_all_or_nothing; // the caller writes nothing after a fault
+	bool shows_progress;
 	struct input_options reading;
 	// If set, is offered each text first. Returns true if it has read it, and else takes
 	// nothing.

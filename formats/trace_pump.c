@@ -40,8 +40,8 @@ int trace_pump(const struct trace_input_options *options, const struct trace_sin
 	pumped.reading = (struct input_options){
 		.before_read = wait_for_input,
 		.context = &pump,
-		.show_progress = true,
 	};
+	pumped.shows_progress = true;
 	struct error err = {0};
 	AUTO(trace_input_free) struct trace_input *input = trace_input_open(&pumped, &err);
 	if (!input || !sink->open(context, input, &err))

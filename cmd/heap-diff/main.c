@@ -133,7 +133,7 @@ int main(int argc, char **argv)
 		return cli_fail(&err);
 	if (delta <= 0 || (uint64_t)delta <= opts.allowed_growth)
 		return EXIT_SUCCESS;
-	cli_warn("the heap grew by %" PRId64 " bytes, and --fail-over allows %" PRIu64, delta,
-	         opts.allowed_growth);
+	message_warn("the heap grew by %" PRId64 " bytes, and --fail-over allows %" PRIu64, delta,
+	             opts.allowed_growth);
 	return EXIT_FAILURE;
 }

@@ -120,7 +120,7 @@ static void print_closing_line(const struct options *opts, const struct capture 
 	if (capture->unreadable_size)
 		buffer_printf(&line, ". %.0f KiB more could not be read",
 		              (double)capture->unreadable_size / 1024);
-	cli_warn("%s", buffer_cstring(&line));
+	message_warn("%s", buffer_cstring(&line));
 }
 
 int main(int argc, char **argv)

@@ -99,8 +99,9 @@ int main(int argc, char **argv)
 	AUTO(service_free) struct service *service = service_new(graph, &opts.service);
 	AUTO(tools_free) struct tools tools = {.service = service, .bus_url = opts.bus_url};
 	if (opts.bus_url && !tools_join_bus(&tools, &err))
-		cli_warn("%s. The queries work without it", err.message);
+		message_warn("%s. The queries work without it", err.message);
 	if (isatty(STDIN_FILENO))
-		cli_warn("waiting for JSON-RPC, which an MCP client would send. Ctrl-D ends it.");
+		message_warn(
+			"waiting for JSON-RPC, which an MCP client would send. Ctrl-D ends it.");
 	return protocol_serve(&tools, &err) ? EXIT_SUCCESS : cli_fail(&err);
 }

@@ -1,7 +1,7 @@
 // The paths that keep the instances of one class alive.
 
 #include "cmd/heap-report/report.h"
-#include "libcommon/base/cli.h"
+#include "libcommon/base/message.h"
 #include "libcommon/base/size_text.h"
 #include "libcommon/graph/paths.h"
 #include "libcommon/graph/reasons.h"
@@ -73,11 +73,11 @@ static void warn_of_absence(const struct census *census, const char *name)
 {
 	const struct class_row *near = census_suggest(census, str_from(name));
 	if (near)
-		cli_warn("no instance of %s is alive; did you mean %.*s?", name,
-		         (int)near->name.len, near->name.data);
+		message_warn("no instance of %s is alive; did you mean %.*s?", name,
+		             (int)near->name.len, near->name.data);
 	else
-		cli_warn("no instance of %s is alive; --top=0 lists the classes that have one",
-		         name);
+		message_warn("no instance of %s is alive; --top=0 lists the classes that have one",
+		             name);
 }
 
 void report_add_why(struct text_page *page, const struct graph *graph, const struct options *opts)

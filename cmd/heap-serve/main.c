@@ -17,11 +17,12 @@ enum {
 static bool announce(const struct options *opts, const struct guard *guard, struct error *err)
 {
 	if (!address_is_loopback(&opts->address))
-		cli_warn("%s is open to the network, and nothing is encrypted: whoever sees a "
-		         "request can read the heap. An ssh tunnel to 127.0.0.1 is safer",
-		         address_text(&opts->address).text);
+		message_warn("%s is open to the network, and nothing is encrypted: whoever sees a "
+		             "request can read the heap. An ssh tunnel to 127.0.0.1 is safer",
+		             address_text(&opts->address).text);
 	if (isatty(STDOUT_FILENO))
-		cli_warn("open this in a browser, or give it to --bus. Ctrl-C ends the server.");
+		message_warn(
+			"open this in a browser, or give it to --bus. Ctrl-C ends the server.");
 	AUTO(output_free) struct output *out = output_open(NULL, err);
 	if (!out)
 		return false;

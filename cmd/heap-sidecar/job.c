@@ -8,8 +8,8 @@
 #include "cmd/heap-sidecar/record.h"
 #include "cmd/heap-sidecar/share.h"
 #include "formats/rdump_writer.h"
-#include "libcommon/base/cli.h"
 #include "libcommon/base/headroom.h"
+#include "libcommon/base/message.h"
 #include "libcommon/base/size_text.h"
 #include "libcommon/dump/capture.h"
 #include "libcommon/process/tasks.h"
@@ -137,9 +137,9 @@ static bool serve(const struct options *opts, const struct peer *peer,
 	record_add_reply(&reply, &record);
 	peer_send(peer, buffer_str(&reply));
 	if (!opts->is_quiet)
-		cli_warn("dumped pid %d%s: %s, %s", peer->pid,
-		         record.summary.limit_file.len ? " at memory_limit" : "", path.data,
-		         size_text(record.bytes).text);
+		message_warn("dumped pid %d%s: %s, %s", peer->pid,
+		             record.summary.limit_file.len ? " at memory_limit" : "", path.data,
+		             size_text(record.bytes).text);
 	return true;
 }
 

@@ -20,6 +20,6 @@ int main(int argc, char **argv)
 	if (!listener)
 		return cli_fail(&err);
 	if (!opts.is_quiet)
-		cli_warn("listening on %s; dumps go to %s", listener->address.sun_path, folder);
+		message_warn("listening on %s; dumps go to %s", listener->address.sun_path, folder);
 	return server_run(&opts, listener, &err) ? EXIT_SUCCESS : cli_fail(&err);
 }

@@ -3,8 +3,8 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 
-#include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
+#include "libcommon/base/message.h"
 
 #define MINUTE_NS (60 * NS_PER_SECOND)
 
@@ -36,10 +36,11 @@ void refusal_log_add(struct refusal_log *log, pid_t pid, const char *cause)
 		atomic_store(&log->count, 0);
 	const uint64_t earlier = atomic_fetch_add(&log->count, 1);
 	if (earlier < LINES_A_MINUTE)
-		cli_warn("refused pid %d: %s", pid, cause);
+		message_warn("refused pid %d: %s", pid, cause);
 	else if (earlier == LINES_A_MINUTE)
-		cli_warn("over %d refusals in a minute; the rest of that minute's are not logged",
-		         LINES_A_MINUTE);
+		message_warn(
+			"over %d refusals in a minute; the rest of that minute's are not logged",
+			LINES_A_MINUTE);
 }
 
 void refusal_log_free(struct refusal_log *log)

@@ -76,10 +76,11 @@ static bool begin(struct run *run, struct error *err)
 		run->pool = pool_new(opts->selector, run->members, run->startups);
 	const size_t count = members_count(run->members).live;
 	if (!run->command && !opts->is_quiet)
-		cli_warn("tracing %zu process%s%s; Ctrl-C ends it", count, count == 1 ? "" : "es",
-		         run->pool && !selector_is_list(opts->selector)
-		                 ? ", and any that come to match"
-		                 : "");
+		message_warn("tracing %zu process%s%s; Ctrl-C ends it", count,
+		             count == 1 ? "" : "es",
+		             run->pool && !selector_is_list(opts->selector)
+		                     ? ", and any that come to match"
+		                     : "");
 	return true;
 }
 
@@ -229,7 +230,7 @@ static int probe(const struct options *opts, struct error *err)
 		cli_fail(err);
 	const int status = run.command ? command_finish(run.command) : EXIT_SUCCESS;
 	if (status == 128 + SIGSEGV)
-		cli_warn(
+		message_warn(
 			"%s crashed. With USE_ZEND_DTRACE=1 every PHP call takes C stack; if it recurses "
 			"deeply, raise ulimit -s or fiber.stack_size",
 			opts->operands[0]);

@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "cmd/php-probe/uprobes.h"
-#include "libcommon/base/cli.h"
+#include "libcommon/base/message.h"
 #include "libcommon/base/string_table.h"
 #include "libcommon/process/process.h"
 
@@ -67,7 +67,7 @@ static void tell_once(struct members *members, const char *message)
 {
 	const size_t known = members->told.count;
 	if (string_table_intern(&members->told, str_from(strchrnul(message, ':'))) == known)
-		cli_warn("%s", message);
+		message_warn("%s", message);
 }
 
 // Fails if none of the probes would fire, and warns if only some would.
@@ -225,7 +225,7 @@ void members_take_notice(struct members *members, const struct notice *notice)
 		buffer_add(&members->too_costly, &notice->pid, sizeof(pid_t));
 	// The number of the others is told at the end.
 	if (members->counts.too_costly++ == 0)
-		cli_warn(
+		message_warn(
 			"pid %u: no longer traced, because the probes had used %u%% of its "
 			"max_execution_time of %u s. Raise that limit or --max-overhead, or sample it "
 			"with php-stackwalk",

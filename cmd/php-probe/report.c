@@ -2,7 +2,7 @@
 
 #include "cmd/php-probe/counts.h"
 #include "cmd/php-probe/events.h"
-#include "libcommon/base/cli.h"
+#include "libcommon/base/message.h"
 #include "libcommon/base/size_text.h"
 
 enum {
@@ -185,30 +185,30 @@ static void say_totals(const struct report *report, uint64_t lost)
 {
 	for (enum loss cause = 0; cause < LOSS_COUNT; cause++)
 		if (tracer_losses(report->tracer, cause))
-			cli_warn("lost %s of the events: %s",
-			         count_text(tracer_losses(report->tracer, cause)).text,
-			         loss_causes[cause]);
+			message_warn("lost %s of the events: %s",
+			             count_text(tracer_losses(report->tracer, cause)).text,
+			             loss_causes[cause]);
 	if (report->unnamed)
-		cli_warn(
+		message_warn(
 			"lost %s of the events: the table of function names was full; trace for less long",
 			count_text(report->unnamed).text);
 	const size_t detached = members_count(report->members).too_costly;
 	if (detached)
-		cli_warn(
+		message_warn(
 			"the results are partial: tracing of %s process%s ended early, to keep within max_execution_time",
 			count_text(detached).text, detached == 1 ? "" : "es");
 	if (report->late_members)
-		cli_warn(
+		message_warn(
 			"%s process%s joined during the run. What one runs in its first milliseconds "
 			"is missed; to miss nothing, start the server with php-probe -- COMMAND",
 			count_text(report->late_members).text,
 			report->late_members == 1 ? "" : "es");
 	const size_t processes = members_count(report->members).ever;
 	if (!report->opts->is_quiet)
-		cli_warn("%s %s%s from %s process%s, %s lost", count_text(report->written).text,
-		         report->opts->mode == MODE_EVENTS ? "event" : "call",
-		         report->written == 1 ? "" : "s", count_text(processes).text,
-		         processes == 1 ? "" : "es", count_text(lost).text);
+		message_warn("%s %s%s from %s process%s, %s lost", count_text(report->written).text,
+		             report->opts->mode == MODE_EVENTS ? "event" : "call",
+		             report->written == 1 ? "" : "s", count_text(processes).text,
+		             processes == 1 ? "" : "es", count_text(lost).text);
 }
 
 bool report_finish(struct report *report, struct error *err)

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "libcommon/base/cli.h"
+#include "libcommon/base/message.h"
 #include "libcommon/base/scan.h"
 
 #define SHOWN_TYPES "a number, string or array"
@@ -62,18 +62,19 @@ static void warn_of_line_peek(const struct line_peek *peek)
 	buffer_add_int(&lines, peek->first_line);
 	if (peek->last_line != peek->first_line)
 		buffer_printf(&lines, "-%" PRId64, peek->last_line);
-	cli_warn("-e %.*s@%.*s:%s added nothing: no sample was there while that variable "
-	         "held " SHOWN_TYPES ". Give the file's path exactly as the frames have it",
-	         (int)peek->name.len, peek->name.data, (int)peek->file.len, peek->file.data,
-	         buffer_cstring(&lines));
+	message_warn("-e %.*s@%.*s:%s added nothing: no sample was there while that variable "
+	             "held " SHOWN_TYPES ". Give the file's path exactly as the frames have it",
+	             (int)peek->name.len, peek->name.data, (int)peek->file.len, peek->file.data,
+	             buffer_cstring(&lines));
 }
 
 static void warn_of_traced(struct str expression, struct str function)
 {
-	cli_warn("--trace-var '%.*s' added nothing: it had no value at any sample%s%.*s. Check it "
-	         "with php-peek",
-	         (int)expression.len, expression.data, function.len > 0 ? " inside " : "",
-	         (int)function.len, function.len > 0 ? function.data : "");
+	message_warn(
+		"--trace-var '%.*s' added nothing: it had no value at any sample%s%.*s. Check it "
+		"with php-peek",
+		(int)expression.len, expression.data, function.len > 0 ? " inside " : "",
+		(int)function.len, function.len > 0 ? function.data : "");
 }
 
 void extras_seen_warn_of_rest(const struct extras_seen *seen)
@@ -82,20 +83,21 @@ void extras_seen_warn_of_rest(const struct extras_seen *seen)
 	if (!seen->traced)
 		return;
 	if (plan->with_request && !seen->has_request)
-		cli_warn("-r found nothing: no sample was in a request with those parts. A "
-		         "command-line script, a Swoole server too, has only a path (-r p)");
+		message_warn("-r found nothing: no sample was in a request with those parts. A "
+		             "command-line script, a Swoole server too, has only a path (-r p)");
 	if (plan->with_queries && !seen->has_query)
-		cli_warn("-D added nothing: no sample was inside PDO::query, PDO::exec or "
-		         "PDOStatement::execute. It does not read other drivers, such as mysqli");
+		message_warn(
+			"-D added nothing: no sample was inside PDO::query, PDO::exec or "
+			"PDOStatement::execute. It does not read other drivers, such as mysqli");
 	for (size_t i = 0; i < plan->line_peek_count; i++)
 		if (!seen->line_peeks[i])
 			warn_of_line_peek(&plan->line_peeks[i]);
 	for (size_t i = 0; i < plan->global_peek_count; i++)
 		if (!seen->global_peeks[i])
-			cli_warn("-g %.*s added nothing: at no sample was it " SHOWN_TYPES
-			         ". --trace-var shows other types",
-			         (int)plan->global_peeks[i].label.len,
-			         plan->global_peeks[i].label.data);
+			message_warn("-g %.*s added nothing: at no sample was it " SHOWN_TYPES
+			             ". --trace-var shows other types",
+			             (int)plan->global_peeks[i].label.len,
+			             plan->global_peeks[i].label.data);
 	for (size_t i = 0; i < plan->traced_count; i++)
 		if (!seen->traced[i])
 			warn_of_traced(plan->traced[i].text, plan->trace_function);

@@ -46,7 +46,7 @@ static int explain_no_target(const struct error *err)
 		return cli_fail(err);
 	if (!stop_signal())
 		wrapper_line(WRAPPER_TARGET_ENDED);
-	cli_warn("%s", err->message);
+	message_warn("%s", err->message);
 	return EXIT_SUCCESS;
 }
 
@@ -116,7 +116,7 @@ static void name_or_remove_log(pid_t child)
 	if (stat(path, &file) == 0 && file.st_size == 0)
 		unlink(path);
 	else
-		cli_warn("the command's output is in %s", path);
+		message_warn("the command's output is in %s", path);
 }
 
 static int profile_command(const struct options *opts, const char *output_path)
@@ -139,7 +139,7 @@ static int profile_command(const struct options *opts, const char *output_path)
 	if (!opts->dialect->passes_signals_to_child)
 		stop_at_first_signal();
 	if (*stop_flag() && !stop_signal())
-		cli_warn("waiting for %s (pid %d) to end", launch.argv[0], child);
+		message_warn("waiting for %s (pid %d) to end", launch.argv[0], child);
 	const int child_status = launch_wait(child);
 	stop_pass_signals_to(0);
 	if (has_log)

@@ -104,9 +104,9 @@ static uint64_t parse_limit_leniently(const char *text)
 	char *end;
 	const int64_t value = strtoll(text, &end, 10);
 	if (value < 0 || end == text)
-		cli_warn("-l '%s' is not a number of samples, so there is no limit", text);
+		message_warn("-l '%s' is not a number of samples, so there is no limit", text);
 	else if (*end)
-		cli_warn("-l '%s' is taken as %" PRId64, text, value);
+		message_warn("-l '%s' is taken as %" PRId64, text, value);
 	return (uint64_t)MAX(value, 0);
 }
 
@@ -319,9 +319,9 @@ static void complain(const struct given_option *given, const struct dialect *dia
 	if (!dialect->is_lenient)
 		cli_usage_error("unknown%s option %s", or_ambiguous, name);
 	if (has_spare_value)
-		cli_warn("ignoring %s: that option takes no value", name);
+		message_warn("ignoring %s: that option takes no value", name);
 	else
-		cli_warn("ignoring the unknown%s option %s", or_ambiguous, name);
+		message_warn("ignoring the unknown%s option %s", or_ambiguous, name);
 }
 
 _Noreturn static void print_version(const struct dialect *dialect)
@@ -478,7 +478,7 @@ static void choose_target(const struct command_line *line, struct options *opts)
 static void prepare_top(struct options *opts)
 {
 	if (strcmp(opts->output_path, "-") != 0)
-		cli_warn("ignoring -o: with -t no trace is written");
+		message_warn("ignoring -o: with -t no trace is written");
 	opts->output_path = "-";
 	opts->sieve.is_single_line = false;
 	// So that a function is one row.
@@ -504,8 +504,8 @@ static void warn_of_unshown_comments(const struct command_line *line, const stru
 	for (size_t i = 0; i < ARRAY_LENGTH(adders); i++)
 		if (is_given(line, adders[i].code) &&
 		    (!opts->sieve.filter || adders[i].code == 'd'))
-			cli_warn("%s adds nothing with %s, which shows only frames", adders[i].name,
-			         opts->shows_top ? "-t" : "-j callgrind");
+			message_warn("%s adds nothing with %s, which shows only frames",
+			             adders[i].name, opts->shows_top ? "-t" : "-j callgrind");
 }
 
 static void prepare_native(struct sampler_options *sampler)
@@ -535,7 +535,7 @@ struct options parse_options(int argc, char **argv)
 	opts.argv = argv;
 	const bool is_quiet = is_given(&line, 'q');
 	if (is_quiet && opts.dialect->is_lenient)
-		cli_set_quiet();
+		message_set_quiet(true);
 	if (!is_quiet && opts.dialect->has_wrapper_lines)
 		wrapper_lines_enable();
 
@@ -554,7 +554,7 @@ struct options parse_options(int argc, char **argv)
 	if (find_either(&line, OPTION_NATIVE, OPTION_NATIVE_ANYTIME))
 		prepare_native(&opts.sampler);
 	if (is_quiet)
-		cli_set_quiet();
+		message_set_quiet(true);
 	if (!opts.dialect->is_lenient && (opts.shows_top || opts.writes_callgrind))
 		warn_of_unshown_comments(&line, &opts);
 	free(line.options);

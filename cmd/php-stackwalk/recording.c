@@ -5,8 +5,8 @@
 #include "cmd/php-stackwalk/totals.h"
 #include "cmd/php-stackwalk/wrapper_lines.h"
 #include "formats/callgrind.h"
-#include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
+#include "libcommon/base/message.h"
 #include "libcommon/sampler/pool.h"
 #include "libcommon/sampler/sampler.h"
 
@@ -81,7 +81,7 @@ static void warn(const char *message)
 	if (top)
 		top_warn(top, message);
 	else
-		cli_warn("%s", message);
+		message_warn("%s", message);
 }
 
 static void warn_of_refusal(const struct error *cause)

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "cmd/php-stackwalk/wrapper_lines.h"
-#include "libcommon/base/cli.h"
+#include "libcommon/base/message.h"
 
 enum {
 	// Fewer samples than this say little about anything.
@@ -61,13 +61,14 @@ static const char *advice(const struct options *opts, const struct sampler_count
 static void explain_empty_pool(const struct options *opts, const struct sampler_counts *counts)
 {
 	if (counts->refusals > 0)
-		cli_warn("no process could be read");
+		message_warn("no process could be read");
 	else if (opts->thread_names)
-		cli_warn("no thread matched --target-thread-regex. php-eg-addr lists a process's");
+		message_warn(
+			"no thread matched --target-thread-regex. php-eg-addr lists a process's");
 	else if (opts->selector && !selector_is_list(opts->selector))
-		cli_warn("no PHP process matched. `pgrep -a php` lists PHP processes");
+		message_warn("no PHP process matched. `pgrep -a php` lists PHP processes");
 	else
-		cli_warn("no PHP process ran for long enough to be sampled");
+		message_warn("no PHP process ran for long enough to be sampled");
 }
 
 static void print_closing_line(const struct options *opts, pid_t pid,
@@ -101,7 +102,7 @@ static void print_closing_line(const struct options *opts, pid_t pid,
 	add_if_any(&line, counts->late, "late");
 	add_if_any(&line, result->too_large, "oversized");
 	add_if_any(&line, result->filtered_out, "filtered");
-	cli_warn("%s%s", buffer_cstring(&line), wanted > 0 ? advice(opts, counts) : "");
+	message_warn("%s%s", buffer_cstring(&line), wanted > 0 ? advice(opts, counts) : "");
 }
 
 bool summary_is_failure(const struct options *opts, const struct sampler_counts *counts)
@@ -127,7 +128,7 @@ bool print_summary(const struct options *opts, pid_t pid, const struct recording
 		wrapper_line(WRAPPER_TARGET_ENDED);
 
 	if (opts->thread_names && counts->processes > 0 && !counts->has_threads)
-		cli_warn("--target-thread-regex had no effect: it is for a thread-safe PHP");
+		message_warn("--target-thread-regex had no effect: it is for a thread-safe PHP");
 
 	const bool has_failed = summary_is_failure(opts, counts);
 	if (opts->dialect->has_closing_line || has_failed || lost_many(counts)) {

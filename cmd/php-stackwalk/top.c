@@ -3,9 +3,9 @@
 #include <stdatomic.h>
 
 #include "cmd/php-stackwalk/top_page.h"
-#include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/display.h"
+#include "libcommon/base/message.h"
 #include "libcommon/base/string_table.h"
 #include "libcommon/base/thread.h"
 #include "libcommon/process/stop.h"
@@ -165,7 +165,7 @@ void top_add(struct top *top, const struct sample *sample)
 void top_warn(struct top *top, const char *message)
 {
 	if (!top->has_screen) {
-		cli_warn("%s", message);
+		message_warn("%s", message);
 		return;
 	}
 	pthread_mutex_lock(&top->lock);
@@ -183,7 +183,7 @@ bool top_finish(struct top *top, struct error *err)
 	terminal_release();
 	for (size_t i = 0; i < top->held_messages.count; i++) {
 		const struct str message = top->held_messages.by_id[i];
-		cli_warn("%.*s", (int)message.len, message.data);
+		message_warn("%.*s", (int)message.len, message.data);
 	}
 
 	top->is_frozen = false;

@@ -20,8 +20,8 @@ struct top *top_start(const struct top_options *options, struct error *err);
 
 void top_add(struct top *top, const struct sample *sample);
 
-// Like cli_warn(). While the table fills the terminal, the latest message is shown in it, and the
-// first few are printed at the end.
+// Like message_warn(). While the table fills the terminal, the latest message is shown in it, and
+// the first few are printed at the end.
 void top_warn(struct top *top, const char *message);
 
 // Gives the terminal back, prints a table of the whole run, and frees.

@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "libcommon/base/arena.h"
-#include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
+#include "libcommon/base/message.h"
 #include "libcommon/base/spawn.h"
 
 static const char *const prefixes[] = {"PIPESPY_WATCH_", "RELI_WATCH_"};
@@ -132,8 +132,8 @@ void commands_reap(struct commands *commands)
 			continue;
 		commands->running[i] = commands->running[--commands->count];
 		if (status != 0)
-			cli_warn("the command of --exec ended with status %d",
-			         WIFSIGNALED(status) ? 128 + WTERMSIG(status)
-			                             : WEXITSTATUS(status));
+			message_warn("the command of --exec ended with status %d",
+			             WIFSIGNALED(status) ? 128 + WTERMSIG(status)
+			                                 : WEXITSTATUS(status));
 	}
 }

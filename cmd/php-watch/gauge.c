@@ -3,8 +3,8 @@
 #include <errno.h>
 
 #include "cmd/php-watch/gauge_stack.h"
-#include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
+#include "libcommon/base/message.h"
 #include "libcommon/process/pagemap.h"
 #include "libcommon/process/refusal.h"
 
@@ -70,7 +70,7 @@ static void warn_once(const struct gauge *gauge, bool *has_warned, const char *m
 {
 	if (*has_warned || !process_is_alive(gauge->target->process))
 		return;
-	cli_warn("pid %d: %s", gauge->target->pid, message);
+	message_warn("pid %d: %s", gauge->target->pid, message);
 	*has_warned = true;
 }
 

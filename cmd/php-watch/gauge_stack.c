@@ -1,7 +1,7 @@
 #include "cmd/php-watch/gauge_stack.h"
 
-#include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
+#include "libcommon/base/message.h"
 #include "libcommon/sampler/scheduling.h"
 #include "libcommon/zend/value_text.h"
 
@@ -19,9 +19,10 @@ enum {
 static void warn_of_cpuset(struct gauge *gauge)
 {
 	if (!gauge->kit->has_warned_of_cpuset)
-		cli_warn("pid %d: it is on a CPU that this process may not use, so its stack and "
-		         "variables are seen only while it sleeps. Add -S, or widen our cpuset",
-		         gauge->target->pid);
+		message_warn(
+			"pid %d: it is on a CPU that this process may not use, so its stack and "
+			"variables are seen only while it sleeps. Add -S, or widen our cpuset",
+			gauge->target->pid);
 	gauge->kit->has_warned_of_cpuset = true;
 }
 
@@ -30,8 +31,8 @@ static void warn_of_memory(const struct gauge *gauge)
 	const struct error *failure = extras_memory_failure(gauge->engine.extras);
 	if (!failure || gauge->kit->has_warned_of_heap)
 		return;
-	cli_warn("pid %d: its memory usage cannot be watched: %s", gauge->target->pid,
-	         failure->message);
+	message_warn("pid %d: its memory usage cannot be watched: %s", gauge->target->pid,
+	             failure->message);
 	gauge->kit->has_warned_of_heap = true;
 }
 

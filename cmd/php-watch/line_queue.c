@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/grace.h"
+#include "libcommon/base/message.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/base/thread.h"
 
@@ -186,11 +186,12 @@ void line_queue_tell_losses(struct line_queue *queue)
 	if (count == 0 || cause.code == EPIPE)
 		return;
 	if (has_caught_up) {
-		cli_warn("%s: it has caught up; %s lost meanwhile: %" PRIu64, queue->out->name,
-		         queue->noun, count);
+		message_warn("%s: it has caught up; %s lost meanwhile: %" PRIu64, queue->out->name,
+		             queue->noun, count);
 		queue->told_count += count;
 	} else if (!queue->has_warned) {
-		cli_warn("%s. Watching goes on, but %s are being lost", cause.message, queue->noun);
+		message_warn("%s. Watching goes on, but %s are being lost", cause.message,
+		             queue->noun);
 	}
 	queue->has_warned = !has_caught_up;
 }

@@ -10,7 +10,7 @@ static void warn_of_master(pid_t pid)
 	AUTO(buffer_free) struct buffer title = {0};
 	if (process_peek_title(pid, true, &title) &&
 	    str_starts_with(buffer_str(&title), STR("php-fpm: master process")))
-		cli_warn(
+		message_warn(
 			"pid %d: it is FPM's master, which serves no requests. Add --follow to watch its workers",
 			pid);
 }

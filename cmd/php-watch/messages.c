@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "libcommon/base/cli.h"
 #include "libcommon/base/grace.h"
+#include "libcommon/base/message.h"
 #include "libcommon/base/scan.h"
 
 static FILE *direct_stream;
@@ -57,5 +57,5 @@ void messages_finish(struct line_queue *queue)
 	fclose(stream);
 	struct error err = {0};
 	if (!line_queue_finish(queue, &err) && !grace_is_over())
-		cli_warn("%s", err.message);
+		message_warn("%s", err.message);
 }

@@ -6,9 +6,9 @@
 
 #include "cmd/php-watch/commands.h"
 #include "cmd/php-watch/dump_job.h"
-#include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/grace.h"
+#include "libcommon/base/message.h"
 #include "libcommon/process/pause.h"
 
 // Of the five seconds that are left when the grace after a signal is over.
@@ -66,7 +66,7 @@ static void close_log(const struct outbox *outbox)
 {
 	struct error err = {0};
 	if (outbox->log_file && !line_queue_finish(outbox->log_file, &err))
-		cli_warn("%s", err.message);
+		message_warn("%s", err.message);
 }
 
 static void outbox_free(struct outbox *outbox)

@@ -7,7 +7,7 @@
 
 #include "cmd/php-watch/file_name.h"
 #include "formats/rbt_writer.h"
-#include "libcommon/base/cli.h"
+#include "libcommon/base/message.h"
 #include "libcommon/base/thread.h"
 #include "libcommon/profile/annotation.h"
 
@@ -89,7 +89,7 @@ static void close_file(struct trace *trace, const struct error *cause)
 	if (cause) {
 		keep_failure(trace, cause);
 		error_prefix(trace->failure, "the trace was cut short");
-		cli_warn("pid %d: %s", trace->pid, trace->failure->message);
+		message_warn("pid %d: %s", trace->pid, trace->failure->message);
 	}
 	rbt_writer_free(trace->rbt);
 	output_free(trace->out);
@@ -184,8 +184,8 @@ static void close_trace(struct trace *trace)
 	if (trace->rbt)
 		close_file(trace, NULL);
 	if (trace->lost_count > 0)
-		cli_warn("%s: the disk was too slow for it; samples lost: %" PRIu64,
-		         trace->path.data, (uint64_t)trace->lost_count);
+		message_warn("%s: the disk was too slow for it; samples lost: %" PRIu64,
+		             trace->path.data, (uint64_t)trace->lost_count);
 	announce(trace, TRACE_CLOSED);
 }
 

@@ -2,7 +2,7 @@
 
 #include <stdatomic.h>
 
-#include "libcommon/base/cli.h"
+#include "libcommon/base/message.h"
 #include "libcommon/base/thread.h"
 #include "libcommon/sampler/pool.h"
 
@@ -28,13 +28,13 @@ struct tracer {
 static void warn_of_cpuset(const char *message)
 {
 	(void)message; // it names an option of php-stackwalk's
-	cli_warn("a process is on a CPU that this one may not use, so it is traced as it runs. "
-	         "Stacks are checked, but self time can be far off; widen our cpuset");
+	message_warn("a process is on a CPU that this one may not use, so it is traced as it runs. "
+	             "Stacks are checked, but self time can be far off; widen our cpuset");
 }
 
 static void warn_of_gap(const char *message)
 {
-	cli_warn("%s", message);
+	message_warn("%s", message);
 }
 
 struct tracer *tracer_new(const struct options *opts, struct sample_sink sink)
@@ -94,7 +94,7 @@ static void release(void *context, const struct target *target, const struct err
 {
 	(void)context;
 	if (failure)
-		cli_warn("pid %d: it is traced no longer: %s", target->pid, failure->message);
+		message_warn("pid %d: it is traced no longer: %s", target->pid, failure->message);
 }
 
 static void *run(void *argument)
@@ -104,7 +104,7 @@ static void *run(void *argument)
 	struct sampler_counts counts = {0};
 	struct error err = {0};
 	if (!pool_run_from(&source, &tracer->sampler, &tracer->sink, &counts, &err))
-		cli_warn("cannot trace: %s", err.message);
+		message_warn("cannot trace: %s", err.message);
 	return NULL;
 }
 

@@ -6,9 +6,9 @@
 #include "cmd/php-watch/recorder.h"
 #include "cmd/php-watch/tracer.h"
 #include "cmd/php-watch/worker.h"
-#include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/grace.h"
+#include "libcommon/base/message.h"
 #include "libcommon/sampler/scheduling.h"
 #include "libcommon/sampler/scout.h"
 #include "libcommon/zend/self_check.h"
@@ -75,7 +75,7 @@ static void on_refusal(void *context, const struct error *cause)
 {
 	((struct watcher *)context)->refusal_count++;
 	if (cause)
-		cli_warn("%s", cause->message);
+		message_warn("%s", cause->message);
 }
 
 // One that is being copied is left alone: it may be paused, which would spoil its readings.
@@ -163,11 +163,11 @@ static bool is_over(const struct watcher *watcher)
 static void tell_shortfalls(const struct watcher *watcher, const char *when)
 {
 	if (watcher->refusal_count > 1)
-		cli_warn("%" PRIu64 " processes could not be watched%s", watcher->refusal_count,
-		         when);
+		message_warn("%" PRIu64 " processes could not be watched%s", watcher->refusal_count,
+		             when);
 	if (watcher->shop.unsampled_count > 1)
-		cli_warn("%" PRIu64 " processes could not be sampled for --before%s",
-		         watcher->shop.unsampled_count, when);
+		message_warn("%" PRIu64 " processes could not be sampled for --before%s",
+		             watcher->shop.unsampled_count, when);
 }
 
 static void run_polls(struct watcher *watcher)
@@ -184,9 +184,9 @@ static void run_polls(struct watcher *watcher)
 			tell_shortfalls(watcher, "");
 		// A script that waits for this line knows that the first readings are taken.
 		if (watcher->polls == 1 && !opts->is_quiet)
-			cli_warn("watching %zu %s every %" PRId64 " ms", watcher->count,
-			         watcher->count == 1 ? "process" : "processes",
-			         opts->poll_ns / NS_PER_MS);
+			message_warn("watching %zu %s every %" PRId64 " ms", watcher->count,
+			             watcher->count == 1 ? "process" : "processes",
+			             opts->poll_ns / NS_PER_MS);
 		due_ns += ((monotonic_ns() - due_ns) / opts->poll_ns + 1) * opts->poll_ns;
 	}
 }
@@ -224,9 +224,9 @@ static bool watch_with(const struct options *opts, struct line_queue *messages, 
 	if (watcher.polls > 1)
 		tell_shortfalls(&watcher, " for some or all of the time");
 	if (is_told && !opts->is_quiet)
-		cli_warn("%" PRIu64 " %s in %" PRIu64 " %s", shop->quota.count,
-		         shop->quota.count == 1 ? "firing" : "firings", watcher.polls,
-		         watcher.polls == 1 ? "poll" : "polls");
+		message_warn("%" PRIu64 " %s in %" PRIu64 " %s", shop->quota.count,
+		             shop->quota.count == 1 ? "firing" : "firings", watcher.polls,
+		             watcher.polls == 1 ? "poll" : "polls");
 	free(watcher.places);
 	scout_free(watcher.scout);
 	tracer_free(shop->tracer);

@@ -4,8 +4,8 @@
 
 #include "cmd/php-watch/recorder.h"
 #include "cmd/php-watch/tracer.h"
-#include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
+#include "libcommon/base/message.h"
 #include "libcommon/zend/self_check.h"
 
 static void unpark(const struct worker *worker)
@@ -187,8 +187,8 @@ static void sample_for_before(struct worker *worker)
 		return;
 	worker->was_unsampled = true;
 	if (worker->shop->unsampled_count++ == 0)
-		cli_warn("pid %d: cannot sample it for --before: %s", worker->gauge.target->pid,
-		         err.message);
+		message_warn("pid %d: cannot sample it for --before: %s", worker->gauge.target->pid,
+		             err.message);
 }
 
 // `event` may be NULL.

@@ -119,7 +119,8 @@ void analysis_warn(const struct analysis *analysis)
 	}
 	if (opts->common.view.with_opcode && analysis->profile.matched > 0 &&
 	    !has_opcodes(&analysis->profile))
-		cli_warn("--with-opcode: no frame has one; record with php-stackwalk --opcodes");
+		message_warn(
+			"--with-opcode: no frame has one; record with php-stackwalk --opcodes");
 }
 
 struct str analysis_placeholder(enum section section)

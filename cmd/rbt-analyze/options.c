@@ -217,18 +217,19 @@ void options_warn_if_idle(const struct options *opts)
 		[SECTION_TAIL] = "--last",
 	};
 	if (opts->last_depth > 0 && opts->rows[SECTION_TAIL] == 0)
-		cli_warn("--last-depth has no effect without --last");
+		message_warn("--last-depth has no effect without --last");
 	if (opts->json && opts->has_layout_options)
-		cli_warn("--path, --crop, --crop-anchor and --sections have no effect on --json");
+		message_warn(
+			"--path, --crop, --crop-anchor and --sections have no effect on --json");
 	for (enum section section = 0; section < SECTION_COUNT && !opts->json; section++)
 		if (askers[section] && opts->rows[section] > 0 && !is_placed(opts, section))
-			cli_warn("%s has no effect, since --sections leaves out %s",
-			         askers[section], section_name(section));
+			message_warn("%s has no effect, since --sections leaves out %s",
+			             askers[section], section_name(section));
 }
 
 struct options options_parse(int argc, char **argv)
 {
-	struct options opts = {.common.input.reading.show_progress = true};
+	struct options opts = {.common.input.shows_progress = true};
 	struct given given = {0};
 	for (int option; (option = profile_options_next(argc, argv, known_options,
 	                                                "callers callees group-by")) != -1;)

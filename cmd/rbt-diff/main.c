@@ -109,7 +109,7 @@ static struct options parse_options(int argc, char **argv)
 	if (opts.is_flame_graph)
 		cli_refuse_terminal(opts.common.input.output_path, "a picture", ".svg");
 	if (opts.is_flame_graph && opts.top > 0)
-		cli_warn("--top has no effect on --flamegraph");
+		message_warn("--top has no effect on --flamegraph");
 	if (opts.top == 0)
 		opts.top = opts.is_json ? SIZE_MAX : TEXT_ROWS;
 	return opts;
@@ -189,9 +189,9 @@ static bool check_rises(const struct comparison *comparison, double allowed, str
 	if (has_failed)
 		return error_set(err, "%s, and --fail-over allows %g", buffer_cstring(&text),
 		                 allowed);
-	cli_warn("%s, which passes because it is within sampling noise; record more samples to "
-	         "tell",
-	         buffer_cstring(&text));
+	message_warn("%s, which passes because it is within sampling noise; record more samples to "
+	             "tell",
+	             buffer_cstring(&text));
 	return true;
 }
 
@@ -213,7 +213,7 @@ static bool compare(const struct options *opts, struct error *err)
 			"one trace counts calls and the other samples time, so they cannot be compared; record both in the same way");
 	profile_warn_if_unmatched(opts->common.view.hide, "--hide");
 	if (!str_equal(buffer_str(&before.clock), buffer_str(&after.clock)))
-		cli_warn(
+		message_warn(
 			"the traces have different clocks, %s and %s, so waiting shows as a change",
 			buffer_cstring(&before.clock), buffer_cstring(&after.clock));
 

@@ -1,7 +1,7 @@
 #include "cmd/rbt-explore/explorer.h"
 
-#include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
+#include "libcommon/base/message.h"
 #include "libcommon/screen/screen.h"
 
 enum {
@@ -159,7 +159,7 @@ static void warn_of_idle_options(const struct store *store, const struct options
 		const char *value = opts->narrowings[facet];
 		if (value &&
 		    store_find_value(store, facet, str_from(value)) == store->values[facet].count)
-			cli_warn(
+			message_warn(
 				"%s: no sample has '%s'%s", names[facet], value,
 				store_has_values(store, facet)
 					? ""
@@ -204,7 +204,7 @@ bool explorer_run(const struct options *opts, struct error *err)
 		*err = explorer.screen_fault;
 		ok = false;
 	} else if (ok && explorer.feed.notice.message[0]) {
-		cli_warn("%s", explorer.feed.notice.message);
+		message_warn("%s", explorer.feed.notice.message);
 	}
 	if (ok)
 		warn_of_idle_options(&explorer.store, opts);

@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "formats/profile_input.h"
-#include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/file_id.h"
+#include "libcommon/base/message.h"
 
 enum {
 	// A load that is over within this is never shown half done.
@@ -39,7 +39,7 @@ static bool await_pipe(struct feed *feed, const struct input *input)
 {
 	if (!feed->has_attended && feed->store->count == 0) {
 		if (!feed->has_said_waiting && !is_ready(input->fd, FIRST_SAMPLE_PATIENCE_MS)) {
-			cli_warn("%s: waiting for the first sample", input->name);
+			message_warn("%s: waiting for the first sample", input->name);
 			feed->has_said_waiting = true;
 		}
 		return true;

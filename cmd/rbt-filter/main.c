@@ -66,7 +66,7 @@ static void warn_of_idle_edits(const struct editor *editor)
 	for (size_t i = 0; i < editor->map_count; i++) {
 		const struct path_map *map = &editor->maps[i];
 		if (!map->was_used)
-			cli_warn(
+			message_warn(
 				"--map-path: no file is under '%.*s/', or an earlier --map-path took them all",
 				(int)map->from.len, map->from.data);
 	}
@@ -79,10 +79,10 @@ static void warn_of_surprises(const struct filter *filter)
 		warn_of_idle_edits(&filter->opts.editor);
 	const uint64_t emptied = filter->opts.editor.emptied;
 	if (emptied > 0)
-		cli_warn("left out %s sample%s whose frames are all hidden",
-		         count_text(emptied).text, emptied == 1 ? "" : "s");
+		message_warn("left out %s sample%s whose frames are all hidden",
+		             count_text(emptied).text, emptied == 1 ? "" : "s");
 	else if (!filter->has_kept && !is_explained)
-		cli_warn("no sample passed; the output is an empty trace");
+		message_warn("no sample passed; the output is an empty trace");
 }
 
 int main(int argc, char **argv)

@@ -120,7 +120,7 @@ static void take_option(struct options *opts, int option)
 		add_map(&opts->editor, optarg);
 		break;
 	case OPTION_NO_LINE:
-		cli_warn(
+		message_warn(
 			"--no-line has no effect here: a pattern that ends in $ can match the function alone");
 		break;
 	case OPTION_PID:

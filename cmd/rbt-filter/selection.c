@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
+#include "libcommon/base/message.h"
 #include "libcommon/profile/annotation.h"
 
 // A trace without an origin, such as reli's, counts from 0 and stays far below any real date.
@@ -101,7 +101,7 @@ bool selection_warn(const struct selection *selection)
 			buffer_printf(&pids, "%s%" PRIu64, pids.len > 0 ? ", " : "",
 			              selection->pids[i].pid);
 	if (pids.len > 0)
-		cli_warn(
+		message_warn(
 			"--pid: no sample is of %s; rbt-analyze --group-by=pid lists those that there are",
 			buffer_cstring(&pids));
 	return has_warned || pids.len > 0;

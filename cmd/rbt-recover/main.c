@@ -74,7 +74,7 @@ static void summarise(const struct salvage *salvage)
 		              salvage->keeps_doubtful
 		                      ? "of the samples failed a check, and may be wrong"
 		                      : "more failed a check, and --keep-doubtful keeps them");
-	cli_warn("%s", buffer_cstring(&line));
+	message_warn("%s", buffer_cstring(&line));
 }
 
 int main(int argc, char **argv)

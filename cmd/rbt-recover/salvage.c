@@ -3,7 +3,7 @@
 #include "cmd/rbt-recover/members.h"
 #include "cmd/rbt-recover/survey.h"
 #include "formats/other_formats.h"
-#include "libcommon/base/cli.h"
+#include "libcommon/base/message.h"
 #include "libcommon/base/scan.h"
 
 enum {
@@ -22,8 +22,8 @@ static void report(struct salvage *salvage, const struct source *source, size_t 
                    const char *fault)
 {
 	if (salvage->faults++ < MAX_FAULTS_SHOWN)
-		cli_warn("%s: byte %zu%s: %s", salvage->name, source->offset + offset,
-		         source->kind_of_offset, fault);
+		message_warn("%s: byte %zu%s: %s", salvage->name, source->offset + offset,
+		             source->kind_of_offset, fault);
 }
 
 static uint64_t add_counts(uint64_t a, uint64_t b)

@@ -10,9 +10,9 @@
 #include <sysexits.h>
 #include <unistd.h>
 
-#include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/grace.h"
+#include "libcommon/base/message.h"
 #include "libcommon/base/spawn.h"
 
 #define CHECK_INTERVAL_NS (5 * NS_PER_MS)
@@ -93,7 +93,7 @@ static void start(struct courier *courier, struct piece *piece)
 	}
 
 	if (code != 0) {
-		cli_warn("%s: cannot run the command on it: %s", piece->path, strerror(code));
+		message_warn("%s: cannot run the command on it: %s", piece->path, strerror(code));
 		folder_store(courier->folder, piece);
 		return;
 	}
@@ -117,7 +117,7 @@ static void postpone(struct courier *courier, struct piece *piece)
 	TAILQ_INSERT_TAIL(&courier->postponed, piece, link);
 	courier->next_retry_ns =
 		courier->is_finishing ? INT64_MAX : monotonic_ns() + courier->retry_ns;
-	cli_warn("%s: the command asks to try later; the piece is kept", piece->path);
+	message_warn("%s: the command asks to try later; the piece is kept", piece->path);
 }
 
 static void settle(struct courier *courier, int status)
@@ -128,7 +128,7 @@ static void settle(struct courier *courier, int status)
 		courier->undelivered--;
 		struct error err = {0};
 		if (!folder_delete(courier->folder, piece, &err))
-			cli_warn("%s", err.message);
+			message_warn("%s", err.message);
 		return;
 	}
 	folder_measure_again(courier->folder, piece);
@@ -139,11 +139,11 @@ static void settle(struct courier *courier, int status)
 	if (died_of_our_output(status))
 		courier->is_output_closed = true;
 	else if (courier->is_killed)
-		cli_warn("%s: the command ran out of time; the piece is kept", piece->path);
+		message_warn("%s: the command ran out of time; the piece is kept", piece->path);
 	else
-		cli_warn("%s: the command %s %d; the piece is kept", piece->path,
-		         WIFEXITED(status) ? "failed with status" : "died of signal",
-		         WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+		message_warn("%s: the command %s %d; the piece is kept", piece->path,
+		             WIFEXITED(status) ? "failed with status" : "died of signal",
+		             WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
 	folder_store(courier->folder, piece);
 }
 

@@ -5,9 +5,9 @@
 #include "cmd/rbt-split/courier.h"
 #include "cmd/rbt-split/draft.h"
 #include "formats/trace_pump.h"
-#include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/grace.h"
+#include "libcommon/base/message.h"
 #include "libcommon/profile/annotation.h"
 
 // How long a window stays open after its end, for samples that are on their way.
@@ -96,12 +96,13 @@ static bool keep_within_limit(struct splitter *splitter, struct error *err)
 			continue;
 		}
 		if (piece->is_undelivered || piece->size > folder->limit)
-			cli_warn("%s: deleted%s, to stay within --keep", piece->path,
-			         piece->is_undelivered ? " undelivered" : " whole");
+			message_warn("%s: deleted%s, to stay within --keep", piece->path,
+			             piece->is_undelivered ? " undelivered" : " whole");
 		// What an earlier run left there is what it could not deliver.
 		else if (splitter->opts->command)
-			cli_warn("%s: deleted this piece of an earlier run, to stay within --keep",
-			         piece->path);
+			message_warn(
+				"%s: deleted this piece of an earlier run, to stay within --keep",
+				piece->path);
 		if (!folder_delete(folder, piece, err))
 			return false;
 	}

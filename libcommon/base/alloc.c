@@ -3,8 +3,8 @@
 #include <malloc.h>
 #include <stdint.h>
 
-#include "libcommon/base/cli.h"
 #include "libcommon/base/headroom.h"
+#include "libcommon/base/message.h"
 
 enum {
 	// Left for PHP, and for what libraries allocate behind our back.
@@ -18,8 +18,9 @@ static int64_t allowance = FIRST_ALLOWANCE;
 
 _Noreturn static void give_up(const char *cause)
 {
-	cli_warn("out of memory: %s. Use a smaller input, or run this where there is more memory",
-	         cause);
+	message_warn(
+		"out of memory: %s. Use a smaller input, or run this where there is more memory",
+		cause);
 	exit(EXIT_FAILURE);
 }
 

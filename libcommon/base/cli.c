@@ -11,7 +11,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "libcommon/base/escape.h"
 #include "libcommon/base/oom_score.h"
 #include "libcommon/base/output_file.h"
 
@@ -20,7 +19,6 @@ enum {
 };
 
 static struct cli_program this_program = {.name = "pipespy", .usage_status = EXIT_USAGE};
-static bool quiet;
 
 static void do_nothing(int signal_number)
 {
@@ -44,6 +42,7 @@ static void reserve_closed_streams(void)
 void cli_init(const struct cli_program *program)
 {
 	this_program = *program;
+	message_set_program(program->name);
 	reserve_closed_streams();
 	oom_score_volunteer();
 
@@ -53,41 +52,11 @@ void cli_init(const struct cli_program *program)
 	sigaction(SIGXFSZ, &action, NULL);
 }
 
-void cli_set_quiet(void)
-{
-	quiet = true;
-}
-
-void cli_warn(const char *format, ...)
-{
-	if (quiet)
-		return;
-
-	char message[MAX_MESSAGE];
-	va_list args;
-	va_start(args, format);
-	vsnprintf(message, sizeof(message), format, args);
-	va_end(args);
-
-	// Messages quote names from targets and files, which must not drive the terminal.
-	// Nothing is allocated, since the message may be that memory has run out.
-	char shown[MAX_MESSAGE * sizeof("\\xff")];
-	char *end = shown;
-	for (struct str rest = str_from(message); rest.len > 0;) {
-		const char *start = rest.data;
-		const uint32_t code_point = utf8_next(&rest);
-		end = escape_is_needed(code_point)
-		              ? stpcpy(end, escape_of(code_point, *start).text)
-		              : mempcpy(end, start, (size_t)(rest.data - start));
-	}
-	fprintf(stderr, "%s: %.*s\n", this_program.name, (int)(end - shown), shown);
-}
-
 int cli_fail(const struct error *err)
 {
 	if (err->code == EPIPE)
 		cli_die_of(SIGPIPE);
-	cli_warn("%s", err->message);
+	message_warn("%s", err->message);
 	return EXIT_FAILURE;
 }
 
@@ -109,7 +78,7 @@ void cli_usage_error(const char *format, ...)
 	va_start(args, format);
 	vsnprintf(message, sizeof(message), format, args);
 	va_end(args);
-	cli_warn("%s; see %s --help", message, this_program.name);
+	message_warn("%s; see %s --help", message, this_program.name);
 	exit(this_program.usage_status);
 }
 

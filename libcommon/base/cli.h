@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "libcommon/base/error.h"
+#include "libcommon/base/message.h"
 
 enum {
 	EXIT_USAGE = 2,
@@ -23,12 +24,6 @@ struct cli_program {
 // Call first. Also makes a closed pipe or a file size limit an error from write(), not a signal,
 // and makes us the first to be killed when memory runs out.
 void cli_init(const struct cli_program *program);
-
-// Silences every later message.
-void cli_set_quiet(void);
-
-// Writes "NAME: message" as one line on standard error. Controls are spelt out: see escape.h.
-void cli_warn(const char *format, ...) PRINTF_LIKE(1, 2);
 
 // Reports `err` and returns EXIT_FAILURE. For a closed pipe it dies quietly of SIGPIPE instead.
 int cli_fail(const struct error *err);

@@ -26,8 +26,8 @@ int cli_next_option_once(int argc, char **argv, const char *short_options,
 			continue;
 		const char *value = optarg ? optarg : "";
 		if (values[i] && strcmp(values[i], value) != 0)
-			cli_warn("--%s is given more than once, so '%s' is ignored", known->name,
-			         values[i]);
+			message_warn("--%s is given more than once, so '%s' is ignored",
+			             known->name, values[i]);
 		values[i] = value;
 	}
 	return option;

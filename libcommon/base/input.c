@@ -50,8 +50,7 @@ struct input *input_open(const char *path, const struct input_options *options, 
 
 	struct stat file;
 	input->is_file = fstat(fd, &file) == 0 && S_ISREG(file.st_mode);
-	if (input->is_file && options->show_progress)
-		input->progress = progress_start(input->name, (uint64_t)file.st_size);
+	input->file_size = input->is_file ? (uint64_t)file.st_size : 0;
 	return input;
 }
 
@@ -91,7 +90,7 @@ static size_t read_some(struct input *input, void *room)
 		if (count >= 0) {
 			if (input->is_file && !continues_file(input, room, (size_t)count))
 				break;
-			progress_advance(&input->progress, (uint64_t)count);
+			input->bytes_read += (uint64_t)count;
 			return (size_t)count;
 		}
 		if (errno == EAGAIN) {
@@ -274,7 +273,6 @@ bool input_refuse(struct input *input, const char *message)
 
 void input_close(struct input *input)
 {
-	progress_end(&input->progress);
 	if (input->gunzip)
 		inflateEnd(&input->gunzip->stream);
 	if (input->fd != STDIN_FILENO)

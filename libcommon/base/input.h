@@ -7,7 +7,6 @@
 
 #include "libcommon/base/buffer.h"
 #include "libcommon/base/error.h"
-#include "libcommon/base/progress.h"
 
 struct input;
 
@@ -16,7 +15,6 @@ struct input_options {
 	// If it returns false, the input fails with its error.
 	bool (*before_read)(void *context, const struct input *input, struct error *err);
 	void *context;
-	bool show_progress;
 };
 
 struct input {
@@ -24,7 +22,9 @@ struct input {
 	const char *name;  // for messages
 	int fd;
 	bool is_file; // a regular one, whose reads never wait for a writer
-	bool cut_off; // it ended inside a gzip member
+	uint64_t file_size;
+	uint64_t bytes_read; // before any unpacking
+	bool cut_off;        // it ended inside a gzip member
 	bool failed;
 	struct error error;
 
@@ -34,7 +34,6 @@ struct input {
 	bool started;
 	bool ended;
 	struct gunzip *gunzip;
-	struct progress progress;
 	// The end of the last read from a regular file.
 	char last_bytes[256];
 	size_t last_len;

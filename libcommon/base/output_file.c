@@ -10,9 +10,9 @@
 #include <unistd.h>
 
 #include "libcommon/base/alloc.h"
-#include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/file_id.h"
+#include "libcommon/base/message.h"
 #include "libcommon/base/safe_path.h"
 #include "libcommon/base/str.h"
 
@@ -39,7 +39,7 @@ static void make_private(int fd, const char *name, const struct stat *status)
 {
 	// Some file systems have no modes, and only its owner can change a file's.
 	if (fchmod(fd, PRIVATE_MODE) != 0 && (status->st_mode & (S_IRGRP | S_IROTH)))
-		cli_warn("%s: cannot make it private, so other users may read it", name);
+		message_warn("%s: cannot make it private, so other users may read it", name);
 }
 
 static bool stage(struct opened_file *out, struct error *err)

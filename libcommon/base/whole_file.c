@@ -11,8 +11,8 @@
 #include <zlib.h>
 
 #include "libcommon/base/alloc.h"
-#include "libcommon/base/cli.h"
 #include "libcommon/base/headroom.h"
+#include "libcommon/base/message.h"
 
 #define GZIP_MAGIC STR("\x1f\x8b")
 #define CHANGED "it changed while it was being read. Run this again once it is whole"
@@ -105,10 +105,14 @@ static void on_bus_error(int signal_number, siginfo_t *info, void *context)
 {
 	(void)context;
 	const struct whole_file *file = mapped_file;
-	if (!file || (size_t)((const char *)info->si_addr - file->bytes.data) >= file->mapped_size)
-		cli_die_of(signal_number);
+	if (!file ||
+	    (size_t)((const char *)info->si_addr - file->bytes.data) >= file->mapped_size) {
+		signal(signal_number, SIG_DFL);
+		raise(signal_number);
+		return;
+	}
 	// The fault is in code that reads the file, which holds no lock of stdio's.
-	cli_warn("%s: " CHANGED, file->name);
+	message_warn("%s: " CHANGED, file->name);
 	_exit(EXIT_FAILURE);
 }
 

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "libcommon/base/cli.h"
+#include "libcommon/base/message.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/process/process.h"
 
@@ -60,7 +60,7 @@ bool pid_list_bind(struct pid_list *list, struct error *err)
 		return error_set_code(err, ESRCH, "no such processes: %s",
 		                      buffer_cstring(&missing));
 	if (missing_count > 0)
-		cli_warn("going on without %s: no such process", buffer_cstring(&missing));
+		message_warn("going on without %s: no such process", buffer_cstring(&missing));
 	return true;
 }
 

@@ -1,7 +1,7 @@
 #include "libcommon/profile/key_list.h"
 
-#include "libcommon/base/cli.h"
 #include "libcommon/base/display.h"
+#include "libcommon/base/message.h"
 
 enum {
 	MAX_KEYS = 20,
@@ -46,7 +46,7 @@ void key_list_warn(const struct key_list *list, const char *option, const struct
 	buffer_add_str(&text, list->keys.count > 0 ? STR("; the samples' keys are ")
 	                                           : STR("; the samples have no labels"));
 	add_quoted(&text, list->keys.by_id, list->keys.count);
-	cli_warn(
+	message_warn(
 		"%s: no sample has %s; php-stackwalk records the request with -r, and pids with -d p",
 		option, buffer_cstring(&text));
 }

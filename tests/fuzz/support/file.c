@@ -13,7 +13,7 @@ const char *fuzz_file(struct str bytes)
 	if (fd < 0) {
 		fd = memfd_create("input", MFD_CLOEXEC);
 		snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-		cli_set_quiet();
+		message_set_quiet(true);
 	}
 	FUZZ_CHECK(ftruncate(fd, (off_t)bytes.len) == 0);
 	FUZZ_CHECK(pwrite(fd, bytes.data, bytes.len, 0) == (ssize_t)bytes.len);
