@@ -20,7 +20,7 @@ endif
 OPTIONAL := jansson libbpf ncursesw libmicrohttpd
 NEED_jansson := tests/fuzz/sidecar.c tests/fuzz/query.c tests/fuzz/explore.c \
 	cmd/heap-sidecar/% cmd/rbt-explore/% cmd/heap-explore/% cmd/heap-serve/% cmd/heap-mcp/% \
-	libcommon/screen/% libcommon/query/% libcommon/bus/%
+	libcommon/screen/% libcommon/heap/query/% libcommon/bus/%
 NEED_libbpf := cmd/php-probe/%
 NEED_ncursesw := cmd/rbt-explore/% cmd/heap-explore/% libcommon/screen/%
 NEED_libmicrohttpd := cmd/heap-serve/%
@@ -31,7 +31,7 @@ endif
 # The build keeps a copy, since `sudo make install` has another HOME, and so another cache.
 WEB_COPY := $(BUILD)/web/$(notdir $(lastword none $(WEB_LIBRARIES)))
 HAS_WEB := $(or $(wildcard $(WEB_COPY)),$(shell test -f $(call quoted,$(WEB_LIBRARIES)) && echo yes))
-NEED_web := tests/fuzz/explore.c cmd/heap-viz/% cmd/heap-serve/% libcommon/viz/%
+NEED_web := tests/fuzz/explore.c cmd/heap-viz/% cmd/heap-serve/% libcommon/web/%
 CURE_web := run contrib/web-libraries first
 # What php-probe runs in the kernel is compiled by clang, whatever CC is.
 BPF_CC ?= clang
@@ -54,7 +54,7 @@ COMPILE_FLAGS = -std=gnu11 -pthread $(WARNINGS) $(OUR_CPPFLAGS) $(CPPFLAGS) $(CF
 LIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --silence-errors --libs $(PACKAGES) $(FOUND)) -lm
 LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $(LDLIBS)
 
-LIB_SOURCES := $(call sources,libcommon/*/*.c formats/*.c)
+LIB_SOURCES := $(call sources,libcommon/*/*.c libcommon/*/*/*.c formats/*.c formats/*/*.c)
 CMD_SOURCES := $(call sources,cmd/*.c cmd/*/*.c)
 TEST_SOURCES := $(call sources,tests/*/*.c)
 FUZZ_SUPPORT := $(wildcard tests/fuzz/support/*.c)
@@ -62,17 +62,18 @@ STATIC_SOURCES := $(wildcard contrib/static/*.c)
 SOURCES := $(LIB_SOURCES) $(CMD_SOURCES) $(TEST_SOURCES) $(FUZZ_SUPPORT) $(STATIC_SOURCES)
 BPF_SOURCES := $(if $(filter libbpf,$(FOUND)),$(wildcard cmd/*/*.bpf.c))
 BPF_EMBEDDED := $(patsubst %.c,$(BUILD)/%.inc,$(BPF_SOURCES))
-HEADERS := $(wildcard libcommon/*/*.h formats/*.h cmd/*/*.h tests/*/*.h tests/fuzz/support/*.h)
+HEADERS := $(wildcard libcommon/*/*.h libcommon/*/*/*.h formats/*.h formats/*/*.h \
+	cmd/*/*.h tests/*/*.h tests/fuzz/support/*.h)
 # These are compiled by their users, against the headers of one PHP or another.
 NEED_PHP_HEADERS := contrib/layout/probe.c tests/helpers/extension/coroutines.c
-LAYOUTS := $(sort $(wildcard libcommon/zend/layouts/*.inc))
+LAYOUTS := $(sort $(wildcard libcommon/zend/layout/tables/*.inc))
 SCRIPTS := $(filter-out %.service,$(wildcard contrib/fleet/pipespy-*)) \
 	.ci/run contrib/bootstrap contrib/php-targets contrib/test-consumers contrib/web-libraries \
 	contrib/layout/generate contrib/packaging/tarball contrib/packaging/deb contrib/completions/pipespy.bash
-SHIPPED_JS := $(wildcard formats/*.js cmd/*/*.js)
-EMBEDDED := $(patsubst %,$(BUILD)/%.inc,$(SHIPPED_JS) $(wildcard formats/*.css cmd/*/*.css))
+SHIPPED_JS := $(wildcard formats/*/*.js cmd/*/*.js)
+EMBEDDED := $(patsubst %,$(BUILD)/%.inc,$(SHIPPED_JS) $(wildcard formats/*/*.css cmd/*/*.css))
 # The heap page's scripts share one scope, and only main.js does anything as it loads.
-PAGE := libcommon/viz/web
+PAGE := libcommon/web/heap_page/browser
 PAGE_JS := $(filter-out %/main.js,$(sort $(wildcard $(PAGE)/*.js))) $(PAGE)/main.js
 PAGE_EMBEDDED := $(if $(filter web,$(MISSING)),, \
 	$(addprefix $(BUILD)/$(PAGE)/,page.html.inc page.css.inc joined.js.inc hashes.h))
@@ -108,10 +109,10 @@ $(call objects,$(SOURCES)): $(BUILD)/obj/%.o: %.c Makefile | libraries
 	$(CC) $(COMPILE_FLAGS) -MMD -MP -c -o $@ $<
 
 # A new PHP version is one more file in the layouts folder.
-$(BUILD)/layouts.inc: $(LAYOUTS) libcommon/zend/layouts
+$(BUILD)/layouts.inc: $(LAYOUTS) libcommon/zend/layout/tables
 	@mkdir -p $(@D)
 	printf '#include "%s"\n' $(LAYOUTS) >$@
-$(BUILD)/obj/libcommon/zend/layout.o: $(BUILD)/layouts.inc
+$(BUILD)/obj/libcommon/zend/layout/layout.o: $(BUILD)/layouts.inc
 
 # Rewritten only when the choice changes.
 $(BUILD)/optional.h: FORCE
@@ -144,7 +145,7 @@ define_hash = hash=$$(sha256sum <$(2) | cut -c 1-64 | tr a-f A-F | basenc --base
 	test -n "$$hash" && echo "\#define $(1) \"sha256-$$hash\""
 $(BUILD)/$(PAGE)/hashes.h: $(BUILD)/$(PAGE)/joined.js $(PAGE)/page.css
 	{ $(call define_hash,PAGE_SCRIPT_HASH,$<) && $(call define_hash,PAGE_STYLE_HASH,$(word 2,$^)); } >$@
-$(BUILD)/obj/libcommon/viz/page.o $(BUILD)/tidy/libcommon/viz/page.ok: $(PAGE_EMBEDDED)
+$(BUILD)/obj/libcommon/web/heap_page/page.o $(BUILD)/tidy/libcommon/web/heap_page/page.ok: $(PAGE_EMBEDDED)
 
 # A program for the kernel is embedded too. Its maps are described by its debugging information.
 BPF_FLAGS = -target bpf -std=gnu11 -O2 -g -Wall -Wextra $(filter -Werror,$(CFLAGS)) -I. \

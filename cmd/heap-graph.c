@@ -2,12 +2,12 @@
 
 #include <stdio.h>
 
-#include "formats/rdump.h"
-#include "formats/rmem.h"
-#include "libcommon/base/cli.h"
-#include "libcommon/base/input.h"
-#include "libcommon/sampler/attach_cli.h"
-#include "libcommon/zend/heap_walk.h"
+#include "formats/heap/rdump.h"
+#include "formats/heap/rmem.h"
+#include "libcommon/cli/cli.h"
+#include "libcommon/heap/walk/walk.h"
+#include "libcommon/io/input.h"
+#include "libcommon/target/attach_cli.h"
 
 static const struct cli_program program = {
 	.name = "heap-graph",

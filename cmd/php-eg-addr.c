@@ -2,11 +2,11 @@
 
 #include <inttypes.h>
 
-#include "libcommon/base/cli.h"
 #include "libcommon/base/display.h"
-#include "libcommon/base/output.h"
-#include "libcommon/sampler/attach_cli.h"
-#include "libcommon/sampler/thread_choice.h"
+#include "libcommon/cli/cli.h"
+#include "libcommon/io/output.h"
+#include "libcommon/target/attach_cli.h"
+#include "libcommon/target/thread_choice.h"
 
 static const struct cli_program program = {
 	.name = "php-eg-addr",

@@ -1,13 +1,13 @@
 // php-peek: print the values of variables in a running PHP process.
 
-#include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/display.h"
-#include "libcommon/base/output.h"
-#include "libcommon/sampler/attach_cli.h"
+#include "libcommon/cli/cli.h"
+#include "libcommon/io/output.h"
 #include "libcommon/sampler/engine.h"
 #include "libcommon/sampler/scheduling.h"
-#include "libcommon/zend/value_text.h"
+#include "libcommon/target/attach_cli.h"
+#include "libcommon/zend/value/value_text.h"
 
 #define CHECK_INTERVAL_NS (100 * NS_PER_MS)
 

@@ -3,11 +3,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "formats/sample_json.h"
-#include "formats/text_writer.h"
+#include "formats/text/sample_json.h"
+#include "formats/text/text_writer.h"
 #include "formats/trace_input.h"
 #include "libcommon/base/cli_repeats.h"
-#include "libcommon/base/output.h"
+#include "libcommon/io/output.h"
 
 static const struct cli_program program = {
 	.name = "rbt-decode",

@@ -1,7 +1,7 @@
 // rbt-encode: pack a trace into .rbt, as it arrives.
 
 #include "formats/rbt_relay.h"
-#include "libcommon/base/cli.h"
+#include "libcommon/cli/cli.h"
 
 static const struct cli_program program = {
 	.name = "rbt-encode",

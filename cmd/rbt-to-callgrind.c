@@ -1,8 +1,8 @@
 // rbt-to-callgrind: convert a trace for KCachegrind and callgrind_annotate.
 
-#include "formats/callgrind.h"
+#include "formats/export/callgrind.h"
 #include "formats/profile_input.h"
-#include "libcommon/base/cli.h"
+#include "libcommon/cli/cli.h"
 
 static const struct cli_program program = {
 	.name = "rbt-to-callgrind",

@@ -2,12 +2,12 @@
 
 #include <inttypes.h>
 
-#include "formats/flame_graph.h"
-#include "formats/folded_reader.h"
+#include "formats/export/flame_graph.h"
+#include "formats/export/folded_reader.h"
 #include "formats/profile_input.h"
-#include "libcommon/base/cli.h"
-#include "libcommon/base/output.h"
 #include "libcommon/base/size_text.h"
+#include "libcommon/cli/cli.h"
+#include "libcommon/io/output.h"
 
 static const struct cli_program program = {
 	.name = "rbt-to-flamegraph",

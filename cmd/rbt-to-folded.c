@@ -1,8 +1,8 @@
 // rbt-to-folded: convert a trace to folded stacks.
 
-#include "formats/folded_writer.h"
+#include "formats/export/folded_writer.h"
 #include "formats/profile_input.h"
-#include "libcommon/base/cli.h"
+#include "libcommon/cli/cli.h"
 
 static const struct cli_program program = {
 	.name = "rbt-to-folded",

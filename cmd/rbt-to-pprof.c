@@ -1,10 +1,10 @@
 // rbt-to-pprof: convert a trace to a gzipped pprof profile.
 
-#include "formats/pprof.h"
-#include "formats/pprof_label_keys.h"
+#include "formats/export/pprof.h"
+#include "formats/export/pprof_label_keys.h"
 #include "formats/profile_input.h"
-#include "libcommon/base/cli.h"
-#include "libcommon/base/output.h"
+#include "libcommon/cli/cli.h"
+#include "libcommon/io/output.h"
 
 static const struct cli_program program = {
 	.name = "rbt-to-pprof",

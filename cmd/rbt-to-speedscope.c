@@ -1,9 +1,9 @@
 // rbt-to-speedscope: convert a trace to speedscope's JSON.
 
+#include "formats/export/speedscope.h"
 #include "formats/profile_input.h"
-#include "formats/speedscope.h"
-#include "libcommon/base/cli.h"
 #include "libcommon/base/size_text.h"
+#include "libcommon/cli/cli.h"
 
 static const struct cli_program program = {
 	.name = "rbt-to-speedscope",

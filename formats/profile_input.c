@@ -1,8 +1,8 @@
 #include "formats/profile_input.h"
 
-#include "libcommon/base/cli.h"
 #include "libcommon/base/huge_pages.h"
-#include "libcommon/base/interrupt.h"
+#include "libcommon/cli/cli.h"
+#include "libcommon/cli/interrupt.h"
 
 enum {
 	MAX_STACK_MIB = 4096,

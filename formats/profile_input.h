@@ -13,7 +13,7 @@
 
 #include "formats/trace_input.h"
 #include "libcommon/base/cli_repeats.h"
-#include "libcommon/profile/profile.h"
+#include "libcommon/trace/profile.h"
 
 enum profile_option_id {
 	PROFILE_OPTION_HIDE = 256,

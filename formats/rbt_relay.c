@@ -1,6 +1,6 @@
 #include "formats/rbt_relay.h"
 
-#include "formats/rbt_writer.h"
+#include "formats/rbt/rbt_writer.h"
 #include "formats/trace_pump.h"
 
 struct relay {

@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "formats/other_formats.h"
-#include "formats/rbt.h"
-#include "formats/rbt_reader.h"
-#include "formats/text_reader.h"
-#include "libcommon/base/cli.h"
-#include "libcommon/base/progress.h"
+#include "formats/rbt/rbt.h"
+#include "formats/rbt/rbt_reader.h"
+#include "formats/text/text_reader.h"
+#include "libcommon/cli/cli.h"
+#include "libcommon/cli/progress.h"
 
 struct trace_input {
 	struct trace_input_options options;

@@ -9,9 +9,9 @@
 // are full they are emptied and the samples' `generation` goes up. Ids hold until then.
 #pragma once
 
-#include "libcommon/base/input.h"
-#include "libcommon/base/output.h"
-#include "libcommon/profile/sample.h"
+#include "libcommon/io/input.h"
+#include "libcommon/io/output.h"
+#include "libcommon/trace/sample.h"
 
 // How every reader of traces describes its operands and --period in its help.
 #define TRACE_INPUT_HELP                                                                    \

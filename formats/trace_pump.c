@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "libcommon/base/cli.h"
-#include "libcommon/base/grace.h"
+#include "libcommon/cli/cli.h"
+#include "libcommon/cli/grace.h"
 
 struct pump {
 	const struct trace_sink *sink;

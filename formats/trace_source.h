@@ -1,8 +1,8 @@
 // What the readers of all trace formats share: where bytes come from and where samples are built.
 #pragma once
 
-#include "libcommon/base/input.h"
-#include "libcommon/profile/stack.h"
+#include "libcommon/io/input.h"
+#include "libcommon/trace/stack.h"
 
 enum {
 	// The longest line of text, and the longest name, key or value.

@@ -33,7 +33,7 @@ def resident_pages(pid, mapping):
 
 
 def layout(dump):
-    text = (harness.ROOT / f"libcommon/zend/layouts/php{dump.php[1:]}.inc").read_text()
+    text = (harness.ROOT / f"libcommon/zend/layout/tables/php{dump.php[1:]}.inc").read_text()
     return {name: int(value, 0) for name, value in re.findall(r"\.(\w+) = (\d\w*),", text)}
 
 

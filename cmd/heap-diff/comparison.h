@@ -1,8 +1,8 @@
 // Two snapshots side by side, and the forms in which heap-diff prints them.
 #pragma once
 
-#include "libcommon/findings/findings.h"
-#include "libcommon/graph/growth.h"
+#include "libcommon/heap/findings/findings.h"
+#include "libcommon/heap/graph/growth.h"
 
 struct comparison {
 	const struct heap_survey *before;

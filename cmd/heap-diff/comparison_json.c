@@ -1,6 +1,6 @@
 #include "cmd/heap-diff/comparison.h"
-#include "libcommon/graph/paths.h"
-#include "libcommon/graph/summary_output.h"
+#include "libcommon/heap/graph/paths.h"
+#include "libcommon/heap/graph/summary_output.h"
 
 static void add_classes(struct json *json, const struct heap_growth *growth)
 {

@@ -1,7 +1,7 @@
 #include "cmd/heap-diff/comparison.h"
 #include "libcommon/base/size_text.h"
-#include "libcommon/graph/paths.h"
-#include "libcommon/graph/summary_output.h"
+#include "libcommon/heap/graph/paths.h"
+#include "libcommon/heap/graph/summary_output.h"
 
 static void add_snapshot(struct text_page *page, const char *label,
                          const struct heap_summary *summary)

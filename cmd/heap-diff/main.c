@@ -3,11 +3,11 @@
 #include <inttypes.h>
 
 #include "cmd/heap-diff/comparison.h"
-#include "formats/rmem.h"
-#include "libcommon/base/cli.h"
-#include "libcommon/base/input.h"
-#include "libcommon/base/output.h"
+#include "formats/heap/rmem.h"
 #include "libcommon/base/size_text.h"
+#include "libcommon/cli/cli.h"
+#include "libcommon/io/input.h"
+#include "libcommon/io/output.h"
 
 enum {
 	TEXT_ROWS = 10,

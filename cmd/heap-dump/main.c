@@ -4,12 +4,12 @@
 #include <stdio.h>
 
 #include "cmd/heap-dump/options.h"
-#include "formats/rdump_writer.h"
-#include "libcommon/base/cli.h"
+#include "formats/heap/rdump_writer.h"
 #include "libcommon/base/clock.h"
-#include "libcommon/base/input.h"
-#include "libcommon/dump/opcache.h"
-#include "libcommon/sampler/thread_choice.h"
+#include "libcommon/cli/cli.h"
+#include "libcommon/heap/capture/opcache.h"
+#include "libcommon/io/input.h"
+#include "libcommon/target/thread_choice.h"
 
 #define MIB(bytes) ((double)(bytes) / (1 << 20))
 

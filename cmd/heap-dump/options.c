@@ -1,10 +1,10 @@
 #include "cmd/heap-dump/options.h"
 
-#include "libcommon/base/cli.h"
-#include "libcommon/base/output.h"
 #include "libcommon/base/size_text.h"
-#include "libcommon/dump/pause_limit.h"
-#include "libcommon/sampler/attach_cli.h"
+#include "libcommon/cli/cli.h"
+#include "libcommon/heap/capture/pause_limit.h"
+#include "libcommon/io/output.h"
+#include "libcommon/target/attach_cli.h"
 
 static const struct cli_program program = {
 	.name = "heap-dump",

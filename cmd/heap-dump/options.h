@@ -1,8 +1,8 @@
 #pragma once
 
-#include "formats/core.h"
-#include "libcommon/dump/capture.h"
-#include "libcommon/sampler/target.h"
+#include "formats/heap/core.h"
+#include "libcommon/heap/capture/capture.h"
+#include "libcommon/target/target.h"
 
 struct options {
 	struct attach_options attach;

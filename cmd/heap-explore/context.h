@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libcommon/base/path_map.h"
-#include "libcommon/graph/queries.h"
+#include "libcommon/heap/graph/queries.h"
 
 // In the order of marking.
 struct marks {

@@ -6,8 +6,8 @@
 #include "cmd/heap-explore/link.h"
 #include "cmd/heap-explore/options.h"
 #include "cmd/heap-explore/picture.h"
-#include "formats/rmem.h"
-#include "libcommon/base/cli.h"
+#include "formats/heap/rmem.h"
+#include "libcommon/cli/cli.h"
 #include "libcommon/screen/screen.h"
 
 // `*start` is NODE_NONE if no option chooses it.

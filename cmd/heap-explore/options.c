@@ -1,9 +1,9 @@
 #include "cmd/heap-explore/options.h"
 
-#include "formats/rmem.h"
-#include "libcommon/base/cli.h"
+#include "formats/heap/rmem.h"
 #include "libcommon/bus/bus.h"
-#include "libcommon/graph/node_lookup.h"
+#include "libcommon/cli/cli.h"
+#include "libcommon/heap/graph/node_lookup.h"
 
 static const struct cli_program program = {
 	.name = "heap-explore",

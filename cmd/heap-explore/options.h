@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libcommon/base/path_map.h"
-#include "libcommon/graph/graph.h"
+#include "libcommon/heap/graph/graph.h"
 
 struct options {
 	const char *input_path;

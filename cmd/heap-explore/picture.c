@@ -5,7 +5,7 @@
 #include "cmd/heap-explore/rows.h"
 #include "cmd/heap-explore/titles.h"
 #include "libcommon/base/size_text.h"
-#include "libcommon/graph/summary_output.h"
+#include "libcommon/heap/graph/summary_output.h"
 
 enum {
 	WIDE = 120,

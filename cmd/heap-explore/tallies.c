@@ -1,6 +1,6 @@
 #include "cmd/heap-explore/tallies.h"
 
-#include "libcommon/graph/retainers.h"
+#include "libcommon/heap/graph/retainers.h"
 
 struct tallying {
 	const struct heap_survey *survey;

@@ -1,7 +1,7 @@
 #include "cmd/heap-explore/titles.h"
 
 #include "libcommon/base/size_text.h"
-#include "libcommon/graph/paths.h"
+#include "libcommon/heap/graph/paths.h"
 
 static void add_scope(struct buffer *out, const struct context *context, node_id node)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libcommon/bus/bus.h"
-#include "libcommon/query/service.h"
+#include "libcommon/heap/query/service.h"
 
 struct focus_call {
 	struct json *json; // inside the reply's data

@@ -3,11 +3,11 @@
 #include <unistd.h>
 
 #include "cmd/heap-mcp/protocol.h"
-#include "formats/rmem.h"
-#include "libcommon/base/cli.h"
-#include "libcommon/base/input.h"
+#include "formats/heap/rmem.h"
 #include "libcommon/base/size_text.h"
 #include "libcommon/bus/url.h"
+#include "libcommon/cli/cli.h"
+#include "libcommon/io/input.h"
 
 enum {
 	DEFAULT_ROWS = 20,

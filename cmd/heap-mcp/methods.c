@@ -1,6 +1,6 @@
 #include "cmd/heap-mcp/methods.h"
 
-#include "libcommon/graph/summary_output.h"
+#include "libcommon/heap/graph/summary_output.h"
 
 static const char instructions[] =
 	"These tools question one snapshot of a PHP process's heap. Start with rmem_findings, "

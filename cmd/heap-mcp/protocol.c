@@ -1,9 +1,9 @@
 #include "cmd/heap-mcp/protocol.h"
 
 #include "cmd/heap-mcp/methods.h"
-#include "libcommon/base/input.h"
-#include "libcommon/base/output.h"
 #include "libcommon/base/scan.h"
+#include "libcommon/io/input.h"
+#include "libcommon/io/output.h"
 
 enum {
 	MAX_MESSAGE = 1 << 20,

@@ -6,7 +6,7 @@
 
 #include "cmd/heap-mcp/rpc_error.h"
 #include "libcommon/base/json.h"
-#include "libcommon/query/document.h"
+#include "libcommon/heap/query/document.h"
 
 // Starts the protocol's own keys in `_meta`.
 #define META_PREFIX "io.modelcontextprotocol/"

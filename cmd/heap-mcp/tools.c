@@ -2,7 +2,7 @@
 
 #include "cmd/heap-mcp/focus_tools.h"
 #include "libcommon/base/scan.h"
-#include "libcommon/query/catalog.h"
+#include "libcommon/heap/query/catalog.h"
 
 // As in reli, so that prompts written for its server work with this one.
 #define PREFIX "rmem_"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libcommon/bus/bus.h"
-#include "libcommon/query/service.h"
+#include "libcommon/heap/query/service.h"
 
 struct tools {
 	const struct service *service;

@@ -1,10 +1,10 @@
 // heap-report: say what uses a heap, what keeps it alive, and what to do next.
 
 #include "cmd/heap-report/report.h"
-#include "formats/rmem.h"
-#include "libcommon/base/cli.h"
-#include "libcommon/base/input.h"
-#include "libcommon/base/output.h"
+#include "formats/heap/rmem.h"
+#include "libcommon/cli/cli.h"
+#include "libcommon/io/input.h"
+#include "libcommon/io/output.h"
 
 static void add_report(struct output *out, const struct graph *graph, const struct options *opts)
 {

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "formats/rmem.h"
-#include "libcommon/base/cli.h"
+#include "formats/heap/rmem.h"
+#include "libcommon/cli/cli.h"
 
 enum {
 	TEXT_ROWS = 6,

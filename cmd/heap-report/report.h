@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/heap-report/options.h"
-#include "libcommon/findings/findings.h"
+#include "libcommon/heap/findings/findings.h"
 
 void report_add_text(struct text_page *page, const struct heap_survey *survey,
                      const struct options *opts);

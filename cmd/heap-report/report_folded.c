@@ -2,7 +2,7 @@
 
 #include "cmd/heap-report/report.h"
 #include "libcommon/base/escape.h"
-#include "libcommon/graph/paths.h"
+#include "libcommon/heap/graph/paths.h"
 
 static void add_frames(struct buffer *out, const struct path_tree *tree, path_id path)
 {

@@ -1,7 +1,7 @@
 #include "cmd/heap-report/report.h"
-#include "libcommon/graph/retainers.h"
-#include "libcommon/graph/summary_fields.h"
-#include "libcommon/graph/summary_output.h"
+#include "libcommon/heap/graph/retainers.h"
+#include "libcommon/heap/graph/summary_fields.h"
+#include "libcommon/heap/graph/summary_output.h"
 
 static void add_records(struct json *json, const char *key, const struct fields *fields,
                         const void *records, size_t count)

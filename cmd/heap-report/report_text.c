@@ -5,8 +5,8 @@
 #include "cmd/heap-report/report.h"
 #include "libcommon/base/display.h"
 #include "libcommon/base/size_text.h"
-#include "libcommon/graph/retainers.h"
-#include "libcommon/graph/summary_output.h"
+#include "libcommon/heap/graph/retainers.h"
+#include "libcommon/heap/graph/summary_output.h"
 
 enum {
 	INNER_CALLS = 3,

@@ -3,9 +3,9 @@
 #include "cmd/heap-report/report.h"
 #include "libcommon/base/message.h"
 #include "libcommon/base/size_text.h"
-#include "libcommon/graph/paths.h"
-#include "libcommon/graph/reasons.h"
-#include "libcommon/graph/summary_output.h"
+#include "libcommon/heap/graph/paths.h"
+#include "libcommon/heap/graph/reasons.h"
+#include "libcommon/heap/graph/summary_output.h"
 
 // A way back to an instance from what it holds keeps nothing alive, so it is listed apart.
 static void add_json_rows(struct json *json, const struct path_tree *tree,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/heap-serve/listeners.h"
-#include "libcommon/query/service.h"
+#include "libcommon/heap/query/service.h"
 
 struct focus {
 	const struct service *service;

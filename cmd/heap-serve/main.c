@@ -4,11 +4,11 @@
 
 #include "cmd/heap-serve/address.h"
 #include "cmd/heap-serve/server.h"
-#include "formats/rmem.h"
-#include "libcommon/base/cli.h"
-#include "libcommon/base/input.h"
-#include "libcommon/base/output.h"
-#include "libcommon/process/stop.h"
+#include "formats/heap/rmem.h"
+#include "libcommon/cli/cli.h"
+#include "libcommon/cli/stop.h"
+#include "libcommon/io/input.h"
+#include "libcommon/io/output.h"
 
 enum {
 	MAX_REPLY_BYTES = 1000000,

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "libcommon/base/cli.h"
+#include "libcommon/cli/cli.h"
 
 static const struct cli_program program = {
 	.name = "heap-serve",

@@ -2,7 +2,7 @@
 
 #include "cmd/heap-serve/connections.h"
 #include "libcommon/base/scan.h"
-#include "libcommon/query/catalog.h"
+#include "libcommon/heap/query/catalog.h"
 
 void site_init(struct site *site, const struct service *service)
 {

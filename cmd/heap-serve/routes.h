@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/heap-serve/focus.h"
-#include "libcommon/viz/viz.h"
+#include "libcommon/web/heap_page/viz.h"
 
 struct site {
 	const struct service *service;

@@ -4,7 +4,7 @@
 
 #include "cmd/heap-serve/connections.h"
 #include "libcommon/base/clock.h"
-#include "libcommon/process/stop.h"
+#include "libcommon/cli/stop.h"
 
 enum {
 	MAX_BODY = 64 * 1024,

@@ -7,14 +7,14 @@
 #include "cmd/heap-sidecar/metadata.h"
 #include "cmd/heap-sidecar/record.h"
 #include "cmd/heap-sidecar/share.h"
-#include "formats/rdump_writer.h"
+#include "formats/heap/rdump_writer.h"
 #include "libcommon/base/headroom.h"
 #include "libcommon/base/message.h"
 #include "libcommon/base/size_text.h"
-#include "libcommon/dump/capture.h"
+#include "libcommon/heap/capture/capture.h"
+#include "libcommon/heap/walk/calls.h"
 #include "libcommon/process/tasks.h"
-#include "libcommon/sampler/target.h"
-#include "libcommon/zend/heap_calls.h"
+#include "libcommon/target/target.h"
 
 static struct target *attach(const struct peer *peer, pid_t inner_tid, struct error *err)
 {

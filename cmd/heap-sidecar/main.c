@@ -2,7 +2,7 @@
 
 #include "cmd/heap-sidecar/folders.h"
 #include "cmd/heap-sidecar/server.h"
-#include "libcommon/base/cli.h"
+#include "libcommon/cli/cli.h"
 
 int main(int argc, char **argv)
 {

@@ -3,12 +3,12 @@
 #include <grp.h>
 
 #include "cmd/heap-sidecar/metadata.h"
-#include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/base/size_text.h"
 #include "libcommon/base/time_text.h"
-#include "libcommon/dump/pause_limit.h"
+#include "libcommon/cli/cli.h"
+#include "libcommon/heap/capture/pause_limit.h"
 
 #define MAX_TIMEOUT_US (US_PER_SECOND * 24 * 60 * 60)
 

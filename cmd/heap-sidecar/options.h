@@ -2,8 +2,8 @@
 
 #include <sys/types.h>
 
-#include "libcommon/base/spool.h"
-#include "libcommon/dump/plan.h"
+#include "libcommon/heap/capture/plan.h"
+#include "libcommon/io/spool.h"
 
 #define NO_GROUP ((gid_t)-1)
 

@@ -3,7 +3,7 @@
 
 #include "cmd/heap-sidecar/request.h"
 #include "libcommon/base/buffer.h"
-#include "libcommon/graph/summary.h"
+#include "libcommon/heap/graph/summary.h"
 
 #define DUMP_SUFFIX ".dump"
 

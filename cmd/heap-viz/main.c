@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "formats/rmem.h"
-#include "libcommon/base/cli.h"
-#include "libcommon/base/input.h"
-#include "libcommon/viz/viz.h"
+#include "formats/heap/rmem.h"
+#include "libcommon/cli/cli.h"
+#include "libcommon/io/input.h"
+#include "libcommon/web/heap_page/viz.h"
 
 enum {
 	MOST_ITEMS = 1000000,

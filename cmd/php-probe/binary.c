@@ -11,7 +11,7 @@
 #include "cmd/php-probe/operand.h"
 #include "libcommon/space/image.h"
 #include "libcommon/space/symbols.h"
-#include "libcommon/zend/layout.h"
+#include "libcommon/zend/layout/layout.h"
 
 enum {
 	NOTE_TYPE_PROBE = 3,

@@ -9,9 +9,9 @@
 
 #include "cmd/php-probe/startup_watch.h"
 #include "cmd/php-probe/uprobes.h"
+#include "libcommon/cli/stop.h"
 #include "libcommon/process/launch.h"
 #include "libcommon/process/process.h"
-#include "libcommon/process/stop.h"
 
 #define VARIABLE "USE_ZEND_DTRACE"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/php-probe/functions.h"
-#include "libcommon/base/text_page.h"
+#include "libcommon/cli/text_page.h"
 
 // Calls that are still open count as having run until `ended_ns`.
 void counts_add_tally(struct function *function, const struct tally *tally, int64_t ended_ns);

@@ -9,10 +9,10 @@
 #include "cmd/php-probe/pool.h"
 #include "cmd/php-probe/report.h"
 #include "cmd/php-probe/uprobes.h"
-#include "libcommon/base/cli.h"
 #include "libcommon/base/thread.h"
+#include "libcommon/cli/cli.h"
+#include "libcommon/cli/stop.h"
 #include "libcommon/process/process.h"
-#include "libcommon/process/stop.h"
 
 #define POOL_TICK_NS (2 * NS_PER_MS)
 #define TICK_NS (10 * NS_PER_MS)

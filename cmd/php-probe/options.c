@@ -3,10 +3,10 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "libcommon/base/cli.h"
 #include "libcommon/base/size_text.h"
 #include "libcommon/base/time_text.h"
-#include "libcommon/sampler/attach_cli.h"
+#include "libcommon/cli/cli.h"
+#include "libcommon/target/attach_cli.h"
 
 static const struct cli_program program = {
 	.name = "php-probe",

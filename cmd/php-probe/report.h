@@ -3,7 +3,7 @@
 
 #include "cmd/php-probe/members.h"
 #include "cmd/php-probe/stacks.h"
-#include "libcommon/base/output.h"
+#include "libcommon/io/output.h"
 
 // Set the first three, and leave the rest zero.
 struct report {

@@ -4,8 +4,8 @@
 #include <sys/types.h>
 
 #include "cmd/php-probe/functions.h"
-#include "formats/text_writer.h"
-#include "libcommon/profile/stack.h"
+#include "formats/text/text_writer.h"
+#include "libcommon/trace/stack.h"
 
 // All zeros is ready for use.
 struct stack_writer {

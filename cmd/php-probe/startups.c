@@ -8,7 +8,7 @@
 #include "libcommon/base/alloc.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/thread.h"
-#include "libcommon/process/stop.h"
+#include "libcommon/cli/stop.h"
 
 #define POLL_NS (2 * NS_PER_MS)
 // Interrupts a thread's wait.

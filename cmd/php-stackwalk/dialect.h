@@ -2,7 +2,7 @@
 // nothing else asks which one is in use.
 #pragma once
 
-#include "libcommon/zend/stack_reader.h"
+#include "libcommon/zend/stack/stack_reader.h"
 
 struct dialect {
 	struct frame_naming naming;

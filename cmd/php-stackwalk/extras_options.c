@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 
-#include "libcommon/base/cli.h"
 #include "libcommon/base/scan.h"
+#include "libcommon/cli/cli.h"
 
 // It lasts as long as the program, and so do the arguments that it points into.
 static struct extras_plan plan = {

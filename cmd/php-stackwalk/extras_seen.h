@@ -1,7 +1,7 @@
 // Notes which of the options that add to a sample ever did, so as to name those that did not.
 #pragma once
 
-#include "libcommon/zend/extras.h"
+#include "libcommon/target/extras.h"
 
 // Set `plan`, which may be NULL; zeros do for the rest.
 struct extras_seen {

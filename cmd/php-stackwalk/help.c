@@ -1,7 +1,7 @@
 #include "cmd/php-stackwalk/help.h"
 
 #include "cmd/php-stackwalk/extras_options.h"
-#include "libcommon/sampler/attach_cli.h"
+#include "libcommon/target/attach_cli.h"
 
 const char help_text[] =
 	"Usage: php-stackwalk [OPTION...] -p PID[,PID...]\n"

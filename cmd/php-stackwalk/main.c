@@ -8,8 +8,8 @@
 #include "cmd/php-stackwalk/summary.h"
 #include "cmd/php-stackwalk/terminal.h"
 #include "cmd/php-stackwalk/wrapper_lines.h"
-#include "libcommon/base/cli.h"
-#include "libcommon/process/stop.h"
+#include "libcommon/cli/cli.h"
+#include "libcommon/cli/stop.h"
 
 // For a command's output, while -t has the terminal.
 #define TOP_LOG "php-stackwalk.%d.log"

@@ -9,10 +9,10 @@
 #include "cmd/php-stackwalk/help.h"
 #include "cmd/php-stackwalk/option_reader.h"
 #include "cmd/php-stackwalk/wrapper_lines.h"
-#include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/scan.h"
-#include "libcommon/sampler/attach_cli.h"
+#include "libcommon/cli/cli.h"
+#include "libcommon/target/attach_cli.h"
 
 #define DEFAULT_RATE_HZ 99
 // A period is stored in whole microseconds, in 32 bits.

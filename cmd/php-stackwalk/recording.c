@@ -4,7 +4,7 @@
 #include "cmd/php-stackwalk/top.h"
 #include "cmd/php-stackwalk/totals.h"
 #include "cmd/php-stackwalk/wrapper_lines.h"
-#include "formats/callgrind.h"
+#include "formats/export/callgrind.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/message.h"
 #include "libcommon/sampler/pool.h"

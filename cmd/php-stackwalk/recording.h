@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/php-stackwalk/options.h"
-#include "libcommon/base/output.h"
+#include "libcommon/io/output.h"
 
 struct recording {
 	struct sampler_counts counts;

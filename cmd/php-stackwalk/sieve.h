@@ -3,7 +3,7 @@
 
 #include <regex.h>
 
-#include "formats/text_writer.h"
+#include "formats/text/text_writer.h"
 
 struct sieve_options {
 	bool states_period;

@@ -8,7 +8,7 @@
 #include "libcommon/base/message.h"
 #include "libcommon/base/string_table.h"
 #include "libcommon/base/thread.h"
-#include "libcommon/process/stop.h"
+#include "libcommon/cli/stop.h"
 
 enum {
 	// How soon a new size, or the end of the run, is noticed.

@@ -3,8 +3,8 @@
 // It fills the terminal if there is one. Otherwise the tables follow one another as plain text.
 #pragma once
 
-#include "libcommon/base/output.h"
-#include "libcommon/profile/sample.h"
+#include "libcommon/io/output.h"
+#include "libcommon/trace/sample.h"
 
 struct top_options {
 	char *const *argv; // our own, for the title

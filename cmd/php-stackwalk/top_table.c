@@ -1,7 +1,7 @@
 #include "cmd/php-stackwalk/top_table.h"
 
 #include "libcommon/base/scan.h"
-#include "libcommon/profile/function_name.h"
+#include "libcommon/trace/function_name.h"
 
 enum {
 	MAX_FUNCTIONS = 20000,

@@ -5,7 +5,7 @@
 
 #include "libcommon/base/buffer.h"
 #include "libcommon/base/id_cache.h"
-#include "libcommon/profile/sample.h"
+#include "libcommon/trace/sample.h"
 
 // A function counts once in a sample, however deep its recursion.
 struct top_counts {

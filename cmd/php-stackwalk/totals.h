@@ -1,8 +1,8 @@
 // The samples of a run added up by stack, for -j callgrind. All zeros has none.
 #pragma once
 
-#include "libcommon/profile/profile.h"
-#include "libcommon/profile/stack.h"
+#include "libcommon/trace/profile.h"
+#include "libcommon/trace/stack.h"
 
 struct totals {
 	struct profile profile;

@@ -11,7 +11,7 @@
 #include "libcommon/base/arena.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/message.h"
-#include "libcommon/base/spawn.h"
+#include "libcommon/cli/spawn.h"
 
 static const char *const prefixes[] = {"PIPESPY_WATCH_", "RELI_WATCH_"};
 

@@ -6,9 +6,9 @@
 
 #include "cmd/php-watch/descriptors.h"
 #include "cmd/php-watch/file_name.h"
-#include "formats/rdump_writer.h"
+#include "formats/heap/rdump_writer.h"
 #include "libcommon/base/thread.h"
-#include "libcommon/dump/capture.h"
+#include "libcommon/heap/capture/capture.h"
 
 struct dump_job {
 	struct target *target;

@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 
 #include "libcommon/base/string_table.h"
-#include "libcommon/profile/stack.h"
+#include "libcommon/trace/stack.h"
 
 struct era {
 	struct frame_table frames;

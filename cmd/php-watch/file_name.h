@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "libcommon/base/clock.h"
-#include "libcommon/base/spool.h"
+#include "libcommon/io/spool.h"
 
 struct thread_label {
 	char text[16];

@@ -3,7 +3,7 @@
 #include "libcommon/base/clock.h"
 #include "libcommon/base/message.h"
 #include "libcommon/sampler/scheduling.h"
-#include "libcommon/zend/value_text.h"
+#include "libcommon/zend/value/value_text.h"
 
 #define FIRST_WAIT_NS (50 * NS_PER_US)
 

@@ -1,6 +1,6 @@
 #include "cmd/php-watch/help.h"
 
-#include "libcommon/sampler/attach_cli.h"
+#include "libcommon/target/attach_cli.h"
 
 const struct cli_program php_watch = {
 	.name = "php-watch",

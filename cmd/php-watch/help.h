@@ -1,6 +1,6 @@
 // php-watch's name and --help.
 #pragma once
 
-#include "libcommon/base/cli.h"
+#include "libcommon/cli/cli.h"
 
 extern const struct cli_program php_watch;

@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "libcommon/base/clock.h"
-#include "libcommon/base/grace.h"
 #include "libcommon/base/message.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/base/thread.h"
+#include "libcommon/cli/grace.h"
 
 #define MOMENT_NS (50 * NS_PER_MS)
 #define LAST_CHANCE_NS (250 * NS_PER_MS)

@@ -4,7 +4,7 @@
 // may add lines; the other calls are the polling thread's.
 #pragma once
 
-#include "libcommon/base/output.h"
+#include "libcommon/io/output.h"
 
 // Takes the output and its descriptor, also on failure. `noun` is what the lines are called in
 // messages, in the plural.

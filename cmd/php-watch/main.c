@@ -1,8 +1,8 @@
 // php-watch: poll PHP processes, and dump, trace or run a command when a condition holds.
 
 #include "cmd/php-watch/watcher.h"
-#include "libcommon/base/cli.h"
-#include "libcommon/base/grace.h"
+#include "libcommon/cli/cli.h"
+#include "libcommon/cli/grace.h"
 #include "libcommon/process/selector.h"
 
 static void warn_of_master(pid_t pid)

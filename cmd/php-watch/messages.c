@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "libcommon/base/grace.h"
 #include "libcommon/base/message.h"
 #include "libcommon/base/scan.h"
+#include "libcommon/cli/grace.h"
 
 static FILE *direct_stream;
 

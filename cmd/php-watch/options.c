@@ -5,9 +5,9 @@
 #include "libcommon/base/scan.h"
 #include "libcommon/base/size_text.h"
 #include "libcommon/base/time_text.h"
-#include "libcommon/dump/pause_limit.h"
+#include "libcommon/heap/capture/pause_limit.h"
 #include "libcommon/process/selector.h"
-#include "libcommon/sampler/attach_cli.h"
+#include "libcommon/target/attach_cli.h"
 
 enum {
 	OPTION_TRIGGER = 256, // plus its kind

@@ -4,8 +4,8 @@
 #include "cmd/php-watch/action.h"
 #include "cmd/php-watch/limits.h"
 #include "cmd/php-watch/trigger.h"
-#include "libcommon/base/spool.h"
-#include "libcommon/sampler/target.h"
+#include "libcommon/io/spool.h"
+#include "libcommon/target/target.h"
 
 struct options {
 	pid_t pid;

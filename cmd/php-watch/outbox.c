@@ -7,8 +7,8 @@
 #include "cmd/php-watch/commands.h"
 #include "cmd/php-watch/dump_job.h"
 #include "libcommon/base/clock.h"
-#include "libcommon/base/grace.h"
 #include "libcommon/base/message.h"
+#include "libcommon/cli/grace.h"
 #include "libcommon/process/pause.h"
 
 // Of the five seconds that are left when the grace after a signal is over.

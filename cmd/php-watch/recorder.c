@@ -2,7 +2,7 @@
 
 #include "libcommon/base/clock.h"
 #include "libcommon/base/scan.h"
-#include "libcommon/profile/annotation.h"
+#include "libcommon/trace/annotation.h"
 
 enum {
 	MAX_ERA_BYTES = 16 * 1024 * 1024,

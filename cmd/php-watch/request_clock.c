@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "libcommon/base/clock.h"
-#include "libcommon/zend/scoreboard.h"
+#include "libcommon/target/scoreboard.h"
 
 #define MAX_CLOCK_GAP_NS (2 * NS_PER_SECOND)
 

@@ -4,8 +4,8 @@
 // worker the figures come from its scoreboard.
 #pragma once
 
-#include "libcommon/sampler/target.h"
 #include "libcommon/space/ranges.h"
+#include "libcommon/target/target.h"
 
 // Set `last_board`; zeros do for the rest.
 struct request_clock {

@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include "cmd/php-watch/file_name.h"
-#include "formats/rbt_writer.h"
+#include "formats/rbt/rbt_writer.h"
 #include "libcommon/base/message.h"
 #include "libcommon/base/thread.h"
-#include "libcommon/profile/annotation.h"
+#include "libcommon/trace/annotation.h"
 
 #define BATCH_INTERVAL_NS (40 * NS_PER_MS)
 

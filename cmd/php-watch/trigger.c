@@ -6,7 +6,7 @@
 #include "libcommon/base/scan.h"
 #include "libcommon/base/size_text.h"
 #include "libcommon/base/time_text.h"
-#include "libcommon/profile/sample.h"
+#include "libcommon/trace/sample.h"
 
 enum {
 	MAX_NUMBER_LEN = 63,

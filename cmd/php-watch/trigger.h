@@ -1,8 +1,8 @@
 // The conditions that can be watched for, as the command line states them.
 #pragma once
 
-#include "libcommon/zend/expression.h"
-#include "libcommon/zend/value_tree.h"
+#include "libcommon/zend/value/expression.h"
+#include "libcommon/zend/value/value_tree.h"
 
 enum {
 	MAX_TRIGGERS = 64,

@@ -7,10 +7,10 @@
 #include "cmd/php-watch/tracer.h"
 #include "cmd/php-watch/worker.h"
 #include "libcommon/base/clock.h"
-#include "libcommon/base/grace.h"
 #include "libcommon/base/message.h"
+#include "libcommon/cli/grace.h"
 #include "libcommon/sampler/scheduling.h"
-#include "libcommon/sampler/scout.h"
+#include "libcommon/target/scout.h"
 #include "libcommon/zend/self_check.h"
 
 // A slice of the sweep takes up to 6 ms, however many processes the machine has.

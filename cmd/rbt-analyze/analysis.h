@@ -4,8 +4,8 @@
 #include "cmd/rbt-analyze/options.h"
 #include "cmd/rbt-analyze/tail.h"
 #include "libcommon/base/string_table.h"
-#include "libcommon/profile/key_list.h"
-#include "libcommon/profile/ranking.h"
+#include "libcommon/trace/key_list.h"
+#include "libcommon/trace/ranking.h"
 
 // Set `opts`, and leave the rest zero.
 struct analysis {

@@ -3,11 +3,11 @@
 #include <stdio.h>
 
 #include "cmd/rbt-analyze/report.h"
-#include "libcommon/base/cli.h"
 #include "libcommon/base/display.h"
 #include "libcommon/base/huge_pages.h"
-#include "libcommon/base/interrupt.h"
-#include "libcommon/base/output.h"
+#include "libcommon/cli/cli.h"
+#include "libcommon/cli/interrupt.h"
+#include "libcommon/io/output.h"
 
 static const struct cli_program program = {
 	.name = "rbt-analyze",

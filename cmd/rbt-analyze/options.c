@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "libcommon/base/cli.h"
 #include "libcommon/base/display.h"
+#include "libcommon/cli/cli.h"
 
 enum {
 	DEFAULT_ROWS = 20,

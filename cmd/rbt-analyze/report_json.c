@@ -1,6 +1,6 @@
 #include "cmd/rbt-analyze/report.h"
 
-#include "formats/sample_json.h"
+#include "formats/text/sample_json.h"
 
 static void add_subject(struct json *json, const struct analysis *analysis, enum section section,
                         uint32_t id)

@@ -1,6 +1,6 @@
 #include "cmd/rbt-analyze/tail.h"
 
-#include "libcommon/profile/stack.h"
+#include "libcommon/trace/stack.h"
 
 struct tail_entry {
 	struct tail_sample kept;

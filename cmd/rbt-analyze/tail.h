@@ -1,8 +1,8 @@
 // The newest few samples of a trace.
 #pragma once
 
-#include "libcommon/profile/annotation.h"
-#include "libcommon/profile/ranking.h"
+#include "libcommon/trace/annotation.h"
+#include "libcommon/trace/ranking.h"
 
 // Set the first two fields, and leave the rest zero.
 struct tail {

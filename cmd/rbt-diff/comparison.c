@@ -1,6 +1,6 @@
 #include "cmd/rbt-diff/comparison.h"
 
-#include "libcommon/profile/ranking.h"
+#include "libcommon/trace/ranking.h"
 
 // Where periods differ, this counts as if all had the longest, which cannot understate the noise.
 static double effective_samples(const struct profile *profile)

@@ -5,8 +5,8 @@
 
 #include "cmd/rbt-diff/noise.h"
 #include "cmd/rbt-diff/pairing.h"
-#include "libcommon/base/text_page.h"
-#include "libcommon/profile/profile.h"
+#include "libcommon/cli/text_page.h"
+#include "libcommon/trace/profile.h"
 
 // Fractions of 1.
 struct change {

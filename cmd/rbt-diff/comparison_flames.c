@@ -2,7 +2,7 @@
 // by being longer, and what vanished is still there to see.
 
 #include "cmd/rbt-diff/comparison.h"
-#include "formats/flame_graph.h"
+#include "formats/export/flame_graph.h"
 
 // What each profile weighs in the tree: exact in JavaScript, and fine enough for any stack.
 static const double side_weight = 1e12;

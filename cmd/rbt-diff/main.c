@@ -4,9 +4,9 @@
 
 #include "cmd/rbt-diff/comparison.h"
 #include "formats/profile_input.h"
-#include "libcommon/base/cli.h"
 #include "libcommon/base/display.h"
-#include "libcommon/base/output.h"
+#include "libcommon/cli/cli.h"
+#include "libcommon/io/output.h"
 
 enum {
 	TEXT_ROWS = 10,

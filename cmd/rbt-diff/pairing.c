@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "cmd/rbt-diff/moves.h"
-#include "libcommon/profile/function_name.h"
+#include "libcommon/trace/function_name.h"
 
 struct function {
 	struct movable movable;    // first, so that a partner is a function too

@@ -1,7 +1,7 @@
 #include "cmd/rbt-diff/roots.h"
 
 #include "libcommon/base/scan.h"
-#include "libcommon/profile/function_name.h"
+#include "libcommon/trace/function_name.h"
 
 enum path_mark {
 	IN_BEFORE = 1,

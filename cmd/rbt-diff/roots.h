@@ -5,7 +5,7 @@
 // stay apart.
 #pragma once
 
-#include "libcommon/profile/profile.h"
+#include "libcommon/trace/profile.h"
 
 struct roots {
 	struct str *files; // by the earlier profile's frame id: the later file, or else its own

@@ -5,7 +5,7 @@
 
 #include "cmd/rbt-explore/label.h"
 #include "cmd/rbt-explore/pane.h"
-#include "libcommon/profile/function_name.h"
+#include "libcommon/trace/function_name.h"
 
 enum {
 	MIN_LABEL_WIDTH = 4,

@@ -1,6 +1,6 @@
 #include "cmd/rbt-explore/lens.h"
 
-#include "libcommon/profile/function_name.h"
+#include "libcommon/trace/function_name.h"
 
 enum verdict {
 	VERDICT_HIDDEN = 1,

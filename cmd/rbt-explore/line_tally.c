@@ -1,6 +1,6 @@
 #include "cmd/rbt-explore/line_tally.h"
 
-#include "libcommon/profile/function_name.h"
+#include "libcommon/trace/function_name.h"
 
 // What the store's frames are to a lens, by their ids.
 struct frame_keys {

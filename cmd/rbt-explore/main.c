@@ -1,8 +1,8 @@
 // rbt-explore: browse a trace in a terminal.
 
 #include "cmd/rbt-explore/explorer.h"
-#include "libcommon/base/cli.h"
 #include "libcommon/base/huge_pages.h"
+#include "libcommon/cli/cli.h"
 #include "libcommon/screen/screen.h"
 
 static const struct cli_program program = {

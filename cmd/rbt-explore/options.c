@@ -1,6 +1,6 @@
 #include "cmd/rbt-explore/options.h"
 
-#include "libcommon/base/cli.h"
+#include "libcommon/cli/cli.h"
 
 enum option_id {
 	OPTION_WITH_OPCODE = PROFILE_OPTION_END,

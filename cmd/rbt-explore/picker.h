@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cmd/rbt-explore/filter.h"
-#include "libcommon/profile/ranking.h"
 #include "libcommon/screen/list.h"
+#include "libcommon/trace/ranking.h"
 
 // All zeros is closed. Its first row stands for all values.
 struct picker {

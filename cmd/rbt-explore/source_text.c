@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "libcommon/base/display.h"
-#include "libcommon/base/regular_file.h"
 #include "libcommon/base/scan.h"
+#include "libcommon/io/regular_file.h"
 
 enum {
 	MAX_FILE_MIB = 16,

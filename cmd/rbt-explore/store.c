@@ -2,7 +2,7 @@
 
 #include "formats/profile_input.h"
 #include "libcommon/base/scan.h"
-#include "libcommon/profile/annotation.h"
+#include "libcommon/trace/annotation.h"
 
 enum {
 	// Appending is several times quicker than looking up, so equal entries are merged late.

@@ -1,7 +1,7 @@
 // All that has been read: stacks in full detail, and which endpoint and process had each.
 #pragma once
 
-#include "libcommon/profile/profile.h"
+#include "libcommon/trace/profile.h"
 
 enum facet {
 	FACET_ENDPOINT,

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "cmd/rbt-explore/lens.h"
-#include "libcommon/profile/ranking.h"
+#include "libcommon/trace/ranking.h"
 
 // A path through the root.
 struct tree_walker {

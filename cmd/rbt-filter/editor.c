@@ -1,7 +1,7 @@
 #include "cmd/rbt-filter/editor.h"
 
 #include "libcommon/base/scan.h"
-#include "libcommon/profile/frame_pattern.h"
+#include "libcommon/trace/frame_pattern.h"
 
 #define CLOSURE_PLACE STR("{closure:")
 

@@ -5,8 +5,8 @@
 
 #include "libcommon/base/id_cache.h"
 #include "libcommon/base/pattern.h"
-#include "libcommon/profile/annotation.h"
-#include "libcommon/profile/stack.h"
+#include "libcommon/trace/annotation.h"
+#include "libcommon/trace/stack.h"
 
 // Neither ends in a slash, so the root is empty.
 struct path_map {

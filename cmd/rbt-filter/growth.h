@@ -4,8 +4,8 @@
 // is not the sample's own growth, it gets an annotation that says what is.
 #pragma once
 
-#include "libcommon/profile/annotation.h"
-#include "libcommon/profile/weight.h"
+#include "libcommon/trace/annotation.h"
+#include "libcommon/trace/weight.h"
 
 // All zeros has seen no sample.
 struct growth_keeper {

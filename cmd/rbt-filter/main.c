@@ -4,8 +4,8 @@
 #include "cmd/rbt-filter/options.h"
 #include "formats/profile_input.h"
 #include "formats/rbt_relay.h"
-#include "libcommon/base/cli.h"
 #include "libcommon/base/size_text.h"
+#include "libcommon/cli/cli.h"
 
 static const struct cli_program program = {
 	.name = "rbt-filter",

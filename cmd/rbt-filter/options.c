@@ -2,10 +2,10 @@
 
 #include "formats/profile_input.h"
 #include "formats/rbt_relay.h"
-#include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/base/time_text.h"
+#include "libcommon/cli/cli.h"
 
 // Thirty years into a trace is a Unix time that lacks its @.
 #define MAX_OFFSET_US (1000000000 * US_PER_SECOND)

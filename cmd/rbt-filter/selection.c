@@ -4,7 +4,7 @@
 
 #include "libcommon/base/clock.h"
 #include "libcommon/base/message.h"
-#include "libcommon/profile/annotation.h"
+#include "libcommon/trace/annotation.h"
 
 // A trace without an origin, such as reli's, counts from 0 and stays far below any real date.
 #define REAL_DATE_US (1000000000 * US_PER_SECOND)

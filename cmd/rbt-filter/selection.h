@@ -3,7 +3,7 @@
 
 #include "libcommon/base/buffer.h"
 #include "libcommon/base/pattern.h"
-#include "libcommon/profile/key_list.h"
+#include "libcommon/trace/key_list.h"
 
 struct time_bound {
 	bool is_set;

@@ -2,9 +2,9 @@
 
 #include "cmd/rbt-recover/salvage.h"
 #include "formats/rbt_relay.h"
-#include "libcommon/base/cli.h"
 #include "libcommon/base/size_text.h"
-#include "libcommon/base/whole_file.h"
+#include "libcommon/cli/cli.h"
+#include "libcommon/io/whole_file.h"
 
 static const struct cli_program program = {
 	.name = "rbt-recover",

@@ -3,7 +3,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "formats/rbt.h"
+#include "formats/rbt/rbt.h"
 #include "libcommon/base/headroom.h"
 #include "libcommon/base/scan.h"
 

@@ -1,7 +1,7 @@
 // Copies the sound part of each segment of a damaged trace, byte for byte, and says what it skips.
 #pragma once
 
-#include "libcommon/base/output.h"
+#include "libcommon/io/output.h"
 
 // Set `out` and `keeps_doubtful`, and leave the rest zero.
 struct salvage {

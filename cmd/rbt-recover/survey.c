@@ -1,7 +1,7 @@
 #include "cmd/rbt-recover/survey.h"
 
-#include "formats/rbt.h"
-#include "formats/rbt_reader.h"
+#include "formats/rbt/rbt.h"
+#include "formats/rbt/rbt_reader.h"
 #include "libcommon/base/scan.h"
 
 enum {

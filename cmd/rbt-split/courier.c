@@ -11,9 +11,9 @@
 #include <unistd.h>
 
 #include "libcommon/base/clock.h"
-#include "libcommon/base/grace.h"
 #include "libcommon/base/message.h"
-#include "libcommon/base/spawn.h"
+#include "libcommon/cli/grace.h"
+#include "libcommon/cli/spawn.h"
 
 #define CHECK_INTERVAL_NS (5 * NS_PER_MS)
 // After the grace period. It is less than grace.h allows a program to finish in.

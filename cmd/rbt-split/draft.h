@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/rbt-split/folder.h"
-#include "formats/rbt_writer.h"
+#include "formats/rbt/rbt_writer.h"
 
 struct draft {
 	struct piece *piece;

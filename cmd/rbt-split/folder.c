@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "libcommon/base/clock.h"
-#include "libcommon/base/safe_path.h"
 #include "libcommon/base/scan.h"
+#include "libcommon/io/safe_path.h"
 
 #define NAME_START "piece-"
 #define NAME_END ".rbt"

@@ -1,7 +1,7 @@
 // rbt-split: cut an endless trace into pieces that each stand alone.
 
 #include "cmd/rbt-split/splitter.h"
-#include "libcommon/base/cli.h"
+#include "libcommon/cli/cli.h"
 
 static const struct cli_program program = {
 	.name = "rbt-split",

@@ -1,9 +1,9 @@
 #include "cmd/rbt-split/options.h"
 
-#include "libcommon/base/cli.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/size_text.h"
 #include "libcommon/base/time_text.h"
+#include "libcommon/cli/cli.h"
 
 #define MAX_DURATION_US (US_PER_SECOND * 86400 * 366)
 

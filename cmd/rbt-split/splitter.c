@@ -6,9 +6,9 @@
 #include "cmd/rbt-split/draft.h"
 #include "formats/trace_pump.h"
 #include "libcommon/base/clock.h"
-#include "libcommon/base/grace.h"
 #include "libcommon/base/message.h"
-#include "libcommon/profile/annotation.h"
+#include "libcommon/cli/grace.h"
+#include "libcommon/trace/annotation.h"
 
 // How long a window stays open after its end, for samples that are on their way.
 #define LATENESS_US (500 * INT64_C(1000))

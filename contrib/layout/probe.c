@@ -13,8 +13,8 @@
 #include <zend_fibers.h>
 #endif
 
-#include "libcommon/zend/abi.h"
-#include "libcommon/zend/layout_fields.h"
+#include "libcommon/zend/layout/abi.h"
+#include "libcommon/zend/layout/layout_fields.h"
 
 // Call flags as they stand in This.u1.type_info.
 #ifdef ZEND_CALL_INFO_SHIFT

@@ -1,7 +1,7 @@
 // An option whose value a later one replaces must not vanish without a word.
 #pragma once
 
-#include "libcommon/base/cli.h"
+#include "libcommon/cli/cli.h"
 
 // cli_next_option(), which also warns when a long option, or its letter, is given a second value.
 // `exempt` has the names, with spaces between, of those that may repeat or that refuse to.

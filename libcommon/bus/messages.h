@@ -1,7 +1,7 @@
 // What heap-serve says on its focus bus. The parsers are pure, and take any bytes.
 #pragma once
 
-#include "libcommon/graph/graph.h"
+#include "libcommon/heap/graph/graph.h"
 
 enum {
 	BUS_MAX_HIGHLIGHTS = 1000,

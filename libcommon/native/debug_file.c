@@ -6,7 +6,7 @@
 #include <zlib.h>
 
 #include "libcommon/base/buffer.h"
-#include "libcommon/base/regular_file.h"
+#include "libcommon/io/regular_file.h"
 #include "libcommon/space/space.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"

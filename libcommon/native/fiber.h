@@ -1,7 +1,7 @@
 // The C stack of whoever started or resumed a running fiber.
 #pragma once
 
-#include "libcommon/zend/stack_reader.h"
+#include "libcommon/zend/stack/stack_reader.h"
 
 // Whether the PHP frame is the one under all those of a fiber. The next is its resumer's.
 static inline bool fiber_has_base_at(const struct stack_reader *reader, size_t index)

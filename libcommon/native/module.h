@@ -5,8 +5,8 @@
 #include "libcommon/base/file_id.h"
 #include "libcommon/native/cfi.h"
 #include "libcommon/native/routines.h"
-#include "libcommon/profile/frame.h"
 #include "libcommon/space/space.h"
+#include "libcommon/trace/frame.h"
 
 // What a function is to PHP.
 enum code_role {

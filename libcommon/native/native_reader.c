@@ -6,7 +6,7 @@
 #include "libcommon/native/fiber.h"
 #include "libcommon/native/perf_map.h"
 #include "libcommon/native/placement.h"
-#include "libcommon/profile/stack.h"
+#include "libcommon/trace/stack.h"
 
 #define PERF_MAP_RETRY_NS NS_PER_SECOND
 

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "libcommon/native/stack_copy.h"
-#include "libcommon/profile/annotation.h"
-#include "libcommon/zend/stack_reader.h"
+#include "libcommon/trace/annotation.h"
+#include "libcommon/zend/stack/stack_reader.h"
 
 // What the readers of a run share, from any thread: the files that they have read. NULL if this
 // build or machine cannot unwind.

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "libcommon/native/unwind.h"
-#include "libcommon/zend/stack_reader.h"
+#include "libcommon/zend/stack/stack_reader.h"
 
 #define PLACEMENT_NONE SIZE_MAX
 

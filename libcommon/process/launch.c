@@ -8,7 +8,7 @@
 
 #include "libcommon/base/file_id.h"
 #include "libcommon/base/oom_score.h"
-#include "libcommon/base/output_file.h"
+#include "libcommon/io/output_file.h"
 
 const char *expand_pid(const char *pattern, pid_t pid, struct buffer *path)
 {

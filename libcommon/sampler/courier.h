@@ -5,7 +5,7 @@
 #pragma once
 
 #include "libcommon/base/error.h"
-#include "libcommon/profile/sample.h"
+#include "libcommon/trace/sample.h"
 
 // Called on the courier's thread, which has every signal blocked.
 struct sample_sink {

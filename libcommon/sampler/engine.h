@@ -7,8 +7,8 @@
 
 #include "libcommon/native/native_reader.h"
 #include "libcommon/sampler/pauser.h"
-#include "libcommon/sampler/target.h"
-#include "libcommon/zend/extras.h"
+#include "libcommon/target/extras.h"
+#include "libcommon/target/target.h"
 
 enum engine_kind {
 	ENGINE_AUTO,    // preempt, or remote while the target is on a CPU that we may not use

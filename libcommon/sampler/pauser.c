@@ -4,7 +4,7 @@
 
 #include "libcommon/base/clock.h"
 #include "libcommon/process/refusal.h"
-#include "libcommon/zend/scoreboard.h"
+#include "libcommon/target/scoreboard.h"
 
 // request_slowlog_timeout counts in whole seconds.
 #define SHORTEST_SLOW_NS NS_PER_SECOND

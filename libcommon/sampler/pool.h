@@ -6,7 +6,7 @@
 #pragma once
 
 #include "libcommon/sampler/run.h"
-#include "libcommon/sampler/scout.h"
+#include "libcommon/target/scout.h"
 
 // Runs until a limit is reached or the scout has nothing left to follow. A process that cannot be
 // read gets a warning. The counts are good even after a failure.

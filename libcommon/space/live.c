@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "libcommon/base/buffer.h"
-#include "libcommon/base/regular_file.h"
+#include "libcommon/io/regular_file.h"
 #include "libcommon/space/live_memory.h"
 
 struct live_space {

@@ -1,6 +1,6 @@
 #include "libcommon/zend/coroutine.h"
 
-#include "libcommon/zend/abi.h"
+#include "libcommon/zend/layout/abi.h"
 
 enum {
 	// A page of the VM stack starts with its header, in whole slots.

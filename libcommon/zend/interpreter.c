@@ -6,7 +6,7 @@
 
 #include "libcommon/zend/self_check.h"
 #include "libcommon/zend/threads.h"
-#include "libcommon/zend/values.h"
+#include "libcommon/zend/value/values.h"
 
 enum php_symbol {
 	EXECUTOR_GLOBALS,

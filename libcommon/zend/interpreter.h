@@ -6,7 +6,7 @@
 #include "libcommon/base/pattern.h"
 #include "libcommon/space/dump_facts.h"
 #include "libcommon/space/symbols.h"
-#include "libcommon/zend/layout.h"
+#include "libcommon/zend/layout/layout.h"
 
 // Of a thread-safe build: see threads.h. All zeros for any other.
 struct tsrm {

@@ -1,6 +1,6 @@
 #include "libcommon/zend/self_check.h"
 
-#include "libcommon/zend/values.h"
+#include "libcommon/zend/value/values.h"
 
 enum {
 	MAX_NAME = 256,

@@ -53,7 +53,7 @@ def write_initrd(initrd, build, arguments):
         (ours / "php/8.2/bin").mkdir(parents=True)
         (ours / "php/8.2/bin/php").symlink_to("/usr/bin/php8.2")
         (ours / "php/8.2/ext").symlink_to("/" / next(root.glob("usr/lib/php/2*")).relative_to(root))
-        shutil.copytree(harness.ROOT / "libcommon/zend/layouts", ours / "pipespy/libcommon/zend/layouts")
+        shutil.copytree(harness.ROOT / "libcommon/zend/layout/tables", ours / "pipespy/libcommon/zend/layout/tables")
         (ours / "init").write_text(INIT.format(timeout=TIMEOUT, arguments=shlex.join(arguments)))
         (ours / "init").chmod(0o755)
         archive(ours, initrd)

@@ -25,7 +25,7 @@ class Layout(harness.TestCase):
         for options in ([], ["--zts"]):
             generated = self.succeed([harness.ROOT / "contrib/layout/generate", *options, headers], env=environment)
             self.assertEqual(generated.stdout.decode(),
-                             (harness.ROOT / "libcommon/zend/layouts/php82.inc").read_text())
+                             (harness.ROOT / "libcommon/zend/layout/tables/php82.inc").read_text())
 
 
 class CarriedHeap(heaps.Heap):

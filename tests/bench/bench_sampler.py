@@ -27,7 +27,7 @@ def used_stack(pid):
     """The address and size of the part of the VM stack that is in use."""
     globals_at = int(harness.run([harness.tool("php-eg-addr"), "-p", pid]).stdout, 16)
     version = harness.run([harness.need("php"), "-r", "echo PHP_MAJOR_VERSION, PHP_MINOR_VERSION;"]).stdout
-    table = (harness.ROOT / f"libcommon/zend/layouts/php{version.decode()}.inc").read_text()
+    table = (harness.ROOT / f"libcommon/zend/layout/tables/php{version.decode()}.inc").read_text()
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         def read(field):
             offset = int(table.split(f".{field} = ")[1].split(",")[0])

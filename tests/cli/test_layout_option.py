@@ -11,7 +11,7 @@ CODE = """class Kept {} for ($i = 0; $i < 321; $i++) $kept[] = new Kept;
 
 
 def built_in(version):
-    return (harness.ROOT / "libcommon/zend/layouts" / f"php{version.replace('.', '')}.inc").read_text()
+    return (harness.ROOT / "libcommon/zend/layout/tables" / f"php{version.replace('.', '')}.inc").read_text()
 
 
 def with_field(table, name, value):

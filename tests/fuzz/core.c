@@ -1,6 +1,6 @@
 // ELF cores. No file that a core names is opened, so PHP is never found in one.
 
-#include "formats/core_parser.h"
+#include "formats/heap/core_parser.h"
 #include "tests/fuzz/support/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

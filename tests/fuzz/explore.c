@@ -1,6 +1,6 @@
 // The queries and the heap page, on whatever .rmem is accepted.
 
-#include "libcommon/viz/viz.h"
+#include "libcommon/web/heap_page/viz.h"
 #include "tests/fuzz/support/queries.h"
 
 enum {

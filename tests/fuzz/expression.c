@@ -1,7 +1,7 @@
 // Expressions, and their values in a real process's memory.
 
-#include "libcommon/zend/evaluate.h"
-#include "libcommon/zend/value_text.h"
+#include "libcommon/zend/value/evaluate.h"
+#include "libcommon/zend/value/value_text.h"
 #include "tests/fuzz/support/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

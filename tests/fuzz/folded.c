@@ -1,7 +1,7 @@
 // Folded stacks, as far as a flame graph.
 
-#include "formats/flame_graph.h"
-#include "formats/folded_reader.h"
+#include "formats/export/flame_graph.h"
+#include "formats/export/folded_reader.h"
 #include "tests/fuzz/support/fuzz.h"
 
 static struct flame_colour describe(const void *context, const struct call_node *node,

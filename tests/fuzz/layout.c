@@ -1,6 +1,6 @@
 // Layout tables. One that is accepted must be safe to read a stack with.
 
-#include "libcommon/zend/layout_file.h"
+#include "libcommon/zend/layout/layout_file.h"
 #include "tests/fuzz/support/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

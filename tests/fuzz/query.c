@@ -1,6 +1,6 @@
 // The arguments of heap-serve's and heap-mcp's queries, and what the focus bus says.
 
-#include "formats/rmem.h"
+#include "formats/heap/rmem.h"
 #include "libcommon/bus/url.h"
 #include "tests/fuzz/support/queries.h"
 

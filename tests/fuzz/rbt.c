@@ -1,6 +1,6 @@
 // .rbt.
 
-#include "formats/rbt.h"
+#include "formats/rbt/rbt.h"
 
 #include "tests/fuzz/support/fuzz.h"
 

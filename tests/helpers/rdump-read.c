@@ -3,9 +3,9 @@
 
 #include <stdio.h>
 
-#include "formats/rdump.h"
-#include "libcommon/base/cli.h"
+#include "formats/heap/rdump.h"
 #include "libcommon/base/json.h"
+#include "libcommon/cli/cli.h"
 
 static void add_facts(struct json *json, const struct dump_facts *facts)
 {

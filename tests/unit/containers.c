@@ -1,5 +1,5 @@
 #include "libcommon/base/buffer.h"
-#include "libcommon/profile/frame.h"
+#include "libcommon/trace/frame.h"
 #include "tests/unit/check.h"
 
 static void numbers_print_as_printf_prints_them(void)

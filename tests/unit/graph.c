@@ -1,8 +1,8 @@
 // Dominators, paths, cycles and queries of seeded random graphs, against answers by brute force.
 
-#include "libcommon/graph/check.h"
-#include "libcommon/graph/queries.h"
-#include "libcommon/graph/rank_window.h"
+#include "libcommon/heap/graph/check.h"
+#include "libcommon/heap/graph/queries.h"
+#include "libcommon/heap/graph/rank_window.h"
 #include "tests/unit/check.h"
 
 enum {

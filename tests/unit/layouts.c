@@ -3,8 +3,8 @@
 
 #include <glob.h>
 
-#include "libcommon/zend/layout_check.h"
-#include "libcommon/zend/layout_file.h"
+#include "libcommon/zend/layout/layout_check.h"
+#include "libcommon/zend/layout/layout_file.h"
 #include "tests/unit/check.h"
 
 static bool is_named(const struct layout *layout, uint32_t opcode, const char *name)
@@ -38,7 +38,7 @@ static void check_table(const char *path)
 int main(void)
 {
 	glob_t tables;
-	CHECK(glob("libcommon/zend/layouts/*.inc", 0, NULL, &tables) == 0);
+	CHECK(glob("libcommon/zend/layout/tables/*.inc", 0, NULL, &tables) == 0);
 	for (size_t i = 0; i < tables.gl_pathc; i++)
 		check_table(tables.gl_pathv[i]);
 	globfree(&tables);

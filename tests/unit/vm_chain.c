@@ -1,6 +1,6 @@
 // The walk of the VM stack, over memory that no sound PHP would hold.
 
-#include "libcommon/zend/vm_chain.h"
+#include "libcommon/zend/stack/vm_chain.h"
 
 #include "tests/unit/check.h"
 

@@ -1,7 +1,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "libcommon/base/cli.h"
+#include "libcommon/cli/cli.h"
 #include "tests/fuzz/support/fuzz.h"
 
 size_t fuzz_accepted;

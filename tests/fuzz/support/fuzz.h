@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "formats/rdump.h"
+#include "formats/heap/rdump.h"
 #include "libcommon/base/byte_reader.h"
-#include "libcommon/graph/graph.h"
+#include "libcommon/heap/graph/graph.h"
 #include "libcommon/zend/interpreter.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

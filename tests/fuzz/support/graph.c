@@ -1,8 +1,8 @@
 #include <xxhash.h>
 
-#include "formats/rmem.h"
-#include "formats/rmem_layout.h"
-#include "libcommon/findings/findings.h"
+#include "formats/heap/rmem.h"
+#include "formats/heap/rmem_layout.h"
+#include "libcommon/heap/findings/findings.h"
 #include "tests/fuzz/support/fuzz.h"
 
 struct graph *fuzz_open_graph(struct str rmem)

@@ -1,8 +1,8 @@
 // For the targets that have jansson, which is also the judge of each reply.
 #pragma once
 
-#include "libcommon/query/catalog.h"
-#include "libcommon/query/service.h"
+#include "libcommon/heap/query/catalog.h"
+#include "libcommon/heap/query/service.h"
 #include "tests/fuzz/support/fuzz.h"
 
 static const struct service_options fuzz_service = {.path = "heap", .max_reply_bytes = 1 << 14};

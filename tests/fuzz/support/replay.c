@@ -2,7 +2,7 @@
 // proper prefix of each. It prints how many inputs it ran on, and how many it accepted.
 
 #include "libcommon/base/alloc.h"
-#include "libcommon/base/whole_file.h"
+#include "libcommon/io/whole_file.h"
 #include "tests/fuzz/support/fuzz.h"
 
 // The copy lets a sanitizer see a read past the end.

@@ -1,14 +1,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "formats/callgrind.h"
-#include "formats/pprof.h"
+#include "formats/export/callgrind.h"
+#include "formats/export/pprof.h"
+#include "formats/export/speedscope.h"
 #include "formats/profile_input.h"
-#include "formats/rbt_writer.h"
-#include "formats/sample_json.h"
-#include "formats/speedscope.h"
-#include "formats/text_writer.h"
-#include "libcommon/profile/annotation.h"
+#include "formats/rbt/rbt_writer.h"
+#include "formats/text/sample_json.h"
+#include "formats/text/text_writer.h"
+#include "libcommon/trace/annotation.h"
 #include "tests/fuzz/support/fuzz.h"
 
 static uint64_t mixed(uint64_t sum, struct str text)

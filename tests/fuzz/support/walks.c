@@ -1,7 +1,7 @@
-#include "formats/text_writer.h"
-#include "libcommon/graph/check.h"
-#include "libcommon/zend/extras.h"
-#include "libcommon/zend/heap_walk.h"
+#include "formats/text/text_writer.h"
+#include "libcommon/heap/graph/check.h"
+#include "libcommon/heap/walk/walk.h"
+#include "libcommon/target/extras.h"
 #include "tests/fuzz/support/fuzz.h"
 
 enum {

@@ -1,0 +1,31 @@
+// Reads folded stacks: lines of "OUTER;...;INNER WEIGHT", which end in LF, CRLF or CR.
+#pragma once
+
+#include "libcommon/io/input.h"
+#include "libcommon/trace/call_tree.h"
+
+// Whether the text is folded stacks, and not a trace. Takes nothing from the input.
+bool folded_detect(struct input *input);
+
+// Set `paths`, and leave the rest zero. One reader may read several inputs.
+struct folded_reader {
+	struct call_paths *paths;
+	uint64_t skipped_lines;
+	struct string_table stacks; // each is the bytes of a path's name ids, and has its index
+	long double *weights;       // by that index; the type holds any 63-bit integer exactly
+	size_t weight_capacity;
+	long double total;
+	bool has_fractions;
+	uint32_t *scratch_ids;
+	size_t scratch_capacity;
+};
+
+// Adds the whole input to the paths, which nothing else adds to. A fault is left in the input.
+void folded_read(struct folded_reader *reader, struct input *input);
+
+// Gives the paths their weights, once all inputs are read. Those are whole numbers, so it returns
+// the power of ten that it multiplied them by: 1 if none had a fraction.
+uint64_t folded_finish(struct folded_reader *reader);
+
+void folded_reader_free(struct folded_reader *reader);
+DEFINE_AUTO_VALUE(struct folded_reader, folded_reader_free)

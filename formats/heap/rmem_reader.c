@@ -1,0 +1,233 @@
+#include <inttypes.h>
+#include <xxhash.h>
+
+#include "formats/heap/rmem.h"
+#include "formats/heap/rmem_layout.h"
+#include "formats/rbt/rbt.h"
+#include "libcommon/base/byte_reader.h"
+#include "libcommon/base/side_job.h"
+#include "libcommon/cli/cli.h"
+#include "libcommon/heap/graph/check.h"
+#include "libcommon/io/whole_file.h"
+
+#define MAKE_IT_AGAIN "; run heap-graph on the .rdump again"
+
+enum {
+	RELI_VERSION = 1,
+	MAX_SECTIONS = 4096,
+};
+
+struct checksum {
+	struct str covered; // the checksum follows it
+	bool matches;
+};
+
+static bool refuse_damaged(struct error *err, const char *cause)
+{
+	return error_set(err, "the graph is damaged: %s" MAKE_IT_AGAIN, cause);
+}
+
+static bool refuse_cut(struct error *err, struct str file)
+{
+	return error_set(err, "the graph is cut short at byte %zu" MAKE_IT_AGAIN, file.len);
+}
+
+static bool check_kind(struct str file, struct error *err)
+{
+	if (file.len == 0)
+		return error_set(
+			err,
+			"it is empty, where a heap graph (.rmem) from heap-graph was expected");
+	if (str_starts_with(file, RMEM_MAGIC) || str_starts_with(RMEM_MAGIC, file))
+		return true;
+	if (str_starts_with(file, STR("RDUMP\0")) || str_starts_with(file, STR("RELIMEM")))
+		return error_set(
+			err,
+			"this is a heap dump (.rdump), not a graph; pass it through heap-graph first");
+	if (str_starts_with(file, STR("\177ELF")))
+		return error_set(
+			err,
+			"this is an ELF file, not a graph; for a core, run heap-dump --core FILE | heap-graph");
+	if (str_starts_with(file, RBT_MAGIC) || str_starts_with(file, STR("0 ")))
+		return error_set(err,
+		                 "this is a trace, not a heap graph; it is input for rbt-analyze");
+	return error_set(
+		err, "this is not a heap graph (.rmem); heap-dump -p PID | heap-graph makes one");
+}
+
+// Finds the table of contents.
+static bool read_header(struct str file, struct str *contents, struct error *err)
+{
+	if (file.len < RMEM_HEADER_SIZE)
+		return refuse_cut(err, file);
+	struct byte_reader reader = {.rest = file};
+	bytes_take(&reader, RMEM_MAGIC.len);
+	const uint64_t version = bytes_fixed(&reader, sizeof(uint32_t));
+	const uint64_t flags = bytes_fixed(&reader, sizeof(uint32_t));
+	const uint64_t count = bytes_fixed(&reader, sizeof(uint32_t));
+	const uint64_t offset = bytes_fixed(&reader, sizeof(uint64_t));
+	if (version == RELI_VERSION)
+		return error_set(
+			err,
+			"this graph is reli's (.rmem version 1); run heap-graph on the .rdump that it was made from");
+	if (version != RMEM_VERSION)
+		return error_set(err,
+		                 "this is .rmem version %" PRIu64
+		                 ", and only %d is known" MAKE_IT_AGAIN,
+		                 version, RMEM_VERSION);
+	if (!(flags & RMEM_LITTLE_ENDIAN) || count > MAX_SECTIONS || offset != RMEM_HEADER_SIZE)
+		return refuse_damaged(err, "its header is not valid");
+	*contents = (struct str){file.data + offset, count * RMEM_ENTRY_SIZE};
+	return contents->len <= file.len - offset || refuse_cut(err, file);
+}
+
+static enum rmem_section section_named(struct str padded)
+{
+	const struct str name = {padded.data, strnlen(padded.data, padded.len)};
+	enum rmem_section section = 0;
+	while (section < RMEM_SECTION_COUNT &&
+	       !str_equal(name, str_from(rmem_section_types[section].name)))
+		section++;
+	return section;
+}
+
+static bool find_sections(struct str file, struct str contents, struct rmem_rows *rows,
+                          struct error *err)
+{
+	for (struct byte_reader reader = {.rest = contents}; reader.rest.len > 0;) {
+		const enum rmem_section section =
+			section_named(bytes_take(&reader, RMEM_NAME_SIZE));
+		const uint64_t offset = bytes_fixed(&reader, sizeof(uint64_t));
+		const uint64_t length = bytes_fixed(&reader, sizeof(uint64_t));
+		const uint64_t count = bytes_fixed(&reader, sizeof(uint64_t));
+		if (offset > file.len || length > file.len - offset)
+			return refuse_cut(err, file);
+		if (section == RMEM_SECTION_COUNT)
+			continue;
+		if (rows[section].data || offset % RMEM_ALIGNMENT != 0 || count > length ||
+		    count * rmem_section_types[section].row_size != length)
+			return refuse_damaged(err, "its table of contents is not valid");
+		rows[section] = (struct rmem_rows){file.data + offset, count};
+	}
+	for (size_t i = 0; i < RMEM_SECTION_COUNT; i++)
+		if (!rows[i].data && i != RMEM_SOURCES)
+			return error_set(err,
+			                 "the graph is damaged: it has no section %s" MAKE_IT_AGAIN,
+			                 rmem_section_types[i].name);
+	if (rows[RMEM_CHECKSUM].count != 1 ||
+	    rows[RMEM_CHECKSUM].data != file.data + file.len - RMEM_CHECKSUM_SIZE)
+		return refuse_damaged(err, "it does not end with its checksum");
+	return true;
+}
+
+static bool counts_agree(const struct rmem_rows *rows)
+{
+	static const enum rmem_section by_node[] = {
+		RMEM_NAMES,    RMEM_ADDRESSES,  RMEM_SIZES,
+		RMEM_RETAINED, RMEM_DOMINATORS, RMEM_PATH_EDGES,
+	};
+	const uint64_t nodes = rows[RMEM_KINDS].count;
+	const uint64_t edges = rows[RMEM_TARGETS].count;
+	const uint64_t high = rows[RMEM_SIZES_HIGH].count;
+	for (size_t i = 0; i < ARRAY_LENGTH(by_node); i++)
+		if (rows[by_node[i]].count != nodes)
+			return false;
+	return nodes <= GRAPH_MAX_COUNT && edges <= GRAPH_MAX_COUNT &&
+	       rows[RMEM_TEXT_STARTS].count - 1 <= GRAPH_MAX_COUNT &&
+	       rows[RMEM_FIRST_EDGES].count == nodes + 1 && (high == 0 || high == nodes) &&
+	       rows[RMEM_RETAINED_HIGH].count == high && rows[RMEM_EDGE_KINDS].count == edges &&
+	       rows[RMEM_LABELS].count == edges && rows[RMEM_TABLES].count <= nodes &&
+	       rows[RMEM_STRINGS].count <= nodes && rows[RMEM_SOURCES].count <= nodes;
+}
+
+static void point_at_columns(struct graph *graph, const struct rmem_rows *rows)
+{
+	const bool is_wide = rows[RMEM_SIZES_HIGH].count > 0;
+	graph->node_count = (uint32_t)rows[RMEM_KINDS].count;
+	graph->kinds = rows[RMEM_KINDS].data;
+	graph->names = rows[RMEM_NAMES].data;
+	graph->addresses = rows[RMEM_ADDRESSES].data;
+	graph->sizes.low = rows[RMEM_SIZES].data;
+	graph->sizes.high = is_wide ? rows[RMEM_SIZES_HIGH].data : NULL;
+	graph->retained.low = rows[RMEM_RETAINED].data;
+	graph->retained.high = is_wide ? rows[RMEM_RETAINED_HIGH].data : NULL;
+	graph->dominators = rows[RMEM_DOMINATORS].data;
+	graph->path_edges = rows[RMEM_PATH_EDGES].data;
+	graph->first_edges = rows[RMEM_FIRST_EDGES].data;
+	graph->edge_count = (uint32_t)rows[RMEM_TARGETS].count;
+	graph->targets = rows[RMEM_TARGETS].data;
+	graph->edge_kinds = rows[RMEM_EDGE_KINDS].data;
+	graph->labels = rows[RMEM_LABELS].data;
+	graph->table_count = (uint32_t)rows[RMEM_TABLES].count;
+	graph->tables = rows[RMEM_TABLES].data;
+	graph->string_count = (uint32_t)rows[RMEM_STRINGS].count;
+	graph->strings = rows[RMEM_STRINGS].data;
+	graph->source_count = (uint32_t)rows[RMEM_SOURCES].count;
+	graph->sources = rows[RMEM_SOURCES].data;
+	graph->text_count = (uint32_t)rows[RMEM_TEXT_STARTS].count - 1;
+	graph->text_starts = rows[RMEM_TEXT_STARTS].data;
+	graph->text_bytes = rows[RMEM_TEXT_BYTES].data;
+}
+
+static const char *find_fault(struct graph *graph, const struct rmem_rows *rows)
+{
+	if (!counts_agree(rows))
+		return "its columns differ in length";
+	if (!rmem_summary_decode(rows, &graph->summary, &graph->arena))
+		return "its summary cannot be read";
+	point_at_columns(graph, rows);
+	return graph_find_fault(graph, rows[RMEM_TEXT_BYTES].count);
+}
+
+static void verify(void *context)
+{
+	struct checksum *checksum = context;
+	const struct str bytes = checksum->covered;
+	const XXH64_hash_t actual = XXH3_64bits(bytes.data, bytes.len);
+	checksum->matches = memcmp(&actual, bytes.data + bytes.len, RMEM_CHECKSUM_SIZE) == 0;
+}
+
+static bool load(struct graph *graph, struct str file, struct error *err)
+{
+	struct str contents = {0};
+	struct rmem_rows rows[RMEM_SECTION_COUNT] = {0};
+	if (!check_kind(file, err) || !read_header(file, &contents, err) ||
+	    !find_sections(file, contents, rows, err))
+		return false;
+
+	struct checksum checksum = {.covered = {file.data, file.len - RMEM_CHECKSUM_SIZE}};
+	struct side_job job;
+	side_job_start(&job, verify, &checksum);
+	const char *fault = find_fault(graph, rows);
+	side_job_wait(&job);
+	if (!checksum.matches)
+		return refuse_damaged(err, "its checksum does not match");
+	return !fault || refuse_damaged(err, fault);
+}
+
+static void close_file(void *file)
+{
+	whole_file_close(file);
+}
+
+struct graph *rmem_open(const char *path, struct error *err)
+{
+	struct whole_file *file = whole_file_open(path, RMEM_MAGIC, WHOLE_FILE_COPIED, err);
+	if (!file)
+		return NULL;
+	struct graph *graph = xcalloc(1, sizeof(*graph));
+	graph->storage = file;
+	graph->release = close_file;
+	if (load(graph, file->bytes, err))
+		return graph;
+	error_prefix(err, "%s", file->name);
+	graph_free(graph);
+	return NULL;
+}
+
+const char *rmem_operand(int argc, char **argv)
+{
+	if (argc - optind > 1)
+		cli_usage_error("one graph at a time; heap-diff compares two");
+	return optind < argc ? argv[optind] : "-";
+}

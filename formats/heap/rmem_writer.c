@@ -1,0 +1,111 @@
+#define XXH_STATIC_LINKING_ONLY // for a state on the stack
+#include <xxhash.h>
+
+#include "formats/heap/rmem.h"
+#include "formats/heap/rmem_layout.h"
+#include "libcommon/base/byte_reader.h"
+#include "libcommon/base/side_job.h"
+
+// The file up to its checksum: the header, then each section and its padding.
+struct pieces {
+	struct str items[1 + 2 * RMEM_SECTION_COUNT];
+	size_t count;
+	XXH64_hash_t checksum;
+};
+
+static const char zeros[RMEM_HEADER_SIZE];
+
+static void list_columns(const struct graph *graph, struct rmem_rows *rows)
+{
+	const uint64_t nodes = graph->node_count;
+	rows[RMEM_KINDS] = (struct rmem_rows){graph->kinds, nodes};
+	rows[RMEM_NAMES] = (struct rmem_rows){graph->names, nodes};
+	rows[RMEM_ADDRESSES] = (struct rmem_rows){graph->addresses, nodes};
+	rows[RMEM_SIZES] = (struct rmem_rows){graph->sizes.low, nodes};
+	rows[RMEM_SIZES_HIGH] =
+		(struct rmem_rows){graph->sizes.high, graph->sizes.high ? nodes : 0};
+	rows[RMEM_RETAINED] = (struct rmem_rows){graph->retained.low, nodes};
+	rows[RMEM_RETAINED_HIGH] =
+		(struct rmem_rows){graph->retained.high, graph->retained.high ? nodes : 0};
+	rows[RMEM_DOMINATORS] = (struct rmem_rows){graph->dominators, nodes};
+	rows[RMEM_PATH_EDGES] = (struct rmem_rows){graph->path_edges, nodes};
+	rows[RMEM_FIRST_EDGES] = (struct rmem_rows){graph->first_edges, nodes + 1};
+	rows[RMEM_TARGETS] = (struct rmem_rows){graph->targets, graph->edge_count};
+	rows[RMEM_EDGE_KINDS] = (struct rmem_rows){graph->edge_kinds, graph->edge_count};
+	rows[RMEM_LABELS] = (struct rmem_rows){graph->labels, graph->edge_count};
+	rows[RMEM_TABLES] = (struct rmem_rows){graph->tables, graph->table_count};
+	rows[RMEM_STRINGS] = (struct rmem_rows){graph->strings, graph->string_count};
+	rows[RMEM_SOURCES] = (struct rmem_rows){graph->sources, graph->source_count};
+	rows[RMEM_TEXT_STARTS] = (struct rmem_rows){graph->text_starts, graph->text_count + 1};
+	rows[RMEM_TEXT_BYTES] =
+		(struct rmem_rows){graph->text_bytes, graph->text_starts[graph->text_count]};
+	rows[RMEM_CHECKSUM] = (struct rmem_rows){NULL, 1};
+}
+
+static void lay_out(const struct rmem_rows *rows, struct buffer *header, struct pieces *pieces)
+{
+	buffer_add_str(header, RMEM_MAGIC);
+	buffer_add_fixed(header, RMEM_VERSION, sizeof(uint32_t));
+	buffer_add_fixed(header, RMEM_LITTLE_ENDIAN, sizeof(uint32_t));
+	buffer_add_fixed(header, RMEM_SECTION_COUNT, sizeof(uint32_t));
+	buffer_add_fixed(header, RMEM_HEADER_SIZE, sizeof(uint64_t));
+	buffer_add(header, zeros, RMEM_HEADER_SIZE - header->len);
+
+	pieces->count = 1;
+	uint64_t offset = RMEM_HEADER_SIZE + RMEM_SECTION_COUNT * RMEM_ENTRY_SIZE;
+	for (size_t i = 0; i < RMEM_SECTION_COUNT; i++) {
+		const struct str name = str_from(rmem_section_types[i].name);
+		const uint64_t length = rows[i].count * rmem_section_types[i].row_size;
+		const uint64_t padding = -length % RMEM_ALIGNMENT;
+		buffer_add_str(header, name);
+		buffer_add(header, zeros, RMEM_NAME_SIZE - name.len);
+		buffer_add_fixed(header, offset, sizeof(uint64_t));
+		buffer_add_fixed(header, length, sizeof(uint64_t));
+		buffer_add_fixed(header, rows[i].count, sizeof(uint64_t));
+		offset += length + padding;
+		if (i != RMEM_CHECKSUM && length > 0) {
+			pieces->items[pieces->count++] = (struct str){rows[i].data, length};
+			pieces->items[pieces->count++] = (struct str){zeros, padding};
+		}
+	}
+	pieces->items[0] = buffer_str(header);
+}
+
+static void sum_pieces(void *context)
+{
+	struct pieces *pieces = context;
+	XXH3_state_t state;
+	XXH3_64bits_reset(&state);
+	for (size_t i = 0; i < pieces->count; i++)
+		XXH3_64bits_update(&state, pieces->items[i].data, pieces->items[i].len);
+	pieces->checksum = XXH3_64bits_digest(&state);
+}
+
+static bool write_pieces(struct pieces *pieces, struct output *out, struct error *err)
+{
+	struct side_job checksum;
+	side_job_start(&checksum, sum_pieces, pieces);
+	bool ok = true;
+	for (size_t i = 0; ok && i < pieces->count; i++)
+		ok = output_write_bytes(out, pieces->items[i].data, pieces->items[i].len, err);
+	side_job_wait(&checksum);
+	return ok && output_write_bytes(out, &pieces->checksum, RMEM_CHECKSUM_SIZE, err);
+}
+
+bool rmem_write(const struct graph *graph, struct output *out, struct error *err)
+{
+	struct buffer records[RMEM_RECORD_SECTIONS] = {0};
+	struct rmem_rows rows[RMEM_SECTION_COUNT];
+	rmem_summary_encode(&graph->summary, records);
+	for (size_t i = 0; i < RMEM_RECORD_SECTIONS; i++)
+		rows[i] = (struct rmem_rows){records[i].data, records[i].len};
+	list_columns(graph, rows);
+
+	AUTO(buffer_free) struct buffer header = {0};
+	struct pieces pieces;
+	lay_out(rows, &header, &pieces);
+	const bool ok = write_pieces(&pieces, out, err);
+	for (size_t i = 0; i < RMEM_RECORD_SECTIONS; i++)
+		buffer_free(&records[i]);
+	return ok;
+}

@@ -1,0 +1,320 @@
+#include "formats/rbt/rbt_reader.h"
+
+#include <inttypes.h>
+
+#include "formats/rbt/rbt_definitions.h"
+#include "formats/rbt/rbt_tally.h"
+#include "libcommon/base/scan.h"
+#include "libcommon/trace/annotation.h"
+
+enum {
+	MAX_METADATA_KEYS = 256,
+	MAX_METADATA_MIB = 16,
+};
+
+enum position {
+	BEFORE_SAMPLES, // in this segment
+	SAMPLE_OPEN,    // not yet returned, because its annotations may follow
+	SAMPLE_CLOSED,
+};
+
+// What a header resets.
+struct segment {
+	bool is_timed;
+	bool is_ended;
+	enum position position;
+	uint32_t period_us;
+	uint64_t origin_us;
+	uint64_t elapsed_us;
+	struct str clock;
+};
+
+struct rbt_reader {
+	struct input *input;
+	struct rbt_definitions defs;
+	struct segment segment;
+	struct annotation_list metadata; // its arena has the clock's name too
+	struct sample sample;
+	struct stack stack;
+	struct annotation_list annotations;
+	bool is_repeat_ready;
+	bool ended;
+
+	struct rbt_tally tally;
+	uint64_t tally_epoch; // of the definitions, when its stacks were listed
+	struct sample tallied;
+	struct stack tallied_stack;
+};
+
+struct rbt_reader *rbt_reader_new(struct trace_source *source)
+{
+	struct rbt_reader *reader = xcalloc(1, sizeof(*reader));
+	reader->input = source->input;
+	reader->defs.source = source;
+	return reader;
+}
+
+void rbt_reader_free(struct rbt_reader *reader)
+{
+	if (!reader)
+		return;
+	rbt_definitions_free(&reader->defs);
+	annotation_list_free(&reader->metadata);
+	annotation_list_free(&reader->annotations);
+	rbt_tally_free(&reader->tally);
+	free(reader);
+}
+
+static bool read_header(struct rbt_reader *reader, struct byte_reader *fields)
+{
+	if (!str_equal(bytes_take(fields, RBT_MAGIC.len), RBT_MAGIC))
+		return input_fail(reader->input, "a segment's header is damaged");
+	const uint64_t version = bytes_fixed(fields, 1);
+	if (version != RBT_VERSION)
+		return input_fail(reader->input,
+		                  "the .rbt version is %" PRIu64 ", and this release reads only %d",
+		                  version, RBT_VERSION);
+
+	const uint64_t flags = bytes_fixed(fields, 1);
+	bytes_take(fields, 2);
+	reader->segment = (struct segment){
+		.is_timed = flags & RBT_HEADER_TIMED,
+		.period_us = (uint32_t)bytes_fixed(fields, sizeof(uint32_t)),
+	};
+	rbt_definitions_clear(&reader->defs);
+	annotation_list_clear(&reader->metadata);
+	return true;
+}
+
+static bool read_metadata(struct rbt_reader *reader, struct byte_reader *fields)
+{
+	struct annotation_list *metadata = &reader->metadata;
+	struct annotation pair = {.key = bytes_counted(fields)};
+	pair.value = bytes_counted(fields);
+	if (!rbt_fields_are_sound(reader->input, fields->fault))
+		return false;
+	if (metadata->count > MAX_METADATA_KEYS || metadata->arena.bytes > (size_t)MAX_METADATA_MIB
+	                                                                           << 20)
+		return input_fail(reader->input,
+		                  "a segment's metadata is over the limit of %d keys or %d MiB",
+		                  MAX_METADATA_KEYS, MAX_METADATA_MIB);
+
+	if (str_equal(pair.key, RBT_KEY_CLOCK)) {
+		const bool is_wall = str_equal(pair.value, STR("wall"));
+		reader->segment.clock =
+			arena_copy(&metadata->arena, is_wall ? STR("") : pair.value);
+	} else if (str_equal(pair.key, RBT_KEY_ORIGIN)) {
+		if (!scan_whole_number(pair.value, &reader->segment.origin_us))
+			return input_fail(reader->input, "the origin of time is not a number");
+	} else {
+		annotation_list_add_copy(metadata, pair);
+		annotation_list_merge_keys(metadata);
+	}
+	return true;
+}
+
+static bool read_time(struct rbt_reader *reader, struct byte_reader *fields, int64_t *time_us)
+{
+	struct segment *segment = &reader->segment;
+	segment->elapsed_us += bytes_varint(fields);
+	const uint64_t lag_us = rbt_take_extension(fields) ? bytes_varint(fields) : 0;
+	const uint64_t clock_us = segment->origin_us + segment->elapsed_us;
+	if (segment->elapsed_us > INT64_MAX || clock_us > INT64_MAX || lag_us > clock_us)
+		return input_fail(reader->input, "a sample's time is out of range");
+	*time_us = (int64_t)(clock_us - lag_us);
+	return true;
+}
+
+static bool read_sample(struct rbt_reader *reader, const struct rbt_event *event,
+                        struct byte_reader *fields)
+{
+	struct sample *sample = &reader->sample;
+	const uint64_t id = event->type == RBT_COMPACT_SAMPLE ? event->value : bytes_varint(fields);
+	sample->has_pid = event->type == RBT_PID_SAMPLE;
+	sample->pid = sample->has_pid ? bytes_varint(fields) : 0;
+	sample->has_time = reader->segment.is_timed && fields->rest.len > 0;
+	sample->time_us = 0;
+	if ((sample->has_time && !read_time(reader, fields, &sample->time_us)) ||
+	    !rbt_fields_are_sound(reader->input, fields->fault))
+		return false;
+
+	if (!rbt_resolve_stack(&reader->defs, id, &reader->stack))
+		return false;
+	if (reader->defs.source->totals_only && id < reader->defs.stacks.in_order) {
+		rbt_tally_list(&reader->tally, id, &reader->stack);
+		reader->tally_epoch = reader->defs.epoch;
+	}
+	sample->stack = &reader->stack;
+	sample->generation = reader->defs.source->frames.generation;
+	sample->count = 1;
+	sample->period_us = reader->segment.period_us;
+	sample->clock = reader->segment.clock;
+	sample->annotation_count = 0;
+	reader->segment.position = SAMPLE_OPEN;
+	return true;
+}
+
+static bool read_repeat(struct rbt_reader *reader, uint64_t count)
+{
+	if (reader->segment.position == BEFORE_SAMPLES)
+		return input_fail(reader->input, "a repeat has no sample before it");
+	reader->sample.count = count;
+	reader->is_repeat_ready = count > 0;
+	return true;
+}
+
+static bool read_annotations(struct rbt_reader *reader, struct byte_reader *fields)
+{
+	if (reader->segment.position != SAMPLE_OPEN)
+		return input_fail(reader->input, "an annotation has no sample before it");
+	const uint64_t count = bytes_varint(fields);
+	if (count > SAMPLE_MAX_ANNOTATIONS)
+		return input_fail(reader->input,
+		                  "a sample has more than the limit of %d annotations",
+		                  SAMPLE_MAX_ANNOTATIONS);
+
+	struct annotation_list *list = &reader->annotations;
+	reader->sample.annotation_count = list->count = 0;
+	size_t size = 0;
+	while (list->count < count) {
+		const struct str *key = rbt_take_string(&reader->defs, fields);
+		const struct str *value = key ? rbt_take_string(&reader->defs, fields) : NULL;
+		if (!value)
+			return false;
+		annotation_list_add(list, (struct annotation){.key = *key, .value = *value});
+		size += key->len + value->len;
+	}
+	if (!trace_source_allows_size(reader->defs.source, size))
+		return false;
+	if (rbt_take_extension(fields)) {
+		for (size_t i = 0; i < list->count; i++) {
+			const uint64_t place = bytes_varint(fields);
+			list->items[i].above_frame =
+				place <= reader->sample.stack->depth ? (uint32_t)place : 0;
+		}
+	} else {
+		annotation_list_merge_keys(list);
+	}
+	reader->sample.annotations = list->items;
+	reader->sample.annotation_count = list->count;
+	return rbt_fields_are_sound(reader->input, fields->fault);
+}
+
+// All but samples. Out of line, so that what is done for every sample stays a few instructions.
+__attribute__((noinline)) static bool apply_event(struct rbt_reader *reader, struct rbt_event event,
+                                                  struct byte_reader payload)
+{
+	struct byte_reader *fields = &payload;
+	switch (event.type) {
+	case RBT_REPEAT_SAMPLE:
+		return read_repeat(reader, event.value);
+	case RBT_ANNOTATION:
+		return read_annotations(reader, fields);
+	case RBT_STRING_DEF:
+	case RBT_FRAME_DEF:
+	case RBT_STACK_DEF:
+		return rbt_define(&reader->defs, event.type, fields);
+	case RBT_HEADER:
+		return read_header(reader, fields);
+	case RBT_METADATA:
+		return read_metadata(reader, fields);
+	case RBT_CHECKPOINT:
+		for (int i = 0; i < 3; i++)
+			bytes_varint(fields);
+		return rbt_fields_are_sound(reader->input, fields->fault);
+	case RBT_SEGMENT_END:
+		reader->segment.is_ended = true;
+		return true;
+	default:
+		return true;
+	}
+}
+
+// Brings all of the next event into the window, which is not empty.
+static bool load_event(struct rbt_reader *reader, struct rbt_event *event)
+{
+	struct input *input = reader->input;
+	if (reader->segment.is_ended && input->window.data[0] != RBT_HEADER)
+		return input_need(input, RBT_MAGIC.len) &&
+		       input_fail(input, "what follows the end of a segment is not a header");
+
+	enum byte_fault fault;
+	while ((fault = rbt_peek_event(input->window, event)) == BYTES_TOO_FEW)
+		if (!input_more(input))
+			return false;
+	if (fault != BYTES_OK)
+		return rbt_fields_are_sound(input, fault);
+	if (event->payload_size > RBT_MAX_PAYLOAD)
+		return input_fail(input, "an event claims %" PRIu64 " bytes, over the limit of %d",
+		                  event->payload_size, RBT_MAX_PAYLOAD);
+	const size_t size = event->head_size + event->payload_size;
+	return input->window.len >= size || input_need(input, size);
+}
+
+static bool read_event(struct rbt_reader *reader)
+{
+	struct input *input = reader->input;
+	struct rbt_event event = {0};
+	if (!load_event(reader, &event)) {
+		input->cut_off = true;
+		return false;
+	}
+	struct byte_reader fields = {
+		.rest = {input->window.data + event.head_size, event.payload_size}};
+	if (rbt_is_sample(event.type) ? !read_sample(reader, &event, &fields)
+	                              : !apply_event(reader, event, fields))
+		return false;
+	input_take(input, event.head_size + event.payload_size);
+	return true;
+}
+
+static const struct sample *close_sample(struct rbt_reader *reader)
+{
+	reader->segment.position = SAMPLE_CLOSED;
+	reader->is_repeat_ready = false;
+	reader->sample.metadata = reader->metadata.items;
+	reader->sample.metadata_count = reader->metadata.count;
+	return &reader->sample;
+}
+
+// Whether the last event changed what the tally's counts mean, or the next one may.
+static bool is_tally_due(const struct rbt_reader *reader, uint8_t next_type)
+{
+	return reader->tally_epoch != reader->defs.epoch || next_type == RBT_HEADER ||
+	       next_type == RBT_METADATA || next_type == RBT_SEGMENT_END ||
+	       trace_source_is_full(reader->defs.source);
+}
+
+static const struct sample *take_tallied(struct rbt_reader *reader)
+{
+	reader->tallied = (struct sample){
+		.stack = &reader->tallied_stack,
+		.generation = reader->defs.source->frames.generation,
+		.period_us = reader->segment.period_us,
+		.clock = reader->segment.clock,
+	};
+	return rbt_tally_take(&reader->tally, &reader->tallied_stack, &reader->tallied.count)
+	               ? &reader->tallied
+	               : NULL;
+}
+
+const struct sample *rbt_reader_next(struct rbt_reader *reader)
+{
+	struct input *input = reader->input;
+	while (!reader->ended && (input->window.len > 0 || input_more(input))) {
+		const uint8_t type = (uint8_t)input->window.data[0];
+		if (reader->segment.position == SAMPLE_OPEN && rbt_closes_sample(type))
+			return close_sample(reader);
+		if (reader->tally.listed_count > 0) {
+			if (is_tally_due(reader, type) && take_tallied(reader))
+				return &reader->tallied;
+			input_take(input, rbt_tally_count(&reader->tally, input->window));
+		}
+		reader->ended = !read_event(reader);
+		if (reader->is_repeat_ready)
+			return close_sample(reader);
+	}
+	reader->ended = true;
+	return reader->segment.position == SAMPLE_OPEN ? close_sample(reader)
+	                                               : take_tallied(reader);
+}

@@ -1,0 +1,433 @@
+#include "formats/rbt/rbt_writer.h"
+
+#include <sys/stat.h>
+
+#include "formats/rbt/rbt.h"
+#include "libcommon/base/clock.h"
+#include "libcommon/base/id_cache.h"
+#include "libcommon/base/scan.h"
+#include "libcommon/base/string_table.h"
+#include "libcommon/trace/annotation.h"
+
+// Samples of several processes arrive a little out of order. A longer step back is another capture.
+#define MAX_LAG_US (10 * US_PER_SECOND)
+
+// A sample is written at once unless the last write was this recent. That bounds both its delay
+// and the cost, in system calls and in bytes, of a source that hands over each sample by itself.
+#define WRITE_INTERVAL_NS (25 * NS_PER_MS)
+
+// A reader holds the last sample back, because annotations may follow. When the source has been
+// quiet for this long, a repeat of no copies tells it that none will.
+#define RELEASE_AFTER_NS (250 * NS_PER_MS)
+
+enum {
+	STRINGS_FULL = 12 << 20,
+	FLUSH_SIZE = 64 * 1024,
+};
+
+struct segment {
+	bool is_open;
+	bool is_timed;
+	uint32_t period_us;
+	uint64_t generation;
+	int64_t clock_us; // the latest time so far
+	uint32_t frame_count;
+	uint32_t stack_count;
+	uint64_t sample_count;
+};
+
+// Equal samples in a row, with no pid and no time.
+struct run {
+	bool is_open;
+	bool is_started; // the file has its first sample
+	uint32_t stack_id;
+	uint64_t unwritten;
+};
+
+struct rbt_writer {
+	struct output *out;
+	uint64_t written;
+	int64_t last_write_ns;
+	bool is_sample_held; // by whoever reads the events so far
+	struct segment segment;
+	struct buffer clock;
+	struct annotation_list metadata;
+	struct string_table strings;
+	struct id_cache frame_ids; // by the source's ids
+	struct id_cache stack_ids;
+	struct run run;
+	struct annotation_list run_annotations;
+	// Payloads being built. A definition is written while an event that needs it is half done.
+	struct buffer fields;
+	struct buffer frame_fields;
+	struct buffer string_fields;
+};
+
+struct rbt_writer *rbt_writer_new(struct output *out)
+{
+	struct rbt_writer *writer = xcalloc(1, sizeof(*writer));
+	writer->out = out;
+	return writer;
+}
+
+void rbt_writer_free(struct rbt_writer *writer)
+{
+	buffer_free(&writer->clock);
+	annotation_list_free(&writer->metadata);
+	string_table_free(&writer->strings);
+	id_cache_free(&writer->frame_ids);
+	id_cache_free(&writer->stack_ids);
+	annotation_list_free(&writer->run_annotations);
+	buffer_free(&writer->fields);
+	buffer_free(&writer->frame_fields);
+	buffer_free(&writer->string_fields);
+	free(writer);
+}
+
+static void put_head(struct rbt_writer *writer, enum rbt_type type, uint64_t value)
+{
+	if (rbt_closes_sample((uint8_t)type))
+		writer->is_sample_held = type != RBT_REPEAT_SAMPLE;
+	buffer_add_char(&writer->out->pending, (char)type);
+	buffer_add_varint(&writer->out->pending, value);
+}
+
+// Leaves `fields` empty.
+static void put_event(struct rbt_writer *writer, enum rbt_type type, struct buffer *fields)
+{
+	put_head(writer, type, fields->len);
+	buffer_add_str(&writer->out->pending, buffer_str(fields));
+	fields->len = 0;
+}
+
+// Adds the string's id to `fields`, after defining it if it is new.
+static void add_string(struct rbt_writer *writer, struct buffer *fields, struct str text)
+{
+	const size_t next_id = writer->strings.count;
+	const size_t id = string_table_intern(&writer->strings, text);
+	if (id == next_id) {
+		buffer_add_varint(&writer->string_fields, id);
+		buffer_add_str(&writer->string_fields, text);
+		put_event(writer, RBT_STRING_DEF, &writer->string_fields);
+	}
+	buffer_add_varint(fields, id);
+}
+
+// Removes and returns what is before the last separator. A reader puts no separator after an empty
+// part, so a name that starts with one is left whole.
+static struct str take_qualifier(struct str *name, struct str separator)
+{
+	struct str before;
+	struct str after;
+	if (!scan_split_last(*name, separator, &before, &after) || before.len == 0)
+		return STR("");
+	*name = after;
+	return before;
+}
+
+static void add_name(struct rbt_writer *writer, struct buffer *fields, struct str name)
+{
+	struct str class_name = take_qualifier(&name, STR("::"));
+	struct str namespace = STR("");
+	if (class_name.len == 0)
+	namespace = take_qualifier(&name, STR("\\"));
+	else if (!str_ends_with(class_name, STR("\\"))) namespace =
+		take_qualifier(&class_name, STR("\\"));
+	add_string(writer, fields, namespace);
+	add_string(writer, fields, class_name);
+	add_string(writer, fields, name);
+}
+
+static void add_php_frame(struct rbt_writer *writer, struct buffer *fields,
+                          const struct frame *frame)
+{
+	buffer_add_varint(fields, frame->opcode.len > 0 ? RBT_FRAME_OPCODE : 0);
+	add_name(writer, fields, frame->function);
+	add_string(writer, fields, frame->file);
+	buffer_add_varint(fields, (uint64_t)MAX(frame->line, 0));
+	if (frame->opcode.len > 0)
+		add_string(writer, fields, frame->opcode);
+	if (frame->line < 0 && !frame_file_has_no_lines(frame->file)) {
+		buffer_add_str(fields, RBT_EXTENSION_TAG);
+		buffer_add_varint(fields, RBT_LINE_IS_UNKNOWN);
+	}
+}
+
+static uint32_t frame_id(struct rbt_writer *writer, const struct frame *frame)
+{
+	const uint32_t known = id_cache_get(&writer->frame_ids, frame->id);
+	if (known != ID_CACHE_MISS)
+		return known;
+
+	struct buffer *fields = &writer->frame_fields;
+	const uint32_t id = writer->segment.frame_count++;
+	buffer_add_varint(fields, id);
+	if (frame->kind == FRAME_NATIVE) {
+		buffer_add_varint(fields, RBT_FRAME_NATIVE);
+		add_string(writer, fields, frame->function);
+		add_string(writer, fields, frame->file);
+		buffer_add_varint(fields, frame->offset);
+	} else {
+		add_php_frame(writer, fields, frame);
+	}
+	put_event(writer, RBT_FRAME_DEF, fields);
+	return id_cache_put(&writer->frame_ids, frame->id, id);
+}
+
+static uint32_t stack_id(struct rbt_writer *writer, const struct stack *stack)
+{
+	const uint32_t known = id_cache_get(&writer->stack_ids, stack->id);
+	if (known != ID_CACHE_MISS)
+		return known;
+
+	const uint32_t id = writer->segment.stack_count++;
+	buffer_add_varint(&writer->fields, id);
+	buffer_add_varint(&writer->fields, stack->depth);
+	for (uint32_t depth = 0; depth < stack->depth; depth++)
+		buffer_add_varint(&writer->fields, frame_id(writer, stack->frames[depth]));
+	put_event(writer, RBT_STACK_DEF, &writer->fields);
+	return id_cache_put(&writer->stack_ids, stack->id, id);
+}
+
+static void put_annotations(struct rbt_writer *writer, const struct annotation *items, size_t count)
+{
+	if (count == 0)
+		return;
+	struct buffer *fields = &writer->fields;
+	bool has_places = false;
+	buffer_add_varint(fields, count);
+	for (size_t i = 0; i < count; i++) {
+		add_string(writer, fields, items[i].key);
+		add_string(writer, fields, items[i].value);
+		has_places |= items[i].above_frame > 0;
+	}
+	if (has_places) {
+		buffer_add_str(fields, RBT_EXTENSION_TAG);
+		for (size_t i = 0; i < count; i++)
+			buffer_add_varint(fields, items[i].above_frame);
+	}
+	put_event(writer, RBT_ANNOTATION, fields);
+}
+
+static void put_run(struct rbt_writer *writer)
+{
+	struct run *run = &writer->run;
+	if (run->unwritten > 0 && !run->is_started) {
+		// A pair is written out in full, as reli does it.
+		for (int copies = run->unwritten == 2 ? 2 : 1; copies > 0; copies--) {
+			put_head(writer, RBT_COMPACT_SAMPLE, run->stack_id);
+			put_annotations(writer, writer->run_annotations.items,
+			                writer->run_annotations.count);
+			run->unwritten--;
+		}
+		run->is_started = true;
+	}
+	if (run->unwritten > 0)
+		put_head(writer, RBT_REPEAT_SAMPLE, run->unwritten);
+	run->unwritten = 0;
+}
+
+static void end_run(struct rbt_writer *writer)
+{
+	put_run(writer);
+	writer->run = (struct run){0};
+}
+
+static void add_to_run(struct rbt_writer *writer, const struct sample *sample, uint32_t id)
+{
+	struct annotation_list *annotations = &writer->run_annotations;
+	if (!writer->run.is_open || writer->run.stack_id != id ||
+	    !annotation_list_equals(annotations, sample->annotations, sample->annotation_count)) {
+		end_run(writer);
+		writer->run = (struct run){.is_open = true, .stack_id = id};
+		annotation_list_assign(annotations, sample->annotations, sample->annotation_count);
+	}
+	writer->run.unwritten += sample->count;
+}
+
+static void add_time(struct rbt_writer *writer, int64_t time_us)
+{
+	const int64_t step_us = time_us - writer->segment.clock_us;
+	buffer_add_varint(&writer->fields, (uint64_t)MAX(step_us, 0));
+	if (step_us >= 0) {
+		writer->segment.clock_us = time_us;
+		return;
+	}
+	buffer_add_str(&writer->fields, RBT_EXTENSION_TAG);
+	buffer_add_varint(&writer->fields, (uint64_t)-step_us);
+}
+
+static void put_full_sample(struct rbt_writer *writer, const struct sample *sample, uint32_t id)
+{
+	end_run(writer);
+	buffer_add_varint(&writer->fields, id);
+	if (sample->has_pid)
+		buffer_add_varint(&writer->fields, sample->pid);
+	if (sample->has_time)
+		add_time(writer, sample->time_us);
+	put_event(writer, sample->has_pid ? RBT_PID_SAMPLE : RBT_SAMPLE, &writer->fields);
+	put_annotations(writer, sample->annotations, sample->annotation_count);
+	if (sample->count > 1)
+		put_head(writer, RBT_REPEAT_SAMPLE, sample->count - 1);
+}
+
+static void put_metadata(struct rbt_writer *writer, struct str key, struct str value)
+{
+	buffer_add_counted(&writer->fields, key);
+	buffer_add_counted(&writer->fields, value);
+	put_event(writer, RBT_METADATA, &writer->fields);
+}
+
+static void end_segment(struct rbt_writer *writer)
+{
+	if (!writer->segment.is_open)
+		return;
+	end_run(writer);
+	buffer_add_varint(&writer->fields, writer->segment.frame_count);
+	buffer_add_varint(&writer->fields, writer->segment.stack_count);
+	buffer_add_varint(&writer->fields, writer->segment.sample_count);
+	put_event(writer, RBT_CHECKPOINT, &writer->fields);
+	put_head(writer, RBT_SEGMENT_END, 0);
+
+	writer->segment.is_open = false;
+	string_table_clear(&writer->strings);
+	id_cache_clear(&writer->frame_ids);
+	id_cache_clear(&writer->stack_ids);
+}
+
+static void start_segment(struct rbt_writer *writer, const struct sample *first)
+{
+	writer->segment = (struct segment){
+		.is_open = true,
+		.is_timed = first->has_time,
+		.period_us = first->period_us,
+		.generation = first->generation,
+		.clock_us = first->time_us,
+	};
+	writer->clock.len = 0;
+	buffer_add_str(&writer->clock, first->clock);
+	annotation_list_assign(&writer->metadata, first->metadata, first->metadata_count);
+
+	struct buffer *out = &writer->out->pending;
+	buffer_add_str(out, RBT_MAGIC);
+	buffer_add_fixed(out, RBT_VERSION, 1);
+	buffer_add_fixed(out, first->has_time ? RBT_HEADER_TIMED : 0, 3);
+	buffer_add_fixed(out, first->period_us, 8);
+
+	if (first->clock.len > 0)
+		put_metadata(writer, RBT_KEY_CLOCK, first->clock);
+	if (first->has_time && first->time_us > 0) {
+		AUTO(buffer_free) struct buffer origin = {0};
+		buffer_add_int(&origin, first->time_us);
+		put_metadata(writer, RBT_KEY_ORIGIN, buffer_str(&origin));
+	}
+	for (size_t i = 0; i < first->metadata_count; i++)
+		put_metadata(writer, first->metadata[i].key, first->metadata[i].value);
+}
+
+static bool fits_segment(const struct rbt_writer *writer, const struct sample *sample)
+{
+	const struct segment *segment = &writer->segment;
+	return segment->is_open && segment->generation == sample->generation &&
+	       segment->period_us == sample->period_us && segment->is_timed == sample->has_time &&
+	       (!sample->has_time || sample->time_us >= segment->clock_us - MAX_LAG_US) &&
+	       sample->count <= INT64_MAX - segment->sample_count &&
+	       str_equal(buffer_str(&writer->clock), sample->clock) &&
+	       annotation_list_equals(&writer->metadata, sample->metadata,
+	                              sample->metadata_count) &&
+	       string_table_bytes(&writer->strings) < STRINGS_FULL;
+}
+
+// How many of the first `written` bytes are whole events that leave no sample half told.
+static size_t whole_part(struct str events, size_t written)
+{
+	size_t whole = 0;
+	for (size_t offset = 0; offset <= written && offset < events.len;) {
+		struct rbt_event event;
+		rbt_peek_event(scan_skip(events, offset), &event);
+		if (rbt_closes_sample(event.type))
+			whole = offset;
+		offset += event.head_size + event.payload_size;
+	}
+	return whole;
+}
+
+// -1 unless it is a regular file.
+static off_t file_size(int fd)
+{
+	struct stat file;
+	return fstat(fd, &file) == 0 && S_ISREG(file.st_mode) ? file.st_size : -1;
+}
+
+// Half an event would stop reli's reader, and swallow the start of whatever is joined to the file.
+static bool write_pending(struct rbt_writer *writer, struct error *err)
+{
+	struct output *out = writer->out;
+	writer->written += out->pending.len;
+	const struct str events = buffer_str(&out->pending);
+	const off_t before = file_size(out->fd);
+	if (output_write(out, err))
+		return true;
+
+	const off_t after = file_size(out->fd);
+	const size_t written = (size_t)(after - before);
+	if (before >= 0 && after > before)
+		output_take_back(out->fd, written - whole_part(events, written));
+	return false;
+}
+
+bool rbt_writer_add(struct rbt_writer *writer, const struct sample *sample, struct error *err)
+{
+	if (!fits_segment(writer, sample)) {
+		end_segment(writer);
+		start_segment(writer, sample);
+	}
+	const uint32_t id = stack_id(writer, sample->stack);
+	if (sample->has_pid || sample->has_time)
+		put_full_sample(writer, sample, id);
+	else
+		add_to_run(writer, sample, id);
+	writer->segment.sample_count += sample->count;
+	return writer->out->pending.len < FLUSH_SIZE || write_pending(writer, err);
+}
+
+// INT64_MAX if there is nothing to write.
+static int64_t next_write_ns(const struct rbt_writer *writer)
+{
+	if (writer->run.unwritten > 0 || writer->out->pending.len > 0)
+		return writer->last_write_ns + WRITE_INTERVAL_NS;
+	return writer->is_sample_held ? writer->last_write_ns + RELEASE_AFTER_NS : INT64_MAX;
+}
+
+bool rbt_writer_keep_up(struct rbt_writer *writer, int64_t *wake_ns, struct error *err)
+{
+	const int64_t now_ns = monotonic_ns();
+	if (now_ns >= next_write_ns(writer)) {
+		put_run(writer);
+		if (writer->out->pending.len == 0)
+			put_head(writer, RBT_REPEAT_SAMPLE, 0);
+		writer->last_write_ns = now_ns;
+		if (!write_pending(writer, err) || !output_flush(writer->out, err))
+			return false;
+	}
+	*wake_ns = MIN(*wake_ns, next_write_ns(writer));
+	return true;
+}
+
+uint64_t rbt_writer_size(const struct rbt_writer *writer)
+{
+	return writer->written + writer->out->pending.len;
+}
+
+size_t rbt_writer_memory(const struct rbt_writer *writer)
+{
+	const size_t slots = writer->frame_ids.capacity + writer->stack_ids.capacity;
+	return slots * sizeof(struct id_cache_slot) + string_table_bytes(&writer->strings) +
+	       writer->out->pending.capacity;
+}
+
+bool rbt_writer_finish(struct rbt_writer *writer, struct error *err)
+{
+	end_segment(writer);
+	return write_pending(writer, err) && output_close(writer->out, err);
+}

@@ -1,0 +1,46 @@
+// One sample of text while its lines arrive: its frames, and what its comments mean.
+#pragma once
+
+#include "formats/trace_source.h"
+#include "libcommon/base/id_cache.h"
+#include "libcommon/trace/annotation.h"
+
+// Set `source`, leave the rest zero, and call text_sample_start().
+struct text_sample {
+	struct trace_source *source;
+	struct sample sample;
+	// While `sample.stack` is set it holds the frames, and this has only their number.
+	struct frame_list frames;
+	struct annotation_list annotations;
+	size_t placed; // how many annotations are known to stand above a frame
+	struct buffer clock;
+	struct buffer opcodes;
+	bool has_comments;
+	bool has_period;
+	bool ends_in_annotation; // the last line gave one, which a mark may say is escaped
+	// By frame id, the id of the same frame with the opcode that it had last.
+	struct id_cache with_opcode;
+};
+
+void text_sample_start(struct text_sample *draft);
+
+// Gives a sample that has nothing yet all the frames of an interned stack.
+static inline void text_sample_set_stack(struct text_sample *draft, const struct stack *stack)
+{
+	draft->sample.stack = stack;
+	draft->frames.depth = stack->depth;
+}
+
+// Interns the frames so far.
+const struct stack *text_sample_stack(struct text_sample *draft);
+
+// These fail the input at a limit.
+bool text_sample_add_frame(struct text_sample *draft, const struct frame *frame);
+
+// `text` is what follows the '#'. Returns false for a comment of no known form, too.
+bool text_sample_add_comment(struct text_sample *draft, struct str text);
+
+// The sample lasts until the next start.
+const struct sample *text_sample_finish(struct text_sample *draft);
+
+void text_sample_free(struct text_sample *draft);

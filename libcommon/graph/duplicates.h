@@ -1,7 +1,0 @@
-// Strings that are separate copies of the same bytes, as told by their length and 64-bit hash.
-#pragma once
-
-#include "libcommon/graph/graph.h"
-
-// For each of the graph's strings, by row: how many equal ones come before it. The caller frees it.
-uint32_t *duplicates_rank(const struct graph *graph);

@@ -1,0 +1,51 @@
+// Takes a copy of a PHP process's memory as it was at one moment.
+//
+// A process that is asleep is copied without its knowledge; one that runs is paused for the copy.
+// Nothing is printed or written out meanwhile, so no reader can lengthen the pause.
+// rdump_write() and rdump_save() take its `facts` and `snapshot`.
+#pragma once
+
+#include "libcommon/heap/capture/plan.h"
+#include "libcommon/heap/capture/store.h"
+#include "libcommon/process/process.h"
+#include "libcommon/space/dump_facts.h"
+#include "libcommon/space/snapshot.h"
+
+enum {
+	CAPTURE_TRIES = 3, // to copy a process while it sleeps
+};
+
+struct capture_options {
+	struct plan_options plan;
+	bool no_pause;
+	bool show_progress;
+	uint64_t max_memory;  // for the copy, which takes at most half the headroom in any case
+	uint64_t max_size;    // a larger copy is refused, with the code EDQUOT; 0 for no limit
+	int64_t max_pause_ns; // past it the capture fails, with the code ETIME; 0 to go by its size
+};
+
+enum capture_method {
+	CAPTURE_AT_REST, // it was asleep throughout, or it is a core
+	CAPTURE_PAUSED,
+	CAPTURE_PAUSED_IN_SLEEP, // it woke during every try, and so was paused though it may wait
+	CAPTURE_RUNNING,         // the copy may be torn
+};
+
+struct capture {
+	struct snapshot snapshot;
+	struct dump_facts facts;
+	enum capture_method method;
+	int64_t pause_ns;
+	uint64_t size; // of the snapshot's regions
+	uint64_t unreadable_size;
+	uint64_t spilled_size;
+	struct store store;
+};
+
+// `process` is NULL if the interpreter's space is not live. Other threads must have SIGTSTP
+// blocked. The capture does not refer to either afterwards.
+struct capture *capture_take(const struct interpreter *php, const struct process *process,
+                             const struct capture_options *options, struct error *err);
+
+void capture_free(struct capture *capture);
+DEFINE_AUTO_POINTER(struct capture, capture_free)

@@ -1,0 +1,122 @@
+// Cycles of references: garbage that waits for the collector, and cycles that will become that.
+
+#include "libcommon/heap/findings/rules.h"
+
+enum {
+	// One cycle through this many classes is an application and its services.
+	CONTAINER_CLASSES = 16,
+	MANY_CYCLES = 10,
+};
+
+static struct str composition_of(struct inquest *inquest, const struct cycle_group *group)
+{
+	AUTO(buffer_free) struct buffer text = {0};
+	cycle_add_classes(&text, inquest->graph, group);
+	return inquest_copy(inquest, buffer_str(&text));
+}
+
+static struct str back_reference_of(struct inquest *inquest, const struct cycle_group *group)
+{
+	AUTO(buffer_free) struct buffer text = {0};
+	cycle_add_back_reference(&text, inquest->graph, group);
+	return inquest_copy(inquest, buffer_str(&text));
+}
+
+static struct finding *describe(struct inquest *inquest, const struct cycle_group *group)
+{
+	const struct str classes = composition_of(inquest, group);
+	const struct str back = back_reference_of(inquest, group);
+	const char *state = group->is_garbage ? "unreachable" : "live";
+	struct finding *finding = finding_new(inquest, "cycle_cluster",
+	                                      inquest_text(inquest, "%s %s", state, classes.data),
+	                                      group->retained_bytes);
+	finding->summary =
+		inquest_text(inquest, "%s %s %s of %s, holding %s", count_text(group->count).text,
+	                     state, group->count == 1 ? "cycle" : "cycles", classes.data,
+	                     inquest_amount(inquest, group->retained_bytes));
+	finding_add_fact(finding, "composition", classes);
+	finding_add_fact(finding, "state", str_from(state));
+	finding_add_number(finding, "count", group->count);
+	finding_add_number(finding, "class_count", group->class_count);
+	finding_add_number(finding, "total_size", group->member_bytes);
+	finding_add_number(finding, "retained_size", group->retained_bytes);
+	finding_add_fact(finding, "back_reference", back);
+	finding_add_fact(finding, "entry_path",
+	                 inquest_path_text(inquest, inquest->view->node_paths[group->example]));
+	finding_add_check(finding,
+	                  inquest_text(inquest,
+	                               "Break the cycle at %s: clear it when the work is done, "
+	                               "or make it a WeakReference.",
+	                               back.data));
+	if (group->resource_count > 0) {
+		const struct str type =
+			inquest_copy(inquest, graph_node_type(inquest->graph, group->resource));
+		finding->summary =
+			inquest_text(inquest, "%s and keeping %s %s open", finding->summary.data,
+		                     count_text(group->resource_count).text, type.data);
+		finding_add_fact(finding, "resource_class", type);
+		finding_add_number(finding, "resource_count", group->resource_count);
+		finding_merge(finding, "resource_leak_risk");
+	}
+	finding->path = inquest->view->node_paths[group->example];
+	return finding;
+}
+
+void find_garbage_cycles(struct inquest *inquest)
+{
+	const struct cycle_groups *groups = &inquest->survey->cycles;
+	size_t found = 0;
+	for (size_t i = 0; i < groups->count && found < MAX_FINDINGS_OF_A_KIND; i++) {
+		const struct cycle_group *group = &groups->items[i];
+		if (!group->is_garbage || (group->retained_bytes < 4 * KIB &&
+		                           group->count < MANY_CYCLES && !group->resource_count))
+			continue;
+		found++;
+		struct finding *finding = describe(inquest, group);
+		if (group->resource_count > 0)
+			finding->severity =
+				MIN(finding->severity, group->resource_count >= MANY_CYCLES
+			                                       ? SEVERITY_HIGH
+			                                       : SEVERITY_MEDIUM);
+		finding->hypothesis =
+			STR("Nothing uses them, but they refer to each other, so only "
+		            "the cycle collector can free them. It is off, or has not "
+		            "run since.");
+		finding_add_check(finding,
+		                  STR("Or call gc_collect_cycles() between jobs, and check "
+		                      "zend.enable_gc and gc_disable()."));
+		path_id top = inquest->view->node_paths[group->example];
+		while (inquest->view->tree->paths[top].depth > 1)
+			top = inquest->view->tree->paths[top].parent;
+		if (!inquest->claims[top].is_whole)
+			inquest_claim(inquest, finding, top, true);
+	}
+}
+
+void find_live_cycles(struct inquest *inquest)
+{
+	const struct cycle_groups *groups = &inquest->survey->cycles;
+	size_t found = 0;
+	for (size_t i = 0; i < groups->count && found < MAX_FINDINGS_OF_A_KIND; i++) {
+		const struct cycle_group *group = &groups->items[i];
+		const bool is_container =
+			group->class_count >= CONTAINER_CLASSES && group->count <= 2;
+		const bool is_large = group->member_bytes >= 32 * KIB ||
+		                      (group->count >= MANY_CYCLES && group->resource_count > 0);
+		if (group->is_garbage || is_container || !is_large)
+			continue;
+		found++;
+		// What holds them is the cause of their being here. This is only what comes next.
+		struct finding *finding = describe(inquest, group);
+		const path_id path = inquest->view->node_paths[group->example];
+		const bool is_explained = inquest_claimant(inquest, path) ||
+		                          inquest->claims[path].bytes >= group->retained_bytes / 2;
+		finding->severity =
+			MAX(finding->severity, is_explained ? SEVERITY_LOW : SEVERITY_MEDIUM);
+		finding->hypothesis = inquest_text(
+			inquest,
+			"They are in use, through %s. Once dropped they will stay until the cycle "
+			"collector runs.",
+			inquest_path_text(inquest, path).data);
+	}
+}

@@ -1,0 +1,96 @@
+// Separate copies of equal strings, by the path that has them.
+
+#include "libcommon/heap/findings/rules.h"
+
+struct copies {
+	uint64_t bytes;
+	uint32_t count;
+	uint32_t most_rank;
+	node_id example; // a copy of the string that has most
+};
+
+static void describe(struct inquest *inquest, path_id path, const struct copies *copies)
+{
+	const struct graph *graph = inquest->graph;
+	const struct str where = inquest_path_text(inquest, path);
+	const struct str preview = graph_node_name(graph, copies->example);
+	const uint32_t length = graph_string_of(graph, copies->example)->length;
+	AUTO(buffer_free) struct buffer quoted = {0};
+	step_add_quoted(&quoted, preview);
+	if (length > preview.len)
+		buffer_printf(&quoted, "... (%s)", size_text(length).text);
+
+	struct finding *finding = finding_new(inquest, "dedup_candidate", where, copies->bytes);
+	finding->summary = inquest_text(
+		inquest, "%s in %s: %s wasted",
+		copies->count == 1 ? "a needless copy of a string"
+				   : inquest_text(inquest, "%s needless copies of strings",
+	                                          count_text(copies->count).text)
+					     .data,
+		where.data, inquest_amount(inquest, copies->bytes));
+	finding->hypothesis = inquest_text(
+		inquest, "Equal text is built or read anew each time. %s is there %s times.",
+		buffer_cstring(&quoted), count_text((uint64_t)copies->most_rank + 1).text);
+	finding_add_fact(finding, "path", where);
+	finding_add_number(finding, "count", copies->count);
+	finding_add_number(finding, "total_waste", copies->bytes);
+	finding_add_fact(finding, "example", preview);
+	finding_add_number(finding, "example_length", length);
+	finding_add_number(finding, "example_copies", (uint64_t)copies->most_rank + 1);
+	const bool are_keys = inquest->view->tree->paths[path].step.kind == STEP_KEY_STRINGS;
+	finding_add_check(finding,
+	                  are_keys ? STR("Decoding gives each record its own keys. Copy it "
+	                                 "to an array with literal keys, or to a class.")
+	                           : STR("Keep one of each: $text = $seen[$text] ?\?= $text."));
+
+	finding->path = path;
+	// Inside what another finding blames, this is a second way to save and not a second cause.
+	if (inquest_claimant(inquest, path)) {
+		finding->severity = SEVERITY_LOW;
+		return;
+	}
+	finding->container = inquest_path_text(inquest, path_container(inquest->view, path));
+	finding_add_check(finding,
+	                  inquest_text(inquest, "If %s should not be this large, bound it.",
+	                               finding->container.data));
+	inquest_claim(inquest, finding, path, false);
+}
+
+// A script can do nothing about the copies in garbage, in code, or inside a built-in class.
+static bool is_the_scripts(const struct path_view *view, path_id path)
+{
+	const struct step step = view->tree->paths[path].step;
+	return path_has_values(view, path) && path_origin(view, path) != NODE_GARBAGE &&
+	       !(step.kind == STEP_TEXT &&
+	         (str_equal(step.text, STR("{internal}")) || str_equal(step.text, STR("{code}"))));
+}
+
+void find_duplicates(struct inquest *inquest)
+{
+	const struct graph *graph = inquest->graph;
+	const uint32_t path_count = inquest->view->tree->count;
+	AUTO(free) struct copies *by_path = xcalloc(path_count, sizeof(*by_path));
+	for (uint32_t row = 0; row < graph->string_count; row++) {
+		const uint32_t rank = inquest->survey->duplicate_ranks[row];
+		if (rank == 0)
+			continue;
+		const node_id node = graph->strings[row].node;
+		struct copies *copies = &by_path[inquest->view->node_paths[node]];
+		copies->bytes += graph_size(graph, node);
+		copies->count++;
+		if (rank > copies->most_rank) {
+			copies->most_rank = rank;
+			copies->example = node;
+		}
+	}
+
+	AUTO(free) struct ranked_path *ranked = xcalloc(path_count, sizeof(*ranked));
+	size_t count = 0;
+	for (path_id path = 1; path < path_count; path++)
+		if (by_path[path].bytes >= MAX(16 * KIB, inquest->summary->live_bytes / 50) &&
+		    is_the_scripts(inquest->view, path))
+			ranked[count++] = (struct ranked_path){path, by_path[path].bytes};
+	ranked_paths_sort(ranked, count);
+	for (size_t i = 0; i < MIN(count, MAX_FINDINGS_OF_A_KIND); i++)
+		describe(inquest, ranked[i].path, &by_path[ranked[i].path]);
+}

@@ -1,0 +1,121 @@
+// Findings about memory that no variable holds: the call stack, compiled code, and lost references.
+
+#include "libcommon/heap/findings/rules.h"
+
+// What is under one of the engine's own roots, such as {VM stack}.
+static uint64_t root_bytes(const struct path_view *view, struct str name)
+{
+	const struct path *paths = view->tree->paths;
+	for (path_id path = paths[PATH_ROOT].first_child; path; path = paths[path].next_sibling)
+		if (str_equal(paths[path].step.text, name))
+			return view->totals[path].total_bytes;
+	return 0;
+}
+
+// The function that has the most frames among some from the middle of the stack.
+static struct str recursing_function(const struct heap_summary *summary)
+{
+	enum {
+		SAMPLE = 64
+	};
+	const struct heap_call *calls = summary->calls + summary->call_count / 2;
+	size_t best = 0;
+	size_t most = 0;
+	for (size_t i = 0; i < SAMPLE; i++) {
+		size_t count = 0;
+		for (size_t j = 0; j < SAMPLE; j++)
+			count += str_equal(calls[i].function, calls[j].function);
+		if (count > most ||
+		    (count == most && str_compare(calls[i].function, calls[best].function) < 0)) {
+			most = count;
+			best = i;
+		}
+	}
+	return calls[best].function;
+}
+
+void find_deep_recursion(struct inquest *inquest)
+{
+	const struct heap_summary *summary = inquest->summary;
+	if (summary->call_count < DEEP_STACK)
+		return;
+	const struct str function = inquest_copy(inquest, recursing_function(summary));
+	struct ranked_path frames = {PATH_ROOT, 0};
+	const struct path_view *view = inquest->view;
+	for (path_id path = view->tree->paths[PATH_ROOT].first_child; path;
+	     path = view->tree->paths[path].next_sibling) {
+		const struct path_totals *totals = &view->totals[path];
+		const struct str step = view->tree->paths[path].step.text;
+		if (inquest->graph->kinds[totals->example] == NODE_FRAME &&
+		    str_starts_with(step, function) && totals->total_bytes >= frames.amount)
+			frames = (struct ranked_path){path, totals->total_bytes};
+	}
+
+	const uint64_t depth = MAX(summary->call_count, summary->limit_depth);
+	const uint64_t bytes = root_bytes(view, STR("{VM stack}")) + frames.amount;
+	struct finding *finding = finding_new(inquest, "deep_recursion", function, bytes);
+	finding->summary =
+		inquest_text(inquest, "the call stack is %s deep, in %s, and holds %s",
+	                     count_text(depth).text, function.data, inquest_amount(inquest, bytes));
+	finding->hypothesis =
+		STR("A recursion has missed its end, or follows a cycle in its data.");
+	finding_add_fact(finding, "function", function);
+	finding_add_number(finding, "depth", depth);
+	finding_add_check(
+		finding, inquest_text(inquest, "Check the condition that ends %s.", function.data));
+	if (frames.path != PATH_ROOT)
+		inquest_claim(inquest, finding, frames.path, true);
+}
+
+void find_compiled_code(struct inquest *inquest)
+{
+	struct kind_row code = inquest->survey->census.kinds[NODE_CODE];
+	const uint64_t arena_bytes = root_bytes(inquest->view, STR("{compiler arena}"));
+	const bool is_cached = code.bytes < arena_bytes / 8;
+	code.bytes += arena_bytes;
+	if (code.bytes < 2 * MIB || code.bytes < inquest->summary->live_bytes / 4)
+		return;
+	struct finding *finding = finding_new(inquest, "compiled_code", STR(""), code.bytes);
+	finding->severity = MAX(finding->severity, is_cached ? SEVERITY_LOW : SEVERITY_MEDIUM);
+	finding->summary = inquest_text(inquest, "compiling has taken %s",
+	                                inquest_amount(inquest, code.bytes));
+	finding_add_number(finding, "count", code.count);
+	finding_add_number(finding, "total_size", code.bytes);
+	finding_add_number(finding, "arena_size", arena_bytes);
+	if (is_cached) {
+		finding->hypothesis = STR("Opcache has the code, but this run compiled it, and the "
+		                          "compiler's scratch memory stays until the run ends.");
+		finding_add_check(finding, STR("Dump a later request, when opcache is warm."));
+		return;
+	}
+	finding->hypothesis = STR("Opcache is off or full, or eval() or a repeated include keeps "
+	                          "declaring classes and functions, which are never freed.");
+	finding_add_check(finding, STR("Turn opcache on (for a worker, opcache.enable_cli). "
+	                               "heap-diff against a later dump shows if it grows."));
+}
+
+void find_unknown_holder(struct inquest *inquest)
+{
+	const struct path_view *view = inquest->view;
+	for (path_id path = view->tree->paths[PATH_ROOT].first_child; path;
+	     path = view->tree->paths[path].next_sibling) {
+		const struct path_totals *totals = &view->totals[path];
+		if (totals->origin != NODE_UNKNOWN_HOLDER ||
+		    !inquest_is_notable(inquest, totals->retained_bytes))
+			continue;
+		const struct str type = inquest_copy(inquest, path_contents(view, path));
+		struct finding *finding =
+			finding_new(inquest, "unknown_holder", STR(""), totals->retained_bytes);
+		finding->summary = inquest_text(
+			inquest, "%s values (%s) retain %s, and what holds them cannot be seen",
+			count_text(totals->count).text, type.data,
+			inquest_amount(inquest, totals->retained_bytes));
+		finding->hypothesis = STR("An extension keeps them in memory of its own, or has "
+		                          "leaked references to them.");
+		finding_add_number(finding, "count", totals->count);
+		finding_add_fact(finding, "class_or_type", type);
+		finding_add_check(finding, STR("Find the extension that is given such values, and "
+		                               "try its latest release."));
+		inquest_claim(inquest, finding, path, true);
+	}
+}

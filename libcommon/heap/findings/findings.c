@@ -1,0 +1,67 @@
+#include "libcommon/heap/findings/rules.h"
+
+static void (*const rules[])(struct inquest *inquest) = {
+	find_garbage_cycles,   find_unknown_holder, find_dominant_class, find_duplicates,
+	find_deep_recursion,   find_choke_points,   find_shared_values,  find_live_cycles,
+	find_wasteful_objects, find_compiled_code,  find_limit_hit,      find_near_limit,
+	find_coverage_gap,     find_fragmentation,  find_memory_outside,
+};
+
+static int compare_findings(const void *a, const void *b)
+{
+	const struct finding *left = *(const struct finding *const *)a;
+	const struct finding *right = *(const struct finding *const *)b;
+	if (left->severity != right->severity)
+		return left->severity < right->severity ? -1 : 1;
+	if (left->impact_bytes != right->impact_bytes)
+		return left->impact_bytes > right->impact_bytes ? -1 : 1;
+	return strcmp(left->summary.data, right->summary.data);
+}
+
+struct findings findings_find(const struct heap_survey *survey)
+{
+	struct findings findings = {0};
+	RESERVE(findings.items, findings.capacity, 1);
+	struct inquest inquest = {
+		.survey = survey,
+		.graph = survey->graph,
+		.view = survey->view,
+		.summary = &survey->graph->summary,
+		.findings = &findings,
+		.claims = xcalloc(survey->view->tree->count, sizeof(struct claim)),
+	};
+	for (size_t i = 0; i < ARRAY_LENGTH(rules); i++)
+		rules[i](&inquest);
+	free(inquest.claims);
+	qsort(findings.items, findings.count, sizeof(struct finding *), compare_findings);
+	return findings;
+}
+
+static bool blames_container(const struct finding *finding)
+{
+	return finding->container.len > 0 && (strcmp(finding->kind, "choke_point") == 0 ||
+	                                      strcmp(finding->kind, "dominant_class") == 0);
+}
+
+// As a container fills, its finding may change from the one kind to the other.
+static bool is_same_cause(const struct finding *a, const struct finding *b)
+{
+	if (strcmp(a->kind, b->kind) == 0)
+		return str_equal(a->subject, b->subject);
+	return blames_container(a) && blames_container(b) && str_equal(a->container, b->container);
+}
+
+bool findings_include(const struct findings *findings, const struct finding *finding)
+{
+	for (size_t i = 0; i < findings->count; i++)
+		if (is_same_cause(findings->items[i], finding))
+			return true;
+	return false;
+}
+
+void findings_free(struct findings *findings)
+{
+	free(findings->items);
+	arena_free(&findings->arena);
+	*findings = (struct findings){0};
+}

@@ -1,0 +1,67 @@
+// What is worth saying about a heap: each finding is one cause, with a guess at why and what to do.
+#pragma once
+
+#include "libcommon/base/json.h"
+#include "libcommon/cli/text_page.h"
+#include "libcommon/heap/graph/survey.h"
+
+enum severity {
+	SEVERITY_HIGH,
+	SEVERITY_MEDIUM,
+	SEVERITY_LOW,
+};
+
+enum {
+	FINDING_MAX_FACTS = 16,
+	FINDING_MAX_CHECKS = 4,
+	FINDING_MAX_MERGED = 4,
+};
+
+struct fact {
+	const char *key;
+	bool is_text;
+	struct str text;
+	uint64_t number;
+};
+
+struct finding {
+	const char *kind;
+	struct str subject;   // with the kind, the same for the same cause in another snapshot
+	struct str container; // the path that it advises to bound, if any
+	path_id path;         // where to look first, or PATH_ROOT
+	enum severity severity;
+	uint64_t impact_bytes;
+	struct str summary;
+	struct str hypothesis;
+	struct str next_checks[FINDING_MAX_CHECKS];
+	size_t check_count;
+	struct fact facts[FINDING_MAX_FACTS];
+	size_t fact_count;
+	const char *merged_kinds[FINDING_MAX_MERGED]; // that would have said the same thing
+	size_t merged_count;
+};
+
+struct findings {
+	struct finding **items; // by severity, and then by impact
+	size_t count;
+	size_t capacity;
+	struct arena arena;
+};
+
+// The findings point into the survey's graph.
+struct findings findings_find(const struct heap_survey *survey);
+
+// Whether the list has a finding of the same cause.
+bool findings_include(const struct findings *findings, const struct finding *finding);
+
+void findings_free(struct findings *findings);
+DEFINE_AUTO_VALUE(struct findings, findings_free)
+
+// As an item of an array.
+void finding_add_json(struct json *json, const struct finding *finding);
+
+// To an open object.
+void finding_add_members(struct json *json, const struct finding *finding);
+
+// The summary alone, or with the hypothesis and the next steps.
+void finding_add_text(struct text_page *page, const struct finding *finding, bool in_full);

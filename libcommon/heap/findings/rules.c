@@ -1,0 +1,127 @@
+#include "libcommon/heap/findings/rules.h"
+
+#include <stdarg.h>
+
+// An empty script takes 400 KiB, in a chunk of 2 MiB: less than a chunk harms nobody.
+static enum severity grade(const struct inquest *inquest, uint64_t bytes)
+{
+	const uint64_t live = inquest->summary->live_bytes;
+	if (bytes >= 2 * MIB && bytes >= live / 10 * 3)
+		return SEVERITY_HIGH;
+	return bytes >= 512 * KIB && bytes >= live / 10 ? SEVERITY_MEDIUM : SEVERITY_LOW;
+}
+
+bool inquest_is_notable(const struct inquest *inquest, uint64_t bytes)
+{
+	return bytes >= 128 * KIB && bytes >= inquest->summary->live_bytes / 20;
+}
+
+struct finding *finding_new(struct inquest *inquest, const char *kind, struct str subject,
+                            uint64_t bytes)
+{
+	struct findings *findings = inquest->findings;
+	struct finding *finding = arena_alloc(&findings->arena, sizeof(*finding));
+	*finding = (struct finding){
+		.kind = kind,
+		.subject = subject,
+		.severity = grade(inquest, bytes),
+		.impact_bytes = bytes,
+	};
+	RESERVE(findings->items, findings->capacity, findings->count + 1);
+	findings->items[findings->count++] = finding;
+	return finding;
+}
+
+static void add_fact(struct finding *finding, struct fact fact)
+{
+	if (finding->fact_count < FINDING_MAX_FACTS)
+		finding->facts[finding->fact_count++] = fact;
+}
+
+void finding_add_number(struct finding *finding, const char *key, uint64_t number)
+{
+	add_fact(finding, (struct fact){.key = key, .number = number});
+}
+
+void finding_add_fact(struct finding *finding, const char *key, struct str text)
+{
+	add_fact(finding, (struct fact){.key = key, .is_text = true, .text = text});
+}
+
+void finding_add_check(struct finding *finding, struct str text)
+{
+	if (finding->check_count < FINDING_MAX_CHECKS)
+		finding->next_checks[finding->check_count++] = text;
+}
+
+void finding_merge(struct finding *finding, const char *kind)
+{
+	for (size_t i = 0; i < finding->merged_count; i++)
+		if (strcmp(finding->merged_kinds[i], kind) == 0)
+			return;
+	if (finding->merged_count < FINDING_MAX_MERGED && strcmp(finding->kind, kind) != 0)
+		finding->merged_kinds[finding->merged_count++] = kind;
+}
+
+struct str inquest_copy(struct inquest *inquest, struct str text)
+{
+	return arena_copy(&inquest->findings->arena, text);
+}
+
+struct str inquest_text(struct inquest *inquest, const char *format, ...)
+{
+	AUTO(buffer_free) struct buffer text = {0};
+	va_list arguments;
+	va_start(arguments, format);
+	buffer_vprintf(&text, format, arguments);
+	va_end(arguments);
+	return inquest_copy(inquest, buffer_str(&text));
+}
+
+struct str inquest_path_text(struct inquest *inquest, path_id path)
+{
+	AUTO(buffer_free) struct buffer text = {0};
+	path_add_text(&text, inquest->view->tree, path);
+	return inquest_copy(inquest, buffer_str(&text));
+}
+
+const char *inquest_amount(struct inquest *inquest, uint64_t bytes)
+{
+	return inquest_text(inquest, "%s (%s)", size_text(bytes).text,
+	                    share_text(bytes, inquest->summary->live_bytes).text)
+	        .data;
+}
+
+void inquest_claim(struct inquest *inquest, struct finding *finding, path_id path, bool is_whole)
+{
+	const uint64_t bytes = MIN(finding->impact_bytes, inquest->view->totals[path].total_bytes);
+	if (finding->path == PATH_ROOT)
+		finding->path = path;
+	if (is_whole)
+		inquest->claims[path] = (struct claim){finding, inquest->claims[path].bytes, true};
+	for (; path != PATH_ROOT; path = inquest->view->tree->paths[path].parent) {
+		struct claim *claim = &inquest->claims[path];
+		claim->bytes += bytes;
+		if (!claim->finding ||
+		    (!claim->is_whole && claim->finding->impact_bytes < finding->impact_bytes))
+			claim->finding = finding;
+	}
+}
+
+struct finding *inquest_claimant(const struct inquest *inquest, path_id path)
+{
+	for (; path != PATH_ROOT; path = inquest->view->tree->paths[path].parent)
+		if (inquest->claims[path].is_whole)
+			return inquest->claims[path].finding;
+	return NULL;
+}
+
+bool inquest_is_explained(struct inquest *inquest, const char *kind, path_id path, uint64_t bytes)
+{
+	struct finding *finding = inquest_claimant(inquest, path);
+	if (!finding && inquest->claims[path].bytes >= bytes / 2)
+		finding = inquest->claims[path].finding;
+	if (finding)
+		finding_merge(finding, kind);
+	return finding != NULL;
+}

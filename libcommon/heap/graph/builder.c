@@ -1,0 +1,180 @@
+#include "libcommon/heap/graph/builder.h"
+
+#ifndef __clang_analyzer__
+#define XXH_INLINE_ALL
+#endif
+#include <xxhash.h>
+
+#include "libcommon/base/large_array.h"
+#include "libcommon/heap/graph/draft.h"
+
+enum {
+	MAX_NAME = 1024,
+	MAX_KEY = 96,
+	MAX_PREVIEW = 40,
+	// Previews and keys stop short of what offsets can reach, which leaves room for names.
+	MAX_OPTIONAL_TEXT_MIB = 3072,
+};
+
+static text_id add_text(struct graph_builder *builder, struct str text)
+{
+	const size_t start = builder->text_starts[builder->text_count];
+	if (start + text.len > UINT32_MAX || builder->text_count >= GRAPH_MAX_COUNT) {
+		builder->is_too_large = true;
+		return TEXT_EMPTY;
+	}
+	RESERVE_LARGE(builder->text_bytes, builder->text_byte_capacity, start + text.len);
+	RESERVE_LARGE(builder->text_starts, builder->text_start_capacity, builder->text_count + 2);
+	if (text.len > 0)
+		memcpy(builder->text_bytes + start, text.data, text.len);
+	builder->text_starts[builder->text_count + 1] = (uint32_t)(start + text.len);
+	return (text_id)builder->text_count++;
+}
+
+// Cuts between characters, if the text is UTF-8.
+static struct str cut(struct str text, size_t max_len)
+{
+	if (text.len <= max_len)
+		return text;
+	text.len = max_len;
+	while (text.len > max_len - 3 && (text.data[text.len] & 0xc0) == 0x80)
+		text.len--;
+	return text;
+}
+
+static text_id add_optional_text(struct graph_builder *builder, struct str text, size_t max_len)
+{
+	if (builder->text_starts[builder->text_count] >> 20 >= MAX_OPTIONAL_TEXT_MIB)
+		return TEXT_EMPTY;
+	return add_text(builder, cut(text, max_len));
+}
+
+struct graph_builder *graph_builder_new(void)
+{
+	struct graph_builder *builder = xcalloc(1, sizeof(*builder));
+	RESERVE_LARGE(builder->text_starts, builder->text_start_capacity, 1);
+	builder->text_starts[0] = 0;
+	builder->edge_count = 1;
+	graph_add_node(builder, NODE_ENGINE, graph_name(builder, STR("")), 0, 0);
+	return builder;
+}
+
+void graph_builder_free(struct graph_builder *builder)
+{
+	free(builder->nodes);
+	free(builder->last_edges);
+	free(builder->edges);
+	free(builder->tables);
+	free(builder->strings);
+	free(builder->sources);
+	free(builder->text_starts);
+	free(builder->text_bytes);
+	string_table_free(&builder->names);
+	free(builder->name_texts);
+	free(builder);
+}
+
+// Room that is never written to costs only addresses.
+void graph_builder_expect(struct graph_builder *builder, size_t nodes)
+{
+	RESERVE_LARGE(builder->nodes, builder->node_capacity, nodes);
+	RESERVE_LARGE(builder->last_edges, builder->last_edge_capacity, nodes);
+	RESERVE_LARGE(builder->edges, builder->edge_capacity, nodes + nodes / 2);
+	RESERVE_LARGE(builder->tables, builder->table_capacity, nodes / 2);
+	RESERVE_LARGE(builder->strings, builder->string_capacity, nodes / 2);
+	RESERVE_LARGE(builder->text_starts, builder->text_start_capacity, nodes);
+	RESERVE_LARGE(builder->text_bytes, builder->text_byte_capacity, nodes * 16);
+}
+
+text_id graph_name(struct graph_builder *builder, struct str name)
+{
+	name = cut(name, MAX_NAME);
+	const size_t known = builder->names.count;
+	const size_t id = string_table_intern(&builder->names, name);
+	if (id == known) {
+		RESERVE(builder->name_texts, builder->name_capacity, id + 1);
+		builder->name_texts[id] = add_text(builder, name);
+	}
+	return builder->name_texts[id];
+}
+
+text_id graph_key(struct graph_builder *builder, struct str key)
+{
+	return add_optional_text(builder, key, MAX_KEY);
+}
+
+node_id graph_add_node(struct graph_builder *builder, enum node_kind kind, text_id name,
+                       uint64_t address, uint64_t size)
+{
+	const size_t id = builder->node_count;
+	if (id >= GRAPH_MAX_COUNT || size >= GRAPH_MAX_BYTES) {
+		builder->is_too_large = true;
+		return GRAPH_ROOT;
+	}
+	RESERVE_LARGE(builder->nodes, builder->node_capacity, id + 1);
+	RESERVE_LARGE(builder->last_edges, builder->last_edge_capacity, id + 1);
+	builder->nodes[id] =
+		(struct draft_node){address, size & (GRAPH_MAX_BYTES - 1), (uint8_t)kind, name, 0};
+	builder->last_edges[id] = 0;
+	builder->node_count++;
+	return (node_id)id;
+}
+
+void graph_add_size(struct graph_builder *builder, node_id node, uint64_t size)
+{
+	const uint64_t sum = builder->nodes[node].size + size;
+	builder->is_too_large |= MAX(sum, size) >= GRAPH_MAX_BYTES;
+	builder->nodes[node].size = sum & (GRAPH_MAX_BYTES - 1);
+}
+
+void graph_set_table(struct graph_builder *builder, node_id node, struct table_use use)
+{
+	struct draft_node *draft = &builder->nodes[node];
+	if (draft->kind == NODE_STRING)
+		return;
+	if (!draft->detail) {
+		RESERVE_LARGE(builder->tables, builder->table_capacity, builder->table_count + 1);
+		draft->detail = (uint32_t)++builder->table_count;
+	}
+	builder->tables[draft->detail - 1] = (struct graph_table){
+		.count = use.count,
+		.capacity = use.capacity,
+		.words = (uint32_t)MIN(use.bytes / sizeof(uint64_t), UINT32_MAX),
+	};
+}
+
+void graph_set_string(struct graph_builder *builder, node_id node, struct str contents)
+{
+	struct draft_node *draft = &builder->nodes[node];
+	if (draft->kind != NODE_STRING || draft->detail)
+		return;
+	RESERVE_LARGE(builder->strings, builder->string_capacity, builder->string_count + 1);
+	builder->strings[builder->string_count++] = (struct graph_string){
+		.length = (uint32_t)MIN(contents.len, UINT32_MAX),
+		.hash = XXH3_64bits(contents.data, contents.len),
+	};
+	draft->detail = (uint32_t)builder->string_count;
+	draft->name = add_optional_text(builder, contents, MAX_PREVIEW);
+}
+
+void graph_set_source(struct graph_builder *builder, node_id node, text_id file, uint32_t line)
+{
+	RESERVE_LARGE(builder->sources, builder->source_capacity, builder->source_count + 1);
+	builder->sources[builder->source_count++] = (struct graph_source){node, file, line};
+}
+
+void graph_add_edge(struct graph_builder *builder, node_id from, node_id to, enum edge_kind kind,
+                    uint32_t label)
+{
+	if (builder->edge_count >= GRAPH_MAX_COUNT) {
+		builder->is_too_large = true;
+		return;
+	}
+	RESERVE_LARGE(builder->edges, builder->edge_capacity, builder->edge_count + 1);
+	const uint32_t edge = (uint32_t)builder->edge_count++;
+	const uint32_t last = builder->last_edges[from];
+	const uint32_t first = last ? builder->edges[last].next : edge;
+	builder->edges[edge] = (struct draft_edge){to, label, first, (uint8_t)kind};
+	builder->edges[last].next = edge;
+	builder->last_edges[from] = edge;
+}

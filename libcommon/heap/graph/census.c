@@ -1,0 +1,260 @@
+#include "libcommon/heap/graph/census.h"
+
+#include "libcommon/base/large_array.h"
+#include "libcommon/base/scan.h"
+
+enum {
+	BARE_OBJECT_SIZE = 40,
+	MAX_COMPARED = 64,
+};
+
+// The latest instance of a class that no other instance retains.
+struct outermost {
+	node_id node;
+	uint32_t count;
+	bool is_open; // the scan is still among the nodes that it retains
+};
+
+struct counting {
+	const struct graph *graph;
+	struct census census;
+	size_t capacity;
+	uint32_t *rows;              // by text: one more than the class's row, or 0
+	struct outermost *outermost; // by row
+	uint32_t *open_rows;         // a stack, of at most one for each class
+	size_t open_count;
+};
+
+static void make_room(struct counting *counting, size_t classes)
+{
+	if (counting->census.classes && classes <= counting->capacity)
+		return;
+	RESERVE(counting->census.classes, counting->capacity, classes);
+	counting->outermost = xreallocarray(counting->outermost, counting->capacity,
+	                                    sizeof(*counting->outermost));
+	counting->open_rows = xreallocarray(counting->open_rows, counting->capacity,
+	                                    sizeof(*counting->open_rows));
+}
+
+static uint32_t row_of(struct counting *counting, text_id name)
+{
+	struct census *census = &counting->census;
+	if (counting->rows[name])
+		return counting->rows[name] - 1;
+	make_room(counting, census->class_count + 1);
+	census->classes[census->class_count] =
+		(struct class_row){.name = graph_text(counting->graph, name), .text = name};
+	counting->outermost[census->class_count] = (struct outermost){0};
+	counting->rows[name] = (uint32_t)++census->class_count;
+	return counting->rows[name] - 1;
+}
+
+static void count_object(struct counting *counting, node_id node)
+{
+	const struct graph *graph = counting->graph;
+	const uint32_t index = row_of(counting, graph->names[node]);
+	struct class_row *row = &counting->census.classes[index];
+	struct outermost *outermost = &counting->outermost[index];
+	row->count++;
+	row->empty_count += graph_size(graph, node) == BARE_OBJECT_SIZE;
+	row->shallow_bytes += graph_size(graph, node);
+	if (!outermost->is_open) {
+		*outermost = (struct outermost){.node = node, .is_open = true};
+		counting->open_rows[counting->open_count++] = index;
+		row->retained_bytes += graph_retained(graph, node);
+	}
+	outermost->count++;
+	if (graph_retained(graph, outermost->node) >= row->largest_bytes) {
+		row->largest_bytes = graph_retained(graph, outermost->node);
+		row->largest_count = outermost->count;
+	}
+}
+
+static inline void count_node(struct counting *counting, node_id node)
+{
+	const struct graph *graph = counting->graph;
+	for (; counting->open_count > 0; counting->open_count--) {
+		struct outermost *last =
+			&counting->outermost[counting->open_rows[counting->open_count - 1]];
+		if (last->node <= graph->dominators[node])
+			break;
+		last->is_open = false;
+	}
+	struct kind_row *kind = &counting->census.kinds[graph->kinds[node]];
+	kind->count++;
+	kind->bytes += graph_size(graph, node);
+	if (graph->kinds[node] == NODE_OBJECT)
+		count_object(counting, node);
+}
+
+// Returns whether it left any out.
+static bool count_within_limits(struct counting *counting, struct census_scope scope, node_id end)
+{
+	const struct graph *graph = counting->graph;
+	AUTO(free)
+	node_id *above = xcalloc(MIN(scope.max_depth, end - scope.top) + 1, sizeof(*above));
+	uint32_t depth = 0;
+	uint32_t count = 0;
+	for (node_id node = scope.top; node < end && count < scope.max_nodes; node++) {
+		while (depth > 0 && above[depth - 1] > graph->dominators[node])
+			depth--;
+		if (depth > scope.max_depth)
+			continue;
+		above[depth++] = node;
+		count_node(counting, node);
+		count++;
+	}
+	return count < end - scope.top;
+}
+
+static void count_dynamic_tables(struct counting *counting)
+{
+	const struct graph *graph = counting->graph;
+	for (const struct graph_table *table = graph->tables;
+	     table < graph->tables + graph->table_count; table++) {
+		if (graph->kinds[table->node] != NODE_OBJECT)
+			continue;
+		const uint32_t index = row_of(counting, graph->names[table->node]);
+		counting->census.classes[index].dynamic_count++;
+		counting->census.classes[index].dynamic_bytes += graph_table_bytes(table);
+	}
+}
+
+// Anonymous classes share a name, and so a row, which then has no one place.
+static void find_sources(struct counting *counting)
+{
+	const struct graph *graph = counting->graph;
+	AUTO(free) uint32_t *seen = xcalloc(counting->census.class_count + 1, sizeof(*seen));
+	for (uint32_t i = 0; i < graph->source_count; i++) {
+		const struct graph_source *source = &graph->sources[i];
+		const uint32_t row = counting->rows[graph->names[source->node]];
+		if (row && graph->kinds[source->node] == NODE_CODE)
+			counting->census.classes[row - 1].source = seen[row]++ ? NULL : source;
+	}
+}
+
+static int compare_classes(const void *a, const void *b)
+{
+	const struct class_row *left = a;
+	const struct class_row *right = b;
+	if (left->retained_bytes != right->retained_bytes)
+		return left->retained_bytes > right->retained_bytes ? -1 : 1;
+	return str_compare(left->name, right->name);
+}
+
+static struct counting start_counting(const struct graph *graph)
+{
+	struct counting counting = {.graph = graph,
+	                            .rows = xcalloc(graph->text_count, sizeof(uint32_t))};
+	make_room(&counting, 1);
+	return counting;
+}
+
+static struct census end_counting(struct counting *counting)
+{
+	free(counting->rows);
+	free(counting->outermost);
+	free(counting->open_rows);
+	qsort(counting->census.classes, counting->census.class_count, sizeof(struct class_row),
+	      compare_classes);
+	return counting->census;
+}
+
+struct census census_take(const struct graph *graph)
+{
+	struct counting counting = start_counting(graph);
+	for (node_id node = 0; node < graph->node_count; node++)
+		count_node(&counting, node);
+	count_dynamic_tables(&counting);
+	find_sources(&counting);
+	return end_counting(&counting);
+}
+
+struct census_part census_take_part(const struct graph *graph, struct census_scope scope)
+{
+	struct counting counting = start_counting(graph);
+	struct census_part part = {0};
+	const node_id end = graph_retained_end(graph, scope.top);
+	if (scope.max_nodes || scope.max_depth) {
+		scope.max_nodes = scope.max_nodes ? scope.max_nodes : UINT32_MAX;
+		scope.max_depth = scope.max_depth ? scope.max_depth : UINT32_MAX;
+		part.is_cut = count_within_limits(&counting, scope, end);
+	} else {
+		for (node_id node = scope.top; node < end; node++)
+			count_node(&counting, node);
+	}
+	part.census = end_counting(&counting);
+	for (enum node_kind kind = 0; kind < NODE_KIND_COUNT; kind++) {
+		part.node_count += part.census.kinds[kind].count;
+		part.bytes += part.census.kinds[kind].bytes;
+	}
+	return part;
+}
+
+size_t census_types(const struct census *census, enum node_kind kinds[NODE_KIND_COUNT])
+{
+	size_t count = 0;
+	for (enum node_kind kind = 0; kind < NODE_KIND_COUNT; kind++) {
+		if (census->kinds[kind].count == 0)
+			continue;
+		size_t place = count++;
+		for (;
+		     place > 0 && census->kinds[kinds[place - 1]].bytes < census->kinds[kind].bytes;
+		     place--)
+			kinds[place] = kinds[place - 1];
+		kinds[place] = kind;
+	}
+	return count;
+}
+
+const struct class_row *census_find(const struct census *census, struct str name)
+{
+	scan_prefix(&name, STR("\\"));
+	for (size_t i = 0; i < census->class_count; i++)
+		if (str_equal_but_for_case(census->classes[i].name, name))
+			return &census->classes[i];
+	return NULL;
+}
+
+// How many bytes must be added, removed or changed, among the first few of each.
+static size_t edit_distance(struct str a, struct str b)
+{
+	a.len = MIN(a.len, MAX_COMPARED);
+	b.len = MIN(b.len, MAX_COMPARED);
+	size_t row[MAX_COMPARED + 1];
+	for (size_t j = 0; j <= MAX_COMPARED; j++)
+		row[j] = j;
+	for (size_t i = 0; i < a.len; i++) {
+		size_t diagonal = row[0]++;
+		for (size_t j = 0; j < b.len; j++) {
+			const size_t changed =
+				diagonal + (ascii_lower(a.data[i]) != ascii_lower(b.data[j]));
+			const size_t skipped = MIN(row[j], row[j + 1]) + 1;
+			diagonal = row[j + 1];
+			row[j + 1] = MIN(changed, skipped);
+		}
+	}
+	return row[b.len];
+}
+
+const struct class_row *census_suggest(const struct census *census, struct str name)
+{
+	name = str_after_last(name, '\\');
+	const struct class_row *best = NULL;
+	size_t least = name.len / 3 + 2;
+	for (size_t i = 0; i < census->class_count; i++) {
+		const size_t distance =
+			edit_distance(str_after_last(census->classes[i].name, '\\'), name);
+		if (distance < least) {
+			least = distance;
+			best = &census->classes[i];
+		}
+	}
+	return best;
+}
+
+void census_free(struct census *census)
+{
+	free(census->classes);
+	*census = (struct census){0};
+}

@@ -1,0 +1,67 @@
+// How much of a heap each class and each kind of node is.
+#pragma once
+
+#include "libcommon/heap/graph/graph.h"
+
+struct class_row {
+	struct str name;
+	uint32_t count;
+	uint32_t empty_count;   // with no properties at all
+	uint32_t dynamic_count; // with a table of dynamic properties
+	uint64_t dynamic_bytes;
+	uint64_t shallow_bytes;
+	// What its instances retain, each by itself. One that another retains counts once.
+	uint64_t retained_bytes;
+	// The most that one instance retains, and how many instances that includes.
+	uint64_t largest_bytes;
+	uint32_t largest_count;
+	text_id text;
+	const struct graph_source *source; // NULL for a built-in, or if it is not known
+};
+
+struct kind_row {
+	uint32_t count;
+	uint64_t bytes;
+};
+
+struct census {
+	struct class_row *classes; // by retained size, largest first
+	size_t class_count;
+	struct kind_row kinds[NODE_KIND_COUNT];
+};
+
+struct census census_take(const struct graph *graph);
+
+// A node and what it retains. A limit of 0 is none.
+struct census_scope {
+	node_id top;
+	uint32_t max_nodes;
+	uint32_t max_depth; // in the dominator tree, where `top` is at 0
+};
+
+struct census_part {
+	struct census census; // without sources, or the figures of dynamic properties
+	uint32_t node_count;
+	uint64_t bytes;
+	bool is_cut; // a limit left something out, though not from the retained sizes
+};
+
+struct census_part census_take_part(const struct graph *graph, struct census_scope scope);
+
+// Lists the kinds that have any nodes, with most bytes first, and returns how many there are.
+size_t census_types(const struct census *census, enum node_kind kinds[NODE_KIND_COUNT]);
+
+// As PHP compares names: whatever their case, and with or without a leading backslash.
+const struct class_row *census_find(const struct census *census, struct str name);
+
+// The class that was most likely meant by a name that none has, or NULL.
+const struct class_row *census_suggest(const struct census *census, struct str name);
+
+void census_free(struct census *census);
+DEFINE_AUTO_VALUE(struct census, census_free)
+
+static inline void census_part_free(struct census_part *part)
+{
+	census_free(&part->census);
+}
+DEFINE_AUTO_VALUE(struct census_part, census_part_free)

@@ -1,0 +1,23 @@
+// Immediate dominators of a graph that is mostly a tree.
+#pragma once
+
+#include <stddef.h>
+
+#include "libcommon/heap/graph/builder.h"
+
+struct node_pair {
+	node_id from;
+	node_id to;
+};
+
+// A tree that spans the graph from GRAPH_ROOT, and the edges that it leaves out.
+struct spanning_tree {
+	uint32_t node_count;
+	node_id *parents; // the root's is itself
+	struct node_pair *extras;
+	size_t extra_count;
+	size_t extra_capacity;
+};
+
+// Fills `dominators`, by node. The root's is itself.
+void dominators_find(const struct spanning_tree *tree, node_id *dominators);

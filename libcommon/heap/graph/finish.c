@@ -1,0 +1,339 @@
+// Turns a builder's draft into a graph: finds paths and dominators, then renumbers the nodes.
+
+#include <inttypes.h>
+
+#include "libcommon/base/large_array.h"
+#include "libcommon/base/side_job.h"
+#include "libcommon/heap/graph/dominators.h"
+#include "libcommon/heap/graph/draft.h"
+
+enum {
+	MAX_COLUMNS = 24,
+};
+
+struct columns {
+	void *blocks[MAX_COLUMNS];
+	size_t count;
+};
+
+// Arrays are by the builder's ids, unless they say otherwise.
+struct finish {
+	struct graph_builder *builder;
+	struct graph *graph;
+	struct spanning_tree tree;
+	node_id *order; // breadth first
+	node_id *dominators;
+	node_id *new_ids;
+	node_id *old_ids; // by new id
+	bool is_too_large;
+};
+
+static void columns_free(void *storage)
+{
+	struct columns *columns = storage;
+	for (size_t i = 0; i < columns->count; i++)
+		free(columns->blocks[i]);
+	free(columns);
+}
+
+// Makes the graph the owner of a block. Two threads call it.
+static void *keep(struct graph *graph, void *block)
+{
+	struct columns *columns = graph->storage;
+	columns->blocks[__atomic_fetch_add(&columns->count, 1, __ATOMIC_RELAXED)] = block;
+	return block;
+}
+
+static void *new_column(struct graph *graph, size_t count, size_t size)
+{
+	return keep(graph, large_array_new(count, size));
+}
+
+// Appends the nodes that are first reached from this one to the order. Returns its new length.
+static uint32_t expand(struct finish *finish, node_id node, uint32_t count)
+{
+	const struct graph_builder *builder = finish->builder;
+	struct spanning_tree *tree = &finish->tree;
+	for (uint32_t i = draft_first_edge(builder, node); i; i = draft_next_edge(builder, i)) {
+		const node_id to = builder->edges[i].to;
+		if (tree->parents[to] == NODE_NONE) {
+			tree->parents[to] = node;
+			finish->order[count++] = to;
+		} else if (tree->parents[to] != node && to != node) {
+			RESERVE_LARGE(tree->extras, tree->extra_capacity, tree->extra_count + 1);
+			tree->extras[tree->extra_count++] = (struct node_pair){node, to};
+		}
+	}
+	return count;
+}
+
+static bool is_last_resort(const struct finish *finish, node_id node)
+{
+	if (finish->tree.parents[node] != GRAPH_ROOT)
+		return false;
+	const enum node_kind kind = finish->builder->nodes[node].kind;
+	return kind == NODE_GARBAGE || kind == NODE_UNKNOWN_HOLDER;
+}
+
+// A path through a variable says more than a shorter one through garbage or an unknown holder, so
+// those are expanded when nothing else is left. Returns how many nodes were reached.
+static uint32_t span(struct finish *finish)
+{
+	memset(finish->tree.parents, 0xff, finish->tree.node_count * sizeof(node_id));
+	finish->tree.parents[GRAPH_ROOT] = GRAPH_ROOT;
+	const uint32_t roots_end = expand(finish, GRAPH_ROOT, 1);
+	uint32_t count = roots_end;
+	for (uint32_t i = 1; i < roots_end; i++)
+		if (!is_last_resort(finish, finish->order[i]))
+			count = expand(finish, finish->order[i], count);
+
+	uint32_t done = roots_end;
+	for (uint32_t i = 0; i < roots_end; i++) {
+		if (is_last_resort(finish, finish->order[i]))
+			count = expand(finish, finish->order[i], count);
+		for (; done < count; done++)
+			count = expand(finish, finish->order[done], count);
+	}
+	return count;
+}
+
+// Preorder of the dominator tree, with siblings in breadth-first order. That puts a node after
+// its parent, which is either its dominator or under a sibling that was reached sooner.
+static void renumber(struct finish *finish)
+{
+	const uint32_t count = finish->tree.node_count;
+	// First the number of nodes under each, and then the next free id under it.
+	uint32_t *room = finish->old_ids;
+	for (uint32_t i = count - 1; i > 0; i--)
+		room[finish->dominators[finish->order[i]]] += room[finish->order[i]] + 1;
+	room[GRAPH_ROOT] = 1;
+	for (uint32_t i = 1; i < count; i++) {
+		const node_id node = finish->order[i];
+		const node_id id = room[finish->dominators[node]];
+		room[finish->dominators[node]] += room[node] + 1;
+		room[node] = id + 1;
+		finish->new_ids[node] = id;
+	}
+	for (node_id node = 0; node < count; node++)
+		finish->old_ids[finish->new_ids[node]] = node;
+}
+
+static void gather_edges(struct finish *finish)
+{
+	const struct graph_builder *builder = finish->builder;
+	struct graph *graph = finish->graph;
+	edge_id *first_edges = new_column(graph, graph->node_count + 1, sizeof(*first_edges));
+	node_id *targets = new_column(graph, graph->edge_count, sizeof(*targets));
+	uint8_t *kinds = new_column(graph, graph->edge_count, sizeof(*kinds));
+	uint32_t *labels = new_column(graph, graph->edge_count, sizeof(*labels));
+	edge_id *path_edges = keep(graph, finish->order);
+	finish->order = NULL;
+
+	edge_id count = 0;
+	for (node_id node = 0; node < graph->node_count; node++) {
+		const node_id old = finish->old_ids[node];
+		for (uint32_t i = draft_first_edge(builder, old); i;
+		     i = draft_next_edge(builder, i)) {
+			const struct draft_edge edge = builder->edges[i];
+			const node_id target = finish->new_ids[edge.to];
+			if (finish->tree.parents[edge.to] == old && target != GRAPH_ROOT) {
+				finish->tree.parents[edge.to] = NODE_NONE;
+				path_edges[target] = count;
+			}
+			targets[count] = target;
+			labels[count] = edge.label;
+			kinds[count++] = edge.kind;
+		}
+		first_edges[node + 1] = count;
+	}
+	graph->first_edges = first_edges;
+	graph->path_edges = path_edges;
+	graph->targets = targets;
+	graph->edge_kinds = kinds;
+	graph->labels = labels;
+}
+
+static void gather_nodes(void *context)
+{
+	struct finish *finish = context;
+	const struct graph_builder *builder = finish->builder;
+	struct graph *graph = finish->graph;
+	uint8_t *kinds = new_column(graph, graph->node_count, sizeof(*kinds));
+	text_id *names = new_column(graph, graph->node_count, sizeof(*names));
+	uint64_t *addresses = new_column(graph, graph->node_count, sizeof(*addresses));
+	uint32_t *sizes = new_column(graph, graph->node_count, sizeof(*sizes));
+	uint8_t *high_sizes = new_column(graph, graph->node_count, sizeof(*high_sizes));
+	struct graph_table *tables = new_column(graph, builder->table_count, sizeof(*tables));
+	struct graph_string *strings = new_column(graph, builder->string_count, sizeof(*strings));
+	graph->tables = tables;
+	graph->strings = strings;
+
+	uint64_t total = 0;
+	for (node_id node = 0, count = graph->node_count; node < count; node++) {
+		const struct draft_node draft = builder->nodes[finish->old_ids[node]];
+		kinds[node] = draft.kind;
+		names[node] = draft.name;
+		addresses[node] = draft.address;
+		sizes[node] = (uint32_t)draft.size;
+		if (draft.size > UINT32_MAX)
+			high_sizes[node] = (uint8_t)(draft.size >> 32);
+		total = MIN(total + draft.size, GRAPH_MAX_BYTES);
+		if (draft.detail && draft.kind == NODE_STRING) {
+			*strings = builder->strings[draft.detail - 1];
+			strings++->node = node;
+		} else if (draft.detail) {
+			*tables = builder->tables[draft.detail - 1];
+			tables++->node = node;
+		}
+	}
+	finish->is_too_large = total >= GRAPH_MAX_BYTES;
+	graph->kinds = kinds;
+	graph->names = names;
+	graph->addresses = addresses;
+	graph->sizes = (struct byte_counts){sizes, total > UINT32_MAX ? high_sizes : NULL};
+}
+
+static void gather_sources(struct finish *finish)
+{
+	const struct graph_builder *builder = finish->builder;
+	struct graph *graph = finish->graph;
+	struct graph_source *sources = new_column(graph, builder->source_count, sizeof(*sources));
+	for (size_t i = 0; i < builder->source_count; i++) {
+		sources[i] = builder->sources[i];
+		sources[i].node = finish->new_ids[sources[i].node];
+	}
+	qsort(sources, builder->source_count, sizeof(*sources), graph_compare_rows);
+	graph->source_count = (uint32_t)builder->source_count;
+	graph->sources = sources;
+}
+
+static void gather_dominators(struct finish *finish)
+{
+	struct graph *graph = finish->graph;
+	node_id *dominators = keep(graph, finish->tree.parents);
+	finish->tree.parents = NULL;
+	for (node_id node = 0; node < graph->node_count; node++)
+		dominators[node] = finish->new_ids[finish->dominators[finish->old_ids[node]]];
+	graph->dominators = dominators;
+}
+
+static void sum_retained(struct finish *finish)
+{
+	struct graph *graph = finish->graph;
+	uint32_t *low = keep(graph, finish->new_ids);
+	finish->new_ids = NULL;
+	memcpy(low, graph->sizes.low, graph->node_count * sizeof(*low));
+	uint8_t *high = graph->sizes.high ? new_column(graph, graph->node_count, 1) : NULL;
+	if (high)
+		memcpy(high, graph->sizes.high, graph->node_count);
+	graph->retained = (struct byte_counts){low, high};
+
+	for (node_id node = graph->node_count - 1; node > GRAPH_ROOT; node--) {
+		const node_id dominator = graph->dominators[node];
+		const uint64_t sum = graph_retained(graph, dominator) + graph_retained(graph, node);
+		low[dominator] = (uint32_t)sum;
+		if (high)
+			high[dominator] = (uint8_t)(sum >> 32);
+	}
+}
+
+static void copy_summary(struct graph *graph, const struct heap_summary *summary)
+{
+	struct arena *arena = &graph->arena;
+	struct heap_call *calls = arena_alloc(arena, (summary->call_count + 1) * sizeof(*calls));
+	for (size_t i = 0; i < summary->call_count; i++) {
+		const struct heap_call *call = &summary->calls[i];
+		calls[i] = (struct heap_call){arena_copy(arena, call->function),
+		                              arena_copy(arena, call->file), call->line};
+	}
+	struct heap_size_class *classes =
+		arena_alloc(arena, (summary->size_class_count + 1) * sizeof(*classes));
+	for (size_t i = 0; i < summary->size_class_count; i++) {
+		classes[i] = summary->size_classes[i];
+		classes[i].unexplained_shape = arena_copy(arena, classes[i].unexplained_shape);
+	}
+	graph->summary = *summary;
+	graph->summary.php_version = arena_copy(arena, summary->php_version);
+	graph->summary.limit_file = arena_copy(arena, summary->limit_file);
+	graph->summary.limit_stack = arena_copy(arena, summary->limit_stack);
+	graph->summary.calls = calls;
+	graph->summary.size_classes = classes;
+}
+
+// With the builder's texts, which need no change.
+static struct graph *new_graph(struct graph_builder *builder)
+{
+	struct graph *graph = xcalloc(1, sizeof(*graph));
+	graph->storage = xcalloc(1, sizeof(struct columns));
+	graph->release = columns_free;
+	graph->node_count = (uint32_t)builder->node_count;
+	graph->edge_count = (uint32_t)builder->edge_count - 1;
+	graph->table_count = (uint32_t)builder->table_count;
+	graph->string_count = (uint32_t)builder->string_count;
+	graph->text_count = (uint32_t)builder->text_count;
+	graph->text_starts = keep(graph, builder->text_starts);
+	graph->text_bytes = keep(graph, builder->text_bytes);
+	builder->text_starts = NULL;
+	builder->text_bytes = NULL;
+	return graph;
+}
+
+static bool refuse_unreached(const struct finish *finish, struct error *err)
+{
+	node_id node = 0;
+	while (finish->tree.parents[node] != NODE_NONE)
+		node++;
+	const struct draft_node *draft = &finish->builder->nodes[node];
+	return error_set(err, "no root leads to the %s at 0x%" PRIx64 "; this is a bug in pipespy",
+	                 node_kind_name(draft->kind), draft->address);
+}
+
+static bool fill_graph(struct finish *finish, struct error *err)
+{
+	if (span(finish) < finish->tree.node_count)
+		return refuse_unreached(finish, err);
+	dominators_find(&finish->tree, finish->dominators);
+	renumber(finish);
+
+	struct side_job nodes;
+	side_job_start(&nodes, gather_nodes, finish);
+	gather_edges(finish);
+	gather_sources(finish);
+	gather_dominators(finish);
+	side_job_wait(&nodes);
+	if (finish->is_too_large || finish->builder->is_too_large)
+		return error_set(
+			err,
+			"the heap is too large: a graph holds less than 1 TiB, in at most %" PRIu32
+			" values and as many references",
+			GRAPH_MAX_COUNT);
+	sum_retained(finish);
+	return true;
+}
+
+struct graph *graph_finish(struct graph_builder *builder, const struct heap_summary *summary,
+                           struct error *err)
+{
+	const uint32_t count = (uint32_t)builder->node_count;
+	struct finish finish = {
+		.builder = builder,
+		.graph = new_graph(builder),
+		.tree = {.node_count = count, .parents = large_array_new(count, sizeof(node_id))},
+		.order = large_array_new(count, sizeof(node_id)),
+		.dominators = large_array_new(count, sizeof(node_id)),
+		.new_ids = large_array_new(count, sizeof(node_id)),
+		.old_ids = large_array_new(count, sizeof(node_id)),
+	};
+	copy_summary(finish.graph, summary);
+	if (!fill_graph(&finish, err)) {
+		graph_free(finish.graph);
+		finish.graph = NULL;
+	}
+	free(finish.tree.parents);
+	free(finish.tree.extras);
+	free(finish.order);
+	free(finish.dominators);
+	free(finish.new_ids);
+	free(finish.old_ids);
+	return finish.graph;
+}

@@ -1,0 +1,147 @@
+#include "libcommon/heap/graph/paths.h"
+
+path_id path_common(const struct path_tree *tree, path_id a, path_id b)
+{
+	while (a != b) {
+		if (a > b)
+			a = tree->paths[a].parent;
+		else
+			b = tree->paths[b].parent;
+	}
+	return a;
+}
+
+// Lists the steps after `start`, last first.
+static size_t list_steps(const struct path_tree *tree, path_id path, path_id start,
+                         path_id steps[PATH_MAX_DEPTH])
+{
+	size_t count = 0;
+	for (; path > start; path = tree->paths[path].parent)
+		steps[count++] = path;
+	return count;
+}
+
+void path_add_text_after(struct buffer *out, const struct path_tree *tree, path_id path,
+                         path_id start)
+{
+	path_id steps[PATH_MAX_DEPTH];
+	for (size_t count = list_steps(tree, path, start, steps); count > 0; count--) {
+		const struct path *next = &tree->paths[steps[count - 1]];
+		step_add_text(out, next->step, next->repeats);
+	}
+}
+
+bool path_is_scope(const struct path_tree *tree, path_id path)
+{
+	const struct step step = tree->paths[path].step;
+	return step.kind == STEP_TEXT && str_ends_with(step.text, STR("::"));
+}
+
+void path_add_ending(struct buffer *out, const struct path_tree *tree, path_id path)
+{
+	if (path == PATH_ROOT)
+		buffer_add_str(out, STR("{engine}"));
+	else if (path_is_scope(tree, path))
+		buffer_add_str(out, STR("{variables}"));
+}
+
+void path_add_text(struct buffer *out, const struct path_tree *tree, path_id path)
+{
+	path_add_text_after(out, tree, path, PATH_ROOT);
+	path_add_ending(out, tree, path);
+}
+
+struct str path_contents(const struct path_view *view, path_id path)
+{
+	const struct path_totals *totals = &view->totals[path];
+	return totals->is_mixed ? STR("mixed") : graph_node_type(view->graph, totals->example);
+}
+
+bool path_has_values(const struct path_view *view, path_id path)
+{
+	return graph_is_value(view->graph, view->totals[path].example);
+}
+
+bool path_is_variable(const struct path_view *view, path_id path)
+{
+	if (!path_has_values(view, path))
+		return false;
+	do
+		path = view->tree->paths[path].parent;
+	while (path != PATH_ROOT && !path_has_values(view, path));
+	return path == PATH_ROOT;
+}
+
+enum node_kind path_origin(const struct path_view *view, path_id path)
+{
+	while (view->tree->paths[path].depth > 1)
+		path = view->tree->paths[path].parent;
+	return view->totals[path].origin;
+}
+
+path_id path_container(const struct path_view *view, path_id path)
+{
+	path_id steps[PATH_MAX_DEPTH];
+	path_id container = PATH_ROOT;
+	for (size_t count = list_steps(view->tree, path, PATH_ROOT, steps); count > 0; count--) {
+		const path_id next = steps[count - 1];
+		const struct path *about = &view->tree->paths[next];
+		const bool fans_out = view->totals[next].count > 1 || about->repeats ||
+		                      about->step.kind == STEP_ANY_KEY;
+		if (fans_out && container != PATH_ROOT && !path_is_variable(view, next) &&
+		    path_has_values(view, next))
+			break;
+		container = next;
+	}
+	return container;
+}
+
+path_id path_heaviest_child(const struct path_view *view, path_id path)
+{
+	const struct path *paths = view->tree->paths;
+	path_id heaviest = PATH_ROOT;
+	uint64_t most = 0;
+	for (path_id child = paths[path].first_child; child; child = paths[child].next_sibling) {
+		if (view->totals[child].total_bytes > most) {
+			most = view->totals[child].total_bytes;
+			heaviest = child;
+		}
+	}
+	return heaviest;
+}
+
+static size_t holders_before(const struct path_view *view, uint64_t node)
+{
+	size_t low = 0;
+	for (size_t high = view->holder_count; low < high;) {
+		const size_t middle = low + (high - low) / 2;
+		if (view->holders[middle].node < node)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+const struct second_holder *path_holders_of(const struct path_view *view, node_id node,
+                                            size_t *count)
+{
+	const size_t first = holders_before(view, node);
+	*count = holders_before(view, (uint64_t)node + 1) - first;
+	return view->holders + first;
+}
+
+static int compare_ranked(const void *a, const void *b)
+{
+	const struct ranked_path *left = a;
+	const struct ranked_path *right = b;
+	if (left->amount != right->amount)
+		return left->amount > right->amount ? -1 : 1;
+	return (left->path > right->path) - (left->path < right->path);
+}
+
+void ranked_paths_sort(struct ranked_path *rows, size_t count)
+{
+	if (count > 0)
+		qsort(rows, count, sizeof(*rows), compare_ranked);
+}

@@ -1,0 +1,23 @@
+// Memory that more than one path leads to, so that none of them retains it.
+#pragma once
+
+#include "libcommon/heap/graph/path_tree.h"
+
+struct share {
+	path_id path;   // the shortest to the values
+	path_id other;  // another that holds them
+	uint32_t count; // of values
+	uint64_t bytes; // that they retain
+	uint32_t more;  // further paths to one of them, at most
+};
+
+struct shares {
+	struct share *items; // largest first
+	size_t count;
+};
+
+// A value is in one share. A way back to it from what it holds is not another holder.
+struct shares shares_find(const struct path_view *view);
+
+void shares_free(struct shares *shares);
+DEFINE_AUTO_VALUE(struct shares, shares_free)

@@ -1,0 +1,53 @@
+// One step of a path, and how it reads in PHP.
+#pragma once
+
+#include "libcommon/base/buffer.h"
+#include "libcommon/heap/graph/graph.h"
+
+enum step_kind {
+	STEP_TEXT,         // $orders
+	STEP_PROPERTY,     // ->lines
+	STEP_ANY_PROPERTY, // ->*
+	STEP_INDEX,        // [7]
+	STEP_BIG_INDEX,    // [-7]
+	STEP_KEY,          // ['users']
+	STEP_ANY_KEY,      // [*]
+	STEP_KEY_STRINGS,  // {keys}
+	STEP_REST,         // {deeper}: all that lies past the limits of a path tree
+};
+
+struct step {
+	enum step_kind kind;
+	uint32_t index;
+	struct str text; // in a graph
+};
+
+// With the edge's own key.
+struct step step_of_edge(const struct graph *graph, edge_id edge);
+
+static inline bool step_is_silent(struct step step)
+{
+	return step.kind == STEP_TEXT && step.text.len == 0;
+}
+
+static inline bool step_is_key(struct step step)
+{
+	return step.kind == STEP_INDEX || step.kind == STEP_BIG_INDEX || step.kind == STEP_KEY;
+}
+
+static inline bool step_equal(struct step a, struct step b)
+{
+	return a.kind == b.kind && a.index == b.index && str_equal(a.text, b.text);
+}
+
+uint64_t step_hash(struct step step, uint64_t seed);
+
+// The text is of bounded length, and has no control bytes. If `repeats`, it starts with a sign
+// that stands for any number of steps: ->...->next, or [...]['child'].
+void step_add_text(struct buffer *out, struct step step, bool repeats);
+
+// Adds a name with the same promises.
+void step_add_name(struct buffer *out, struct str text);
+
+// Adds bytes as a PHP string in single quotes, with the same promises.
+void step_add_quoted(struct buffer *out, struct str text);

@@ -1,0 +1,118 @@
+#include "libcommon/heap/graph/summary_output.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "libcommon/base/display.h"
+#include "libcommon/base/scan.h"
+#include "libcommon/base/size_text.h"
+
+static void add_if_known(struct json *json, const char *key, uint64_t value)
+{
+	if (value)
+		json_uint(json, key, value);
+	else
+		json_null(json, key);
+}
+
+void summary_add_json(struct json *json, const struct graph *graph)
+{
+	const struct heap_summary *summary = &graph->summary;
+	json_open_object(json, "meta");
+	json_string(json, "php_version", summary->php_version);
+	add_if_known(json, "pid", summary->pid);
+	add_if_known(json, "captured_at", summary->captured_at);
+	add_if_known(json, "rss_bytes", summary->rss_bytes);
+	add_if_known(json, "memory_limit", summary->memory_limit);
+	json_uint(json, "memory_get_usage", summary->memory_get_usage);
+	json_uint(json, "peak_bytes", summary->peak_bytes);
+	json_uint(json, "real_bytes", summary->real_bytes);
+	json_uint(json, "real_peak_bytes", summary->real_peak_bytes);
+	json_bool(json, "is_between_requests", summary->is_between_requests);
+	json_bool(json, "may_be_torn", summary->may_be_torn);
+	if (summary->limit_file.len) {
+		json_open_object(json, "memory_limit_error");
+		json_string(json, "file", summary->limit_file);
+		json_uint(json, "line", summary->limit_line);
+		add_if_known(json, "requested_bytes", summary->limit_requested_bytes);
+		json_string(json, "stack", summary->limit_stack);
+		json_close_object(json);
+	}
+	json_uint(json, "node_count", graph->node_count);
+	json_uint(json, "edge_count", graph->edge_count);
+	json_close_object(json);
+
+	json_open_object(json, "accounting");
+	json_uint(json, "memory_get_usage", summary->memory_get_usage);
+	json_uint(json, "live_bytes", summary->live_bytes);
+	json_uint(json, "owned_bytes", summary->owned_bytes);
+	json_uint(json, "unexplained_bytes", summary->unexplained_bytes);
+	json_uint(json, "inferred_bytes", summary->inferred_bytes);
+	json_int(json, "difference_bytes",
+	         (int64_t)(summary->live_bytes - summary->memory_get_usage));
+	json_uint(json, "damaged_count", summary->damaged_count);
+	json_close_object(json);
+}
+
+void summary_add_title(struct buffer *out, const struct heap_summary *summary)
+{
+	buffer_add_str(out, STR("PHP "));
+	buffer_add_str(out, summary->php_version);
+	if (summary->pid)
+		buffer_printf(out, ", pid %" PRIu64, summary->pid);
+	const time_t seconds = (time_t)summary->captured_at;
+	struct tm parts;
+	char date[64];
+	if (seconds > 0 && gmtime_r(&seconds, &parts) &&
+	    strftime(date, sizeof(date), "%F %T UTC", &parts))
+		buffer_printf(out, ", %s", date);
+}
+
+void summary_add_doubts(struct text_page *page, const struct heap_summary *summary)
+{
+	if (summary->may_be_torn)
+		page_printf(page, STYLE_YELLOW,
+		            "The process ran while it was copied, so the figures may be wrong.");
+	if (summary->live_bytes != summary->memory_get_usage)
+		page_printf(
+			page, STYLE_YELLOW,
+			"The allocator was caught at work: its allocations differ from "
+			"memory_get_usage() by %s.",
+			size_change_text((int64_t)(summary->live_bytes - summary->memory_get_usage))
+				.text);
+	if (summary->damaged_count)
+		page_printf(page, STYLE_YELLOW,
+		            "Unreadable or half-updated, and passed over: %s %s.",
+		            count_text(summary->damaged_count).text,
+		            summary->damaged_count == 1 ? "structure" : "structures");
+}
+
+void summary_add_caveats(struct text_page *page, const struct heap_summary *summary)
+{
+	if (summary->is_between_requests)
+		page_printf(
+			page, STYLE_PLAIN,
+			"It is between requests, and PHP has freed the last one's memory. To see "
+			"what a request uses, take the dump during one.");
+	if (summary_has_missed_peak(summary))
+		page_printf(
+			page, STYLE_PLAIN,
+			"That is far below the peak, so what made the peak is not in this dump. "
+			"To catch it, run php-watch --memory-usage=%" PRIu64 "M.",
+			summary_watch_mib(summary));
+	summary_add_doubts(page, summary);
+}
+
+void summary_add_warning(struct buffer *out, const struct heap_summary *summary)
+{
+	AUTO(buffer_free) struct buffer lines = {0};
+	summary_add_caveats(&(struct text_page){.out = &lines, .width = DISPLAY_UNLIMITED},
+	                    summary);
+	if (lines.len > 0)
+		buffer_printf(out, "The process uses %s.",
+		              size_text(summary->memory_get_usage).text);
+	for (struct str rest = buffer_str(&lines); rest.len > 0;) {
+		buffer_add_char(out, ' ');
+		buffer_add_str(out, scan_field(&rest, STR("\n")));
+	}
+}

@@ -1,0 +1,21 @@
+// Every query: its name, what it takes, and a description for whoever has no manual at hand.
+#pragma once
+
+#include "libcommon/heap/query/answers.h"
+
+struct query_spec {
+	const char *name;
+	answer_function *answer;
+	struct signature signature;
+	size_t default_limit;
+	const char *description;
+};
+
+// It ends with one that has no name.
+extern const struct query_spec catalog[];
+
+// NULL if there is none.
+const struct query_spec *catalog_find(struct str name);
+
+// The arguments as a JSON Schema.
+void signature_add_schema(struct json *json, const char *key, struct signature signature);

@@ -1,0 +1,198 @@
+#include "libcommon/heap/graph/reasons.h"
+#include "libcommon/heap/graph/retainers.h"
+#include "libcommon/heap/graph/summary_output.h"
+#include "libcommon/heap/query/answers.h"
+#include "libcommon/heap/query/node_json.h"
+
+enum {
+	PROTOCOL_VERSION = 1,
+	MAX_QUOTED = 200, // bytes of a name in an error
+};
+
+bool answer_hello(struct reply *reply, struct error *err)
+{
+	(void)err;
+	const struct service *service = reply->service;
+	struct json *json = reply->json;
+	json_open_object(json, "data");
+	json_uint(json, "protocol_version", PROTOCOL_VERSION);
+	json_string(json, "fingerprint", str_from(service->fingerprint.text));
+	node_add_text(json, "rmem_path", str_from(service->opts.path));
+	json_uint(json, "node_count", service->graph->node_count);
+	json_uint(json, "edge_count", service->graph->edge_count);
+	summary_add_json(json, service->graph);
+	json_close_object(json);
+	return true;
+}
+
+static void add_example(const struct reply *reply, path_id path)
+{
+	const node_id example = reply->service->survey->view->totals[path].example;
+	node_add_id(reply->json, "node_id",
+	            path == PATH_ROOT || example == GRAPH_ROOT ? NODE_NONE : example);
+}
+
+bool answer_findings(struct reply *reply, struct error *err)
+{
+	(void)err;
+	const struct findings *findings = &reply->service->findings;
+	struct rows rows = rows_open(reply, "data", findings->count);
+	for (size_t i; rows_next(&rows, &i);) {
+		finding_add_members(reply->json, findings->items[i]);
+		add_example(reply, findings->items[i]->path);
+	}
+	rows_add_paging(&rows);
+	return true;
+}
+
+bool answer_call_stack(struct reply *reply, struct error *err)
+{
+	(void)err;
+	const struct heap_summary *summary = &reply->service->graph->summary;
+	struct rows rows = rows_open(reply, "data", summary->call_count);
+	for (size_t i; rows_next(&rows, &i);) {
+		node_add_text(reply->json, "function", summary->calls[i].function);
+		node_add_text(reply->json, "file", summary->calls[i].file);
+		json_int(reply->json, "line", summary->calls[i].line);
+	}
+	rows_add_paging(&rows);
+	return true;
+}
+
+bool answer_retainers(struct reply *reply, struct error *err)
+{
+	(void)err;
+	const struct path_view *view = reply->service->survey->view;
+	AUTO(retainers_free) struct retainers retainers = retainers_telling(view, SIZE_MAX);
+	AUTO(buffer_free) struct buffer text = {0};
+	struct rows rows = rows_open(reply, "data", retainers.count);
+	for (size_t i; rows_next(&rows, &i); text.len = 0) {
+		const path_id path = retainers.items[i].path;
+		path_add_text(&text, view->tree, path);
+		node_add_text(reply->json, "path", buffer_str(&text));
+		json_uint(reply->json, "retained_bytes", retainers.items[i].amount);
+		json_uint(reply->json, "count", view->totals[path].count);
+		node_add_text(reply->json, "type", path_contents(view, path));
+		add_example(reply, path);
+	}
+	rows_add_paging(&rows);
+	return true;
+}
+
+const struct class_row *answer_find_class(const struct reply *reply, struct error *err)
+{
+	const struct census *census = &reply->service->survey->census;
+	const struct str name = reply->arguments->of[PARAM_CLASS].text;
+	const struct class_row *row = census_find(census, name);
+	if (row)
+		return row;
+	error_set_code(err, SERVICE_NOT_FOUND, "no instance of %.*s is alive; ", MAX_QUOTED,
+	               name.data);
+	const struct class_row *near = census_suggest(census, name);
+	if (near)
+		error_append(err, "did you mean %.*s?", (int)MIN(near->name.len, MAX_QUOTED),
+		             near->name.data);
+	else
+		error_append(err, "class_ranking lists the classes that have one");
+	return NULL;
+}
+
+bool answer_why(struct reply *reply, struct error *err)
+{
+	const struct path_view *view = reply->service->survey->view;
+	const struct class_row *row = answer_find_class(reply, err);
+	if (!row)
+		return false;
+	AUTO(reasons_free) struct reasons reasons = reasons_find(view, row->text);
+	AUTO(buffer_free) struct buffer text = {0};
+	json_uint(reply->json, "instance_count", row->count);
+	struct rows rows = rows_open(reply, "data", reasons.count);
+	for (size_t i; rows_next(&rows, &i); text.len = 0) {
+		const struct reason *reason = &reasons.items[i];
+		reason_add_text(&text, view->tree, reason);
+		node_add_text(reply->json, "path", buffer_str(&text));
+		json_uint(reply->json, "count", reason->count);
+		json_string(reply->json, "kind", str_from(reason_kind_name(reason->kind)));
+	}
+	rows_add_paging(&rows);
+	return true;
+}
+
+static struct rows add_classes(const struct reply *reply, const char *key,
+                               const struct census *census)
+{
+	struct rows rows = rows_open(reply, key, census->class_count);
+	for (size_t i; rows_next(&rows, &i);) {
+		const struct class_row *row = &census->classes[i];
+		node_add_text(reply->json, "class", row->name);
+		json_uint(reply->json, "count", row->count);
+		json_uint(reply->json, "shallow_bytes", row->shallow_bytes);
+		json_uint(reply->json, "retained_bytes", row->retained_bytes);
+		if (row->source) {
+			node_add_text(reply->json, "file",
+			              graph_text(reply->service->graph, row->source->file));
+			json_uint(reply->json, "line", row->source->line);
+		}
+	}
+	return rows;
+}
+
+static struct rows add_types(const struct reply *reply, const char *key,
+                             const struct census *census)
+{
+	enum node_kind kinds[NODE_KIND_COUNT];
+	struct rows rows = rows_open(reply, key, census_types(census, kinds));
+	for (size_t i; rows_next(&rows, &i);) {
+		json_string(reply->json, "type", str_from(node_kind_name(kinds[i])));
+		json_uint(reply->json, "count", census->kinds[kinds[i]].count);
+		json_uint(reply->json, "shallow_bytes", census->kinds[kinds[i]].bytes);
+	}
+	return rows;
+}
+
+bool answer_class_ranking(struct reply *reply, struct error *err)
+{
+	(void)err;
+	const struct rows rows = add_classes(reply, "data", &reply->service->survey->census);
+	rows_add_paging(&rows);
+	return true;
+}
+
+bool answer_type_ranking(struct reply *reply, struct error *err)
+{
+	(void)err;
+	const struct rows rows = add_types(reply, "data", &reply->service->survey->census);
+	rows_add_paging(&rows);
+	return true;
+}
+
+bool answer_subtree_stats(struct reply *reply, struct error *err)
+{
+	const uint64_t max_nodes = argument_or(reply->arguments, PARAM_MAX_NODES, UINT32_MAX);
+	const uint64_t max_depth = argument_or(reply->arguments, PARAM_MAX_DEPTH, UINT32_MAX);
+	if (max_nodes == 0)
+		return error_set(err, "max_nodes must be 1 or more; leave it out to count all");
+	const struct census_scope scope = {
+		.top = argument_node(reply->arguments),
+		.max_nodes = max_depth == 0           ? 1
+	                     : max_nodes < UINT32_MAX ? (uint32_t)max_nodes
+	                                              : 0,
+		.max_depth = max_depth < UINT32_MAX ? (uint32_t)max_depth : 0,
+	};
+	const struct graph *graph = reply->service->graph;
+	AUTO(census_part_free) struct census_part part = census_take_part(graph, scope);
+	struct json *json = reply->json;
+	json_open_object(json, "data");
+	json_uint(json, "total_retained", graph_retained(graph, scope.top));
+	json_uint(json, "node_count", part.node_count);
+	json_uint(json, "counted_bytes", part.bytes);
+	json_bool(json, "truncated", part.is_cut);
+	struct reply all = *reply;
+	all.offset = 0;
+	all.limit = NODE_KIND_COUNT;
+	add_types(&all, "type_breakdown", &part.census);
+	const struct rows classes = add_classes(reply, "class_breakdown", &part.census);
+	json_close_object(json);
+	rows_add_paging(&classes);
+	return true;
+}

@@ -1,0 +1,187 @@
+#include <inttypes.h>
+
+#include "libcommon/heap/query/answers.h"
+#include "libcommon/heap/query/node_json.h"
+
+static void add_row(const struct reply *reply, const struct node_query *query, struct node_row row)
+{
+	const struct heap_survey *survey = reply->service->survey;
+	const struct graph *graph = survey->graph;
+	struct json *json = reply->json;
+	node_add_brief(json, graph, row.node);
+	switch (query->set) {
+	case NODES_ROOTS:
+		break;
+	case NODES_CHILDREN:
+	case NODES_TREE_CHILDREN:
+		node_add_link(json, graph, row.edge);
+		json_bool(json, "is_retained",
+		          row.node != query->node && graph->dominators[row.node] == query->node);
+		break;
+	case NODES_PATH:
+		node_add_link(json, graph, row.edge);
+		break;
+	case NODES_PARENTS:
+		node_add_link(json, graph, row.edge);
+		node_add_route(json, survey, row.edge);
+		break;
+	default:
+		node_add_route(json, survey, row.edge);
+	}
+}
+
+static struct rows add_nodes(const struct reply *reply, const char *key, struct node_query query)
+{
+	query.node = (node_id)argument_or(reply->arguments, PARAM_NODE_ID, GRAPH_ROOT);
+	query.order = (enum node_order)argument_or(reply->arguments, PARAM_SORT, ORDER_RETAINED);
+	query.offset = reply->offset;
+	query.limit = reply->limit;
+	AUTO(node_page_free) struct node_page page = node_list(reply->service->survey, &query);
+	struct rows rows = rows_open(reply, key, page.total);
+	for (size_t i; rows_next(&rows, &i);)
+		add_row(reply, &query, page.rows[i - reply->offset]);
+	return rows;
+}
+
+static bool answer_list(const struct reply *reply, struct node_query query)
+{
+	const struct rows rows = add_nodes(reply, "data", query);
+	rows_add_paging(&rows);
+	return true;
+}
+
+bool answer_roots(struct reply *reply, struct error *err)
+{
+	(void)err;
+	json_uint(reply->json, "shared_bytes",
+	          node_shared_bytes(reply->service->graph, GRAPH_ROOT));
+	return answer_list(reply, (struct node_query){.set = NODES_ROOTS});
+}
+
+bool answer_top_retained(struct reply *reply, struct error *err)
+{
+	(void)err;
+	return answer_list(reply, (struct node_query){.set = NODES_TOP_RETAINED});
+}
+
+bool answer_children(struct reply *reply, struct error *err)
+{
+	(void)err;
+	const bool has_all = argument_or(reply->arguments, PARAM_ALL_EDGES, true);
+	return answer_list(
+		reply, (struct node_query){.set = has_all ? NODES_CHILDREN : NODES_TREE_CHILDREN});
+}
+
+bool answer_parents(struct reply *reply, struct error *err)
+{
+	(void)err;
+	return answer_list(reply, (struct node_query){.set = NODES_PARENTS});
+}
+
+bool answer_dominated(struct reply *reply, struct error *err)
+{
+	(void)err;
+	return answer_list(reply, (struct node_query){.set = NODES_DOMINATED});
+}
+
+bool answer_path_to_root(struct reply *reply, struct error *err)
+{
+	(void)err;
+	const struct graph *graph = reply->service->graph;
+	const node_id node = argument_node(reply->arguments);
+	node_add_route(reply->json, reply->service->survey,
+	               node == GRAPH_ROOT ? EDGE_NONE : graph->path_edges[node]);
+	return answer_list(reply, (struct node_query){.set = NODES_PATH});
+}
+
+bool answer_nodes_by_class(struct reply *reply, struct error *err)
+{
+	const struct class_row *row = answer_find_class(reply, err);
+	return row && answer_list(reply, (struct node_query){.set = NODES_OF_CLASS,
+	                                                     .class_name = row->text});
+}
+
+bool answer_nodes_by_type(struct reply *reply, struct error *err)
+{
+	enum node_kind kind = node_kind_named(reply->arguments->of[PARAM_TYPE].text);
+	if (kind != NODE_KIND_COUNT)
+		return answer_list(reply, (struct node_query){.set = NODES_OF_KIND, .kind = kind});
+	error_set(err, "type must be one of");
+	for (kind = 0; kind < NODE_KIND_COUNT; kind++)
+		error_append(err, "%s %s", kind ? "," : "", node_kind_name(kind));
+	return error_append(err, ". For a class, use nodes_by_class");
+}
+
+bool answer_search(struct reply *reply, struct error *err)
+{
+	(void)err;
+	const struct str pattern = reply->arguments->of[PARAM_PATTERN].text;
+	return answer_list(reply, (struct node_query){.set = NODES_SEARCH, .filter = pattern});
+}
+
+static bool answer_node(const struct reply *reply, const char *key, node_id node)
+{
+	json_open_object(reply->json, key);
+	node_add_detail(reply->json, reply->service->survey, node);
+	json_close_object(reply->json);
+	return true;
+}
+
+bool answer_node_detail(struct reply *reply, struct error *err)
+{
+	(void)err;
+	return answer_node(reply, "data", argument_node(reply->arguments));
+}
+
+bool answer_sandwich(struct reply *reply, struct error *err)
+{
+	(void)err;
+	struct json *json = reply->json;
+	json_open_object(json, "data");
+	answer_node(reply, "detail", argument_node(reply->arguments));
+	struct reply half = *reply;
+	half.end = (json->out->len + reply->end) / 2;
+	const struct rows parents =
+		add_nodes(&half, "parents", (struct node_query){.set = NODES_PARENTS});
+	const struct rows children =
+		add_nodes(reply, "children", (struct node_query){.set = NODES_CHILDREN});
+	json_close_object(json);
+	json_open_object(json, "truncated");
+	json_bool(json, "parents", rows_are_truncated(&parents));
+	json_bool(json, "children", rows_are_truncated(&children));
+	json_close_object(json);
+	return true;
+}
+
+bool answer_find_by_address(struct reply *reply, struct error *err)
+{
+	const uint64_t address = reply->arguments->of[PARAM_ADDRESS].number;
+	const node_id node = node_at_address(reply->service->graph, address);
+	return node != NODE_NONE ? answer_node(reply, "data", node)
+	                         : error_set_code(err, SERVICE_NOT_FOUND,
+	                                          "no node starts at 0x%" PRIx64, address);
+}
+
+static bool answer_definition(const struct reply *reply, const char *thing, node_id node,
+                              struct error *err)
+{
+	if (node != NODE_NONE)
+		return answer_node(reply, "data", node);
+	return error_set_code(err, SERVICE_NOT_FOUND,
+	                      "the heap has no code for a %s %.200s, or several. Built-in code and "
+	                      "opcache's may have no node; search takes part of a name",
+	                      thing, reply->arguments->of[PARAM_NAME].text.data);
+}
+
+bool answer_find_function_def(struct reply *reply, struct error *err)
+{
+	const struct str name = reply->arguments->of[PARAM_NAME].text;
+	return answer_definition(reply, "function", node_of_function(reply->service->graph, name),
+	                         err);
+}
+
+bool answer_find_class_def(struct reply *reply, struct error *err)
+{
+	const struct str name = reply->arguments->of[PARAM_NAME].text;
+	return answer_definition(reply, "class", node_of_class(reply->service->graph, name), err);
+}

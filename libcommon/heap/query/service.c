@@ -1,0 +1,66 @@
+#include "libcommon/heap/query/service.h"
+
+#include "libcommon/heap/query/catalog.h"
+
+enum {
+	TRAILER_BYTES = 256, // enough for what follows a reply's last row
+};
+
+struct service *service_new(const struct graph *graph, const struct service_options *opts)
+{
+	struct service *service = xcalloc(1, sizeof(*service));
+	service->opts = *opts;
+	service->graph = graph;
+	service->surveys = surveys_take(&graph, 1);
+	service->survey = &service->surveys.of[0];
+	service->findings = findings_find(service->survey);
+	service->fingerprint = bus_fingerprint(graph);
+	return service;
+}
+
+void service_free(struct service *service)
+{
+	findings_free(&service->findings);
+	surveys_free(&service->surveys);
+	free(service);
+}
+
+struct json service_start_reply(struct buffer *out)
+{
+	struct json json = {.out = out};
+	json_open_object(&json, NULL);
+	json_bool(&json, "ok", true);
+	return json;
+}
+
+bool service_answer(struct buffer *out, const struct service *service,
+                    const struct query_spec *query, const struct json_t *arguments,
+                    struct error *err)
+{
+	struct arguments read;
+	if (!arguments_read(&read, arguments, query->signature, service->graph->node_count, err))
+		return false;
+	const struct service_options *opts = &service->opts;
+	const size_t start = out->len;
+	const size_t limit = opts->default_limit ? opts->default_limit : query->default_limit;
+	struct json json = service_start_reply(out);
+	struct reply reply = {
+		.json = &json,
+		.service = service,
+		.arguments = &read,
+		.offset = argument_or(&read, PARAM_OFFSET, 0),
+		.limit = MIN(argument_or(&read, PARAM_LIMIT, limit), SERVICE_MAX_ROWS),
+		.end = start + opts->max_reply_bytes - TRAILER_BYTES,
+	};
+	const bool is_answered = query->answer(&reply, err);
+	json_close_object(&json);
+	if (is_answered && out->len - start <= opts->max_reply_bytes)
+		return true;
+	out->len = start;
+	return is_answered &&
+	       error_set(err, "even one row is over the %zu bytes that a reply may have%s",
+	                 opts->max_reply_bytes,
+	                 signature_has(query->signature, PARAM_OFFSET)
+	                         ? ". Add 1 to offset to pass over it"
+	                         : "");
+}

@@ -1,0 +1,242 @@
+// Call frames: those of the call stack, of suspended fibers, and of generators.
+
+#include "libcommon/heap/walk/walker.h"
+
+enum {
+	// Calls whose arguments are still being worked out, as in f(g(h())).
+	MAX_PENDING_CALLS = 1000,
+};
+
+struct frame_view {
+	remote_addr addr;
+	const char *bytes;
+	const char *function; // NULL in a dummy frame
+	bool is_user;
+	uint32_t call_info;
+	uint32_t arg_count;
+};
+
+static bool open_frame(struct walker *walker, remote_addr addr, struct frame_view *frame)
+{
+	const struct layout *layout = walker->layout;
+	const char *bytes = walk_view(walker, addr, layout->ex_size);
+	if (!bytes) {
+		walker->damaged_count++;
+		return false;
+	}
+	*frame = (struct frame_view){
+		.addr = addr,
+		.bytes = bytes,
+		.call_info = field_u32(bytes, layout->ex_this + offsetof(struct php_zval, type)),
+		.arg_count = zval_at(bytes, layout->ex_this).u2,
+	};
+
+	const remote_addr function = field_u64(bytes, layout->ex_func);
+	const char *type = walk_view(walker, function, 1);
+	if (type && (*type == PHP_USER_FUNCTION || *type == PHP_EVAL_CODE ||
+	             *type == PHP_INTERNAL_FUNCTION)) {
+		frame->is_user = *type != PHP_INTERNAL_FUNCTION;
+		frame->function =
+			walk_view(walker, function,
+		                  frame->is_user ? layout->fn_user_size : layout->fn_internal_size);
+	}
+	return true;
+}
+
+// `names` is the address of the slots' names, or 0 for arguments that have none.
+static void follow_slots(struct walker *walker, node_id node, remote_addr first, uint32_t count,
+                         remote_addr names)
+{
+	if (count == 0)
+		return;
+	const char *slots = walk_view(walker, first, (uint64_t)count * sizeof(struct php_zval));
+	walker->damaged_count += !slots;
+	for (uint32_t i = 0; slots && i < count; i++) {
+		const struct php_zval value = zval_at(slots, i * sizeof(value));
+		if (!zval_is_counted(&value))
+			continue;
+		const remote_addr name = names ? walk_pointer(walker, names + i * sizeof(name)) : 0;
+		walk_zval(walker, node, &value,
+		          name ? (struct label){EDGE_TEXT, walk_text(walker, name, NAME_VARIABLE)}
+		               : walk_label(walker, "{argument}"));
+	}
+}
+
+// Slots that are not in use keep old values, so the turn says how sure we are of these.
+static void schedule_temporaries(struct walker *walker, enum scan_turn turn, node_id node,
+                                 remote_addr addr, uint64_t size)
+{
+	walk_schedule(walker, turn,
+	              (struct scan){addr, size, node, walk_label(walker, "{temporary}"),
+	                            SCAN_PRIVATE, true});
+}
+
+// The compiler lists the temporaries that outlive an opcode, as what a foreach goes through does.
+static void schedule_live_temporaries(struct walker *walker, node_id node,
+                                      const struct frame_view *frame)
+{
+	const struct layout *layout = walker->layout;
+	const uint32_t count = field_u32(frame->function, layout->fn_live_range_count);
+	const char *ranges = walk_view(walker, field_u64(frame->function, layout->fn_live_ranges),
+	                               (uint64_t)count * sizeof(struct php_live_range));
+	const uint64_t op = (field_u64(frame->bytes, layout->ex_opline) -
+	                     field_u64(frame->function, layout->fn_opcodes)) /
+	                    sizeof(struct php_op);
+	for (uint32_t i = 0; ranges && i < count; i++) {
+		struct php_live_range range;
+		memcpy(&range, ranges + i * sizeof(range), sizeof(range));
+		if (range.start <= op && op < range.end)
+			schedule_temporaries(walker, TURN_CALLBACKS, node,
+			                     frame->addr + range.slot -
+			                             range.slot % sizeof(struct php_zval),
+			                     sizeof(struct php_zval));
+	}
+}
+
+static void schedule_pending_calls(struct walker *walker, node_id node,
+                                   const struct frame_view *frame)
+{
+	const struct layout *layout = walker->layout;
+	remote_addr addr = field_u64(frame->bytes, layout->ex_call);
+	struct frame_view call;
+	for (int i = 0; addr && i < MAX_PENDING_CALLS && open_frame(walker, addr, &call); i++) {
+		schedule_temporaries(walker, TURN_TEMPORARIES, node, addr,
+		                     frame_slot_addr(layout, 0, call.arg_count));
+		addr = field_u64(call.bytes, layout->ex_prev);
+	}
+}
+
+static void follow_user_frame(struct walker *walker, node_id node, const struct frame_view *frame)
+{
+	const struct layout *layout = walker->layout;
+	const uint32_t variables = field_u32(frame->function, layout->fn_variable_count);
+	const uint32_t temporaries = field_u32(frame->function, layout->fn_temporary_count);
+	const uint32_t declared_args = field_u32(frame->function, layout->fn_arg_count);
+
+	// An included file shares its includer's table, and takes the variables over while it runs.
+	// The table of globals is not on the heap, and is a root of its own.
+	if (frame->call_info & layout->call_has_symbol_table)
+		walk_link_if_due(
+			walker, node,
+			walk_variables(walker, field_u64(frame->bytes, layout->ex_symbol_table)),
+			SILENT);
+	else
+		follow_slots(walker, node, frame_slot_addr(layout, frame->addr, 0), variables,
+		             field_u64(frame->function, layout->fn_variable_names));
+
+	if (!(frame->call_info & layout->call_code) && frame->arg_count > declared_args)
+		follow_slots(
+			walker, node,
+			frame_slot_addr(layout, frame->addr, (uint64_t)variables + temporaries),
+			frame->arg_count - declared_args, 0);
+	schedule_live_temporaries(walker, node, frame);
+	schedule_temporaries(walker, TURN_LAST, node,
+	                     frame_slot_addr(layout, frame->addr, variables),
+	                     (uint64_t)temporaries * sizeof(struct php_zval));
+	schedule_pending_calls(walker, node, frame);
+}
+
+// The top level of a file is in no table, and belongs to the frame that runs it.
+static void add_running_code(struct walker *walker, node_id node, const struct frame_view *frame)
+{
+	const struct layout *layout = walker->layout;
+	const remote_addr addr = field_u64(frame->bytes, layout->ex_func);
+	const text_id file =
+		walk_text(walker, field_u64(frame->function, layout->fn_filename), NAME_PLAIN);
+	const node_id code = walk_add_node(walker, NODE_CODE, file, addr, 0, 0);
+	walk_link(walker, node, code, walk_label(walker, "{code}"));
+	walk_set_source(walker, code, frame->function);
+	walk_claim(walker, code, addr);
+	walk_link_if_due(walker, node, walk_static_variables(walker, frame->function), SILENT);
+	walk_schedule(
+		walker, TURN_CODE,
+		(struct scan){addr, layout->fn_user_size, code, SILENT, SCAN_THOROUGH, false});
+}
+
+static node_id add_frame(struct walker *walker, const struct frame_view *frame)
+{
+	const struct layout *layout = walker->layout;
+	walk_describe_function(walker, frame->function);
+	const node_id node =
+		walk_add_node(walker, NODE_FRAME, walk_take_text(walker), frame->addr, 0, 0);
+
+	if (!frame->is_user)
+		follow_slots(walker, node, frame_slot_addr(layout, frame->addr, 0),
+		             frame->arg_count, 0);
+	else
+		follow_user_frame(walker, node, frame);
+	if (frame->is_user && frame->call_info & layout->call_code)
+		add_running_code(walker, node, frame);
+
+	// Without these flags, the frame only borrows the object from its caller.
+	if (frame->call_info & layout->call_release_this)
+		walk_link(walker, node,
+		          walk_value(walker, field_u64(frame->bytes, layout->ex_this),
+		                     PHP_TYPE_OBJECT),
+		          walk_label(walker, "$this"));
+	if (frame->call_info & layout->call_closure) {
+		const remote_addr closure = field_u64(frame->bytes, layout->ex_func) -
+		                            sizeof(struct php_object) - sizeof(struct php_zval);
+		walk_link(walker, node, walk_value(walker, closure, PHP_TYPE_OBJECT),
+		          walk_label(walker, "{closure}"));
+	}
+	// The rest of the header may lead to extra named arguments.
+	schedule_temporaries(walker, TURN_TEMPORARIES, node, frame->addr + layout->ex_symbol_table,
+	                     layout->ex_size - layout->ex_symbol_table);
+	return node;
+}
+
+void walk_generator_frame(struct walker *walker, node_id generator, remote_addr addr)
+{
+	struct frame_view frame;
+	if (addr && walk_claim(walker, generator, addr) && open_frame(walker, addr, &frame) &&
+	    frame.function)
+		walk_link(walker, generator, add_frame(walker, &frame), walk_label(walker, "::"));
+}
+
+// A running generator's frame is the generator's, and a placeholder lies inside one.
+static bool is_on_vm_stack(const struct walker *walker, const struct frame_view *frame)
+{
+	return frame->function && !(frame->call_info & walker->layout->call_generator);
+}
+
+static void link_frame(struct walker *walker, node_id holder, const struct frame_view *frame,
+                       const char *prefix)
+{
+	const node_id node = add_frame(walker, frame);
+	buffer_add_str(&walker->text, str_from(prefix));
+	walk_describe_function(walker, frame->function);
+	buffer_add_str(&walker->text, STR("::"));
+	walk_link(walker, holder, node, (struct label){EDGE_TEXT, walk_take_text(walker)});
+}
+
+void walk_frames(struct walker *walker, node_id holder, remote_addr innermost,
+                 remote_addr outermost, const char *prefix)
+{
+	const struct layout *layout = walker->layout;
+	AUTO(free) struct frame_view *frames = NULL;
+	size_t count = 0, capacity = 0;
+	struct frame_view frame;
+	for (remote_addr addr = innermost;
+	     walk_first_visit(walker, addr) && open_frame(walker, addr, &frame);
+	     addr = addr == outermost ? 0 : field_u64(frame.bytes, layout->ex_prev)) {
+		if (!is_on_vm_stack(walker, &frame))
+			continue;
+		walk_claim(walker, holder, addr);
+		RESERVE(frames, capacity, count + 1);
+		frames[count++] = frame;
+	}
+
+	// Outermost first, so that what is passed down is named for where it came from.
+	while (count-- > 0)
+		link_frame(walker, holder, &frames[count], prefix);
+}
+
+void walk_dead_frames(struct walker *walker, node_id holder)
+{
+	const struct dead_stack *stack = &walker->dead_stack;
+	struct frame_view frame;
+	for (size_t i = 0; i < stack->count; i++)
+		if (open_frame(walker, stack->frames[i], &frame) && is_on_vm_stack(walker, &frame))
+			link_frame(walker, holder, &frame, "");
+}

@@ -1,0 +1,244 @@
+#include "libcommon/heap/walk/inventory.h"
+
+#include "libcommon/base/alloc.h"
+
+// An entry of a chunk's page map.
+#define MAP_SMALL_RUN UINT32_C(0x80000000)
+#define MAP_LARGE_RUN UINT32_C(0x40000000)
+
+enum {
+	MAP_BIN_MASK = 0x1f,
+	MAP_PAGES_MASK = 0x3ff,
+	MOSTLY_EMPTY_PAGES = 460,
+	MAX_SLOTS = INT32_MAX / 2,
+};
+
+static const struct {
+	uint16_t slot_size;
+	uint16_t pages;
+} bins[ALLOCATOR_BIN_COUNT] = {
+	{8, 1},    {16, 1},   {24, 1},   {32, 1},   {40, 1},   {48, 1},   {56, 1},  {64, 1},
+	{80, 1},   {96, 1},   {112, 1},  {128, 1},  {160, 1},  {192, 1},  {224, 1}, {256, 1},
+	{320, 5},  {384, 3},  {448, 1},  {512, 1},  {640, 5},  {768, 3},  {896, 2}, {1024, 2},
+	{1280, 5}, {1536, 3}, {1792, 7}, {2048, 4}, {2560, 5}, {3072, 3},
+};
+
+// The end of a chunk's header.
+struct page_records {
+	uint64_t used[ALLOCATOR_CHUNK_PAGES / 64]; // a bit for each page
+	uint32_t map[ALLOCATOR_CHUNK_PAGES];       // means nothing for a free page
+};
+
+static uint32_t size_class_of(uint64_t size)
+{
+	uint32_t bin = 0;
+	while (bin < ALLOCATOR_BIN_COUNT && bins[bin].slot_size < size)
+		bin++;
+	return bin;
+}
+
+uint64_t inventory_round_up(uint64_t size)
+{
+	const uint32_t bin = size_class_of(size);
+	return bin < ALLOCATOR_BIN_COUNT ? bins[bin].slot_size : size + -size % ALLOCATOR_PAGE_SIZE;
+}
+
+// Returns the pages of the run that starts with this entry, or 0 if it makes no sense.
+static uint32_t decode_run(uint32_t entry, struct run *run)
+{
+	const uint32_t kind = entry & (MAP_SMALL_RUN | MAP_LARGE_RUN);
+	if (kind == MAP_LARGE_RUN) {
+		run->slot_size = (entry & MAP_PAGES_MASK) * ALLOCATOR_PAGE_SIZE;
+		run->slot_count = 1;
+		return entry & MAP_PAGES_MASK;
+	}
+	const uint32_t bin = entry & MAP_BIN_MASK;
+	if (kind != MAP_SMALL_RUN || bin >= ALLOCATOR_BIN_COUNT)
+		return 0;
+	run->slot_size = bins[bin].slot_size;
+	run->slot_count = (uint16_t)(bins[bin].pages * ALLOCATOR_PAGE_SIZE / bins[bin].slot_size);
+	run->reciprocal = UINT32_MAX / run->slot_size + 1;
+	return bins[bin].pages;
+}
+
+static void list_runs(struct inventory *inventory, struct inventory_chunk *chunk,
+                      const struct page_records *records)
+{
+	uint32_t free_pages = 0;
+	for (uint32_t page = 1; page < ALLOCATOR_CHUNK_PAGES;) {
+		if (!(records->used[page / 64] >> page % 64 & 1)) {
+			free_pages++;
+			page++;
+			continue;
+		}
+		struct run run = {.first_id = inventory->slot_count, .first_page = (uint16_t)page};
+		const uint32_t pages = decode_run(records->map[page], &run);
+		if (pages == 0 || pages > ALLOCATOR_CHUNK_PAGES - page) {
+			inventory->damaged_count++;
+			page++;
+			continue;
+		}
+		inventory->slot_count += run.slot_count;
+		inventory->live_bytes += (uint64_t)run.slot_count * run.slot_size;
+		for (const uint32_t end = page + pages; page < end; page++)
+			chunk->runs[page] = run;
+	}
+	inventory->free_page_bytes += (uint64_t)free_pages * ALLOCATOR_PAGE_SIZE;
+	inventory->mostly_empty_chunks += free_pages >= MOSTLY_EMPTY_PAGES;
+}
+
+static void cover(struct inventory *inventory, remote_addr start, uint64_t size)
+{
+	inventory->lowest = MIN(inventory->lowest, start);
+	inventory->highest = MAX(inventory->highest, start + size);
+}
+
+static void list_chunks(struct inventory *inventory, const struct allocator *allocator,
+                        struct space *space)
+{
+	size_t index_size = 16;
+	while (index_size < 4 * allocator->chunk_count)
+		index_size *= 2;
+	inventory->index = xcalloc(index_size, sizeof(*inventory->index));
+	inventory->index_mask = index_size - 1;
+	inventory->chunks = xcalloc(allocator->chunk_count, sizeof(*inventory->chunks));
+
+	for (size_t i = 0; i < allocator->chunk_count && inventory->slot_count < MAX_SLOTS; i++) {
+		const remote_addr addr = allocator->chunks[i];
+		struct page_records records;
+		if (!space_read(space, addr + allocator->page_map_offset - sizeof(records.used),
+		                &records, sizeof(records))) {
+			inventory->damaged_count++;
+			continue;
+		}
+		struct inventory_chunk *chunk = &inventory->chunks[inventory->chunk_count++];
+		chunk->addr = addr;
+		list_runs(inventory, chunk, &records);
+		cover(inventory, addr, ALLOCATOR_CHUNK_SIZE);
+
+		size_t at = inventory_index_of(inventory, addr);
+		while (inventory->index[at])
+			at = (at + 1) & inventory->index_mask;
+		inventory->index[at] = chunk;
+	}
+}
+
+static int compare_blocks(const void *a, const void *b)
+{
+	const struct huge_block *first = a, *second = b;
+	return (first->addr > second->addr) - (first->addr < second->addr);
+}
+
+static void list_huge_blocks(struct inventory *inventory, const struct allocator *allocator)
+{
+	struct huge_block *blocks = xcalloc(allocator->huge_count, sizeof(*blocks));
+	for (size_t i = 0; i < allocator->huge_count; i++)
+		blocks[i] = allocator->huge_blocks[i];
+	qsort(blocks, allocator->huge_count, sizeof(*blocks), compare_blocks);
+
+	inventory->huge_blocks = blocks;
+	remote_addr end = 0;
+	for (size_t i = 0; i < allocator->huge_count; i++) {
+		if (blocks[i].addr < end || blocks[i].addr + blocks[i].size < blocks[i].addr) {
+			inventory->damaged_count++;
+			continue;
+		}
+		end = blocks[i].addr + blocks[i].size;
+		cover(inventory, blocks[i].addr, blocks[i].size);
+		inventory->live_bytes += blocks[i].size;
+		blocks[inventory->huge_count++] = blocks[i];
+	}
+}
+
+static void strike_free_slots(struct inventory *inventory, struct space *space, uint32_t bin,
+                              remote_addr slot)
+{
+	for (; slot; slot = space_read_pointer(space, slot)) {
+		struct allocation found;
+		if (!inventory_find(inventory, slot, &found) || found.start != slot ||
+		    found.size != bins[bin].slot_size || *found.owner == OWNER_FREE) {
+			inventory->damaged_count++;
+			return;
+		}
+		*found.owner = OWNER_FREE;
+		inventory->free_slot_bytes += found.size;
+		inventory->live_bytes -= found.size;
+		inventory->live_count--;
+	}
+}
+
+bool inventory_take(struct inventory *inventory, const struct allocator *allocator,
+                    struct space *space, struct error *err)
+{
+	inventory->lowest = UINT64_MAX;
+	inventory->damaged_count = allocator->has_broken_list;
+	list_chunks(inventory, allocator, space);
+	if (inventory->slot_count >= MAX_SLOTS)
+		return error_set(err, "its heap has over %d allocations, which is the limit",
+		                 MAX_SLOTS);
+	list_huge_blocks(inventory, allocator);
+
+	inventory->live_count = inventory->slot_count + inventory->huge_count;
+	inventory->owners = xcalloc(inventory->live_count, sizeof(*inventory->owners));
+	for (uint32_t bin = 0; bin < ALLOCATOR_BIN_COUNT; bin++)
+		strike_free_slots(inventory, space, bin, allocator->free_slots[bin]);
+	return true;
+}
+
+void inventory_free(struct inventory *inventory)
+{
+	free(inventory->chunks);
+	free(inventory->index);
+	free(inventory->huge_blocks);
+	free(inventory->owners);
+	*inventory = (struct inventory){0};
+}
+
+static struct allocation huge_allocation(const struct inventory *inventory, size_t index)
+{
+	const struct huge_block *block = &inventory->huge_blocks[index];
+	return (struct allocation){block->addr, block->size,
+	                           &inventory->owners[inventory->slot_count + index]};
+}
+
+bool inventory_find_huge(const struct inventory *inventory, remote_addr addr,
+                         struct allocation *found)
+{
+	for (size_t low = 0, high = inventory->huge_count; low < high;) {
+		const size_t middle = low + (high - low) / 2;
+		*found = huge_allocation(inventory, middle);
+		if (addr < found->start)
+			high = middle;
+		else if (addr - found->start >= found->size)
+			low = middle + 1;
+		else
+			return true;
+	}
+	return false;
+}
+
+bool inventory_next_row(const struct inventory *inventory, struct inventory_cursor *cursor,
+                        struct allocation_row *row)
+{
+	for (; cursor->chunk < inventory->chunk_count; cursor->chunk++, cursor->page = 0) {
+		const struct inventory_chunk *chunk = &inventory->chunks[cursor->chunk];
+		while (++cursor->page < ALLOCATOR_CHUNK_PAGES) {
+			const struct run *run = &chunk->runs[cursor->page];
+			if (run->first_page != cursor->page)
+				continue;
+			*row = (struct allocation_row){
+				.first = {chunk->addr +
+			                          (uint64_t)cursor->page * ALLOCATOR_PAGE_SIZE,
+			                  run->slot_size, &inventory->owners[run->first_id]},
+				.count = run->slot_count,
+				.size_class = size_class_of(run->slot_size),
+			};
+			return true;
+		}
+	}
+	if (cursor->huge == inventory->huge_count)
+		return false;
+	*row = (struct allocation_row){huge_allocation(inventory, cursor->huge++), 1,
+	                               SIZE_CLASS_HUGE};
+	return true;
+}

@@ -1,0 +1,300 @@
+// What the parts of the heap walk share. See heap_walk.h for the method.
+#pragma once
+
+#include "libcommon/base/hash.h"
+#include "libcommon/heap/graph/builder.h"
+#include "libcommon/heap/walk/dead_stack.h"
+#include "libcommon/heap/walk/inventory.h"
+#include "libcommon/zend/value/members.h"
+#include "libcommon/zend/value/variables.h"
+
+// In an allocation's owner: the allocation is that node's value itself, and others may refer to it.
+#define OWNER_IS_VALUE UINT32_C(0x80000000)
+#define NO_NODE GRAPH_ROOT // as the target of an edge
+
+struct label {
+	enum edge_kind kind;
+	uint32_t text;
+};
+
+#define SILENT ((struct label){EDGE_TEXT, TEXT_EMPTY})
+
+// How the keys of a table read in a path, and what a string is to be made into.
+enum naming {
+	NAME_KEY,      // ['key']
+	NAME_PROPERTY, // ->name
+	NAME_VARIABLE, // $name
+	NAME_PLAIN,
+};
+
+enum task_kind {
+	TASK_TABLE,
+	TASK_OBJECT,
+	TASK_REFERENCE,
+};
+
+// A value whose contents are yet to be followed.
+struct task {
+	remote_addr addr;
+	node_id node;
+	uint32_t next; // slot of a table
+	enum task_kind kind;
+	enum naming naming;
+};
+
+enum scan_mode {
+	// An SPL container. Its large allocations hold items, and lead to no further structure.
+	SCAN_CONTAINER,
+	// Any other private structure. Its large allocations may be buffers that were never
+	// cleared, and wait until surer holders have had their turn.
+	SCAN_PRIVATE,
+	SCAN_THOROUGH,
+};
+
+struct scan {
+	remote_addr addr;
+	uint64_t size;
+	node_id node; // gets what is found
+	struct label label;
+	enum scan_mode mode;
+	bool values_only;
+};
+
+struct scan_list {
+	struct scan *items;
+	size_t count;
+	size_t capacity;
+};
+
+// When a scan is due. Earlier ones are surer.
+enum scan_turn {
+	TURN_CONTAINERS,
+	TURN_CALLBACKS,
+	TURN_RESOURCES,
+	TURN_EXTENSIONS,
+	TURN_OBJECTS,
+	TURN_CODE,
+	TURN_ENGINE,
+	TURN_BUFFERS,
+	TURN_TEMPORARIES,
+	TURN_CLOSURES,
+	TURN_ARENA, // which keeps pointers to the code of closures whose file is gone
+	TURN_C_GLOBALS,
+	TURN_LAST,
+	TURN_COUNT,
+};
+
+struct link {
+	node_id from;
+	node_id to;
+	struct label label;
+};
+
+struct link_list {
+	struct link *items;
+	size_t count;
+	size_t capacity;
+};
+
+struct cached_text {
+	remote_addr addr;
+	enum naming naming;
+	text_id text;
+};
+
+struct walker {
+	const struct interpreter *php;
+	const struct layout *layout;
+	struct graph_builder *graph;
+	struct inventory inventory;
+	struct dead_stack dead_stack;
+
+	struct region last_region;
+	// Bytes that may still be looked at. A real heap needs a small multiple of its size, and
+	// one that was made to overlap itself must not take for ever.
+	int64_t fuel;
+	struct arena arena;
+	struct buffer text;
+	struct cached_text texts[4096];
+	struct table classes; // of struct class_info
+	struct class_info *last_class;
+	struct table seen; // frames and classes
+
+	int32_t *unexplained_references; // by node
+	size_t node_count;
+	size_t node_capacity;
+	// Nodes from here on were not found from a root, and `late_links` are the edges to them.
+	node_id first_late_node;
+	struct link_list late_links;
+	struct link_list doubtful_links; // from bare pointers, which may not be counted references
+
+	struct task *tasks;
+	size_t task_count;
+	size_t task_capacity;
+	struct scan_list turns[TURN_COUNT];
+	enum scan_turn turn;
+
+	uint64_t owned_bytes;
+	uint64_t inferred_bytes; // the structures that scans claimed, not the values found there
+	uint64_t damaged_count;
+};
+
+// heap_walker.c: reading, naming and owning
+
+const char *walk_view_slowly(struct walker *walker, remote_addr addr, uint64_t size);
+
+// The bytes, unaligned, or NULL if the snapshot lacks any of them.
+static inline const char *walk_view(struct walker *walker, remote_addr addr, uint64_t size)
+{
+	const struct region *region = &walker->last_region;
+	const uint64_t offset = addr - region->start;
+	if (offset >= region->size || size > region->size - offset || walker->fuel < 0)
+		return walk_view_slowly(walker, addr, size);
+	walker->fuel -= (int64_t)size;
+	return region->bytes + offset;
+}
+
+static inline bool walk_read(struct walker *walker, remote_addr addr, void *into, size_t size)
+{
+	const char *bytes = walk_view(walker, addr, size);
+	if (bytes)
+		memcpy(into, bytes, size);
+	return bytes != NULL;
+}
+
+// 0 if it cannot be read.
+remote_addr walk_pointer(struct walker *walker, remote_addr addr);
+
+// A PHP string's bytes, or "?" if there is none there.
+struct str walk_string(struct walker *walker, remote_addr addr);
+
+// The name of a class: that of an anonymous one stops at its NUL.
+struct str walk_class_name(struct walker *walker, remote_addr class);
+
+// A PHP string as a label or name of the graph.
+text_id walk_text(struct walker *walker, remote_addr string, enum naming naming);
+
+struct label walk_label(struct walker *walker, const char *text);
+
+// The contents of `walker->text`, which this empties.
+text_id walk_take_text(struct walker *walker);
+
+// True the first time that it is asked about an address.
+bool walk_first_visit(struct walker *walker, remote_addr addr);
+
+node_id walk_add_node(struct walker *walker, enum node_kind kind, text_id name, remote_addr addr,
+                      uint64_t size, uint32_t references);
+
+void walk_link(struct walker *walker, node_id from, node_id to, struct label label);
+
+// Links only if `to` has a reference that no edge explains yet.
+void walk_link_if_due(struct walker *walker, node_id from, node_id to, struct label label);
+
+// A new engine node under the root. It reads `{name}` in a path, or nothing if it is `silent`.
+node_id walk_add_root(struct walker *walker, const char *name, bool silent);
+
+void walk_take(struct walker *walker, node_id node, const struct allocation *allocation);
+
+// Gives the allocation that holds `addr` to the node, unless it has an owner. Returns its size or
+// 0.
+uint64_t walk_claim(struct walker *walker, node_id node, remote_addr addr);
+
+// heap_values.c: by layout
+
+// False if there is none. An absent one (0) is not counted as damage.
+bool walk_open_table(struct walker *walker, remote_addr addr, struct table_view *table);
+
+// The same for the properties that a class declares.
+bool walk_open_properties(struct walker *walker, remote_addr class, struct table_cursor *cursor);
+
+// What an allocation that nothing has claimed seems to be: a string, an array, a reference, or
+// PHP_TYPE_UNDEF.
+enum php_type walk_guess_type(struct walker *walker, const struct allocation *allocation);
+
+// The node of a value, which is made and queued if it is new. NO_NODE if it is not on the heap.
+node_id walk_value(struct walker *walker, remote_addr addr, enum php_type type);
+
+// The same for a table whose keys are names of variables.
+node_id walk_variables(struct walker *walker, remote_addr addr);
+
+void walk_zval(struct walker *walker, node_id from, const struct php_zval *zval,
+               struct label label);
+
+// Makes a table's slots part of the node, and queues their contents.
+void walk_absorb_table(struct walker *walker, node_id node, remote_addr addr, enum naming naming);
+
+void walk_push(struct walker *walker, struct task task);
+
+// Follows everything that is queued.
+void walk_drain(struct walker *walker);
+
+// heap_objects.c
+
+// NO_NODE if no object is there.
+node_id walk_new_object(struct walker *walker, remote_addr addr,
+                        const struct allocation *allocation);
+void walk_object_contents(struct walker *walker, const struct task *task);
+
+// `record` is what PHP keeps, outside the object, for one that is lazy.
+void walk_lazy_object(struct walker *walker, remote_addr object, remote_addr record);
+
+// heap_frames.c
+
+// Adds the frames from `innermost` outwards, as far as `outermost` or, for 0, to the end. The
+// holder gets the memory that they lie in. `prefix` stands before their functions' names.
+void walk_frames(struct walker *walker, node_id holder, remote_addr innermost,
+                 remote_addr outermost, const char *prefix);
+
+// Adds the frames that a fatal error left, if any were recovered.
+void walk_dead_frames(struct walker *walker, node_id holder);
+
+// Adds a generator's frame, whose variables read as the generator's own.
+void walk_generator_frame(struct walker *walker, node_id generator, remote_addr addr);
+
+// heap_coroutines.c
+
+// Adds the frames of Swoole's suspended coroutines. The call stack must be in already.
+void walk_coroutines(struct walker *walker);
+
+// heap_code.c
+
+void walk_classes(struct walker *walker);
+void walk_functions(struct walker *walker);
+
+// Appends `Class::name()` to `walker->text`.
+void walk_describe_function(struct walker *walker, const char *function);
+
+// Notes where the function was declared, unless it is a built-in.
+void walk_set_source(struct walker *walker, node_id node, const char *function);
+
+// The node of a user function's static or captured variables, or NO_NODE.
+node_id walk_static_variables(struct walker *walker, const char *function);
+
+// heap_roots.c
+
+// Follows all that a script can reach, and lines up the scans of the engine's own structures.
+void walk_roots(struct walker *walker, const struct allocator *allocator);
+
+// Makes a node for every other object and resource that PHP lists.
+void walk_registries(struct walker *walker);
+
+// heap_scan.c: by inference
+
+// A turn that is over is taken as the current one.
+void walk_schedule(struct walker *walker, enum scan_turn turn, struct scan scan);
+
+// Runs the scans of one turn, and all that they lead to.
+void walk_scan_turn(struct walker *walker, enum scan_turn turn);
+
+// heap_outside.c
+
+// Scans the rest of the process: C globals, the C stack, and what malloc() gave.
+void walk_outside(struct walker *walker, remote_addr heap);
+
+// heap_orphans.c
+
+// Makes nodes for the arrays and references that nothing has led to.
+void walk_adopt_strays(struct walker *walker);
+
+// Hangs all that the root does not reach under the garbage node or the unknown holder.
+void walk_place_orphans(struct walker *walker);

@@ -1,0 +1,121 @@
+#include "libcommon/target/scoreboard.h"
+
+#include "libcommon/base/alloc.h"
+#include "libcommon/base/clock.h"
+
+enum {
+	// Enough for 10,000 workers, and less than opcache and APCu take by default.
+	MAX_BOARD_SIZE = 16 * 1024 * 1024,
+	// Reading a shared page that was never touched would allocate it. The first bytes tell
+	// whether to go on.
+	HEAD_SIZE = 256,
+	STAGE_ACCEPTING = 1,
+	STAGE_EXECUTING = 4,
+	STAGE_FINISHED = 6,
+	MIN_EPOCH = 1000000000,
+};
+
+struct moment {
+	int64_t seconds;
+	int64_t microseconds;
+};
+
+// The start of FPM's struct fpm_scoreboard_proc_s.
+struct slot {
+	uint64_t lock[2];
+	int32_t is_used;
+	int64_t started_at;
+	int32_t pid;
+	uint64_t requests;
+	int32_t stage;
+	struct moment accepted;
+	struct moment duration;
+	int64_t accepted_at;
+	struct moment stage_began;
+};
+
+static bool is_moment(struct moment moment)
+{
+	return moment.seconds >= 0 && moment.seconds <= UINT32_MAX && moment.microseconds >= 0 &&
+	       moment.microseconds < US_PER_SECOND;
+}
+
+static int64_t moment_ns(struct moment moment)
+{
+	return moment.seconds * NS_PER_SECOND + moment.microseconds * NS_PER_US;
+}
+
+static bool is_plausible(const struct slot *slot)
+{
+	return slot->is_used == 1 && slot->started_at >= MIN_EPOCH &&
+	       slot->started_at <= UINT32_MAX && slot->stage >= STAGE_ACCEPTING &&
+	       slot->stage <= STAGE_FINISHED && is_moment(slot->accepted) &&
+	       is_moment(slot->stage_began) && slot->accepted_at >= 0 &&
+	       slot->accepted_at <= UINT32_MAX;
+}
+
+// A board starts with a lock, the name of its pool and the time at which that started. How far in
+// depends on the version.
+static bool has_start_time(const char *head)
+{
+	for (size_t at = 0; at < HEAD_SIZE; at += sizeof(uint64_t))
+		if (field_u64(head, at) >= MIN_EPOCH && field_u64(head, at) <= UINT32_MAX)
+			return true;
+	return false;
+}
+
+static remote_addr search(struct space *space, struct range place, pid_t inner_pid)
+{
+	const size_t size = place.end - place.start;
+	char head[HEAD_SIZE];
+	if (!space_read(space, place.start, head, sizeof(head)) || !has_start_time(head))
+		return 0;
+	AUTO(free) char *board = xcalloc(size, 1);
+	if (!space_read(space, place.start, board, size))
+		return 0;
+	for (size_t at = 0; at + sizeof(struct slot) <= size; at += sizeof(uint64_t)) {
+		if (field_u32(board, at + offsetof(struct slot, pid)) != (uint32_t)inner_pid)
+			continue;
+		struct slot slot;
+		memcpy(&slot, board + at, sizeof(slot));
+		if (is_plausible(&slot))
+			return place.start + at;
+	}
+	return 0;
+}
+
+remote_addr scoreboard_find(struct space *space, pid_t inner_pid, struct range *last_board)
+{
+	remote_addr found = last_board->start ? search(space, *last_board, inner_pid) : 0;
+	if (found)
+		return found;
+	AUTO(mapping_list_free) struct mapping_list list = {0};
+	struct error ignored;
+	space_list_mappings(space, &list, &ignored);
+	for (size_t i = 0; i < list.count && !found; i++) {
+		const struct mapping *mapping = &list.items[i];
+		const struct range place = {mapping->start, mapping->end};
+		if (mapping->shared && mapping->writable &&
+		    mapping->end - mapping->start <= MAX_BOARD_SIZE &&
+		    str_starts_with(str_from(mapping->path), STR("/dev/zero")))
+			found = search(space, place, inner_pid);
+		if (found)
+			*last_board = place;
+	}
+	return found;
+}
+
+bool scoreboard_read(struct space *space, remote_addr addr, struct scoreboard_entry *entry)
+{
+	struct slot slot;
+	if (!space_read(space, addr, &slot, sizeof(slot)) || !is_plausible(&slot))
+		return false;
+	*entry = (struct scoreboard_entry){
+		.request = slot.requests,
+		.is_executing = slot.stage >= STAGE_EXECUTING,
+		.since_ns = moment_ns(slot.stage_began),
+		.accepted_ns = moment_ns(slot.accepted),
+		.accepted_at = slot.accepted_at,
+	};
+	return true;
+}

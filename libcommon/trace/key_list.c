@@ -1,0 +1,52 @@
+#include "libcommon/trace/key_list.h"
+
+#include "libcommon/base/display.h"
+#include "libcommon/base/message.h"
+
+enum {
+	MAX_KEYS = 20,
+	MAX_KEY_COLUMNS = 80,
+};
+
+static void see_key(struct key_list *list, struct str key)
+{
+	if (key.len > 0 && list->keys.count <= MAX_KEYS)
+		string_table_intern(&list->keys, key);
+}
+
+void key_list_see(struct key_list *list, const struct sample *sample)
+{
+	list->has_samples = true;
+	if (sample->has_pid)
+		see_key(list, STR("pid"));
+	for (size_t i = 0; i < sample->annotation_count; i++)
+		see_key(list, sample->annotations[i].key);
+	for (size_t i = 0; i < sample->metadata_count; i++)
+		see_key(list, sample->metadata[i].key);
+}
+
+static void add_quoted(struct buffer *out, const struct str *keys, size_t count)
+{
+	for (size_t i = 0; i < MIN(count, MAX_KEYS); i++) {
+		buffer_add_str(out, i > 0 ? STR(", '") : STR("'"));
+		display_add_cropped(out, keys[i], MAX_KEY_COLUMNS, DISPLAY_KEEP_START);
+		buffer_add_char(out, '\'');
+	}
+	if (count > MAX_KEYS)
+		buffer_add_str(out, STR(" and more"));
+}
+
+void key_list_warn(const struct key_list *list, const char *option, const struct str *missing,
+                   size_t count)
+{
+	if (!list->has_samples || count == 0)
+		return;
+	AUTO(buffer_free) struct buffer text = {0};
+	add_quoted(&text, missing, count);
+	buffer_add_str(&text, list->keys.count > 0 ? STR("; the samples' keys are ")
+	                                           : STR("; the samples have no labels"));
+	add_quoted(&text, list->keys.by_id, list->keys.count);
+	message_warn(
+		"%s: no sample has %s; php-stackwalk records the request with -r, and pids with -d p",
+		option, buffer_cstring(&text));
+}

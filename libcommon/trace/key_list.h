@@ -1,0 +1,24 @@
+// The keys that samples have, for telling a user who asked for one that none has.
+#pragma once
+
+#include "libcommon/base/buffer.h"
+#include "libcommon/base/string_table.h"
+#include "libcommon/trace/sample.h"
+
+// Holds only the first few. All zeros has seen no sample.
+struct key_list {
+	bool has_samples;
+	struct string_table keys;
+};
+
+void key_list_see(struct key_list *list, const struct sample *sample);
+
+// Says that no sample has the option's `missing` keys, and which keys there are. Silent if no
+// sample was seen.
+void key_list_warn(const struct key_list *list, const char *option, const struct str *missing,
+                   size_t count);
+
+static inline void key_list_free(struct key_list *list)
+{
+	string_table_free(&list->keys);
+}

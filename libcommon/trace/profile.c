@@ -1,0 +1,185 @@
+#include "libcommon/trace/profile.h"
+
+#include "libcommon/trace/annotation.h"
+#include "libcommon/trace/function_name.h"
+
+enum {
+	MAX_FRAME_MIB = 512,
+	// A frame's verdict is its id in the profile, shifted to make room for these.
+	VERDICT_HIDDEN = 1,
+	VERDICT_MATCHES = 2,
+	VERDICT_BITS = 2,
+};
+
+struct frame view_frame(const struct view *view, const struct frame *frame)
+{
+	struct frame seen = {.function = frame->function, .file = frame->file, .line = frame->line};
+	if (view->no_line)
+		seen = function_of(frame);
+	if (view->keeps_file)
+		seen.file = frame->file;
+	if (view->with_opcode)
+		seen.opcode = frame->opcode;
+	return seen;
+}
+
+void view_add_label(const struct view *view, const struct frame *frame, struct buffer *out)
+{
+	if (view->no_line)
+		function_add_name(frame, out);
+	else
+		frame_add_key(frame, out);
+	if (view->with_opcode)
+		frame_add_opcode(frame, out);
+}
+
+static const struct frame *own_frame(struct profile *profile, const struct frame *frame)
+{
+	const struct frame seen = view_frame(&profile->view, frame);
+	return frame_table_intern(&profile->frames, &seen);
+}
+
+static bool judge_frame(struct profile *profile, const struct frame *frame, struct error *err)
+{
+	const struct view *view = &profile->view;
+	bool hidden = false;
+	bool matches = true;
+	if ((view->hide && !frame_pattern_test(view->hide, frame, &hidden, err)) ||
+	    (view->match && !frame_pattern_test(view->match, frame, &matches, err)))
+		return false;
+	if (frame_table_bytes(&profile->frames) > (size_t)MAX_FRAME_MIB << 20)
+		return error_set(err,
+		                 "the trace's distinct frames take more than the limit of "
+		                 "%d MiB; read a part of it",
+		                 MAX_FRAME_MIB);
+
+	const uint32_t verdict = hidden ? VERDICT_HIDDEN
+	                                : own_frame(profile, frame)->id << VERDICT_BITS |
+	                                          (matches ? VERDICT_MATCHES : 0);
+	id_cache_put(&profile->frame_verdicts, frame->id, verdict);
+	return true;
+}
+
+static uint32_t own_stack(struct profile *profile, const uint32_t *frames, size_t depth)
+{
+	const size_t known = profile->stacks.count;
+	const struct str bytes = {(const char *)frames, depth * sizeof(*frames)};
+	const uint32_t id = (uint32_t)string_table_intern(&profile->stacks, bytes);
+	if (id == known) {
+		RESERVE(profile->amounts, profile->amount_capacity, known + 1);
+		profile->amounts[id] = (struct amount){0};
+	}
+	return id;
+}
+
+// Out of line, so that what is done for every sample stays a few instructions.
+__attribute__((noinline)) static bool
+judge_stack(struct profile *profile, const struct stack *stack, uint32_t *id, struct error *err)
+{
+	RESERVE(profile->scratch_ids, profile->scratch_capacity, stack->depth);
+	uint32_t *shown = profile->scratch_ids;
+	size_t shown_depth = 0;
+	uint32_t all_verdicts = 0;
+	const struct frame *const *end = stack->frames + stack->depth;
+	for (const struct frame *const *frame = stack->frames; frame != end; frame++) {
+		uint32_t verdict = id_cache_get(&profile->frame_verdicts, (*frame)->id);
+		if (verdict == ID_CACHE_MISS) {
+			if (!judge_frame(profile, *frame, err))
+				return false;
+			verdict = id_cache_get(&profile->frame_verdicts, (*frame)->id);
+		}
+		if (!(verdict & VERDICT_HIDDEN))
+			shown[shown_depth++] = verdict >> VERDICT_BITS;
+		all_verdicts |= verdict;
+	}
+	*id = all_verdicts & VERDICT_MATCHES ? own_stack(profile, shown, shown_depth)
+	                                     : PROFILE_LEFT_OUT;
+	id_cache_put(&profile->stack_ids, stack->id, *id);
+	return true;
+}
+
+// The clock and period, which are nearly always those of the sample before.
+__attribute__((noinline)) static bool note_timing(struct profile *profile,
+                                                  const struct sample *sample, struct error *err)
+{
+	if (profile->samples > 0 && profile_is_of_calls(profile) != sample_is_call(sample))
+		return error_set(
+			err,
+			"the input has both counted calls and samples of time, which do not add up; read them apart");
+	const struct str clock = sample_clock_name(sample);
+	if (profile->samples == 0) {
+		profile->min_period_us = sample->period_us;
+		buffer_add_str(&profile->clock, clock);
+	} else if (!str_equal(buffer_str(&profile->clock), clock)) {
+		profile->clock.len = 0;
+		buffer_add_str(&profile->clock, STR("mixed"));
+	}
+	profile->was_wall_clock = sample->clock.len == 0;
+	profile->period_us = sample->period_us;
+	profile->min_period_us = MIN(profile->min_period_us, sample->period_us);
+	profile->max_period_us = MAX(profile->max_period_us, sample->period_us);
+	return true;
+}
+
+static bool weigh(struct profile *profile, const struct sample *sample, uint64_t *weight,
+                  struct error *err)
+{
+	if (profile->weight_kind == WEIGHT_MEMORY)
+		return memory_gauge_read(&profile->gauge, sample, weight, err);
+	if (__builtin_mul_overflow(sample->count, sample->period_us, weight) || *weight > INT64_MAX)
+		*weight = INT64_MAX;
+	return true;
+}
+
+bool profile_add(struct profile *profile, const struct sample *sample, struct profile_entry *entry,
+                 struct error *err)
+{
+	// No other count can exceed this one.
+	if (sample->count > INT64_MAX - profile->samples)
+		return error_set(err, "the trace claims more than the limit of 2^63 - 1 samples, "
+		                      "so it is probably damaged");
+	if (profile->source_generation != sample->generation) {
+		profile->source_generation = sample->generation;
+		id_cache_clear(&profile->frame_verdicts);
+		id_cache_clear(&profile->stack_ids);
+	}
+	uint32_t id = id_cache_get(&profile->stack_ids, sample->stack->id);
+	if (id == ID_CACHE_MISS && !judge_stack(profile, sample->stack, &id, err))
+		return false;
+	struct amount amount = {.count = sample->count};
+	if (!weigh(profile, sample, &amount.weight, err))
+		return false;
+
+	if ((sample->period_us != profile->period_us || sample->clock.len > 0 ||
+	     !profile->was_wall_clock) &&
+	    !note_timing(profile, sample, err))
+		return false;
+	profile->samples += sample->count;
+	profile->duration_us += (double)(int64_t)sample->count * sample->period_us;
+	*entry = (struct profile_entry){id, amount};
+	if (id != PROFILE_LEFT_OUT) {
+		profile->matched += sample->count;
+		profile->weight = weight_sum(profile->weight, amount.weight);
+		amount_add(&profile->amounts[id], amount);
+	}
+	return true;
+}
+
+void profile_clear_stacks(struct profile *profile)
+{
+	string_table_clear(&profile->stacks);
+	id_cache_clear(&profile->stack_ids);
+}
+
+void profile_free(struct profile *profile)
+{
+	frame_table_free(&profile->frames);
+	string_table_free(&profile->stacks);
+	free(profile->amounts);
+	memory_gauge_free(&profile->gauge);
+	buffer_free(&profile->clock);
+	id_cache_free(&profile->frame_verdicts);
+	id_cache_free(&profile->stack_ids);
+	free(profile->scratch_ids);
+	*profile = (struct profile){0};
+}

@@ -1,0 +1,102 @@
+// A profile: the samples of a trace added up by stack, as seen through a view.
+//
+// It has frames and stacks of its own, so it outlives the tables of its samples' source. Each
+// distinct frame and stack of the source is examined once; after that a sample costs one addition.
+#pragma once
+
+#include "libcommon/base/buffer.h"
+#include "libcommon/base/id_cache.h"
+#include "libcommon/base/string_table.h"
+#include "libcommon/trace/frame_pattern.h"
+#include "libcommon/trace/weight.h"
+
+// Which frames count as one, and which are left out. All zeros tells frames apart by function,
+// file and line, and keeps them all. Patterns see all of a frame, whatever the view leaves of it.
+struct view {
+	bool no_line;    // a frame is its function_of()
+	bool keeps_file; // despite `no_line`, though not in the label
+	bool with_opcode;
+	struct pattern *hide;  // frames to remove
+	struct pattern *match; // a sample counts only if one of its remaining frames matches
+};
+
+// What the view leaves of a frame.
+struct frame view_frame(const struct view *view, const struct frame *frame);
+
+// Adds the frame's key or its function's name, and its opcode if the view has those.
+void view_add_label(const struct view *view, const struct frame *frame, struct buffer *out);
+
+#define PROFILE_LEFT_OUT (ID_CACHE_MISS - 1)
+
+struct profile_stack {
+	const uint32_t *frames; // ids of the profile's frames, innermost first
+	size_t depth;           // at least 1
+	uint64_t count;
+	uint64_t weight;
+};
+
+// What became of a sample.
+struct profile_entry {
+	uint32_t stack_id; // the profile's own, or PROFILE_LEFT_OUT if the view leaves it out
+	struct amount amount;
+};
+
+// Set `view` and `weight_kind`, and leave the rest zero.
+struct profile {
+	struct view view;
+	enum weight_kind weight_kind;
+	struct frame_table frames;
+	struct string_table
+		stacks;         // each is the bytes of an array of frame ids; use profile_stack()
+	struct amount *amounts; // by stack id
+
+	uint64_t samples;
+	uint64_t matched;   // samples that the view kept
+	uint64_t weight;    // of those
+	double duration_us; // the periods of all samples, added up
+	uint32_t period_us; // of the last sample
+	uint32_t min_period_us;
+	uint32_t max_period_us;
+	struct buffer clock; // the name of all samples' clock, or "mixed"
+
+	bool was_wall_clock; // of the last sample
+	size_t amount_capacity;
+	struct memory_gauge gauge;
+	uint64_t source_generation;
+	struct id_cache frame_verdicts; // by the source's frame id
+	struct id_cache stack_ids;      // by the source's stack id
+	uint32_t *scratch_ids;
+	size_t scratch_capacity;
+};
+
+// Counts a sample whose stack is interned.
+bool profile_add(struct profile *profile, const struct sample *sample, struct profile_entry *entry,
+                 struct error *err);
+
+// Ids run from 0 to `stacks.count`, in order of first appearance.
+static inline struct profile_stack profile_stack(const struct profile *profile, size_t id)
+{
+	const struct str bytes = profile->stacks.by_id[id];
+	return (struct profile_stack){(const void *)bytes.data, bytes.len / sizeof(uint32_t),
+	                              profile->amounts[id].count, profile->amounts[id].weight};
+}
+
+// Whether all samples weigh the same, so that counts give the right shares.
+static inline bool profile_counts_are_weights(const struct profile *profile)
+{
+	return profile->weight_kind == WEIGHT_TIME &&
+	       profile->min_period_us == profile->max_period_us;
+}
+
+// Whether its samples are calls rather than moments. A profile never has both.
+static inline bool profile_is_of_calls(const struct profile *profile)
+{
+	return str_equal(buffer_str(&profile->clock), SAMPLE_CLOCK_CALLS);
+}
+
+// Forgets the stacks and their counts, but not the frames or the totals. A caller that can digest
+// stacks in batches bounds its memory with this.
+void profile_clear_stacks(struct profile *profile);
+
+void profile_free(struct profile *profile);
+DEFINE_AUTO_VALUE(struct profile, profile_free)

@@ -1,0 +1,132 @@
+#include "libcommon/web/heap_page/excerpt.h"
+
+enum {
+	MAX_DEPTH = 64,
+	// What is in an example is in its group's children too, so opening it is work done twice.
+	MAX_EXAMPLE_NODES = 10000,
+	MAX_EXAMPLES = 100,
+	MAX_WIDENED = 256,
+};
+
+struct choice {
+	struct item_tree *tree;
+	struct arena *arena;
+	size_t item_count;
+	struct pick **queue; // a binary heap, with the most bytes first
+	size_t queued;
+	size_t capacity;
+	struct pick *groups[MAX_WIDENED]; // the first that were met
+	size_t group_count;
+	size_t widened;
+};
+
+static void enqueue(struct choice *choice, struct pick *pick)
+{
+	if (pick->depth >= MAX_DEPTH || !item_has_children(choice->tree, pick->item))
+		return;
+	RESERVE(choice->queue, choice->capacity, choice->queued + 1);
+	struct pick **queue = choice->queue;
+	size_t hole = choice->queued++;
+	for (; hole > 0 && queue[(hole - 1) / 2]->item->bytes < pick->item->bytes;
+	     hole = (hole - 1) / 2)
+		queue[hole] = queue[(hole - 1) / 2];
+	queue[hole] = pick;
+}
+
+static struct pick *dequeue(struct choice *choice)
+{
+	struct pick **queue = choice->queue;
+	struct pick *first = queue[0];
+	struct pick *last = queue[--choice->queued];
+	size_t hole = 0;
+	for (size_t child = 1; child < choice->queued; child = hole * 2 + 1) {
+		if (child + 1 < choice->queued &&
+		    queue[child + 1]->item->bytes > queue[child]->item->bytes)
+			child++;
+		if (queue[child]->item->bytes <= last->item->bytes)
+			break;
+		queue[hole] = queue[child];
+		hole = child;
+	}
+	queue[hole] = last;
+	return first;
+}
+
+static void add_example(struct choice *choice, struct pick *group, node_id node)
+{
+	struct pick *example = &group->examples[group->example_count++];
+	*example = (struct pick){.item = item_tree_node(choice->tree, node),
+	                         .depth = group->depth + 1};
+	choice->item_count++;
+	if (choice->tree->ends[node] - node <= MAX_EXAMPLE_NODES)
+		enqueue(choice, example);
+}
+
+static void add_first_example(struct choice *choice, struct pick *group)
+{
+	group->examples = arena_alloc(choice->arena, sizeof(*group->examples));
+	add_example(choice, group, group->item->largest);
+	if (choice->group_count < MAX_WIDENED)
+		choice->groups[choice->group_count++] = group;
+}
+
+// This moves the first example, which must not be in the queue.
+static void widen(struct choice *choice, struct pick *group)
+{
+	AUTO(node_page_free)
+	struct node_page page = item_list_members(choice->tree, group->item, 1, MAX_EXAMPLES - 1);
+	const struct pick first = group->examples[0];
+	group->examples = arena_alloc(choice->arena, (page.count + 1) * sizeof(first));
+	group->examples[0] = first;
+	for (size_t i = 0; i < page.count; i++)
+		add_example(choice, group, page.rows[i].node);
+}
+
+static void open_pick(struct choice *choice, struct pick *pick)
+{
+	struct item *item = pick->item;
+	if (pick->children || !item_has_children(choice->tree, item))
+		return;
+	item_tree_open(choice->tree, item);
+	pick->children = arena_alloc(choice->arena, item->child_count * sizeof(*pick->children));
+	choice->item_count += item->child_count;
+	for (uint32_t i = 0; i < item->child_count; i++) {
+		struct pick *child = &pick->children[i];
+		*child = (struct pick){.item = item->children[i], .depth = pick->depth + 1};
+		enqueue(choice, child);
+		if (child->item->form == ITEM_GROUP)
+			add_first_example(choice, child);
+	}
+}
+
+struct excerpt excerpt_choose(struct item_tree *tree, struct item *top, size_t max_items,
+                              const struct place *places, size_t place_count)
+{
+	struct excerpt excerpt = {0};
+	struct choice choice = {.tree = tree, .arena = &excerpt.arena};
+	excerpt.top = arena_alloc(&excerpt.arena, sizeof(*excerpt.top));
+	*excerpt.top = (struct pick){.item = top};
+	open_pick(&choice, excerpt.top);
+	for (size_t i = 0; i < place_count; i++) {
+		struct pick *pick = excerpt.top;
+		for (size_t level = 0; level < places[i].depth; level++) {
+			open_pick(&choice, pick);
+			pick = &pick->children[places[i].indexes[level]];
+		}
+	}
+	while (choice.item_count < max_items &&
+	       (choice.queued > 0 || choice.widened < choice.group_count)) {
+		if (choice.queued > 0)
+			open_pick(&choice, dequeue(&choice));
+		else
+			while (choice.widened < choice.group_count && choice.item_count < max_items)
+				widen(&choice, choice.groups[choice.widened++]);
+	}
+	free(choice.queue);
+	return excerpt;
+}
+
+void excerpt_free(struct excerpt *excerpt)
+{
+	arena_free(&excerpt->arena);
+}

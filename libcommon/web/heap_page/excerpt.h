@@ -1,0 +1,25 @@
+// The part of an item's tree that is sent at one time. The largest items are opened first, and
+// what room is left goes to more examples of each group.
+#pragma once
+
+#include "libcommon/web/heap_page/tree.h"
+
+struct pick {
+	struct item *item;
+	struct pick *children; // one for each of the item's, or NULL if they are left for later
+	struct pick *examples; // a group's largest members
+	uint32_t example_count;
+	uint32_t depth;
+};
+
+struct excerpt {
+	struct pick *top;
+	struct arena arena;
+};
+
+// It has about `max_items`, but always the top's children, and the items at the places.
+struct excerpt excerpt_choose(struct item_tree *tree, struct item *top, size_t max_items,
+                              const struct place *places, size_t place_count);
+
+void excerpt_free(struct excerpt *excerpt);
+DEFINE_AUTO_VALUE(struct excerpt, excerpt_free)

@@ -1,0 +1,57 @@
+// A heap's items, which are made as they are first asked for. The same heap always gives the same.
+#pragma once
+
+#include "libcommon/heap/graph/node_list.h"
+#include "libcommon/web/heap_page/item.h"
+
+enum {
+	PLACE_MAX_DEPTH = 32,
+};
+
+struct item_tree {
+	const struct heap_survey *survey;
+	const struct graph *graph;
+	const struct path_view *view;
+	node_id *ends; // by node: one past the last that it retains
+
+	struct table nodes; // the items of single nodes, which every list shares
+	struct arena arena;
+	node_id **member_lists;
+	size_t list_count;
+	size_t list_capacity;
+	size_t list_bytes;
+};
+
+// The way from one item down to another: the index of a child at each level.
+struct place {
+	uint32_t indexes[PLACE_MAX_DEPTH];
+	size_t depth;
+};
+
+struct item_tree item_tree_make(const struct heap_survey *survey);
+void item_tree_free(struct item_tree *tree);
+
+// Forgets every item, if they have come to take much memory.
+void item_tree_trim(struct item_tree *tree);
+
+struct item *item_tree_node(struct item_tree *tree, node_id node);
+
+// The item takes over the members, which are from malloc().
+struct item *item_tree_sum(struct item_tree *tree, struct item sum, node_id *members);
+
+bool item_has_children(const struct item_tree *tree, const struct item *item);
+
+// Gives it its children, unless it has them.
+void item_tree_open(struct item_tree *tree, struct item *item);
+
+// Some of a sum's members, largest first.
+struct node_page item_list_members(const struct item_tree *tree, const struct item *item,
+                                   size_t offset, size_t limit);
+
+// A key is a node's id, and then a dot and an index for each level below it: 17.0.2
+// Returns NULL if it names nothing.
+struct item *item_tree_find(struct item_tree *tree, struct str key);
+
+// Finds the item under `top` that stands for the node, or the deepest within reach that retains it.
+// Returns false if `top` does neither.
+bool item_tree_place(struct item_tree *tree, struct item *top, node_id node, struct place *place);

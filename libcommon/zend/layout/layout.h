@@ -1,0 +1,36 @@
+// Where things are in one version of PHP. The tables are in layouts/, one generated file each.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "libcommon/base/buffer.h"
+#include "libcommon/zend/layout/layout_fields.h"
+
+struct layout {
+#define DECLARE_FIELD(name, expression) uint32_t name;
+	LAYOUT_FIELDS(DECLARE_FIELD)
+#undef DECLARE_FIELD
+	const char *opcode_names[UINT8_MAX + 1]; // NULL for a number that is not in use
+};
+
+// The offset in sapi_globals for a live process, which has our own architecture.
+static inline uint64_t layout_request_time(const struct layout *layout)
+{
+	return layout->sg_request_time - LAYOUT_STAT_SHORTFALL;
+}
+
+// NULL for a version that has no table.
+const struct layout *layout_find(uint32_t major, uint32_t minor);
+
+static inline bool layout_is_for(const struct layout *layout, uint32_t major, uint32_t minor)
+{
+	return layout->major == major && layout->minor == minor;
+}
+
+// For a message, after saying that a version has no table.
+#define LAYOUT_ADVICE \
+	"Make a table from its headers with contrib/layout/generate, and name that with --layout"
+
+// "7.0, 7.1, ..." for messages, with `dot` between the digits. The result lives in `text`.
+const char *layout_list_versions(const char *dot, struct buffer *text);

@@ -1,0 +1,33 @@
+// Global variables, and the variables and arguments of a call frame.
+//
+// A function that finds a value resolves it, and returns false if it is absent or not set.
+#pragma once
+
+#include "libcommon/zend/stack/vm_chain.h"
+#include "libcommon/zend/value/values.h"
+
+// A user function's named variables come first, and a built-in's arguments.
+static inline remote_addr frame_slot_addr(const struct layout *layout, remote_addr frame,
+                                          uint64_t index)
+{
+	return frame + layout->ex_slots + index * sizeof(struct php_zval);
+}
+
+bool global_find(const struct interpreter *php, struct str name, struct php_zval *value);
+
+#define VARIABLE_HAS_NO_SLOT UINT32_MAX
+
+// For a frame of user code. The slots are in the order in which the code first names them.
+uint32_t frame_variable_slot(const struct interpreter *php, const struct vm_frame *frame,
+                             struct str name);
+
+// For a frame of user code. The name can be "this".
+bool frame_find_variable(const struct interpreter *php, const struct vm_frame *frame,
+                         struct str name, struct php_zval *value);
+
+// For a frame of a built-in function.
+bool frame_find_argument(const struct interpreter *php, const struct vm_frame *frame,
+                         uint32_t index, struct php_zval *value);
+
+// The object that a method was called on, or 0.
+remote_addr frame_object(const struct interpreter *php, const struct vm_frame *frame);
