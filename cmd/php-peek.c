@@ -152,13 +152,13 @@ static void print_reading(const struct options *opts, const struct value *values
 {
 	const struct extras_plan *plan = &opts->plan;
 	if (opts->as_json) {
-		struct json json = {.out = out};
-		json_open_object(&json, NULL);
+		struct json_writer json = {.out = out};
+		jsonw_open_object(&json, NULL);
 		for (size_t i = 0; i < plan->traced_count; i++) {
-			json_key(&json, plan->traced[i].text);
+			jsonw_key(&json, plan->traced[i].text);
 			value_add_json(&json, &values[i]);
 		}
-		json_close_object(&json);
+		jsonw_close_object(&json);
 		buffer_add_char(out, '\n');
 		return;
 	}

@@ -89,7 +89,7 @@ static bool print_sample(struct decoder *decoder, const struct sample *sample, s
 	struct buffer *record = &decoder->record;
 	record->len = 0;
 	if (decoder->json) {
-		sample_json_add(&(struct json){.out = record}, sample, true);
+		sample_json_add(&(struct json_writer){.out = record}, sample, true);
 		buffer_add_char(record, '\n');
 	} else {
 		text_writer_add(&decoder->writer, sample, record);

@@ -2,93 +2,95 @@
 #include "libcommon/heap/graph/paths.h"
 #include "libcommon/heap/graph/summary_output.h"
 
-static void add_classes(struct json *json, const struct heap_growth *growth)
+static void add_classes(struct json_writer *json, const struct heap_growth *growth)
 {
-	json_open_array(json, "classes");
+	jsonw_open_array(json, "classes");
 	for (size_t i = 0; i < growth->class_count; i++) {
 		const struct class_change *row = &growth->classes[i];
-		json_open_object(json, NULL);
-		json_string(json, "class", row->name);
-		json_int(json, "count_delta", row->count_delta);
-		json_int(json, "bytes_delta", row->bytes_delta);
-		json_int(json, "retained_bytes_delta", row->retained_delta);
-		json_uint(json, "count", row->count);
-		json_close_object(json);
+		jsonw_open_object(json, NULL);
+		jsonw_string(json, "class", row->name);
+		jsonw_int(json, "count_delta", row->count_delta);
+		jsonw_int(json, "bytes_delta", row->bytes_delta);
+		jsonw_int(json, "retained_bytes_delta", row->retained_delta);
+		jsonw_uint(json, "count", row->count);
+		jsonw_close_object(json);
 	}
-	json_close_array(json);
+	jsonw_close_array(json);
 }
 
-static void add_types(struct json *json, const struct census *before, const struct census *after)
+static void add_types(struct json_writer *json, const struct census *before,
+                      const struct census *after)
 {
-	json_open_array(json, "types");
+	jsonw_open_array(json, "types");
 	for (enum node_kind kind = 0; kind < NODE_KIND_COUNT; kind++) {
 		const struct kind_row old = before->kinds[kind];
 		const struct kind_row now = after->kinds[kind];
 		if (now.bytes == old.bytes && now.count == old.count)
 			continue;
-		json_open_object(json, NULL);
-		json_string(json, "type", str_from(node_kind_name(kind)));
-		json_int(json, "count_delta", (int64_t)now.count - old.count);
-		json_int(json, "bytes_delta", (int64_t)(now.bytes - old.bytes));
-		json_close_object(json);
+		jsonw_open_object(json, NULL);
+		jsonw_string(json, "type", str_from(node_kind_name(kind)));
+		jsonw_int(json, "count_delta", (int64_t)now.count - old.count);
+		jsonw_int(json, "bytes_delta", (int64_t)(now.bytes - old.bytes));
+		jsonw_close_object(json);
 	}
-	json_close_array(json);
+	jsonw_close_array(json);
 }
 
-static void add_paths(struct json *json, const struct comparison *comparison)
+static void add_paths(struct json_writer *json, const struct comparison *comparison)
 {
 	const struct heap_growth *growth = comparison->growth;
 	AUTO(buffer_free) struct buffer text = {0};
-	json_open_array(json, "paths");
+	jsonw_open_array(json, "paths");
 	for (size_t i = 0, shown = 0; i < growth->path_count && shown < comparison->top; i++) {
 		if (!growth->paths[i].is_telling && !growth->paths[i].has_values)
 			continue;
 		shown++;
 		text.len = 0;
 		path_add_text(&text, comparison->after->view->tree, growth->paths[i].path);
-		json_open_object(json, NULL);
-		json_string(json, "path", buffer_str(&text));
-		json_int(json, "bytes_delta", growth->paths[i].bytes_delta);
-		json_int(json, "count_delta", growth->paths[i].count_delta);
-		json_close_object(json);
+		jsonw_open_object(json, NULL);
+		jsonw_string(json, "path", buffer_str(&text));
+		jsonw_int(json, "bytes_delta", growth->paths[i].bytes_delta);
+		jsonw_int(json, "count_delta", growth->paths[i].count_delta);
+		jsonw_close_object(json);
 	}
-	json_close_array(json);
+	jsonw_close_array(json);
 }
 
-static void add_findings(struct json *json, const char *key, const struct findings *findings,
+static void add_findings(struct json_writer *json, const char *key, const struct findings *findings,
                          const struct findings *others, bool is_in_both)
 {
-	json_open_array(json, key);
+	jsonw_open_array(json, key);
 	for (size_t i = 0; i < findings->count; i++)
 		if (findings_include(others, findings->items[i]) == is_in_both)
 			finding_add_json(json, findings->items[i]);
-	json_close_array(json);
+	jsonw_close_array(json);
 }
 
-static void add_snapshot(struct json *json, const char *key, const struct heap_survey *survey)
+static void add_snapshot(struct json_writer *json, const char *key,
+                         const struct heap_survey *survey)
 {
-	json_open_object(json, key);
+	jsonw_open_object(json, key);
 	summary_add_json(json, survey->graph);
-	json_close_object(json);
+	jsonw_close_object(json);
 }
 
 void comparison_add_json(struct buffer *out, const struct comparison *comparison)
 {
-	struct json json = {.out = out};
-	json_open_object(&json, NULL);
+	struct json_writer json = {.out = out};
+	jsonw_open_object(&json, NULL);
 	add_snapshot(&json, "before", comparison->before);
 	add_snapshot(&json, "after", comparison->after);
-	json_int(&json, "bytes_delta", comparison->bytes_delta);
+	jsonw_int(&json, "bytes_delta", comparison->bytes_delta);
 	add_classes(&json, comparison->growth);
 	add_types(&json, &comparison->before->census, &comparison->after->census);
 	add_paths(&json, comparison);
-	json_open_object(&json, "findings");
+	jsonw_open_object(&json, "findings");
 	add_findings(&json, "new", comparison->findings_after, comparison->findings_before, false);
 	add_findings(&json, "resolved", comparison->findings_before, comparison->findings_after,
 	             false);
 	add_findings(&json, "remaining", comparison->findings_after, comparison->findings_before,
 	             true);
-	json_close_object(&json);
-	json_close_object(&json);
+	jsonw_close_object(&json);
+	jsonw_close_object(&json);
 	buffer_add_char(out, '\n');
 }

@@ -6,16 +6,16 @@ enum {
 	MAX_HIGHLIGHTS_SHOWN = 100,
 };
 
-static void add_audience(struct json *json, const struct bus_state *state)
+static void add_audience(struct json_writer *json, const struct bus_state *state)
 {
-	json_uint(json, "browsers", state->listener_count - state->terminal_count);
-	json_uint(json, "terminals", state->terminal_count);
+	jsonw_uint(json, "browsers", state->listener_count - state->terminal_count);
+	jsonw_uint(json, "terminals", state->terminal_count);
 }
 
 static void add_node(const struct focus_call *call, node_id node)
 {
 	if (node == NODE_NONE)
-		json_null(call->json, "node_id");
+		jsonw_null(call->json, "node_id");
 	else
 		node_add_located(call->json, call->service->survey, node);
 }
@@ -26,8 +26,8 @@ static bool get_focus(const struct focus_call *call, struct error *err)
 	if (!bus_get_state(call->bus, &state, err))
 		return false;
 	add_node(call, state.focus);
-	json_string(call->json, "source", str_from(state.source));
-	json_uint(call->json, "highlight_count", state.highlights.count);
+	jsonw_string(call->json, "source", str_from(state.source));
+	jsonw_uint(call->json, "highlight_count", state.highlights.count);
 	node_add_ids(call->json, "node_ids", state.highlights.items,
 	             MIN(state.highlights.count, MAX_HIGHLIGHTS_SHOWN));
 	add_audience(call->json, &state);
@@ -62,7 +62,7 @@ static bool highlight(const struct focus_call *call, struct error *err)
 	if (!bus_highlight(call->bus, nodes->items, nodes->count, err) ||
 	    !bus_get_state(call->bus, &state, err))
 		return false;
-	json_uint(call->json, "highlight_count", nodes->count);
+	jsonw_uint(call->json, "highlight_count", nodes->count);
 	add_audience(call->json, &state);
 	return true;
 }
@@ -72,8 +72,8 @@ static bool show_view(const struct focus_call *call, struct error *err)
 	uint32_t terminal_count;
 	if (!bus_show_view(call->bus, call->view, &terminal_count, err))
 		return false;
-	json_string(call->json, "view", str_from(bus_view_names[call->view]));
-	json_uint(call->json, "terminals", terminal_count);
+	jsonw_string(call->json, "view", str_from(bus_view_names[call->view]));
+	jsonw_uint(call->json, "terminals", terminal_count);
 	return terminal_count > 0 ||
 	       error_set(err, "no heap-explore is on the bus to show that. Browsers follow only "
 	                      "rmem_navigate and rmem_highlight_set");

@@ -5,7 +5,7 @@
 #include "libcommon/heap/query/service.h"
 
 struct focus_call {
-	struct json *json; // inside the reply's data
+	struct json_writer *json; // inside the reply's data
 	const struct service *service;
 	struct bus *bus;
 	const struct arguments *arguments;

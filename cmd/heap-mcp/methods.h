@@ -15,7 +15,7 @@ struct method {
 	const char *name;
 	unsigned int kinds; // the bits of each `enum revision_kind` that has it
 	// Adds the members of the result, or sets an error with an `enum rpc_code`.
-	bool (*run)(struct json *json, const struct method_call *call, struct error *err);
+	bool (*run)(struct json_writer *json, const struct method_call *call, struct error *err);
 	// If set, the request stays open, and `run` adds the params of this notification instead.
 	const char *notification;
 };
@@ -24,5 +24,5 @@ struct method {
 const struct method *method_find(struct str name);
 
 // Runs it, and adds what the revision wants in every result.
-bool method_run(const struct method *method, struct json *json, const struct method_call *call,
-                struct error *err);
+bool method_run(const struct method *method, struct json_writer *json,
+                const struct method_call *call, struct error *err);

@@ -16,18 +16,18 @@ struct server {
 	enum revision_kind last_kind; // only for messages that are too broken to have one
 };
 
-static struct json start_message(const struct server *server)
+static struct json_writer start_message(const struct server *server)
 {
-	struct json json = {.out = server->out};
-	json_open_object(&json, NULL);
-	json_string(&json, "jsonrpc", STR("2.0"));
+	struct json_writer json = {.out = server->out};
+	jsonw_open_object(&json, NULL);
+	jsonw_string(&json, "jsonrpc", STR("2.0"));
 	return json;
 }
 
 // For an id that could not be read, JSON-RPC has null, which the stateless revisions forbid.
-static struct json start_response(const struct server *server, const struct json_t *id)
+static struct json_writer start_response(const struct server *server, const struct json_t *id)
 {
-	const struct json json = start_message(server);
+	const struct json_writer json = start_message(server);
 	if (id || server->last_kind == REVISION_HANDSHAKE) {
 		buffer_add_str(server->out, STR(",\"id\":"));
 		document_add(server->out, id);
@@ -38,18 +38,18 @@ static struct json start_response(const struct server *server, const struct json
 static void add_error(const struct server *server, const struct method_call *call, int code,
                       const char *message)
 {
-	struct json json = start_response(server, call->id);
-	json_open_object(&json, "error");
-	json_int(&json, "code", code);
-	json_string(&json, "message", str_from(message));
+	struct json_writer json = start_response(server, call->id);
+	jsonw_open_object(&json, "error");
+	jsonw_int(&json, "code", code);
+	jsonw_string(&json, "message", str_from(message));
 	if (code == RPC_UNSUPPORTED_VERSION) {
-		json_open_object(&json, "data");
+		jsonw_open_object(&json, "data");
 		revisions_add_list(&json, "supported");
-		json_string(&json, "requested", revision_named(call->params));
-		json_close_object(&json);
+		jsonw_string(&json, "requested", revision_named(call->params));
+		jsonw_close_object(&json);
 	}
-	json_close_object(&json);
-	json_close_object(&json);
+	jsonw_close_object(&json);
+	jsonw_close_object(&json);
 }
 
 static void add_error_without_id(const struct server *server, int code, const char *message)
@@ -61,17 +61,17 @@ static bool add_answer(const struct server *server, const struct method *method,
                        const struct method_call *call, struct error *err)
 {
 	const size_t start = server->out->len;
-	struct json json =
+	struct json_writer json =
 		method->notification ? start_message(server) : start_response(server, call->id);
 	if (method->notification)
-		json_string(&json, "method", str_from(method->notification));
-	json_open_object(&json, method->notification ? "params" : "result");
+		jsonw_string(&json, "method", str_from(method->notification));
+	jsonw_open_object(&json, method->notification ? "params" : "result");
 	if (!method_run(method, &json, call, err)) {
 		server->out->len = start;
 		return false;
 	}
-	json_close_object(&json);
-	json_close_object(&json);
+	jsonw_close_object(&json);
+	jsonw_close_object(&json);
 	return true;
 }
 

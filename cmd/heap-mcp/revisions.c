@@ -81,10 +81,10 @@ bool revision_of_request(const struct json_t *params, enum revision_kind usual,
 	                  LOG_LEVEL_KEY " must be a level such as info or error");
 }
 
-void revisions_add_list(struct json *json, const char *key)
+void revisions_add_list(struct json_writer *json, const char *key)
 {
-	json_open_array(json, key);
+	jsonw_open_array(json, key);
 	for (size_t i = 0; i < ARRAY_LENGTH(revisions); i++)
-		json_string(json, NULL, str_from(revisions[i].name));
-	json_close_array(json);
+		jsonw_string(json, NULL, str_from(revisions[i].name));
+	jsonw_close_array(json);
 }

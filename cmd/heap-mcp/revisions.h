@@ -5,7 +5,7 @@
 #pragma once
 
 #include "cmd/heap-mcp/rpc_error.h"
-#include "libcommon/base/json.h"
+#include "libcommon/base/json_writer.h"
 #include "libcommon/heap/query/document.h"
 
 // Starts the protocol's own keys in `_meta`.
@@ -28,4 +28,4 @@ struct str revision_named(const struct json_t *params);
 bool revision_of_request(const struct json_t *params, enum revision_kind usual,
                          enum revision_kind *kind, struct error *err);
 
-void revisions_add_list(struct json *json, const char *key);
+void revisions_add_list(struct json_writer *json, const char *key);

@@ -21,32 +21,32 @@ void tools_free(struct tools *tools)
 		bus_leave(tools->bus);
 }
 
-static void add_tool(struct json *json, const char *name, const char *description,
+static void add_tool(struct json_writer *json, const char *name, const char *description,
                      struct signature signature, bool is_read_only)
 {
 	AUTO(buffer_free) struct buffer whole_name = {0};
 	buffer_printf(&whole_name, PREFIX "%s", name);
-	json_open_object(json, NULL);
-	json_string(json, "name", buffer_str(&whole_name));
-	json_string(json, "description", str_from(description));
+	jsonw_open_object(json, NULL);
+	jsonw_string(json, "name", buffer_str(&whole_name));
+	jsonw_string(json, "description", str_from(description));
 	signature_add_schema(json, "inputSchema", signature);
-	json_open_object(json, "annotations");
-	json_bool(json, "readOnlyHint", is_read_only);
+	jsonw_open_object(json, "annotations");
+	jsonw_bool(json, "readOnlyHint", is_read_only);
 	if (!is_read_only)
-		json_bool(json, "destructiveHint", false);
-	json_bool(json, "openWorldHint", false);
-	json_close_object(json);
-	json_close_object(json);
+		jsonw_bool(json, "destructiveHint", false);
+	jsonw_bool(json, "openWorldHint", false);
+	jsonw_close_object(json);
+	jsonw_close_object(json);
 }
 
-void tools_add_list(struct json *json, const char *key, const struct tools *tools)
+void tools_add_list(struct json_writer *json, const char *key, const struct tools *tools)
 {
-	json_open_array(json, key);
+	jsonw_open_array(json, key);
 	for (const struct query_spec *query = catalog; query->name; query++)
 		add_tool(json, query->name, query->description, query->signature, true);
 	for (const struct focus_tool *tool = focus_tools; tools->bus_url && tool->name; tool++)
 		add_tool(json, tool->name, tool->description, tool->signature, !tool->moves);
-	json_close_array(json);
+	jsonw_close_array(json);
 }
 
 static bool call_focus_tool(struct buffer *out, struct tools *tools, const struct focus_tool *tool,
@@ -57,13 +57,13 @@ static bool call_focus_tool(struct buffer *out, struct tools *tools, const struc
 	                    err) ||
 	    !tools_join_bus(tools, err))
 		return false;
-	struct json json = service_start_reply(out);
-	json_open_object(&json, "data");
+	struct json_writer json = service_start_reply(out);
+	jsonw_open_object(&json, "data");
 	const struct focus_call call = {&json, tools->service, tools->bus, &arguments, tool->view};
 	if (!tool->run(&call, err))
 		return false;
-	json_close_object(&json);
-	json_close_object(&json);
+	jsonw_close_object(&json);
+	jsonw_close_object(&json);
 	return true;
 }
 

@@ -16,7 +16,7 @@ bool tools_join_bus(struct tools *tools, struct error *err);
 void tools_free(struct tools *tools);
 DEFINE_AUTO_VALUE(struct tools, tools_free)
 
-void tools_add_list(struct json *json, const char *key, const struct tools *tools);
+void tools_add_list(struct json_writer *json, const char *key, const struct tools *tools);
 
 enum tool_outcome {
 	TOOL_ANSWERED, // with JSON in `out`

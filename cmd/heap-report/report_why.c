@@ -8,11 +8,11 @@
 #include "libcommon/heap/graph/summary_output.h"
 
 // A way back to an instance from what it holds keeps nothing alive, so it is listed apart.
-static void add_json_rows(struct json *json, const struct path_tree *tree,
+static void add_json_rows(struct json_writer *json, const struct path_tree *tree,
                           const struct reasons *reasons, bool of_cycles, size_t top)
 {
 	AUTO(buffer_free) struct buffer text = {0};
-	json_open_array(json, of_cycles ? "back_references" : "paths");
+	jsonw_open_array(json, of_cycles ? "back_references" : "paths");
 	for (size_t i = 0, shown = 0; i < reasons->count && shown < top; i++) {
 		const struct reason *reason = &reasons->items[i];
 		if ((reason->kind == REASON_CYCLE) != of_cycles)
@@ -20,25 +20,25 @@ static void add_json_rows(struct json *json, const struct path_tree *tree,
 		shown++;
 		text.len = 0;
 		reason_add_text(&text, tree, reason);
-		json_open_object(json, NULL);
-		json_string(json, "path", buffer_str(&text));
-		json_uint(json, "count", reason->count);
-		json_string(json, "kind", str_from(reason_kind_name(reason->kind)));
-		json_close_object(json);
+		jsonw_open_object(json, NULL);
+		jsonw_string(json, "path", buffer_str(&text));
+		jsonw_uint(json, "count", reason->count);
+		jsonw_string(json, "kind", str_from(reason_kind_name(reason->kind)));
+		jsonw_close_object(json);
 	}
-	json_close_array(json);
+	jsonw_close_array(json);
 }
 
 static void add_json(struct buffer *out, const struct path_tree *tree, const struct class_row *row,
                      const struct reasons *reasons, size_t top)
 {
-	struct json json = {.out = out};
-	json_open_object(&json, NULL);
-	json_string(&json, "class", row->name);
-	json_uint(&json, "count", row->count);
+	struct json_writer json = {.out = out};
+	jsonw_open_object(&json, NULL);
+	jsonw_string(&json, "class", row->name);
+	jsonw_uint(&json, "count", row->count);
 	add_json_rows(&json, tree, reasons, false, top);
 	add_json_rows(&json, tree, reasons, true, top);
-	json_close_object(&json);
+	jsonw_close_object(&json);
 	buffer_add_char(out, '\n');
 }
 

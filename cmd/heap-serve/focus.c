@@ -23,7 +23,7 @@ void focus_free(struct focus *focus)
 }
 
 // The end of the path, outermost first, and without the root.
-static void add_path_ids(struct json *json, const struct graph *graph, node_id node)
+static void add_path_ids(struct json_writer *json, const struct graph *graph, node_id node)
 {
 	node_id path[MAX_PATH_IDS];
 	size_t first = MAX_PATH_IDS;
@@ -32,12 +32,12 @@ static void add_path_ids(struct json *json, const struct graph *graph, node_id n
 	node_add_ids(json, "path_node_ids", path + first, MAX_PATH_IDS - first);
 }
 
-static struct json start_event(struct buffer *event, const char *name)
+static struct json_writer start_event(struct buffer *event, const char *name)
 {
 	event->len = 0;
 	buffer_printf(event, "event: %s\ndata: ", name);
-	struct json json = {.out = event};
-	json_open_object(&json, NULL);
+	struct json_writer json = {.out = event};
+	jsonw_open_object(&json, NULL);
 	return json;
 }
 
@@ -47,10 +47,11 @@ static void add_present(struct buffer *out, const struct focus *focus)
 	buffer_add_str(out, buffer_str(&focus->highlight_event));
 }
 
-static void send_event(struct focus *focus, struct json *json, const struct arguments *arguments)
+static void send_event(struct focus *focus, struct json_writer *json,
+                       const struct arguments *arguments)
 {
-	json_string(json, "source", arguments->of[PARAM_SOURCE].text);
-	json_close_object(json);
+	jsonw_string(json, "source", arguments->of[PARAM_SOURCE].text);
+	jsonw_close_object(json);
 	buffer_add_str(json->out, STR("\n\n"));
 	AUTO(buffer_free) struct buffer present = {0};
 	add_present(&present, focus);
@@ -63,8 +64,8 @@ static void navigate(struct focus *focus, const struct arguments *arguments)
 	const node_id node = focus->state.focus = argument_node(arguments);
 	snprintf(focus->state.source, sizeof(focus->state.source), "%s",
 	         source.len ? source.data : "");
-	struct json json = start_event(&focus->focus_event, "focus_node");
-	json_uint(&json, "node_id", node);
+	struct json_writer json = start_event(&focus->focus_event, "focus_node");
+	jsonw_uint(&json, "node_id", node);
 	add_path_ids(&json, focus->service->graph, node);
 	node_add_label_json(&json, focus->service->graph, node);
 	send_event(focus, &json, arguments);
@@ -73,7 +74,7 @@ static void navigate(struct focus *focus, const struct arguments *arguments)
 static void highlight(struct focus *focus, const struct arguments *arguments)
 {
 	focus->state.highlights = arguments->nodes;
-	struct json json = start_event(&focus->highlight_event, "highlight_set");
+	struct json_writer json = start_event(&focus->highlight_event, "highlight_set");
 	node_add_ids(&json, "node_ids", arguments->nodes.items, arguments->nodes.count);
 	send_event(focus, &json, arguments);
 }
@@ -81,8 +82,8 @@ static void highlight(struct focus *focus, const struct arguments *arguments)
 static void show_view(struct focus *focus, const struct arguments *arguments)
 {
 	AUTO(buffer_free) struct buffer event = {0};
-	struct json json = start_event(&event, "show_view");
-	json_string(&json, "view", arguments->of[PARAM_VIEW].text);
+	struct json_writer json = start_event(&event, "show_view");
+	jsonw_string(&json, "view", arguments->of[PARAM_VIEW].text);
 	send_event(focus, &json, arguments);
 }
 
@@ -109,17 +110,17 @@ void focus_add_state(struct buffer *out, const struct focus *focus)
 {
 	const struct bus_state *state = &focus->state;
 	const struct listeners *listeners = &focus->listeners;
-	struct json json = service_start_reply(out);
-	json_open_object(&json, "data");
+	struct json_writer json = service_start_reply(out);
+	jsonw_open_object(&json, "data");
 	node_add_id(&json, "node_id", state->focus);
-	json_string(&json, "source", str_from(state->source));
+	jsonw_string(&json, "source", str_from(state->source));
 	node_add_id(&json, "selected_node_id",
 	            listeners->terminal_count ? state->selection : NODE_NONE);
 	node_add_ids(&json, "node_ids", state->highlights.items, state->highlights.count);
-	json_uint(&json, "listeners", listeners->count);
-	json_uint(&json, "terminals", listeners->terminal_count);
-	json_close_object(&json);
-	json_close_object(&json);
+	jsonw_uint(&json, "listeners", listeners->count);
+	jsonw_uint(&json, "terminals", listeners->terminal_count);
+	jsonw_close_object(&json);
+	jsonw_close_object(&json);
 }
 
 struct MHD_Response *focus_listen(struct focus *focus, struct MHD_Connection *connection,

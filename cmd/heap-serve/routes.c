@@ -28,12 +28,12 @@ static struct response json_response(unsigned status)
 static struct response refuse_as(unsigned status, const char *code, const struct error *err)
 {
 	struct response response = json_response(status);
-	struct json json = {.out = &response.body};
-	json_open_object(&json, NULL);
-	json_bool(&json, "ok", false);
-	json_string(&json, "error", str_from(err->message));
-	json_string(&json, "error_code", str_from(code));
-	json_close_object(&json);
+	struct json_writer json = {.out = &response.body};
+	jsonw_open_object(&json, NULL);
+	jsonw_bool(&json, "ok", false);
+	jsonw_string(&json, "error", str_from(err->message));
+	jsonw_string(&json, "error_code", str_from(code));
+	jsonw_close_object(&json);
 	return response;
 }
 
@@ -131,17 +131,17 @@ static struct response answer_query(struct site *site, struct str name,
 static struct response answer_catalog(void)
 {
 	struct response response = json_response(MHD_HTTP_OK);
-	struct json json = service_start_reply(&response.body);
-	json_open_array(&json, "data");
+	struct json_writer json = service_start_reply(&response.body);
+	jsonw_open_array(&json, "data");
 	for (const struct query_spec *query = catalog; query->name; query++) {
-		json_open_object(&json, NULL);
-		json_string(&json, "name", str_from(query->name));
-		json_string(&json, "description", str_from(query->description));
+		jsonw_open_object(&json, NULL);
+		jsonw_string(&json, "name", str_from(query->name));
+		jsonw_string(&json, "description", str_from(query->description));
 		signature_add_schema(&json, "arguments", query->signature);
-		json_close_object(&json);
+		jsonw_close_object(&json);
 	}
-	json_close_array(&json);
-	json_close_object(&json);
+	jsonw_close_array(&json);
+	jsonw_close_object(&json);
 	return response;
 }
 
@@ -187,9 +187,9 @@ static struct response answer_viz(struct site *site, const struct request *reque
 static struct response answer_plainly(struct str data)
 {
 	struct response response = json_response(MHD_HTTP_OK);
-	struct json json = service_start_reply(&response.body);
-	json_string(&json, "data", data);
-	json_close_object(&json);
+	struct json_writer json = service_start_reply(&response.body);
+	jsonw_string(&json, "data", data);
+	jsonw_close_object(&json);
 	return response;
 }
 

@@ -7,7 +7,7 @@
 
 #include "cmd/heap-sidecar/request.h"
 #include "libcommon/base/clock.h"
-#include "libcommon/base/json.h"
+#include "libcommon/base/json_writer.h"
 #include "libcommon/process/process.h"
 
 // Linux 6.5 has it, and older headers lack it.
@@ -68,12 +68,12 @@ void peer_send(const struct peer *peer, struct str line)
 void peer_refuse(const struct peer *peer, const struct error *err)
 {
 	AUTO(buffer_free) struct buffer line = {0};
-	struct json json = {.out = &line};
-	json_open_object(&json, NULL);
-	json_int(&json, "protocol_version", PROTOCOL_VERSION);
-	json_string(&json, "status", STR("error"));
-	json_string(&json, "message", str_from(err->message));
-	json_close_object(&json);
+	struct json_writer json = {.out = &line};
+	jsonw_open_object(&json, NULL);
+	jsonw_int(&json, "protocol_version", PROTOCOL_VERSION);
+	jsonw_string(&json, "status", STR("error"));
+	jsonw_string(&json, "message", str_from(err->message));
+	jsonw_close_object(&json);
 	buffer_add_char(&line, '\n');
 	peer_send(peer, buffer_str(&line));
 	refusal_log_add(peer->log, peer->pid, err->message);

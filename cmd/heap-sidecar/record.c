@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <time.h>
 
-#include "libcommon/base/json.h"
+#include "libcommon/base/json_writer.h"
 #include "libcommon/base/scan.h"
 
 enum {
@@ -17,14 +17,14 @@ static void add_cut(struct buffer *out, struct str text)
 	buffer_add(out, text.data, MIN(text.len, MAX_NAME));
 }
 
-static void add_trace(struct json *json, const char *key, const struct heap_summary *summary)
+static void add_trace(struct json_writer *json, const char *key, const struct heap_summary *summary)
 {
 	AUTO(buffer_free) struct buffer text = {0};
-	json_open_array(json, key);
+	jsonw_open_array(json, key);
 	const size_t start = json->out->len;
 	for (size_t i = 0; i < summary->call_count; i++) {
 		if (i == MAX_CALLS || json->out->len - start > MAX_TRACE_BYTES) {
-			json_string(json, NULL, STR("<elided> <elided>:-1"));
+			jsonw_string(json, NULL, STR("<elided> <elided>:-1"));
 			break;
 		}
 		const struct heap_call *call = &summary->calls[i];
@@ -33,34 +33,35 @@ static void add_trace(struct json *json, const char *key, const struct heap_summ
 		buffer_add_char(&text, ' ');
 		add_cut(&text, call->file);
 		buffer_printf(&text, ":%" PRId64, call->line);
-		json_string(json, NULL, buffer_str(&text));
+		jsonw_string(json, NULL, buffer_str(&text));
 	}
-	json_close_array(json);
+	jsonw_close_array(json);
 }
 
-static void add_memory_stats(struct json *json, const struct record *record)
+static void add_memory_stats(struct json_writer *json, const struct record *record)
 {
 	const struct heap_summary *summary = &record->summary;
-	json_open_object(json, "memory_stats");
-	json_uint(json, "memory_usage", summary->memory_get_usage);
-	json_uint(json, "memory_real_usage", summary->real_bytes);
-	json_uint(json, "memory_peak_usage", summary->peak_bytes);
-	json_int(json, "memory_limit", summary->memory_limit ? (int64_t)summary->memory_limit : -1);
-	json_uint(json, "rss", record->facts->rss_bytes);
-	json_close_object(json);
+	jsonw_open_object(json, "memory_stats");
+	jsonw_uint(json, "memory_usage", summary->memory_get_usage);
+	jsonw_uint(json, "memory_real_usage", summary->real_bytes);
+	jsonw_uint(json, "memory_peak_usage", summary->peak_bytes);
+	jsonw_int(json, "memory_limit",
+	          summary->memory_limit ? (int64_t)summary->memory_limit : -1);
+	jsonw_uint(json, "rss", record->facts->rss_bytes);
+	jsonw_close_object(json);
 }
 
 void record_add_reply(struct buffer *out, const struct record *record)
 {
-	struct json json = {.out = out};
-	json_open_object(&json, NULL);
-	json_int(&json, "protocol_version", PROTOCOL_VERSION);
-	json_string(&json, "status", STR("ok"));
-	json_string(&json, "path", record->path);
-	json_uint(&json, "bytes", record->bytes);
+	struct json_writer json = {.out = out};
+	jsonw_open_object(&json, NULL);
+	jsonw_int(&json, "protocol_version", PROTOCOL_VERSION);
+	jsonw_string(&json, "status", STR("ok"));
+	jsonw_string(&json, "path", record->path);
+	jsonw_uint(&json, "bytes", record->bytes);
 	add_trace(&json, "trace", &record->summary);
 	add_memory_stats(&json, record);
-	json_close_object(&json);
+	jsonw_close_object(&json);
 	buffer_add_char(out, '\n');
 }
 
@@ -73,27 +74,27 @@ void record_add_meta(struct buffer *out, const struct record *record)
 	char date[64] = "";
 	strftime(date, sizeof(date), "%FT%T+00:00", &utc);
 
-	struct json json = {.out = out};
-	json_open_object(&json, NULL);
-	json_uint(&json, "pid", record->facts->pid);
-	json_uint(&json, "uid", record->uid);
-	json_string(&json, "timestamp", str_from(date));
-	json_string(&json, "trigger",
-	            summary->limit_file.len ? STR("memory_limit") : STR("request"));
-	json_string(&json, "php_version", str_from(record->facts->php_version));
+	struct json_writer json = {.out = out};
+	jsonw_open_object(&json, NULL);
+	jsonw_uint(&json, "pid", record->facts->pid);
+	jsonw_uint(&json, "uid", record->uid);
+	jsonw_string(&json, "timestamp", str_from(date));
+	jsonw_string(&json, "trigger",
+	             summary->limit_file.len ? STR("memory_limit") : STR("request"));
+	jsonw_string(&json, "php_version", str_from(record->facts->php_version));
 	add_memory_stats(&json, record);
 	add_trace(&json, "call_trace", summary);
 	if (record->request->label.len)
-		json_string(&json, "label", record->request->label);
+		jsonw_string(&json, "label", record->request->label);
 	else
-		json_null(&json, "label");
-	json_number(&json, "metadata", record->metadata);
+		jsonw_null(&json, "label");
+	jsonw_number(&json, "metadata", record->metadata);
 	if (summary->limit_file.len) {
-		json_string(&json, "memory_limit_error_file", summary->limit_file);
-		json_uint(&json, "memory_limit_error_line", summary->limit_line);
-		json_string(&json, "memory_limit_error_stack", summary->limit_stack);
+		jsonw_string(&json, "memory_limit_error_file", summary->limit_file);
+		jsonw_uint(&json, "memory_limit_error_line", summary->limit_line);
+		jsonw_string(&json, "memory_limit_error_stack", summary->limit_stack);
 	}
-	json_close_object(&json);
+	jsonw_close_object(&json);
 	buffer_add_char(out, '\n');
 }
 

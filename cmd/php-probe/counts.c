@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "libcommon/base/clock.h"
-#include "libcommon/base/json.h"
+#include "libcommon/base/json_writer.h"
 #include "libcommon/base/size_text.h"
 
 void counts_add_tally(struct function *function, const struct tally *tally, int64_t ended_ns)
@@ -95,34 +95,34 @@ void counts_add_text(struct text_page *page, const struct functions *ranked, siz
 void counts_add_json(struct buffer *out, const struct functions *ranked, size_t top,
                      struct count_gaps gaps)
 {
-	struct json json = {.out = out};
-	json_open_object(&json, NULL);
-	json_open_array(&json, "functions");
+	struct json_writer json = {.out = out};
+	jsonw_open_object(&json, NULL);
+	jsonw_open_array(&json, "functions");
 	for (size_t i = 0; i < MIN(top, ranked->count); i++) {
 		const struct function *function = ranked->items[i];
-		json_open_object(&json, NULL);
-		json_string(&json, "function", function->name);
-		json_uint(&json, "calls", function->sum.calls);
-		json_uint(&json, "total_ns", function->sum.total_ns);
+		jsonw_open_object(&json, NULL);
+		jsonw_string(&json, "function", function->name);
+		jsonw_uint(&json, "calls", function->sum.calls);
+		jsonw_uint(&json, "total_ns", function->sum.total_ns);
 		if (function->sum.lacks_memory)
-			json_null(&json, "memory_delta");
+			jsonw_null(&json, "memory_delta");
 		else
-			json_int(&json, "memory_delta", function->sum.memory_delta);
-		json_uint(&json, "unfinished", function->unfinished);
+			jsonw_int(&json, "memory_delta", function->sum.memory_delta);
+		jsonw_uint(&json, "unfinished", function->unfinished);
 		if (function->file.len > 0) {
-			json_string(&json, "file", function->file);
-			json_uint(&json, "line", function->line);
+			jsonw_string(&json, "file", function->file);
+			jsonw_uint(&json, "line", function->line);
 		}
-		json_close_object(&json);
+		jsonw_close_object(&json);
 	}
-	json_close_array(&json);
-	json_uint(&json, "lost_events", gaps.lost_events);
+	jsonw_close_array(&json);
+	jsonw_uint(&json, "lost_events", gaps.lost_events);
 	if (gaps.late_processes)
-		json_uint(&json, "late_processes", gaps.late_processes);
+		jsonw_uint(&json, "late_processes", gaps.late_processes);
 	if (gaps.detached_processes)
-		json_uint(&json, "detached_processes", gaps.detached_processes);
+		jsonw_uint(&json, "detached_processes", gaps.detached_processes);
 	if (gaps.detached_processes || gaps.has_refused_processes)
-		json_bool(&json, "partial", true);
-	json_close_object(&json);
+		jsonw_bool(&json, "partial", true);
+	jsonw_close_object(&json);
 	buffer_add_char(out, '\n');
 }

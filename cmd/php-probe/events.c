@@ -2,7 +2,7 @@
 
 #include "libcommon/base/clock.h"
 #include "libcommon/base/display.h"
-#include "libcommon/base/json.h"
+#include "libcommon/base/json_writer.h"
 #include "libcommon/base/scan.h"
 
 static const struct probe_info *info_of(const struct event *event)
@@ -65,7 +65,7 @@ static void add_value(struct buffer *out, struct str text)
 		return;
 	}
 	AUTO(buffer_free) struct buffer quoted = {0};
-	json_string(&(struct json){.out = &quoted}, NULL, text);
+	jsonw_string(&(struct json_writer){.out = &quoted}, NULL, text);
 	display_add(out, buffer_str(&quoted));
 }
 
@@ -110,24 +110,24 @@ void event_add_text(struct buffer *out, const struct event *event)
 void event_add_json(struct buffer *out, const struct event *event)
 {
 	const struct probe_info *info = info_of(event);
-	struct json json = {.out = out};
-	json_open_object(&json, NULL);
-	json_int(&json, "time_us", event->time_ns / NS_PER_US);
-	json_int(&json, "pid", event->pid);
+	struct json_writer json = {.out = out};
+	jsonw_open_object(&json, NULL);
+	jsonw_int(&json, "time_us", event->time_ns / NS_PER_US);
+	jsonw_int(&json, "pid", event->pid);
 	if (event->record->head.tid)
-		json_uint(&json, "tid", event->record->head.tid);
-	json_string(&json, "probe", str_from(info->name));
+		jsonw_uint(&json, "tid", event->record->head.tid);
+	jsonw_string(&json, "probe", str_from(info->name));
 	for (size_t i = 0; info->arguments[i]; i++) {
 		if (!probe_argument_is_text(info->arguments[i]))
-			json_int(&json, info->arguments[i], event->record->values[i]);
+			jsonw_int(&json, info->arguments[i], event->record->values[i]);
 		else if (event->texts[i].data)
-			json_string(&json, info->arguments[i], event->texts[i]);
+			jsonw_string(&json, info->arguments[i], event->texts[i]);
 		else
-			json_null(&json, info->arguments[i]);
+			jsonw_null(&json, info->arguments[i]);
 	}
 	if (is_incomplete(event))
-		json_bool(&json, "incomplete", true);
-	json_close_object(&json);
+		jsonw_bool(&json, "incomplete", true);
+	jsonw_close_object(&json);
 	buffer_add_char(out, '\n');
 }
 
@@ -139,12 +139,12 @@ void event_add_detached(struct buffer *out, pid_t pid, bool is_json)
 		buffer_printf(out, "%d detached partial=true\n", pid);
 		return;
 	}
-	struct json json = {.out = out};
-	json_open_object(&json, NULL);
-	json_int(&json, "time_us", now_ns / NS_PER_US);
-	json_int(&json, "pid", pid);
-	json_string(&json, "probe", STR("detached"));
-	json_bool(&json, "partial", true);
-	json_close_object(&json);
+	struct json_writer json = {.out = out};
+	jsonw_open_object(&json, NULL);
+	jsonw_int(&json, "time_us", now_ns / NS_PER_US);
+	jsonw_int(&json, "pid", pid);
+	jsonw_string(&json, "probe", STR("detached"));
+	jsonw_bool(&json, "partial", true);
+	jsonw_close_object(&json);
 	buffer_add_char(out, '\n');
 }

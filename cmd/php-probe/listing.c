@@ -1,7 +1,7 @@
 #include "cmd/php-probe/listing.h"
 
 #include "cmd/php-probe/loaded_php.h"
-#include "libcommon/base/json.h"
+#include "libcommon/base/json_writer.h"
 
 static size_t count_sites(const struct binary *binary, enum probe probe)
 {
@@ -24,34 +24,34 @@ static void add_line(struct buffer *out, enum probe probe, enum dtrace_switch st
 	buffer_add_char(out, '\n');
 }
 
-static void add_object(struct json *json, const struct binary *binary, enum probe probe)
+static void add_object(struct json_writer *json, const struct binary *binary, enum probe probe)
 {
 	const struct probe_info *info = &probe_infos[probe];
-	json_open_object(json, NULL);
-	json_string(json, "probe", str_from(info->name));
-	json_string(json, "group", str_from(info->group));
-	json_open_array(json, "arguments");
+	jsonw_open_object(json, NULL);
+	jsonw_string(json, "probe", str_from(info->name));
+	jsonw_string(json, "group", str_from(info->group));
+	jsonw_open_array(json, "arguments");
 	for (size_t i = 0; info->arguments[i]; i++)
-		json_string(json, NULL, str_from(info->arguments[i]));
-	json_close_array(json);
-	json_uint(json, "sites", count_sites(binary, probe));
-	json_bool(json, "needs_variable", !(PROBE_BIT(probe) & PROBES_ALWAYS_ON));
-	json_close_object(json);
+		jsonw_string(json, NULL, str_from(info->arguments[i]));
+	jsonw_close_array(json);
+	jsonw_uint(json, "sites", count_sites(binary, probe));
+	jsonw_bool(json, "needs_variable", !(PROBE_BIT(probe) & PROBES_ALWAYS_ON));
+	jsonw_close_object(json);
 }
 
 static void add_json(struct buffer *out, struct loaded_php php, probe_set probes)
 {
-	struct json json = {.out = out};
-	json_open_object(&json, NULL);
-	json_string(&json, "file", str_from(php.binary->path));
+	struct json_writer json = {.out = out};
+	jsonw_open_object(&json, NULL);
+	jsonw_string(&json, "file", str_from(php.binary->path));
 	if (php.state != SWITCH_UNKNOWN)
-		json_bool(&json, "has_variable", php.state == SWITCH_ON);
-	json_open_array(&json, "probes");
+		jsonw_bool(&json, "has_variable", php.state == SWITCH_ON);
+	jsonw_open_array(&json, "probes");
 	for (enum probe probe = 0; probe < PROBE_COUNT; probe++)
 		if (probes & PROBE_BIT(probe))
 			add_object(&json, php.binary, probe);
-	json_close_array(&json);
-	json_close_object(&json);
+	jsonw_close_array(&json);
+	jsonw_close_object(&json);
 	buffer_add_char(out, '\n');
 }
 

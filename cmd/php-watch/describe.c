@@ -3,15 +3,16 @@
 #include "libcommon/base/clock.h"
 #include "libcommon/process/pagemap.h"
 
-static void add_value(struct json *json, enum trigger_kind kind, const struct reading *reading)
+static void add_value(struct json_writer *json, enum trigger_kind kind,
+                      const struct reading *reading)
 {
 	if (kind == TRIGGER_VARIABLE)
-		json_number(json, "value", buffer_str(&reading->json));
+		jsonw_number(json, "value", buffer_str(&reading->json));
 	else
-		json_fixed(json, "value", reading->number,
-		           kind == TRIGGER_REQUEST_TIME ? 3
-		           : kind == TRIGGER_CPU        ? 1
-		                                        : 0);
+		jsonw_fixed(json, "value", reading->number,
+		            kind == TRIGGER_REQUEST_TIME ? 3
+		            : kind == TRIGGER_CPU        ? 1
+		                                         : 0);
 }
 
 struct event *describe_triggers(const struct gauge *gauge, enum event_kind kind,
@@ -26,8 +27,8 @@ struct event *describe_triggers(const struct gauge *gauge, enum event_kind kind,
 	event->time_ns = clock_ns(CLOCK_REALTIME);
 	event->is_of_request = kind != EVENT_EXIT;
 
-	struct json json = {.out = &event->triggers_json};
-	json_open_array(&json, NULL);
+	struct json_writer json = {.out = &event->triggers_json};
+	jsonw_open_array(&json, NULL);
 	for (size_t i = 0; i < opts->trigger_count; i++) {
 		if (!(triggers & trigger_bit(i)))
 			continue;
@@ -37,14 +38,14 @@ struct event *describe_triggers(const struct gauge *gauge, enum event_kind kind,
 			event->is_of_request = false;
 		buffer_printf(&event->trigger_names, "%s%s", event->trigger_names.len ? "," : "",
 		              name);
-		json_open_object(&json, NULL);
-		json_string(&json, "name", str_from(name));
-		json_string(&json, "condition", str_from(trigger->text));
+		jsonw_open_object(&json, NULL);
+		jsonw_string(&json, "name", str_from(name));
+		jsonw_string(&json, "condition", str_from(trigger->text));
 		if (kind != EVENT_EXIT)
 			add_value(&json, trigger->kind, &gauge->readings[i]);
-		json_close_object(&json);
+		jsonw_close_object(&json);
 	}
-	json_close_array(&json);
+	jsonw_close_array(&json);
 	return event;
 }
 
@@ -56,16 +57,16 @@ static void add_stack(struct gauge *gauge, struct event *event)
 		           "it was running no PHP code, or did not hold still");
 		return;
 	}
-	struct json json = {.out = &event->stack_json};
-	json_open_array(&json, NULL);
+	struct json_writer json = {.out = &event->stack_json};
+	jsonw_open_array(&json, NULL);
 	for (uint32_t i = 0; i < stack->depth; i++) {
-		json_open_object(&json, NULL);
-		json_string(&json, "function", stack->frames[i]->function);
-		json_string(&json, "file", stack->frames[i]->file);
-		json_int(&json, "line", stack->frames[i]->line);
-		json_close_object(&json);
+		jsonw_open_object(&json, NULL);
+		jsonw_string(&json, "function", stack->frames[i]->function);
+		jsonw_string(&json, "file", stack->frames[i]->file);
+		jsonw_int(&json, "line", stack->frames[i]->line);
+		jsonw_close_object(&json);
 	}
-	json_close_array(&json);
+	jsonw_close_array(&json);
 }
 
 void describe_process(struct gauge *gauge, struct event *event)

@@ -78,81 +78,81 @@ void event_collect_traces(struct event *event)
 	event->trace = event->ended_trace = NULL;
 }
 
-static void add_memory(const struct event *event, struct json *json)
+static void add_memory(const struct event *event, struct json_writer *json)
 {
-	json_open_object(json, "memory");
+	jsonw_open_object(json, "memory");
 	if (event->has_heap) {
-		json_uint(json, "usage", event->usage);
-		json_uint(json, "peak", event->peak);
-		json_uint(json, "real_usage", event->real_usage);
+		jsonw_uint(json, "usage", event->usage);
+		jsonw_uint(json, "peak", event->peak);
+		jsonw_uint(json, "real_usage", event->real_usage);
 	}
 	if (event->rss)
-		json_uint(json, "rss", event->rss);
-	json_close_object(json);
+		jsonw_uint(json, "rss", event->rss);
+	jsonw_close_object(json);
 }
 
-static void add_outcome(const struct event *event, struct json *json)
+static void add_outcome(const struct event *event, struct json_writer *json)
 {
-	json_open_array(json, "actions");
+	jsonw_open_array(json, "actions");
 	for (enum action action = 0; action < ACTION_COUNT; action++)
 		if (action_is_in(event->actions, action))
-			json_string(json, NULL, str_from(action_name(action)));
-	json_close_array(json);
+			jsonw_string(json, NULL, str_from(action_name(action)));
+	jsonw_close_array(json);
 
-	json_open_array(json, "skipped");
+	jsonw_open_array(json, "skipped");
 	for (enum action action = 0; action < ACTION_COUNT; action++) {
 		const struct skip *skip = &event->skips[action];
 		if (skip->reason == SKIP_NONE)
 			continue;
-		json_open_object(json, NULL);
-		json_string(json, "action", str_from(action_name(action)));
-		json_string(json, "reason", str_from(reason_names[skip->reason]));
-		json_string(json, "message", buffer_str(&skip->message));
-		json_close_object(json);
+		jsonw_open_object(json, NULL);
+		jsonw_string(json, "action", str_from(action_name(action)));
+		jsonw_string(json, "reason", str_from(reason_names[skip->reason]));
+		jsonw_string(json, "message", buffer_str(&skip->message));
+		jsonw_close_object(json);
 	}
-	json_close_array(json);
+	jsonw_close_array(json);
 }
 
-static void add_files(const struct event *event, struct json *json)
+static void add_files(const struct event *event, struct json_writer *json)
 {
 	if (event->dump_path.len) {
-		json_string(json, "dump_path", buffer_str(&event->dump_path));
-		json_fixed(json, "pause_ms", (double)event->pause_ns / NS_PER_MS, 1);
+		jsonw_string(json, "dump_path", buffer_str(&event->dump_path));
+		jsonw_fixed(json, "pause_ms", (double)event->pause_ns / NS_PER_MS, 1);
 	}
 	if (event->trace_path.len)
-		json_string(json, "trace_path", buffer_str(&event->trace_path));
+		jsonw_string(json, "trace_path", buffer_str(&event->trace_path));
 	if (event->ended_trace_path.len) {
-		json_open_object(json, "finished_trace");
-		json_string(json, "path", buffer_str(&event->ended_trace_path));
-		json_uint(json, "samples", event->trace_samples);
+		jsonw_open_object(json, "finished_trace");
+		jsonw_string(json, "path", buffer_str(&event->ended_trace_path));
+		jsonw_uint(json, "samples", event->trace_samples);
 		if (event->trace_losses)
-			json_uint(json, "lost", event->trace_losses);
-		json_close_object(json);
+			jsonw_uint(json, "lost", event->trace_losses);
+		jsonw_close_object(json);
 	}
 }
 
 void event_add_json(const struct event *event, struct buffer *out)
 {
-	struct json json = {.out = out};
-	json_open_object(&json, NULL);
-	json_string(&json, "event", str_from(event_kind_name(event->kind)));
-	json_fixed(&json, "time", (double)event->time_ns / NS_PER_SECOND, 3);
-	json_int(&json, "pid", event->pid);
+	struct json_writer json = {.out = out};
+	jsonw_open_object(&json, NULL);
+	jsonw_string(&json, "event", str_from(event_kind_name(event->kind)));
+	jsonw_fixed(&json, "time", (double)event->time_ns / NS_PER_SECOND, 3);
+	jsonw_int(&json, "pid", event->pid);
 	if (event->is_of_thread)
-		json_int(&json, "tid", event->tid);
+		jsonw_int(&json, "tid", event->tid);
 	if (event->cause)
-		json_string(&json, "cause", str_from(event->cause));
-	json_number(&json, "triggers", buffer_str(&event->triggers_json));
+		jsonw_string(&json, "cause", str_from(event->cause));
+	jsonw_number(&json, "triggers", buffer_str(&event->triggers_json));
 	add_memory(event, &json);
 	if (event->has_uri)
-		json_string(&json, "uri", buffer_str(&event->uri));
+		jsonw_string(&json, "uri", buffer_str(&event->uri));
 	add_outcome(event, &json);
 	add_files(event, &json);
 	if (event->stack_json.len)
-		json_number(&json, "stack", buffer_str(&event->stack_json));
+		jsonw_number(&json, "stack", buffer_str(&event->stack_json));
 	if (event->events_lost)
-		json_uint(&json, "events_lost", event->events_lost);
-	json_close_object(&json);
+		jsonw_uint(&json, "events_lost", event->events_lost);
+	jsonw_close_object(&json);
 	buffer_add_char(out, '\n');
 }
 

@@ -6,7 +6,7 @@
 #include "cmd/php-watch/action.h"
 #include "cmd/php-watch/request_clock.h"
 #include "libcommon/base/error.h"
-#include "libcommon/base/json.h"
+#include "libcommon/base/json_writer.h"
 
 enum event_kind {
 	EVENT_ENTER,

@@ -104,7 +104,7 @@ static void show_value(struct reading *reading, struct value value)
 	value.is_cut |= value.text.len > MAX_SHOWN_BYTES;
 	value.text.len = MIN(value.text.len, MAX_SHOWN_BYTES);
 	reading->json.len = 0;
-	value_add_json(&(struct json){.out = &reading->json}, &value);
+	value_add_json(&(struct json_writer){.out = &reading->json}, &value);
 }
 
 // Returns whether a match is still to be confirmed.

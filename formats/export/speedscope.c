@@ -1,13 +1,13 @@
 #include "formats/export/speedscope.h"
 
 #include "libcommon/base/escape.h"
-#include "libcommon/base/json.h"
+#include "libcommon/base/json_writer.h"
 #include "libcommon/trace/function_name.h"
 
 struct writer {
 	const struct profile *profile;
 	struct output *out;
-	struct json json;
+	struct json_writer json;
 	struct buffer text;
 	struct buffer shown;
 };
@@ -16,15 +16,15 @@ static void add_text(struct writer *writer, const char *key, struct str text)
 {
 	writer->shown.len = 0;
 	escape_add(&writer->shown, text);
-	json_string(&writer->json, key, buffer_str(&writer->shown));
+	jsonw_string(&writer->json, key, buffer_str(&writer->shown));
 }
 
 static void write_frames(struct writer *writer)
 {
-	struct json *json = &writer->json;
+	struct json_writer *json = &writer->json;
 	const struct frame_table *frames = &writer->profile->frames;
-	json_open_object(json, "shared");
-	json_open_array(json, "frames");
+	jsonw_open_object(json, "shared");
+	jsonw_open_array(json, "frames");
 	for (size_t id = 0; id < frames->count; id++) {
 		const struct frame *frame = frames->by_id[id];
 		// speedscope draws the name alone, and the boxes of two lines must differ.
@@ -34,28 +34,28 @@ static void write_frames(struct writer *writer)
 			buffer_add_char(&writer->text, ':');
 			buffer_add_int(&writer->text, frame->line);
 		}
-		json_open_object(json, NULL);
+		jsonw_open_object(json, NULL);
 		add_text(writer, "name", buffer_str(&writer->text));
 		if (frame->file.len > 0)
 			add_text(writer, "file", frame->file);
 		if (frame->line > 0)
-			json_int(json, "line", frame->line);
-		json_close_object(json);
+			jsonw_int(json, "line", frame->line);
+		jsonw_close_object(json);
 		output_flush_unchecked(writer->out);
 	}
-	json_close_array(json);
-	json_close_object(json);
+	jsonw_close_array(json);
+	jsonw_close_object(json);
 }
 
 static void write_stack(struct writer *writer, uint32_t id)
 {
-	json_open_array(&writer->json, NULL);
+	jsonw_open_array(&writer->json, NULL);
 	if (id != TIMELINE_GAP) {
 		const struct profile_stack stack = profile_stack(writer->profile, id);
 		for (size_t depth = stack.depth; depth-- > 0;)
-			json_uint(&writer->json, NULL, stack.frames[depth]);
+			jsonw_uint(&writer->json, NULL, stack.frames[depth]);
 	}
-	json_close_array(&writer->json);
+	jsonw_close_array(&writer->json);
 	output_flush_unchecked(writer->out);
 }
 
@@ -63,34 +63,34 @@ static void write_stack(struct writer *writer, uint32_t id)
 static void write_track(struct writer *writer, struct str name, const struct timeline_track *track,
                         uint64_t lead)
 {
-	struct json *json = &writer->json;
+	struct json_writer *json = &writer->json;
 	const bool is_memory = writer->profile->weight_kind == WEIGHT_MEMORY;
-	json_open_object(json, NULL);
-	json_string(json, "type", STR("sampled"));
+	jsonw_open_object(json, NULL);
+	jsonw_string(json, "type", STR("sampled"));
 	add_text(writer, "name", name);
-	json_string(json, "unit",
-	            is_memory                              ? STR("bytes")
-	            : profile_is_of_calls(writer->profile) ? STR("none")
-	                                                   : STR("microseconds"));
-	json_uint(json, "startValue", 0);
-	json_uint(json, "endValue", lead + track->length);
+	jsonw_string(json, "unit",
+	             is_memory                              ? STR("bytes")
+	             : profile_is_of_calls(writer->profile) ? STR("none")
+	                                                    : STR("microseconds"));
+	jsonw_uint(json, "startValue", 0);
+	jsonw_uint(json, "endValue", lead + track->length);
 
-	json_open_array(json, "samples");
+	jsonw_open_array(json, "samples");
 	if (lead > 0)
 		write_stack(writer, TIMELINE_GAP);
 	for (size_t i = 0; i < track->count; i++)
 		write_stack(writer, track->spans[i].stack_id);
-	json_close_array(json);
+	jsonw_close_array(json);
 
-	json_open_array(json, "weights");
+	jsonw_open_array(json, "weights");
 	if (lead > 0)
-		json_uint(json, NULL, lead);
+		jsonw_uint(json, NULL, lead);
 	for (size_t i = 0; i < track->count; i++) {
-		json_uint(json, NULL, track->spans[i].weight);
+		jsonw_uint(json, NULL, track->spans[i].weight);
 		output_flush_unchecked(writer->out);
 	}
-	json_close_array(json);
-	json_close_object(json);
+	jsonw_close_array(json);
+	jsonw_close_object(json);
 }
 
 static void write_tracks(struct writer *writer, const struct timeline *timeline, struct str title)
@@ -120,19 +120,19 @@ void speedscope_write(const struct profile *profile, const struct timeline *time
                       struct str title, struct output *out)
 {
 	struct writer writer = {.profile = profile, .out = out, .json.out = &out->pending};
-	struct json *json = &writer.json;
-	json_open_object(json, NULL);
-	json_string(json, "$schema", STR("https://www.speedscope.app/file-format-schema.json"));
-	json_string(json, "exporter", STR("pipespy@" PIPESPY_VERSION));
+	struct json_writer *json = &writer.json;
+	jsonw_open_object(json, NULL);
+	jsonw_string(json, "$schema", STR("https://www.speedscope.app/file-format-schema.json"));
+	jsonw_string(json, "exporter", STR("pipespy@" PIPESPY_VERSION));
 	add_text(&writer, "name", title);
 	write_frames(&writer);
-	json_open_array(json, "profiles");
+	jsonw_open_array(json, "profiles");
 	if (timeline->names.count > 0)
 		write_tracks(&writer, timeline, title);
 	else
 		write_totals(&writer, title);
-	json_close_array(json);
-	json_close_object(json);
+	jsonw_close_array(json);
+	jsonw_close_object(json);
 	buffer_add_char(&out->pending, '\n');
 	buffer_free(&writer.text);
 	buffer_free(&writer.shown);

@@ -1,7 +1,7 @@
 // What is worth saying about a heap: each finding is one cause, with a guess at why and what to do.
 #pragma once
 
-#include "libcommon/base/json.h"
+#include "libcommon/base/json_writer.h"
 #include "libcommon/cli/text_page.h"
 #include "libcommon/heap/graph/survey.h"
 
@@ -58,10 +58,10 @@ void findings_free(struct findings *findings);
 DEFINE_AUTO_VALUE(struct findings, findings_free)
 
 // As an item of an array.
-void finding_add_json(struct json *json, const struct finding *finding);
+void finding_add_json(struct json_writer *json, const struct finding *finding);
 
 // To an open object.
-void finding_add_members(struct json *json, const struct finding *finding);
+void finding_add_members(struct json_writer *json, const struct finding *finding);
 
 // The summary alone, or with the hypothesis and the next steps.
 void finding_add_text(struct text_page *page, const struct finding *finding, bool in_full);

@@ -7,51 +7,51 @@
 #include "libcommon/base/scan.h"
 #include "libcommon/base/size_text.h"
 
-static void add_if_known(struct json *json, const char *key, uint64_t value)
+static void add_if_known(struct json_writer *json, const char *key, uint64_t value)
 {
 	if (value)
-		json_uint(json, key, value);
+		jsonw_uint(json, key, value);
 	else
-		json_null(json, key);
+		jsonw_null(json, key);
 }
 
-void summary_add_json(struct json *json, const struct graph *graph)
+void summary_add_json(struct json_writer *json, const struct graph *graph)
 {
 	const struct heap_summary *summary = &graph->summary;
-	json_open_object(json, "meta");
-	json_string(json, "php_version", summary->php_version);
+	jsonw_open_object(json, "meta");
+	jsonw_string(json, "php_version", summary->php_version);
 	add_if_known(json, "pid", summary->pid);
 	add_if_known(json, "captured_at", summary->captured_at);
 	add_if_known(json, "rss_bytes", summary->rss_bytes);
 	add_if_known(json, "memory_limit", summary->memory_limit);
-	json_uint(json, "memory_get_usage", summary->memory_get_usage);
-	json_uint(json, "peak_bytes", summary->peak_bytes);
-	json_uint(json, "real_bytes", summary->real_bytes);
-	json_uint(json, "real_peak_bytes", summary->real_peak_bytes);
-	json_bool(json, "is_between_requests", summary->is_between_requests);
-	json_bool(json, "may_be_torn", summary->may_be_torn);
+	jsonw_uint(json, "memory_get_usage", summary->memory_get_usage);
+	jsonw_uint(json, "peak_bytes", summary->peak_bytes);
+	jsonw_uint(json, "real_bytes", summary->real_bytes);
+	jsonw_uint(json, "real_peak_bytes", summary->real_peak_bytes);
+	jsonw_bool(json, "is_between_requests", summary->is_between_requests);
+	jsonw_bool(json, "may_be_torn", summary->may_be_torn);
 	if (summary->limit_file.len) {
-		json_open_object(json, "memory_limit_error");
-		json_string(json, "file", summary->limit_file);
-		json_uint(json, "line", summary->limit_line);
+		jsonw_open_object(json, "memory_limit_error");
+		jsonw_string(json, "file", summary->limit_file);
+		jsonw_uint(json, "line", summary->limit_line);
 		add_if_known(json, "requested_bytes", summary->limit_requested_bytes);
-		json_string(json, "stack", summary->limit_stack);
-		json_close_object(json);
+		jsonw_string(json, "stack", summary->limit_stack);
+		jsonw_close_object(json);
 	}
-	json_uint(json, "node_count", graph->node_count);
-	json_uint(json, "edge_count", graph->edge_count);
-	json_close_object(json);
+	jsonw_uint(json, "node_count", graph->node_count);
+	jsonw_uint(json, "edge_count", graph->edge_count);
+	jsonw_close_object(json);
 
-	json_open_object(json, "accounting");
-	json_uint(json, "memory_get_usage", summary->memory_get_usage);
-	json_uint(json, "live_bytes", summary->live_bytes);
-	json_uint(json, "owned_bytes", summary->owned_bytes);
-	json_uint(json, "unexplained_bytes", summary->unexplained_bytes);
-	json_uint(json, "inferred_bytes", summary->inferred_bytes);
-	json_int(json, "difference_bytes",
-	         (int64_t)(summary->live_bytes - summary->memory_get_usage));
-	json_uint(json, "damaged_count", summary->damaged_count);
-	json_close_object(json);
+	jsonw_open_object(json, "accounting");
+	jsonw_uint(json, "memory_get_usage", summary->memory_get_usage);
+	jsonw_uint(json, "live_bytes", summary->live_bytes);
+	jsonw_uint(json, "owned_bytes", summary->owned_bytes);
+	jsonw_uint(json, "unexplained_bytes", summary->unexplained_bytes);
+	jsonw_uint(json, "inferred_bytes", summary->inferred_bytes);
+	jsonw_int(json, "difference_bytes",
+	          (int64_t)(summary->live_bytes - summary->memory_get_usage));
+	jsonw_uint(json, "damaged_count", summary->damaged_count);
+	jsonw_close_object(json);
 }
 
 void summary_add_title(struct buffer *out, const struct heap_summary *summary)

@@ -1,12 +1,12 @@
 // A heap's summary as every heap tool shows it.
 #pragma once
 
-#include "libcommon/base/json.h"
+#include "libcommon/base/json_writer.h"
 #include "libcommon/cli/text_page.h"
 #include "libcommon/heap/graph/graph.h"
 
 // Adds the members "meta" and "accounting" to an open object.
-void summary_add_json(struct json *json, const struct graph *graph);
+void summary_add_json(struct json_writer *json, const struct graph *graph);
 
 // PHP 8.2.32, pid 4121, 2026-01-31 03:00:00 UTC
 void summary_add_title(struct buffer *out, const struct heap_summary *summary);

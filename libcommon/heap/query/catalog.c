@@ -101,55 +101,55 @@ const struct query_spec *catalog_find(struct str name)
 	return NULL;
 }
 
-static void add_type(struct json *json, const struct parameter_spec *spec)
+static void add_type(struct json_writer *json, const struct parameter_spec *spec)
 {
 	switch (spec->type) {
 	case PARAMETER_NODE:
 	case PARAMETER_NUMBER:
-		json_string(json, "type", STR("integer"));
-		json_uint(json, "minimum", 0);
+		jsonw_string(json, "type", STR("integer"));
+		jsonw_uint(json, "minimum", 0);
 		break;
 	case PARAMETER_NODES:
-		json_string(json, "type", STR("array"));
-		json_uint(json, "maxItems", BUS_MAX_HIGHLIGHTS);
-		json_open_object(json, "items");
-		json_string(json, "type", STR("integer"));
-		json_close_object(json);
+		jsonw_string(json, "type", STR("array"));
+		jsonw_uint(json, "maxItems", BUS_MAX_HIGHLIGHTS);
+		jsonw_open_object(json, "items");
+		jsonw_string(json, "type", STR("integer"));
+		jsonw_close_object(json);
 		break;
 	case PARAMETER_FLAG:
-		json_string(json, "type", STR("boolean"));
+		jsonw_string(json, "type", STR("boolean"));
 		break;
 	default:
-		json_string(json, "type", STR("string"));
+		jsonw_string(json, "type", STR("string"));
 	}
 	if (!spec->choices)
 		return;
-	json_open_array(json, "enum");
+	jsonw_open_array(json, "enum");
 	for (size_t i = 0; i < spec->bound; i++)
-		json_string(json, NULL, str_from(spec->choices[i]));
-	json_close_array(json);
+		jsonw_string(json, NULL, str_from(spec->choices[i]));
+	jsonw_close_array(json);
 }
 
-void signature_add_schema(struct json *json, const char *key, struct signature signature)
+void signature_add_schema(struct json_writer *json, const char *key, struct signature signature)
 {
-	json_open_object(json, key);
-	json_string(json, "type", STR("object"));
-	json_open_object(json, "properties");
+	jsonw_open_object(json, key);
+	jsonw_string(json, "type", STR("object"));
+	jsonw_open_object(json, "properties");
 	for (enum parameter parameter = 0; parameter < PARAMETER_COUNT; parameter++) {
 		if (!signature_has(signature, parameter))
 			continue;
 		const struct parameter_spec *spec = &parameter_specs[parameter];
-		json_open_object(json, spec->name);
+		jsonw_open_object(json, spec->name);
 		add_type(json, spec);
-		json_string(json, "description", str_from(spec->description));
-		json_close_object(json);
+		jsonw_string(json, "description", str_from(spec->description));
+		jsonw_close_object(json);
 	}
-	json_close_object(json);
-	json_open_array(json, "required");
+	jsonw_close_object(json);
+	jsonw_open_array(json, "required");
 	for (enum parameter parameter = 0; parameter < PARAMETER_COUNT; parameter++)
 		if (signature.required >> parameter & 1)
-			json_string(json, NULL, str_from(parameter_specs[parameter].name));
-	json_close_array(json);
-	json_bool(json, "additionalProperties", false);
-	json_close_object(json);
+			jsonw_string(json, NULL, str_from(parameter_specs[parameter].name));
+	jsonw_close_array(json);
+	jsonw_bool(json, "additionalProperties", false);
+	jsonw_close_object(json);
 }

@@ -18,4 +18,4 @@ extern const struct query_spec catalog[];
 const struct query_spec *catalog_find(struct str name);
 
 // The arguments as a JSON Schema.
-void signature_add_schema(struct json *json, const char *key, struct signature signature);
+void signature_add_schema(struct json_writer *json, const char *key, struct signature signature);

@@ -7,23 +7,23 @@ enum {
 	MAX_EDGES_OF_MEMBER = 5,
 };
 
-static void add_make_up(struct json *json, const struct graph *graph,
+static void add_make_up(struct json_writer *json, const struct graph *graph,
                         const struct cycle_group *group)
 {
 	AUTO(buffer_free) struct buffer text = {0};
 	cycle_add_classes(&text, graph, group);
 	node_add_text(json, "signature", buffer_str(&text));
-	json_bool(json, "is_garbage", group->is_garbage);
+	jsonw_bool(json, "is_garbage", group->is_garbage);
 }
 
-static void add_cycle(struct json *json, const struct heap_survey *survey,
+static void add_cycle(struct json_writer *json, const struct heap_survey *survey,
                       const struct cycle *cycle)
 {
-	json_uint(json, "scc_id", cycle->first);
+	jsonw_uint(json, "scc_id", cycle->first);
 	add_make_up(json, survey->graph, &survey->cycles.items[cycle->group]);
-	json_uint(json, "node_count", cycle->member_count);
-	json_uint(json, "total_size", cycle->member_bytes);
-	json_uint(json, "retained_bytes", cycle->retained_bytes);
+	jsonw_uint(json, "node_count", cycle->member_count);
+	jsonw_uint(json, "total_size", cycle->member_bytes);
+	jsonw_uint(json, "retained_bytes", cycle->retained_bytes);
 	node_add_route(json, survey, survey->graph->path_edges[cycle->first]);
 }
 
@@ -31,19 +31,19 @@ bool answer_cycle_groups(struct reply *reply, struct error *err)
 {
 	(void)err;
 	const struct heap_survey *survey = reply->service->survey;
-	struct json *json = reply->json;
+	struct json_writer *json = reply->json;
 	AUTO(buffer_free) struct buffer text = {0};
 	struct rows rows = rows_open(reply, "data", survey->cycles.count);
 	for (size_t i; rows_next(&rows, &i); text.len = 0) {
 		const struct cycle_group *group = &survey->cycles.items[i];
 		add_make_up(json, survey->graph, group);
-		json_uint(json, "cycle_count", group->count);
-		json_uint(json, "node_count", group->member_count);
-		json_uint(json, "total_size", group->member_bytes);
-		json_uint(json, "retained_bytes", group->retained_bytes);
+		jsonw_uint(json, "cycle_count", group->count);
+		jsonw_uint(json, "node_count", group->member_count);
+		jsonw_uint(json, "total_size", group->member_bytes);
+		jsonw_uint(json, "retained_bytes", group->retained_bytes);
 		cycle_add_back_reference(&text, survey->graph, group);
 		node_add_text(json, "back_reference", buffer_str(&text));
-		json_uint(json, "node_id", group->example);
+		jsonw_uint(json, "node_id", group->example);
 		node_add_route(json, survey, survey->graph->path_edges[group->example]);
 	}
 	rows_add_paging(&rows);
@@ -72,23 +72,23 @@ bool answer_scc_ranking(struct reply *reply, struct error *err)
 	return true;
 }
 
-static void add_member(struct json *json, const struct heap_survey *survey, node_id node)
+static void add_member(struct json_writer *json, const struct heap_survey *survey, node_id node)
 {
 	const struct graph *graph = survey->graph;
 	const uint32_t *labels = survey->cycles.labels;
 	size_t count = 0;
 	node_add_brief(json, graph, node);
-	json_open_array(json, "edges_to_scc_members");
+	jsonw_open_array(json, "edges_to_scc_members");
 	for (edge_id edge = graph->first_edges[node]; edge < graph->first_edges[node + 1]; edge++) {
 		if (labels[graph->targets[edge]] != labels[node] || count++ >= MAX_EDGES_OF_MEMBER)
 			continue;
-		json_open_object(json, NULL);
+		jsonw_open_object(json, NULL);
 		node_add_link(json, graph, edge);
-		json_uint(json, "target_node_id", graph->targets[edge]);
-		json_close_object(json);
+		jsonw_uint(json, "target_node_id", graph->targets[edge]);
+		jsonw_close_object(json);
 	}
-	json_close_array(json);
-	json_uint(json, "edge_count", count);
+	jsonw_close_array(json);
+	jsonw_uint(json, "edge_count", count);
 }
 
 bool answer_scc_for_node(struct reply *reply, struct error *err)
@@ -98,17 +98,17 @@ bool answer_scc_for_node(struct reply *reply, struct error *err)
 	const node_id node = argument_node(reply->arguments);
 	const struct cycle *cycle = cycle_of_node(&survey->cycles, node);
 	if (!cycle) {
-		json_null(reply->json, "data");
-		json_string(reply->json, "message", STR("that node is in no cycle"));
+		jsonw_null(reply->json, "data");
+		jsonw_string(reply->json, "message", STR("that node is in no cycle"));
 		return true;
 	}
 	AUTO(node_page_free) struct node_page page = list_page(reply, NODES_CYCLE_MEMBERS, node);
-	json_open_object(reply->json, "data");
+	jsonw_open_object(reply->json, "data");
 	add_cycle(reply->json, survey, cycle);
 	struct rows rows = rows_open(reply, "members", page.total);
 	for (size_t i; rows_next(&rows, &i);)
 		add_member(reply->json, survey, page.rows[i - reply->offset].node);
-	json_close_object(reply->json);
+	jsonw_close_object(reply->json);
 	rows_add_paging(&rows);
 	return true;
 }

@@ -1,4 +1,5 @@
-// JSON that a client sent. It hides jansson, whose header cannot share a file with base/json.h.
+// JSON that a client sent. It hides jansson, whose header cannot share a file with
+// base/json_writer.h.
 //
 // Wherever a value is asked for, NULL stands for one that is not there.
 #pragma once

@@ -13,15 +13,15 @@ bool answer_hello(struct reply *reply, struct error *err)
 {
 	(void)err;
 	const struct service *service = reply->service;
-	struct json *json = reply->json;
-	json_open_object(json, "data");
-	json_uint(json, "protocol_version", PROTOCOL_VERSION);
-	json_string(json, "fingerprint", str_from(service->fingerprint.text));
+	struct json_writer *json = reply->json;
+	jsonw_open_object(json, "data");
+	jsonw_uint(json, "protocol_version", PROTOCOL_VERSION);
+	jsonw_string(json, "fingerprint", str_from(service->fingerprint.text));
 	node_add_text(json, "rmem_path", str_from(service->opts.path));
-	json_uint(json, "node_count", service->graph->node_count);
-	json_uint(json, "edge_count", service->graph->edge_count);
+	jsonw_uint(json, "node_count", service->graph->node_count);
+	jsonw_uint(json, "edge_count", service->graph->edge_count);
 	summary_add_json(json, service->graph);
-	json_close_object(json);
+	jsonw_close_object(json);
 	return true;
 }
 
@@ -53,7 +53,7 @@ bool answer_call_stack(struct reply *reply, struct error *err)
 	for (size_t i; rows_next(&rows, &i);) {
 		node_add_text(reply->json, "function", summary->calls[i].function);
 		node_add_text(reply->json, "file", summary->calls[i].file);
-		json_int(reply->json, "line", summary->calls[i].line);
+		jsonw_int(reply->json, "line", summary->calls[i].line);
 	}
 	rows_add_paging(&rows);
 	return true;
@@ -70,8 +70,8 @@ bool answer_retainers(struct reply *reply, struct error *err)
 		const path_id path = retainers.items[i].path;
 		path_add_text(&text, view->tree, path);
 		node_add_text(reply->json, "path", buffer_str(&text));
-		json_uint(reply->json, "retained_bytes", retainers.items[i].amount);
-		json_uint(reply->json, "count", view->totals[path].count);
+		jsonw_uint(reply->json, "retained_bytes", retainers.items[i].amount);
+		jsonw_uint(reply->json, "count", view->totals[path].count);
 		node_add_text(reply->json, "type", path_contents(view, path));
 		add_example(reply, path);
 	}
@@ -105,14 +105,14 @@ bool answer_why(struct reply *reply, struct error *err)
 		return false;
 	AUTO(reasons_free) struct reasons reasons = reasons_find(view, row->text);
 	AUTO(buffer_free) struct buffer text = {0};
-	json_uint(reply->json, "instance_count", row->count);
+	jsonw_uint(reply->json, "instance_count", row->count);
 	struct rows rows = rows_open(reply, "data", reasons.count);
 	for (size_t i; rows_next(&rows, &i); text.len = 0) {
 		const struct reason *reason = &reasons.items[i];
 		reason_add_text(&text, view->tree, reason);
 		node_add_text(reply->json, "path", buffer_str(&text));
-		json_uint(reply->json, "count", reason->count);
-		json_string(reply->json, "kind", str_from(reason_kind_name(reason->kind)));
+		jsonw_uint(reply->json, "count", reason->count);
+		jsonw_string(reply->json, "kind", str_from(reason_kind_name(reason->kind)));
 	}
 	rows_add_paging(&rows);
 	return true;
@@ -125,13 +125,13 @@ static struct rows add_classes(const struct reply *reply, const char *key,
 	for (size_t i; rows_next(&rows, &i);) {
 		const struct class_row *row = &census->classes[i];
 		node_add_text(reply->json, "class", row->name);
-		json_uint(reply->json, "count", row->count);
-		json_uint(reply->json, "shallow_bytes", row->shallow_bytes);
-		json_uint(reply->json, "retained_bytes", row->retained_bytes);
+		jsonw_uint(reply->json, "count", row->count);
+		jsonw_uint(reply->json, "shallow_bytes", row->shallow_bytes);
+		jsonw_uint(reply->json, "retained_bytes", row->retained_bytes);
 		if (row->source) {
 			node_add_text(reply->json, "file",
 			              graph_text(reply->service->graph, row->source->file));
-			json_uint(reply->json, "line", row->source->line);
+			jsonw_uint(reply->json, "line", row->source->line);
 		}
 	}
 	return rows;
@@ -143,9 +143,9 @@ static struct rows add_types(const struct reply *reply, const char *key,
 	enum node_kind kinds[NODE_KIND_COUNT];
 	struct rows rows = rows_open(reply, key, census_types(census, kinds));
 	for (size_t i; rows_next(&rows, &i);) {
-		json_string(reply->json, "type", str_from(node_kind_name(kinds[i])));
-		json_uint(reply->json, "count", census->kinds[kinds[i]].count);
-		json_uint(reply->json, "shallow_bytes", census->kinds[kinds[i]].bytes);
+		jsonw_string(reply->json, "type", str_from(node_kind_name(kinds[i])));
+		jsonw_uint(reply->json, "count", census->kinds[kinds[i]].count);
+		jsonw_uint(reply->json, "shallow_bytes", census->kinds[kinds[i]].bytes);
 	}
 	return rows;
 }
@@ -181,18 +181,18 @@ bool answer_subtree_stats(struct reply *reply, struct error *err)
 	};
 	const struct graph *graph = reply->service->graph;
 	AUTO(census_part_free) struct census_part part = census_take_part(graph, scope);
-	struct json *json = reply->json;
-	json_open_object(json, "data");
-	json_uint(json, "total_retained", graph_retained(graph, scope.top));
-	json_uint(json, "node_count", part.node_count);
-	json_uint(json, "counted_bytes", part.bytes);
-	json_bool(json, "truncated", part.is_cut);
+	struct json_writer *json = reply->json;
+	jsonw_open_object(json, "data");
+	jsonw_uint(json, "total_retained", graph_retained(graph, scope.top));
+	jsonw_uint(json, "node_count", part.node_count);
+	jsonw_uint(json, "counted_bytes", part.bytes);
+	jsonw_bool(json, "truncated", part.is_cut);
 	struct reply all = *reply;
 	all.offset = 0;
 	all.limit = NODE_KIND_COUNT;
 	add_types(&all, "type_breakdown", &part.census);
 	const struct rows classes = add_classes(reply, "class_breakdown", &part.census);
-	json_close_object(json);
+	jsonw_close_object(json);
 	rows_add_paging(&classes);
 	return true;
 }

@@ -7,7 +7,7 @@ static void add_row(const struct reply *reply, const struct node_query *query, s
 {
 	const struct heap_survey *survey = reply->service->survey;
 	const struct graph *graph = survey->graph;
-	struct json *json = reply->json;
+	struct json_writer *json = reply->json;
 	node_add_brief(json, graph, row.node);
 	switch (query->set) {
 	case NODES_ROOTS:
@@ -15,8 +15,8 @@ static void add_row(const struct reply *reply, const struct node_query *query, s
 	case NODES_CHILDREN:
 	case NODES_TREE_CHILDREN:
 		node_add_link(json, graph, row.edge);
-		json_bool(json, "is_retained",
-		          row.node != query->node && graph->dominators[row.node] == query->node);
+		jsonw_bool(json, "is_retained",
+		           row.node != query->node && graph->dominators[row.node] == query->node);
 		break;
 	case NODES_PATH:
 		node_add_link(json, graph, row.edge);
@@ -53,8 +53,8 @@ static bool answer_list(const struct reply *reply, struct node_query query)
 bool answer_roots(struct reply *reply, struct error *err)
 {
 	(void)err;
-	json_uint(reply->json, "shared_bytes",
-	          node_shared_bytes(reply->service->graph, GRAPH_ROOT));
+	jsonw_uint(reply->json, "shared_bytes",
+	           node_shared_bytes(reply->service->graph, GRAPH_ROOT));
 	return answer_list(reply, (struct node_query){.set = NODES_ROOTS});
 }
 
@@ -121,9 +121,9 @@ bool answer_search(struct reply *reply, struct error *err)
 
 static bool answer_node(const struct reply *reply, const char *key, node_id node)
 {
-	json_open_object(reply->json, key);
+	jsonw_open_object(reply->json, key);
 	node_add_detail(reply->json, reply->service->survey, node);
-	json_close_object(reply->json);
+	jsonw_close_object(reply->json);
 	return true;
 }
 
@@ -136,8 +136,8 @@ bool answer_node_detail(struct reply *reply, struct error *err)
 bool answer_sandwich(struct reply *reply, struct error *err)
 {
 	(void)err;
-	struct json *json = reply->json;
-	json_open_object(json, "data");
+	struct json_writer *json = reply->json;
+	jsonw_open_object(json, "data");
 	answer_node(reply, "detail", argument_node(reply->arguments));
 	struct reply half = *reply;
 	half.end = (json->out->len + reply->end) / 2;
@@ -145,11 +145,11 @@ bool answer_sandwich(struct reply *reply, struct error *err)
 		add_nodes(&half, "parents", (struct node_query){.set = NODES_PARENTS});
 	const struct rows children =
 		add_nodes(reply, "children", (struct node_query){.set = NODES_CHILDREN});
-	json_close_object(json);
-	json_open_object(json, "truncated");
-	json_bool(json, "parents", rows_are_truncated(&parents));
-	json_bool(json, "children", rows_are_truncated(&children));
-	json_close_object(json);
+	jsonw_close_object(json);
+	jsonw_open_object(json, "truncated");
+	jsonw_bool(json, "parents", rows_are_truncated(&parents));
+	jsonw_bool(json, "children", rows_are_truncated(&children));
+	jsonw_close_object(json);
 	return true;
 }
 

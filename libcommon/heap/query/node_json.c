@@ -8,23 +8,23 @@ enum {
 	MAX_TEXT = 1000,
 };
 
-void node_add_id(struct json *json, const char *key, node_id node)
+void node_add_id(struct json_writer *json, const char *key, node_id node)
 {
 	if (node == NODE_NONE)
-		json_null(json, key);
+		jsonw_null(json, key);
 	else
-		json_uint(json, key, node);
+		jsonw_uint(json, key, node);
 }
 
-void node_add_ids(struct json *json, const char *key, const node_id *nodes, size_t count)
+void node_add_ids(struct json_writer *json, const char *key, const node_id *nodes, size_t count)
 {
-	json_open_array(json, key);
+	jsonw_open_array(json, key);
 	for (size_t i = 0; i < count; i++)
-		json_uint(json, NULL, nodes[i]);
-	json_close_array(json);
+		jsonw_uint(json, NULL, nodes[i]);
+	jsonw_close_array(json);
 }
 
-void node_add_text(struct json *json, const char *key, struct str text)
+void node_add_text(struct json_writer *json, const char *key, struct str text)
 {
 	AUTO(buffer_free) struct buffer cut = {0};
 	if (text.len > MAX_TEXT) {
@@ -32,75 +32,75 @@ void node_add_text(struct json *json, const char *key, struct str text)
 		buffer_add_str(&cut, scan_skip(text, text.len - MAX_TEXT));
 		text = buffer_str(&cut);
 	}
-	json_string(json, key, text);
+	jsonw_string(json, key, text);
 }
 
-void node_add_label_json(struct json *json, const struct graph *graph, node_id node)
+void node_add_label_json(struct json_writer *json, const struct graph *graph, node_id node)
 {
 	AUTO(buffer_free) struct buffer text = {0};
 	node_add_label(&text, graph, node);
 	node_add_text(json, "label", buffer_str(&text));
 }
 
-void node_add_link(struct json *json, const struct graph *graph, edge_id edge)
+void node_add_link(struct json_writer *json, const struct graph *graph, edge_id edge)
 {
 	AUTO(buffer_free) struct buffer text = {0};
 	node_add_step(&text, graph, edge);
 	node_add_text(json, "link_name", buffer_str(&text));
 }
 
-void node_add_route(struct json *json, const struct heap_survey *survey, edge_id edge)
+void node_add_route(struct json_writer *json, const struct heap_survey *survey, edge_id edge)
 {
 	AUTO(buffer_free) struct buffer text = {0};
 	node_add_path_via(&text, survey, edge);
 	node_add_text(json, "path", buffer_str(&text));
 }
 
-void node_add_brief(struct json *json, const struct graph *graph, node_id node)
+void node_add_brief(struct json_writer *json, const struct graph *graph, node_id node)
 {
-	json_uint(json, "node_id", node);
-	json_string(json, "type", str_from(node_kind_name(graph->kinds[node])));
+	jsonw_uint(json, "node_id", node);
+	jsonw_string(json, "type", str_from(node_kind_name(graph->kinds[node])));
 	node_add_label_json(json, graph, node);
-	json_uint(json, "shallow_bytes", graph_size(graph, node));
-	json_uint(json, "retained_bytes", graph_retained(graph, node));
+	jsonw_uint(json, "shallow_bytes", graph_size(graph, node));
+	jsonw_uint(json, "retained_bytes", graph_retained(graph, node));
 }
 
-void node_add_located(struct json *json, const struct heap_survey *survey, node_id node)
+void node_add_located(struct json_writer *json, const struct heap_survey *survey, node_id node)
 {
 	node_add_brief(json, survey->graph, node);
 	node_add_route(json, survey,
 	               node == GRAPH_ROOT ? EDGE_NONE : survey->graph->path_edges[node]);
 }
 
-static void add_contents(struct json *json, const struct graph *graph, node_id node,
+static void add_contents(struct json_writer *json, const struct graph *graph, node_id node,
                          const struct node_detail *detail)
 {
 	if (graph->kinds[node] == NODE_OBJECT)
 		node_add_text(json, "class", graph_node_name(graph, node));
 	if (detail->table) {
-		json_uint(json, "element_count", detail->table->count);
-		json_uint(json, "capacity", detail->table->capacity);
+		jsonw_uint(json, "element_count", detail->table->count);
+		jsonw_uint(json, "capacity", detail->table->capacity);
 	}
 	if (detail->string) {
-		json_uint(json, "length", detail->string->length);
+		jsonw_uint(json, "length", detail->string->length);
 		node_add_text(json, "preview", graph_node_name(graph, node));
 	}
 }
 
-static void add_source(struct json *json, const struct node_source *source)
+static void add_source(struct json_writer *json, const struct node_source *source)
 {
 	if (source->kind == SOURCE_NONE) {
-		json_null(json, "declared");
+		jsonw_null(json, "declared");
 		return;
 	}
-	json_open_object(json, "declared");
+	jsonw_open_object(json, "declared");
 	node_add_text(json, "file", source->file);
-	json_uint(json, "line", source->line);
-	json_string(json, "of", str_from(source_kind_name(source->kind)));
-	json_close_object(json);
+	jsonw_uint(json, "line", source->line);
+	jsonw_string(json, "of", str_from(source_kind_name(source->kind)));
+	jsonw_close_object(json);
 }
 
-void node_add_detail(struct json *json, const struct heap_survey *survey, node_id node)
+void node_add_detail(struct json_writer *json, const struct heap_survey *survey, node_id node)
 {
 	const struct graph *graph = survey->graph;
 	const struct node_detail detail = node_detail(survey, node);
@@ -109,13 +109,13 @@ void node_add_detail(struct json *json, const struct heap_survey *survey, node_i
 	AUTO(buffer_free) struct buffer address = {0};
 	buffer_printf(&address, "0x%" PRIx64, graph->addresses[node]);
 	if (graph->addresses[node])
-		json_string(json, "address", buffer_str(&address));
+		jsonw_string(json, "address", buffer_str(&address));
 	else
-		json_null(json, "address");
-	json_uint(json, "child_count", detail.child_count);
-	json_uint(json, "parent_count", detail.parent_count);
-	json_uint(json, "retained_count", detail.retained_count);
-	json_uint(json, "depth", detail.depth);
+		jsonw_null(json, "address");
+	jsonw_uint(json, "child_count", detail.child_count);
+	jsonw_uint(json, "parent_count", detail.parent_count);
+	jsonw_uint(json, "retained_count", detail.retained_count);
+	jsonw_uint(json, "depth", detail.depth);
 	node_add_id(json, "dominator_id", node == GRAPH_ROOT ? NODE_NONE : graph->dominators[node]);
 	node_add_id(json, "scc_id", detail.cycle ? detail.cycle->first : NODE_NONE);
 	add_source(json, &detail.source);

@@ -5,21 +5,21 @@
 #include "libcommon/heap/query/service.h"
 
 // Null for NODE_NONE.
-void node_add_id(struct json *json, const char *key, node_id node);
-void node_add_ids(struct json *json, const char *key, const node_id *nodes, size_t count);
+void node_add_id(struct json_writer *json, const char *key, node_id node);
+void node_add_ids(struct json_writer *json, const char *key, const node_id *nodes, size_t count);
 
 // A name or a path. "..." stands for the start of one that is too long.
-void node_add_text(struct json *json, const char *key, struct str text);
+void node_add_text(struct json_writer *json, const char *key, struct str text);
 
-void node_add_label_json(struct json *json, const struct graph *graph, node_id node);
+void node_add_label_json(struct json_writer *json, const struct graph *graph, node_id node);
 
 // The edge's step as link_name, and the path that ends in it as path.
-void node_add_link(struct json *json, const struct graph *graph, edge_id edge);
-void node_add_route(struct json *json, const struct heap_survey *survey, edge_id edge);
+void node_add_link(struct json_writer *json, const struct graph *graph, edge_id edge);
+void node_add_route(struct json_writer *json, const struct heap_survey *survey, edge_id edge);
 
 // node_id, type, label, shallow_bytes and retained_bytes.
-void node_add_brief(struct json *json, const struct graph *graph, node_id node);
+void node_add_brief(struct json_writer *json, const struct graph *graph, node_id node);
 // Those, and its path.
-void node_add_located(struct json *json, const struct heap_survey *survey, node_id node);
+void node_add_located(struct json_writer *json, const struct heap_survey *survey, node_id node);
 // All that is known of it.
-void node_add_detail(struct json *json, const struct heap_survey *survey, node_id node);
+void node_add_detail(struct json_writer *json, const struct heap_survey *survey, node_id node);

@@ -2,7 +2,7 @@
 
 struct rows rows_open(const struct reply *reply, const char *key, size_t total)
 {
-	json_open_array(reply->json, key);
+	jsonw_open_array(reply->json, key);
 	return (struct rows){.reply = reply, .total = total};
 }
 
@@ -16,28 +16,28 @@ bool rows_next(struct rows *rows, size_t *place)
 	const struct reply *reply = rows->reply;
 	struct buffer *out = reply->json->out;
 	if (rows->count > 0)
-		json_close_object(reply->json);
+		jsonw_close_object(reply->json);
 	const bool overflows = rows->count > 1 && out->len > reply->end;
 	if (overflows) {
 		out->len = rows->row_start;
 		rows->count--;
 	}
 	if (overflows || rows->count == reply->limit || !rows_are_truncated(rows)) {
-		json_close_array(reply->json);
+		jsonw_close_array(reply->json);
 		return false;
 	}
 	rows->row_start = out->len;
-	json_open_object(reply->json, NULL);
+	jsonw_open_object(reply->json, NULL);
 	*place = reply->offset + rows->count++;
 	return true;
 }
 
 void rows_add_paging(const struct rows *rows)
 {
-	struct json *json = rows->reply->json;
-	json_uint(json, "total_count", rows->total);
-	json_bool(json, "truncated", rows_are_truncated(rows));
-	json_uint(json, "limit", rows->reply->limit);
+	struct json_writer *json = rows->reply->json;
+	jsonw_uint(json, "total_count", rows->total);
+	jsonw_bool(json, "truncated", rows_are_truncated(rows));
+	jsonw_uint(json, "limit", rows->reply->limit);
 	if (rows_are_truncated(rows))
-		json_uint(json, "next_offset", rows->reply->offset + rows->count);
+		jsonw_uint(json, "next_offset", rows->reply->offset + rows->count);
 }

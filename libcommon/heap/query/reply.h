@@ -2,14 +2,14 @@
 //
 //     struct rows rows = rows_open(reply, "data", total);
 //     for (size_t i; rows_next(&rows, &i);)
-//             json_uint(reply->json, "count", items[i].count);
+//             jsonw_uint(reply->json, "count", items[i].count);
 //     rows_add_paging(&rows);
 #pragma once
 
 #include "libcommon/heap/query/service.h"
 
 struct reply {
-	struct json *json; // inside the outermost object
+	struct json_writer *json; // inside the outermost object
 	const struct service *service;
 	const struct arguments *arguments;
 	size_t offset;

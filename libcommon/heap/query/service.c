@@ -25,11 +25,11 @@ void service_free(struct service *service)
 	free(service);
 }
 
-struct json service_start_reply(struct buffer *out)
+struct json_writer service_start_reply(struct buffer *out)
 {
-	struct json json = {.out = out};
-	json_open_object(&json, NULL);
-	json_bool(&json, "ok", true);
+	struct json_writer json = {.out = out};
+	jsonw_open_object(&json, NULL);
+	jsonw_bool(&json, "ok", true);
 	return json;
 }
 
@@ -43,7 +43,7 @@ bool service_answer(struct buffer *out, const struct service *service,
 	const struct service_options *opts = &service->opts;
 	const size_t start = out->len;
 	const size_t limit = opts->default_limit ? opts->default_limit : query->default_limit;
-	struct json json = service_start_reply(out);
+	struct json_writer json = service_start_reply(out);
 	struct reply reply = {
 		.json = &json,
 		.service = service,
@@ -53,7 +53,7 @@ bool service_answer(struct buffer *out, const struct service *service,
 		.end = start + opts->max_reply_bytes - TRAILER_BYTES,
 	};
 	const bool is_answered = query->answer(&reply, err);
-	json_close_object(&json);
+	jsonw_close_object(&json);
 	if (is_answered && out->len - start <= opts->max_reply_bytes)
 		return true;
 	out->len = start;

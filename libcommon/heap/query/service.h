@@ -40,4 +40,4 @@ bool service_answer(struct buffer *out, const struct service *service,
                     struct error *err);
 
 // Opens a reply's object, and says that all is well.
-struct json service_start_reply(struct buffer *out);
+struct json_writer service_start_reply(struct buffer *out);

@@ -23,7 +23,7 @@ static void add_step(struct buffer *out, const struct item_tree *tree, const str
 }
 
 // Adds "step", and "path" unless that is `above` and the step. Leaves the path in `path`.
-static void add_way(struct json *json, const struct item_tree *tree, const struct item *item,
+static void add_way(struct json_writer *json, const struct item_tree *tree, const struct item *item,
                     struct str above, struct buffer *path)
 {
 	const node_id node = item->largest;
@@ -33,8 +33,8 @@ static void add_way(struct json *json, const struct item_tree *tree, const struc
 	buffer_add_str(&implied, above);
 	add_step(&implied, tree, item);
 	if (implied.len > above.len)
-		json_string(json, "step",
-		            (struct str){implied.data + above.len, implied.len - above.len});
+		jsonw_string(json, "step",
+		             (struct str){implied.data + above.len, implied.len - above.len});
 
 	if (item->form == ITEM_NODE)
 		node_add_steps(path, tree->survey, node);
@@ -44,98 +44,98 @@ static void add_way(struct json *json, const struct item_tree *tree, const struc
 	else
 		buffer_add_str(path, buffer_str(&implied));
 	if (!str_equal(buffer_str(path), buffer_str(&implied)))
-		json_string(json, "path", buffer_str(path));
+		jsonw_string(json, "path", buffer_str(path));
 	if (is_shared)
-		json_bool(json, "shared", true);
+		jsonw_bool(json, "shared", true);
 }
 
-static void add_node_facts(struct json *json, const struct graph *graph, node_id node)
+static void add_node_facts(struct json_writer *json, const struct graph *graph, node_id node)
 {
 	AUTO(buffer_free) struct buffer text = {0};
 	if (graph->addresses[node]) {
 		buffer_printf(&text, "0x%" PRIx64, graph->addresses[node]);
-		json_string(json, "address", buffer_str(&text));
+		jsonw_string(json, "address", buffer_str(&text));
 	}
 	const struct graph_string *string = graph_string_of(graph, node);
 	if (string) {
-		json_uint(json, "length", string->length);
+		jsonw_uint(json, "length", string->length);
 		if (string->length > graph_node_name(graph, node).len)
-			json_bool(json, "cut", true);
+			jsonw_bool(json, "cut", true);
 	}
 	const struct graph_table *table = graph_table_of(graph, node);
 	if (table)
-		json_uint(json, "entries", table->count);
+		jsonw_uint(json, "entries", table->count);
 	const struct graph_source *source = graph_source_of(graph, node);
 	if (source) {
 		text.len = 0;
 		buffer_add_str(&text, graph_text(graph, source->file));
 		buffer_printf(&text, ":%" PRIu32, source->line);
-		json_string(json, "source", buffer_str(&text));
+		jsonw_string(json, "source", buffer_str(&text));
 	}
 }
 
-static void add_facts(struct json *json, const struct graph *graph, const struct item *item)
+static void add_facts(struct json_writer *json, const struct graph *graph, const struct item *item)
 {
 	static const char *const forms[] = {
 		[ITEM_GROUP] = "group", [ITEM_CHAIN] = "chain", [ITEM_OTHERS] = "others"};
 	const node_id node = item->largest;
-	json_uint(json, "node", node);
-	json_uint(json, "bytes", item->bytes);
-	json_uint(json, "own", item->own_bytes);
+	jsonw_uint(json, "node", node);
+	jsonw_uint(json, "bytes", item->bytes);
+	jsonw_uint(json, "own", item->own_bytes);
 	if (item->form == ITEM_NODE) {
 		add_node_facts(json, graph, node);
 	} else {
-		json_string(json, "form", str_from(forms[item->form]));
-		json_uint(json, "count", item->count);
+		jsonw_string(json, "form", str_from(forms[item->form]));
+		jsonw_uint(json, "count", item->count);
 	}
 	if (item->form == ITEM_OTHERS)
 		return;
-	json_string(json, "kind", str_from(node_kind_name(graph->kinds[node])));
+	jsonw_string(json, "kind", str_from(node_kind_name(graph->kinds[node])));
 	const struct str name = graph_node_name(graph, node);
 	if (name.len > 0 && (item->form == ITEM_NODE || graph->kinds[node] != NODE_STRING))
-		json_string(json, "name", (struct str){name.data, MIN(name.len, MAX_NAME)});
+		jsonw_string(json, "name", (struct str){name.data, MIN(name.len, MAX_NAME)});
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): an excerpt's depth is bounded
-static void add_pick(struct json *json, const char *key, const struct item_tree *tree,
+static void add_pick(struct json_writer *json, const char *key, const struct item_tree *tree,
                      const struct pick *pick, struct str above)
 {
 	AUTO(buffer_free) struct buffer path = {0};
-	json_open_object(json, key);
+	jsonw_open_object(json, key);
 	add_facts(json, tree->graph, pick->item);
 	add_way(json, tree, pick->item, above, &path);
 	if (pick->examples) {
-		json_open_array(json, "examples");
+		jsonw_open_array(json, "examples");
 		for (uint32_t i = 0; i < pick->example_count; i++)
 			add_pick(json, NULL, tree, &pick->examples[i], buffer_str(&path));
-		json_close_array(json);
+		jsonw_close_array(json);
 	}
 	if (pick->children) {
-		json_open_array(json, "children");
+		jsonw_open_array(json, "children");
 		for (uint32_t i = 0; i < pick->item->child_count; i++)
 			add_pick(json, NULL, tree, &pick->children[i], buffer_str(&path));
-		json_close_array(json);
+		jsonw_close_array(json);
 	} else if (item_has_children(tree, pick->item)) {
-		json_bool(json, "more", true);
+		jsonw_bool(json, "more", true);
 	}
-	json_close_object(json);
+	jsonw_close_object(json);
 }
 
-void excerpt_add_json(struct json *json, const char *key, const struct item_tree *tree,
+void excerpt_add_json(struct json_writer *json, const char *key, const struct item_tree *tree,
                       const struct excerpt *excerpt)
 {
 	add_pick(json, key, tree, excerpt->top, STR(""));
 }
 
-void item_add_node_json(struct json *json, struct item_tree *tree, node_id node)
+void item_add_node_json(struct json_writer *json, struct item_tree *tree, node_id node)
 {
 	add_pick(json, NULL, tree, &(struct pick){.item = item_tree_node(tree, node)}, STR(""));
 }
 
-void place_add_json(struct json *json, const char *key, const struct place *place)
+void place_add_json(struct json_writer *json, const char *key, const struct place *place)
 {
-	json_open_array(json, key);
+	jsonw_open_array(json, key);
 	for (size_t i = 0; i < place->depth; i++)
-		json_uint(json, NULL, place->indexes[i]);
-	json_close_array(json);
+		jsonw_uint(json, NULL, place->indexes[i]);
+	jsonw_close_array(json);
 }

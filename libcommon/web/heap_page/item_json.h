@@ -1,13 +1,13 @@
 // Items as the page reads them: see WireItem in web/wire.d.ts.
 #pragma once
 
-#include "libcommon/base/json.h"
+#include "libcommon/base/json_writer.h"
 #include "libcommon/web/heap_page/excerpt.h"
 
-void excerpt_add_json(struct json *json, const char *key, const struct item_tree *tree,
+void excerpt_add_json(struct json_writer *json, const char *key, const struct item_tree *tree,
                       const struct excerpt *excerpt);
 
 // One node without its children, as an item of an array.
-void item_add_node_json(struct json *json, struct item_tree *tree, node_id node);
+void item_add_node_json(struct json_writer *json, struct item_tree *tree, node_id node);
 
-void place_add_json(struct json *json, const char *key, const struct place *place);
+void place_add_json(struct json_writer *json, const char *key, const struct place *place);

@@ -15,7 +15,7 @@ enum {
 struct request {
 	struct item_tree *tree;
 	const struct viz_arguments *arguments;
-	struct json json;
+	struct json_writer json;
 	struct error err;
 };
 
@@ -64,13 +64,13 @@ static struct item *get_item(struct request *request)
 // Frees the page.
 static void add_list(struct request *request, struct node_page page)
 {
-	json_open_object(&request->json, NULL);
-	json_uint(&request->json, "total", page.total);
-	json_open_array(&request->json, "items");
+	jsonw_open_object(&request->json, NULL);
+	jsonw_uint(&request->json, "total", page.total);
+	jsonw_open_array(&request->json, "items");
 	for (size_t i = 0; i < page.count; i++)
 		item_add_node_json(&request->json, request->tree, page.rows[i].node);
-	json_close_array(&request->json);
-	json_close_object(&request->json);
+	jsonw_close_array(&request->json);
+	jsonw_close_object(&request->json);
 	node_page_free(&page);
 }
 
@@ -107,13 +107,13 @@ static bool answer_trail(struct request *request)
 
 	struct place place;
 	item_tree_place(tree, item_tree_node(tree, GRAPH_ROOT), nodes[first], &place);
-	json_open_object(&request->json, NULL);
+	jsonw_open_object(&request->json, NULL);
 	place_add_json(&request->json, "place", &place);
-	json_open_array(&request->json, "items");
+	jsonw_open_array(&request->json, "items");
 	for (size_t i = first; i < MAX_TRAIL; i++)
 		item_add_node_json(&request->json, tree, nodes[i]);
-	json_close_array(&request->json);
-	json_close_object(&request->json);
+	jsonw_close_array(&request->json);
+	jsonw_close_object(&request->json);
 	return true;
 }
 
@@ -150,15 +150,15 @@ static bool answer_places(struct request *request)
 	struct item *item = get_item(request);
 	if (!item || !get_nodes(request, nodes, &count))
 		return false;
-	json_open_array(&request->json, NULL);
+	jsonw_open_array(&request->json, NULL);
 	for (size_t i = 0; i < count; i++) {
 		struct place place;
 		if (item_tree_place(request->tree, item, nodes[i], &place))
 			place_add_json(&request->json, NULL, &place);
 		else
-			json_null(&request->json, NULL);
+			jsonw_null(&request->json, NULL);
 	}
-	json_close_array(&request->json);
+	jsonw_close_array(&request->json);
 	return true;
 }
 
@@ -200,11 +200,11 @@ static const struct route {
 
 static enum viz_status refuse(struct buffer *out, enum viz_status status, const char *message)
 {
-	struct json json = {.out = out};
-	json_open_object(&json, NULL);
-	json_bool(&json, "ok", false);
-	json_string(&json, "error", str_from(message));
-	json_close_object(&json);
+	struct json_writer json = {.out = out};
+	jsonw_open_object(&json, NULL);
+	jsonw_bool(&json, "ok", false);
+	jsonw_string(&json, "error", str_from(message));
+	jsonw_close_object(&json);
 	return status;
 }
 
@@ -222,11 +222,11 @@ enum viz_status viz_answer(struct buffer *out, struct viz *viz, const char *rout
 		.arguments = arguments,
 		.json = {.out = out, .spells_bad_bytes = true},
 	};
-	json_open_object(&request.json, NULL);
-	json_bool(&request.json, "ok", true);
-	json_key(&request.json, STR("data"));
+	jsonw_open_object(&request.json, NULL);
+	jsonw_bool(&request.json, "ok", true);
+	jsonw_key(&request.json, STR("data"));
 	const bool is_answered = known->answer(&request);
-	json_close_object(&request.json);
+	jsonw_close_object(&request.json);
 	viz_unlock(viz);
 	if (is_answered)
 		return VIZ_OK;

@@ -138,64 +138,65 @@ void value_add_text(struct buffer *out, const struct value *value)
 	add_bare(out, value);
 }
 
-static void add_json_scalar(struct json *json, const char *key, const struct value *value)
+static void add_json_scalar(struct json_writer *json, const char *key, const struct value *value)
 {
 	if (value->kind == VALUE_BOOL) {
-		json_bool(json, key, value->integer);
+		jsonw_bool(json, key, value->integer);
 	} else if (value->kind == VALUE_INT || value->kind == VALUE_RESOURCE) {
-		json_int(json, key, value->integer);
+		jsonw_int(json, key, value->integer);
 	} else if (value->kind == VALUE_STRING || value->kind == VALUE_ENUM) {
-		json_string(json, key, value->text);
+		jsonw_string(json, key, value->text);
 	} else if (value->kind == VALUE_FLOAT) {
 		AUTO(buffer_free) struct buffer digits = {0};
 		add_float(&digits, value->real);
-		(isfinite(value->real) ? json_number : json_string)(json, key, buffer_str(&digits));
+		(isfinite(value->real) ? jsonw_number : jsonw_string)(json, key,
+		                                                      buffer_str(&digits));
 	} else {
-		json_null(json, key);
+		jsonw_null(json, key);
 	}
 }
 
-static void add_json_members(struct json *json, const struct value *value)
+static void add_json_members(struct json_writer *json, const struct value *value)
 {
 	static const char *const visibilities[] = {"public", "protected", "private"};
-	json_string(json, "type", str_from(kind_names[value->kind].in_json));
+	jsonw_string(json, "type", str_from(kind_names[value->kind].in_json));
 	add_json_scalar(json, "value", value);
 	if (value->kind == VALUE_ARRAY)
-		json_uint(json, "array_count", value->size);
+		jsonw_uint(json, "array_count", value->size);
 	else
-		json_null(json, "array_count");
+		jsonw_null(json, "array_count");
 	if (value->is_cut)
-		json_bool(json, value->is_recursive ? "recursive" : "truncated", true);
+		jsonw_bool(json, value->is_recursive ? "recursive" : "truncated", true);
 	if (value->kind == VALUE_STRING && value->is_cut)
-		json_uint(json, "length", value->size);
+		jsonw_uint(json, "length", value->size);
 	if (value->kind == VALUE_OBJECT) {
-		json_string(json, "class", value->text);
-		json_int(json, "id", value->integer);
+		jsonw_string(json, "class", value->text);
+		jsonw_int(json, "id", value->integer);
 	} else if (value->kind != VALUE_ARRAY) {
 		return;
 	}
 
-	json_open_array(json, "items");
+	jsonw_open_array(json, "items");
 	for (const struct value_item *item = value->items; item; item = item->next) {
-		json_open_object(json, NULL);
+		jsonw_open_object(json, NULL);
 		add_json_scalar(json, "key", &item->key);
 		if (value->kind == VALUE_OBJECT)
-			json_string(json, "visibility", str_from(visibilities[item->visibility]));
+			jsonw_string(json, "visibility", str_from(visibilities[item->visibility]));
 		add_json_members(json, &item->value);
-		json_close_object(json);
+		jsonw_close_object(json);
 	}
-	json_close_array(json);
+	jsonw_close_array(json);
 }
 
-void value_add_json(struct json *json, const struct value *value)
+void value_add_json(struct json_writer *json, const struct value *value)
 {
 	if (value->kind == VALUE_MISSING) {
-		json_null(json, NULL);
+		jsonw_null(json, NULL);
 		return;
 	}
-	json_open_object(json, NULL);
+	jsonw_open_object(json, NULL);
 	add_json_members(json, value);
-	json_close_object(json);
+	jsonw_close_object(json);
 }
 
 bool value_has_phpspy_text(const struct value *value)

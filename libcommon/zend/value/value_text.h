@@ -1,14 +1,14 @@
 // The ways in which a value is written.
 #pragma once
 
-#include "libcommon/base/json.h"
+#include "libcommon/base/json_writer.h"
 #include "libcommon/zend/value/value_tree.h"
 
 // As php-peek(1) describes: `(int) 42`. It is one line, and safe for a terminal.
 void value_add_text(struct buffer *out, const struct value *value);
 
 // null for a missing value, and otherwise an object.
-void value_add_json(struct json *json, const struct value *value);
+void value_add_json(struct json_writer *json, const struct value *value);
 
 // phpspy prints a line only for numbers, strings and arrays.
 bool value_has_phpspy_text(const struct value *value);

@@ -26,7 +26,7 @@ void fuzz_graph(const struct graph *graph)
 	struct text_page page = text_page_for(&out, -1);
 	for (size_t i = 0; i < findings.count; i++) {
 		finding_add_text(&page, findings.items[i], true);
-		finding_add_json(&(struct json){.out = &out}, findings.items[i]);
+		finding_add_json(&(struct json_writer){.out = &out}, findings.items[i]);
 	}
 	FUZZ_CHECK(out.len == 0 || !memchr(out.data, '\033', out.len));
 }

@@ -49,7 +49,7 @@ static bool copy(const char *from, const char *to, uint64_t *sum)
 		AUTO(buffer_free) struct buffer shown = {0};
 		text_writer_add(&text, sample, &shown);
 		FUZZ_CHECK(memmem(shown.data, shown.len, "\n\n", 2) == shown.data + shown.len - 2);
-		sample_json_add(&(struct json){.out = &shown}, sample, true);
+		sample_json_add(&(struct json_writer){.out = &shown}, sample, true);
 		if (!rbt_writer_add(writer, sample, &err))
 			return false;
 		*sum += digest(sample);

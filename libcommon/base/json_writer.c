@@ -1,4 +1,4 @@
-#include "libcommon/base/json.h"
+#include "libcommon/base/json_writer.h"
 
 #include "libcommon/base/escape.h"
 #include "libcommon/base/scan.h"
@@ -24,7 +24,7 @@ static void add_character(struct buffer *out, uint32_t code_point)
 		utf8_add(out, code_point == UTF8_INVALID ? UTF8_REPLACEMENT : code_point);
 }
 
-static void add_quoted(const struct json *json, struct str text)
+static void add_quoted(const struct json_writer *json, struct str text)
 {
 	struct buffer *out = json->out;
 	buffer_add_char(out, '"');
@@ -44,85 +44,85 @@ static void add_quoted(const struct json *json, struct str text)
 	buffer_add_char(out, '"');
 }
 
-static void separate(struct json *json)
+static void separate(struct json_writer *json)
 {
 	if (json->needs_comma)
 		buffer_add_char(json->out, ',');
 	json->needs_comma = false;
 }
 
-void json_key(struct json *json, struct str key)
+void jsonw_key(struct json_writer *json, struct str key)
 {
 	separate(json);
 	add_quoted(json, key);
 	buffer_add_char(json->out, ':');
 }
 
-static struct buffer *start_value(struct json *json, const char *key)
+static struct buffer *start_value(struct json_writer *json, const char *key)
 {
 	if (key)
-		json_key(json, str_from(key));
+		jsonw_key(json, str_from(key));
 	separate(json);
 	json->needs_comma = true;
 	return json->out;
 }
 
-void json_open_object(struct json *json, const char *key)
+void jsonw_open_object(struct json_writer *json, const char *key)
 {
 	buffer_add_char(start_value(json, key), '{');
 	json->needs_comma = false;
 }
 
-void json_close_object(struct json *json)
+void jsonw_close_object(struct json_writer *json)
 {
 	buffer_add_char(json->out, '}');
 	json->needs_comma = true;
 }
 
-void json_open_array(struct json *json, const char *key)
+void jsonw_open_array(struct json_writer *json, const char *key)
 {
 	buffer_add_char(start_value(json, key), '[');
 	json->needs_comma = false;
 }
 
-void json_close_array(struct json *json)
+void jsonw_close_array(struct json_writer *json)
 {
 	buffer_add_char(json->out, ']');
 	json->needs_comma = true;
 }
 
-void json_string(struct json *json, const char *key, struct str value)
+void jsonw_string(struct json_writer *json, const char *key, struct str value)
 {
 	start_value(json, key);
 	add_quoted(json, value);
 }
 
-void json_int(struct json *json, const char *key, int64_t value)
+void jsonw_int(struct json_writer *json, const char *key, int64_t value)
 {
 	buffer_add_int(start_value(json, key), value);
 }
 
-void json_uint(struct json *json, const char *key, uint64_t value)
+void jsonw_uint(struct json_writer *json, const char *key, uint64_t value)
 {
 	buffer_add_uint(start_value(json, key), value);
 }
 
-void json_bool(struct json *json, const char *key, bool value)
+void jsonw_bool(struct json_writer *json, const char *key, bool value)
 {
 	buffer_add_str(start_value(json, key), value ? STR("true") : STR("false"));
 }
 
-void json_null(struct json *json, const char *key)
+void jsonw_null(struct json_writer *json, const char *key)
 {
 	buffer_add_str(start_value(json, key), STR("null"));
 }
 
-void json_fixed(struct json *json, const char *key, double value, int decimals)
+void jsonw_fixed(struct json_writer *json, const char *key, double value, int decimals)
 {
 	buffer_printf(start_value(json, key), "%.*f", decimals, value);
 }
 
-void json_number(struct json *json, const char *key, struct str digits)
+void jsonw_number(struct json_writer *json, const char *key, struct str digits)
 {
 	buffer_add_str(start_value(json, key), digits);
 }
