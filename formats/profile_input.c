@@ -2,7 +2,7 @@
 
 #include "libcommon/base/huge_pages.h"
 #include "libcommon/cli/cli.h"
-#include "libcommon/cli/interrupt.h"
+#include "libcommon/cli/shutdown.h"
 
 enum {
 	MAX_STACK_MIB = 4096,
@@ -146,13 +146,13 @@ bool profile_load(struct profile *profile, const struct profile_options *options
 	AUTO(trace_input_free) struct trace_input *input = trace_input_open(&reading, err);
 	if (!input)
 		return false;
-	interrupt_put_off();
+	shutdown_catch_signals(SHUTDOWN_AWAIT_INPUT);
 	for (const struct sample *sample; (sample = trace_input_next(input));) {
 		if (!add_sample(profile, sample, observer, err)) {
 			trace_input_abandon(input, err);
 			break;
 		}
 	}
-	interrupt_restore();
+	shutdown_input_has_ended();
 	return trace_input_report(input, err) && profile_check_weights(profile, err);
 }

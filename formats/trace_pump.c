@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "libcommon/cli/cli.h"
-#include "libcommon/cli/grace.h"
+#include "libcommon/cli/shutdown.h"
 
 struct pump {
 	const struct trace_sink *sink;
@@ -13,11 +13,11 @@ struct pump {
 static bool wait_for_input(void *context, const struct input *input, struct error *err)
 {
 	const struct pump *pump = context;
-	while (!grace_is_over()) {
-		int64_t wake_ns = GRACE_NO_DEADLINE;
+	while (!shutdown_input_is_over()) {
+		int64_t wake_ns = SHUTDOWN_NO_DEADLINE;
 		if (!pump->sink->tend(pump->context, input, &wake_ns, err))
 			return false;
-		if (input->is_file || grace_wait_readable(input->fd, wake_ns))
+		if (input->is_file || shutdown_wait_readable(input->fd, wake_ns))
 			return true;
 	}
 	return error_set_code(err, EINTR, "%s: interrupted before its end", input->name);
@@ -34,7 +34,7 @@ static bool add_all(const struct pump *pump, struct trace_input *input, struct e
 int trace_pump(const struct trace_input_options *options, const struct trace_sink *sink,
                void *context)
 {
-	grace_install();
+	shutdown_catch_signals(SHUTDOWN_DRAIN_INPUT);
 	struct pump pump = {sink, context};
 	struct trace_input_options pumped = *options;
 	pumped.reading = (struct input_options){
@@ -55,6 +55,6 @@ int trace_pump(const struct trace_input_options *options, const struct trace_sin
 	if (!is_finished)
 		cli_fail(&finish_err);
 	if (!is_read && err.code == EINTR)
-		cli_die_of(grace_signal());
+		cli_die_of(shutdown_signal());
 	return is_read && is_finished ? EXIT_SUCCESS : EXIT_FAILURE;
 }

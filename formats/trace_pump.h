@@ -1,6 +1,6 @@
 // The main loop of a command that passes samples on as they arrive.
 //
-// It waits for input without holding up what is due, and reads on after Ctrl-C: see grace.h.
+// It waits for input without holding up what is due, and reads on after Ctrl-C: see shutdown.h.
 #pragma once
 
 #include "formats/trace_input.h"

@@ -6,7 +6,7 @@
 #include "cmd/heap-serve/server.h"
 #include "formats/heap/rmem.h"
 #include "libcommon/cli/cli.h"
-#include "libcommon/cli/stop.h"
+#include "libcommon/cli/shutdown.h"
 #include "libcommon/io/input.h"
 #include "libcommon/io/output.h"
 
@@ -52,7 +52,7 @@ int main(int argc, char **argv)
 	AUTO(service_free) struct service *service = service_new(graph, &limits);
 	AUTO(site_free) struct site site;
 	site_init(&site, service);
-	stop_catch_signals(NULL);
+	shutdown_catch_signals(SHUTDOWN_STOP_RUN);
 	if (!announce(&opts, &guard, &err) || !server_run(listener_fd, &guard, &site, &err))
 		return cli_fail(&err);
 	return EXIT_SUCCESS;

@@ -4,7 +4,7 @@
 
 #include "cmd/heap-serve/connections.h"
 #include "libcommon/base/clock.h"
-#include "libcommon/cli/stop.h"
+#include "libcommon/cli/shutdown.h"
 
 enum {
 	MAX_BODY = 64 * 1024,
@@ -148,7 +148,7 @@ static bool serve(struct MHD_Daemon *daemon, struct site *site, struct error *er
 	bool is_well = true;
 	while (is_well && !site->must_stop) {
 		pthread_sigmask(SIG_BLOCK, &stops, &before);
-		site->must_stop = *stop_flag();
+		site->must_stop = *shutdown_flag();
 		if (!site->must_stop)
 			is_well = take_turn(daemon, &site->focus.listeners, &before, err);
 		pthread_sigmask(SIG_SETMASK, &before, NULL);

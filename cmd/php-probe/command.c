@@ -9,7 +9,7 @@
 
 #include "cmd/php-probe/startup_watch.h"
 #include "cmd/php-probe/uprobes.h"
-#include "libcommon/cli/stop.h"
+#include "libcommon/cli/shutdown.h"
 #include "libcommon/process/launch.h"
 #include "libcommon/process/process.h"
 
@@ -169,9 +169,9 @@ static void *launch_and_follow(void *argument)
 	                                       .prepare = seize};
 	command->root = launch_command(&options, &command->failure);
 	if (command->root > 0) {
-		stop_pass_signals_to(command->root);
+		shutdown_pass_signals_to(command->root);
 		follow(command);
-		stop_pass_signals_to(0);
+		shutdown_pass_signals_to(0);
 	}
 	command->has_ended = true;
 	// Nothing could take the probes out of a descendant that ran PHP anew after that.

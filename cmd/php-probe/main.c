@@ -11,7 +11,7 @@
 #include "cmd/php-probe/uprobes.h"
 #include "libcommon/base/thread.h"
 #include "libcommon/cli/cli.h"
-#include "libcommon/cli/stop.h"
+#include "libcommon/cli/shutdown.h"
 #include "libcommon/process/process.h"
 
 #define POOL_TICK_NS (2 * NS_PER_MS)
@@ -126,7 +126,7 @@ static void tend_targets(struct run *run)
 	int64_t now_ns = monotonic_ns();
 	const int64_t end_ns = run->opts->duration_ns ? now_ns + run->opts->duration_ns : INT64_MAX;
 	int64_t reviewed_ns = now_ns;
-	while (!*stop_flag() && now_ns < end_ns && !run->is_over && has_targets(run)) {
+	while (!*shutdown_flag() && now_ns < end_ns && !run->is_over && has_targets(run)) {
 		if (run->pool)
 			pool_update(run->pool);
 		if (now_ns - reviewed_ns >= REVIEW_NS) {
@@ -236,8 +236,8 @@ static int probe(const struct options *opts, struct error *err)
 			opts->operands[0]);
 	if (is_told_last)
 		return cli_fail(err);
-	if (stop_signal() && status == 128 + stop_signal())
-		stop_at_first_signal();
+	if (shutdown_signal() && status == 128 + shutdown_signal())
+		shutdown_at_first_signal();
 	return status || is_whole ? status : EXIT_FAILURE;
 }
 
@@ -259,6 +259,6 @@ int main(int argc, char **argv)
 	struct error err = {0};
 	if (opts.lists)
 		return list(&opts, &err) ? EXIT_SUCCESS : cli_fail(&err);
-	stop_catch_signals(NULL);
+	shutdown_catch_signals(SHUTDOWN_STOP_RUN);
 	return probe(&opts, &err);
 }

@@ -8,7 +8,7 @@
 #include "libcommon/base/alloc.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/thread.h"
-#include "libcommon/cli/stop.h"
+#include "libcommon/cli/shutdown.h"
 
 #define POLL_NS (2 * NS_PER_MS)
 // Interrupts a thread's wait.
@@ -29,7 +29,7 @@ struct startup {
 
 static bool is_over(struct members *members)
 {
-	return *stop_flag() || members_count(members).is_closed;
+	return *shutdown_flag() || members_count(members).is_closed;
 }
 
 // The error's code stays EAGAIN if it stops following before PHP has started. If the run is over,

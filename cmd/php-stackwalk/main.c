@@ -9,7 +9,7 @@
 #include "cmd/php-stackwalk/terminal.h"
 #include "cmd/php-stackwalk/wrapper_lines.h"
 #include "libcommon/cli/cli.h"
-#include "libcommon/cli/stop.h"
+#include "libcommon/cli/shutdown.h"
 
 // For a command's output, while -t has the terminal.
 #define TOP_LOG "php-stackwalk.%d.log"
@@ -44,7 +44,7 @@ static int explain_no_target(const struct error *err)
 	wrapper_lines_for_target(err);
 	if (err->code != ECANCELED)
 		return cli_fail(err);
-	if (!stop_signal())
+	if (!shutdown_signal())
 		wrapper_line(WRAPPER_TARGET_ENDED);
 	message_warn("%s", err->message);
 	return EXIT_SUCCESS;
@@ -134,20 +134,20 @@ static int profile_command(const struct options *opts, const char *output_path)
 		return cli_fail(&err);
 
 	if (opts->dialect->passes_signals_to_child)
-		stop_pass_signals_to(child);
+		shutdown_pass_signals_to(child);
 	const int our_status = sample_launched(opts, child, out);
 	if (!opts->dialect->passes_signals_to_child)
-		stop_at_first_signal();
-	if (*stop_flag() && !stop_signal())
+		shutdown_at_first_signal();
+	if (*shutdown_flag() && !shutdown_signal())
 		message_warn("waiting for %s (pid %d) to end", launch.argv[0], child);
 	const int child_status = launch_wait(child);
-	stop_pass_signals_to(0);
+	shutdown_pass_signals_to(0);
 	if (has_log)
 		name_or_remove_log(child);
 
 	// A shell script stops at Ctrl-C only if its command died of the signal.
-	if (child_status == 128 + stop_signal())
-		stop_at_first_signal();
+	if (child_status == 128 + shutdown_signal())
+		shutdown_at_first_signal();
 	const bool passes_on =
 		opts->dialect->passes_on_child_status && child_status != EXIT_SUCCESS;
 	return passes_on ? child_status : our_status;
@@ -156,8 +156,9 @@ static int profile_command(const struct options *opts, const char *output_path)
 int main(int argc, char **argv)
 {
 	AUTO(options_free) struct options opts = parse_options(argc, argv);
-	opts.sampler.attach.cancel = stop_flag();
-	stop_catch_signals(terminal_release);
+	opts.sampler.attach.cancel = shutdown_flag();
+	shutdown_before_dying(terminal_release);
+	shutdown_catch_signals(SHUTDOWN_STOP_RUN);
 
 	AUTO(buffer_free) struct buffer path = {0};
 	const char *output_path = expand_pid(opts.output_path, getpid(), &path);
@@ -166,6 +167,6 @@ int main(int argc, char **argv)
 
 	const int status = profile_running(&opts, output_path);
 	if (!opts.selector || opts.dialect->pool_dies_of_signal)
-		stop_at_first_signal();
+		shutdown_at_first_signal();
 	return status;
 }

@@ -8,7 +8,7 @@
 #include "libcommon/base/message.h"
 #include "libcommon/base/string_table.h"
 #include "libcommon/base/thread.h"
-#include "libcommon/cli/stop.h"
+#include "libcommon/cli/shutdown.h"
 
 enum {
 	// How soon a new size, or the end of the run, is noticed.
@@ -92,7 +92,7 @@ static void *run_on_screen(void *argument)
 	int64_t due_ns = monotonic_ns() + NS_PER_SECOND;
 	for (char key = 0; !top->is_finishing; key = terminal_wait_for_key(POLL_MS)) {
 		if (key == 'q')
-			stop_request();
+			shutdown_request();
 		top->is_frozen ^= key == 'p';
 		const bool is_blank = terminal_claim();
 		const bool has_news = is_due(&due_ns);
@@ -118,7 +118,7 @@ static void *run_plain(void *argument)
 			continue;
 		end_interval(top, PLAIN_ROWS);
 		if (!print_plain(top, ""))
-			stop_request();
+			shutdown_request();
 	}
 	return NULL;
 }

@@ -15,7 +15,7 @@ struct top_options {
 };
 
 // Start it before changing the calling thread's affinity or priority. The key q, or a failure to
-// write, calls stop_request().
+// write, calls shutdown_request().
 struct top *top_start(const struct top_options *options, struct error *err);
 
 void top_add(struct top *top, const struct sample *sample);

@@ -8,7 +8,7 @@
 #include "libcommon/base/message.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/base/thread.h"
-#include "libcommon/cli/grace.h"
+#include "libcommon/cli/shutdown.h"
 
 #define MOMENT_NS (50 * NS_PER_MS)
 #define LAST_CHANCE_NS (250 * NS_PER_MS)
@@ -214,7 +214,7 @@ bool line_queue_is_broken(struct line_queue *queue)
 bool line_queue_finish(struct line_queue *queue, struct error *err)
 {
 	pthread_mutex_lock(&queue->lock);
-	while (!wait_until_written(queue, LAST_CHANCE_NS) && !grace_is_over())
+	while (!wait_until_written(queue, LAST_CHANCE_NS) && !shutdown_input_is_over())
 		continue;
 	const bool is_stuck = queue->unwritten_count > 0;
 	if (is_stuck)

@@ -2,7 +2,7 @@
 
 #include "cmd/php-watch/watcher.h"
 #include "libcommon/cli/cli.h"
-#include "libcommon/cli/grace.h"
+#include "libcommon/cli/shutdown.h"
 #include "libcommon/process/selector.h"
 
 static void warn_of_master(pid_t pid)
@@ -40,10 +40,10 @@ int main(int argc, char **argv)
 	if (!check_targets(&opts, &err) || (writes_files && !spool_prepare(&opts.spool, &err)))
 		return cli_fail(&err);
 
-	grace_install();
+	shutdown_catch_signals(SHUTDOWN_DRAIN_INPUT);
 	if (!watch(&opts, &err))
 		return cli_fail(&err);
-	if (grace_signal())
-		cli_die_of(grace_signal());
+	if (shutdown_signal())
+		cli_die_of(shutdown_signal());
 	return EXIT_SUCCESS;
 }

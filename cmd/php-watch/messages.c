@@ -6,7 +6,7 @@
 
 #include "libcommon/base/message.h"
 #include "libcommon/base/scan.h"
-#include "libcommon/cli/grace.h"
+#include "libcommon/cli/shutdown.h"
 
 static FILE *direct_stream;
 
@@ -56,6 +56,6 @@ void messages_finish(struct line_queue *queue)
 	stderr = direct_stream;
 	fclose(stream);
 	struct error err = {0};
-	if (!line_queue_finish(queue, &err) && !grace_is_over())
+	if (!line_queue_finish(queue, &err) && !shutdown_input_is_over())
 		message_warn("%s", err.message);
 }

@@ -8,7 +8,7 @@
 #include "cmd/php-watch/dump_job.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/message.h"
-#include "libcommon/cli/grace.h"
+#include "libcommon/cli/shutdown.h"
 #include "libcommon/process/pause.h"
 
 // Of the five seconds that are left when the grace after a signal is over.
@@ -202,7 +202,7 @@ void outbox_send(struct outbox *outbox)
 static void wait_for_files(const struct outbox *outbox, int64_t deadline_ns)
 {
 	eventfd_t count;
-	if (grace_wait_readable(outbox->wake_fd, deadline_ns))
+	if (shutdown_wait_readable(outbox->wake_fd, deadline_ns))
 		eventfd_read(outbox->wake_fd, &count);
 }
 
@@ -210,7 +210,7 @@ void outbox_wait(struct outbox *outbox, int64_t deadline_ns)
 {
 	wait_for_files(outbox, deadline_ns);
 	outbox->is_broken = line_queue_is_broken(outbox->events);
-	if (grace_signal() || outbox->is_broken)
+	if (shutdown_signal() || outbox->is_broken)
 		return;
 	outbox_send(outbox);
 	line_queue_tell_losses(outbox->events);
@@ -241,10 +241,10 @@ static bool send_the_rest(struct outbox *outbox)
 	for (struct event *event = outbox->first; event; event = event->next)
 		if (event->dump && event != outbox->dumping)
 			collect_dump(outbox, event);
-	int64_t deadline_ns = GRACE_NO_DEADLINE;
+	int64_t deadline_ns = SHUTDOWN_NO_DEADLINE;
 	for (outbox_send(outbox); outbox->first && monotonic_ns() < deadline_ns;
 	     outbox_send(outbox)) {
-		if (grace_is_over()) {
+		if (shutdown_input_is_over()) {
 			deadline_ns = MIN(deadline_ns, monotonic_ns() + DISK_PATIENCE_NS);
 			sleep_until(monotonic_ns() + LAST_POLL_NS);
 		}

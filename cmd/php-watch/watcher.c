@@ -8,7 +8,7 @@
 #include "cmd/php-watch/worker.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/message.h"
-#include "libcommon/cli/grace.h"
+#include "libcommon/cli/shutdown.h"
 #include "libcommon/sampler/scheduling.h"
 #include "libcommon/target/scout.h"
 #include "libcommon/zend/self_check.h"
@@ -149,7 +149,7 @@ static void poll_workers(struct watcher *watcher, int64_t now_ns)
 static bool is_over(const struct watcher *watcher)
 {
 	const struct workshop *shop = &watcher->shop;
-	if (grace_signal() || outbox_is_broken(shop->outbox))
+	if (shutdown_signal() || outbox_is_broken(shop->outbox))
 		return true;
 	if (!outbox_is_empty(shop->outbox))
 		return false;

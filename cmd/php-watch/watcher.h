@@ -4,5 +4,5 @@
 #include "cmd/php-watch/options.h"
 
 // Runs until the processes have ended, the last firing is over, or a signal comes. Call
-// grace_install() first.
+// shutdown_catch_signals(SHUTDOWN_DRAIN_INPUT) first.
 bool watch(const struct options *opts, struct error *err);

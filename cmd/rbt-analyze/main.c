@@ -6,7 +6,7 @@
 #include "libcommon/base/display.h"
 #include "libcommon/base/huge_pages.h"
 #include "libcommon/cli/cli.h"
-#include "libcommon/cli/interrupt.h"
+#include "libcommon/cli/shutdown.h"
 #include "libcommon/io/output.h"
 
 static const struct cli_program program = {
@@ -66,7 +66,7 @@ int main(int argc, char **argv)
 	AUTO(options_free) struct options opts = options_parse(argc, argv);
 	struct error err = {0};
 	huge_pages_prefer();
-	interrupt_put_off();
+	shutdown_catch_signals(SHUTDOWN_AWAIT_INPUT);
 
 	AUTO(trace_input_free)
 	struct trace_input *input = trace_input_open(&opts.common.input, &err);
@@ -77,7 +77,7 @@ int main(int argc, char **argv)
 		      : NULL;
 	if (!out || !analysis_run(&analysis, input, &err))
 		return cli_fail(&err);
-	interrupt_restore();
+	shutdown_input_has_ended();
 
 	// After a fault, the totals would pass for those of the whole trace.
 	const bool is_whole = !trace_input_failed(input);

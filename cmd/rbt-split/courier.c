@@ -12,11 +12,11 @@
 
 #include "libcommon/base/clock.h"
 #include "libcommon/base/message.h"
-#include "libcommon/cli/grace.h"
+#include "libcommon/cli/shutdown.h"
 #include "libcommon/cli/spawn.h"
 
 #define CHECK_INTERVAL_NS (5 * NS_PER_MS)
-// After the grace period. It is less than grace.h allows a program to finish in.
+// After the grace period. It is less than shutdown.h allows a program to finish in.
 #define LAST_CHANCE_NS (3 * NS_PER_SECOND)
 
 enum fact {
@@ -221,7 +221,7 @@ static bool tend_and_nap(struct courier *courier)
 
 void courier_drain(struct courier *courier)
 {
-	while (!grace_is_over() && tend_and_nap(courier))
+	while (!shutdown_input_is_over() && tend_and_nap(courier))
 		continue;
 }
 

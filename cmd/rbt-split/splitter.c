@@ -7,7 +7,7 @@
 #include "formats/trace_pump.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/message.h"
-#include "libcommon/cli/grace.h"
+#include "libcommon/cli/shutdown.h"
 #include "libcommon/trace/annotation.h"
 
 // How long a window stays open after its end, for samples that are on their way.
@@ -190,7 +190,7 @@ static bool close_on_time(struct splitter *splitter, const struct input *input, 
                           struct error *err)
 {
 	// Samples that are waiting to be read may belong to any open piece.
-	if (!splitter->opts->every_us || grace_wait_readable(input->fd, 0))
+	if (!splitter->opts->every_us || shutdown_wait_readable(input->fd, 0))
 		return true;
 	const int64_t quiet_us = (monotonic_ns() - splitter->clock_set_ns) / NS_PER_US;
 	if (!close_due(splitter, add_times(splitter->clock_us, quiet_us), err))

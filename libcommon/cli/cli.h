@@ -10,9 +10,6 @@
 
 enum {
 	EXIT_USAGE = 2,
-	// timeout(1) and a closing terminal send one signal twice: to the process and to its group.
-	// A second one this soon is not a user who insists.
-	CLI_SIGNAL_ECHO_NS = 100000000,
 };
 
 struct cli_program {
