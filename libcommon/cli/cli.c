@@ -90,8 +90,12 @@ void cli_refuse_terminal(const char *output_path, const char *kind, const char *
 		                kind, suffix, suffix);
 }
 
-_Noreturn static void exit_after_printing(void)
+void cli_print_and_exit(const char *format, ...)
 {
+	va_list args;
+	va_start(args, format);
+	vprintf(format, args);
+	va_end(args);
 	struct error err = {0};
 	if (fflush(stdout) == 0 && !ferror(stdout))
 		exit(EXIT_SUCCESS);
@@ -101,14 +105,12 @@ _Noreturn static void exit_after_printing(void)
 
 void cli_print_help(void)
 {
-	fputs(this_program.help, stdout);
-	exit_after_printing();
+	cli_print_and_exit("%s", this_program.help);
 }
 
 void cli_print_version(void)
 {
-	printf("%s (pipespy) %s\n", this_program.name, PIPESPY_VERSION);
-	exit_after_printing();
+	cli_print_and_exit("%s (pipespy) %s\n", this_program.name, PIPESPY_VERSION);
 }
 
 int cli_next_option(int argc, char **argv, const char *short_options,

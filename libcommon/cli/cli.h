@@ -29,6 +29,7 @@ int cli_fail(const struct error *err);
 _Noreturn void cli_die_of(int signal_number);
 
 _Noreturn void cli_usage_error(const char *format, ...) PRINTF_LIKE(1, 2);
+_Noreturn void cli_print_and_exit(const char *format, ...) PRINTF_LIKE(1, 2);
 _Noreturn void cli_print_help(void);
 _Noreturn void cli_print_version(void);
 
