@@ -1,0 +1,53 @@
+# What the C includes and make writes: the layout tables, and embedded scripts, styles and BPF.
+
+# A new PHP version is one more file in the layouts folder.
+$(BUILD)/layouts.inc: $(LAYOUTS) libcommon/zend/layout/tables
+	@mkdir -p $(@D)
+	printf '#include "%s"\n' $(LAYOUTS) >$@
+$(BUILD)/obj/libcommon/zend/layout/layout.o: $(BUILD)/layouts.inc
+
+# Rewritten only when the choice changes.
+$(BUILD)/optional.h: FORCE
+	@mkdir -p $(@D)
+	@line='#define HAVE_LIBDW $(if $(WITH_LIBDW),1,0)'; grep -qsxF "$$line" $@ || echo "$$line" >$@
+$(call objects,$(SOURCES)): | $(BUILD)/optional.h
+FORCE:
+
+# A script or style that a program writes out is included as the bytes of an array.
+EMBED = od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
+$(EMBEDDED): $(BUILD)/%.inc: %
+	@mkdir -p $(@D)
+	$(EMBED)
+$(call objects,$(SOURCES)): | $(EMBEDDED)
+
+$(BUILD)/$(PAGE)/page.%.inc: $(PAGE)/page.%
+	@mkdir -p $(@D)
+	$(EMBED)
+$(WEB_COPY):
+	@mkdir -p $(@D)
+	cp $(call quoted,$(WEB_LIBRARIES)) $@
+# A browser hashes a script after it has dropped the carriage returns.
+$(BUILD)/$(PAGE)/joined.js: $(WEB_COPY) $(PAGE_JS) $(PAGE)
+	@mkdir -p $(@D)
+	cat $< $(PAGE_JS) | tr -d '\r' >$@
+$(BUILD)/$(PAGE)/joined.js.inc: $(BUILD)/$(PAGE)/joined.js
+	$(EMBED)
+# The page's Content-Security-Policy allows that script and that style alone.
+define_hash = hash=$$(sha256sum <$(2) | cut -c 1-64 | tr a-f A-F | basenc --base16 -d | base64) && \
+	test -n "$$hash" && echo "\#define $(1) \"sha256-$$hash\""
+$(BUILD)/$(PAGE)/hashes.h: $(BUILD)/$(PAGE)/joined.js $(PAGE)/page.css
+	{ $(call define_hash,PAGE_SCRIPT_HASH,$<) && $(call define_hash,PAGE_STYLE_HASH,$(word 2,$^)); } >$@
+$(BUILD)/obj/libcommon/web/heap_page/page.o $(BUILD)/tidy/libcommon/web/heap_page/page.ok: $(PAGE_EMBEDDED)
+
+# A program for the kernel is embedded too. Its maps are described by its debugging information.
+BPF_FLAGS = -target bpf -std=gnu11 -O2 -g -Wall -Wextra $(filter -Werror,$(CFLAGS)) -I. \
+	-fno-stack-protector -fdebug-prefix-map=$(call quoted,$(CURDIR))=. \
+	-DTARGET_$(firstword $(subst -, ,$(shell $(CC) -dumpmachine))) \
+	-idirafter /usr/include/$(shell cc -print-multiarch 2>/dev/null) \
+	$(shell $(PKG_CONFIG) --cflags libbpf)
+$(BPF_EMBEDDED:.inc=.o): $(BUILD)/%.o: %.c $$(wildcard $$(*D)/*.h) Makefile
+	@mkdir -p $(@D)
+	$(BPF_CC) $(BPF_FLAGS) -c -o $@ $<
+$(BPF_EMBEDDED): %.inc: %.o
+	$(EMBED)
+$(call objects,$(filter cmd/php-probe/%,$(SOURCES))): | $(BPF_EMBEDDED)

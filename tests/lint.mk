@@ -1,0 +1,39 @@
+# The linters and the formatter.
+
+.PHONY: lint lint-js tidy format
+
+lint: lint-js ## check the C, shell, Python, PHP, JavaScript and manual pages
+	@clang-format --dry-run --Werror $(SOURCES) $(BPF_SOURCES) $(HEADERS) $(NEED_PHP_HEADERS)
+	shellcheck $(SCRIPTS)
+	@mandoc -Tlint -Wwarning $(MANUAL)
+	flake8 tests
+	phpcs -q
+	$(MAKE) -s $(PARALLEL) tidy
+
+NODE_MODULES = $(shell contrib/test-consumers --path)/node_modules
+TYPE_CHECK = '$(NODE_MODULES)/.bin/tsc' --allowJs --checkJs --noEmit --strict --skipLibCheck \
+	--target es2022
+
+lint-js:
+	@test -d '$(NODE_MODULES)/eslint' || { \
+		echo "make: needs ESLint and TypeScript; contrib/test-consumers installs them." >&2; exit 1; }
+	NODE_PATH='$(NODE_MODULES)' '$(NODE_MODULES)/.bin/eslint' --config .eslint.js --max-warnings 0 \
+		.eslint.js $(wildcard tests/*.js) $(SHIPPED_JS) $(PAGE_JS)
+	$(foreach script,$(SHIPPED_JS),$(TYPE_CHECK) $(script) &&) true
+	$(TYPE_CHECK) $(wildcard $(PAGE)/*.d.ts) $(PAGE_JS)
+
+# With its default, five times this, the analyzer alone takes half of CI's time.
+ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=45000
+
+tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(BPF_SOURCES))
+
+$(BUILD)/tidy/%.bpf.ok: COMPILE_FLAGS = $(BPF_FLAGS)
+$(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy $(BUILD)/layouts.inc $(BUILD)/optional.h $(EMBEDDED) \
+		$(BPF_EMBEDDED)
+	@mkdir -p $(@D)
+	clang-tidy --quiet $< -- $(COMPILE_FLAGS) $(ANALYZER_BUDGET) 2>$@.log || \
+		{ cat $@.log >&2; exit 1; }
+	@touch $@
+
+format: ## rewrite the C in the project's style
+	@clang-format -i $(SOURCES) $(BPF_SOURCES) $(HEADERS) $(NEED_PHP_HEADERS)
