@@ -6,7 +6,7 @@
 #include "formats/text/sample_json.h"
 #include "formats/text/text_writer.h"
 #include "formats/trace_input.h"
-#include "libcommon/base/cli_repeats.h"
+#include "libcommon/cli/cli_repeats.h"
 #include "libcommon/io/output.h"
 
 static const struct cli_program program = {

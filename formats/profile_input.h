@@ -12,7 +12,7 @@
 #include <getopt.h>
 
 #include "formats/trace_input.h"
-#include "libcommon/base/cli_repeats.h"
+#include "libcommon/cli/cli_repeats.h"
 #include "libcommon/trace/profile.h"
 
 enum profile_option_id {

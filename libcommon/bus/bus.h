@@ -4,7 +4,7 @@
 // wait at all. A node that the bus names is always in the graph. Use a bus from one thread.
 #pragma once
 
-#include "libcommon/bus/messages.h"
+#include "libcommon/heap/query/focus.h"
 
 // A command line is public, and the URL holds the token.
 #define BUS_URL_VARIABLE "PIPESPY_BUS"

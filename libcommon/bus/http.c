@@ -6,7 +6,7 @@
 
 #include "libcommon/base/clock.h"
 #include "libcommon/base/scan.h"
-#include "libcommon/bus/messages.h"
+#include "libcommon/heap/query/focus.h"
 
 enum {
 	HTTP_OK = 200,

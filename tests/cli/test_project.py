@@ -1,4 +1,4 @@
-"""The layout tables, the manual and `make install`."""
+"""The layout tables, the folders, the manual and `make install`."""
 
 import os
 import re
@@ -24,6 +24,23 @@ class Project(harness.TestCase):
         plain, safe = (set(self.succeed([generate, *kind, headers]).stdout.splitlines()) for kind in ([], ["--zts"]))
         # That size only bounds a scan for pointers.
         self.assertEqual([line for line in plain ^ safe if b".cg_size = " not in line], [])
+
+    def test_a_folder_includes_only_those_above_it_in_the_manual(self):
+        page = (harness.ROOT / "man" / "pipespy-hacking.7").read_text()
+        order = re.findall(r"^\.It Pa (libcommon/\w+/|formats/|cmd/)$", page, re.M)
+
+        def place(path):
+            return next((order.index(folder) for folder in order if path.startswith(folder)), None)
+
+        sources = [path for top in ("libcommon", "formats", "cmd") for path in (harness.ROOT / top).rglob("*.[ch]")]
+        self.assertGreater(len(sources), 100)
+        for source in sources:
+            name = str(source.relative_to(harness.ROOT))
+            self.assertIsNotNone(place(name), f"pipespy-hacking(7) does not list the folder of {name}")
+            for header in re.findall(r'^#include "(\w+/.*)"', source.read_text(), re.M):
+                self.assertLessEqual(place(header), place(name), f"{name} includes {header}")
+                if header.startswith("cmd/"):
+                    self.assertEqual(header.split("/")[1], name.split("/")[1], f"{name} includes {header}")
 
     def test_every_long_option_is_in_the_manual(self):
         overview = (harness.ROOT / "man" / "pipespy.7").read_text()

@@ -1,8 +1,8 @@
 // The parameters that queries and the bus take, and a request's values for them.
 #pragma once
 
-#include "libcommon/bus/messages.h"
 #include "libcommon/heap/query/document.h"
+#include "libcommon/heap/query/focus.h"
 
 enum parameter {
 	PARAM_NODE_ID,

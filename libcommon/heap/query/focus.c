@@ -1,4 +1,4 @@
-#include "libcommon/bus/messages.h"
+#include "libcommon/heap/query/focus.h"
 
 #include <inttypes.h>
 #include <jansson.h>

@@ -1,4 +1,4 @@
-#include "libcommon/base/cli_repeats.h"
+#include "libcommon/cli/cli_repeats.h"
 
 #include "libcommon/base/scan.h"
 
