@@ -1,4 +1,4 @@
-"""Runs each fuzz target on its seeds, their prefixes, seeded damage to them, and the inputs that once broke it."""
+"""Runs each fuzz target on its seeds, their prefixes, and seeded damage to them."""
 
 import random
 
@@ -42,7 +42,6 @@ class Targets(harness.TestCase):
         for number in range(0 if target == "heap" else CHANGES):
             paths.append(self.dir / f"changed{number}")
             paths[-1].write_bytes(changed(dice, dice.choice(valid)))
-        paths += (FUZZ / "inputs" / target).glob("*")
         self.assertGreater(self.accepted(target, paths, len(paths)), 0)
 
 

@@ -1,7 +1,6 @@
 """A dump shows one moment, and whatever happens to heap-dump, the target carries on."""
 
 import os
-import random
 import re
 import signal
 import struct
@@ -101,9 +100,9 @@ class NoHarm(dumping.TestCase):
         php = self.start_php(COUNTS % "")
         folder = self.dir / "out"
         folder.mkdir()
-        for _ in range(6):
+        for delay in 0, 0, 0, 0.002, 0.002, 0.015:
             dumper = self.catch_in_pause(php.pid, "-o", folder / "a.rdump")
-            time.sleep(random.choice([0, 0, 0.002, 0.015]))
+            time.sleep(delay)
             harness.stop(dumper)
             self.wait_for_state(php.pid, "R")
             for path in folder.iterdir():

@@ -6,6 +6,7 @@ import select
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import harness
 import sampling
@@ -53,12 +54,13 @@ class NoHarm(sampling.TestCase):
     def test_ctrl_z_never_leaves_the_target_paused(self):
         php = self.start_spinning(["taskset", "-c", sampling.CPUS[0]] + harness.php())
         # By CPU time, the thread that pauses it is not the one that takes signals.
+        dice = random.Random(1)
         for clock in "wall", "cpu":
             sampler = self.start_sampler(php.pid, "-S", "-H", 50000, "--clock", clock)
             os.sched_setaffinity(sampler.pid, sampling.CPUS[-1:])
             harness.wait_for(lambda: len(os.listdir(f"/proc/{sampler.pid}/task")) > 1, "sampling to begin")
             for _ in range(40):
-                time.sleep(random.uniform(0, 0.003))
+                time.sleep(dice.uniform(0, 0.003))
                 sampler.send_signal(signal.SIGTSTP)
                 harness.wait_for(lambda: sampling.state(sampler.pid) == "T", "the sampler to stop")
                 self.assertEqual(sampling.state(php.pid), "R", clock)
@@ -126,15 +128,6 @@ class NoHarm(sampling.TestCase):
         self.assertGreater(times[-1] - times[0], 1.5)
         self.assertGreaterEqual(sampling.closing_line(sampler.stderr.read())[1]["missed"], 95)
 
-    def test_an_absurd_rate_leaves_the_target_most_of_its_cpu(self):
-        php = self.start_php("function f($n) { if ($n) f($n - 1); for (;;); } f(5000);")
-        started = time.monotonic()
-        sampler = self.start_sampler(php.pid, "-s", 1, "-i", 1500)
-        harness.wait_for(lambda: time.monotonic() - started > 1, "a second")
-        with open(f"/proc/{sampler.pid}/task/{sampler.pid}/schedstat") as stat:
-            on_cpu = int(stat.read().split()[0]) / 1e9
-        self.assertLess(on_cpu, (time.monotonic() - started) / 2)
-
     def test_a_closed_pipe_ends_it_quietly(self):
         sampler = self.start_sampler(self.start_asleep().pid, stdout=subprocess.PIPE)
         sampler.stdout.close()
@@ -145,3 +138,23 @@ class NoHarm(sampling.TestCase):
             sampler = self.start_sampler(self.start_asleep().pid, option, stdout=subprocess.PIPE)
             sampler.stdout.close()
             self.assertEqual((sampler.wait(harness.TIMEOUT), sampler.stderr.read()), (-signal.SIGPIPE, b""))
+
+
+class SharedCpu(sampling.TestCase):
+    needs_quiet = True
+
+    def test_an_absurd_rate_leaves_the_target_most_of_its_cpu(self):
+        php = self.start_php("function f($n) { if ($n) f($n - 1); for (;;); } f(5000);")
+        sampler = self.start([harness.tool("php-stackwalk"), "-q", "-p", php.pid, "-s", 1, "-o", os.devnull])
+        harness.wait_for(lambda: len(os.listdir(f"/proc/{sampler.pid}/task")) > 1, "sampling to begin")
+
+        def cpu_seconds():
+            return [int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9 for pid in (sampler.pid, php.pid)]
+
+        def spent():
+            return [now - then for now, then in zip(cpu_seconds(), before)]
+
+        before = cpu_seconds()
+        harness.wait_for(lambda: sum(spent()) > 1, "a second of CPU time between them")
+        ours, its = spent()
+        self.assertLess(ours, its)

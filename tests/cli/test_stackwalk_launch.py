@@ -5,7 +5,6 @@ import re
 import shlex
 import signal
 import subprocess
-import time
 
 import harness
 import sampling
@@ -68,10 +67,12 @@ class Launch(sampling.TestCase):
         second = [*wrapper, *harness.php("8.4"), "-r", "function second() { usleep(600000); } second();"]
         arguments = ", ".join(f"'{word}'" for word in second[1:])
         code = f"function first() {{ usleep(300000); }} first(); pcntl_exec('{second[0]}', [{arguments}]);"
-        result = self.succeed([harness.tool("php-stackwalk"), "-H", 100, "--", *prefix, *harness.php(), "-r", code])
-        callers = [sampling.names(s)[1] for s in sampling.parse(result.stdout) if len(s.frames) == 3]
+        result = self.succeed([harness.tool("php-stackwalk"), "-H", 100, "-d", "t", "--", *prefix, *harness.php(),
+                               "-r", code])
+        naps = [sample for sample in sampling.parse(result.stdout) if len(sample.frames) == 3]
+        callers = [sampling.names(sample)[1] for sample in naps]
         self.assertEqual((callers[0], callers[-1]), ("first", "second"))
-        return sampling.closing_line(result.stderr)[1]
+        return sampling.closing_line(result.stderr)[1], [float(sample.comments["trace_ts"]) for sample in naps]
 
     def test_sampling_follows_php_into_another_php(self):
         self.check_exec()
@@ -82,9 +83,9 @@ class Launch(sampling.TestCase):
         self.check_exec(prefix=["setarch", "-R"])
 
     def test_no_tick_is_wanted_between_one_php_and_the_next(self):
-        started = time.monotonic()
-        counts = self.check_exec(wrapper=["/bin/sh", "-c", 'sleep 0.5; exec "$@"', "sh"])
-        self.assertLess(counts["wanted"], (time.monotonic() - started - 0.25) * 100)
+        counts, times = self.check_exec(wrapper=["/bin/sh", "-c", 'sleep 2; exec "$@"', "sh"])
+        # Were the wrapper's time counted, every tick from the first sample to the last would be wanted.
+        self.assertLess(counts["wanted"], (times[-1] - times[0]) * 100 - 10)
 
     def test_it_inherits_neither_our_priority_nor_our_affinity_nor_our_signals(self):
         code = ("usleep(200000); echo explode(' ', file_get_contents('/proc/self/stat'))[40], PHP_EOL;"
