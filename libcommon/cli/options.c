@@ -115,9 +115,10 @@ struct operands options_read(const struct program *program, int argc, char **arg
 	describe_to_getopt(&letters, words);
 
 	opterr = 0;
-	for (size_t capacity = 0; optind < argc;) {
+	for (size_t capacity = 0;;) {
 		const int before = optind;
-		const struct option *winner = find_winner(argv[optind], words);
+		const struct option *winner =
+			optind < argc ? find_winner(argv[optind], words) : NULL;
 		const struct option alone[2] = {winner ? *winner : (struct option){0}};
 		const int code = getopt_long(argc, argv, buffer_cstring(&letters),
 		                             winner ? alone : words, NULL);

@@ -14,7 +14,7 @@ def commands():
 class Project(harness.TestCase):
     @harness.for_each_php
     def test_the_layout_is_what_the_headers_give(self, version):
-        table = harness.ROOT / "libcommon" / "zend" / "layouts" / f"php{version.replace('.', '')}.inc"
+        table = harness.ROOT / "libcommon" / "zend" / "layout" / "tables" / f"php{version.replace('.', '')}.inc"
         generated = self.succeed([harness.ROOT / "contrib/layout/generate", harness.php_file(version, "include/php")])
         self.assertEqual(generated.stdout.decode(), table.read_text())
 

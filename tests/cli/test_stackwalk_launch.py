@@ -83,7 +83,7 @@ class Launch(sampling.TestCase):
         self.check_exec(prefix=["setarch", "-R"])
 
     def test_no_tick_is_wanted_between_one_php_and_the_next(self):
-        counts, times = self.check_exec(wrapper=["/bin/sh", "-c", 'sleep 2; exec "$@"', "sh"])
+        counts, times = self.check_exec(wrapper=["/bin/sh", "-c", 'sleep 0.7; exec "$@"', "sh"])
         # Were the wrapper's time counted, every tick from the first sample to the last would be wanted.
         self.assertLess(counts["wanted"], (times[-1] - times[0]) * 100 - 10)
 

@@ -9,7 +9,7 @@ import harness
 import rbt_format
 import rdump
 
-LAYOUTS = harness.ROOT / "libcommon" / "zend" / "layouts"
+LAYOUTS = harness.ROOT / "libcommon" / "zend" / "layout" / "tables"
 TEXTS = [
     (harness.DATA / "version1.txt").read_bytes(),
     b"0 sleep <internal>:-1\n1 A\\B::c /a b.php:12\n# uri = /x\n# mem 1024 2048\n# trace_ts = 17.5\n# pid = 7\n\n" * 3,
