@@ -1,5 +1,5 @@
-// Allocation that does not fail: out of memory ends the program with a message and status 1,
-// and does so before the machine or our cgroup is full.
+// Allocation that does not fail: out of memory ends the program with a message and status 1:
+// see memory_guard.h.
 // Sizes that come from input are checked against the stated limits before they get here.
 #pragma once
 
@@ -10,9 +10,6 @@
 
 __attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *xreallocarray(void *old, size_t count, size_t size);
-
-// For memory that comes from mmap(): ends the program as above unless there is room for that much.
-void alloc_check_room(size_t bytes);
 
 // Enlarges an array to at least `wanted` items, and updates `*capacity`. Use RESERVE.
 __attribute__((returns_nonnull)) void *grow_array(void *items, size_t *capacity, size_t wanted,

@@ -12,6 +12,7 @@
 
 #include "libcommon/base/alloc.h"
 #include "libcommon/base/headroom.h"
+#include "libcommon/base/memory_guard.h"
 #include "libcommon/base/message.h"
 
 #define GZIP_MAGIC STR("\x1f\x8b")
@@ -180,7 +181,7 @@ static bool copy_regular(struct whole_file *file, struct str magic, struct error
 		return read_stream(file, magic, err);
 	// One more byte than it has, so that its end is seen without growing.
 	const size_t size = (size_t)file->id.size + 1;
-	alloc_check_room(size);
+	memory_guard_check(size);
 	return resize(file, size, err) && read_stream(file, magic, err);
 }
 

@@ -23,13 +23,17 @@ class MemoryGroup:
         groups = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
         parent = f"/sys/fs/cgroup/memory{groups['memory']}" if "memory" in groups else "/sys/fs/cgroup"
         self.path = Path(parent) / test.dir.name
+        self.limit_file = self.path / ("memory.limit_in_bytes" if "memory" in groups else "memory.max")
         try:
             self.path.mkdir()
             test.addCleanup(harness.wait_for, self.remove, "the cgroup to empty")
-            (self.path / ("memory.limit_in_bytes" if "memory" in groups else "memory.max")).write_text(str(limit))
+            self.set_limit(limit)
         except OSError as error:
             raise unittest.SkipTest(f"cannot make a memory cgroup: {error}")
         self.inside = ["sh", "-c", 'echo $$ >"$0" && exec "$@"', self.path / "cgroup.procs"]
+
+    def set_limit(self, limit):
+        self.limit_file.write_text(str(limit))
 
     def remove(self):
         return not (self.path / "cgroup.procs").read_text() and not self.path.rmdir()
@@ -78,12 +82,17 @@ class UnderALimit(traces.TestCase, heaps.TestCase):
         heap = self.script("for ($i = 0; $i < 900000; $i++) $subject[] = new stdClass;")
         self.assert_gives_way("heap-diff", heap.rmem, heap.rmem)
         self.assert_gives_way("heap-graph", heap.rdump)
+        # Now each of its arrays fits, but not all of them.
+        self.group.set_limit(130 * MIB)
+        self.assert_gives_way("heap-graph", heap.rdump)
+        self.group.set_limit(96 * MIB)
         for name in ("heap-report", "heap-viz", "heap-mcp", "heap-serve"):
             self.assert_gives_way(name, heap.rmem)
 
     def test_a_full_page_cache_is_no_reason_to_give_up(self):
         # A file that was read twice is cache that the kernel counts as in use.
-        fill = 'head -c 30M /dev/zero >"$0" && sync "$0" && cat "$0" "$0" "$0" >/dev/null'
+        self.group.set_limit(112 * MIB)
+        fill = 'head -c 48M /dev/zero >"$0" && sync "$0" && cat "$0" "$0" "$0" >/dev/null'
         self.succeed([*self.group.inside, "sh", "-c", fill, self.dir / "cached"])
         trace = self.file("t.txt", "".join(text(f"f{n:0400}") for n in range(10_000)))
         self.succeed([*self.group.inside, harness.tool("rbt-to-callgrind"), trace])
