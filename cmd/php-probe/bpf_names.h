@@ -62,11 +62,19 @@ INLINE __u64 fill_name(struct name_record *name, __u64 class_name, __u64 functio
 			return lose(LOSS_LONG_NAME);
 		if (size <= 0)
 			return lose(LOSS_UNREADABLE);
+		if (i == 0) {
+			__u64 at = (__u64)size - sizeof("@anonymous");
+			OPAQUE(at);
+			name->has_anonymous_class = at < MAX_TEXT && name->texts[at] == '@';
+		}
 		used += (__u64)size;
 	}
+	if (!name->has_anonymous_class)
+		name->class_line = 0;
 	__builtin_memset(name->texts + used, 0, sizeof(__u64));
 	struct hashing hashing = {name->texts,
-	                          mix(control.seed, (__u64)name->kind << 32 | name->line)};
+	                          mix(control.seed, (__u64)name->class_line << 34 |
+	                                                    (__u64)name->kind << 32 | name->line)};
 	bpf_loop((__u32)((used + 7) / sizeof(__u64)), hash_word, &hashing, 0);
 	name->id = hashing.hash;
 	return offsetof(struct name_record, texts) + used;
@@ -77,7 +85,8 @@ INLINE __u64 text_of(__u64 string)
 	return string ? string + STRING_TEXT : 0;
 }
 
-// Where it has a name of its own, its file and line are left out unless `is_placed`.
+// Where it and its class have names of their own, its file and line are left out unless
+// `is_placed`.
 INLINE __u64 name_function(const struct hit *hit, __u64 function, bool is_placed)
 {
 	const struct site *site = hit->site;
@@ -96,14 +105,19 @@ INLINE __u64 name_function(const struct hit *hit, __u64 function, bool is_placed
 		if (peek(&last, 1, text_of(head.name) + length - 1) && last != '}')
 			name->kind = NAME_FUNCTION;
 	}
-	__u64 file = 0;
-	name->line = 0;
-	if (name->kind != NAME_INTERNAL && (is_placed || name->kind != NAME_FUNCTION)) {
-		file = peek_word(function + site->fn_filename);
-		name->line = (__u32)peek_word(function + site->fn_line_start);
-	}
 	const __u64 scope = head.scope && head.name ? peek_word(head.scope + site->ce_name) : 0;
-	return fill_name(name, text_of(scope), text_of(head.name), text_of(file));
+	const bool has_place = name->kind != NAME_INTERNAL;
+	name->line = name->class_line = 0;
+	if (!has_place || (name->kind == NAME_FUNCTION && !is_placed)) {
+		const __u64 size = fill_name(name, text_of(scope), text_of(head.name), 0);
+		if (!has_place || !name->has_anonymous_class)
+			return size;
+	}
+	name->line = (__u32)peek_word(function + site->fn_line_start);
+	if (scope)
+		name->class_line = (__u32)peek_word(head.scope + site->ce_line_start);
+	return fill_name(name, text_of(scope), text_of(head.name),
+	                 text_of(peek_word(function + site->fn_filename)));
 }
 
 // Tells the reader the name that was filled last, unless it knows.

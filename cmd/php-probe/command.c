@@ -210,6 +210,11 @@ bool command_has_ended(const struct command *command)
 	return command->has_ended;
 }
 
+bool command_has_failed(const struct command *command)
+{
+	return command->has_ended && command->status != EXIT_SUCCESS;
+}
+
 int command_finish(struct command *command)
 {
 	pthread_join(command->thread, NULL);

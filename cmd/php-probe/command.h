@@ -13,6 +13,7 @@ struct command *command_start(const struct options *opts, struct members *member
                               struct error *err);
 
 bool command_has_ended(const struct command *command);
+bool command_has_failed(const struct command *command);
 
 // Waits for it and frees it. Returns its exit status, or 128 plus the signal that ended it.
 int command_finish(struct command *command);

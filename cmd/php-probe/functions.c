@@ -14,6 +14,8 @@ static void spell(struct buffer *out, const struct name_record *record, struct s
 {
 	if (class.len > 0) {
 		buffer_add_str(out, class);
+		if (record->class_line)
+			buffer_printf(out, ":%u", record->class_line);
 		buffer_add_str(out, STR("::"));
 	}
 	buffer_add_str(out, record->kind == NAME_TOP_LEVEL ? STR("<main>") : name);

@@ -88,6 +88,7 @@ struct operand {
 	OFFSET(fn_line_start)              \
 	OFFSET(acc_closure)                \
 	OFFSET(ce_name)                    \
+	OFFSET(ce_line_start)              \
 	OFFSET(generator_execute_data)     \
 	OFFSET(generator_parent)           \
 	OFFSET(generator_placeholder)
@@ -181,6 +182,8 @@ struct name_record {
 	__u64 id;
 	__u32 kind;
 	__u32 line;
+	__u32 has_anonymous_class;
+	__u32 class_line;             // of such a class, or 0
 	char texts[3 * MAX_TEXT + 8]; // class, function and file, each with a NUL
 };
 

@@ -11,6 +11,7 @@
 #include "cmd/php-probe/uprobes.h"
 #include "libcommon/base/thread.h"
 #include "libcommon/cli/cli.h"
+#include "libcommon/cli/message_queue.h"
 #include "libcommon/cli/shutdown.h"
 #include "libcommon/process/process.h"
 
@@ -52,12 +53,12 @@ static bool add_pid(struct members *members, pid_t pid, struct error *err)
 	}
 }
 
-// A process that is refused leaves the output file as it was, and a bad path starts no command.
+// The output is opened first: that can wait for a FIFO's reader, or fail.
 static bool begin(struct run *run, struct error *err)
 {
 	const struct options *opts = run->opts;
-	if (opts->operands && (!report_open(run->report, err) ||
-	                       !(run->command = command_start(opts, run->members, err))))
+	if (!report_open(run->report, err) ||
+	    (opts->operands && !(run->command = command_start(opts, run->members, err))))
 		return false;
 	// Each member takes descriptors. A launched command keeps the limit that we were given.
 	struct rlimit files;
@@ -69,8 +70,6 @@ static bool begin(struct run *run, struct error *err)
 	if (opts->pid && !add_pid(run->members, opts->pid, err))
 		return false;
 	if (opts->selector && !selector_begin(opts->selector, err))
-		return false;
-	if (!run->command && !report_open(run->report, err))
 		return false;
 	if (opts->selector)
 		run->pool = pool_new(opts->selector, run->members, run->startups);
@@ -115,9 +114,12 @@ static void *write_report(void *argument)
 static void take_notices(struct run *run, int64_t wait_ns)
 {
 	for (struct notice notice; tracer_next_notice(run->tracer, wait_ns, &notice); wait_ns = 0) {
+		// Its old waker goes with its probes, which is before it is continued.
+		const bool is_stopped = notice.kind == NOTICE_RESTARTING;
+		struct waker *waker = is_stopped ? waker_new((pid_t)notice.pid) : NULL;
 		members_take_notice(run->members, &notice);
-		if (notice.kind == NOTICE_RESTARTING)
-			startups_add(run->startups, (pid_t)notice.pid, true);
+		if (is_stopped)
+			startups_add_stopped(run->startups, (pid_t)notice.pid, waker);
 	}
 }
 
@@ -221,8 +223,9 @@ static int probe(const struct options *opts, struct error *err)
 		return cli_fail(err);
 	}
 
-	const bool is_whole = trace(&run, err) && check_something_was_traced(&run, err) &&
-	                      report_finish(&report, err);
+	const bool is_whole =
+		trace(&run, err) && check_something_was_traced(&run, err) &&
+		report_finish(&report, run.command && command_has_failed(run.command), err);
 	if (run.pool)
 		pool_free(run.pool);
 	const bool is_told_last = !is_whole && err->code == EPIPE;
@@ -260,5 +263,11 @@ int main(int argc, char **argv)
 	if (opts.lists)
 		return list(&opts, &err) ? EXIT_SUCCESS : cli_fail(&err);
 	shutdown_catch_signals(SHUTDOWN_STOP_RUN);
-	return probe(&opts, &err);
+	// A message that waited for its reader would keep costly probes in place.
+	struct line_queue *messages = message_queue_start(&err);
+	if (!messages)
+		return cli_fail(&err);
+	const int status = probe(&opts, &err);
+	message_queue_finish(messages);
+	return status;
 }

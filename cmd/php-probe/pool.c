@@ -37,7 +37,7 @@ static void add_if_chosen(void *context, pid_t pid)
 		return;
 	struct process_stat stat;
 	if (err.code == EAGAIN && php.is_program)
-		startups_add(pool->startups, pid, false);
+		startups_add(pool->startups, pid);
 	else if (members_is_refusal(&err) && process_peek_stat(pid, &stat))
 		members_tell_refusal(pool->members, &err);
 }

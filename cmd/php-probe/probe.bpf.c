@@ -94,13 +94,13 @@ INLINE __s64 memory_in_use(const struct hit *hit)
 }
 
 // The probe's own arguments are the cheapest, but call every file's top level "main" and do not
-// tell closures apart.
+// tell closures or anonymous classes apart.
 INLINE __u64 name_callee(struct registers *registers, const struct hit *hit)
 {
 	const struct site *site = hit->site;
 	struct name_record *name = &hit->thread->name;
 	name->kind = NAME_FUNCTION;
-	name->line = 0;
+	name->line = name->class_line = 0;
 	const __u64 size = fill_name(name, argument(registers, &site->arguments[CALL_CLASS]),
 	                             argument(registers, &site->arguments[CALL_FUNCTION]), 0);
 	// Its last four bytes come before its own NUL and the empty file's.
@@ -109,7 +109,7 @@ INLINE __u64 name_callee(struct registers *registers, const struct hit *hit)
 	if (!hit->globals || tail_at > sizeof(name->texts) - sizeof("main"))
 		return size;
 	const char *tail = name->texts + tail_at;
-	if (tail[3] != '}' &&
+	if (!name->has_anonymous_class && tail[3] != '}' &&
 	    (tail[0] != 'm' || tail[1] != 'a' || tail[2] != 'i' || tail[3] != 'n'))
 		return size;
 	const __u64 frame = peek_word(hit->globals + site->eg_current_execute_data);

@@ -211,7 +211,7 @@ static void say_totals(const struct report *report, uint64_t lost)
 		             processes == 1 ? "" : "es", count_text(lost).text);
 }
 
-bool report_finish(struct report *report, struct error *err)
+bool report_finish(struct report *report, bool has_command_failed, struct error *err)
 {
 	while (report_pump(report))
 		continue;
@@ -228,6 +228,8 @@ bool report_finish(struct report *report, struct error *err)
 		*err = report->failure;
 		return false;
 	}
+	if (has_command_failed && report->written == 0)
+		output_note_failure(report->out);
 	if (!output_close(report->out, err))
 		return false;
 	say_totals(report, lost);

@@ -44,7 +44,7 @@ bool report_pump(struct report *report);
 void report_collect(struct report *report);
 
 // Once all members have ended: writes the rest, closes the output, and says what was lost.
-bool report_finish(struct report *report, struct error *err);
+bool report_finish(struct report *report, bool has_command_failed, struct error *err);
 
 void report_free(struct report *report);
 DEFINE_AUTO_VALUE(struct report, report_free)

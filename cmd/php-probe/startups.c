@@ -9,8 +9,10 @@
 #include "libcommon/base/clock.h"
 #include "libcommon/base/thread.h"
 #include "libcommon/cli/shutdown.h"
+#include "libcommon/process/process.h"
 
 #define POLL_NS (2 * NS_PER_MS)
+#define WRAPPER_PATIENCE_NS (500 * NS_PER_MS)
 // Interrupts a thread's wait.
 #define WAKE_SIGNAL SIGURG
 
@@ -25,6 +27,7 @@ struct startup {
 	pthread_t thread;
 	pid_t pid;
 	bool is_stopped;
+	struct waker *waker; // or NULL
 };
 
 static bool is_over(struct members *members)
@@ -77,12 +80,45 @@ bool startup_await(struct members *members, pid_t pid, bool is_stopped, struct e
 	return is_added;
 }
 
+static bool stops_with_its_child(pid_t pid)
+{
+	static const char *const wrappers[] = {"su", "runuser", "sudo", "doas"};
+	AUTO(buffer_free) struct buffer name = {0};
+	process_peek_title(pid, false, &name);
+	for (size_t i = 0; i < ARRAY_LENGTH(wrappers); i++)
+		if (str_equal(buffer_str(&name), str_from(wrappers[i])))
+			return true;
+	return false;
+}
+
+// Such a wrapper stops a moment after its child has, and nobody would continue it.
+static void continue_wrappers(pid_t wrapper)
+{
+	const int64_t end_ns = monotonic_ns() + WRAPPER_PATIENCE_NS;
+	for (struct process_stat stat; stops_with_its_child(wrapper); wrapper = stat.parent) {
+		bool exists;
+		while ((exists = process_peek_stat(wrapper, &stat)) && stat.state != 'T' &&
+		       monotonic_ns() < end_ns)
+			sleep_until(monotonic_ns() + POLL_NS);
+		if (!exists)
+			return;
+		if (stat.state == 'T')
+			kill(wrapper, SIGCONT);
+	}
+}
+
 static void await_and_tell(const struct startup *startup)
 {
 	struct error err = {0};
+	struct process_stat stat = {0};
+	process_peek_stat(startup->pid, &stat);
 	if (!startup_await(startup->members, startup->pid, startup->is_stopped, &err) &&
 	    members_is_refusal(&err))
 		members_tell_refusal(startup->members, &err);
+	if (startup->is_stopped)
+		continue_wrappers(stat.parent);
+	if (startup->waker)
+		waker_cancel(startup->waker);
 }
 
 static void on_wake(int signal_number)
@@ -101,24 +137,32 @@ static void *run_thread(void *startup)
 	return NULL;
 }
 
-void startups_add(struct startups *startups, pid_t pid, bool is_stopped)
+static void add(struct startups *startups, struct startup wanted)
 {
-	startups_count(startups);
-	for (const struct startup *known = startups->first; known && !is_stopped;
-	     known = known->next)
-		if (known->pid == pid)
-			return;
 	struct startup *startup = xcalloc(1, sizeof(*startup));
-	*startup = (struct startup){.next = startups->first,
-	                            .members = startups->members,
-	                            .pid = pid,
-	                            .is_stopped = is_stopped};
+	*startup = wanted;
+	startup->next = startups->first;
+	startup->members = startups->members;
 	if (thread_start(&startup->thread, run_thread, startup, &(struct error){0})) {
 		startups->first = startup;
 		return;
 	}
 	await_and_tell(startup);
 	free(startup);
+}
+
+void startups_add(struct startups *startups, pid_t pid)
+{
+	startups_count(startups);
+	for (const struct startup *known = startups->first; known; known = known->next)
+		if (known->pid == pid)
+			return;
+	add(startups, (struct startup){.pid = pid});
+}
+
+void startups_add_stopped(struct startups *startups, pid_t pid, struct waker *waker)
+{
+	add(startups, (struct startup){.pid = pid, .is_stopped = true, .waker = waker});
 }
 
 size_t startups_count(struct startups *startups)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cmd/php-probe/members.h"
+#include "cmd/php-probe/waker.h"
 
 // Returns as members_add() does once PHP has started. `is_stopped` is for a process that a probe
 // has stopped: whatever else happens, it goes on once its old probes are gone.
@@ -15,7 +16,10 @@ struct startups {
 };
 
 // The same on a thread of its own, which tells of a refusal.
-void startups_add(struct startups *startups, pid_t pid, bool is_stopped);
+void startups_add(struct startups *startups, pid_t pid);
+
+// For a process that a probe has stopped. Takes the waker, which may be NULL.
+void startups_add_stopped(struct startups *startups, pid_t pid, struct waker *waker);
 
 // How many are still being followed.
 size_t startups_count(struct startups *startups);

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "cmd/php-watch/event.h"
-#include "cmd/php-watch/line_queue.h"
 #include "cmd/php-watch/trace.h"
+#include "libcommon/cli/line_queue.h"
 
 // `messages` is the queue of standard error, and stays the caller's.
 struct outbox *outbox_open(const struct options *opts, struct line_queue *messages,

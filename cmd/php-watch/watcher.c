@@ -2,12 +2,12 @@
 
 #include <inttypes.h>
 
-#include "cmd/php-watch/messages.h"
 #include "cmd/php-watch/recorder.h"
 #include "cmd/php-watch/tracer.h"
 #include "cmd/php-watch/worker.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/message.h"
+#include "libcommon/cli/message_queue.h"
 #include "libcommon/cli/shutdown.h"
 #include "libcommon/sampler/scheduling.h"
 #include "libcommon/target/scout.h"
@@ -239,10 +239,10 @@ static bool watch_with(const struct options *opts, struct line_queue *messages, 
 
 bool watch(const struct options *opts, struct error *err)
 {
-	struct line_queue *messages = messages_start(err);
+	struct line_queue *messages = message_queue_start(err);
 	if (!messages)
 		return false;
 	const bool ok = watch_with(opts, messages, err);
-	messages_finish(messages);
+	message_queue_finish(messages);
 	return ok;
 }

@@ -31,6 +31,17 @@ class Count(probing.TestCase):
             self.assertGreater(kept, 160000)
             self.assertEqual(by_function(report, "memory_delta")["keep"], kept)
 
+    def test_anonymous_classes_are_told_apart(self):
+        other = self.script("return new class { function run() {} };", "other.php")
+        code = f"""$a = new class {{ function run() {{}} }};
+            $b = new class {{ function run() {{}} }};
+            $c = require '{other}'; $a->run(); $b->run(); $b->run(); $c->run(); $c->run(); $c->run();"""
+        rows = [row for row in self.count(code)["functions"] if row["function"].endswith("run")]
+        self.assertEqual({(row["function"], Path(row["file"]).name): row["calls"] for row in rows},
+                         {("class@anonymous:1::run", "script.php"): 1, ("class@anonymous:2::run", "script.php"): 2,
+                          ("class@anonymous:1::run", "other.php"): 3})
+        self.assertIn(b"0 class@anonymous:2::run ", self.probe(["--stacks"], code).stdout)
+
     def test_the_way_of_older_kernels_counts_alike(self):
         report, kept = self.known_calls(harness.php(), env={**probing.WITH_VARIABLE, "PIPESPY_BPF_PERF_EVENTS": "1"})
         self.assertEqual(by_function(report, "memory_delta")["keep"], kept)

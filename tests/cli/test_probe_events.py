@@ -151,17 +151,19 @@ class Refusals(probing.TestCase):
         self.assert_refused(harness.run([self.tool, "-p", os.getpid()]), 1, "not PHP")
 
     def test_a_refused_process_leaves_the_output_file_alone(self):
-        earlier = self.script("results")
+        earlier = self.dir / "earlier"
+        earlier.write_text("results")
         self.assert_refused(harness.run([self.tool, "-o", earlier, "-p", 2 ** 31 - 1]), 1, "pid 2147483647: no such")
-        self.assertEqual(earlier.read_text(), "<?php results")
+        self.assertEqual(earlier.read_text(), "results")
 
     def test_a_refused_command_or_pool_leaves_it_alone_too(self):
-        earlier = self.script("results")
+        earlier = self.dir / "earlier"
+        earlier.write_text("results")
         for arguments in (["--", *harness.php("8.4"), "-v"], ["--", "true"], ["--count", "--", self.dir / "absent"],
                           ["--count", "--json", "-i", 20, "-P", f"-P {os.getpid()} -x nothing"], ["--list", __file__],
                           ["--", *harness.php(), earlier]):
             self.assertEqual(harness.run([self.tool, "-o", earlier, *arguments]).returncode, 1)
-            self.assertEqual(earlier.read_text(), "<?php results", arguments)
+            self.assertEqual(earlier.read_text(), "results", arguments)
 
     def test_a_full_disk_is_an_error(self):
         with open("/dev/full", "wb") as full:

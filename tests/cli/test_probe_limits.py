@@ -31,6 +31,19 @@ class TimeLimit(probing.TestCase):
             self.assertRegex(messages, rf"pid {php.pid}: no longer traced.* max_execution_time of 2 s")
             self.assertIn("the results are partial", messages)
 
+    def test_messages_that_nobody_reads_keep_no_probe_in_place(self):
+        workers = [self.start_php("set_time_limit(2);" + WAIT + BUSY) for _ in range(2)]
+        reader, writer = os.pipe2(os.O_NONBLOCK)
+        self.addCleanup(os.close, reader)
+        os.write(writer, bytes(1 << 20))
+        os.set_blocking(writer, True)
+        self.start([self.tool, "--count", "-o", os.devnull, "-p", ",".join(str(php.pid) for php in workers)],
+                   stderr=writer)
+        os.close(writer)
+        for php in workers:
+            harness.wait_for(lambda: probing.semaphore(php.pid), "the probes")
+            self.assertEqual(self.step(php), b"done")
+
     def test_a_launched_script_that_sets_a_limit(self):
         result = self.probe(["--count", "--json"], "set_time_limit(2);" + BUSY)
         report = json.loads(result.stdout)

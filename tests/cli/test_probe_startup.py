@@ -57,6 +57,12 @@ class Scripts(probing.TestCase):
             self.assertIn("opcache.huge_code_pages=0", messages)
             self.assertEqual(by_function(json.loads(output))["f"], 5 * int(re.search(r"from (\d+)", messages)[1]))
 
+    def test_a_wrapper_that_stops_with_its_child_is_continued(self):
+        wrapper = self.start_php(self.restarting_script(WAIT),
+                                 [harness.need("runuser", "/usr/sbin"), "-u", "root", "--", *harness.php()])
+        self.attach("--count", "-p", probing.children(wrapper.pid)[0])
+        self.assertEqual((self.step(wrapper), wrapper.wait(harness.TIMEOUT)), (b"moved\n", 0))
+
     def test_it_waits_while_we_cannot_act_and_goes_on_if_we_are_killed(self):
         for way in ({}, {"PIPESPY_BPF_PERF_EVENTS": "1"}):
             php = self.start_php(self.restarting_script(WAIT))

@@ -1,4 +1,4 @@
-#include "cmd/php-watch/line_queue.h"
+#include "libcommon/cli/line_queue.h"
 
 #include <errno.h>
 #include <inttypes.h>

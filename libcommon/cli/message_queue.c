@@ -1,4 +1,4 @@
-#include "cmd/php-watch/messages.h"
+#include "libcommon/cli/message_queue.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -24,7 +24,7 @@ static ssize_t write_message(void *queue, const char *bytes, size_t len)
 	return (ssize_t)len;
 }
 
-struct line_queue *messages_start(struct error *err)
+struct line_queue *message_queue_start(struct error *err)
 {
 	const int fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
 	if (fd < 0) {
@@ -50,7 +50,7 @@ struct line_queue *messages_start(struct error *err)
 	return queue;
 }
 
-void messages_finish(struct line_queue *queue)
+void message_queue_finish(struct line_queue *queue)
 {
 	FILE *stream = stderr;
 	stderr = direct_stream;

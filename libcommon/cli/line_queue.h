@@ -1,7 +1,7 @@
 // Lines on their way to an output that may stall. A thread of its own writes them.
 //
 // Lines that do not fit in the queue, or cannot be written, are lost whole, and counted. Any thread
-// may add lines; the other calls are the polling thread's.
+// may add lines; the other calls are one thread's.
 #pragma once
 
 #include "libcommon/io/output.h"
@@ -27,6 +27,6 @@ void line_queue_tell_losses(struct line_queue *queue);
 // Whether nobody can read the lines any more. A full disk is not that: it may pass.
 bool line_queue_is_broken(struct line_queue *queue);
 
-// Waits until all is written, or the grace after a signal is over, and frees. False if any line was
+// Waits until all is written, or shutdown_input_is_over(), and frees. False if any line was
 // ever lost: the error says how many, and why.
 bool line_queue_finish(struct line_queue *queue, struct error *err);
