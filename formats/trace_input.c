@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "formats/other_formats.h"
@@ -19,6 +20,7 @@ struct trace_input {
 	struct rbt_reader *rbt;
 	struct text_reader *text;
 	bool has_samples;
+	bool has_source; // a file, or a pipe that gave something
 	bool failed;
 	bool is_rbt_damaged;
 	struct error error;
@@ -71,6 +73,7 @@ static void close_file(struct trace_input *input)
 	struct input *file = input->source.input;
 	if (!file)
 		return;
+	input->has_source |= file->is_file || file->bytes_read > 0;
 	input->failed = file->failed;
 	input->error = file->error;
 	input->is_rbt_damaged = input->rbt && file->failed && file->error.code == 0;
@@ -123,14 +126,27 @@ static const struct sample *next_in_file(const struct trace_input *input)
 	return input->text ? text_reader_next(input->text) : NULL;
 }
 
+// That is what a sampler leaves that has failed, as with a mistyped pid.
+static void refuse_empty_pipe(struct trace_input *input)
+{
+	const char *path = input->options.output_path;
+	struct stat older;
+	if (!input->failed && !input->has_source && !output_file_is_standard(path) &&
+	    stat(path, &older) == 0 && S_ISREG(older.st_mode) && older.st_size > 0)
+		input->failed = !error_set(&input->error,
+		                           "the input is empty, so %s is left as it was", path);
+}
+
 // Out of line, so that what is done for every sample stays a few instructions.
 __attribute__((noinline)) static const struct sample *next_in_later_file(struct trace_input *input)
 {
 	const struct sample *sample = NULL;
 	while (!sample) {
 		close_file(input);
-		if (!open_next_file(input))
+		if (!open_next_file(input)) {
+			refuse_empty_pipe(input);
 			return NULL;
+		}
 		sample = next_in_file(input);
 	}
 	input->has_samples = true;
@@ -170,6 +186,8 @@ void trace_input_losses(const struct trace_input *input, struct buffer *line)
 void trace_input_set_output(struct trace_input *input, struct output *out)
 {
 	input->out = out;
+	if (out)
+		out->file->may_feed_us = true;
 }
 
 bool trace_input_report(const struct trace_input *input, struct error *err)

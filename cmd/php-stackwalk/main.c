@@ -20,10 +20,17 @@ static int sample(const struct options *opts, pid_t root, struct target **target
 	struct error err = {0};
 	struct recording result = {0};
 	bool ok = record(opts, root, target, out, &result, &err);
+	if (ok && opts->selector && result.counts.processes == 0 && out->file->has_older &&
+	    opts->dialect->unread_pool_fails)
+		ok = error_set(&err, "no PHP process was sampled, so %s is left as it was",
+		               out->name);
 	if (!ok || summary_is_failure(opts, &result.counts))
 		output_note_failure(out);
 	// What was sampled before a failure is written too.
-	if (!result.has_output_failed && !output_close(out, ok ? &err : &(struct error){0})) {
+	const bool awaits_status =
+		options_name_command(opts) && result.counts.taken == 0 && out->file->has_older;
+	if (!result.has_output_failed && !awaits_status &&
+	    !output_close(out, ok ? &err : &(struct error){0})) {
 		result.has_output_failed = ok;
 		ok = false;
 	}
@@ -93,8 +100,7 @@ static int sample_launched(const struct options *opts, pid_t child, struct outpu
 	if (err.code == ESRCH)
 		error_set_code(&err, ECANCELED, "%s ended before it could be sampled",
 		               opts->launch.argv[0]);
-	const int status = explain_no_target(&err);
-	return status != EXIT_SUCCESS || output_close(out, &err) ? status : cli_fail(&err);
+	return explain_no_target(&err);
 }
 
 // Returns whether the command was given the log.
@@ -150,7 +156,13 @@ static int profile_command(const struct options *opts, const char *output_path)
 		shutdown_at_first_signal();
 	const bool passes_on =
 		opts->dialect->passes_on_child_status && child_status != EXIT_SUCCESS;
-	return passes_on ? child_status : our_status;
+	const int status = passes_on ? child_status : our_status;
+	// No samples take an older file's place only if all went well.
+	if (status != EXIT_SUCCESS && out->file->has_older)
+		return status;
+	if (our_status == EXIT_SUCCESS && !out->is_closed && !output_close(out, &err))
+		return cli_fail(&err);
+	return status;
 }
 
 int main(int argc, char **argv)

@@ -46,7 +46,7 @@ static const char *advice(const struct options *opts, const struct sampler_count
 	if (counts->taken == 0 && opts->selector)
 		return ". They were idle: they ran no PHP code";
 	if (counts->taken == 0 && !opts->pid)
-		return ". The command was idle, starting or ending at every tick; raise the rate with -H";
+		return ". The command was idle, starting or ending at every tick; if it ran well, raise the rate with -H";
 	if (counts->taken == 0)
 		return ". The target was idle: it ran no PHP code. "
 		       "Sample a worker that is serving requests, not a pool's master";

@@ -96,7 +96,10 @@ int main(int argc, char **argv)
 		err = (struct error){0};
 		AUTO(whole_file_close)
 		struct whole_file *file = whole_file_open_raw(input->paths[i], &err);
-		if (file && salvage_file(&salvage, file->name, file->bytes, &err))
+		if (file && file->bytes.len == 0 && out->file->has_older)
+			error_set(&err, "%s: it is empty, so %s is left as it was", file->name,
+			          out->name);
+		else if (file && salvage_file(&salvage, file->name, file->bytes, &err))
 			continue;
 		status = cli_fail(&err);
 		const bool is_write_failure = file && err.code != 0;

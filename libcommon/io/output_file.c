@@ -24,7 +24,7 @@ enum {
 struct opened_file {
 	struct output_file file;
 	struct safe_path place;
-	mode_t mode;        // of a new file, before the umask
+	enum output_audience audience;
 	bool is_staged;     // it was made without its name
 	char temporary[48]; // a second name in the folder
 	bool has_temporary;
@@ -45,23 +45,27 @@ static void make_private(int fd, const char *name, const struct stat *status)
 static bool stage(struct opened_file *out, struct error *err)
 {
 	const int folder = out->place.folder;
+	const mode_t mode =
+		out->audience == OUTPUT_PUBLIC && !out->file.has_older ? PUBLIC_MODE : PRIVATE_MODE;
 	snprintf(out->temporary, sizeof(out->temporary), ".pipespy-%d-%" PRIx64, getpid(),
 	         (uint64_t)monotonic_ns());
 	// Such a file can be named only through /proc.
 	if (access("/proc/self/fd", F_OK) == 0)
-		out->file.fd = openat(folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, out->mode);
+		out->file.fd = openat(folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
 	if (out->file.fd < 0) {
-		out->file.fd = openat(folder, out->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
-		                      out->mode);
+		out->file.fd =
+			openat(folder, out->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 		out->has_temporary = out->file.fd >= 0;
 	}
 	out->is_staged = out->file.fd >= 0;
 	return out->is_staged || error_set_code(err, errno, "%s", strerror(errno));
 }
 
-// No output of ours starts so, and `-o job.php -- php job.php` is easily typed.
+// No output of ours starts so or has such a name, and `-o job.php -- php job.php` is easily typed.
 static bool is_script(const struct safe_path *place)
 {
+	if (str_ends_with(str_from(place->name), STR(".php")) && place->status.st_size > 0)
+		return true;
 	char start[5];
 	const int fd =
 		openat(place->folder, place->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
@@ -110,8 +114,6 @@ static bool open_path(struct opened_file *out, const char *path, struct error *e
 		if (is_script(place))
 			return error_set(
 				err, "it is a script, and would be lost. Write to another file");
-		if (out->mode != PRIVATE_MODE)
-			out->mode &= place->status.st_mode;
 		// A file that is marked read-only is not replaced either.
 		if (faccessat(place->folder, place->name, W_OK, AT_EACCESS) == 0 &&
 		    can_be_replaced(place))
@@ -121,13 +123,13 @@ static bool open_path(struct opened_file *out, const char *path, struct error *e
 	return out->file.fd >= 0;
 }
 
-static struct opened_file *new_file(const char *name, mode_t mode)
+static struct opened_file *new_file(const char *name, enum output_audience audience)
 {
 	struct opened_file *out = xcalloc(1, sizeof(*out));
 	*out = (struct opened_file){
 		.file = {.name = name, .fd = -1},
 		.place = {.folder = -1, .handle = -1},
-		.mode = mode,
+		.audience = audience,
 	};
 	return out;
 }
@@ -136,8 +138,7 @@ struct output_file *output_file_open(const char *path, enum output_audience audi
                                      struct error *err)
 {
 	const bool is_standard = output_file_is_standard(path);
-	struct opened_file *out = new_file(is_standard ? "standard output" : path,
-	                                   audience == OUTPUT_PRIVATE ? PRIVATE_MODE : PUBLIC_MODE);
+	struct opened_file *out = new_file(is_standard ? "standard output" : path, audience);
 	struct output_file *file = &out->file;
 	if (is_standard) {
 		file->fd = STDOUT_FILENO;
@@ -154,7 +155,7 @@ struct output_file *output_file_open(const char *path, enum output_audience audi
 
 void output_file_make_private(struct output_file *file)
 {
-	((struct opened_file *)file)->mode = PRIVATE_MODE;
+	((struct opened_file *)file)->audience = OUTPUT_PRIVATE;
 	// A file that the shell has just made is ours alone. One with text in it is somebody's log.
 	struct stat status;
 	if (fstat(file->fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0)
@@ -163,7 +164,7 @@ void output_file_make_private(struct output_file *file)
 
 struct output_file *output_file_open_in(const char *folder, struct error *err)
 {
-	struct opened_file *out = new_file(folder, PRIVATE_MODE);
+	struct opened_file *out = new_file(folder, OUTPUT_PRIVATE);
 	AUTO(safe_path_close) struct safe_path found;
 	if (safe_path_find(folder, &found, err)) {
 		out->place.folder = found.handle;
@@ -184,6 +185,8 @@ int output_file_open_append(const char *path, struct error *err)
 	int fd = -1;
 	if (!safe_path_find(path, &place, err)) {
 		// `err` has the cause.
+	} else if (place.handle >= 0 && S_ISREG(place.status.st_mode) && is_script(&place)) {
+		error_set(err, "it is a script, and would be spoilt. Write to another file");
 	} else if (place.handle >= 0) {
 		fd = safe_path_open(&place, O_WRONLY | O_APPEND, err);
 		if (fd >= 0 && S_ISREG(place.status.st_mode) && !place.is_descriptor &&
@@ -217,7 +220,7 @@ bool output_file_prepare_write(struct output_file *file, struct error *err)
 		return true;
 	if (ftruncate(file->fd, 0) != 0)
 		return output_explain_failure(file->name, false, err);
-	if (out->mode == PRIVATE_MODE)
+	if (out->audience == OUTPUT_PRIVATE)
 		make_private(file->fd, file->name, &out->place.status);
 	file->has_older = false;
 	file->is_published = true;
@@ -284,18 +287,30 @@ static bool confirm_writes(const struct output_file *file, struct error *err)
 	       output_explain_failure(file->name, false, err);
 }
 
+// Whoever could read the older file, such as a web server, can read this one. Only root can give a
+// file away, but anyone can give it one of their groups.
+static void take_on_access(int fd, const struct stat *older)
+{
+	const bool has_group = fchown(fd, older->st_uid, older->st_gid) == 0 ||
+	                       fchown(fd, (uid_t)-1, older->st_gid) == 0;
+	fchmod(fd, older->st_mode & (has_group ? PUBLIC_MODE : PUBLIC_MODE & ~(mode_t)S_IWGRP));
+}
+
 bool output_file_publish(struct output_file *file, struct error *err)
 {
+	struct opened_file *out = (struct opened_file *)file;
 	if (!output_file_prepare_write(file, err))
 		return false;
 	if (file->is_published)
 		return true;
 
+	if (file->has_older && out->audience == OUTPUT_PUBLIC)
+		take_on_access(file->fd, &out->place.status);
 	sigset_t all, saved;
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &saved);
-	file->is_published = put_in_place((struct opened_file *)file) ||
-	                     error_from_errno(err, "%s: cannot create it", file->name);
+	file->is_published =
+		put_in_place(out) || error_from_errno(err, "%s: cannot create it", file->name);
 	pthread_sigmask(SIG_SETMASK, &saved, NULL);
 	file->has_older &= !file->is_published;
 	return file->is_published;
@@ -315,7 +330,7 @@ bool output_file_publish_in_place(struct output_file *file, struct error *err)
 	struct opened_file *out = (struct opened_file *)file;
 	const struct stat *status = &out->place.status;
 	const bool refills = out->is_staged && file->has_older && status->st_uid == geteuid() &&
-	                     status->st_nlink == 1;
+	                     status->st_nlink == 1 && (!file->may_feed_us || status->st_size == 0);
 	const int older = refills ? safe_path_open(&out->place, O_WRONLY, &(struct error){0}) : -1;
 	if (older < 0)
 		return output_file_publish(file, err);

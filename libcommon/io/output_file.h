@@ -14,7 +14,7 @@
 enum output_audience {
 	// It can hold a target's data. The mode is 0600, also of an empty file on standard output.
 	OUTPUT_PRIVATE,
-	// The mode follows the umask, and is no wider than an older file's.
+	// The mode follows the umask, or is an older file's.
 	OUTPUT_PUBLIC,
 };
 
@@ -23,6 +23,7 @@ struct output_file {
 	int fd;
 	bool is_published; // what is written can be read
 	bool has_older;    // a file of that name is still as it was
+	bool may_feed_us;  // as in `cat t.rbt | rbt-filter -o t.rbt`, so it must not be refilled
 };
 
 // NULL, "-" and "/dev/stdout".

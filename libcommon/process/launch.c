@@ -51,22 +51,37 @@ static bool is_open_as(const char *path, int stream)
 	       file_is_same(&named, &opened);
 }
 
-static bool redirect(int stream, const char *pattern, struct error *err)
+// Leaves `*file` NULL unless the pattern names one.
+static bool open_stream(const char *pattern, struct buffer *path, struct output_file **file,
+                        struct error *err)
+{
+	return !names_file(pattern) ||
+	       (*file = output_file_open(expand_pid(pattern, getpid(), path), OUTPUT_PRIVATE, err));
+}
+
+static bool redirect(int stream, const char *pattern, struct output_file *file, struct error *err)
 {
 	int fd = pattern ? stream : STDERR_FILENO;
-	AUTO(buffer_free) struct buffer storage = {0};
-	AUTO(output_file_free) struct output_file *file = NULL;
-	if (names_file(pattern)) {
-		const char *path = expand_pid(pattern, getpid(), &storage);
-		const bool joins_output =
-			stream == STDERR_FILENO && is_open_as(path, STDOUT_FILENO);
-		if (!joins_output && (!(file = output_file_open(path, OUTPUT_PRIVATE, err)) ||
-		                      !output_file_publish(file, err)))
-			return false;
-		fd = file ? file->fd : STDOUT_FILENO;
-	}
+	if (file && stream == STDERR_FILENO && is_open_as(file->name, STDOUT_FILENO))
+		fd = STDOUT_FILENO;
+	else if (file && output_file_publish(file, err))
+		fd = file->fd;
+	else if (file)
+		return false;
 	return dup2(fd, stream) >= 0 ||
 	       error_from_errno(err, "cannot redirect the command's output");
+}
+
+static bool redirect_both(const struct launch_options *options, struct error *err)
+{
+	AUTO(buffer_free) struct buffer output_path = {0};
+	AUTO(buffer_free) struct buffer errors_path = {0};
+	AUTO(output_file_free) struct output_file *output = NULL;
+	AUTO(output_file_free) struct output_file *errors = NULL;
+	return open_stream(options->stdout_path, &output_path, &output, err) &&
+	       open_stream(options->stderr_path, &errors_path, &errors, err) &&
+	       redirect(STDOUT_FILENO, options->stdout_path, output, err) &&
+	       redirect(STDERR_FILENO, options->stderr_path, errors, err);
 }
 
 _Noreturn static void become_command(const struct launch_options *options, int report_fd)
@@ -78,8 +93,7 @@ _Noreturn static void become_command(const struct launch_options *options, int r
 		names_file(options->stdout_path) || names_file(options->stderr_path);
 	if (replaces_files && !is_runnable(options->argv[0])) {
 		error_from_errno(&err, "%s: cannot run it", options->argv[0]);
-	} else if (redirect(STDOUT_FILENO, options->stdout_path, &err) &&
-	           redirect(STDERR_FILENO, options->stderr_path, &err)) {
+	} else if (redirect_both(options, &err)) {
 		execvp(options->argv[0], options->argv);
 		error_from_errno(&err, "%s: cannot run it", options->argv[0]);
 	}

@@ -68,6 +68,7 @@ class Failures(Outputs):
             self.assert_kept([*command, junk])
             self.assert_kept([*command, self.trace, junk])
             self.assert_kept(command, input="no trace\n")
+            self.assert_kept(command, input="")
             if command != ["rbt-recover"]:
                 self.assert_kept([*command, damaged])
         for command in (["heap-graph"], ["heap-report"], ["heap-viz"], ["heap-diff", GRAPH], ["rbt-diff", self.trace]):
@@ -81,6 +82,9 @@ class Failures(Outputs):
                 self.assert_kept(command)
         for command in (["php-stackwalk"], ["php-probe", "--count"], ["php-probe", "-e", "errors"]):
             self.assert_kept([*command, "--", self.dir / "missing"])
+            self.assert_kept([*command, "--", *harness.php(), self.dir / "missing.php"])
+            self.assert_kept([*command, "--", "false"])
+        self.assert_kept(["php-stackwalk", "-i", 50, "-P", f"-x {self.dir.name[-15:]}"])
         self.assert_kept(["php-stackwalk", "--", "sleep", "3"])
 
     def test_a_missing_command_leaves_the_files_for_its_output(self):
@@ -88,6 +92,14 @@ class Failures(Outputs):
         for command in ("pipespy-no-such-command", self.dir / "missing"):
             self.assert_refused(self.attempt(["php-stackwalk", "-O", self.path, "--", command]), 1, "cannot run")
             self.assertEqual(self.path.read_text(), "old")
+        self.assert_refused(self.attempt(["php-stackwalk", "-O", self.path, "-E", self.dir / "no/x", "--", "true"]), 1)
+        self.assertEqual(self.path.read_text(), "old")
+
+    def test_a_trace_can_be_piped_through_a_filter_into_its_own_file(self):
+        for name in "rbt-encode", "rbt-decode":
+            self.path.write_text(TRACE * 10)
+            self.succeed(["sh", "-c", 'cat "$1" | "$0" -o "$1"', harness.tool(name), self.path])
+            self.assertEqual(self.analyze(self.path.read_bytes(), "--top=1")["samples"], 30000)
 
     def test_a_failure_before_any_data_leaves_no_new_file(self):
         for command in STREAMS:
@@ -121,6 +133,10 @@ class Failures(Outputs):
                                   (data, [*harness.php(), script, data]),
                                   (data, [*harness.php(), script, f"--from={data}"])]:
                 self.assert_refused(self.attempt([*tool, "-o", path, "--", *command]), 1, str(path), "would be lost")
+        template = self.file("page.php", "<html><?php echo 1;")
+        self.assert_refused(self.attempt(["rbt-analyze", self.trace, "-o", template]), 1, "is a script")
+        self.assert_refused(self.attempt(["php-watch", "--memory-usage=1", "--action=log", "--log-file", script,
+                                          "-p", self.start_asleep().pid]), 1, "is a script")
         with data.open() as rows:
             result = self.attempt(["php-stackwalk", "-O", data, "--", *harness.php(), script], stdin=rows)
         self.assert_refused(result, 1, "would be lost")
@@ -137,8 +153,8 @@ class Failures(Outputs):
             harness.wait_for(lambda: self.path.read_bytes() != b"old", "the new file")
             self.assertIsNone(process.poll())
             harness.stop(process)
-            self.assertEqual((os.listdir(self.folder), self.path.stat().st_ino, mode(self.path)),
-                             (["keep"], inode, 0o600))
+            self.assertEqual((os.listdir(self.folder), self.path.stat().st_ino == inode, mode(self.path)),
+                             (["keep"], command == sampler, 0o600))
 
 
 class Modes(Outputs):
@@ -232,6 +248,12 @@ class OtherUsers(Outputs):
         self.output_of("rbt-decode", text("g"), "-o", self.plant(self.path, self.victim),
                        env={**os.environ, "SUDO_UID": str(sampling.NOBODY)})
         self.assertEqual(((release / "t.txt").read_text(), self.victim.read_text()), (text("f"), text("g")))
+
+    def test_a_picture_can_be_read_by_those_who_could_read_the_old_one(self):
+        os.chown(self.victim, sampling.NOBODY, sampling.NOBODY)
+        self.victim.chmod(0o664)
+        self.output_of("rbt-to-flamegraph", text("f"), "-o", self.victim, umask=0o077)
+        self.assertEqual((self.victim.stat().st_uid, mode(self.victim)), (sampling.NOBODY, 0o664))
 
     def test_a_planted_file_or_fifo_gets_nothing(self):
         self.path.write_text("")
