@@ -7,7 +7,7 @@
 #include "libcommon/cli/cli.h"
 #include "libcommon/heap/walk/walk.h"
 #include "libcommon/io/input.h"
-#include "libcommon/target/attach_cli.h"
+#include "libcommon/options/attach_options.h"
 
 static const struct cli_program program = {
 	.name = "heap-graph",

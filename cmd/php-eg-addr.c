@@ -5,7 +5,7 @@
 #include "libcommon/base/display.h"
 #include "libcommon/cli/cli.h"
 #include "libcommon/io/output.h"
-#include "libcommon/target/attach_cli.h"
+#include "libcommon/options/attach_options.h"
 #include "libcommon/target/thread_choice.h"
 
 static const struct cli_program program = {

@@ -4,9 +4,9 @@
 #include "libcommon/base/display.h"
 #include "libcommon/cli/cli.h"
 #include "libcommon/io/output.h"
+#include "libcommon/options/attach_options.h"
 #include "libcommon/sampler/engine.h"
 #include "libcommon/sampler/scheduling.h"
-#include "libcommon/target/attach_cli.h"
 #include "libcommon/zend/value/value_text.h"
 
 #define CHECK_INTERVAL_NS (100 * NS_PER_MS)

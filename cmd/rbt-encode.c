@@ -2,7 +2,7 @@
 
 #include "formats/rbt_relay.h"
 #include "libcommon/cli/cli.h"
-#include "libcommon/cli/trace_options.h"
+#include "libcommon/options/trace_options.h"
 
 #define AT(field) OPTION_FIELD(struct trace_input_options, field)
 

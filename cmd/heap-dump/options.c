@@ -4,7 +4,7 @@
 #include "libcommon/cli/cli.h"
 #include "libcommon/heap/capture/pause_limit.h"
 #include "libcommon/io/output.h"
-#include "libcommon/target/attach_cli.h"
+#include "libcommon/options/attach_options.h"
 
 static const struct cli_program program = {
 	.name = "heap-dump",

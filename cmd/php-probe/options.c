@@ -6,7 +6,7 @@
 #include "libcommon/base/size_text.h"
 #include "libcommon/base/time_text.h"
 #include "libcommon/cli/cli.h"
-#include "libcommon/target/attach_cli.h"
+#include "libcommon/options/attach_options.h"
 
 static const struct cli_program program = {
 	.name = "php-probe",

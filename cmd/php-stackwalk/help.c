@@ -1,7 +1,7 @@
 #include "cmd/php-stackwalk/help.h"
 
 #include "cmd/php-stackwalk/extras_options.h"
-#include "libcommon/target/attach_cli.h"
+#include "libcommon/options/attach_options.h"
 
 const char help_text[] =
 	"Usage: php-stackwalk [OPTION...] -p PID[,PID...]\n"

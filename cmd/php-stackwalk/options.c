@@ -12,7 +12,7 @@
 #include "libcommon/base/clock.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/cli/cli.h"
-#include "libcommon/target/attach_cli.h"
+#include "libcommon/options/attach_options.h"
 
 #define DEFAULT_RATE_HZ 99
 // A period is stored in whole microseconds, in 32 bits.

@@ -1,6 +1,6 @@
 #include "cmd/php-watch/help.h"
 
-#include "libcommon/target/attach_cli.h"
+#include "libcommon/options/attach_options.h"
 
 const struct cli_program php_watch = {
 	.name = "php-watch",

@@ -6,8 +6,8 @@
 #include "libcommon/base/size_text.h"
 #include "libcommon/base/time_text.h"
 #include "libcommon/heap/capture/pause_limit.h"
+#include "libcommon/options/attach_options.h"
 #include "libcommon/process/selector.h"
-#include "libcommon/target/attach_cli.h"
 
 enum {
 	OPTION_TRIGGER = 256, // plus its kind

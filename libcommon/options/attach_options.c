@@ -1,4 +1,4 @@
-#include "libcommon/target/attach_cli.h"
+#include "libcommon/options/attach_options.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "libcommon/cli/trace_options.h"
+#include "libcommon/options/trace_options.h"
 
 #include <unistd.h>
 
