@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include "cmd/php-stackwalk/summary.h"
-#include "cmd/php-stackwalk/terminal.h"
 #include "cmd/php-stackwalk/wrapper_lines.h"
 #include "libcommon/cli/cli.h"
 #include "libcommon/cli/shutdown.h"
+#include "libcommon/cli/terminal.h"
 
 // For a command's output, while -t has the terminal.
 #define TOP_LOG "php-stackwalk.%d.log"

@@ -1,21 +1,29 @@
 #include "cmd/php-stackwalk/top.h"
 
+#include <poll.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 #include "cmd/php-stackwalk/top_page.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/display.h"
 #include "libcommon/base/message.h"
-#include "libcommon/base/string_table.h"
 #include "libcommon/base/thread.h"
 #include "libcommon/cli/shutdown.h"
 
 enum {
-	// How soon a new size, or the end of the run, is noticed.
+	// How soon the end of the run is noticed.
 	POLL_MS = 50,
 	MAX_SCREEN_ROWS = 500,
 	PLAIN_ROWS = 20,
-	MAX_HELD_MESSAGES = 20,
+	DEFAULT_ROWS = 24,
+	DEFAULT_COLUMNS = 80,
+};
+
+// The alternate screen, with no cursor and no wrapping of lines.
+static const struct terminal_modes modes = {
+	.enter = "\033[?1049h\033[?25l\033[?7l",
+	.leave = "\033[?7h\033[?25h\033[?1049l",
 };
 
 struct top {
@@ -34,7 +42,6 @@ struct top {
 
 	pthread_mutex_t lock; // guards the rest
 	struct top_table table;
-	struct string_table held_messages;
 	struct buffer notice;
 };
 
@@ -85,25 +92,39 @@ static bool is_due(int64_t *due_ns)
 	return true;
 }
 
+// Returns 0 if none came in time, and '\f' if the picture must be drawn again.
+static char wait_for_key(void)
+{
+	struct pollfd watched[] = {{.fd = terminal_signal_fd(), .events = POLLIN},
+	                           {.fd = terminal_key_fd(), .events = POLLIN}};
+	char key = 0;
+	if (poll(watched, ARRAY_LENGTH(watched), POLL_MS) > 0 && watched[0].revents) {
+		terminal_handle_signals();
+		return '\f';
+	}
+	// A terminal that has hung up is always ready.
+	if (watched[1].revents && read(watched[1].fd, &key, 1) != 1)
+		poll(NULL, 0, POLL_MS);
+	return key;
+}
+
 static void *run_on_screen(void *argument)
 {
 	struct top *top = argument;
-	struct terminal_size drawn = {0};
 	int64_t due_ns = monotonic_ns() + NS_PER_SECOND;
-	for (char key = 0; !top->is_finishing; key = terminal_wait_for_key(POLL_MS)) {
+	for (char key = 0; !top->is_finishing; key = wait_for_key()) {
 		if (key == 'q')
 			shutdown_request();
 		top->is_frozen ^= key == 'p';
-		const bool is_blank = terminal_claim();
+		const bool is_blank = terminal_try_take();
 		const bool has_news = is_due(&due_ns);
 		if (has_news)
 			end_interval(top, MAX_SCREEN_ROWS);
-
 		const struct terminal_size size = terminal_size();
-		if (is_blank || has_news || key || size.rows != drawn.rows ||
-		    size.columns != drawn.columns)
-			draw(top, size);
-		drawn = size;
+		if (is_blank || has_news || key)
+			draw(top, size.rows
+			                  ? size
+			                  : (struct terminal_size){DEFAULT_ROWS, DEFAULT_COLUMNS});
 	}
 	return NULL;
 }
@@ -129,7 +150,6 @@ static void top_free(struct top *top)
 	top_view_free(&top->view);
 	pthread_mutex_destroy(&top->lock);
 	top_table_free(&top->table);
-	string_table_free(&top->held_messages);
 	buffer_free(&top->notice);
 	free(top);
 }
@@ -144,12 +164,10 @@ struct top *top_start(const struct top_options *options, struct error *err)
 	for (char *const *word = options->argv + 1; *word; word++)
 		buffer_printf(&top->title, " %s", *word);
 
-	if (top->has_screen) {
-		if (!display_locale_is_utf8())
-			display_use_ascii();
-		terminal_open();
-	}
-	if (thread_start(&top->thread, top->has_screen ? run_on_screen : run_plain, top, err))
+	if (top->has_screen && !display_locale_is_utf8())
+		display_use_ascii();
+	if ((!top->has_screen || terminal_open(modes, err)) &&
+	    thread_start(&top->thread, top->has_screen ? run_on_screen : run_plain, top, err))
 		return top;
 	top_free(top);
 	return NULL;
@@ -164,13 +182,8 @@ void top_add(struct top *top, const struct sample *sample)
 
 void top_warn(struct top *top, const char *message)
 {
-	if (!top->has_screen) {
-		message_warn("%s", message);
-		return;
-	}
+	message_warn("%s", message);
 	pthread_mutex_lock(&top->lock);
-	if (top->held_messages.count < MAX_HELD_MESSAGES)
-		string_table_intern(&top->held_messages, str_from(message));
 	top->notice.len = 0;
 	buffer_add_str(&top->notice, str_from(message));
 	pthread_mutex_unlock(&top->lock);
@@ -181,10 +194,6 @@ bool top_finish(struct top *top, struct error *err)
 	top->is_finishing = true;
 	pthread_join(top->thread, NULL);
 	terminal_release();
-	for (size_t i = 0; i < top->held_messages.count; i++) {
-		const struct str message = top->held_messages.by_id[i];
-		message_warn("%.*s", (int)message.len, message.data);
-	}
 
 	top->is_frozen = false;
 	top_table_widen_interval(&top->table);

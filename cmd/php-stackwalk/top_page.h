@@ -1,8 +1,8 @@
 // Lays out the table of -t.
 #pragma once
 
-#include "cmd/php-stackwalk/terminal.h"
 #include "cmd/php-stackwalk/top_table.h"
+#include "libcommon/cli/terminal.h"
 
 struct top_page {
 	struct str title;

@@ -5,12 +5,12 @@
 #include <locale.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/ioctl.h>
 #include <term.h>
 #include <unistd.h>
+#undef columns // of term.h
 
 #include "libcommon/base/clock.h"
-#include "libcommon/screen/tty.h"
+#include "libcommon/cli/terminal.h"
 
 // Presses and the wheel, reported in SGR form.
 #define MOUSE_ON "\033[?1000h\033[?1006h"
@@ -67,15 +67,17 @@ static void plan_modes(void)
 
 static void fit_to_terminal(void)
 {
-	struct winsize size;
-	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 0 && size.ws_col > 0)
-		resize_term(MIN(size.ws_row, MAX_SIDE), MIN(size.ws_col, MAX_SIDE));
+	const struct terminal_size size = terminal_size();
+	if (size.rows > 0)
+		resize_term((int)MIN(size.rows, MAX_SIDE), (int)MIN(size.columns, MAX_SIDE));
 	clearok(curscr, TRUE);
 }
 
 static bool open_tty(struct error *err)
 {
-	return tty_open(buffer_cstring(&screen.enter), buffer_cstring(&screen.leave), err);
+	return terminal_open((struct terminal_modes){buffer_cstring(&screen.enter),
+	                                             buffer_cstring(&screen.leave), .is_raw = true},
+	                     err);
 }
 
 // Asked first, because a newterm() that fails leaks.
@@ -121,7 +123,7 @@ bool screen_open(struct error *err)
 	endwin();
 	if (!open_tty(err))
 		return false;
-	tty_take();
+	terminal_take();
 	def_prog_mode();
 	curs_set(0);
 	fit_to_terminal();
@@ -130,7 +132,7 @@ bool screen_open(struct error *err)
 
 void screen_close(void)
 {
-	tty_give_back();
+	terminal_release();
 }
 
 void screen_repaint(void)
@@ -146,7 +148,7 @@ struct rect screen_begin(void)
 
 static bool read_keys(void)
 {
-	const ssize_t count = read(tty_key_fd(), screen.typed + screen.typed_len,
+	const ssize_t count = read(terminal_key_fd(), screen.typed + screen.typed_len,
 	                           sizeof(screen.typed) - screen.typed_len);
 	screen.typed_len += (size_t)MAX(count, 0);
 	screen.typed_ns = monotonic_ns();
@@ -160,7 +162,7 @@ static size_t await_whole_key(void)
 		const size_t length = event_length((struct str){screen.typed, screen.typed_len});
 		if (length > 0)
 			return length;
-		struct pollfd keys = {.fd = tty_key_fd(), .events = POLLIN};
+		struct pollfd keys = {.fd = terminal_key_fd(), .events = POLLIN};
 		const int wait_ms = screen.typed_len == 1 ? ESCAPE_WAIT_MS : SEQUENCE_WAIT_MS;
 		if (poll(&keys, 1, wait_ms) <= 0 || !read_keys())
 			return screen.typed_len;
@@ -199,12 +201,13 @@ static enum event_kind await_input(int fd, int timeout_ms)
 {
 	if (screen.typed_len > 0)
 		return EVENT_KEY;
-	struct pollfd watched[] = {{.fd = tty_signal_fd(), .events = POLLIN},
-	                           {.fd = tty_key_fd(), .events = POLLIN},
+	struct pollfd watched[] = {{.fd = terminal_signal_fd(), .events = POLLIN},
+	                           {.fd = terminal_key_fd(), .events = POLLIN},
 	                           {.fd = fd, .events = POLLIN}};
 	const int ready = poll(watched, ARRAY_LENGTH(watched), timeout_ms);
 	if (ready < 0 || watched[0].revents) {
-		tty_handle_signals();
+		terminal_handle_signals();
+		terminal_take();
 		if (screen.curses)
 			fit_to_terminal();
 		return EVENT_NONE;
@@ -233,7 +236,7 @@ bool screen_diagnose(struct error *err)
 	buffer_add_str(&screen.leave, STR(MOUSE_OFF));
 	if (!screen_check(err) || !open_tty(err))
 		return false;
-	tty_take();
+	terminal_take();
 	dprintf(STDOUT_FILENO, "Press keys to see their bytes; q ends.\r\n");
 	for (enum event_kind kind; (kind = await_input(-1, -1)) != EVENT_HANGUP;) {
 		if (kind != EVENT_KEY)
@@ -246,6 +249,6 @@ bool screen_diagnose(struct error *err)
 		if (event_is_key(&event, "q") || event_is_key(&event, KEYS_CTRL_C))
 			break;
 	}
-	tty_give_back();
+	terminal_release();
 	return true;
 }
