@@ -21,7 +21,7 @@ struct {
 
 INLINE bool send_notice(const struct hit *hit, enum notice_kind kind, __u32 limit_seconds)
 {
-	struct notice notice = {kind, hit->member, hit->pid, limit_seconds};
+	struct notice notice = {kind, hit->attachment_id, hit->pid, limit_seconds};
 	return bpf_ringbuf_output(&notices, &notice, sizeof(notice), BPF_RB_FORCE_WAKEUP) == 0;
 }
 
@@ -46,7 +46,7 @@ INLINE void restart_clock(struct cost *cost, __u64 limit_seconds)
 }
 
 // Whether there is anything to record. If so, end_hit() must follow.
-INLINE bool begin_hit(struct registers *registers, struct hit *hit)
+INLINE bool begin_hit(struct user_registers *registers, struct hit *hit)
 {
 	if (!identify_hit(registers, hit))
 		return false;

@@ -89,7 +89,7 @@ INLINE __u64 text_of(__u64 string)
 // `is_placed`.
 INLINE __u64 name_function(const struct hit *hit, __u64 function, bool is_placed)
 {
-	const struct site *site = hit->site;
+	const struct probe_site *site = hit->site;
 	struct name_record *name = &hit->thread->name;
 	struct function_head head;
 	if (!peek(&head, sizeof(head), function))

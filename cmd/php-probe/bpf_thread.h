@@ -40,7 +40,7 @@ enum {
 #endif
 };
 
-struct registers {
+struct user_registers {
 	__u64 words[34];
 };
 
@@ -57,7 +57,7 @@ enum walk_end {
 };
 
 // Kept here rather than on the stack, where the verifier would try every value of it.
-struct walk {
+struct stack_walk {
 	__u64 frame;
 	__u64 generator; // the next of those that delegate to the frame before
 	__u64 depth;
@@ -74,7 +74,7 @@ struct cost {
 };
 
 struct thread {
-	struct walk walk;
+	struct stack_walk walk;
 	struct cost cost;
 	bool is_restarting;
 	__u64 globals; // as at its last call
@@ -94,11 +94,11 @@ struct thread {
 };
 
 struct hit {
-	const struct site *site;
+	const struct probe_site *site;
 	struct thread *thread;
 	__u64 globals; // or 0
 	__u64 began_ns;
-	__u32 member;
+	__u32 attachment_id;
 	__u32 pid;
 	__u32 tid;
 	__u32 generation;
@@ -111,7 +111,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, MAX_SITES);
 	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct site));
+	__uint(value_size, sizeof(struct probe_site));
 } sites SEC(".maps");
 
 struct {
@@ -129,7 +129,7 @@ INLINE bool lose(enum loss cause)
 // The thread's row for `item`, which starts as `fresh`. NULL if the table is full.
 INLINE void *row_of(void *map, const struct hit *hit, __u64 item, const void *fresh)
 {
-	const struct thread_key key = {hit->member, hit->tid, item};
+	const struct thread_key key = {hit->attachment_id, hit->tid, item};
 	void *row = bpf_map_lookup_elem(map, &key);
 	if (row || !fresh)
 		return row;
@@ -139,17 +139,17 @@ INLINE void *row_of(void *map, const struct hit *hit, __u64 item, const void *fr
 
 INLINE void delete_row(void *map, const struct hit *hit, __u64 item)
 {
-	const struct thread_key key = {hit->member, hit->tid, item};
+	const struct thread_key key = {hit->attachment_id, hit->tid, item};
 	bpf_map_delete_elem(map, &key);
 }
 
 // False if the site is unknown. The thread is NULL if the table is full.
-INLINE bool identify_hit(struct registers *registers, struct hit *hit)
+INLINE bool identify_hit(struct user_registers *registers, struct hit *hit)
 {
 	const __u64 cookie = bpf_get_attach_cookie(registers);
 	const __u32 site = cookie % MAX_SITES;
 	hit->began_ns = bpf_ktime_get_ns();
-	hit->member = (__u32)(cookie >> (COOKIE_PID_BITS + COOKIE_SITE_BITS));
+	hit->attachment_id = (__u32)(cookie >> (COOKIE_PID_BITS + COOKIE_SITE_BITS));
 	hit->pid = (cookie >> COOKIE_SITE_BITS) % (1 << COOKIE_PID_BITS);
 	hit->generation = (__u32)control.generation;
 	hit->tid = (__u32)bpf_get_current_pid_tgid();
@@ -187,7 +187,7 @@ INLINE long peek_text(char *into, __u64 addr)
 	return bpf_probe_read_user_str(into, MAX_TEXT, (const void *)addr);
 }
 
-INLINE __u64 argument(struct registers *registers, const struct operand *operand)
+INLINE __u64 argument(struct user_registers *registers, const struct operand *operand)
 {
 	__u64 value = 0;
 	if (operand->kind != OPERAND_CONSTANT)
@@ -206,7 +206,7 @@ INLINE bool send(const struct hit *hit, enum record_kind kind, struct record_hea
 	const bool is_first_thread = bpf_get_current_pid_tgid() >> 32 == hit->tid;
 	*record = (struct record_head){hit->began_ns,
 	                               kind,
-	                               hit->member,
+	                               hit->attachment_id,
 	                               hit->pid,
 	                               is_first_thread ? 0 : hit->tid,
 	                               hit->site->probe,

@@ -104,14 +104,14 @@ static long end_at_space(__u64 index, struct thread **thread)
 // before we came.
 INLINE bool has_noted_uri(const struct hit *hit)
 {
-	const struct site *site = hit->site;
+	const struct probe_site *site = hit->site;
 	return site->probe <= PROBE_REQUEST_SHUTDOWN && site->sapi_globals_distance &&
 	       (site->sapi == SAPI_CGI || site->sapi == SAPI_FPM || site->sapi == SAPI_APACHE);
 }
 
-INLINE void note_uri(struct registers *registers, const struct hit *hit)
+INLINE void note_uri(struct user_registers *registers, const struct hit *hit)
 {
-	const struct site *site = hit->site;
+	const struct probe_site *site = hit->site;
 	struct thread *thread = hit->thread;
 	// The server's context is the first of the SAPI's globals.
 	const __u64 context = peek_word(registers->words[INSTRUCTION_POINTER] +

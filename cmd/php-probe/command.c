@@ -22,7 +22,7 @@ enum {
 	WATCHED_STOPS = 2 * 5000,
 };
 
-struct task {
+struct followed_task {
 	pid_t tid;
 	pid_t pid; // of its process
 	uint32_t stops_to_watch;
@@ -32,7 +32,7 @@ struct task {
 
 struct command {
 	const struct options *opts;
-	struct members *members;
+	struct traced_processes *traced;
 	pthread_t thread;
 	sem_t started;
 	struct error failure; // has a message if it did not start
@@ -40,7 +40,7 @@ struct command {
 	pid_t root;
 	int status;
 	atomic_bool has_ended;
-	struct task *tasks;
+	struct followed_task *tasks;
 	size_t count;
 	size_t capacity;
 };
@@ -63,17 +63,17 @@ static void decide(struct command *command)
 }
 
 // Adds the task's process if it is ready for that, and otherwise says what to wait for.
-static void look_at(struct command *command, struct task *task)
+static void look_at(struct command *command, struct followed_task *task)
 {
 	struct error err = {0};
 	struct loaded_php php = {0};
-	const bool is_added = members_add(command->members, task->pid, &php, &err);
+	const bool is_added = traced_add(command->traced, task->pid, &php, &err);
 	const bool is_deciding = task->pid == command->root && !command->is_decided;
-	if (!is_added && members_is_refusal(&err) && is_deciding) {
+	if (!is_added && traced_is_refusal(&err) && is_deciding) {
 		command->failure = err;
 		kill(command->root, SIGKILL);
-	} else if (!is_added && members_is_refusal(&err)) {
-		members_tell_refusal(command->members, &err);
+	} else if (!is_added && traced_is_refusal(&err)) {
+		traced_tell_refusal(command->traced, &err);
 	} else if (is_deciding && err.code != EAGAIN) {
 		decide(command);
 	}
@@ -85,14 +85,14 @@ static void look_at(struct command *command, struct task *task)
 		task->stops_to_watch = 0;
 }
 
-static void on_exec(struct command *command, struct task *task)
+static void on_exec(struct command *command, struct followed_task *task)
 {
-	members_remove(command->members, task->pid);
+	traced_remove(command->traced, task->pid);
 	task->stops_to_watch = WATCHED_STOPS;
 	look_at(command, task);
 }
 
-static void on_syscall(struct command *command, struct task *task)
+static void on_syscall(struct command *command, struct followed_task *task)
 {
 	if (!task->watch.started_flag && task->stops_to_watch)
 		task->stops_to_watch--;
@@ -100,7 +100,7 @@ static void on_syscall(struct command *command, struct task *task)
 		look_at(command, task);
 }
 
-static struct task *find_task(struct command *command, pid_t tid)
+static struct followed_task *find_task(struct command *command, pid_t tid)
 {
 	for (size_t i = command->count; i-- > 0;)
 		if (command->tasks[i].tid == tid)
@@ -109,15 +109,15 @@ static struct task *find_task(struct command *command, pid_t tid)
 }
 
 // A task's first stop comes before its first instruction.
-static struct task *meet(struct command *command, pid_t tid)
+static struct followed_task *add_task(struct command *command, pid_t tid)
 {
 	RESERVE(command->tasks, command->capacity, command->count + 1);
-	struct task *task = &command->tasks[command->count++];
+	struct followed_task *task = &command->tasks[command->count++];
 	struct process_status status;
-	*task = (struct task){.tid = tid,
-	                      .pid = process_peek_status(tid, &status) ? status.leader : tid};
+	*task = (struct followed_task){
+		.tid = tid, .pid = process_peek_status(tid, &status) ? status.leader : tid};
 	// A program may start PHP on any of its threads.
-	const struct task *leader = find_task(command, task->pid);
+	const struct followed_task *leader = find_task(command, task->pid);
 	if (leader == task ? tid != command->root : leader && leader->watch.started_flag)
 		look_at(command, task);
 	return task;
@@ -125,9 +125,9 @@ static struct task *meet(struct command *command, pid_t tid)
 
 static void on_stop(struct command *command, pid_t tid, int status)
 {
-	struct task *task = find_task(command, tid);
+	struct followed_task *task = find_task(command, tid);
 	if (!task)
-		task = meet(command, tid);
+		task = add_task(command, tid);
 	const int event = status >> 16;
 	if (event == PTRACE_EVENT_EXEC)
 		on_exec(command, task);
@@ -149,8 +149,8 @@ static void follow(struct command *command)
 			on_stop(command, tid, status);
 			continue;
 		}
-		members_remove(command->members, tid);
-		struct task *task = find_task(command, tid);
+		traced_remove(command->traced, tid);
+		struct followed_task *task = find_task(command, tid);
 		if (task)
 			*task = command->tasks[--command->count];
 		if (tid == command->root) {
@@ -175,19 +175,19 @@ static void *launch_and_follow(void *argument)
 	}
 	command->has_ended = true;
 	// Nothing could take the probes out of a descendant that ran PHP anew after that.
-	members_close(command->members);
+	traced_close(command->traced);
 	uprobes_wait_for_detaching(0);
 	sem_post(&command->started);
 	return NULL;
 }
 
-struct command *command_start(const struct options *opts, struct members *members,
+struct command *command_start(const struct options *opts, struct traced_processes *traced,
                               struct error *err)
 {
 	setenv(VARIABLE, "1", true);
 	struct command *command = xcalloc(1, sizeof(*command));
 	command->opts = opts;
-	command->members = members;
+	command->traced = traced;
 	command->status = EXIT_FAILURE;
 	sem_init(&command->started, false, 0);
 	// Not thread_start(): the command would inherit its blocked signals.

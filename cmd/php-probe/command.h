@@ -1,4 +1,4 @@
-// A launched command, every PHP of which becomes a member before it runs its first line.
+// A launched command, every PHP of which is traced before it runs its first line.
 //
 // A probe is attached to one process, so each new one must be held until that is done. A thread
 // of ours follows the command and its descendants with ptrace, which stops them at each fork and
@@ -6,10 +6,10 @@
 // so a stalled output holds none of them.
 #pragma once
 
-#include "cmd/php-probe/members.h"
+#include "cmd/php-probe/traced_processes.h"
 
 // Sets USE_ZEND_DTRACE. If the command itself is a PHP that cannot be traced, it does not run.
-struct command *command_start(const struct options *opts, struct members *members,
+struct command *command_start(const struct options *opts, struct traced_processes *traced,
                               struct error *err);
 
 bool command_has_ended(const struct command *command);

@@ -6,34 +6,35 @@
 #include "libcommon/base/json_writer.h"
 #include "libcommon/base/size_text.h"
 
-void counts_add_tally(struct function *function, const struct tally *tally, int64_t ended_ns)
+void counts_add_totals(struct named_function *function, const struct call_totals *totals,
+                       int64_t ended_ns)
 {
-	struct tally *sum = &function->sum;
-	sum->calls += tally->calls;
-	sum->total_ns += tally->total_ns;
-	sum->memory_delta += tally->memory_delta;
-	sum->lacks_memory |= tally->lacks_memory || (tally->open_calls && !tally->opened_memory);
-	function->unfinished += tally->open_calls;
-	if (tally->open_calls && (uint64_t)ended_ns > tally->opened_ns)
-		sum->total_ns += (uint64_t)ended_ns - tally->opened_ns;
+	struct call_totals *sum = &function->sum;
+	sum->calls += totals->calls;
+	sum->total_ns += totals->total_ns;
+	sum->memory_delta += totals->memory_delta;
+	sum->lacks_memory |= totals->lacks_memory || (totals->open_calls && !totals->opened_memory);
+	function->unfinished += totals->open_calls;
+	if (totals->open_calls && (uint64_t)ended_ns > totals->opened_ns)
+		sum->total_ns += (uint64_t)ended_ns - totals->opened_ns;
 }
 
 static int compare_functions(const void *left, const void *right)
 {
-	const struct function *a = *(struct function *const *)left;
-	const struct function *b = *(struct function *const *)right;
+	const struct named_function *a = *(struct named_function *const *)left;
+	const struct named_function *b = *(struct named_function *const *)right;
 	if (a->sum.calls != b->sum.calls)
 		return a->sum.calls > b->sum.calls ? -1 : 1;
 	const int order = str_compare(a->name, b->name);
 	return order ? order : str_compare(a->file, b->file);
 }
 
-uint64_t counts_rank(struct functions *functions)
+uint64_t counts_rank(struct function_table *functions)
 {
 	uint64_t calls = 0;
 	size_t kept = 0;
 	for (size_t i = 0; i < functions->count; i++) {
-		struct function *function = functions->items[i];
+		struct named_function *function = functions->items[i];
 		if (function->is_chosen && function->sum.calls > 0) {
 			functions->items[kept++] = function;
 			calls += function->sum.calls;
@@ -54,7 +55,7 @@ static struct number_text time_text(uint64_t ns)
 	return result;
 }
 
-void counts_add_text(struct text_page *page, const struct functions *ranked, size_t top,
+void counts_add_text(struct text_page *page, const struct function_table *ranked, size_t top,
                      struct count_gaps gaps)
 {
 	static const size_t widths[] = {13, 10, 10, 12};
@@ -62,8 +63,8 @@ void counts_add_text(struct text_page *page, const struct functions *ranked, siz
 	         STR("function"));
 	AUTO(buffer_free) struct buffer label = {0};
 	for (size_t i = 0; i < MIN(top, ranked->count); i++) {
-		const struct function *function = ranked->items[i];
-		const struct tally *sum = &function->sum;
+		const struct named_function *function = ranked->items[i];
+		const struct call_totals *sum = &function->sum;
 		label.len = 0;
 		buffer_add_str(&label, function->name);
 		if (function->file.len > 0) {
@@ -92,14 +93,14 @@ void counts_add_text(struct text_page *page, const struct functions *ranked, siz
 		            "These counts are partial: some processes could not be traced.");
 }
 
-void counts_add_json(struct buffer *out, const struct functions *ranked, size_t top,
+void counts_add_json(struct buffer *out, const struct function_table *ranked, size_t top,
                      struct count_gaps gaps)
 {
 	struct json_writer json = {.out = out};
 	jsonw_open_object(&json, NULL);
 	jsonw_open_array(&json, "functions");
 	for (size_t i = 0; i < MIN(top, ranked->count); i++) {
-		const struct function *function = ranked->items[i];
+		const struct named_function *function = ranked->items[i];
 		jsonw_open_object(&json, NULL);
 		jsonw_string(&json, "function", function->name);
 		jsonw_uint(&json, "calls", function->sum.calls);

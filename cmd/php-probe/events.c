@@ -5,14 +5,14 @@
 #include "libcommon/base/json_writer.h"
 #include "libcommon/base/scan.h"
 
-static const struct probe_info *info_of(const struct event *event)
+static const struct probe_info *info_of(const struct probe_event *event)
 {
 	return &probe_infos[event->record->head.probe];
 }
 
-struct event event_from_record(const struct event_record *record, pid_t pid, int64_t time_ns)
+struct probe_event event_from_record(const struct event_record *record, pid_t pid, int64_t time_ns)
 {
-	struct event event = {.record = record, .time_ns = time_ns, .pid = pid};
+	struct probe_event event = {.record = record, .time_ns = time_ns, .pid = pid};
 	const char *const *arguments = info_of(&event)->arguments;
 	const char *text = record->texts;
 	for (size_t i = 0; arguments[i]; i++) {
@@ -28,7 +28,7 @@ struct event event_from_record(const struct event_record *record, pid_t pid, int
 	return event;
 }
 
-void event_add_callee(struct buffer *out, const struct event *event)
+void event_add_callee(struct buffer *out, const struct probe_event *event)
 {
 	if (event->texts[CALL_CLASS].len > 0) {
 		buffer_add_str(out, event->texts[CALL_CLASS]);
@@ -37,7 +37,7 @@ void event_add_callee(struct buffer *out, const struct event *event)
 	buffer_add_str(out, event->texts[CALL_FUNCTION]);
 }
 
-static bool is_incomplete(const struct event *event)
+static bool is_incomplete(const struct probe_event *event)
 {
 	const char *const *arguments = info_of(event)->arguments;
 	for (size_t i = 0; arguments[i]; i++)
@@ -81,7 +81,7 @@ static void add_time(struct buffer *out, int64_t time_ns)
 	              (int)(time_ns % NS_PER_SECOND / NS_PER_US));
 }
 
-void event_add_text(struct buffer *out, const struct event *event)
+void event_add_text(struct buffer *out, const struct probe_event *event)
 {
 	const struct probe_info *info = info_of(event);
 	add_time(out, event->time_ns);
@@ -107,7 +107,7 @@ void event_add_text(struct buffer *out, const struct event *event)
 	buffer_add_str(out, is_incomplete(event) ? STR(" incomplete=true\n") : STR("\n"));
 }
 
-void event_add_json(struct buffer *out, const struct event *event)
+void event_add_json(struct buffer *out, const struct probe_event *event)
 {
 	const struct probe_info *info = info_of(event);
 	struct json_writer json = {.out = out};

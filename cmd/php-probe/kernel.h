@@ -41,10 +41,10 @@ enum {
 	MAX_TEXT = 4096, // with its NUL
 	MAX_FRAMES = 1024,
 	MAX_THREADS = 1 << 14,
-	MAX_TALLIES = 1 << 20,
+	MAX_CALL_TOTALS = 1 << 20,
 	MAX_OPEN_CALLS = 1 << 18,
-	// From the top, a cookie has the number of a member, which is one attachment to one
-	// process; its pid as we see it; and the number of a site.
+	// From the top, a cookie has the id of an attachment, the pid as we see it, and the number
+	// of a site.
 	COOKIE_PID_BITS = 22,
 	COOKIE_SITE_BITS = 12,
 	MAX_SITES = 1 << COOKIE_SITE_BITS,
@@ -94,7 +94,7 @@ struct operand {
 	OFFSET(generator_placeholder)
 
 // A place in a file where a probe fires.
-struct site {
+struct probe_site {
 	struct operand arguments[MAX_ARGUMENTS];
 	// From the site to executor_globals, which is the same in every process. With 0, there are
 	// no offsets either, and the arguments are all that is known.
@@ -132,11 +132,11 @@ enum notice_kind {
 	NOTICE_RESTARTING, // it has been sent SIGSTOP
 };
 
-// Asks for a member's probes to be removed. These have a buffer of their own, which a stalled
+// Asks for a process's probes to be removed. These have a buffer of their own, which a stalled
 // output cannot fill.
 struct notice {
 	__u32 kind;
-	__u32 member;
+	__u32 attachment_id;
 	__u32 pid;
 	__u32 limit_seconds;
 };
@@ -150,7 +150,7 @@ enum record_kind {
 struct record_head {
 	__u64 time_ns; // monotonic
 	__u32 kind;
-	__u32 member;
+	__u32 attachment_id;
 	__u32 pid;
 	__u32 tid; // 0 for a process's first thread
 	__u32 probe;
@@ -200,14 +200,14 @@ struct stack_record {
 
 // The key of every table that has rows for each thread.
 struct thread_key {
-	__u32 member;
+	__u32 attachment_id;
 	__u32 tid;
 	__u64 item;
 };
 
 // One function in one thread. Time and memory run while any call of it is open, so that calls
 // which overlap, by recursion or in fibers, add them once.
-struct tally {
+struct call_totals {
 	__u64 calls;
 	__u64 total_ns;
 	__s64 memory_delta;

@@ -3,7 +3,7 @@
 #include "cmd/php-probe/loaded_php.h"
 #include "libcommon/base/json_writer.h"
 
-static size_t count_sites(const struct binary *binary, enum probe probe)
+static size_t count_sites(const struct php_binary *binary, enum probe probe)
 {
 	size_t count = 0;
 	for (size_t i = 0; i < binary->site_count; i++)
@@ -24,7 +24,7 @@ static void add_line(struct buffer *out, enum probe probe, enum dtrace_switch st
 	buffer_add_char(out, '\n');
 }
 
-static void add_object(struct json_writer *json, const struct binary *binary, enum probe probe)
+static void add_object(struct json_writer *json, const struct php_binary *binary, enum probe probe)
 {
 	const struct probe_info *info = &probe_infos[probe];
 	jsonw_open_object(json, NULL);
@@ -60,11 +60,11 @@ bool listing_add(struct buffer *out, const struct options *opts, struct error *e
 	AUTO(binary_cache_free) struct binary_cache cache = {0};
 	struct loaded_php php = {0};
 	if (opts->pid ? !loaded_php_find(&cache, opts->pid, &php, err)
-	              : !(php.binary = binary_open(&cache, opts->operands[0], err)))
+	              : !(php.binary = php_binary_open(&cache, opts->operands[0], err)))
 		return false;
 	const probe_set probes = php.binary->probes;
 	if (!probes)
-		return binary_check_probes(php.binary, PROBES_ALL, err);
+		return php_binary_check_probes(php.binary, PROBES_ALL, err);
 	if (opts->is_json)
 		add_json(out, php, probes);
 	for (enum probe probe = 0; probe < PROBE_COUNT && !opts->is_json; probe++)

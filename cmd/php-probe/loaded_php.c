@@ -48,7 +48,7 @@ static bool has_anonymous_part(const struct mapping_list *list, const struct map
 static void read_state(struct loaded_php *php, struct space *space, const struct mapping_list *list,
                        const struct mapping *first)
 {
-	const struct binary *binary = php->binary;
+	const struct php_binary *binary = php->binary;
 	const uint64_t bias = first->start - binary->base;
 	php->is_program = first->is_program;
 	php->started_flag = bias + binary->started_addr;
@@ -99,7 +99,7 @@ bool loaded_php_find(struct binary_cache *cache, pid_t pid, struct loaded_php *p
 	for (size_t i = 0; i < list.count; i++) {
 		const struct mapping *first = &list.items[i];
 		const int fd = begins_code(&list, i) ? space_open_mapped_file(space, first) : -1;
-		php->binary = fd >= 0 ? binary_examine(cache, fd, first->path) : NULL;
+		php->binary = fd >= 0 ? php_binary_examine(cache, fd, first->path) : NULL;
 		if (!php->binary)
 			continue;
 		read_state(php, space, &list, first);

@@ -6,7 +6,7 @@
 // hands its breakpoints down to every worker.
 #pragma once
 
-#include "cmd/php-probe/binary.h"
+#include "cmd/php-probe/php_binary.h"
 
 // Whether a process was started with USE_ZEND_DTRACE.
 enum dtrace_switch {
@@ -16,7 +16,7 @@ enum dtrace_switch {
 };
 
 struct loaded_php {
-	struct binary *binary;
+	struct php_binary *binary;
 	bool is_program;          // rather than a library
 	remote_addr started_flag; // a byte that is 0 until it has started
 	bool has_started;

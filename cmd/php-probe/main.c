@@ -20,32 +20,31 @@
 #define REVIEW_NS (50 * NS_PER_MS)
 #define COLLECT_NS (2 * NS_PER_SECOND)
 
-struct run {
+struct probe_run {
 	const struct options *opts;
-	struct tracer *tracer;
-	struct members *members;
+	struct probe_program *program;
+	struct traced_processes *traced;
 	struct startups *startups;
 	struct report *report;
 	struct command *command; // or NULL
-	struct pool *pool;       // or NULL
+	struct probe_pool *pool; // or NULL
 	atomic_bool is_over;
 	bool was_starting; // some process, at the end
 };
 
 // A process under a second old may not be PHP yet, or not yet a worker.
-static bool add_pid(struct members *members, pid_t pid, struct error *err)
+static bool add_pid(struct traced_processes *traced, pid_t pid, struct error *err)
 {
 	struct process_status status;
 	if (process_peek_status(pid, &status))
 		pid = status.leader;
 	for (;;) {
 		struct loaded_php php = {0};
-		if (members_add(members, pid, &php, err) ||
-		    (err->code == EAGAIN && php.is_program &&
-		     startup_await(members, pid, false, err)))
+		if (traced_add(traced, pid, &php, err) || (err->code == EAGAIN && php.is_program &&
+		                                           startup_await(traced, pid, false, err)))
 			return true;
 		struct process_stat stat;
-		if (members_is_refusal(err) || err->code == ESRCH ||
+		if (traced_is_refusal(err) || err->code == ESRCH ||
 		    !process_peek_stat(pid, &stat) ||
 		    clock_ns(CLOCK_BOOTTIME) - stat.started_ns > NS_PER_SECOND)
 			return false;
@@ -54,26 +53,27 @@ static bool add_pid(struct members *members, pid_t pid, struct error *err)
 }
 
 // The output is opened first: that can wait for a FIFO's reader, or fail.
-static bool begin(struct run *run, struct error *err)
+static bool begin(struct probe_run *run, struct error *err)
 {
 	const struct options *opts = run->opts;
 	if (!report_open(run->report, err) ||
-	    (opts->operands && !(run->command = command_start(opts, run->members, err))))
+	    (opts->operands && !(run->command = command_start(opts, run->traced, err))))
 		return false;
-	// Each member takes descriptors. A launched command keeps the limit that we were given.
+	// Each traced process takes descriptors. A launched command keeps the limit that we were
+	// given.
 	struct rlimit files;
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 	// While we were suspended, nobody would take costly probes away. A command stops with us.
 	if (!run->command)
 		signal(SIGTSTP, SIG_IGN);
-	if (opts->pid && !add_pid(run->members, opts->pid, err))
+	if (opts->pid && !add_pid(run->traced, opts->pid, err))
 		return false;
 	if (opts->selector && !selector_begin(opts->selector, err))
 		return false;
 	if (opts->selector)
-		run->pool = pool_new(opts->selector, run->members, run->startups);
-	const size_t count = members_count(run->members).live;
+		run->pool = pool_new(opts->selector, run->traced, run->startups);
+	const size_t count = traced_count(run->traced).live;
 	if (!run->command && !opts->is_quiet)
 		message_warn("tracing %zu process%s%s; Ctrl-C ends it", count,
 		             count == 1 ? "" : "es",
@@ -83,22 +83,22 @@ static bool begin(struct run *run, struct error *err)
 	return true;
 }
 
-static bool has_targets(const struct run *run)
+static bool has_targets(const struct probe_run *run)
 {
 	if (run->command)
 		return !command_has_ended(run->command);
 	return (run->pool && !selector_has_ended(run->opts->selector)) ||
-	       startups_count(run->startups) > 0 || members_count(run->members).live > 0;
+	       startups_count(run->startups) > 0 || traced_count(run->traced).live > 0;
 }
 
 // On a thread of its own, so that a reader who stalls can neither keep the probes in the targets
 // past the end of the run, nor keep new workers out.
 static void *write_report(void *argument)
 {
-	struct run *run = argument;
+	struct probe_run *run = argument;
 	size_t collected = 0;
 	while (!run->is_over && !report_is_done(run->report)) {
-		const struct member_counts counts = members_count(run->members);
+		const struct traced_counts counts = traced_count(run->traced);
 		if (counts.ever - counts.live > collected &&
 		    monotonic_ns() - run->report->collected_ns >= COLLECT_NS) {
 			collected = counts.ever - counts.live;
@@ -111,19 +111,21 @@ static void *write_report(void *argument)
 	return NULL;
 }
 
-static void take_notices(struct run *run, int64_t wait_ns)
+static void take_notices(struct probe_run *run, int64_t wait_ns)
 {
-	for (struct notice notice; tracer_next_notice(run->tracer, wait_ns, &notice); wait_ns = 0) {
-		// Its old waker goes with its probes, which is before it is continued.
+	for (struct notice notice; probe_program_next_notice(run->program, wait_ns, &notice);
+	     wait_ns = 0) {
+		// Its old SIGCONT guard goes with its probes, which is before it is continued.
 		const bool is_stopped = notice.kind == NOTICE_RESTARTING;
-		struct waker *waker = is_stopped ? waker_new((pid_t)notice.pid) : NULL;
-		members_take_notice(run->members, &notice);
+		struct sigcont_guard *guard =
+			is_stopped ? sigcont_guard_new((pid_t)notice.pid) : NULL;
+		traced_take_notice(run->traced, &notice);
 		if (is_stopped)
-			startups_add_stopped(run->startups, (pid_t)notice.pid, waker);
+			startups_add_stopped(run->startups, (pid_t)notice.pid, guard);
 	}
 }
 
-static void tend_targets(struct run *run)
+static void watch_targets(struct probe_run *run)
 {
 	int64_t now_ns = monotonic_ns();
 	const int64_t end_ns = run->opts->duration_ns ? now_ns + run->opts->duration_ns : INT64_MAX;
@@ -132,7 +134,7 @@ static void tend_targets(struct run *run)
 		if (run->pool)
 			pool_update(run->pool);
 		if (now_ns - reviewed_ns >= REVIEW_NS) {
-			members_review(run->members);
+			traced_review(run->traced);
 			reviewed_ns = now_ns;
 		}
 		take_notices(run, MIN(run->pool ? POOL_TICK_NS : TICK_NS, end_ns - now_ns));
@@ -140,36 +142,36 @@ static void tend_targets(struct run *run)
 	}
 }
 
-static void end_tracing(struct run *run)
+static void end_tracing(struct probe_run *run)
 {
 	run->was_starting = startups_count(run->startups) > 0;
-	tracer_stop(run->tracer);
-	members_close(run->members);
+	probe_program_stop(run->program);
+	traced_close(run->traced);
 	run->is_over = true;
-	// A probe that was under way may still change a tally, or stop its process.
+	// A probe that was under way may still change a total, or stop its process.
 	uprobes_wait_for_detaching(0);
 	take_notices(run, 0);
 	startups_finish(run->startups);
 }
 
-static bool trace(struct run *run, struct error *err)
+static bool trace(struct probe_run *run, struct error *err)
 {
-	const size_t founders = members_count(run->members).ever;
+	const size_t at_start = traced_count(run->traced).ever;
 	pthread_t writer;
 	const bool has_writer = thread_start(&writer, write_report, run, err);
 	if (has_writer)
-		tend_targets(run);
+		watch_targets(run);
 	end_tracing(run);
 	if (has_writer)
 		pthread_join(writer, NULL);
 	if (run->pool)
-		run->report->late_members = members_count(run->members).ever - founders;
+		run->report->late_processes = traced_count(run->traced).ever - at_start;
 	return has_writer;
 }
 
-static bool check_something_was_traced(const struct run *run, struct error *err)
+static bool check_something_was_traced(const struct probe_run *run, struct error *err)
 {
-	const struct member_counts counts = members_count(run->members);
+	const struct traced_counts counts = traced_count(run->traced);
 	if (counts.ever > 0)
 		return true;
 	if (counts.refusals > 0)
@@ -197,7 +199,7 @@ static bool check_something_was_traced(const struct run *run, struct error *err)
 static int probe(const struct options *opts, struct error *err)
 {
 	AUTO(report_free) struct report report = {.opts = opts};
-	const struct tracer_options tracing = {
+	const struct probe_program_options tracing = {
 		.mode = opts->mode,
 		.probes = opts->probes,
 		.buffer_size = opts->buffer_size,
@@ -206,18 +208,19 @@ static int probe(const struct options *opts, struct error *err)
 		.take = report_take,
 		.context = &report,
 	};
-	AUTO(tracer_close) struct tracer *tracer = tracer_open(&tracing, err);
-	if (!tracer)
+	AUTO(probe_program_close) struct probe_program *program = probe_program_open(&tracing, err);
+	if (!program)
 		return cli_fail(err);
-	AUTO(members_free) struct members *members = report.members = members_new(tracer, opts);
-	report.tracer = tracer;
+	AUTO(traced_free)
+	struct traced_processes *traced = report.traced = traced_new(program, opts);
+	report.program = program;
 
-	struct startups startups = {.members = members};
-	struct run run = {.opts = opts,
-	                  .tracer = tracer,
-	                  .members = members,
-	                  .startups = &startups,
-	                  .report = &report};
+	struct startups startups = {.traced = traced};
+	struct probe_run run = {.opts = opts,
+	                        .program = program,
+	                        .traced = traced,
+	                        .startups = &startups,
+	                        .report = &report};
 	if (!begin(&run, err)) {
 		end_tracing(&run);
 		return cli_fail(err);

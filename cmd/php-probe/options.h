@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cmd/php-probe/tracer.h"
+#include "cmd/php-probe/probe_program.h"
 #include "libcommon/base/pattern.h"
 #include "libcommon/process/selector.h"
 

@@ -16,9 +16,9 @@ struct newcomer {
 	int64_t next_look_ns;
 };
 
-struct pool {
+struct probe_pool {
 	struct selector *selector;
-	struct members *members;
+	struct traced_processes *traced;
 	struct startups *startups;
 	struct pid_watch watch;
 	struct newcomer *newcomers;
@@ -28,46 +28,47 @@ struct pool {
 
 static void add_if_chosen(void *context, pid_t pid)
 {
-	const struct pool *pool = context;
+	const struct probe_pool *pool = context;
 	struct error err = {0};
 	struct loaded_php php = {0};
-	if (pid == getpid() || members_has(pool->members, pid) ||
+	if (pid == getpid() || traced_has(pool->traced, pid) ||
 	    !selector_matches(pool->selector, pid) || !process_is_leader(pid) ||
-	    members_add(pool->members, pid, &php, &err))
+	    traced_add(pool->traced, pid, &php, &err))
 		return;
 	struct process_stat stat;
 	if (err.code == EAGAIN && php.is_program)
 		startups_add(pool->startups, pid);
-	else if (members_is_refusal(&err) && process_peek_stat(pid, &stat))
-		members_tell_refusal(pool->members, &err);
+	else if (traced_is_refusal(&err) && process_peek_stat(pid, &stat))
+		traced_tell_refusal(pool->traced, &err);
 }
 
 static void note_newcomer(void *context, pid_t pid)
 {
-	struct pool *pool = context;
+	struct probe_pool *pool = context;
 	RESERVE(pool->newcomers, pool->capacity, pool->count + 1);
 	pool->newcomers[pool->count++] = (struct newcomer){.pid = pid, .seen_ns = monotonic_ns()};
 }
 
-struct pool *pool_new(struct selector *selector, struct members *members, struct startups *startups)
+struct probe_pool *pool_new(struct selector *selector, struct traced_processes *traced,
+                            struct startups *startups)
 {
-	struct pool *pool = xcalloc(1, sizeof(*pool));
+	struct probe_pool *pool = xcalloc(1, sizeof(*pool));
 	pool->selector = selector;
-	pool->members = members;
+	pool->traced = traced;
 	pool->startups = startups;
 	pid_watch_open(&pool->watch);
 	pid_watch_sweep(&pool->watch, INT64_MAX, add_if_chosen, pool);
 	return pool;
 }
 
-void pool_free(struct pool *pool)
+void pool_free(struct probe_pool *pool)
 {
 	pid_watch_close(&pool->watch);
 	free(pool->newcomers);
 	free(pool);
 }
 
-void pool_update(struct pool *pool)
+void pool_update(struct probe_pool *pool)
 {
 	pid_watch_list_new(&pool->watch, note_newcomer, pool);
 	const int64_t now_ns = monotonic_ns();
@@ -79,7 +80,7 @@ void pool_update(struct pool *pool)
 		if (selector_matches(pool->selector, newcomer->pid))
 			add_if_chosen(pool, newcomer->pid);
 		else
-			members_remove(pool->members, newcomer->pid);
+			traced_remove(pool->traced, newcomer->pid);
 		const int64_t age_ns = now_ns - newcomer->seen_ns;
 		newcomer->next_look_ns = now_ns + age_ns / 2;
 		if (age_ns > YOUTH_NS)

@@ -1,12 +1,12 @@
-// Keeps the processes that a selector chooses among the members, as they come and go.
+// Keeps the processes that a selector chooses traced, as they come and go.
 #pragma once
 
 #include "cmd/php-probe/startups.h"
 
 // Adds those that are there already. The selector has begun.
-struct pool *pool_new(struct selector *selector, struct members *members,
-                      struct startups *startups);
-void pool_free(struct pool *pool);
+struct probe_pool *pool_new(struct selector *selector, struct traced_processes *traced,
+                            struct startups *startups);
+void pool_free(struct probe_pool *pool);
 
 // Call it every few milliseconds: a new worker is not traced until the next call.
-void pool_update(struct pool *pool);
+void pool_update(struct probe_pool *pool);

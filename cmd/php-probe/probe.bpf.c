@@ -28,7 +28,7 @@ INLINE bool is_php_string(__u64 addr)
 	return (type_info & STRING_TYPE_MASK) == STRING_TYPE && length > 0 && length < 1 << 20;
 }
 
-INLINE void send_event(struct registers *registers, const struct hit *hit)
+INLINE void send_event(struct user_registers *registers, const struct hit *hit)
 {
 	struct event_record *event = &hit->thread->event;
 	__u64 used = 0;
@@ -59,7 +59,7 @@ INLINE void send_event(struct registers *registers, const struct hit *hit)
 }
 
 SEC("uprobe.s")
-int report_event(struct registers *registers)
+int report_event(struct user_registers *registers)
 {
 	struct hit hit;
 	if (!begin_hit(registers, &hit))
@@ -72,7 +72,7 @@ int report_event(struct registers *registers)
 	return 0;
 }
 
-HASH_MAP(tallies, struct thread_key, struct tally, MAX_TALLIES);
+HASH_MAP(call_totals, struct thread_key, struct call_totals, MAX_CALL_TOTALS);
 // A thread's are numbered from 0. Without fibers, the last one is the next to return.
 HASH_MAP(open_calls, struct thread_key, struct open_call, MAX_OPEN_CALLS);
 // The numbers of those beyond NEAR_CALLS, by stack pointer. Among thousands of suspended fibers, a
@@ -95,9 +95,9 @@ INLINE __s64 memory_in_use(const struct hit *hit)
 
 // The probe's own arguments are the cheapest, but call every file's top level "main" and do not
 // tell closures or anonymous classes apart.
-INLINE __u64 name_callee(struct registers *registers, const struct hit *hit)
+INLINE __u64 name_callee(struct user_registers *registers, const struct hit *hit)
 {
-	const struct site *site = hit->site;
+	const struct probe_site *site = hit->site;
 	struct name_record *name = &hit->thread->name;
 	name->kind = NAME_FUNCTION;
 	name->line = name->class_line = 0;
@@ -136,33 +136,33 @@ INLINE bool note_place(const struct hit *hit, __u64 stack_pointer, __u64 place)
 	return row != NULL;
 }
 
-INLINE void open_call(struct registers *registers, const struct hit *hit)
+INLINE void open_call(struct user_registers *registers, const struct hit *hit)
 {
 	struct thread *thread = hit->thread;
 	const __u64 name_size = name_callee(registers, hit);
 	if (!name_size)
 		return;
 	const struct open_call call = {registers->words[STACK_POINTER], thread->name.id};
-	struct tally *tally = row_of(&tallies, hit, call.name, NULL);
-	if (!tally) {
+	struct call_totals *totals = row_of(&call_totals, hit, call.name, NULL);
+	if (!totals) {
 		if (!send_name(hit, name_size))
 			return;
-		const struct tally fresh = {0};
-		tally = row_of(&tallies, hit, call.name, &fresh);
+		const struct call_totals fresh = {0};
+		totals = row_of(&call_totals, hit, call.name, &fresh);
 	}
 	struct open_call *place = open_call_at(hit, thread->open_calls, &call);
-	if (!tally || !place || !note_place(hit, call.stack_pointer, thread->open_calls)) {
+	if (!totals || !place || !note_place(hit, call.stack_pointer, thread->open_calls)) {
 		lose(LOSS_TABLE_FULL);
 		return;
 	}
 	*place = call;
 	thread->open_calls++;
-	tally->calls++;
-	if (tally->open_calls == 0) {
-		tally->opened_memory = memory_in_use(hit);
-		tally->opened_ns = bpf_ktime_get_ns();
+	totals->calls++;
+	if (totals->open_calls == 0) {
+		totals->opened_memory = memory_in_use(hit);
+		totals->opened_ns = bpf_ktime_get_ns();
 	}
-	tally->open_calls++;
+	totals->open_calls++;
 }
 
 struct closing {
@@ -178,14 +178,14 @@ static long close_if_chosen(__u64 from_last, struct closing *closing)
 	struct open_call *call = open_call_at(hit, place, NULL);
 	if (!call || (closing->stack_pointer && call->stack_pointer != closing->stack_pointer))
 		return 0;
-	struct tally *tally = row_of(&tallies, hit, call->name, NULL);
-	if (tally && --tally->open_calls == 0) {
-		tally->total_ns += bpf_ktime_get_ns() - tally->opened_ns;
+	struct call_totals *totals = row_of(&call_totals, hit, call->name, NULL);
+	if (totals && --totals->open_calls == 0) {
+		totals->total_ns += bpf_ktime_get_ns() - totals->opened_ns;
 		const __s64 memory = memory_in_use(hit);
-		if (memory && tally->opened_memory)
-			tally->memory_delta += memory - tally->opened_memory;
+		if (memory && totals->opened_memory)
+			totals->memory_delta += memory - totals->opened_memory;
 		else
-			tally->lacks_memory = true;
+			totals->lacks_memory = true;
 	}
 	if (place >= NEAR_CALLS)
 		delete_row(&far_places, hit, call->stack_pointer);
@@ -225,7 +225,7 @@ INLINE void forget_last_program(const struct hit *hit)
 }
 
 SEC("uprobe.s")
-int count_call(struct registers *registers)
+int count_call(struct user_registers *registers)
 {
 	struct hit hit;
 	if (!begin_hit(registers, &hit))
@@ -243,7 +243,7 @@ int count_call(struct registers *registers)
 
 INLINE __u32 line_of(const struct hit *hit, __u64 frame)
 {
-	const struct site *site = hit->site;
+	const struct probe_site *site = hit->site;
 	__u64 op = peek_word(frame + site->ex_opline);
 	if (op - (hit->globals + site->eg_exception_op) < (__u64)EXCEPTION_OPS * OP_SIZE)
 		op = peek_word(hit->globals + site->eg_opline_before_exception);
@@ -273,8 +273,8 @@ INLINE bool add_frame(const struct hit *hit, __u64 frame, __u64 function, bool i
 static long take_step(__u64 step, struct hit *hit)
 {
 	(void)step;
-	const struct site *site = hit->site;
-	struct walk *walk = &hit->thread->walk;
+	const struct probe_site *site = hit->site;
+	struct stack_walk *walk = &hit->thread->walk;
 	const __u64 generator = walk->generator;
 	__u64 frame = walk->frame;
 	if (generator) {
@@ -305,13 +305,13 @@ static long take_step(__u64 step, struct hit *hit)
 
 // Each call's stack is read from PHP's own frames, so it depends on no earlier event.
 SEC("uprobe.s")
-int report_stack(struct registers *registers)
+int report_stack(struct user_registers *registers)
 {
 	struct hit hit;
 	if (!begin_hit(registers, &hit))
 		return 0;
 	struct thread *thread = hit.thread;
-	thread->walk = (struct walk){0};
+	thread->walk = (struct stack_walk){0};
 	peek(&thread->walk.frame, sizeof(__u64), hit.globals + hit.site->eg_current_execute_data);
 	bpf_loop(4 * MAX_FRAMES, take_step, &hit, 0);
 	__u64 depth = thread->walk.depth;

@@ -48,7 +48,7 @@ static void take_event(struct report *report, const struct event_record *record)
 {
 	if (!report->origin_ns)
 		report->origin_ns = clock_ns(CLOCK_REALTIME) - monotonic_ns();
-	const struct event event = event_from_record(
+	const struct probe_event event = event_from_record(
 		record, (pid_t)record->head.pid, report->origin_ns + (int64_t)record->head.time_ns);
 	if (report->opts->function && event_is_call(&event)) {
 		report->scratch.len = 0;
@@ -60,18 +60,19 @@ static void take_event(struct report *report, const struct event_record *record)
 	report->written++;
 }
 
-static struct functions *functions_of(struct report *report, const struct record_head *record)
+static struct function_table *functions_of(struct report *report, const struct record_head *record)
 {
 	return &report->functions[record->generation % 2];
 }
 
 static void take_stack(struct report *report, const struct stack_record *record, size_t size)
 {
-	const struct functions *functions = functions_of(report, &record->head);
-	const struct function *callee = functions_find(functions, record->entries[0].name);
+	const struct function_table *functions = functions_of(report, &record->head);
+	const struct named_function *callee =
+		function_table_find(functions, record->entries[0].name);
 	if (callee && !callee->is_chosen)
 		return;
-	const bool has_pids = report->opts->selector || record->head.member > 0;
+	const bool has_pids = report->opts->selector || record->head.attachment_id > 0;
 	if (stack_writer_add(&report->stacks, functions, record, size,
 	                     has_pids ? (pid_t)record->head.pid : 0, &report->out->pending))
 		report->written++;
@@ -81,19 +82,19 @@ static void take_stack(struct report *report, const struct stack_record *record,
 
 static void take_name(struct report *report, const struct name_record *record)
 {
-	struct functions *functions = functions_of(report, &record->head);
+	struct function_table *functions = functions_of(report, &record->head);
 	if (report->opts->mode == MODE_COUNT && functions->arena.bytes > MAX_COUNT_NAME_BYTES)
 		return;
-	struct function *function = functions_add(functions, record);
+	struct named_function *function = function_table_add(functions, record);
 	function->is_chosen = is_chosen(report, function->name);
 	if (report->opts->mode != MODE_STACKS || record->head.generation != report->generation ||
 	    functions->arena.bytes <= MAX_STACK_NAME_BYTES)
 		return;
 	// The records that are waiting still need these names, but not those from before them.
-	struct functions *older = &report->functions[++report->generation % 2];
-	functions_free(older);
-	*older = (struct functions){0};
-	tracer_set_generation(report->tracer, report->generation);
+	struct function_table *older = &report->functions[++report->generation % 2];
+	function_table_free(older);
+	*older = (struct function_table){0};
+	probe_program_set_generation(report->program, report->generation);
 }
 
 bool report_is_done(const struct report *report)
@@ -118,7 +119,7 @@ bool report_take(void *context, const struct record_head *record, size_t size)
 static void mark_detached(struct report *report)
 {
 	struct buffer *out = &report->out->pending;
-	for (pid_t pid; (pid = members_next_too_costly(report->members));) {
+	for (pid_t pid; (pid = traced_next_too_costly(report->traced));) {
 		if (report->opts->mode == MODE_STACKS)
 			stack_writer_add_detached(&report->stacks, pid, out);
 		else if (report->opts->mode == MODE_EVENTS)
@@ -130,7 +131,7 @@ bool report_pump(struct report *report)
 {
 	if (report_is_done(report))
 		return false;
-	const bool has_more = !tracer_read(report->tracer);
+	const bool has_more = !probe_program_read(report->program);
 	if (!has_more)
 		mark_detached(report);
 	if (!report->has_failed && !output_flush(report->out, &report->failure))
@@ -140,33 +141,37 @@ bool report_pump(struct report *report)
 
 struct collection {
 	struct report *report;
-	struct member_ends ends;
+	struct attachment_ends ends;
 };
 
-static bool has_ended(void *context, uint32_t member)
+static bool has_ended(void *context, uint32_t attachment_id)
 {
 	const struct collection *collection = context;
-	return member_ends_find(&collection->ends, member) != 0;
+	return attachment_ends_find(&collection->ends, attachment_id) != 0;
 }
 
-static void take_tally(void *context, const struct thread_key *key, const struct tally *tally)
+static void take_totals(void *context, const struct thread_key *key,
+                        const struct call_totals *totals)
 {
 	const struct collection *collection = context;
-	struct function *function = functions_find(collection->report->functions, key->item);
+	struct named_function *function =
+		function_table_find(collection->report->functions, key->item);
 	if (function)
-		counts_add_tally(function, tally, member_ends_find(&collection->ends, key->member));
+		counts_add_totals(function, totals,
+		                  attachment_ends_find(&collection->ends, key->attachment_id));
 	else
-		collection->report->unnamed += tally->calls;
+		collection->report->unnamed += totals->calls;
 }
 
 void report_collect(struct report *report)
 {
-	// Those that end later may have tallies whose names have not been read.
-	struct collection collection = {report, members_take_ends(report->members)};
+	// Those that end later may have totals whose names have not been read.
+	struct collection collection = {report, traced_take_ends(report->traced)};
 	report->collected_ns = collection.ends.taken_ns;
 	while (report->opts->mode == MODE_COUNT && report_pump(report))
 		continue;
-	tracer_sweep(report->tracer, &(struct tracer_sweep){has_ended, take_tally, &collection});
+	probe_program_sweep(report->program,
+	                    &(struct probe_program_sweep){has_ended, take_totals, &collection});
 	free(collection.ends.items);
 }
 
@@ -184,26 +189,26 @@ static void add_counts(struct report *report, struct count_gaps gaps)
 static void say_totals(const struct report *report, uint64_t lost)
 {
 	for (enum loss cause = 0; cause < LOSS_COUNT; cause++)
-		if (tracer_losses(report->tracer, cause))
+		if (probe_program_losses(report->program, cause))
 			message_warn("lost %s of the events: %s",
-			             count_text(tracer_losses(report->tracer, cause)).text,
+			             count_text(probe_program_losses(report->program, cause)).text,
 			             loss_causes[cause]);
 	if (report->unnamed)
 		message_warn(
 			"lost %s of the events: the table of function names was full; trace for less long",
 			count_text(report->unnamed).text);
-	const size_t detached = members_count(report->members).too_costly;
+	const size_t detached = traced_count(report->traced).too_costly;
 	if (detached)
 		message_warn(
 			"the results are partial: tracing of %s process%s ended early, to keep within max_execution_time",
 			count_text(detached).text, detached == 1 ? "" : "es");
-	if (report->late_members)
+	if (report->late_processes)
 		message_warn(
 			"%s process%s joined during the run. What one runs in its first milliseconds "
 			"is missed; to miss nothing, start the server with php-probe -- COMMAND",
-			count_text(report->late_members).text,
-			report->late_members == 1 ? "" : "es");
-	const size_t processes = members_count(report->members).ever;
+			count_text(report->late_processes).text,
+			report->late_processes == 1 ? "" : "es");
+	const size_t processes = traced_count(report->traced).ever;
 	if (!report->opts->is_quiet)
 		message_warn("%s %s%s from %s process%s, %s lost", count_text(report->written).text,
 		             report->opts->mode == MODE_EVENTS ? "event" : "call",
@@ -219,10 +224,10 @@ bool report_finish(struct report *report, bool has_command_failed, struct error 
 		report_collect(report);
 	uint64_t lost = report->unnamed;
 	for (enum loss cause = 0; cause < LOSS_COUNT; cause++)
-		lost += tracer_losses(report->tracer, cause);
-	const struct member_counts counts = members_count(report->members);
+		lost += probe_program_losses(report->program, cause);
+	const struct traced_counts counts = traced_count(report->traced);
 	if (report->opts->mode == MODE_COUNT)
-		add_counts(report, (struct count_gaps){lost, report->late_members,
+		add_counts(report, (struct count_gaps){lost, report->late_processes,
 		                                       counts.too_costly, counts.refusals > 0});
 	if (report->has_failed) {
 		*err = report->failure;
@@ -241,7 +246,7 @@ void report_free(struct report *report)
 	if (report->out)
 		output_free(report->out);
 	for (size_t i = 0; i < ARRAY_LENGTH(report->functions); i++)
-		functions_free(&report->functions[i]);
+		function_table_free(&report->functions[i]);
 	stack_writer_free(&report->stacks);
 	buffer_free(&report->scratch);
 }

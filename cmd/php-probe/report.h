@@ -1,26 +1,26 @@
 // Turns what the kernel says into the command's output.
 #pragma once
 
-#include "cmd/php-probe/members.h"
 #include "cmd/php-probe/stacks.h"
+#include "cmd/php-probe/traced_processes.h"
 #include "libcommon/io/output.h"
 
 // Set the first three, and leave the rest zero.
 struct report {
 	const struct options *opts;
-	struct members *members;
-	struct tracer *tracer;
+	struct traced_processes *traced;
+	struct probe_program *program;
 
 	struct output *out;
-	size_t late_members; // those that joined a pool as they ran; set before report_finish()
-	uint64_t written;    // lines, samples, or at the end calls
+	size_t late_processes; // those that joined a pool as they ran; set before report_finish()
+	uint64_t written;      // lines, samples, or at the end calls
 	uint64_t records;
 	int64_t collected_ns;
 	struct error failure;
 	bool has_failed;
 	int64_t origin_ns; // the Unix time of monotonic 0
 	// By the lowest bit of a record's generation. --count has only generation 0.
-	struct functions functions[2];
+	struct function_table functions[2];
 	uint32_t generation;
 	uint64_t unnamed; // calls that were lost for want of their function's name
 	struct stack_writer stacks;
@@ -40,10 +40,10 @@ bool report_is_done(const struct report *report);
 // Reads and writes what is waiting. Returns true if there is more.
 bool report_pump(struct report *report);
 
-// Takes the tallies of members that have ended out of the kernel.
+// Takes the totals of attachments that have ended out of the kernel.
 void report_collect(struct report *report);
 
-// Once all members have ended: writes the rest, closes the output, and says what was lost.
+// Once all attachments have ended: writes the rest, closes the output, and says what was lost.
 bool report_finish(struct report *report, bool has_command_failed, struct error *err);
 
 void report_free(struct report *report);

@@ -4,10 +4,11 @@ enum {
 	MAX_FRAME_TABLE_BYTES = 8 << 20,
 };
 
-static const struct frame *frame_of(struct stack_writer *writer, const struct functions *functions,
+static const struct frame *frame_of(struct stack_writer *writer,
+                                    const struct function_table *functions,
                                     const struct stack_entry *entry)
 {
-	const struct function *function = functions_find(functions, entry->name);
+	const struct named_function *function = function_table_find(functions, entry->name);
 	if (!function)
 		return NULL;
 	const struct frame frame = {
@@ -33,7 +34,7 @@ static void add_sample(struct stack_writer *writer, const struct stack *stack, p
 	text_writer_add(&writer->text, &sample, out);
 }
 
-bool stack_writer_add(struct stack_writer *writer, const struct functions *functions,
+bool stack_writer_add(struct stack_writer *writer, const struct function_table *functions,
                       const struct stack_record *record, size_t size, pid_t pid, struct buffer *out)
 {
 	const struct stack_entry *entries = record->entries;

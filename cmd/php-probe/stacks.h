@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "cmd/php-probe/functions.h"
+#include "cmd/php-probe/function_table.h"
 #include "formats/text/text_writer.h"
 #include "libcommon/trace/stack.h"
 
@@ -16,7 +16,7 @@ struct stack_writer {
 
 // Adds nothing, and is false, if a name in it is not among the functions. `pid` is 0 to leave that
 // out.
-bool stack_writer_add(struct stack_writer *writer, const struct functions *functions,
+bool stack_writer_add(struct stack_writer *writer, const struct function_table *functions,
                       const struct stack_record *record, size_t size, pid_t pid,
                       struct buffer *out);
 

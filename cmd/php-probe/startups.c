@@ -23,24 +23,24 @@ enum {
 
 struct startup {
 	struct startup *next;
-	struct members *members;
+	struct traced_processes *traced;
 	pthread_t thread;
 	pid_t pid;
 	bool is_stopped;
-	struct waker *waker; // or NULL
+	struct sigcont_guard *guard; // or NULL
 };
 
-static bool is_over(struct members *members)
+static bool is_over(struct traced_processes *traced)
 {
-	return *shutdown_flag() || members_count(members).is_closed;
+	return *shutdown_flag() || traced_count(traced).is_closed;
 }
 
 // The error's code stays EAGAIN if it stops following before PHP has started. If the run is over,
 // the process is let go when this thread ends.
-static bool follow(struct members *members, pid_t pid, struct error *err)
+static bool follow(struct traced_processes *traced, pid_t pid, struct error *err)
 {
 	struct startup_watch watch = {0};
-	for (uint32_t stops = 0; !is_over(members); stops++) {
+	for (uint32_t stops = 0; !is_over(traced); stops++) {
 		int status;
 		const pid_t stopped = waitpid(pid, &status, __WALL);
 		if (stopped < 0 && errno == EINTR)
@@ -51,7 +51,7 @@ static bool follow(struct members *members, pid_t pid, struct error *err)
 		if (is_syscall_stop(status) &&
 		    (startup_watch_has_news(&watch, pid) || !watch.started_flag)) {
 			struct loaded_php php = {0};
-			is_added = members_add(members, pid, &php, err);
+			is_added = traced_add(traced, pid, &php, err);
 			watch.started_flag = php.started_flag;
 		}
 		if (is_added || err->code != EAGAIN || stops >= MAX_STOPS) {
@@ -63,7 +63,7 @@ static bool follow(struct members *members, pid_t pid, struct error *err)
 	return false;
 }
 
-bool startup_await(struct members *members, pid_t pid, bool is_stopped, struct error *err)
+bool startup_await(struct traced_processes *traced, pid_t pid, bool is_stopped, struct error *err)
 {
 	uprobes_wait_for_detaching(pid);
 	const bool is_seized = ptrace(PTRACE_SEIZE, pid, NULL, PTRACE_O_TRACESYSGOOD) == 0 &&
@@ -71,11 +71,11 @@ bool startup_await(struct members *members, pid_t pid, bool is_stopped, struct e
 	if (is_stopped)
 		kill(pid, SIGCONT);
 	error_set_code(err, EAGAIN, "pid %d: the run ended before PHP had started in it", pid);
-	bool is_added = is_seized && follow(members, pid, err);
+	bool is_added = is_seized && follow(traced, pid, err);
 	// Another tracer may have it.
-	while (!is_added && err->code == EAGAIN && !is_over(members)) {
+	while (!is_added && err->code == EAGAIN && !is_over(traced)) {
 		sleep_until(monotonic_ns() + POLL_NS);
-		is_added = members_add(members, pid, NULL, err);
+		is_added = traced_add(traced, pid, NULL, err);
 	}
 	return is_added;
 }
@@ -112,13 +112,13 @@ static void await_and_tell(const struct startup *startup)
 	struct error err = {0};
 	struct process_stat stat = {0};
 	process_peek_stat(startup->pid, &stat);
-	if (!startup_await(startup->members, startup->pid, startup->is_stopped, &err) &&
-	    members_is_refusal(&err))
-		members_tell_refusal(startup->members, &err);
+	if (!startup_await(startup->traced, startup->pid, startup->is_stopped, &err) &&
+	    traced_is_refusal(&err))
+		traced_tell_refusal(startup->traced, &err);
 	if (startup->is_stopped)
 		continue_wrappers(stat.parent);
-	if (startup->waker)
-		waker_cancel(startup->waker);
+	if (startup->guard)
+		sigcont_guard_cancel(startup->guard);
 }
 
 static void on_wake(int signal_number)
@@ -142,7 +142,7 @@ static void add(struct startups *startups, struct startup wanted)
 	struct startup *startup = xcalloc(1, sizeof(*startup));
 	*startup = wanted;
 	startup->next = startups->first;
-	startup->members = startups->members;
+	startup->traced = startups->traced;
 	if (thread_start(&startup->thread, run_thread, startup, &(struct error){0})) {
 		startups->first = startup;
 		return;
@@ -160,9 +160,9 @@ void startups_add(struct startups *startups, pid_t pid)
 	add(startups, (struct startup){.pid = pid});
 }
 
-void startups_add_stopped(struct startups *startups, pid_t pid, struct waker *waker)
+void startups_add_stopped(struct startups *startups, pid_t pid, struct sigcont_guard *guard)
 {
-	add(startups, (struct startup){.pid = pid, .is_stopped = true, .waker = waker});
+	add(startups, (struct startup){.pid = pid, .is_stopped = true, .guard = guard});
 }
 
 size_t startups_count(struct startups *startups)

@@ -5,15 +5,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "cmd/php-probe/waker.h"
+#include "cmd/php-probe/sigcont_guard.h"
 #include "libcommon/base/alloc.h"
 #include "libcommon/base/thread.h"
 
-struct attachment {
-	struct attachment *next_detaching;
+struct uprobe_attachment {
+	struct uprobe_attachment *next_detaching;
 	pid_t pid;
-	int link_fd;         // or -1
-	struct waker *waker; // or NULL
+	int link_fd;                 // or -1
+	struct sigcont_guard *guard; // or NULL
 	size_t event_count;
 	struct bpf_link *events[];
 };
@@ -34,7 +34,7 @@ struct link_request {
 	uint32_t padding;
 };
 
-static struct attachment *detaching;
+static struct uprobe_attachment *detaching;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t detached = PTHREAD_COND_INITIALIZER;
 
@@ -66,17 +66,17 @@ bool uprobes_can_link(const struct bpf_program *program)
 	return create_link(program, &places) < 0 && errno == EINVAL;
 }
 
-static void release(struct attachment *attachment)
+static void release(struct uprobe_attachment *attachment)
 {
 	if (attachment->link_fd >= 0)
 		close(attachment->link_fd);
 	for (size_t i = 0; i < attachment->event_count; i++)
 		bpf_link__destroy(attachment->events[i]);
-	if (attachment->waker)
-		waker_cancel(attachment->waker);
+	if (attachment->guard)
+		sigcont_guard_cancel(attachment->guard);
 }
 
-static bool add_events(struct attachment *attachment, const struct bpf_program *program,
+static bool add_events(struct uprobe_attachment *attachment, const struct bpf_program *program,
                        const struct uprobes *places)
 {
 	for (size_t i = 0; i < places->count; i++) {
@@ -94,7 +94,7 @@ static bool add_events(struct attachment *attachment, const struct bpf_program *
 	return true;
 }
 
-static bool add_probes(struct attachment *attachment, const struct bpf_program *program,
+static bool add_probes(struct uprobe_attachment *attachment, const struct bpf_program *program,
                        const struct uprobes *places)
 {
 	if (bpf_program__expected_attach_type(program) != UPROBES_LINK_TYPE)
@@ -103,13 +103,14 @@ static bool add_probes(struct attachment *attachment, const struct bpf_program *
 	return attachment->link_fd >= 0;
 }
 
-struct attachment *uprobes_attach(const struct bpf_program *program, const struct uprobes *places)
+struct uprobe_attachment *uprobes_attach(const struct bpf_program *program,
+                                         const struct uprobes *places)
 {
-	struct attachment *attachment =
+	struct uprobe_attachment *attachment =
 		xcalloc(1, sizeof(*attachment) + places->count * sizeof(*attachment->events));
 	attachment->pid = places->pid;
 	attachment->link_fd = -1;
-	if ((!places->may_stop || (attachment->waker = waker_new(places->pid))) &&
+	if ((!places->may_stop || (attachment->guard = sigcont_guard_new(places->pid))) &&
 	    add_probes(attachment, program, places))
 		return attachment;
 	const int cause = errno;
@@ -121,10 +122,10 @@ struct attachment *uprobes_attach(const struct bpf_program *program, const struc
 
 static void *detach(void *argument)
 {
-	struct attachment *attachment = argument;
+	struct uprobe_attachment *attachment = argument;
 	release(attachment);
 	pthread_mutex_lock(&lock);
-	struct attachment **link = &detaching;
+	struct uprobe_attachment **link = &detaching;
 	while (*link != attachment)
 		link = &(*link)->next_detaching;
 	*link = attachment->next_detaching;
@@ -134,7 +135,7 @@ static void *detach(void *argument)
 	return NULL;
 }
 
-void uprobes_detach(struct attachment *attachment)
+void uprobes_detach(struct uprobe_attachment *attachment)
 {
 	pthread_mutex_lock(&lock);
 	attachment->next_detaching = detaching;
@@ -150,7 +151,7 @@ void uprobes_detach(struct attachment *attachment)
 
 static bool is_detaching(pid_t pid)
 {
-	const struct attachment *attachment = detaching;
+	const struct uprobe_attachment *attachment = detaching;
 	while (attachment && pid && attachment->pid != pid)
 		attachment = attachment->next_detaching;
 	return attachment != NULL;

@@ -26,10 +26,11 @@ struct uprobes {
 bool uprobes_can_link(const struct bpf_program *program);
 
 // NULL, with errno, on failure.
-struct attachment *uprobes_attach(const struct bpf_program *program, const struct uprobes *places);
+struct uprobe_attachment *uprobes_attach(const struct bpf_program *program,
+                                         const struct uprobes *places);
 
 // In the background, where the kernel's waits for several can overlap.
-void uprobes_detach(struct attachment *attachment);
+void uprobes_detach(struct uprobe_attachment *attachment);
 
 // From that process, or with 0 from all.
 void uprobes_wait_for_detaching(pid_t pid);

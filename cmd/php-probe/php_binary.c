@@ -1,4 +1,4 @@
-#include "cmd/php-probe/binary.h"
+#include "cmd/php-probe/php_binary.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -31,7 +31,7 @@ enum symbol_index {
 	SYMBOL_COUNT,
 };
 
-struct descriptor_path binary_path(const struct binary *binary)
+struct descriptor_path php_binary_path(const struct php_binary *binary)
 {
 	struct descriptor_path path;
 	snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", binary->fd);
@@ -58,7 +58,7 @@ static uint64_t linked_base(Elf *elf)
 }
 
 // From the file, because a launched command has not run an instruction yet.
-static const struct layout *find_layout(struct binary *binary, Elf *elf)
+static const struct layout *find_layout(struct php_binary *binary, Elf *elf)
 {
 	const struct str mark = STR("X-Powered-By: PHP/");
 	size_t size = 0;
@@ -74,7 +74,7 @@ static const struct layout *find_layout(struct binary *binary, Elf *elf)
 }
 
 // Until the layout is added, a site's `globals_distance` is that to address 0.
-static void add_site(struct binary *binary, Elf *elf, struct site site, uint64_t addr,
+static void add_site(struct php_binary *binary, Elf *elf, struct probe_site site, uint64_t addr,
                      uint64_t semaphore)
 {
 	const uint64_t offset = offset_of(elf, addr);
@@ -88,7 +88,7 @@ static void add_site(struct binary *binary, Elf *elf, struct site site, uint64_t
 }
 
 // Three addresses, and then the provider, the probe and its arguments as C strings.
-static void read_note(struct binary *binary, Elf *elf, struct str body)
+static void read_note(struct php_binary *binary, Elf *elf, struct str body)
 {
 	const char *end = body.data + body.len;
 	if (body.len <= NOTE_TEXTS + sizeof("php") || end[-1] != '\0' ||
@@ -99,7 +99,7 @@ static void read_note(struct binary *binary, Elf *elf, struct str body)
 	const char *text = name.data + name.len + 1;
 	if (__builtin_popcount(named) != 1 || text >= end)
 		return;
-	struct site site = {.probe = (uint32_t)__builtin_ctz(named)};
+	struct probe_site site = {.probe = (uint32_t)__builtin_ctz(named)};
 	const char *const *arguments = probe_infos[site.probe].arguments;
 	for (size_t i = 0; arguments[i]; i++) {
 		if (!operand_parse(&text, &site.arguments[i]))
@@ -109,7 +109,7 @@ static void read_note(struct binary *binary, Elf *elf, struct str body)
 	add_site(binary, elf, site, field_u64(body.data, 0), field_u64(body.data, NOTE_SEMAPHORE));
 }
 
-static void read_notes(struct binary *binary, Elf *elf)
+static void read_notes(struct php_binary *binary, Elf *elf)
 {
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
 		GElf_Shdr header;
@@ -124,7 +124,7 @@ static void read_notes(struct binary *binary, Elf *elf)
 	}
 }
 
-static void add_layout(struct site *site, const struct layout *layout, uint64_t globals)
+static void add_layout(struct probe_site *site, const struct layout *layout, uint64_t globals)
 {
 	site->globals_distance = (int64_t)((uint64_t)site->globals_distance + globals);
 #define COPY_OFFSET(name) site->name = layout->name;
@@ -132,7 +132,7 @@ static void add_layout(struct site *site, const struct layout *layout, uint64_t 
 #undef COPY_OFFSET
 }
 
-static void find_code(struct binary *binary, Elf *elf, uint64_t addr)
+static void find_code(struct php_binary *binary, Elf *elf, uint64_t addr)
 {
 	GElf_Phdr segment;
 	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
@@ -153,7 +153,7 @@ static uint64_t find_variable(Elf *elf, uint64_t getter)
 	               : 0;
 }
 
-static bool read_php(struct binary *binary, Elf *elf)
+static bool read_php(struct php_binary *binary, Elf *elf)
 {
 	struct symbol symbols[SYMBOL_COUNT] = {
 		[SYMBOL_GLOBALS] = {.name = "executor_globals"},
@@ -168,7 +168,7 @@ static bool read_php(struct binary *binary, Elf *elf)
 	binary->base = linked_base(elf);
 	const struct mapping as_linked = {.start = binary->base, .path = binary->path};
 	struct error ignored;
-	if (!symbols_find_in(binary_path(binary).text, &as_linked, symbols, SYMBOL_COUNT,
+	if (!symbols_find_in(php_binary_path(binary).text, &as_linked, symbols, SYMBOL_COUNT,
 	                     &ignored) ||
 	    !symbols[SYMBOL_BAILOUT].addr)
 		return false;
@@ -178,18 +178,18 @@ static bool read_php(struct binary *binary, Elf *elf)
 	binary->sapi_globals_addr = symbols[SYMBOL_SAPI_GLOBALS].addr;
 	binary->switch_addr = symbols[SYMBOL_SWITCH].addr;
 	read_notes(binary, elf);
-	add_site(binary, elf, (struct site){.probe = PROBE_BAILOUT}, symbols[SYMBOL_BAILOUT].addr,
-	         0);
-	add_site(binary, elf, (struct site){.probe = PROBE_SET_TIMEOUT},
+	add_site(binary, elf, (struct probe_site){.probe = PROBE_BAILOUT},
+	         symbols[SYMBOL_BAILOUT].addr, 0);
+	add_site(binary, elf, (struct probe_site){.probe = PROBE_SET_TIMEOUT},
 	         symbols[SYMBOL_SET_TIMEOUT].addr, 0);
-	add_site(binary, elf, (struct site){.probe = PROBE_MODULE_STARTUP},
+	add_site(binary, elf, (struct probe_site){.probe = PROBE_MODULE_STARTUP},
 	         symbols[SYMBOL_MODULE_STARTUP].addr, 0);
 
 	const struct layout *layout = find_layout(binary, elf);
 	const uint64_t globals = symbols[SYMBOL_GLOBALS].addr;
 	binary->has_layout = layout && globals;
 	for (size_t i = 0; i < binary->site_count; i++) {
-		struct site *site = &binary->sites[i].site;
+		struct probe_site *site = &binary->sites[i].site;
 		if (binary->sapi_globals_addr)
 			site->sapi_globals_distance =
 				site->globals_distance + (int64_t)binary->sapi_globals_addr;
@@ -201,17 +201,17 @@ static bool read_php(struct binary *binary, Elf *elf)
 	return true;
 }
 
-struct binary *binary_examine(struct binary_cache *cache, int fd, const char *path)
+struct php_binary *php_binary_examine(struct binary_cache *cache, int fd, const char *path)
 {
 	struct stat status = {0};
 	fstat(fd, &status);
-	struct binary *binary = cache->first;
+	struct php_binary *binary = cache->first;
 	while (binary && !file_id_equal(binary->id, file_id_of(&status)))
 		binary = binary->next;
 	if (!binary) {
 		binary = arena_alloc(&cache->arena, sizeof(*binary));
-		*binary =
-			(struct binary){.id = file_id_of(&status), .fd = fd, .next = cache->first};
+		*binary = (struct php_binary){
+			.id = file_id_of(&status), .fd = fd, .next = cache->first};
 		binary->path = arena_copy(&cache->arena, str_from(path)).data;
 		cache->first = binary;
 		elf_version(EV_CURRENT);
@@ -227,7 +227,7 @@ struct binary *binary_examine(struct binary_cache *cache, int fd, const char *pa
 
 void binary_cache_free(struct binary_cache *cache)
 {
-	for (struct binary *binary = cache->first; binary; binary = binary->next) {
+	for (struct php_binary *binary = cache->first; binary; binary = binary->next) {
 		if (binary->fd >= 0)
 			close(binary->fd);
 		free(binary->sites);
@@ -235,14 +235,14 @@ void binary_cache_free(struct binary_cache *cache)
 	arena_free(&cache->arena);
 }
 
-struct binary *binary_open(struct binary_cache *cache, const char *path, struct error *err)
+struct php_binary *php_binary_open(struct binary_cache *cache, const char *path, struct error *err)
 {
 	const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	if (fd < 0) {
 		error_from_errno(err, "%s: cannot open it", path);
 		return NULL;
 	}
-	struct binary *binary = binary_examine(cache, fd, path);
+	struct php_binary *binary = php_binary_examine(cache, fd, path);
 	if (!binary)
 		error_set(err,
 		          "%s: it is not a 64-bit PHP. Name php, php-fpm or libphp.so itself, "
@@ -251,7 +251,7 @@ struct binary *binary_open(struct binary_cache *cache, const char *path, struct 
 	return binary;
 }
 
-bool binary_check_probes(const struct binary *binary, probe_set wanted, struct error *err)
+bool php_binary_check_probes(const struct php_binary *binary, probe_set wanted, struct error *err)
 {
 	if (!(binary->probes & wanted))
 		return error_set(

@@ -9,12 +9,12 @@
 #include "libcommon/space/space.h"
 
 struct binary_site {
-	struct site site;
+	struct probe_site site;
 	uint64_t offset; // in the file, as is the next
 	uint64_t semaphore_offset;
 };
 
-struct binary {
+struct php_binary {
 	struct file_id id;
 	const char *path; // as the first process to map it saw it
 	int fd;           // -1 unless it is PHP
@@ -25,7 +25,7 @@ struct binary {
 	struct binary_site *sites;
 	size_t site_count;
 	size_t site_capacity;
-	uint32_t first_site; // the tracer's number for it; 0 until it has one
+	uint32_t first_site; // the BPF program's number for it; 0 until it has one
 	// Addresses as linked.
 	uint64_t base; // of the file's first byte
 	uint64_t code_start;
@@ -34,29 +34,29 @@ struct binary {
 	uint64_t started_addr; // of a byte that is 1 once PHP and its extensions have started
 	uint64_t sapi_module_addr;
 	uint64_t sapi_globals_addr; // 0 in a thread-safe PHP
-	struct binary *next;
+	struct php_binary *next;
 };
 
 // Each file that was looked at. All zeros is empty.
 struct binary_cache {
-	struct binary *first;
+	struct php_binary *first;
 	struct arena arena;
 };
 
 void binary_cache_free(struct binary_cache *cache);
 DEFINE_AUTO_VALUE(struct binary_cache, binary_cache_free)
 
-struct binary *binary_open(struct binary_cache *cache, const char *path, struct error *err);
+struct php_binary *php_binary_open(struct binary_cache *cache, const char *path, struct error *err);
 
 // The same for a descriptor, which it takes. NULL if the file is not PHP.
-struct binary *binary_examine(struct binary_cache *cache, int fd, const char *path);
+struct php_binary *php_binary_examine(struct binary_cache *cache, int fd, const char *path);
 
 // Fails, with the way out, unless it has some of those probes and all of these can be read.
-bool binary_check_probes(const struct binary *binary, probe_set wanted, struct error *err);
+bool php_binary_check_probes(const struct php_binary *binary, probe_set wanted, struct error *err);
 
 struct descriptor_path {
 	char text[32];
 };
 
 // A path that leads to the file from here, whatever root it lies in, and even if it was deleted.
-struct descriptor_path binary_path(const struct binary *binary);
+struct descriptor_path php_binary_path(const struct php_binary *binary);

@@ -1,8 +1,8 @@
-#include "cmd/php-probe/functions.h"
+#include "cmd/php-probe/function_table.h"
 
 #include "libcommon/base/buffer.h"
 
-struct function *functions_find(const struct functions *functions, uint64_t id)
+struct named_function *function_table_find(const struct function_table *functions, uint64_t id)
 {
 	// An id is a seeded hash already.
 	struct table_probe probe = table_probe(&functions->by_id, id);
@@ -25,9 +25,10 @@ static void spell(struct buffer *out, const struct name_record *record, struct s
 	}
 }
 
-struct function *functions_add(struct functions *functions, const struct name_record *record)
+struct named_function *function_table_add(struct function_table *functions,
+                                          const struct name_record *record)
 {
-	struct function *function = functions_find(functions, record->id);
+	struct named_function *function = function_table_find(functions, record->id);
 	if (function)
 		return function;
 	const struct str class = str_from(record->texts);
@@ -37,7 +38,7 @@ struct function *functions_add(struct functions *functions, const struct name_re
 	spell(&spelt, record, class, name);
 
 	function = arena_alloc(&functions->arena, sizeof(*function));
-	*function = (struct function){
+	*function = (struct named_function){
 		.id = record->id,
 		.name = arena_copy(&functions->arena, buffer_str(&spelt)),
 		.file = arena_copy(&functions->arena, file),
@@ -50,7 +51,7 @@ struct function *functions_add(struct functions *functions, const struct name_re
 	return function;
 }
 
-void functions_free(struct functions *functions)
+void function_table_free(struct function_table *functions)
 {
 	free(functions->items);
 	table_free(&functions->by_id);

@@ -1,4 +1,4 @@
-#include "cmd/php-probe/waker.h"
+#include "cmd/php-probe/sigcont_guard.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +15,7 @@
 // The kernel releases a dead process's files in rounds: its own descriptors, then the files that
 // those held, and so on. A probe's link goes in the first round, and its perf event in the second.
 // So the pipe is also held by a socket that is held by a socket, which puts it in the third.
-struct waker {
+struct sigcont_guard {
 	int ends[2];
 	int holder; // or -1
 };
@@ -55,31 +55,31 @@ static bool arm(int fd, pid_t pid)
 	       fcntl(fd, F_SETFL, O_ASYNC) == 0;
 }
 
-struct waker *waker_new(pid_t pid)
+struct sigcont_guard *sigcont_guard_new(pid_t pid)
 {
 	int ends[2];
 	if (pipe2(ends, O_CLOEXEC) != 0)
 		return NULL;
 	const int inner = hold(ends, 2);
-	struct waker *waker = xcalloc(1, sizeof(*waker));
-	*waker = (struct waker){{ends[0], ends[1]}, inner >= 0 ? hold(&inner, 1) : -1};
+	struct sigcont_guard *guard = xcalloc(1, sizeof(*guard));
+	*guard = (struct sigcont_guard){{ends[0], ends[1]}, inner >= 0 ? hold(&inner, 1) : -1};
 	if (inner >= 0)
 		close(inner);
-	if (waker->holder >= 0 && arm(ends[0], pid) && arm(ends[1], pid))
-		return waker;
+	if (guard->holder >= 0 && arm(ends[0], pid) && arm(ends[1], pid))
+		return guard;
 	const int cause = errno;
-	waker_cancel(waker);
+	sigcont_guard_cancel(guard);
 	errno = cause;
 	return NULL;
 }
 
-void waker_cancel(struct waker *waker)
+void sigcont_guard_cancel(struct sigcont_guard *guard)
 {
-	fcntl(waker->ends[0], F_SETFL, 0);
-	fcntl(waker->ends[1], F_SETFL, 0);
-	close(waker->ends[0]);
-	close(waker->ends[1]);
-	if (waker->holder >= 0)
-		close(waker->holder);
-	free(waker);
+	fcntl(guard->ends[0], F_SETFL, 0);
+	fcntl(guard->ends[1], F_SETFL, 0);
+	close(guard->ends[0]);
+	close(guard->ends[1]);
+	if (guard->holder >= 0)
+		close(guard->holder);
+	free(guard);
 }

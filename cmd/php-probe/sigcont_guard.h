@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 // NULL, with errno, on failure.
-struct waker *waker_new(pid_t pid);
+struct sigcont_guard *sigcont_guard_new(pid_t pid);
 
 // Frees it, and sends nothing.
-void waker_cancel(struct waker *waker);
+void sigcont_guard_cancel(struct sigcont_guard *guard);

@@ -6,7 +6,7 @@
 #include "libcommon/base/hash.h"
 #include "libcommon/base/str.h"
 
-struct function {
+struct named_function {
 	uint64_t id;
 	struct str name;
 	struct str file; // empty if it was not recorded
@@ -14,13 +14,13 @@ struct function {
 	bool is_internal;
 	bool is_chosen; // by --function
 	// Summed over threads and processes.
-	struct tally sum;
+	struct call_totals sum;
 	uint64_t unfinished;
 };
 
 // All zeros is empty.
-struct functions {
-	struct function **items;
+struct function_table {
+	struct named_function **items;
 	size_t count;
 	size_t capacity;
 	struct table by_id;
@@ -28,9 +28,10 @@ struct functions {
 };
 
 // Returns the known one if it has come before.
-struct function *functions_add(struct functions *functions, const struct name_record *record);
+struct named_function *function_table_add(struct function_table *functions,
+                                          const struct name_record *record);
 
 // NULL if it is not known.
-struct function *functions_find(const struct functions *functions, uint64_t id);
+struct named_function *function_table_find(const struct function_table *functions, uint64_t id);
 
-void functions_free(struct functions *functions);
+void function_table_free(struct function_table *functions);

@@ -1,0 +1,299 @@
+#include "cmd/php-probe/traced_processes.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+#include "cmd/php-probe/uprobes.h"
+#include "libcommon/base/message.h"
+#include "libcommon/base/string_table.h"
+#include "libcommon/process/process.h"
+
+enum {
+	// More pile up only while the output stalls.
+	MAX_ENDS = 1 << 16,
+};
+
+struct traced_process {
+	uint32_t number;
+	struct process *process;
+	struct uprobe_attachment *attachment; // NULL once it has been given up
+};
+
+struct traced_processes {
+	pthread_mutex_t lock;
+	struct probe_program *program;
+	const struct options *opts;
+	struct binary_cache binaries;
+	struct traced_process *items;
+	size_t count;
+	size_t capacity;
+	struct attachment_ends ends;
+	struct buffer too_costly; // pids
+	struct traced_counts counts;
+	struct string_table told;
+};
+
+static void unlock_on_exit(struct traced_processes **traced)
+{
+	pthread_mutex_unlock(&(*traced)->lock);
+}
+
+// Until the end of the scope.
+#define HOLD(traced)                         \
+	pthread_mutex_lock(&(traced)->lock); \
+	AUTO(unlock) __attribute__((unused)) struct traced_processes *held = (traced)
+
+struct traced_processes *traced_new(struct probe_program *program, const struct options *opts)
+{
+	struct traced_processes *traced = xcalloc(1, sizeof(*traced));
+	*traced = (struct traced_processes){
+		.lock = PTHREAD_MUTEX_INITIALIZER, .program = program, .opts = opts};
+	return traced;
+}
+
+void traced_free(struct traced_processes *traced)
+{
+	traced_close(traced);
+	binary_cache_free(&traced->binaries);
+	string_table_free(&traced->told);
+	free(traced->ends.items);
+	free(traced->items);
+	buffer_free(&traced->too_costly);
+	free(traced);
+}
+
+// Messages start with "pid N:", and what follows is the cause.
+static void tell_once(struct traced_processes *traced, const char *message)
+{
+	const size_t known = traced->told.count;
+	if (string_table_intern(&traced->told, str_from(strchrnul(message, ':'))) == known)
+		message_warn("%s", message);
+}
+
+// Fails if none of the probes would fire, and warns if only some would.
+static bool check_switch(struct traced_processes *traced, pid_t pid, enum dtrace_switch state,
+                         struct error *err)
+{
+	const probe_set wanted = traced->opts->probes & PROBES_ALL;
+	if (state != SWITCH_OFF || !(wanted & ~PROBES_ALWAYS_ON))
+		return true;
+	error_set(
+		err,
+		"pid %d: it was started without USE_ZEND_DTRACE=1, so only the probes of requests "
+		"and exceptions fire. Restart it with that in its environment (for FPM, in the "
+		"master's, not with env[] in a pool), or sample it with php-stackwalk",
+		pid);
+	if (!(wanted & PROBES_ALWAYS_ON))
+		return false;
+	tell_once(traced, err->message);
+	return true;
+}
+
+static bool check_binary(const struct options *opts, const struct php_binary *binary,
+                         struct error *err)
+{
+	return php_binary_check_probes(binary, opts->probes, err) &&
+	       (binary->has_layout || opts->mode != MODE_STACKS ||
+	        error_set(err,
+	                  "%s is thread-safe, or of a version whose frames are unknown, so "
+	                  "--stacks cannot read it. Use --count, or php-stackwalk",
+	                  binary->path));
+}
+
+static bool check_process(struct traced_processes *traced, pid_t pid, struct loaded_php *php,
+                          struct error *err)
+{
+	if (!loaded_php_find(&traced->binaries, pid, php, err))
+		return false;
+	if (!check_binary(traced->opts, php->binary, err))
+		return error_prefix(err, "pid %d", pid);
+	if (loaded_php_check(php, pid, err))
+		return check_switch(traced, pid, php->state, err);
+	traced->counts.masters += err->code == ECHILD;
+	return false;
+}
+
+static struct traced_process *find(struct traced_processes *traced, pid_t pid)
+{
+	for (size_t i = 0; i < traced->count; i++)
+		if (traced->items[i].process->pid == pid)
+			return &traced->items[i];
+	return NULL;
+}
+
+static void add_end(struct attachment_ends *ends, uint32_t number, int64_t ended_ns)
+{
+	RESERVE(ends->items, ends->capacity, ends->count + 1);
+	ends->items[ends->count++] = (struct attachment_end){number, ended_ns};
+}
+
+static void detach(struct traced_processes *traced, struct traced_process *entry)
+{
+	if (!entry->attachment)
+		return;
+	if (traced->ends.count < MAX_ENDS)
+		add_end(&traced->ends, entry->number, monotonic_ns());
+	uprobes_detach(entry->attachment);
+	entry->attachment = NULL;
+	traced->counts.live--;
+}
+
+static void drop(struct traced_processes *traced, struct traced_process *entry)
+{
+	detach(traced, entry);
+	process_close(entry->process);
+	*entry = traced->items[--traced->count];
+}
+
+static bool attach(struct traced_processes *traced, pid_t pid, const struct loaded_php *php,
+                   struct error *err)
+{
+	struct traced_process entry = {.number = (uint32_t)traced->counts.ever,
+	                               .process = process_open(pid, err)};
+	if (!entry.process)
+		return error_prefix(err, "pid %d", pid);
+	entry.attachment = probe_program_attach(traced->program, php, pid, entry.number, err);
+	if (!entry.attachment) {
+		process_close(entry.process);
+		return error_prefix(err, "pid %d", pid);
+	}
+	traced->counts.ever++;
+	traced->counts.live++;
+	RESERVE(traced->items, traced->capacity, traced->count + 1);
+	traced->items[traced->count++] = entry;
+	if (loaded_php_has_started(php, pid))
+		return true;
+	drop(traced, &traced->items[traced->count - 1]);
+	return error_set_code(err, EAGAIN, "pid %d: it has just run another program", pid);
+}
+
+bool traced_add(struct traced_processes *traced, pid_t pid, struct loaded_php *php,
+                struct error *err)
+{
+	struct loaded_php unwanted;
+	php = php ? php : &unwanted;
+	// A process that runs the same file again has the probes of its last life until then.
+	uprobes_wait_for_detaching(pid);
+	HOLD(traced);
+	if (traced->counts.is_closed)
+		return error_set_code(err, ESRCH, "pid %d: the run is over", pid);
+	return find(traced, pid) ||
+	       (check_process(traced, pid, php, err) && attach(traced, pid, php, err));
+}
+
+bool traced_is_refusal(const struct error *err)
+{
+	return err->code != ENOEXEC && err->code != EAGAIN && err->code != ECHILD &&
+	       err->code != ESRCH;
+}
+
+void traced_tell_refusal(struct traced_processes *traced, const struct error *err)
+{
+	HOLD(traced);
+	traced->counts.refusals++;
+	tell_once(traced, err->message);
+}
+
+bool traced_has(struct traced_processes *traced, pid_t pid)
+{
+	HOLD(traced);
+	return find(traced, pid) != NULL;
+}
+
+void traced_remove(struct traced_processes *traced, pid_t pid)
+{
+	HOLD(traced);
+	struct traced_process *entry = find(traced, pid);
+	if (entry)
+		drop(traced, entry);
+}
+
+void traced_take_notice(struct traced_processes *traced, const struct notice *notice)
+{
+	HOLD(traced);
+	struct traced_process *entry = find(traced, (pid_t)notice->pid);
+	if (entry && entry->number != notice->attachment_id)
+		entry = NULL;
+	if (notice->kind == NOTICE_RESTARTING) {
+		if (entry)
+			drop(traced, entry);
+		return;
+	}
+	if (entry && !entry->attachment)
+		return;
+	if (entry)
+		detach(traced, entry);
+	if (traced->too_costly.len < MAX_ENDS * sizeof(pid_t))
+		buffer_add(&traced->too_costly, &notice->pid, sizeof(pid_t));
+	// The number of the others is told at the end.
+	if (traced->counts.too_costly++ == 0)
+		message_warn(
+			"pid %u: no longer traced, because the probes had used %u%% of its "
+			"max_execution_time of %u s. Raise that limit or --max-overhead, or sample it "
+			"with php-stackwalk",
+			notice->pid, traced->opts->max_overhead, notice->limit_seconds);
+}
+
+pid_t traced_next_too_costly(struct traced_processes *traced)
+{
+	HOLD(traced);
+	struct buffer *pids = &traced->too_costly;
+	if (pids->len == 0)
+		return 0;
+	pids->len -= sizeof(pid_t);
+	return (pid_t)field_u32(pids->data, pids->len);
+}
+
+void traced_review(struct traced_processes *traced)
+{
+	HOLD(traced);
+	for (size_t i = traced->count; i-- > 0;)
+		if (!process_is_alive(traced->items[i].process))
+			drop(traced, &traced->items[i]);
+}
+
+void traced_close(struct traced_processes *traced)
+{
+	HOLD(traced);
+	traced->counts.is_closed = true;
+	for (size_t i = traced->count; i-- > 0;)
+		drop(traced, &traced->items[i]);
+}
+
+static int compare_ends(const void *left, const void *right)
+{
+	const struct attachment_end *a = left, *b = right;
+	return (a->number > b->number) - (a->number < b->number);
+}
+
+struct attachment_ends traced_take_ends(struct traced_processes *traced)
+{
+	HOLD(traced);
+	struct attachment_ends ends = traced->ends;
+	traced->ends = (struct attachment_ends){0};
+	ends.taken_ns = monotonic_ns();
+	ends.ever = traced->counts.ever;
+	for (size_t i = 0; i < traced->count; i++)
+		if (traced->items[i].attachment)
+			add_end(&ends, traced->items[i].number, 0);
+	if (ends.count > 0)
+		qsort(ends.items, ends.count, sizeof(*ends.items), compare_ends);
+	return ends;
+}
+
+int64_t attachment_ends_find(const struct attachment_ends *ends, uint32_t number)
+{
+	if (number >= ends->ever)
+		return 0;
+	const struct attachment_end *end =
+		ends->count > 0 ? bsearch(&(struct attachment_end){.number = number}, ends->items,
+	                                  ends->count, sizeof(*end), compare_ends)
+				: NULL;
+	return end ? end->ended_ns : ends->taken_ns;
+}
+
+struct traced_counts traced_count(struct traced_processes *traced)
+{
+	HOLD(traced);
+	return traced->counts;
+}

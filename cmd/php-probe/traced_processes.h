@@ -1,0 +1,68 @@
+// The processes that are traced. Any thread may call these.
+//
+// An attachment is to one program in one process: after an exec there is another, with a new id.
+#pragma once
+
+#include "cmd/php-probe/options.h"
+
+struct traced_processes *traced_new(struct probe_program *program, const struct options *opts);
+void traced_free(struct traced_processes *traced);
+DEFINE_AUTO_POINTER(struct traced_processes, traced_free)
+
+// True also if it is traced already, or was given up. `php`, which may be NULL, is what was found
+// in it. The error's code is ENOEXEC if the process is not PHP, EAGAIN if PHP is still starting,
+// ECHILD if it leaves its scripts to workers, and ESRCH if it has ended or the run is over.
+bool traced_add(struct traced_processes *traced, pid_t pid, struct loaded_php *php,
+                struct error *err);
+
+// Whether such an error is one to tell the user of, among many processes.
+bool traced_is_refusal(const struct error *err);
+
+// Warns, unless the same was said of another process.
+void traced_tell_refusal(struct traced_processes *traced, const struct error *err);
+
+bool traced_has(struct traced_processes *traced, pid_t pid);
+void traced_remove(struct traced_processes *traced, pid_t pid);
+
+// Acts on a notice, unless its attachment has ended. One that was too costly is not added again.
+void traced_take_notice(struct traced_processes *traced, const struct notice *notice);
+
+// Hands out each process that was too costly once, in no order. 0 if there is none left.
+pid_t traced_next_too_costly(struct traced_processes *traced);
+
+// Drops those that have ended.
+void traced_review(struct traced_processes *traced);
+
+// Removes all, and takes no more.
+void traced_close(struct traced_processes *traced);
+
+struct attachment_end {
+	uint32_t number;
+	int64_t ended_ns; // 0 while it is traced
+};
+
+// Who had ended at one moment.
+struct attachment_ends {
+	int64_t taken_ns;
+	size_t ever;
+	struct attachment_end *items; // by number; one that is missing ended earlier
+	size_t count;
+	size_t capacity;
+};
+
+// Each end is handed out once. Free `items`.
+struct attachment_ends traced_take_ends(struct traced_processes *traced);
+
+// 0 if it had not ended.
+int64_t attachment_ends_find(const struct attachment_ends *ends, uint32_t number);
+
+struct traced_counts {
+	size_t live;
+	size_t ever;
+	size_t refusals;
+	size_t masters; // times that one was passed over
+	size_t too_costly;
+	bool is_closed;
+};
+
+struct traced_counts traced_count(struct traced_processes *traced);
