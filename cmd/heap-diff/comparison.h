@@ -4,9 +4,9 @@
 #include "libcommon/heap/findings/findings.h"
 #include "libcommon/heap/graph/growth.h"
 
-struct comparison {
-	const struct heap_survey *before;
-	const struct heap_survey *after;
+struct heap_comparison {
+	const struct heap_analysis *before;
+	const struct heap_analysis *after;
 	const struct heap_growth *growth;
 	const struct findings *findings_before;
 	const struct findings *findings_after;
@@ -14,5 +14,5 @@ struct comparison {
 	size_t top;          // rows in a ranking
 };
 
-void comparison_add_text(struct text_page *page, const struct comparison *comparison);
-void comparison_add_json(struct buffer *out, const struct comparison *comparison);
+void comparison_add_text(struct text_page *page, const struct heap_comparison *comparison);
+void comparison_add_json(struct buffer *out, const struct heap_comparison *comparison);

@@ -18,8 +18,8 @@ static void add_classes(struct json_writer *json, const struct heap_growth *grow
 	jsonw_close_array(json);
 }
 
-static void add_types(struct json_writer *json, const struct census *before,
-                      const struct census *after)
+static void add_types(struct json_writer *json, const struct class_stats *before,
+                      const struct class_stats *after)
 {
 	jsonw_open_array(json, "types");
 	for (enum node_kind kind = 0; kind < NODE_KIND_COUNT; kind++) {
@@ -36,7 +36,7 @@ static void add_types(struct json_writer *json, const struct census *before,
 	jsonw_close_array(json);
 }
 
-static void add_paths(struct json_writer *json, const struct comparison *comparison)
+static void add_paths(struct json_writer *json, const struct heap_comparison *comparison)
 {
 	const struct heap_growth *growth = comparison->growth;
 	AUTO(buffer_free) struct buffer text = {0};
@@ -67,14 +67,14 @@ static void add_findings(struct json_writer *json, const char *key, const struct
 }
 
 static void add_snapshot(struct json_writer *json, const char *key,
-                         const struct heap_survey *survey)
+                         const struct heap_analysis *analysis)
 {
 	jsonw_open_object(json, key);
-	summary_add_json(json, survey->graph);
+	summary_add_json(json, analysis->graph);
 	jsonw_close_object(json);
 }
 
-void comparison_add_json(struct buffer *out, const struct comparison *comparison)
+void comparison_add_json(struct buffer *out, const struct heap_comparison *comparison)
 {
 	struct json_writer json = {.out = out};
 	jsonw_open_object(&json, NULL);
@@ -82,7 +82,7 @@ void comparison_add_json(struct buffer *out, const struct comparison *comparison
 	add_snapshot(&json, "after", comparison->after);
 	jsonw_int(&json, "bytes_delta", comparison->bytes_delta);
 	add_classes(&json, comparison->growth);
-	add_types(&json, &comparison->before->census, &comparison->after->census);
+	add_types(&json, &comparison->before->stats, &comparison->after->stats);
 	add_paths(&json, comparison);
 	jsonw_open_object(&json, "findings");
 	add_findings(&json, "new", comparison->findings_after, comparison->findings_before, false);

@@ -14,7 +14,7 @@ static void add_snapshot(struct text_page *page, const char *label,
 	summary_add_doubts(page, summary);
 }
 
-static void add_totals(struct text_page *page, const struct comparison *comparison)
+static void add_totals(struct text_page *page, const struct heap_comparison *comparison)
 {
 	const struct heap_summary *before = &comparison->before->graph->summary;
 	const struct heap_summary *after = &comparison->after->graph->summary;
@@ -28,8 +28,8 @@ static void add_totals(struct text_page *page, const struct comparison *comparis
 	add_snapshot(page, "after", after);
 
 	// Changes that no path shows, or that very many share.
-	const int64_t code = (int64_t)(comparison->after->census.kinds[NODE_CODE].bytes -
-	                               comparison->before->census.kinds[NODE_CODE].bytes);
+	const int64_t code = (int64_t)(comparison->after->stats.kinds[NODE_CODE].bytes -
+	                               comparison->before->stats.kinds[NODE_CODE].bytes);
 	const int64_t unexplained = (int64_t)(after->unexplained_bytes - before->unexplained_bytes);
 	const int64_t outside = (int64_t)(after->rss_bytes - before->rss_bytes) -
 	                        (int64_t)(after->real_bytes - before->real_bytes);
@@ -43,7 +43,7 @@ static void add_totals(struct text_page *page, const struct comparison *comparis
 		            size_change_text(outside).text);
 }
 
-static void add_paths(struct text_page *page, const struct comparison *comparison)
+static void add_paths(struct text_page *page, const struct heap_comparison *comparison)
 {
 	static const size_t widths[] = {12, 12};
 	const struct heap_growth *growth = comparison->growth;
@@ -65,7 +65,7 @@ static void add_paths(struct text_page *page, const struct comparison *compariso
 	}
 }
 
-static void add_classes(struct text_page *page, const struct comparison *comparison)
+static void add_classes(struct text_page *page, const struct heap_comparison *comparison)
 {
 	static const size_t widths[] = {12, 12, 12, 11};
 	const struct heap_growth *growth = comparison->growth;
@@ -106,7 +106,7 @@ static void add_findings(struct text_page *page, struct findings_section section
 	}
 }
 
-void comparison_add_text(struct text_page *page, const struct comparison *comparison)
+void comparison_add_text(struct text_page *page, const struct heap_comparison *comparison)
 {
 	const struct findings *before = comparison->findings_before;
 	const struct findings *after = comparison->findings_after;

@@ -91,14 +91,14 @@ static struct options parse_options(int argc, char **argv)
 static void compare(struct output *out, const struct graph *const graphs[2], int64_t bytes_delta,
                     const struct options *opts)
 {
-	AUTO(surveys_free) struct surveys surveys = surveys_take(graphs, 2);
-	AUTO(findings_free) struct findings before = findings_find(&surveys.of[0]);
-	AUTO(findings_free) struct findings after = findings_find(&surveys.of[1]);
+	AUTO(analyses_free) struct analyses analyses = analyses_make(graphs, 2);
+	AUTO(findings_free) struct findings before = findings_find(&analyses.of[0]);
+	AUTO(findings_free) struct findings after = findings_find(&analyses.of[1]);
 	AUTO(heap_growth_free)
-	struct heap_growth growth = heap_growth_find(&surveys.of[0], &surveys.of[1]);
-	const struct comparison comparison = {
-		.before = &surveys.of[0],
-		.after = &surveys.of[1],
+	struct heap_growth growth = heap_growth_find(&analyses.of[0], &analyses.of[1]);
+	const struct heap_comparison comparison = {
+		.before = &analyses.of[0],
+		.after = &analyses.of[1],
 		.growth = &growth,
 		.findings_before = &before,
 		.findings_after = &after,

@@ -13,7 +13,7 @@
 
 #define MIB(bytes) ((double)(bytes) / (1 << 20))
 
-static struct capture *capture_process(const struct options *opts, struct error *err)
+static struct heap_capture *capture_process(const struct options *opts, struct error *err)
 {
 	AUTO(target_free) struct target *target = target_attach(opts->pid, &opts->attach, err);
 	if (!target) {
@@ -21,7 +21,8 @@ static struct capture *capture_process(const struct options *opts, struct error 
 			error_set(err, "pid %d: it ended before its memory was copied", opts->pid);
 		return NULL;
 	}
-	struct capture *capture = capture_take(&target->php, target->process, &opts->capture, err);
+	struct heap_capture *capture =
+		capture_take(&target->php, target->process, &opts->capture, err);
 	if (capture) {
 		capture->facts.pid = (uint64_t)opts->pid;
 		return capture;
@@ -71,7 +72,7 @@ static bool find_php(const struct core *core, const struct attach_options *attac
 	return false;
 }
 
-static struct capture *capture_core(const struct options *opts, struct error *err)
+static struct heap_capture *capture_core(const struct options *opts, struct error *err)
 {
 	if (!input_check_paths(&opts->core_path, 1, opts->output_path, err))
 		return NULL;
@@ -79,9 +80,9 @@ static struct capture *capture_core(const struct options *opts, struct error *er
 	if (!core)
 		return NULL;
 	struct interpreter php;
-	struct capture *capture = find_php(core, &opts->attach, &php, err)
-	                                  ? capture_take(&php, NULL, &opts->capture, err)
-	                                  : NULL;
+	struct heap_capture *capture = find_php(core, &opts->attach, &php, err)
+	                                       ? capture_take(&php, NULL, &opts->capture, err)
+	                                       : NULL;
 	if (!capture)
 		error_prefix(err, "%s", core->name);
 	const bool is_unchanged = core_check_unchanged(core, err);
@@ -96,7 +97,7 @@ static struct capture *capture_core(const struct options *opts, struct error *er
 	return capture;
 }
 
-static void print_closing_line(const struct options *opts, const struct capture *capture)
+static void print_closing_line(const struct options *opts, const struct heap_capture *capture)
 {
 	AUTO(buffer_free) struct buffer line = {0};
 	buffer_printf(&line, "%.1f MiB of PHP %s", MIB(capture->size), capture->facts.php_version);
@@ -116,7 +117,7 @@ static void print_closing_line(const struct options *opts, const struct capture 
 		              CAPTURE_TRIES);
 	if (capture->spilled_size)
 		buffer_printf(&line, ". %.1f MiB did not fit in memory and went through %s",
-		              MIB(capture->spilled_size), capture->store.spill_folder);
+		              MIB(capture->spilled_size), capture->buffer.spill_folder);
 	if (capture->unreadable_size)
 		buffer_printf(&line, ". %.0f KiB more could not be read",
 		              (double)capture->unreadable_size / 1024);
@@ -135,7 +136,7 @@ int main(int argc, char **argv)
 		return cli_fail(&err);
 
 	AUTO(capture_free)
-	struct capture *capture =
+	struct heap_capture *capture =
 		opts.pid ? capture_process(&opts, &err) : capture_core(&opts, &err);
 	if (!capture)
 		return cli_fail(&err);

@@ -1,19 +1,19 @@
 #include "cmd/heap-explore/actions.h"
 
-#include "cmd/heap-explore/link.h"
-#include "cmd/heap-explore/questions.h"
+#include "cmd/heap-explore/bus_link.h"
+#include "cmd/heap-explore/text_input.h"
 
-static bool has_rows(struct explorer *explorer, size_t index)
+static bool has_rows(struct heap_explorer *explorer, size_t index)
 {
-	struct pane *pane = &explorer_view(explorer)->panes[index];
+	struct heap_pane *pane = &explorer_view(explorer)->panes[index];
 	pane_load(pane, &explorer->context);
 	return pane->total > 0;
 }
 
 // Up and Down go on into the pane above or below.
-static void move(struct explorer *explorer, enum list_move move)
+static void move(struct heap_explorer *explorer, enum list_move move)
 {
-	struct view *view = explorer_view(explorer);
+	struct heap_view *view = explorer_view(explorer);
 	struct list *list = &explorer_pane(explorer)->list;
 	const size_t before = list->cursor;
 	if (!explorer->is_in_trail && view->panes[view->active].kind == PANE_SUBJECT &&
@@ -30,15 +30,15 @@ static void move(struct explorer *explorer, enum list_move move)
 }
 
 // An empty pane is worth a stop only to change its filter.
-static bool is_tab_stop(const struct pane *pane)
+static bool is_tab_stop(const struct heap_pane *pane)
 {
 	return pane->kind != PANE_SUBJECT && (pane->total > 0 || pane->filter[0]);
 }
 
 // The sidebar counts as one more pane.
-static void change_pane(struct explorer *explorer, bool is_forward)
+static void change_pane(struct heap_explorer *explorer, bool is_forward)
 {
-	struct view *view = explorer_view(explorer);
+	struct heap_view *view = explorer_view(explorer);
 	const size_t count = view->pane_count + (explorer->trail_area.width > 0);
 	size_t next = explorer->is_in_trail ? view->pane_count : view->active;
 	for (size_t tried = 0; tried < count; tried++) {
@@ -51,22 +51,22 @@ static void change_pane(struct explorer *explorer, bool is_forward)
 		view->active = next;
 }
 
-static void show_cycle(struct explorer *explorer, node_id node)
+static void show_cycle(struct heap_explorer *explorer, node_id node)
 {
-	if (cycle_of_node(&explorer->context.survey->cycles, node))
+	if (cycle_of_node(&explorer->context.analysis->cycles, node))
 		explorer_show(explorer, view_of_list((struct node_query){.set = NODES_CYCLE_MEMBERS,
 		                                                         .node = node}));
 	else
 		explorer_say(explorer, "It is in no cycle.");
 }
 
-static void open_row(struct explorer *explorer)
+static void open_row(struct heap_explorer *explorer)
 {
-	struct pane *pane = explorer_pane(explorer);
-	const struct tally *tally = pane_tally(pane, &explorer->context);
+	struct heap_pane *pane = explorer_pane(explorer);
+	const struct total_row *total = pane_total(pane, &explorer->context);
 	const node_id node = pane_node(pane, &explorer->context);
-	if (tally) {
-		explorer_show(explorer, view_of_list(tally->members));
+	if (total) {
+		explorer_show(explorer, view_of_list(total->members));
 	} else if (node != NODE_NONE && pane_set(pane, &explorer->context) == NODES_CYCLES) {
 		show_cycle(explorer, node);
 	} else if (node != NODE_NONE) {
@@ -79,12 +79,12 @@ static void open_row(struct explorer *explorer)
 	}
 }
 
-static void show_definition(struct explorer *explorer, node_id node)
+static void show_definition(struct heap_explorer *explorer, node_id node)
 {
 	const struct graph *graph = explorer->context.graph;
-	const struct tally *tally = pane_tally(explorer_pane(explorer), &explorer->context);
-	if (tally && tally->members.set == NODES_OF_CLASS)
-		node = node_of_class(graph, graph_text(graph, tally->members.class_name));
+	const struct total_row *total = pane_total(explorer_pane(explorer), &explorer->context);
+	if (total && total->members.set == NODES_OF_CLASS)
+		node = node_of_class(graph, graph_text(graph, total->members.class_name));
 	else if (node != NODE_NONE)
 		node = node_definition(graph, node);
 	if (node != NODE_NONE)
@@ -94,7 +94,7 @@ static void show_definition(struct explorer *explorer, node_id node)
 		             "Its class or function has no code on the heap, or shares its name.");
 }
 
-static void toggle_bookmark(struct explorer *explorer, node_id node)
+static void toggle_bookmark(struct heap_explorer *explorer, node_id node)
 {
 	if (marks_remove(&explorer->context.bookmarks, node)) {
 		explorer_say(explorer, "Removed the bookmark.");
@@ -109,7 +109,7 @@ static void toggle_bookmark(struct explorer *explorer, node_id node)
 	}
 }
 
-static void act_on_node(struct explorer *explorer, enum action action)
+static void act_on_node(struct heap_explorer *explorer, enum action action)
 {
 	const node_id node = explorer_node(explorer);
 	if (action == ACTION_DEFINITION)
@@ -133,16 +133,16 @@ static void act_on_node(struct explorer *explorer, enum action action)
 		explorer_show_node(explorer, graph_parent(explorer->context.graph, node));
 }
 
-static void rearrange(struct explorer *explorer)
+static void rearrange(struct heap_explorer *explorer)
 {
-	struct view *view = explorer_view(explorer);
+	struct heap_view *view = explorer_view(explorer);
 	explorer->is_in_trail = false;
 	view_unload(view);
 	for (size_t i = 0; i < view->pane_count; i++)
 		view->panes[i].list = (struct list){0};
 }
 
-static void change_order(struct explorer *explorer)
+static void change_order(struct heap_explorer *explorer)
 {
 	static const char *const names[] = {
 		[ORDER_RETAINED] = "Sorted by retained size.",
@@ -154,7 +154,7 @@ static void change_order(struct explorer *explorer)
 	rearrange(explorer);
 }
 
-static void change_edges(struct explorer *explorer)
+static void change_edges(struct heap_explorer *explorer)
 {
 	enum node_set *set = &explorer->context.child_set;
 	*set = *set == NODES_CHILDREN        ? NODES_TREE_CHILDREN
@@ -168,14 +168,14 @@ static void change_edges(struct explorer *explorer)
 	rearrange(explorer);
 }
 
-static void act(struct explorer *explorer, enum action action)
+static void act(struct heap_explorer *explorer, enum action action)
 {
 	if (action <= ACTION_END)
 		move(explorer, (enum list_move)action);
 	else if (action == ACTION_OPEN)
 		open_row(explorer);
 	else if (action == ACTION_BACK ||
-	         (action == ACTION_CANCEL && !question_drop_filter(explorer)))
+	         (action == ACTION_CANCEL && !text_input_drop_filter(explorer)))
 		explorer_go_back(explorer);
 	else if (action == ACTION_NEXT_PANE || action == ACTION_PREVIOUS_PANE)
 		change_pane(explorer, action == ACTION_NEXT_PANE);
@@ -184,7 +184,7 @@ static void act(struct explorer *explorer, enum action action)
 	else if (action <= ACTION_FOCUS)
 		act_on_node(explorer, action);
 	else if (action <= ACTION_JUMP)
-		question_ask(explorer, action);
+		text_input_ask(explorer, action);
 	else if (action == ACTION_SORT)
 		change_order(explorer);
 	else if (action == ACTION_EDGES)
@@ -196,9 +196,9 @@ static void act(struct explorer *explorer, enum action action)
 }
 
 // Gives the keys to the pane that takes the event, if one does.
-static bool point_at_pane(struct explorer *explorer, const struct event *event)
+static bool point_at_pane(struct heap_explorer *explorer, const struct event *event)
 {
-	struct view *view = explorer_view(explorer);
+	struct heap_view *view = explorer_view(explorer);
 	for (size_t i = 0; i < view->pane_count; i++) {
 		if (list_mouse(&view->panes[i].list, event)) {
 			view->active = i;
@@ -213,7 +213,7 @@ static bool point_at_pane(struct explorer *explorer, const struct event *event)
 	return true;
 }
 
-static void follow_mouse(struct explorer *explorer, const struct event *event)
+static void follow_mouse(struct heap_explorer *explorer, const struct event *event)
 {
 	if (event->kind == EVENT_RIGHT_CLICK) {
 		explorer_go_back(explorer);
@@ -227,14 +227,14 @@ static void follow_mouse(struct explorer *explorer, const struct event *event)
 	}
 }
 
-void actions_handle(struct explorer *explorer, const struct event *event)
+void actions_handle(struct heap_explorer *explorer, const struct event *event)
 {
 	explorer->message.len = 0;
 	const int action = keymap_find(&keys, event);
 	if (explorer->help.is_open)
 		help_handle(&explorer->help, event);
 	else if (explorer->prompt.label)
-		question_handle(explorer, event);
+		text_input_handle(explorer, event);
 	else if (event_is_mouse(event))
 		follow_mouse(explorer, event);
 	else if (action != KEYMAP_NONE)

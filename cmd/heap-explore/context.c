@@ -32,11 +32,11 @@ bool marks_remove(struct marks *marks, node_id node)
 	return true;
 }
 
-struct context context_make(const struct heap_survey *survey, const struct path_maps *maps)
+struct heap_context context_make(const struct heap_analysis *analysis, const struct path_maps *maps)
 {
-	return (struct context){
-		.graph = survey->graph,
-		.survey = survey,
+	return (struct heap_context){
+		.graph = analysis->graph,
+		.analysis = analysis,
 		.maps = maps,
 		.order = ORDER_RETAINED,
 		.child_set = NODES_CHILDREN,
@@ -45,31 +45,31 @@ struct context context_make(const struct heap_survey *survey, const struct path_
 	};
 }
 
-const struct census *context_census(struct context *context, node_id node)
+const struct class_stats *context_class_stats(struct heap_context *context, node_id node)
 {
 	if (node == GRAPH_ROOT)
-		return &context->survey->census;
+		return &context->analysis->stats;
 	if (node != context->part_node) {
-		census_part_free(&context->part);
-		context->part =
-			census_take_part(context->graph, (struct census_scope){.top = node});
+		class_stats_part_free(&context->part);
+		context->part = class_stats_make_part(context->graph,
+		                                      (struct class_stats_scope){.top = node});
 		context->part_node = node;
 	}
-	return &context->part.census;
+	return &context->part.stats;
 }
 
-struct node_detail context_detail(struct context *context, node_id node)
+struct node_detail context_detail(struct heap_context *context, node_id node)
 {
 	if (node != context->detail_node) {
-		context->detail = node_detail(context->survey, node);
+		context->detail = node_detail(context->analysis, node);
 		context->detail_node = node;
 	}
 	return context->detail;
 }
 
-void context_free(struct context *context)
+void context_free(struct heap_context *context)
 {
 	free(context->bookmarks.nodes);
 	free(context->highlights.nodes);
-	census_part_free(&context->part);
+	class_stats_part_free(&context->part);
 }

@@ -17,9 +17,9 @@ void marks_add(struct marks *marks, node_id node);
 // Returns whether it was there.
 bool marks_remove(struct marks *marks, node_id node);
 
-struct context {
+struct heap_context {
 	const struct graph *graph;
-	const struct heap_survey *survey;
+	const struct heap_analysis *analysis;
 	const struct path_maps *maps;
 	enum node_order order;
 	enum node_set child_set; // NODES_CHILDREN, NODES_TREE_CHILDREN or NODES_DOMINATED
@@ -28,16 +28,17 @@ struct context {
 
 	// The latest answers of the two functions below.
 	node_id part_node;
-	struct census_part part;
+	struct class_stats_part part;
 	node_id detail_node;
 	struct node_detail detail;
 };
 
-struct context context_make(const struct heap_survey *survey, const struct path_maps *maps);
+struct heap_context context_make(const struct heap_analysis *analysis,
+                                 const struct path_maps *maps);
 
 // Of what a node retains. It lasts until the next call.
-const struct census *context_census(struct context *context, node_id node);
+const struct class_stats *context_class_stats(struct heap_context *context, node_id node);
 
-struct node_detail context_detail(struct context *context, node_id node);
+struct node_detail context_detail(struct heap_context *context, node_id node);
 
-void context_free(struct context *context);
+void context_free(struct heap_context *context);

@@ -19,7 +19,8 @@ static void add_count(struct buffer *out, const char *before, uint64_t count, co
 	              count == 1 ? "" : "s");
 }
 
-static void draw_source(struct rect line, const struct context *context, struct node_source source)
+static void draw_source(struct rect line, const struct heap_context *context,
+                        struct node_source source)
 {
 	if (source.kind == SOURCE_NONE)
 		return;
@@ -55,7 +56,7 @@ static void add_facts(struct buffer *out, const struct graph *graph, node_id nod
 		              count_text(detail->cycle->member_count).text);
 }
 
-static void draw_node(struct rect area, struct context *context, node_id node)
+static void draw_node(struct rect area, struct heap_context *context, node_id node)
 {
 	const struct graph *graph = context->graph;
 	const struct node_detail detail = context_detail(context, node);
@@ -68,7 +69,7 @@ static void draw_node(struct rect area, struct context *context, node_id node)
 
 	struct rect line = next_line(&area);
 	text.len = 0;
-	node_add_path(&text, context->survey, node);
+	node_add_path(&text, context->analysis, node);
 	fit_draw(&line, INK_PLAIN, buffer_str(&text));
 
 	line = next_line(&area);
@@ -78,36 +79,37 @@ static void draw_node(struct rect area, struct context *context, node_id node)
 	draw_source(next_line(&area), context, detail.source);
 }
 
-static void draw_tally(struct rect area, const struct context *context, const struct tally *tally)
+static void draw_total(struct rect area, const struct heap_context *context,
+                       const struct total_row *total)
 {
-	const struct node_query *members = &tally->members;
+	const struct node_query *members = &total->members;
 	draw_heading(&area, false, STR(""));
 	struct rect line = next_line(&area);
-	fit_draw(&line, INK_BOLD, tally->name);
+	fit_draw(&line, INK_BOLD, total->name);
 
 	AUTO(buffer_free) struct buffer text = {0};
-	add_count(&text, "", tally->count,
+	add_count(&text, "", total->count,
 	          members->set == NODES_CYCLES     ? "cycle"
 	          : members->set == NODES_OF_CLASS ? "object"
 	                                           : "node");
 	// A path's size is also that of unnamed nodes, which it does not count.
 	if (members->set != NODES_ON_PATH)
-		add_count(&text, " of ", tally->size, "byte");
+		add_count(&text, " of ", total->size, "byte");
 	if (members->set != NODES_OF_KIND)
-		add_count(&text, ", retaining ", tally->retained, "byte");
+		add_count(&text, ", retaining ", total->retained, "byte");
 	buffer_printf(&text, ": %s of the heap",
-	              share_text(tally->retained, MAX(context->graph->summary.live_bytes, 1)).text);
+	              share_text(total->retained, MAX(context->graph->summary.live_bytes, 1)).text);
 	line = next_line(&area);
 	draw_text(&line, INK_PLAIN, buffer_str(&text));
 
-	if (tally->note.len > 0) {
+	if (total->note.len > 0) {
 		line = next_line(&area);
-		fit_draw(&line, INK_PLAIN, tally->note);
+		fit_draw(&line, INK_PLAIN, total->note);
 	}
 	const struct class_row *row =
 		members->set == NODES_OF_CLASS
-			? census_find(&context->survey->census,
-	                              graph_text(context->graph, members->class_name))
+			? class_stats_find(&context->analysis->stats,
+	                                   graph_text(context->graph, members->class_name))
 			: NULL;
 	if (row && row->source)
 		draw_source(next_line(&area), context,
@@ -116,12 +118,12 @@ static void draw_tally(struct rect area, const struct context *context, const st
 		                                 row->source->line, row->source->node});
 }
 
-void details_draw(struct rect area, struct explorer *explorer)
+void details_draw(struct rect area, struct heap_explorer *explorer)
 {
-	const struct tally *tally = pane_tally(explorer_pane(explorer), &explorer->context);
+	const struct total_row *total = pane_total(explorer_pane(explorer), &explorer->context);
 	const node_id node = explorer_node(explorer);
-	if (tally)
-		draw_tally(area, &explorer->context, tally);
+	if (total)
+		draw_total(area, &explorer->context, total);
 	else if (node != NODE_NONE)
 		draw_node(area, &explorer->context, node);
 	else

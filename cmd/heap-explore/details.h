@@ -7,4 +7,4 @@ enum {
 	DETAILS_HEIGHT = 4,
 };
 
-void details_draw(struct rect area, struct explorer *explorer);
+void details_draw(struct rect area, struct heap_explorer *explorer);

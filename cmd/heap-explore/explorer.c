@@ -1,26 +1,26 @@
 #include "cmd/heap-explore/explorer.h"
 
-struct pane *explorer_pane(struct explorer *explorer)
+struct heap_pane *explorer_pane(struct heap_explorer *explorer)
 {
-	struct view *view = explorer_view(explorer);
+	struct heap_view *view = explorer_view(explorer);
 	return explorer->is_in_trail ? &explorer->trail : &view->panes[view->active];
 }
 
-node_id explorer_view_node(struct explorer *explorer)
+node_id explorer_view_node(struct heap_explorer *explorer)
 {
-	struct view *view = explorer_view(explorer);
+	struct heap_view *view = explorer_view(explorer);
 	const node_id node = pane_node(&view->panes[view->active], &explorer->context);
 	return node != NODE_NONE ? node : view->node;
 }
 
-node_id explorer_node(struct explorer *explorer)
+node_id explorer_node(struct heap_explorer *explorer)
 {
 	return explorer->is_in_trail ? pane_node(&explorer->trail, &explorer->context)
 	                             : explorer_view_node(explorer);
 }
 
 // A prompt is about the view that it was opened in, and help would hide the new one.
-static void leave_view(struct explorer *explorer)
+static void leave_view(struct heap_explorer *explorer)
 {
 	explorer->is_in_trail = false;
 	explorer->help = (struct help){0};
@@ -28,23 +28,23 @@ static void leave_view(struct explorer *explorer)
 		explorer->prompt.label = NULL;
 }
 
-void explorer_show(struct explorer *explorer, struct view view)
+void explorer_show(struct heap_explorer *explorer, struct heap_view view)
 {
 	leave_view(explorer);
 	history_push(&explorer->history, view);
 }
 
-void explorer_show_node(struct explorer *explorer, node_id node)
+void explorer_show_node(struct heap_explorer *explorer, node_id node)
 {
-	const struct view *view = explorer_view(explorer);
+	const struct heap_view *view = explorer_view(explorer);
 	if (view->kind == VIEW_NODE && view->node == node)
 		history_pop(&explorer->history);
 	explorer_show(explorer, view_of_node(node));
 }
 
-void explorer_show_heap(struct explorer *explorer, enum view_kind kind)
+void explorer_show_heap(struct heap_explorer *explorer, enum view_kind kind)
 {
-	struct view *view = explorer_view(explorer);
+	struct heap_view *view = explorer_view(explorer);
 	if (view->kind == kind) {
 		leave_view(explorer);
 		view_unload(view);
@@ -54,7 +54,7 @@ void explorer_show_heap(struct explorer *explorer, enum view_kind kind)
 	}
 }
 
-void explorer_go_back(struct explorer *explorer)
+void explorer_go_back(struct heap_explorer *explorer)
 {
 	leave_view(explorer);
 	if (!history_pop(&explorer->history))
@@ -62,7 +62,7 @@ void explorer_go_back(struct explorer *explorer)
 		             action_key(ACTION_QUIT).text);
 }
 
-void explorer_say(struct explorer *explorer, const char *format, ...)
+void explorer_say(struct heap_explorer *explorer, const char *format, ...)
 {
 	explorer->message.len = 0;
 	va_list args;
@@ -71,7 +71,7 @@ void explorer_say(struct explorer *explorer, const char *format, ...)
 	va_end(args);
 }
 
-void explorer_free(struct explorer *explorer)
+void explorer_free(struct heap_explorer *explorer)
 {
 	if (explorer->bus)
 		bus_leave(explorer->bus);

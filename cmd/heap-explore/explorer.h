@@ -11,8 +11,8 @@ enum sidebar {
 	SIDEBAR_OFF,
 };
 
-struct explorer {
-	struct context context;
+struct heap_explorer {
+	struct heap_context context;
 	struct str name; // of the file
 	struct history history;
 	struct help help;
@@ -23,7 +23,7 @@ struct explorer {
 	enum action prompt_action;
 
 	enum sidebar sidebar;
-	struct pane trail; // in the sidebar
+	struct heap_pane trail; // in the sidebar
 	bool is_in_trail;
 
 	// Where the last picture had them. The trail's area is empty without a sidebar.
@@ -36,31 +36,31 @@ struct explorer {
 	bool skips_highlights;
 };
 
-static inline struct view *explorer_view(const struct explorer *explorer)
+static inline struct heap_view *explorer_view(const struct heap_explorer *explorer)
 {
 	return history_last(&explorer->history);
 }
 
 // The one that the keys go to.
-struct pane *explorer_pane(struct explorer *explorer);
+struct heap_pane *explorer_pane(struct heap_explorer *explorer);
 
 // Under the cursor in the view's own panes, or else the view's; or NODE_NONE.
-node_id explorer_view_node(struct explorer *explorer);
+node_id explorer_view_node(struct heap_explorer *explorer);
 
 // The same, unless the cursor is in the sidebar.
-node_id explorer_node(struct explorer *explorer);
+node_id explorer_node(struct heap_explorer *explorer);
 
-void explorer_show(struct explorer *explorer, struct view view);
+void explorer_show(struct heap_explorer *explorer, struct heap_view view);
 
 // With the cursor on it. It is not shown twice in a row.
-void explorer_show_node(struct explorer *explorer, node_id node);
+void explorer_show_node(struct heap_explorer *explorer, node_id node);
 
 // For the kinds before VIEW_LIST. Likewise.
-void explorer_show_heap(struct explorer *explorer, enum view_kind kind);
+void explorer_show_heap(struct heap_explorer *explorer, enum view_kind kind);
 
-void explorer_go_back(struct explorer *explorer);
+void explorer_go_back(struct heap_explorer *explorer);
 
-void explorer_say(struct explorer *explorer, const char *format, ...) PRINTF_LIKE(2, 3);
+void explorer_say(struct heap_explorer *explorer, const char *format, ...) PRINTF_LIKE(2, 3);
 
-void explorer_free(struct explorer *explorer);
-DEFINE_AUTO_VALUE(struct explorer, explorer_free)
+void explorer_free(struct heap_explorer *explorer);
+DEFINE_AUTO_VALUE(struct heap_explorer, explorer_free)

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "cmd/heap-explore/actions.h"
-#include "cmd/heap-explore/link.h"
+#include "cmd/heap-explore/bus_link.h"
+#include "cmd/heap-explore/draw.h"
 #include "cmd/heap-explore/options.h"
-#include "cmd/heap-explore/picture.h"
 #include "formats/heap/rmem.h"
 #include "libcommon/cli/cli.h"
 #include "libcommon/screen/screen.h"
@@ -25,10 +25,10 @@ static bool find_start(const struct graph *graph, const struct options *opts, no
 	return true;
 }
 
-static void run(struct explorer *explorer)
+static void run(struct heap_explorer *explorer)
 {
 	while (!explorer->is_done) {
-		picture_draw(screen_begin(), explorer);
+		explorer_draw(screen_begin(), explorer);
 		if (explorer->bus)
 			bus_select(explorer->bus, explorer_node(explorer));
 		const struct event event =
@@ -47,11 +47,11 @@ static bool explore(const struct graph *graph, const struct options *opts, struc
 	node_id start;
 	if (!find_start(graph, opts, &start, err))
 		return false;
-	AUTO(surveys_free) struct surveys surveys = surveys_take(&graph, 1);
+	AUTO(analyses_free) struct analyses analyses = analyses_make(&graph, 1);
 	const bool is_piped = strcmp(opts->input_path, "-") == 0;
 	AUTO(explorer_free)
-	struct explorer explorer = {
-		.context = context_make(&surveys.of[0], &opts->maps),
+	struct heap_explorer explorer = {
+		.context = context_make(&analyses.of[0], &opts->maps),
 		.name = is_piped ? STR("(standard input)")
 	                         : str_after_last(str_from(opts->input_path), '/'),
 	};

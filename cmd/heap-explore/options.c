@@ -68,7 +68,9 @@ struct options parse_options(int argc, char **argv)
 			cli_print_version();
 		}
 	}
-	opts.input_path = rmem_operand(argc, argv);
+	if (argc - optind > 1)
+		cli_usage_error("one graph at a time; heap-diff compares two");
+	opts.input_path = optind < argc ? argv[optind] : "-";
 	if (opts.has_address && opts.node != NODE_NONE)
 		cli_usage_error("--node and --address both choose the start; give one");
 	opts.is_bus_inherited = !opts.bus_url;

@@ -4,7 +4,7 @@ enum {
 	PAGE_ROWS = 1000,
 };
 
-enum node_set pane_set(const struct pane *pane, const struct context *context)
+enum node_set pane_set(const struct heap_pane *pane, const struct heap_context *context)
 {
 	if (pane->kind == PANE_CHILDREN)
 		return context->child_set;
@@ -13,7 +13,7 @@ enum node_set pane_set(const struct pane *pane, const struct context *context)
 	return pane->kind == PANE_NODES ? pane->query.set : NODES_GIVEN;
 }
 
-static void fetch_around(struct pane *pane, const struct context *context, size_t index)
+static void fetch_around(struct heap_pane *pane, const struct heap_context *context, size_t index)
 {
 	struct node_query query = pane->query;
 	query.set = pane_set(pane, context);
@@ -31,18 +31,18 @@ static void fetch_around(struct pane *pane, const struct context *context, size_
 		query.given_count = marks->count;
 	}
 	node_page_free(&pane->page);
-	pane->page = node_list(context->survey, &query);
+	pane->page = node_list(context->analysis, &query);
 	pane->page_start = query.offset;
 }
 
-void pane_load(struct pane *pane, struct context *context)
+void pane_load(struct heap_pane *pane, struct heap_context *context)
 {
 	if (pane->is_loaded)
 		return;
 	if (pane->kind == PANE_TALLIES) {
-		pane->tallies =
-			tallies_make(context, pane->tally_kind, pane->query.node, pane->filter);
-		pane->total = pane->tallies.count;
+		pane->totals =
+			totals_make(context, pane->total_kind, pane->query.node, pane->filter);
+		pane->total = pane->totals.count;
 	} else {
 		fetch_around(pane, context, pane->kind == PANE_TRAIL ? 0 : pane->list.cursor);
 		pane->total = pane->page.total;
@@ -51,14 +51,14 @@ void pane_load(struct pane *pane, struct context *context)
 	list_place(&pane->list, pane->list.area, pane->total);
 }
 
-void pane_unload(struct pane *pane)
+void pane_unload(struct heap_pane *pane)
 {
-	tallies_free(&pane->tallies);
+	totals_free(&pane->totals);
 	node_page_free(&pane->page);
 	pane->is_loaded = false;
 }
 
-struct node_row pane_row(struct pane *pane, struct context *context, size_t index)
+struct node_row pane_row(struct heap_pane *pane, struct heap_context *context, size_t index)
 {
 	if (pane->kind == PANE_TRAIL)
 		index = pane->total - 1 - index;
@@ -67,7 +67,7 @@ struct node_row pane_row(struct pane *pane, struct context *context, size_t inde
 	return pane->page.rows[index - pane->page_start];
 }
 
-node_id pane_node(struct pane *pane, struct context *context)
+node_id pane_node(struct heap_pane *pane, struct heap_context *context)
 {
 	pane_load(pane, context);
 	if (pane->kind == PANE_TALLIES || pane->total == 0)
@@ -75,8 +75,8 @@ node_id pane_node(struct pane *pane, struct context *context)
 	return pane_row(pane, context, pane->list.cursor).node;
 }
 
-const struct tally *pane_tally(struct pane *pane, struct context *context)
+const struct total_row *pane_total(struct heap_pane *pane, struct heap_context *context)
 {
 	pane_load(pane, context);
-	return pane->tallies.count > 0 ? &pane->tallies.items[pane->list.cursor] : NULL;
+	return pane->totals.count > 0 ? &pane->totals.items[pane->list.cursor] : NULL;
 }

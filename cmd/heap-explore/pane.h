@@ -1,7 +1,7 @@
-// A list on the screen, of nodes or of tallies. It asks for only the nodes near those in view.
+// A list on the screen, of nodes or of totals. It asks for only the nodes near those in view.
 #pragma once
 
-#include "cmd/heap-explore/tallies.h"
+#include "cmd/heap-explore/totals.h"
 #include "libcommon/screen/list.h"
 #include "libcommon/screen/prompt.h"
 
@@ -15,32 +15,32 @@ enum pane_kind {
 	PANE_TALLIES, // within the query's node
 };
 
-struct pane {
+struct heap_pane {
 	enum pane_kind kind;
-	enum tally_kind tally_kind;
+	enum total_kind total_kind;
 	struct node_query query;
 	char filter[sizeof((struct prompt){0}.text)];
 	struct list list;
 
 	bool is_loaded;
 	size_t total;
-	struct tallies tallies;
+	struct totals totals;
 	struct node_page page;
 	size_t page_start;
 };
 
 // The set that its nodes are of.
-enum node_set pane_set(const struct pane *pane, const struct context *context);
+enum node_set pane_set(const struct heap_pane *pane, const struct heap_context *context);
 
 // Finds the total, unless it is loaded.
-void pane_load(struct pane *pane, struct context *context);
+void pane_load(struct heap_pane *pane, struct heap_context *context);
 
 // Frees the rows, and keeps the cursor.
-void pane_unload(struct pane *pane);
+void pane_unload(struct heap_pane *pane);
 
 // Of a loaded pane of nodes, and below its total.
-struct node_row pane_row(struct pane *pane, struct context *context, size_t index);
+struct node_row pane_row(struct heap_pane *pane, struct heap_context *context, size_t index);
 
 // What is under the cursor; or NODE_NONE, and NULL.
-node_id pane_node(struct pane *pane, struct context *context);
-const struct tally *pane_tally(struct pane *pane, struct context *context);
+node_id pane_node(struct heap_pane *pane, struct heap_context *context);
+const struct total_row *pane_total(struct heap_pane *pane, struct heap_context *context);

@@ -18,40 +18,41 @@ enum {
 	TAB_STOP = 4,
 };
 
-struct row {
+struct pane_row {
 	const char *mark;
 	enum ink mark_ink;
 	uint64_t retained;
 	uint64_t size;
 	uint32_t count;
-	struct buffer name;  // a step, a path or a tally's name
+	struct buffer name;  // a step, a path or a total's name
 	struct buffer label; // what is there
 	enum ink label_ink;
 	bool is_string;
 	const char *remark;
 };
 
-struct columns {
+struct pane_columns {
 	bool has_retained;
 	bool has_meter;
 	bool has_size;
 	bool has_count;
 };
 
-static struct columns columns_of(const struct pane *pane, enum node_order order, int width)
+static struct pane_columns columns_of(const struct heap_pane *pane, enum node_order order,
+                                      int width)
 {
-	const bool is_tally = pane->kind == PANE_TALLIES;
-	const bool is_type = is_tally && pane->tally_kind == TALLY_TYPES;
+	const bool is_total = pane->kind == PANE_TALLIES;
+	const bool is_type = is_total && pane->total_kind == TOTALS_TYPES;
 	const bool has_long_texts =
-		is_tally && (pane->tally_kind == TALLY_PATHS || pane->tally_kind == TALLY_CYCLES);
+		is_total && (pane->total_kind == TOTALS_PATHS || pane->total_kind == TOTALS_CYCLES);
 	const int room_for_size = order == ORDER_SIZE && pane->kind != PANE_TRAIL ? 0
 	                          : has_long_texts                                ? ROOM_FOR_ALL
 	                                                                          : ROOM_FOR_SIZE;
-	return (struct columns){
+	return (struct pane_columns){
 		.has_retained = !is_type,
 		.has_meter = width >= ROOM_FOR_METER,
 		.has_size = !is_type && width >= room_for_size,
-		.has_count = is_tally,
+		.has_count = is_total,
 	};
 }
 
@@ -60,9 +61,10 @@ static void draw_name(struct rect *line, int width, const char *name, bool is_so
 	draw_figure(line, is_sorted ? INK_ACCENT : INK_FAINT, width, name);
 }
 
-void rows_draw_names(struct rect *area, const struct pane *pane, const struct context *context)
+void rows_draw_names(struct rect *area, const struct heap_pane *pane,
+                     const struct heap_context *context)
 {
-	const struct columns columns = columns_of(pane, context->order, area->width);
+	const struct pane_columns columns = columns_of(pane, context->order, area->width);
 	const enum node_order order = context->order;
 	struct rect line = rect_take_top(area, 1);
 	rect_take_left(&line, 1);
@@ -91,8 +93,8 @@ static bool only_repeats(struct str name, struct str label)
 	                                  str_equal((struct str){name.data + 1, label.len}, label));
 }
 
-static void name_node(struct row *row, const struct pane *pane, const struct context *context,
-                      struct node_row item)
+static void name_node(struct pane_row *row, const struct heap_pane *pane,
+                      const struct heap_context *context, struct node_row item)
 {
 	const enum node_set set = pane_set(pane, context);
 	if (set == NODES_PARENTS)
@@ -101,7 +103,7 @@ static void name_node(struct row *row, const struct pane *pane, const struct con
 	if (set == NODES_CHILDREN || set == NODES_TREE_CHILDREN || set == NODES_PATH)
 		node_add_step(&row->name, context->graph, item.edge);
 	else
-		node_add_path_via(&row->name, context->survey, item.edge);
+		node_add_path_via(&row->name, context->analysis, item.edge);
 
 	if (row->name.len == 0 || only_repeats(buffer_str(&row->name), buffer_str(&row->label))) {
 		row->name.len = 0;
@@ -110,13 +112,13 @@ static void name_node(struct row *row, const struct pane *pane, const struct con
 	}
 }
 
-static struct row row_of_node(const struct pane *pane, const struct context *context,
-                              struct node_row item)
+static struct pane_row row_of_node(const struct heap_pane *pane, const struct heap_context *context,
+                                   struct node_row item)
 {
 	const struct graph *graph = context->graph;
 	const enum node_set set = pane_set(pane, context);
-	const struct cycle *cycle = cycle_of_node(&context->survey->cycles, item.node);
-	struct row row = {
+	const struct cycle *cycle = cycle_of_node(&context->analysis->cycles, item.node);
+	struct pane_row row = {
 		.retained = set == NODES_CYCLES ? cycle->retained_bytes
 	                                        : graph_retained(graph, item.node),
 		.size = set == NODES_CYCLES ? cycle->member_bytes : graph_size(graph, item.node),
@@ -141,18 +143,18 @@ static struct row row_of_node(const struct pane *pane, const struct context *con
 	return row;
 }
 
-static struct row row_of_tally(const struct tally *tally)
+static struct pane_row row_of_total(const struct total_row *total)
 {
-	struct row row = {.retained = tally->retained,
-	                  .size = tally->size,
-	                  .count = tally->count,
-	                  .label_ink = INK_FAINT};
-	buffer_add_str(&row.name, tally->name);
-	buffer_add_str(&row.label, tally->note);
+	struct pane_row row = {.retained = total->retained,
+	                       .size = total->size,
+	                       .count = total->count,
+	                       .label_ink = INK_FAINT};
+	buffer_add_str(&row.name, total->name);
+	buffer_add_str(&row.label, total->note);
 	return row;
 }
 
-static void draw_figures(struct rect *line, const struct row *row, struct columns columns,
+static void draw_figures(struct rect *line, const struct pane_row *row, struct pane_columns columns,
                          uint64_t whole)
 {
 	struct rect margin = rect_take_left(line, 1);
@@ -174,7 +176,7 @@ static int width_of(const struct buffer *text)
 	return (int)display_width(buffer_str(text));
 }
 
-static int remark_width(const struct row *row)
+static int remark_width(const struct pane_row *row)
 {
 	return row->remark ? (int)strlen(row->remark) + GAP : 0;
 }
@@ -185,10 +187,10 @@ struct widths {
 	int whole;
 };
 
-static struct widths measure(const struct row *rows, size_t count)
+static struct widths measure(const struct pane_row *rows, size_t count)
 {
 	struct widths widest = {0};
-	for (const struct row *row = rows; row < rows + count; row++) {
+	for (const struct pane_row *row = rows; row < rows + count; row++) {
 		widest.whole = MAX(widest.whole, width_of(&row->name));
 		if (row->label.len > 0) {
 			widest.name = MAX(widest.name, width_of(&row->name));
@@ -201,7 +203,7 @@ static struct widths measure(const struct row *rows, size_t count)
 	return widest;
 }
 
-static struct widths fit_rows(struct row *rows, size_t count, int room)
+static struct widths fit_rows(struct pane_row *rows, size_t count, int room)
 {
 	if (measure(rows, count).whole > room) {
 		for (size_t i = 0; i < count; i++) {
@@ -212,7 +214,7 @@ static struct widths fit_rows(struct row *rows, size_t count, int room)
 	return measure(rows, count);
 }
 
-static void draw_texts(struct rect line, const struct row *row, struct widths widest)
+static void draw_texts(struct rect line, const struct pane_row *row, struct widths widest)
 {
 	const int wanted = (widest.name + TAB_STOP - 1) / TAB_STOP * TAB_STOP;
 	const int room = MAX(line.width - GAP - widest.label, MIN(widest.name, line.width * 3 / 5));
@@ -235,13 +237,14 @@ static void draw_texts(struct rect line, const struct row *row, struct widths wi
 }
 
 // What a full meter stands for.
-static uint64_t whole_of(const struct pane *pane, const struct context *context)
+static uint64_t whole_of(const struct heap_pane *pane, const struct heap_context *context)
 {
 	const bool is_part = pane->kind == PANE_CHILDREN || pane->kind == PANE_TALLIES;
 	return graph_retained(context->graph, is_part ? pane->query.node : pane->query.within);
 }
 
-void rows_draw(struct rect area, struct pane *pane, struct context *context, bool is_active)
+void rows_draw(struct rect area, struct heap_pane *pane, struct heap_context *context,
+               bool is_active)
 {
 	struct list *list = &pane->list;
 	list_place(list, area, pane->total);
@@ -252,12 +255,12 @@ void rows_draw(struct rect area, struct pane *pane, struct context *context, boo
 	}
 
 	const size_t count = list_end(list) - list->top;
-	AUTO(free) struct row *rows = xcalloc(count + 1, sizeof(*rows));
+	AUTO(free) struct pane_row *rows = xcalloc(count + 1, sizeof(*rows));
 	AUTO(free) struct rect *lines = xcalloc(count + 1, sizeof(*lines));
 	for (size_t i = 0; i < count; i++) {
 		const size_t index = list->top + i;
 		rows[i] = pane->kind == PANE_TALLIES
-		                  ? row_of_tally(&pane->tallies.items[index])
+		                  ? row_of_total(&pane->totals.items[index])
 		                  : row_of_node(pane, context, pane_row(pane, context, index));
 		lines[i] = list_row(list, index);
 		draw_figures(&lines[i], &rows[i], columns_of(pane, context->order, area.width),

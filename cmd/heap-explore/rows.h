@@ -4,7 +4,9 @@
 #include "cmd/heap-explore/pane.h"
 
 // Takes the top row of `*area` for the names of the pane's columns.
-void rows_draw_names(struct rect *area, const struct pane *pane, const struct context *context);
+void rows_draw_names(struct rect *area, const struct heap_pane *pane,
+                     const struct heap_context *context);
 
 // The pane is loaded.
-void rows_draw(struct rect area, struct pane *pane, struct context *context, bool is_active);
+void rows_draw(struct rect area, struct heap_pane *pane, struct heap_context *context,
+               bool is_active);

@@ -3,16 +3,16 @@
 #include "libcommon/base/size_text.h"
 #include "libcommon/heap/graph/paths.h"
 
-static void add_scope(struct buffer *out, const struct context *context, node_id node)
+static void add_scope(struct buffer *out, const struct heap_context *context, node_id node)
 {
 	if (node == GRAPH_ROOT)
 		return;
 	buffer_add_str(out, STR(" retained by "));
-	node_add_path(out, context->survey, node);
+	node_add_path(out, context->analysis, node);
 }
 
 static void add_nodes_title(struct buffer *out, const struct node_query *query,
-                            const struct context *context)
+                            const struct heap_context *context)
 {
 	const struct graph *graph = context->graph;
 	switch (query->set) {
@@ -34,7 +34,7 @@ static void add_nodes_title(struct buffer *out, const struct node_query *query,
 		break;
 	case NODES_ON_PATH:
 		buffer_add_str(out, STR("Nodes at "));
-		path_add_text(out, context->survey->view->tree, query->path);
+		path_add_text(out, context->analysis->view->tree, query->path);
 		break;
 	case NODES_CYCLES:
 		buffer_add_str(out, STR("Cycles of "));
@@ -60,13 +60,13 @@ static const char *children_title(node_id node, enum node_set set)
 	                                    : "Holds";
 }
 
-void title_add(struct buffer *out, const struct pane *pane, const struct context *context)
+void title_add(struct buffer *out, const struct heap_pane *pane, const struct heap_context *context)
 {
-	static const char *const tallies[] = {
-		[TALLY_CLASSES] = "Classes",
-		[TALLY_TYPES] = "Types",
-		[TALLY_CYCLES] = "Cycles, by their classes",
-		[TALLY_PATHS] = "Paths",
+	static const char *const totals[] = {
+		[TOTALS_CLASSES] = "Classes",
+		[TOTALS_TYPES] = "Types",
+		[TOTALS_CYCLES] = "Cycles, by their classes",
+		[TOTALS_PATHS] = "Paths",
 	};
 	switch (pane->kind) {
 	case PANE_SUBJECT:
@@ -87,7 +87,7 @@ void title_add(struct buffer *out, const struct pane *pane, const struct context
 		               pane->kind == PANE_BOOKMARKS ? STR("Bookmarks") : STR("Highlights"));
 		break;
 	case PANE_TALLIES:
-		buffer_add_str(out, str_from(tallies[pane->tally_kind]));
+		buffer_add_str(out, str_from(totals[pane->total_kind]));
 		add_scope(out, context, pane->query.node);
 		break;
 	}
@@ -96,7 +96,7 @@ void title_add(struct buffer *out, const struct pane *pane, const struct context
 	buffer_printf(out, " (%s)", count_text(pane->total).text);
 }
 
-const char *title_of_nothing(const struct pane *pane, const struct context *context)
+const char *title_of_nothing(const struct heap_pane *pane, const struct heap_context *context)
 {
 	if (pane_set(pane, context) == NODES_SEARCH)
 		return "Nothing matches. Of a string, the graph has only the first 40 bytes.";

@@ -25,36 +25,36 @@ enum {
 	CHILDREN_PANE = 2,
 };
 
-struct view {
+struct heap_view {
 	enum view_kind kind;
 	node_id node; // that it is about, or NODE_NONE
-	struct pane panes[VIEW_MAX_PANES];
+	struct heap_pane panes[VIEW_MAX_PANES];
 	size_t pane_count;
 	size_t active;
 };
 
 // For the kinds before VIEW_LIST.
-struct view view_of_heap(const struct graph *graph, enum view_kind kind);
+struct heap_view view_of_heap(const struct graph *graph, enum view_kind kind);
 
-struct view view_of_list(struct node_query query);
-struct view view_of_node(node_id node);
-struct view view_of_breakdown(node_id node);
+struct heap_view view_of_list(struct node_query query);
+struct heap_view view_of_node(node_id node);
+struct heap_view view_of_breakdown(node_id node);
 
-void view_unload(struct view *view);
+void view_unload(struct heap_view *view);
 
 // Only the last is ever loaded. The oldest are forgotten in the end.
 struct history {
-	struct view *views;
+	struct heap_view *views;
 	size_t count;
 	size_t capacity;
 };
 
-static inline struct view *history_last(const struct history *history)
+static inline struct heap_view *history_last(const struct history *history)
 {
 	return &history->views[history->count - 1];
 }
 
-void history_push(struct history *history, struct view view);
+void history_push(struct history *history, struct heap_view view);
 
 // Returns false at the first view, which stays.
 bool history_pop(struct history *history);

@@ -17,7 +17,7 @@ static void add_node(const struct focus_call *call, node_id node)
 	if (node == NODE_NONE)
 		jsonw_null(call->json, "node_id");
 	else
-		node_add_located(call->json, call->service->survey, node);
+		node_add_located(call->json, call->service->analysis, node);
 }
 
 static bool get_focus(const struct focus_call *call, struct error *err)

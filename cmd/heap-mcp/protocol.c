@@ -10,13 +10,13 @@ enum {
 	MAX_BATCH = 100,
 };
 
-struct server {
+struct mcp_server {
 	struct tools *tools;
 	struct buffer *out;
 	enum revision_kind last_kind; // only for messages that are too broken to have one
 };
 
-static struct json_writer start_message(const struct server *server)
+static struct json_writer start_message(const struct mcp_server *server)
 {
 	struct json_writer json = {.out = server->out};
 	jsonw_open_object(&json, NULL);
@@ -25,7 +25,7 @@ static struct json_writer start_message(const struct server *server)
 }
 
 // For an id that could not be read, JSON-RPC has null, which the stateless revisions forbid.
-static struct json_writer start_response(const struct server *server, const struct json_t *id)
+static struct json_writer start_response(const struct mcp_server *server, const struct json_t *id)
 {
 	const struct json_writer json = start_message(server);
 	if (id || server->last_kind == REVISION_HANDSHAKE) {
@@ -35,7 +35,7 @@ static struct json_writer start_response(const struct server *server, const stru
 	return json;
 }
 
-static void add_error(const struct server *server, const struct method_call *call, int code,
+static void add_error(const struct mcp_server *server, const struct method_call *call, int code,
                       const char *message)
 {
 	struct json_writer json = start_response(server, call->id);
@@ -52,12 +52,12 @@ static void add_error(const struct server *server, const struct method_call *cal
 	jsonw_close_object(&json);
 }
 
-static void add_error_without_id(const struct server *server, int code, const char *message)
+static void add_error_without_id(const struct mcp_server *server, int code, const char *message)
 {
 	add_error(server, &(struct method_call){0}, code, message);
 }
 
-static bool add_answer(const struct server *server, const struct method *method,
+static bool add_answer(const struct mcp_server *server, const struct method *method,
                        const struct method_call *call, struct error *err)
 {
 	const size_t start = server->out->len;
@@ -75,7 +75,7 @@ static bool add_answer(const struct server *server, const struct method *method,
 	return true;
 }
 
-static bool answer_request(struct server *server, struct str name, struct method_call *call,
+static bool answer_request(struct mcp_server *server, struct str name, struct method_call *call,
                            bool is_in_batch, struct error *err)
 {
 	const struct method *method = method_find(name);
@@ -100,7 +100,8 @@ static bool answer_request(struct server *server, struct str name, struct method
 }
 
 // Adds nothing for a notification or a response.
-static void answer_message(struct server *server, const struct json_t *message, bool is_in_batch)
+static void answer_message(struct mcp_server *server, const struct json_t *message,
+                           bool is_in_batch)
 {
 	const struct json_t *id = document_member(message, "id");
 	const struct str name = document_text(document_member(message, "method"));
@@ -124,7 +125,7 @@ static void answer_message(struct server *server, const struct json_t *message, 
 }
 
 // The protocol of 2025-03-26 has these.
-static void answer_batch(struct server *server, const struct json_t *batch)
+static void answer_batch(struct mcp_server *server, const struct json_t *batch)
 {
 	if (document_item(batch, MAX_BATCH)) {
 		add_error_without_id(server, RPC_INVALID_REQUEST,
@@ -144,7 +145,7 @@ static void answer_batch(struct server *server, const struct json_t *batch)
 		buffer_add_char(out, ']');
 }
 
-static void answer_line(struct server *server, struct str line)
+static void answer_line(struct mcp_server *server, struct str line)
 {
 	scan_blanks(&line);
 	if (line.len == 0 || str_equal(line, STR("\r")))
@@ -183,7 +184,7 @@ bool protocol_serve(struct tools *tools, struct error *err)
 	AUTO(output_free) struct output *out = input ? output_open(NULL, err) : NULL;
 	if (!out)
 		return false;
-	struct server server = {tools, &out->pending, REVISION_HANDSHAKE};
+	struct mcp_server server = {tools, &out->pending, REVISION_HANDSHAKE};
 	struct str line;
 	for (bool is_too_long; next_line(input, &line, &is_too_long);) {
 		if (is_too_long)

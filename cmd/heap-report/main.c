@@ -14,11 +14,11 @@ static void add_report(struct output *out, const struct graph *graph, const stru
 	} else if (opts->format == FORMAT_FOLDED) {
 		report_add_folded(&out->pending, graph);
 	} else {
-		AUTO(surveys_free) struct surveys surveys = surveys_take(&graph, 1);
+		AUTO(analyses_free) struct analyses analyses = analyses_make(&graph, 1);
 		if (opts->format == FORMAT_JSON)
-			report_add_json(&out->pending, &surveys.of[0], opts);
+			report_add_json(&out->pending, &analyses.of[0], opts);
 		else
-			report_add_text(&page, &surveys.of[0], opts);
+			report_add_text(&page, &analyses.of[0], opts);
 	}
 }
 

@@ -94,7 +94,9 @@ struct options parse_options(int argc, char **argv)
 			cli_print_version();
 		}
 	}
-	opts.input_path = rmem_operand(argc, argv);
+	if (argc - optind > 1)
+		cli_usage_error("one graph at a time; heap-diff compares two");
+	opts.input_path = optind < argc ? argv[optind] : "-";
 	if (opts.why && !*opts.why)
 		cli_usage_error("--why needs the name of a class");
 	if (opts.why && opts.format == FORMAT_FOLDED)

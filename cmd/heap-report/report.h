@@ -4,9 +4,9 @@
 #include "cmd/heap-report/options.h"
 #include "libcommon/heap/findings/findings.h"
 
-void report_add_text(struct text_page *page, const struct heap_survey *survey,
+void report_add_text(struct text_page *page, const struct heap_analysis *analysis,
                      const struct options *opts);
-void report_add_json(struct buffer *out, const struct heap_survey *survey,
+void report_add_json(struct buffer *out, const struct heap_analysis *analysis,
                      const struct options *opts);
 void report_add_folded(struct buffer *out, const struct graph *graph);
 

@@ -37,12 +37,12 @@ static void add_closures(struct json_writer *json, const struct closures *closur
 	jsonw_close_array(json);
 }
 
-static void add_census(struct json_writer *json, const struct graph *graph,
-                       const struct census *census)
+static void add_class_stats(struct json_writer *json, const struct graph *graph,
+                            const struct class_stats *stats)
 {
 	jsonw_open_array(json, "classes");
-	for (size_t i = 0; i < census->class_count; i++) {
-		const struct class_row *row = &census->classes[i];
+	for (size_t i = 0; i < stats->class_count; i++) {
+		const struct class_row *row = &stats->classes[i];
 		jsonw_open_object(json, NULL);
 		jsonw_string(json, "class", row->name);
 		jsonw_uint(json, "count", row->count);
@@ -58,12 +58,12 @@ static void add_census(struct json_writer *json, const struct graph *graph,
 
 	jsonw_open_array(json, "types");
 	for (enum node_kind kind = 0; kind < NODE_KIND_COUNT; kind++) {
-		if (census->kinds[kind].bytes == 0)
+		if (stats->kinds[kind].bytes == 0)
 			continue;
 		jsonw_open_object(json, NULL);
 		jsonw_string(json, "type", str_from(node_kind_name(kind)));
-		jsonw_uint(json, "count", census->kinds[kind].count);
-		jsonw_uint(json, "bytes", census->kinds[kind].bytes);
+		jsonw_uint(json, "count", stats->kinds[kind].count);
+		jsonw_uint(json, "bytes", stats->kinds[kind].bytes);
 		jsonw_close_object(json);
 	}
 	jsonw_close_array(json);
@@ -102,22 +102,22 @@ static void add_allocator(struct json_writer *json, const struct heap_summary *s
 	jsonw_close_object(json);
 }
 
-void report_add_json(struct buffer *out, const struct heap_survey *survey,
+void report_add_json(struct buffer *out, const struct heap_analysis *analysis,
                      const struct options *opts)
 {
-	const struct heap_summary *summary = &survey->graph->summary;
-	AUTO(findings_free) struct findings findings = findings_find(survey);
+	const struct heap_summary *summary = &analysis->graph->summary;
+	AUTO(findings_free) struct findings findings = findings_find(analysis);
 	struct json_writer json = {.out = out};
 	jsonw_open_object(&json, NULL);
-	summary_add_json(&json, survey->graph);
+	summary_add_json(&json, analysis->graph);
 	add_records(&json, "call_stack", &heap_call_fields, summary->calls, summary->call_count);
 	jsonw_open_array(&json, "findings");
 	for (size_t i = 0; i < findings.count; i++)
 		finding_add_json(&json, findings.items[i]);
 	jsonw_close_array(&json);
-	add_retainers(&json, survey->view, opts->top);
-	add_census(&json, survey->graph, &survey->census);
-	add_closures(&json, &survey->closures);
+	add_retainers(&json, analysis->view, opts->top);
+	add_class_stats(&json, analysis->graph, &analysis->stats);
+	add_closures(&json, &analysis->closures);
 	add_allocator(&json, summary);
 	jsonw_close_object(&json);
 	buffer_add_char(out, '\n');

@@ -85,9 +85,9 @@ static void add_calls(struct text_page *page, const struct heap_summary *summary
 	}
 }
 
-static void add_findings(struct text_page *page, const struct heap_survey *survey, bool is_full)
+static void add_findings(struct text_page *page, const struct heap_analysis *analysis, bool is_full)
 {
-	AUTO(findings_free) struct findings findings = findings_find(survey);
+	AUTO(findings_free) struct findings findings = findings_find(analysis);
 	page_heading(page, STR("Findings"));
 	if (findings.count == 0)
 		page_printf(
@@ -134,15 +134,15 @@ static void add_retainers(struct text_page *page, const struct path_view *view, 
 	}
 }
 
-static void add_classes(struct text_page *page, const struct census *census, size_t top)
+static void add_classes(struct text_page *page, const struct class_stats *stats, size_t top)
 {
 	static const size_t widths[] = {11, 11, 11};
-	if (census->class_count == 0)
+	if (stats->class_count == 0)
 		return;
 	page_heading(page, STR("Classes"));
 	page_row(page, STYLE_FAINT, CELLS("retained", "shallow", "count"), widths, STR("class"));
-	for (size_t i = 0; i < MIN(census->class_count, top); i++) {
-		const struct class_row *row = &census->classes[i];
+	for (size_t i = 0; i < MIN(stats->class_count, top); i++) {
+		const struct class_row *row = &stats->classes[i];
 		page_row(page, STYLE_PLAIN,
 		         CELLS(size_text(row->retained_bytes).text,
 		               size_text(row->shallow_bytes).text, count_text(row->count).text),
@@ -151,14 +151,14 @@ static void add_classes(struct text_page *page, const struct census *census, siz
 }
 
 // Without --full, only those that retain a hundredth of the heap.
-static void add_closures(struct text_page *page, const struct heap_survey *survey,
+static void add_closures(struct text_page *page, const struct heap_analysis *analysis,
                          const struct options *opts)
 {
 	static const size_t widths[] = {11, 11};
-	const uint64_t least = opts->is_full ? 0 : survey->graph->summary.live_bytes / 100;
+	const uint64_t least = opts->is_full ? 0 : analysis->graph->summary.live_bytes / 100;
 	AUTO(buffer_free) struct buffer text = {0};
-	for (size_t i = 0; i < MIN(survey->closures.count, opts->top); i++) {
-		const struct closure_row *row = &survey->closures.rows[i];
+	for (size_t i = 0; i < MIN(analysis->closures.count, opts->top); i++) {
+		const struct closure_row *row = &analysis->closures.rows[i];
 		if (row->retained_bytes < least)
 			break;
 		if (i == 0) {
@@ -175,16 +175,16 @@ static void add_closures(struct text_page *page, const struct heap_survey *surve
 	}
 }
 
-static void add_types(struct text_page *page, const struct census *census)
+static void add_types(struct text_page *page, const struct class_stats *stats)
 {
 	static const size_t widths[] = {11, 11};
 	page_heading(page, STR("Types"));
 	page_row(page, STYLE_FAINT, CELLS("bytes", "count"), widths, STR("type"));
 	for (enum node_kind kind = 0; kind < NODE_KIND_COUNT; kind++)
-		if (census->kinds[kind].bytes > 0)
+		if (stats->kinds[kind].bytes > 0)
 			page_row(page, STYLE_PLAIN,
-			         CELLS(size_text(census->kinds[kind].bytes).text,
-			               count_text(census->kinds[kind].count).text),
+			         CELLS(size_text(stats->kinds[kind].bytes).text,
+			               count_text(stats->kinds[kind].count).text),
 			         widths, str_from(node_kind_name(kind)));
 }
 
@@ -212,18 +212,18 @@ static void add_allocator(struct text_page *page, const struct heap_summary *sum
 	}
 }
 
-void report_add_text(struct text_page *page, const struct heap_survey *survey,
+void report_add_text(struct text_page *page, const struct heap_analysis *analysis,
                      const struct options *opts)
 {
-	const struct heap_summary *summary = &survey->graph->summary;
+	const struct heap_summary *summary = &analysis->graph->summary;
 	add_usage(page, summary);
 	add_calls(page, summary, opts);
-	add_findings(page, survey, opts->is_full);
-	add_retainers(page, survey->view, opts->top);
-	add_classes(page, &survey->census, opts->top);
-	add_closures(page, survey, opts);
+	add_findings(page, analysis, opts->is_full);
+	add_retainers(page, analysis->view, opts->top);
+	add_classes(page, &analysis->stats, opts->top);
+	add_closures(page, analysis, opts);
 	if (opts->is_full) {
-		add_types(page, &survey->census);
+		add_types(page, &analysis->stats);
 		add_allocator(page, summary);
 	}
 }

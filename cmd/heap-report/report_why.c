@@ -69,9 +69,9 @@ static void add_text_rows(struct text_page *page, const struct path_tree *tree,
 		            count_text(count - top).text);
 }
 
-static void warn_of_absence(const struct census *census, const char *name)
+static void warn_of_absence(const struct class_stats *stats, const char *name)
 {
-	const struct class_row *near = census_suggest(census, str_from(name));
+	const struct class_row *near = class_stats_suggest(stats, str_from(name));
 	if (near)
 		message_warn("no instance of %s is alive; did you mean %.*s?", name,
 		             (int)near->name.len, near->name.data);
@@ -82,10 +82,10 @@ static void warn_of_absence(const struct census *census, const char *name)
 
 void report_add_why(struct text_page *page, const struct graph *graph, const struct options *opts)
 {
-	AUTO(census_free) struct census census = census_take(graph);
-	const struct class_row *row = census_find(&census, str_from(opts->why));
+	AUTO(class_stats_free) struct class_stats stats = class_stats_make(graph);
+	const struct class_row *row = class_stats_find(&stats, str_from(opts->why));
 	if (!row) {
-		warn_of_absence(&census, opts->why);
+		warn_of_absence(&stats, opts->why);
 		if (opts->format == FORMAT_JSON)
 			add_json(page->out, NULL, &(struct class_row){.name = str_from(opts->why)},
 			         &(struct reasons){0}, 0);

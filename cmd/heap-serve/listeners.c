@@ -7,7 +7,7 @@ enum {
 	MAX_BACKLOG = 256 * 1024,
 };
 
-struct listener {
+struct event_listener {
 	struct listeners *owner;
 	struct MHD_Connection *connection;
 	bool is_terminal;
@@ -19,7 +19,7 @@ struct listener {
 	struct buffer backlog;
 };
 
-static void wake(struct listener *listener)
+static void wake(struct event_listener *listener)
 {
 	if (!listener->is_suspended)
 		return;
@@ -28,7 +28,7 @@ static void wake(struct listener *listener)
 	listener->owner->has_woken = true;
 }
 
-static void end(struct listener *listener)
+static void end(struct event_listener *listener)
 {
 	listener->has_ended = true;
 	wake(listener);
@@ -37,7 +37,7 @@ static void end(struct listener *listener)
 static ssize_t read_events(void *context, uint64_t position, char *to, size_t room)
 {
 	(void)position;
-	struct listener *listener = context;
+	struct event_listener *listener = context;
 	if (listener->has_ended)
 		return MHD_CONTENT_READER_END_OF_STREAM;
 	if (listener->sent == listener->sending.len) {
@@ -58,7 +58,7 @@ static ssize_t read_events(void *context, uint64_t position, char *to, size_t ro
 
 static void remove_listener(void *context)
 {
-	struct listener *listener = context;
+	struct event_listener *listener = context;
 	struct listeners *listeners = listener->owner;
 	size_t place = 0;
 	while (listeners->items[place] != listener)
@@ -75,8 +75,8 @@ struct MHD_Response *listeners_add(struct listeners *listeners, struct MHD_Conne
 {
 	if (listeners->count == MAX_LISTENERS)
 		return NULL;
-	struct listener *listener = xcalloc(1, sizeof(*listener));
-	*listener = (struct listener){
+	struct event_listener *listener = xcalloc(1, sizeof(*listener));
+	*listener = (struct event_listener){
 		.owner = listeners,
 		.connection = connection,
 		.is_terminal = is_terminal,
@@ -101,7 +101,7 @@ struct MHD_Response *listeners_add(struct listeners *listeners, struct MHD_Conne
 void listeners_send(struct listeners *listeners, struct str event, struct str present)
 {
 	for (size_t i = 0; i < listeners->count; i++) {
-		struct listener *listener = listeners->items[i];
+		struct event_listener *listener = listeners->items[i];
 		const bool is_behind = listener->backlog.len > MAX_BACKLOG;
 		if (is_behind)
 			listener->backlog.len = 0;
@@ -113,7 +113,7 @@ void listeners_send(struct listeners *listeners, struct str event, struct str pr
 void listeners_watch(const struct listeners *listeners, struct pollfd *fds)
 {
 	for (size_t i = 0; i < listeners->count; i++) {
-		const struct listener *listener = listeners->items[i];
+		const struct event_listener *listener = listeners->items[i];
 		fds[i] = (struct pollfd){
 			.fd = listener->is_suspended ? connection_fd(listener->connection) : -1,
 			.events = POLLRDHUP,

@@ -15,7 +15,7 @@ enum {
 
 // All zeros is an empty one.
 struct listeners {
-	struct listener *items[MAX_LISTENERS];
+	struct event_listener *items[MAX_LISTENERS];
 	size_t count;
 	size_t terminal_count; // of those
 	// The library gives no sign that a stream was woken. It must run again without a wait.

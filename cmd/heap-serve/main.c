@@ -50,7 +50,7 @@ int main(int argc, char **argv)
 
 	const struct service_options limits = {opts.input_path, MAX_REPLY_BYTES, 0};
 	AUTO(service_free) struct service *service = service_new(graph, &limits);
-	AUTO(site_free) struct site site;
+	AUTO(site_free) struct heap_site site;
 	site_init(&site, service);
 	shutdown_catch_signals(SHUTDOWN_STOP_RUN);
 	if (!announce(&opts, &guard, &err) || !server_run(listener_fd, &guard, &site, &err))

@@ -4,16 +4,16 @@
 #include "libcommon/base/scan.h"
 #include "libcommon/heap/query/catalog.h"
 
-void site_init(struct site *site, const struct service *service)
+void site_init(struct heap_site *site, const struct service *service)
 {
-	*site = (struct site){
+	*site = (struct heap_site){
 		.service = service,
-		.viz = viz_new(service->survey, &service->findings),
+		.viz = viz_new(service->analysis, &service->findings),
 	};
 	focus_init(&site->focus, service);
 }
 
-void site_free(struct site *site)
+void site_free(struct heap_site *site)
 {
 	focus_free(&site->focus);
 	buffer_free(&site->page);
@@ -66,7 +66,7 @@ static struct response refuse_method(const char *allowed)
 	return response;
 }
 
-static struct response answer_page(struct site *site)
+static struct response answer_page(struct heap_site *site)
 {
 	const struct str path = str_from(site->service->opts.path);
 	const struct viz_page_options opts = {
@@ -83,13 +83,13 @@ static struct response answer_page(struct site *site)
 	};
 }
 
-static bool has_flag(const struct request *request, const char *name)
+static bool has_flag(const struct served_request *request, const char *name)
 {
 	return str_equal(connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name),
 	                 STR("1"));
 }
 
-static struct response answer_events(struct site *site, const struct request *request)
+static struct response answer_events(struct heap_site *site, const struct served_request *request)
 {
 	const struct listen_options opts = {has_flag(request, "terminal"),
 	                                    has_flag(request, "stay")};
@@ -107,14 +107,14 @@ static struct response answer_events(struct site *site, const struct request *re
 	return response_refusing(&err);
 }
 
-static struct response answer_state(const struct site *site)
+static struct response answer_state(const struct heap_site *site)
 {
 	struct response response = json_response(MHD_HTTP_OK);
 	focus_add_state(&response.body, &site->focus);
 	return response;
 }
 
-static struct response answer_query(struct site *site, struct str name,
+static struct response answer_query(struct heap_site *site, struct str name,
                                     const struct json_t *arguments)
 {
 	const struct query_spec *query = catalog_find(name);
@@ -155,8 +155,8 @@ static enum MHD_Result note_argument(void *object, enum MHD_ValueKind kind, cons
 	return MHD_YES;
 }
 
-static struct response answer_query_in_url(struct site *site, const struct request *request,
-                                           struct str name)
+static struct response answer_query_in_url(struct heap_site *site,
+                                           const struct served_request *request, struct str name)
 {
 	AUTO(document_free) struct json_t *arguments = document_new_object();
 	MHD_get_connection_values_n(request->connection, MHD_GET_ARGUMENT_KIND, note_argument,
@@ -170,7 +170,7 @@ static const char *get_argument(void *connection, const char *name)
 	return MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
-static struct response answer_viz(struct site *site, const struct request *request,
+static struct response answer_viz(struct heap_site *site, const struct served_request *request,
                                   const char *route)
 {
 	struct response response = json_response(MHD_HTTP_OK);
@@ -194,7 +194,7 @@ static struct response answer_plainly(struct str data)
 }
 
 // As reli's query server takes it: {"action": "query.roots", "limit": 5}
-static struct response answer_action(struct site *site, struct json_t *body)
+static struct response answer_action(struct heap_site *site, struct json_t *body)
 {
 	AUTO(buffer_free) struct buffer action = {0};
 	buffer_add_str(&action, document_text(document_member(body, "action")));
@@ -216,7 +216,7 @@ static struct response answer_action(struct site *site, struct json_t *body)
 }
 
 // Without an action of the bus, the body is a query.
-static struct response answer_post(struct site *site, const struct request *request,
+static struct response answer_post(struct heap_site *site, const struct served_request *request,
                                    const struct focus_action *action)
 {
 	struct error err = {0};
@@ -235,7 +235,7 @@ static struct response answer_post(struct site *site, const struct request *requ
 	return answer_state(site);
 }
 
-static struct response answer_api(struct site *site, const struct request *request,
+static struct response answer_api(struct heap_site *site, const struct served_request *request,
                                   const char *route)
 {
 	const bool is_get = strcmp(request->method, MHD_HTTP_METHOD_GET) == 0;
@@ -259,7 +259,7 @@ static struct response answer_api(struct site *site, const struct request *reque
 	return answer_viz(site, request, route);
 }
 
-struct response site_answer(struct site *site, const struct request *request)
+struct response site_answer(struct heap_site *site, const struct served_request *request)
 {
 	struct str path = str_from(request->path);
 	if (scan_prefix(&path, STR("/api/")))

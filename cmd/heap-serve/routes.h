@@ -4,7 +4,7 @@
 #include "cmd/heap-serve/focus.h"
 #include "libcommon/web/heap_page/viz.h"
 
-struct site {
+struct heap_site {
 	const struct service *service;
 	struct viz *viz;
 	struct buffer page;
@@ -13,11 +13,11 @@ struct site {
 };
 
 // The service must outlive the site.
-void site_init(struct site *site, const struct service *service);
-void site_free(struct site *site);
-DEFINE_AUTO_VALUE(struct site, site_free)
+void site_init(struct heap_site *site, const struct service *service);
+void site_free(struct heap_site *site);
+DEFINE_AUTO_VALUE(struct heap_site, site_free)
 
-struct request {
+struct served_request {
 	struct MHD_Connection *connection;
 	const char *method;
 	const char *path;
@@ -33,7 +33,7 @@ struct response {
 	bool is_stream;
 };
 
-struct response site_answer(struct site *site, const struct request *request);
+struct response site_answer(struct heap_site *site, const struct served_request *request);
 
 // The error's code is the status.
 struct response response_refusing(const struct error *err);

@@ -14,9 +14,9 @@ enum {
 	LIBRARY_CONNECTION_LIMIT = 2 * MAX_CONNECTIONS,
 };
 
-struct server {
+struct http_server {
 	const struct guard *guard;
-	struct site *site;
+	struct heap_site *site;
 	struct connections connections;
 };
 
@@ -64,7 +64,7 @@ static enum MHD_Result refuse_large_body(struct MHD_Connection *connection)
 }
 
 // A refusal at this point closes the connection, with the body unread.
-static enum MHD_Result take_head(struct server *server, struct MHD_Connection *connection,
+static enum MHD_Result take_head(struct http_server *server, struct MHD_Connection *connection,
                                  void **upload)
 {
 	struct error err;
@@ -85,7 +85,7 @@ static enum MHD_Result take_request(void *context, struct MHD_Connection *connec
                                     const char *piece, size_t *piece_size, void **request_context)
 {
 	(void)version;
-	struct server *server = context;
+	struct http_server *server = context;
 	struct upload *upload = *request_context;
 	if (!upload)
 		return take_head(server, connection, request_context);
@@ -98,7 +98,8 @@ static enum MHD_Result take_request(void *context, struct MHD_Connection *connec
 	}
 	if (upload->is_too_large)
 		return refuse_large_body(connection);
-	const struct request request = {connection, method, path, buffer_str(&upload->bytes)};
+	const struct served_request request = {connection, method, path,
+	                                       buffer_str(&upload->bytes)};
 	const struct response response = site_answer(server->site, &request);
 	if (response.is_stream)
 		connections_rank(&server->connections, connection, RANK_LISTENER);
@@ -138,7 +139,7 @@ static bool take_turn(struct MHD_Daemon *daemon, struct listeners *listeners,
 
 // A signal that came between the test of the flag and the wait would be missed, so they are let
 // in only while waiting.
-static bool serve(struct MHD_Daemon *daemon, struct site *site, struct error *err)
+static bool serve(struct MHD_Daemon *daemon, struct heap_site *site, struct error *err)
 {
 	sigset_t stops, before;
 	sigemptyset(&stops);
@@ -158,9 +159,10 @@ static bool serve(struct MHD_Daemon *daemon, struct site *site, struct error *er
 	return is_well;
 }
 
-bool server_run(int listener_fd, const struct guard *guard, struct site *site, struct error *err)
+bool server_run(int listener_fd, const struct guard *guard, struct heap_site *site,
+                struct error *err)
 {
-	struct server server = {.guard = guard, .site = site};
+	struct http_server server = {.guard = guard, .site = site};
 	struct MHD_OptionItem options[] = {
 		{MHD_OPTION_LISTEN_SOCKET, listener_fd, NULL},
 		{MHD_OPTION_CONNECTION_LIMIT, LIBRARY_CONNECTION_LIMIT, NULL},

@@ -5,4 +5,5 @@
 #include "cmd/heap-serve/routes.h"
 
 // Takes over the listening socket, and serves until a stop signal comes or a client asks for that.
-bool server_run(int listener_fd, const struct guard *guard, struct site *site, struct error *err);
+bool server_run(int listener_fd, const struct guard *guard, struct heap_site *site,
+                struct error *err);

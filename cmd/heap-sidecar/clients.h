@@ -21,7 +21,7 @@ struct client {
 	enum stage stage;
 	int64_t deadline_ns;
 	struct buffer line;
-	struct request request;
+	struct dump_request request;
 	pid_t job;
 };
 

@@ -16,7 +16,7 @@ enum {
 
 // From the top down, so that what has passed can no longer be changed. realpath() would hide the
 // links that it follows, and who owns them.
-struct descent {
+struct path_check {
 	struct buffer passed; // without links; empty at the root
 	struct buffer rest;
 	size_t links;
@@ -41,61 +41,61 @@ static bool is_trusted(const char *path, const struct stat *file, struct error *
 	return true;
 }
 
-static void go_up(struct descent *descent)
+static void go_up(struct path_check *check)
 {
 	struct str folder = {0}, name;
-	if (descent->passed.len > 0)
-		scan_split_last(buffer_str(&descent->passed), STR("/"), &folder, &name);
-	descent->passed.len = folder.len;
+	if (check->passed.len > 0)
+		scan_split_last(buffer_str(&check->passed), STR("/"), &folder, &name);
+	check->passed.len = folder.len;
 }
 
-static void set_rest(struct descent *descent, struct str first, struct str second)
+static void set_rest(struct path_check *check, struct str first, struct str second)
 {
 	struct buffer rest = {0};
 	buffer_add_str(&rest, first);
 	buffer_add_char(&rest, '/');
 	buffer_add_str(&rest, second);
-	buffer_free(&descent->rest);
-	descent->rest = rest;
+	buffer_free(&check->rest);
+	check->rest = rest;
 }
 
-static bool follow_link(struct descent *descent, struct str *rest, struct error *err)
+static bool follow_link(struct path_check *check, struct str *rest, struct error *err)
 {
-	const char *path = buffer_cstring(&descent->passed);
-	if (++descent->links > MAX_LINKS)
+	const char *path = buffer_cstring(&check->passed);
+	if (++check->links > MAX_LINKS)
 		return error_set(err, "%s: its symbolic links form a loop", path);
 	char target[PATH_MAX];
 	const ssize_t len = readlink(path, target, sizeof(target));
 	if (len <= 0)
 		return error_from_errno(err, "%s", path);
-	go_up(descent);
+	go_up(check);
 	if (target[0] == '/')
-		descent->passed.len = 0;
-	set_rest(descent, (struct str){target, (size_t)len}, *rest);
-	*rest = buffer_str(&descent->rest);
+		check->passed.len = 0;
+	set_rest(check, (struct str){target, (size_t)len}, *rest);
+	*rest = buffer_str(&check->rest);
 	return true;
 }
 
-static bool enter(struct descent *descent, struct str name, struct str *rest, struct error *err)
+static bool enter(struct path_check *check, struct str name, struct str *rest, struct error *err)
 {
-	buffer_add_char(&descent->passed, '/');
-	buffer_add_str(&descent->passed, name);
-	const char *path = buffer_cstring(&descent->passed);
+	buffer_add_char(&check->passed, '/');
+	buffer_add_str(&check->passed, name);
+	const char *path = buffer_cstring(&check->passed);
 	while (scan_prefix(rest, STR("/")))
 		;
 	struct stat file;
 	if (rest->len == 0 && lstat(path, &file) != 0) {
-		descent->has_made_folder = mkdir(path, PRIVATE_MODE) == 0;
-		if (!descent->has_made_folder && errno != EEXIST)
+		check->has_made_folder = mkdir(path, PRIVATE_MODE) == 0;
+		if (!check->has_made_folder && errno != EEXIST)
 			return error_from_errno(err, "%s: cannot create the folder", path);
 	}
 	if (lstat(path, &file) != 0)
 		return error_from_errno(err, "%s", path);
 	return is_trusted(path, &file, err) &&
-	       (!S_ISLNK(file.st_mode) || follow_link(descent, rest, err));
+	       (!S_ISLNK(file.st_mode) || follow_link(check, rest, err));
 }
 
-static bool descend(struct descent *descent, const char *path, struct error *err)
+static bool descend(struct path_check *check, const char *path, struct error *err)
 {
 	char here[PATH_MAX] = "";
 	if (path[0] != '/' && !getcwd(here, sizeof(here)))
@@ -106,13 +106,13 @@ static bool descend(struct descent *descent, const char *path, struct error *err
 	if (!is_trusted("/", &root, err))
 		return false;
 
-	set_rest(descent, str_from(here), str_from(path));
-	for (struct str rest = buffer_str(&descent->rest); rest.len > 0;) {
+	set_rest(check, str_from(here), str_from(path));
+	for (struct str rest = buffer_str(&check->rest); rest.len > 0;) {
 		const struct str name = scan_field(&rest, STR("/"));
 		if (str_equal(name, STR("..")))
-			go_up(descent);
+			go_up(check);
 		else if (name.len > 0 && !str_equal(name, STR(".")) &&
-		         !enter(descent, name, &rest, err))
+		         !enter(check, name, &rest, err))
 			return false;
 	}
 	return true;
@@ -120,18 +120,18 @@ static bool descend(struct descent *descent, const char *path, struct error *err
 
 static char *prepare(const char *path, bool *is_new, struct error *err)
 {
-	struct descent descent = {0};
-	const bool ok = descend(&descent, path, err);
-	buffer_free(&descent.rest);
-	*is_new = descent.has_made_folder;
+	struct path_check check = {0};
+	const bool ok = descend(&check, path, err);
+	buffer_free(&check.rest);
+	*is_new = check.has_made_folder;
 	if (!ok) {
-		buffer_free(&descent.passed);
+		buffer_free(&check.passed);
 		return NULL;
 	}
-	if (descent.passed.len == 0)
-		buffer_add_char(&descent.passed, '/');
-	buffer_cstring(&descent.passed);
-	return descent.passed.data;
+	if (check.passed.len == 0)
+		buffer_add_char(&check.passed, '/');
+	buffer_cstring(&check.passed);
+	return check.passed.data;
 }
 
 char *folder_prepare_trusted(const char *path, struct error *err)

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "cmd/heap-sidecar/metadata.h"
+#include "cmd/heap-sidecar/quota.h"
 #include "cmd/heap-sidecar/record.h"
-#include "cmd/heap-sidecar/share.h"
 #include "formats/heap/rdump_writer.h"
 #include "libcommon/base/headroom.h"
 #include "libcommon/base/message.h"
@@ -37,22 +37,22 @@ static struct target *attach(const struct peer *peer, pid_t inner_tid, struct er
 }
 
 // Leaves in `php` the interpreter as it is in the capture.
-static struct capture *take(const struct options *opts, const struct peer *peer,
-                            const struct request *request, struct interpreter *php,
-                            struct error *err)
+static struct heap_capture *take(const struct options *opts, const struct peer *peer,
+                                 const struct dump_request *request, struct interpreter *php,
+                                 struct error *err)
 {
-	struct share share;
-	if (!share_find(opts, peer, &share, err) || !peer_confirm(peer, err))
+	struct quota quota;
+	if (!quota_find(opts, peer, &quota, err) || !peer_confirm(peer, err))
 		return NULL;
 	const struct capture_options options = {.plan = opts->plan,
-	                                        .max_size = share.room,
+	                                        .max_size = quota.room,
 	                                        .max_pause_ns = opts->max_pause_ns,
 	                                        .max_memory = headroom_bytes("") / 2 / MAX_JOBS};
 	AUTO(target_free) struct target *target = attach(peer, request->tid, err);
-	struct capture *capture =
+	struct heap_capture *capture =
 		target ? capture_take(&target->php, target->process, &options, err) : NULL;
-	if (!capture && err->code == EDQUOT && share.is_less)
-		share_refuse(opts, err);
+	if (!capture && err->code == EDQUOT && quota.is_less)
+		quota_refuse(opts, err);
 	// Also after a failure, whose message could tell of another process.
 	if (!peer_confirm(peer, err) && capture) {
 		capture_free(capture);
@@ -97,17 +97,17 @@ static bool save_meta(const struct options *opts, const struct peer *peer,
 	if (!out || !output_write_bytes(out, text.data, text.len, err) ||
 	    !output_file_publish_as(out->file, buffer_cstring(&path), err))
 		return false;
-	if (share_is_kept(opts, peer, err))
+	if (quota_is_kept(opts, peer, err))
 		return true;
 	unlink(path.data);
 	return false;
 }
 
 static bool serve(const struct options *opts, const struct peer *peer,
-                  const struct request *request, struct error *err)
+                  const struct dump_request *request, struct error *err)
 {
 	struct interpreter php;
-	AUTO(capture_free) struct capture *capture = take(opts, peer, request, &php, err);
+	AUTO(capture_free) struct heap_capture *capture = take(opts, peer, request, &php, err);
 	if (!capture)
 		return false;
 	AUTO(arena_free) struct arena arena = {0};
@@ -143,7 +143,8 @@ static bool serve(const struct options *opts, const struct peer *peer,
 	return true;
 }
 
-void job_run(const struct options *opts, const struct peer *peer, const struct request *request)
+void job_run(const struct options *opts, const struct peer *peer,
+             const struct dump_request *request)
 {
 	struct error err = {0};
 	if (!serve(opts, peer, request, &err))

@@ -11,4 +11,5 @@ enum {
 };
 
 // Always replies.
-void job_run(const struct options *opts, const struct peer *peer, const struct request *request);
+void job_run(const struct options *opts, const struct peer *peer,
+             const struct dump_request *request);

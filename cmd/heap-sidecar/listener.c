@@ -59,7 +59,7 @@ static bool remove_if_stale(const struct sockaddr_un *address, struct error *err
 	return unlink(path) == 0 || error_from_errno(err, "%s: cannot remove it", path);
 }
 
-static bool start(struct listener *listener, gid_t group, struct error *err)
+static bool start(struct socket_listener *listener, gid_t group, struct error *err)
 {
 	const char *path = listener->address.sun_path;
 	listener->fd = new_socket();
@@ -76,9 +76,9 @@ static bool start(struct listener *listener, gid_t group, struct error *err)
 	       error_from_errno(err, "%s: cannot listen", path);
 }
 
-struct listener *listener_open(const char *path, gid_t group, struct error *err)
+struct socket_listener *listener_open(const char *path, gid_t group, struct error *err)
 {
-	struct listener *listener = xcalloc(1, sizeof(*listener));
+	struct socket_listener *listener = xcalloc(1, sizeof(*listener));
 	listener->fd = -1;
 	if (find_address(path, group, &listener->address, err) &&
 	    remove_if_stale(&listener->address, err) && start(listener, group, err))
@@ -87,7 +87,7 @@ struct listener *listener_open(const char *path, gid_t group, struct error *err)
 	return NULL;
 }
 
-void listener_close(struct listener *listener)
+void listener_close(struct socket_listener *listener)
 {
 	struct stat file;
 	if (listener->inode && lstat(listener->address.sun_path, &file) == 0 &&

@@ -6,15 +6,15 @@
 
 #include "libcommon/base/error.h"
 
-struct listener {
+struct socket_listener {
 	int fd; // does not block
 	struct sockaddr_un address;
 	ino_t inode; // of the file that we made, or 0
 };
 
 // Replaces a socket that no one listens on, and nothing else. `group` may be NO_GROUP.
-struct listener *listener_open(const char *path, gid_t group, struct error *err);
+struct socket_listener *listener_open(const char *path, gid_t group, struct error *err);
 
 // Removes the socket, unless it has been replaced.
-void listener_close(struct listener *listener);
-DEFINE_AUTO_POINTER(struct listener, listener_close)
+void listener_close(struct socket_listener *listener);
+DEFINE_AUTO_POINTER(struct socket_listener, listener_close)

@@ -16,7 +16,7 @@ int main(int argc, char **argv)
 		return cli_fail(&err);
 
 	AUTO(listener_close)
-	struct listener *listener = listener_open(opts.socket_path, opts.socket_group, &err);
+	struct socket_listener *listener = listener_open(opts.socket_path, opts.socket_group, &err);
 	if (!listener)
 		return cli_fail(&err);
 	if (!opts.is_quiet)

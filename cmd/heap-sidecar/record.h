@@ -18,7 +18,7 @@ struct record_owner {
 
 struct record {
 	uid_t uid;
-	const struct request *request;
+	const struct dump_request *request;
 	const struct dump_facts *facts;
 	struct heap_summary summary; // the allocator's counters and the calls
 	struct str metadata;         // a JSON object

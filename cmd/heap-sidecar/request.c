@@ -48,7 +48,7 @@ static bool take_limit_error(const json_t *object, struct limit_error *error, st
 }
 
 // PHP encodes an empty array as a list.
-static bool take_metadata(const json_t *object, struct request *request, struct error *err)
+static bool take_metadata(const json_t *object, struct dump_request *request, struct error *err)
 {
 	json_t *value = member(object, "metadata");
 	if (json_is_object(value))
@@ -58,9 +58,9 @@ static bool take_metadata(const json_t *object, struct request *request, struct 
 	return true;
 }
 
-bool request_parse(struct str line, struct request *request, struct error *err)
+bool request_parse(struct str line, struct dump_request *request, struct error *err)
 {
-	*request = (struct request){0};
+	*request = (struct dump_request){0};
 	if (line.len >= REQUEST_MAX_BYTES)
 		return error_set(err, "the request is longer than %d bytes. Send less metadata",
 		                 REQUEST_MAX_BYTES);
@@ -82,8 +82,8 @@ bool request_parse(struct str line, struct request *request, struct error *err)
 	       take_metadata(object, request, err);
 }
 
-void request_free(struct request *request)
+void request_free(struct dump_request *request)
 {
 	json_decref(request->document);
-	*request = (struct request){0};
+	*request = (struct dump_request){0};
 }

@@ -13,7 +13,7 @@ enum {
 };
 
 // The "pid" that a client sends is not here, because nothing may depend on it.
-struct request {
+struct dump_request {
 	struct limit_error limit_error;
 	pid_t tid;               // as the client numbers its threads, or 0
 	struct str label;        // any text
@@ -22,7 +22,7 @@ struct request {
 };
 
 // The request needs request_free() either way.
-bool request_parse(struct str line, struct request *request, struct error *err);
+bool request_parse(struct str line, struct dump_request *request, struct error *err);
 
-void request_free(struct request *request);
-DEFINE_AUTO_VALUE(struct request, request_free)
+void request_free(struct dump_request *request);
+DEFINE_AUTO_VALUE(struct dump_request, request_free)

@@ -16,7 +16,7 @@
 #define NEVER INT64_MAX
 #define ACCEPT_RETRY_NS (50 * NS_PER_MS)
 
-struct server {
+struct sidecar_server {
 	const struct options *opts;
 	int listener_fd;
 	int signal_fd;
@@ -58,7 +58,7 @@ static void hear(struct client *client)
 		client_refuse(client, "the client gave up before its turn. Raise its timeout");
 }
 
-static void accept_client(struct server *server)
+static void accept_client(struct sidecar_server *server)
 {
 	const int fd = accept4(server->listener_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 	if (fd < 0) {
@@ -70,7 +70,7 @@ static void accept_client(struct server *server)
 	              monotonic_ns() + server->opts->request_timeout_ns);
 }
 
-static _Noreturn void become_job(const struct server *server, const struct client *client,
+static _Noreturn void become_job(const struct sidecar_server *server, const struct client *client,
                                  pid_t parent)
 {
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
@@ -84,7 +84,7 @@ static _Noreturn void become_job(const struct server *server, const struct clien
 	_exit(EXIT_SUCCESS);
 }
 
-static void start_jobs(struct server *server)
+static void start_jobs(struct sidecar_server *server)
 {
 	const pid_t self = getpid();
 	for (struct client *client; (client = clients_next_in_turn(&server->clients));) {
@@ -99,7 +99,7 @@ static void start_jobs(struct server *server)
 	}
 }
 
-static void reap_jobs(struct server *server)
+static void reap_jobs(struct sidecar_server *server)
 {
 	int status;
 	for (pid_t job; (job = waitpid(-1, &status, WNOHANG)) > 0;) {
@@ -124,7 +124,7 @@ static void give_up(struct client *client, const char *cause)
 	client_refuse(client, cause);
 }
 
-static void expire(struct server *server)
+static void expire(struct sidecar_server *server)
 {
 	const int64_t now = monotonic_ns();
 	for (size_t i = 0; i < server->clients.count; i++) {
@@ -137,7 +137,7 @@ static void expire(struct server *server)
 	}
 }
 
-static bool wait_for_events(struct server *server, struct pollfd *fds, struct error *err)
+static bool wait_for_events(struct sidecar_server *server, struct pollfd *fds, struct error *err)
 {
 	const int64_t now = monotonic_ns();
 	const bool accepts = now >= server->accepts_from_ns;
@@ -157,7 +157,7 @@ static bool wait_for_events(struct server *server, struct pollfd *fds, struct er
 	       errno == EINTR || error_from_errno(err, "cannot wait for clients");
 }
 
-static bool is_told_to_stop(const struct server *server)
+static bool is_told_to_stop(const struct sidecar_server *server)
 {
 	struct signalfd_siginfo info;
 	while (read(server->signal_fd, &info, sizeof(info)) == sizeof(info))
@@ -166,7 +166,7 @@ static bool is_told_to_stop(const struct server *server)
 	return false;
 }
 
-static bool serve(struct server *server, struct error *err)
+static bool serve(struct sidecar_server *server, struct error *err)
 {
 	struct pollfd fds[MAX_CLIENTS + 2];
 	while (wait_for_events(server, fds, err)) {
@@ -208,16 +208,18 @@ void server_block_signals(void)
 	sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
-bool server_run(const struct options *opts, const struct listener *listener, struct error *err)
+bool server_run(const struct options *opts, const struct socket_listener *listener,
+                struct error *err)
 {
 	AUTO(refusal_log_free) struct refusal_log *log = refusal_log_new(err);
 	if (!log)
 		return false;
 	const sigset_t set = handled_signals();
-	struct server server = {.opts = opts,
-	                        .log = log,
-	                        .listener_fd = listener->fd,
-	                        .signal_fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC)};
+	struct sidecar_server server = {.opts = opts,
+	                                .log = log,
+	                                .listener_fd = listener->fd,
+	                                .signal_fd =
+	                                        signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC)};
 	if (server.signal_fd < 0)
 		return error_from_errno(err, "cannot watch for signals");
 	const bool ok = serve(&server, err);

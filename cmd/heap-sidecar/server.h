@@ -10,4 +10,5 @@
 void server_block_signals(void);
 
 // Returns true after SIGINT, SIGTERM or SIGHUP.
-bool server_run(const struct options *opts, const struct listener *listener, struct error *err);
+bool server_run(const struct options *opts, const struct socket_listener *listener,
+                struct error *err);

@@ -72,7 +72,9 @@ static struct options parse_options(int argc, char **argv)
 			cli_print_version();
 		}
 	}
-	opts.input_path = rmem_operand(argc, argv);
+	if (argc - optind > 1)
+		cli_usage_error("one graph at a time; heap-diff compares two");
+	opts.input_path = optind < argc ? argv[optind] : "-";
 	cli_refuse_terminal(opts.output_path, "a web page", ".html");
 	if (!opts.page.title.data && !is_standard(opts.input_path))
 		opts.page.title = str_after_last(str_from(opts.input_path), '/');
@@ -81,9 +83,9 @@ static struct options parse_options(int argc, char **argv)
 
 static void add_page(struct buffer *out, const struct graph *graph, const struct options *opts)
 {
-	AUTO(surveys_free) struct surveys surveys = surveys_take(&graph, 1);
-	AUTO(findings_free) struct findings findings = findings_find(&surveys.of[0]);
-	AUTO(viz_free) struct viz *viz = viz_new(&surveys.of[0], &findings);
+	AUTO(analyses_free) struct analyses analyses = analyses_make(&graph, 1);
+	AUTO(findings_free) struct findings findings = findings_find(&analyses.of[0]);
+	AUTO(viz_free) struct viz *viz = viz_new(&analyses.of[0], &findings);
 	viz_add_page(out, viz, &opts->page);
 }
 

@@ -71,7 +71,7 @@ static bool take_dump(struct dump_job *job, struct error *err)
 
 	job->is_copying = true;
 	AUTO(capture_free)
-	struct capture *capture = capture_take(&target->php, target->process, &options, err);
+	struct heap_capture *capture = capture_take(&target->php, target->process, &options, err);
 	job->is_copying = false;
 	if (!capture)
 		return (target->space->failure == ESRCH || !process_is_alive(target->process)) &&

@@ -12,7 +12,7 @@ enum {
 	STEP = 256 * 1024,
 };
 
-struct writer {
+struct rdump_writer {
 	struct output *out;
 	XXH3_state_t *checksum;
 	struct buffer pending;
@@ -114,20 +114,20 @@ static void add_trailer_fields(struct buffer *out, const struct dump_facts *fact
 	add_str(out, buffer_str(&fields));
 }
 
-static bool emit(struct writer *writer, const char *bytes, size_t len, struct error *err)
+static bool emit(struct rdump_writer *writer, const char *bytes, size_t len, struct error *err)
 {
 	XXH3_64bits_update(writer->checksum, bytes, len);
 	return output_write_bytes(writer->out, bytes, len, err);
 }
 
-static bool flush(struct writer *writer, struct error *err)
+static bool flush(struct rdump_writer *writer, struct error *err)
 {
 	const size_t len = writer->pending.len;
 	writer->pending.len = 0;
 	return emit(writer, writer->pending.data, len, err);
 }
 
-static bool write_region(struct writer *writer, const struct region *region,
+static bool write_region(struct rdump_writer *writer, const struct region *region,
                          struct progress *progress, struct error *err)
 {
 	add_u64(&writer->pending, region->start);
@@ -143,7 +143,8 @@ static bool write_region(struct writer *writer, const struct region *region,
 	return true;
 }
 
-static bool write_trailer(struct writer *writer, const struct dump_facts *facts, struct error *err)
+static bool write_trailer(struct rdump_writer *writer, const struct dump_facts *facts,
+                          struct error *err)
 {
 	buffer_add_str(&writer->pending, RDUMP_TRAILER_MAGIC);
 	add_trailer_fields(&writer->pending, facts);
@@ -157,7 +158,7 @@ static bool write_trailer(struct writer *writer, const struct dump_facts *facts,
 bool rdump_write(const struct dump_facts *facts, const struct snapshot *snapshot,
                  struct output *out, struct progress *progress, struct error *err)
 {
-	struct writer writer = {.out = out, .checksum = XXH3_createState()};
+	struct rdump_writer writer = {.out = out, .checksum = XXH3_createState()};
 	if (!writer.checksum)
 		return error_set(err, "out of memory");
 	XXH3_64bits_reset(writer.checksum);

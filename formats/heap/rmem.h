@@ -9,6 +9,3 @@ bool rmem_write(const struct graph *graph, struct output *out, struct error *err
 
 // Opens a whole, undamaged graph; "-" is standard input. `path` must outlive the graph.
 struct graph *rmem_open(const char *path, struct error *err);
-
-// The graph that getopt left of the command line, or "-". More than one is a usage error.
-const char *rmem_operand(int argc, char **argv);

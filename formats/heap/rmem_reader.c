@@ -6,7 +6,6 @@
 #include "formats/rbt/rbt.h"
 #include "libcommon/base/byte_reader.h"
 #include "libcommon/base/side_job.h"
-#include "libcommon/cli/cli.h"
 #include "libcommon/heap/graph/check.h"
 #include "libcommon/io/whole_file.h"
 
@@ -223,11 +222,4 @@ struct graph *rmem_open(const char *path, struct error *err)
 	error_prefix(err, "%s", file->name);
 	graph_free(graph);
 	return NULL;
-}
-
-const char *rmem_operand(int argc, char **argv)
-{
-	if (argc - optind > 1)
-		cli_usage_error("one graph at a time; heap-diff compares two");
-	return optind < argc ? argv[optind] : "-";
 }

@@ -30,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		fuzz_every_query(service, str_from(request));
 	}
 
-	AUTO(viz_free) struct viz *viz = viz_new(service->survey, &service->findings);
+	AUTO(viz_free) struct viz *viz = viz_new(service->analysis, &service->findings);
 	AUTO(buffer_free) struct buffer page = {0};
 	viz_add_page(&page, viz, &(struct viz_page_options){.title = STR("heap")});
 	return 0;

@@ -6,7 +6,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct error err = {0};
-	AUTO(request_free) struct request request = {0};
+	AUTO(request_free) struct dump_request request = {0};
 	const struct limit_error *limit = &request.limit_error;
 	if (!request_parse(fuzz_str(data, size), &request, &err))
 		return 0;

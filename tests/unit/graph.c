@@ -130,9 +130,10 @@ static void no_path_is_shorter(const struct model *model, const struct graph *gr
 	}
 }
 
-static struct node_page list_all(const struct heap_survey *survey, enum node_set set, node_id node)
+static struct node_page list_all(const struct heap_analysis *analysis, enum node_set set,
+                                 node_id node)
 {
-	return node_list(survey,
+	return node_list(analysis,
 	                 &(struct node_query){.set = set, .node = node, .limit = MAX_EDGES});
 }
 
@@ -149,10 +150,10 @@ static uint64_t listed(const struct graph *graph, const struct node_page *page)
 	return nodes;
 }
 
-static void neighbours_are_the_models(const struct model *model, const struct heap_survey *survey,
-                                      node_id node)
+static void neighbours_are_the_models(const struct model *model,
+                                      const struct heap_analysis *analysis, node_id node)
 {
-	const struct graph *graph = survey->graph;
+	const struct graph *graph = analysis->graph;
 	uint64_t children = 0, parents = 0;
 	uint32_t child_count = 0, parent_count = 0;
 	for (uint32_t i = 0; i < model->edge_count; i++) {
@@ -163,32 +164,33 @@ static void neighbours_are_the_models(const struct model *model, const struct he
 		child_count += leaves;
 		parent_count += arrives;
 	}
-	AUTO(node_page_free) struct node_page down = list_all(survey, NODES_CHILDREN, node);
-	AUTO(node_page_free) struct node_page up = list_all(survey, NODES_PARENTS, node);
-	const struct node_detail detail = node_detail(survey, node);
+	AUTO(node_page_free) struct node_page down = list_all(analysis, NODES_CHILDREN, node);
+	AUTO(node_page_free) struct node_page up = list_all(analysis, NODES_PARENTS, node);
+	const struct node_detail detail = node_detail(analysis, node);
 	CHECK(listed(graph, &down) == children && listed(graph, &up) == parents);
 	CHECK(down.count == child_count && detail.child_count == child_count);
 	CHECK(up.count == parent_count && detail.parent_count == parent_count);
 
-	AUTO(node_page_free) struct node_page path = list_all(survey, NODES_PATH, node);
+	AUTO(node_page_free) struct node_page path = list_all(analysis, NODES_PATH, node);
 	CHECK(path.count == detail.depth + 1 && path.rows[detail.depth].node == GRAPH_ROOT);
 }
 
-static void what_a_node_retains_adds_up(const struct heap_survey *survey, node_id node)
+static void what_a_node_retains_adds_up(const struct heap_analysis *analysis, node_id node)
 {
-	const struct graph *graph = survey->graph;
-	AUTO(node_page_free) struct node_page page = list_all(survey, NODES_DOMINATED, node);
+	const struct graph *graph = analysis->graph;
+	AUTO(node_page_free) struct node_page page = list_all(analysis, NODES_DOMINATED, node);
 	uint64_t bytes = graph_size(graph, node);
 	for (size_t i = 0; i < page.count; i++)
 		bytes += graph_retained(graph, page.rows[i].node);
-	AUTO(census_part_free)
-	struct census_part whole = census_take_part(graph, (struct census_scope){.top = node});
-	AUTO(census_part_free)
-	struct census_part near =
-		census_take_part(graph, (struct census_scope){.top = node, .max_depth = 1});
-	AUTO(census_part_free)
-	struct census_part few =
-		census_take_part(graph, (struct census_scope){.top = node, .max_nodes = 3});
+	AUTO(class_stats_part_free)
+	struct class_stats_part whole =
+		class_stats_make_part(graph, (struct class_stats_scope){.top = node});
+	AUTO(class_stats_part_free)
+	struct class_stats_part near = class_stats_make_part(
+		graph, (struct class_stats_scope){.top = node, .max_depth = 1});
+	AUTO(class_stats_part_free)
+	struct class_stats_part few = class_stats_make_part(
+		graph, (struct class_stats_scope){.top = node, .max_nodes = 3});
 	CHECK(bytes == graph_retained(graph, node) && whole.bytes == bytes && !whole.is_cut);
 	CHECK(near.node_count == 1 + page.count &&
 	      near.is_cut == (near.node_count < whole.node_count));
@@ -196,23 +198,24 @@ static void what_a_node_retains_adds_up(const struct heap_survey *survey, node_i
 }
 
 static void a_cycle_is_all_that_lead_to_each_other(const struct model *model,
-                                                   const struct heap_survey *survey, node_id node)
+                                                   const struct heap_analysis *analysis,
+                                                   node_id node)
 {
-	const uint32_t number = (uint32_t)survey->graph->addresses[node];
+	const uint32_t number = (uint32_t)analysis->graph->addresses[node];
 	const uint64_t ahead = reached(model, number, MAX_NODES, MAX_NODES, MAX_EDGES);
 	uint64_t members = 0;
 	for (uint32_t i = 0; i < model->edge_count; i++)
 		if (ahead >> model->from[i] & 1 &&
 		    reached(model, model->to[i], MAX_NODES, MAX_NODES, MAX_EDGES) >> number & 1)
 			members |= UINT64_C(1) << model->from[i];
-	AUTO(node_page_free) struct node_page page = list_all(survey, NODES_CYCLE_MEMBERS, node);
-	CHECK(listed(survey->graph, &page) == members);
-	const struct cycle *cycle = cycle_of_node(&survey->cycles, node);
+	AUTO(node_page_free) struct node_page page = list_all(analysis, NODES_CYCLE_MEMBERS, node);
+	CHECK(listed(analysis->graph, &page) == members);
+	const struct cycle *cycle = cycle_of_node(&analysis->cycles, node);
 	CHECK(cycle ? cycle->member_bytes == bytes_outside(model, ~members) : members == 0);
 }
 
 static void a_search_lists_each_match_once(const struct model *model,
-                                           const struct heap_survey *survey)
+                                           const struct heap_analysis *analysis)
 {
 	char text[16], name[16];
 	snprintf(text, sizeof(text), below(2) ? "$V%u" : "v%u", below(30));
@@ -223,19 +226,19 @@ static void a_search_lists_each_match_once(const struct model *model,
 	}
 	const struct node_query query = {
 		.set = NODES_SEARCH, .filter = str_from(text), .limit = MAX_EDGES};
-	AUTO(node_page_free) struct node_page page = node_list(survey, &query);
-	CHECK(listed(survey->graph, &page) == nodes);
+	AUTO(node_page_free) struct node_page page = node_list(analysis, &query);
+	CHECK(listed(analysis->graph, &page) == nodes);
 	CHECK(page.count == (size_t)__builtin_popcountll(nodes));
 }
 
 static void check_queries(const struct model *model, const struct graph *graph)
 {
-	AUTO(surveys_free) struct surveys surveys = surveys_take(&graph, 1);
+	AUTO(analyses_free) struct analyses analyses = analyses_make(&graph, 1);
 	const node_id node = below(graph->node_count);
-	neighbours_are_the_models(model, surveys.of, node);
-	what_a_node_retains_adds_up(surveys.of, node);
-	a_cycle_is_all_that_lead_to_each_other(model, surveys.of, node);
-	a_search_lists_each_match_once(model, surveys.of);
+	neighbours_are_the_models(model, analyses.of, node);
+	what_a_node_retains_adds_up(analyses.of, node);
+	a_cycle_is_all_that_lead_to_each_other(model, analyses.of, node);
+	a_search_lists_each_match_once(model, analyses.of);
 }
 
 static uint64_t amount_at(const void *amounts, uint32_t id)

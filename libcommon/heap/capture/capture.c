@@ -25,7 +25,7 @@ enum {
 };
 
 struct attempt {
-	struct capture *capture;
+	struct heap_capture *capture;
 	const struct process *process;
 	const struct capture_options *options;
 	int pagemap_fd;
@@ -53,15 +53,15 @@ static bool prepare_store(struct attempt *attempt, struct error *err)
 	// The other half is for the process, which goes on allocating while the copy is written.
 	const uint64_t spare = headroom_bytes("") / 2;
 	const uint64_t size = ranges_size(&attempt->plan.ranges);
-	struct store *store = &attempt->capture->store;
-	*store = store_make(MIN(spare, attempt->options->max_memory));
-	if (!store_reserve(store, size + size / GROWTH_DIVISOR, err))
+	struct copy_buffer *buffer = &attempt->capture->buffer;
+	*buffer = copy_buffer_make(MIN(spare, attempt->options->max_memory));
+	if (!copy_buffer_reserve(buffer, size + size / GROWTH_DIVISOR, err))
 		return false;
 
 	struct progress progress = {0};
 	if (attempt->options->show_progress)
-		progress = progress_start("preparing", MIN(store->size, store->bound));
-	store_prefault(store, &progress);
+		progress = progress_start("preparing", MIN(buffer->size, buffer->bound));
+	copy_buffer_prefault(buffer, &progress);
 	progress_end(&progress);
 	return true;
 }
@@ -69,11 +69,12 @@ static bool prepare_store(struct attempt *attempt, struct error *err)
 static bool copy_once(struct attempt *attempt, const atomic_bool *is_cancelled, struct error *err)
 {
 	struct plan *plan = &attempt->plan;
-	struct store *store = &attempt->capture->store;
+	struct copy_buffer *buffer = &attempt->capture->buffer;
 	attempt->capture->facts.captured_at = (uint64_t)(clock_ns(CLOCK_REALTIME) / NS_PER_SECOND);
 	attempt->holes.count = 0;
-	return update_plan(attempt, err) && store_reserve(store, ranges_size(&plan->ranges), err) &&
-	       copy_ranges(plan->php->space, &plan->ranges, store, is_cancelled, &attempt->holes,
+	return update_plan(attempt, err) &&
+	       copy_buffer_reserve(buffer, ranges_size(&plan->ranges), err) &&
+	       copy_ranges(plan->php->space, &plan->ranges, buffer, is_cancelled, &attempt->holes,
 	                   err);
 }
 
@@ -81,9 +82,9 @@ static int64_t pause_limit_ns(const struct attempt *attempt)
 {
 	const uint64_t size = ranges_size(&attempt->plan.ranges);
 	const int64_t given_ns = attempt->options->max_pause_ns;
-	return given_ns
-	               ? given_ns
-	               : pause_limit_default(size, size - MIN(size, attempt->capture->store.bound));
+	return given_ns ? given_ns
+	                : pause_limit_default(size,
+	                                      size - MIN(size, attempt->capture->buffer.bound));
 }
 
 static bool copy_paused(struct attempt *attempt, struct error *err)
@@ -106,7 +107,7 @@ static bool copy_paused(struct attempt *attempt, struct error *err)
 		"program more CPU%s",
 		size_text(ranges_size(&attempt->plan.ranges)).text,
 		(double)pause.limit_ns / NS_PER_MS, (double)pause.length_ns / NS_PER_MS,
-		attempt->capture->store.spill_fd >= 0 ? " and memory" : "");
+		attempt->capture->buffer.spill_fd >= 0 ? " and memory" : "");
 }
 
 static bool falls_asleep(const struct process *process, int64_t patience_ns,
@@ -123,7 +124,7 @@ static bool falls_asleep(const struct process *process, int64_t patience_ns,
 
 static bool copy_live(struct attempt *attempt, struct error *err)
 {
-	struct capture *capture = attempt->capture;
+	struct heap_capture *capture = attempt->capture;
 	int tries = 0;
 	for (struct sleep_watch watch;
 	     tries < CAPTURE_TRIES && falls_asleep(attempt->process, DOZE_NS, &watch); tries++) {
@@ -141,7 +142,7 @@ static bool copy_live(struct attempt *attempt, struct error *err)
 
 static void list_regions(struct attempt *attempt)
 {
-	struct capture *capture = attempt->capture;
+	struct heap_capture *capture = attempt->capture;
 	const struct ranges *planned = &attempt->plan.ranges;
 	AUTO(ranges_free) struct ranges kept = {0};
 	ranges_add_all(&kept, planned);
@@ -153,7 +154,7 @@ static void list_regions(struct attempt *attempt)
 		for (; k < kept.count && kept.items[k].start < whole.end; k++) {
 			const struct range part = kept.items[k];
 			const char *bytes =
-				capture->store.bytes + offset + (part.start - whole.start);
+				capture->buffer.bytes + offset + (part.start - whole.start);
 			snapshot_add_region(
 				&capture->snapshot,
 				(struct region){part.start, part.end - part.start, bytes});
@@ -162,7 +163,7 @@ static void list_regions(struct attempt *attempt)
 	}
 	capture->size = ranges_size(&kept);
 	capture->unreadable_size = offset - capture->size;
-	capture->spilled_size = offset - MIN(offset, capture->store.bound);
+	capture->spilled_size = offset - MIN(offset, capture->buffer.bound);
 }
 
 static void gather_facts(const struct attempt *attempt, struct dump_facts *facts)
@@ -197,8 +198,8 @@ static void gather_facts(const struct attempt *attempt, struct dump_facts *facts
 
 static bool finish(struct attempt *attempt, struct error *err)
 {
-	struct capture *capture = attempt->capture;
-	if (!store_seal(&capture->store, err))
+	struct heap_capture *capture = attempt->capture;
+	if (!copy_buffer_seal(&capture->buffer, err))
 		return false;
 	list_regions(attempt);
 	gather_facts(attempt, &capture->facts);
@@ -221,11 +222,11 @@ static bool take(struct attempt *attempt, const struct interpreter *php, struct 
 	return ok && finish(attempt, err);
 }
 
-struct capture *capture_take(const struct interpreter *php, const struct process *process,
-                             const struct capture_options *options, struct error *err)
+struct heap_capture *capture_take(const struct interpreter *php, const struct process *process,
+                                  const struct capture_options *options, struct error *err)
 {
-	struct capture *capture = xcalloc(1, sizeof(*capture));
-	capture->store = store_make(0);
+	struct heap_capture *capture = xcalloc(1, sizeof(*capture));
+	capture->buffer = copy_buffer_make(0);
 	capture->facts.rss_bytes = process ? pagemap_resident_size(process) : 0;
 	struct attempt attempt = {.capture = capture,
 	                          .process = process,
@@ -243,9 +244,9 @@ struct capture *capture_take(const struct interpreter *php, const struct process
 	return NULL;
 }
 
-void capture_free(struct capture *capture)
+void capture_free(struct heap_capture *capture)
 {
 	snapshot_free(&capture->snapshot);
-	store_free(&capture->store);
+	copy_buffer_free(&capture->buffer);
 	free(capture);
 }

@@ -5,8 +5,8 @@
 // rdump_write() and rdump_save() take its `facts` and `snapshot`.
 #pragma once
 
+#include "libcommon/heap/capture/copy_buffer.h"
 #include "libcommon/heap/capture/plan.h"
-#include "libcommon/heap/capture/store.h"
 #include "libcommon/process/process.h"
 #include "libcommon/space/dump_facts.h"
 #include "libcommon/space/snapshot.h"
@@ -31,7 +31,7 @@ enum capture_method {
 	CAPTURE_RUNNING,         // the copy may be torn
 };
 
-struct capture {
+struct heap_capture {
 	struct snapshot snapshot;
 	struct dump_facts facts;
 	enum capture_method method;
@@ -39,13 +39,13 @@ struct capture {
 	uint64_t size; // of the snapshot's regions
 	uint64_t unreadable_size;
 	uint64_t spilled_size;
-	struct store store;
+	struct copy_buffer buffer;
 };
 
 // `process` is NULL if the interpreter's space is not live. Other threads must have SIGTSTP
 // blocked. The capture does not refer to either afterwards.
-struct capture *capture_take(const struct interpreter *php, const struct process *process,
-                             const struct capture_options *options, struct error *err);
+struct heap_capture *capture_take(const struct interpreter *php, const struct process *process,
+                                  const struct capture_options *options, struct error *err);
 
-void capture_free(struct capture *capture);
-DEFINE_AUTO_POINTER(struct capture, capture_free)
+void capture_free(struct heap_capture *capture);
+DEFINE_AUTO_POINTER(struct heap_capture, capture_free)

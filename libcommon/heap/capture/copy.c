@@ -8,13 +8,13 @@
 enum {
 	// More would only contend for the memory bus, and take CPUs from the other workers.
 	MAX_THREADS = 4,
-	MAX_SPANS = STORE_STEP / RANGE_PAGE_SIZE,
+	MAX_SPANS = COPY_BUFFER_STEP / RANGE_PAGE_SIZE,
 };
 
 struct job {
 	struct space *space;
 	const struct ranges *ranges;
-	const struct store *store;
+	const struct copy_buffer *buffer;
 	const atomic_bool *is_cancelled;
 	uint64_t size;
 	_Atomic uint64_t next_offset;
@@ -69,19 +69,20 @@ static void read_past_holes(struct copier *copier, struct span span)
 static void copy_step(struct copier *copier, uint64_t offset)
 {
 	struct job *job = copier->job;
-	const size_t len = MIN(job->size - offset, STORE_STEP);
-	const bool spills = offset >= job->store->bound;
+	const size_t len = MIN(job->size - offset, COPY_BUFFER_STEP);
+	const bool spills = offset >= job->buffer->bound;
 	if (spills && !copier->bounce)
-		copier->bounce = xcalloc(STORE_STEP, 1);
+		copier->bounce = xcalloc(COPY_BUFFER_STEP, 1);
 
 	struct span spans[MAX_SPANS];
 	const size_t count = list_spans(
-		copier, offset, len, spills ? copier->bounce : job->store->bytes + offset, spans);
+		copier, offset, len, spills ? copier->bounce : job->buffer->bytes + offset, spans);
 	space_read_spans(job->space, spans, count);
 	for (size_t i = 0; i < count; i++)
 		read_past_holes(copier, spans[i]);
 
-	const int failure = spills ? store_spill(job->store, offset, copier->bounce, len) : 0;
+	const int failure =
+		spills ? copy_buffer_spill(job->buffer, offset, copier->bounce, len) : 0;
 	if (failure)
 		job->spill_failure = failure;
 }
@@ -91,7 +92,7 @@ static void *run_copier(void *argument)
 	struct copier *copier = argument;
 	struct job *job = copier->job;
 	while (!job->spill_failure && !(job->is_cancelled && *job->is_cancelled)) {
-		const uint64_t offset = atomic_fetch_add(&job->next_offset, STORE_STEP);
+		const uint64_t offset = atomic_fetch_add(&job->next_offset, COPY_BUFFER_STEP);
 		if (offset >= job->size)
 			break;
 		copy_step(copier, offset);
@@ -120,12 +121,12 @@ static size_t start_helpers(struct copier *helpers)
 	return count;
 }
 
-bool copy_ranges(struct space *space, const struct ranges *ranges, const struct store *store,
+bool copy_ranges(struct space *space, const struct ranges *ranges, const struct copy_buffer *buffer,
                  const atomic_bool *is_cancelled, struct ranges *holes, struct error *err)
 {
 	struct job job = {.space = space,
 	                  .ranges = ranges,
-	                  .store = store,
+	                  .buffer = buffer,
 	                  .is_cancelled = is_cancelled,
 	                  .size = ranges_size(ranges)};
 	struct copier copiers[MAX_THREADS];
@@ -141,5 +142,5 @@ bool copy_ranges(struct space *space, const struct ranges *ranges, const struct 
 		ranges_free(&copiers[i].holes);
 		free(copiers[i].bounce);
 	}
-	return !job.spill_failure || store_explain_spill(store, job.spill_failure, err);
+	return !job.spill_failure || copy_buffer_explain_spill(buffer, job.spill_failure, err);
 }

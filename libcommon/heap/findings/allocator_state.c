@@ -6,12 +6,12 @@
 
 #define CHUNK_BYTES (2 * MIB)
 
-static struct str watch_advice(struct inquest *inquest)
+static struct str watch_advice(struct rule_context *context)
 {
-	return inquest_text(inquest,
-	                    "Take a dump while the usage is high: php-watch --memory-usage=%" PRIu64
-	                    "M.",
-	                    summary_watch_mib(inquest->summary));
+	return rule_text(context,
+	                 "Take a dump while the usage is high: php-watch --memory-usage=%" PRIu64
+	                 "M.",
+	                 summary_watch_mib(context->summary));
 }
 
 // The innermost function that is not a built-in, if the stack is known that far.
@@ -58,16 +58,16 @@ static const char *what_php_frees(const struct heap_summary *summary)
 }
 
 // False if the cause is what the heap holds.
-static bool blame_other_than_holders(struct inquest *inquest, struct finding *finding)
+static bool blame_other_than_holders(struct rule_context *context, struct finding *finding)
 {
-	const struct heap_summary *summary = inquest->summary;
+	const struct heap_summary *summary = context->summary;
 	const uint64_t requested = summary->limit_requested_bytes;
 	const bool is_intact = is_as_at_error(summary);
 	const uint64_t used = is_intact ? summary->memory_get_usage : summary->peak_bytes;
 	if (is_intact && used < summary->real_bytes / 2 &&
 	    used + MAX(requested, CHUNK_BYTES) < summary->memory_limit / 2) {
-		finding->hypothesis = inquest_text(
-			inquest, "Only %s was in use, but scattered over %s, which all counts.",
+		finding->hypothesis = rule_text(
+			context, "Only %s was in use, but scattered over %s, which all counts.",
 			size_text(used).text, size_text(summary->real_bytes).text);
 		finding_add_check(finding, STR("Lower the earlier peak, or let go of all that was "
 		                               "made during it."));
@@ -76,10 +76,10 @@ static bool blame_other_than_holders(struct inquest *inquest, struct finding *fi
 		finding->hypothesis = STR("That one allocation is the cause, not what was in use.");
 		finding_add_check(finding, STR("Check the size that this line asks for."));
 	} else if (!is_intact && summary_has_missed_peak(summary)) {
-		finding->hypothesis = inquest_text(
-			inquest, "Most of the peak had been freed by the time of the dump. %s",
+		finding->hypothesis = rule_text(
+			context, "Most of the peak had been freed by the time of the dump. %s",
 			what_php_frees(summary));
-		finding_add_check(finding, watch_advice(inquest));
+		finding_add_check(finding, watch_advice(context));
 	} else {
 		return false;
 	}
@@ -87,56 +87,56 @@ static bool blame_other_than_holders(struct inquest *inquest, struct finding *fi
 }
 
 // Not the frames themselves, nor a variable that each of them has.
-static bool is_one_dominant_value(const struct inquest *inquest, path_id path)
+static bool is_one_dominant_value(const struct rule_context *context, path_id path)
 {
-	const struct path_totals *totals = &inquest->view->totals[path];
+	const struct path_totals *totals = &context->view->totals[path];
 	if (path == PATH_ROOT || totals->count != 1)
 		return false;
-	const enum node_kind kind = inquest->graph->kinds[totals->example];
+	const enum node_kind kind = context->graph->kinds[totals->example];
 	return (kind == NODE_ARRAY || kind == NODE_OBJECT || kind == NODE_STRING) &&
-	       totals->total_bytes > inquest->summary->live_bytes / 2;
+	       totals->total_bytes > context->summary->live_bytes / 2;
 }
 
-static void explain_limit_hit(struct inquest *inquest, struct finding *finding)
+static void explain_limit_hit(struct rule_context *context, struct finding *finding)
 {
-	const struct heap_summary *summary = inquest->summary;
-	if (blame_other_than_holders(inquest, finding))
+	const struct heap_summary *summary = context->summary;
+	if (blame_other_than_holders(context, finding))
 		return;
-	const path_id holder = largest_holder(inquest->view);
-	if (summary->limit_depth >= DEEP_STACK && !is_one_dominant_value(inquest, holder)) {
-		finding->hypothesis = inquest_text(inquest, "The call stack was %s deep.",
-		                                   count_text(summary->limit_depth).text);
+	const path_id holder = largest_holder(context->view);
+	if (summary->limit_depth >= DEEP_STACK && !is_one_dominant_value(context, holder)) {
+		finding->hypothesis = rule_text(context, "The call stack was %s deep.",
+		                                count_text(summary->limit_depth).text);
 		finding_add_check(finding, STR("Look for a recursion that does not end."));
 		return;
 	}
 	finding->hypothesis = STR("That line only asked last. The top retainers have the memory.");
 	if (holder != PATH_ROOT) {
-		const struct str path = inquest_path_text(inquest, holder);
-		finding->hypothesis = inquest_text(
-			inquest, "The largest holder is %s, with %s.", path.data,
-			inquest_amount(inquest, inquest->view->totals[holder].total_bytes));
+		const struct str path = rule_path_text(context, holder);
+		finding->hypothesis =
+			rule_text(context, "The largest holder is %s, with %s.", path.data,
+		                  rule_amount(context, context->view->totals[holder].total_bytes));
 		finding_add_fact(finding, "path", path);
 	}
 	finding_add_check(finding, STR("Shrink the top retainers. Raise memory_limit only if they "
 	                               "must be that large."));
 }
 
-void find_limit_hit(struct inquest *inquest)
+void find_limit_hit(struct rule_context *context)
 {
-	const struct heap_summary *summary = inquest->summary;
+	const struct heap_summary *summary = context->summary;
 	if (summary->limit_file.len == 0)
 		return;
-	const struct str file = inquest_copy(inquest, summary->limit_file);
-	const struct str function = inquest_copy(inquest, failing_function(summary));
+	const struct str file = rule_copy(context, summary->limit_file);
+	const struct str function = rule_copy(context, failing_function(summary));
 	const uint64_t requested = summary->limit_requested_bytes;
 	const struct number_text amount = size_text(requested);
-	struct finding *finding = finding_new(inquest, "memory_limit_hit", STR(""),
+	struct finding *finding = finding_new(context, "memory_limit_hit", STR(""),
 	                                      MAX(summary->memory_limit, summary->real_bytes));
 	finding->severity = SEVERITY_HIGH;
-	finding->summary = inquest_text(inquest, "memory_limit was hit%s%s at %s:%" PRIu64 "%s%s",
-	                                function.len ? " in " : "", function.data, file.data,
-	                                summary->limit_line, requested ? ", asking for " : "",
-	                                requested ? amount.text : "");
+	finding->summary =
+		rule_text(context, "memory_limit was hit%s%s at %s:%" PRIu64 "%s%s",
+	                  function.len ? " in " : "", function.data, file.data, summary->limit_line,
+	                  requested ? ", asking for " : "", requested ? amount.text : "");
 	if (function.len)
 		finding_add_fact(finding, "function", function);
 	finding_add_fact(finding, "file", file);
@@ -144,12 +144,12 @@ void find_limit_hit(struct inquest *inquest)
 	finding_add_number(finding, "limit", summary->memory_limit);
 	if (requested)
 		finding_add_number(finding, "requested_bytes", requested);
-	explain_limit_hit(inquest, finding);
+	explain_limit_hit(context, finding);
 }
 
-void find_near_limit(struct inquest *inquest)
+void find_near_limit(struct rule_context *context)
 {
-	const struct heap_summary *summary = inquest->summary;
+	const struct heap_summary *summary = context->summary;
 	const uint64_t limit = summary->memory_limit;
 	const uint64_t peak = MAX(summary->real_peak_bytes, summary->real_bytes);
 	// The limit applies to whole chunks, and the first is taken before a script starts.
@@ -158,10 +158,10 @@ void find_near_limit(struct inquest *inquest)
 		return;
 	const uint64_t headroom = limit - MIN(limit, summary->real_bytes);
 	const bool has_passed = summary->memory_get_usage < summary->peak_bytes / 2;
-	struct finding *finding = finding_new(inquest, "near_memory_limit", STR(""), peak);
+	struct finding *finding = finding_new(context, "near_memory_limit", STR(""), peak);
 	finding->severity = peak >= limit / 20 * 19 ? SEVERITY_HIGH : SEVERITY_MEDIUM;
-	finding->summary = inquest_text(inquest, "the peak was %s of memory_limit, and %s is left",
-	                                share_text(peak, limit).text, size_text(headroom).text);
+	finding->summary = rule_text(context, "the peak was %s of memory_limit, and %s is left",
+	                             share_text(peak, limit).text, size_text(headroom).text);
 	finding->hypothesis =
 		has_passed ? STR("Most of the peak has been freed, so this dump does not show it.")
 			   : STR("A little more will end the script with a fatal error.");
@@ -169,23 +169,23 @@ void find_near_limit(struct inquest *inquest)
 	finding_add_number(finding, "limit", limit);
 	finding_add_number(finding, "headroom", headroom);
 	finding_add_check(finding,
-	                  has_passed ? watch_advice(inquest)
+	                  has_passed ? watch_advice(context)
 	                             : STR("Shrink the top retainers. Raise memory_limit only if "
 	                                   "they must be that large."));
 }
 
-static void add_hotspot(struct inquest *inquest, struct finding *finding)
+static void add_hotspot(struct rule_context *context, struct finding *finding)
 {
-	const struct heap_summary *summary = inquest->summary;
+	const struct heap_summary *summary = context->summary;
 	const struct heap_size_class *worst = NULL;
 	for (size_t i = 0; i < summary->size_class_count; i++)
 		if (!worst || summary->size_classes[i].unexplained_bytes > worst->unexplained_bytes)
 			worst = &summary->size_classes[i];
 	if (!worst || worst->unexplained_count == 0)
 		return;
-	const struct str shape = inquest_copy(inquest, worst->unexplained_shape);
-	finding->hypothesis = inquest_text(
-		inquest, "%s The largest part is %s allocations of about %s; %s look like \"%s\".",
+	const struct str shape = rule_copy(context, worst->unexplained_shape);
+	finding->hypothesis = rule_text(
+		context, "%s The largest part is %s allocations of about %s; %s look like \"%s\".",
 		finding->hypothesis.data, count_text(worst->unexplained_count).text,
 		size_text(worst->unexplained_bytes / worst->unexplained_count).text,
 		count_text(worst->unexplained_shape_count).text, shape.data);
@@ -195,36 +195,35 @@ static void add_hotspot(struct inquest *inquest, struct finding *finding)
 	finding_add_number(finding, "sample_addr", worst->unexplained_example);
 }
 
-void find_coverage_gap(struct inquest *inquest)
+void find_coverage_gap(struct rule_context *context)
 {
-	const uint64_t bytes = inquest->summary->unexplained_bytes;
-	if (!inquest_is_notable(inquest, bytes))
+	const uint64_t bytes = context->summary->unexplained_bytes;
+	if (!rule_is_notable(context, bytes))
 		return;
-	struct finding *finding = finding_new(inquest, "coverage_gap", STR(""), bytes);
-	finding->summary = inquest_text(inquest, "%s is allocated, and nothing points to it",
-	                                inquest_amount(inquest, bytes));
+	struct finding *finding = finding_new(context, "coverage_gap", STR(""), bytes);
+	finding->summary = rule_text(context, "%s is allocated, and nothing points to it",
+	                             rule_amount(context, bytes));
 	finding->hypothesis = STR("PHP or an extension has leaked it, or points to it from memory "
 	                          "that the dump lacks.");
 	finding_add_number(finding, "gap_bytes", bytes);
-	add_hotspot(inquest, finding);
+	add_hotspot(context, finding);
 	finding_add_check(finding, STR("If heap-diff shows it growing, try the work without each "
 	                               "extension in turn. Restarting the worker frees it."));
 }
 
-void find_fragmentation(struct inquest *inquest)
+void find_fragmentation(struct rule_context *context)
 {
-	const struct heap_summary *summary = inquest->summary;
+	const struct heap_summary *summary = context->summary;
 	const uint64_t idle = summary->real_bytes - MIN(summary->real_bytes, summary->live_bytes);
 	if (idle < 4 * CHUNK_BYTES || idle < summary->live_bytes)
 		return;
 	const uint64_t cached = summary->cached_chunk_count * CHUNK_BYTES;
 	const bool is_cache = cached > idle / 2;
 	struct finding *finding =
-		finding_new(inquest, is_cache ? "cached_chunks" : "fragmentation", STR(""), idle);
+		finding_new(context, is_cache ? "cached_chunks" : "fragmentation", STR(""), idle);
 	finding->severity = is_cache ? SEVERITY_LOW : SEVERITY_MEDIUM;
-	finding->summary =
-		inquest_text(inquest, "the allocator holds %s, of which %s is not in use",
-	                     size_text(summary->real_bytes).text, size_text(idle).text);
+	finding->summary = rule_text(context, "the allocator holds %s, of which %s is not in use",
+	                             size_text(summary->real_bytes).text, size_text(idle).text);
 	if (is_cache)
 		finding->hypothesis = STR("It keeps empty chunks after a peak, for the next one.");
 	else if (summary->free_slot_bytes > summary->free_page_bytes)
@@ -243,17 +242,17 @@ void find_fragmentation(struct inquest *inquest)
 	                               "worker now and then (pm.max_requests)."));
 }
 
-void find_memory_outside(struct inquest *inquest)
+void find_memory_outside(struct rule_context *context)
 {
-	const struct heap_summary *summary = inquest->summary;
+	const struct heap_summary *summary = context->summary;
 	// PHP's code and libraries are some tens of MiB.
 	if (summary->rss_bytes < 2 * summary->real_bytes + 100 * MIB)
 		return;
 	const uint64_t bytes = summary->rss_bytes - summary->real_bytes;
-	struct finding *finding = finding_new(inquest, "outside_heap", STR(""), bytes);
+	struct finding *finding = finding_new(context, "outside_heap", STR(""), bytes);
 	finding->severity = SEVERITY_MEDIUM;
-	finding->summary = inquest_text(inquest, "%s of the process's %s is outside PHP's heap",
-	                                size_text(bytes).text, size_text(summary->rss_bytes).text);
+	finding->summary = rule_text(context, "%s of the process's %s is outside PHP's heap",
+	                             size_text(bytes).text, size_text(summary->rss_bytes).text);
 	finding->hypothesis = STR("A library such as libxml2, ImageMagick or SQLite has it from "
 	                          "malloc, or it is opcache's or APCu's shared memory.");
 	finding_add_number(finding, "rss", summary->rss_bytes);

@@ -8,32 +8,32 @@ enum {
 	MANY_CYCLES = 10,
 };
 
-static struct str composition_of(struct inquest *inquest, const struct cycle_group *group)
+static struct str composition_of(struct rule_context *context, const struct cycle_group *group)
 {
 	AUTO(buffer_free) struct buffer text = {0};
-	cycle_add_classes(&text, inquest->graph, group);
-	return inquest_copy(inquest, buffer_str(&text));
+	cycle_add_classes(&text, context->graph, group);
+	return rule_copy(context, buffer_str(&text));
 }
 
-static struct str back_reference_of(struct inquest *inquest, const struct cycle_group *group)
+static struct str back_reference_of(struct rule_context *context, const struct cycle_group *group)
 {
 	AUTO(buffer_free) struct buffer text = {0};
-	cycle_add_back_reference(&text, inquest->graph, group);
-	return inquest_copy(inquest, buffer_str(&text));
+	cycle_add_back_reference(&text, context->graph, group);
+	return rule_copy(context, buffer_str(&text));
 }
 
-static struct finding *describe(struct inquest *inquest, const struct cycle_group *group)
+static struct finding *describe(struct rule_context *context, const struct cycle_group *group)
 {
-	const struct str classes = composition_of(inquest, group);
-	const struct str back = back_reference_of(inquest, group);
+	const struct str classes = composition_of(context, group);
+	const struct str back = back_reference_of(context, group);
 	const char *state = group->is_garbage ? "unreachable" : "live";
-	struct finding *finding = finding_new(inquest, "cycle_cluster",
-	                                      inquest_text(inquest, "%s %s", state, classes.data),
+	struct finding *finding = finding_new(context, "cycle_cluster",
+	                                      rule_text(context, "%s %s", state, classes.data),
 	                                      group->retained_bytes);
 	finding->summary =
-		inquest_text(inquest, "%s %s %s of %s, holding %s", count_text(group->count).text,
-	                     state, group->count == 1 ? "cycle" : "cycles", classes.data,
-	                     inquest_amount(inquest, group->retained_bytes));
+		rule_text(context, "%s %s %s of %s, holding %s", count_text(group->count).text,
+	                  state, group->count == 1 ? "cycle" : "cycles", classes.data,
+	                  rule_amount(context, group->retained_bytes));
 	finding_add_fact(finding, "composition", classes);
 	finding_add_fact(finding, "state", str_from(state));
 	finding_add_number(finding, "count", group->count);
@@ -42,29 +42,29 @@ static struct finding *describe(struct inquest *inquest, const struct cycle_grou
 	finding_add_number(finding, "retained_size", group->retained_bytes);
 	finding_add_fact(finding, "back_reference", back);
 	finding_add_fact(finding, "entry_path",
-	                 inquest_path_text(inquest, inquest->view->node_paths[group->example]));
+	                 rule_path_text(context, context->view->node_paths[group->example]));
 	finding_add_check(finding,
-	                  inquest_text(inquest,
-	                               "Break the cycle at %s: clear it when the work is done, "
-	                               "or make it a WeakReference.",
-	                               back.data));
+	                  rule_text(context,
+	                            "Break the cycle at %s: clear it when the work is done, "
+	                            "or make it a WeakReference.",
+	                            back.data));
 	if (group->resource_count > 0) {
 		const struct str type =
-			inquest_copy(inquest, graph_node_type(inquest->graph, group->resource));
+			rule_copy(context, graph_node_type(context->graph, group->resource));
 		finding->summary =
-			inquest_text(inquest, "%s and keeping %s %s open", finding->summary.data,
-		                     count_text(group->resource_count).text, type.data);
+			rule_text(context, "%s and keeping %s %s open", finding->summary.data,
+		                  count_text(group->resource_count).text, type.data);
 		finding_add_fact(finding, "resource_class", type);
 		finding_add_number(finding, "resource_count", group->resource_count);
 		finding_merge(finding, "resource_leak_risk");
 	}
-	finding->path = inquest->view->node_paths[group->example];
+	finding->path = context->view->node_paths[group->example];
 	return finding;
 }
 
-void find_garbage_cycles(struct inquest *inquest)
+void find_garbage_cycles(struct rule_context *context)
 {
-	const struct cycle_groups *groups = &inquest->survey->cycles;
+	const struct cycle_groups *groups = &context->analysis->cycles;
 	size_t found = 0;
 	for (size_t i = 0; i < groups->count && found < MAX_FINDINGS_OF_A_KIND; i++) {
 		const struct cycle_group *group = &groups->items[i];
@@ -72,7 +72,7 @@ void find_garbage_cycles(struct inquest *inquest)
 		                           group->count < MANY_CYCLES && !group->resource_count))
 			continue;
 		found++;
-		struct finding *finding = describe(inquest, group);
+		struct finding *finding = describe(context, group);
 		if (group->resource_count > 0)
 			finding->severity =
 				MIN(finding->severity, group->resource_count >= MANY_CYCLES
@@ -85,17 +85,17 @@ void find_garbage_cycles(struct inquest *inquest)
 		finding_add_check(finding,
 		                  STR("Or call gc_collect_cycles() between jobs, and check "
 		                      "zend.enable_gc and gc_disable()."));
-		path_id top = inquest->view->node_paths[group->example];
-		while (inquest->view->tree->paths[top].depth > 1)
-			top = inquest->view->tree->paths[top].parent;
-		if (!inquest->claims[top].is_whole)
-			inquest_claim(inquest, finding, top, true);
+		path_id top = context->view->node_paths[group->example];
+		while (context->view->tree->paths[top].depth > 1)
+			top = context->view->tree->paths[top].parent;
+		if (!context->claims[top].is_whole)
+			rule_claim(context, finding, top, true);
 	}
 }
 
-void find_live_cycles(struct inquest *inquest)
+void find_live_cycles(struct rule_context *context)
 {
-	const struct cycle_groups *groups = &inquest->survey->cycles;
+	const struct cycle_groups *groups = &context->analysis->cycles;
 	size_t found = 0;
 	for (size_t i = 0; i < groups->count && found < MAX_FINDINGS_OF_A_KIND; i++) {
 		const struct cycle_group *group = &groups->items[i];
@@ -107,16 +107,16 @@ void find_live_cycles(struct inquest *inquest)
 			continue;
 		found++;
 		// What holds them is the cause of their being here. This is only what comes next.
-		struct finding *finding = describe(inquest, group);
-		const path_id path = inquest->view->node_paths[group->example];
-		const bool is_explained = inquest_claimant(inquest, path) ||
-		                          inquest->claims[path].bytes >= group->retained_bytes / 2;
+		struct finding *finding = describe(context, group);
+		const path_id path = context->view->node_paths[group->example];
+		const bool is_explained = rule_claimant(context, path) ||
+		                          context->claims[path].bytes >= group->retained_bytes / 2;
 		finding->severity =
 			MAX(finding->severity, is_explained ? SEVERITY_LOW : SEVERITY_MEDIUM);
-		finding->hypothesis = inquest_text(
-			inquest,
+		finding->hypothesis = rule_text(
+			context,
 			"They are in use, through %s. Once dropped they will stay until the cycle "
 			"collector runs.",
-			inquest_path_text(inquest, path).data);
+			rule_path_text(context, path).data);
 	}
 }

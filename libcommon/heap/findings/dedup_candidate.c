@@ -9,10 +9,10 @@ struct copies {
 	node_id example; // a copy of the string that has most
 };
 
-static void describe(struct inquest *inquest, path_id path, const struct copies *copies)
+static void describe(struct rule_context *context, path_id path, const struct copies *copies)
 {
-	const struct graph *graph = inquest->graph;
-	const struct str where = inquest_path_text(inquest, path);
+	const struct graph *graph = context->graph;
+	const struct str where = rule_path_text(context, path);
 	const struct str preview = graph_node_name(graph, copies->example);
 	const uint32_t length = graph_string_of(graph, copies->example)->length;
 	AUTO(buffer_free) struct buffer quoted = {0};
@@ -20,16 +20,16 @@ static void describe(struct inquest *inquest, path_id path, const struct copies 
 	if (length > preview.len)
 		buffer_printf(&quoted, "... (%s)", size_text(length).text);
 
-	struct finding *finding = finding_new(inquest, "dedup_candidate", where, copies->bytes);
-	finding->summary = inquest_text(
-		inquest, "%s in %s: %s wasted",
-		copies->count == 1 ? "a needless copy of a string"
-				   : inquest_text(inquest, "%s needless copies of strings",
-	                                          count_text(copies->count).text)
-					     .data,
-		where.data, inquest_amount(inquest, copies->bytes));
-	finding->hypothesis = inquest_text(
-		inquest, "Equal text is built or read anew each time. %s is there %s times.",
+	struct finding *finding = finding_new(context, "dedup_candidate", where, copies->bytes);
+	finding->summary =
+		rule_text(context, "%s in %s: %s wasted",
+	                  copies->count == 1 ? "a needless copy of a string"
+	                                     : rule_text(context, "%s needless copies of strings",
+	                                                 count_text(copies->count).text)
+	                                               .data,
+	                  where.data, rule_amount(context, copies->bytes));
+	finding->hypothesis = rule_text(
+		context, "Equal text is built or read anew each time. %s is there %s times.",
 		buffer_cstring(&quoted), count_text((uint64_t)copies->most_rank + 1).text);
 	finding_add_fact(finding, "path", where);
 	finding_add_number(finding, "count", copies->count);
@@ -37,7 +37,7 @@ static void describe(struct inquest *inquest, path_id path, const struct copies 
 	finding_add_fact(finding, "example", preview);
 	finding_add_number(finding, "example_length", length);
 	finding_add_number(finding, "example_copies", (uint64_t)copies->most_rank + 1);
-	const bool are_keys = inquest->view->tree->paths[path].step.kind == STEP_KEY_STRINGS;
+	const bool are_keys = context->view->tree->paths[path].step.kind == STEP_KEY_STRINGS;
 	finding_add_check(finding,
 	                  are_keys ? STR("Decoding gives each record its own keys. Copy it "
 	                                 "to an array with literal keys, or to a class.")
@@ -45,37 +45,36 @@ static void describe(struct inquest *inquest, path_id path, const struct copies 
 
 	finding->path = path;
 	// Inside what another finding blames, this is a second way to save and not a second cause.
-	if (inquest_claimant(inquest, path)) {
+	if (rule_claimant(context, path)) {
 		finding->severity = SEVERITY_LOW;
 		return;
 	}
-	finding->container = inquest_path_text(inquest, path_container(inquest->view, path));
-	finding_add_check(finding,
-	                  inquest_text(inquest, "If %s should not be this large, bound it.",
-	                               finding->container.data));
-	inquest_claim(inquest, finding, path, false);
+	finding->container = rule_path_text(context, path_container(context->view, path));
+	finding_add_check(finding, rule_text(context, "If %s should not be this large, bound it.",
+	                                     finding->container.data));
+	rule_claim(context, finding, path, false);
 }
 
 // A script can do nothing about the copies in garbage, in code, or inside a built-in class.
 static bool is_the_scripts(const struct path_view *view, path_id path)
 {
-	const struct step step = view->tree->paths[path].step;
+	const struct path_step step = view->tree->paths[path].step;
 	return path_has_values(view, path) && path_origin(view, path) != NODE_GARBAGE &&
 	       !(step.kind == STEP_TEXT &&
 	         (str_equal(step.text, STR("{internal}")) || str_equal(step.text, STR("{code}"))));
 }
 
-void find_duplicates(struct inquest *inquest)
+void find_duplicates(struct rule_context *context)
 {
-	const struct graph *graph = inquest->graph;
-	const uint32_t path_count = inquest->view->tree->count;
+	const struct graph *graph = context->graph;
+	const uint32_t path_count = context->view->tree->count;
 	AUTO(free) struct copies *by_path = xcalloc(path_count, sizeof(*by_path));
 	for (uint32_t row = 0; row < graph->string_count; row++) {
-		const uint32_t rank = inquest->survey->duplicate_ranks[row];
+		const uint32_t rank = context->analysis->duplicate_ranks[row];
 		if (rank == 0)
 			continue;
 		const node_id node = graph->strings[row].node;
-		struct copies *copies = &by_path[inquest->view->node_paths[node]];
+		struct copies *copies = &by_path[context->view->node_paths[node]];
 		copies->bytes += graph_size(graph, node);
 		copies->count++;
 		if (rank > copies->most_rank) {
@@ -87,10 +86,10 @@ void find_duplicates(struct inquest *inquest)
 	AUTO(free) struct ranked_path *ranked = xcalloc(path_count, sizeof(*ranked));
 	size_t count = 0;
 	for (path_id path = 1; path < path_count; path++)
-		if (by_path[path].bytes >= MAX(16 * KIB, inquest->summary->live_bytes / 50) &&
-		    is_the_scripts(inquest->view, path))
+		if (by_path[path].bytes >= MAX(16 * KIB, context->summary->live_bytes / 50) &&
+		    is_the_scripts(context->view, path))
 			ranked[count++] = (struct ranked_path){path, by_path[path].bytes};
 	ranked_paths_sort(ranked, count);
 	for (size_t i = 0; i < MIN(count, MAX_FINDINGS_OF_A_KIND); i++)
-		describe(inquest, ranked[i].path, &by_path[ranked[i].path]);
+		describe(context, ranked[i].path, &by_path[ranked[i].path]);
 }

@@ -11,15 +11,15 @@ enum {
 
 // A class of which one instance holds the rest of the heap is that heap's container, not its
 // contents.
-static bool fills_the_heap(const struct inquest *inquest, const struct class_row *row)
+static bool fills_the_heap(const struct rule_context *context, const struct class_row *row)
 {
 	const bool is_a_container =
 		row->largest_bytes > row->retained_bytes / 2 && row->largest_count < row->count / 2;
-	const uint64_t objects = inquest->survey->census.kinds[NODE_OBJECT].bytes;
+	const uint64_t objects = context->analysis->stats.kinds[NODE_OBJECT].bytes;
 	return row->count >= MANY_INSTANCES && !is_a_container &&
-	       inquest_is_notable(inquest, row->retained_bytes) &&
+	       rule_is_notable(context, row->retained_bytes) &&
 	       (row->shallow_bytes > objects / 2 ||
-	        row->retained_bytes > inquest->summary->live_bytes / 10 * 3);
+	        row->retained_bytes > context->summary->live_bytes / 10 * 3);
 }
 
 static uint32_t count_under(const struct path_tree *tree, const struct reasons *reasons,
@@ -46,14 +46,14 @@ static path_id container_of_most(const struct path_view *view, const struct clas
 	return path;
 }
 
-static struct str reason_text(struct inquest *inquest, const struct reason *reason)
+static struct str reason_text(struct rule_context *context, const struct reason *reason)
 {
 	AUTO(buffer_free) struct buffer text = {0};
-	reason_add_text(&text, inquest->view->tree, reason);
-	return inquest_copy(inquest, buffer_str(&text));
+	reason_add_text(&text, context->view->tree, reason);
+	return rule_copy(context, buffer_str(&text));
 }
 
-static void add_holders(struct inquest *inquest, struct finding *finding,
+static void add_holders(struct rule_context *context, struct finding *finding,
                         const struct class_row *row, const struct reasons *reasons,
                         const struct reason *first)
 {
@@ -63,60 +63,59 @@ static void add_holders(struct inquest *inquest, struct finding *finding,
 		if (each != first && each->kind != REASON_CYCLE && each->count >= row->count / 10)
 			second = each;
 
-	const struct str path = reason_text(inquest, first);
+	const struct str path = reason_text(context, first);
 	finding_add_fact(finding, "path", path);
 	finding_add_number(finding, "path_count", first->count);
 	if (first->count >= row->count - row->count / 10)
 		finding->summary =
-			inquest_text(inquest, "%s, in %s", finding->summary.data, path.data);
+			rule_text(context, "%s, in %s", finding->summary.data, path.data);
 	else if (first->count >= row->count / 10)
-		finding->summary = inquest_text(inquest, "%s; %s are in %s", finding->summary.data,
-		                                count_text(first->count).text, path.data);
+		finding->summary = rule_text(context, "%s; %s are in %s", finding->summary.data,
+		                             count_text(first->count).text, path.data);
 	else
-		finding->summary =
-			inquest_text(inquest, "%s, on many paths", finding->summary.data);
+		finding->summary = rule_text(context, "%s, on many paths", finding->summary.data);
 	if (!second)
 		return;
 	// A static variable and the running function's name for it read the same.
-	const struct str other = reason_text(inquest, second);
+	const struct str other = reason_text(context, second);
 	if (str_equal(other, path))
 		return;
 	finding_add_fact(finding, "other_path", other);
 	finding_add_number(finding, "other_path_count", second->count);
-	finding->summary = inquest_text(inquest, "%s; %s are %sin %s", finding->summary.data,
-	                                count_text(second->count).text,
-	                                second->kind == REASON_ALSO ? "also " : "", other.data);
+	finding->summary = rule_text(context, "%s; %s are %sin %s", finding->summary.data,
+	                             count_text(second->count).text,
+	                             second->kind == REASON_ALSO ? "also " : "", other.data);
 }
 
-static void add_container(struct inquest *inquest, struct finding *finding,
+static void add_container(struct rule_context *context, struct finding *finding,
                           const struct class_row *row, path_id path)
 {
 	const char *name = finding->subject.data;
 	const struct number_text each = size_text(row->retained_bytes / row->count);
 	if (path == PATH_ROOT) {
-		finding->hypothesis = inquest_text(
-			inquest, "They are kept in several places: %s each.", each.text);
+		finding->hypothesis =
+			rule_text(context, "They are kept in several places: %s each.", each.text);
 		finding_add_check(finding,
-		                  inquest_text(inquest,
-		                               "heap-report --why='%s' lists every holder. "
-		                               "heap-diff against a later dump shows which grows.",
-		                               name));
+		                  rule_text(context,
+		                            "heap-report --why='%s' lists every holder. "
+		                            "heap-diff against a later dump shows which grows.",
+		                            name));
 		return;
 	}
-	finding->container = inquest_path_text(inquest, path);
-	finding->hypothesis = inquest_text(inquest, "%s gathers them and does not let go: %s each.",
-	                                   finding->container.data, each.text);
+	finding->container = rule_path_text(context, path);
+	finding->hypothesis = rule_text(context, "%s gathers them and does not let go: %s each.",
+	                                finding->container.data, each.text);
 	finding_add_fact(finding, "container", finding->container);
-	finding_add_check(finding,
-	                  inquest_text(inquest,
-	                               "Bound %s, empty it between jobs, or work in "
-	                               "batches. heap-report --why='%s' lists every holder.",
-	                               finding->container.data, name));
+	finding_add_check(finding, rule_text(context,
+	                                     "Bound %s, empty it between jobs, or work in "
+	                                     "batches. heap-report --why='%s' lists every holder.",
+	                                     finding->container.data, name));
 }
 
-static void add_heaviest_property(struct inquest *inquest, struct finding *finding, path_id path)
+static void add_heaviest_property(struct rule_context *context, struct finding *finding,
+                                  path_id path)
 {
-	const struct path_view *view = inquest->view;
+	const struct path_view *view = context->view;
 	path_id child = path_heaviest_child(view, path);
 	if (path_is_scope(view->tree, child))
 		child = path_heaviest_child(view, child);
@@ -127,33 +126,32 @@ static void add_heaviest_property(struct inquest *inquest, struct finding *findi
 		return;
 	AUTO(buffer_free) struct buffer text = {0};
 	path_add_text_after(&text, view->tree, child, path);
-	struct str property = inquest_copy(inquest, buffer_str(&text));
+	struct str property = rule_copy(context, buffer_str(&text));
 	scan_prefix(&property, STR("::"));
 	finding_add_fact(finding, "heaviest_property", property);
 	finding_add_number(finding, "heaviest_property_bytes", bytes);
 	if (str_equal(finding->subject, STR("Closure")))
 		finding_add_check(finding,
-		                  inquest_text(inquest,
-		                               "If they must stay, capture less: %s takes %s.%s",
-		                               property.data, size_text(bytes).text,
-		                               str_equal(property, STR("$this"))
-		                                       ? " A static closure does not bind it."
-		                                       : ""));
+		                  rule_text(context,
+		                            "If they must stay, capture less: %s takes %s.%s",
+		                            property.data, size_text(bytes).text,
+		                            str_equal(property, STR("$this"))
+		                                    ? " A static closure does not bind it."
+		                                    : ""));
 	else
-		finding_add_check(finding,
-		                  inquest_text(inquest,
-		                               "If they must stay, shrink %s, which takes %s.",
-		                               property.data, size_text(bytes).text));
+		finding_add_check(
+			finding, rule_text(context, "If they must stay, shrink %s, which takes %s.",
+		                           property.data, size_text(bytes).text));
 }
 
-static void add_companions(struct inquest *inquest, struct finding *finding,
+static void add_companions(struct rule_context *context, struct finding *finding,
                            const struct class_row *row)
 {
-	const struct census *census = &inquest->survey->census;
+	const struct class_stats *stats = &context->analysis->stats;
 	AUTO(buffer_free) struct buffer names = {0};
 	size_t found = 0;
-	for (size_t i = 0; i < census->class_count && found < MAX_COMPANIONS; i++) {
-		const struct class_row *other = &census->classes[i];
+	for (size_t i = 0; i < stats->class_count && found < MAX_COMPANIONS; i++) {
+		const struct class_row *other = &stats->classes[i];
 		const uint32_t most = MAX(other->count, row->count);
 		if (other == row || most - MIN(other->count, row->count) > most / 20)
 			continue;
@@ -163,91 +161,91 @@ static void add_companions(struct inquest *inquest, struct finding *finding,
 	}
 	if (found == 0)
 		return;
-	const struct str text = inquest_copy(inquest, buffer_str(&names));
+	const struct str text = rule_copy(context, buffer_str(&names));
 	finding_add_fact(finding, "companion_classes", text);
-	finding->hypothesis = inquest_text(inquest, "%s There are about as many of %s.",
-	                                   finding->hypothesis.data, text.data);
+	finding->hypothesis = rule_text(context, "%s There are about as many of %s.",
+	                                finding->hypothesis.data, text.data);
 }
 
-static void add_declaration(struct inquest *inquest, struct finding *finding,
+static void add_declaration(struct rule_context *context, struct finding *finding,
                             const struct class_row *row)
 {
-	const struct closures *closures = &inquest->survey->closures;
+	const struct closures *closures = &context->analysis->closures;
 	if (!str_equal(row->name, STR("Closure")) || closures->count == 0)
 		return;
 	const struct closure_row *first = &closures->rows[0];
-	const struct str place = inquest_text(inquest, "%s:%u",
-	                                      inquest_copy(inquest, first->file).data, first->line);
+	const struct str place =
+		rule_text(context, "%s:%u", rule_copy(context, first->file).data, first->line);
 	finding_add_fact(finding, "declared_at", place);
 	finding->hypothesis =
-		inquest_text(inquest, "%s The closure at %s accounts for %s of them, with %s.",
-	                     finding->hypothesis.data, place.data, count_text(first->count).text,
-	                     size_text(first->retained_bytes).text);
+		rule_text(context, "%s The closure at %s accounts for %s of them, with %s.",
+	                  finding->hypothesis.data, place.data, count_text(first->count).text,
+	                  size_text(first->retained_bytes).text);
 }
 
-static void describe(struct inquest *inquest, const struct class_row *row,
+static void describe(struct rule_context *context, const struct class_row *row,
                      const struct reasons *reasons, const struct reason *most)
 {
-	const struct str name = inquest_copy(inquest, row->name);
-	struct finding *finding = finding_new(inquest, "dominant_class", name, row->retained_bytes);
+	const struct str name = rule_copy(context, row->name);
+	struct finding *finding = finding_new(context, "dominant_class", name, row->retained_bytes);
 	finding->summary =
-		inquest_text(inquest, "%s %s objects retain %s", count_text(row->count).text,
-	                     name.data, inquest_amount(inquest, row->retained_bytes));
+		rule_text(context, "%s %s objects retain %s", count_text(row->count).text,
+	                  name.data, rule_amount(context, row->retained_bytes));
 	finding_add_fact(finding, "class_name", name);
 	finding_add_number(finding, "count", row->count);
 	finding_add_number(finding, "memory_bytes", row->shallow_bytes);
 	finding_add_number(finding, "retained_bytes", row->retained_bytes);
-	add_container(inquest, finding, row,
-	              container_of_most(inquest->view, row, reasons, most->holder));
-	add_holders(inquest, finding, row, reasons, most);
-	add_declaration(inquest, finding, row);
-	add_heaviest_property(inquest, finding, most->holder);
-	add_companions(inquest, finding, row);
+	add_container(context, finding, row,
+	              container_of_most(context->view, row, reasons, most->holder));
+	add_holders(context, finding, row, reasons, most);
+	add_declaration(context, finding, row);
+	add_heaviest_property(context, finding, most->holder);
+	add_companions(context, finding, row);
 	finding->path = most->holder;
 
 	for (size_t i = 0; i < reasons->count; i++)
 		if (reasons->items[i].kind == REASON_SHORTEST &&
-		    !inquest_claimant(inquest, reasons->items[i].holder))
-			inquest_claim(inquest, finding, reasons->items[i].holder, true);
+		    !rule_claimant(context, reasons->items[i].holder))
+			rule_claim(context, finding, reasons->items[i].holder, true);
 }
 
 // Whether half of the instances are inside what earlier findings blame.
-static bool is_mostly_claimed(const struct inquest *inquest, const struct class_row *row,
+static bool is_mostly_claimed(const struct rule_context *context, const struct class_row *row,
                               const struct reasons *reasons)
 {
 	uint32_t count = 0;
 	for (const struct reason *each = reasons->items; each < reasons->items + reasons->count;
 	     each++)
-		if (each->kind == REASON_SHORTEST && inquest_claimant(inquest, each->holder))
+		if (each->kind == REASON_SHORTEST && rule_claimant(context, each->holder))
 			count += each->count;
 	return count >= row->count / 2;
 }
 
-void find_dominant_class(struct inquest *inquest)
+void find_dominant_class(struct rule_context *context)
 {
-	const struct census *census = &inquest->survey->census;
-	for (size_t i = 0; i < census->class_count; i++) {
-		const struct class_row *row = &census->classes[i];
-		if (!fills_the_heap(inquest, row))
+	const struct class_stats *stats = &context->analysis->stats;
+	for (size_t i = 0; i < stats->class_count; i++) {
+		const struct class_row *row = &stats->classes[i];
+		if (!fills_the_heap(context, row))
 			continue;
-		AUTO(reasons_free) struct reasons reasons = reasons_find(inquest->view, row->text);
+		AUTO(reasons_free) struct reasons reasons = reasons_find(context->view, row->text);
 		const struct reason *most = reasons.items;
 		while (most->kind != REASON_SHORTEST)
 			most++;
-		if (!inquest_is_explained(inquest, "dominant_class", most->holder,
-		                          row->retained_bytes) &&
-		    !is_mostly_claimed(inquest, row, &reasons))
-			describe(inquest, row, &reasons, most);
+		if (!rule_is_explained(context, "dominant_class", most->holder,
+		                       row->retained_bytes) &&
+		    !is_mostly_claimed(context, row, &reasons))
+			describe(context, row, &reasons, most);
 	}
 }
 
-static struct finding *about_class(struct inquest *inquest, const char *kind,
+static struct finding *about_class(struct rule_context *context, const char *kind,
                                    const struct class_row *row, uint32_t count, uint64_t bytes)
 {
-	const struct str name = inquest_copy(inquest, row->name);
-	struct finding *finding = finding_new(inquest, kind, name, bytes);
+	const struct str name = rule_copy(context, row->name);
+	struct finding *finding = finding_new(context, kind, name, bytes);
 	const struct finding dominant = {.kind = "dominant_class", .subject = name};
-	finding->severity = MAX(finding->severity, findings_include(inquest->findings, &dominant)
+	finding->severity = MAX(finding->severity, findings_include(context->findings, &dominant)
 	                                                   ? SEVERITY_LOW
 	                                                   : SEVERITY_MEDIUM);
 	finding_add_fact(finding, "class_name", name);
@@ -256,14 +254,13 @@ static struct finding *about_class(struct inquest *inquest, const char *kind,
 	return finding;
 }
 
-static void add_dynamic_properties(struct inquest *inquest, const struct class_row *row)
+static void add_dynamic_properties(struct rule_context *context, const struct class_row *row)
 {
-	struct finding *finding = about_class(inquest, "dynamic_properties_overhead", row,
+	struct finding *finding = about_class(context, "dynamic_properties_overhead", row,
 	                                      row->dynamic_count, row->dynamic_bytes);
-	finding->summary =
-		inquest_text(inquest, "%s %s objects have property tables, which take %s",
-	                     count_text(row->dynamic_count).text, finding->subject.data,
-	                     inquest_amount(inquest, row->dynamic_bytes));
+	finding->summary = rule_text(context, "%s %s objects have property tables, which take %s",
+	                             count_text(row->dynamic_count).text, finding->subject.data,
+	                             rule_amount(context, row->dynamic_bytes));
 	finding->hypothesis =
 		STR("A declared property costs 16 bytes. An undeclared one, or a "
 	            "foreach, cast or dump of the object, adds a table of 376 or more.");
@@ -271,27 +268,28 @@ static void add_dynamic_properties(struct inquest *inquest, const struct class_r
 	                               "the objects."));
 }
 
-static void add_empty_objects(struct inquest *inquest, const struct class_row *row, uint64_t bytes)
+static void add_empty_objects(struct rule_context *context, const struct class_row *row,
+                              uint64_t bytes)
 {
 	struct finding *finding =
-		about_class(inquest, "empty_object", row, row->empty_count, bytes);
-	finding->summary = inquest_text(inquest, "%s %s objects have no properties, and take %s",
-	                                count_text(row->empty_count).text, finding->subject.data,
-	                                inquest_amount(inquest, bytes));
+		about_class(context, "empty_object", row, row->empty_count, bytes);
+	finding->summary = rule_text(context, "%s %s objects have no properties, and take %s",
+	                             count_text(row->empty_count).text, finding->subject.data,
+	                             rule_amount(context, bytes));
 	finding->hypothesis = STR("They have no state, so nothing but identity tells them apart.");
 	finding_add_check(finding, STR("Share one instance, or use an enum or null."));
 }
 
-void find_wasteful_objects(struct inquest *inquest)
+void find_wasteful_objects(struct rule_context *context)
 {
-	const struct census *census = &inquest->survey->census;
-	for (size_t i = 0; i < census->class_count; i++) {
-		const struct class_row *row = &census->classes[i];
+	const struct class_stats *stats = &context->analysis->stats;
+	for (size_t i = 0; i < stats->class_count; i++) {
+		const struct class_row *row = &stats->classes[i];
 		const uint64_t empty_bytes = row->shallow_bytes / row->count * row->empty_count;
 		if (row->dynamic_count >= MANY_INSTANCES &&
-		    inquest_is_notable(inquest, row->dynamic_bytes))
-			add_dynamic_properties(inquest, row);
-		else if (inquest_is_notable(inquest, empty_bytes))
-			add_empty_objects(inquest, row, empty_bytes);
+		    rule_is_notable(context, row->dynamic_bytes))
+			add_dynamic_properties(context, row);
+		else if (rule_is_notable(context, empty_bytes))
+			add_empty_objects(context, row, empty_bytes);
 	}
 }

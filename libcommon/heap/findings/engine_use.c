@@ -5,7 +5,7 @@
 // What is under one of the engine's own roots, such as {VM stack}.
 static uint64_t root_bytes(const struct path_view *view, struct str name)
 {
-	const struct path *paths = view->tree->paths;
+	const struct merged_path *paths = view->tree->paths;
 	for (path_id path = paths[PATH_ROOT].first_child; path; path = paths[path].next_sibling)
 		if (str_equal(paths[path].step.text, name))
 			return view->totals[path].total_bytes;
@@ -34,51 +34,51 @@ static struct str recursing_function(const struct heap_summary *summary)
 	return calls[best].function;
 }
 
-void find_deep_recursion(struct inquest *inquest)
+void find_deep_recursion(struct rule_context *context)
 {
-	const struct heap_summary *summary = inquest->summary;
+	const struct heap_summary *summary = context->summary;
 	if (summary->call_count < DEEP_STACK)
 		return;
-	const struct str function = inquest_copy(inquest, recursing_function(summary));
+	const struct str function = rule_copy(context, recursing_function(summary));
 	struct ranked_path frames = {PATH_ROOT, 0};
-	const struct path_view *view = inquest->view;
+	const struct path_view *view = context->view;
 	for (path_id path = view->tree->paths[PATH_ROOT].first_child; path;
 	     path = view->tree->paths[path].next_sibling) {
 		const struct path_totals *totals = &view->totals[path];
 		const struct str step = view->tree->paths[path].step.text;
-		if (inquest->graph->kinds[totals->example] == NODE_FRAME &&
+		if (context->graph->kinds[totals->example] == NODE_FRAME &&
 		    str_starts_with(step, function) && totals->total_bytes >= frames.amount)
 			frames = (struct ranked_path){path, totals->total_bytes};
 	}
 
 	const uint64_t depth = MAX(summary->call_count, summary->limit_depth);
 	const uint64_t bytes = root_bytes(view, STR("{VM stack}")) + frames.amount;
-	struct finding *finding = finding_new(inquest, "deep_recursion", function, bytes);
+	struct finding *finding = finding_new(context, "deep_recursion", function, bytes);
 	finding->summary =
-		inquest_text(inquest, "the call stack is %s deep, in %s, and holds %s",
-	                     count_text(depth).text, function.data, inquest_amount(inquest, bytes));
+		rule_text(context, "the call stack is %s deep, in %s, and holds %s",
+	                  count_text(depth).text, function.data, rule_amount(context, bytes));
 	finding->hypothesis =
 		STR("A recursion has missed its end, or follows a cycle in its data.");
 	finding_add_fact(finding, "function", function);
 	finding_add_number(finding, "depth", depth);
-	finding_add_check(
-		finding, inquest_text(inquest, "Check the condition that ends %s.", function.data));
+	finding_add_check(finding,
+	                  rule_text(context, "Check the condition that ends %s.", function.data));
 	if (frames.path != PATH_ROOT)
-		inquest_claim(inquest, finding, frames.path, true);
+		rule_claim(context, finding, frames.path, true);
 }
 
-void find_compiled_code(struct inquest *inquest)
+void find_compiled_code(struct rule_context *context)
 {
-	struct kind_row code = inquest->survey->census.kinds[NODE_CODE];
-	const uint64_t arena_bytes = root_bytes(inquest->view, STR("{compiler arena}"));
+	struct kind_row code = context->analysis->stats.kinds[NODE_CODE];
+	const uint64_t arena_bytes = root_bytes(context->view, STR("{compiler arena}"));
 	const bool is_cached = code.bytes < arena_bytes / 8;
 	code.bytes += arena_bytes;
-	if (code.bytes < 2 * MIB || code.bytes < inquest->summary->live_bytes / 4)
+	if (code.bytes < 2 * MIB || code.bytes < context->summary->live_bytes / 4)
 		return;
-	struct finding *finding = finding_new(inquest, "compiled_code", STR(""), code.bytes);
+	struct finding *finding = finding_new(context, "compiled_code", STR(""), code.bytes);
 	finding->severity = MAX(finding->severity, is_cached ? SEVERITY_LOW : SEVERITY_MEDIUM);
-	finding->summary = inquest_text(inquest, "compiling has taken %s",
-	                                inquest_amount(inquest, code.bytes));
+	finding->summary =
+		rule_text(context, "compiling has taken %s", rule_amount(context, code.bytes));
 	finding_add_number(finding, "count", code.count);
 	finding_add_number(finding, "total_size", code.bytes);
 	finding_add_number(finding, "arena_size", arena_bytes);
@@ -94,28 +94,28 @@ void find_compiled_code(struct inquest *inquest)
 	                               "heap-diff against a later dump shows if it grows."));
 }
 
-void find_unknown_holder(struct inquest *inquest)
+void find_unknown_holder(struct rule_context *context)
 {
-	const struct path_view *view = inquest->view;
+	const struct path_view *view = context->view;
 	for (path_id path = view->tree->paths[PATH_ROOT].first_child; path;
 	     path = view->tree->paths[path].next_sibling) {
 		const struct path_totals *totals = &view->totals[path];
 		if (totals->origin != NODE_UNKNOWN_HOLDER ||
-		    !inquest_is_notable(inquest, totals->retained_bytes))
+		    !rule_is_notable(context, totals->retained_bytes))
 			continue;
-		const struct str type = inquest_copy(inquest, path_contents(view, path));
+		const struct str type = rule_copy(context, path_contents(view, path));
 		struct finding *finding =
-			finding_new(inquest, "unknown_holder", STR(""), totals->retained_bytes);
-		finding->summary = inquest_text(
-			inquest, "%s values (%s) retain %s, and what holds them cannot be seen",
+			finding_new(context, "unknown_holder", STR(""), totals->retained_bytes);
+		finding->summary = rule_text(
+			context, "%s values (%s) retain %s, and what holds them cannot be seen",
 			count_text(totals->count).text, type.data,
-			inquest_amount(inquest, totals->retained_bytes));
+			rule_amount(context, totals->retained_bytes));
 		finding->hypothesis = STR("An extension keeps them in memory of its own, or has "
 		                          "leaked references to them.");
 		finding_add_number(finding, "count", totals->count);
 		finding_add_fact(finding, "class_or_type", type);
 		finding_add_check(finding, STR("Find the extension that is given such values, and "
 		                               "try its latest release."));
-		inquest_claim(inquest, finding, path, true);
+		rule_claim(context, finding, path, true);
 	}
 }

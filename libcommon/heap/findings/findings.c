@@ -1,8 +1,8 @@
 #include "libcommon/heap/findings/rules.h"
 
-static void (*const rules[])(struct inquest *inquest) = {
+static void (*const rules[])(struct rule_context *context) = {
 	find_garbage_cycles,   find_unknown_holder, find_dominant_class, find_duplicates,
-	find_deep_recursion,   find_choke_points,   find_shared_values,  find_live_cycles,
+	find_deep_recursion,   find_large_holders,  find_shared_values,  find_live_cycles,
 	find_wasteful_objects, find_compiled_code,  find_limit_hit,      find_near_limit,
 	find_coverage_gap,     find_fragmentation,  find_memory_outside,
 };
@@ -18,21 +18,21 @@ static int compare_findings(const void *a, const void *b)
 	return strcmp(left->summary.data, right->summary.data);
 }
 
-struct findings findings_find(const struct heap_survey *survey)
+struct findings findings_find(const struct heap_analysis *analysis)
 {
 	struct findings findings = {0};
 	RESERVE(findings.items, findings.capacity, 1);
-	struct inquest inquest = {
-		.survey = survey,
-		.graph = survey->graph,
-		.view = survey->view,
-		.summary = &survey->graph->summary,
+	struct rule_context context = {
+		.analysis = analysis,
+		.graph = analysis->graph,
+		.view = analysis->view,
+		.summary = &analysis->graph->summary,
 		.findings = &findings,
-		.claims = xcalloc(survey->view->tree->count, sizeof(struct claim)),
+		.claims = xcalloc(analysis->view->tree->count, sizeof(struct claim)),
 	};
 	for (size_t i = 0; i < ARRAY_LENGTH(rules); i++)
-		rules[i](&inquest);
-	free(inquest.claims);
+		rules[i](&context);
+	free(context.claims);
 	qsort(findings.items, findings.count, sizeof(struct finding *), compare_findings);
 	return findings;
 }

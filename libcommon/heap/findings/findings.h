@@ -3,7 +3,7 @@
 
 #include "libcommon/base/json_writer.h"
 #include "libcommon/cli/text_page.h"
-#include "libcommon/heap/graph/survey.h"
+#include "libcommon/heap/graph/analysis.h"
 
 enum severity {
 	SEVERITY_HIGH,
@@ -48,8 +48,8 @@ struct findings {
 	struct arena arena;
 };
 
-// The findings point into the survey's graph.
-struct findings findings_find(const struct heap_survey *survey);
+// The findings point into the analysis's graph.
+struct findings findings_find(const struct heap_analysis *analysis);
 
 // Whether the list has a finding of the same cause.
 bool findings_include(const struct findings *findings, const struct finding *finding);

@@ -3,28 +3,28 @@
 #include <stdarg.h>
 
 // An empty script takes 400 KiB, in a chunk of 2 MiB: less than a chunk harms nobody.
-static enum severity grade(const struct inquest *inquest, uint64_t bytes)
+static enum severity grade(const struct rule_context *context, uint64_t bytes)
 {
-	const uint64_t live = inquest->summary->live_bytes;
+	const uint64_t live = context->summary->live_bytes;
 	if (bytes >= 2 * MIB && bytes >= live / 10 * 3)
 		return SEVERITY_HIGH;
 	return bytes >= 512 * KIB && bytes >= live / 10 ? SEVERITY_MEDIUM : SEVERITY_LOW;
 }
 
-bool inquest_is_notable(const struct inquest *inquest, uint64_t bytes)
+bool rule_is_notable(const struct rule_context *context, uint64_t bytes)
 {
-	return bytes >= 128 * KIB && bytes >= inquest->summary->live_bytes / 20;
+	return bytes >= 128 * KIB && bytes >= context->summary->live_bytes / 20;
 }
 
-struct finding *finding_new(struct inquest *inquest, const char *kind, struct str subject,
+struct finding *finding_new(struct rule_context *context, const char *kind, struct str subject,
                             uint64_t bytes)
 {
-	struct findings *findings = inquest->findings;
+	struct findings *findings = context->findings;
 	struct finding *finding = arena_alloc(&findings->arena, sizeof(*finding));
 	*finding = (struct finding){
 		.kind = kind,
 		.subject = subject,
-		.severity = grade(inquest, bytes),
+		.severity = grade(context, bytes),
 		.impact_bytes = bytes,
 	};
 	RESERVE(findings->items, findings->capacity, findings->count + 1);
@@ -63,44 +63,44 @@ void finding_merge(struct finding *finding, const char *kind)
 		finding->merged_kinds[finding->merged_count++] = kind;
 }
 
-struct str inquest_copy(struct inquest *inquest, struct str text)
+struct str rule_copy(struct rule_context *context, struct str text)
 {
-	return arena_copy(&inquest->findings->arena, text);
+	return arena_copy(&context->findings->arena, text);
 }
 
-struct str inquest_text(struct inquest *inquest, const char *format, ...)
+struct str rule_text(struct rule_context *context, const char *format, ...)
 {
 	AUTO(buffer_free) struct buffer text = {0};
 	va_list arguments;
 	va_start(arguments, format);
 	buffer_vprintf(&text, format, arguments);
 	va_end(arguments);
-	return inquest_copy(inquest, buffer_str(&text));
+	return rule_copy(context, buffer_str(&text));
 }
 
-struct str inquest_path_text(struct inquest *inquest, path_id path)
+struct str rule_path_text(struct rule_context *context, path_id path)
 {
 	AUTO(buffer_free) struct buffer text = {0};
-	path_add_text(&text, inquest->view->tree, path);
-	return inquest_copy(inquest, buffer_str(&text));
+	path_add_text(&text, context->view->tree, path);
+	return rule_copy(context, buffer_str(&text));
 }
 
-const char *inquest_amount(struct inquest *inquest, uint64_t bytes)
+const char *rule_amount(struct rule_context *context, uint64_t bytes)
 {
-	return inquest_text(inquest, "%s (%s)", size_text(bytes).text,
-	                    share_text(bytes, inquest->summary->live_bytes).text)
+	return rule_text(context, "%s (%s)", size_text(bytes).text,
+	                 share_text(bytes, context->summary->live_bytes).text)
 	        .data;
 }
 
-void inquest_claim(struct inquest *inquest, struct finding *finding, path_id path, bool is_whole)
+void rule_claim(struct rule_context *context, struct finding *finding, path_id path, bool is_whole)
 {
-	const uint64_t bytes = MIN(finding->impact_bytes, inquest->view->totals[path].total_bytes);
+	const uint64_t bytes = MIN(finding->impact_bytes, context->view->totals[path].total_bytes);
 	if (finding->path == PATH_ROOT)
 		finding->path = path;
 	if (is_whole)
-		inquest->claims[path] = (struct claim){finding, inquest->claims[path].bytes, true};
-	for (; path != PATH_ROOT; path = inquest->view->tree->paths[path].parent) {
-		struct claim *claim = &inquest->claims[path];
+		context->claims[path] = (struct claim){finding, context->claims[path].bytes, true};
+	for (; path != PATH_ROOT; path = context->view->tree->paths[path].parent) {
+		struct claim *claim = &context->claims[path];
 		claim->bytes += bytes;
 		if (!claim->finding ||
 		    (!claim->is_whole && claim->finding->impact_bytes < finding->impact_bytes))
@@ -108,19 +108,19 @@ void inquest_claim(struct inquest *inquest, struct finding *finding, path_id pat
 	}
 }
 
-struct finding *inquest_claimant(const struct inquest *inquest, path_id path)
+struct finding *rule_claimant(const struct rule_context *context, path_id path)
 {
-	for (; path != PATH_ROOT; path = inquest->view->tree->paths[path].parent)
-		if (inquest->claims[path].is_whole)
-			return inquest->claims[path].finding;
+	for (; path != PATH_ROOT; path = context->view->tree->paths[path].parent)
+		if (context->claims[path].is_whole)
+			return context->claims[path].finding;
 	return NULL;
 }
 
-bool inquest_is_explained(struct inquest *inquest, const char *kind, path_id path, uint64_t bytes)
+bool rule_is_explained(struct rule_context *context, const char *kind, path_id path, uint64_t bytes)
 {
-	struct finding *finding = inquest_claimant(inquest, path);
-	if (!finding && inquest->claims[path].bytes >= bytes / 2)
-		finding = inquest->claims[path].finding;
+	struct finding *finding = rule_claimant(context, path);
+	if (!finding && context->claims[path].bytes >= bytes / 2)
+		finding = context->claims[path].finding;
 	if (finding)
 		finding_merge(finding, kind);
 	return finding != NULL;

@@ -6,7 +6,7 @@
 #include <xxhash.h>
 
 #include "libcommon/base/large_array.h"
-#include "libcommon/heap/graph/draft.h"
+#include "libcommon/heap/graph/builder_state.h"
 
 enum {
 	MAX_NAME = 1024,
@@ -113,8 +113,8 @@ node_id graph_add_node(struct graph_builder *builder, enum node_kind kind, text_
 	}
 	RESERVE_LARGE(builder->nodes, builder->node_capacity, id + 1);
 	RESERVE_LARGE(builder->last_edges, builder->last_edge_capacity, id + 1);
-	builder->nodes[id] =
-		(struct draft_node){address, size & (GRAPH_MAX_BYTES - 1), (uint8_t)kind, name, 0};
+	builder->nodes[id] = (struct builder_node){address, size & (GRAPH_MAX_BYTES - 1),
+	                                           (uint8_t)kind, name, 0};
 	builder->last_edges[id] = 0;
 	builder->node_count++;
 	return (node_id)id;
@@ -129,7 +129,7 @@ void graph_add_size(struct graph_builder *builder, node_id node, uint64_t size)
 
 void graph_set_table(struct graph_builder *builder, node_id node, struct table_use use)
 {
-	struct draft_node *draft = &builder->nodes[node];
+	struct builder_node *draft = &builder->nodes[node];
 	if (draft->kind == NODE_STRING)
 		return;
 	if (!draft->detail) {
@@ -145,7 +145,7 @@ void graph_set_table(struct graph_builder *builder, node_id node, struct table_u
 
 void graph_set_string(struct graph_builder *builder, node_id node, struct str contents)
 {
-	struct draft_node *draft = &builder->nodes[node];
+	struct builder_node *draft = &builder->nodes[node];
 	if (draft->kind != NODE_STRING || draft->detail)
 		return;
 	RESERVE_LARGE(builder->strings, builder->string_capacity, builder->string_count + 1);
@@ -174,7 +174,7 @@ void graph_add_edge(struct graph_builder *builder, node_id from, node_id to, enu
 	const uint32_t edge = (uint32_t)builder->edge_count++;
 	const uint32_t last = builder->last_edges[from];
 	const uint32_t first = last ? builder->edges[last].next : edge;
-	builder->edges[edge] = (struct draft_edge){to, label, first, (uint8_t)kind};
+	builder->edges[edge] = (struct builder_edge){to, label, first, (uint8_t)kind};
 	builder->edges[last].next = edge;
 	builder->last_edges[from] = edge;
 }

@@ -32,7 +32,7 @@ static bool edges_are_sound(const struct graph *graph)
 }
 
 // An ancestor in the dominator tree, and what its children have yet to account for.
-struct open_node {
+struct open_dominator {
 	node_id node;
 	uint64_t rest;
 };
@@ -40,7 +40,7 @@ struct open_node {
 // That the order is a preorder, and that each retained size is the sum of those under it.
 static bool dominators_are_sound(const struct graph *graph)
 {
-	AUTO(free) struct open_node *stack = NULL;
+	AUTO(free) struct open_dominator *stack = NULL;
 	size_t capacity = 0;
 	size_t depth = 0;
 	for (node_id node = 0; node < graph->node_count; node++) {
@@ -57,7 +57,7 @@ static bool dominators_are_sound(const struct graph *graph)
 		if (size > retained)
 			return false;
 		RESERVE_LARGE(stack, capacity, depth + 1);
-		stack[depth++] = (struct open_node){node, retained - size};
+		stack[depth++] = (struct open_dominator){node, retained - size};
 	}
 	while (depth > 0 && stack[depth - 1].rest == 0)
 		depth--;

@@ -3,24 +3,24 @@
 #include "libcommon/base/alloc.h"
 #include "libcommon/base/hash.h"
 
-struct group {
+struct closure_group {
 	struct closure_row row;
 	text_id file;
 	node_id retained_end; // of its last closure that none of the others retains
 };
 
-static struct group *group_of(struct table *table, struct group *groups, const struct graph *graph,
-                              const struct graph_source *source)
+static struct closure_group *group_of(struct table *table, struct closure_group *groups,
+                                      const struct graph *graph, const struct graph_source *source)
 {
 	const uint64_t hash = hash_pair(source->file, source->line);
 	struct table_probe probe = table_probe(table, hash);
-	struct group *group;
+	struct closure_group *group;
 	while ((group = table_next(&probe)))
 		if (group->file == source->file && group->row.line == source->line)
 			return group;
 	group = &groups[table->count];
-	*group = (struct group){.row = {graph_text(graph, source->file), source->line, 0, 0},
-	                        .file = source->file};
+	*group = (struct closure_group){
+		.row = {graph_text(graph, source->file), source->line, 0, 0}, .file = source->file};
 	table_add(table, hash, group);
 	return group;
 }
@@ -48,7 +48,7 @@ static int compare_rows(const void *a, const void *b)
 struct closures closures_find(const struct graph *graph)
 {
 	AUTO(table_free) struct table table = {0};
-	AUTO(free) struct group *groups = xcalloc(graph->source_count, sizeof(*groups));
+	AUTO(free) struct closure_group *groups = xcalloc(graph->source_count, sizeof(*groups));
 	AUTO(free) node_id *ends = NULL;
 	for (uint32_t i = 0; i < graph->source_count; i++) {
 		const node_id node = graph->sources[i].node;
@@ -56,7 +56,7 @@ struct closures closures_find(const struct graph *graph)
 			continue;
 		if (!ends)
 			ends = find_retained_ends(graph);
-		struct group *group = group_of(&table, groups, graph, &graph->sources[i]);
+		struct closure_group *group = group_of(&table, groups, graph, &graph->sources[i]);
 		group->row.count++;
 		if (node >= group->retained_end) {
 			group->row.retained_bytes += graph_retained(graph, node);

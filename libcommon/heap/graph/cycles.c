@@ -9,17 +9,17 @@
 // position among the open nodes that it is known to reach, counted from 1.
 #define FINISHED (UINT32_C(1) << 31)
 
-struct visit {
+struct cycle_visit {
 	node_id node;
 	edge_id next_edge;
 	uint32_t position;
 	bool has_loop;
 };
 
-struct search {
+struct cycle_search {
 	const struct graph *graph;
 	uint32_t *marks;
-	struct visit *visits;
+	struct cycle_visit *visits;
 	size_t depth;
 	size_t visit_capacity;
 	node_id *open;
@@ -35,19 +35,19 @@ static bool can_be_member(const struct graph *graph, node_id node)
 	       graph->first_edges[node] < graph->first_edges[node + 1];
 }
 
-static void enter(struct search *search, node_id node)
+static void enter(struct cycle_search *search, node_id node)
 {
 	RESERVE_LARGE(search->open, search->open_capacity, search->open_count + 1);
 	RESERVE_LARGE(search->visits, search->visit_capacity, search->depth + 1);
 	search->open[search->open_count++] = node;
 	search->marks[node] = (uint32_t)search->open_count;
-	search->visits[search->depth++] =
-		(struct visit){node, search->graph->first_edges[node], search->marks[node], false};
+	search->visits[search->depth++] = (struct cycle_visit){
+		node, search->graph->first_edges[node], search->marks[node], false};
 }
 
-static void leave(struct search *search)
+static void leave(struct cycle_search *search)
 {
-	const struct visit visit = search->visits[--search->depth];
+	const struct cycle_visit visit = search->visits[--search->depth];
 	if (search->marks[visit.node] < visit.position) {
 		uint32_t *caller = &search->marks[search->visits[search->depth - 1].node];
 		*caller = MIN(*caller, search->marks[visit.node]);
@@ -59,12 +59,12 @@ static void leave(struct search *search)
 		search->marks[search->open[--search->open_count]] = mark;
 }
 
-static void search_from(struct search *search, node_id start)
+static void search_from(struct cycle_search *search, node_id start)
 {
 	const struct graph *graph = search->graph;
 	enter(search, start);
 	while (search->depth > 0) {
-		struct visit *visit = &search->visits[search->depth - 1];
+		struct cycle_visit *visit = &search->visits[search->depth - 1];
 		if (visit->next_edge == graph->first_edges[visit->node + 1]) {
 			leave(search);
 			continue;
@@ -81,8 +81,8 @@ static void search_from(struct search *search, node_id start)
 
 uint32_t *cycles_label(const struct graph *graph, uint32_t *count)
 {
-	struct search search = {.graph = graph,
-	                        .marks = large_array_new(graph->node_count, sizeof(uint32_t))};
+	struct cycle_search search = {
+		.graph = graph, .marks = large_array_new(graph->node_count, sizeof(uint32_t))};
 	for (node_id node = 0; node < graph->node_count; node++) {
 		for (edge_id edge = graph->first_edges[node]; edge < graph->first_edges[node + 1];
 		     edge++) {

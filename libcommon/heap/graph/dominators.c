@@ -25,7 +25,7 @@ struct vertex {
 	uint32_t dominator;
 };
 
-struct core {
+struct reduced_graph {
 	uint32_t count;
 	node_id *nodes;          // by member; the root is first
 	struct node_pair *edges; // between members
@@ -35,83 +35,86 @@ struct core {
 	uint32_t *stack;
 };
 
-static void add_with_ancestors(struct core *core, const struct spanning_tree *tree,
+static void add_with_ancestors(struct reduced_graph *reduced, const struct spanning_tree *tree,
                                uint32_t *members, node_id node)
 {
 	for (; node != GRAPH_ROOT && !members[node]; node = tree->parents[node]) {
-		members[node] = core->count;
-		core->nodes[core->count++] = node;
+		members[node] = reduced->count;
+		reduced->nodes[reduced->count++] = node;
 	}
 }
 
 // `members` is scratch space, by node.
-static void select_core(struct core *core, const struct spanning_tree *tree, uint32_t *members)
+static void select_reduced_graph(struct reduced_graph *reduced, const struct spanning_tree *tree,
+                                 uint32_t *members)
 {
 	memset(members, 0, tree->node_count * sizeof(*members));
-	core->nodes = large_array_new(tree->node_count, sizeof(*core->nodes));
-	core->count = 1;
+	reduced->nodes = large_array_new(tree->node_count, sizeof(*reduced->nodes));
+	reduced->count = 1;
 	for (size_t i = 0; i < tree->extra_count; i++) {
-		add_with_ancestors(core, tree, members, tree->extras[i].from);
-		add_with_ancestors(core, tree, members, tree->extras[i].to);
+		add_with_ancestors(reduced, tree, members, tree->extras[i].from);
+		add_with_ancestors(reduced, tree, members, tree->extras[i].to);
 	}
 
-	core->edges = large_array_new(core->count + tree->extra_count, sizeof(*core->edges));
-	for (uint32_t member = 1; member < core->count; member++)
-		core->edges[core->edge_count++] =
-			(struct node_pair){members[tree->parents[core->nodes[member]]], member};
+	reduced->edges =
+		large_array_new(reduced->count + tree->extra_count, sizeof(*reduced->edges));
+	for (uint32_t member = 1; member < reduced->count; member++)
+		reduced->edges[reduced->edge_count++] =
+			(struct node_pair){members[tree->parents[reduced->nodes[member]]], member};
 	for (size_t i = 0; i < tree->extra_count; i++)
-		core->edges[core->edge_count++] = (struct node_pair){members[tree->extras[i].from],
-		                                                     members[tree->extras[i].to]};
+		reduced->edges[reduced->edge_count++] = (struct node_pair){
+			members[tree->extras[i].from], members[tree->extras[i].to]};
 }
 
-static void index_edges(struct adjacency *index, const struct core *core, bool by_target)
+static void index_edges(struct adjacency *index, const struct reduced_graph *reduced,
+                        bool by_target)
 {
-	memset(index->starts, 0, (core->count + 2) * sizeof(*index->starts));
-	for (size_t i = 0; i < core->edge_count; i++)
-		index->starts[(by_target ? core->edges[i].to : core->edges[i].from) + 2]++;
-	for (uint32_t member = 0; member < core->count; member++)
+	memset(index->starts, 0, (reduced->count + 2) * sizeof(*index->starts));
+	for (size_t i = 0; i < reduced->edge_count; i++)
+		index->starts[(by_target ? reduced->edges[i].to : reduced->edges[i].from) + 2]++;
+	for (uint32_t member = 0; member < reduced->count; member++)
 		index->starts[member + 2] += index->starts[member + 1];
-	for (size_t i = 0; i < core->edge_count; i++) {
-		const struct node_pair edge = core->edges[i];
+	for (size_t i = 0; i < reduced->edge_count; i++) {
+		const struct node_pair edge = reduced->edges[i];
 		index->others[index->starts[(by_target ? edge.to : edge.from) + 1]++] =
 			by_target ? edge.from : edge.to;
 	}
 }
 
 // The stack holds, for each vertex on the way down, the next of its edges.
-static void number_depth_first(struct core *core, const struct adjacency *out)
+static void number_depth_first(struct reduced_graph *reduced, const struct adjacency *out)
 {
 	uint32_t count = 1;
 	size_t depth = 0;
-	core->numbers[0] = 1;
-	core->vertices[1] = (struct vertex){.semi = 1, .best = 1, .dominator = 1};
-	core->stack[0] = 0;
+	reduced->numbers[0] = 1;
+	reduced->vertices[1] = (struct vertex){.semi = 1, .best = 1, .dominator = 1};
+	reduced->stack[0] = 0;
 	for (uint32_t at = 1; at != 0;) {
-		if (core->stack[depth] == out->starts[core->vertices[at].member + 1]) {
-			at = core->vertices[at].parent;
+		if (reduced->stack[depth] == out->starts[reduced->vertices[at].member + 1]) {
+			at = reduced->vertices[at].parent;
 			depth--;
 			continue;
 		}
-		const uint32_t member = out->others[core->stack[depth]++];
-		if (core->numbers[member])
+		const uint32_t member = out->others[reduced->stack[depth]++];
+		if (reduced->numbers[member])
 			continue;
-		core->numbers[member] = ++count;
-		core->vertices[count] = (struct vertex){
+		reduced->numbers[member] = ++count;
+		reduced->vertices[count] = (struct vertex){
 			.member = member, .parent = at, .semi = count, .best = count};
-		core->stack[++depth] = out->starts[member];
+		reduced->stack[++depth] = out->starts[member];
 		at = count;
 	}
 }
 
-static uint32_t best_above(struct core *core, uint32_t start)
+static uint32_t best_above(struct reduced_graph *reduced, uint32_t start)
 {
-	struct vertex *vertices = core->vertices;
+	struct vertex *vertices = reduced->vertices;
 	size_t depth = 0;
 	for (uint32_t at = start; vertices[vertices[at].ancestor].ancestor;
 	     at = vertices[at].ancestor)
-		core->stack[depth++] = at;
+		reduced->stack[depth++] = at;
 	while (depth > 0) {
-		struct vertex *vertex = &vertices[core->stack[--depth]];
+		struct vertex *vertex = &vertices[reduced->stack[--depth]];
 		const struct vertex *above = &vertices[vertex->ancestor];
 		if (vertices[above->best].semi < vertices[vertex->best].semi)
 			vertex->best = above->best;
@@ -120,14 +123,14 @@ static uint32_t best_above(struct core *core, uint32_t start)
 	return vertices[start].best;
 }
 
-static void solve(struct core *core, const struct adjacency *in)
+static void solve(struct reduced_graph *reduced, const struct adjacency *in)
 {
-	struct vertex *vertices = core->vertices;
-	for (uint32_t at = core->count; at > 1; at--) {
+	struct vertex *vertices = reduced->vertices;
+	for (uint32_t at = reduced->count; at > 1; at--) {
 		struct vertex *vertex = &vertices[at];
 		for (uint32_t i = in->starts[vertex->member]; i < in->starts[vertex->member + 1];
 		     i++) {
-			const uint32_t best = best_above(core, core->numbers[in->others[i]]);
+			const uint32_t best = best_above(reduced, reduced->numbers[in->others[i]]);
 			vertex->semi = MIN(vertex->semi, vertices[best].semi);
 		}
 		vertex->next_in_bucket = vertices[vertex->semi].bucket;
@@ -136,45 +139,45 @@ static void solve(struct core *core, const struct adjacency *in)
 
 		struct vertex *parent = &vertices[vertex->parent];
 		for (uint32_t i = parent->bucket; i; i = vertices[i].next_in_bucket) {
-			const uint32_t best = best_above(core, i);
+			const uint32_t best = best_above(reduced, i);
 			vertices[i].dominator =
 				vertices[best].semi < vertices[i].semi ? best : vertex->parent;
 		}
 		parent->bucket = 0;
 	}
-	for (uint32_t at = 2; at <= core->count; at++)
+	for (uint32_t at = 2; at <= reduced->count; at++)
 		if (vertices[at].dominator != vertices[at].semi)
 			vertices[at].dominator = vertices[vertices[at].dominator].dominator;
 }
 
 void dominators_find(const struct spanning_tree *tree, node_id *dominators)
 {
-	struct core core = {0};
-	select_core(&core, tree, dominators);
-	core.numbers = large_array_new(core.count, sizeof(*core.numbers));
-	core.vertices = large_array_new(core.count + 1, sizeof(*core.vertices));
-	core.stack = large_array_new(core.count, sizeof(*core.stack));
+	struct reduced_graph reduced = {0};
+	select_reduced_graph(&reduced, tree, dominators);
+	reduced.numbers = large_array_new(reduced.count, sizeof(*reduced.numbers));
+	reduced.vertices = large_array_new(reduced.count + 1, sizeof(*reduced.vertices));
+	reduced.stack = large_array_new(reduced.count, sizeof(*reduced.stack));
 	struct adjacency index = {
-		.starts = large_array_new(core.count + 2, sizeof(*index.starts)),
-		.others = large_array_new(core.edge_count, sizeof(*index.others)),
+		.starts = large_array_new(reduced.count + 2, sizeof(*index.starts)),
+		.others = large_array_new(reduced.edge_count, sizeof(*index.others)),
 	};
-	index_edges(&index, &core, false);
-	number_depth_first(&core, &index);
-	index_edges(&index, &core, true);
-	solve(&core, &index);
+	index_edges(&index, &reduced, false);
+	number_depth_first(&reduced, &index);
+	index_edges(&index, &reduced, true);
+	solve(&reduced, &index);
 
 	memcpy(dominators, tree->parents, tree->node_count * sizeof(*dominators));
-	for (uint32_t at = 2; at <= core.count; at++) {
-		const struct vertex *vertex = &core.vertices[at];
-		dominators[core.nodes[vertex->member]] =
-			core.nodes[core.vertices[vertex->dominator].member];
+	for (uint32_t at = 2; at <= reduced.count; at++) {
+		const struct vertex *vertex = &reduced.vertices[at];
+		dominators[reduced.nodes[vertex->member]] =
+			reduced.nodes[reduced.vertices[vertex->dominator].member];
 	}
 
 	free(index.starts);
 	free(index.others);
-	free(core.nodes);
-	free(core.edges);
-	free(core.numbers);
-	free(core.vertices);
-	free(core.stack);
+	free(reduced.nodes);
+	free(reduced.edges);
+	free(reduced.numbers);
+	free(reduced.vertices);
+	free(reduced.stack);
 }

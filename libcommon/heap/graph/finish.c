@@ -1,17 +1,18 @@
-// Turns a builder's draft into a graph: finds paths and dominators, then renumbers the nodes.
+// Turns what a builder collected into a graph: finds paths and dominators, then renumbers the
+// nodes.
 
 #include <inttypes.h>
 
 #include "libcommon/base/large_array.h"
 #include "libcommon/base/side_job.h"
+#include "libcommon/heap/graph/builder_state.h"
 #include "libcommon/heap/graph/dominators.h"
-#include "libcommon/heap/graph/draft.h"
 
 enum {
 	MAX_COLUMNS = 24,
 };
 
-struct columns {
+struct column_blocks {
 	void *blocks[MAX_COLUMNS];
 	size_t count;
 };
@@ -30,7 +31,7 @@ struct finish {
 
 static void columns_free(void *storage)
 {
-	struct columns *columns = storage;
+	struct column_blocks *columns = storage;
 	for (size_t i = 0; i < columns->count; i++)
 		free(columns->blocks[i]);
 	free(columns);
@@ -39,7 +40,7 @@ static void columns_free(void *storage)
 // Makes the graph the owner of a block. Two threads call it.
 static void *keep(struct graph *graph, void *block)
 {
-	struct columns *columns = graph->storage;
+	struct column_blocks *columns = graph->storage;
 	columns->blocks[__atomic_fetch_add(&columns->count, 1, __ATOMIC_RELAXED)] = block;
 	return block;
 }
@@ -54,7 +55,7 @@ static uint32_t expand(struct finish *finish, node_id node, uint32_t count)
 {
 	const struct graph_builder *builder = finish->builder;
 	struct spanning_tree *tree = &finish->tree;
-	for (uint32_t i = draft_first_edge(builder, node); i; i = draft_next_edge(builder, i)) {
+	for (uint32_t i = builder_first_edge(builder, node); i; i = builder_next_edge(builder, i)) {
 		const node_id to = builder->edges[i].to;
 		if (tree->parents[to] == NODE_NONE) {
 			tree->parents[to] = node;
@@ -132,9 +133,9 @@ static void gather_edges(struct finish *finish)
 	edge_id count = 0;
 	for (node_id node = 0; node < graph->node_count; node++) {
 		const node_id old = finish->old_ids[node];
-		for (uint32_t i = draft_first_edge(builder, old); i;
-		     i = draft_next_edge(builder, i)) {
-			const struct draft_edge edge = builder->edges[i];
+		for (uint32_t i = builder_first_edge(builder, old); i;
+		     i = builder_next_edge(builder, i)) {
+			const struct builder_edge edge = builder->edges[i];
 			const node_id target = finish->new_ids[edge.to];
 			if (finish->tree.parents[edge.to] == old && target != GRAPH_ROOT) {
 				finish->tree.parents[edge.to] = NODE_NONE;
@@ -170,7 +171,7 @@ static void gather_nodes(void *context)
 
 	uint64_t total = 0;
 	for (node_id node = 0, count = graph->node_count; node < count; node++) {
-		const struct draft_node draft = builder->nodes[finish->old_ids[node]];
+		const struct builder_node draft = builder->nodes[finish->old_ids[node]];
 		kinds[node] = draft.kind;
 		names[node] = draft.name;
 		addresses[node] = draft.address;
@@ -264,7 +265,7 @@ static void copy_summary(struct graph *graph, const struct heap_summary *summary
 static struct graph *new_graph(struct graph_builder *builder)
 {
 	struct graph *graph = xcalloc(1, sizeof(*graph));
-	graph->storage = xcalloc(1, sizeof(struct columns));
+	graph->storage = xcalloc(1, sizeof(struct column_blocks));
 	graph->release = columns_free;
 	graph->node_count = (uint32_t)builder->node_count;
 	graph->edge_count = (uint32_t)builder->edge_count - 1;
@@ -283,7 +284,7 @@ static bool refuse_unreached(const struct finish *finish, struct error *err)
 	node_id node = 0;
 	while (finish->tree.parents[node] != NODE_NONE)
 		node++;
-	const struct draft_node *draft = &finish->builder->nodes[node];
+	const struct builder_node *draft = &finish->builder->nodes[node];
 	return error_set(err, "no root leads to the %s at 0x%" PRIx64 "; this is a bug in pipespy",
 	                 node_kind_name(draft->kind), draft->address);
 }

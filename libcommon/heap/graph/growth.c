@@ -31,10 +31,10 @@ static int compare_paths(const void *a, const void *b)
 	return order ? order : (left->path > right->path) - (left->path < right->path);
 }
 
-static void list_classes(struct heap_growth *growth, const struct census *census, int64_t sign)
+static void list_classes(struct heap_growth *growth, const struct class_stats *stats, int64_t sign)
 {
-	for (size_t i = 0; i < census->class_count; i++) {
-		const struct class_row *row = &census->classes[i];
+	for (size_t i = 0; i < stats->class_count; i++) {
+		const struct class_row *row = &stats->classes[i];
 		growth->classes[growth->class_count++] = (struct class_change){
 			.name = row->name,
 			.count = sign > 0 ? row->count : 0,
@@ -45,8 +45,8 @@ static void list_classes(struct heap_growth *growth, const struct census *census
 	}
 }
 
-static void find_classes(struct heap_growth *growth, const struct census *before,
-                         const struct census *after)
+static void find_classes(struct heap_growth *growth, const struct class_stats *before,
+                         const struct class_stats *after)
 {
 	struct class_change *rows =
 		xcalloc(before->class_count + after->class_count + 1, sizeof(*rows));
@@ -79,7 +79,7 @@ static int64_t total_change(const struct path_view *before, const struct path_vi
 
 static bool is_telling(const struct path_view *before, const struct path_view *after, path_id path)
 {
-	const struct path *paths = after->tree->paths;
+	const struct merged_path *paths = after->tree->paths;
 	const int64_t whole = total_change(before, after, path);
 	const bool has_values = path_has_values(before, path) || path_has_values(after, path);
 	for (path_id child = paths[path].first_child; child; child = paths[child].next_sibling) {
@@ -117,11 +117,11 @@ static void find_paths(struct heap_growth *growth, const struct path_view *befor
 	qsort(growth->paths, growth->path_count, sizeof(*growth->paths), compare_paths);
 }
 
-struct heap_growth heap_growth_find(const struct heap_survey *before,
-                                    const struct heap_survey *after)
+struct heap_growth heap_growth_find(const struct heap_analysis *before,
+                                    const struct heap_analysis *after)
 {
 	struct heap_growth growth = {0};
-	find_classes(&growth, &before->census, &after->census);
+	find_classes(&growth, &before->stats, &after->stats);
 	find_paths(&growth, before->view, after->view);
 	return growth;
 }

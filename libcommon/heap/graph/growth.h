@@ -1,7 +1,7 @@
 // What changed between two snapshots of a heap, by class and by path. Node ids play no part.
 #pragma once
 
-#include "libcommon/heap/graph/survey.h"
+#include "libcommon/heap/graph/analysis.h"
 
 struct class_change {
 	struct str name;
@@ -28,9 +28,9 @@ struct heap_growth {
 	size_t path_count;
 };
 
-// The two surveys share their paths.
-struct heap_growth heap_growth_find(const struct heap_survey *before,
-                                    const struct heap_survey *after);
+// The two analyses share their paths.
+struct heap_growth heap_growth_find(const struct heap_analysis *before,
+                                    const struct heap_analysis *after);
 
 void heap_growth_free(struct heap_growth *growth);
 DEFINE_AUTO_VALUE(struct heap_growth, heap_growth_free)

@@ -1,7 +1,7 @@
 // All that is known of one node.
 #pragma once
 
-#include "libcommon/heap/graph/survey.h"
+#include "libcommon/heap/graph/analysis.h"
 
 enum source_kind {
 	SOURCE_NONE,
@@ -17,7 +17,7 @@ struct node_source {
 	node_id of; // the node itself, or that holder
 };
 
-struct node_source node_source(const struct heap_survey *survey, node_id node);
+struct node_source node_source(const struct heap_analysis *analysis, node_id node);
 
 // "own", "definition", "holder" or "none".
 const char *source_kind_name(enum source_kind kind);
@@ -34,7 +34,7 @@ struct node_detail {
 	struct node_source source;
 };
 
-struct node_detail node_detail(const struct heap_survey *survey, node_id node);
+struct node_detail node_detail(const struct heap_analysis *analysis, node_id node);
 
 // What a node retains that no one child of it does, because several hold it: all of NODES_SHARED.
 uint64_t node_shared_bytes(const struct graph *graph, node_id node);

@@ -226,15 +226,15 @@ static struct rank_window count_rows(struct listing listing)
 	return listing.window;
 }
 
-struct node_page node_list(const struct heap_survey *survey, const struct node_query *query)
+struct node_page node_list(const struct heap_analysis *analysis, const struct node_query *query)
 {
-	const struct graph *graph = survey->graph;
+	const struct graph *graph = analysis->graph;
 	const size_t limit = MIN(query->limit, NODE_PAGE_MAX_ROWS);
 	const size_t most = query->set == NODES_GIVEN ? query->given_count
 	                                              : MAX(graph->node_count, graph->edge_count);
 	struct listing listing = {.graph = graph,
-	                          .cycles = &survey->cycles,
-	                          .node_paths = survey->view->node_paths,
+	                          .cycles = &analysis->cycles,
+	                          .node_paths = analysis->view->node_paths,
 	                          .query = *query,
 	                          .window = rank_window_make(most, query->offset, limit)};
 	if (query->set == NODES_PATH)

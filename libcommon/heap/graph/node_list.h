@@ -2,7 +2,7 @@
 // does.
 #pragma once
 
-#include "libcommon/heap/graph/survey.h"
+#include "libcommon/heap/graph/analysis.h"
 
 enum {
 	NODE_PAGE_MAX_ROWS = 10000,
@@ -38,10 +38,10 @@ enum node_order {
 struct node_query {
 	enum node_set set;
 	node_id node;
-	text_id class_name; // a class_row's `text`; see census_find()
+	text_id class_name; // a class_row's `text`; see class_stats_find()
 	enum node_kind kind;
 	path_id path;
-	const struct cycle_group *group; // one of the survey's, or NULL for all
+	const struct cycle_group *group; // one of the analysis's, or NULL for all
 	const node_id *given;
 	size_t given_count;
 
@@ -68,7 +68,7 @@ struct node_page {
 	size_t total; // in the whole list
 };
 
-struct node_page node_list(const struct heap_survey *survey, const struct node_query *query);
+struct node_page node_list(const struct heap_analysis *analysis, const struct node_query *query);
 
 void node_page_free(struct node_page *page);
 DEFINE_AUTO_VALUE(struct node_page, node_page_free)

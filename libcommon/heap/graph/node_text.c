@@ -48,15 +48,15 @@ void node_add_step(struct buffer *out, const struct graph *graph, edge_id edge)
 		step_add_text(out, step_of_edge(graph, edge), false);
 }
 
-void node_add_steps(struct buffer *out, const struct heap_survey *survey, node_id node)
+void node_add_steps(struct buffer *out, const struct heap_analysis *analysis, node_id node)
 {
-	const struct graph *graph = survey->graph;
+	const struct graph *graph = analysis->graph;
 	edge_id edges[MAX_REAL_STEPS];
 	size_t count = 0;
 	for (; node != GRAPH_ROOT && count < MAX_REAL_STEPS; node = graph_parent(graph, node))
 		edges[count++] = graph->path_edges[node];
-	const struct path_tree *tree = survey->view->tree;
-	const path_id start = survey->view->node_paths[node];
+	const struct path_tree *tree = analysis->view->tree;
+	const path_id start = analysis->view->node_paths[node];
 	path_add_text_after(out, tree, start, PATH_ROOT);
 	// ->...->next stands for further turns too.
 	while (count > 0 && tree->paths[start].repeats &&
@@ -78,19 +78,19 @@ static void add_ending(struct buffer *out, size_t start, const struct graph *gra
 	}
 }
 
-void node_add_path(struct buffer *out, const struct heap_survey *survey, node_id node)
+void node_add_path(struct buffer *out, const struct heap_analysis *analysis, node_id node)
 {
 	const size_t start = out->len;
-	node_add_steps(out, survey, node);
-	add_ending(out, start, survey->graph, node);
+	node_add_steps(out, analysis, node);
+	add_ending(out, start, analysis->graph, node);
 }
 
-void node_add_path_via(struct buffer *out, const struct heap_survey *survey, edge_id edge)
+void node_add_path_via(struct buffer *out, const struct heap_analysis *analysis, edge_id edge)
 {
-	const struct graph *graph = survey->graph;
+	const struct graph *graph = analysis->graph;
 	const size_t start = out->len;
 	if (edge != EDGE_NONE)
-		node_add_steps(out, survey, graph_edge_source(graph, edge));
+		node_add_steps(out, analysis, graph_edge_source(graph, edge));
 	node_add_step(out, graph, edge);
 	add_ending(out, start, graph, edge == EDGE_NONE ? GRAPH_ROOT : graph->targets[edge]);
 }

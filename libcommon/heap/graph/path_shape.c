@@ -16,13 +16,13 @@ struct path_notes {
 	uint32_t property_count;
 };
 
-struct turn {
+struct transition {
 	path_id from;
 	path_id to;
-	struct step step;
+	struct path_step step;
 };
 
-static path_id add_path(struct path_shape *shape, struct path path, struct str owner)
+static path_id add_path(struct path_shape *shape, struct merged_path path, struct str owner)
 {
 	struct path_tree *tree = shape->tree;
 	RESERVE(tree->paths, shape->capacity, tree->count + 1);
@@ -34,28 +34,28 @@ static path_id add_path(struct path_shape *shape, struct path path, struct str o
 
 void path_shape_add_root(struct path_shape *shape)
 {
-	add_path(shape, (struct path){0}, STR(""));
+	add_path(shape, (struct merged_path){0}, STR(""));
 }
 
-path_id path_shape_find(const struct path_shape *shape, path_id from, struct step step)
+path_id path_shape_find(const struct path_shape *shape, path_id from, struct path_step step)
 {
-	struct table_probe probe = table_probe(&shape->turns, step_hash(step, from));
-	for (const struct turn *turn; (turn = table_next(&probe));)
-		if (turn->from == from && step_equal(turn->step, step))
-			return turn->to;
+	struct table_probe probe = table_probe(&shape->transitions, step_hash(step, from));
+	for (const struct transition *transition; (transition = table_next(&probe));)
+		if (transition->from == from && step_equal(transition->step, step))
+			return transition->to;
 	return PATH_NONE;
 }
 
-static bool is_position(struct step step)
+static bool is_position(struct path_step step)
 {
 	return step.kind == STEP_ANY_KEY || step.kind == STEP_INDEX;
 }
 
 // The start of the path that this step comes round to again, or PATH_NONE.
-static path_id find_repeat(const struct path_shape *shape, path_id from, struct step step,
+static path_id find_repeat(const struct path_shape *shape, path_id from, struct path_step step,
                            struct str owner)
 {
-	const struct path *paths = shape->tree->paths;
+	const struct merged_path *paths = shape->tree->paths;
 	if (is_position(step)) {
 		uint32_t nested = 0;
 		for (path_id at = from; is_position(paths[at].step); at = paths[at].parent)
@@ -77,9 +77,10 @@ static path_id find_repeat(const struct path_shape *shape, path_id from, struct 
 	return repeats >= MAX_NAMED_REPEATS ? nearest : PATH_NONE;
 }
 
-static path_id add_child(struct path_shape *shape, path_id from, struct step step, struct str owner)
+static path_id add_child(struct path_shape *shape, path_id from, struct path_step step,
+                         struct str owner)
 {
-	const struct path child = {
+	const struct merged_path child = {
 		.step = step,
 		.parent = from,
 		.next_sibling = shape->tree->paths[from].first_child,
@@ -92,18 +93,19 @@ static path_id add_child(struct path_shape *shape, path_id from, struct step ste
 }
 
 // What a new step must be merged into, if the tree has no room for it.
-static struct step within_limits(const struct path_shape *shape, path_id from, struct step step)
+static struct path_step within_limits(const struct path_shape *shape, path_id from,
+                                      struct path_step step)
 {
 	const uint32_t depth = shape->tree->paths[from].depth;
 	const bool is_variable = step.kind == STEP_TEXT && depth < VARIABLE_DEPTH;
 	if (depth >= PATH_MAX_DEPTH - 1 || (shape->tree->count >= MAX_PATHS && !is_variable))
-		return (struct step){.kind = STEP_REST};
+		return (struct path_step){.kind = STEP_REST};
 	if (step.kind == STEP_PROPERTY && shape->notes[from].property_count >= MAX_PROPERTIES)
-		return (struct step){.kind = STEP_ANY_PROPERTY};
+		return (struct path_step){.kind = STEP_ANY_PROPERTY};
 	return step;
 }
 
-path_id path_shape_follow(struct path_shape *shape, path_id from, struct step step,
+path_id path_shape_follow(struct path_shape *shape, path_id from, struct path_step step,
                           struct str owner)
 {
 	if (step_is_silent(step) || shape->tree->paths[from].step.kind == STEP_REST)
@@ -119,15 +121,15 @@ path_id path_shape_follow(struct path_shape *shape, path_id from, struct step st
 	to = find_repeat(shape, from, step, owner);
 	if (to == PATH_NONE)
 		to = add_child(shape, from, step, owner);
-	struct turn *turn = arena_alloc(&shape->arena, sizeof(*turn));
-	*turn = (struct turn){from, to, step};
-	table_add(&shape->turns, step_hash(step, from), turn);
+	struct transition *transition = arena_alloc(&shape->arena, sizeof(*transition));
+	*transition = (struct transition){from, to, step};
+	table_add(&shape->transitions, step_hash(step, from), transition);
 	return to;
 }
 
 void path_shape_free(struct path_shape *shape)
 {
 	free(shape->notes);
-	table_free(&shape->turns);
+	table_free(&shape->transitions);
 	arena_free(&shape->arena);
 }

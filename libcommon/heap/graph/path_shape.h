@@ -12,17 +12,17 @@ struct path_shape {
 	size_t capacity;
 	struct path_notes *notes; // by path
 	size_t note_capacity;
-	struct table turns;
+	struct table transitions;
 	struct arena arena;
 };
 
 void path_shape_add_root(struct path_shape *shape);
 
 // PATH_NONE if the step has not been taken from there.
-path_id path_shape_find(const struct path_shape *shape, path_id from, struct step step);
+path_id path_shape_find(const struct path_shape *shape, path_id from, struct path_step step);
 
 // Adds a path if need be. `owner` is the class whose property the step is, or is empty.
-path_id path_shape_follow(struct path_shape *shape, path_id from, struct step step,
+path_id path_shape_follow(struct path_shape *shape, path_id from, struct path_step step,
                           struct str owner);
 
 void path_shape_free(struct path_shape *shape);

@@ -4,13 +4,13 @@
 #include "libcommon/heap/graph/path_tree.h"
 
 #include "libcommon/base/large_array.h"
-#include "libcommon/heap/graph/key_ballot.h"
-#include "libcommon/heap/graph/path_keepers.h"
+#include "libcommon/heap/graph/key_counts.h"
+#include "libcommon/heap/graph/path_retained.h"
 #include "libcommon/heap/graph/path_shape.h"
 
 enum {
 	SAMPLED_ARRAYS = 256,
-	CACHED_TURNS = 1024,
+	CACHED_TRANSITIONS = 1024,
 	// An object with this many references is being used as a map.
 	MAP_PROPERTIES = 512,
 };
@@ -30,24 +30,24 @@ struct path_work {
 	bool names_keys;
 };
 
-struct cached_turn {
+struct cached_transition {
 	path_id from;
 	uint32_t kind_plus_one;
 	uint32_t label;
 	path_id to;
 };
 
-struct side {
+struct graph_paths {
 	struct path_view *view;
 	node_id *next_nodes;
 	size_t holder_capacity;
-	struct cached_turn turns[CACHED_TURNS];
+	struct cached_transition transitions[CACHED_TRANSITIONS];
 };
 
 struct growth {
 	struct path_shape shape;
-	struct key_ballot ballot;
-	struct side sides[PATH_MAX_GRAPHS];
+	struct key_counts counts;
+	struct graph_paths sides[PATH_MAX_GRAPHS];
 	size_t side_count;
 	struct path_work *work; // by path
 	size_t ready_count;     // how many paths have their work and totals
@@ -110,7 +110,7 @@ static bool has_keys(const struct graph *graph, node_id node)
 	return false;
 }
 
-static void take_votes(struct growth *growth, const struct side *side, node_id first)
+static void count_keys(struct growth *growth, const struct graph_paths *side, node_id first)
 {
 	const struct graph *graph = side->view->graph;
 	node_id arrays[SAMPLED_ARRAYS];
@@ -119,36 +119,36 @@ static void take_votes(struct growth *growth, const struct side *side, node_id f
 	     node = side->next_nodes[node])
 		if (has_keys(graph, node))
 			arrays[count++] = node;
-	key_ballot_add(&growth->ballot, graph, arrays, count);
+	key_counts_add(&growth->counts, graph, arrays, count);
 }
 
 // Done once for a path, when it meets its first key.
 static void choose_keys(struct growth *growth, path_id path, const struct node_list *lists)
 {
-	struct key_ballot *ballot = &growth->ballot;
-	key_ballot_clear(ballot);
+	struct key_counts *counts = &growth->counts;
+	key_counts_clear(counts);
 	for (size_t i = 0; i < growth->side_count; i++)
-		take_votes(growth, &growth->sides[i], lists[i].first);
+		count_keys(growth, &growth->sides[i], lists[i].first);
 	struct path_work *work = &growth->work[path];
 	work->has_voted = true;
-	for (size_t i = 0; i < ballot->count; i++) {
-		const struct key_vote *vote = ballot->votes[i];
-		if (!key_ballot_elects(ballot, vote))
+	for (size_t i = 0; i < counts->count; i++) {
+		const struct key_count *key = counts->keys[i];
+		if (!key_counts_is_common(counts, key))
 			continue;
-		path_shape_follow(&growth->shape, path, vote->step, STR(""));
-		*(vote->step.kind == STEP_INDEX ? &work->names_indexes : &work->names_keys) = true;
+		path_shape_follow(&growth->shape, path, key->step, STR(""));
+		*(key->step.kind == STEP_INDEX ? &work->names_indexes : &work->names_keys) = true;
 	}
 	ready_new_paths(growth);
 }
 
-static path_id find_turn(struct growth *growth, const struct graph *graph, path_id from,
-                         node_id source, struct step step)
+static path_id find_transition(struct growth *growth, const struct graph *graph, path_id from,
+                               node_id source, struct path_step step)
 {
 	if (step_is_key(step)) {
 		const path_id named = path_shape_find(&growth->shape, from, step);
 		if (named != PATH_NONE)
 			return named;
-		step = (struct step){.kind = STEP_ANY_KEY};
+		step = (struct path_step){.kind = STEP_ANY_KEY};
 	}
 	const struct str owner =
 		graph->kinds[source] == NODE_OBJECT ? graph_node_name(graph, source) : STR("");
@@ -158,8 +158,8 @@ static path_id find_turn(struct growth *growth, const struct graph *graph, path_
 }
 
 // A heap has few distinct steps, so most are answered by the cache, with no look at their text.
-static inline path_id turn(struct growth *growth, struct side *side, path_id from, node_id source,
-                           edge_id edge)
+static inline path_id transition(struct growth *growth, struct graph_paths *side, path_id from,
+                                 node_id source, edge_id edge)
 {
 	const struct graph *graph = side->view->graph;
 	const struct path_work *work = &growth->work[from];
@@ -168,15 +168,16 @@ static inline path_id turn(struct growth *growth, struct side *side, path_id fro
 		kind == EDGE_INDEX ? !work->names_indexes : edge_has_key(kind) && !work->names_keys;
 	if (kind == EDGE_PROPERTY &&
 	    graph->first_edges[source + 1] - graph->first_edges[source] > MAP_PROPERTIES)
-		return find_turn(growth, graph, from, source,
-		                 (struct step){.kind = STEP_ANY_PROPERTY});
+		return find_transition(growth, graph, from, source,
+		                       (struct path_step){.kind = STEP_ANY_PROPERTY});
 
 	const uint32_t label = is_any_key ? 0 : graph->labels[edge];
-	struct cached_turn *cached = &side->turns[(from * 67 + label * 7 + kind) % CACHED_TURNS];
+	struct cached_transition *cached =
+		&side->transitions[(from * 67 + label * 7 + kind) % CACHED_TRANSITIONS];
 	if (cached->from != from || cached->kind_plus_one != kind + 1 || cached->label != label)
-		*cached = (struct cached_turn){
+		*cached = (struct cached_transition){
 			from, kind + 1, label,
-			find_turn(growth, graph, from, source, step_of_edge(graph, edge))};
+			find_transition(growth, graph, from, source, step_of_edge(graph, edge))};
 	return cached->to;
 }
 
@@ -201,7 +202,7 @@ static inline void count_arrival(const struct graph *graph, struct path_totals *
 		totals->example = node;
 }
 
-static void add_holder(struct side *side, node_id node, path_id path)
+static void add_holder(struct graph_paths *side, node_id node, path_id path)
 {
 	struct path_view *view = side->view;
 	RESERVE_LARGE(view->holders, side->holder_capacity, view->holder_count + 1);
@@ -211,7 +212,7 @@ static void add_holder(struct side *side, node_id node, path_id path)
 static void follow_edges(struct growth *growth, size_t index, path_id from,
                          const struct node_list *lists)
 {
-	struct side *side = &growth->sides[index];
+	struct graph_paths *side = &growth->sides[index];
 	const struct graph *graph = side->view->graph;
 	for (node_id node = lists[index].first; node != NODE_NONE; node = side->next_nodes[node]) {
 		const bool is_loose = graph->kinds[node] >= NODE_GARBAGE;
@@ -220,7 +221,7 @@ static void follow_edges(struct growth *growth, size_t index, path_id from,
 			const enum edge_kind kind = graph->edge_kinds[edge];
 			if (!growth->work[from].has_voted && edge_has_key(kind))
 				choose_keys(growth, from, lists);
-			const path_id to = turn(growth, side, from, node, edge);
+			const path_id to = transition(growth, side, from, node, edge);
 			const node_id target = graph->targets[edge];
 			const bool is_step =
 				is_loose || kind != EDGE_TEXT || graph->labels[edge] != TEXT_EMPTY;
@@ -281,7 +282,7 @@ struct path_tree *path_tree_new(const struct graph *const *graphs, size_t count)
 		free(growth.sides[i].next_nodes);
 	}
 	path_shape_free(&growth.shape);
-	key_ballot_free(&growth.ballot);
+	key_counts_free(&growth.counts);
 	free(growth.work);
 	return tree;
 }

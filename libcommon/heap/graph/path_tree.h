@@ -18,8 +18,8 @@ enum {
 	PATH_MAX_GRAPHS = 2,
 };
 
-struct path {
-	struct step step;
+struct merged_path {
+	struct path_step step;
 	path_id parent;
 	path_id first_child;
 	path_id next_sibling;
@@ -58,7 +58,7 @@ struct path_view {
 };
 
 struct path_tree {
-	struct path *paths;
+	struct merged_path *paths;
 	uint32_t count;
 	struct path_view views[PATH_MAX_GRAPHS];
 };

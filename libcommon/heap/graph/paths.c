@@ -26,14 +26,14 @@ void path_add_text_after(struct buffer *out, const struct path_tree *tree, path_
 {
 	path_id steps[PATH_MAX_DEPTH];
 	for (size_t count = list_steps(tree, path, start, steps); count > 0; count--) {
-		const struct path *next = &tree->paths[steps[count - 1]];
+		const struct merged_path *next = &tree->paths[steps[count - 1]];
 		step_add_text(out, next->step, next->repeats);
 	}
 }
 
 bool path_is_scope(const struct path_tree *tree, path_id path)
 {
-	const struct step step = tree->paths[path].step;
+	const struct path_step step = tree->paths[path].step;
 	return step.kind == STEP_TEXT && str_ends_with(step.text, STR("::"));
 }
 
@@ -85,7 +85,7 @@ path_id path_container(const struct path_view *view, path_id path)
 	path_id container = PATH_ROOT;
 	for (size_t count = list_steps(view->tree, path, PATH_ROOT, steps); count > 0; count--) {
 		const path_id next = steps[count - 1];
-		const struct path *about = &view->tree->paths[next];
+		const struct merged_path *about = &view->tree->paths[next];
 		const bool fans_out = view->totals[next].count > 1 || about->repeats ||
 		                      about->step.kind == STEP_ANY_KEY;
 		if (fans_out && container != PATH_ROOT && !path_is_variable(view, next) &&
@@ -98,7 +98,7 @@ path_id path_container(const struct path_view *view, path_id path)
 
 path_id path_heaviest_child(const struct path_view *view, path_id path)
 {
-	const struct path *paths = view->tree->paths;
+	const struct merged_path *paths = view->tree->paths;
 	path_id heaviest = PATH_ROOT;
 	uint64_t most = 0;
 	for (path_id child = paths[path].first_child; child; child = paths[child].next_sibling) {

@@ -9,7 +9,7 @@ enum {
 	RECENT_SLOTS = 64,
 };
 
-struct inquiry {
+struct reason_search {
 	const struct path_view *view;
 	// By node: one more than the index of the first second holder of the nearest node on its
 	// path, itself included, that has any; or 0.
@@ -29,54 +29,53 @@ static bool is_same(const struct reason *a, const struct reason *b)
 	return a->holder == b->holder && a->via == b->via && a->end == b->end;
 }
 
-static inline node_id parent_of(struct inquiry *inquiry, node_id node)
+static inline node_id parent_of(struct reason_search *search, node_id node)
 {
-	const struct graph *graph = inquiry->view->graph;
+	const struct graph *graph = search->view->graph;
 	const edge_id edge = graph->path_edges[node];
-	const edge_id *last = &graph->first_edges[inquiry->last_searched];
+	const edge_id *last = &graph->first_edges[search->last_searched];
 	if (edge >= last[0] && edge < last[1])
-		return inquiry->last_searched;
+		return search->last_searched;
 	const node_id parent = graph_parent(graph, node);
 	if (parent != graph->dominators[node])
-		inquiry->last_searched = parent;
+		search->last_searched = parent;
 	return parent;
 }
 
-static size_t index_of(struct inquiry *inquiry, struct reason reason)
+static size_t index_of(struct reason_search *search, struct reason reason)
 {
-	struct reasons *reasons = &inquiry->reasons;
+	struct reasons *reasons = &search->reasons;
 	const uint64_t hash = hash_pair(reason.holder, (uint64_t)reason.via << 32 | reason.end);
-	struct table_probe probe = table_probe(&inquiry->index, hash);
+	struct table_probe probe = table_probe(&search->index, hash);
 	for (uintptr_t known; (known = (uintptr_t)table_next(&probe));)
 		if (is_same(&reasons->items[known - 1], &reason))
 			return known - 1;
-	RESERVE(reasons->items, inquiry->capacity, reasons->count + 1);
-	RESERVE(inquiry->last_counted, inquiry->last_capacity, reasons->count + 1);
-	inquiry->last_counted[reasons->count] = GRAPH_ROOT;
+	RESERVE(reasons->items, search->capacity, reasons->count + 1);
+	RESERVE(search->last_counted, search->last_capacity, reasons->count + 1);
+	search->last_counted[reasons->count] = GRAPH_ROOT;
 	reasons->items[reasons->count++] = reason;
-	table_add(&inquiry->index, hash, (void *)(uintptr_t)reasons->count);
+	table_add(&search->index, hash, (void *)(uintptr_t)reasons->count);
 	return reasons->count - 1;
 }
 
-static inline void count(struct inquiry *inquiry, node_id instance, struct reason reason)
+static inline void count(struct reason_search *search, node_id instance, struct reason reason)
 {
 	if (reason.via == reason.end)
 		reason.via = reason.end = PATH_ROOT;
-	size_t *recent = &inquiry->recent[reason.holder % RECENT_SLOTS];
-	if (*recent >= inquiry->reasons.count ||
-	    !is_same(&inquiry->reasons.items[*recent], &reason))
-		*recent = index_of(inquiry, reason);
+	size_t *recent = &search->recent[reason.holder % RECENT_SLOTS];
+	if (*recent >= search->reasons.count || !is_same(&search->reasons.items[*recent], &reason))
+		*recent = index_of(search, reason);
 	const size_t index = *recent;
-	struct reason *known = &inquiry->reasons.items[index];
+	struct reason *known = &search->reasons.items[index];
 	known->kind = MIN(known->kind, reason.kind);
-	known->count += inquiry->last_counted[index] != instance;
-	inquiry->last_counted[index] = instance;
+	known->count += search->last_counted[index] != instance;
+	search->last_counted[index] = instance;
 }
 
 // `first` is the first second holder of the instance or of a node on its path.
-static void count_holders(struct inquiry *inquiry, node_id instance, size_t first)
+static void count_holders(struct reason_search *search, node_id instance, size_t first)
 {
-	const struct path_view *view = inquiry->view;
+	const struct path_view *view = search->view;
 	const node_id held = view->holders[first].node;
 	const path_id via = view->node_paths[held];
 	const path_id end = view->node_paths[instance];
@@ -90,21 +89,21 @@ static void count_holders(struct inquiry *inquiry, node_id instance, size_t firs
 		const path_id holder = view->holders[i].path;
 		const bool is_cycle = path_starts_with(view->tree, holder, via);
 		if (is_direct || !is_cycle)
-			count(inquiry, instance,
+			count(search, instance,
 			      (struct reason){is_cycle ? REASON_CYCLE : REASON_ALSO, holder, via,
 			                      end, 0});
 	}
 }
 
-static void count_instance(struct inquiry *inquiry, node_id instance)
+static void count_instance(struct reason_search *search, node_id instance)
 {
-	const struct path_view *view = inquiry->view;
-	count(inquiry, instance,
+	const struct path_view *view = search->view;
+	count(search, instance,
 	      (struct reason){.kind = REASON_SHORTEST, .holder = view->node_paths[instance]});
-	uint32_t nearest = inquiry->nearest[instance];
+	uint32_t nearest = search->nearest[instance];
 	for (int i = 0; nearest && i <= MAX_SHARED_CONTAINERS; i++) {
-		count_holders(inquiry, instance, nearest - 1);
-		nearest = inquiry->nearest[parent_of(inquiry, view->holders[nearest - 1].node)];
+		count_holders(search, instance, nearest - 1);
+		nearest = search->nearest[parent_of(search, view->holders[nearest - 1].node)];
 	}
 }
 
@@ -126,26 +125,26 @@ static int compare_reasons(const void *a, const void *b)
 struct reasons reasons_find(const struct path_view *view, text_id class_name)
 {
 	const struct graph *graph = view->graph;
-	struct inquiry inquiry = {.view = view,
-	                          .nearest = large_array_new(graph->node_count, sizeof(uint32_t))};
-	RESERVE(inquiry.reasons.items, inquiry.capacity, 1);
-	RESERVE(inquiry.last_counted, inquiry.last_capacity, 1);
+	struct reason_search search = {
+		.view = view, .nearest = large_array_new(graph->node_count, sizeof(uint32_t))};
+	RESERVE(search.reasons.items, search.capacity, 1);
+	RESERVE(search.last_counted, search.last_capacity, 1);
 	size_t next = 0;
 	for (node_id node = 1; node < graph->node_count; node++) {
 		while (next < view->holder_count && view->holders[next].node < node)
 			next++;
 		const bool has_holders =
 			next < view->holder_count && view->holders[next].node == node;
-		inquiry.nearest[node] = has_holders ? (uint32_t)next + 1
-		                                    : inquiry.nearest[parent_of(&inquiry, node)];
+		search.nearest[node] =
+			has_holders ? (uint32_t)next + 1 : search.nearest[parent_of(&search, node)];
 		if (graph->kinds[node] == NODE_OBJECT && graph->names[node] == class_name)
-			count_instance(&inquiry, node);
+			count_instance(&search, node);
 	}
-	free(inquiry.nearest);
-	free(inquiry.last_counted);
-	table_free(&inquiry.index);
-	qsort(inquiry.reasons.items, inquiry.reasons.count, sizeof(struct reason), compare_reasons);
-	return inquiry.reasons;
+	free(search.nearest);
+	free(search.last_counted);
+	table_free(&search.index);
+	qsort(search.reasons.items, search.reasons.count, sizeof(struct reason), compare_reasons);
+	return search.reasons;
 }
 
 const char *reason_kind_name(enum reason_kind kind)

@@ -2,31 +2,31 @@
 
 #include "libcommon/heap/graph/paths.h"
 
-struct tally {
+struct shared_value_index {
 	struct shares shares;
 	size_t capacity;
 	struct table index; // of each share's number, plus one
 };
 
-static struct share *share_of(struct tally *tally, path_id path, path_id other)
+static struct shared_values *share_of(struct shared_value_index *index, path_id path, path_id other)
 {
-	struct shares *shares = &tally->shares;
+	struct shares *shares = &index->shares;
 	const uint64_t hash = hash_pair(path, other);
-	struct table_probe probe = table_probe(&tally->index, hash);
+	struct table_probe probe = table_probe(&index->index, hash);
 	for (uintptr_t known; (known = (uintptr_t)table_next(&probe));)
 		if (shares->items[known - 1].path == path &&
 		    shares->items[known - 1].other == other)
 			return &shares->items[known - 1];
-	RESERVE(shares->items, tally->capacity, shares->count + 1);
-	shares->items[shares->count++] = (struct share){.path = path, .other = other};
-	table_add(&tally->index, hash, (void *)(uintptr_t)shares->count);
+	RESERVE(shares->items, index->capacity, shares->count + 1);
+	shares->items[shares->count++] = (struct shared_values){.path = path, .other = other};
+	table_add(&index->index, hash, (void *)(uintptr_t)shares->count);
 	return &shares->items[shares->count - 1];
 }
 
 static int compare_shares(const void *a, const void *b)
 {
-	const struct share *left = a;
-	const struct share *right = b;
+	const struct shared_values *left = a;
+	const struct shared_values *right = b;
 	if (left->bytes != right->bytes)
 		return left->bytes > right->bytes ? -1 : 1;
 	if (left->path != right->path)
@@ -36,8 +36,8 @@ static int compare_shares(const void *a, const void *b)
 
 struct shares shares_find(const struct path_view *view)
 {
-	struct tally tally = {0};
-	RESERVE(tally.shares.items, tally.capacity, 1);
+	struct shared_value_index index = {0};
+	RESERVE(index.shares.items, index.capacity, 1);
 	for (size_t i = 0; i < view->holder_count;) {
 		const node_id node = view->holders[i].node;
 		const path_id path = view->node_paths[node];
@@ -49,14 +49,14 @@ struct shares shares_find(const struct path_view *view)
 				other = view->holders[i].path;
 		if (others == 0 || !graph_is_value(view->graph, node))
 			continue;
-		struct share *share = share_of(&tally, path, other);
+		struct shared_values *share = share_of(&index, path, other);
 		share->count++;
 		share->bytes += graph_retained(view->graph, node);
 		share->more = MAX(share->more, others - 1);
 	}
-	table_free(&tally.index);
-	qsort(tally.shares.items, tally.shares.count, sizeof(struct share), compare_shares);
-	return tally.shares;
+	table_free(&index.index);
+	qsort(index.shares.items, index.shares.count, sizeof(struct shared_values), compare_shares);
+	return index.shares;
 }
 
 void shares_free(struct shares *shares)

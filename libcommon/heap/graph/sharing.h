@@ -3,7 +3,7 @@
 
 #include "libcommon/heap/graph/path_tree.h"
 
-struct share {
+struct shared_values {
 	path_id path;   // the shortest to the values
 	path_id other;  // another that holds them
 	uint32_t count; // of values
@@ -12,7 +12,7 @@ struct share {
 };
 
 struct shares {
-	struct share *items; // largest first
+	struct shared_values *items; // largest first
 	size_t count;
 };
 

@@ -8,7 +8,7 @@ enum {
 	DELETE = 0x7f,
 };
 
-struct step step_of_edge(const struct graph *graph, edge_id edge)
+struct path_step step_of_edge(const struct graph *graph, edge_id edge)
 {
 	static const enum step_kind kinds[EDGE_KIND_COUNT] = {
 		[EDGE_TEXT] = STEP_TEXT,
@@ -20,14 +20,14 @@ struct step step_of_edge(const struct graph *graph, edge_id edge)
 		[EDGE_KEY_STRING] = STEP_KEY_STRINGS,
 	};
 	const enum edge_kind kind = graph->edge_kinds[edge];
-	return (struct step){
+	return (struct path_step){
 		.kind = kinds[kind],
 		.index = kind == EDGE_INDEX ? graph->labels[edge] : 0,
 		.text = edge_has_text(kind) ? graph_text(graph, graph->labels[edge]) : STR(""),
 	};
 }
 
-uint64_t step_hash(struct step step, uint64_t seed)
+uint64_t step_hash(struct path_step step, uint64_t seed)
 {
 	const uint64_t rest = seed << 32 ^ (uint64_t)step.index << 4 ^ step.kind;
 	return hash_bytes(step.text.data, step.text.len, rest);
@@ -85,7 +85,7 @@ static void add_property(struct buffer *out, struct str name)
 	buffer_add_char(out, '}');
 }
 
-void step_add_text(struct buffer *out, struct step step, bool repeats)
+void step_add_text(struct buffer *out, struct path_step step, bool repeats)
 {
 	if (repeats && step.kind != STEP_REST)
 		buffer_add_str(out, step_is_key(step) || step.kind == STEP_ANY_KEY ? STR("[...]")

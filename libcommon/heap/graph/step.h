@@ -16,35 +16,35 @@ enum step_kind {
 	STEP_REST,         // {deeper}: all that lies past the limits of a path tree
 };
 
-struct step {
+struct path_step {
 	enum step_kind kind;
 	uint32_t index;
 	struct str text; // in a graph
 };
 
 // With the edge's own key.
-struct step step_of_edge(const struct graph *graph, edge_id edge);
+struct path_step step_of_edge(const struct graph *graph, edge_id edge);
 
-static inline bool step_is_silent(struct step step)
+static inline bool step_is_silent(struct path_step step)
 {
 	return step.kind == STEP_TEXT && step.text.len == 0;
 }
 
-static inline bool step_is_key(struct step step)
+static inline bool step_is_key(struct path_step step)
 {
 	return step.kind == STEP_INDEX || step.kind == STEP_BIG_INDEX || step.kind == STEP_KEY;
 }
 
-static inline bool step_equal(struct step a, struct step b)
+static inline bool step_equal(struct path_step a, struct path_step b)
 {
 	return a.kind == b.kind && a.index == b.index && str_equal(a.text, b.text);
 }
 
-uint64_t step_hash(struct step step, uint64_t seed);
+uint64_t step_hash(struct path_step step, uint64_t seed);
 
 // The text is of bounded length, and has no control bytes. If `repeats`, it starts with a sign
 // that stands for any number of steps: ->...->next, or [...]['child'].
-void step_add_text(struct buffer *out, struct step step, bool repeats);
+void step_add_text(struct buffer *out, struct path_step step, bool repeats);
 
 // Adds a name with the same promises.
 void step_add_name(struct buffer *out, struct str text);

@@ -16,35 +16,35 @@ static void add_make_up(struct json_writer *json, const struct graph *graph,
 	jsonw_bool(json, "is_garbage", group->is_garbage);
 }
 
-static void add_cycle(struct json_writer *json, const struct heap_survey *survey,
+static void add_cycle(struct json_writer *json, const struct heap_analysis *analysis,
                       const struct cycle *cycle)
 {
 	jsonw_uint(json, "scc_id", cycle->first);
-	add_make_up(json, survey->graph, &survey->cycles.items[cycle->group]);
+	add_make_up(json, analysis->graph, &analysis->cycles.items[cycle->group]);
 	jsonw_uint(json, "node_count", cycle->member_count);
 	jsonw_uint(json, "total_size", cycle->member_bytes);
 	jsonw_uint(json, "retained_bytes", cycle->retained_bytes);
-	node_add_route(json, survey, survey->graph->path_edges[cycle->first]);
+	node_add_route(json, analysis, analysis->graph->path_edges[cycle->first]);
 }
 
 bool answer_cycle_groups(struct reply *reply, struct error *err)
 {
 	(void)err;
-	const struct heap_survey *survey = reply->service->survey;
+	const struct heap_analysis *analysis = reply->service->analysis;
 	struct json_writer *json = reply->json;
 	AUTO(buffer_free) struct buffer text = {0};
-	struct rows rows = rows_open(reply, "data", survey->cycles.count);
+	struct reply_rows rows = rows_open(reply, "data", analysis->cycles.count);
 	for (size_t i; rows_next(&rows, &i); text.len = 0) {
-		const struct cycle_group *group = &survey->cycles.items[i];
-		add_make_up(json, survey->graph, group);
+		const struct cycle_group *group = &analysis->cycles.items[i];
+		add_make_up(json, analysis->graph, group);
 		jsonw_uint(json, "cycle_count", group->count);
 		jsonw_uint(json, "node_count", group->member_count);
 		jsonw_uint(json, "total_size", group->member_bytes);
 		jsonw_uint(json, "retained_bytes", group->retained_bytes);
-		cycle_add_back_reference(&text, survey->graph, group);
+		cycle_add_back_reference(&text, analysis->graph, group);
 		node_add_text(json, "back_reference", buffer_str(&text));
 		jsonw_uint(json, "node_id", group->example);
-		node_add_route(json, survey, survey->graph->path_edges[group->example]);
+		node_add_route(json, analysis, analysis->graph->path_edges[group->example]);
 	}
 	rows_add_paging(&rows);
 	return true;
@@ -54,28 +54,28 @@ static struct node_page list_page(const struct reply *reply, enum node_set set, 
 {
 	const struct node_query query = {
 		.set = set, .node = node, .offset = reply->offset, .limit = reply->limit};
-	return node_list(reply->service->survey, &query);
+	return node_list(reply->service->analysis, &query);
 }
 
 bool answer_scc_ranking(struct reply *reply, struct error *err)
 {
 	(void)err;
-	const struct heap_survey *survey = reply->service->survey;
+	const struct heap_analysis *analysis = reply->service->analysis;
 	AUTO(node_page_free) struct node_page page = list_page(reply, NODES_CYCLES, GRAPH_ROOT);
-	struct rows rows = rows_open(reply, "data", page.total);
+	struct reply_rows rows = rows_open(reply, "data", page.total);
 	for (size_t i; rows_next(&rows, &i);) {
 		const node_id first = page.rows[i - reply->offset].node;
-		add_cycle(reply->json, survey,
-		          &survey->cycles.cycles[survey->cycles.labels[first]]);
+		add_cycle(reply->json, analysis,
+		          &analysis->cycles.cycles[analysis->cycles.labels[first]]);
 	}
 	rows_add_paging(&rows);
 	return true;
 }
 
-static void add_member(struct json_writer *json, const struct heap_survey *survey, node_id node)
+static void add_member(struct json_writer *json, const struct heap_analysis *analysis, node_id node)
 {
-	const struct graph *graph = survey->graph;
-	const uint32_t *labels = survey->cycles.labels;
+	const struct graph *graph = analysis->graph;
+	const uint32_t *labels = analysis->cycles.labels;
 	size_t count = 0;
 	node_add_brief(json, graph, node);
 	jsonw_open_array(json, "edges_to_scc_members");
@@ -94,9 +94,9 @@ static void add_member(struct json_writer *json, const struct heap_survey *surve
 bool answer_scc_for_node(struct reply *reply, struct error *err)
 {
 	(void)err;
-	const struct heap_survey *survey = reply->service->survey;
+	const struct heap_analysis *analysis = reply->service->analysis;
 	const node_id node = argument_node(reply->arguments);
-	const struct cycle *cycle = cycle_of_node(&survey->cycles, node);
+	const struct cycle *cycle = cycle_of_node(&analysis->cycles, node);
 	if (!cycle) {
 		jsonw_null(reply->json, "data");
 		jsonw_string(reply->json, "message", STR("that node is in no cycle"));
@@ -104,10 +104,10 @@ bool answer_scc_for_node(struct reply *reply, struct error *err)
 	}
 	AUTO(node_page_free) struct node_page page = list_page(reply, NODES_CYCLE_MEMBERS, node);
 	jsonw_open_object(reply->json, "data");
-	add_cycle(reply->json, survey, cycle);
-	struct rows rows = rows_open(reply, "members", page.total);
+	add_cycle(reply->json, analysis, cycle);
+	struct reply_rows rows = rows_open(reply, "members", page.total);
 	for (size_t i; rows_next(&rows, &i);)
-		add_member(reply->json, survey, page.rows[i - reply->offset].node);
+		add_member(reply->json, analysis, page.rows[i - reply->offset].node);
 	jsonw_close_object(reply->json);
 	rows_add_paging(&rows);
 	return true;

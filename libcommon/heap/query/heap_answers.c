@@ -27,7 +27,7 @@ bool answer_hello(struct reply *reply, struct error *err)
 
 static void add_example(const struct reply *reply, path_id path)
 {
-	const node_id example = reply->service->survey->view->totals[path].example;
+	const node_id example = reply->service->analysis->view->totals[path].example;
 	node_add_id(reply->json, "node_id",
 	            path == PATH_ROOT || example == GRAPH_ROOT ? NODE_NONE : example);
 }
@@ -36,7 +36,7 @@ bool answer_findings(struct reply *reply, struct error *err)
 {
 	(void)err;
 	const struct findings *findings = &reply->service->findings;
-	struct rows rows = rows_open(reply, "data", findings->count);
+	struct reply_rows rows = rows_open(reply, "data", findings->count);
 	for (size_t i; rows_next(&rows, &i);) {
 		finding_add_members(reply->json, findings->items[i]);
 		add_example(reply, findings->items[i]->path);
@@ -49,7 +49,7 @@ bool answer_call_stack(struct reply *reply, struct error *err)
 {
 	(void)err;
 	const struct heap_summary *summary = &reply->service->graph->summary;
-	struct rows rows = rows_open(reply, "data", summary->call_count);
+	struct reply_rows rows = rows_open(reply, "data", summary->call_count);
 	for (size_t i; rows_next(&rows, &i);) {
 		node_add_text(reply->json, "function", summary->calls[i].function);
 		node_add_text(reply->json, "file", summary->calls[i].file);
@@ -62,10 +62,10 @@ bool answer_call_stack(struct reply *reply, struct error *err)
 bool answer_retainers(struct reply *reply, struct error *err)
 {
 	(void)err;
-	const struct path_view *view = reply->service->survey->view;
+	const struct path_view *view = reply->service->analysis->view;
 	AUTO(retainers_free) struct retainers retainers = retainers_telling(view, SIZE_MAX);
 	AUTO(buffer_free) struct buffer text = {0};
-	struct rows rows = rows_open(reply, "data", retainers.count);
+	struct reply_rows rows = rows_open(reply, "data", retainers.count);
 	for (size_t i; rows_next(&rows, &i); text.len = 0) {
 		const path_id path = retainers.items[i].path;
 		path_add_text(&text, view->tree, path);
@@ -81,14 +81,14 @@ bool answer_retainers(struct reply *reply, struct error *err)
 
 const struct class_row *answer_find_class(const struct reply *reply, struct error *err)
 {
-	const struct census *census = &reply->service->survey->census;
+	const struct class_stats *stats = &reply->service->analysis->stats;
 	const struct str name = reply->arguments->of[PARAM_CLASS].text;
-	const struct class_row *row = census_find(census, name);
+	const struct class_row *row = class_stats_find(stats, name);
 	if (row)
 		return row;
 	error_set_code(err, SERVICE_NOT_FOUND, "no instance of %.*s is alive; ", MAX_QUOTED,
 	               name.data);
-	const struct class_row *near = census_suggest(census, name);
+	const struct class_row *near = class_stats_suggest(stats, name);
 	if (near)
 		error_append(err, "did you mean %.*s?", (int)MIN(near->name.len, MAX_QUOTED),
 		             near->name.data);
@@ -99,14 +99,14 @@ const struct class_row *answer_find_class(const struct reply *reply, struct erro
 
 bool answer_why(struct reply *reply, struct error *err)
 {
-	const struct path_view *view = reply->service->survey->view;
+	const struct path_view *view = reply->service->analysis->view;
 	const struct class_row *row = answer_find_class(reply, err);
 	if (!row)
 		return false;
 	AUTO(reasons_free) struct reasons reasons = reasons_find(view, row->text);
 	AUTO(buffer_free) struct buffer text = {0};
 	jsonw_uint(reply->json, "instance_count", row->count);
-	struct rows rows = rows_open(reply, "data", reasons.count);
+	struct reply_rows rows = rows_open(reply, "data", reasons.count);
 	for (size_t i; rows_next(&rows, &i); text.len = 0) {
 		const struct reason *reason = &reasons.items[i];
 		reason_add_text(&text, view->tree, reason);
@@ -118,12 +118,12 @@ bool answer_why(struct reply *reply, struct error *err)
 	return true;
 }
 
-static struct rows add_classes(const struct reply *reply, const char *key,
-                               const struct census *census)
+static struct reply_rows add_classes(const struct reply *reply, const char *key,
+                                     const struct class_stats *stats)
 {
-	struct rows rows = rows_open(reply, key, census->class_count);
+	struct reply_rows rows = rows_open(reply, key, stats->class_count);
 	for (size_t i; rows_next(&rows, &i);) {
-		const struct class_row *row = &census->classes[i];
+		const struct class_row *row = &stats->classes[i];
 		node_add_text(reply->json, "class", row->name);
 		jsonw_uint(reply->json, "count", row->count);
 		jsonw_uint(reply->json, "shallow_bytes", row->shallow_bytes);
@@ -137,15 +137,15 @@ static struct rows add_classes(const struct reply *reply, const char *key,
 	return rows;
 }
 
-static struct rows add_types(const struct reply *reply, const char *key,
-                             const struct census *census)
+static struct reply_rows add_types(const struct reply *reply, const char *key,
+                                   const struct class_stats *stats)
 {
 	enum node_kind kinds[NODE_KIND_COUNT];
-	struct rows rows = rows_open(reply, key, census_types(census, kinds));
+	struct reply_rows rows = rows_open(reply, key, class_stats_types(stats, kinds));
 	for (size_t i; rows_next(&rows, &i);) {
 		jsonw_string(reply->json, "type", str_from(node_kind_name(kinds[i])));
-		jsonw_uint(reply->json, "count", census->kinds[kinds[i]].count);
-		jsonw_uint(reply->json, "shallow_bytes", census->kinds[kinds[i]].bytes);
+		jsonw_uint(reply->json, "count", stats->kinds[kinds[i]].count);
+		jsonw_uint(reply->json, "shallow_bytes", stats->kinds[kinds[i]].bytes);
 	}
 	return rows;
 }
@@ -153,7 +153,7 @@ static struct rows add_types(const struct reply *reply, const char *key,
 bool answer_class_ranking(struct reply *reply, struct error *err)
 {
 	(void)err;
-	const struct rows rows = add_classes(reply, "data", &reply->service->survey->census);
+	const struct reply_rows rows = add_classes(reply, "data", &reply->service->analysis->stats);
 	rows_add_paging(&rows);
 	return true;
 }
@@ -161,7 +161,7 @@ bool answer_class_ranking(struct reply *reply, struct error *err)
 bool answer_type_ranking(struct reply *reply, struct error *err)
 {
 	(void)err;
-	const struct rows rows = add_types(reply, "data", &reply->service->survey->census);
+	const struct reply_rows rows = add_types(reply, "data", &reply->service->analysis->stats);
 	rows_add_paging(&rows);
 	return true;
 }
@@ -172,7 +172,7 @@ bool answer_subtree_stats(struct reply *reply, struct error *err)
 	const uint64_t max_depth = argument_or(reply->arguments, PARAM_MAX_DEPTH, UINT32_MAX);
 	if (max_nodes == 0)
 		return error_set(err, "max_nodes must be 1 or more; leave it out to count all");
-	const struct census_scope scope = {
+	const struct class_stats_scope scope = {
 		.top = argument_node(reply->arguments),
 		.max_nodes = max_depth == 0           ? 1
 	                     : max_nodes < UINT32_MAX ? (uint32_t)max_nodes
@@ -180,7 +180,8 @@ bool answer_subtree_stats(struct reply *reply, struct error *err)
 		.max_depth = max_depth < UINT32_MAX ? (uint32_t)max_depth : 0,
 	};
 	const struct graph *graph = reply->service->graph;
-	AUTO(census_part_free) struct census_part part = census_take_part(graph, scope);
+	AUTO(class_stats_part_free)
+	struct class_stats_part part = class_stats_make_part(graph, scope);
 	struct json_writer *json = reply->json;
 	jsonw_open_object(json, "data");
 	jsonw_uint(json, "total_retained", graph_retained(graph, scope.top));
@@ -190,8 +191,8 @@ bool answer_subtree_stats(struct reply *reply, struct error *err)
 	struct reply all = *reply;
 	all.offset = 0;
 	all.limit = NODE_KIND_COUNT;
-	add_types(&all, "type_breakdown", &part.census);
-	const struct rows classes = add_classes(reply, "class_breakdown", &part.census);
+	add_types(&all, "type_breakdown", &part.stats);
+	const struct reply_rows classes = add_classes(reply, "class_breakdown", &part.stats);
 	jsonw_close_object(json);
 	rows_add_paging(&classes);
 	return true;

@@ -5,8 +5,8 @@
 
 static void add_row(const struct reply *reply, const struct node_query *query, struct node_row row)
 {
-	const struct heap_survey *survey = reply->service->survey;
-	const struct graph *graph = survey->graph;
+	const struct heap_analysis *analysis = reply->service->analysis;
+	const struct graph *graph = analysis->graph;
 	struct json_writer *json = reply->json;
 	node_add_brief(json, graph, row.node);
 	switch (query->set) {
@@ -23,21 +23,22 @@ static void add_row(const struct reply *reply, const struct node_query *query, s
 		break;
 	case NODES_PARENTS:
 		node_add_link(json, graph, row.edge);
-		node_add_route(json, survey, row.edge);
+		node_add_route(json, analysis, row.edge);
 		break;
 	default:
-		node_add_route(json, survey, row.edge);
+		node_add_route(json, analysis, row.edge);
 	}
 }
 
-static struct rows add_nodes(const struct reply *reply, const char *key, struct node_query query)
+static struct reply_rows add_nodes(const struct reply *reply, const char *key,
+                                   struct node_query query)
 {
 	query.node = (node_id)argument_or(reply->arguments, PARAM_NODE_ID, GRAPH_ROOT);
 	query.order = (enum node_order)argument_or(reply->arguments, PARAM_SORT, ORDER_RETAINED);
 	query.offset = reply->offset;
 	query.limit = reply->limit;
-	AUTO(node_page_free) struct node_page page = node_list(reply->service->survey, &query);
-	struct rows rows = rows_open(reply, key, page.total);
+	AUTO(node_page_free) struct node_page page = node_list(reply->service->analysis, &query);
+	struct reply_rows rows = rows_open(reply, key, page.total);
 	for (size_t i; rows_next(&rows, &i);)
 		add_row(reply, &query, page.rows[i - reply->offset]);
 	return rows;
@@ -45,7 +46,7 @@ static struct rows add_nodes(const struct reply *reply, const char *key, struct 
 
 static bool answer_list(const struct reply *reply, struct node_query query)
 {
-	const struct rows rows = add_nodes(reply, "data", query);
+	const struct reply_rows rows = add_nodes(reply, "data", query);
 	rows_add_paging(&rows);
 	return true;
 }
@@ -89,7 +90,7 @@ bool answer_path_to_root(struct reply *reply, struct error *err)
 	(void)err;
 	const struct graph *graph = reply->service->graph;
 	const node_id node = argument_node(reply->arguments);
-	node_add_route(reply->json, reply->service->survey,
+	node_add_route(reply->json, reply->service->analysis,
 	               node == GRAPH_ROOT ? EDGE_NONE : graph->path_edges[node]);
 	return answer_list(reply, (struct node_query){.set = NODES_PATH});
 }
@@ -122,7 +123,7 @@ bool answer_search(struct reply *reply, struct error *err)
 static bool answer_node(const struct reply *reply, const char *key, node_id node)
 {
 	jsonw_open_object(reply->json, key);
-	node_add_detail(reply->json, reply->service->survey, node);
+	node_add_detail(reply->json, reply->service->analysis, node);
 	jsonw_close_object(reply->json);
 	return true;
 }
@@ -141,9 +142,9 @@ bool answer_sandwich(struct reply *reply, struct error *err)
 	answer_node(reply, "detail", argument_node(reply->arguments));
 	struct reply half = *reply;
 	half.end = (json->out->len + reply->end) / 2;
-	const struct rows parents =
+	const struct reply_rows parents =
 		add_nodes(&half, "parents", (struct node_query){.set = NODES_PARENTS});
-	const struct rows children =
+	const struct reply_rows children =
 		add_nodes(reply, "children", (struct node_query){.set = NODES_CHILDREN});
 	jsonw_close_object(json);
 	jsonw_open_object(json, "truncated");

@@ -49,10 +49,10 @@ void node_add_link(struct json_writer *json, const struct graph *graph, edge_id 
 	node_add_text(json, "link_name", buffer_str(&text));
 }
 
-void node_add_route(struct json_writer *json, const struct heap_survey *survey, edge_id edge)
+void node_add_route(struct json_writer *json, const struct heap_analysis *analysis, edge_id edge)
 {
 	AUTO(buffer_free) struct buffer text = {0};
-	node_add_path_via(&text, survey, edge);
+	node_add_path_via(&text, analysis, edge);
 	node_add_text(json, "path", buffer_str(&text));
 }
 
@@ -65,11 +65,11 @@ void node_add_brief(struct json_writer *json, const struct graph *graph, node_id
 	jsonw_uint(json, "retained_bytes", graph_retained(graph, node));
 }
 
-void node_add_located(struct json_writer *json, const struct heap_survey *survey, node_id node)
+void node_add_located(struct json_writer *json, const struct heap_analysis *analysis, node_id node)
 {
-	node_add_brief(json, survey->graph, node);
-	node_add_route(json, survey,
-	               node == GRAPH_ROOT ? EDGE_NONE : survey->graph->path_edges[node]);
+	node_add_brief(json, analysis->graph, node);
+	node_add_route(json, analysis,
+	               node == GRAPH_ROOT ? EDGE_NONE : analysis->graph->path_edges[node]);
 }
 
 static void add_contents(struct json_writer *json, const struct graph *graph, node_id node,
@@ -100,11 +100,11 @@ static void add_source(struct json_writer *json, const struct node_source *sourc
 	jsonw_close_object(json);
 }
 
-void node_add_detail(struct json_writer *json, const struct heap_survey *survey, node_id node)
+void node_add_detail(struct json_writer *json, const struct heap_analysis *analysis, node_id node)
 {
-	const struct graph *graph = survey->graph;
-	const struct node_detail detail = node_detail(survey, node);
-	node_add_located(json, survey, node);
+	const struct graph *graph = analysis->graph;
+	const struct node_detail detail = node_detail(analysis, node);
+	node_add_located(json, analysis, node);
 	add_contents(json, graph, node, &detail);
 	AUTO(buffer_free) struct buffer address = {0};
 	buffer_printf(&address, "0x%" PRIx64, graph->addresses[node]);

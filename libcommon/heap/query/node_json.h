@@ -15,11 +15,11 @@ void node_add_label_json(struct json_writer *json, const struct graph *graph, no
 
 // The edge's step as link_name, and the path that ends in it as path.
 void node_add_link(struct json_writer *json, const struct graph *graph, edge_id edge);
-void node_add_route(struct json_writer *json, const struct heap_survey *survey, edge_id edge);
+void node_add_route(struct json_writer *json, const struct heap_analysis *analysis, edge_id edge);
 
 // node_id, type, label, shallow_bytes and retained_bytes.
 void node_add_brief(struct json_writer *json, const struct graph *graph, node_id node);
 // Those, and its path.
-void node_add_located(struct json_writer *json, const struct heap_survey *survey, node_id node);
+void node_add_located(struct json_writer *json, const struct heap_analysis *analysis, node_id node);
 // All that is known of it.
-void node_add_detail(struct json_writer *json, const struct heap_survey *survey, node_id node);
+void node_add_detail(struct json_writer *json, const struct heap_analysis *analysis, node_id node);

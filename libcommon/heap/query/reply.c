@@ -1,17 +1,17 @@
 #include "libcommon/heap/query/reply.h"
 
-struct rows rows_open(const struct reply *reply, const char *key, size_t total)
+struct reply_rows rows_open(const struct reply *reply, const char *key, size_t total)
 {
 	jsonw_open_array(reply->json, key);
-	return (struct rows){.reply = reply, .total = total};
+	return (struct reply_rows){.reply = reply, .total = total};
 }
 
-bool rows_are_truncated(const struct rows *rows)
+bool rows_are_truncated(const struct reply_rows *rows)
 {
 	return rows->reply->offset + rows->count < rows->total;
 }
 
-bool rows_next(struct rows *rows, size_t *place)
+bool rows_next(struct reply_rows *rows, size_t *place)
 {
 	const struct reply *reply = rows->reply;
 	struct buffer *out = reply->json->out;
@@ -32,7 +32,7 @@ bool rows_next(struct rows *rows, size_t *place)
 	return true;
 }
 
-void rows_add_paging(const struct rows *rows)
+void rows_add_paging(const struct reply_rows *rows)
 {
 	struct json_writer *json = rows->reply->json;
 	jsonw_uint(json, "total_count", rows->total);

@@ -11,9 +11,9 @@ struct service *service_new(const struct graph *graph, const struct service_opti
 	struct service *service = xcalloc(1, sizeof(*service));
 	service->opts = *opts;
 	service->graph = graph;
-	service->surveys = surveys_take(&graph, 1);
-	service->survey = &service->surveys.of[0];
-	service->findings = findings_find(service->survey);
+	service->analyses = analyses_make(&graph, 1);
+	service->analysis = &service->analyses.of[0];
+	service->findings = findings_find(service->analysis);
 	service->fingerprint = bus_fingerprint(graph);
 	return service;
 }
@@ -21,7 +21,7 @@ struct service *service_new(const struct graph *graph, const struct service_opti
 void service_free(struct service *service)
 {
 	findings_free(&service->findings);
-	surveys_free(&service->surveys);
+	analyses_free(&service->analyses);
 	free(service);
 }
 

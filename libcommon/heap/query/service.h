@@ -21,8 +21,8 @@ struct service_options {
 struct service {
 	struct service_options opts;
 	const struct graph *graph;
-	struct surveys surveys;
-	const struct heap_survey *survey;
+	struct analyses analyses;
+	const struct heap_analysis *analysis;
 	struct findings findings;
 	struct bus_fingerprint fingerprint;
 };

@@ -50,7 +50,7 @@ node_id walk_static_variables(struct walker *walker, const char *function)
 
 static void schedule_code(struct walker *walker, node_id node, remote_addr addr, uint64_t size)
 {
-	walk_schedule(walker, TURN_CODE,
+	walk_schedule(walker, PHASE_CODE,
 	              (struct scan){addr, size, node, walk_label(walker, "{code}"), SCAN_THOROUGH,
 	                            false});
 }

@@ -65,7 +65,7 @@ static void add_coroutine(struct walker *walker, node_id node, const struct allo
 		page = walk_pointer(walker, page + offsetof(struct php_block, previous));
 	walk_frames(walker, node, saved->innermost, 0, "::");
 	// The rest has its callback, and what Coroutine::getContext() returns.
-	walk_schedule(walker, TURN_EXTENSIONS,
+	walk_schedule(walker, PHASE_EXTENSIONS,
 	              (struct scan){context->start + sizeof(*saved), context->size - sizeof(*saved),
 	                            node, SILENT, SCAN_PRIVATE, false});
 }

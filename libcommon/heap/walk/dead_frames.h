@@ -1,4 +1,4 @@
-// The frames that a fatal error left behind, before they are linked: see heap_dead_stack.h.
+// The frames that a fatal error left behind, before they are linked: see dead_stack.h.
 #pragma once
 
 #include "libcommon/base/arena.h"

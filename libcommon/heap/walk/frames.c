@@ -62,11 +62,11 @@ static void follow_slots(struct walker *walker, node_id node, remote_addr first,
 	}
 }
 
-// Slots that are not in use keep old values, so the turn says how sure we are of these.
-static void schedule_temporaries(struct walker *walker, enum scan_turn turn, node_id node,
+// Slots that are not in use keep old values, so the phase says how sure we are of these.
+static void schedule_temporaries(struct walker *walker, enum scan_phase phase, node_id node,
                                  remote_addr addr, uint64_t size)
 {
-	walk_schedule(walker, turn,
+	walk_schedule(walker, phase,
 	              (struct scan){addr, size, node, walk_label(walker, "{temporary}"),
 	                            SCAN_PRIVATE, true});
 }
@@ -86,7 +86,7 @@ static void schedule_live_temporaries(struct walker *walker, node_id node,
 		struct php_live_range range;
 		memcpy(&range, ranges + i * sizeof(range), sizeof(range));
 		if (range.start <= op && op < range.end)
-			schedule_temporaries(walker, TURN_CALLBACKS, node,
+			schedule_temporaries(walker, PHASE_CALLBACKS, node,
 			                     frame->addr + range.slot -
 			                             range.slot % sizeof(struct php_zval),
 			                     sizeof(struct php_zval));
@@ -100,7 +100,7 @@ static void schedule_pending_calls(struct walker *walker, node_id node,
 	remote_addr addr = field_u64(frame->bytes, layout->ex_call);
 	struct frame_view call;
 	for (int i = 0; addr && i < MAX_PENDING_CALLS && open_frame(walker, addr, &call); i++) {
-		schedule_temporaries(walker, TURN_TEMPORARIES, node, addr,
+		schedule_temporaries(walker, PHASE_TEMPORARIES, node, addr,
 		                     frame_slot_addr(layout, 0, call.arg_count));
 		addr = field_u64(call.bytes, layout->ex_prev);
 	}
@@ -130,7 +130,7 @@ static void follow_user_frame(struct walker *walker, node_id node, const struct 
 			frame_slot_addr(layout, frame->addr, (uint64_t)variables + temporaries),
 			frame->arg_count - declared_args, 0);
 	schedule_live_temporaries(walker, node, frame);
-	schedule_temporaries(walker, TURN_LAST, node,
+	schedule_temporaries(walker, PHASE_LAST, node,
 	                     frame_slot_addr(layout, frame->addr, variables),
 	                     (uint64_t)temporaries * sizeof(struct php_zval));
 	schedule_pending_calls(walker, node, frame);
@@ -149,7 +149,7 @@ static void add_running_code(struct walker *walker, node_id node, const struct f
 	walk_claim(walker, code, addr);
 	walk_link_if_due(walker, node, walk_static_variables(walker, frame->function), SILENT);
 	walk_schedule(
-		walker, TURN_CODE,
+		walker, PHASE_CODE,
 		(struct scan){addr, layout->fn_user_size, code, SILENT, SCAN_THOROUGH, false});
 }
 
@@ -181,7 +181,7 @@ static node_id add_frame(struct walker *walker, const struct frame_view *frame)
 		          walk_label(walker, "{closure}"));
 	}
 	// The rest of the header may lead to extra named arguments.
-	schedule_temporaries(walker, TURN_TEMPORARIES, node, frame->addr + layout->ex_symbol_table,
+	schedule_temporaries(walker, PHASE_TEMPORARIES, node, frame->addr + layout->ex_symbol_table,
 	                     layout->ex_size - layout->ex_symbol_table);
 	return node;
 }

@@ -44,7 +44,7 @@ uint64_t inventory_round_up(uint64_t size)
 }
 
 // Returns the pages of the run that starts with this entry, or 0 if it makes no sense.
-static uint32_t decode_run(uint32_t entry, struct run *run)
+static uint32_t decode_run(uint32_t entry, struct page_run *run)
 {
 	const uint32_t kind = entry & (MAP_SMALL_RUN | MAP_LARGE_RUN);
 	if (kind == MAP_LARGE_RUN) {
@@ -71,7 +71,8 @@ static void list_runs(struct inventory *inventory, struct inventory_chunk *chunk
 			page++;
 			continue;
 		}
-		struct run run = {.first_id = inventory->slot_count, .first_page = (uint16_t)page};
+		struct page_run run = {.first_id = inventory->slot_count,
+		                       .first_page = (uint16_t)page};
 		const uint32_t pages = decode_run(records->map[page], &run);
 		if (pages == 0 || pages > ALLOCATOR_CHUNK_PAGES - page) {
 			inventory->damaged_count++;
@@ -223,7 +224,7 @@ bool inventory_next_row(const struct inventory *inventory, struct inventory_curs
 	for (; cursor->chunk < inventory->chunk_count; cursor->chunk++, cursor->page = 0) {
 		const struct inventory_chunk *chunk = &inventory->chunks[cursor->chunk];
 		while (++cursor->page < ALLOCATOR_CHUNK_PAGES) {
-			const struct run *run = &chunk->runs[cursor->page];
+			const struct page_run *run = &chunk->runs[cursor->page];
 			if (run->first_page != cursor->page)
 				continue;
 			*row = (struct allocation_row){

@@ -23,7 +23,7 @@ struct allocation {
 };
 
 // A run is one or more pages that are cut into equal slots. A large allocation is a run of one.
-struct run {
+struct page_run {
 	uint32_t first_id;
 	uint32_t slot_size;  // 0 for a free page
 	uint32_t reciprocal; // of slot_size, times 2^32; 0 in a run of one
@@ -33,7 +33,7 @@ struct run {
 
 struct inventory_chunk {
 	remote_addr addr;
-	struct run runs[ALLOCATOR_CHUNK_PAGES]; // for each page, the run that it is in
+	struct page_run runs[ALLOCATOR_CHUNK_PAGES]; // for each page, the run that it is in
 };
 
 // All zeros is empty.
@@ -91,7 +91,8 @@ static inline bool inventory_find(const struct inventory *inventory, remote_addr
 	if (!chunk)
 		return inventory_find_huge(inventory, addr, found);
 
-	const struct run *run = &chunk->runs[addr % ALLOCATOR_CHUNK_SIZE / ALLOCATOR_PAGE_SIZE];
+	const struct page_run *run =
+		&chunk->runs[addr % ALLOCATOR_CHUNK_SIZE / ALLOCATOR_PAGE_SIZE];
 	const remote_addr start = chunk->addr + (uint64_t)run->first_page * ALLOCATOR_PAGE_SIZE;
 	const uint64_t slot = (addr - start) * run->reciprocal >> 32;
 	if (slot >= run->slot_count)

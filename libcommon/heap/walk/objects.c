@@ -136,17 +136,17 @@ static void schedule_private_part(struct walker *walker, node_id node, remote_ad
 	if (scan.size == 0 || class->family == FAMILY_WEAK)
 		return;
 
-	enum scan_turn turn = TURN_CONTAINERS;
+	enum scan_phase phase = PHASE_CONTAINERS;
 	if (class->family == FAMILY_CONTAINER) {
 		scan.label = (struct label){EDGE_ELEMENT, 0};
 		scan.mode = SCAN_CONTAINER;
 	} else if (class->family != FAMILY_ARRAY_WRAPPER) {
 		// A closure shares its code with the place that declared it, which is the real
 		// owner.
-		turn = class->family == FAMILY_CLOSURE ? TURN_CLOSURES : TURN_OBJECTS;
+		phase = class->family == FAMILY_CLOSURE ? PHASE_CLOSURES : PHASE_OBJECTS;
 		scan.label = walk_label(walker, "{internal}");
 	}
-	walk_schedule(walker, turn, scan);
+	walk_schedule(walker, phase, scan);
 }
 
 node_id walk_new_object(struct walker *walker, remote_addr addr,
@@ -161,7 +161,7 @@ node_id walk_new_object(struct walker *walker, remote_addr addr,
 
 	const node_id node = walk_add_node(walker, NODE_OBJECT, class->name, addr, allocation->size,
 	                                   object.gc.refcount);
-	walk_push(walker, (struct task){.addr = addr, .node = node, .kind = TASK_OBJECT});
+	walk_push(walker, (struct walk_task){.addr = addr, .node = node, .kind = TASK_OBJECT});
 	if (class->family != FAMILY_PLAIN)
 		schedule_private_part(walker, node, addr, class, allocation);
 	return node;
@@ -210,7 +210,7 @@ static void follow_fiber(struct walker *walker, node_id node, remote_addr addr)
 		            walk_pointer(walker, addr + layout->fiber_stack_bottom), "::");
 }
 
-void walk_object_contents(struct walker *walker, const struct task *task)
+void walk_object_contents(struct walker *walker, const struct walk_task *task)
 {
 	struct php_object object;
 	const struct class_info *class = walk_read(walker, task->addr, &object, sizeof(object))
@@ -255,7 +255,7 @@ void walk_lazy_object(struct walker *walker, remote_addr object, remote_addr rec
 	    !walk_claim(walker, node, record))
 		return;
 	if (flags & layout->object_is_uninitialized)
-		walk_schedule(walker, TURN_CONTAINERS,
+		walk_schedule(walker, PHASE_CONTAINERS,
 		              (struct scan){record, layout->lazy_initializer_size, node,
 		                            walk_label(walker, "{initializer}"), SCAN_PRIVATE,
 		                            false});

@@ -38,7 +38,7 @@ static void schedule_range(struct walker *walker, node_id node, remote_addr addr
 			continue;
 		}
 		if (walk_pointer(walker, chunk) != heap)
-			walk_schedule(walker, TURN_C_GLOBALS,
+			walk_schedule(walker, PHASE_C_GLOBALS,
 			              (struct scan){addr, stop - addr, node, SILENT, SCAN_THOROUGH,
 			                            false});
 		addr = stop;
@@ -77,9 +77,9 @@ void walk_outside(struct walker *walker, remote_addr heap)
 	space_list_mappings(walker->php->space, &list, &ignored);
 	for (enum area area = 0; area < AREA_NONE; area++) {
 		schedule_area(walker, &list, area, walk_add_root(walker, names[area], false), heap);
-		// After the globals, the turn stays the last.
+		// After the globals, the phase stays the last.
 		if (area == AREA_GLOBALS)
-			walk_scan_turn(walker, TURN_C_GLOBALS);
-		walk_scan_turn(walker, TURN_LAST);
+			walk_scan_phase(walker, PHASE_C_GLOBALS);
+		walk_scan_phase(walker, PHASE_LAST);
 	}
 }

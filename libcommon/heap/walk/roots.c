@@ -17,12 +17,12 @@ static remote_addr executor_field(const struct walker *walker, uint32_t offset)
 	return walker->php->executor_globals + offset;
 }
 
-static void schedule_root(struct walker *walker, enum scan_turn turn, const char *name,
+static void schedule_root(struct walker *walker, enum scan_phase phase, const char *name,
                           remote_addr addr, uint64_t size)
 {
-	walk_schedule(walker, turn,
+	walk_schedule(walker, phase,
 	              (struct scan){addr, size, walk_add_root(walker, name, false), SILENT,
-	                            turn < TURN_CODE ? SCAN_PRIVATE : SCAN_THOROUGH, false});
+	                            phase < PHASE_CODE ? SCAN_PRIVATE : SCAN_THOROUGH, false});
 }
 
 // First of all, so that no table or code is later taken for the owner of a name.
@@ -52,7 +52,7 @@ static void add_compiler_arena(struct walker *walker)
 	for (uint64_t size; (size = walk_claim(walker, node, addr)) &&
 	                    walk_read(walker, addr, &block, sizeof(block));
 	     addr = block.previous)
-		walk_schedule(walker, TURN_ARENA,
+		walk_schedule(walker, PHASE_ARENA,
 		              (struct scan){addr, MIN(block.top - addr, size), node, SILENT,
 		                            SCAN_THOROUGH, false});
 }
@@ -113,7 +113,7 @@ static void add_constants(struct walker *walker)
 		// The rest of it is its name.
 		const uint64_t size = walk_claim(walker, node, slot.value.value);
 		if (size > sizeof(value))
-			walk_schedule(walker, TURN_CODE,
+			walk_schedule(walker, PHASE_CODE,
 			              (struct scan){slot.value.value + sizeof(value),
 			                            size - sizeof(value), node,
 			                            walk_label(walker, "{constant names}"),
@@ -151,7 +151,7 @@ static void add_callbacks(struct walker *walker)
 	            layout->eg_exception_handlers);
 	if (walker->php->basic_globals)
 		walk_schedule(
-			walker, TURN_CALLBACKS,
+			walker, PHASE_CALLBACKS,
 			(struct scan){walker->php->basic_globals + layout->bg_shutdown_functions,
 		                      sizeof(remote_addr), node,
 		                      walk_label(walker, "register_shutdown_function()"),
@@ -163,10 +163,10 @@ static void add_extensions(struct walker *walker)
 	const struct layout *layout = walker->layout;
 	const struct interpreter *php = walker->php;
 	if (php->basic_globals)
-		schedule_root(walker, TURN_EXTENSIONS, "standard extension", php->basic_globals,
+		schedule_root(walker, PHASE_EXTENSIONS, "standard extension", php->basic_globals,
 		              layout->bg_size);
 	if (php->output_globals)
-		schedule_root(walker, TURN_EXTENSIONS, "output buffers", php->output_globals,
+		schedule_root(walker, PHASE_EXTENSIONS, "output buffers", php->output_globals,
 		              layout->output_globals_size);
 
 	struct table_view table;
@@ -187,7 +187,7 @@ static void add_extensions(struct walker *walker)
 		name.len = 0;
 		buffer_add_str(&name, walk_string(walker, slot.key));
 		buffer_add_str(&name, STR(" extension"));
-		schedule_root(walker, TURN_EXTENSIONS, buffer_cstring(&name), globals, size);
+		schedule_root(walker, PHASE_EXTENSIONS, buffer_cstring(&name), globals, size);
 	}
 }
 
@@ -213,12 +213,12 @@ void walk_roots(struct walker *walker, const struct allocator *allocator)
 	walk_drain(walker);
 
 	add_extensions(walker);
-	schedule_root(walker, TURN_ENGINE, "script source",
+	schedule_root(walker, PHASE_ENGINE, "script source",
 	              php->compiler_globals + layout->cg_open_files, sizeof(remote_addr));
-	schedule_root(walker, TURN_ENGINE, "included files",
+	schedule_root(walker, PHASE_ENGINE, "included files",
 	              executor_field(walker, layout->eg_included_files), sizeof(struct php_array));
-	schedule_root(walker, TURN_ARENA, "executor", php->executor_globals, layout->eg_size);
-	schedule_root(walker, TURN_ARENA, "compiler", php->compiler_globals, layout->cg_size);
+	schedule_root(walker, PHASE_ARENA, "executor", php->executor_globals, layout->eg_size);
+	schedule_root(walker, PHASE_ARENA, "compiler", php->compiler_globals, layout->cg_size);
 }
 
 // The table's keys are the objects' places in `objects`.

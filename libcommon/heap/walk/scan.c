@@ -13,11 +13,11 @@ enum {
 	COMPACT_AFTER = 4096,
 };
 
-void walk_schedule(struct walker *walker, enum scan_turn turn, struct scan scan)
+void walk_schedule(struct walker *walker, enum scan_phase phase, struct scan scan)
 {
 	if (scan.size == 0)
 		return;
-	struct scan_list *list = &walker->turns[MAX(turn, walker->turn)];
+	struct scan_list *list = &walker->phases[MAX(phase, walker->phase)];
 	RESERVE(list->items, list->capacity, list->count + 1);
 	list->items[list->count++] = scan;
 }
@@ -37,7 +37,7 @@ static void claim_structure(struct walker *walker, const struct scan *scan,
 	inner.size = allocation->size;
 	inner.values_only = scan->mode == SCAN_CONTAINER && inner.size > MAX_CONTAINER_RECORD;
 	const bool may_be_buffer = scan->mode == SCAN_PRIVATE && inner.size > MAX_PRIVATE_RECORD;
-	walk_schedule(walker, may_be_buffer ? TURN_BUFFERS : walker->turn, inner);
+	walk_schedule(walker, may_be_buffer ? PHASE_BUFFERS : walker->phase, inner);
 }
 
 // A zval is a counted reference. A bare pointer may be just a way back, so it waits for the zvals.
@@ -157,12 +157,12 @@ static void run_scan(struct walker *walker, const struct scan *scan)
 	}
 }
 
-void walk_scan_turn(struct walker *walker, enum scan_turn turn)
+void walk_scan_phase(struct walker *walker, enum scan_phase phase)
 {
 	// In order of distance from the holders: the real way to a structure is usually the
 	// shortest.
-	walker->turn = turn;
-	struct scan_list *list = &walker->turns[turn];
+	walker->phase = phase;
+	struct scan_list *list = &walker->phases[phase];
 	for (size_t next = 0; next < list->count;) {
 		const struct scan scan = list->items[next++];
 		run_scan(walker, &scan);
@@ -177,7 +177,7 @@ void walk_scan_turn(struct walker *walker, enum scan_turn turn)
 	list->count = 0;
 
 	// A bare pointer in a buffer is more likely to be old than any zval in a frame.
-	if (turn == TURN_BUFFERS)
+	if (phase == PHASE_BUFFERS)
 		return;
 	struct link_list *doubtful = &walker->doubtful_links;
 	for (size_t i = 0; i < doubtful->count; i++)

@@ -75,7 +75,7 @@ enum php_type walk_guess_type(struct walker *walker, const struct allocation *al
 	return fits ? type : PHP_TYPE_UNDEF;
 }
 
-void walk_push(struct walker *walker, struct task task)
+void walk_push(struct walker *walker, struct walk_task task)
 {
 	RESERVE(walker->tasks, walker->task_capacity, walker->task_count + 1);
 	walker->tasks[walker->task_count++] = task;
@@ -136,14 +136,14 @@ void walk_absorb_table(struct walker *walker, node_id node, remote_addr addr, en
 		return;
 	}
 	if (is_scanned) {
-		walk_push(walker, (struct task){addr, node, 0, TASK_TABLE, naming});
+		walk_push(walker, (struct walk_task){addr, node, 0, TASK_TABLE, naming});
 		return;
 	}
 	walk_take(walker, node, &slots);
 	graph_set_table(
 		walker->graph, node,
 		(struct table_use){table.header.count, table.header.table_size, slots.size});
-	walk_push(walker, (struct task){addr, node, 0, TASK_TABLE, naming});
+	walk_push(walker, (struct walk_task){addr, node, 0, TASK_TABLE, naming});
 }
 
 static node_id new_value(struct walker *walker, remote_addr addr, const struct php_gc *gc,
@@ -166,9 +166,9 @@ static node_id new_value(struct walker *walker, remote_addr addr, const struct p
 	*allocation->owner = node; // before its own table can be said to lie in it
 	if (kind == NODE_REFERENCE)
 		walk_push(walker,
-		          (struct task){.addr = addr, .node = node, .kind = TASK_REFERENCE});
+		          (struct walk_task){.addr = addr, .node = node, .kind = TASK_REFERENCE});
 	else if (kind == NODE_RESOURCE)
-		walk_schedule(walker, TURN_RESOURCES,
+		walk_schedule(walker, PHASE_RESOURCES,
 		              (struct scan){addr + walker->layout->resource_pointer,
 		                            sizeof(remote_addr), node,
 		                            walk_label(walker, "{internal}"), SCAN_PRIVATE, false});
@@ -235,8 +235,8 @@ static struct label slot_label(struct walker *walker, const struct php_bucket *s
 	return (struct label){EDGE_BIG_INDEX, digits};
 }
 
-static void follow_slot(struct walker *walker, const struct task *task, struct php_bucket *slot,
-                        remote_addr slot_addr)
+static void follow_slot(struct walker *walker, const struct walk_task *task,
+                        struct php_bucket *slot, remote_addr slot_addr)
 {
 	const struct layout *layout = walker->layout;
 	if (slot->key)
@@ -250,7 +250,7 @@ static void follow_slot(struct walker *walker, const struct task *task, struct p
 		return;
 
 	if (slot->value.type == layout->type_pointer || slot->value.type == PHP_TYPE_CONSTANT_AST)
-		walk_schedule(walker, TURN_CALLBACKS,
+		walk_schedule(walker, PHASE_CALLBACKS,
 		              (struct scan){slot_addr, sizeof(remote_addr), task->node,
 		                            (struct label){EDGE_ELEMENT, 0}, SCAN_PRIVATE, false});
 	else if (zval_is_counted(&slot->value))
@@ -258,7 +258,7 @@ static void follow_slot(struct walker *walker, const struct task *task, struct p
 }
 
 // The table was checked when it was queued.
-static void follow_table(struct walker *walker, const struct task *task)
+static void follow_table(struct walker *walker, const struct walk_task *task)
 {
 	struct table_view table;
 	if (!walk_read(walker, task->addr, &table.header, sizeof(table.header)))
@@ -268,7 +268,7 @@ static void follow_table(struct walker *walker, const struct task *task)
 
 	const uint32_t count = MIN(table.header.used - task->next, SLOTS_AT_ONCE);
 	if (task->next + count < table.header.used) {
-		struct task rest = *task;
+		struct walk_task rest = *task;
 		rest.next += count;
 		walk_push(walker, rest);
 	}
@@ -283,7 +283,7 @@ static void follow_table(struct walker *walker, const struct task *task)
 	}
 }
 
-static void follow_reference(struct walker *walker, const struct task *task)
+static void follow_reference(struct walker *walker, const struct walk_task *task)
 {
 	struct php_zval inner;
 	if (walk_read(walker, reference_value_addr(task->addr), &inner, sizeof(inner)))
@@ -300,7 +300,7 @@ static void follow_reference(struct walker *walker, const struct task *task)
 void walk_drain(struct walker *walker)
 {
 	while (walker->task_count > 0) {
-		const struct task task = walker->tasks[--walker->task_count];
+		const struct walk_task task = walker->tasks[--walker->task_count];
 		if (task.kind == TASK_TABLE)
 			follow_table(walker, &task);
 		else if (task.kind == TASK_OBJECT)

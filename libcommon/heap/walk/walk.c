@@ -30,8 +30,8 @@ static void walker_free(struct walker *walker)
 	free(walker->late_links.items);
 	free(walker->doubtful_links.items);
 	free(walker->tasks);
-	for (size_t i = 0; i < TURN_COUNT; i++)
-		free(walker->turns[i].items);
+	for (size_t i = 0; i < PHASE_COUNT; i++)
+		free(walker->phases[i].items);
 	free(walker);
 }
 DEFINE_AUTO_POINTER(struct walker, walker_free)
@@ -56,18 +56,18 @@ static void find_owners(struct walker *walker, const struct allocator *allocator
 	walker->first_late_node = (node_id)walker->node_count;
 	walk_registries(walker);
 
-	for (enum scan_turn turn = 0; turn < TURN_C_GLOBALS; turn++) {
-		walker->turn = turn;
+	for (enum scan_phase phase = 0; phase < PHASE_C_GLOBALS; phase++) {
+		walker->phase = phase;
 		// From here on stale pointers are common, and one must not pass for the holder of a
 		// garbage cycle. So first let such cycles explain their own reference counts.
-		if (turn == TURN_BUFFERS) {
+		if (phase == PHASE_BUFFERS) {
 			walk_adopt_strays(walker);
-			walk_scan_turn(walker, walker->turn); // for what their tables point to
+			walk_scan_phase(walker, walker->phase); // for what their tables point to
 		}
-		walk_scan_turn(walker, turn);
+		walk_scan_phase(walker, phase);
 	}
 	walk_outside(walker, allocator->heap);
-	walk_place_orphans(walker);
+	walk_place_unreachable(walker);
 }
 
 struct size_tally {

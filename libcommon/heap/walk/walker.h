@@ -1,4 +1,4 @@
-// What the parts of the heap walk share. See heap_walk.h for the method.
+// What the parts of the heap walk share. See walk.h for the method.
 #pragma once
 
 #include "libcommon/base/hash.h"
@@ -34,7 +34,7 @@ enum task_kind {
 };
 
 // A value whose contents are yet to be followed.
-struct task {
+struct walk_task {
 	remote_addr addr;
 	node_id node;
 	uint32_t next; // slot of a table
@@ -67,21 +67,21 @@ struct scan_list {
 };
 
 // When a scan is due. Earlier ones are surer.
-enum scan_turn {
-	TURN_CONTAINERS,
-	TURN_CALLBACKS,
-	TURN_RESOURCES,
-	TURN_EXTENSIONS,
-	TURN_OBJECTS,
-	TURN_CODE,
-	TURN_ENGINE,
-	TURN_BUFFERS,
-	TURN_TEMPORARIES,
-	TURN_CLOSURES,
-	TURN_ARENA, // which keeps pointers to the code of closures whose file is gone
-	TURN_C_GLOBALS,
-	TURN_LAST,
-	TURN_COUNT,
+enum scan_phase {
+	PHASE_CONTAINERS,
+	PHASE_CALLBACKS,
+	PHASE_RESOURCES,
+	PHASE_EXTENSIONS,
+	PHASE_OBJECTS,
+	PHASE_CODE,
+	PHASE_ENGINE,
+	PHASE_BUFFERS,
+	PHASE_TEMPORARIES,
+	PHASE_CLOSURES,
+	PHASE_ARENA, // which keeps pointers to the code of closures whose file is gone
+	PHASE_C_GLOBALS,
+	PHASE_LAST,
+	PHASE_COUNT,
 };
 
 struct link {
@@ -128,18 +128,18 @@ struct walker {
 	struct link_list late_links;
 	struct link_list doubtful_links; // from bare pointers, which may not be counted references
 
-	struct task *tasks;
+	struct walk_task *tasks;
 	size_t task_count;
 	size_t task_capacity;
-	struct scan_list turns[TURN_COUNT];
-	enum scan_turn turn;
+	struct scan_list phases[PHASE_COUNT];
+	enum scan_phase phase;
 
 	uint64_t owned_bytes;
 	uint64_t inferred_bytes; // the structures that scans claimed, not the values found there
 	uint64_t damaged_count;
 };
 
-// heap_walker.c: reading, naming and owning
+// walker.c: reading, naming and owning
 
 const char *walk_view_slowly(struct walker *walker, remote_addr addr, uint64_t size);
 
@@ -199,7 +199,7 @@ void walk_take(struct walker *walker, node_id node, const struct allocation *all
 // 0.
 uint64_t walk_claim(struct walker *walker, node_id node, remote_addr addr);
 
-// heap_values.c: by layout
+// values.c: by layout
 
 // False if there is none. An absent one (0) is not counted as damage.
 bool walk_open_table(struct walker *walker, remote_addr addr, struct table_view *table);
@@ -223,22 +223,22 @@ void walk_zval(struct walker *walker, node_id from, const struct php_zval *zval,
 // Makes a table's slots part of the node, and queues their contents.
 void walk_absorb_table(struct walker *walker, node_id node, remote_addr addr, enum naming naming);
 
-void walk_push(struct walker *walker, struct task task);
+void walk_push(struct walker *walker, struct walk_task task);
 
 // Follows everything that is queued.
 void walk_drain(struct walker *walker);
 
-// heap_objects.c
+// objects.c
 
 // NO_NODE if no object is there.
 node_id walk_new_object(struct walker *walker, remote_addr addr,
                         const struct allocation *allocation);
-void walk_object_contents(struct walker *walker, const struct task *task);
+void walk_object_contents(struct walker *walker, const struct walk_task *task);
 
 // `record` is what PHP keeps, outside the object, for one that is lazy.
 void walk_lazy_object(struct walker *walker, remote_addr object, remote_addr record);
 
-// heap_frames.c
+// frames.c
 
 // Adds the frames from `innermost` outwards, as far as `outermost` or, for 0, to the end. The
 // holder gets the memory that they lie in. `prefix` stands before their functions' names.
@@ -251,12 +251,12 @@ void walk_dead_frames(struct walker *walker, node_id holder);
 // Adds a generator's frame, whose variables read as the generator's own.
 void walk_generator_frame(struct walker *walker, node_id generator, remote_addr addr);
 
-// heap_coroutines.c
+// coroutines.c
 
 // Adds the frames of Swoole's suspended coroutines. The call stack must be in already.
 void walk_coroutines(struct walker *walker);
 
-// heap_code.c
+// code.c
 
 void walk_classes(struct walker *walker);
 void walk_functions(struct walker *walker);
@@ -270,7 +270,7 @@ void walk_set_source(struct walker *walker, node_id node, const char *function);
 // The node of a user function's static or captured variables, or NO_NODE.
 node_id walk_static_variables(struct walker *walker, const char *function);
 
-// heap_roots.c
+// roots.c
 
 // Follows all that a script can reach, and lines up the scans of the engine's own structures.
 void walk_roots(struct walker *walker, const struct allocator *allocator);
@@ -278,23 +278,23 @@ void walk_roots(struct walker *walker, const struct allocator *allocator);
 // Makes a node for every other object and resource that PHP lists.
 void walk_registries(struct walker *walker);
 
-// heap_scan.c: by inference
+// scan.c: by inference
 
-// A turn that is over is taken as the current one.
-void walk_schedule(struct walker *walker, enum scan_turn turn, struct scan scan);
+// A phase that is over is taken as the current one.
+void walk_schedule(struct walker *walker, enum scan_phase phase, struct scan scan);
 
-// Runs the scans of one turn, and all that they lead to.
-void walk_scan_turn(struct walker *walker, enum scan_turn turn);
+// Runs the scans of one phase, and all that they lead to.
+void walk_scan_phase(struct walker *walker, enum scan_phase phase);
 
-// heap_outside.c
+// outside.c
 
 // Scans the rest of the process: C globals, the C stack, and what malloc() gave.
 void walk_outside(struct walker *walker, remote_addr heap);
 
-// heap_orphans.c
+// unreachable.c
 
 // Makes nodes for the arrays and references that nothing has led to.
 void walk_adopt_strays(struct walker *walker);
 
 // Hangs all that the root does not reach under the garbage node or the unknown holder.
-void walk_place_orphans(struct walker *walker);
+void walk_place_unreachable(struct walker *walker);

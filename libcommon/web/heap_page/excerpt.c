@@ -100,7 +100,7 @@ static void open_pick(struct choice *choice, struct pick *pick)
 }
 
 struct excerpt excerpt_choose(struct item_tree *tree, struct item *top, size_t max_items,
-                              const struct place *places, size_t place_count)
+                              const struct item_place *places, size_t place_count)
 {
 	struct excerpt excerpt = {0};
 	struct choice choice = {.tree = tree, .arena = &excerpt.arena};

@@ -19,7 +19,7 @@ struct excerpt {
 
 // It has about `max_items`, but always the top's children, and the items at the places.
 struct excerpt excerpt_choose(struct item_tree *tree, struct item *top, size_t max_items,
-                              const struct place *places, size_t place_count);
+                              const struct item_place *places, size_t place_count);
 
 void excerpt_free(struct excerpt *excerpt);
 DEFINE_AUTO_VALUE(struct excerpt, excerpt_free)

@@ -32,7 +32,7 @@ void viz_add_first_data(struct buffer *out, struct viz *viz, const struct viz_pa
 		finding_add_json(&json, findings->items[i]);
 	jsonw_close_array(&json);
 
-	AUTO(free) struct place *places = xcalloc(findings->count + 1, sizeof(*places));
+	AUTO(free) struct item_place *places = xcalloc(findings->count + 1, sizeof(*places));
 	jsonw_open_array(&json, "finding_places");
 	for (size_t i = 0; i < findings->count; i++) {
 		const node_id node = tree->view->totals[findings->items[i]->path].example;

@@ -14,7 +14,7 @@ static void add_step(struct buffer *out, const struct item_tree *tree, const str
 	const node_id node = item->largest;
 	if (item->form == ITEM_OTHERS || node == GRAPH_ROOT)
 		return;
-	struct step step = step_of_edge(tree->graph, tree->graph->path_edges[node]);
+	struct path_step step = step_of_edge(tree->graph, tree->graph->path_edges[node]);
 	if (step_is_silent(step))
 		return;
 	if (item->form != ITEM_NODE)
@@ -37,7 +37,7 @@ static void add_way(struct json_writer *json, const struct item_tree *tree, cons
 		             (struct str){implied.data + above.len, implied.len - above.len});
 
 	if (item->form == ITEM_NODE)
-		node_add_steps(path, tree->survey, node);
+		node_add_steps(path, tree->analysis, node);
 	else if (is_shared)
 		path_add_text_after(path, tree->view->tree, tree->view->node_paths[node],
 		                    PATH_ROOT);
@@ -132,7 +132,7 @@ void item_add_node_json(struct json_writer *json, struct item_tree *tree, node_i
 	add_pick(json, NULL, tree, &(struct pick){.item = item_tree_node(tree, node)}, STR(""));
 }
 
-void place_add_json(struct json_writer *json, const char *key, const struct place *place)
+void place_add_json(struct json_writer *json, const char *key, const struct item_place *place)
 {
 	jsonw_open_array(json, key);
 	for (size_t i = 0; i < place->depth; i++)

@@ -10,4 +10,4 @@ void excerpt_add_json(struct json_writer *json, const char *key, const struct it
 // One node without its children, as an item of an array.
 void item_add_node_json(struct json_writer *json, struct item_tree *tree, node_id node);
 
-void place_add_json(struct json_writer *json, const char *key, const struct place *place);
+void place_add_json(struct json_writer *json, const char *key, const struct item_place *place);

@@ -12,19 +12,19 @@ enum {
 	MAX_TRAIL = 32,
 };
 
-struct request {
+struct page_request {
 	struct item_tree *tree;
 	const struct viz_arguments *arguments;
 	struct json_writer json;
 	struct error err;
 };
 
-static const char *argument(const struct request *request, const char *name)
+static const char *argument(const struct page_request *request, const char *name)
 {
 	return request->arguments->get(request->arguments->context, name);
 }
 
-static bool parse_node(struct request *request, struct str text, node_id *node)
+static bool parse_node(struct page_request *request, struct str text, node_id *node)
 {
 	const uint32_t count = request->tree->graph->node_count;
 	uint64_t number = 0;
@@ -34,7 +34,7 @@ static bool parse_node(struct request *request, struct str text, node_id *node)
 	return true;
 }
 
-static bool get_nodes(struct request *request, node_id nodes[MAX_IDS], size_t *count)
+static bool get_nodes(struct page_request *request, node_id nodes[MAX_IDS], size_t *count)
 {
 	const char *text = argument(request, "node_ids");
 	if (!text)
@@ -50,7 +50,7 @@ static bool get_nodes(struct request *request, node_id nodes[MAX_IDS], size_t *c
 }
 
 // A node's id is also its key.
-static struct item *get_item(struct request *request)
+static struct item *get_item(struct page_request *request)
 {
 	const char *key = argument(request, "key");
 	key = key ? key : argument(request, "node_id");
@@ -62,7 +62,7 @@ static struct item *get_item(struct request *request)
 }
 
 // Frees the page.
-static void add_list(struct request *request, struct node_page page)
+static void add_list(struct page_request *request, struct node_page page)
 {
 	jsonw_open_object(&request->json, NULL);
 	jsonw_uint(&request->json, "total", page.total);
@@ -75,14 +75,14 @@ static void add_list(struct request *request, struct node_page page)
 }
 
 // Largest first.
-static void add_given(struct request *request, const node_id *nodes, size_t count)
+static void add_given(struct page_request *request, const node_id *nodes, size_t count)
 {
 	const struct node_query query = {
 		.set = NODES_GIVEN, .given = nodes, .given_count = count, .limit = count};
-	add_list(request, node_list(request->tree->survey, &query));
+	add_list(request, node_list(request->tree->analysis, &query));
 }
 
-static bool answer_tree(struct request *request)
+static bool answer_tree(struct page_request *request)
 {
 	struct item *item = get_item(request);
 	if (!item)
@@ -94,7 +94,7 @@ static bool answer_tree(struct request *request)
 }
 
 // A node and its nearest dominators, outermost first, with the place of that one.
-static bool answer_trail(struct request *request)
+static bool answer_trail(struct page_request *request)
 {
 	struct item_tree *tree = request->tree;
 	const char *text = argument(request, "node_id");
@@ -105,7 +105,7 @@ static bool answer_trail(struct request *request)
 	for (; first > 0 && nodes[first] != GRAPH_ROOT; first--)
 		nodes[first - 1] = tree->graph->dominators[nodes[first]];
 
-	struct place place;
+	struct item_place place;
 	item_tree_place(tree, item_tree_node(tree, GRAPH_ROOT), nodes[first], &place);
 	jsonw_open_object(&request->json, NULL);
 	place_add_json(&request->json, "place", &place);
@@ -117,7 +117,7 @@ static bool answer_trail(struct request *request)
 	return true;
 }
 
-static bool answer_members(struct request *request)
+static bool answer_members(struct page_request *request)
 {
 	const struct item *item = get_item(request);
 	if (!item)
@@ -132,7 +132,7 @@ static bool answer_members(struct request *request)
 	return true;
 }
 
-static bool answer_nodes(struct request *request)
+static bool answer_nodes(struct page_request *request)
 {
 	node_id nodes[MAX_IDS] = {0};
 	size_t count = 0;
@@ -143,7 +143,7 @@ static bool answer_nodes(struct request *request)
 }
 
 // Where each node is under an item, or null.
-static bool answer_places(struct request *request)
+static bool answer_places(struct page_request *request)
 {
 	node_id nodes[MAX_IDS] = {0};
 	size_t count = 0;
@@ -152,7 +152,7 @@ static bool answer_places(struct request *request)
 		return false;
 	jsonw_open_array(&request->json, NULL);
 	for (size_t i = 0; i < count; i++) {
-		struct place place;
+		struct item_place place;
 		if (item_tree_place(request->tree, item, nodes[i], &place))
 			place_add_json(&request->json, NULL, &place);
 		else
@@ -175,7 +175,7 @@ static node_id node_named(const struct graph *graph, struct str text)
 	               : NODE_NONE;
 }
 
-static bool answer_search(struct request *request)
+static bool answer_search(struct page_request *request)
 {
 	const char *text = argument(request, "text");
 	if (!text || !*text)
@@ -186,13 +186,13 @@ static bool answer_search(struct request *request)
 	if (named != NODE_NONE)
 		add_given(request, &named, 1);
 	else
-		add_list(request, node_list(request->tree->survey, &query));
+		add_list(request, node_list(request->tree->analysis, &query));
 	return true;
 }
 
 static const struct route {
 	const char *name;
-	bool (*answer)(struct request *request);
+	bool (*answer)(struct page_request *request);
 } routes[] = {
 	{"tree", answer_tree},   {"trail", answer_trail},   {"members", answer_members},
 	{"nodes", answer_nodes}, {"places", answer_places}, {"search", answer_search},
@@ -217,7 +217,7 @@ enum viz_status viz_answer(struct buffer *out, struct viz *viz, const char *rout
 			return refuse(out, VIZ_UNKNOWN_ROUTE, "there is no such route");
 
 	const size_t start = out->len;
-	struct request request = {
+	struct page_request request = {
 		.tree = viz_lock(viz),
 		.arguments = arguments,
 		.json = {.out = out, .spells_bad_bytes = true},

@@ -11,19 +11,19 @@ enum {
 };
 
 // What the members of a group or a chain have in common.
-struct likeness {
+struct group_key {
 	path_id path;
 	text_id name;
 	uint32_t kind;
 };
 
-struct group {
-	struct likeness likeness;
+struct item_group {
+	struct group_key key;
 	struct item sum;
 	uint64_t largest_bytes;
 	node_id *members; // NULL while there is one
 	size_t capacity;
-	struct group *next;
+	struct item_group *next;
 };
 
 struct splitting {
@@ -32,20 +32,21 @@ struct splitting {
 	size_t count;
 	size_t capacity;
 
-	struct group *groups;
-	struct group *cached[CACHED_GROUPS];
+	struct item_group *groups;
+	struct item_group *cached[CACHED_GROUPS];
 	struct table table;
 	struct arena arena;
 };
 
-static inline struct likeness likeness_of(const struct item_tree *tree, node_id node)
+static inline struct group_key group_key_of(const struct item_tree *tree, node_id node)
 {
 	const uint8_t kind = tree->graph->kinds[node];
-	return (struct likeness){tree->view->node_paths[node],
-	                         kind == NODE_STRING ? TEXT_EMPTY : tree->graph->names[node], kind};
+	return (struct group_key){tree->view->node_paths[node],
+	                          kind == NODE_STRING ? TEXT_EMPTY : tree->graph->names[node],
+	                          kind};
 }
 
-static inline bool is_alike(struct likeness a, struct likeness b)
+static inline bool is_alike(struct group_key a, struct group_key b)
 {
 	return a.path == b.path && a.name == b.name && a.kind == b.kind;
 }
@@ -56,7 +57,7 @@ static void add_item(struct splitting *split, struct item *item)
 	split->items[split->count++] = item;
 }
 
-static inline void add_member(const struct graph *graph, struct group *group, node_id node)
+static inline void add_member(const struct graph *graph, struct item_group *group, node_id node)
 {
 	struct item *sum = &group->sum;
 	if (sum->count > 0) {
@@ -74,11 +75,11 @@ static inline void add_member(const struct graph *graph, struct group *group, no
 	sum->own_bytes += graph_size(graph, node);
 }
 
-static node_id next_link(const struct item_tree *tree, node_id node, struct likeness likeness)
+static node_id next_link(const struct item_tree *tree, node_id node, struct group_key key)
 {
 	node_id child = node + 1;
 	for (size_t i = 0; i < MAX_CHILDREN && child < tree->ends[node]; i++) {
-		if (is_alike(likeness_of(tree, child), likeness))
+		if (is_alike(group_key_of(tree, child), key))
 			return child;
 		child = tree->ends[child];
 	}
@@ -88,18 +89,18 @@ static node_id next_link(const struct item_tree *tree, node_id node, struct like
 // A node's or a group's own item, or that of the chain which it starts.
 static struct item *with_links(struct item_tree *tree, struct item *heads)
 {
-	struct group chain = {.likeness = likeness_of(tree, heads->largest),
-	                      .sum = {.form = ITEM_CHAIN, .heads = heads}};
+	struct item_group chain = {.key = group_key_of(tree, heads->largest),
+	                           .sum = {.form = ITEM_CHAIN, .heads = heads}};
 	node_id link = heads->largest;
 	for (size_t i = 1; i < MIN_CHAIN_LINKS && link != NODE_NONE; i++)
-		link = next_link(tree, link, chain.likeness);
+		link = next_link(tree, link, chain.key);
 	if (link == NODE_NONE)
 		return heads;
 
 	for (uint32_t i = 0; i < heads->count; i++) {
 		const node_id end = tree->ends[heads->members[i]];
 		for (node_id node = heads->members[i]; node < end;) {
-			if (is_alike(likeness_of(tree, node), chain.likeness))
+			if (is_alike(group_key_of(tree, node), chain.key))
 				add_member(tree->graph, &chain, node++);
 			else
 				node = tree->ends[node];
@@ -109,17 +110,16 @@ static struct item *with_links(struct item_tree *tree, struct item *heads)
 	return item_tree_sum(tree, chain.sum, chain.members);
 }
 
-static struct group *find_group(struct splitting *split, struct likeness likeness)
+static struct item_group *find_group(struct splitting *split, struct group_key key)
 {
-	const uint64_t hash = hash_bytes(&likeness, sizeof(likeness), 0);
+	const uint64_t hash = hash_bytes(&key, sizeof(key), 0);
 	struct table_probe probe = table_probe(&split->table, hash);
-	for (struct group *known; (known = table_next(&probe));)
-		if (is_alike(known->likeness, likeness))
+	for (struct item_group *known; (known = table_next(&probe));)
+		if (is_alike(known->key, key))
 			return known;
 
-	struct group *group = arena_alloc(&split->arena, sizeof(*group));
-	*group =
-		(struct group){.likeness = likeness, .sum.form = ITEM_GROUP, .next = split->groups};
+	struct item_group *group = arena_alloc(&split->arena, sizeof(*group));
+	*group = (struct item_group){.key = key, .sum.form = ITEM_GROUP, .next = split->groups};
 	split->groups = group;
 	table_add(&split->table, hash, group);
 	return group;
@@ -127,12 +127,11 @@ static struct group *find_group(struct splitting *split, struct likeness likenes
 
 static inline void add_to_group(struct splitting *split, node_id node)
 {
-	const struct likeness likeness = likeness_of(split->tree, node);
-	struct group **cached =
-		&split->cached[(likeness.path * 31 + likeness.name * 7 + likeness.kind) %
-	                       CACHED_GROUPS];
-	if (!*cached || !is_alike((*cached)->likeness, likeness))
-		*cached = find_group(split, likeness);
+	const struct group_key key = group_key_of(split->tree, node);
+	struct item_group **cached =
+		&split->cached[(key.path * 31 + key.name * 7 + key.kind) % CACHED_GROUPS];
+	if (!*cached || !is_alike((*cached)->key, key))
+		*cached = find_group(split, key);
 	add_member(split->tree->graph, *cached, node);
 }
 
@@ -226,7 +225,7 @@ void item_split(struct item_tree *tree, struct item *item)
 	else
 		sort_children_of_chain(&split, item);
 
-	for (const struct group *group = split.groups; group; group = group->next)
+	for (const struct item_group *group = split.groups; group; group = group->next)
 		add_item(&split, group->members ? item_tree_sum(tree, group->sum, group->members)
 		                                : item_tree_node(tree, group->sum.largest));
 	for (size_t i = 0; i < split.count; i++)

@@ -10,9 +10,9 @@ enum {
 	KEPT_BYTES_A_NODE = 16,
 };
 
-struct item_tree item_tree_make(const struct heap_survey *survey)
+struct item_tree item_tree_make(const struct heap_analysis *analysis)
 {
-	const struct graph *graph = survey->graph;
+	const struct graph *graph = analysis->graph;
 	node_id *ends = large_array_new(graph->node_count, sizeof(*ends));
 	for (node_id node = graph->node_count; node-- > 0;) {
 		ends[node] = MAX(ends[node], node + 1);
@@ -20,7 +20,7 @@ struct item_tree item_tree_make(const struct heap_survey *survey)
 		*above = MAX(*above, ends[node]);
 	}
 	return (struct item_tree){
-		.survey = survey, .graph = graph, .view = survey->view, .ends = ends};
+		.analysis = analysis, .graph = graph, .view = analysis->view, .ends = ends};
 }
 
 static void forget_items(struct item_tree *tree)
@@ -30,7 +30,7 @@ static void forget_items(struct item_tree *tree)
 	free(tree->member_lists);
 	table_free(&tree->nodes);
 	arena_free(&tree->arena);
-	*tree = (struct item_tree){.survey = tree->survey,
+	*tree = (struct item_tree){.analysis = tree->analysis,
 	                           .graph = tree->graph,
 	                           .view = tree->view,
 	                           .ends = tree->ends};
@@ -104,7 +104,7 @@ struct node_page item_list_members(const struct item_tree *tree, const struct it
 	                                 .given_count = item->count,
 	                                 .offset = offset,
 	                                 .limit = limit};
-	return node_list(tree->survey, &query);
+	return node_list(tree->analysis, &query);
 }
 
 struct item *item_tree_find(struct item_tree *tree, struct str key)
@@ -144,9 +144,10 @@ static bool retains(const struct item_tree *tree, const struct item *item, node_
 	return members_retain(tree, item, node);
 }
 
-bool item_tree_place(struct item_tree *tree, struct item *top, node_id node, struct place *place)
+bool item_tree_place(struct item_tree *tree, struct item *top, node_id node,
+                     struct item_place *place)
 {
-	*place = (struct place){0};
+	*place = (struct item_place){0};
 	if (!retains(tree, top, node))
 		return false;
 	for (struct item *item = top; place->depth < PLACE_MAX_DEPTH;) {

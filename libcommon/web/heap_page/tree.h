@@ -9,7 +9,7 @@ enum {
 };
 
 struct item_tree {
-	const struct heap_survey *survey;
+	const struct heap_analysis *analysis;
 	const struct graph *graph;
 	const struct path_view *view;
 	node_id *ends; // by node: one past the last that it retains
@@ -23,12 +23,12 @@ struct item_tree {
 };
 
 // The way from one item down to another: the index of a child at each level.
-struct place {
+struct item_place {
 	uint32_t indexes[PLACE_MAX_DEPTH];
 	size_t depth;
 };
 
-struct item_tree item_tree_make(const struct heap_survey *survey);
+struct item_tree item_tree_make(const struct heap_analysis *analysis);
 void item_tree_free(struct item_tree *tree);
 
 // Forgets every item, if they have come to take much memory.
@@ -54,4 +54,5 @@ struct item *item_tree_find(struct item_tree *tree, struct str key);
 
 // Finds the item under `top` that stands for the node, or the deepest within reach that retains it.
 // Returns false if `top` does neither.
-bool item_tree_place(struct item_tree *tree, struct item *top, node_id node, struct place *place);
+bool item_tree_place(struct item_tree *tree, struct item *top, node_id node,
+                     struct item_place *place);

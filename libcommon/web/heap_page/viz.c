@@ -1,10 +1,10 @@
 #include "libcommon/web/heap_page/state.h"
 
-struct viz *viz_new(const struct heap_survey *survey, const struct findings *findings)
+struct viz *viz_new(const struct heap_analysis *analysis, const struct findings *findings)
 {
 	struct viz *viz = xcalloc(1, sizeof(*viz));
 	viz->findings = findings;
-	viz->tree = item_tree_make(survey);
+	viz->tree = item_tree_make(analysis);
 	pthread_mutex_init(&viz->lock, NULL);
 	return viz;
 }

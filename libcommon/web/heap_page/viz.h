@@ -16,8 +16,8 @@ enum {
 
 struct viz;
 
-// The survey and the findings must outlive it.
-struct viz *viz_new(const struct heap_survey *survey, const struct findings *findings);
+// The analysis and the findings must outlive it.
+struct viz *viz_new(const struct heap_analysis *analysis, const struct findings *findings);
 void viz_free(struct viz *viz);
 DEFINE_AUTO_POINTER(struct viz, viz_free)
 

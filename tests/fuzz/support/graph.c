@@ -20,8 +20,8 @@ struct graph *fuzz_open_graph(struct str rmem)
 void fuzz_graph(const struct graph *graph)
 {
 	fuzz_accepted++;
-	AUTO(surveys_free) struct surveys surveys = surveys_take(&graph, 1);
-	AUTO(findings_free) struct findings findings = findings_find(&surveys.of[0]);
+	AUTO(analyses_free) struct analyses analyses = analyses_make(&graph, 1);
+	AUTO(findings_free) struct findings findings = findings_find(&analyses.of[0]);
 	AUTO(buffer_free) struct buffer out = {0};
 	struct text_page page = text_page_for(&out, -1);
 	for (size_t i = 0; i < findings.count; i++) {

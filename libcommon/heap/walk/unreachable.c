@@ -29,7 +29,7 @@ enum mark {
 };
 
 // The late nodes, numbered from 0, with the edges among them.
-struct orphans {
+struct unreachable {
 	node_id first;
 	uint32_t count;
 	size_t *edge_start;
@@ -41,23 +41,23 @@ struct orphans {
 	uint32_t order_count;
 };
 
-static void orphans_free(struct orphans *orphans)
+static void unreachable_free(struct unreachable *unreachable)
 {
-	free(orphans->edge_start);
-	free(orphans->targets);
-	free(orphans->next_edge);
-	free(orphans->marks);
-	free(orphans->path);
-	free(orphans->order);
+	free(unreachable->edge_start);
+	free(unreachable->targets);
+	free(unreachable->next_edge);
+	free(unreachable->marks);
+	free(unreachable->path);
+	free(unreachable->order);
 }
-DEFINE_AUTO_VALUE(struct orphans, orphans_free)
+DEFINE_AUTO_VALUE(struct unreachable, unreachable_free)
 
-static struct orphans list_orphans(const struct walker *walker)
+static struct unreachable list_unreachable(const struct walker *walker)
 {
 	const struct link_list *links = &walker->late_links;
 	const node_id first = walker->first_late_node;
 	const uint32_t count = (uint32_t)(walker->node_count - first);
-	struct orphans orphans = {
+	struct unreachable unreachable = {
 		.first = first,
 		.count = count,
 		.edge_start = xcalloc((size_t)count + 2, sizeof(size_t)),
@@ -69,36 +69,37 @@ static struct orphans list_orphans(const struct walker *walker)
 	};
 	for (size_t i = 0; i < links->count; i++)
 		if (links->items[i].from >= first)
-			orphans.edge_start[links->items[i].from - first + 2]++;
+			unreachable.edge_start[links->items[i].from - first + 2]++;
 	for (size_t i = 0; i < count; i++)
-		orphans.edge_start[i + 2] += orphans.edge_start[i + 1];
+		unreachable.edge_start[i + 2] += unreachable.edge_start[i + 1];
 	for (size_t i = 0; i < links->count; i++)
 		if (links->items[i].from >= first)
-			orphans.targets[orphans.edge_start[links->items[i].from - first + 1]++] =
+			unreachable.targets[unreachable.edge_start[links->items[i].from - first +
+			                                           1]++] =
 				links->items[i].to - first;
-	return orphans;
+	return unreachable;
 }
 
 // Raises to `mark` all that `start` leads to, depth first.
-static void search(struct orphans *orphans, uint32_t start, enum mark mark)
+static void search(struct unreachable *unreachable, uint32_t start, enum mark mark)
 {
 	uint32_t depth = 0;
 	for (uint32_t node = start;;) {
-		if (orphans->marks[node] < mark) {
-			orphans->marks[node] = (uint8_t)mark;
-			orphans->next_edge[node] = orphans->edge_start[node];
-			orphans->path[depth++] = node;
+		if (unreachable->marks[node] < mark) {
+			unreachable->marks[node] = (uint8_t)mark;
+			unreachable->next_edge[node] = unreachable->edge_start[node];
+			unreachable->path[depth++] = node;
 		}
 		for (; depth > 0; depth--) {
-			const uint32_t top = orphans->path[depth - 1];
-			if (orphans->next_edge[top] < orphans->edge_start[top + 1])
+			const uint32_t top = unreachable->path[depth - 1];
+			if (unreachable->next_edge[top] < unreachable->edge_start[top + 1])
 				break;
 			if (mark == ORDERED)
-				orphans->order[orphans->order_count++] = top;
+				unreachable->order[unreachable->order_count++] = top;
 		}
 		if (depth == 0)
 			return;
-		node = orphans->targets[orphans->next_edge[orphans->path[depth - 1]]++];
+		node = unreachable->targets[unreachable->next_edge[unreachable->path[depth - 1]]++];
 	}
 }
 
@@ -114,33 +115,34 @@ static void hand_to(struct walker *walker, node_id *holder, enum node_kind kind,
 	walk_link(walker, *holder, node, SILENT);
 }
 
-void walk_place_orphans(struct walker *walker)
+void walk_place_unreachable(struct walker *walker)
 {
-	AUTO(orphans_free) struct orphans orphans = list_orphans(walker);
+	AUTO(unreachable_free) struct unreachable unreachable = list_unreachable(walker);
 	for (size_t i = 0; i < walker->late_links.count; i++)
-		if (walker->late_links.items[i].from < orphans.first)
-			search(&orphans, walker->late_links.items[i].to - orphans.first, REACHED);
+		if (walker->late_links.items[i].from < unreachable.first)
+			search(&unreachable, walker->late_links.items[i].to - unreachable.first,
+			       REACHED);
 	walker->first_late_node = UINT32_MAX;
 
 	// This goes for reachable values too: dropping the holders that we know would not free
 	// them.
 	node_id unknown = NO_NODE;
-	for (node_id node = 1; node < orphans.first + orphans.count; node++) {
+	for (node_id node = 1; node < unreachable.first + unreachable.count; node++) {
 		if (walker->unexplained_references[node] == 0)
 			continue;
 		hand_to(walker, &unknown, NODE_UNKNOWN_HOLDER, node);
-		if (node >= orphans.first)
-			search(&orphans, node - orphans.first, REACHED);
+		if (node >= unreachable.first)
+			search(&unreachable, node - unreachable.first, REACHED);
 	}
 
 	// The node that a search leaves last is in a cycle that no other garbage leads to.
-	for (uint32_t i = 0; i < orphans.count; i++)
-		search(&orphans, i, ORDERED);
+	for (uint32_t i = 0; i < unreachable.count; i++)
+		search(&unreachable, i, ORDERED);
 	node_id garbage = NO_NODE;
-	while (orphans.order_count > 0) {
-		const uint32_t node = orphans.order[--orphans.order_count];
-		if (orphans.marks[node] != REACHED)
-			hand_to(walker, &garbage, NODE_GARBAGE, orphans.first + node);
-		search(&orphans, node, REACHED);
+	while (unreachable.order_count > 0) {
+		const uint32_t node = unreachable.order[--unreachable.order_count];
+		if (unreachable.marks[node] != REACHED)
+			hand_to(walker, &garbage, NODE_GARBAGE, unreachable.first + node);
+		search(&unreachable, node, REACHED);
 	}
 }

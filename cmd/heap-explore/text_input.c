@@ -1,25 +1,25 @@
-#include "cmd/heap-explore/questions.h"
+#include "cmd/heap-explore/text_input.h"
 
 #include <stdio.h>
 
 #include "libcommon/base/scan.h"
 
-static bool is_search(const struct pane *pane)
+static bool is_search(const struct heap_pane *pane)
 {
 	return pane->kind == PANE_NODES && pane->query.set == NODES_SEARCH;
 }
 
-static void set_filter(struct pane *pane, const char *text)
+static void set_filter(struct heap_pane *pane, const char *text)
 {
 	snprintf(pane->filter, sizeof(pane->filter), "%s", text);
 	pane_unload(pane);
 	pane->list = (struct list){0};
 }
 
-void question_ask(struct explorer *explorer, enum action action)
+void text_input_ask(struct heap_explorer *explorer, enum action action)
 {
 	if (action == ACTION_FILTER) {
-		struct view *view = explorer_view(explorer);
+		struct heap_view *view = explorer_view(explorer);
 		explorer->is_in_trail = false;
 		if (view->panes[view->active].kind == PANE_SUBJECT)
 			view->active = CHILDREN_PANE;
@@ -56,7 +56,7 @@ static node_id find_node(const struct graph *graph, struct str text)
 	                                                         : node;
 }
 
-static void jump(struct explorer *explorer, const char *text)
+static void jump(struct heap_explorer *explorer, const char *text)
 {
 	const node_id node = find_node(explorer->context.graph, str_from(text));
 	if (node == NODE_NONE)
@@ -66,14 +66,14 @@ static void jump(struct explorer *explorer, const char *text)
 		explorer_show_node(explorer, node);
 }
 
-static void search(struct explorer *explorer, const char *text)
+static void search(struct heap_explorer *explorer, const char *text)
 {
-	struct view view = view_of_list((struct node_query){.set = NODES_SEARCH});
+	struct heap_view view = view_of_list((struct node_query){.set = NODES_SEARCH});
 	set_filter(&view.panes[0], text);
 	explorer_show(explorer, view);
 }
 
-void question_handle(struct explorer *explorer, const struct event *event)
+void text_input_handle(struct heap_explorer *explorer, const struct event *event)
 {
 	const enum prompt_result result = prompt_handle(&explorer->prompt, event);
 	const char *text = explorer->prompt.text;
@@ -88,9 +88,9 @@ void question_handle(struct explorer *explorer, const struct event *event)
 	}
 }
 
-bool question_drop_filter(struct explorer *explorer)
+bool text_input_drop_filter(struct heap_explorer *explorer)
 {
-	struct pane *pane = explorer_pane(explorer);
+	struct heap_pane *pane = explorer_pane(explorer);
 	if (!pane->filter[0] || is_search(pane))
 		return false;
 	set_filter(pane, "");

@@ -1,4 +1,4 @@
-#include "cmd/heap-sidecar/share.h"
+#include "cmd/heap-sidecar/quota.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -11,7 +11,7 @@
 #include "libcommon/base/size_text.h"
 #include "libcommon/process/process.h"
 
-struct holdings {
+struct disk_use {
 	uint64_t free; // of the disk limit
 	uint64_t of_user;
 	uint64_t of_process;
@@ -30,7 +30,7 @@ static bool read_owner(int folder_fd, const char *meta_name, struct record_owner
 }
 
 // An earlier process may have had the same pid.
-static void add_dump(struct holdings *holdings, const struct peer *peer, int64_t started_at,
+static void add_dump(struct disk_use *use, const struct peer *peer, int64_t started_at,
                      int folder_fd, struct str name)
 {
 	AUTO(buffer_free) struct buffer meta_name = {0};
@@ -42,18 +42,18 @@ static void add_dump(struct holdings *holdings, const struct peer *peer, int64_t
 	    fstatat(folder_fd, meta_name.data, &meta, AT_SYMLINK_NOFOLLOW) != 0)
 		return;
 	const uint64_t size = (uint64_t)dump.st_size + (uint64_t)meta.st_size;
-	holdings->of_user += size;
+	use->of_user += size;
 	if (owner.pid == (uint64_t)peer->pid && dump.st_mtime + 1 >= started_at) {
-		holdings->of_process += size;
-		holdings->process_dump_count++;
+		use->of_process += size;
+		use->process_dump_count++;
 	}
 }
 
-static bool measure(const struct spool *spool, const struct peer *peer, struct holdings *holdings,
+static bool measure(const struct spool *spool, const struct peer *peer, struct disk_use *use,
                     struct error *err)
 {
-	*holdings = (struct holdings){0};
-	if (!spool_find_room(spool, 0, &holdings->free, err))
+	*use = (struct disk_use){0};
+	if (!spool_find_room(spool, 0, &use->free, err))
 		return false;
 	DIR *folder = opendir(spool->folder);
 	if (!folder)
@@ -64,8 +64,7 @@ static bool measure(const struct spool *spool, const struct peer *peer, struct h
 	const int64_t started_at = (clock_ns(CLOCK_REALTIME) - age_ns) / NS_PER_SECOND;
 	for (const struct dirent *entry; (entry = readdir(folder));)
 		if (str_ends_with(str_from(entry->d_name), STR(DUMP_SUFFIX)))
-			add_dump(holdings, peer, started_at, dirfd(folder),
-			         str_from(entry->d_name));
+			add_dump(use, peer, started_at, dirfd(folder), str_from(entry->d_name));
 	closedir(folder);
 	return true;
 }
@@ -78,18 +77,18 @@ static uint64_t left_of_share(const struct options *opts, uint64_t held, uint64_
 }
 
 // `own_dump_count` is how many of the process's dumps are the one in question.
-static uint64_t room_for(const struct options *opts, const struct holdings *holdings,
+static uint64_t room_for(const struct options *opts, const struct disk_use *use,
                          size_t own_dump_count)
 {
-	uint64_t room = holdings->free;
+	uint64_t room = use->free;
 	if (opts->socket_group != NO_GROUP)
-		room = left_of_share(opts, holdings->of_user, room);
-	if (holdings->process_dump_count > own_dump_count)
-		room = left_of_share(opts, holdings->of_process, room);
+		room = left_of_share(opts, use->of_user, room);
+	if (use->process_dump_count > own_dump_count)
+		room = left_of_share(opts, use->of_process, room);
 	return room;
 }
 
-bool share_refuse(const struct options *opts, struct error *err)
+bool quota_refuse(const struct options *opts, struct error *err)
 {
 	return error_set_code(
 		err, EDQUOT,
@@ -99,20 +98,20 @@ bool share_refuse(const struct options *opts, struct error *err)
 		opts->spool.folder, size_text(opts->spool.limit).text);
 }
 
-bool share_find(const struct options *opts, const struct peer *peer, struct share *share,
+bool quota_find(const struct options *opts, const struct peer *peer, struct quota *quota,
                 struct error *err)
 {
-	struct holdings holdings;
-	if (!measure(&opts->spool, peer, &holdings, err))
+	struct disk_use use;
+	if (!measure(&opts->spool, peer, &use, err))
 		return false;
-	share->room = room_for(opts, &holdings, 0);
-	share->is_less = share->room < holdings.free;
-	return share->room > 0 || share_refuse(opts, err);
+	quota->room = room_for(opts, &use, 0);
+	quota->is_less = quota->room < use.free;
+	return quota->room > 0 || quota_refuse(opts, err);
 }
 
-bool share_is_kept(const struct options *opts, const struct peer *peer, struct error *err)
+bool quota_is_kept(const struct options *opts, const struct peer *peer, struct error *err)
 {
-	struct holdings holdings;
-	return measure(&opts->spool, peer, &holdings, err) &&
-	       (room_for(opts, &holdings, 1) > 0 || share_refuse(opts, err));
+	struct disk_use use;
+	return measure(&opts->spool, peer, &use, err) &&
+	       (room_for(opts, &use, 1) > 0 || quota_refuse(opts, err));
 }

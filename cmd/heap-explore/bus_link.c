@@ -1,8 +1,8 @@
-#include "cmd/heap-explore/link.h"
+#include "cmd/heap-explore/bus_link.h"
 
 #include "libcommon/base/scan.h"
 
-bool link_join(struct explorer *explorer, const char *url, bool has_start, struct error *err)
+bool link_join(struct heap_explorer *explorer, const char *url, bool has_start, struct error *err)
 {
 	const struct bus_options opts = {.url = url, .name = "heap-explore", .listens = true};
 	struct bus_state state;
@@ -14,7 +14,7 @@ bool link_join(struct explorer *explorer, const char *url, bool has_start, struc
 	return true;
 }
 
-static void take_highlights(struct explorer *explorer, const struct bus_nodes *nodes)
+static void take_highlights(struct heap_explorer *explorer, const struct bus_nodes *nodes)
 {
 	struct marks *marks = &explorer->context.highlights;
 	marks->count = 0;
@@ -26,7 +26,7 @@ static void take_highlights(struct explorer *explorer, const struct bus_nodes *n
 	explorer->skips_highlights = false;
 }
 
-static void take_view(struct explorer *explorer, enum bus_view view)
+static void take_view(struct heap_explorer *explorer, enum bus_view view)
 {
 	static const enum view_kind kinds[BUS_VIEW_COUNT] = {
 		[BUS_VIEW_ROOTS] = VIEW_ROOTS,
@@ -40,7 +40,7 @@ static void take_view(struct explorer *explorer, enum bus_view view)
 		explorer_show_heap(explorer, kinds[view]);
 }
 
-static void take_event(struct explorer *explorer, const struct bus_event *event)
+static void take_event(struct heap_explorer *explorer, const struct bus_event *event)
 {
 	if (event->kind == BUS_LOST) {
 		explorer_say(explorer, "The bus has gone; %s tries it again.",
@@ -63,13 +63,13 @@ static void take_event(struct explorer *explorer, const struct bus_event *event)
 		take_view(explorer, event->view);
 }
 
-void link_receive(struct explorer *explorer)
+void link_receive(struct heap_explorer *explorer)
 {
 	for (struct bus_event event; bus_next(explorer->bus, &event);)
 		take_event(explorer, &event);
 }
 
-void link_send_focus(struct explorer *explorer, node_id node)
+void link_send_focus(struct heap_explorer *explorer, node_id node)
 {
 	struct error err = {0};
 	if (!explorer->bus)

@@ -9,10 +9,10 @@
 #include "libcommon/cli/progress.h"
 
 enum {
-	STORE_STEP = 1 << 20, // the bound is a multiple of this
+	COPY_BUFFER_STEP = 1 << 20, // the bound is a multiple of this
 };
 
-struct store {
+struct copy_buffer {
 	char *bytes;
 	uint64_t bound; // offsets from here on are in the file
 	uint64_t size;
@@ -20,21 +20,22 @@ struct store {
 	const char *spill_folder;
 };
 
-struct store store_make(uint64_t max_memory);
+struct copy_buffer copy_buffer_make(uint64_t max_memory);
 
 // Grows to at least `size` bytes. They may move, and what they held may be lost.
-bool store_reserve(struct store *store, uint64_t size, struct error *err);
+bool copy_buffer_reserve(struct copy_buffer *buffer, uint64_t size, struct error *err);
 
 // Has the kernel supply the memory now: a copy into fresh pages runs at a third of the speed.
-void store_prefault(const struct store *store, struct progress *progress);
+void copy_buffer_prefault(const struct copy_buffer *buffer, struct progress *progress);
 
 // Writes at an offset that is past the bound. Threads may do so at once. Returns an errno value.
-int store_spill(const struct store *store, uint64_t offset, const char *bytes, size_t len);
+int copy_buffer_spill(const struct copy_buffer *buffer, uint64_t offset, const char *bytes,
+                      size_t len);
 
 // For a failure of the above. Returns false.
-bool store_explain_spill(const struct store *store, int cause, struct error *err);
+bool copy_buffer_explain_spill(const struct copy_buffer *buffer, int cause, struct error *err);
 
 // Ends the writing, and makes the file's part readable through `bytes`.
-bool store_seal(struct store *store, struct error *err);
+bool copy_buffer_seal(struct copy_buffer *buffer, struct error *err);
 
-void store_free(struct store *store);
+void copy_buffer_free(struct copy_buffer *buffer);

@@ -3,7 +3,7 @@
 // every start of its own path, which is set if some way to the node goes round that step.
 // Bits are only ever set, so the depth of the tree bounds the visits to a node.
 
-#include "libcommon/heap/graph/path_keepers.h"
+#include "libcommon/heap/graph/path_retained.h"
 
 #include "libcommon/base/large_array.h"
 #include "libcommon/heap/graph/paths.h"

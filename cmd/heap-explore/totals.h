@@ -3,14 +3,14 @@
 
 #include "cmd/heap-explore/context.h"
 
-enum tally_kind {
-	TALLY_CLASSES,
-	TALLY_TYPES,
-	TALLY_CYCLES,
-	TALLY_PATHS,
+enum total_kind {
+	TOTALS_CLASSES,
+	TOTALS_TYPES,
+	TOTALS_CYCLES,
+	TOTALS_PATHS,
 };
 
-struct tally {
+struct total_row {
 	struct str name;
 	struct str note;
 	uint64_t retained; // for a type, its size again
@@ -20,15 +20,15 @@ struct tally {
 	struct node_query members;
 };
 
-struct tallies {
-	struct tally *items;
+struct totals {
+	struct total_row *items;
 	size_t count;
 	size_t capacity;
 	struct arena arena;
 };
 
 // Classes and types are of what `within` retains. ORDER_GRAPH sorts by count.
-struct tallies tallies_make(struct context *context, enum tally_kind kind, node_id within,
-                            const char *filter);
+struct totals totals_make(struct heap_context *context, enum total_kind kind, node_id within,
+                          const char *filter);
 
-void tallies_free(struct tallies *tallies);
+void totals_free(struct totals *totals);

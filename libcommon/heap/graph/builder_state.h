@@ -4,7 +4,7 @@
 #include "libcommon/base/string_table.h"
 #include "libcommon/heap/graph/graph.h"
 
-struct draft_node {
+struct builder_node {
 	uint64_t address;
 	uint64_t size : 56;
 	uint64_t kind : 8;
@@ -13,7 +13,7 @@ struct draft_node {
 };
 
 // A node's edges are a ring in the order of adding, so that they need no sorting.
-struct draft_edge {
+struct builder_edge {
 	node_id to;
 	uint32_t label;
 	uint32_t next;
@@ -21,13 +21,13 @@ struct draft_edge {
 };
 
 struct graph_builder {
-	struct draft_node *nodes;
+	struct builder_node *nodes;
 	size_t node_count;
 	size_t node_capacity;
 	uint32_t *last_edges; // by node; 0 if it has none
 	size_t last_edge_capacity;
 
-	struct draft_edge *edges; // the first is not used
+	struct builder_edge *edges; // the first is not used
 	size_t edge_count;
 	size_t edge_capacity;
 
@@ -57,13 +57,13 @@ struct graph_builder {
 };
 
 // These return 0 when there is no such edge.
-static inline uint32_t draft_first_edge(const struct graph_builder *builder, node_id node)
+static inline uint32_t builder_first_edge(const struct graph_builder *builder, node_id node)
 {
 	const uint32_t last = builder->last_edges[node];
 	return last ? builder->edges[last].next : 0;
 }
 
-static inline uint32_t draft_next_edge(const struct graph_builder *builder, uint32_t edge)
+static inline uint32_t builder_next_edge(const struct graph_builder *builder, uint32_t edge)
 {
 	const uint32_t next = builder->edges[edge].next;
 	return next > edge ? next : 0;

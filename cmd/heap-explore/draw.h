@@ -4,4 +4,4 @@
 #include "cmd/heap-explore/explorer.h"
 
 // Also notes where things are, for the mouse and for paging.
-void picture_draw(struct rect area, struct explorer *explorer);
+void explorer_draw(struct rect area, struct heap_explorer *explorer);

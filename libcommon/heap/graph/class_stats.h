@@ -24,44 +24,45 @@ struct kind_row {
 	uint64_t bytes;
 };
 
-struct census {
+struct class_stats {
 	struct class_row *classes; // by retained size, largest first
 	size_t class_count;
 	struct kind_row kinds[NODE_KIND_COUNT];
 };
 
-struct census census_take(const struct graph *graph);
+struct class_stats class_stats_make(const struct graph *graph);
 
 // A node and what it retains. A limit of 0 is none.
-struct census_scope {
+struct class_stats_scope {
 	node_id top;
 	uint32_t max_nodes;
 	uint32_t max_depth; // in the dominator tree, where `top` is at 0
 };
 
-struct census_part {
-	struct census census; // without sources, or the figures of dynamic properties
+struct class_stats_part {
+	struct class_stats stats; // without sources, or the figures of dynamic properties
 	uint32_t node_count;
 	uint64_t bytes;
 	bool is_cut; // a limit left something out, though not from the retained sizes
 };
 
-struct census_part census_take_part(const struct graph *graph, struct census_scope scope);
+struct class_stats_part class_stats_make_part(const struct graph *graph,
+                                              struct class_stats_scope scope);
 
 // Lists the kinds that have any nodes, with most bytes first, and returns how many there are.
-size_t census_types(const struct census *census, enum node_kind kinds[NODE_KIND_COUNT]);
+size_t class_stats_types(const struct class_stats *stats, enum node_kind kinds[NODE_KIND_COUNT]);
 
 // As PHP compares names: whatever their case, and with or without a leading backslash.
-const struct class_row *census_find(const struct census *census, struct str name);
+const struct class_row *class_stats_find(const struct class_stats *stats, struct str name);
 
 // The class that was most likely meant by a name that none has, or NULL.
-const struct class_row *census_suggest(const struct census *census, struct str name);
+const struct class_row *class_stats_suggest(const struct class_stats *stats, struct str name);
 
-void census_free(struct census *census);
-DEFINE_AUTO_VALUE(struct census, census_free)
+void class_stats_free(struct class_stats *stats);
+DEFINE_AUTO_VALUE(struct class_stats, class_stats_free)
 
-static inline void census_part_free(struct census_part *part)
+static inline void class_stats_part_free(struct class_stats_part *part)
 {
-	census_free(&part->census);
+	class_stats_free(&part->stats);
 }
-DEFINE_AUTO_VALUE(struct census_part, census_part_free)
+DEFINE_AUTO_VALUE(struct class_stats_part, class_stats_part_free)

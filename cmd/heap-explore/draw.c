@@ -1,4 +1,4 @@
-#include "cmd/heap-explore/picture.h"
+#include "cmd/heap-explore/draw.h"
 
 #include "cmd/heap-explore/details.h"
 #include "cmd/heap-explore/fitting.h"
@@ -15,7 +15,7 @@ enum {
 };
 
 // In order of importance, since a narrow line loses its end.
-static void draw_header(struct rect line, const struct explorer *explorer)
+static void draw_header(struct rect line, const struct heap_explorer *explorer)
 {
 	const struct heap_summary *summary = &explorer->context.graph->summary;
 	draw_fill(line, INK_BAR, " ");
@@ -48,7 +48,7 @@ static void draw_header(struct rect line, const struct explorer *explorer)
 	draw_printf(&line, INK_BAR, "  %s", buffer_cstring(&title));
 }
 
-static void draw_tabs(struct rect line, struct explorer *explorer)
+static void draw_tabs(struct rect line, struct heap_explorer *explorer)
 {
 	static const char *const names[VIEW_LIST] = {"Roots", "Top",    "Paths", "Classes",
 	                                             "Types", "Cycles", "Marks", "Highlights"};
@@ -66,8 +66,8 @@ static void draw_tabs(struct rect line, struct explorer *explorer)
 	}
 }
 
-static void draw_title(struct rect *area, const struct pane *pane, const struct context *context,
-                       bool is_active)
+static void draw_title(struct rect *area, const struct heap_pane *pane,
+                       const struct heap_context *context, bool is_active)
 {
 	AUTO(buffer_free) struct buffer title = {0};
 	title_add(&title, pane, context);
@@ -78,7 +78,7 @@ static void draw_title(struct rect *area, const struct pane *pane, const struct 
 }
 
 // The first of several panes has a third or half of the rows, and more if the last can spare them.
-static int height_of_first(const struct view *view, int rows)
+static int height_of_first(const struct heap_view *view, int rows)
 {
 	const size_t last = MAX(view->panes[view->pane_count - 1].total, 1);
 	const int spare = rows - (int)MIN(last, (size_t)rows);
@@ -86,17 +86,17 @@ static int height_of_first(const struct view *view, int rows)
 	return (int)MAX(1, MIN(view->panes[0].total, (size_t)most));
 }
 
-static void draw_view(struct rect area, struct explorer *explorer)
+static void draw_view(struct rect area, struct heap_explorer *explorer)
 {
 	// Two titles and two rows of names; or three, one, and the node's own row.
 	const int fixed = explorer_view(explorer)->kind == VIEW_NODE ? 5 : 4;
 	const int rows = MAX(area.height - fixed, 0);
-	struct view *view = explorer_view(explorer);
-	struct context *context = &explorer->context;
+	struct heap_view *view = explorer_view(explorer);
+	struct heap_context *context = &explorer->context;
 	for (size_t i = 0; i < view->pane_count; i++)
 		pane_load(&view->panes[i], context);
 	for (size_t i = 0; i < view->pane_count; i++) {
-		struct pane *pane = &view->panes[i];
+		struct heap_pane *pane = &view->panes[i];
 		const bool is_active = i == view->active && !explorer->is_in_trail;
 		draw_title(&area, pane, context, is_active);
 		if (i == 0 || pane->kind == PANE_TALLIES)
@@ -108,13 +108,13 @@ static void draw_view(struct rect area, struct explorer *explorer)
 	}
 }
 
-static void draw_sidebar(struct rect area, struct explorer *explorer)
+static void draw_sidebar(struct rect area, struct heap_explorer *explorer)
 {
-	struct pane *trail = &explorer->trail;
+	struct heap_pane *trail = &explorer->trail;
 	const node_id node = explorer_view_node(explorer);
 	if (node != trail->query.node || !trail->is_loaded) {
 		pane_unload(trail);
-		*trail = (struct pane){
+		*trail = (struct heap_pane){
 			.kind = PANE_TRAIL, .query.node = node, .list.cursor = SIZE_MAX};
 	}
 	draw_divider(&area);
@@ -124,7 +124,7 @@ static void draw_sidebar(struct rect area, struct explorer *explorer)
 	rows_draw(area, trail, &explorer->context, explorer->is_in_trail);
 }
 
-static void draw_status(struct rect line, const struct explorer *explorer)
+static void draw_status(struct rect line, const struct heap_explorer *explorer)
 {
 	static const struct {
 		enum action action;
@@ -157,7 +157,7 @@ static void draw_status(struct rect line, const struct explorer *explorer)
 	draw_hints(line, words);
 }
 
-void picture_draw(struct rect area, struct explorer *explorer)
+void explorer_draw(struct rect area, struct heap_explorer *explorer)
 {
 	draw_header(rect_take_top(&area, 1), explorer);
 	draw_status(rect_take_bottom(&area, 1), explorer);

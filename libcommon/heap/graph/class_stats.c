@@ -1,4 +1,4 @@
-#include "libcommon/heap/graph/census.h"
+#include "libcommon/heap/graph/class_stats.h"
 
 #include "libcommon/base/large_array.h"
 #include "libcommon/base/scan.h"
@@ -17,7 +17,7 @@ struct outermost {
 
 struct counting {
 	const struct graph *graph;
-	struct census census;
+	struct class_stats stats;
 	size_t capacity;
 	uint32_t *rows;              // by text: one more than the class's row, or 0
 	struct outermost *outermost; // by row
@@ -27,9 +27,9 @@ struct counting {
 
 static void make_room(struct counting *counting, size_t classes)
 {
-	if (counting->census.classes && classes <= counting->capacity)
+	if (counting->stats.classes && classes <= counting->capacity)
 		return;
-	RESERVE(counting->census.classes, counting->capacity, classes);
+	RESERVE(counting->stats.classes, counting->capacity, classes);
 	counting->outermost = xreallocarray(counting->outermost, counting->capacity,
 	                                    sizeof(*counting->outermost));
 	counting->open_rows = xreallocarray(counting->open_rows, counting->capacity,
@@ -38,14 +38,14 @@ static void make_room(struct counting *counting, size_t classes)
 
 static uint32_t row_of(struct counting *counting, text_id name)
 {
-	struct census *census = &counting->census;
+	struct class_stats *stats = &counting->stats;
 	if (counting->rows[name])
 		return counting->rows[name] - 1;
-	make_room(counting, census->class_count + 1);
-	census->classes[census->class_count] =
+	make_room(counting, stats->class_count + 1);
+	stats->classes[stats->class_count] =
 		(struct class_row){.name = graph_text(counting->graph, name), .text = name};
-	counting->outermost[census->class_count] = (struct outermost){0};
-	counting->rows[name] = (uint32_t)++census->class_count;
+	counting->outermost[stats->class_count] = (struct outermost){0};
+	counting->rows[name] = (uint32_t)++stats->class_count;
 	return counting->rows[name] - 1;
 }
 
@@ -53,7 +53,7 @@ static void count_object(struct counting *counting, node_id node)
 {
 	const struct graph *graph = counting->graph;
 	const uint32_t index = row_of(counting, graph->names[node]);
-	struct class_row *row = &counting->census.classes[index];
+	struct class_row *row = &counting->stats.classes[index];
 	struct outermost *outermost = &counting->outermost[index];
 	row->count++;
 	row->empty_count += graph_size(graph, node) == BARE_OBJECT_SIZE;
@@ -80,7 +80,7 @@ static inline void count_node(struct counting *counting, node_id node)
 			break;
 		last->is_open = false;
 	}
-	struct kind_row *kind = &counting->census.kinds[graph->kinds[node]];
+	struct kind_row *kind = &counting->stats.kinds[graph->kinds[node]];
 	kind->count++;
 	kind->bytes += graph_size(graph, node);
 	if (graph->kinds[node] == NODE_OBJECT)
@@ -88,7 +88,8 @@ static inline void count_node(struct counting *counting, node_id node)
 }
 
 // Returns whether it left any out.
-static bool count_within_limits(struct counting *counting, struct census_scope scope, node_id end)
+static bool count_within_limits(struct counting *counting, struct class_stats_scope scope,
+                                node_id end)
 {
 	const struct graph *graph = counting->graph;
 	AUTO(free)
@@ -115,8 +116,8 @@ static void count_dynamic_tables(struct counting *counting)
 		if (graph->kinds[table->node] != NODE_OBJECT)
 			continue;
 		const uint32_t index = row_of(counting, graph->names[table->node]);
-		counting->census.classes[index].dynamic_count++;
-		counting->census.classes[index].dynamic_bytes += graph_table_bytes(table);
+		counting->stats.classes[index].dynamic_count++;
+		counting->stats.classes[index].dynamic_bytes += graph_table_bytes(table);
 	}
 }
 
@@ -124,12 +125,12 @@ static void count_dynamic_tables(struct counting *counting)
 static void find_sources(struct counting *counting)
 {
 	const struct graph *graph = counting->graph;
-	AUTO(free) uint32_t *seen = xcalloc(counting->census.class_count + 1, sizeof(*seen));
+	AUTO(free) uint32_t *seen = xcalloc(counting->stats.class_count + 1, sizeof(*seen));
 	for (uint32_t i = 0; i < graph->source_count; i++) {
 		const struct graph_source *source = &graph->sources[i];
 		const uint32_t row = counting->rows[graph->names[source->node]];
 		if (row && graph->kinds[source->node] == NODE_CODE)
-			counting->census.classes[row - 1].source = seen[row]++ ? NULL : source;
+			counting->stats.classes[row - 1].source = seen[row]++ ? NULL : source;
 	}
 }
 
@@ -150,17 +151,17 @@ static struct counting start_counting(const struct graph *graph)
 	return counting;
 }
 
-static struct census end_counting(struct counting *counting)
+static struct class_stats end_counting(struct counting *counting)
 {
 	free(counting->rows);
 	free(counting->outermost);
 	free(counting->open_rows);
-	qsort(counting->census.classes, counting->census.class_count, sizeof(struct class_row),
+	qsort(counting->stats.classes, counting->stats.class_count, sizeof(struct class_row),
 	      compare_classes);
-	return counting->census;
+	return counting->stats;
 }
 
-struct census census_take(const struct graph *graph)
+struct class_stats class_stats_make(const struct graph *graph)
 {
 	struct counting counting = start_counting(graph);
 	for (node_id node = 0; node < graph->node_count; node++)
@@ -170,10 +171,11 @@ struct census census_take(const struct graph *graph)
 	return end_counting(&counting);
 }
 
-struct census_part census_take_part(const struct graph *graph, struct census_scope scope)
+struct class_stats_part class_stats_make_part(const struct graph *graph,
+                                              struct class_stats_scope scope)
 {
 	struct counting counting = start_counting(graph);
-	struct census_part part = {0};
+	struct class_stats_part part = {0};
 	const node_id end = graph_retained_end(graph, scope.top);
 	if (scope.max_nodes || scope.max_depth) {
 		scope.max_nodes = scope.max_nodes ? scope.max_nodes : UINT32_MAX;
@@ -183,23 +185,22 @@ struct census_part census_take_part(const struct graph *graph, struct census_sco
 		for (node_id node = scope.top; node < end; node++)
 			count_node(&counting, node);
 	}
-	part.census = end_counting(&counting);
+	part.stats = end_counting(&counting);
 	for (enum node_kind kind = 0; kind < NODE_KIND_COUNT; kind++) {
-		part.node_count += part.census.kinds[kind].count;
-		part.bytes += part.census.kinds[kind].bytes;
+		part.node_count += part.stats.kinds[kind].count;
+		part.bytes += part.stats.kinds[kind].bytes;
 	}
 	return part;
 }
 
-size_t census_types(const struct census *census, enum node_kind kinds[NODE_KIND_COUNT])
+size_t class_stats_types(const struct class_stats *stats, enum node_kind kinds[NODE_KIND_COUNT])
 {
 	size_t count = 0;
 	for (enum node_kind kind = 0; kind < NODE_KIND_COUNT; kind++) {
-		if (census->kinds[kind].count == 0)
+		if (stats->kinds[kind].count == 0)
 			continue;
 		size_t place = count++;
-		for (;
-		     place > 0 && census->kinds[kinds[place - 1]].bytes < census->kinds[kind].bytes;
+		for (; place > 0 && stats->kinds[kinds[place - 1]].bytes < stats->kinds[kind].bytes;
 		     place--)
 			kinds[place] = kinds[place - 1];
 		kinds[place] = kind;
@@ -207,12 +208,12 @@ size_t census_types(const struct census *census, enum node_kind kinds[NODE_KIND_
 	return count;
 }
 
-const struct class_row *census_find(const struct census *census, struct str name)
+const struct class_row *class_stats_find(const struct class_stats *stats, struct str name)
 {
 	scan_prefix(&name, STR("\\"));
-	for (size_t i = 0; i < census->class_count; i++)
-		if (str_equal_but_for_case(census->classes[i].name, name))
-			return &census->classes[i];
+	for (size_t i = 0; i < stats->class_count; i++)
+		if (str_equal_but_for_case(stats->classes[i].name, name))
+			return &stats->classes[i];
 	return NULL;
 }
 
@@ -237,24 +238,24 @@ static size_t edit_distance(struct str a, struct str b)
 	return row[b.len];
 }
 
-const struct class_row *census_suggest(const struct census *census, struct str name)
+const struct class_row *class_stats_suggest(const struct class_stats *stats, struct str name)
 {
 	name = str_after_last(name, '\\');
 	const struct class_row *best = NULL;
 	size_t least = name.len / 3 + 2;
-	for (size_t i = 0; i < census->class_count; i++) {
+	for (size_t i = 0; i < stats->class_count; i++) {
 		const size_t distance =
-			edit_distance(str_after_last(census->classes[i].name, '\\'), name);
+			edit_distance(str_after_last(stats->classes[i].name, '\\'), name);
 		if (distance < least) {
 			least = distance;
-			best = &census->classes[i];
+			best = &stats->classes[i];
 		}
 	}
 	return best;
 }
 
-void census_free(struct census *census)
+void class_stats_free(struct class_stats *stats)
 {
-	free(census->classes);
-	*census = (struct census){0};
+	free(stats->classes);
+	*stats = (struct class_stats){0};
 }

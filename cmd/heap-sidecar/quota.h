@@ -8,17 +8,17 @@
 #include "cmd/heap-sidecar/options.h"
 #include "cmd/heap-sidecar/peer.h"
 
-struct share {
+struct quota {
 	uint64_t room; // the most that the client's next dump may take
 	bool is_less;  // than what the disk limit leaves
 };
 
 // If there is no room at all, the error's code is EDQUOT.
-bool share_find(const struct options *opts, const struct peer *peer, struct share *share,
+bool quota_find(const struct options *opts, const struct peer *peer, struct quota *quota,
                 struct error *err);
 
 // Call once its dump is saved: another of the same user's may have used the same room meanwhile.
-bool share_is_kept(const struct options *opts, const struct peer *peer, struct error *err);
+bool quota_is_kept(const struct options *opts, const struct peer *peer, struct error *err);
 
 // Sets the error for a dump that needs more than the client's share. Returns false.
-bool share_refuse(const struct options *opts, struct error *err);
+bool quota_refuse(const struct options *opts, struct error *err);

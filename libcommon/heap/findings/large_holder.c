@@ -1,0 +1,154 @@
+// Findings about one place that holds much: a container, a string, or values that two paths share.
+
+#include "libcommon/heap/findings/rules.h"
+#include "libcommon/heap/graph/sharing.h"
+
+static void describe_string(struct rule_context *context, struct finding *finding, node_id node)
+{
+	const struct str preview = graph_node_name(context->graph, node);
+	AUTO(buffer_free) struct buffer quoted = {0};
+	step_add_quoted(&quoted, preview);
+	finding->kind = "large_string";
+	finding->summary = rule_text(context, "%s is a string of %s", finding->subject.data,
+	                             rule_amount(context, finding->impact_bytes));
+	finding->hypothesis =
+		rule_text(context,
+	                  "A whole file or response is in memory, or a buffer is only ever "
+	                  "added to. It starts %s.",
+	                  buffer_cstring(&quoted));
+	finding_add_fact(finding, "preview", preview);
+	finding_add_check(finding, STR("Read or write it in pieces, or unset it after use."));
+}
+
+static bool is_sparse(const struct graph_table *table, uint64_t retained)
+{
+	return table && table->count < table->capacity / 4 &&
+	       graph_table_bytes(table) > retained / 2;
+}
+
+static void describe_sparse(struct rule_context *context, struct finding *finding,
+                            const struct graph_table *table)
+{
+	finding->kind = "sparse_array";
+	finding->summary = rule_text(context, "%s uses %s of its %s slots, and takes %s",
+	                             finding->subject.data, count_text(table->count).text,
+	                             count_text(table->capacity).text,
+	                             rule_amount(context, finding->impact_bytes));
+	finding->hypothesis = STR("It was once large. An array does not shrink as it is emptied.");
+	finding_add_number(finding, "capacity", table->capacity);
+	finding_add_check(finding,
+	                  STR("Copy what is left into a new array, with array_slice($a, 0, "
+	                      "null, true) or a loop, or assign [] to it."));
+}
+
+// What was found in a small part of a container is a second way to save, and not a second cause.
+static void demote_parts(struct rule_context *context, struct str container)
+{
+	const struct findings *findings = context->findings;
+	for (size_t i = 0; i < findings->count; i++)
+		if (str_equal(findings->items[i]->container, container))
+			findings->items[i]->severity = SEVERITY_LOW;
+}
+
+static void describe_container(struct rule_context *context, struct finding *finding, path_id path,
+                               const struct graph_table *table)
+{
+	const struct path_view *view = context->view;
+	const char *name = finding->subject.data;
+	const struct str type = rule_copy(context, path_contents(view, path));
+	const char *what =
+		table && context->graph->kinds[table->node] == NODE_ARRAY
+			? rule_text(context, "an array of %s", count_text(table->count).text).data
+			: type.data;
+	finding->summary = rule_text(context, "%s (%s) retains %s", name, what,
+	                             rule_amount(context, finding->impact_bytes));
+	finding->hypothesis = STR("It may be a cache, log or result set that has no bound.");
+	demote_parts(context, finding->subject);
+	finding->container = finding->subject;
+	finding_add_fact(finding, "class_or_type", type);
+
+	path_id child = path_heaviest_child(view, path);
+	if (path_is_scope(view->tree, child))
+		child = path_heaviest_child(view, child);
+	if (child != PATH_ROOT && view->totals[child].total_bytes > finding->impact_bytes / 4) {
+		const struct str inner = rule_path_text(context, child);
+		finding->hypothesis = rule_text(
+			context, "%s %s of it is in %s (%s of type %s).", finding->hypothesis.data,
+			size_text(view->totals[child].total_bytes).text, inner.data,
+			count_text(view->totals[child].count).text,
+			rule_copy(context, path_contents(view, child)).data);
+		finding_add_fact(finding, "heaviest_path", inner);
+	}
+	finding_add_check(finding, rule_text(context,
+	                                     "Bound %s, empty it between jobs, or use a generator. "
+	                                     "heap-diff against a later dump shows if it grows.",
+	                                     name));
+}
+
+static void describe(struct rule_context *context, path_id path)
+{
+	const struct path_totals *totals = &context->view->totals[path];
+	const struct str where = rule_path_text(context, path);
+	struct finding *finding =
+		finding_new(context, "choke_point", where, totals->retained_bytes);
+	const bool is_one = totals->count == 1;
+	const struct graph_table *table =
+		is_one ? graph_table_of(context->graph, totals->example) : NULL;
+	finding_add_fact(finding, "path", where);
+	finding_add_number(finding, "shallow_size", totals->own_bytes);
+	finding_add_number(finding, "subtree_size", totals->retained_bytes);
+	if (table)
+		finding_add_number(finding, "element_count", table->count);
+
+	if (is_one && context->graph->kinds[totals->example] == NODE_STRING)
+		describe_string(context, finding, totals->example);
+	else if (is_sparse(table, totals->retained_bytes))
+		describe_sparse(context, finding, table);
+	else
+		describe_container(context, finding, path, table);
+	rule_claim(context, finding, path, false);
+}
+
+// The longest paths come first, so that a way to a container is not blamed for it.
+void find_large_holders(struct rule_context *context)
+{
+	const struct path_view *view = context->view;
+	for (path_id path = view->tree->count - 1; path > PATH_ROOT; path--) {
+		const uint64_t bytes = view->totals[path].retained_bytes;
+		if (!rule_is_notable(context, bytes) || !path_has_values(view, path) ||
+		    path_container(view, path) != path)
+			continue;
+		if (!rule_is_explained(context, "choke_point", path, bytes))
+			describe(context, path);
+	}
+}
+
+void find_shared_values(struct rule_context *context)
+{
+	AUTO(shares_free) struct shares shares = shares_find(context->view);
+	for (size_t i = 0; i < shares.count && rule_is_notable(context, shares.items[i].bytes);
+	     i++) {
+		const struct shared_values *share = &shares.items[i];
+		if (rule_is_explained(context, "shared_fanin", share->path, share->bytes))
+			continue;
+		const struct str path = rule_path_text(context, share->path);
+		const struct str other = rule_path_text(context, share->other);
+		struct finding *finding = finding_new(context, "shared_fanin", path, share->bytes);
+		finding->summary = rule_text(context, "%s is held both by %s and by %s%s",
+		                             rule_amount(context, share->bytes), path.data,
+		                             other.data, share->more ? ", among others" : "");
+		finding->hypothesis = STR("Dropping one holder frees nothing, so none of them is "
+		                          "among the top retainers.");
+		finding_add_fact(finding, "path", path);
+		finding_add_fact(finding, "other_path", other);
+		finding_add_number(finding, "target_count", share->count);
+		finding_add_number(finding, "more_paths", share->more);
+		finding_add_check(
+			finding,
+			context->graph->kinds[context->view->totals[share->path].example] ==
+					NODE_OBJECT
+				? STR("Clear every holder, or make all but one weak, with a WeakMap or a WeakReference.")
+				: STR("Clear every holder."));
+		rule_claim(context, finding, share->path, false);
+	}
+}
