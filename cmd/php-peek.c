@@ -172,18 +172,18 @@ static void print_reading(const struct options *opts, const struct value *values
 
 // Tries for a reading that the target sat through. Then gives its CPU back, since printing must
 // not take the target's time.
-static enum capture_result take_reading(struct engine *engine, struct capture *capture,
-                                        struct error *err)
+static enum read_result take_reading(struct engine *engine, struct stack_read *capture,
+                                     struct error *err)
 {
 	const cpu_set_t allowed = scheduling_allowed();
 	scheduling_make_prompt();
-	enum capture_result result;
+	enum read_result result;
 	int tries = 0;
 	do
-		result = engine_capture(engine, capture, err);
+		result = engine_read(engine, capture, err);
 	while (++tries < MAX_TRIES &&
-	       (result == CAPTURE_LOST ||
-	        (result == CAPTURE_TAKEN && !capture->is_guarded && !capture->is_barred)));
+	       (result == READ_LOST ||
+	        (result == READ_TAKEN && !capture->is_guarded && !capture->is_barred)));
 	scheduling_relax(&allowed);
 	engine->cpu = -1;
 	return result;
@@ -208,22 +208,22 @@ static void warn_once(struct peeker *peeker, const char *message)
 static bool peek(struct peeker *peeker, struct error *err)
 {
 	const struct options *opts = peeker->opts;
-	struct capture capture;
-	const enum capture_result result = take_reading(&peeker->engine, &capture, err);
-	if (result == CAPTURE_FAILED)
+	struct stack_read capture;
+	const enum read_result result = take_reading(&peeker->engine, &capture, err);
+	if (result == READ_FAILED)
 		return error_prefix(err, "pid %d", opts->pid);
-	if (result == CAPTURE_ENDED || result == CAPTURE_REPLACED) {
+	if (result == READ_ENDED || result == READ_REPLACED) {
 		peeker->is_over = true;
 		return opts->repeat_ns || error_set(err, "pid %d: its PHP has ended", opts->pid);
 	}
-	if (result == CAPTURE_LOST)
+	if (result == READ_LOST)
 		return opts->repeat_ns ||
 		       error_set(err, "pid %d: its call stack changed at every try. Add -S",
 		                 opts->pid);
 
-	if (result == CAPTURE_IDLE && !opts->repeat_ns)
+	if (result == READ_IDLE && !opts->repeat_ns)
 		warn_once(peeker, "it is running no PHP code, and so has no variables");
-	else if (result == CAPTURE_TAKEN && !capture.is_guarded)
+	else if (result == READ_TAKEN && !capture.is_guarded)
 		warn_once(peeker, "it ran on while it was read, so the values may not belong "
 		                  "together. -S prevents that");
 	const struct error *failure = extras_memory_failure(peeker->engine.extras);

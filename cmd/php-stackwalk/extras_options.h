@@ -1,7 +1,7 @@
 // The options of php-stackwalk that ask for requests, memory usage and variables.
 #pragma once
 
-#include "libcommon/sampler/run.h"
+#include "libcommon/sampler/sampling.h"
 
 enum {
 	OPTION_TRACE_VAR = 512,

@@ -281,18 +281,18 @@ static void parse_output_option(int option, struct options *opts)
 		opts->launch.stderr_path = optarg;
 		break;
 	case '1':
-		opts->sieve.is_single_line = true;
+		opts->text_filter.is_single_line = true;
 		break;
 	case 'b':
-		opts->sieve.max_bytes = (size_t)parse_integer("-b", optarg, 1, INT64_MAX);
+		opts->text_filter.max_bytes = (size_t)parse_integer("-b", optarg, 1, INT64_MAX);
 		break;
 	case 'c':
-		opts->sieve.cuts_to_fit = true;
+		opts->text_filter.cuts_to_fit = true;
 		break;
 	case 'f':
 	case 'F':
-		replace_pattern(option, optarg, &opts->sieve.filter);
-		opts->sieve.is_filter_negated = option == 'F';
+		replace_pattern(option, optarg, &opts->text_filter.filter);
+		opts->text_filter.is_filter_negated = option == 'F';
 		break;
 	case 'j':
 		opts->writes_callgrind = names_callgrind(optarg);
@@ -452,7 +452,7 @@ static struct options defaults_of(const struct dialect *dialect)
 	                          .shows_collector = dialect->shows_collector,
 	                          .naming = dialect->naming},
 		.sampler.attach.any_thread_will_do = true,
-		.sieve.states_period = dialect->states_period,
+		.text_filter.states_period = dialect->states_period,
 	};
 }
 
@@ -480,7 +480,7 @@ static void prepare_top(struct options *opts)
 	if (strcmp(opts->output_path, "-") != 0)
 		message_warn("ignoring -o: with -t no trace is written");
 	opts->output_path = "-";
-	opts->sieve.is_single_line = false;
+	opts->text_filter.is_single_line = false;
 	// So that a function is one row.
 	opts->sampler.style.naming.at_first_line = true;
 }
@@ -503,7 +503,7 @@ static void warn_of_unshown_comments(const struct command_line *line, const stru
 	};
 	for (size_t i = 0; i < ARRAY_LENGTH(adders); i++)
 		if (is_given(line, adders[i].code) &&
-		    (!opts->sieve.filter || adders[i].code == 'd'))
+		    (!opts->text_filter.filter || adders[i].code == 'd'))
 			message_warn("%s adds nothing with %s, which shows only frames",
 			             adders[i].name, opts->shows_top ? "-t" : "-j callgrind");
 }
@@ -568,6 +568,6 @@ void options_free(struct options *opts)
 	pattern_free(opts->thread_names);
 	if (opts->sampler.native.cache)
 		native_cache_free(opts->sampler.native.cache);
-	free_pattern(opts->sieve.filter);
+	free_pattern(opts->text_filter.filter);
 	free_pattern(opts->sampler.attach.hints.library);
 }

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "cmd/php-stackwalk/dialect.h"
-#include "cmd/php-stackwalk/sieve.h"
+#include "cmd/php-stackwalk/text_filter.h"
 #include "libcommon/process/launch.h"
 #include "libcommon/process/selector.h"
-#include "libcommon/sampler/run.h"
+#include "libcommon/sampler/sampling.h"
 
 struct options {
 	const struct dialect *dialect;
@@ -18,7 +18,7 @@ struct options {
 	struct launch_options launch;
 	const char *output_path;
 	struct sampler_options sampler;
-	struct sieve_options sieve;
+	struct text_filter_options text_filter;
 	bool shows_top;
 	bool writes_callgrind;
 	char *const *argv; // our own

@@ -7,11 +7,11 @@
 #include "formats/export/callgrind.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/message.h"
-#include "libcommon/sampler/pool.h"
 #include "libcommon/sampler/sampler.h"
+#include "libcommon/sampler/tick_loop.h"
 
 struct destination {
-	struct sieve sieve;
+	struct text_filter text_filter;
 	struct output *out;
 	struct buffer unshown; // text that was made only to be sifted
 	struct totals totals;
@@ -26,7 +26,7 @@ static bool add_text(void *context, const struct sample *sample, struct error *e
 {
 	struct destination *to = context;
 	extras_seen_add(&to->extras_seen, sample);
-	sieve_add(&to->sieve, sample, &to->out->pending);
+	text_filter_add(&to->text_filter, sample, &to->out->pending);
 	to->result->has_output_failed = !output_flush_if_full(to->out, err);
 	return !to->result->has_output_failed;
 }
@@ -40,25 +40,25 @@ static bool flush_text(void *context, struct error *err)
 	return !to->result->has_output_failed;
 }
 
-static bool passes_sieve(struct destination *to, const struct sample *sample)
+static bool passes_filter(struct destination *to, const struct sample *sample)
 {
 	to->unshown.len = 0;
-	if (!sieve_can_drop(to->sieve.options))
+	if (!text_filter_can_drop(to->text_filter.options))
 		return true;
 	extras_seen_add(&to->extras_seen, sample);
-	return sieve_add(&to->sieve, sample, &to->unshown);
+	return text_filter_add(&to->text_filter, sample, &to->unshown);
 }
 
 static bool add_to_totals(void *context, const struct sample *sample, struct error *err)
 {
 	struct destination *to = context;
-	return !passes_sieve(to, sample) || totals_add(&to->totals, sample, err);
+	return !passes_filter(to, sample) || totals_add(&to->totals, sample, err);
 }
 
 static bool add_to_top(void *context, const struct sample *sample, struct error *err)
 {
 	(void)err;
-	if (passes_sieve(context, sample))
+	if (passes_filter(context, sample))
 		top_add(top, sample);
 	return true;
 }
@@ -73,7 +73,8 @@ static bool flush_nothing(void *context, struct error *err)
 static uint64_t count_errors(const void *context)
 {
 	const struct destination *to = context;
-	return __atomic_load_n(&to->result->counts.lost, __ATOMIC_RELAXED) + to->sieve.too_large;
+	return __atomic_load_n(&to->result->counts.lost, __ATOMIC_RELAXED) +
+	       to->text_filter.too_large;
 }
 
 static void warn(const char *message)
@@ -104,7 +105,9 @@ static bool take_samples(const struct options *opts, pid_t root, struct target *
 		.flush = top ? flush_nothing : flush_text,
 		.idle = top ? NULL : flush_text,
 		.context = to,
-		.kept_count = sieve_can_drop(&opts->sieve) && has_frames ? &to->sieve.kept : NULL,
+		.kept_count = text_filter_can_drop(&opts->text_filter) && has_frames
+	                              ? &to->text_filter.kept
+	                              : NULL,
 	};
 	struct sampler_options sampler = opts->sampler;
 	sampler.warn = sampler.warn_of_gap = warn;
@@ -124,8 +127,8 @@ static bool take_samples(const struct options *opts, pid_t root, struct target *
 	}
 	counts->has_threads = *target && (*target)->php.is_thread_safe;
 
-	AUTO(scout_free)
-	struct scout *scout = scout_new(&(struct scout_options){
+	AUTO(discovery_free)
+	struct discovery *discovery = discovery_new(&(struct discovery_options){
 		.selector = opts->selector,
 		.root = root,
 		.is_root_our_child = root && !opts->pid,
@@ -134,7 +137,7 @@ static bool take_samples(const struct options *opts, pid_t root, struct target *
 		.thread_names = opts->thread_names,
 		.attach = sampler.attach,
 	});
-	return pool_run(scout, &sampler, &sink, counts, err);
+	return pool_run(discovery, &sampler, &sink, counts, err);
 }
 
 static bool show_samples(const struct options *opts, pid_t root, struct target **target,
@@ -164,21 +167,21 @@ bool record(const struct options *opts, pid_t root, struct target **target, stru
             struct recording *result, struct error *err)
 {
 	struct destination to = {
-		.sieve = {.options = &opts->sieve, .limit = opts->sampler.sample_limit},
+		.text_filter = {.options = &opts->text_filter, .limit = opts->sampler.sample_limit},
 		.out = out,
 		.extras_seen.plan = opts->dialect->has_closing_line ? opts->sampler.extras : NULL,
 		.result = result,
 	};
-	out->record_end = sieve_sample_end(&opts->sieve);
+	out->record_end = text_filter_sample_end(&opts->text_filter);
 	const bool sampled = opts->shows_top          ? show_samples(opts, root, target, &to, err)
 	                     : opts->writes_callgrind ? sum_samples(opts, root, target, &to, err)
 	                                              : take_samples(opts, root, target, &to, err);
-	result->filtered_out = to.sieve.filtered_out;
-	result->too_large = to.sieve.too_large;
+	result->filtered_out = to.text_filter.filtered_out;
+	result->too_large = to.text_filter.too_large;
 	if (sampled)
 		extras_seen_warn_of_rest(&to.extras_seen);
 	extras_seen_free(&to.extras_seen);
-	sieve_free(&to.sieve);
+	text_filter_free(&to.text_filter);
 	buffer_free(&to.unshown);
 	return sampled;
 }

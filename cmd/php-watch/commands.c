@@ -40,7 +40,7 @@ static void add_number(struct environment *env, const char *name, bool is_known,
 	add_text(env, name, buffer_str(&digits));
 }
 
-static void add_facts(struct environment *env, const struct event *event)
+static void add_facts(struct environment *env, const struct watch_event *event)
 {
 	add_text(env, "EVENT", str_from(event_kind_name(event->kind)));
 	add_number(env, "PID", true, (uint64_t)event->pid);
@@ -102,7 +102,7 @@ struct commands commands_make(const char *command)
 	return (struct commands){.command = command, .descriptor_limit = files.rlim_cur};
 }
 
-bool commands_run(struct commands *commands, const struct event *event, struct error *err)
+bool commands_run(struct commands *commands, const struct watch_event *event, struct error *err)
 {
 	commands_reap(commands);
 	if (commands->count == MAX_RUNNING_COMMANDS)

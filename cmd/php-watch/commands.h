@@ -21,7 +21,7 @@ struct commands {
 struct commands commands_make(const char *command);
 
 // The error's code is EBUSY while too many are running.
-bool commands_run(struct commands *commands, const struct event *event, struct error *err);
+bool commands_run(struct commands *commands, const struct watch_event *event, struct error *err);
 
 // Does not wait. Warns of any that failed.
 void commands_reap(struct commands *commands);

@@ -15,15 +15,15 @@ static void add_value(struct json_writer *json, enum trigger_kind kind,
 		                                         : 0);
 }
 
-struct event *describe_triggers(const struct gauge *gauge, enum event_kind kind,
-                                trigger_set triggers)
+struct watch_event *describe_triggers(const struct monitor *monitor, enum event_kind kind,
+                                      trigger_set triggers)
 {
-	const struct options *opts = gauge->kit->opts;
-	struct event *event = xcalloc(1, sizeof(*event));
+	const struct options *opts = monitor->shared->opts;
+	struct watch_event *event = xcalloc(1, sizeof(*event));
 	event->kind = kind;
-	event->pid = gauge->target->pid;
-	event->tid = gauge->target->process->pid;
-	event->is_of_thread = gauge->target->php.is_thread_safe;
+	event->pid = monitor->target->pid;
+	event->tid = monitor->target->process->pid;
+	event->is_of_thread = monitor->target->php.is_thread_safe;
 	event->time_ns = clock_ns(CLOCK_REALTIME);
 	event->is_of_request = kind != EVENT_EXIT;
 
@@ -42,16 +42,16 @@ struct event *describe_triggers(const struct gauge *gauge, enum event_kind kind,
 		jsonw_string(&json, "name", str_from(name));
 		jsonw_string(&json, "condition", str_from(trigger->text));
 		if (kind != EVENT_EXIT)
-			add_value(&json, trigger->kind, &gauge->readings[i]);
+			add_value(&json, trigger->kind, &monitor->readings[i]);
 		jsonw_close_object(&json);
 	}
 	jsonw_close_array(&json);
 	return event;
 }
 
-static void add_stack(struct gauge *gauge, struct event *event)
+static void add_stack(struct monitor *monitor, struct watch_event *event)
 {
-	const struct stack *stack = gauge_stack(gauge);
+	const struct stack *stack = monitor_stack(monitor);
 	if (!stack) {
 		event_skip(event, ACTION_TRACE_ONCE, SKIP_FAILURE,
 		           "it was running no PHP code, or did not hold still");
@@ -69,16 +69,16 @@ static void add_stack(struct gauge *gauge, struct event *event)
 	jsonw_close_array(&json);
 }
 
-void describe_process(struct gauge *gauge, struct event *event)
+void describe_process(struct monitor *monitor, struct watch_event *event)
 {
-	event->time_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - gauge->polled_ns);
-	event->has_heap = gauge->has_heap || gauge_read_heap(gauge);
-	event->usage = gauge->heap.size;
-	event->peak = gauge->heap.peak;
-	event->real_usage = gauge->heap.real_size;
-	event->rss = pagemap_resident_size(gauge->target->process);
-	event->has_uri = gauge_read_uri(gauge, &event->uri);
-	event->request = gauge->clock;
+	event->time_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - monitor->polled_ns);
+	event->has_heap = monitor->has_heap || monitor_read_heap(monitor);
+	event->usage = monitor->heap.size;
+	event->peak = monitor->heap.peak;
+	event->real_usage = monitor->heap.real_size;
+	event->rss = pagemap_resident_size(monitor->target->process);
+	event->has_uri = monitor_read_uri(monitor, &event->uri);
+	event->request = monitor->clock;
 	if (action_is_in(event->actions, ACTION_TRACE_ONCE))
-		add_stack(gauge, event);
+		add_stack(monitor, event);
 }

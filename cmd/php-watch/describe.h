@@ -1,8 +1,8 @@
-// Makes an event from what a gauge has just read.
+// Makes an event from what a monitor has just read.
 #pragma once
 
 #include "cmd/php-watch/event.h"
-#include "cmd/php-watch/gauge.h"
+#include "cmd/php-watch/monitor.h"
 
 // A bit for each trigger, in the order of the command line.
 typedef uint64_t trigger_set;
@@ -13,8 +13,8 @@ static inline trigger_set trigger_bit(size_t index)
 }
 
 // Reads nothing more. An exit names its triggers without their values.
-struct event *describe_triggers(const struct gauge *gauge, enum event_kind kind,
-                                trigger_set triggers);
+struct watch_event *describe_triggers(const struct monitor *monitor, enum event_kind kind,
+                                      trigger_set triggers);
 
 // Adds the memory figures and the URI, and the stack if the event's actions ask for it.
-void describe_process(struct gauge *gauge, struct event *event);
+void describe_process(struct monitor *monitor, struct watch_event *event);

@@ -19,7 +19,7 @@ const char *event_kind_name(enum event_kind kind)
 	return names[kind];
 }
 
-void event_skip(struct event *event, enum action action, enum skip_reason reason,
+void event_skip(struct watch_event *event, enum action action, enum skip_reason reason,
                 const char *message)
 {
 	struct skip *skip = &event->skips[action];
@@ -29,7 +29,7 @@ void event_skip(struct event *event, enum action action, enum skip_reason reason
 	buffer_add_str(&skip->message, str_from(message));
 }
 
-void event_fail(struct event *event, enum action action, const struct error *cause)
+void event_fail(struct watch_event *event, enum action action, const struct error *cause)
 {
 	const int code = cause->code;
 	const enum skip_reason reason = code == ENOSPC || code == EDQUOT || code == EFBIG
@@ -42,20 +42,20 @@ void event_fail(struct event *event, enum action action, const struct error *cau
 	event_skip(event, action, reason, cause->message);
 }
 
-void event_skip_unfinished(struct event *event, enum action action)
+void event_skip_unfinished(struct watch_event *event, enum action action)
 {
 	event_skip(event, action, SKIP_STOPPED,
 	           "php-watch was stopped while it waited for the disk");
 }
 
-bool event_awaits_trace(const struct event *event)
+bool event_awaits_trace(const struct watch_event *event)
 {
 	const struct trace *ended = event->ended_trace;
 	return (event->trace && trace_stage(event->trace) == TRACE_ORDERED) ||
 	       (ended && (trace_stage(ended) == TRACE_ORDERED || trace_stage(ended) == TRACE_OPEN));
 }
 
-void event_collect_traces(struct event *event)
+void event_collect_traces(struct watch_event *event)
 {
 	if (event_awaits_trace(event))
 		event_skip_unfinished(event, ACTION_TRACE);
@@ -78,7 +78,7 @@ void event_collect_traces(struct event *event)
 	event->trace = event->ended_trace = NULL;
 }
 
-static void add_memory(const struct event *event, struct json_writer *json)
+static void add_memory(const struct watch_event *event, struct json_writer *json)
 {
 	jsonw_open_object(json, "memory");
 	if (event->has_heap) {
@@ -91,7 +91,7 @@ static void add_memory(const struct event *event, struct json_writer *json)
 	jsonw_close_object(json);
 }
 
-static void add_outcome(const struct event *event, struct json_writer *json)
+static void add_outcome(const struct watch_event *event, struct json_writer *json)
 {
 	jsonw_open_array(json, "actions");
 	for (enum action action = 0; action < ACTION_COUNT; action++)
@@ -113,7 +113,7 @@ static void add_outcome(const struct event *event, struct json_writer *json)
 	jsonw_close_array(json);
 }
 
-static void add_files(const struct event *event, struct json_writer *json)
+static void add_files(const struct watch_event *event, struct json_writer *json)
 {
 	if (event->dump_path.len) {
 		jsonw_string(json, "dump_path", buffer_str(&event->dump_path));
@@ -131,7 +131,7 @@ static void add_files(const struct event *event, struct json_writer *json)
 	}
 }
 
-void event_add_json(const struct event *event, struct buffer *out)
+void event_add_json(const struct watch_event *event, struct buffer *out)
 {
 	struct json_writer json = {.out = out};
 	jsonw_open_object(&json, NULL);
@@ -164,7 +164,7 @@ static void add_word(struct buffer *out, const char *label, const struct buffer 
 	display_add(out, buffer_str(text));
 }
 
-void event_add_text(const struct event *event, struct buffer *out)
+void event_add_text(const struct watch_event *event, struct buffer *out)
 {
 	const time_t seconds = event->time_ns / NS_PER_SECOND;
 	struct tm utc = {0};
@@ -186,7 +186,7 @@ void event_add_text(const struct event *event, struct buffer *out)
 	buffer_add_char(out, '\n');
 }
 
-void event_free(struct event *event)
+void event_free(struct watch_event *event)
 {
 	struct buffer *const buffers[] = {
 		&event->trigger_names, &event->triggers_json, &event->stack_json,       &event->uri,

@@ -29,8 +29,8 @@ struct skip {
 	struct buffer message;
 };
 
-struct event {
-	struct event *next; // for whoever queues it
+struct watch_event {
+	struct watch_event *next; // for whoever queues it
 	enum event_kind kind;
 	const char *cause; // of an exit
 	pid_t pid;
@@ -68,23 +68,23 @@ struct event {
 const char *event_kind_name(enum event_kind kind);
 
 // Takes the action out of the event's set.
-void event_skip(struct event *event, enum action action, enum skip_reason reason,
+void event_skip(struct watch_event *event, enum action action, enum skip_reason reason,
                 const char *message);
 
 // The same, with the reason that the error's code stands for.
-void event_fail(struct event *event, enum action action, const struct error *cause);
+void event_fail(struct watch_event *event, enum action action, const struct error *cause);
 
 // For an action whose file was not ready when we had to end.
-void event_skip_unfinished(struct event *event, enum action action);
+void event_skip_unfinished(struct watch_event *event, enum action action);
 
 // Whether a trace that it tells of is still to be opened, or closed.
-bool event_awaits_trace(const struct event *event);
+bool event_awaits_trace(const struct watch_event *event);
 
 // Takes what it needs from its traces, as they are now, and lets go of them.
-void event_collect_traces(struct event *event);
+void event_collect_traces(struct watch_event *event);
 
 // These add a whole line.
-void event_add_json(const struct event *event, struct buffer *out);
-void event_add_text(const struct event *event, struct buffer *out);
+void event_add_json(const struct watch_event *event, struct buffer *out);
+void event_add_text(const struct watch_event *event, struct buffer *out);
 
-void event_free(struct event *event);
+void event_free(struct watch_event *event);

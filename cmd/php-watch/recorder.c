@@ -5,20 +5,20 @@
 #include "libcommon/trace/annotation.h"
 
 enum {
-	MAX_ERA_BYTES = 16 * 1024 * 1024,
+	MAX_TABLES_BYTES = 16 * 1024 * 1024,
 };
 
-struct moment {
+struct kept_sample {
 	const struct stack *stack;
 	int64_t time_us;
-	uint32_t era;
+	uint32_t generation;
 	uint32_t uri;
 };
 
-struct reel {
-	struct reel *next;
+struct sample_history {
+	struct sample_history *next;
 	pid_t tid;
-	struct moment *ring; // grows up to the recorder's `ring_size`
+	struct kept_sample *ring; // grows up to the recorder's `ring_size`
 	size_t ring_capacity;
 	uint64_t kept_count; // of all that were ever put there
 	struct trace *trace; // or NULL
@@ -28,10 +28,10 @@ struct recorder {
 	const struct options *opts;
 	size_t ring_size;
 	pthread_mutex_t lock; // guards the rest
-	struct reel *reels;
+	struct sample_history *histories;
 	// When the newer is full the older goes, with the kept samples that point into it.
-	struct era *eras[2];
-	uint32_t era;
+	struct sample_tables *generations[2];
+	uint32_t generation;
 	struct frame_list scratch;
 };
 
@@ -41,51 +41,51 @@ struct recorder *recorder_new(const struct options *opts)
 	recorder->opts = opts;
 	if (opts->before_ns)
 		recorder->ring_size = (size_t)(opts->before_ns / opts->trace_period_ns) + 1;
-	for (uint32_t i = 0; i < ARRAY_LENGTH(recorder->eras); i++)
-		recorder->eras[i] = era_new(i);
+	for (uint32_t i = 0; i < ARRAY_LENGTH(recorder->generations); i++)
+		recorder->generations[i] = sample_tables_new(i);
 	pthread_mutex_init(&recorder->lock, NULL);
 	return recorder;
 }
 
 void recorder_free(struct recorder *recorder)
 {
-	for (size_t i = 0; i < ARRAY_LENGTH(recorder->eras); i++)
-		era_release(recorder->eras[i]);
+	for (size_t i = 0; i < ARRAY_LENGTH(recorder->generations); i++)
+		sample_tables_release(recorder->generations[i]);
 	free(recorder->scratch.frames);
 	pthread_mutex_destroy(&recorder->lock);
 	free(recorder);
 }
 
-struct reel *recorder_add_reel(struct recorder *recorder, const struct target *target)
+struct sample_history *recorder_add_history(struct recorder *recorder, const struct target *target)
 {
-	struct reel *reel = xcalloc(1, sizeof(*reel));
-	reel->tid = target->process->pid;
+	struct sample_history *history = xcalloc(1, sizeof(*history));
+	history->tid = target->process->pid;
 	pthread_mutex_lock(&recorder->lock);
-	reel->next = recorder->reels;
-	recorder->reels = reel;
+	history->next = recorder->histories;
+	recorder->histories = history;
 	pthread_mutex_unlock(&recorder->lock);
-	return reel;
+	return history;
 }
 
-void recorder_drop_reel(struct recorder *recorder, struct reel *reel)
+void recorder_drop_history(struct recorder *recorder, struct sample_history *history)
 {
 	pthread_mutex_lock(&recorder->lock);
-	struct reel **link = &recorder->reels;
-	while (*link != reel)
+	struct sample_history **link = &recorder->histories;
+	while (*link != history)
 		link = &(*link)->next;
-	*link = reel->next;
+	*link = history->next;
 	pthread_mutex_unlock(&recorder->lock);
-	free(reel->ring);
-	free(reel);
+	free(history->ring);
+	free(history);
 }
 
-static void pass_on(const struct recorder *recorder, const struct reel *reel,
-                    const struct moment *moment)
+static void pass_on(const struct recorder *recorder, const struct sample_history *history,
+                    const struct kept_sample *kept)
 {
-	struct era *era = recorder->eras[moment->era % 2];
-	trace_add(reel->trace,
-	          &(struct trace_sample){era, moment->stack, era->uris.by_id[moment->uri],
-	                                 moment->time_us});
+	struct sample_tables *tables = recorder->generations[kept->generation % 2];
+	trace_add(history->trace,
+	          &(struct trace_sample){tables, kept->stack, tables->uris.by_id[kept->uri],
+	                                 kept->time_us});
 }
 
 static struct str note_of(const struct sample *sample, struct str key)
@@ -96,36 +96,36 @@ static struct str note_of(const struct sample *sample, struct str key)
 	return STR("");
 }
 
-static struct moment intern(struct recorder *recorder, const struct sample *sample)
+static struct kept_sample intern(struct recorder *recorder, const struct sample *sample)
 {
-	struct era *era = recorder->eras[recorder->era % 2];
-	if (frame_table_bytes(&era->frames) + stack_table_bytes(&era->stacks) +
-	            string_table_bytes(&era->uris) >
-	    MAX_ERA_BYTES) {
-		era = era_new(++recorder->era);
-		era_release(recorder->eras[recorder->era % 2]);
-		recorder->eras[recorder->era % 2] = era;
+	struct sample_tables *tables = recorder->generations[recorder->generation % 2];
+	if (frame_table_bytes(&tables->frames) + stack_table_bytes(&tables->stacks) +
+	            string_table_bytes(&tables->uris) >
+	    MAX_TABLES_BYTES) {
+		tables = sample_tables_new(++recorder->generation);
+		sample_tables_release(recorder->generations[recorder->generation % 2]);
+		recorder->generations[recorder->generation % 2] = tables;
 	}
 	struct frame_list *list = &recorder->scratch;
 	list->depth = 0;
 	for (uint32_t i = 0; i < sample->stack->depth; i++)
-		frame_list_add(list, frame_table_intern(&era->frames, sample->stack->frames[i]));
+		frame_list_add(list, frame_table_intern(&tables->frames, sample->stack->frames[i]));
 	const struct str uri = note_of(sample, STR("uri"));
-	return (struct moment){
-		.stack = stack_table_intern(&era->stacks, list->frames, list->depth),
+	return (struct kept_sample){
+		.stack = stack_table_intern(&tables->stacks, list->frames, list->depth),
 		.time_us = sample->time_us,
-		.era = recorder->era,
-		.uri = (uint32_t)string_table_intern(&era->uris,
+		.generation = recorder->generation,
+		.uri = (uint32_t)string_table_intern(&tables->uris,
 	                                             str_equal(uri, STR("-")) ? STR("") : uri),
 	};
 }
 
-static void keep_moment(const struct recorder *recorder, struct reel *reel,
-                        const struct moment *moment)
+static void keep_sample(const struct recorder *recorder, struct sample_history *history,
+                        const struct kept_sample *kept)
 {
-	const size_t place = reel->kept_count++ % recorder->ring_size;
-	RESERVE(reel->ring, reel->ring_capacity, place + 1);
-	reel->ring[place] = *moment;
+	const size_t place = history->kept_count++ % recorder->ring_size;
+	RESERVE(history->ring, history->ring_capacity, place + 1);
+	history->ring[place] = *kept;
 }
 
 static bool add_sample(void *context, const struct sample *sample, struct error *err)
@@ -136,15 +136,15 @@ static bool add_sample(void *context, const struct sample *sample, struct error 
 	scan_whole_number(note_of(sample, STR("tid")), &tid);
 
 	pthread_mutex_lock(&recorder->lock);
-	struct reel *reel = recorder->reels;
-	while (reel && (uint64_t)reel->tid != tid)
-		reel = reel->next;
-	if (reel) {
-		const struct moment moment = intern(recorder, sample);
+	struct sample_history *history = recorder->histories;
+	while (history && (uint64_t)history->tid != tid)
+		history = history->next;
+	if (history) {
+		const struct kept_sample kept = intern(recorder, sample);
 		if (recorder->ring_size > 0)
-			keep_moment(recorder, reel, &moment);
-		if (reel->trace)
-			pass_on(recorder, reel, &moment);
+			keep_sample(recorder, history, &kept);
+		if (history->trace)
+			pass_on(recorder, history, &kept);
 	}
 	pthread_mutex_unlock(&recorder->lock);
 	return true;
@@ -163,16 +163,17 @@ struct sample_sink recorder_sink(struct recorder *recorder)
 	return (struct sample_sink){.add = add_sample, .flush = end_batch, .context = recorder};
 }
 
-void recorder_set_trace(struct recorder *recorder, struct reel *reel, struct trace *trace)
+void recorder_set_trace(struct recorder *recorder, struct sample_history *history,
+                        struct trace *trace)
 {
 	const int64_t from_us = (clock_ns(CLOCK_REALTIME) - recorder->opts->before_ns) / NS_PER_US;
 	pthread_mutex_lock(&recorder->lock);
-	reel->trace = trace;
-	for (uint64_t i = reel->kept_count - MIN(reel->kept_count, recorder->ring_size);
-	     trace && i < reel->kept_count; i++) {
-		const struct moment *moment = &reel->ring[i % recorder->ring_size];
-		if (moment->time_us >= from_us && recorder->era - moment->era <= 1)
-			pass_on(recorder, reel, moment);
+	history->trace = trace;
+	for (uint64_t i = history->kept_count - MIN(history->kept_count, recorder->ring_size);
+	     trace && i < history->kept_count; i++) {
+		const struct kept_sample *kept = &history->ring[i % recorder->ring_size];
+		if (kept->time_us >= from_us && recorder->generation - kept->generation <= 1)
+			pass_on(recorder, history, kept);
 	}
 	pthread_mutex_unlock(&recorder->lock);
 }

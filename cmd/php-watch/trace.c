@@ -46,14 +46,14 @@ enum step_kind {
 	STEP_END,
 };
 
-struct step {
+struct trace_step {
 	enum step_kind kind;
 	struct trace *trace;
 	struct trace_sample sample;
 };
 
 struct step_list {
-	struct step *items;
+	struct trace_step *items;
 	size_t count;
 	size_t capacity;
 };
@@ -64,8 +64,8 @@ struct trace_writer {
 	pthread_t thread;
 	struct trace *open_traces; // the thread's own, like the next
 	int64_t disk_credit;
-	_Atomic size_t waiting_count; // of samples
-	_Atomic uint32_t era_in_hand; // about the oldest that they are in
+	_Atomic size_t waiting_count;           // of samples
+	_Atomic uint32_t sample_tables_in_hand; // about the oldest that they are in
 
 	pthread_mutex_t lock; // guards the rest
 	pthread_cond_t hurry;
@@ -124,7 +124,7 @@ static void write_sample(struct trace *trace, const struct trace_sample *taken)
 			(struct annotation){.key = STR("tid"), .value = str_from(tid)};
 	const struct sample sample = {
 		.stack = taken->stack,
-		.generation = taken->era->number,
+		.generation = taken->tables->number,
 		.count = 1,
 		.period_us = (uint32_t)(writer->opts->trace_period_ns / NS_PER_US),
 		.has_pid = true,
@@ -189,17 +189,17 @@ static void close_trace(struct trace *trace)
 	announce(trace, TRACE_CLOSED);
 }
 
-static void take_step(struct trace_writer *writer, const struct step *step)
+static void take_step(struct trace_writer *writer, const struct trace_step *step)
 {
 	switch (step->kind) {
 	case STEP_BEGIN:
 		open_trace(step->trace);
 		break;
 	case STEP_SAMPLE:
-		writer->era_in_hand = step->sample.era->number;
+		writer->sample_tables_in_hand = step->sample.tables->number;
 		if (step->trace->rbt)
 			write_sample(step->trace, &step->sample);
-		era_release(step->sample.era);
+		sample_tables_release(step->sample.tables);
 		writer->waiting_count--;
 		break;
 	case STEP_END:
@@ -280,7 +280,7 @@ void trace_writer_finish(struct trace_writer *writer)
 	trace_writer_free(writer);
 }
 
-static void add_step(struct trace_writer *writer, struct step step)
+static void add_step(struct trace_writer *writer, struct trace_step step)
 {
 	pthread_mutex_lock(&writer->lock);
 	RESERVE(writer->steps.items, writer->steps.capacity, writer->steps.count + 1);
@@ -302,7 +302,7 @@ struct trace *trace_begin(struct trace_writer *writer, const struct target *targ
 	trace->user_count = 2; // the caller, and the writer until the end
 	for (size_t i = 0; i < TRACE_DESCRIPTORS; i++)
 		trace->placeholder_fds[i] = fcntl(writer->wake_fd, F_DUPFD_CLOEXEC, 0);
-	add_step(writer, (struct step){.kind = STEP_BEGIN, .trace = trace});
+	add_step(writer, (struct trace_step){.kind = STEP_BEGIN, .trace = trace});
 	return trace;
 }
 
@@ -310,21 +310,22 @@ void trace_add(struct trace *trace, const struct trace_sample *sample)
 {
 	struct trace_writer *writer = trace->writer;
 	if (writer->waiting_count == 0)
-		writer->era_in_hand = sample->era->number;
-	// A sample that waits keeps its whole era in memory.
+		writer->sample_tables_in_hand = sample->tables->number;
+	// A sample that waits keeps its whole set of tables in memory.
 	if (writer->waiting_count >= MAX_WAITING_SAMPLES ||
-	    sample->era->number > writer->era_in_hand + MAX_ERAS_BEHIND) {
+	    sample->tables->number > writer->sample_tables_in_hand + MAX_ERAS_BEHIND) {
 		trace->lost_count++;
 		return;
 	}
 	writer->waiting_count++;
-	era_share(sample->era);
-	add_step(writer, (struct step){.kind = STEP_SAMPLE, .trace = trace, .sample = *sample});
+	sample_tables_share(sample->tables);
+	add_step(writer,
+	         (struct trace_step){.kind = STEP_SAMPLE, .trace = trace, .sample = *sample});
 }
 
 void trace_end(struct trace *trace)
 {
-	add_step(trace->writer, (struct step){.kind = STEP_END, .trace = trace});
+	add_step(trace->writer, (struct trace_step){.kind = STEP_END, .trace = trace});
 }
 
 enum trace_stage trace_stage(const struct trace *trace)

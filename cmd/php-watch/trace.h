@@ -5,8 +5,8 @@
 // these, and none waits for the disk.
 #pragma once
 
-#include "cmd/php-watch/era.h"
 #include "cmd/php-watch/options.h"
+#include "cmd/php-watch/sample_tables.h"
 
 enum {
 	TRACE_DESCRIPTORS = 2, // the file and its folder
@@ -26,7 +26,7 @@ enum trace_stage {
 };
 
 struct trace_sample {
-	struct era *era; // that the next two are in
+	struct sample_tables *tables; // that the next two are in
 	const struct stack *stack;
 	struct str uri;
 	int64_t time_us;

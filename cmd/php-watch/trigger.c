@@ -125,7 +125,7 @@ static bool parse_variable(struct str text, struct trigger *trigger, struct erro
 			err, "expected :is_null or :OP:VALUE after the expression, where OP is "
 			     "eq, ne, gt, lt, gte, lte, contains, count_gt, count_lt or count_eq");
 	trigger->level = number_of(trigger->name);
-	const enum comparison how = trigger->comparison;
+	const enum variable_comparison how = trigger->comparison;
 	const bool needs_number = how != COMPARE_EQ && how != COMPARE_NE &&
 	                          how != COMPARE_CONTAINS && how != COMPARE_IS_NULL;
 	return !needs_number || !isnan(trigger->level) ||

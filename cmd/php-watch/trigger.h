@@ -21,7 +21,7 @@ enum trigger_kind {
 	TRIGGER_KIND_COUNT,
 };
 
-enum comparison {
+enum variable_comparison {
 	COMPARE_EQ,
 	COMPARE_NE,
 	COMPARE_GT,
@@ -46,7 +46,7 @@ struct trigger {
 	struct str name;   // of a function, or a variable's operand as text
 
 	struct expression expression;
-	enum comparison comparison;
+	enum variable_comparison comparison;
 };
 
 // The name of its option, without the dashes.

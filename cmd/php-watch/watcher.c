@@ -2,30 +2,30 @@
 
 #include <inttypes.h>
 
+#include "cmd/php-watch/background_sampler.h"
 #include "cmd/php-watch/recorder.h"
-#include "cmd/php-watch/tracer.h"
 #include "cmd/php-watch/worker.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/message.h"
 #include "libcommon/cli/message_queue.h"
 #include "libcommon/cli/shutdown.h"
 #include "libcommon/sampler/scheduling.h"
-#include "libcommon/target/scout.h"
+#include "libcommon/target/discovery.h"
 #include "libcommon/zend/self_check.h"
 
 // A slice of the sweep takes up to 6 ms, however many processes the machine has.
 #define SWEEP_INTERVAL_NS (2 * NS_PER_SECOND)
 
-struct place {
+struct worker_slot {
 	struct worker *worker;
-	enum gauge_state state;
+	enum monitor_state state;
 	struct error *failure;
 };
 
 struct watcher {
-	struct workshop shop;
-	struct scout *scout;
-	struct place *places;
+	struct worker_context shared;
+	struct discovery *discovery;
+	struct worker_slot *slots;
 	size_t count;
 	size_t capacity;
 	size_t next_to_check;
@@ -36,38 +36,38 @@ struct watcher {
 	bool has_read; // any process
 };
 
-static void fail_place(struct place *place, const struct error *cause)
+static void fail_slot(struct worker_slot *slot, const struct error *cause)
 {
-	place->state = GAUGE_FAILED;
-	place->failure = xcalloc(1, sizeof(*cause));
-	*place->failure = *cause;
+	slot->state = MONITOR_FAILED;
+	slot->failure = xcalloc(1, sizeof(*cause));
+	*slot->failure = *cause;
 }
 
-static void leave_place(const struct place *place, enum departure departure)
+static void leave_slot(const struct worker_slot *slot, enum departure departure)
 {
-	worker_leave(place->worker, departure);
-	free(place->failure);
+	worker_leave(slot->worker, departure);
+	free(slot->failure);
 }
 
 static void on_join(void *context, struct target *target)
 {
 	struct watcher *watcher = context;
-	RESERVE(watcher->places, watcher->capacity, watcher->count + 1);
-	struct place *place = &watcher->places[watcher->count++];
-	*place = (struct place){.worker = worker_new(&watcher->shop, target)};
+	RESERVE(watcher->slots, watcher->capacity, watcher->count + 1);
+	struct worker_slot *slot = &watcher->slots[watcher->count++];
+	*slot = (struct worker_slot){.worker = worker_new(&watcher->shared, target)};
 	struct error err = {0};
-	if (!worker_admit(place->worker, &err))
-		fail_place(place, &err);
+	if (!worker_admit(slot->worker, &err))
+		fail_slot(slot, &err);
 }
 
 static void on_leave(void *context, pid_t tid)
 {
 	struct watcher *watcher = context;
 	for (size_t i = watcher->count; i-- > 0;) {
-		if (watcher->places[i].worker->gauge.target->process->pid != tid)
+		if (watcher->slots[i].worker->monitor.target->process->pid != tid)
 			continue;
-		leave_place(&watcher->places[i], DEPARTURE_GONE);
-		watcher->places[i] = watcher->places[--watcher->count];
+		leave_slot(&watcher->slots[i], DEPARTURE_GONE);
+		watcher->slots[i] = watcher->slots[--watcher->count];
 	}
 }
 
@@ -79,68 +79,68 @@ static void on_refusal(void *context, const struct error *cause)
 }
 
 // One that is being copied is left alone: it may be paused, which would spoil its readings.
-static void read_worker(struct watcher *watcher, struct place *place)
+static void read_worker(struct watcher *watcher, struct worker_slot *slot)
 {
-	if (place->failure ||
-	    outbox_is_copying(watcher->shop.outbox, place->worker->gauge.target->process->pid))
+	if (slot->failure || event_queue_is_copying(watcher->shared.events,
+	                                            slot->worker->monitor.target->process->pid))
 		return;
 	struct error err;
-	place->state = worker_poll(place->worker, &err);
-	watcher->has_read |= place->state == GAUGE_READ;
-	if (place->state == GAUGE_FAILED)
-		fail_place(place, &err);
+	slot->state = worker_poll(slot->worker, &err);
+	watcher->has_read |= slot->state == MONITOR_READ;
+	if (slot->state == MONITOR_FAILED)
+		fail_slot(slot, &err);
 }
 
 // Without address randomisation, a new program can look like an idle PHP for ever.
 static void check_next_worker(struct watcher *watcher)
 {
-	struct place *place = &watcher->places[watcher->next_to_check++ % watcher->count];
-	if (place->state == GAUGE_READ && !self_check_globals(&place->worker->gauge.target->php))
-		place->state = GAUGE_GONE;
+	struct worker_slot *slot = &watcher->slots[watcher->next_to_check++ % watcher->count];
+	if (slot->state == MONITOR_READ && !self_check_globals(&slot->worker->monitor.target->php))
+		slot->state = MONITOR_GONE;
 }
 
 // Only reading a stack means taking a CPU from PHP, which must then happen promptly.
 static void read_workers(struct watcher *watcher)
 {
-	const struct options *opts = watcher->shop.opts;
+	const struct options *opts = watcher->shared.opts;
 	const bool reads_stacks =
 		options_watch_stacks(opts) || options_use(opts, ACTION_TRACE_ONCE);
 	if (reads_stacks)
 		scheduling_make_prompt();
 	for (size_t i = 0; i < watcher->count; i++)
-		read_worker(watcher, &watcher->places[i]);
+		read_worker(watcher, &watcher->slots[i]);
 	if (reads_stacks)
 		scheduling_relax(&watcher->allowed_cpus);
 	if (watcher->count > 0)
 		check_next_worker(watcher);
-	gauge_kit_bound(&watcher->shop.kit);
+	monitor_context_bound(&watcher->shared.monitors);
 }
 
 static void act_on_readings(struct watcher *watcher)
 {
 	size_t count = 0;
 	for (size_t i = 0; i < watcher->count; i++) {
-		const struct place place = watcher->places[i];
-		worker_act(place.worker, place.state);
-		if (place.state == GAUGE_READ) {
-			watcher->places[count++] = place;
+		const struct worker_slot slot = watcher->slots[i];
+		worker_act(slot.worker, slot.state);
+		if (slot.state == MONITOR_READ) {
+			watcher->slots[count++] = slot;
 			continue;
 		}
-		scout_release(watcher->scout, place.worker->gauge.target, place.failure);
-		leave_place(&place, DEPARTURE_GONE);
+		discovery_release(watcher->discovery, slot.worker->monitor.target, slot.failure);
+		leave_slot(&slot, DEPARTURE_GONE);
 	}
 	watcher->count = count;
 }
 
 static void poll_workers(struct watcher *watcher, int64_t now_ns)
 {
-	descriptors_age(&watcher->shop.descriptors);
-	scout_look_for_new(watcher->scout, now_ns);
+	descriptors_age(&watcher->shared.descriptors);
+	discovery_look_for_new(watcher->discovery, now_ns);
 	read_workers(watcher);
 	act_on_readings(watcher);
-	outbox_send(watcher->shop.outbox);
+	event_queue_send(watcher->shared.events);
 	if (now_ns - watcher->swept_ns >= SWEEP_INTERVAL_NS) {
-		scout_sweep(watcher->scout, now_ns);
+		discovery_sweep(watcher->discovery, now_ns);
 		watcher->swept_ns = now_ns;
 	}
 	watcher->polls++;
@@ -148,15 +148,15 @@ static void poll_workers(struct watcher *watcher, int64_t now_ns)
 
 static bool is_over(const struct watcher *watcher)
 {
-	const struct workshop *shop = &watcher->shop;
-	if (shutdown_signal() || outbox_is_broken(shop->outbox))
+	const struct worker_context *shared = &watcher->shared;
+	if (shutdown_signal() || event_queue_is_broken(shared->events))
 		return true;
-	if (!outbox_is_empty(shop->outbox))
+	if (!event_queue_is_empty(shared->events))
 		return false;
-	bool has_more = !quota_is_spent(&shop->quota);
+	bool has_more = !quota_is_spent(&shared->quota);
 	for (size_t i = 0; !has_more && i < watcher->count; i++)
-		has_more = worker_awaits_exit(watcher->places[i].worker);
-	return !has_more || scout_is_exhausted(watcher->scout);
+		has_more = worker_awaits_exit(watcher->slots[i].worker);
+	return !has_more || discovery_is_exhausted(watcher->discovery);
 }
 
 // Only the first of each kind has had a message of its own.
@@ -165,18 +165,18 @@ static void tell_shortfalls(const struct watcher *watcher, const char *when)
 	if (watcher->refusal_count > 1)
 		message_warn("%" PRIu64 " processes could not be watched%s", watcher->refusal_count,
 		             when);
-	if (watcher->shop.unsampled_count > 1)
+	if (watcher->shared.unsampled_count > 1)
 		message_warn("%" PRIu64 " processes could not be sampled for --before%s",
-		             watcher->shop.unsampled_count, when);
+		             watcher->shared.unsampled_count, when);
 }
 
 static void run_polls(struct watcher *watcher)
 {
-	const struct options *opts = watcher->shop.opts;
+	const struct options *opts = watcher->shared.opts;
 	for (int64_t due_ns = monotonic_ns(); !is_over(watcher);) {
 		const int64_t now_ns = monotonic_ns();
 		if (now_ns < due_ns) {
-			outbox_wait(watcher->shop.outbox, due_ns);
+			event_queue_wait(watcher->shared.events, due_ns);
 			continue;
 		}
 		poll_workers(watcher, now_ns);
@@ -194,45 +194,45 @@ static void run_polls(struct watcher *watcher)
 static bool watch_with(const struct options *opts, struct line_queue *messages, struct error *err)
 {
 	struct watcher watcher = {
-		.shop = {.opts = opts,
-	                 .quota.limits = &opts->limits,
-	                 .outbox = outbox_open(opts, messages, err)},
+		.shared = {.opts = opts,
+	                   .quota.limits = &opts->limits,
+	                   .events = event_queue_open(opts, messages, err)},
 		.allowed_cpus = scheduling_allowed(),
 	};
-	struct workshop *shop = &watcher.shop;
-	if (!shop->outbox)
+	struct worker_context *shared = &watcher.shared;
+	if (!shared->events)
 		return false;
-	gauge_kit_init(&shop->kit, opts);
-	shop->recorder = recorder_new(opts);
-	shop->tracer = tracer_new(opts, recorder_sink(shop->recorder));
-	watcher.scout = scout_new(&(struct scout_options){
+	monitor_context_init(&shared->monitors, opts);
+	shared->recorder = recorder_new(opts);
+	shared->sampler = background_sampler_new(opts, recorder_sink(shared->recorder));
+	watcher.discovery = discovery_new(&(struct discovery_options){
 		.selector = opts->selector,
 		.root = opts->pid,
 		.follows_descendants = opts->follows_descendants,
 		.attach = opts->attach,
 	});
-	// The scout has raised the limit.
-	shop->descriptors = descriptors_make(options_use(opts, ACTION_TRACE));
+	// The discovery has raised the limit.
+	shared->descriptors = descriptors_make(options_use(opts, ACTION_TRACE));
 
-	scout_begin(watcher.scout,
-	            &(struct scout_listener){on_join, on_leave, on_refusal, &watcher});
+	discovery_begin(watcher.discovery,
+	                &(struct discovery_listener){on_join, on_leave, on_refusal, &watcher});
 	run_polls(&watcher);
 
 	for (size_t i = 0; i < watcher.count; i++)
-		leave_place(&watcher.places[i], DEPARTURE_STOPPED);
-	const bool is_told = outbox_close(shop->outbox, err);
+		leave_slot(&watcher.slots[i], DEPARTURE_STOPPED);
+	const bool is_told = event_queue_close(shared->events, err);
 	if (watcher.polls > 1)
 		tell_shortfalls(&watcher, " for some or all of the time");
 	if (is_told && !opts->is_quiet)
-		message_warn("%" PRIu64 " %s in %" PRIu64 " %s", shop->quota.count,
-		             shop->quota.count == 1 ? "firing" : "firings", watcher.polls,
+		message_warn("%" PRIu64 " %s in %" PRIu64 " %s", shared->quota.count,
+		             shared->quota.count == 1 ? "firing" : "firings", watcher.polls,
 		             watcher.polls == 1 ? "poll" : "polls");
-	free(watcher.places);
-	scout_free(watcher.scout);
-	tracer_free(shop->tracer);
-	recorder_free(shop->recorder);
-	frame_table_free(&shop->kit.frames);
-	quota_free(&shop->quota);
+	free(watcher.slots);
+	discovery_free(watcher.discovery);
+	background_sampler_free(shared->sampler);
+	recorder_free(shared->recorder);
+	frame_table_free(&shared->monitors.frames);
+	quota_free(&shared->quota);
 	return is_told && (watcher.has_read || watcher.refusal_count == 0 ||
 	                   error_set(err, "no process could be read"));
 }

@@ -5,35 +5,35 @@
 
 #include "cmd/php-watch/describe.h"
 #include "cmd/php-watch/descriptors.h"
-#include "cmd/php-watch/outbox.h"
+#include "cmd/php-watch/event_queue.h"
 
 // What all workers share.
-struct workshop {
+struct worker_context {
 	const struct options *opts;
-	struct gauge_kit kit;
+	struct monitor_context monitors;
 	struct quota quota;
-	struct outbox *outbox;
+	struct event_queue *events;
 	struct recorder *recorder;
-	struct tracer *tracer;
+	struct background_sampler *sampler;
 	struct descriptors descriptors;
 	uint64_t unsampled_count; // of the workers that --before has had to do without
 };
 
 struct worker {
-	struct workshop *shop;
-	struct gauge gauge;
+	struct worker_context *shared;
+	struct monitor monitor;
 	struct cooldown *cooldowns; // one for each trigger
 	trigger_set holding;
-	trigger_set episode; // all that have held in it
-	bool is_announced;   // an event has told of the episode
-	bool has_fired;      // and was within the limits
-	bool is_parked;      // its process is, between our calls: see descriptors_park()
-	bool was_unsampled;  // --before has had to do without it
-	struct event *event; // of this poll, until it is acted on
+	trigger_set episode;       // all that have held in it
+	bool is_announced;         // an event has told of the episode
+	bool has_fired;            // and was within the limits
+	bool is_parked;            // its process is, between our calls: see descriptors_park()
+	bool was_unsampled;        // --before has had to do without it
+	struct watch_event *event; // of this poll, until it is acted on
 
-	struct reel *reel;         // while it is sampled
-	struct trace *trace;       // while it has one
-	bool is_sampled_for_trace; // and not for --before
+	struct sample_history *history; // while it is sampled
+	struct trace *trace;            // while it has one
+	bool is_sampled_for_trace;      // and not for --before
 };
 
 enum departure {
@@ -42,18 +42,18 @@ enum departure {
 };
 
 // Takes the target.
-struct worker *worker_new(struct workshop *shop, struct target *target);
+struct worker *worker_new(struct worker_context *shared, struct target *target);
 
 // Call at once for a new worker. If there are no descriptors for it, it is good only for leaving.
 bool worker_admit(struct worker *worker, struct error *err);
 
 // Reads, and may pin the calling thread. What follows from that waits for worker_act().
-enum gauge_state worker_poll(struct worker *worker, struct error *err);
+enum monitor_state worker_poll(struct worker *worker, struct error *err);
 
 // These two start threads: call them at ordinary priority, on any CPU.
 
 // `state` is what the poll returned.
-void worker_act(struct worker *worker, enum gauge_state state);
+void worker_act(struct worker *worker, enum monitor_state state);
 
 // Ends its episode and its trace, and frees it.
 void worker_leave(struct worker *worker, enum departure departure);

@@ -17,7 +17,7 @@ enum {
 
 #define MAX_CHECKSUMMED_BYTES (INT64_C(1) << 30)
 
-struct search {
+struct debug_file_search {
 	pid_t pid;
 	struct str build_id;
 	uint32_t checksum; // decides if there is no build id
@@ -67,7 +67,7 @@ static bool has_checksum(int fd, uint32_t wanted)
 }
 
 // The symbols of another build would give wrong names.
-static bool is_match(const struct search *search, int fd)
+static bool is_match(const struct debug_file_search *search, int fd)
 {
 	if (search->build_id.len == 0)
 		return has_checksum(fd, search->checksum);
@@ -78,7 +78,7 @@ static bool is_match(const struct search *search, int fd)
 	return matches;
 }
 
-static int open_match(const struct search *search, const char *path)
+static int open_match(const struct debug_file_search *search, const char *path)
 {
 	struct stat file;
 	const int fd = regular_file_open(path, &file, &(struct error){0});
@@ -88,7 +88,7 @@ static int open_match(const struct search *search, const char *path)
 	return -1;
 }
 
-static int try_path(struct search *search)
+static int try_path(struct debug_file_search *search)
 {
 	const char *path = buffer_cstring(&search->path);
 	search->path.len = 0;
@@ -98,7 +98,7 @@ static int try_path(struct search *search)
 	return fd >= 0 ? fd : open_match(search, path);
 }
 
-static int open_by_build_id(struct search *search)
+static int open_by_build_id(struct debug_file_search *search)
 {
 	if (search->build_id.len < 2)
 		return -1;
@@ -111,7 +111,7 @@ static int open_by_build_id(struct search *search)
 }
 
 // The section has a name, padding to four bytes, and a checksum.
-static int open_by_link(struct search *search, struct str link, const char *path)
+static int open_by_link(struct debug_file_search *search, struct str link, const char *path)
 {
 	const size_t name_len = strnlen(link.data, link.len);
 	const size_t checksum_at = (name_len + 4) / 4 * 4;
@@ -134,7 +134,7 @@ static int open_by_link(struct search *search, struct str link, const char *path
 
 int debug_file_open(Elf *elf, const char *path, pid_t pid)
 {
-	struct search search = {.pid = pid, .build_id = build_id_of(elf)};
+	struct debug_file_search search = {.pid = pid, .build_id = build_id_of(elf)};
 	int fd = open_by_build_id(&search);
 	if (fd < 0)
 		fd = open_by_link(&search, elf_named_section(elf, ".gnu_debuglink", NULL), path);

@@ -37,19 +37,19 @@ struct machine {
 
 extern const struct machine machine;
 
-struct registers {
+struct native_registers {
 	uint64_t pc;
 	uint64_t values[MACHINE_REGISTER_COUNT];
 	uint32_t known; // a bit for each value
 };
 
-static inline void registers_set(struct registers *registers, uint8_t number, uint64_t value)
+static inline void registers_set(struct native_registers *registers, uint8_t number, uint64_t value)
 {
 	registers->values[number] = value;
 	registers->known |= 1U << number;
 }
 
-static inline bool registers_has(const struct registers *registers, uint8_t number)
+static inline bool registers_has(const struct native_registers *registers, uint8_t number)
 {
 	return registers->known >> number & 1;
 }

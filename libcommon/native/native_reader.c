@@ -33,7 +33,7 @@ struct native_reader {
 	struct perf_map *perf_map;
 	int64_t perf_map_sought_ns;
 	struct c_stack c_stack;
-	struct placement placement;
+	struct frame_placement placement;
 
 	struct frame_list merged;
 	uint32_t php_added;
@@ -185,7 +185,7 @@ static void add_c_frames(struct native_reader *reader, size_t start, size_t end)
 // Adds one C stack, and the PHP frames that have a place in it.
 static void interleave(struct native_reader *reader, const struct stack *php)
 {
-	const struct placement *placement = &reader->placement;
+	const struct frame_placement *placement = &reader->placement;
 	size_t next_c = 0;
 	for (size_t i = 0; i < placement->count; i++) {
 		const struct php_run *run = &placement->runs[i];
@@ -202,7 +202,7 @@ static void interleave(struct native_reader *reader, const struct stack *php)
 static bool add_c_stacks(struct native_reader *reader, const struct stack_reader *php_reader,
                          const struct stack *php)
 {
-	struct placement *placement = &reader->placement;
+	struct frame_placement *placement = &reader->placement;
 	struct c_stack *c_stack = &reader->c_stack;
 	for (size_t i = 0, first_call = 0; i < reader->copy_count; i++) {
 		struct stack_copy *copy = &reader->copies[i];

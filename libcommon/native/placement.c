@@ -9,13 +9,13 @@ struct matcher {
 	const struct stack_copy *copy;
 };
 
-static void cut_into_runs(struct placement *placement, const struct stack_reader *reader,
+static void cut_into_runs(struct frame_placement *placement, const struct stack_reader *reader,
                           size_t first_call, const struct layout *layout)
 {
 	uint32_t depth_end = 0;
 	for (size_t i = first_call; i < stack_reader_call_count(reader); i++) {
 		const struct call_end call = stack_reader_call(reader, i);
-		const struct function *function = call.site->function;
+		const struct resolved_function *function = call.site->function;
 		if (fiber_has_base_at(reader, i)) {
 			placement->next_call = i + 1;
 			placement->is_in_fiber = true;
@@ -170,7 +170,7 @@ static void place_by_callers(const struct matcher *matcher, bool has_c_root)
 	}
 }
 
-void placement_find(struct placement *placement, const struct stack_reader *reader,
+void placement_find(struct frame_placement *placement, const struct stack_reader *reader,
                     size_t first_call, const struct layout *layout, const struct c_stack *stack,
                     const struct stack_copy *copy)
 {

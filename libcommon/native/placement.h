@@ -20,7 +20,7 @@ struct php_run {
 };
 
 // All zeros is ready for use.
-struct placement {
+struct frame_placement {
 	struct php_run *runs; // innermost first, and their C frames likewise
 	size_t count;
 	size_t capacity;
@@ -31,6 +31,6 @@ struct placement {
 
 // Places the calls from `first_call` to the base of their fiber.
 // `reader` has given its stack, or is NULL if no PHP code is running.
-void placement_find(struct placement *placement, const struct stack_reader *reader,
+void placement_find(struct frame_placement *placement, const struct stack_reader *reader,
                     size_t first_call, const struct layout *layout, const struct c_stack *stack,
                     const struct stack_copy *copy);

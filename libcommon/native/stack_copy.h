@@ -7,7 +7,7 @@
 
 // All zeros is ready for use.
 struct stack_copy {
-	struct registers registers; // none is known if they could not be had
+	struct native_registers registers; // none is known if they could not be had
 	remote_addr start;
 	struct buffer bytes;
 	// Where the last stack was found to end, or 0. The owner sets it, and less is then copied.

@@ -9,13 +9,13 @@ enum {
 	STACK_ALIGNMENT = 16,
 };
 
-struct walk {
+struct unwinding {
 	const struct stack_copy *copy;
 	struct code_map *map;
-	struct registers registers;
+	struct native_registers registers;
 };
 
-static bool evaluate(const struct walk *walk, struct formula formula, remote_addr cfa,
+static bool evaluate(const struct unwinding *walk, struct formula formula, remote_addr cfa,
                      uint64_t *value)
 {
 	if (formula.base == FORMULA_UNKNOWN ||
@@ -26,9 +26,10 @@ static bool evaluate(const struct walk *walk, struct formula formula, remote_add
 	return !formula.is_loaded || stack_copy_word(walk->copy, *value, value);
 }
 
-static bool return_to_caller(struct walk *walk, const struct unwind_rule *rule, remote_addr cfa)
+static bool return_to_caller(struct unwinding *walk, const struct unwind_rule *rule,
+                             remote_addr cfa)
 {
-	struct registers caller = {0};
+	struct native_registers caller = {0};
 	for (size_t i = 0; i < machine.kept_count; i++) {
 		uint64_t value;
 		if (evaluate(walk, rule->kept[i], cfa, &value))
@@ -53,7 +54,7 @@ static struct code_place *place_in(const struct code_region *region, remote_addr
 }
 
 // The place that `pc` is, if a call can return there.
-static const struct code_place *find_return(struct walk *walk, remote_addr pc)
+static const struct code_place *find_return(struct unwinding *walk, remote_addr pc)
 {
 	struct code_place *place = place_in(code_map_find(walk->map, pc - 1), pc, true);
 	uint8_t code[MACHINE_CALL_BYTES];
@@ -64,7 +65,7 @@ static const struct code_place *find_return(struct walk *walk, remote_addr pc)
 }
 
 // From the stack pointer to the caller's, in the body of the function. 0 if it cannot be told.
-static uint32_t frame_bytes(const struct walk *walk, struct code_place *place, uint64_t bias)
+static uint32_t frame_bytes(const struct unwinding *walk, struct code_place *place, uint64_t bias)
 {
 	const struct unwind_rule *rule = &place->rule;
 	if (rule->cfa.base == machine.stack_pointer)
@@ -83,7 +84,7 @@ static uint32_t frame_bytes(const struct walk *walk, struct code_place *place, u
 
 // For a frame whose base is in a register that we do not have. The prologue says where it should
 // be, and a return address must be found there.
-static bool find_cfa_by_size(struct walk *walk, struct code_place *place, uint64_t bias,
+static bool find_cfa_by_size(struct unwinding *walk, struct code_place *place, uint64_t bias,
                              bool is_jit, remote_addr *cfa)
 {
 	const uint32_t size = frame_bytes(walk, place, bias);
@@ -103,7 +104,7 @@ static bool find_cfa_by_size(struct walk *walk, struct code_place *place, uint64
 }
 
 // PHP jumps into the code that it generates, which goes on using the frame of execute_ex.
-static bool step_out_of_jit(struct walk *walk)
+static bool step_out_of_jit(struct unwinding *walk)
 {
 	const struct code_region *vm = code_map_find_vm(walk->map);
 	if (!vm)
@@ -116,7 +117,7 @@ static bool step_out_of_jit(struct walk *walk)
 	       return_to_caller(walk, &body->rule, cfa);
 }
 
-static bool step(struct walk *walk, const struct c_frame *frame)
+static bool step(struct unwinding *walk, const struct c_frame *frame)
 {
 	if (frame->region->kind == CODE_PHP_JIT)
 		return step_out_of_jit(walk);
@@ -132,7 +133,7 @@ static bool step(struct walk *walk, const struct c_frame *frame)
 }
 
 // Versions of PHP lay out the saved registers differently, but all have the return address last.
-static bool return_from_switch(struct walk *walk)
+static bool return_from_switch(struct unwinding *walk)
 {
 	const remote_addr start = walk->copy->start;
 	uint64_t word;
@@ -152,7 +153,7 @@ static bool return_from_switch(struct walk *walk)
 
 void unwind(struct c_stack *stack, const struct stack_copy *copy, struct code_map *map)
 {
-	struct walk walk = {copy, map, copy->registers};
+	struct unwinding walk = {copy, map, copy->registers};
 	stack->count = 0;
 	stack->end = UNWIND_STUCK;
 	bool is_return = !walk.registers.known && return_from_switch(&walk);

@@ -96,7 +96,7 @@ static void read_target(struct engine *engine)
 		native_reader_copy_resumers(engine->native, engine->reader);
 }
 
-static bool explain_barred(const struct engine *engine, struct capture *capture, int cpu,
+static bool explain_barred(const struct engine *engine, struct stack_read *capture, int cpu,
                            struct error *err)
 {
 	capture->is_barred = true;
@@ -127,7 +127,7 @@ static bool is_displaced(struct engine *engine, int64_t woke_ns)
 // The target sat through the read if it is queued, or asleep, on the CPU that we never left.
 // Asking afterwards catches an idle CPU that pulled it away meanwhile. Returns the target's CPU,
 // or -1 if it has ended.
-static int copy_on_this_cpu(struct engine *engine, struct capture *capture)
+static int copy_on_this_cpu(struct engine *engine, struct stack_read *capture)
 {
 	// While the cheap proof keeps working, the dearer one is not prepared for.
 	const bool count_switches = !engine->was_displaced;
@@ -147,7 +147,7 @@ static int copy_on_this_cpu(struct engine *engine, struct capture *capture)
 	return stat.cpu;
 }
 
-static bool copy_preempting(struct engine *engine, struct capture *capture, struct error *err)
+static bool copy_preempting(struct engine *engine, struct stack_read *capture, struct error *err)
 {
 	for (int tries = 0;; tries++) {
 		const int cpu = copy_on_this_cpu(engine, capture);
@@ -174,7 +174,7 @@ static bool is_off_cpu(struct engine *engine, struct process_stat *stat)
 
 // The target sat through the read if it was off its CPU before, and has not been put on one since.
 // The error's code is EXDEV if it must be read from `capture->cpu`.
-static bool copy_in_place(struct engine *engine, struct capture *capture, struct error *err)
+static bool copy_in_place(struct engine *engine, struct stack_read *capture, struct error *err)
 {
 	for (int tries = 0; tries <= MAX_GUARD_TRIES && !capture->is_guarded; tries++) {
 		const struct process_times before = engine->times;
@@ -218,7 +218,7 @@ static bool begin_pause(struct engine *engine, struct error *err)
 	return false;
 }
 
-static bool copy_pausing(struct engine *engine, struct capture *capture, struct error *err)
+static bool copy_pausing(struct engine *engine, struct stack_read *capture, struct error *err)
 {
 	const struct process *process = engine->target->process;
 	struct space *space = engine->target->space;
@@ -244,7 +244,7 @@ static bool copy_pausing(struct engine *engine, struct capture *capture, struct 
 	return true;
 }
 
-static bool copy(struct engine *engine, struct capture *capture, struct error *err)
+static bool copy(struct engine *engine, struct stack_read *capture, struct error *err)
 {
 	const bool preempts = engine->kind == ENGINE_AUTO || engine->kind == ENGINE_PREEMPT;
 	capture->is_guarded = false;
@@ -267,36 +267,36 @@ static bool copy(struct engine *engine, struct capture *capture, struct error *e
 	       error_set_code(err, ESRCH, "it has ended");
 }
 
-static enum capture_result explain_unreadable(const struct engine *engine, struct error *err)
+static enum read_result explain_unreadable(const struct engine *engine, struct error *err)
 {
 	const struct target *target = engine->target;
 	if (target->space->failure == ESRCH || !process_is_alive(target->process))
-		return CAPTURE_ENDED;
+		return READ_ENDED;
 	if (!target->space->failure)
-		return CAPTURE_REPLACED;
+		return READ_REPLACED;
 	refusal_explain(target->process, ACCESS_READ, target->space->failure, err);
-	return CAPTURE_FAILED;
+	return READ_FAILED;
 }
 
 // `php_reader` is NULL if no PHP code is running.
-static enum capture_result add_c_frames(struct engine *engine, struct capture *capture,
-                                        const struct stack_reader *php_reader)
+static enum read_result add_c_frames(struct engine *engine, struct stack_read *capture,
+                                     const struct stack_reader *php_reader)
 {
 	const struct merged_stack merged =
 		native_reader_merge(engine->native, php_reader, capture->stack, capture->notes);
 	capture->stack = merged.stack;
 	capture->notes = merged.notes;
 	capture->is_partial = merged.is_partial;
-	return CAPTURE_TAKEN;
+	return READ_TAKEN;
 }
 
-static enum capture_result take(struct engine *engine, struct capture *capture,
-                                enum stack_extent extent)
+static enum read_result take(struct engine *engine, struct stack_read *capture,
+                             enum stack_extent extent)
 {
 	capture->stack = stack_reader_stack(engine->reader, extent);
 	if (engine->extras)
 		capture->notes = extras_annotations(engine->extras, engine->reader);
-	return engine->native ? add_c_frames(engine, capture, engine->reader) : CAPTURE_TAKEN;
+	return engine->native ? add_c_frames(engine, capture, engine->reader) : READ_TAKEN;
 }
 
 static void let_target_run(const struct process *process, bool was_held_still)
@@ -335,19 +335,19 @@ static struct stack_verdict judge(const struct engine *engine, bool is_guarded)
 
 // Dropping a doubtful stack would under-count short calls, so it is read again, and in the end
 // its sound outer part is kept.
-static enum capture_result read_until_sound(struct engine *engine, struct capture *capture,
-                                            struct error *err)
+static enum read_result read_until_sound(struct engine *engine, struct stack_read *capture,
+                                         struct error *err)
 {
-	*capture = (struct capture){0};
+	*capture = (struct stack_read){0};
 	uint64_t last_doubt = 0;
 	int repeats = 0;
 
 	for (int reads = 1; reads <= 2 * MAX_READS; reads++) {
 		if (!copy(engine, capture, err))
-			return err->code == ESRCH    ? CAPTURE_ENDED
-			       : err->code == EXDEV  ? CAPTURE_ELSEWHERE
-			       : err->code == EAGAIN ? CAPTURE_LOST
-			                             : CAPTURE_FAILED;
+			return err->code == ESRCH    ? READ_ENDED
+			       : err->code == EXDEV  ? READ_ELSEWHERE
+			       : err->code == EAGAIN ? READ_LOST
+			                             : READ_FAILED;
 
 		const struct stack_verdict verdict = judge(engine, capture->is_guarded);
 		const bool has_not_moved = verdict.is_detached || verdict.state == STACK_TORN;
@@ -368,10 +368,9 @@ static enum capture_result read_until_sound(struct engine *engine, struct captur
 			error_set(
 				err,
 				"the names in its stack come to over 64 MiB. Keep fewer frames with -n");
-			return CAPTURE_FAILED;
+			return READ_FAILED;
 		case STACK_IDLE:
-			return engine->takes_idle ? add_c_frames(engine, capture, NULL)
-			                          : CAPTURE_IDLE;
+			return engine->takes_idle ? add_c_frames(engine, capture, NULL) : READ_IDLE;
 		case STACK_WHOLE:
 			return take(engine, capture, STACK_SOUND_PART);
 		case STACK_DOUBTFUL:
@@ -388,11 +387,10 @@ static enum capture_result read_until_sound(struct engine *engine, struct captur
 			break;
 		}
 	}
-	return CAPTURE_LOST;
+	return READ_LOST;
 }
 
-enum capture_result engine_capture(struct engine *engine, struct capture *capture,
-                                   struct error *err)
+enum read_result engine_read(struct engine *engine, struct stack_read *capture, struct error *err)
 {
 	if (!engine->is_one_of_many)
 		return read_until_sound(engine, capture, err);
@@ -405,14 +403,14 @@ enum capture_result engine_capture(struct engine *engine, struct capture *captur
 	    before.arrivals > 0 && engine->times.arrivals == before.arrivals &&
 	    engine->times.ran_ns == before.ran_ns) {
 		*capture = engine->kept;
-		return CAPTURE_TAKEN;
+		return READ_TAKEN;
 	}
 
-	const enum capture_result result = read_until_sound(engine, capture, err);
-	const bool can_keep = result == CAPTURE_TAKEN && capture->is_guarded &&
+	const enum read_result result = read_until_sound(engine, capture, err);
+	const bool can_keep = result == READ_TAKEN && capture->is_guarded &&
 	                      (!engine->extras || extras_can_repeat(engine->extras)) &&
 	                      engine->kind != ENGINE_PAUSE;
-	engine->kept = can_keep ? *capture : (struct capture){0};
+	engine->kept = can_keep ? *capture : (struct stack_read){0};
 	engine->kept_generation = engine->frames->generation;
 	return result;
 }

@@ -20,20 +20,20 @@ enum engine_kind {
 
 const char *engine_name(enum engine_kind kind);
 
-enum capture_result {
-	CAPTURE_TAKEN,
-	CAPTURE_IDLE,
-	CAPTURE_LOST,
-	CAPTURE_ENDED,     // the process has
-	CAPTURE_REPLACED,  // it has run another program
-	CAPTURE_FAILED,    // see the error
-	CAPTURE_ELSEWHERE, // one of many is on another CPU: call again from there
+enum read_result {
+	READ_TAKEN,
+	READ_IDLE,
+	READ_LOST,
+	READ_ENDED,     // the process has
+	READ_REPLACED,  // it has run another program
+	READ_FAILED,    // see the error
+	READ_ELSEWHERE, // one of many is on another CPU: call again from there
 };
 
-struct capture {
+struct stack_read {
 	const struct stack *stack;           // lasts until the next capture
 	const struct annotation_list *notes; // likewise; may be NULL
-	int cpu;                             // with CAPTURE_ELSEWHERE
+	int cpu;                             // with READ_ELSEWHERE
 	bool is_guarded;
 	bool is_trimmed; // only the outer part could be believed
 	bool is_partial; // outer C frames are missing
@@ -73,9 +73,9 @@ struct engine {
 	// long.
 	bool is_one_of_many;
 	enum engine_reach reach;
-	bool was_asleep;     // at the last read
-	int64_t queued_ns;   // the target's, when last seen
-	struct capture kept; // good for as long as `times` stay the same, if it has a stack
+	bool was_asleep;        // at the last read
+	int64_t queued_ns;      // the target's, when last seen
+	struct stack_read kept; // good for as long as `times` stay the same, if it has a stack
 	uint64_t kept_generation;
 };
 
@@ -94,5 +94,4 @@ void engine_close(struct engine *engine);
 
 // With `preempt` and a lone target, this pins the calling thread, and the next call should come
 // from the same one.
-enum capture_result engine_capture(struct engine *engine, struct capture *capture,
-                                   struct error *err);
+enum read_result engine_read(struct engine *engine, struct stack_read *capture, struct error *err);

@@ -15,7 +15,7 @@ enum step {
 };
 
 struct sampler {
-	struct run run;
+	struct sampling run;
 	struct engine engine;
 	struct target_counts own_counts;
 	int64_t checked_ns;
@@ -39,9 +39,9 @@ static bool check_target(struct sampler *sampler, int64_t now)
 // Returns the time of waking, or -1 if the run is over.
 static int64_t wait_for_tick(struct sampler *sampler, int64_t now)
 {
-	struct run *run = &sampler->run;
+	struct sampling *run = &sampler->run;
 	const int64_t due = run->ticker.due_ns;
-	while (!run_is_over(run) && !run->counts->needs_pool) {
+	while (!sampling_is_over(run) && !run->counts->needs_pool) {
 		if (now - sampler->checked_ns >= CHECK_INTERVAL_NS && !check_target(sampler, now)) {
 			run->counts->has_ended = true;
 			break;
@@ -91,9 +91,9 @@ static enum step attach_again(struct sampler *sampler, struct error *err)
 
 // Without address randomisation, a new program has memory where the old one's globals were. It
 // then looks idle or torn for ever, so a run of such ticks is looked into.
-static bool is_replaced_in_place(struct sampler *sampler, enum capture_result result, int64_t now)
+static bool is_replaced_in_place(struct sampler *sampler, enum read_result result, int64_t now)
 {
-	const bool gave_nothing = result == CAPTURE_IDLE || result == CAPTURE_LOST;
+	const bool gave_nothing = result == READ_IDLE || result == READ_LOST;
 	if (gave_nothing && now - sampler->recognised_ns < CHECK_INTERVAL_NS)
 		return false;
 	sampler->recognised_ns = now;
@@ -106,31 +106,32 @@ static enum step serve_tick(struct sampler *sampler, int64_t woke_ns, int64_t *r
 	struct sampler_counts *counts = sampler->run.counts;
 	struct target *target = sampler->engine.target;
 	const pid_t pid = target->process->pid;
-	struct capture capture;
-	enum capture_result result = engine_capture(&sampler->engine, &capture, err);
+	struct stack_read capture;
+	enum read_result result = engine_read(&sampler->engine, &capture, err);
 	if (is_replaced_in_place(sampler, result, woke_ns))
-		result = CAPTURE_REPLACED;
+		result = READ_REPLACED;
 	*read_ns = monotonic_ns() - woke_ns;
 
 	// The thread that starts PHP in a server is idle, and may end.
-	if (result != CAPTURE_TAKEN && target_has_company(target)) {
+	if (result != READ_TAKEN && target_has_company(target)) {
 		counts->needs_pool = true;
 		return STEP_GO_ON;
 	}
 	// A thread that is done with PHP has run no other program.
 	const bool is_one_thread = target->php.is_thread_safe && !target->stands_for_all;
-	if (result == CAPTURE_ENDED || (result == CAPTURE_REPLACED && is_one_thread))
+	if (result == READ_ENDED || (result == READ_REPLACED && is_one_thread))
 		return STEP_ENDED;
-	if (result == CAPTURE_REPLACED) {
+	if (result == READ_REPLACED) {
 		counts->idle++;
 		return attach_again(sampler, err);
 	}
-	if (result != CAPTURE_FAILED) {
-		run_record(&sampler->run, target, result, &capture, woke_ns, sampler->engine.cpu);
-		if (!run_is_hopeless(target, (struct target_counts){counts->taken, counts->lost},
-		                     err)) {
-			run_check_target(&sampler->run, &sampler->engine, result,
-			                 &sampler->own_counts);
+	if (result != READ_FAILED) {
+		sampling_record(&sampler->run, target, result, &capture, woke_ns,
+		                sampler->engine.cpu);
+		if (!sampling_is_hopeless(
+			    target, (struct target_counts){counts->taken, counts->lost}, err)) {
+			sampling_check_target(&sampler->run, &sampler->engine, result,
+			                      &sampler->own_counts);
 			return STEP_GO_ON;
 		}
 	}
@@ -140,7 +141,7 @@ static enum step serve_tick(struct sampler *sampler, int64_t woke_ns, int64_t *r
 
 static bool run_ticks(struct sampler *sampler, struct error *err)
 {
-	struct run *run = &sampler->run;
+	struct sampling *run = &sampler->run;
 	int64_t now = monotonic_ns();
 	sampler->checked_ns = sampler->recognised_ns = now;
 	sampler->queued_ns = process_read_times(sampler->engine.target->process).queued_ns;
@@ -149,9 +150,9 @@ static bool run_ticks(struct sampler *sampler, struct error *err)
 		int64_t read_ns;
 		const enum step step = serve_tick(sampler, now, &read_ns, err);
 		run->counts->has_ended = step == STEP_ENDED;
-		if (step != STEP_GO_ON || run_has_enough(run))
+		if (step != STEP_GO_ON || sampling_has_enough(run))
 			return step != STEP_FAILED;
-		run_bound_frames(run, 0);
+		sampling_bound_frames(run, 0);
 		now = monotonic_ns();
 		run->counts->missed += ticker_advance(&run->ticker, read_ns, now, run->end_ns);
 	}
@@ -162,12 +163,12 @@ bool sampler_run(struct target **target, const struct sampler_options *options,
                  const struct sample_sink *sink, struct sampler_counts *counts, struct error *err)
 {
 	struct sampler sampler = {.run = {.options = options, .counts = counts, .sink = sink}};
-	if (!run_begin(&sampler.run, err))
+	if (!sampling_begin(&sampler.run, err))
 		return false;
 	counts->processes = 1;
 	use_target(&sampler, *target);
 	const bool sampled = run_ticks(&sampler, err);
-	const bool delivered = run_end(&sampler.run, err);
+	const bool delivered = sampling_end(&sampler.run, err);
 	*target = sampler.engine.target;
 	engine_close(&sampler.engine);
 	return sampled && delivered;

@@ -1,7 +1,7 @@
 // Samples one target by the wall clock, until a limit is reached or the target ends.
 #pragma once
 
-#include "libcommon/sampler/run.h"
+#include "libcommon/sampler/sampling.h"
 
 // Runs on the calling thread, whose priority and affinity it changes meanwhile. `*target` is
 // replaced if the process runs another PHP program. The counts are good even after a failure.

@@ -36,7 +36,7 @@ struct extras {
 	struct value_reader values;
 	uint64_t sample_count;
 
-	struct request request;
+	struct live_request request;
 	uint64_t start_bits;
 	struct buffer start_text; // of those; printing a double costs a tenth of a sample
 	struct allocator allocator;
@@ -139,7 +139,7 @@ static bool has_note(const struct extras *extras, size_t call, struct str name)
 	return false;
 }
 
-static int64_t running_line(const struct site *site)
+static int64_t running_line(const struct op_site *site)
 {
 	return site->has_op ? site->op.line : site->function->entry->line;
 }
@@ -300,7 +300,7 @@ static void annotate_frame(struct extras *extras, const struct stack_reader *rea
 	const uint32_t place = stack_reader_place_of(reader, note->call);
 	if (place == STACK_NOT_SHOWN)
 		return;
-	const struct site *site = stack_reader_call(reader, note->call).site;
+	const struct op_site *site = stack_reader_call(reader, note->call).site;
 	struct buffer *key = &extras->key;
 	buffer_add_str(key, STR("varpeek "));
 	buffer_add_str(key, note->name);
@@ -325,7 +325,7 @@ static void annotate_request(struct extras *extras)
 		[REQUEST_QUERY] = "qstring",
 		[REQUEST_COOKIE] = "cookie",
 	};
-	const struct request *request = &extras->request;
+	const struct live_request *request = &extras->request;
 	for (enum request_part part = 0; part < REQUEST_PART_COUNT; part++) {
 		const struct str text =
 			request->has_part[part] ? buffer_str(&request->parts[part]) : STR("-");

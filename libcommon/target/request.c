@@ -44,7 +44,7 @@ static bool read_server_uri(const struct interpreter *php, struct buffer *uri)
 
 // The built-in server routes nothing. Where there is no FastCGI either, only $_SERVER can tell,
 // and PHP builds that when it first compiles code that names it.
-static bool read_client_uri(struct request *request, const struct interpreter *php)
+static bool read_client_uri(struct live_request *request, const struct interpreter *php)
 {
 	struct buffer *uri = &request->parts[REQUEST_URI];
 	const remote_addr routed = php->sapi_globals + php->layout->sg_uri;
@@ -60,7 +60,7 @@ static bool read_client_uri(struct request *request, const struct interpreter *p
 	return read_text(php->space, routed, uri);
 }
 
-void request_update(struct request *request, const struct interpreter *php,
+void request_update(struct live_request *request, const struct interpreter *php,
                     const struct request_wishes *wishes, uint64_t time_bits)
 {
 	if (request->is_settled && request->time_bits == time_bits)
@@ -89,9 +89,9 @@ void request_update(struct request *request, const struct interpreter *php,
 	}
 }
 
-void request_free(struct request *request)
+void request_free(struct live_request *request)
 {
 	for (enum request_part part = 0; part < REQUEST_PART_COUNT; part++)
 		buffer_free(&request->parts[part]);
-	*request = (struct request){0};
+	*request = (struct live_request){0};
 }

@@ -18,7 +18,7 @@ struct request_wishes {
 };
 
 // All zeros is ready for use.
-struct request {
+struct live_request {
 	struct buffer parts[REQUEST_PART_COUNT];
 	bool has_part[REQUEST_PART_COUNT];
 	uint64_t time_bits; // of a double: its start in Unix time, or 0 if PHP has not noted it
@@ -27,7 +27,7 @@ struct request {
 
 // Reads nothing if it already holds the request that began at `time_bits`. PHP code must be
 // running.
-void request_update(struct request *request, const struct interpreter *php,
+void request_update(struct live_request *request, const struct interpreter *php,
                     const struct request_wishes *wishes, uint64_t time_bits);
 
-void request_free(struct request *request);
+void request_free(struct live_request *request);

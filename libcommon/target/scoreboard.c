@@ -15,37 +15,37 @@ enum {
 	MIN_EPOCH = 1000000000,
 };
 
-struct moment {
+struct fpm_time {
 	int64_t seconds;
 	int64_t microseconds;
 };
 
 // The start of FPM's struct fpm_scoreboard_proc_s.
-struct slot {
+struct fpm_slot {
 	uint64_t lock[2];
 	int32_t is_used;
 	int64_t started_at;
 	int32_t pid;
 	uint64_t requests;
 	int32_t stage;
-	struct moment accepted;
-	struct moment duration;
+	struct fpm_time accepted;
+	struct fpm_time duration;
 	int64_t accepted_at;
-	struct moment stage_began;
+	struct fpm_time stage_began;
 };
 
-static bool is_moment(struct moment moment)
+static bool is_moment(struct fpm_time moment)
 {
 	return moment.seconds >= 0 && moment.seconds <= UINT32_MAX && moment.microseconds >= 0 &&
 	       moment.microseconds < US_PER_SECOND;
 }
 
-static int64_t moment_ns(struct moment moment)
+static int64_t moment_ns(struct fpm_time moment)
 {
 	return moment.seconds * NS_PER_SECOND + moment.microseconds * NS_PER_US;
 }
 
-static bool is_plausible(const struct slot *slot)
+static bool is_plausible(const struct fpm_slot *slot)
 {
 	return slot->is_used == 1 && slot->started_at >= MIN_EPOCH &&
 	       slot->started_at <= UINT32_MAX && slot->stage >= STAGE_ACCEPTING &&
@@ -73,10 +73,10 @@ static remote_addr search(struct space *space, struct range place, pid_t inner_p
 	AUTO(free) char *board = xcalloc(size, 1);
 	if (!space_read(space, place.start, board, size))
 		return 0;
-	for (size_t at = 0; at + sizeof(struct slot) <= size; at += sizeof(uint64_t)) {
-		if (field_u32(board, at + offsetof(struct slot, pid)) != (uint32_t)inner_pid)
+	for (size_t at = 0; at + sizeof(struct fpm_slot) <= size; at += sizeof(uint64_t)) {
+		if (field_u32(board, at + offsetof(struct fpm_slot, pid)) != (uint32_t)inner_pid)
 			continue;
-		struct slot slot;
+		struct fpm_slot slot;
 		memcpy(&slot, board + at, sizeof(slot));
 		if (is_plausible(&slot))
 			return place.start + at;
@@ -107,7 +107,7 @@ remote_addr scoreboard_find(struct space *space, pid_t inner_pid, struct range *
 
 bool scoreboard_read(struct space *space, remote_addr addr, struct scoreboard_entry *entry)
 {
-	struct slot slot;
+	struct fpm_slot slot;
 	if (!space_read(space, addr, &slot, sizeof(slot)) || !is_plausible(&slot))
 		return false;
 	*entry = (struct scoreboard_entry){

@@ -20,7 +20,7 @@ enum part {
 	PART_AFTER,
 };
 
-struct parser {
+struct layout_parser {
 	struct layout *layout;
 	struct arena *arena;
 	enum part part;
@@ -65,7 +65,7 @@ static bool drop_suffix(struct str *text, struct str suffix)
 }
 
 // As in `.eg_size = 1696,`.
-static bool parse_field(struct parser *parser, struct str line, struct error *err)
+static bool parse_field(struct layout_parser *parser, struct str line, struct error *err)
 {
 	const bool is_framed = scan_prefix(&line, STR(".")) && drop_suffix(&line, STR(","));
 	const struct str name = scan_field(&line, STR(" = "));
@@ -86,7 +86,7 @@ static bool parse_field(struct parser *parser, struct str line, struct error *er
 }
 
 // As in `[0] = "ZEND_NOP",`.
-static bool parse_opcode(struct parser *parser, struct str line, struct error *err)
+static bool parse_opcode(struct layout_parser *parser, struct str line, struct error *err)
 {
 	uint64_t number;
 	if (!scan_prefix(&line, STR("[")) || !scan_number(&line, &number) || number > UINT8_MAX ||
@@ -101,7 +101,7 @@ static bool parse_opcode(struct parser *parser, struct str line, struct error *e
 	return true;
 }
 
-static bool parse_line(struct parser *parser, struct str line, struct error *err)
+static bool parse_line(struct layout_parser *parser, struct str line, struct error *err)
 {
 	static const char *const last_lines[PART_AFTER] = {"{", ".opcode_names = {", "},", "},"};
 	scan_blanks(&line);
@@ -120,7 +120,7 @@ static bool parse_line(struct parser *parser, struct str line, struct error *err
 	                 parser->part == PART_BEFORE ? "start" : "end");
 }
 
-static bool parse_table(struct parser *parser, struct input *input, struct error *err)
+static bool parse_table(struct layout_parser *parser, struct input *input, struct error *err)
 {
 	uint32_t number = 1;
 	for (struct str line; input_line(input, MAX_LINE_LEN, &line); number++) {
@@ -144,8 +144,8 @@ const struct layout *layout_load(const char *path, struct arena *arena, struct e
 	AUTO(input_close) struct input *input = input_open(path, &(struct input_options){0}, err);
 	if (!input)
 		return NULL;
-	struct parser parser = {.layout = arena_alloc(arena, sizeof(struct layout)),
-	                        .arena = arena};
+	struct layout_parser parser = {.layout = arena_alloc(arena, sizeof(struct layout)),
+	                               .arena = arena};
 	*parser.layout = (struct layout){0};
 	if (parse_table(&parser, input, err))
 		return parser.layout;

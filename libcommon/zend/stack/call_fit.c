@@ -54,7 +54,7 @@ static uint64_t hash_name(struct str name)
 	return hash_bytes(folded, len, 0) | 1;
 }
 
-static uint64_t hash_of_literal(struct resolver *resolver, const struct function *function,
+static uint64_t hash_of_literal(struct resolver *resolver, const struct resolved_function *function,
                                 remote_addr opline, uint32_t operand)
 {
 	const remote_addr base = function->literals ? function->literals : opline;
@@ -67,7 +67,7 @@ static uint64_t hash_of_literal(struct resolver *resolver, const struct function
 }
 
 // Calls nest like brackets, so counting them backwards finds the start of this one.
-static uint64_t read_callee_hash(struct resolver *resolver, const struct site *site)
+static uint64_t read_callee_hash(struct resolver *resolver, const struct op_site *site)
 {
 	const struct layout *layout = resolver->php->layout;
 	struct php_op ops[MAX_ARGUMENT_OPS];
@@ -90,7 +90,7 @@ static uint64_t read_callee_hash(struct resolver *resolver, const struct site *s
 	return ANY_CALLEE;
 }
 
-static bool name_fits(struct resolver *resolver, struct site *caller, const struct frame *callee)
+static bool name_fits(struct resolver *resolver, struct op_site *caller, const struct frame *callee)
 {
 	if (!caller->callee_is_read) {
 		caller->callee_hash = read_callee_hash(resolver, caller);

@@ -11,7 +11,7 @@ enum fit_test {
 
 struct call_end {
 	const struct vm_frame *frame;
-	struct site *site;
+	struct op_site *site;
 };
 
 bool call_fits(struct resolver *resolver, struct call_end caller, struct call_end callee,

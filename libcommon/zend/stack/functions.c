@@ -8,7 +8,7 @@
 // A function whose reads are under way.
 struct function_draft {
 	struct function_draft *next;
-	struct function *function;
+	struct resolved_function *function;
 	uint32_t call_info;
 	uint8_t type;
 	uint32_t line_start;
@@ -51,7 +51,7 @@ static void function_arrived(void *context, void *item, const struct span *span)
 	struct resolver *resolver = context;
 	const struct layout *layout = resolver->php->layout;
 	struct function_draft *draft = item;
-	struct function *function = draft->function;
+	struct resolved_function *function = draft->function;
 	const void *copy = span->into;
 
 	function->kind = kind_of(layout, span);
@@ -78,15 +78,15 @@ static void function_arrived(void *context, void *item, const struct span *span)
 	function->lasts = lasts_for_request(layout, draft, copy);
 }
 
-const struct function *functions_want(struct resolver *resolver, remote_addr addr,
-                                      uint32_t call_info)
+const struct resolved_function *functions_want(struct resolver *resolver, remote_addr addr,
+                                               uint32_t call_info)
 {
-	static const struct function dummy = {.kind = FUNCTION_HIDDEN, .is_ready = true};
+	static const struct resolved_function dummy = {.kind = FUNCTION_HIDDEN, .is_ready = true};
 	if (!addr)
 		return &dummy;
 
 	const struct memo_key key = {addr, 0, MEMO_FUNCTION};
-	struct function *function = memo_find(&resolver->memo, key);
+	struct resolved_function *function = memo_find(&resolver->memo, key);
 	if (function)
 		return function;
 
@@ -151,9 +151,10 @@ static bool shows_file(const struct resolver *resolver, const struct function_dr
 
 static void finish_function(struct resolver *resolver, const struct function_draft *draft)
 {
-	struct function *function = draft->function;
+	struct resolved_function *function = draft->function;
 	if (!names_are_valid(draft) || resolver_is_overspent(resolver))
-		*function = (struct function){.key = function->key, .kind = FUNCTION_INVALID};
+		*function =
+			(struct resolved_function){.key = function->key, .kind = FUNCTION_INVALID};
 	function->is_ready = true;
 	if (function->kind != FUNCTION_INTERNAL && function->kind != FUNCTION_USER)
 		return;

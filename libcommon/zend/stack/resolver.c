@@ -10,19 +10,19 @@ static struct memo_key site_key(remote_addr function, remote_addr opline)
 static void op_arrived(void *context, void *item, const struct span *span)
 {
 	(void)context;
-	struct site *site = item;
+	struct op_site *site = item;
 	site->has_op = span->got == span->len;
 }
 
-struct site *resolver_want_site(struct resolver *resolver, const struct vm_frame *frame)
+struct op_site *resolver_want_site(struct resolver *resolver, const struct vm_frame *frame)
 {
 	remote_addr opline = frame->opline;
-	struct site *site = memo_find(&resolver->memo, site_key(frame->function, opline));
+	struct op_site *site = memo_find(&resolver->memo, site_key(frame->function, opline));
 	if (site)
 		return site;
 
 	// All oplines that are not the function's own share one site.
-	const struct function *function =
+	const struct resolved_function *function =
 		functions_want(resolver, frame->function, frame->call_info);
 	if (function->is_ready && !function_has_op(function, opline)) {
 		opline = 0;
@@ -59,7 +59,7 @@ static const struct frame *frameless_callee(struct resolver *resolver, const str
 	const remote_addr list = space_read_pointer(php->space, php->frameless_functions);
 	const remote_addr addr =
 		space_read_pointer(php->space, list + op->extended_value * sizeof(remote_addr));
-	const struct function *callee = functions_want(resolver, addr, 0);
+	const struct resolved_function *callee = functions_want(resolver, addr, 0);
 	read_functions(resolver);
 	return callee->kind == FUNCTION_INTERNAL ? callee->entry : NULL;
 }
@@ -79,9 +79,9 @@ static const struct frame *frame_at(struct resolver *resolver, const struct fram
 	               : entry;
 }
 
-static void finish_site(struct resolver *resolver, struct site *site)
+static void finish_site(struct resolver *resolver, struct op_site *site)
 {
-	const struct function *function = site->function;
+	const struct resolved_function *function = site->function;
 	site->has_op = site->has_op && function_has_op(function, site->key.detail);
 	site->frame = function->entry;
 	if (site->has_op) {
@@ -90,7 +90,7 @@ static void finish_site(struct resolver *resolver, struct site *site)
 	}
 
 	if (function->lasts && (site->has_op || !site->key.detail)) {
-		struct site *kept = memo_keep(&resolver->memo, site, sizeof(*site));
+		struct op_site *kept = memo_keep(&resolver->memo, site, sizeof(*site));
 		kept->function = memo_find(&resolver->memo, function->key);
 	}
 }

@@ -19,7 +19,7 @@ enum function_kind {
 	FUNCTION_USER,
 };
 
-struct function {
+struct resolved_function {
 	struct memo_key key;
 	enum function_kind kind;
 	bool is_ready;
@@ -31,7 +31,7 @@ struct function {
 	uint32_t op_count;
 };
 
-static inline bool function_has_op(const struct function *function, remote_addr opline)
+static inline bool function_has_op(const struct resolved_function *function, remote_addr opline)
 {
 	const uint64_t offset = opline - function->opcodes;
 	return offset % sizeof(struct php_op) == 0 &&
@@ -39,9 +39,9 @@ static inline bool function_has_op(const struct function *function, remote_addr 
 }
 
 // A place in a function. The key holds the function's address and the opline's.
-struct site {
+struct op_site {
 	struct memo_key key;
-	const struct function *function;
+	const struct resolved_function *function;
 	const struct frame *frame;     // NULL unless the function is internal or user
 	const struct frame *frameless; // the built-in that this op calls without a frame, or NULL
 	struct php_op op;
@@ -77,7 +77,7 @@ struct resolver {
 	struct read_queue queue;
 	struct buffer scratch;
 	struct function_draft *drafts;
-	struct site **new_sites;
+	struct op_site **new_sites;
 	size_t new_site_count;
 	size_t new_site_capacity;
 	size_t spent_bytes;   // on names, in this read; the owner sets it back to 0
@@ -103,7 +103,7 @@ static inline size_t frame_text_bytes(const struct frame *frame)
 }
 
 // Of the result, nothing may be used before resolver_finish() or after the next memo_begin_read().
-struct site *resolver_want_site(struct resolver *resolver, const struct vm_frame *frame);
+struct op_site *resolver_want_site(struct resolver *resolver, const struct vm_frame *frame);
 
 void resolver_finish(struct resolver *resolver);
 

@@ -18,7 +18,7 @@ struct stack_reader {
 	struct vm_chain chain;
 	enum chain_state chain_state;
 	struct resolver resolver;
-	struct site **sites; // one for each frame of the chain
+	struct op_site **sites; // one for each frame of the chain
 	size_t site_capacity;
 	size_t first_sound;
 	size_t inside_collector; // how many frames of the chain are, or NOT_COLLECTING
@@ -218,7 +218,7 @@ struct stack_verdict stack_reader_check(struct stack_reader *reader, bool held_s
 // The opline stays on a frameless call after it has returned. Its result is null until then.
 static bool is_in_frameless_call(const struct stack_reader *reader, size_t index)
 {
-	const struct site *site = reader->sites[index];
+	const struct op_site *site = reader->sites[index];
 	if (index == 0)
 		return vm_chain_slot_is_null(&reader->chain, reader->resolver.php, site->op.result);
 	// With an observer loaded, PHP makes a real frame for it.
@@ -288,7 +288,7 @@ const struct stack *stack_reader_stack(struct stack_reader *reader, enum stack_e
 	if (reader->inside_collector == first)
 		reader->frames[depth++] = marker(reader, FRAME_COLLECTOR, FRAME_INTERNAL_FILE);
 	for (size_t i = first; i < reader->chain.count; i++) {
-		const struct site *site = reader->sites[i];
+		const struct op_site *site = reader->sites[i];
 		if (site->frameless && !is_as_stored && is_in_frameless_call(reader, i))
 			reader->frames[depth++] = site->frameless;
 		reader->places[i] = site->frame ? depth : STACK_NOT_SHOWN;

@@ -1,23 +1,23 @@
 // One process of a pool, and what a tick does with it.
 #pragma once
 
-#include "libcommon/sampler/crew.h"
-#include "libcommon/sampler/run.h"
+#include "libcommon/sampler/cpu_readers.h"
+#include "libcommon/sampler/sampling.h"
 
 // What the members of a pool share. It stays the same throughout a tick.
 struct pool_rules {
-	struct run *run;
-	struct crew *crew;
+	struct sampling *run;
+	struct cpu_readers *readers;
 	bool is_crowded; // members have been waiting for a CPU
 };
 
-struct member {
+struct sampled_target {
 	// All that an idle one needs is together, since it is out of the cache at every tick.
 	struct space *space;
 	remote_addr current_frame_addr;
 	bool is_between_requests;
 	int hops;
-	enum capture_result result;
+	enum read_result result;
 	struct target *target;
 
 	struct target_counts counts;
@@ -32,29 +32,29 @@ struct member {
 	uint32_t missed;            // recent ticks that no sample stands for yet
 	bool must_have_run;
 
-	struct capture capture;
-	struct error *failure; // with CAPTURE_FAILED
+	struct stack_read capture;
+	struct error *failure; // with READ_FAILED
 };
 
 // Takes the target.
-struct member *member_new(const struct pool_rules *rules, struct target *target);
-void member_free(struct member *member);
+struct sampled_target *sampled_target_new(const struct pool_rules *rules, struct target *target);
+void sampled_target_free(struct sampled_target *member);
 
-// These settle the result, or hand the member to the crew, which will. They return false if that is
-// left to the next.
+// These settle the result, or hand the member to the CPU readers, which will. They return false if
+// that is left to the next.
 
-bool member_look(struct member *member);
+bool sampled_target_look(struct sampled_target *member);
 
 // By CPU time, and only once all have been looked at: handing one over displaces the others.
-// The caller then wakes the crew on the CPUs that this adds to the set.
-bool member_hand_over(struct member *member, cpu_set_t *to_wake);
+// The caller then wakes the readers on the CPUs that this adds to the set.
+bool sampled_target_hand_over(struct sampled_target *member, cpu_set_t *to_wake);
 
 // By CPU time, after leaving this CPU for a moment to see which member then runs on it.
-// It is also the crew's work.
-void member_read(void *item);
+// It is also the CPU readers' work.
+void sampled_target_read(void *item);
 
 // Ticks are missed mostly while the CPUs are busy, so by CPU time they would leave the total short.
 // A sample therefore stands for missed ticks too, as far as the kernel's account of the member
-// bears that out. Call member_claim_missed() once for each sample; it returns how many.
-void member_miss(struct member *member, uint64_t ticks);
-uint32_t member_claim_missed(struct member *member);
+// bears that out. Call sampled_target_claim_missed() once for each sample; it returns how many.
+void sampled_target_miss(struct sampled_target *member, uint64_t ticks);
+uint32_t sampled_target_claim_missed(struct sampled_target *member);

@@ -1,4 +1,4 @@
-#include "libcommon/sampler/member.h"
+#include "libcommon/sampler/sampled_target.h"
 
 #include <sched.h>
 
@@ -10,10 +10,10 @@ enum {
 	MAX_MISSED_PER_SAMPLE = 7,
 };
 
-struct member *member_new(const struct pool_rules *rules, struct target *target)
+struct sampled_target *sampled_target_new(const struct pool_rules *rules, struct target *target)
 {
-	struct member *member = xcalloc(1, sizeof(*member));
-	*member = (struct member){
+	struct sampled_target *member = xcalloc(1, sizeof(*member));
+	*member = (struct sampled_target){
 		.rules = rules,
 		.target = target,
 		.space = target->space,
@@ -23,7 +23,7 @@ struct member *member_new(const struct pool_rules *rules, struct target *target)
 	return member;
 }
 
-void member_free(struct member *member)
+void sampled_target_free(struct sampled_target *member)
 {
 	engine_close(&member->engine);
 	target_free(member->target);
@@ -31,9 +31,9 @@ void member_free(struct member *member)
 	free(member);
 }
 
-static void open_engine(struct member *member)
+static void open_engine(struct sampled_target *member)
 {
-	struct run *run = member->rules->run;
+	struct sampling *run = member->rules->run;
 	engine_open(&member->engine, run->options->engine, member->target, &run->frames,
 	            &run->options->style, run->options->extras);
 	engine_add_native(&member->engine, &run->options->native, &run->options->style);
@@ -42,17 +42,16 @@ static void open_engine(struct member *member)
 	member->queued_ns = member->times.queued_ns;
 }
 
-static enum capture_result capture(struct member *member, struct error *err)
+static enum read_result capture(struct sampled_target *member, struct error *err)
 {
 	for (enum engine_reach reach = REACH_HAND_OVER;;) {
 		if (member->hops++ >= MAX_HOPS && reach == REACH_HAND_OVER)
 			reach = REACH_READ_ANYWAY;
 		member->engine.reach = reach;
-		const enum capture_result result =
-			engine_capture(&member->engine, &member->capture, err);
+		const enum read_result result = engine_read(&member->engine, &member->capture, err);
 		// From here on the member may be another thread's.
-		if (result != CAPTURE_ELSEWHERE ||
-		    crew_hand(member->rules->crew, member->capture.cpu, member))
+		if (result != READ_ELSEWHERE ||
+		    cpu_readers_hand(member->rules->readers, member->capture.cpu, member))
 			return result;
 		reach = REACH_BARRED;
 	}
@@ -60,51 +59,51 @@ static enum capture_result capture(struct member *member, struct error *err)
 
 // The kernel says only that a task is runnable, and in a crowd that is not the same as running.
 // But it brings a task's time up to date when the task is displaced.
-static bool was_running(const struct member *member)
+static bool was_running(const struct sampled_target *member)
 {
 	const struct process_times now = process_read_times(member->target->process);
 	return now.ran_ns != member->times.ran_ns && now.arrivals <= member->times.arrivals;
 }
 
-void member_read(void *item)
+void sampled_target_read(void *item)
 {
-	struct member *member = item;
+	struct sampled_target *member = item;
 	const bool by_cpu_time = member->rules->run->options->by_cpu_time;
 	if (member->must_have_run && !was_running(member))
 		return;
 	member->must_have_run = false;
 
 	struct error err;
-	const enum capture_result result = capture(member, &err);
-	if (result == CAPTURE_ELSEWHERE)
+	const enum read_result result = capture(member, &err);
+	if (result == READ_ELSEWHERE)
 		return;
-	const bool has_gone_to_sleep = result == CAPTURE_TAKEN && member->engine.was_asleep;
-	member->result = by_cpu_time && has_gone_to_sleep ? CAPTURE_IDLE : result;
-	if (result == CAPTURE_FAILED) {
+	const bool has_gone_to_sleep = result == READ_TAKEN && member->engine.was_asleep;
+	member->result = by_cpu_time && has_gone_to_sleep ? READ_IDLE : result;
+	if (result == READ_FAILED) {
 		member->failure = xcalloc(1, sizeof(err));
 		*member->failure = err;
 	}
 }
 
 // Without a thread on its CPU, all that we know is how much it has run.
-static void read_if_due(struct member *member)
+static void read_if_due(struct sampled_target *member)
 {
 	const int64_t period_ns = member->rules->run->options->period_ns;
 	member->must_have_run = false;
 	if (member->credit_ns < period_ns / 2)
 		return;
 	member->credit_ns = MIN(member->credit_ns, MAX_DUE_PERIODS * period_ns);
-	member_read(member);
+	sampled_target_read(member);
 }
 
 // By CPU time, there is a sample for each tick at which it is on a CPU.
-static bool may_be_running(struct member *member)
+static bool may_be_running(struct sampled_target *member)
 {
 	const struct pool_rules *rules = member->rules;
 	const struct process *process = member->target->process;
 	struct process_stat stat;
 	if (!process_read_stat(process, &stat)) {
-		member->result = CAPTURE_ENDED;
+		member->result = READ_ENDED;
 		return false;
 	}
 	if (stat.state != 'R')
@@ -120,7 +119,7 @@ static bool may_be_running(struct member *member)
 	return true;
 }
 
-bool member_hand_over(struct member *member, cpu_set_t *to_wake)
+bool sampled_target_hand_over(struct sampled_target *member, cpu_set_t *to_wake)
 {
 	const int cpu = member->cpu;
 	if (cpu == sched_getcpu() && member->must_have_run) {
@@ -128,19 +127,19 @@ bool member_hand_over(struct member *member, cpu_set_t *to_wake)
 		return false;
 	}
 	if (cpu == sched_getcpu())
-		member_read(member);
-	else if (crew_queue(member->rules->crew, cpu, member))
+		sampled_target_read(member);
+	else if (cpu_readers_queue(member->rules->readers, cpu, member))
 		CPU_SET((size_t)cpu, to_wake);
 	else
 		read_if_due(member);
 	return true;
 }
 
-bool member_look(struct member *member)
+bool sampled_target_look(struct sampled_target *member)
 {
 	const bool was_idle = member->is_between_requests;
 	member->hops = 0;
-	member->result = CAPTURE_IDLE;
+	member->result = READ_IDLE;
 	remote_addr current;
 	member->is_between_requests =
 		space_read(member->space, member->current_frame_addr, &current, sizeof(current)) &&
@@ -155,16 +154,16 @@ bool member_look(struct member *member)
 		open_engine(member);
 	if (member->rules->run->options->by_cpu_time)
 		return !may_be_running(member);
-	member_read(member);
+	sampled_target_read(member);
 	return true;
 }
 
-void member_miss(struct member *member, uint64_t ticks)
+void sampled_target_miss(struct sampled_target *member, uint64_t ticks)
 {
 	member->missed = (uint32_t)MIN(member->missed + ticks, MAX_CREDIT_PERIODS);
 }
 
-uint32_t member_claim_missed(struct member *member)
+uint32_t sampled_target_claim_missed(struct sampled_target *member)
 {
 	const int64_t period_ns = member->rules->run->options->period_ns;
 	member->credit_ns -= period_ns;

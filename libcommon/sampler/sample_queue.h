@@ -7,7 +7,7 @@
 #include "libcommon/base/error.h"
 #include "libcommon/trace/sample.h"
 
-// Called on the courier's thread, which has every signal blocked.
+// Called on the queue's thread, which has every signal blocked.
 struct sample_sink {
 	bool (*add)(void *context, const struct sample *sample, struct error *err);
 	bool (*flush)(void *context, struct error *err); // after each batch
@@ -19,17 +19,17 @@ struct sample_sink {
 };
 
 // Start it before changing the calling thread's affinity or priority.
-struct courier *courier_start(const struct sample_sink *sink, struct error *err);
+struct sample_queue *sample_queue_start(const struct sample_sink *sink, struct error *err);
 
 // Queues a sample, waiting if the sink is far behind. Its frames must stay valid until the next
 // drain. `busy_cpu` is the one to keep off, or -1.
-void courier_send(struct courier *courier, const struct sample *sample, int busy_cpu);
+void sample_queue_send(struct sample_queue *queue, const struct sample *sample, int busy_cpu);
 
 // Returns once the sink has had every sample.
-void courier_drain(struct courier *courier);
+void sample_queue_drain(struct sample_queue *queue);
 
 // After a failure of the sink, samples are discarded.
-bool courier_has_failed(const struct courier *courier);
+bool sample_queue_has_failed(const struct sample_queue *queue);
 
 // Drains and frees. Returns false, with the sink's error, if that failed.
-bool courier_finish(struct courier *courier, struct error *err);
+bool sample_queue_finish(struct sample_queue *queue, struct error *err);

@@ -1,4 +1,4 @@
-#include "libcommon/sampler/crew.h"
+#include "libcommon/sampler/cpu_readers.h"
 
 #include "libcommon/base/alloc.h"
 #include "libcommon/base/clock.h"
@@ -9,7 +9,7 @@
 #define RETRY_NS (5 * NS_PER_SECOND)
 
 struct reader {
-	struct crew *crew;
+	struct cpu_readers *readers;
 	int cpu;
 	pthread_t thread;
 	pthread_cond_t has_work;
@@ -20,8 +20,8 @@ struct reader {
 	int64_t refused_ns; // when it was found that we may not use the CPU, or 0
 };
 
-struct crew {
-	crew_work_fn *work;
+struct cpu_readers {
+	cpu_readers_work_fn *work;
 	pthread_mutex_t lock; // guards the rest, and the readers
 	pthread_cond_t is_done;
 	size_t unfinished;
@@ -29,33 +29,33 @@ struct crew {
 	struct reader *readers[CPU_SETSIZE];
 };
 
-struct crew *crew_new(crew_work_fn *work)
+struct cpu_readers *cpu_readers_new(cpu_readers_work_fn *work)
 {
-	struct crew *crew = xcalloc(1, sizeof(*crew));
-	crew->work = work;
-	pthread_mutex_init(&crew->lock, NULL);
-	pthread_cond_init(&crew->is_done, NULL);
-	return crew;
+	struct cpu_readers *readers = xcalloc(1, sizeof(*readers));
+	readers->work = work;
+	pthread_mutex_init(&readers->lock, NULL);
+	pthread_cond_init(&readers->is_done, NULL);
+	return readers;
 }
 
 static void *serve(void *argument)
 {
 	struct reader *reader = argument;
-	struct crew *crew = reader->crew;
-	pthread_mutex_lock(&crew->lock);
-	while (!crew->is_leaving) {
+	struct cpu_readers *readers = reader->readers;
+	pthread_mutex_lock(&readers->lock);
+	while (!readers->is_leaving) {
 		if (reader->count == 0) {
-			pthread_cond_wait(&reader->has_work, &crew->lock);
+			pthread_cond_wait(&reader->has_work, &readers->lock);
 			continue;
 		}
 		void *item = reader->items[--reader->count];
-		pthread_mutex_unlock(&crew->lock);
-		crew->work(item);
-		pthread_mutex_lock(&crew->lock);
-		if (--crew->unfinished == 0)
-			pthread_cond_signal(&crew->is_done);
+		pthread_mutex_unlock(&readers->lock);
+		readers->work(item);
+		pthread_mutex_lock(&readers->lock);
+		if (--readers->unfinished == 0)
+			pthread_cond_signal(&readers->is_done);
 	}
-	pthread_mutex_unlock(&crew->lock);
+	pthread_mutex_unlock(&readers->lock);
 	return NULL;
 }
 
@@ -82,55 +82,55 @@ static bool post_reader(struct reader *reader)
 	return is_posted;
 }
 
-bool crew_queue(struct crew *crew, int cpu, void *item)
+bool cpu_readers_queue(struct cpu_readers *readers, int cpu, void *item)
 {
 	if (cpu < 0 || cpu >= CPU_SETSIZE)
 		return false;
-	pthread_mutex_lock(&crew->lock);
-	struct reader *reader = crew->readers[cpu];
+	pthread_mutex_lock(&readers->lock);
+	struct reader *reader = readers->readers[cpu];
 	if (!reader) {
-		reader = crew->readers[cpu] = xcalloc(1, sizeof(*reader));
-		*reader = (struct reader){.crew = crew, .cpu = cpu};
+		reader = readers->readers[cpu] = xcalloc(1, sizeof(*reader));
+		*reader = (struct reader){.readers = readers, .cpu = cpu};
 		pthread_cond_init(&reader->has_work, NULL);
 	}
 	const bool is_posted = post_reader(reader);
 	if (is_posted) {
 		RESERVE(reader->items, reader->capacity, reader->count + 1);
 		reader->items[reader->count++] = item;
-		crew->unfinished++;
+		readers->unfinished++;
 	}
-	pthread_mutex_unlock(&crew->lock);
+	pthread_mutex_unlock(&readers->lock);
 	return is_posted;
 }
 
-void crew_wake(struct crew *crew, int cpu)
+void cpu_readers_wake(struct cpu_readers *readers, int cpu)
 {
-	pthread_cond_signal(&crew->readers[cpu]->has_work);
+	pthread_cond_signal(&readers->readers[cpu]->has_work);
 }
 
-bool crew_hand(struct crew *crew, int cpu, void *item)
+bool cpu_readers_hand(struct cpu_readers *readers, int cpu, void *item)
 {
-	if (!crew_queue(crew, cpu, item))
+	if (!cpu_readers_queue(readers, cpu, item))
 		return false;
-	crew_wake(crew, cpu);
+	cpu_readers_wake(readers, cpu);
 	return true;
 }
 
-void crew_wait(struct crew *crew)
+void cpu_readers_wait(struct cpu_readers *readers)
 {
-	pthread_mutex_lock(&crew->lock);
-	while (crew->unfinished > 0)
-		pthread_cond_wait(&crew->is_done, &crew->lock);
-	pthread_mutex_unlock(&crew->lock);
+	pthread_mutex_lock(&readers->lock);
+	while (readers->unfinished > 0)
+		pthread_cond_wait(&readers->is_done, &readers->lock);
+	pthread_mutex_unlock(&readers->lock);
 }
 
-void crew_free(struct crew *crew)
+void cpu_readers_free(struct cpu_readers *readers)
 {
-	pthread_mutex_lock(&crew->lock);
-	crew->is_leaving = true;
-	pthread_mutex_unlock(&crew->lock);
-	for (size_t i = 0; i < ARRAY_LENGTH(crew->readers); i++) {
-		struct reader *reader = crew->readers[i];
+	pthread_mutex_lock(&readers->lock);
+	readers->is_leaving = true;
+	pthread_mutex_unlock(&readers->lock);
+	for (size_t i = 0; i < ARRAY_LENGTH(readers->readers); i++) {
+		struct reader *reader = readers->readers[i];
 		if (!reader)
 			continue;
 		pthread_cond_signal(&reader->has_work);
@@ -140,7 +140,7 @@ void crew_free(struct crew *crew)
 		free(reader->items);
 		free(reader);
 	}
-	pthread_cond_destroy(&crew->is_done);
-	pthread_mutex_destroy(&crew->lock);
-	free(crew);
+	pthread_cond_destroy(&readers->is_done);
+	pthread_mutex_destroy(&readers->lock);
+	free(readers);
 }

@@ -5,7 +5,7 @@
 
 #include "formats/text/text_writer.h"
 
-struct sieve_options {
+struct text_filter_options {
 	bool states_period;
 	bool is_single_line;
 	size_t max_bytes;      // of a sample; 0 for no limit
@@ -14,14 +14,14 @@ struct sieve_options {
 	bool is_filter_negated;
 };
 
-static inline bool sieve_can_drop(const struct sieve_options *options)
+static inline bool text_filter_can_drop(const struct text_filter_options *options)
 {
 	return options->filter || options->max_bytes > 0;
 }
 
 // Set the first two members; zeros do for the rest. Other threads may read the atomic counts.
-struct sieve {
-	const struct sieve_options *options;
+struct text_filter {
+	const struct text_filter_options *options;
 	uint64_t limit; // keeps no more than so many; 0 for no limit
 	_Atomic uint64_t kept;
 	_Atomic uint64_t too_large; // whether cut or dropped
@@ -31,10 +31,11 @@ struct sieve {
 };
 
 // Returns whether the sample was kept, and so appended to `out`.
-bool sieve_add(struct sieve *sieve, const struct sample *sample, struct buffer *out);
+bool text_filter_add(struct text_filter *text_filter, const struct sample *sample,
+                     struct buffer *out);
 
 // What ends a sample, and is found nowhere inside one.
-struct str sieve_sample_end(const struct sieve_options *options);
+struct str text_filter_sample_end(const struct text_filter_options *options);
 
-void sieve_free(struct sieve *sieve);
-DEFINE_AUTO_VALUE(struct sieve, sieve_free)
+void text_filter_free(struct text_filter *text_filter);
+DEFINE_AUTO_VALUE(struct text_filter, text_filter_free)

@@ -1,4 +1,4 @@
-#include "libcommon/sampler/run.h"
+#include "libcommon/sampler/sampling.h"
 
 #include <inttypes.h>
 
@@ -14,10 +14,10 @@ enum {
 	MANY_LOSSES_PERCENT = 20,
 };
 
-bool run_begin(struct run *run, struct error *err)
+bool sampling_begin(struct sampling *run, struct error *err)
 {
-	run->courier = courier_start(run->sink, err);
-	if (!run->courier)
+	run->queue = sample_queue_start(run->sink, err);
+	if (!run->queue)
 		return false;
 	run->allowed_cpus = scheduling_allowed();
 	scheduling_make_prompt();
@@ -30,20 +30,21 @@ bool run_begin(struct run *run, struct error *err)
 	return true;
 }
 
-bool run_has_enough(const struct run *run)
+bool sampling_has_enough(const struct sampling *run)
 {
 	const uint64_t limit = run->options->sample_limit;
 	const uint64_t kept = run->sink->kept_count ? *run->sink->kept_count : run->counts->taken;
 	return limit > 0 && kept + run->counted_idle >= limit;
 }
 
-bool run_is_over(const struct run *run)
+bool sampling_is_over(const struct sampling *run)
 {
 	const volatile sig_atomic_t *cancel = run->options->attach.cancel;
-	return (cancel && *cancel) || courier_has_failed(run->courier) || run_has_enough(run);
+	return (cancel && *cancel) || sample_queue_has_failed(run->queue) ||
+	       sampling_has_enough(run);
 }
 
-static const struct annotation_list *with_thread(struct run *run, const struct target *target,
+static const struct annotation_list *with_thread(struct sampling *run, const struct target *target,
                                                  const struct annotation_list *notes)
 {
 	run->notes.count = run->tid_text.len = 0;
@@ -55,8 +56,8 @@ static const struct annotation_list *with_thread(struct run *run, const struct t
 	return &run->notes;
 }
 
-static void send_sample(struct run *run, const struct target *target, const struct capture *capture,
-                        int busy_cpu)
+static void send_sample(struct sampling *run, const struct target *target,
+                        const struct stack_read *capture, int busy_cpu)
 {
 	const struct sampler_options *options = run->options;
 	const struct annotation_list *notes = target->php.is_thread_safe
@@ -76,20 +77,20 @@ static void send_sample(struct run *run, const struct target *target, const stru
 		.annotation_count = notes ? notes->count : 0,
 	};
 	if (sample.stack->depth > 0)
-		courier_send(run->courier, &sample, busy_cpu);
+		sample_queue_send(run->queue, &sample, busy_cpu);
 }
 
-void run_record(struct run *run, const struct target *target, enum capture_result result,
-                const struct capture *capture, int64_t woke_ns, int busy_cpu)
+void sampling_record(struct sampling *run, const struct target *target, enum read_result result,
+                     const struct stack_read *capture, int64_t woke_ns, int busy_cpu)
 {
 	struct sampler_counts *counts = run->counts;
-	if (run_has_enough(run))
+	if (sampling_has_enough(run))
 		return;
-	if (result != CAPTURE_TAKEN) {
-		counts->idle += result == CAPTURE_IDLE;
-		if (result == CAPTURE_LOST)
+	if (result != READ_TAKEN) {
+		counts->idle += result == READ_IDLE;
+		if (result == READ_LOST)
 			__atomic_fetch_add(&counts->lost, 1, __ATOMIC_RELAXED);
-		run->counted_idle += result == CAPTURE_IDLE && run->options->idle_ticks_count &&
+		run->counted_idle += result == READ_IDLE && run->options->idle_ticks_count &&
 		                     !run->options->by_cpu_time && woke_ns >= target->grown_ns;
 		return;
 	}
@@ -106,7 +107,8 @@ void run_record(struct run *run, const struct target *target, enum capture_resul
 	send_sample(run, target, capture, busy_cpu);
 }
 
-bool run_is_hopeless(const struct target *target, struct target_counts counts, struct error *err)
+bool sampling_is_hopeless(const struct target *target, struct target_counts counts,
+                          struct error *err)
 {
 	if (counts.lost < MANY_LOSSES || counts.taken > 0)
 		return false;
@@ -117,18 +119,18 @@ bool run_is_hopeless(const struct target *target, struct target_counts counts, s
 	return true;
 }
 
-static void warn_of_gap(const struct run *run, const struct target *target, struct error *gap)
+static void warn_of_gap(const struct sampling *run, const struct target *target, struct error *gap)
 {
 	error_prefix(gap, "pid %d", target->process->pid);
 	if (run->options->warn_of_gap)
 		run->options->warn_of_gap(gap->message);
 }
 
-static void warn_of_losses(struct run *run, const struct target *target,
+static void warn_of_losses(struct sampling *run, const struct target *target,
                            struct target_counts counts)
 {
 	struct error gap = {0};
-	if (!run_is_hopeless(target, counts, &gap))
+	if (!sampling_is_hopeless(target, counts, &gap))
 		error_set(
 			&gap,
 			"%" PRIu64 " of its %" PRIu64
@@ -139,16 +141,16 @@ static void warn_of_losses(struct run *run, const struct target *target,
 	run->has_warned_of_losses = true;
 }
 
-void run_check_target(struct run *run, const struct engine *engine, enum capture_result result,
-                      struct target_counts *counts)
+void sampling_check_target(struct sampling *run, const struct engine *engine,
+                           enum read_result result, struct target_counts *counts)
 {
-	counts->taken += result == CAPTURE_TAKEN;
-	counts->lost += result == CAPTURE_LOST;
+	counts->taken += result == READ_TAKEN;
+	counts->lost += result == READ_LOST;
 	if (!run->has_warned_of_losses && counts->lost >= MANY_LOSSES &&
 	    counts->lost * 100 >= (counts->lost + counts->taken) * MANY_LOSSES_PERCENT)
 		warn_of_losses(run, engine->target, *counts);
 
-	if (run->has_warned_of_memory || result != CAPTURE_TAKEN || !engine->extras ||
+	if (run->has_warned_of_memory || result != READ_TAKEN || !engine->extras ||
 	    !extras_memory_failure(engine->extras))
 		return;
 	struct error gap = *extras_memory_failure(engine->extras);
@@ -157,19 +159,19 @@ void run_check_target(struct run *run, const struct engine *engine, enum capture
 	run->has_warned_of_memory = true;
 }
 
-void run_bound_frames(struct run *run, size_t extra_bytes)
+void sampling_bound_frames(struct sampling *run, size_t extra_bytes)
 {
 	if (frame_table_bytes(&run->frames) <= MAX_FRAME_TABLE_BYTES + extra_bytes)
 		return;
-	courier_drain(run->courier);
+	sample_queue_drain(run->queue);
 	frame_table_reset(&run->frames);
 }
 
-bool run_end(struct run *run, struct error *err)
+bool sampling_end(struct sampling *run, struct error *err)
 {
 	// What follows must not displace a target, nor starve a thread that it waits for.
 	scheduling_relax(&run->allowed_cpus);
-	const bool delivered = courier_finish(run->courier, err);
+	const bool delivered = sample_queue_finish(run->queue, err);
 	frame_table_free(&run->frames);
 	annotation_list_free(&run->notes);
 	buffer_free(&run->tid_text);

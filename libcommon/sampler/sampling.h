@@ -2,8 +2,8 @@
 // what it takes.
 #pragma once
 
-#include "libcommon/sampler/courier.h"
 #include "libcommon/sampler/engine.h"
+#include "libcommon/sampler/sample_queue.h"
 #include "libcommon/sampler/ticker.h"
 
 struct sampler_options {
@@ -52,11 +52,11 @@ struct target_counts {
 	uint64_t lost;
 };
 
-struct run {
+struct sampling {
 	const struct sampler_options *options;
 	struct sampler_counts *counts;
 	const struct sample_sink *sink;
-	struct courier *courier;
+	struct sample_queue *queue;
 	struct frame_table frames;
 	struct ticker ticker;
 	int64_t end_ns;
@@ -69,28 +69,29 @@ struct run {
 };
 
 // Set the first three members. Raises the calling thread's priority. The first tick is due at once.
-bool run_begin(struct run *run, struct error *err);
+bool sampling_begin(struct sampling *run, struct error *err);
 
-bool run_has_enough(const struct run *run);
+bool sampling_has_enough(const struct sampling *run);
 
 // Whether it was cancelled, its sink has failed, or it has enough samples.
-bool run_is_over(const struct run *run);
+bool sampling_is_over(const struct sampling *run);
 
 // Counts a capture that was taken, idle or lost, and sends on its sample. `woke_ns` is when its
 // tick began, and `busy_cpu` the one to keep the writing off, or -1.
-void run_record(struct run *run, const struct target *target, enum capture_result result,
-                const struct capture *capture, int64_t woke_ns, int busy_cpu);
+void sampling_record(struct sampling *run, const struct target *target, enum read_result result,
+                     const struct stack_read *capture, int64_t woke_ns, int busy_cpu);
 
 // Counts the same capture for its target alone, and warns, once in a run, of what its samples lack.
-void run_check_target(struct run *run, const struct engine *engine, enum capture_result result,
-                      struct target_counts *counts);
+void sampling_check_target(struct sampling *run, const struct engine *engine,
+                           enum read_result result, struct target_counts *counts);
 
 // Whether so many were lost, and none taken, that it is not bad luck. If so, the error says that.
-bool run_is_hopeless(const struct target *target, struct target_counts counts, struct error *err);
+bool sampling_is_hopeless(const struct target *target, struct target_counts counts,
+                          struct error *err);
 
 // Code that is generated for ever must not fill our memory: the table of frames is emptied when it
 // has 1 MiB and that much more. This ends the life of every stack.
-void run_bound_frames(struct run *run, size_t extra_bytes);
+void sampling_bound_frames(struct sampling *run, size_t extra_bytes);
 
 // Delivers what is left, and gives the thread back its priority and CPUs.
-bool run_end(struct run *run, struct error *err);
+bool sampling_end(struct sampling *run, struct error *err);

@@ -22,8 +22,8 @@ struct reading {
 	int64_t high_since_ns; // of CPU usage; 0 while it is low
 };
 
-// What all gauges share.
-struct gauge_kit {
+// What all monitors share.
+struct monitor_context {
 	const struct options *opts;
 	struct expression expressions[MAX_TRIGGERS];
 	size_t places[MAX_TRIGGERS]; // of each trigger's expression among those
@@ -36,13 +36,13 @@ struct gauge_kit {
 	bool has_warned_of_times;
 };
 
-void gauge_kit_init(struct gauge_kit *kit, const struct options *opts);
+void monitor_context_init(struct monitor_context *shared, const struct options *opts);
 
 // Between polls: it ends the life of every stack.
-void gauge_kit_bound(struct gauge_kit *kit);
+void monitor_context_bound(struct monitor_context *shared);
 
-struct gauge {
-	struct gauge_kit *kit;
+struct monitor {
+	struct monitor_context *shared;
 	struct target *target;
 	struct reading *readings; // one for each trigger
 	int64_t polled_ns;
@@ -67,24 +67,24 @@ struct gauge {
 	int64_t looked_ran_ns; // its CPU time when its variables were last read
 };
 
-enum gauge_state {
-	GAUGE_READ,
-	GAUGE_GONE,   // the process has ended, or run another program
-	GAUGE_FAILED, // see the error
+enum monitor_state {
+	MONITOR_READ,
+	MONITOR_GONE,   // the process has ended, or run another program
+	MONITOR_FAILED, // see the error
 };
 
 // Takes the target.
-void gauge_open(struct gauge *gauge, struct gauge_kit *kit, struct target *target);
-void gauge_close(struct gauge *gauge);
+void monitor_open(struct monitor *monitor, struct monitor_context *shared, struct target *target);
+void monitor_close(struct monitor *monitor);
 
-// Renews the readings. This and gauge_stack() may pin the calling thread to the target's CPU.
-enum gauge_state gauge_poll(struct gauge *gauge, struct error *err);
+// Renews the readings. This and monitor_stack() may pin the calling thread to the target's CPU.
+enum monitor_state monitor_poll(struct monitor *monitor, struct error *err);
 
 // More about the last poll, for an event. Each fails if it cannot be had.
 
-const struct stack *gauge_stack(struct gauge *gauge);
+const struct stack *monitor_stack(struct monitor *monitor);
 
 // Fills in the sizes of `heap`.
-bool gauge_read_heap(struct gauge *gauge);
+bool monitor_read_heap(struct monitor *monitor);
 
-bool gauge_read_uri(struct gauge *gauge, struct buffer *uri);
+bool monitor_read_uri(struct monitor *monitor, struct buffer *uri);

@@ -8,9 +8,9 @@
 #pragma once
 
 #include "libcommon/process/selector.h"
-#include "libcommon/target/roster.h"
+#include "libcommon/target/thread_tracker.h"
 
-struct scout_options {
+struct discovery_options {
 	struct selector *selector; // begun; or NULL, to start from `root`
 	pid_t root;
 	bool is_root_our_child;
@@ -20,7 +20,7 @@ struct scout_options {
 	struct attach_options attach;
 };
 
-struct scout_listener {
+struct discovery_listener {
 	void (*join)(void *context, struct target *target); // takes the target
 	void (*leave)(void *context, pid_t tid);            // it has ended, or matches no longer
 	// A process cannot be read. The cause is NULL if an earlier one had the same.
@@ -29,20 +29,21 @@ struct scout_listener {
 };
 
 // Raises our limit on open files: launch any command first.
-struct scout *scout_new(const struct scout_options *options);
-void scout_free(struct scout *scout);
-DEFINE_AUTO_POINTER(struct scout, scout_free)
+struct discovery *discovery_new(const struct discovery_options *options);
+void discovery_free(struct discovery *discovery);
+DEFINE_AUTO_POINTER(struct discovery, discovery_free)
 
 // Finds the processes that are already there.
-void scout_begin(struct scout *scout, const struct scout_listener *listener);
+void discovery_begin(struct discovery *discovery, const struct discovery_listener *listener);
 
-void scout_look_for_new(struct scout *scout, int64_t now_ns);
-void scout_sweep(struct scout *scout, int64_t now_ns);
+void discovery_look_for_new(struct discovery *discovery, int64_t now_ns);
+void discovery_sweep(struct discovery *discovery, int64_t now_ns);
 
 // A member has ended or run another program; or, with a `failure`, can be read no longer.
-void scout_release(struct scout *scout, const struct target *target, const struct error *failure);
+void discovery_release(struct discovery *discovery, const struct target *target,
+                       const struct error *failure);
 
 // Whether the root has ended, and left nothing to sample. A root that is not followed need only
 // have refused us, or been something other than PHP for a second. The same goes for a list of pids.
 // Never true with any other selector.
-bool scout_is_exhausted(const struct scout *scout);
+bool discovery_is_exhausted(const struct discovery *discovery);

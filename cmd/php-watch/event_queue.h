@@ -2,7 +2,7 @@
 // and the output.
 //
 // Dumps are taken one at a time. Events of other processes do not wait for them. Only
-// outbox_close() waits for a disk or a reader.
+// event_queue_close() waits for a disk or a reader.
 #pragma once
 
 #include "cmd/php-watch/event.h"
@@ -10,30 +10,31 @@
 #include "libcommon/cli/line_queue.h"
 
 // `messages` is the queue of standard error, and stays the caller's.
-struct outbox *outbox_open(const struct options *opts, struct line_queue *messages,
-                           struct error *err);
+struct event_queue *event_queue_open(const struct options *opts, struct line_queue *messages,
+                                     struct error *err);
 
 // Events can wait for the traces of this one.
-struct trace_writer *outbox_trace_writer(const struct outbox *outbox);
+struct trace_writer *event_queue_trace_writer(const struct event_queue *events);
 
 // Takes the event. The target is needed for a dump, and stays the caller's.
-void outbox_add(struct outbox *outbox, struct event *event, const struct target *target);
+void event_queue_add(struct event_queue *events, struct watch_event *event,
+                     const struct target *target);
 
 // Sends what is ready, and starts the next dump. Does not wait.
-void outbox_send(struct outbox *outbox);
+void event_queue_send(struct event_queue *events);
 
 // Goes on sending until that monotonic time, progress with a file, or a signal.
-void outbox_wait(struct outbox *outbox, int64_t deadline_ns);
+void event_queue_wait(struct event_queue *events, int64_t deadline_ns);
 
-bool outbox_is_empty(const struct outbox *outbox);
+bool event_queue_is_empty(const struct event_queue *events);
 
 // Whether a dump may have that thread paused.
-bool outbox_is_copying(const struct outbox *outbox, pid_t tid);
+bool event_queue_is_copying(const struct event_queue *events, pid_t tid);
 
 // Whether nobody can read the events any more. A full disk is not that: it may pass.
-bool outbox_is_broken(const struct outbox *outbox);
+bool event_queue_is_broken(const struct event_queue *events);
 
 // Finishes the dump that is being taken, skips the others, sends all, and frees. Every trace must
 // have been ended. False if any event was lost. After a signal, it gives up on a disk that is
 // stuck.
-bool outbox_close(struct outbox *outbox, struct error *err);
+bool event_queue_close(struct event_queue *events, struct error *err);

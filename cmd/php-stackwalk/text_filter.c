@@ -1,0 +1,94 @@
+#include "cmd/php-stackwalk/text_filter.h"
+
+#include "cmd/php-stackwalk/wrapper_lines.h"
+
+// The length of as many whole lines as fit in `room`, or 0 if there is no frame among them.
+static size_t fitting_lines(struct str body, size_t room)
+{
+	size_t len = 0;
+	bool has_frame = false;
+	for (const char *end; (end = memchr(body.data + len, '\n', MIN(room, body.len) - len));) {
+		has_frame |= body.data[len] != '#';
+		len = (size_t)(end + 1 - body.data);
+	}
+	return has_frame ? len : 0;
+}
+
+// Room is kept for the ending, without which a sample would lose its pid and join the next.
+static bool fit(struct text_filter *text_filter, struct buffer *out, size_t start)
+{
+	const size_t max_bytes = text_filter->options->max_bytes;
+	const struct str body = {out->data + start, out->len - start};
+	if (max_bytes == 0 || body.len + text_filter->ending.len <= max_bytes)
+		return true;
+
+	text_filter->too_large++;
+	wrapper_line(WRAPPER_SAMPLE_TOO_LARGE);
+	if (!text_filter->options->cuts_to_fit || max_bytes < text_filter->ending.len)
+		return false;
+	out->len = start + fitting_lines(body, max_bytes - text_filter->ending.len);
+	return out->len > start;
+}
+
+static void join_lines(char *text, size_t len)
+{
+	for (size_t i = 0; i < len; i++)
+		if (text[i] == '\n')
+			text[i] = '\t';
+}
+
+static bool passes_filter(struct text_filter *text_filter, struct buffer *out, size_t start)
+{
+	const struct text_filter_options *options = text_filter->options;
+	if (!options->filter)
+		return true;
+	const bool matches = regexec(options->filter, buffer_cstring(out) + start, 0, NULL, 0) == 0;
+	text_filter->filtered_out += matches == options->is_filter_negated;
+	return matches != options->is_filter_negated;
+}
+
+static void make_ending(struct text_filter *text_filter, const struct sample *sample)
+{
+	struct sample shown = *sample;
+	if (!text_filter->options->states_period) {
+		shown.period_us = SAMPLE_DEFAULT_PERIOD_US;
+		shown.clock = STR("");
+	}
+	text_filter->ending.len = 0;
+	text_add_ending(&shown, &text_filter->ending);
+	if (text_filter->options->is_single_line)
+		join_lines(text_filter->ending.data, text_filter->ending.len - 1);
+}
+
+bool text_filter_add(struct text_filter *text_filter, const struct sample *sample,
+                     struct buffer *out)
+{
+	if (text_filter->limit > 0 && text_filter->kept >= text_filter->limit)
+		return false;
+	const size_t start = out->len;
+	text_filter->writer.escapes_tabs = text_filter->options->is_single_line;
+	text_writer_add_body(&text_filter->writer, sample, out);
+	make_ending(text_filter, sample);
+
+	const bool fits = fit(text_filter, out, start);
+	if (fits && text_filter->options->is_single_line)
+		join_lines(out->data + start, out->len - start);
+	if (!fits || !passes_filter(text_filter, out, start)) {
+		out->len = start;
+		return false;
+	}
+	buffer_add_str(out, buffer_str(&text_filter->ending));
+	text_filter->kept++;
+	return true;
+}
+
+struct str text_filter_sample_end(const struct text_filter_options *options)
+{
+	return options->is_single_line ? STR("\n") : TEXT_SAMPLE_END;
+}
+
+void text_filter_free(struct text_filter *text_filter)
+{
+	text_writer_free(&text_filter->writer);
+	buffer_free(&text_filter->ending);
+}
