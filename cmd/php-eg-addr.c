@@ -8,53 +8,32 @@
 #include "libcommon/options/attach_options.h"
 #include "libcommon/target/thread_choice.h"
 
-static const struct cli_program program = {
-	.name = "php-eg-addr",
-	.usage_status = EXIT_USAGE,
-	.help = "Usage: php-eg-addr -p PID [-o FILE]\n"
-		"Print the address of a PHP process's executor globals. A thread-safe PHP with\n"
-		"several threads gets a line for each: its id, its address and its name.\n"
-		"\n"
-		"  -p, --pid=PID        the process, or one of its threads\n"
-		"  -o, --output=FILE    write there, not to standard output\n"
-		"  -h, --help           show this text\n"
-		"      --version        show the version\n"
-		"\n" ATTACH_HELP "\n"
-		"Example:\n"
-		"  php-stackwalk -p 4121 -x \"$(php-eg-addr -p 4121)\"\n",
-};
-
 struct options {
 	pid_t pid;
 	struct attach_options attach;
 	const char *output_path;
 };
 
-static struct options parse_options(int argc, char **argv)
-{
-	static const struct option long_options[] = {
-		{"pid", required_argument, NULL, 'p'},
-		{"output", required_argument, NULL, 'o'},
-		{"help", no_argument, NULL, 'h'},
-		{"version", no_argument, NULL, 'v'},
-		ATTACH_LONG_OPTIONS,
-		{0},
-	};
-	struct options opts = {.attach = {.any_thread_will_do = true, .address_only = true}};
-	for (int option; (option = cli_next_option(argc, argv, ":p:o:h", long_options)) != -1;) {
-		if (option == 'p')
-			opts.pid = attach_parse_only_pid(optarg, opts.pid);
-		else if (option == 'o')
-			opts.output_path = optarg;
-		else if (option == 'h')
-			cli_print_help();
-		else if (!attach_parse_option(option, optarg, &opts.attach))
-			cli_print_version();
-	}
-	if (!opts.pid || optind < argc)
-		cli_usage_error("name one process, with -p PID");
-	return opts;
-}
+#define AT(field) OPTION_FIELD(struct options, field)
+
+static const struct option_row options[] = {
+	ONE_PID_ROW(AT(pid)),
+	OPTION_OUTPUT_ROW(AT(output_path)),
+	OPTION_HELP_ROW,
+	OPTION_VERSION_ROW,
+	{.table = attach_option_rows, .at = AT(attach)},
+	{0},
+};
+
+static const struct program program = {
+	.name = "php-eg-addr",
+	.usage = "Usage: php-eg-addr -p PID [-o FILE]\n"
+		 "Print the address of a PHP process's executor globals. A thread-safe PHP with\n"
+		 "several threads gets a line for each: its id, its address and its name.\n",
+	.options = options,
+	.examples = "  php-stackwalk -p 4121 -x \"$(php-eg-addr -p 4121)\"\n",
+	.too_many_operands = "belongs to no option. Name one process, with -p PID",
+};
 
 static void add_addresses(struct buffer *out, const struct target *target)
 {
@@ -75,8 +54,10 @@ static void add_addresses(struct buffer *out, const struct target *target)
 
 int main(int argc, char **argv)
 {
-	cli_init(&program);
-	const struct options opts = parse_options(argc, argv);
+	struct options opts = {.attach = {.any_thread_will_do = true, .address_only = true}};
+	options_parse(&program, argc, argv, &opts);
+	if (!opts.pid)
+		cli_usage_error("name one process, with -p PID");
 	struct error err = {0};
 
 	AUTO(target_free) struct target *target = target_attach(opts.pid, &opts.attach, &err);

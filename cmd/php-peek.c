@@ -12,49 +12,10 @@
 #define CHECK_INTERVAL_NS (100 * NS_PER_MS)
 
 enum {
-	OPTION_VAR = 256,
-	OPTION_REPEAT,
-	OPTION_JSON,
-	OPTION_DEPTH,
-	OPTION_MAX_ITEMS,
-	OPTION_MAX_STRING,
-	OPTION_VERSION,
-};
-
-enum {
 	MAX_VALUE_BYTES = 32 * 1024 * 1024,
 	MAX_FRAME_TABLE_BYTES = 16 * 1024 * 1024,
 	MAX_REPEAT_MS = 24 * 3600 * 1000,
 	MAX_TRIES = 5,
-};
-
-static const struct cli_program program = {
-	.name = "php-peek",
-	.usage_status = EXIT_USAGE,
-	.help = "Usage: php-peek [OPTION...] -p PID EXPR...\n"
-		"Print the values of variables in a running PHP process.\n"
-		"\n"
-		"  -p, --pid=PID          the process, or one of its threads\n"
-		"      --var=EXPR         the same as the operand EXPR\n"
-		"      --repeat=MS        again every MS milliseconds, until the process ends\n"
-		"  -l, --limit=N          with --repeat, stop after N readings\n"
-		"      --json             one JSON object for each reading\n"
-		"      --depth=N          levels of arrays and objects to open (3)\n"
-		"      --max-items=N      items to show of each (100)\n"
-		"      --max-string=N     characters to show of a string (4096)\n"
-		"  -S, --pause-process    stop it with ptrace for the reading, unless it is asleep\n"
-		"  -o, --output=FILE      write there, not to standard output\n"
-		"  -h, --help             show this text\n"
-		"      --version          show the version\n"
-		"\n" ATTACH_HELP "\n"
-		"EXPR is one of these. Any run of [key] and ->property can follow a variable.\n"
-		"  global::$name               local::function()$name\n"
-		"  static::Class::$name        func_static::function()$name\n"
-		"  memory::memory_get_usage    memory::memory_get_peak_usage  (or with _real)\n"
-		"\n"
-		"Examples:\n"
-		"  php-peek -p 4121 'global::$app->pools[db]'\n"
-		"  php-peek -p 4121 --repeat=1000 'local::App\\Job::run()$done'\n",
 };
 
 struct options {
@@ -81,54 +42,55 @@ static void add_expression(struct extras_plan *plan, const char *text)
 	plan->traced[plan->traced_count++] = expression;
 }
 
-static void parse_option(int option, struct options *opts)
+static void option_expression(const struct option_use *use)
 {
-	struct value_limits *limits = &opts->plan.trace_limits;
-	if (option == 'p')
-		opts->pid = attach_parse_only_pid(optarg, opts->pid);
-	else if (option == OPTION_VAR)
-		add_expression(&opts->plan, optarg);
-	else if (option == OPTION_REPEAT)
-		opts->repeat_ns = cli_integer("--repeat", optarg, 1, MAX_REPEAT_MS) * NS_PER_MS;
-	else if (option == 'l')
-		opts->limit = cli_integer("-l", optarg, 0, INT64_MAX);
-	else if (option == OPTION_JSON)
-		opts->as_json = true;
-	else if (option == OPTION_DEPTH)
-		limits->depth = (uint32_t)cli_integer("--depth", optarg, 0, VALUE_MAX_DEPTH);
-	else if (option == OPTION_MAX_ITEMS)
-		limits->items = (uint32_t)cli_integer("--max-items", optarg, 0, INT32_MAX);
-	else if (option == OPTION_MAX_STRING)
-		limits->characters =
-			(uint32_t)cli_integer("--max-string", optarg, 1, MAX_VALUE_BYTES / 8);
-	else if (option == 'S')
-		opts->engine = ENGINE_PAUSE;
-	else if (option == 'o')
-		opts->output_path = optarg;
-	else if (option == 'h')
-		cli_print_help();
-	else if (!attach_parse_option(option, optarg, &opts->attach))
-		cli_print_version();
+	add_expression(use->field, use->text);
 }
+
+#define AT(field) OPTION_FIELD(struct options, field)
+
+static const struct option_row options[] = {
+	ONE_PID_ROW(AT(pid)),
+	{"var", 0, option_expression, AT(plan), "EXPR", "the same as the operand EXPR",
+         .is_repeatable = true},
+	{"repeat", 0, option_integer, AT(repeat_ns), "MS",
+         "again every MS milliseconds, until the process ends", .min = 1, .max = MAX_REPEAT_MS,
+         .constant = NS_PER_MS},
+	{"limit", 'l', option_integer, AT(limit), "N",
+         .help = "with --repeat, stop after N readings"},
+	{"json", 0, option_flag, AT(as_json), .help = "one JSON object for each reading"},
+	{"depth", 0, option_integer, AT(plan.trace_limits.depth), "N",
+         "levels of arrays and objects to open (3)", .max = VALUE_MAX_DEPTH},
+	{"max-items", 0, option_integer, AT(plan.trace_limits.items), "N",
+         .help = "items to show of each (100)"},
+	{"max-string", 0, option_integer, AT(plan.trace_limits.characters), "N",
+         "characters to show of a string (4096)", .min = 1, .max = MAX_VALUE_BYTES / 8},
+	{"pause-process", 'S', option_constant, AT(engine), .constant = ENGINE_PAUSE,
+         .help = "stop it with ptrace for the reading, unless it is asleep"},
+	OPTION_OUTPUT_ROW(AT(output_path)),
+	OPTION_HELP_ROW,
+	OPTION_VERSION_ROW,
+	{.table = attach_option_rows, .at = AT(attach)},
+	{0},
+};
+
+static const struct program program = {
+	.name = "php-peek",
+	.usage = "Usage: php-peek [OPTION...] -p PID EXPR...\n"
+		 "Print the values of variables in a running PHP process.\n"
+		 "\n"
+		 "EXPR is one of these. Any run of [key] and ->property can follow a variable.\n"
+		 "  global::$name               local::function()$name\n"
+		 "  static::Class::$name        func_static::function()$name\n"
+		 "  memory::memory_get_usage    memory::memory_get_peak_usage  (or with _real)\n",
+	.options = options,
+	.examples = "  php-peek -p 4121 'global::$app->pools[db]'\n"
+		    "  php-peek -p 4121 --repeat=1000 'local::App\\Job::run()$done'\n",
+	.max_operands = OPERANDS_UNLIMITED,
+};
 
 static struct options parse_options(int argc, char **argv)
 {
-	static const struct option long_options[] = {
-		{"pid", required_argument, NULL, 'p'},
-		{"var", required_argument, NULL, OPTION_VAR},
-		{"repeat", required_argument, NULL, OPTION_REPEAT},
-		{"limit", required_argument, NULL, 'l'},
-		{"json", no_argument, NULL, OPTION_JSON},
-		{"depth", required_argument, NULL, OPTION_DEPTH},
-		{"max-items", required_argument, NULL, OPTION_MAX_ITEMS},
-		{"max-string", required_argument, NULL, OPTION_MAX_STRING},
-		{"pause-process", no_argument, NULL, 'S'},
-		{"output", required_argument, NULL, 'o'},
-		{"help", no_argument, NULL, 'h'},
-		{"version", no_argument, NULL, OPTION_VERSION},
-		ATTACH_LONG_OPTIONS,
-		{0},
-	};
 	struct options opts = {
 		.plan.trace_every = 1,
 		.plan.traces_when_idle = true,
@@ -137,10 +99,9 @@ static struct options parse_options(int argc, char **argv)
 	                              .characters = 4096,
 	                              .bytes = MAX_VALUE_BYTES},
 	};
-	for (int option; (option = cli_next_option(argc, argv, ":p:l:So:h", long_options)) != -1;)
-		parse_option(option, &opts);
-	for (int i = optind; i < argc; i++)
-		add_expression(&opts.plan, argv[i]);
+	const struct operands operands = options_parse(&program, argc, argv, &opts);
+	for (size_t i = 0; i < operands.count; i++)
+		add_expression(&opts.plan, operands.words[i]);
 	if (!opts.pid || opts.plan.traced_count == 0)
 		cli_usage_error(
 			"name a process with -p PID, and an expression such as 'global::$argv'");
@@ -276,7 +237,6 @@ static bool peek_at_process(const struct options *opts, struct error *err)
 
 int main(int argc, char **argv)
 {
-	cli_init(&program);
 	const struct options opts = parse_options(argc, argv);
 	struct error err = {0};
 	const bool ok = peek_at_process(&opts, &err);

@@ -32,3 +32,16 @@ bool selector_has_ended(const struct selector *selector);
 
 // Does not wait. If pgrep has given a new answer, visits the processes in it.
 void selector_refresh(struct selector *selector, pid_visit_fn *visit, void *context);
+
+// The processes that the user has named. With neither a pid nor a selector, there are none.
+struct process_choice {
+	pid_t pid;                 // just one, which may be a thread
+	struct selector *selector; // if there is no pid
+	bool follows_descendants;
+};
+
+static inline void process_choice_free(struct process_choice *choice)
+{
+	if (choice->selector)
+		selector_free(choice->selector);
+}
