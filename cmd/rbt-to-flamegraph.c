@@ -198,7 +198,7 @@ static void add_share(struct buffer *out, const char *label, const struct scale 
 	buffer_add_char(out, ')');
 }
 
-static struct flame_colour describe(const void *context, const struct call_node *node,
+static struct flame_colour describe(const void *context, const struct flame_node *node,
                                     struct buffer *figures)
 {
 	add_share(figures, "total", context, node->total.weight);
@@ -233,8 +233,8 @@ static void draw(struct buffer *out, struct stacks *stacks, const struct options
 		add_subtitle(&subtitle, &stacks->profile, &scale);
 	else
 		message_warn("there is nothing to draw: no stack has any weight");
-	AUTO(call_tree_free)
-	struct call_tree tree = call_tree_build(&stacks->paths, FLAME_GRAPH_LIMITS);
+	AUTO(flame_tree_free)
+	struct flame_tree tree = flame_tree_build(&stacks->paths, FLAME_GRAPH_LIMITS);
 	const struct flame_graph graph = {
 		.title = str_from(opts->title),
 		.subtitle = buffer_str(&subtitle),

@@ -49,7 +49,7 @@ struct layout {
 static struct layout parse_options(struct profile_options *opts, int argc, char **argv)
 {
 	struct layout layout = {.has_gaps = true, .title = STR("PHP")};
-	opts->view = (struct view){.no_line = true, .keeps_file = true};
+	opts->view = (struct profile_view){.no_line = true, .keeps_file = true};
 	for (int option; (option = profile_options_next(argc, argv, known_options, "")) != -1;) {
 		if (option == OPTION_AGGREGATE)
 			layout.aggregates = true;

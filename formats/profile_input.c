@@ -4,13 +4,6 @@
 #include "libcommon/cli/cli.h"
 #include "libcommon/cli/shutdown.h"
 
-enum {
-	MAX_STACK_MIB = 4096,
-};
-
-// Exact in the numbers of JavaScript, and within pprof's 63 bits when made nanoseconds.
-static const uint64_t max_weight = (UINT64_C(1) << 53) - 1;
-
 void profile_options_set_pattern(struct pattern **pattern, const char *option, const char *source)
 {
 	struct error err = {0};
@@ -39,7 +32,7 @@ int profile_options_next(int argc, char **argv, const struct option *known, cons
 
 bool profile_options_take(struct profile_options *options, int option)
 {
-	struct view *view = &options->view;
+	struct profile_view *view = &options->view;
 	switch (option) {
 	case PROFILE_OPTION_HIDE:
 		profile_options_set_pattern(&view->hide, "--hide", optarg);
@@ -104,22 +97,6 @@ void profile_warn_if_unmatched(const struct pattern *pattern, const char *option
 		                             !strstr(pattern_source(pattern), "\\\\")
 		                     ? " (write the \\ of a namespace as \\\\)"
 		                     : "");
-}
-
-bool profile_add_within_limits(struct profile *profile, const struct sample *sample,
-                               struct profile_entry *entry, struct error *err)
-{
-	if (!profile_add(profile, sample, entry, err))
-		return false;
-	if (profile->weight > max_weight || profile->samples > max_weight)
-		return error_set(err, "the samples add up to more than the limit of 2^53 - 1, "
-		                      "so the trace is probably damaged");
-	if (profile->stacks.arena.bytes >> 20 > MAX_STACK_MIB)
-		return error_set(err,
-		                 "the trace's distinct stacks take more than the limit of %d MiB; "
-		                 "read a part of it",
-		                 MAX_STACK_MIB);
-	return true;
 }
 
 static bool add_sample(struct profile *profile, const struct sample *sample,

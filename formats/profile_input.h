@@ -60,7 +60,7 @@ enum profile_option_id {
 // All zeros is by line and by time.
 struct profile_options {
 	struct trace_input_options input;
-	struct view view;
+	struct profile_view view;
 	enum weight_kind weight;
 };
 
@@ -90,10 +90,6 @@ struct profile_observer {
 // the input. Ctrl-C lets the writer of a pipe finish first. The weights add up to less than 2^53.
 bool profile_load(struct profile *profile, const struct profile_options *options,
                   const struct profile_observer *observer, struct error *err);
-
-// profile_add() with the limits of profile_load(), for a command that reads by itself.
-bool profile_add_within_limits(struct profile *profile, const struct sample *sample,
-                               struct profile_entry *entry, struct error *err);
 
 // For an export, which does not itself show that it is empty because of --match or --hide,
 // or that --hide hid nothing.

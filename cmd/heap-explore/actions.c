@@ -196,7 +196,7 @@ static void act(struct heap_explorer *explorer, enum action action)
 }
 
 // Gives the keys to the pane that takes the event, if one does.
-static bool point_at_pane(struct heap_explorer *explorer, const struct event *event)
+static bool point_at_pane(struct heap_explorer *explorer, const struct screen_event *event)
 {
 	struct heap_view *view = explorer_view(explorer);
 	for (size_t i = 0; i < view->pane_count; i++) {
@@ -213,7 +213,7 @@ static bool point_at_pane(struct heap_explorer *explorer, const struct event *ev
 	return true;
 }
 
-static void follow_mouse(struct heap_explorer *explorer, const struct event *event)
+static void follow_mouse(struct heap_explorer *explorer, const struct screen_event *event)
 {
 	if (event->kind == EVENT_RIGHT_CLICK) {
 		explorer_go_back(explorer);
@@ -227,7 +227,7 @@ static void follow_mouse(struct heap_explorer *explorer, const struct event *eve
 	}
 }
 
-void actions_handle(struct heap_explorer *explorer, const struct event *event)
+void actions_handle(struct heap_explorer *explorer, const struct screen_event *event)
 {
 	explorer->message.len = 0;
 	const int action = keymap_find(&keys, event);

@@ -4,4 +4,4 @@
 #include "cmd/heap-explore/explorer.h"
 
 // Panes must have been drawn since the last event.
-void actions_handle(struct heap_explorer *explorer, const struct event *event);
+void actions_handle(struct heap_explorer *explorer, const struct screen_event *event);

@@ -31,7 +31,7 @@ static void run(struct heap_explorer *explorer)
 		explorer_draw(screen_begin(), explorer);
 		if (explorer->bus)
 			bus_select(explorer->bus, explorer_node(explorer));
-		const struct event event =
+		const struct screen_event event =
 			screen_wait(explorer->bus ? bus_fd(explorer->bus) : -1, -1);
 		if (event.kind == EVENT_HANGUP)
 			explorer->is_done = true;

@@ -73,7 +73,7 @@ static void search(struct heap_explorer *explorer, const char *text)
 	explorer_show(explorer, view);
 }
 
-void text_input_handle(struct heap_explorer *explorer, const struct event *event)
+void text_input_handle(struct heap_explorer *explorer, const struct screen_event *event)
 {
 	const enum prompt_result result = prompt_handle(&explorer->prompt, event);
 	const char *text = explorer->prompt.text;

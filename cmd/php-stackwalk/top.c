@@ -34,25 +34,25 @@ struct top {
 
 	// These are the thread's until it ends.
 	struct buffer title;
-	struct top_view view;
+	struct live_snapshot view;
 	uint64_t errors;
 	bool is_frozen;
 	bool has_failed;
 	struct error failure;
 
 	pthread_mutex_t lock; // guards the rest
-	struct top_table table;
+	struct live_ranking table;
 	struct buffer notice;
 };
 
 static void end_interval(struct top *top, size_t max_rows)
 {
 	// A frozen view stays, but the intervals go on.
-	struct top_view unseen = {0};
+	struct live_snapshot unseen = {0};
 	pthread_mutex_lock(&top->lock);
-	top_table_end_interval(&top->table, max_rows, top->is_frozen ? &unseen : &top->view);
+	live_ranking_end_interval(&top->table, max_rows, top->is_frozen ? &unseen : &top->view);
 	pthread_mutex_unlock(&top->lock);
-	top_view_free(&unseen);
+	live_snapshot_free(&unseen);
 	if (!top->is_frozen)
 		top->errors = top->options.count_errors(top->options.context);
 }
@@ -147,9 +147,9 @@ static void *run_plain(void *argument)
 static void top_free(struct top *top)
 {
 	buffer_free(&top->title);
-	top_view_free(&top->view);
+	live_snapshot_free(&top->view);
 	pthread_mutex_destroy(&top->lock);
-	top_table_free(&top->table);
+	live_ranking_free(&top->table);
 	buffer_free(&top->notice);
 	free(top);
 }
@@ -176,7 +176,7 @@ struct top *top_start(const struct top_options *options, struct error *err)
 void top_add(struct top *top, const struct sample *sample)
 {
 	pthread_mutex_lock(&top->lock);
-	top_table_add(&top->table, sample);
+	live_ranking_add(&top->table, sample);
 	pthread_mutex_unlock(&top->lock);
 }
 
@@ -196,7 +196,7 @@ bool top_finish(struct top *top, struct error *err)
 	terminal_release();
 
 	top->is_frozen = false;
-	top_table_widen_interval(&top->table);
+	live_ranking_widen_interval(&top->table);
 	end_interval(top, PLAIN_ROWS);
 	const bool ok = !top->has_failed && print_plain(top, "  (the whole run)");
 	if (!ok)

@@ -25,7 +25,8 @@ static int width_for(uint64_t largest)
 	return MAX(digits, MIN_NUMBER_WIDTH);
 }
 
-static void add_row(const struct top_view *view, const struct top_row *row, struct buffer *line)
+static void add_row(const struct live_snapshot *view, const struct live_row *row,
+                    struct buffer *line)
 {
 	const int total = width_for(view->samples), recent = width_for(view->recent_samples);
 	const double share =
@@ -36,7 +37,7 @@ static void add_row(const struct top_view *view, const struct top_row *row, stru
 	buffer_add_str(line, row->label);
 }
 
-static void add_headings(const struct top_view *view, struct buffer *line)
+static void add_headings(const struct live_snapshot *view, struct buffer *line)
 {
 	const int total = width_for(view->samples), recent = width_for(view->recent_samples);
 	buffer_printf(line, "%*s %*s %*s %*s  excl%%  func", total, "tincl", total, "texcl", recent,
@@ -46,7 +47,7 @@ static void add_headings(const struct top_view *view, struct buffer *line)
 // Past the last row, a line is empty.
 static void add_line(const struct top_page *page, size_t number, size_t columns, struct buffer *out)
 {
-	const struct top_view *view = page->view;
+	const struct live_snapshot *view = page->view;
 	AUTO(buffer_free) struct buffer line = {0};
 	if (number == LINE_TITLE)
 		buffer_add_str(&line, page->title);

@@ -1,15 +1,15 @@
 // Lays out the table of -t.
 #pragma once
 
-#include "cmd/php-stackwalk/top_table.h"
 #include "libcommon/cli/terminal.h"
+#include "libcommon/trace/live_ranking.h"
 
 struct top_page {
 	struct str title;
 	struct str notice; // may be empty
 	const char *state; // follows the counts; may be empty
 	uint64_t errors;
-	const struct top_view *view;
+	const struct live_snapshot *view;
 };
 
 // Escapes that replace all that is on the screen.

@@ -41,7 +41,7 @@ static bool rank_batch(struct analysis *analysis, struct error *err)
 	    (opts->callees && !ranking_add_neighbours(&rankings[SECTION_CALLEES], profile, rows,
 	                                              opts->callees, RANKING_CALLEES, err)))
 		return false;
-	tail_settle(&analysis->tail, profile, rows);
+	last_samples_settle(&analysis->tail, profile, rows);
 	profile_clear_stacks(profile);
 	return true;
 }
@@ -69,7 +69,7 @@ static bool add_sample(struct analysis *analysis, const struct sample *sample, s
 	if (entry.stack_id == PROFILE_LEFT_OUT)
 		return true;
 	if (analysis->tail.limit > 0)
-		tail_add(&analysis->tail, sample, entry.stack_id);
+		last_samples_add(&analysis->tail, sample, entry.stack_id);
 	if (analysis->opts->group_by && !add_to_group(analysis, sample, entry.amount, err))
 		return false;
 	return analysis->profile.stacks.arena.bytes < BATCH_BYTES || rank_batch(analysis, err);
@@ -84,8 +84,8 @@ bool analysis_run(struct analysis *analysis, struct trace_input *input, struct e
 		analysis->profile.view.with_opcode = true;
 	}
 	analysis->profile.weight_kind = opts->common.weight;
-	analysis->tail =
-		(struct tail){.limit = opts->rows[SECTION_TAIL], .max_depth = opts->last_depth};
+	analysis->tail = (struct last_samples){.limit = opts->rows[SECTION_TAIL],
+	                                       .max_depth = opts->last_depth};
 
 	for (const struct sample *sample; (sample = trace_input_next(input));) {
 		if (!add_sample(analysis, sample, err)) {
@@ -138,6 +138,6 @@ void analysis_free(struct analysis *analysis)
 	string_table_free(&analysis->group_values);
 	free(analysis->shown_ids);
 	key_list_free(&analysis->other_keys);
-	tail_free(&analysis->tail);
+	last_samples_free(&analysis->tail);
 	buffer_free(&analysis->scratch);
 }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "cmd/rbt-analyze/options.h"
-#include "cmd/rbt-analyze/tail.h"
 #include "libcommon/base/string_table.h"
 #include "libcommon/trace/key_list.h"
+#include "libcommon/trace/last_samples.h"
 #include "libcommon/trace/ranking.h"
 
 // Set `opts`, and leave the rest zero.
@@ -19,7 +19,7 @@ struct analysis {
 	size_t shown_capacity;
 	struct string_table group_values; // what the ids of the groups' ranking stand for
 	struct key_list other_keys;       // seen while no sample has had the groups' key
-	struct tail tail;
+	struct last_samples tail;
 	struct buffer scratch;
 };
 

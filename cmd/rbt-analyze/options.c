@@ -161,7 +161,7 @@ static void settle_layout(struct options *opts, const char *spec)
 			cli_usage_error("--sections takes at most %d names", MAX_PLACEMENTS);
 		if (opts->rows[section] > 0) {
 			opts->layout[opts->layout_count++] =
-				(struct placement){section, starts_row};
+				(struct placed_section){section, starts_row};
 			starts_row = false;
 		}
 		if (*rest == '\0')

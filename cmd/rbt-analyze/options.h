@@ -18,7 +18,7 @@ enum {
 	MAX_PLACEMENTS = 32,
 };
 
-struct placement {
+struct placed_section {
 	enum section section;
 	bool starts_row;
 };
@@ -44,7 +44,7 @@ struct options {
 	size_t screen_width;  // to share among the sections of a row; 0 is no limit
 	bool ascii;
 	enum crop_anchor anchor;
-	struct placement layout[MAX_PLACEMENTS];
+	struct placed_section layout[MAX_PLACEMENTS];
 	size_t layout_count;
 };
 

@@ -95,7 +95,7 @@ static bool add_side_by_side(struct buffer *out, struct column *columns, size_t 
 }
 
 static void add_row(struct buffer *out, const struct analysis *analysis,
-                    const struct placement *row, size_t count)
+                    const struct placed_section *row, size_t count)
 {
 	struct column columns[MAX_PLACEMENTS] = {0};
 	for (size_t i = 0; i < count; i++) {

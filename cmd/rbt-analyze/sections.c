@@ -20,7 +20,7 @@ struct page {
 	struct buffer line; // text from the user or the trace, not yet made safe
 };
 
-struct columns {
+struct table_widths {
 	int count;
 	size_t subject;
 };
@@ -76,7 +76,7 @@ static void add_subject(struct buffer *out, const struct analysis *analysis, enu
 		label_add_frame(out, analysis->profile.frames.by_id[id], width, analysis->opts);
 }
 
-static void add_rule(struct buffer *out, struct columns columns)
+static void add_rule(struct buffer *out, struct table_widths columns)
 {
 	const size_t widths[] = {(size_t)columns.count, SHARE_WIDTH, columns.subject};
 	for (size_t i = 0; i < ARRAY_LENGTH(widths); i++) {
@@ -86,7 +86,7 @@ static void add_rule(struct buffer *out, struct columns columns)
 	buffer_add_str(out, STR("+\n"));
 }
 
-static void end_row(struct buffer *out, struct columns columns, struct str subject)
+static void end_row(struct buffer *out, struct table_widths columns, struct str subject)
 {
 	buffer_add_str(out, subject);
 	display_add_repeated(out, ' ', columns.subject - display_width(subject));
@@ -115,7 +115,7 @@ static void add_table(struct page *page, enum section section)
 	for (size_t i = 0; i < ranking->count; i++)
 		largest = MAX(largest, row_number(profile, &ranking->rows[i]));
 	const int digits = snprintf(NULL, 0, "%" PRIu64, largest);
-	struct columns columns = {.count = MAX(digits, COUNT_WIDTH)};
+	struct table_widths columns = {.count = MAX(digits, COUNT_WIDTH)};
 	const size_t room = room_after(page, (size_t)columns.count + SHARE_WIDTH + BORDERS_WIDTH);
 
 	// The heading and then each row's subject, a line each.
@@ -148,7 +148,7 @@ static void add_table(struct page *page, enum section section)
 	add_rule(out, columns);
 }
 
-static void add_tail_sample(struct page *page, const struct tail_sample *kept, size_t age)
+static void add_tail_sample(struct page *page, const struct kept_sample *kept, size_t age)
 {
 	const struct sample *sample = &kept->sample;
 	if (age > 0)
@@ -182,9 +182,9 @@ static void add_tail_sample(struct page *page, const struct tail_sample *kept, s
 
 static void add_tail(struct page *page)
 {
-	const struct tail *tail = &page->analysis->tail;
+	const struct last_samples *tail = &page->analysis->tail;
 	size_t count;
-	AUTO(free) const struct tail_sample **samples = tail_list(tail, &count);
+	AUTO(free) const struct kept_sample **samples = last_samples_list(tail, &count);
 	buffer_printf(&page->line, "# last %zu sample(s)", count > 0 ? count : tail->limit);
 	end_line(page);
 	if (count == 0)

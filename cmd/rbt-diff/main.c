@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "cmd/rbt-diff/comparison.h"
+#include "cmd/rbt-diff/report.h"
 #include "formats/profile_input.h"
 #include "libcommon/base/display.h"
 #include "libcommon/cli/cli.h"
@@ -135,17 +135,17 @@ static bool load(struct profile *profile, const char *path, const struct options
 	                                  : "it has no samples");
 }
 
-static void add_report(struct buffer *out, const struct comparison *comparison,
+static void add_report(struct buffer *out, const struct profile_diff *diff,
                        const struct options *opts)
 {
 	if (opts->is_json) {
-		comparison_add_json(out, comparison, opts->top);
+		report_add_json(out, diff, opts->top);
 	} else if (opts->is_flame_graph) {
-		comparison_add_flame_graph(out, comparison);
+		report_add_flame_graph(out, diff);
 	} else {
 		const int fd = opts->common.input.output_path ? -1 : STDOUT_FILENO;
 		struct text_page page = text_page_for(out, fd);
-		comparison_add_text(&page, comparison, opts->top);
+		report_add_text(&page, diff, opts->top);
 	}
 }
 
@@ -156,15 +156,15 @@ struct rise {
 };
 
 // The largest among those that are significant, or among those that are not.
-static struct rise largest_rise(const struct comparison *comparison, bool is_significant)
+static struct rise largest_rise(const struct profile_diff *diff, bool is_significant)
 {
 	struct rise largest = {0};
 	for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
-		for (size_t i = 0; i < comparison->row_count[measure]; i++) {
-			const struct comparison_row *row = &comparison->rows[measure][i];
+		for (size_t i = 0; i < diff->row_count[measure]; i++) {
+			const struct profile_diff_row *row = &diff->rows[measure][i];
 			// Rounded, so that a rise of just the allowed points is not over them.
 			const double points = round(1e11 * change_size(row->by[measure])) / 1e9;
-			const bool is_real = comparison_is_of_calls(comparison) ||
+			const bool is_real = profile_diff_is_of_calls(diff) ||
 			                     change_is_significant(row->by[measure]);
 			if (is_real == is_significant && points > largest.points)
 				largest = (struct rise){row->function, measure, points};
@@ -173,12 +173,12 @@ static struct rise largest_rise(const struct comparison *comparison, bool is_sig
 	return largest;
 }
 
-static bool check_rises(const struct comparison *comparison, double allowed, struct error *err)
+static bool check_rises(const struct profile_diff *diff, double allowed, struct error *err)
 {
-	struct rise rise = largest_rise(comparison, true);
+	struct rise rise = largest_rise(diff, true);
 	const bool has_failed = rise.points > allowed;
 	if (!has_failed)
-		rise = largest_rise(comparison, false);
+		rise = largest_rise(diff, false);
 	if (rise.points <= allowed)
 		return true;
 
@@ -217,12 +217,12 @@ static bool compare(const struct options *opts, struct error *err)
 			"the traces have different clocks, %s and %s, so waiting shows as a change",
 			buffer_cstring(&before.clock), buffer_cstring(&after.clock));
 
-	AUTO(comparison_free)
-	struct comparison comparison =
-		comparison_make((struct side){name_of(opts->paths[0]), &before},
-	                        (struct side){name_of(opts->paths[1]), &after});
-	add_report(&out->pending, &comparison, opts);
-	return output_close(out, err) && check_rises(&comparison, opts->allowed_points, err);
+	AUTO(profile_diff_free)
+	struct profile_diff diff =
+		profile_diff_make((struct diff_side){name_of(opts->paths[0]), &before},
+	                          (struct diff_side){name_of(opts->paths[1]), &after});
+	add_report(&out->pending, &diff, opts);
+	return output_close(out, err) && check_rises(&diff, opts->allowed_points, err);
 }
 
 int main(int argc, char **argv)

@@ -4,21 +4,21 @@
 #include "cmd/rbt-explore/histogram.h"
 
 // From now on the sidebar's cursor stays on its key, rather than on whichever is first.
-static void leave_sidebar(struct explorer *explorer)
+static void leave_sidebar(struct trace_explorer *explorer)
 {
-	struct ranks *sidebar = explorer_sidebar(explorer);
+	struct ranking_pane *sidebar = explorer_sidebar(explorer);
 	if (sidebar->wanted == KEY_NONE)
 		sidebar->wanted = explorer->followed;
 	explorer->is_in_sidebar = false;
 }
 
-static void enter_sidebar(struct explorer *explorer)
+static void enter_sidebar(struct trace_explorer *explorer)
 {
 	explorer->is_in_sidebar = true;
 	explorer->hides_sidebar = false;
 }
 
-static void go_to_pane(struct explorer *explorer, enum pane_id id)
+static void go_to_pane(struct trace_explorer *explorer, enum pane_id id)
 {
 	if (id == PANE_SIDEBAR) {
 		enter_sidebar(explorer);
@@ -28,7 +28,7 @@ static void go_to_pane(struct explorer *explorer, enum pane_id id)
 	}
 }
 
-static size_t visible_panes(const struct explorer *explorer, enum pane_id *ids)
+static size_t visible_panes(const struct trace_explorer *explorer, enum pane_id *ids)
 {
 	size_t count = 0;
 	if (!explorer->hides_sidebar)
@@ -39,7 +39,7 @@ static size_t visible_panes(const struct explorer *explorer, enum pane_id *ids)
 	return count;
 }
 
-static void cycle_panes(struct explorer *explorer, bool is_forwards)
+static void cycle_panes(struct trace_explorer *explorer, bool is_forwards)
 {
 	enum pane_id ids[PANE_COUNT];
 	const size_t count = visible_panes(explorer, ids);
@@ -49,84 +49,85 @@ static void cycle_panes(struct explorer *explorer, bool is_forwards)
 	go_to_pane(explorer, ids[(at + (is_forwards ? 1 : count - 1)) % count]);
 }
 
-static void set_focus(struct explorer *explorer, uint32_t key)
+static void set_focus(struct trace_explorer *explorer, uint32_t key)
 {
-	explorer->scene.focus = key;
+	explorer->content.focus = key;
 	if (key != KEY_ALL)
 		ranks_want(explorer_sidebar(explorer), key, key);
 }
 
-static void focus_on(struct explorer *explorer, uint32_t key)
+static void focus_on(struct trace_explorer *explorer, uint32_t key)
 {
 	if (key == KEY_NONE || key == KEY_LEAF)
 		return;
 	key = key == KEY_ROOT ? KEY_ALL : key;
-	if (key != explorer->scene.focus || explorer->is_in_sidebar) {
-		RESERVE(explorer->visits, explorer->visit_capacity, explorer->visit_count + 1);
-		explorer->visits[explorer->visit_count++] =
-			(struct visit){explorer->scene.focus, explorer_selected(explorer),
-		                       explorer->body, explorer->is_in_sidebar};
+	if (key != explorer->content.focus || explorer->is_in_sidebar) {
+		RESERVE(explorer->history, explorer->history_capacity, explorer->history_count + 1);
+		explorer->history[explorer->history_count++] =
+			(struct history_entry){explorer->content.focus, explorer_selected(explorer),
+		                               explorer->body, explorer->is_in_sidebar};
 	}
 	leave_sidebar(explorer);
 	set_focus(explorer, key);
 }
 
-static void go_back(struct explorer *explorer)
+static void go_back(struct trace_explorer *explorer)
 {
-	if (explorer->visit_count == 0) {
+	if (explorer->history_count == 0) {
 		error_set(&explorer->message, "there is nothing to go back to");
 		return;
 	}
-	const struct visit visit = explorer->visits[--explorer->visit_count];
-	set_focus(explorer, lens_translate(&explorer->scene.lens, visit.focus));
-	explorer->body = visit.body;
-	explorer->is_in_sidebar = visit.is_in_sidebar && !explorer->hides_sidebar;
+	const struct history_entry entry = explorer->history[--explorer->history_count];
+	set_focus(explorer, selection_translate(&explorer->content.selection, entry.focus));
+	explorer->body = entry.body;
+	explorer->is_in_sidebar = entry.is_in_sidebar && !explorer->hides_sidebar;
 	const enum pane_id active = explorer_active(explorer);
-	if (active <= PANE_CALLEES && visit.is_in_sidebar == explorer->is_in_sidebar) {
+	if (active <= PANE_CALLEES && entry.is_in_sidebar == explorer->is_in_sidebar) {
 		if (active != PANE_SIDEBAR)
 			filter_set(&explorer->panes[active]->filter, "");
-		ranks_want((struct ranks *)explorer->panes[active], explorer->scene.focus,
-		           visit.selected);
+		ranks_want((struct ranking_pane *)explorer->panes[active], explorer->content.focus,
+		           entry.selected);
 	}
 }
 
-static void show_view(struct explorer *explorer, size_t view)
+static void show_view(struct trace_explorer *explorer, size_t view)
 {
 	const enum pane_id id = PANE_CALLEES + (enum pane_id)view;
 	if (id != PANE_CALLEES || !explorer_is_sandwich(explorer))
 		explorer->body = id;
 }
 
-static void rank_by(struct explorer *explorer, bool total)
+static void rank_by(struct trace_explorer *explorer, bool total)
 {
-	explorer->scene.ranks_by_total = total;
-	ranks_want(explorer_sidebar(explorer), explorer->scene.focus, KEY_NONE);
+	explorer->content.ranks_by_total = total;
+	ranks_want(explorer_sidebar(explorer), explorer->content.focus, KEY_NONE);
 	enter_sidebar(explorer);
 }
 
-static struct filter *active_filter(struct explorer *explorer)
+static struct row_filter *active_filter(struct trace_explorer *explorer)
 {
 	return explorer->picker.is_open ? &explorer->picker.filter
 	                                : &explorer->panes[explorer_active(explorer)]->filter;
 }
 
-static void set_filter(struct explorer *explorer, const char *text)
+static void set_filter(struct trace_explorer *explorer, const char *text)
 {
 	filter_set(active_filter(explorer), text);
 	if (explorer->picker.is_open)
-		picker_rebuild(&explorer->picker, &explorer->scene.lens);
+		picker_rebuild(&explorer->picker, &explorer->content.selection);
 	else
 		explorer->panes[explorer_active(explorer)]->is_stale = true;
 	if (!explorer->picker.is_open && explorer->is_in_sidebar)
 		explorer_sidebar(explorer)->wanted = text[0] ? KEY_NONE : explorer->followed;
 }
 
-static struct pattern **pattern_of(struct explorer *explorer, enum action action)
+static struct pattern **pattern_of(struct trace_explorer *explorer, enum action action)
 {
-	return action == ACTION_MATCH ? &explorer->scene.lens.match : &explorer->scene.lens.hide;
+	return action == ACTION_MATCH ? &explorer->content.selection.match
+	                              : &explorer->content.selection.hide;
 }
 
-static bool set_pattern(struct explorer *explorer, enum action action, const char *text)
+static bool set_pattern(struct trace_explorer *explorer, enum action action, const char *text)
 {
 	struct typed_pattern made = {0};
 	if (text[0]) {
@@ -143,11 +144,11 @@ static bool set_pattern(struct explorer *explorer, enum action action, const cha
 	free(typed->source);
 	*typed = made;
 	*pattern_of(explorer, action) = made.pattern;
-	explorer->is_lens_stale = true;
+	explorer->is_selection_stale = true;
 	return true;
 }
 
-static void open_prompt(struct explorer *explorer, enum action action)
+static void open_prompt(struct trace_explorer *explorer, enum action action)
 {
 	explorer->prompt_action = action;
 	if (action == ACTION_FILTER) {
@@ -163,7 +164,7 @@ static void open_prompt(struct explorer *explorer, enum action action)
 	explorer->before_prompt = explorer->prompt;
 }
 
-static void handle_prompt(struct explorer *explorer, const struct event *event)
+static void handle_prompt(struct trace_explorer *explorer, const struct screen_event *event)
 {
 	struct prompt *prompt = &explorer->prompt;
 	const enum prompt_result result = prompt_handle(prompt, event);
@@ -179,13 +180,13 @@ static void handle_prompt(struct explorer *explorer, const struct event *event)
 	}
 }
 
-static void clear_choices(struct explorer *explorer)
+static void clear_choices(struct trace_explorer *explorer)
 {
 	if (filter_is_set(active_filter(explorer))) {
 		set_filter(explorer, "");
 		return;
 	}
-	struct pane *sidebar = explorer->panes[PANE_SIDEBAR];
+	struct trace_pane *sidebar = explorer->panes[PANE_SIDEBAR];
 	if (filter_is_set(&sidebar->filter)) {
 		filter_set(&sidebar->filter, "");
 		sidebar->is_stale = true;
@@ -194,7 +195,7 @@ static void clear_choices(struct explorer *explorer)
 	set_pattern(explorer, ACTION_MATCH, "");
 	set_pattern(explorer, ACTION_HIDE, "");
 	for (size_t facet = 0; facet < FACET_COUNT; facet++)
-		explorer->scene.lens.narrowings[facet].is_set = false;
+		explorer->content.selection.narrowings[facet].is_set = false;
 }
 
 static bool has_opcodes(const struct frame_table *frames)
@@ -205,24 +206,24 @@ static bool has_opcodes(const struct frame_table *frames)
 	return false;
 }
 
-static void toggle_detail(struct explorer *explorer, enum detail detail)
+static void toggle_detail(struct trace_explorer *explorer, enum detail detail)
 {
-	explorer->scene.lens.detail ^= detail;
-	explorer->is_lens_stale = true;
-	if ((explorer->scene.lens.detail & detail & DETAIL_OPCODE) &&
+	explorer->content.selection.detail ^= detail;
+	explorer->is_selection_stale = true;
+	if ((explorer->content.selection.detail & detail & DETAIL_OPCODE) &&
 	    !has_opcodes(&explorer->store.profile.frames))
 		error_set(&explorer->message,
 		          "no frame has an opcode; record with php-stackwalk --opcodes");
 }
 
 // The focus may be elsewhere, so a key or click that leaves the cursor in its row counts too.
-static void refollow(struct explorer *explorer, const struct pane *moved)
+static void refollow(struct trace_explorer *explorer, const struct trace_pane *moved)
 {
 	if (moved == explorer->panes[PANE_SIDEBAR])
 		explorer->followed = KEY_NONE;
 }
 
-static void move(struct explorer *explorer, enum action action)
+static void move(struct trace_explorer *explorer, enum action action)
 {
 	const bool is_sideways = action == ACTION_LEFT || action == ACTION_RIGHT;
 	if (is_sideways && explorer_is_sandwich(explorer)) {
@@ -231,14 +232,14 @@ static void move(struct explorer *explorer, enum action action)
 		leave_sidebar(explorer);
 	} else {
 		const bool is_fold = action == ACTION_FOLD_ALL || action == ACTION_UNFOLD_ALL;
-		struct pane *pane = explorer_pane(explorer, is_fold ? explorer->body
-		                                                    : explorer_active(explorer));
-		pane->kind->act(pane, &explorer->scene, action);
+		struct trace_pane *pane = explorer_pane(
+			explorer, is_fold ? explorer->body : explorer_active(explorer));
+		pane->kind->act(pane, &explorer->content, action);
 		refollow(explorer, pane);
 	}
 }
 
-static void perform(struct explorer *explorer, enum action action)
+static void perform(struct trace_explorer *explorer, enum action action)
 {
 	switch (action) {
 	case ACTION_NEXT_PANE:
@@ -259,7 +260,7 @@ static void perform(struct explorer *explorer, enum action action)
 		explorer->hides_histogram ^= true;
 		break;
 	case ACTION_ALIGN:
-		explorer->scene.labels_keep_start ^= true;
+		explorer->content.labels_keep_start ^= true;
 		break;
 	case ACTION_BY_SELF:
 	case ACTION_BY_TOTAL:
@@ -283,7 +284,7 @@ static void perform(struct explorer *explorer, enum action action)
 		break;
 	case ACTION_ENDPOINT:
 	case ACTION_PID:
-		picker_open(&explorer->picker, &explorer->scene.lens,
+		picker_open(&explorer->picker, &explorer->content.selection,
 		            action == ACTION_PID ? FACET_PID : FACET_ENDPOINT);
 		break;
 	case ACTION_CLEAR:
@@ -294,8 +295,8 @@ static void perform(struct explorer *explorer, enum action action)
 		toggle_detail(explorer, action == ACTION_LINES ? DETAIL_LINE : DETAIL_OPCODE);
 		break;
 	case ACTION_PAUSE:
-		store_pause(&explorer->store, !explorer->store.is_paused);
-		explorer->is_lens_stale = true;
+		trace_store_pause(&explorer->store, !explorer->store.is_paused);
+		explorer->is_selection_stale = true;
 		break;
 	case ACTION_HELP:
 		explorer->help.is_open = true;
@@ -308,13 +309,14 @@ static void perform(struct explorer *explorer, enum action action)
 	}
 }
 
-static void handle_picker(struct explorer *explorer, const struct event *event, int action)
+static void handle_picker(struct trace_explorer *explorer, const struct screen_event *event,
+                          int action)
 {
 	struct picker *picker = &explorer->picker;
 	const bool is_hit = list_mouse(&picker->list, event);
 	if (action == ACTION_FOCUS || (is_hit && event->kind == EVENT_CLICK)) {
-		picker_choose(picker, &explorer->scene.lens);
-		explorer->is_lens_stale = true;
+		picker_choose(picker, &explorer->content.selection);
+		explorer->is_selection_stale = true;
 	} else if (action >= ACTION_UP && action <= ACTION_END) {
 		list_move(&picker->list, (enum list_move)action);
 	} else if (action == ACTION_FILTER) {
@@ -325,7 +327,7 @@ static void handle_picker(struct explorer *explorer, const struct event *event, 
 	}
 }
 
-static void handle_click_on_bars(struct explorer *explorer, const struct event *event)
+static void handle_click_on_bars(struct trace_explorer *explorer, const struct screen_event *event)
 {
 	for (size_t view = 0; view < EXPLORER_VIEWS; view++)
 		if (rect_has(explorer->tabs[view], event->x, event->y))
@@ -337,7 +339,7 @@ static void handle_click_on_bars(struct explorer *explorer, const struct event *
 	focus_on(explorer, key);
 }
 
-static void handle_mouse(struct explorer *explorer, const struct event *event)
+static void handle_mouse(struct trace_explorer *explorer, const struct screen_event *event)
 {
 	if (event->kind == EVENT_RIGHT_CLICK) {
 		go_back(explorer);
@@ -346,7 +348,7 @@ static void handle_mouse(struct explorer *explorer, const struct event *event)
 	enum pane_id ids[PANE_COUNT];
 	const size_t count = visible_panes(explorer, ids);
 	for (size_t i = 0; i < count; i++) {
-		struct pane *pane = explorer_pane(explorer, ids[i]);
+		struct trace_pane *pane = explorer_pane(explorer, ids[i]);
 		if (!rect_has(pane->area, event->x, event->y))
 			continue;
 		go_to_pane(explorer, ids[i]);
@@ -362,7 +364,7 @@ static void handle_mouse(struct explorer *explorer, const struct event *event)
 		handle_click_on_bars(explorer, event);
 }
 
-void controls_handle(struct explorer *explorer, const struct event *event)
+void controls_handle(struct trace_explorer *explorer, const struct screen_event *event)
 {
 	const int action = keymap_find(actions_keymap(), event);
 	explorer->message = (struct error){0};

@@ -10,95 +10,97 @@ enum {
 	REFRESH_PARTS = 10,
 };
 
-struct pane *explorer_pane(struct explorer *explorer, enum pane_id id)
+struct trace_pane *explorer_pane(struct trace_explorer *explorer, enum pane_id id)
 {
-	struct pane *pane = explorer->panes[id];
-	const uint32_t focus = explorer->scene.focus;
+	struct trace_pane *pane = explorer->panes[id];
+	const uint32_t focus = explorer->content.focus;
 	const bool is_new_focus = id != PANE_SIDEBAR && pane->focus != focus;
 	if (is_new_focus)
 		filter_set(&pane->filter, "");
 	if (pane->is_stale || is_new_focus)
-		pane->kind->rebuild(pane, &explorer->scene, is_new_focus);
+		pane->kind->rebuild(pane, &explorer->content, is_new_focus);
 	pane->is_stale = false;
 	pane->focus = focus;
 	return pane;
 }
 
-uint32_t explorer_selected(struct explorer *explorer)
+uint32_t explorer_selected(struct trace_explorer *explorer)
 {
-	const struct pane *pane = explorer_pane(explorer, explorer_active(explorer));
-	return pane->kind->selected(pane, &explorer->scene);
+	const struct trace_pane *pane = explorer_pane(explorer, explorer_active(explorer));
+	return pane->kind->selected(pane, &explorer->content);
 }
 
-static bool has_news(const struct explorer *explorer)
+static bool has_news(const struct trace_explorer *explorer)
 {
 	return !explorer->store.is_paused &&
 	       explorer->shown_samples != explorer->store.profile.samples;
 }
 
-static void update_lens(struct explorer *explorer)
+static void update_selection(struct trace_explorer *explorer)
 {
-	struct lens *lens = &explorer->scene.lens;
+	struct trace_selection *selection = &explorer->content.selection;
 	const int64_t start_ns = monotonic_ns();
-	if (lens->store_generation != explorer->store.generation)
+	if (selection->store_generation != explorer->store.generation)
 		explorer->picker.list.cursor = 0;
-	explorer->lens_fault = (struct error){0};
-	lens_update(lens, &explorer->lens_fault);
+	explorer->selection_fault = (struct error){0};
+	selection_update(selection, &explorer->selection_fault);
 	if (explorer->picker.is_open)
-		picker_rebuild(&explorer->picker, lens);
+		picker_rebuild(&explorer->picker, selection);
 	for (size_t id = 0; id < PANE_COUNT; id++)
 		explorer->panes[id]->is_stale = true;
-	explorer->followed = lens_translate(lens, explorer->followed);
-	explorer->is_lens_stale = false;
-	explorer->planted = KEY_NONE;
+	explorer->followed = selection_translate(selection, explorer->followed);
+	explorer->is_selection_stale = false;
+	explorer->tree_root = KEY_NONE;
 	explorer->shown_samples = explorer->store.profile.samples;
 	explorer->refresh_ns = start_ns + MAX(MIN_REFRESH_MS * NS_PER_MS,
 	                                      REFRESH_PARTS * (monotonic_ns() - start_ns));
 }
 
-static void settle_focus(struct explorer *explorer)
+static void settle_focus(struct trace_explorer *explorer)
 {
-	struct scene *scene = &explorer->scene;
-	const struct pane *sidebar = explorer_pane(explorer, PANE_SIDEBAR);
-	const uint32_t selected = sidebar->kind->selected(sidebar, scene);
+	struct pane_content *content = &explorer->content;
+	const struct trace_pane *sidebar = explorer_pane(explorer, PANE_SIDEBAR);
+	const uint32_t selected = sidebar->kind->selected(sidebar, content);
 	if (selected != explorer->followed && selected != KEY_NONE && explorer->follows_sidebar &&
 	    explorer->is_in_sidebar)
-		scene->focus = selected;
+		content->focus = selected;
 	explorer->followed = selected;
-	scene->focus = lens_translate(&scene->lens, scene->focus);
-	if (explorer->planted == scene->focus)
+	content->focus = selection_translate(&content->selection, content->focus);
+	if (explorer->tree_root == content->focus)
 		return;
-	explorer->planted = scene->focus;
-	tree_plant(&scene->trees[RANKING_CALLERS], &scene->lens, scene->focus, RANKING_CALLERS);
-	tree_plant(&scene->trees[RANKING_CALLEES], &scene->lens, scene->focus, RANKING_CALLEES);
+	explorer->tree_root = content->focus;
+	call_tree_start(&content->trees[RANKING_CALLERS], &content->selection, content->focus,
+	                RANKING_CALLERS);
+	call_tree_start(&content->trees[RANKING_CALLEES], &content->selection, content->focus,
+	                RANKING_CALLEES);
 	for (size_t id = PANE_CALLERS; id < PANE_COUNT; id++)
 		explorer->panes[id]->is_stale = true;
 }
 
-static void settle(struct explorer *explorer)
+static void settle(struct trace_explorer *explorer)
 {
-	const enum feed_state state = explorer->feed.state;
+	const enum loader_state state = explorer->loader.state;
 	// The writer of a pipe may have had a last word on the same terminal.
-	if (state == FEED_ENDED && explorer->shown_state == FEED_LIVE)
+	if (state == LOADER_ENDED && explorer->shown_state == LOADER_LIVE)
 		screen_repaint();
-	if (explorer->is_lens_stale ||
-	    explorer->scene.lens.store_generation != explorer->store.generation ||
+	if (explorer->is_selection_stale ||
+	    explorer->content.selection.store_generation != explorer->store.generation ||
 	    (has_news(explorer) &&
 	     (state != explorer->shown_state || monotonic_ns() >= explorer->refresh_ns)))
-		update_lens(explorer);
+		update_selection(explorer);
 	explorer->shown_state = state;
 	settle_focus(explorer);
 }
 
-static void draw(struct explorer *explorer)
+static void draw(struct trace_explorer *explorer)
 {
 	settle(explorer);
-	picture_draw(explorer, screen_begin());
+	explorer_draw(explorer, screen_begin());
 }
 
-static bool attend(void *context, int fd, int timeout_ms)
+static bool run_ui(void *context, int fd, int timeout_ms)
 {
-	struct explorer *explorer = context;
+	struct trace_explorer *explorer = context;
 	if (!explorer->is_on_screen && !screen_open(&explorer->screen_fault))
 		return false;
 	explorer->is_on_screen = true;
@@ -108,11 +110,11 @@ static bool attend(void *context, int fd, int timeout_ms)
 		if (timeout_ms < 0 || due_ms < timeout_ms)
 			timeout_ms = (int)MAX(due_ms, 0);
 	}
-	const struct event event = screen_wait(fd, timeout_ms);
+	const struct screen_event event = screen_wait(fd, timeout_ms);
 	if (event.kind == EVENT_KEY || event_is_mouse(&event)) {
 		controls_handle(explorer, &event);
 		// Now, since reading may go on for a whole turn.
-		if (explorer->feed.state != FEED_ENDED && !explorer->has_quit) {
+		if (explorer->loader.state != LOADER_ENDED && !explorer->has_quit) {
 			draw(explorer);
 			screen_show();
 		}
@@ -120,15 +122,15 @@ static bool attend(void *context, int fd, int timeout_ms)
 	return event.kind != EVENT_HANGUP && !explorer->has_quit;
 }
 
-static void set_up(struct explorer *explorer, const struct options *opts)
+static void set_up(struct trace_explorer *explorer, const struct options *opts)
 {
-	const struct view *view = &opts->common.view;
-	store_init(&explorer->store, opts->common.weight);
-	explorer->feed = (struct feed){.store = &explorer->store,
-	                               .input = opts->common.input,
-	                               .attend = attend,
-	                               .context = explorer};
-	explorer->scene.lens = (struct lens){
+	const struct profile_view *view = &opts->common.view;
+	trace_store_init(&explorer->store, opts->common.weight);
+	explorer->loader = (struct trace_loader){.store = &explorer->store,
+	                                         .input = opts->common.input,
+	                                         .run_ui = run_ui,
+	                                         .context = explorer};
+	explorer->content.selection = (struct trace_selection){
 		.store = &explorer->store,
 		.path_maps = &opts->path_maps,
 		.detail = (view->no_line ? 0U : DETAIL_LINE) |
@@ -138,73 +140,73 @@ static void set_up(struct explorer *explorer, const struct options *opts)
 	};
 	for (enum facet facet = 0; facet < FACET_COUNT; facet++)
 		if (opts->narrowings[facet])
-			lens_narrow(&explorer->scene.lens, facet,
-			            str_from(opts->narrowings[facet]));
-	explorer->panes[PANE_SIDEBAR] = &ranks_new(RANKS_ALL)->pane;
-	explorer->panes[PANE_CALLERS] = &ranks_new(RANKS_CALLERS)->pane;
-	explorer->panes[PANE_CALLEES] = &ranks_new(RANKS_CALLEES)->pane;
-	explorer->panes[PANE_FLAME] = flame_new();
-	explorer->panes[PANE_CALLEE_TREE] = outline_new(RANKING_CALLEES);
-	explorer->panes[PANE_CALLER_TREE] = outline_new(RANKING_CALLERS);
-	explorer->panes[PANE_SOURCE] = source_new();
+			selection_narrow(&explorer->content.selection, facet,
+			                 str_from(opts->narrowings[facet]));
+	explorer->panes[PANE_SIDEBAR] = &ranking_pane_new(RANKS_ALL)->pane;
+	explorer->panes[PANE_CALLERS] = &ranking_pane_new(RANKS_CALLERS)->pane;
+	explorer->panes[PANE_CALLEES] = &ranking_pane_new(RANKS_CALLEES)->pane;
+	explorer->panes[PANE_FLAME] = flame_pane_new();
+	explorer->panes[PANE_CALLEE_TREE] = tree_pane_new(RANKING_CALLEES);
+	explorer->panes[PANE_CALLER_TREE] = tree_pane_new(RANKING_CALLERS);
+	explorer->panes[PANE_SOURCE] = source_pane_new();
 }
 
 // Once the screen is gone, since a live trace could have had them until the end.
-static void warn_of_idle_options(const struct store *store, const struct options *opts)
+static void warn_of_idle_options(const struct trace_store *store, const struct options *opts)
 {
 	static const char *const names[FACET_COUNT] = {
 		[FACET_ENDPOINT] = "--endpoint", [FACET_PID] = "--pid"};
 	profile_warn_if_unmatched(opts->common.view.hide, "--hide");
 	for (enum facet facet = 0; facet < FACET_COUNT && store->count > 0; facet++) {
 		const char *value = opts->narrowings[facet];
-		if (value &&
-		    store_find_value(store, facet, str_from(value)) == store->values[facet].count)
+		if (value && trace_store_find_value(store, facet, str_from(value)) ==
+		                     store->values[facet].count)
 			message_warn(
 				"%s: no sample has '%s'%s", names[facet], value,
-				store_has_values(store, facet)
+				trace_store_has_values(store, facet)
 					? ""
 					: "; php-stackwalk records the request with -r, and pids with -d p");
 	}
 }
 
-static void tear_down(struct explorer *explorer)
+static void tear_down(struct trace_explorer *explorer)
 {
 	for (size_t id = 0; id < PANE_COUNT; id++) {
-		struct pane *pane = explorer->panes[id];
+		struct trace_pane *pane = explorer->panes[id];
 		pane->kind->free(pane);
 		filter_free(&pane->filter);
 		free(pane);
 	}
-	tree_free(&explorer->scene.trees[RANKING_CALLERS]);
-	tree_free(&explorer->scene.trees[RANKING_CALLEES]);
-	lens_free(&explorer->scene.lens);
-	store_free(&explorer->store);
+	call_tree_free(&explorer->content.trees[RANKING_CALLERS]);
+	call_tree_free(&explorer->content.trees[RANKING_CALLEES]);
+	selection_free(&explorer->content.selection);
+	trace_store_free(&explorer->store);
 	picker_free(&explorer->picker);
 	pattern_free(explorer->match.pattern);
 	pattern_free(explorer->hide.pattern);
 	free(explorer->match.source);
 	free(explorer->hide.source);
-	free(explorer->visits);
+	free(explorer->history);
 }
 
 bool explorer_run(const struct options *opts, struct error *err)
 {
-	struct explorer explorer = {
-		.scene.focus = KEY_ALL,
+	struct trace_explorer explorer = {
+		.content.focus = KEY_ALL,
 		.body = PANE_CALLERS,
 		.is_in_sidebar = true,
 		.follows_sidebar = true,
 		.followed = KEY_NONE,
-		.is_lens_stale = true,
+		.is_selection_stale = true,
 	};
 	set_up(&explorer, opts);
-	bool ok = feed_run(&explorer.feed, err);
+	bool ok = loader_run(&explorer.loader, err);
 	screen_close();
 	if (explorer.screen_fault.message[0]) {
 		*err = explorer.screen_fault;
 		ok = false;
-	} else if (ok && explorer.feed.notice.message[0]) {
-		message_warn("%s", explorer.feed.notice.message);
+	} else if (ok && explorer.loader.notice.message[0]) {
+		message_warn("%s", explorer.loader.notice.message);
 	}
 	if (ok)
 		warn_of_idle_options(&explorer.store, opts);

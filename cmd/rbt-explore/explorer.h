@@ -1,11 +1,11 @@
-// The state of the whole screen. explorer.c keeps it current, picture.c draws it, and controls.c
+// The state of the whole screen. explorer.c keeps it current, drawing.c draws it, and controls.c
 // changes it.
 #pragma once
 
-#include "cmd/rbt-explore/feed.h"
+#include "cmd/rbt-explore/loader.h"
 #include "cmd/rbt-explore/options.h"
 #include "cmd/rbt-explore/picker.h"
-#include "cmd/rbt-explore/ranks.h"
+#include "cmd/rbt-explore/ranking_pane.h"
 #include "libcommon/screen/help.h"
 #include "libcommon/screen/prompt.h"
 
@@ -26,7 +26,7 @@ enum {
 };
 
 // What going back restores.
-struct visit {
+struct history_entry {
 	uint32_t focus;
 	uint32_t selected;
 	enum pane_id body;
@@ -39,20 +39,20 @@ struct typed_pattern {
 	struct pattern *pattern;
 };
 
-struct explorer {
-	struct store store;
-	struct feed feed;
-	struct scene scene;
-	struct pane *panes[PANE_COUNT];
+struct trace_explorer {
+	struct trace_store store;
+	struct trace_loader loader;
+	struct pane_content content;
+	struct trace_pane *panes[PANE_COUNT];
 	enum pane_id body; // the pane beside the sidebar that gets the keys, or last did
 	bool is_in_sidebar;
 	bool hides_sidebar;
 	bool hides_histogram;
 	bool follows_sidebar;
 	uint32_t followed; // the sidebar's key when it was last looked at
-	struct visit *visits;
-	size_t visit_count;
-	size_t visit_capacity;
+	struct history_entry *history;
+	size_t history_count;
+	size_t history_capacity;
 
 	struct help help;
 	struct picker picker;
@@ -62,12 +62,12 @@ struct explorer {
 	struct typed_pattern match;
 	struct typed_pattern hide;
 	struct error message; // shown until the next key
-	struct error lens_fault;
+	struct error selection_fault;
 
-	bool is_lens_stale;
-	uint32_t planted;       // the key that the trees are of
-	uint64_t shown_samples; // of the store, when the lens was updated
-	enum feed_state shown_state;
+	bool is_selection_stale;
+	uint32_t tree_root;     // the key that the trees are of
+	uint64_t shown_samples; // of the store, when the selection was updated
+	enum loader_state shown_state;
 	int64_t refresh_ns; // no sooner are new samples shown
 
 	struct rect histogram;
@@ -80,26 +80,26 @@ struct explorer {
 // Takes the terminal once there is something to show, and gives it back.
 bool explorer_run(const struct options *opts, struct error *err);
 
-static inline struct ranks *explorer_sidebar(const struct explorer *explorer)
+static inline struct ranking_pane *explorer_sidebar(const struct trace_explorer *explorer)
 {
-	return (struct ranks *)explorer->panes[PANE_SIDEBAR];
+	return (struct ranking_pane *)explorer->panes[PANE_SIDEBAR];
 }
 
-static inline enum pane_id explorer_active(const struct explorer *explorer)
+static inline enum pane_id explorer_active(const struct trace_explorer *explorer)
 {
 	return explorer->is_in_sidebar ? PANE_SIDEBAR : explorer->body;
 }
 
-static inline bool explorer_is_sandwich(const struct explorer *explorer)
+static inline bool explorer_is_sandwich(const struct trace_explorer *explorer)
 {
 	return explorer->body <= PANE_CALLEES;
 }
 
-// The pane, brought up to date with the scene.
-struct pane *explorer_pane(struct explorer *explorer, enum pane_id id);
+// The pane, brought up to date with the content.
+struct trace_pane *explorer_pane(struct trace_explorer *explorer, enum pane_id id);
 
 // The key at the active pane's cursor, or KEY_NONE.
-uint32_t explorer_selected(struct explorer *explorer);
+uint32_t explorer_selected(struct trace_explorer *explorer);
 
-void picture_draw(struct explorer *explorer, struct rect area);
-void controls_handle(struct explorer *explorer, const struct event *event);
+void explorer_draw(struct trace_explorer *explorer, struct rect area);
+void controls_handle(struct trace_explorer *explorer, const struct screen_event *event);

@@ -7,7 +7,7 @@ static bool is_capital(char byte)
 	return byte >= 'A' && byte <= 'Z';
 }
 
-void filter_set(struct filter *filter, const char *text)
+void filter_set(struct row_filter *filter, const char *text)
 {
 	filter->text.len = 0;
 	buffer_add_str(&filter->text, str_from(text));
@@ -17,7 +17,7 @@ void filter_set(struct filter *filter, const char *text)
 	id_cache_clear(&filter->verdicts);
 }
 
-static bool admits_scratch(struct filter *filter)
+static bool admits_scratch(struct row_filter *filter)
 {
 	char *bytes = filter->scratch.data;
 	const size_t folded = filter->ignores_case ? filter->scratch.len : 0;
@@ -26,7 +26,7 @@ static bool admits_scratch(struct filter *filter)
 	return scan_contains(buffer_str(&filter->scratch), buffer_str(&filter->text));
 }
 
-bool filter_admits(struct filter *filter, struct str text)
+bool filter_admits(struct row_filter *filter, struct str text)
 {
 	if (!filter_is_set(filter))
 		return true;
@@ -35,7 +35,8 @@ bool filter_admits(struct filter *filter, struct str text)
 	return admits_scratch(filter);
 }
 
-bool filter_admits_key(struct filter *filter, const struct lens *lens, uint32_t key)
+bool filter_admits_key(struct row_filter *filter, const struct trace_selection *selection,
+                       uint32_t key)
 {
 	if (!filter_is_set(filter))
 		return true;
@@ -43,11 +44,11 @@ bool filter_admits_key(struct filter *filter, const struct lens *lens, uint32_t 
 	if (known != ID_CACHE_MISS)
 		return known;
 	filter->scratch.len = 0;
-	lens_add_key_text(lens, key, &filter->scratch);
+	selection_add_key_text(selection, key, &filter->scratch);
 	return id_cache_put(&filter->verdicts, key, admits_scratch(filter));
 }
 
-void filter_free(struct filter *filter)
+void filter_free(struct row_filter *filter)
 {
 	buffer_free(&filter->text);
 	id_cache_free(&filter->verdicts);

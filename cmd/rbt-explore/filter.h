@@ -1,22 +1,23 @@
 // Text that rows must contain. Case is ignored unless the text has a capital.
 #pragma once
 
-#include "cmd/rbt-explore/lens.h"
+#include "libcommon/trace/selection.h"
 
 // All zeros admits everything.
-struct filter {
+struct row_filter {
 	struct buffer text;
 	bool ignores_case;
 	struct id_cache verdicts; // by key
 	struct buffer scratch;
 };
 
-static inline bool filter_is_set(const struct filter *filter)
+static inline bool filter_is_set(const struct row_filter *filter)
 {
 	return filter->text.len > 0;
 }
 
-void filter_set(struct filter *filter, const char *text);
-bool filter_admits(struct filter *filter, struct str text);
-bool filter_admits_key(struct filter *filter, const struct lens *lens, uint32_t key);
-void filter_free(struct filter *filter);
+void filter_set(struct row_filter *filter, const char *text);
+bool filter_admits(struct row_filter *filter, struct str text);
+bool filter_admits_key(struct row_filter *filter, const struct trace_selection *selection,
+                       uint32_t key);
+void filter_free(struct row_filter *filter);

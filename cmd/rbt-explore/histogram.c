@@ -14,7 +14,7 @@ struct slice {
 };
 
 // Neighbours differ in height. Rows too narrow for a slice of their own make a low tail.
-static struct slice *cut_slices(const struct ranks *sidebar, size_t count, uint32_t marked)
+static struct slice *cut_slices(const struct ranking_pane *sidebar, size_t count, uint32_t marked)
 {
 	struct slice *slices = xcalloc(count, sizeof(*slices));
 	double start = 0;
@@ -37,7 +37,7 @@ static struct slice *cut_slices(const struct ranks *sidebar, size_t count, uint3
 	return slices;
 }
 
-void histogram_draw(const struct ranks *sidebar, struct rect line, uint32_t marked)
+void histogram_draw(const struct ranking_pane *sidebar, struct rect line, uint32_t marked)
 {
 	static const uint8_t left_dots[FULL_HEIGHT + 1] = {0, 0x40, 0x44, 0x46, 0x47};
 	static const uint8_t right_dots[FULL_HEIGHT + 1] = {0, 0x80, 0xa0, 0xb0, 0xb8};
@@ -57,7 +57,7 @@ void histogram_draw(const struct ranks *sidebar, struct rect line, uint32_t mark
 	}
 }
 
-uint32_t histogram_key_at(const struct ranks *sidebar, struct rect line, int x)
+uint32_t histogram_key_at(const struct ranking_pane *sidebar, struct rect line, int x)
 {
 	AUTO(free) struct slice *slices = cut_slices(sidebar, 2 * (size_t)line.width, KEY_NONE);
 	const struct slice slice = slices[2 * (size_t)(x - line.x)];

@@ -87,9 +87,10 @@ static void draw_key(struct rect *line, const struct frame *key, enum ink ink, s
 	draw_text(line, INK_FAINT, buffer_str(&tail));
 }
 
-void label_key(struct rect *line, const struct lens *lens, uint32_t key, enum ink ink)
+void label_key(struct rect *line, const struct trace_selection *selection, uint32_t key,
+               enum ink ink)
 {
-	const struct frame *frame = lens_key(lens, key);
+	const struct frame *frame = selection_key(selection, key);
 	const struct str name = label_short_name(frame->function);
 	struct str context = {frame->function.data, MAX(frame->function.len - name.len, 1) - 1};
 	if (has_file(frame))
@@ -101,9 +102,10 @@ void label_key(struct rect *line, const struct lens *lens, uint32_t key, enum in
 	draw_key(line, frame, key == KEY_ROOT || key == KEY_LEAF ? INK_FAINT : ink, name, context);
 }
 
-void label_whole_key(struct rect *line, const struct lens *lens, uint32_t key, enum ink ink)
+void label_whole_key(struct rect *line, const struct trace_selection *selection, uint32_t key,
+                     enum ink ink)
 {
-	const struct frame *frame = lens_key(lens, key);
+	const struct frame *frame = selection_key(selection, key);
 	const bool fits = width_of(frame->function) + MIN_CONTEXT_WIDTH <= line->width;
 	draw_key(line, frame, ink, fits ? frame->function : label_short_name(frame->function),
 	         has_file(frame) ? frame->file : STR(""));
@@ -122,42 +124,47 @@ struct number_text label_share_text(struct amount part, struct amount whole)
 	return share;
 }
 
-static bool is_of_bytes(const struct lens *lens)
+static bool is_of_bytes(const struct trace_selection *selection)
 {
-	return lens->store->profile.weight_kind == WEIGHT_MEMORY;
+	return selection->store->profile.weight_kind == WEIGHT_MEMORY;
 }
 
-struct number_text label_number(const struct lens *lens, struct amount amount)
+struct number_text label_number(const struct trace_selection *selection, struct amount amount)
 {
-	return is_of_bytes(lens) ? size_text(amount.weight) : count_text(amount.count);
+	return is_of_bytes(selection) ? size_text(amount.weight) : count_text(amount.count);
 }
 
-int label_number_width(const struct lens *lens)
+int label_number_width(const struct trace_selection *selection)
 {
-	return is_of_bytes(lens) ? BYTES_WIDTH : (int)strlen(count_text(lens->matched.count).text);
+	return is_of_bytes(selection) ? BYTES_WIDTH
+	                              : (int)strlen(count_text(selection->matched.count).text);
 }
 
-void label_draw_share(struct rect *line, const struct lens *lens, struct amount amount)
+void label_draw_share(struct rect *line, const struct trace_selection *selection,
+                      struct amount amount)
 {
-	const double share = label_share(amount, lens->matched);
+	const double share = label_share(amount, selection->matched);
 	const enum ink ink = share >= hot_share    ? INK_HOT
 	                     : share >= warm_share ? INK_WARM
 	                     : share > 0           ? INK_PLAIN
 	                                           : INK_FAINT;
-	draw_figure(line, ink, LABEL_SHARE_WIDTH, label_share_text(amount, lens->matched).text);
+	draw_figure(line, ink, LABEL_SHARE_WIDTH,
+	            label_share_text(amount, selection->matched).text);
 }
 
-void label_draw_number(struct rect *line, const struct lens *lens, struct amount amount)
+void label_draw_number(struct rect *line, const struct trace_selection *selection,
+                       struct amount amount)
 {
-	draw_figure(line, INK_FAINT, label_number_width(lens), label_number(lens, amount).text);
+	draw_figure(line, INK_FAINT, label_number_width(selection),
+	            label_number(selection, amount).text);
 }
 
-void label_add_figures(struct buffer *out, const struct lens *lens, uint32_t key)
+void label_add_figures(struct buffer *out, const struct trace_selection *selection, uint32_t key)
 {
-	const struct figures figures = lens_figures(lens, key);
+	const struct figures figures = selection_figures(selection, key);
 	if (key != KEY_ALL)
-		buffer_printf(out, "self %s (%s)  ", label_number(lens, figures.self).text,
-		              label_share_text(figures.self, lens->matched).text);
-	buffer_printf(out, "total %s (%s)", label_number(lens, figures.total).text,
-	              label_share_text(figures.total, lens->matched).text);
+		buffer_printf(out, "self %s (%s)  ", label_number(selection, figures.self).text,
+		              label_share_text(figures.self, selection->matched).text);
+	buffer_printf(out, "total %s (%s)", label_number(selection, figures.total).text,
+	              label_share_text(figures.total, selection->matched).text);
 }

@@ -1,9 +1,9 @@
 // The command line of rbt-explore.
 #pragma once
 
-#include "cmd/rbt-explore/store.h"
 #include "formats/profile_input.h"
 #include "libcommon/base/path_map.h"
+#include "libcommon/trace/trace_store.h"
 
 struct options {
 	struct profile_options common;

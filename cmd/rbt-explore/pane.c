@@ -1,6 +1,6 @@
 #include "cmd/rbt-explore/pane.h"
 
-void pane_draw_heading(const struct pane *pane, struct rect *area, bool is_active,
+void pane_draw_heading(const struct trace_pane *pane, struct rect *area, bool is_active,
                        const char *format, ...)
 {
 	AUTO(buffer_free) struct buffer title = {0};
@@ -15,7 +15,7 @@ void pane_draw_heading(const struct pane *pane, struct rect *area, bool is_activ
 	draw_heading(area, is_active, buffer_str(&title));
 }
 
-void pane_draw_empty(const struct pane *pane, struct rect area)
+void pane_draw_empty(const struct trace_pane *pane, struct rect area)
 {
 	draw_text(&area, INK_FAINT,
 	          filter_is_set(&pane->filter) ? STR("  no row has that text")

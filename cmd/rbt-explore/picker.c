@@ -17,26 +17,28 @@ static const struct {
 };
 
 // Each figure is what choosing that row would match, so the other choices apply.
-static void count_values(struct picker *picker, const struct lens *lens)
+static void count_values(struct picker *picker, const struct trace_selection *selection)
 {
-	const struct store *store = lens->store;
-	const struct lens_gate gate = lens_gate(lens, picker->facet);
+	const struct trace_store *store = selection->store;
+	const struct facet_filter allowed = selection_filter(selection, picker->facet);
 	ranking_free(&picker->ranking);
 	picker->all = (struct amount){0};
-	for (size_t i = 0; i < store_visible(store); i++) {
-		const struct store_entry *entry = &store->entries[i];
-		if (lens_gate_admits(&gate, entry) && lens_matches_stack(lens, entry->stack_id)) {
+	for (size_t i = 0; i < trace_store_visible(store); i++) {
+		const struct trace_store_entry *entry = &store->entries[i];
+		if (facet_filter_admits(&allowed, entry) &&
+		    selection_matches_stack(selection, entry->stack_id)) {
 			ranking_add(&picker->ranking, entry->values[picker->facet], entry->amount);
 			amount_add(&picker->all, entry->amount);
 		}
 	}
 }
 
-static void list_values(struct picker *picker, const struct lens *lens, uint32_t wanted)
+static void list_values(struct picker *picker, const struct trace_selection *selection,
+                        uint32_t wanted)
 {
-	count_values(picker, lens);
+	count_values(picker, selection);
 	struct ranking *ranking = &picker->ranking;
-	const struct str *values = lens->store->values[picker->facet].by_id;
+	const struct str *values = selection->store->values[picker->facet].by_id;
 	size_t kept = 0;
 	for (size_t i = 0; i < ranking->count; i++)
 		if (filter_admits(&picker->filter, values[ranking->rows[i].id]))
@@ -50,43 +52,46 @@ static void list_values(struct picker *picker, const struct lens *lens, uint32_t
 	list_place(&picker->list, picker->list.area, kept + 1);
 }
 
-void picker_open(struct picker *picker, const struct lens *lens, enum facet facet)
+void picker_open(struct picker *picker, const struct trace_selection *selection, enum facet facet)
 {
-	const struct lens_gate gate = lens_gate(lens, FACET_COUNT);
+	const struct facet_filter allowed = selection_filter(selection, FACET_COUNT);
 	picker->is_open = true;
 	picker->facet = facet;
 	filter_set(&picker->filter, "");
-	list_values(picker, lens, gate.is_open[facet] ? RANKING_NONE : gate.values[facet]);
+	list_values(picker, selection,
+	            allowed.is_open[facet] ? RANKING_NONE : allowed.values[facet]);
 }
 
-void picker_rebuild(struct picker *picker, const struct lens *lens)
+void picker_rebuild(struct picker *picker, const struct trace_selection *selection)
 {
 	const size_t cursor = picker->list.cursor;
-	list_values(picker, lens, cursor > 0 ? picker->ranking.rows[cursor - 1].id : RANKING_NONE);
+	list_values(picker, selection,
+	            cursor > 0 ? picker->ranking.rows[cursor - 1].id : RANKING_NONE);
 }
 
-static void draw_row(const struct picker *picker, const struct lens *lens, size_t index)
+static void draw_row(const struct picker *picker, const struct trace_selection *selection,
+                     size_t index)
 {
 	struct amount amount = picker->all;
 	struct str value = STR("all");
 	if (index > 0) {
 		const struct ranking_row *row = &picker->ranking.rows[index - 1];
 		amount = (struct amount){row->count, row->weight};
-		value = lens->store->values[picker->facet].by_id[row->id];
+		value = selection->store->values[picker->facet].by_id[row->id];
 	}
 	struct rect line = list_row(&picker->list, index);
-	const int width =
-		MAX(label_number_width(lens), (int)strlen(label_number(lens, picker->all).text));
+	const int width = MAX(label_number_width(selection),
+	                      (int)strlen(label_number(selection, picker->all).text));
 	draw_figure(&line, INK_PLAIN, LABEL_SHARE_WIDTH,
 	            label_share_text(amount, picker->all).text);
-	draw_figure(&line, INK_FAINT, width, label_number(lens, amount).text);
+	draw_figure(&line, INK_FAINT, width, label_number(selection, amount).text);
 	draw_meter(&line, INK_WARM, METER_WIDTH, label_share(amount, picker->all));
 	draw_text(&line, index > 0 ? INK_PLAIN : INK_BOLD, value);
 }
 
-void picker_draw(struct picker *picker, const struct lens *lens, struct rect area)
+void picker_draw(struct picker *picker, const struct trace_selection *selection, struct rect area)
 {
-	const bool has_none = !store_has_values(lens->store, picker->facet);
+	const bool has_none = !trace_store_has_values(selection->store, picker->facet);
 	const int width = MIN(area.width, BOX_WIDTH);
 	const int height =
 		(int)MIN((size_t)area.height, picker->list.count + BORDER_HEIGHT + has_none);
@@ -97,17 +102,18 @@ void picker_draw(struct picker *picker, const struct lens *lens, struct rect are
 	draw_text(&note, INK_WARM, str_from(texts[picker->facet].advice));
 	list_place(&picker->list, inside, picker->list.count);
 	for (size_t i = picker->list.top; i < list_end(&picker->list); i++)
-		draw_row(picker, lens, i);
+		draw_row(picker, selection, i);
 	list_draw_cursor(&picker->list, true);
 }
 
-void picker_choose(struct picker *picker, struct lens *lens)
+void picker_choose(struct picker *picker, struct trace_selection *selection)
 {
 	const size_t cursor = picker->list.cursor;
-	const struct str *values = lens->store->values[picker->facet].by_id;
-	lens->narrowings[picker->facet].is_set = false;
+	const struct str *values = selection->store->values[picker->facet].by_id;
+	selection->narrowings[picker->facet].is_set = false;
 	if (cursor > 0)
-		lens_narrow(lens, picker->facet, values[picker->ranking.rows[cursor - 1].id]);
+		selection_narrow(selection, picker->facet,
+		                 values[picker->ranking.rows[cursor - 1].id]);
 	picker->is_open = false;
 }
 

@@ -9,21 +9,21 @@
 struct picker {
 	bool is_open;
 	enum facet facet;
-	struct filter filter;
+	struct row_filter filter;
 	struct list list;
 	struct ranking ranking;
 	struct amount all;
 	struct rect box;
 };
 
-void picker_open(struct picker *picker, const struct lens *lens, enum facet facet);
+void picker_open(struct picker *picker, const struct trace_selection *selection, enum facet facet);
 
-// Counts again, after the lens was updated or the filter changed.
-void picker_rebuild(struct picker *picker, const struct lens *lens);
+// Counts again, after the selection was updated or the filter changed.
+void picker_rebuild(struct picker *picker, const struct trace_selection *selection);
 
-void picker_draw(struct picker *picker, const struct lens *lens, struct rect area);
+void picker_draw(struct picker *picker, const struct trace_selection *selection, struct rect area);
 
-// Narrows the lens to the cursor's row, and closes.
-void picker_choose(struct picker *picker, struct lens *lens);
+// Narrows the selection to the cursor's row, and closes.
+void picker_choose(struct picker *picker, struct trace_selection *selection);
 
 void picker_free(struct picker *picker);

@@ -8,14 +8,14 @@
 #define NO_FRAME UINT32_MAX
 
 // Readers know a function by its file and name, as written.
-struct function {
+struct callgrind_function {
 	uint32_t file;
 	uint32_t name;
 	uint32_t first_frame;
 	bool is_defined;
 };
 
-struct writer {
+struct callgrind_writer {
 	const struct profile *profile;
 	struct buffer *out;
 	struct output *stream; // whose buffer `out` is, or NULL
@@ -24,7 +24,7 @@ struct writer {
 	struct string_table files;
 	struct string_table names;
 	struct string_table pairs; // of those two ids; its ids are the functions'
-	struct function *functions;
+	struct callgrind_function *functions;
 	// By frame, with the call graph's root after the last.
 	uint32_t *function_ids;
 	uint32_t *next_frames; // of the same function
@@ -33,7 +33,8 @@ struct writer {
 };
 
 // The format has no escapes, and no way to write an empty name.
-static uint32_t intern_text(struct writer *writer, struct string_table *table, struct str text)
+static uint32_t intern_text(struct callgrind_writer *writer, struct string_table *table,
+                            struct str text)
 {
 	scan_blanks(&text);
 	writer->shown.len = 0;
@@ -41,13 +42,13 @@ static uint32_t intern_text(struct writer *writer, struct string_table *table, s
 	return (uint32_t)string_table_intern(table, buffer_str(&writer->shown));
 }
 
-static const struct frame *frame_at(const struct writer *writer, size_t id)
+static const struct frame *frame_at(const struct callgrind_writer *writer, size_t id)
 {
 	static const struct frame root = {.function = {"<root>", sizeof("<root>") - 1}};
 	return id < writer->profile->frames.count ? writer->profile->frames.by_id[id] : &root;
 }
 
-static void find_functions(struct writer *writer)
+static void find_functions(struct callgrind_writer *writer)
 {
 	const size_t frame_count = writer->profile->frames.count + 1;
 	writer->functions = xcalloc(frame_count, sizeof(*writer->functions));
@@ -67,8 +68,8 @@ static void find_functions(struct writer *writer)
 		writer->function_ids[id] = (uint32_t)function;
 		writer->next_frames[id] =
 			function < known ? writer->functions[function].first_frame : NO_FRAME;
-		writer->functions[function] =
-			(struct function){.file = pair[0], .name = pair[1], .first_frame = id};
+		writer->functions[function] = (struct callgrind_function){
+			.file = pair[0], .name = pair[1], .first_frame = id};
 	}
 }
 
@@ -88,17 +89,17 @@ static void add_reference(struct buffer *out, struct str field, uint32_t id, con
 	*is_defined = true;
 }
 
-static void add_function(struct writer *writer, uint32_t id, struct str file_field,
+static void add_function(struct callgrind_writer *writer, uint32_t id, struct str file_field,
                          struct str name_field)
 {
-	struct function *function = &writer->functions[id];
+	struct callgrind_function *function = &writer->functions[id];
 	add_reference(writer->out, file_field, function->file, &writer->files.by_id[function->file],
 	              &writer->is_file_defined[function->file]);
 	add_reference(writer->out, name_field, id, &writer->names.by_id[function->name],
 	              &function->is_defined);
 }
 
-static void end_with_cost(const struct writer *writer, struct amount cost)
+static void end_with_cost(const struct callgrind_writer *writer, struct amount cost)
 {
 	if (writer->has_weights) {
 		buffer_add_char(writer->out, ' ');
@@ -111,7 +112,7 @@ static void end_with_cost(const struct writer *writer, struct amount cost)
 		output_flush_unchecked(writer->stream);
 }
 
-static void write_function(struct writer *writer, struct call_graph *graph, uint32_t id)
+static void write_function(struct callgrind_writer *writer, struct call_graph *graph, uint32_t id)
 {
 	struct buffer *out = writer->out;
 	bool is_named = false;
@@ -142,7 +143,7 @@ static void write_function(struct writer *writer, struct call_graph *graph, uint
 }
 
 // callgrind_annotate takes `events:` for the header's last line.
-static void add_header(struct writer *writer)
+static void add_header(struct callgrind_writer *writer)
 {
 	const struct profile *profile = writer->profile;
 	struct buffer *out = writer->out;
@@ -163,7 +164,7 @@ static void add_header(struct writer *writer)
 	buffer_add_str(out, profile_is_of_calls(profile) ? STR("Calls\n") : STR("Samples\n"));
 }
 
-static void write_profile(struct writer writer)
+static void write_profile(struct callgrind_writer writer)
 {
 	const struct profile *profile = writer.profile;
 	writer.has_weights = !profile_counts_are_weights(profile);
@@ -189,10 +190,11 @@ static void write_profile(struct writer writer)
 
 void callgrind_write(const struct profile *profile, struct output *out)
 {
-	write_profile((struct writer){.profile = profile, .out = &out->pending, .stream = out});
+	write_profile(
+		(struct callgrind_writer){.profile = profile, .out = &out->pending, .stream = out});
 }
 
 void callgrind_add(const struct profile *profile, struct buffer *out)
 {
-	write_profile((struct writer){.profile = profile, .out = out});
+	write_profile((struct callgrind_writer){.profile = profile, .out = out});
 }

@@ -32,7 +32,7 @@ static const unsigned char script[] = {
 #include "formats/export/flame_graph.js.inc"
 };
 
-struct writer {
+struct svg_writer {
 	struct buffer *out;
 	const struct flame_graph *graph;
 	uint64_t whole;
@@ -66,29 +66,29 @@ static uint8_t shade(struct str text, uint8_t least, uint8_t range)
 	return (uint8_t)(least + XXH32(text.data, text.len, least) % range);
 }
 
-struct flame_colour flame_colour_by_name(const struct call_node *node)
+struct flame_colour flame_colour_by_name(const struct flame_node *node)
 {
-	if (node->kind != CALL_FRAME)
+	if (node->kind != FLAME_FRAME)
 		return (struct flame_colour){216, 216, 216};
 	const struct str owner = {node->name.data, scan_find(node->name, STR("::"))};
 	const uint8_t green = (uint8_t)(shade(owner, 135, 80) + shade(node->name, 0, 14));
 	return (struct flame_colour){shade(owner, 240, 16), green, shade(owner, 80, 50)};
 }
 
-static void add_name(struct buffer *out, const struct call_node *node)
+static void add_name(struct buffer *out, const struct flame_node *node)
 {
 	switch (node->kind) {
-	case CALL_ROOT:
+	case FLAME_ROOT:
 		buffer_add_str(out, STR("all"));
 		break;
-	case CALL_FRAME:
+	case FLAME_FRAME:
 		display_add_cropped(out, node->name, MAX_NAME_COLUMNS, DISPLAY_KEEP_START);
 		break;
-	case CALL_NARROW:
+	case FLAME_NARROW:
 		buffer_printf(out, "{%s narrow frame%s}", count_text(node->merged).text,
 		              node->merged == 1 ? "" : "s");
 		break;
-	case CALL_DEEPER:
+	case FLAME_DEEPER:
 		buffer_add_str(out, STR("{deeper frames}"));
 		break;
 	}
@@ -115,7 +115,7 @@ static void add_short_name(struct buffer *out, struct str name)
 }
 
 // A box is a viewport of its own, which clips its label.
-static void add_box(struct writer *writer, const struct call_node *node)
+static void add_box(struct svg_writer *writer, const struct flame_node *node)
 {
 	struct buffer *out = writer->out;
 	writer->name.len = writer->figures.len = 0;
@@ -124,7 +124,7 @@ static void add_box(struct writer *writer, const struct call_node *node)
 	const struct flame_colour colour =
 		writer->graph->describe(writer->graph->context, node, &writer->figures);
 	const double share = (double)node->total.weight / (double)writer->whole;
-	const bool is_leftovers = node->kind == CALL_NARROW || node->kind == CALL_DEEPER;
+	const bool is_leftovers = node->kind == FLAME_NARROW || node->kind == FLAME_DEEPER;
 
 	buffer_printf(out,
 	              "<svg%s%s x=\"%.4f%%\" y=\"%" PRIu32 "\" width=\"%.4f%%\" height=\"%d\" "
@@ -174,9 +174,9 @@ static void add_header(struct buffer *out, const struct flame_graph *graph)
 }
 
 void flame_graph_write(struct buffer *out, const struct flame_graph *graph,
-                       const struct call_tree *tree)
+                       const struct flame_tree *tree)
 {
-	struct writer writer = {out, graph, .whole = tree->nodes[0].total.weight};
+	struct svg_writer writer = {out, graph, .whole = tree->nodes[0].total.weight};
 	buffer_printf(out,
 	              "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
 	              "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"100%%\" height=\"%" PRIu32

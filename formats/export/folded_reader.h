@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libcommon/io/input.h"
-#include "libcommon/trace/call_tree.h"
+#include "libcommon/trace/flame_tree.h"
 
 // Whether the text is folded stacks, and not a trace. Takes nothing from the input.
 bool folded_detect(struct input *input);

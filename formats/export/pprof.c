@@ -43,18 +43,18 @@ enum {
 };
 
 // The samples that share a stack and a set of labels.
-struct group {
+struct pprof_group {
 	struct amount amount;
 	uint32_t stack_id;
 	uint32_t labels_id;
-	struct group *next; // with the same stack
+	struct pprof_group *next; // with the same stack
 };
 
 struct pprof {
 	struct pprof_labels labels;
 	struct table groups;
 	struct arena arena;
-	struct group **by_stack;
+	struct pprof_group **by_stack;
 	size_t stack_count;
 	size_t stack_capacity;
 
@@ -88,7 +88,7 @@ bool pprof_add(struct pprof *pprof, const struct sample *sample, struct profile_
 	const uint32_t labels_id = pprof_labels_of(&pprof->labels, sample);
 	const uint64_t hash = hash_pair(entry.stack_id, labels_id);
 	struct table_probe probe = table_probe(&pprof->groups, hash);
-	for (struct group *known; (known = table_next(&probe));) {
+	for (struct pprof_group *known; (known = table_next(&probe));) {
 		if (known->stack_id == entry.stack_id && known->labels_id == labels_id) {
 			amount_add(&known->amount, entry.amount);
 			return true;
@@ -98,9 +98,9 @@ bool pprof_add(struct pprof *pprof, const struct sample *sample, struct profile_
 	RESERVE(pprof->by_stack, pprof->stack_capacity, (size_t)entry.stack_id + 1);
 	while (pprof->stack_count <= entry.stack_id)
 		pprof->by_stack[pprof->stack_count++] = NULL;
-	struct group *group = arena_alloc(&pprof->arena, sizeof(*group));
-	*group = (struct group){entry.amount, entry.stack_id, labels_id,
-	                        pprof->by_stack[entry.stack_id]};
+	struct pprof_group *group = arena_alloc(&pprof->arena, sizeof(*group));
+	*group = (struct pprof_group){entry.amount, entry.stack_id, labels_id,
+	                              pprof->by_stack[entry.stack_id]};
 	pprof->by_stack[entry.stack_id] = group;
 	table_add(&pprof->groups, hash, group);
 
@@ -219,7 +219,8 @@ static void write_samples(const struct pprof *pprof, const struct profile *profi
 		locations.len = 0;
 		for (size_t depth = 0; depth < stack.depth; depth++)
 			buffer_add_varint(&locations, stack.frames[depth] + 1);
-		for (const struct group *group = pprof->by_stack[id]; group; group = group->next) {
+		for (const struct pprof_group *group = pprof->by_stack[id]; group;
+		     group = group->next) {
 			protobuf_add_bytes(&sample, SAMPLE_LOCATIONS, buffer_str(&locations));
 			buffer_add_varint(&values, group->amount.count);
 			buffer_add_varint(&values, group->amount.weight * scale);

@@ -4,7 +4,7 @@
 #include "libcommon/base/json_writer.h"
 #include "libcommon/trace/function_name.h"
 
-struct writer {
+struct speedscope_writer {
 	const struct profile *profile;
 	struct output *out;
 	struct json_writer json;
@@ -12,14 +12,14 @@ struct writer {
 	struct buffer shown;
 };
 
-static void add_text(struct writer *writer, const char *key, struct str text)
+static void add_text(struct speedscope_writer *writer, const char *key, struct str text)
 {
 	writer->shown.len = 0;
 	escape_add(&writer->shown, text);
 	jsonw_string(&writer->json, key, buffer_str(&writer->shown));
 }
 
-static void write_frames(struct writer *writer)
+static void write_frames(struct speedscope_writer *writer)
 {
 	struct json_writer *json = &writer->json;
 	const struct frame_table *frames = &writer->profile->frames;
@@ -47,7 +47,7 @@ static void write_frames(struct writer *writer)
 	jsonw_close_object(json);
 }
 
-static void write_stack(struct writer *writer, uint32_t id)
+static void write_stack(struct speedscope_writer *writer, uint32_t id)
 {
 	jsonw_open_array(&writer->json, NULL);
 	if (id != TIMELINE_GAP) {
@@ -60,8 +60,8 @@ static void write_stack(struct writer *writer, uint32_t id)
 }
 
 // `lead` is a gap before the first span.
-static void write_track(struct writer *writer, struct str name, const struct timeline_track *track,
-                        uint64_t lead)
+static void write_track(struct speedscope_writer *writer, struct str name,
+                        const struct timeline_track *track, uint64_t lead)
 {
 	struct json_writer *json = &writer->json;
 	const bool is_memory = writer->profile->weight_kind == WEIGHT_MEMORY;
@@ -93,7 +93,8 @@ static void write_track(struct writer *writer, struct str name, const struct tim
 	jsonw_close_object(json);
 }
 
-static void write_tracks(struct writer *writer, const struct timeline *timeline, struct str title)
+static void write_tracks(struct speedscope_writer *writer, const struct timeline *timeline,
+                         struct str title)
 {
 	const int64_t start_us = timeline_start_us(timeline);
 	for (size_t id = 0; id < timeline->names.count; id++) {
@@ -104,7 +105,7 @@ static void write_tracks(struct writer *writer, const struct timeline *timeline,
 	}
 }
 
-static void write_totals(struct writer *writer, struct str title)
+static void write_totals(struct speedscope_writer *writer, struct str title)
 {
 	const struct profile *profile = writer->profile;
 	AUTO(free) struct timeline_span *spans = xcalloc(profile->stacks.count, sizeof(*spans));
@@ -119,7 +120,8 @@ static void write_totals(struct writer *writer, struct str title)
 void speedscope_write(const struct profile *profile, const struct timeline *timeline,
                       struct str title, struct output *out)
 {
-	struct writer writer = {.profile = profile, .out = out, .json.out = &out->pending};
+	struct speedscope_writer writer = {
+		.profile = profile, .out = out, .json.out = &out->pending};
 	struct json_writer *json = &writer.json;
 	jsonw_open_object(json, NULL);
 	jsonw_string(json, "$schema", STR("https://www.speedscope.app/file-format-schema.json"));

@@ -62,10 +62,10 @@ size_t event_length(struct str bytes)
 	return length;
 }
 
-static struct event mouse_event(uint64_t button, uint64_t column, uint64_t row)
+static struct screen_event mouse_event(uint64_t button, uint64_t column, uint64_t row)
 {
-	struct event event = {.x = (int)MIN(column, MAX_COORDINATE) - 1,
-	                      .y = (int)MIN(row, MAX_COORDINATE) - 1};
+	struct screen_event event = {.x = (int)MIN(column, MAX_COORDINATE) - 1,
+	                             .y = (int)MIN(row, MAX_COORDINATE) - 1};
 	button &= ~(uint64_t)MOUSE_MODIFIERS;
 	event.kind = button == MOUSE_LEFT         ? EVENT_CLICK
 	             : button == MOUSE_RIGHT      ? EVENT_RIGHT_CLICK
@@ -80,7 +80,7 @@ static uint64_t old_mouse_field(char byte)
 	return (uint8_t)(byte - OLD_MOUSE_BIAS);
 }
 
-struct event event_decode(struct str bytes)
+struct screen_event event_decode(struct str bytes)
 {
 	if (bytes.len == OLD_MOUSE_LENGTH && str_starts_with(bytes, STR("\033[M")))
 		return mouse_event(old_mouse_field(bytes.data[3]), old_mouse_field(bytes.data[4]),
@@ -91,12 +91,12 @@ struct event event_decode(struct str bytes)
 			scan_number(&bytes, &button) && scan_prefix(&bytes, STR(";")) &&
 			scan_number(&bytes, &column) && scan_prefix(&bytes, STR(";")) &&
 			scan_number(&bytes, &row) && str_equal(bytes, STR("M"));
-		return is_press ? mouse_event(button, column, row) : (struct event){0};
+		return is_press ? mouse_event(button, column, row) : (struct screen_event){0};
 	}
 	for (size_t i = 0; i < ARRAY_LENGTH(spellings); i++)
 		if (str_equal(bytes, str_from(spellings[i].other)))
 			bytes = str_from(spellings[i].usual);
-	struct event event = {0};
+	struct screen_event event = {0};
 	if (bytes.len > 0 && bytes.len < EVENT_MAX_KEY && bytes.data[0] != '\0') {
 		event.kind = EVENT_KEY;
 		memcpy(event.key, bytes.data, bytes.len);

@@ -36,19 +36,19 @@ enum event_kind {
 	EVENT_HANGUP, // the terminal is gone
 };
 
-struct event {
+struct screen_event {
 	enum event_kind kind;
 	char key[EVENT_MAX_KEY]; // one character or escape sequence, with a NUL after it
 	int x;                   // of the mouse, from 0
 	int y;
 };
 
-static inline bool event_is_key(const struct event *event, const char *key)
+static inline bool event_is_key(const struct screen_event *event, const char *key)
 {
 	return event->kind == EVENT_KEY && strcmp(event->key, key) == 0;
 }
 
-static inline bool event_is_mouse(const struct event *event)
+static inline bool event_is_mouse(const struct screen_event *event)
 {
 	return event->kind >= EVENT_CLICK && event->kind <= EVENT_WHEEL_DOWN;
 }
@@ -57,4 +57,4 @@ static inline bool event_is_mouse(const struct event *event)
 size_t event_length(struct str bytes);
 
 // What one whole key or mouse report means. It never gives EVENT_DOUBLE_CLICK.
-struct event event_decode(struct str bytes);
+struct screen_event event_decode(struct str bytes);

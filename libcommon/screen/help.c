@@ -65,7 +65,7 @@ void help_draw(struct help *help, struct rect area, const struct keymap *keymap)
 	draw_entries(keymap, draw_box(box, title), rows, help->top);
 }
 
-void help_handle(struct help *help, const struct event *event)
+void help_handle(struct help *help, const struct screen_event *event)
 {
 	if (event->kind == EVENT_WHEEL_DOWN || event_is_key(event, KEYS_DOWN) ||
 	    event_is_key(event, "j"))

@@ -12,4 +12,4 @@ struct help {
 void help_draw(struct help *help, struct rect area, const struct keymap *keymap);
 
 // The arrows, j, k, Space and the wheel scroll it. Any other key, or a click, closes it.
-void help_handle(struct help *help, const struct event *event);
+void help_handle(struct help *help, const struct screen_event *event);

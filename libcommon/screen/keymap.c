@@ -29,7 +29,7 @@ struct key_name keymap_key_name(const char *key)
 	return name;
 }
 
-int keymap_find(const struct keymap *keymap, const struct event *event)
+int keymap_find(const struct keymap *keymap, const struct screen_event *event)
 {
 	for (size_t action = 0; action < keymap->count; action++)
 		for (size_t i = 0; i < KEYMAP_MAX_KEYS; i++)
@@ -65,7 +65,7 @@ static bool rebind(struct keymap *keymap, const char *name, const json_t *keys, 
 	for (size_t i = 0; i < json_array_size(keys); i++) {
 		const char *text = json_string_value(json_array_get(keys, i));
 		const struct str bytes = str_from(text ? text : "");
-		const struct event event = event_decode(bytes);
+		const struct screen_event event = event_decode(bytes);
 		if (event.kind != EVENT_KEY ||
 		    (event_length(bytes) != bytes.len && !event_is_key(&event, KEYS_ESCAPE)))
 			return error_set(

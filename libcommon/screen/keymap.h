@@ -36,7 +36,7 @@ struct keymap {
 bool keymap_load(struct keymap *keymap, const char *path, struct error *err);
 
 // The action of a key, or KEYMAP_NONE.
-int keymap_find(const struct keymap *keymap, const struct event *event);
+int keymap_find(const struct keymap *keymap, const struct screen_event *event);
 
 struct key_name {
 	char text[2 * EVENT_MAX_KEY];

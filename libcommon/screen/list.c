@@ -77,7 +77,7 @@ void list_move(struct list *list, enum list_move move)
 	settle(list);
 }
 
-bool list_mouse(struct list *list, const struct event *event)
+bool list_mouse(struct list *list, const struct screen_event *event)
 {
 	if (!event_is_mouse(event) || !rect_has(list->area, event->x, event->y))
 		return false;

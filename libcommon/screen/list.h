@@ -42,4 +42,4 @@ void list_move(struct list *list, enum list_move move);
 
 // A click moves the cursor and the wheel scrolls. Returns false for an event elsewhere, or for a
 // click below the last row.
-bool list_mouse(struct list *list, const struct event *event);
+bool list_mouse(struct list *list, const struct screen_event *event);

@@ -12,7 +12,7 @@ void prompt_open(struct prompt *prompt, const char *label, const char *text)
 	*prompt = opened;
 }
 
-enum prompt_result prompt_handle(struct prompt *prompt, const struct event *event)
+enum prompt_result prompt_handle(struct prompt *prompt, const struct screen_event *event)
 {
 	if (event->kind != EVENT_KEY)
 		return PROMPT_UNCHANGED;

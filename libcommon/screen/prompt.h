@@ -17,5 +17,5 @@ enum prompt_result {
 };
 
 void prompt_open(struct prompt *prompt, const char *label, const char *text);
-enum prompt_result prompt_handle(struct prompt *prompt, const struct event *event);
+enum prompt_result prompt_handle(struct prompt *prompt, const struct screen_event *event);
 void prompt_draw(const struct prompt *prompt, struct rect line);

@@ -31,7 +31,7 @@ static struct {
 	char typed[256];
 	size_t typed_len;
 	int64_t typed_ns; // when the last of those were read
-	struct event last_click;
+	struct screen_event last_click;
 	int64_t last_click_ns;
 } screen;
 
@@ -169,20 +169,20 @@ static size_t await_whole_key(void)
 	}
 }
 
-static struct event take_key(size_t length)
+static struct screen_event take_key(size_t length)
 {
-	const struct event event = event_decode((struct str){screen.typed, length});
+	const struct screen_event event = event_decode((struct str){screen.typed, length});
 	screen.typed_len -= length;
 	memmove(screen.typed, screen.typed + length, screen.typed_len);
 	return event;
 }
 
-static struct event take_event(void)
+static struct screen_event take_event(void)
 {
-	struct event event = take_key(await_whole_key());
+	struct screen_event event = take_key(await_whole_key());
 	if (event_is_key(&event, "\f")) {
 		fit_to_terminal();
-		return (struct event){0};
+		return (struct screen_event){0};
 	}
 	if (event.kind == EVENT_CLICK) {
 		if (screen.last_click.kind == EVENT_CLICK && screen.last_click.x == event.x &&
@@ -223,11 +223,11 @@ void screen_show(void)
 		refresh();
 }
 
-struct event screen_wait(int fd, int timeout_ms)
+struct screen_event screen_wait(int fd, int timeout_ms)
 {
 	screen_show();
 	const enum event_kind kind = await_input(fd, timeout_ms);
-	return kind == EVENT_KEY ? take_event() : (struct event){.kind = kind};
+	return kind == EVENT_KEY ? take_event() : (struct screen_event){.kind = kind};
 }
 
 bool screen_diagnose(struct error *err)
@@ -245,7 +245,7 @@ bool screen_diagnose(struct error *err)
 		for (size_t i = 0; i < length; i++)
 			dprintf(STDOUT_FILENO, "%02x%s", (uint8_t)screen.typed[i],
 			        i + 1 < length ? " " : "\r\n");
-		const struct event event = take_key(length);
+		const struct screen_event event = take_key(length);
 		if (event_is_key(&event, "q") || event_is_key(&event, KEYS_CTRL_C))
 			break;
 	}

@@ -4,7 +4,7 @@
 //             return cli_fail(&err);
 //     while (!done) {
 //             draw(screen_begin());
-//             const struct event event = screen_wait(-1, -1);
+//             const struct screen_event event = screen_wait(-1, -1);
 //             done = event.kind == EVENT_HANGUP || handle(&event);
 //     }
 //     screen_close();
@@ -38,7 +38,7 @@ void screen_show(void);
 
 // Shows the picture, and waits for the next event. `fd` is another descriptor to watch, or -1; a
 // `timeout_ms` of -1 is for ever. Ctrl-C is a key. Ctrl-Z and Ctrl-L are dealt with here.
-struct event screen_wait(int fd, int timeout_ms);
+struct screen_event screen_wait(int fd, int timeout_ms);
 
 // For --diagnose: prints each key's bytes in hexadecimal until q or Ctrl-C. Not with an open
 // screen.

@@ -1,7 +1,7 @@
 #include "libcommon/trace/call_graph.h"
 
 // One call on one stack.
-struct site {
+struct stack_call {
 	uint32_t stack_id;
 	uint32_t callee : 31;
 	uint32_t is_outermost : 1;
@@ -13,7 +13,7 @@ struct call_graph {
 	const struct profile *profile;
 	const uint32_t *functions;
 	struct amount *self; // by frame
-	struct site *sites;
+	struct stack_call *sites;
 	size_t *ends; // by frame: where its sites end, and the next frame's start
 
 	struct call_graph_call *calls;
@@ -60,7 +60,7 @@ static void place_sites(struct call_graph *graph, const bool *is_called)
 		for (size_t depth = stack.depth; depth-- > 0; caller = stack.frames[depth]) {
 			const uint32_t callee = graph->functions[stack.frames[depth]];
 			if (is_called[callee])
-				graph->sites[graph->ends[caller]++] = (struct site){
+				graph->sites[graph->ends[caller]++] = (struct stack_call){
 					.stack_id = id,
 					.callee = callee & INT32_MAX,
 					.is_outermost = id_cache_get(&last_stacks, callee) != id,
@@ -97,7 +97,7 @@ const struct call_graph_call *call_graph_calls(struct call_graph *graph, size_t 
 	id_cache_clear(&graph->places);
 	for (size_t i = frame_id > 0 ? graph->ends[frame_id - 1] : 0; i < graph->ends[frame_id];
 	     i++) {
-		const struct site site = graph->sites[i];
+		const struct stack_call site = graph->sites[i];
 		uint32_t place = id_cache_get(&graph->places, site.callee);
 		if (place == ID_CACHE_MISS) {
 			place = id_cache_put(&graph->places, site.callee, (uint32_t)(*count)++);

@@ -1,208 +1,126 @@
-// Once the paths are sorted, each node is a run of them. So a node that is too light is never
-// built, and neither is anything below it.
-
 #include "libcommon/trace/call_tree.h"
 
-#include <math.h>
-
-uint32_t *call_paths_add(struct call_paths *paths, size_t depth, struct call_amount amount)
+// How many keys, from the end at which the walk starts, lie up to and including `key`.
+static bool find_start(const uint32_t *keys, uint32_t depth, uint32_t key, bool is_outwards,
+                       uint32_t *passed)
 {
-	const size_t first = paths->name_id_count;
-	RESERVE(paths->items, paths->capacity, paths->count + 1);
-	RESERVE(paths->name_ids, paths->name_id_capacity, first + depth);
-	paths->items[paths->count++] = (struct call_path){first, depth, amount};
-	paths->name_id_count += depth;
-	paths->weight += amount.weight;
-	return paths->name_ids + first;
-}
-
-void call_paths_add_profile(struct call_paths *paths, const struct profile *profile,
-                            const struct call_amount *amounts)
-{
-	AUTO(free) uint32_t *name_ids = xcalloc(profile->frames.count, sizeof(*name_ids));
-	AUTO(buffer_free) struct buffer key = {0};
-	for (size_t id = 0; id < profile->frames.count; id++) {
-		key.len = 0;
-		view_add_label(&profile->view, profile->frames.by_id[id], &key);
-		name_ids[id] = (uint32_t)string_table_intern(&paths->names, buffer_str(&key));
-	}
-	call_paths_add_named(paths, profile, name_ids, amounts);
-}
-
-void call_paths_add_named(struct call_paths *paths, const struct profile *profile,
-                          const uint32_t *name_ids, const struct call_amount *amounts)
-{
-	for (size_t id = 0; id < profile->stacks.count; id++) {
-		if (amounts[id].weight == 0)
-			continue;
-		const struct profile_stack stack = profile_stack(profile, id);
-		uint32_t *names = call_paths_add(paths, stack.depth, amounts[id]);
-		for (size_t depth = 0; depth < stack.depth; depth++)
-			names[depth] = name_ids[stack.frames[stack.depth - 1 - depth]];
-	}
-}
-
-void call_paths_free(struct call_paths *paths)
-{
-	string_table_free(&paths->names);
-	free(paths->items);
-	free(paths->name_ids);
-	*paths = (struct call_paths){0};
-}
-
-// The paths from `first` up to `end`.
-struct run {
-	size_t first;
-	size_t end;
-};
-
-// A node whose children are being added.
-struct open_node {
-	struct run rest;
-	uint64_t next_start;
-	struct call_node leftovers;
-};
-
-struct builder {
-	const struct call_paths *paths;
-	struct call_tree_limits limits;
-	struct call_tree tree;
-	struct open_node *open; // by depth
-};
-
-static uint32_t name_at(const struct call_paths *paths, const struct call_path *path, size_t depth)
-{
-	return paths->name_ids[path->first_name + depth];
-}
-
-static int compare_paths(const void *left, const void *right, void *context)
-{
-	const struct call_paths *paths = context;
-	const struct call_path *a = left;
-	const struct call_path *b = right;
-	const size_t shared = MIN(a->depth, b->depth);
-	for (size_t depth = 0; depth < shared; depth++) {
-		const uint32_t name_a = name_at(paths, a, depth);
-		const uint32_t name_b = name_at(paths, b, depth);
-		if (name_a != name_b)
-			return str_compare(paths->names.by_id[name_a], paths->names.by_id[name_b]);
-	}
-	return (a->depth > b->depth) - (a->depth < b->depth);
-}
-
-static void add_amount(struct call_amount *sum, struct call_amount more)
-{
-	sum->weight += more.weight;
-	sum->before_share += more.before_share;
-	sum->after_share += more.after_share;
-}
-
-static void add_node(struct call_tree *tree, struct call_node node)
-{
-	RESERVE(tree->nodes, tree->capacity, tree->count + 1);
-	tree->nodes[tree->count++] = node;
-	tree->depth = MAX(tree->depth, node.depth);
-}
-
-static void open_node(struct builder *builder, struct call_node node, struct run run)
-{
-	const struct call_path *items = builder->paths->items;
-	for (; run.first < run.end && items[run.first].depth == node.depth; run.first++)
-		node.self += items[run.first].amount.weight;
-	add_node(&builder->tree, node);
-	const enum call_node_kind kind =
-		node.depth == builder->limits.depth ? CALL_DEEPER : CALL_NARROW;
-	builder->open[node.depth] =
-		(struct open_node){run, node.start, {.kind = kind, .depth = node.depth + 1}};
-}
-
-// Takes from `rest` the paths that have the same name at that depth as its first.
-static struct call_node take_child(const struct call_paths *paths, struct run *rest, uint32_t depth)
-{
-	const uint32_t name = name_at(paths, &paths->items[rest->first], depth);
-	struct call_node child = {CALL_FRAME, depth + 1, .name = paths->names.by_id[name]};
-	while (rest->first < rest->end && name_at(paths, &paths->items[rest->first], depth) == name)
-		add_amount(&child.total, paths->items[rest->first++].amount);
-	return child;
-}
-
-// Gives up, and returns false, as soon as there are too many nodes.
-static bool build_down_to(struct builder *builder, uint64_t min_weight)
-{
-	const struct call_paths *paths = builder->paths;
-	struct call_tree *tree = &builder->tree;
-	struct call_node root = {.kind = CALL_ROOT};
-	for (size_t i = 0; i < paths->count; i++)
-		add_amount(&root.total, paths->items[i].amount);
-	tree->count = tree->depth = 0;
-	open_node(builder, root, (struct run){0, paths->count});
-
-	for (uint32_t open_count = 1; open_count > 0 && tree->count <= builder->limits.nodes;) {
-		struct open_node *parent = &builder->open[open_count - 1];
-		if (parent->rest.first == parent->rest.end) {
-			parent->leftovers.start = parent->next_start;
-			if (parent->leftovers.merged > 0)
-				add_node(tree, parent->leftovers);
-			open_count--;
-			continue;
+	*passed = 0;
+	if (key == KEY_ALL)
+		return true;
+	for (uint32_t i = 0; i < depth; i++) {
+		if (keys[is_outwards ? i : depth - 1 - i] == key) {
+			*passed = i + 1;
+			return true;
 		}
-		const size_t first = parent->rest.first;
-		struct call_node child = take_child(paths, &parent->rest, open_count - 1);
-		if (child.total.weight < min_weight || parent->leftovers.kind == CALL_DEEPER) {
-			add_amount(&parent->leftovers.total, child.total);
-			parent->leftovers.merged++;
+	}
+	return false;
+}
+
+void call_tree_start(struct call_tree *tree, const struct trace_selection *selection, uint32_t key,
+                     enum ranking_side side)
+{
+	tree->selection = selection;
+	tree->side = side;
+	RESERVE(tree->walkers, tree->walker_capacity, selection->path_count);
+	struct call_node root = {.name = hash_pair(key, side), .key = key};
+	for (uint32_t id = 0; id < selection->path_count; id++) {
+		const struct selected_stack *path = &selection->paths[id];
+		const uint32_t *keys = selection->steps + path->first;
+		uint32_t passed;
+		if (!find_start(keys, path->depth, key, side == RANKING_CALLERS, &passed))
 			continue;
-		}
-		child.start = parent->next_start;
-		parent->next_start += child.total.weight;
-		open_node(builder, child, (struct run){first, parent->rest.first});
-		open_count++;
+		const uint32_t length = path->depth - passed;
+		const uint32_t start = side == RANKING_CALLERS ? passed : MAX(length, 1) - 1;
+		tree->walkers[root.walker_count++] =
+			(struct call_path_rest){keys + start, length, id};
+		amount_add(&root.amount, path->amount);
 	}
-	return tree->count <= builder->limits.nodes;
+	RESERVE(tree->nodes, tree->capacity, 1);
+	tree->nodes[0] = root;
+	tree->count = 1;
 }
 
-// Finds, to within an eighth, the least weight that a node must have for the tree to fit.
-static uint64_t lightest_cut(struct builder *builder, uint64_t too_light, uint64_t fits)
+static uint32_t next_key(const struct call_tree *tree, struct call_path_rest walker, uint32_t depth)
 {
-	while (fits - too_light > MAX(1, too_light / 8)) {
-		const uint64_t middle = (uint64_t)sqrt((double)too_light * (double)fits);
-		const uint64_t cut = MAX(middle, too_light + 1);
-		*(build_down_to(builder, cut) ? &fits : &too_light) = cut;
-	}
-	return fits;
+	if (depth < walker.length)
+		return tree_walker_key(tree, walker, depth + 1);
+	return tree->side == RANKING_CALLERS ? KEY_ROOT : KEY_LEAF;
 }
 
-static void lower_depth_to_fit(struct builder *builder, uint64_t cut)
+// Adds the children without their walkers, and leaves each key's node in `children.places`.
+static void add_children(struct call_tree *tree, struct call_node *parent)
 {
-	uint32_t fits = 0;
-	uint32_t too_deep = builder->limits.depth;
-	while (too_deep - fits > 1) {
-		builder->limits.depth = (fits + too_deep) / 2;
-		*(build_down_to(builder, cut) ? &fits : &too_deep) = builder->limits.depth;
+	struct ranking *children = &tree->children;
+	const struct call_path_rest *walkers = tree->walkers + parent->first_walker;
+	children->count = 0;
+	id_cache_clear(&children->places);
+	for (size_t i = 0; i < parent->walker_count; i++)
+		ranking_add(children, next_key(tree, walkers[i], parent->depth),
+		            tree->selection->paths[walkers[i].path].amount);
+	ranking_keep_top(children, children->count);
+
+	parent->first_child = (uint32_t)tree->count;
+	parent->child_count = (uint32_t)children->count;
+	RESERVE(tree->nodes, tree->capacity, tree->count + children->count);
+	for (size_t i = 0; i < children->count; i++) {
+		const struct ranking_row *row = &children->rows[i];
+		id_cache_put(&children->places, row->id, (uint32_t)tree->count);
+		tree->nodes[tree->count++] = (struct call_node){
+			.name = hash_pair(parent->name, row->id),
+			.amount = {row->count, row->weight},
+			.key = row->id,
+			.depth = parent->depth + 1,
+		};
 	}
-	builder->limits.depth = fits;
 }
 
-struct call_tree call_tree_build(struct call_paths *paths, struct call_tree_limits limits)
+static struct call_node *child_of(struct call_tree *tree, struct call_path_rest walker,
+                                  uint32_t depth)
 {
-	if (paths->count > 1)
-		qsort_r(paths->items, paths->count, sizeof(*paths->items), compare_paths, paths);
-	AUTO(free) struct open_node *open = xcalloc(limits.depth + 1, sizeof(*open));
-	struct builder builder = {paths, limits, .open = open};
-	if (build_down_to(&builder, 1))
-		return builder.tree;
+	return &tree->nodes[id_cache_get(&tree->children.places, next_key(tree, walker, depth))];
+}
 
-	uint64_t cut = paths->weight / limits.columns + 1;
-	if (cut > 1 && build_down_to(&builder, cut))
-		cut = lightest_cut(&builder, 1, cut);
-	else
-		lower_depth_to_fit(&builder, cut);
-	build_down_to(&builder, cut);
-	return builder.tree;
+// Sorts the parent's walkers by child, so that each child has a run of them.
+static void share_out_walkers(struct call_tree *tree, const struct call_node *parent)
+{
+	struct call_node *children = tree->nodes + parent->first_child;
+	if (parent->child_count == 1) {
+		children->first_walker = parent->first_walker;
+		children->walker_count = parent->walker_count;
+		return;
+	}
+	RESERVE(tree->spare, tree->spare_capacity, parent->walker_count);
+	for (size_t i = 0; i < parent->walker_count; i++) {
+		tree->spare[i] = tree->walkers[parent->first_walker + i];
+		child_of(tree, tree->spare[i], parent->depth)->walker_count++;
+	}
+	uint32_t next = parent->first_walker;
+	for (size_t i = 0; i < parent->child_count; i++) {
+		children[i].first_walker = next;
+		next += children[i].walker_count;
+		children[i].walker_count = 0;
+	}
+	for (size_t i = 0; i < parent->walker_count; i++) {
+		struct call_node *child = child_of(tree, tree->spare[i], parent->depth);
+		tree->walkers[child->first_walker + child->walker_count++] = tree->spare[i];
+	}
+}
+
+struct call_node call_tree_expand(struct call_tree *tree, uint32_t node)
+{
+	struct call_node parent = tree->nodes[node];
+	if (parent.first_child == 0 && !call_node_is_end(&parent)) {
+		add_children(tree, &parent);
+		share_out_walkers(tree, &parent);
+		tree->nodes[node] = parent;
+	}
+	return parent;
 }
 
 void call_tree_free(struct call_tree *tree)
 {
 	free(tree->nodes);
-	*tree = (struct call_tree){0};
+	free(tree->walkers);
+	free(tree->spare);
+	ranking_free(&tree->children);
 }

@@ -1,87 +1,63 @@
-// A call tree small enough to draw: named stacks, merged from the root down.
+// The callers or the callees of one key, as a tree that grows only where it is looked at.
 //
-// What is too light or too deep for a node of its own is not dropped. A parent's leftovers become
-// its last child, so a node's weight is always its own plus that of its children.
+// Callers are followed from the key's innermost place in a stack and callees from its outermost,
+// so a sample counts once whatever the recursion.
 #pragma once
 
-#include "libcommon/base/alloc.h"
-#include "libcommon/base/string_table.h"
-#include "libcommon/trace/profile.h"
+#include "libcommon/trace/ranking.h"
+#include "libcommon/trace/selection.h"
 
-struct call_amount {
-	uint64_t weight;
-	// Added up beside the weight, for a tree that compares two profiles.
-	double before_share;
-	double after_share;
-};
-
-struct call_path {
-	size_t first_name; // its place in `name_ids`, where the outermost frame comes first
-	size_t depth;
-	struct call_amount amount;
-};
-
-// What a tree is made from. Equal paths may repeat. All zeros is an empty list.
-struct call_paths {
-	struct string_table names;
-	uint64_t weight; // of all paths; the caller keeps it from overflowing
-	struct call_path *items;
-	size_t count;
-	size_t capacity;
-	uint32_t *name_ids;
-	size_t name_id_count;
-	size_t name_id_capacity;
-};
-
-// Returns room for the ids of its `depth` names, outermost first, which the caller fills at once.
-uint32_t *call_paths_add(struct call_paths *paths, size_t depth, struct call_amount amount);
-
-// Adds every stack of a profile, with its frames' labels for names. `amounts` is by stack id.
-void call_paths_add_profile(struct call_paths *paths, const struct profile *profile,
-                            const struct call_amount *amounts);
-
-// The same with names that are in `names` already. `name_ids` is by frame id.
-void call_paths_add_named(struct call_paths *paths, const struct profile *profile,
-                          const uint32_t *name_ids, const struct call_amount *amounts);
-
-void call_paths_free(struct call_paths *paths);
-DEFINE_AUTO_VALUE(struct call_paths, call_paths_free)
-
-enum call_node_kind {
-	CALL_ROOT,
-	CALL_FRAME,
-	CALL_NARROW, // stands for siblings that are too light
-	CALL_DEEPER, // stands for everything below the greatest depth
+// A path through the root.
+struct call_path_rest {
+	const uint32_t *start; // the key one step from the root, if `length` is not 0
+	uint32_t length;
+	uint32_t path;
 };
 
 struct call_node {
-	enum call_node_kind kind;
-	uint32_t depth;  // 0 for the root
-	struct str name; // of a CALL_FRAME; borrowed from the paths
-	size_t merged;   // how many siblings a CALL_NARROW or CALL_DEEPER stands for
-	uint64_t start;  // the weight of all that lies to its left
-	uint64_t self;
-	struct call_amount total;
+	uint64_t name; // a hash of the keys from the root to here, which outlasts the tree
+	struct amount amount;
+	uint32_t key;
+	uint32_t depth; // 0 for the root, which is node 0
+	uint32_t first_walker;
+	uint32_t walker_count;
+	uint32_t first_child; // 0 until call_tree_expand()
+	uint32_t child_count;
 };
 
-// A node comes before its children, which are in the order of their names.
+// All zeros is ready for call_tree_start().
 struct call_tree {
+	const struct trace_selection *selection;
+	enum ranking_side side;
 	struct call_node *nodes;
 	size_t count;
 	size_t capacity;
-	uint32_t depth; // the greatest
+	struct call_path_rest *walkers;
+	size_t walker_capacity;
+	struct call_path_rest *spare;
+	size_t spare_capacity;
+	struct ranking children;
 };
 
-struct call_tree_limits {
-	size_t nodes; // at least 2
-	uint32_t depth;
-	// A node that is wider than one of this many is never too light: the tree loses depth
-	// instead.
-	uint32_t columns;
-};
+// The tree holds until the selection is updated.
+void call_tree_start(struct call_tree *tree, const struct trace_selection *selection, uint32_t key,
+                     enum ranking_side side);
 
-// Keeps the heaviest nodes that the limits allow. Reorders the paths.
-struct call_tree call_tree_build(struct call_paths *paths, struct call_tree_limits limits);
+// Returns the node with its children, heaviest first. Samples that end at the node are a child
+// too, KEY_ROOT or KEY_LEAF, which has none. Nodes may move.
+struct call_node call_tree_expand(struct call_tree *tree, uint32_t node);
+
+// The key at `depth`, from 1 to the walker's length.
+static inline uint32_t tree_walker_key(const struct call_tree *tree, struct call_path_rest walker,
+                                       uint32_t depth)
+{
+	return tree->side == RANKING_CALLERS ? walker.start[depth - 1]
+	                                     : *(walker.start - (depth - 1));
+}
+
+static inline bool call_node_is_end(const struct call_node *node)
+{
+	return node->key == KEY_ROOT || node->key == KEY_LEAF;
+}
 
 void call_tree_free(struct call_tree *tree);
-DEFINE_AUTO_VALUE(struct call_tree, call_tree_free)

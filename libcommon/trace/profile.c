@@ -5,13 +5,17 @@
 
 enum {
 	MAX_FRAME_MIB = 512,
+	MAX_STACK_MIB = 4096,
 	// A frame's verdict is its id in the profile, shifted to make room for these.
 	VERDICT_HIDDEN = 1,
 	VERDICT_MATCHES = 2,
 	VERDICT_BITS = 2,
 };
 
-struct frame view_frame(const struct view *view, const struct frame *frame)
+// Exact in the numbers of JavaScript, and within pprof's 63 bits when made nanoseconds.
+static const uint64_t max_weight = (UINT64_C(1) << 53) - 1;
+
+struct frame view_frame(const struct profile_view *view, const struct frame *frame)
 {
 	struct frame seen = {.function = frame->function, .file = frame->file, .line = frame->line};
 	if (view->no_line)
@@ -23,7 +27,7 @@ struct frame view_frame(const struct view *view, const struct frame *frame)
 	return seen;
 }
 
-void view_add_label(const struct view *view, const struct frame *frame, struct buffer *out)
+void view_add_label(const struct profile_view *view, const struct frame *frame, struct buffer *out)
 {
 	if (view->no_line)
 		function_add_name(frame, out);
@@ -41,7 +45,7 @@ static const struct frame *own_frame(struct profile *profile, const struct frame
 
 static bool judge_frame(struct profile *profile, const struct frame *frame, struct error *err)
 {
-	const struct view *view = &profile->view;
+	const struct profile_view *view = &profile->view;
 	bool hidden = false;
 	bool matches = true;
 	if ((view->hide && !frame_pattern_test(view->hide, frame, &hidden, err)) ||
@@ -162,6 +166,22 @@ bool profile_add(struct profile *profile, const struct sample *sample, struct pr
 		profile->weight = weight_sum(profile->weight, amount.weight);
 		amount_add(&profile->amounts[id], amount);
 	}
+	return true;
+}
+
+bool profile_add_within_limits(struct profile *profile, const struct sample *sample,
+                               struct profile_entry *entry, struct error *err)
+{
+	if (!profile_add(profile, sample, entry, err))
+		return false;
+	if (profile->weight > max_weight || profile->samples > max_weight)
+		return error_set(err, "the samples add up to more than the limit of 2^53 - 1, "
+		                      "so the trace is probably damaged");
+	if (profile->stacks.arena.bytes >> 20 > MAX_STACK_MIB)
+		return error_set(err,
+		                 "the trace's distinct stacks take more than the limit of %d MiB; "
+		                 "read a part of it",
+		                 MAX_STACK_MIB);
 	return true;
 }
 

@@ -12,7 +12,7 @@
 
 // Which frames count as one, and which are left out. All zeros tells frames apart by function,
 // file and line, and keeps them all. Patterns see all of a frame, whatever the view leaves of it.
-struct view {
+struct profile_view {
 	bool no_line;    // a frame is its function_of()
 	bool keeps_file; // despite `no_line`, though not in the label
 	bool with_opcode;
@@ -21,10 +21,10 @@ struct view {
 };
 
 // What the view leaves of a frame.
-struct frame view_frame(const struct view *view, const struct frame *frame);
+struct frame view_frame(const struct profile_view *view, const struct frame *frame);
 
 // Adds the frame's key or its function's name, and its opcode if the view has those.
-void view_add_label(const struct view *view, const struct frame *frame, struct buffer *out);
+void view_add_label(const struct profile_view *view, const struct frame *frame, struct buffer *out);
 
 #define PROFILE_LEFT_OUT (ID_CACHE_MISS - 1)
 
@@ -43,7 +43,7 @@ struct profile_entry {
 
 // Set `view` and `weight_kind`, and leave the rest zero.
 struct profile {
-	struct view view;
+	struct profile_view view;
 	enum weight_kind weight_kind;
 	struct frame_table frames;
 	struct string_table
@@ -72,6 +72,10 @@ struct profile {
 // Counts a sample whose stack is interned.
 bool profile_add(struct profile *profile, const struct sample *sample, struct profile_entry *entry,
                  struct error *err);
+
+// The same for a caller that keeps all stacks. The weights then add up to less than 2^53.
+bool profile_add_within_limits(struct profile *profile, const struct sample *sample,
+                               struct profile_entry *entry, struct error *err);
 
 // Ids run from 0 to `stacks.count`, in order of first appearance.
 static inline struct profile_stack profile_stack(const struct profile *profile, size_t id)

@@ -4,7 +4,7 @@
 #include "formats/export/folded_reader.h"
 #include "tests/fuzz/support/fuzz.h"
 
-static struct flame_colour describe(const void *context, const struct call_node *node,
+static struct flame_colour describe(const void *context, const struct flame_node *node,
                                     struct buffer *figures)
 {
 	(void)context;
@@ -24,7 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	fuzz_accepted++;
 	folded_finish(&reader);
-	AUTO(call_tree_free) struct call_tree tree = call_tree_build(&paths, FLAME_GRAPH_LIMITS);
+	AUTO(flame_tree_free) struct flame_tree tree = flame_tree_build(&paths, FLAME_GRAPH_LIMITS);
 	AUTO(buffer_free) struct buffer svg = {0};
 	flame_graph_write(&svg, &(struct flame_graph){STR(""), STR(""), describe, NULL}, &tree);
 	FUZZ_CHECK(!memchr(svg.data, '\033', svg.len) && !memchr(svg.data, '\0', svg.len));

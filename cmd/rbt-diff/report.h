@@ -1,0 +1,11 @@
+// The ways to show the difference between two profiles.
+#pragma once
+
+#include "libcommon/cli/text_page.h"
+#include "libcommon/trace/diff/profile_diff.h"
+
+// `top` is the most rows in each ranking.
+void report_add_text(struct text_page *page, const struct profile_diff *diff, size_t top);
+void report_add_json(struct buffer *out, const struct profile_diff *diff, size_t top);
+
+void report_add_flame_graph(struct buffer *out, const struct profile_diff *diff);

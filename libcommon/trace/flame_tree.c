@@ -1,0 +1,209 @@
+// Once the paths are sorted, each node is a run of them. So a node that is too light is never
+// built, and neither is anything below it.
+
+#include "libcommon/trace/flame_tree.h"
+
+#include <math.h>
+
+uint32_t *call_paths_add(struct call_paths *paths, size_t depth, struct call_amount amount)
+{
+	const size_t first = paths->name_id_count;
+	RESERVE(paths->items, paths->capacity, paths->count + 1);
+	RESERVE(paths->name_ids, paths->name_id_capacity, first + depth);
+	paths->items[paths->count++] = (struct call_path){first, depth, amount};
+	paths->name_id_count += depth;
+	paths->weight += amount.weight;
+	return paths->name_ids + first;
+}
+
+void call_paths_add_profile(struct call_paths *paths, const struct profile *profile,
+                            const struct call_amount *amounts)
+{
+	AUTO(free) uint32_t *name_ids = xcalloc(profile->frames.count, sizeof(*name_ids));
+	AUTO(buffer_free) struct buffer key = {0};
+	for (size_t id = 0; id < profile->frames.count; id++) {
+		key.len = 0;
+		view_add_label(&profile->view, profile->frames.by_id[id], &key);
+		name_ids[id] = (uint32_t)string_table_intern(&paths->names, buffer_str(&key));
+	}
+	call_paths_add_named(paths, profile, name_ids, amounts);
+}
+
+void call_paths_add_named(struct call_paths *paths, const struct profile *profile,
+                          const uint32_t *name_ids, const struct call_amount *amounts)
+{
+	for (size_t id = 0; id < profile->stacks.count; id++) {
+		if (amounts[id].weight == 0)
+			continue;
+		const struct profile_stack stack = profile_stack(profile, id);
+		uint32_t *names = call_paths_add(paths, stack.depth, amounts[id]);
+		for (size_t depth = 0; depth < stack.depth; depth++)
+			names[depth] = name_ids[stack.frames[stack.depth - 1 - depth]];
+	}
+}
+
+void call_paths_free(struct call_paths *paths)
+{
+	string_table_free(&paths->names);
+	free(paths->items);
+	free(paths->name_ids);
+	*paths = (struct call_paths){0};
+}
+
+// The paths from `first` up to `end`.
+struct path_range {
+	size_t first;
+	size_t end;
+};
+
+// A node whose children are being added.
+struct unfinished_node {
+	struct path_range rest;
+	uint64_t next_start;
+	struct flame_node leftovers;
+};
+
+struct builder {
+	const struct call_paths *paths;
+	struct flame_tree_limits limits;
+	struct flame_tree tree;
+	struct unfinished_node *open; // by depth
+};
+
+static uint32_t name_at(const struct call_paths *paths, const struct call_path *path, size_t depth)
+{
+	return paths->name_ids[path->first_name + depth];
+}
+
+static int compare_paths(const void *left, const void *right, void *context)
+{
+	const struct call_paths *paths = context;
+	const struct call_path *a = left;
+	const struct call_path *b = right;
+	const size_t shared = MIN(a->depth, b->depth);
+	for (size_t depth = 0; depth < shared; depth++) {
+		const uint32_t name_a = name_at(paths, a, depth);
+		const uint32_t name_b = name_at(paths, b, depth);
+		if (name_a != name_b)
+			return str_compare(paths->names.by_id[name_a], paths->names.by_id[name_b]);
+	}
+	return (a->depth > b->depth) - (a->depth < b->depth);
+}
+
+static void add_amount(struct call_amount *sum, struct call_amount more)
+{
+	sum->weight += more.weight;
+	sum->before_share += more.before_share;
+	sum->after_share += more.after_share;
+}
+
+static void add_node(struct flame_tree *tree, struct flame_node node)
+{
+	RESERVE(tree->nodes, tree->capacity, tree->count + 1);
+	tree->nodes[tree->count++] = node;
+	tree->depth = MAX(tree->depth, node.depth);
+}
+
+static void open_node(struct builder *builder, struct flame_node node, struct path_range run)
+{
+	const struct call_path *items = builder->paths->items;
+	for (; run.first < run.end && items[run.first].depth == node.depth; run.first++)
+		node.self += items[run.first].amount.weight;
+	add_node(&builder->tree, node);
+	const enum flame_node_kind kind =
+		node.depth == builder->limits.depth ? FLAME_DEEPER : FLAME_NARROW;
+	builder->open[node.depth] =
+		(struct unfinished_node){run, node.start, {.kind = kind, .depth = node.depth + 1}};
+}
+
+// Takes from `rest` the paths that have the same name at that depth as its first.
+static struct flame_node take_child(const struct call_paths *paths, struct path_range *rest,
+                                    uint32_t depth)
+{
+	const uint32_t name = name_at(paths, &paths->items[rest->first], depth);
+	struct flame_node child = {FLAME_FRAME, depth + 1, .name = paths->names.by_id[name]};
+	while (rest->first < rest->end && name_at(paths, &paths->items[rest->first], depth) == name)
+		add_amount(&child.total, paths->items[rest->first++].amount);
+	return child;
+}
+
+// Gives up, and returns false, as soon as there are too many nodes.
+static bool build_down_to(struct builder *builder, uint64_t min_weight)
+{
+	const struct call_paths *paths = builder->paths;
+	struct flame_tree *tree = &builder->tree;
+	struct flame_node root = {.kind = FLAME_ROOT};
+	for (size_t i = 0; i < paths->count; i++)
+		add_amount(&root.total, paths->items[i].amount);
+	tree->count = tree->depth = 0;
+	open_node(builder, root, (struct path_range){0, paths->count});
+
+	for (uint32_t open_count = 1; open_count > 0 && tree->count <= builder->limits.nodes;) {
+		struct unfinished_node *parent = &builder->open[open_count - 1];
+		if (parent->rest.first == parent->rest.end) {
+			parent->leftovers.start = parent->next_start;
+			if (parent->leftovers.merged > 0)
+				add_node(tree, parent->leftovers);
+			open_count--;
+			continue;
+		}
+		const size_t first = parent->rest.first;
+		struct flame_node child = take_child(paths, &parent->rest, open_count - 1);
+		if (child.total.weight < min_weight || parent->leftovers.kind == FLAME_DEEPER) {
+			add_amount(&parent->leftovers.total, child.total);
+			parent->leftovers.merged++;
+			continue;
+		}
+		child.start = parent->next_start;
+		parent->next_start += child.total.weight;
+		open_node(builder, child, (struct path_range){first, parent->rest.first});
+		open_count++;
+	}
+	return tree->count <= builder->limits.nodes;
+}
+
+// Finds, to within an eighth, the least weight that a node must have for the tree to fit.
+static uint64_t lightest_cut(struct builder *builder, uint64_t too_light, uint64_t fits)
+{
+	while (fits - too_light > MAX(1, too_light / 8)) {
+		const uint64_t middle = (uint64_t)sqrt((double)too_light * (double)fits);
+		const uint64_t cut = MAX(middle, too_light + 1);
+		*(build_down_to(builder, cut) ? &fits : &too_light) = cut;
+	}
+	return fits;
+}
+
+static void lower_depth_to_fit(struct builder *builder, uint64_t cut)
+{
+	uint32_t fits = 0;
+	uint32_t too_deep = builder->limits.depth;
+	while (too_deep - fits > 1) {
+		builder->limits.depth = (fits + too_deep) / 2;
+		*(build_down_to(builder, cut) ? &fits : &too_deep) = builder->limits.depth;
+	}
+	builder->limits.depth = fits;
+}
+
+struct flame_tree flame_tree_build(struct call_paths *paths, struct flame_tree_limits limits)
+{
+	if (paths->count > 1)
+		qsort_r(paths->items, paths->count, sizeof(*paths->items), compare_paths, paths);
+	AUTO(free) struct unfinished_node *open = xcalloc(limits.depth + 1, sizeof(*open));
+	struct builder builder = {paths, limits, .open = open};
+	if (build_down_to(&builder, 1))
+		return builder.tree;
+
+	uint64_t cut = paths->weight / limits.columns + 1;
+	if (cut > 1 && build_down_to(&builder, cut))
+		cut = lightest_cut(&builder, 1, cut);
+	else
+		lower_depth_to_fit(&builder, cut);
+	build_down_to(&builder, cut);
+	return builder.tree;
+}
+
+void flame_tree_free(struct flame_tree *tree)
+{
+	free(tree->nodes);
+	*tree = (struct flame_tree){0};
+}
