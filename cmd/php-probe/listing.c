@@ -59,8 +59,8 @@ bool listing_add(struct buffer *out, const struct options *opts, struct error *e
 {
 	AUTO(binary_cache_free) struct binary_cache cache = {0};
 	struct loaded_php php = {0};
-	if (opts->pid ? !loaded_php_find(&cache, opts->pid, &php, err)
-	              : !(php.binary = php_binary_open(&cache, opts->operands[0], err)))
+	if (opts->processes.pid ? !loaded_php_find(&cache, opts->processes.pid, &php, err)
+	                        : !(php.binary = php_binary_open(&cache, opts->operands[0], err)))
 		return false;
 	const probe_set probes = php.binary->probes;
 	if (!probes)

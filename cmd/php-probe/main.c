@@ -67,17 +67,17 @@ static bool begin(struct probe_run *run, struct error *err)
 	// While we were suspended, nobody would take costly probes away. A command stops with us.
 	if (!run->command)
 		signal(SIGTSTP, SIG_IGN);
-	if (opts->pid && !add_pid(run->traced, opts->pid, err))
+	if (opts->processes.pid && !add_pid(run->traced, opts->processes.pid, err))
 		return false;
-	if (opts->selector && !selector_begin(opts->selector, err))
+	if (opts->processes.selector && !selector_begin(opts->processes.selector, err))
 		return false;
-	if (opts->selector)
-		run->pool = pool_new(opts->selector, run->traced, run->startups);
+	if (opts->processes.selector)
+		run->pool = pool_new(opts->processes.selector, run->traced, run->startups);
 	const size_t count = traced_count(run->traced).live;
 	if (!run->command && !opts->is_quiet)
 		message_warn("tracing %zu process%s%s; Ctrl-C ends it", count,
 		             count == 1 ? "" : "es",
-		             run->pool && !selector_is_list(opts->selector)
+		             run->pool && !selector_is_list(opts->processes.selector)
 		                     ? ", and any that come to match"
 		                     : "");
 	return true;
@@ -87,7 +87,7 @@ static bool has_targets(const struct probe_run *run)
 {
 	if (run->command)
 		return !command_has_ended(run->command);
-	return (run->pool && !selector_has_ended(run->opts->selector)) ||
+	return (run->pool && !selector_has_ended(run->opts->processes.selector)) ||
 	       startups_count(run->startups) > 0 || traced_count(run->traced).live > 0;
 }
 
@@ -261,7 +261,7 @@ static bool list(const struct options *opts, struct error *err)
 
 int main(int argc, char **argv)
 {
-	AUTO(options_free) struct options opts = options_parse(argc, argv);
+	AUTO(options_free) struct options opts = probe_options_parse(argc, argv);
 	struct error err = {0};
 	if (opts.lists)
 		return list(&opts, &err) ? EXIT_SUCCESS : cli_fail(&err);

@@ -11,10 +11,9 @@ struct options {
 	bool lists;
 	bool is_json;
 	struct pattern *function; // or NULL
-	// Exactly one of these three is set.
-	pid_t pid;
-	struct selector *selector;
-	char **operands; // the command, or the file to list
+	// Exactly one of these two is set.
+	struct process_choice processes;
+	char *const *operands; // the command, or the file to list
 
 	const char *output_path;
 	int64_t duration_ns; // 0 for no limit
@@ -25,6 +24,6 @@ struct options {
 };
 
 // Exits on bad usage.
-struct options options_parse(int argc, char **argv);
+struct options probe_options_parse(int argc, char **argv);
 void options_free(struct options *opts);
 DEFINE_AUTO_VALUE(struct options, options_free)

@@ -18,7 +18,7 @@ typedef bool record_fn(void *context, const struct record_head *record, size_t s
 struct probe_program_options {
 	enum mode mode;
 	probe_set probes;
-	uint32_t buffer_size;  // a power of two, and at least a page
+	uint32_t buffer_size;  // rounded up to a power of two
 	uint32_t max_overhead; // in percent of max_execution_time; 0 for any
 	bool is_exec_followed; // with ptrace, so that the probes need not watch for it
 	record_fn *take;

@@ -72,7 +72,7 @@ static void take_stack(struct report *report, const struct stack_record *record,
 		function_table_find(functions, record->entries[0].name);
 	if (callee && !callee->is_chosen)
 		return;
-	const bool has_pids = report->opts->selector || record->head.attachment_id > 0;
+	const bool has_pids = report->opts->processes.selector || record->head.attachment_id > 0;
 	if (stack_writer_add(&report->stacks, functions, record, size,
 	                     has_pids ? (pid_t)record->head.pid : 0, &report->out->pending))
 		report->written++;
