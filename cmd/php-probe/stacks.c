@@ -26,8 +26,8 @@ static void add_sample(struct stack_writer *writer, const struct stack *stack, p
 		.stack = stack,
 		.generation = writer->frames.generation,
 		.count = 1,
-		.period_us = SAMPLE_CALL_PERIOD,
-		.clock = SAMPLE_CLOCK_CALLS,
+		.value = SAMPLE_CALL_VALUE,
+		.unit = UNIT_CALLS,
 		.has_pid = pid != 0,
 		.pid = (uint64_t)pid,
 	};

@@ -17,12 +17,6 @@ static bool is_of_line_peek(struct str place, const struct line_peek *peek)
 	       (int64_t)line <= peek->last_line;
 }
 
-static bool is_request_part(struct str key)
-{
-	return str_equal(key, STR("uri")) || str_equal(key, STR("path")) ||
-	       str_equal(key, STR("qstring")) || str_equal(key, STR("cookie"));
-}
-
 static void add_annotation(struct extras_seen *seen, const struct annotation *annotation)
 {
 	const struct extras_plan *plan = seen->plan;
@@ -34,8 +28,6 @@ static void add_annotation(struct extras_seen *seen, const struct annotation *an
 	} else if (scan_prefix(&key, STR("glopeek "))) {
 		for (size_t i = 0; i < plan->global_peek_count; i++)
 			seen->global_peeks[i] |= str_equal(key, plan->global_peeks[i].label);
-	} else if (is_request_part(key)) {
-		seen->has_request |= !str_equal(annotation->value, STR("-"));
 	} else {
 		for (size_t i = 0; i < plan->traced_count; i++)
 			seen->traced[i] |= str_equal(key, plan->traced[i].text);
@@ -52,6 +44,8 @@ void extras_seen_add(struct extras_seen *seen, const struct sample *sample)
 		seen->global_peeks = xcalloc(plan->global_peek_count, sizeof(bool));
 		seen->traced = xcalloc(plan->traced_count, sizeof(bool));
 	}
+	for (size_t i = 0; sample->request && i < REQUEST_PART_COUNT; i++)
+		seen->has_request |= sample->request->has_part[i];
 	for (size_t i = 0; i < sample->annotation_count; i++)
 		add_annotation(seen, &sample->annotations[i]);
 }

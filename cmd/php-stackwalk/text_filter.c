@@ -51,8 +51,8 @@ static void make_ending(struct text_filter *text_filter, const struct sample *sa
 {
 	struct sample shown = *sample;
 	if (!text_filter->options->states_period) {
-		shown.period_us = SAMPLE_DEFAULT_PERIOD_US;
-		shown.clock = STR("");
+		shown.value = SAMPLE_DEFAULT_PERIOD_US;
+		shown.unit = UNIT_WALL_US;
 	}
 	text_filter->ending.len = 0;
 	text_add_ending(&shown, &text_filter->ending);

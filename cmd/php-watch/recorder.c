@@ -1,8 +1,7 @@
 #include "cmd/php-watch/recorder.h"
 
 #include "libcommon/base/clock.h"
-#include "libcommon/base/scan.h"
-#include "libcommon/trace/annotation.h"
+#include "libcommon/trace/sample_request.h"
 
 enum {
 	MAX_TABLES_BYTES = 16 * 1024 * 1024,
@@ -88,14 +87,6 @@ static void pass_on(const struct recorder *recorder, const struct sample_history
 	                                 kept->time_us});
 }
 
-static struct str note_of(const struct sample *sample, struct str key)
-{
-	for (size_t i = 0; i < sample->annotation_count; i++)
-		if (str_equal(sample->annotations[i].key, key))
-			return sample->annotations[i].value;
-	return STR("");
-}
-
 static struct kept_sample intern(struct recorder *recorder, const struct sample *sample)
 {
 	struct sample_tables *tables = recorder->generations[recorder->generation % 2];
@@ -110,13 +101,12 @@ static struct kept_sample intern(struct recorder *recorder, const struct sample 
 	list->depth = 0;
 	for (uint32_t i = 0; i < sample->stack->depth; i++)
 		frame_list_add(list, frame_table_intern(&tables->frames, sample->stack->frames[i]));
-	const struct str uri = note_of(sample, STR("uri"));
+	const struct str uri = sample->request ? sample->request->parts[REQUEST_URI] : STR("");
 	return (struct kept_sample){
 		.stack = stack_table_intern(&tables->stacks, list->frames, list->depth),
 		.time_us = sample->time_us,
 		.generation = recorder->generation,
-		.uri = (uint32_t)string_table_intern(&tables->uris,
-	                                             str_equal(uri, STR("-")) ? STR("") : uri),
+		.uri = (uint32_t)string_table_intern(&tables->uris, uri),
 	};
 }
 
@@ -132,8 +122,7 @@ static bool add_sample(void *context, const struct sample *sample, struct error 
 {
 	(void)err;
 	struct recorder *recorder = context;
-	uint64_t tid = sample->pid;
-	scan_whole_number(note_of(sample, STR("tid")), &tid);
+	const uint64_t tid = sample->has_tid ? sample->tid : sample->pid;
 
 	pthread_mutex_lock(&recorder->lock);
 	struct sample_history *history = recorder->histories;

@@ -9,7 +9,7 @@
 #include "formats/rbt/rbt_writer.h"
 #include "libcommon/base/message.h"
 #include "libcommon/base/thread.h"
-#include "libcommon/trace/annotation.h"
+#include "libcommon/trace/sample_request.h"
 
 #define BATCH_INTERVAL_NS (40 * NS_PER_MS)
 
@@ -113,26 +113,20 @@ static bool has_disk_credit(struct trace_writer *writer, struct error *err)
 static void write_sample(struct trace *trace, const struct trace_sample *taken)
 {
 	struct trace_writer *writer = trace->writer;
-	char tid[16];
-	snprintf(tid, sizeof(tid), "%d", trace->tid);
-	struct annotation notes[2];
-	size_t note_count = 0;
-	if (taken->uri.len > 0)
-		notes[note_count++] = (struct annotation){.key = STR("uri"), .value = taken->uri};
-	if (trace->is_of_thread)
-		notes[note_count++] =
-			(struct annotation){.key = STR("tid"), .value = str_from(tid)};
+	const struct sample_request request = {.parts[REQUEST_URI] = taken->uri,
+	                                       .has_part[REQUEST_URI] = true};
 	const struct sample sample = {
 		.stack = taken->stack,
 		.generation = taken->tables->number,
 		.count = 1,
-		.period_us = (uint32_t)(writer->opts->trace_period_ns / NS_PER_US),
+		.value = (uint32_t)(writer->opts->trace_period_ns / NS_PER_US),
 		.has_pid = true,
 		.pid = (uint64_t)trace->pid,
 		.has_time = true,
 		.time_us = taken->time_us,
-		.annotations = notes,
-		.annotation_count = note_count,
+		.has_tid = trace->is_of_thread,
+		.tid = (uint64_t)trace->tid,
+		.request = taken->uri.len > 0 ? &request : NULL,
 	};
 	struct error err = {0};
 	const uint64_t size = rbt_writer_size(trace->rbt);

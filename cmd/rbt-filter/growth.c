@@ -27,16 +27,16 @@ bool growth_keep(struct growth_keeper *keeper, const struct sample *source,
                  const struct sample **kept, struct error *err)
 {
 	if (string_table_bytes(&keeper->input.processes) > MAX_PROCESS_BYTES) {
-		memory_gauge_free(&keeper->input);
-		memory_gauge_free(&keeper->output);
+		memory_growth_free(&keeper->input);
+		memory_growth_free(&keeper->output);
 	}
 	uint64_t own;
 	uint64_t apparent;
-	if (!memory_gauge_read(&keeper->input, source, &own, err))
+	if (!memory_growth_read(&keeper->input, source, &own, err))
 		return false;
 	if (!*kept)
 		return true;
-	if (!memory_gauge_read(&keeper->output, *kept, &apparent, err))
+	if (!memory_growth_read(&keeper->output, *kept, &apparent, err))
 		return false;
 	if (apparent != own && source->annotation_count < SAMPLE_MAX_ANNOTATIONS)
 		*kept = annotate(keeper, *kept, own);
@@ -45,8 +45,8 @@ bool growth_keep(struct growth_keeper *keeper, const struct sample *source,
 
 void growth_keeper_free(struct growth_keeper *keeper)
 {
-	memory_gauge_free(&keeper->input);
-	memory_gauge_free(&keeper->output);
+	memory_growth_free(&keeper->input);
+	memory_growth_free(&keeper->output);
 	annotation_list_free(&keeper->annotations);
 	buffer_free(&keeper->value);
 }

@@ -9,8 +9,8 @@
 
 // All zeros has seen no sample.
 struct growth_keeper {
-	struct memory_gauge input;
-	struct memory_gauge output;
+	struct memory_growth input;
+	struct memory_growth output;
 	struct sample sample;
 	struct annotation_list annotations;
 	struct buffer value;

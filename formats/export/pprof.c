@@ -75,9 +75,9 @@ static void note_time(struct pprof *pprof, const struct sample *sample)
 {
 	if (sample->has_time) {
 		pprof->start_us = MIN(pprof->start_us, (uint64_t)sample->time_us);
-		pprof->end_us = MAX(pprof->end_us, (uint64_t)sample->time_us + sample->period_us);
+		pprof->end_us = MAX(pprof->end_us, (uint64_t)sample->time_us + sample->value);
 	} else if (!sample_is_call(sample)) {
-		pprof->untimed_us += (double)sample->count * sample->period_us;
+		pprof->untimed_us += (double)sample->count * sample->value;
 	}
 }
 

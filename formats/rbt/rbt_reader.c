@@ -4,8 +4,9 @@
 
 #include "formats/rbt/rbt_definitions.h"
 #include "formats/rbt/rbt_tally.h"
+#include "formats/sample_fields.h"
 #include "libcommon/base/scan.h"
-#include "libcommon/trace/annotation.h"
+#include "libcommon/trace/sample_request.h"
 
 enum {
 	MAX_METADATA_KEYS = 256,
@@ -23,10 +24,9 @@ struct segment {
 	bool is_timed;
 	bool is_ended;
 	enum position position;
-	uint32_t period_us;
 	uint64_t origin_us;
 	uint64_t elapsed_us;
-	struct str clock;
+	struct sample blank; // with the value and unit of all its samples
 };
 
 struct rbt_reader {
@@ -36,6 +36,7 @@ struct rbt_reader {
 	struct annotation_list metadata; // its arena has the clock's name too
 	struct sample sample;
 	struct stack stack;
+	struct sample_request request;
 	struct annotation_list annotations;
 	bool is_repeat_ready;
 	bool ended;
@@ -79,7 +80,7 @@ static bool read_header(struct rbt_reader *reader, struct byte_reader *fields)
 	bytes_take(fields, 2);
 	reader->segment = (struct segment){
 		.is_timed = flags & RBT_HEADER_TIMED,
-		.period_us = (uint32_t)bytes_fixed(fields, sizeof(uint32_t)),
+		.blank.value = (uint32_t)bytes_fixed(fields, sizeof(uint32_t)),
 	};
 	rbt_definitions_clear(&reader->defs);
 	annotation_list_clear(&reader->metadata);
@@ -100,9 +101,8 @@ static bool read_metadata(struct rbt_reader *reader, struct byte_reader *fields)
 		                  MAX_METADATA_KEYS, MAX_METADATA_MIB);
 
 	if (str_equal(pair.key, RBT_KEY_CLOCK)) {
-		const bool is_wall = str_equal(pair.value, STR("wall"));
-		reader->segment.clock =
-			arena_copy(&metadata->arena, is_wall ? STR("") : pair.value);
+		sample_fields_parse_clock(&reader->segment.blank,
+		                          arena_copy(&metadata->arena, pair.value));
 	} else if (str_equal(pair.key, RBT_KEY_ORIGIN)) {
 		if (!scan_whole_number(pair.value, &reader->segment.origin_us))
 			return input_fail(reader->input, "the origin of time is not a number");
@@ -123,6 +123,12 @@ static bool read_time(struct rbt_reader *reader, struct byte_reader *fields, int
 		return input_fail(reader->input, "a sample's time is out of range");
 	*time_us = (int64_t)(clock_us - lag_us);
 	return true;
+}
+
+static void clear_annotations(struct rbt_reader *reader)
+{
+	reader->sample.annotation_count = 0;
+	sample_fields_parse(&reader->sample, &reader->request);
 }
 
 static bool read_sample(struct rbt_reader *reader, const struct rbt_event *event,
@@ -147,9 +153,11 @@ static bool read_sample(struct rbt_reader *reader, const struct rbt_event *event
 	sample->stack = &reader->stack;
 	sample->generation = reader->defs.source->frames.generation;
 	sample->count = 1;
-	sample->period_us = reader->segment.period_us;
-	sample->clock = reader->segment.clock;
-	sample->annotation_count = 0;
+	sample->value = reader->segment.blank.value;
+	sample->unit = reader->segment.blank.unit;
+	sample->other_clock = reader->segment.blank.other_clock;
+	if (sample->annotation_count > 0)
+		clear_annotations(reader);
 	reader->segment.position = SAMPLE_OPEN;
 	return true;
 }
@@ -174,7 +182,9 @@ static bool read_annotations(struct rbt_reader *reader, struct byte_reader *fiel
 		                  SAMPLE_MAX_ANNOTATIONS);
 
 	struct annotation_list *list = &reader->annotations;
-	reader->sample.annotation_count = list->count = 0;
+	list->count = 0;
+	if (reader->sample.annotation_count > 0)
+		clear_annotations(reader);
 	size_t size = 0;
 	while (list->count < count) {
 		const struct str *key = rbt_take_string(&reader->defs, fields);
@@ -186,17 +196,19 @@ static bool read_annotations(struct rbt_reader *reader, struct byte_reader *fiel
 	}
 	if (!trace_source_allows_size(reader->defs.source, size))
 		return false;
+	reader->sample.annotations = list->items;
+	reader->sample.annotation_count = list->count;
+	const bool has_distinct_keys = sample_fields_parse(&reader->sample, &reader->request);
 	if (rbt_take_extension(fields)) {
 		for (size_t i = 0; i < list->count; i++) {
 			const uint64_t place = bytes_varint(fields);
 			list->items[i].above_frame =
 				place <= reader->sample.stack->depth ? (uint32_t)place : 0;
 		}
-	} else {
+	} else if (!has_distinct_keys) {
 		annotation_list_merge_keys(list);
+		reader->sample.annotation_count = list->count;
 	}
-	reader->sample.annotations = list->items;
-	reader->sample.annotation_count = list->count;
 	return rbt_fields_are_sound(reader->input, fields->fault);
 }
 
@@ -287,12 +299,9 @@ static bool is_tally_due(const struct rbt_reader *reader, uint8_t next_type)
 
 static const struct sample *take_tallied(struct rbt_reader *reader)
 {
-	reader->tallied = (struct sample){
-		.stack = &reader->tallied_stack,
-		.generation = reader->defs.source->frames.generation,
-		.period_us = reader->segment.period_us,
-		.clock = reader->segment.clock,
-	};
+	reader->tallied = reader->segment.blank;
+	reader->tallied.stack = &reader->tallied_stack;
+	reader->tallied.generation = reader->defs.source->frames.generation;
 	return rbt_tally_take(&reader->tally, &reader->tallied_stack, &reader->tallied.count)
 	               ? &reader->tallied
 	               : NULL;

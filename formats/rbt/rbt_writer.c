@@ -3,11 +3,11 @@
 #include <sys/stat.h>
 
 #include "formats/rbt/rbt.h"
+#include "formats/sample_fields.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/id_cache.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/base/string_table.h"
-#include "libcommon/trace/annotation.h"
 
 // Samples of several processes arrive a little out of order. A longer step back is another capture.
 #define MAX_LAG_US (10 * US_PER_SECOND)
@@ -28,7 +28,8 @@ enum {
 struct segment {
 	bool is_open;
 	bool is_timed;
-	uint32_t period_us;
+	uint32_t value;
+	enum sample_unit unit;
 	uint64_t generation;
 	int64_t clock_us; // the latest time so far
 	uint32_t frame_count;
@@ -50,7 +51,8 @@ struct rbt_writer {
 	int64_t last_write_ns;
 	bool is_sample_held; // by whoever reads the events so far
 	struct segment segment;
-	struct buffer clock;
+	struct buffer other_clock;
+	struct spelled_sample spelled;
 	struct annotation_list metadata;
 	struct string_table strings;
 	struct id_cache frame_ids; // by the source's ids
@@ -72,8 +74,9 @@ struct rbt_writer *rbt_writer_new(struct output *out)
 
 void rbt_writer_free(struct rbt_writer *writer)
 {
-	buffer_free(&writer->clock);
+	buffer_free(&writer->other_clock);
 	annotation_list_free(&writer->metadata);
+	spelled_sample_free(&writer->spelled);
 	string_table_free(&writer->strings);
 	id_cache_free(&writer->frame_ids);
 	id_cache_free(&writer->stack_ids);
@@ -300,22 +303,23 @@ static void start_segment(struct rbt_writer *writer, const struct sample *first)
 	writer->segment = (struct segment){
 		.is_open = true,
 		.is_timed = first->has_time,
-		.period_us = first->period_us,
+		.value = first->value,
+		.unit = first->unit,
 		.generation = first->generation,
 		.clock_us = first->time_us,
 	};
-	writer->clock.len = 0;
-	buffer_add_str(&writer->clock, first->clock);
+	writer->other_clock.len = 0;
+	buffer_add_str(&writer->other_clock, first->other_clock);
 	annotation_list_assign(&writer->metadata, first->metadata, first->metadata_count);
 
 	struct buffer *out = &writer->out->pending;
 	buffer_add_str(out, RBT_MAGIC);
 	buffer_add_fixed(out, RBT_VERSION, 1);
 	buffer_add_fixed(out, first->has_time ? RBT_HEADER_TIMED : 0, 3);
-	buffer_add_fixed(out, first->period_us, 8);
+	buffer_add_fixed(out, first->value, 8);
 
-	if (first->clock.len > 0)
-		put_metadata(writer, RBT_KEY_CLOCK, first->clock);
+	if (first->unit != UNIT_WALL_US)
+		put_metadata(writer, RBT_KEY_CLOCK, sample_clock_name(first));
 	if (first->has_time && first->time_us > 0) {
 		AUTO(buffer_free) struct buffer origin = {0};
 		buffer_add_int(&origin, first->time_us);
@@ -329,10 +333,11 @@ static bool fits_segment(const struct rbt_writer *writer, const struct sample *s
 {
 	const struct segment *segment = &writer->segment;
 	return segment->is_open && segment->generation == sample->generation &&
-	       segment->period_us == sample->period_us && segment->is_timed == sample->has_time &&
+	       segment->value == sample->value && segment->unit == sample->unit &&
+	       segment->is_timed == sample->has_time &&
 	       (!sample->has_time || sample->time_us >= segment->clock_us - MAX_LAG_US) &&
 	       sample->count <= INT64_MAX - segment->sample_count &&
-	       str_equal(buffer_str(&writer->clock), sample->clock) &&
+	       str_equal(buffer_str(&writer->other_clock), sample->other_clock) &&
 	       annotation_list_equals(&writer->metadata, sample->metadata,
 	                              sample->metadata_count) &&
 	       string_table_bytes(&writer->strings) < STRINGS_FULL;
@@ -378,6 +383,7 @@ static bool write_pending(struct rbt_writer *writer, struct error *err)
 
 bool rbt_writer_add(struct rbt_writer *writer, const struct sample *sample, struct error *err)
 {
+	sample = sample_spelled(sample, &writer->spelled);
 	if (!fits_segment(writer, sample)) {
 		end_segment(writer);
 		start_segment(writer, sample);

@@ -1,6 +1,6 @@
 #include "formats/text/sample_json.h"
 
-#include "libcommon/trace/annotation.h"
+#include "formats/sample_fields.h"
 #include "libcommon/trace/function_name.h"
 
 void sample_json_add_frame(struct json_writer *json, const struct frame *frame, bool has_place)
@@ -35,6 +35,8 @@ static void add_pairs(struct json_writer *json, const char *key, const struct an
 
 void sample_json_add(struct json_writer *json, const struct sample *sample, bool has_places)
 {
+	AUTO(spelled_sample_free) struct spelled_sample room = {0};
+	sample = sample_spelled(sample, &room);
 	jsonw_open_object(json, NULL);
 	jsonw_open_array(json, "frames");
 	for (uint32_t depth = 0; depth < sample->stack->depth; depth++) {
@@ -43,9 +45,9 @@ void sample_json_add(struct json_writer *json, const struct sample *sample, bool
 		jsonw_close_object(json);
 	}
 	jsonw_close_array(json);
-	jsonw_uint(json, "period_us", sample->period_us);
-	if (sample->clock.len > 0)
-		jsonw_string(json, "clock", sample->clock);
+	jsonw_uint(json, "period_us", sample->value);
+	if (sample->unit != UNIT_WALL_US)
+		jsonw_string(json, "clock", sample_clock_name(sample));
 	add_pairs(json, "annotations", sample->annotations, sample->annotation_count);
 	if (sample->metadata_count > 0)
 		add_pairs(json, "metadata", sample->metadata, sample->metadata_count);

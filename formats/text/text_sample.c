@@ -1,5 +1,6 @@
 #include "formats/text/text_sample.h"
 
+#include "formats/sample_fields.h"
 #include "formats/text/text_syntax.h"
 #include "libcommon/base/escape.h"
 #include "libcommon/base/scan.h"
@@ -13,15 +14,19 @@ void text_sample_start(struct text_sample *draft)
 	const uint64_t generation = draft->source->frames.generation;
 	if (draft->sample.generation != generation)
 		id_cache_clear(&draft->with_opcode);
-	draft->sample = (struct sample){
-		.generation = generation,
-		.count = 1,
-		.period_us = draft->source->default_period_us,
-	};
+	// The other fields are set when the sample is finished.
+	struct sample *sample = &draft->sample;
+	sample->stack = NULL;
+	sample->generation = generation;
+	sample->count = 1;
+	sample->value = draft->source->default_period_us;
+	sample->unit = UNIT_WALL_US;
+	sample->other_clock.len = sample->pid = 0;
+	sample->time_us = 0;
+	sample->has_pid = sample->has_time = false;
 	draft->frames.depth = 0;
 	annotation_list_clear(&draft->annotations);
 	draft->placed = 0;
-	draft->clock.len = 0;
 	draft->opcodes.len = 0;
 	draft->has_comments = draft->has_period = draft->ends_in_annotation = false;
 }
@@ -86,11 +91,12 @@ static bool set_field(struct text_sample *draft, struct str key, struct str valu
 		sample->has_time = true;
 	} else if (str_equal(key, STR("period_us")) && scan_whole_number(value, &number) &&
 	           number <= UINT32_MAX) {
-		sample->period_us = (uint32_t)number;
+		sample->value = (uint32_t)number;
 		draft->has_period = true;
 	} else if (str_equal(key, STR("clock")) && value.len > 0) {
 		draft->clock.len = 0;
-		buffer_add_str(&draft->clock, str_equal(value, STR("wall")) ? STR("") : value);
+		buffer_add_str(&draft->clock, value);
+		sample_fields_parse_clock(sample, buffer_str(&draft->clock));
 	} else if (str_equal(key, STR("opcodes")) && value.len > 0) {
 		draft->opcodes.len = 0;
 		buffer_add_str(&draft->opcodes, value);
@@ -128,10 +134,14 @@ static bool add_old_ending(struct text_sample *draft, struct str text)
 // An editor may have trimmed the space before an empty value.
 static size_t find_equals(struct str text)
 {
-	for (size_t i = 1; i < text.len; i++)
-		if (text.data[i] == '=' && text.data[i - 1] == ' ' &&
-		    (i + 1 == text.len || text.data[i + 1] == ' '))
+	for (size_t i = 1; i < text.len; i++) {
+		const char *sign = memchr(text.data + i, '=', text.len - i);
+		if (!sign)
+			break;
+		i = (size_t)(sign - text.data);
+		if (sign[-1] == ' ' && (i + 1 == text.len || sign[1] == ' '))
 			return i - 1;
+	}
 	return text.len;
 }
 
@@ -225,13 +235,14 @@ const struct sample *text_sample_finish(struct text_sample *draft)
 		return NULL;
 	struct sample *sample = &draft->sample;
 	sample->stack = text_sample_stack(draft);
-	sample->clock = buffer_str(&draft->clock);
 	if (sample_is_call(sample))
-		sample->period_us = SAMPLE_CALL_PERIOD;
+		sample->value = SAMPLE_CALL_VALUE;
 	else if (!draft->has_period)
 		draft->source->used_default_period = true;
 	sample->annotations = draft->annotations.items;
 	sample->annotation_count = draft->annotations.count;
+	if (sample->annotation_count > 0 || sample->is_spelled)
+		sample_fields_parse(sample, &draft->request);
 	return sample;
 }
 

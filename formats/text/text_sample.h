@@ -4,11 +4,13 @@
 #include "formats/trace_source.h"
 #include "libcommon/base/id_cache.h"
 #include "libcommon/trace/annotation.h"
+#include "libcommon/trace/sample_request.h"
 
 // Set `source`, leave the rest zero, and call text_sample_start().
 struct text_sample {
 	struct trace_source *source;
 	struct sample sample;
+	struct sample_request request;
 	// While `sample.stack` is set it holds the frames, and this has only their number.
 	struct frame_list frames;
 	struct annotation_list annotations;

@@ -131,28 +131,58 @@ uint64_t text_frame_span(const struct frame *frame)
 	return is_mark && count > 0 && count <= UINT32_MAX ? count : 1;
 }
 
-bool text_is_memory_usage(struct str text)
+// scan_number() in half the time, for what every sample may have: few digits cannot overflow.
+static inline bool take_number(struct str *text, uint64_t *number)
 {
-	uint64_t bytes;
-	return scan_number(&text, &bytes) && scan_prefix(&text, STR(" ")) &&
-	       scan_whole_number(text, &bytes);
+	enum {
+		SAFE_DIGITS = 18,
+	};
+	uint64_t value = 0;
+	size_t len = 0;
+	for (uint8_t digit; len < text->len && (digit = (uint8_t)(text->data[len] - '0')) <= 9;
+	     len++)
+		value = value * 10 + digit;
+	if (len == 0 || len > SAFE_DIGITS)
+		return scan_number(text, number);
+	*number = value;
+	*text = scan_skip(*text, len);
+	return true;
+}
+
+enum text_memory text_parse_memory(struct str text, struct memory_usage *usage)
+{
+	if (!take_number(&text, &usage->used))
+		return TEXT_MEMORY_NONE;
+	if (scan_prefix(&text, STR(" ")) && take_number(&text, &usage->peak) && text.len == 0)
+		return TEXT_MEMORY_WHOLE;
+	usage->peak = usage->used;
+	return TEXT_MEMORY_USED;
 }
 
 bool text_parse_time(struct str text, int64_t *time_us)
 {
+	static const int32_t units[] = {100000, 10000, 1000, 100, 10, 1};
 	uint64_t seconds;
-	if (!scan_number(&text, &seconds) || seconds >= INT64_MAX / US_PER_SECOND ||
+	if (!take_number(&text, &seconds) || seconds >= INT64_MAX / US_PER_SECOND ||
 	    (text.len > 0 && !scan_prefix(&text, STR("."))))
 		return false;
 
 	int64_t time = (int64_t)seconds * US_PER_SECOND;
-	int64_t unit = US_PER_SECOND;
 	for (size_t i = 0; i < text.len; i++) {
 		if (!scan_is_digit(text.data[i]))
 			return false;
-		unit /= 10;
-		time += unit * (text.data[i] - '0');
+		if (i < ARRAY_LENGTH(units))
+			time += (int64_t)units[i] * (text.data[i] - '0');
 	}
 	*time_us = time;
 	return true;
+}
+
+void text_add_time(struct buffer *out, int64_t time_us)
+{
+	buffer_add_int(out, time_us / US_PER_SECOND);
+	// A leading 1 keeps the fraction's zeros, and then makes way for the point.
+	const size_t point = out->len;
+	buffer_add_int(out, US_PER_SECOND + time_us % US_PER_SECOND);
+	out->data[point] = '.';
 }

@@ -2,7 +2,8 @@
 // What these return points into the text that they were given.
 #pragma once
 
-#include "libcommon/trace/frame.h"
+#include "libcommon/base/buffer.h"
+#include "libcommon/trace/sample.h"
 
 #define TEXT_NATIVE_FILE STR("[native]")
 #define TEXT_NO_OPCODE STR("-")
@@ -23,8 +24,19 @@ bool text_ends_like_frame(struct str text);
 // How many depths a frame stands for: more than one if it is phpspy's mark for elided frames.
 uint64_t text_frame_span(const struct frame *frame);
 
-// Whether the text is the "USED PEAK" of a "# mem" line.
-bool text_is_memory_usage(struct str text);
+enum text_memory {
+	TEXT_MEMORY_NONE,
+	TEXT_MEMORY_USED,  // it starts with a number, which is taken for the peak too
+	TEXT_MEMORY_WHOLE, // the "USED PEAK" of a "# mem" line
+};
+
+enum text_memory text_parse_memory(struct str text, struct memory_usage *usage);
+
+static inline bool text_is_memory_usage(struct str text)
+{
+	return text_parse_memory(text, &(struct memory_usage){0}) == TEXT_MEMORY_WHOLE;
+}
 
 // Parses seconds with an optional fraction. Digits past the microsecond are dropped.
 bool text_parse_time(struct str text, int64_t *time_us);
+void text_add_time(struct buffer *out, int64_t time_us);

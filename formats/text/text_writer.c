@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "formats/text/text_syntax.h"
-#include "libcommon/base/clock.h"
 #include "libcommon/base/escape.h"
 #include "libcommon/base/scan.h"
 
@@ -217,21 +216,23 @@ void text_writer_add_body(struct text_writer *writer, const struct sample *sampl
 		arena_reset(&writer->arena);
 	}
 
-	add_stack(writer, sample, out);
+	add_stack(writer, sample_spelled(sample, &writer->spelled), out);
 }
 
 void text_add_ending(const struct sample *sample, struct buffer *out)
 {
-	if (sample->period_us != SAMPLE_DEFAULT_PERIOD_US || sample->clock.len > 0)
-		add_number_comment(out, STR("# period_us = "), sample->period_us);
-	if (sample->clock.len > 0) {
+	if (sample->value != SAMPLE_DEFAULT_PERIOD_US || sample->unit != UNIT_WALL_US)
+		add_number_comment(out, STR("# period_us = "), sample->value);
+	if (sample->unit != UNIT_WALL_US) {
 		buffer_add_str(out, STR("# clock = "));
-		add_escaped(out, sample->clock, KEEP_SPACES);
+		add_escaped(out, sample_clock_name(sample), KEEP_SPACES);
 		buffer_add_char(out, '\n');
 	}
-	if (sample->has_time)
-		buffer_printf(out, "# trace_ts = %" PRId64 ".%06" PRId64 "\n",
-		              sample->time_us / US_PER_SECOND, sample->time_us % US_PER_SECOND);
+	if (sample->has_time) {
+		buffer_add_str(out, STR("# trace_ts = "));
+		text_add_time(out, sample->time_us);
+		buffer_add_char(out, '\n');
+	}
 	if (sample->has_pid)
 		add_number_comment(out, STR("# pid = "), sample->pid);
 	buffer_add_char(out, '\n');
@@ -246,6 +247,7 @@ void text_writer_add(struct text_writer *writer, const struct sample *sample, st
 void text_writer_free(struct text_writer *writer)
 {
 	free(writer->lines);
+	spelled_sample_free(&writer->spelled);
 	arena_free(&writer->arena);
 	buffer_free(&writer->scratch);
 	buffer_free(&writer->last_frames);

@@ -1,8 +1,7 @@
 // Writes samples as phpspy text: see pipespy-text(5).
 #pragma once
 
-#include "libcommon/base/buffer.h"
-#include "libcommon/trace/sample.h"
+#include "formats/sample_fields.h"
 
 // What ends a sample, and is found nowhere inside one.
 #define TEXT_SAMPLE_END STR("\n\n")
@@ -21,6 +20,7 @@ struct text_writer {
 	uint64_t generation;
 	struct arena arena;
 	struct buffer scratch;
+	struct spelled_sample spelled;
 	// A process that waits gives the same stack many times over.
 	struct buffer last_frames;
 	bool has_opcodes;

@@ -294,8 +294,11 @@ static enum read_result take(struct engine *engine, struct stack_read *capture,
                              enum stack_extent extent)
 {
 	capture->stack = stack_reader_stack(engine->reader, extent);
-	if (engine->extras)
+	if (engine->extras) {
 		capture->notes = extras_annotations(engine->extras, engine->reader);
+		capture->request = extras_request(engine->extras);
+		capture->has_memory = extras_memory(engine->extras, &capture->memory);
+	}
 	return engine->native ? add_c_frames(engine, capture, engine->reader) : READ_TAKEN;
 }
 

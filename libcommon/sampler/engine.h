@@ -31,9 +31,12 @@ enum read_result {
 };
 
 struct stack_read {
-	const struct stack *stack;           // lasts until the next capture
-	const struct annotation_list *notes; // likewise; may be NULL
-	int cpu;                             // with READ_ELSEWHERE
+	const struct stack *stack;            // lasts until the next capture
+	const struct annotation_list *notes;  // likewise; may be NULL
+	const struct sample_request *request; // likewise
+	struct memory_usage memory;
+	bool has_memory;
+	int cpu; // with READ_ELSEWHERE
 	bool is_guarded;
 	bool is_trimmed; // only the outer part could be believed
 	bool is_partial; // outer C frames are missing

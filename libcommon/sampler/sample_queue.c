@@ -6,6 +6,7 @@
 #include "libcommon/base/clock.h"
 #include "libcommon/base/thread.h"
 #include "libcommon/sampler/scheduling.h"
+#include "libcommon/trace/sample_request.h"
 
 #define BATCH_INTERVAL_NS (40 * NS_PER_MS)
 
@@ -15,7 +16,8 @@ enum {
 	FULL_BYTES = 768 * 1024,
 };
 
-// In the queue, each is followed by its frame pointers, its annotations, and their texts.
+// In the queue, each is followed by its frame pointers, its annotations, its request, and their
+// texts.
 struct parcel {
 	struct sample sample;
 	struct stack stack;
@@ -42,7 +44,13 @@ static const struct sample *unpack(struct parcel *parcel)
 {
 	const struct frame **frames = (void *)(parcel + 1);
 	struct annotation *notes = (void *)(frames + parcel->stack.depth);
-	const char *text = (const char *)(notes + parcel->sample.annotation_count);
+	struct sample_request *request = (void *)(notes + parcel->sample.annotation_count);
+	const char *text = (const char *)(parcel->sample.request ? request + 1 : request);
+	for (size_t i = 0; parcel->sample.request && i < REQUEST_PART_COUNT; i++) {
+		parcel->sample.request = request;
+		request->parts[i].data = text;
+		text += request->parts[i].len;
+	}
 	for (size_t i = 0; i < parcel->sample.annotation_count; i++) {
 		notes[i].key.data = text;
 		notes[i].value.data = text + notes[i].key.len;
@@ -63,6 +71,9 @@ static void pack(struct buffer *queue, const struct sample *sample)
 	buffer_add(queue, parcel.stack.frames, parcel.stack.depth * sizeof(*parcel.stack.frames));
 	buffer_add(queue, sample->annotations,
 	           sample->annotation_count * sizeof(struct annotation));
+	buffer_add(queue, sample->request, sample->request ? sizeof(*sample->request) : 0);
+	for (size_t i = 0; sample->request && i < REQUEST_PART_COUNT; i++)
+		buffer_add_str(queue, sample->request->parts[i]);
 	for (size_t i = 0; i < sample->annotation_count; i++) {
 		buffer_add_str(queue, sample->annotations[i].key);
 		buffer_add_str(queue, sample->annotations[i].value);

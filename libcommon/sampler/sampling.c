@@ -44,35 +44,26 @@ bool sampling_is_over(const struct sampling *run)
 	       sampling_has_enough(run);
 }
 
-static const struct annotation_list *with_thread(struct sampling *run, const struct target *target,
-                                                 const struct annotation_list *notes)
-{
-	run->notes.count = run->tid_text.len = 0;
-	for (size_t i = 0; notes && i < notes->count; i++)
-		annotation_list_add(&run->notes, notes->items[i]);
-	buffer_add_int(&run->tid_text, target->process->pid);
-	annotation_list_add(&run->notes, (struct annotation){.key = STR("tid"),
-	                                                     .value = buffer_str(&run->tid_text)});
-	return &run->notes;
-}
-
 static void send_sample(struct sampling *run, const struct target *target,
                         const struct stack_read *capture, int busy_cpu)
 {
 	const struct sampler_options *options = run->options;
-	const struct annotation_list *notes = target->php.is_thread_safe
-	                                              ? with_thread(run, target, capture->notes)
-	                                              : capture->notes;
+	const struct annotation_list *notes = capture->notes;
 	const struct sample sample = {
 		.stack = capture->stack,
 		.generation = run->frames.generation,
 		.count = 1,
-		.period_us = (uint32_t)((options->period_ns + NS_PER_US / 2) / NS_PER_US),
-		.clock = options->by_cpu_time ? STR("cpu") : STR(""),
+		.value = (uint32_t)((options->period_ns + NS_PER_US / 2) / NS_PER_US),
+		.unit = options->by_cpu_time ? UNIT_CPU_US : UNIT_WALL_US,
 		.has_pid = options->with_pid,
 		.pid = (uint64_t)target->pid,
+		.has_tid = target->php.is_thread_safe,
+		.tid = (uint64_t)target->process->pid,
 		.has_time = options->with_time,
 		.time_us = options->with_time ? clock_ns(CLOCK_REALTIME) / NS_PER_US : 0,
+		.has_memory = capture->has_memory,
+		.memory = capture->memory,
+		.request = capture->request,
 		.annotations = notes ? notes->items : NULL,
 		.annotation_count = notes ? notes->count : 0,
 	};
@@ -173,7 +164,5 @@ bool sampling_end(struct sampling *run, struct error *err)
 	scheduling_relax(&run->allowed_cpus);
 	const bool delivered = sample_queue_finish(run->queue, err);
 	frame_table_free(&run->frames);
-	annotation_list_free(&run->notes);
-	buffer_free(&run->tid_text);
 	return delivered;
 }

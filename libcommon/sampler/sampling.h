@@ -61,8 +61,6 @@ struct sampling {
 	struct ticker ticker;
 	int64_t end_ns;
 	uint64_t counted_idle;
-	struct annotation_list notes;
-	struct buffer tid_text;
 	cpu_set_t allowed_cpus;
 	bool has_warned_of_losses;
 	bool has_warned_of_memory;

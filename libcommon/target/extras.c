@@ -1,7 +1,8 @@
 #include "libcommon/target/extras.h"
 
-#include <inttypes.h>
+#include <math.h>
 
+#include "libcommon/base/clock.h"
 #include "libcommon/space/cached.h"
 #include "libcommon/target/fastcgi.h"
 #include "libcommon/target/pdo.h"
@@ -37,8 +38,7 @@ struct extras {
 	uint64_t sample_count;
 
 	struct live_request request;
-	uint64_t start_bits;
-	struct buffer start_text; // of those; printing a double costs a tenth of a sample
+	struct sample_request sample_request;
 	struct allocator allocator;
 	bool has_sought_allocator;
 	struct error *allocator_failure; // or NULL
@@ -79,7 +79,6 @@ void extras_free(struct extras *extras)
 	space_close(extras->cached_php.space);
 	value_reader_free(&extras->values);
 	request_free(&extras->request);
-	buffer_free(&extras->start_text);
 	allocator_free(&extras->allocator);
 	free(extras->allocator_failure);
 	free(extras->notes);
@@ -317,30 +316,32 @@ static void annotate_frame(struct extras *extras, const struct stack_reader *rea
 	annotate(extras, buffer_str(key), place + 1);
 }
 
-static void annotate_request(struct extras *extras)
+const struct sample_request *extras_request(struct extras *extras)
 {
-	static const char *const keys[REQUEST_PART_COUNT] = {
-		[REQUEST_URI] = "uri",
-		[REQUEST_PATH] = "path",
-		[REQUEST_QUERY] = "qstring",
-		[REQUEST_COOKIE] = "cookie",
-	};
+	if (!extras->plan->with_request)
+		return NULL;
 	const struct live_request *request = &extras->request;
+	struct sample_request *shown = &extras->sample_request;
 	for (enum request_part part = 0; part < REQUEST_PART_COUNT; part++) {
-		const struct str text =
-			request->has_part[part] ? buffer_str(&request->parts[part]) : STR("-");
-		annotation_list_add(&extras->annotations,
-		                    (struct annotation){str_from(keys[part]), text, 0});
+		shown->has_part[part] = request->has_part[part];
+		shown->parts[part] =
+			request->has_part[part] ? buffer_str(&request->parts[part]) : STR("");
 	}
-	if (extras->start_text.len == 0 || extras->start_bits != request->time_bits) {
-		double start;
-		memcpy(&start, &request->time_bits, sizeof(start));
-		extras->start_bits = request->time_bits;
-		extras->start_text.len = 0;
-		buffer_printf(&extras->start_text, "%f", start);
-	}
-	annotation_list_add(&extras->annotations,
-	                    (struct annotation){STR("ts"), buffer_str(&extras->start_text), 0});
+	double start;
+	memcpy(&start, &request->time_bits, sizeof(start));
+	// Rounding the fraction by itself loses no digit.
+	const bool is_sound = start > 0 && start < UINT32_MAX;
+	shown->start_us = is_sound ? (int64_t)start * US_PER_SECOND +
+	                                     llrint((start - floor(start)) * US_PER_SECOND)
+	                           : 0;
+	shown->has_start = true;
+	return shown;
+}
+
+bool extras_memory(const struct extras *extras, struct memory_usage *usage)
+{
+	*usage = (struct memory_usage){extras->allocator.size, extras->allocator.peak};
+	return extras->plan->with_memory && extras->has_sizes;
 }
 
 const struct annotation_list *extras_annotations(struct extras *extras,
@@ -353,13 +354,6 @@ const struct annotation_list *extras_annotations(struct extras *extras,
 
 	for (size_t i = 0; i < extras->note_count; i++)
 		annotate_frame(extras, reader, &extras->notes[i]);
-	if (plan->with_request)
-		annotate_request(extras);
-	if (plan->with_memory && extras->has_sizes) {
-		buffer_printf(&extras->text, "%" PRIu64 " %" PRIu64, extras->allocator.size,
-		              extras->allocator.peak);
-		annotate(extras, STR("mem"), 0);
-	}
 	for (size_t i = 0; i < plan->global_peek_count; i++) {
 		if (!value_has_phpspy_text(&extras->globals[i]))
 			continue;

@@ -54,6 +54,10 @@ void extras_copy(struct extras *extras, const struct stack_reader *reader);
 const struct annotation_list *extras_annotations(struct extras *extras,
                                                  const struct stack_reader *reader);
 
+// Of the last copy, if the plan has them. The request lasts until the next copy.
+const struct sample_request *extras_request(struct extras *extras);
+bool extras_memory(const struct extras *extras, struct memory_usage *usage);
+
 // Why memory usage was wanted and cannot be had of this target; or NULL.
 const struct error *extras_memory_failure(const struct extras *extras);
 

@@ -1,15 +1,8 @@
 // The request that a PHP process is serving.
 #pragma once
 
+#include "libcommon/trace/sample_request.h"
 #include "libcommon/zend/interpreter.h"
-
-enum request_part {
-	REQUEST_URI,
-	REQUEST_PATH,
-	REQUEST_QUERY,
-	REQUEST_COOKIE,
-	REQUEST_PART_COUNT,
-};
 
 struct request_wishes {
 	bool parts[REQUEST_PART_COUNT];

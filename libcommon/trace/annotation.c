@@ -119,7 +119,7 @@ bool sample_lookup(const struct sample *sample, struct str key, struct buffer *s
 	if (sample->has_pid && str_equal(key, STR("pid")))
 		*value = number_text(sample->pid, scratch);
 	else if (str_equal(key, STR("period_us")))
-		*value = number_text(sample->period_us, scratch);
+		*value = number_text(sample->value, scratch);
 	else if (str_equal(key, STR("clock")))
 		*value = sample_clock_name(sample);
 	else
@@ -150,22 +150,24 @@ bool sample_need_time(const struct sample *sample, const char *option, struct er
 struct str sample_process_name(const struct sample *sample, struct buffer *scratch)
 {
 	const struct str keys[] = {STR("pid"), STR("tid"), STR("host")};
+	const uint64_t *const numbers[] = {sample->has_pid ? &sample->pid : NULL,
+	                                   sample->has_tid ? &sample->tid : NULL, NULL};
 	scratch->len = 0;
 	buffer_reserve(scratch, 1);
-	if (sample->has_pid) {
-		buffer_add_str(scratch, STR("pid "));
-		buffer_add_uint(scratch, sample->pid);
-	}
-	for (size_t i = sample->has_pid ? 1 : 0; i < ARRAY_LENGTH(keys); i++) {
-		struct str value;
-		if (!find_last(sample->annotations, sample->annotation_count, keys[i], &value) &&
+	for (size_t i = 0; i < ARRAY_LENGTH(keys); i++) {
+		struct str value = {0};
+		if (!numbers[i] &&
+		    !find_last(sample->annotations, sample->annotation_count, keys[i], &value) &&
 		    !find_last(sample->metadata, sample->metadata_count, keys[i], &value))
 			continue;
 		if (scratch->len > 0)
 			buffer_add_char(scratch, ' ');
 		buffer_add_str(scratch, keys[i]);
 		buffer_add_char(scratch, ' ');
-		buffer_add_str(scratch, value);
+		if (numbers[i])
+			buffer_add_uint(scratch, *numbers[i]);
+		else
+			buffer_add_str(scratch, value);
 	}
 	return buffer_str(scratch);
 }

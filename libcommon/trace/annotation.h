@@ -42,7 +42,7 @@ DEFINE_AUTO_VALUE(struct annotation_list, annotation_list_free)
 
 // Finds what a sample says about `key`: its pid or period, an annotation, or its segment's
 // metadata. The "glopeek " or "varpeek " that starts a key may be left out. Numbers are written
-// into `scratch`.
+// into `scratch`. The keys of the other fields are found in a sample that `is_spelled`.
 bool sample_lookup(const struct sample *sample, struct str key, struct buffer *scratch,
                    struct str *value);
 
@@ -52,12 +52,7 @@ bool sample_need_pid(const struct sample *sample, const char *option, uint64_t *
 
 // Fails, with how to record times, if the sample has none.
 bool sample_need_time(const struct sample *sample, const char *option, struct error *err);
+
 // What tells the sample's process from others, written into `scratch`: "pid 41 tid 42 host web1",
 // less what it does not say.
 struct str sample_process_name(const struct sample *sample, struct buffer *scratch);
-
-// "wall" for the wall clock.
-static inline struct str sample_clock_name(const struct sample *sample)
-{
-	return sample->clock.len > 0 ? sample->clock : STR("wall");
-}

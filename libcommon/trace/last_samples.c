@@ -32,7 +32,7 @@ static struct str copy_text(struct buffer *text, struct str original)
 
 static void copy_strings(struct kept_entry *entry, const struct sample *sample)
 {
-	size_t size = sample->clock.len;
+	size_t size = sample->other_clock.len;
 	for (size_t i = 0; i < sample->annotation_count; i++)
 		size += sample->annotations[i].key.len + sample->annotations[i].value.len;
 	entry->text.len = 0;
@@ -46,7 +46,7 @@ static void copy_strings(struct kept_entry *entry, const struct sample *sample)
 		annotation_list_add(&entry->annotations, copy);
 	}
 	entry->kept.sample.annotations = entry->annotations.items;
-	entry->kept.sample.clock = copy_text(&entry->text, sample->clock);
+	entry->kept.sample.other_clock = copy_text(&entry->text, sample->other_clock);
 }
 
 void last_samples_add(struct last_samples *tail, const struct sample *sample, uint32_t stack_id)
@@ -56,6 +56,7 @@ void last_samples_add(struct last_samples *tail, const struct sample *sample, ui
 	entry->kept.sample = *sample;
 	entry->kept.sample.stack = NULL;
 	entry->kept.sample.metadata_count = 0;
+	entry->kept.sample.request = NULL;
 	copy_strings(entry, sample);
 }
 

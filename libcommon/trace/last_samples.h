@@ -15,7 +15,7 @@ struct last_samples {
 };
 
 struct kept_sample {
-	struct sample sample; // has no metadata
+	struct sample sample; // has no metadata, and its request only as annotations
 	uint32_t full_depth;
 };
 

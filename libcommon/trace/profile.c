@@ -112,16 +112,17 @@ __attribute__((noinline)) static bool note_timing(struct profile *profile,
 			"the input has both counted calls and samples of time, which do not add up; read them apart");
 	const struct str clock = sample_clock_name(sample);
 	if (profile->samples == 0) {
-		profile->min_period_us = sample->period_us;
+		profile->min_period_us = sample->value;
+		profile->is_of_calls = sample_is_call(sample);
 		buffer_add_str(&profile->clock, clock);
 	} else if (!str_equal(buffer_str(&profile->clock), clock)) {
 		profile->clock.len = 0;
 		buffer_add_str(&profile->clock, STR("mixed"));
 	}
-	profile->was_wall_clock = sample->clock.len == 0;
-	profile->period_us = sample->period_us;
-	profile->min_period_us = MIN(profile->min_period_us, sample->period_us);
-	profile->max_period_us = MAX(profile->max_period_us, sample->period_us);
+	profile->was_wall_clock = sample->unit == UNIT_WALL_US;
+	profile->period_us = sample->value;
+	profile->min_period_us = MIN(profile->min_period_us, sample->value);
+	profile->max_period_us = MAX(profile->max_period_us, sample->value);
 	return true;
 }
 
@@ -129,8 +130,8 @@ static bool weigh(struct profile *profile, const struct sample *sample, uint64_t
                   struct error *err)
 {
 	if (profile->weight_kind == WEIGHT_MEMORY)
-		return memory_gauge_read(&profile->gauge, sample, weight, err);
-	if (__builtin_mul_overflow(sample->count, sample->period_us, weight) || *weight > INT64_MAX)
+		return memory_growth_read(&profile->gauge, sample, weight, err);
+	if (__builtin_mul_overflow(sample->count, sample->value, weight) || *weight > INT64_MAX)
 		*weight = INT64_MAX;
 	return true;
 }
@@ -154,12 +155,12 @@ bool profile_add(struct profile *profile, const struct sample *sample, struct pr
 	if (!weigh(profile, sample, &amount.weight, err))
 		return false;
 
-	if ((sample->period_us != profile->period_us || sample->clock.len > 0 ||
+	if ((sample->value != profile->period_us || sample->unit != UNIT_WALL_US ||
 	     !profile->was_wall_clock) &&
 	    !note_timing(profile, sample, err))
 		return false;
 	profile->samples += sample->count;
-	profile->duration_us += (double)(int64_t)sample->count * sample->period_us;
+	profile->duration_us += (double)(int64_t)sample->count * sample->value;
 	*entry = (struct profile_entry){id, amount};
 	if (id != PROFILE_LEFT_OUT) {
 		profile->matched += sample->count;
@@ -196,7 +197,7 @@ void profile_free(struct profile *profile)
 	frame_table_free(&profile->frames);
 	string_table_free(&profile->stacks);
 	free(profile->amounts);
-	memory_gauge_free(&profile->gauge);
+	memory_growth_free(&profile->gauge);
 	buffer_free(&profile->clock);
 	id_cache_free(&profile->frame_verdicts);
 	id_cache_free(&profile->stack_ids);

@@ -58,10 +58,11 @@ struct profile {
 	uint32_t min_period_us;
 	uint32_t max_period_us;
 	struct buffer clock; // the name of all samples' clock, or "mixed"
+	bool is_of_calls;
 
 	bool was_wall_clock; // of the last sample
 	size_t amount_capacity;
-	struct memory_gauge gauge;
+	struct memory_growth gauge;
 	uint64_t source_generation;
 	struct id_cache frame_verdicts; // by the source's frame id
 	struct id_cache stack_ids;      // by the source's stack id
@@ -95,7 +96,7 @@ static inline bool profile_counts_are_weights(const struct profile *profile)
 // Whether its samples are calls rather than moments. A profile never has both.
 static inline bool profile_is_of_calls(const struct profile *profile)
 {
-	return str_equal(buffer_str(&profile->clock), SAMPLE_CLOCK_CALLS);
+	return profile->is_of_calls;
 }
 
 // Forgets the stacks and their counts, but not the frames or the totals. A caller that can digest

@@ -4,11 +4,8 @@
 
 #include "libcommon/trace/frame.h"
 
-// The clock of a trace with one sample for each call. Its weights are calls, not microseconds.
-#define SAMPLE_CLOCK_CALLS STR("calls")
-
 enum {
-	SAMPLE_CALL_PERIOD = 1,
+	SAMPLE_CALL_VALUE = 1,
 	// 99 Hz. Text says nothing about its period when it is this one.
 	SAMPLE_DEFAULT_PERIOD_US = 10101,
 	SAMPLE_MAX_DEPTH = 100000,
@@ -29,16 +26,40 @@ struct annotation {
 	uint32_t above_frame;
 };
 
+// What a sample's value measures.
+enum sample_unit {
+	UNIT_WALL_US,
+	UNIT_CPU_US,
+	UNIT_CALLS,    // the trace has one sample for each call
+	UNIT_OTHER_US, // of a clock that a trace names, and we do not know
+};
+
+// In bytes, as memory_get_usage() and memory_get_peak_usage() give it.
+struct memory_usage {
+	uint64_t used;
+	uint64_t peak;
+};
+
 struct sample {
 	const struct stack *stack;
 	uint64_t generation; // of the table that the stack's frames are in
 	uint64_t count;      // identical samples that this record stands for; 1 to INT64_MAX
-	uint32_t period_us;
-	struct str clock; // what the period measures; empty for the wall clock
+	uint32_t value;      // of each of them: for time, the sampling period
+	enum sample_unit unit;
+	struct str other_clock; // its name, with UNIT_OTHER_US; otherwise empty
 	bool has_pid;
+	bool has_tid;
 	bool has_time;
+	bool has_memory;
+	// The annotations also spell the thread, memory usage and request. So it is in a sample
+	// that was read, whose copy must keep their order and wording: see formats/sample_fields.h.
+	bool is_spelled;
 	uint64_t pid;
+	uint64_t tid;
 	int64_t time_us; // Unix time, if the trace has an origin; never negative
+	struct memory_usage memory;
+	const struct sample_request *request; // or NULL; see sample_request.h
+	// What has no field, such as peeked variables.
 	const struct annotation *annotations;
 	size_t annotation_count;
 	const struct annotation *metadata; // of its .rbt segment: the host, say
@@ -47,5 +68,16 @@ struct sample {
 
 static inline bool sample_is_call(const struct sample *sample)
 {
-	return str_equal(sample->clock, SAMPLE_CLOCK_CALLS);
+	return sample->unit == UNIT_CALLS;
+}
+
+// What users and traces call the unit: the name of its clock.
+static inline struct str sample_unit_name(enum sample_unit unit)
+{
+	return unit == UNIT_CALLS ? STR("calls") : unit == UNIT_CPU_US ? STR("cpu") : STR("wall");
+}
+
+static inline struct str sample_clock_name(const struct sample *sample)
+{
+	return sample->unit == UNIT_OTHER_US ? sample->other_clock : sample_unit_name(sample->unit);
 }

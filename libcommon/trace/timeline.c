@@ -40,7 +40,7 @@ static void extend(struct timeline *timeline, struct timeline_track *track,
 static uint64_t advance(struct timeline_track *track, const struct sample *sample)
 {
 	// Joined traces can go back in time.
-	if (!track->has_times || sample->time_us < track->last_us - sample->period_us) {
+	if (!track->has_times || sample->time_us < track->last_us - sample->value) {
 		if (!track->has_times)
 			track->start_us = sample->time_us;
 		track->has_times = true;
@@ -49,7 +49,7 @@ static uint64_t advance(struct timeline_track *track, const struct sample *sampl
 	}
 	const uint64_t elapsed = (uint64_t)MAX(sample->time_us - track->last_us, 0);
 	const uint64_t gap = elapsed - MIN(elapsed, track->ahead_us);
-	const uint64_t lag = gap <= sample->period_us / 2 ? gap : 0;
+	const uint64_t lag = gap <= sample->value / 2 ? gap : 0;
 	track->last_us += (int64_t)(elapsed - lag);
 	track->ahead_us -= elapsed - gap;
 	return gap - lag;

@@ -33,7 +33,7 @@ static inline void amount_add(struct amount *sum, struct amount more)
 #define MEMORY_GROWTH_KEY STR("mem_growth")
 
 // The memory in use at each process's last sample. All zeros has seen none.
-struct memory_gauge {
+struct memory_growth {
 	struct string_table processes;
 	uint64_t *used; // by the id in `processes`
 	size_t capacity;
@@ -42,7 +42,7 @@ struct memory_gauge {
 
 // `*growth` is 0 for a fall, for a process's first sample, and for a sample without `# mem`.
 // MEMORY_GROWTH_KEY overrides the first two.
-bool memory_gauge_read(struct memory_gauge *gauge, const struct sample *sample, uint64_t *growth,
-                       struct error *err);
+bool memory_growth_read(struct memory_growth *tracker, const struct sample *sample,
+                        uint64_t *growth, struct error *err);
 
-void memory_gauge_free(struct memory_gauge *gauge);
+void memory_growth_free(struct memory_growth *tracker);

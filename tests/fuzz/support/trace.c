@@ -19,8 +19,8 @@ static uint64_t mixed(uint64_t sum, struct str text)
 // The same for the same samples in any order, however runs of them are split.
 static uint64_t digest(const struct sample *sample)
 {
-	uint64_t sum = sample->period_us + (sample->has_pid ? sample->pid : 0);
-	sum = mixed(sum, sample->clock);
+	uint64_t sum = sample->value + (sample->has_pid ? sample->pid : 0);
+	sum = mixed(sum, sample_clock_name(sample));
 	for (uint32_t i = 0; i < sample->stack->depth; i++) {
 		const struct frame *frame = sample->stack->frames[i];
 		sum = mixed(mixed(sum + (uint64_t)frame->line, frame->function), frame->file);

@@ -50,9 +50,11 @@ void fuzz_stack(const struct interpreter *php)
 		struct sample sample = {
 			.stack = stack_reader_stack(reader, i % 2 ? STACK_ALL : STACK_SOUND_PART),
 			.count = 1,
-			.period_us = SAMPLE_DEFAULT_PERIOD_US,
+			.value = SAMPLE_DEFAULT_PERIOD_US,
 		};
 		const struct annotation_list *annotations = extras_annotations(extras, reader);
+		sample.request = extras_request(extras);
+		sample.has_memory = extras_memory(extras, &sample.memory);
 		sample.annotations = annotations->items;
 		sample.annotation_count = annotations->count;
 		AUTO(buffer_free) struct buffer text = {0};
