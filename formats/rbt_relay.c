@@ -43,7 +43,8 @@ static bool add(void *context, const struct sample *sample, struct error *err)
 }
 
 // No timer runs for a regular file, so the same file always gives the same bytes.
-static bool tend(void *context, const struct input *input, int64_t *wake_ns, struct error *err)
+static bool before_wait(void *context, const struct input *input, int64_t *wake_ns,
+                        struct error *err)
 {
 	struct relay *relay = context;
 	relay->write_failed = !input->is_file && !rbt_writer_keep_up(relay->writer, wake_ns, err);
@@ -61,7 +62,7 @@ static bool finish(void *context, struct error *err)
 
 int rbt_relay(const struct trace_input_options *options, rbt_relay_edit *edit, void *context)
 {
-	static const struct trace_sink sink = {open_output, add, tend, finish};
+	static const struct trace_sink sink = {open_output, add, before_wait, finish};
 	struct relay relay = {
 		.output_path = options->output_path, .edit = edit, .context = context};
 	return trace_pump(options, &sink, &relay);

@@ -15,7 +15,7 @@ static bool wait_for_input(void *context, const struct input *input, struct erro
 	const struct pump *pump = context;
 	while (!shutdown_input_is_over()) {
 		int64_t wake_ns = SHUTDOWN_NO_DEADLINE;
-		if (!pump->sink->tend(pump->context, input, &wake_ns, err))
+		if (!pump->sink->before_wait(pump->context, input, &wake_ns, err))
 			return false;
 		if (input->is_file || shutdown_wait_readable(input->fd, wake_ns))
 			return true;

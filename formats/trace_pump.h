@@ -10,7 +10,8 @@ struct trace_sink {
 	bool (*open)(void *context, struct trace_input *input, struct error *err);
 	bool (*add)(void *context, const struct sample *sample, struct error *err);
 	// Runs before each read, and again at the monotonic time to which it lowers `*wake_ns`.
-	bool (*tend)(void *context, const struct input *input, int64_t *wake_ns, struct error *err);
+	bool (*before_wait)(void *context, const struct input *input, int64_t *wake_ns,
+	                    struct error *err);
 	// Runs last if `open` succeeded, whatever else has failed.
 	bool (*finish)(void *context, struct error *err);
 };

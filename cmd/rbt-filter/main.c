@@ -52,14 +52,14 @@ static bool filter_sample(void *context, const struct sample **sample, struct er
 		return false;
 	if (!is_chosen)
 		*sample = NULL;
-	else if (!editor_apply(&filter->opts.editor, sample, err))
+	else if (!frame_editor_apply(&filter->opts.editor, sample, err))
 		return false;
 	filter->has_read = true;
 	filter->has_kept |= *sample != NULL;
 	return growth_keep(&filter->growth, source, sample, err);
 }
 
-static void warn_of_idle_edits(const struct editor *editor)
+static void warn_of_idle_edits(const struct frame_editor *editor)
 {
 	profile_warn_if_unmatched(editor->hide, "--hide");
 	profile_warn_if_unmatched(editor->exclude, "--exclude");
@@ -95,7 +95,7 @@ int main(int argc, char **argv)
 	if (status == EXIT_SUCCESS && filter.has_read)
 		warn_of_surprises(&filter);
 	selection_free(&filter.opts.selection);
-	editor_free(&filter.opts.editor);
+	frame_editor_free(&filter.opts.editor);
 	growth_keeper_free(&filter.growth);
 	return status;
 }

@@ -93,7 +93,7 @@ static struct str without_end_slashes(struct str path)
 	return path;
 }
 
-static void add_map(struct editor *editor, const char *text)
+static void add_map(struct frame_editor *editor, const char *text)
 {
 	struct str to = str_from(text);
 	const struct str from = scan_field(&to, STR("="));

@@ -1,14 +1,14 @@
 // The command line of rbt-filter.
 #pragma once
 
-#include "cmd/rbt-filter/editor.h"
+#include "cmd/rbt-filter/frame_editor.h"
 #include "cmd/rbt-filter/selection.h"
 #include "formats/trace_input.h"
 
 struct options {
 	struct trace_input_options input;
 	struct selection selection;
-	struct editor editor;
+	struct frame_editor editor;
 };
 
 // Fills options that are all zeros, or ends the program.

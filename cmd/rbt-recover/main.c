@@ -1,6 +1,6 @@
 // rbt-recover: keep what can be believed of a damaged .rbt.
 
-#include "cmd/rbt-recover/salvage.h"
+#include "cmd/rbt-recover/recovery.h"
 #include "formats/rbt_relay.h"
 #include "libcommon/base/size_text.h"
 #include "libcommon/cli/cli.h"
@@ -59,19 +59,19 @@ static struct options parse_options(int argc, char **argv)
 	return opts;
 }
 
-static void summarise(const struct salvage *salvage)
+static void summarise(const struct recovery *recovery)
 {
 	AUTO(buffer_free) struct buffer line = {0};
-	buffer_printf(&line, "kept %s sample%s", count_text(salvage->kept).text,
-	              salvage->kept == 1 ? "" : "s");
-	if (salvage->faults == 0)
+	buffer_printf(&line, "kept %s sample%s", count_text(recovery->kept).text,
+	              recovery->kept == 1 ? "" : "s");
+	if (recovery->faults == 0)
 		buffer_add_str(&line, STR("; found no damage"));
 	else
-		buffer_printf(&line, "; found %s fault%s", count_text(salvage->faults).text,
-		              salvage->faults == 1 ? "" : "s");
-	if (salvage->doubtful > 0)
-		buffer_printf(&line, "; %s %s", count_text(salvage->doubtful).text,
-		              salvage->keeps_doubtful
+		buffer_printf(&line, "; found %s fault%s", count_text(recovery->faults).text,
+		              recovery->faults == 1 ? "" : "s");
+	if (recovery->doubtful > 0)
+		buffer_printf(&line, "; %s %s", count_text(recovery->doubtful).text,
+		              recovery->keeps_doubtful
 		                      ? "of the samples failed a check, and may be wrong"
 		                      : "more failed a check, and --keep-doubtful keeps them");
 	message_warn("%s", buffer_cstring(&line));
@@ -91,7 +91,7 @@ int main(int argc, char **argv)
 
 	// A file that is past saving does not cost the others.
 	int status = EXIT_SUCCESS;
-	struct salvage salvage = {.out = out, .keeps_doubtful = opts.keeps_doubtful};
+	struct recovery recovery = {.out = out, .keeps_doubtful = opts.keeps_doubtful};
 	for (size_t i = 0; i < input->path_count; i++) {
 		err = (struct error){0};
 		AUTO(whole_file_close)
@@ -99,7 +99,7 @@ int main(int argc, char **argv)
 		if (file && file->bytes.len == 0 && out->file->has_older)
 			error_set(&err, "%s: it is empty, so %s is left as it was", file->name,
 			          out->name);
-		else if (file && salvage_file(&salvage, file->name, file->bytes, &err))
+		else if (file && recover_file(&recovery, file->name, file->bytes, &err))
 			continue;
 		status = cli_fail(&err);
 		const bool is_write_failure = file && err.code != 0;
@@ -109,7 +109,7 @@ int main(int argc, char **argv)
 	const bool is_kept = status == EXIT_SUCCESS || output_note_failure(out);
 	if (!output_close(out, &err))
 		return cli_fail(&err);
-	if (status == EXIT_SUCCESS || (is_kept && salvage.kept > 0))
-		summarise(&salvage);
+	if (status == EXIT_SUCCESS || (is_kept && recovery.kept > 0))
+		summarise(&recovery);
 	return status;
 }

@@ -34,7 +34,7 @@ static bool parse_name(struct str name, uint64_t *number)
 	        str_ends_with(name, STR(NAME_END UNFINISHED_SUFFIX)));
 }
 
-static void adopt(struct folder *folder, const char *name)
+static void count_earlier_piece(struct folder *folder, const char *name)
 {
 	uint64_t number;
 	struct stat file;
@@ -49,14 +49,14 @@ static void adopt(struct folder *folder, const char *name)
 	folder_store(folder, new_piece(folder, &facts, str_from(name)));
 }
 
-static bool adopt_earlier_pieces(struct folder *folder, struct error *err)
+static bool count_earlier_pieces(struct folder *folder, struct error *err)
 {
 	struct dirent **entries;
 	const int count = scandirat(folder->fd, ".", &entries, NULL, alphasort);
 	if (count < 0)
 		return error_from_errno(err, "%s: cannot list it", buffer_cstring(&folder->path));
 	for (int i = 0; i < count; i++) {
-		adopt(folder, entries[i]->d_name);
+		count_earlier_piece(folder, entries[i]->d_name);
 		free(entries[i]);
 	}
 	free(entries);
@@ -91,7 +91,7 @@ bool folder_open(struct folder *folder, const char *path, struct error *err)
 	if (flock(folder->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
 		return error_set(
 			err, "%s: another rbt-split is writing there; choose another folder", name);
-	return adopt_earlier_pieces(folder, err);
+	return count_earlier_pieces(folder, err);
 }
 
 bool folder_check_input(const struct folder *folder, const char *path, struct error *err)

@@ -2,8 +2,8 @@
 
 #include <sys/resource.h>
 
-#include "cmd/rbt-split/courier.h"
-#include "cmd/rbt-split/draft.h"
+#include "cmd/rbt-split/delivery.h"
+#include "cmd/rbt-split/piece_writer.h"
 #include "formats/trace_pump.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/message.h"
@@ -21,19 +21,19 @@ enum {
 	MAX_MEMORY = 128 << 20, // of all writers
 };
 
-struct slot {
+struct open_piece {
 	uint64_t pid;
 	int64_t window;
 	int64_t close_us;   // by the trace's clock
 	uint64_t last_used; // the number of its latest sample
-	struct draft draft;
+	struct piece_writer writer;
 };
 
 struct splitter {
 	const struct options *opts;
 	struct folder folder;
-	struct courier courier;
-	struct slot *slots;
+	struct delivery delivery;
+	struct open_piece *slots;
 	size_t slot_count;
 	size_t max_slots;
 	size_t memory;
@@ -47,10 +47,10 @@ struct splitter {
 
 static bool close_slot(struct splitter *splitter, size_t index, struct error *err)
 {
-	struct slot *slot = &splitter->slots[index];
-	splitter->memory -= MIN(splitter->memory, rbt_writer_memory(slot->draft.writer));
-	const bool ok = draft_finish(&slot->draft, err);
-	courier_take(&splitter->courier, slot->draft.piece);
+	struct open_piece *slot = &splitter->slots[index];
+	splitter->memory -= MIN(splitter->memory, rbt_writer_memory(slot->writer.rbt));
+	const bool ok = piece_writer_finish(&slot->writer, err);
+	delivery_take(&splitter->delivery, slot->writer.piece);
 	splitter->slot_count--;
 	memmove(slot, slot + 1, (splitter->slot_count - index) * sizeof(*slot));
 	return ok;
@@ -82,11 +82,11 @@ static bool keep_within_limit(struct splitter *splitter, struct error *err)
 	struct folder *folder = &splitter->folder;
 	while (folder_is_over_limit(folder)) {
 		if (!splitter->is_live)
-			courier_drain(&splitter->courier);
+			delivery_drain(&splitter->delivery);
 		if (!folder_is_over_limit(folder))
 			break;
 		struct piece *piece = TAILQ_EMPTY(&folder->stored)
-		                              ? courier_take_oldest(&splitter->courier)
+		                              ? delivery_take_oldest(&splitter->delivery)
 		                              : piece_list_take(&folder->stored);
 		if (!piece) {
 			if (splitter->slot_count == 0)
@@ -124,8 +124,8 @@ static int64_t add_times(int64_t a_us, int64_t b_us)
 	return a_us > INT64_MAX - b_us ? INT64_MAX : a_us + b_us;
 }
 
-static struct slot *find_slot(struct splitter *splitter, const struct sample *sample, uint64_t pid,
-                              struct error *err)
+static struct open_piece *find_slot(struct splitter *splitter, const struct sample *sample,
+                                    uint64_t pid, struct error *err)
 {
 	const int64_t every_us = splitter->opts->every_us;
 	const int64_t window = every_us ? sample->time_us / every_us : 0;
@@ -136,8 +136,8 @@ static struct slot *find_slot(struct splitter *splitter, const struct sample *sa
 	if (splitter->slot_count == splitter->max_slots && !close_stalest(splitter, err))
 		return NULL;
 	const int64_t end_us = every_us ? add_times(window * every_us, every_us) : INT64_MAX;
-	struct slot *slot = &splitter->slots[splitter->slot_count];
-	*slot = (struct slot){
+	struct open_piece *slot = &splitter->slots[splitter->slot_count];
+	*slot = (struct open_piece){
 		.pid = pid,
 		.window = window,
 		.close_us = add_times(MAX(end_us, splitter->clock_us), LATENESS_US),
@@ -148,10 +148,10 @@ static struct slot *find_slot(struct splitter *splitter, const struct sample *sa
 		.has_pid = splitter->opts->by_pid,
 		.pid = pid,
 	};
-	if (!draft_start(&slot->draft, &splitter->folder, &facts, err))
+	if (!piece_writer_start(&slot->writer, &splitter->folder, &facts, err))
 		return NULL;
 	splitter->slot_count++;
-	splitter->memory += rbt_writer_memory(slot->draft.writer);
+	splitter->memory += rbt_writer_memory(slot->writer.rbt);
 	return slot;
 }
 
@@ -168,16 +168,16 @@ static bool add(void *context, const struct sample *sample, struct error *err)
 	if (opts->every_us && (!sample_need_time(sample, "--every", err) ||
 	                       !advance_clock(splitter, sample->time_us, err)))
 		return false;
-	struct slot *slot = find_slot(splitter, sample, pid, err);
+	struct open_piece *slot = find_slot(splitter, sample, pid, err);
 	if (!slot)
 		return false;
 
 	slot->last_used = splitter->sample_number++;
-	splitter->memory -= MIN(splitter->memory, rbt_writer_memory(slot->draft.writer));
-	if (!draft_add(&slot->draft, sample, err))
+	splitter->memory -= MIN(splitter->memory, rbt_writer_memory(slot->writer.rbt));
+	if (!piece_writer_add(&slot->writer, sample, err))
 		return false;
-	splitter->memory += rbt_writer_memory(slot->draft.writer);
-	if (opts->size && slot->draft.piece->size >= opts->size &&
+	splitter->memory += rbt_writer_memory(slot->writer.rbt);
+	if (opts->size && slot->writer.piece->size >= opts->size &&
 	    !close_slot(splitter, (size_t)(slot - splitter->slots), err))
 		return false;
 	while (splitter->memory > MAX_MEMORY && splitter->slot_count > 1)
@@ -205,23 +205,24 @@ static bool close_on_time(struct splitter *splitter, const struct input *input, 
 static bool keep_up(struct splitter *splitter, int64_t *wake_ns, struct error *err)
 {
 	for (size_t i = 0; i < splitter->slot_count; i++)
-		if (!draft_keep_up(&splitter->slots[i].draft, wake_ns, err))
+		if (!piece_writer_keep_up(&splitter->slots[i].writer, wake_ns, err))
 			return false;
 	return true;
 }
 
-static bool tend(void *context, const struct input *input, int64_t *wake_ns, struct error *err)
+static bool before_wait(void *context, const struct input *input, int64_t *wake_ns,
+                        struct error *err)
 {
 	struct splitter *splitter = context;
 	splitter->is_live = !input->is_file;
 	// A command that has ended may have changed its piece's size.
-	courier_tend(&splitter->courier, wake_ns);
+	delivery_poll(&splitter->delivery, wake_ns);
 	splitter->failed_waiting =
 		splitter->is_live &&
 		!(close_on_time(splitter, input, wake_ns, err) && keep_up(splitter, wake_ns, err) &&
 	          keep_within_limit(splitter, err));
-	courier_tend(&splitter->courier, wake_ns);
-	if (splitter->courier.is_output_closed && !splitter->failed_waiting)
+	delivery_poll(&splitter->delivery, wake_ns);
+	if (splitter->delivery.is_output_closed && !splitter->failed_waiting)
 		splitter->failed_waiting =
 			!error_set(err, "stopped, because the command's output has no reader left");
 	return !splitter->failed_waiting;
@@ -240,8 +241,8 @@ static bool start(void *context, struct trace_input *input, struct error *err)
 		folder_close(&splitter->folder);
 		return false;
 	}
-	courier_init(&splitter->courier, &splitter->folder, opts->command, opts->timeout_us,
-	             opts->retry_us);
+	delivery_init(&splitter->delivery, &splitter->folder, opts->command, opts->timeout_us,
+	              opts->retry_us);
 
 	struct rlimit files = {.rlim_cur = RLIM_INFINITY};
 	getrlimit(RLIMIT_NOFILE, &files);
@@ -260,7 +261,7 @@ static bool finish(void *context, struct error *err)
 	while (splitter->slot_count > 0)
 		ok &= close_slot(splitter, 0, ok ? err : &later);
 	ok &= keep_within_limit(splitter, ok ? err : &later);
-	if (!courier_finish(&splitter->courier, ok ? err : &later)) {
+	if (!delivery_finish(&splitter->delivery, ok ? err : &later)) {
 		if (!ok)
 			error_append(err, "; %s", later.message);
 		ok = false;
@@ -272,7 +273,7 @@ static bool finish(void *context, struct error *err)
 
 int splitter_run(const struct options *opts)
 {
-	static const struct trace_sink sink = {start, add, tend, finish};
+	static const struct trace_sink sink = {start, add, before_wait, finish};
 	struct splitter splitter = {.opts = opts};
 	return trace_pump(&opts->input, &sink, &splitter);
 }

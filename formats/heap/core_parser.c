@@ -12,7 +12,7 @@ enum {
 	FILE_ENTRY_SIZE = 3 * sizeof(uint64_t),
 };
 
-struct parser {
+struct core_parser {
 	struct str file;
 	struct core *core;
 	struct snapshot *snapshot;
@@ -29,7 +29,7 @@ static bool slice(struct str file, uint64_t offset, uint64_t size, struct str *p
 	return true;
 }
 
-static bool truncated(const struct parser *parser, struct error *err)
+static bool truncated(const struct core_parser *parser, struct error *err)
 {
 	return error_set(err,
 	                 "truncated or damaged: the core ends after %zu bytes. "
@@ -37,7 +37,7 @@ static bool truncated(const struct parser *parser, struct error *err)
 	                 parser->file.len);
 }
 
-static bool parse_header(struct parser *parser, Elf64_Ehdr *header, struct error *err)
+static bool parse_header(struct core_parser *parser, Elf64_Ehdr *header, struct error *err)
 {
 	const struct str file = parser->file;
 	if (str_starts_with(file, RDUMP_MAGIC))
@@ -61,7 +61,7 @@ static bool parse_header(struct parser *parser, Elf64_Ehdr *header, struct error
 	return true;
 }
 
-static void parse_auxiliary_vector(struct parser *parser, struct str body)
+static void parse_auxiliary_vector(struct core_parser *parser, struct str body)
 {
 	for (struct byte_reader bytes = {.rest = body}; bytes.rest.len > 0;) {
 		const uint64_t type = bytes_fixed(&bytes, sizeof(uint64_t));
@@ -73,7 +73,7 @@ static void parse_auxiliary_vector(struct parser *parser, struct str body)
 	}
 }
 
-static void parse_notes(struct parser *parser, struct str notes)
+static void parse_notes(struct core_parser *parser, struct str notes)
 {
 	for (struct elf_note note; elf_note_next(&notes, &note);) {
 		if (!str_equal(note.owner, STR("CORE")))
@@ -88,7 +88,7 @@ static void parse_notes(struct parser *parser, struct str notes)
 	}
 }
 
-static bool parse_segment(struct parser *parser, const Elf64_Phdr *segment, struct error *err)
+static bool parse_segment(struct core_parser *parser, const Elf64_Phdr *segment, struct error *err)
 {
 	struct str contents;
 	if (!slice(parser->file, segment->p_offset, segment->p_filesz, &contents))
@@ -112,7 +112,7 @@ static bool parse_segment(struct parser *parser, const Elf64_Phdr *segment, stru
 	return true;
 }
 
-static bool parse_segments(struct parser *parser, const Elf64_Ehdr *header, struct error *err)
+static bool parse_segments(struct core_parser *parser, const Elf64_Ehdr *header, struct error *err)
 {
 	struct str table;
 	uint64_t count = header->e_phnum;
@@ -191,7 +191,7 @@ static void merge_files(struct mapping_list *list, const struct mapping_list *fi
 	}
 }
 
-static void mark_program_and_stack(const struct parser *parser, struct mapping_list *list)
+static void mark_program_and_stack(const struct core_parser *parser, struct mapping_list *list)
 {
 	const struct mapping *program = mapping_list_find(list, parser->in_program);
 	const struct mapping *stack = mapping_list_find(list, parser->in_stack);
@@ -206,7 +206,7 @@ static void mark_program_and_stack(const struct parser *parser, struct mapping_l
 
 bool core_parse(struct str file, struct core *core, struct snapshot *snapshot, struct error *err)
 {
-	struct parser parser = {.file = file, .core = core, .snapshot = snapshot};
+	struct core_parser parser = {.file = file, .core = core, .snapshot = snapshot};
 	Elf64_Ehdr header = {0};
 	AUTO(mapping_list_free) struct mapping_list files = {0};
 	if (!parse_header(&parser, &header, err) || !parse_segments(&parser, &header, err) ||

@@ -28,7 +28,7 @@ struct opened_dump {
 	struct checksum checksum;
 };
 
-struct parser {
+struct rdump_parser {
 	struct str file;
 	struct byte_reader bytes;
 	struct dump_facts *facts;
@@ -54,13 +54,13 @@ static struct str take_str(struct byte_reader *bytes)
 	return bytes_take(bytes, take_u32(bytes));
 }
 
-static size_t position(const struct parser *parser)
+static size_t position(const struct rdump_parser *parser)
 {
 	return (size_t)(parser->bytes.rest.data - parser->file.data);
 }
 
 // A damaged length looks the same as a missing end.
-static bool is_whole(const struct parser *parser, const char *part, struct error *err)
+static bool is_whole(const struct rdump_parser *parser, const char *part, struct error *err)
 {
 	return parser->bytes.fault == BYTES_OK ||
 	       error_set(err,
@@ -68,7 +68,7 @@ static bool is_whole(const struct parser *parser, const char *part, struct error
 	                 parser->file.len, part);
 }
 
-static bool damaged(const struct parser *parser, const char *how, struct error *err)
+static bool damaged(const struct rdump_parser *parser, const char *how, struct error *err)
 {
 	return error_set(err, "damaged before byte %zu: %s. " TAKE_AGAIN, position(parser), how);
 }
@@ -101,7 +101,7 @@ static bool check_kind(struct str file, struct error *err)
 	return error_set(err, "not a heap dump (.rdump). " MAKE_ONE);
 }
 
-static void parse_globals(struct parser *parser)
+static void parse_globals(struct rdump_parser *parser)
 {
 	struct byte_reader *bytes = &parser->bytes;
 	for (uint32_t left = take_u32(bytes); left > 0 && bytes->fault == BYTES_OK; left--) {
@@ -128,7 +128,7 @@ static bool parse_php_version(struct str text, struct dump_facts *facts)
 	return true;
 }
 
-static bool parse_header(struct parser *parser, struct error *err)
+static bool parse_header(struct rdump_parser *parser, struct error *err)
 {
 	struct byte_reader *bytes = &parser->bytes;
 	struct dump_facts *facts = parser->facts;
@@ -177,7 +177,7 @@ static void parse_device(struct str text, struct mapping *mapping)
 	}
 }
 
-static bool parse_mapping(struct parser *parser, struct error *err)
+static bool parse_mapping(struct rdump_parser *parser, struct error *err)
 {
 	struct byte_reader *bytes = &parser->bytes;
 	struct mapping mapping = {0};
@@ -201,7 +201,7 @@ static bool parse_mapping(struct parser *parser, struct error *err)
 	return true;
 }
 
-static bool parse_region(struct parser *parser, struct error *err)
+static bool parse_region(struct rdump_parser *parser, struct error *err)
 {
 	const remote_addr start = take_u64(&parser->bytes);
 	const struct str data = bytes_take(&parser->bytes, take_u64(&parser->bytes));
@@ -247,7 +247,7 @@ static bool parse_trailer_fields(struct str fields, struct dump_facts *facts)
 	return bytes.fault == BYTES_OK;
 }
 
-static bool parse_trailer(struct parser *parser, struct error *err)
+static bool parse_trailer(struct rdump_parser *parser, struct error *err)
 {
 	struct byte_reader *bytes = &parser->bytes;
 	// Looking at the end as well catches a header so damaged that it promises none.
@@ -274,7 +274,7 @@ static bool parse_trailer(struct parser *parser, struct error *err)
 	return true;
 }
 
-static bool parse(struct parser *parser, struct error *err)
+static bool parse(struct rdump_parser *parser, struct error *err)
 {
 	if (!check_kind(parser->file, err) || !parse_header(parser, err))
 		return false;
@@ -303,11 +303,11 @@ struct rdump *rdump_open_unverified(const char *path, struct error *err)
 	struct opened_dump *opened = xcalloc(1, sizeof(*opened));
 	opened->dump = (struct rdump){.space = &opened->snapshot.space, .file = file};
 
-	struct parser parser = {.file = file->bytes,
-	                        .bytes = {.rest = file->bytes},
-	                        .facts = &opened->dump.facts,
-	                        .snapshot = &opened->snapshot,
-	                        .checksum = &opened->checksum};
+	struct rdump_parser parser = {.file = file->bytes,
+	                              .bytes = {.rest = file->bytes},
+	                              .facts = &opened->dump.facts,
+	                              .snapshot = &opened->snapshot,
+	                              .checksum = &opened->checksum};
 	if (!parse(&parser, err)) {
 		error_prefix(err, "%s", file->name);
 		rdump_close(&opened->dump);

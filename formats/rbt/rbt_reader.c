@@ -20,7 +20,7 @@ enum position {
 };
 
 // What a header resets.
-struct segment {
+struct segment_state {
 	bool is_timed;
 	bool is_ended;
 	enum position position;
@@ -32,7 +32,7 @@ struct segment {
 struct rbt_reader {
 	struct input *input;
 	struct rbt_definitions defs;
-	struct segment segment;
+	struct segment_state segment;
 	struct annotation_list metadata; // its arena has the clock's name too
 	struct sample sample;
 	struct stack stack;
@@ -78,7 +78,7 @@ static bool read_header(struct rbt_reader *reader, struct byte_reader *fields)
 
 	const uint64_t flags = bytes_fixed(fields, 1);
 	bytes_take(fields, 2);
-	reader->segment = (struct segment){
+	reader->segment = (struct segment_state){
 		.is_timed = flags & RBT_HEADER_TIMED,
 		.blank.value = (uint32_t)bytes_fixed(fields, sizeof(uint32_t)),
 	};
@@ -115,7 +115,7 @@ static bool read_metadata(struct rbt_reader *reader, struct byte_reader *fields)
 
 static bool read_time(struct rbt_reader *reader, struct byte_reader *fields, int64_t *time_us)
 {
-	struct segment *segment = &reader->segment;
+	struct segment_state *segment = &reader->segment;
 	segment->elapsed_us += bytes_varint(fields);
 	const uint64_t lag_us = rbt_take_extension(fields) ? bytes_varint(fields) : 0;
 	const uint64_t clock_us = segment->origin_us + segment->elapsed_us;

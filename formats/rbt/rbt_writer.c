@@ -25,7 +25,7 @@ enum {
 	FLUSH_SIZE = 64 * 1024,
 };
 
-struct segment {
+struct written_segment {
 	bool is_open;
 	bool is_timed;
 	uint32_t value;
@@ -38,7 +38,7 @@ struct segment {
 };
 
 // Equal samples in a row, with no pid and no time.
-struct run {
+struct repeat_run {
 	bool is_open;
 	bool is_started; // the file has its first sample
 	uint32_t stack_id;
@@ -50,14 +50,14 @@ struct rbt_writer {
 	uint64_t written;
 	int64_t last_write_ns;
 	bool is_sample_held; // by whoever reads the events so far
-	struct segment segment;
+	struct written_segment segment;
 	struct buffer other_clock;
 	struct spelled_sample spelled;
 	struct annotation_list metadata;
 	struct string_table strings;
 	struct id_cache frame_ids; // by the source's ids
 	struct id_cache stack_ids;
-	struct run run;
+	struct repeat_run run;
 	struct annotation_list run_annotations;
 	// Payloads being built. A definition is written while an event that needs it is half done.
 	struct buffer fields;
@@ -214,7 +214,7 @@ static void put_annotations(struct rbt_writer *writer, const struct annotation *
 
 static void put_run(struct rbt_writer *writer)
 {
-	struct run *run = &writer->run;
+	struct repeat_run *run = &writer->run;
 	if (run->unwritten > 0 && !run->is_started) {
 		// A pair is written out in full, as reli does it.
 		for (int copies = run->unwritten == 2 ? 2 : 1; copies > 0; copies--) {
@@ -233,7 +233,7 @@ static void put_run(struct rbt_writer *writer)
 static void end_run(struct rbt_writer *writer)
 {
 	put_run(writer);
-	writer->run = (struct run){0};
+	writer->run = (struct repeat_run){0};
 }
 
 static void add_to_run(struct rbt_writer *writer, const struct sample *sample, uint32_t id)
@@ -242,7 +242,7 @@ static void add_to_run(struct rbt_writer *writer, const struct sample *sample, u
 	if (!writer->run.is_open || writer->run.stack_id != id ||
 	    !annotation_list_equals(annotations, sample->annotations, sample->annotation_count)) {
 		end_run(writer);
-		writer->run = (struct run){.is_open = true, .stack_id = id};
+		writer->run = (struct repeat_run){.is_open = true, .stack_id = id};
 		annotation_list_assign(annotations, sample->annotations, sample->annotation_count);
 	}
 	writer->run.unwritten += sample->count;
@@ -300,7 +300,7 @@ static void end_segment(struct rbt_writer *writer)
 
 static void start_segment(struct rbt_writer *writer, const struct sample *first)
 {
-	writer->segment = (struct segment){
+	writer->segment = (struct written_segment){
 		.is_open = true,
 		.is_timed = first->has_time,
 		.value = first->value,
@@ -331,7 +331,7 @@ static void start_segment(struct rbt_writer *writer, const struct sample *first)
 
 static bool fits_segment(const struct rbt_writer *writer, const struct sample *sample)
 {
-	const struct segment *segment = &writer->segment;
+	const struct written_segment *segment = &writer->segment;
 	return segment->is_open && segment->generation == sample->generation &&
 	       segment->value == sample->value && segment->unit == sample->unit &&
 	       segment->is_timed == sample->has_time &&

@@ -4,7 +4,7 @@
 #include "libcommon/base/utf8.h"
 
 // Like a byte reader, it fails for good: `rest` is then empty, and every loop over it ends.
-struct cursor {
+struct json_cursor {
 	struct str rest;
 	bool failed;
 	struct buffer key;
@@ -17,25 +17,25 @@ struct call_frame {
 	int64_t line;
 };
 
-static void fail(struct cursor *at)
+static void fail(struct json_cursor *at)
 {
 	at->failed = true;
 	at->rest.len = 0;
 }
 
-static bool accept(struct cursor *at, struct str token)
+static bool accept(struct json_cursor *at, struct str token)
 {
 	scan_blanks(&at->rest);
 	return scan_prefix(&at->rest, token);
 }
 
-static void expect(struct cursor *at, struct str token)
+static void expect(struct json_cursor *at, struct str token)
 {
 	if (!accept(at, token))
 		fail(at);
 }
 
-static char next_byte(struct cursor *at)
+static char next_byte(struct json_cursor *at)
 {
 	if (at->rest.len == 0) {
 		fail(at);
@@ -46,7 +46,7 @@ static char next_byte(struct cursor *at)
 	return byte;
 }
 
-static uint32_t read_code_unit(struct cursor *at)
+static uint32_t read_code_unit(struct json_cursor *at)
 {
 	uint32_t unit = 0;
 	for (int i = 0; i < 4; i++) {
@@ -58,7 +58,7 @@ static uint32_t read_code_unit(struct cursor *at)
 	return unit;
 }
 
-static uint32_t read_escape(struct cursor *at)
+static uint32_t read_escape(struct json_cursor *at)
 {
 	static const char letters[] = "\"\\/bfnrt";
 	static const char meanings[] = "\"\\/\b\f\n\r\t";
@@ -79,7 +79,7 @@ static uint32_t read_escape(struct cursor *at)
 	return 0x10000 + ((unit & 0x3ff) << 10 | (low & 0x3ff));
 }
 
-static void read_string(struct cursor *at, struct buffer *out)
+static void read_string(struct json_cursor *at, struct buffer *out)
 {
 	out->len = 0;
 	expect(at, STR("\""));
@@ -92,7 +92,7 @@ static void read_string(struct cursor *at, struct buffer *out)
 }
 
 // Stops before the comma or bracket that follows the value.
-static void skip_value(struct cursor *at)
+static void skip_value(struct json_cursor *at)
 {
 	for (size_t open = 0; at->rest.len > 0;) {
 		const char byte = at->rest.data[0];
@@ -110,7 +110,7 @@ static void skip_value(struct cursor *at)
 }
 
 // Moves to the value of an object's next member. Returns false after the closing brace.
-static bool next_member(struct cursor *at)
+static bool next_member(struct json_cursor *at)
 {
 	if (at->failed || accept(at, STR("}")))
 		return false;
@@ -120,12 +120,12 @@ static bool next_member(struct cursor *at)
 	return !at->failed;
 }
 
-static bool key_is(const struct cursor *at, struct str name)
+static bool key_is(const struct json_cursor *at, struct str name)
 {
 	return str_equal(buffer_str(&at->key), name);
 }
 
-static int64_t read_opline(struct cursor *at)
+static int64_t read_opline(struct json_cursor *at)
 {
 	int64_t line = FRAME_NO_LINE;
 	if (accept(at, STR("null")))
@@ -144,7 +144,7 @@ static int64_t read_opline(struct cursor *at)
 	return line;
 }
 
-static void read_call_frame(struct cursor *at, struct call_frame *call)
+static void read_call_frame(struct json_cursor *at, struct call_frame *call)
 {
 	call->class_name.len = call->function.len = call->file.len = 0;
 	call->line = FRAME_NO_LINE;
@@ -163,7 +163,7 @@ static void read_call_frame(struct cursor *at, struct call_frame *call)
 	}
 }
 
-static bool add_frame(struct call_frame *call, struct text_sample *draft)
+static bool add_frame(struct call_frame *call, struct text_sample *current)
 {
 	struct buffer *name = &call->class_name;
 	if (name->len > 0)
@@ -174,18 +174,18 @@ static bool add_frame(struct call_frame *call, struct text_sample *draft)
 		.file = buffer_str(&call->file),
 		.line = call->line,
 	};
-	const struct frame *frame = trace_source_frame(draft->source, &wanted);
-	return frame && text_sample_add_frame(draft, frame);
+	const struct frame *frame = trace_source_frame(current->source, &wanted);
+	return frame && text_sample_add_frame(current, frame);
 }
 
-static void read_call_frames(struct cursor *at, struct text_sample *draft)
+static void read_call_frames(struct json_cursor *at, struct text_sample *current)
 {
 	struct call_frame call = {0};
 	expect(at, STR("["));
 	while (!at->failed && !accept(at, STR("]"))) {
 		accept(at, STR(","));
 		read_call_frame(at, &call);
-		if (!at->failed && !add_frame(&call, draft))
+		if (!at->failed && !add_frame(&call, current))
 			fail(at);
 	}
 	buffer_free(&call.class_name);
@@ -193,15 +193,15 @@ static void read_call_frames(struct cursor *at, struct text_sample *draft)
 	buffer_free(&call.file);
 }
 
-bool reli_json_read(struct str line, struct text_sample *draft)
+bool reli_json_read(struct str line, struct text_sample *current)
 {
-	struct cursor at = {.rest = line};
+	struct json_cursor at = {.rest = line};
 	bool has_frames = false;
 	expect(&at, STR("{"));
 	while (next_member(&at)) {
 		const bool is_frames = key_is(&at, STR("call_frames"));
 		if (is_frames)
-			read_call_frames(&at, draft);
+			read_call_frames(&at, current);
 		else
 			skip_value(&at);
 		has_frames |= is_frames;

@@ -5,4 +5,4 @@
 
 // Adds the line's frames to the sample. If it returns false, some may have been added: the line
 // was something else or, if the input has failed, over a limit.
-bool reli_json_read(struct str line, struct text_sample *draft);
+bool reli_json_read(struct str line, struct text_sample *current);

@@ -26,9 +26,9 @@ struct known_line {
 
 struct text_reader {
 	struct trace_source *source;
-	struct text_sample draft;
+	struct text_sample current;
 	uint64_t last_depth;
-	bool is_headless; // the draft lacks its innermost frames
+	bool is_headless; // the sample lacks its innermost frames
 	struct table known_lines;
 	struct arena arena;
 	struct text_blocks known_blocks;
@@ -62,7 +62,7 @@ enum step {
 struct text_reader *text_reader_new(struct trace_source *source)
 {
 	struct text_reader *reader = xcalloc(1, sizeof(*reader));
-	reader->source = reader->draft.source = source;
+	reader->source = reader->current.source = source;
 	return reader;
 }
 
@@ -85,7 +85,7 @@ void text_reader_free(struct text_reader *reader)
 	if (!reader)
 		return;
 	forget_lines(reader);
-	text_sample_free(&reader->draft);
+	text_sample_free(&reader->current);
 	free(reader);
 }
 
@@ -155,7 +155,7 @@ static bool next_line(struct text_reader *reader)
 
 static bool has_frames(const struct text_reader *reader)
 {
-	return reader->draft.frames.depth > 0;
+	return reader->current.frames.depth > 0;
 }
 
 // In UTF-16, every other byte of ASCII text is 0.
@@ -243,17 +243,17 @@ static enum step start_fields(struct text_reader *reader, struct str line)
 static bool follows_cut_depth(struct text_reader *reader, uint64_t depth)
 {
 	return reader->line_count == 2 && reader->last_depth == 0 && depth > 1 && depth % 10 == 1 &&
-	       text_frame_span(text_sample_stack(&reader->draft)->frames[0]) == 1;
+	       text_frame_span(text_sample_stack(&reader->current)->frames[0]) == 1;
 }
 
 // Only if each of its lines has given one frame to a sample that is whole so far.
 static void learn_block(struct text_reader *reader)
 {
 	if (reader->in_fields || reader->is_headless ||
-	    reader->draft.frames.depth != reader->new_block.line_count)
+	    reader->current.frames.depth != reader->new_block.line_count)
 		return;
 	text_blocks_add(&reader->known_blocks, &reader->new_block,
-	                text_sample_stack(&reader->draft), reader->last_depth);
+	                text_sample_stack(&reader->current), reader->last_depth);
 	count_cache(reader);
 }
 
@@ -281,7 +281,7 @@ static void take_known_block(struct text_reader *reader)
 		reader->new_block_end = reader->line_count + block->line_count;
 		return;
 	}
-	text_sample_set_stack(&reader->draft, known->stack);
+	text_sample_set_stack(&reader->current, known->stack);
 	reader->last_depth = known->last_depth;
 	reader->line_count += block->line_count;
 	input_take(input, block->size);
@@ -298,7 +298,7 @@ static enum step take_frame(struct text_reader *reader, uint64_t depth, const st
 		reader->is_headless = true;
 	}
 	reader->last_depth = depth;
-	if (!text_sample_add_frame(&reader->draft, frame))
+	if (!text_sample_add_frame(&reader->current, frame))
 		return STEP_FAILED;
 	if (reader->line_count == reader->new_block_end)
 		learn_block(reader);
@@ -349,16 +349,16 @@ static enum step take_comment(struct text_reader *reader, struct str line)
 		return start_fields(reader, line);
 	while (reader->is_padded && str_ends_with(line, STR(" ")))
 		line.len--;
-	return text_sample_add_comment(&reader->draft, scan_skip(line, 1))
+	return text_sample_add_comment(&reader->current, scan_skip(line, 1))
 	               ? STEP_MORE
 	               : skip_junk(reader, line);
 }
 
 static bool read_json(struct text_reader *reader, struct str line)
 {
-	const bool is_sample = reli_json_read(line, &reader->draft);
+	const bool is_sample = reli_json_read(line, &reader->current);
 	if (!is_sample)
-		reader->draft.frames.depth = 0;
+		reader->current.frames.depth = 0;
 	reader->saw_frame |= is_sample;
 	return is_sample;
 }
@@ -400,7 +400,7 @@ static void start_sample(struct text_reader *reader)
 {
 	if (trace_source_renew_if_full(reader->source))
 		forget_lines(reader);
-	text_sample_start(&reader->draft);
+	text_sample_start(&reader->current);
 	reader->is_headless = false;
 	reader->new_block_end = 0;
 	if (!reader->is_line_held && !reader->in_fields && !reader->has_cr_lines)
@@ -411,8 +411,8 @@ static void start_sample(struct text_reader *reader)
 static const struct sample *end_sample(struct text_reader *reader)
 {
 	if (has_frames(reader) && !reader->is_headless)
-		return text_sample_finish(&reader->draft);
-	if (has_frames(reader) || reader->draft.has_comments)
+		return text_sample_finish(&reader->current);
+	if (has_frames(reader) || reader->current.has_comments)
 		reader->source->losses.dropped_samples++;
 	return NULL;
 }
@@ -428,7 +428,7 @@ static bool could_start_sample(struct str line)
 	       (str_starts_with(BYTE_ORDER_MARK, line) && line.len > 0);
 }
 
-// Deals with a last line that has no LF. Returns whether the draft is still whole.
+// Deals with a last line that has no LF. Returns whether the sample is still whole.
 static bool take_cut_line(struct text_reader *reader, struct str line)
 {
 	uint64_t *dropped = &reader->source->losses.dropped_samples;
@@ -443,7 +443,7 @@ static bool take_cut_line(struct text_reader *reader, struct str line)
 		++*dropped;
 		return has_frames(reader);
 	}
-	if (has_frames(reader) || reader->draft.has_comments || could_start(line, STR("# "))) {
+	if (has_frames(reader) || reader->current.has_comments || could_start(line, STR("# "))) {
 		++*dropped;
 		return false;
 	}

@@ -24,25 +24,25 @@ struct text_sample {
 	struct id_cache with_opcode;
 };
 
-void text_sample_start(struct text_sample *draft);
+void text_sample_start(struct text_sample *current);
 
 // Gives a sample that has nothing yet all the frames of an interned stack.
-static inline void text_sample_set_stack(struct text_sample *draft, const struct stack *stack)
+static inline void text_sample_set_stack(struct text_sample *current, const struct stack *stack)
 {
-	draft->sample.stack = stack;
-	draft->frames.depth = stack->depth;
+	current->sample.stack = stack;
+	current->frames.depth = stack->depth;
 }
 
 // Interns the frames so far.
-const struct stack *text_sample_stack(struct text_sample *draft);
+const struct stack *text_sample_stack(struct text_sample *current);
 
 // These fail the input at a limit.
-bool text_sample_add_frame(struct text_sample *draft, const struct frame *frame);
+bool text_sample_add_frame(struct text_sample *current, const struct frame *frame);
 
 // `text` is what follows the '#'. Returns false for a comment of no known form, too.
-bool text_sample_add_comment(struct text_sample *draft, struct str text);
+bool text_sample_add_comment(struct text_sample *current, struct str text);
 
 // The sample lasts until the next start.
-const struct sample *text_sample_finish(struct text_sample *draft);
+const struct sample *text_sample_finish(struct text_sample *current);
 
-void text_sample_free(struct text_sample *draft);
+void text_sample_free(struct text_sample *current);

@@ -1,4 +1,4 @@
-#include "cmd/rbt-split/courier.h"
+#include "cmd/rbt-split/delivery.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -28,17 +28,17 @@ enum fact {
 	FACT_COUNT,
 };
 
-void courier_init(struct courier *courier, struct folder *folder, const char *command,
-                  int64_t timeout_us, int64_t retry_us)
+void delivery_init(struct delivery *delivery, struct folder *folder, const char *command,
+                   int64_t timeout_us, int64_t retry_us)
 {
-	*courier = (struct courier){
+	*delivery = (struct delivery){
 		.folder = folder,
 		.command = command,
 		.timeout_ns = timeout_us * NS_PER_US,
 		.retry_ns = retry_us * NS_PER_US,
 	};
-	TAILQ_INIT(&courier->waiting);
-	TAILQ_INIT(&courier->postponed);
+	TAILQ_INIT(&delivery->waiting);
+	TAILQ_INIT(&delivery->postponed);
 	// While SIGCHLD is ignored, the kernel discards a child's status.
 	signal(SIGCHLD, SIG_DFL);
 }
@@ -60,7 +60,7 @@ static void describe(const struct piece *piece, struct buffer facts[FACT_COUNT])
 
 // The command has a process group of its own: Ctrl-C must not cut the last piece's delivery short,
 // and a timeout must reach every stage of a pipeline. Returns an errno value, or 0.
-static int spawn_shell(struct courier *courier, const struct piece *piece)
+static int spawn_shell(struct delivery *delivery, const struct piece *piece)
 {
 	posix_spawn_file_actions_t actions;
 	posix_spawn_file_actions_init(&actions);
@@ -68,14 +68,14 @@ static int spawn_shell(struct courier *courier, const struct piece *piece)
 	posix_spawnattr_t attributes;
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-	const int code = spawn_shell_command(&courier->child, courier->command, &actions,
+	const int code = spawn_shell_command(&delivery->child, delivery->command, &actions,
 	                                     &attributes, environ);
 	posix_spawnattr_destroy(&attributes);
 	posix_spawn_file_actions_destroy(&actions);
 	return code;
 }
 
-static void start(struct courier *courier, struct piece *piece)
+static void start(struct delivery *delivery, struct piece *piece)
 {
 	// setenv() would keep a copy of every value for ever.
 	struct buffer facts[FACT_COUNT] = {0};
@@ -84,7 +84,7 @@ static void start(struct courier *courier, struct piece *piece)
 		buffer_cstring(&facts[i]);
 		putenv(facts[i].data);
 	}
-	const int code = spawn_shell(courier, piece);
+	const int code = spawn_shell(delivery, piece);
 	for (size_t i = 0; i < FACT_COUNT; i++) {
 		AUTO(free) char *name = strndup(facts[i].data, strcspn(facts[i].data, "="));
 		if (name)
@@ -94,13 +94,13 @@ static void start(struct courier *courier, struct piece *piece)
 
 	if (code != 0) {
 		message_warn("%s: cannot run the command on it: %s", piece->path, strerror(code));
-		folder_store(courier->folder, piece);
+		folder_store(delivery->folder, piece);
 		return;
 	}
-	courier->current = piece;
-	courier->is_killed = false;
-	courier->deadline_ns =
-		courier->timeout_ns ? monotonic_ns() + courier->timeout_ns : INT64_MAX;
+	delivery->current = piece;
+	delivery->is_killed = false;
+	delivery->deadline_ns =
+		delivery->timeout_ns ? monotonic_ns() + delivery->timeout_ns : INT64_MAX;
 }
 
 static bool died_of_our_output(int status)
@@ -112,137 +112,137 @@ static bool died_of_our_output(int status)
 }
 
 // It goes last, so that a piece which always fails lets the others have their turn.
-static void postpone(struct courier *courier, struct piece *piece)
+static void postpone(struct delivery *delivery, struct piece *piece)
 {
-	TAILQ_INSERT_TAIL(&courier->postponed, piece, link);
-	courier->next_retry_ns =
-		courier->is_finishing ? INT64_MAX : monotonic_ns() + courier->retry_ns;
+	TAILQ_INSERT_TAIL(&delivery->postponed, piece, link);
+	delivery->next_retry_ns =
+		delivery->is_finishing ? INT64_MAX : monotonic_ns() + delivery->retry_ns;
 	message_warn("%s: the command asks to try later; the piece is kept", piece->path);
 }
 
-static void settle(struct courier *courier, int status)
+static void handle_exit(struct delivery *delivery, int status)
 {
-	struct piece *piece = courier->current;
-	courier->current = NULL;
+	struct piece *piece = delivery->current;
+	delivery->current = NULL;
 	if (WIFEXITED(status) && WEXITSTATUS(status) == 0) {
-		courier->undelivered--;
+		delivery->undelivered--;
 		struct error err = {0};
-		if (!folder_delete(courier->folder, piece, &err))
+		if (!folder_delete(delivery->folder, piece, &err))
 			message_warn("%s", err.message);
 		return;
 	}
-	folder_measure_again(courier->folder, piece);
-	if (courier->retry_ns && WIFEXITED(status) && WEXITSTATUS(status) == EX_TEMPFAIL) {
-		postpone(courier, piece);
+	folder_measure_again(delivery->folder, piece);
+	if (delivery->retry_ns && WIFEXITED(status) && WEXITSTATUS(status) == EX_TEMPFAIL) {
+		postpone(delivery, piece);
 		return;
 	}
 	if (died_of_our_output(status))
-		courier->is_output_closed = true;
-	else if (courier->is_killed)
+		delivery->is_output_closed = true;
+	else if (delivery->is_killed)
 		message_warn("%s: the command ran out of time; the piece is kept", piece->path);
 	else
 		message_warn("%s: the command %s %d; the piece is kept", piece->path,
 		             WIFEXITED(status) ? "failed with status" : "died of signal",
 		             WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
-	folder_store(courier->folder, piece);
+	folder_store(delivery->folder, piece);
 }
 
-static void check(struct courier *courier)
+static void check(struct delivery *delivery)
 {
 	int status;
-	if (waitpid(courier->child, &status, WNOHANG) == courier->child) {
-		settle(courier, status);
-	} else if (!courier->is_killed && monotonic_ns() >= courier->deadline_ns) {
-		courier->is_killed = true;
-		kill(-courier->child, SIGKILL);
+	if (waitpid(delivery->child, &status, WNOHANG) == delivery->child) {
+		handle_exit(delivery, status);
+	} else if (!delivery->is_killed && monotonic_ns() >= delivery->deadline_ns) {
+		delivery->is_killed = true;
+		kill(-delivery->child, SIGKILL);
 	}
 }
 
 // The list whose first piece is due, or NULL. Lowers `*wake_ns` to when one will be.
-static struct piece_list *due_list(struct courier *courier, int64_t *wake_ns)
+static struct piece_list *due_list(struct delivery *delivery, int64_t *wake_ns)
 {
-	if (courier->current || courier->is_output_closed)
+	if (delivery->current || delivery->is_output_closed)
 		return NULL;
-	if (!TAILQ_EMPTY(&courier->waiting))
-		return &courier->waiting;
-	if (TAILQ_EMPTY(&courier->postponed))
+	if (!TAILQ_EMPTY(&delivery->waiting))
+		return &delivery->waiting;
+	if (TAILQ_EMPTY(&delivery->postponed))
 		return NULL;
-	if (monotonic_ns() >= courier->next_retry_ns)
-		return &courier->postponed;
-	*wake_ns = MIN(*wake_ns, courier->next_retry_ns);
+	if (monotonic_ns() >= delivery->next_retry_ns)
+		return &delivery->postponed;
+	*wake_ns = MIN(*wake_ns, delivery->next_retry_ns);
 	return NULL;
 }
 
-void courier_tend(struct courier *courier, int64_t *wake_ns)
+void delivery_poll(struct delivery *delivery, int64_t *wake_ns)
 {
-	if (courier->current)
-		check(courier);
-	for (struct piece_list *list; (list = due_list(courier, wake_ns));)
-		start(courier, piece_list_take(list));
-	if (courier->current) {
+	if (delivery->current)
+		check(delivery);
+	for (struct piece_list *list; (list = due_list(delivery, wake_ns));)
+		start(delivery, piece_list_take(list));
+	if (delivery->current) {
 		const int64_t check_ns = monotonic_ns() + CHECK_INTERVAL_NS;
 		*wake_ns = MIN(*wake_ns, check_ns);
 	}
 }
 
-void courier_take(struct courier *courier, struct piece *piece)
+void delivery_take(struct delivery *delivery, struct piece *piece)
 {
-	if (!courier->command) {
-		folder_store(courier->folder, piece);
+	if (!delivery->command) {
+		folder_store(delivery->folder, piece);
 		return;
 	}
 	piece->is_undelivered = true;
-	courier->undelivered++;
-	TAILQ_INSERT_TAIL(&courier->waiting, piece, link);
+	delivery->undelivered++;
+	TAILQ_INSERT_TAIL(&delivery->waiting, piece, link);
 }
 
-struct piece *courier_take_oldest(struct courier *courier)
+struct piece *delivery_take_oldest(struct delivery *delivery)
 {
 	// Names start with a number that counts up, and retries have shuffled their order.
-	struct piece *oldest = TAILQ_FIRST(&courier->postponed);
+	struct piece *oldest = TAILQ_FIRST(&delivery->postponed);
 	if (!oldest)
-		return TAILQ_EMPTY(&courier->waiting) ? NULL : piece_list_take(&courier->waiting);
+		return TAILQ_EMPTY(&delivery->waiting) ? NULL : piece_list_take(&delivery->waiting);
 	for (struct piece *piece = oldest; piece; piece = TAILQ_NEXT(piece, link))
 		if (strverscmp(piece->path, oldest->path) < 0)
 			oldest = piece;
-	TAILQ_REMOVE(&courier->postponed, oldest, link);
+	TAILQ_REMOVE(&delivery->postponed, oldest, link);
 	return oldest;
 }
 
 // Returns whether a command is still running.
-static bool tend_and_nap(struct courier *courier)
+static bool poll_and_sleep(struct delivery *delivery)
 {
 	int64_t wake_ns = INT64_MAX;
-	courier_tend(courier, &wake_ns);
-	if (courier->current)
+	delivery_poll(delivery, &wake_ns);
+	if (delivery->current)
 		sleep_until(wake_ns);
-	return courier->current;
+	return delivery->current;
 }
 
-void courier_drain(struct courier *courier)
+void delivery_drain(struct delivery *delivery)
 {
-	while (!shutdown_input_is_over() && tend_and_nap(courier))
+	while (!shutdown_input_is_over() && poll_and_sleep(delivery))
 		continue;
 }
 
-bool courier_finish(struct courier *courier, struct error *err)
+bool delivery_finish(struct delivery *delivery, struct error *err)
 {
-	courier->is_finishing = true;
-	courier->next_retry_ns = 0;
-	courier_drain(courier);
+	delivery->is_finishing = true;
+	delivery->next_retry_ns = 0;
+	delivery_drain(delivery);
 	const int64_t end_ns = monotonic_ns() + LAST_CHANCE_NS;
-	while (monotonic_ns() < end_ns && tend_and_nap(courier))
+	while (monotonic_ns() < end_ns && poll_and_sleep(delivery))
 		continue;
-	courier->retry_ns = 0;
-	TAILQ_CONCAT(&courier->waiting, &courier->postponed, link);
-	while (!TAILQ_EMPTY(&courier->waiting))
-		folder_store(courier->folder, piece_list_take(&courier->waiting));
-	courier->deadline_ns = 0;
-	while (tend_and_nap(courier))
+	delivery->retry_ns = 0;
+	TAILQ_CONCAT(&delivery->waiting, &delivery->postponed, link);
+	while (!TAILQ_EMPTY(&delivery->waiting))
+		folder_store(delivery->folder, piece_list_take(&delivery->waiting));
+	delivery->deadline_ns = 0;
+	while (poll_and_sleep(delivery))
 		continue;
 
-	return courier->undelivered == 0 ||
-	       error_set(err, "%" PRIu64 " piece%s not delivered; look in %s", courier->undelivered,
-	                 courier->undelivered == 1 ? " was" : "s were",
-	                 buffer_cstring(&courier->folder->path));
+	return delivery->undelivered == 0 ||
+	       error_set(err, "%" PRIu64 " piece%s not delivered; look in %s",
+	                 delivery->undelivered, delivery->undelivered == 1 ? " was" : "s were",
+	                 buffer_cstring(&delivery->folder->path));
 }

@@ -1,4 +1,4 @@
-#include "cmd/rbt-recover/survey.h"
+#include "cmd/rbt-recover/segment_check.h"
 
 #include "formats/rbt/rbt.h"
 #include "formats/rbt/rbt_reader.h"
@@ -13,15 +13,15 @@ enum {
 	MAX_BELIEVED_CUT = 127,
 };
 
-struct walk {
+struct event_walk {
 	bool is_timed;
 	bool is_ended;
 	uint64_t strings;
 	bool is_out_of_order; // the strings' ids do not count up from 0, as every writer's do
-	struct prefix read;
-	struct prefix settled; // no damage after `read` can have changed these samples
-	struct prefix told;    // no event after `read` can add to these samples
-	struct prefix confirmed;
+	struct segment_prefix read;
+	struct segment_prefix settled; // no damage after `read` can have changed these samples
+	struct segment_prefix told;    // no event after `read` can add to these samples
+	struct segment_prefix confirmed;
 	enum damage damage;
 };
 
@@ -33,7 +33,7 @@ static bool is_header(struct str bytes)
 	       str_starts_with(scan_skip(bytes, HEADER_END_GAP), STR("\0\0\0\0"));
 }
 
-size_t survey_find_header(struct str bytes)
+size_t segment_find_header(struct str bytes)
 {
 	for (size_t offset = 0;; offset++) {
 		offset += scan_find(scan_skip(bytes, offset), RBT_MAGIC);
@@ -43,7 +43,7 @@ size_t survey_find_header(struct str bytes)
 }
 
 // The reader ignores bytes after a sample's fields, but no writer puts them there untagged.
-static bool is_plain_sample(const struct walk *walk, uint8_t type, struct byte_reader fields)
+static bool is_plain_sample(const struct event_walk *walk, uint8_t type, struct byte_reader fields)
 {
 	if (type == RBT_COMPACT_SAMPLE)
 		return true;
@@ -55,7 +55,7 @@ static bool is_plain_sample(const struct walk *walk, uint8_t type, struct byte_r
 	return fields.fault == BYTES_OK && (fields.rest.len == 0 || rbt_take_extension(&fields));
 }
 
-static enum damage check_count(const struct walk *walk, struct byte_reader fields)
+static enum damage check_count(const struct event_walk *walk, struct byte_reader fields)
 {
 	bytes_varint(&fields);
 	bytes_varint(&fields);
@@ -65,11 +65,12 @@ static enum damage check_count(const struct walk *walk, struct byte_reader field
 	return samples == walk->read.samples ? DAMAGE_NONE : DAMAGE_COUNT;
 }
 
-static enum damage take_event(struct walk *walk, const struct rbt_event *event, struct str payload)
+static enum damage take_event(struct event_walk *walk, const struct rbt_event *event,
+                              struct str payload)
 {
 	struct byte_reader fields = {.rest = payload};
-	struct prefix after = {walk->read.size + event->head_size + payload.len,
-	                       walk->read.samples};
+	struct segment_prefix after = {walk->read.size + event->head_size + payload.len,
+	                               walk->read.samples};
 	if (rbt_closes_sample(event->type)) {
 		const bool is_repeat = event->type == RBT_REPEAT_SAMPLE;
 		if ((!is_repeat && !is_plain_sample(walk, event->type, fields)) ||
@@ -97,7 +98,7 @@ static enum damage take_event(struct walk *walk, const struct rbt_event *event, 
 	return DAMAGE_NONE;
 }
 
-static enum damage step(struct walk *walk, struct str rest)
+static enum damage step(struct event_walk *walk, struct str rest)
 {
 	struct rbt_event event;
 	const enum byte_fault fault = rbt_peek_event(rest, &event);
@@ -122,9 +123,9 @@ static enum damage step(struct walk *walk, struct str rest)
 }
 
 // Stops at damage, at the end, or at a header that is not inside an event.
-static struct walk walk_events(struct str bytes)
+static struct event_walk walk_events(struct str bytes)
 {
-	struct walk walk = {
+	struct event_walk walk = {
 		.is_timed = bytes.data[HEADER_FLAGS] & RBT_HEADER_TIMED,
 		.read.size = RBT_HEADER_SIZE,
 	};
@@ -153,10 +154,10 @@ static size_t find_refusal(struct str events)
 
 static struct str up_to_header(struct str bytes, size_t from)
 {
-	return (struct str){bytes.data, from + survey_find_header(scan_skip(bytes, from))};
+	return (struct str){bytes.data, from + segment_find_header(scan_skip(bytes, from))};
 }
 
-static struct prefix sound_part(const struct walk *walk)
+static struct segment_prefix sound_part(const struct event_walk *walk)
 {
 	if (walk->damage == DAMAGE_NONE || (walk->is_ended && walk->damage == DAMAGE_CUT))
 		return walk->read;
@@ -164,14 +165,14 @@ static struct prefix sound_part(const struct walk *walk)
 	return is_told ? walk->told : walk->settled;
 }
 
-struct survey survey_segment(struct str bytes, bool may_search)
+struct segment_check segment_check(struct str bytes, bool may_search)
 {
 	struct str segment = up_to_header(bytes, RBT_HEADER_SIZE);
-	struct walk walk = walk_events(segment);
+	struct event_walk walk = walk_events(segment);
 	size_t searched = 0;
 	if (may_search && walk.damage == DAMAGE_CUT && segment.len < bytes.len &&
 	    bytes.data[walk.read.size] == RBT_STRING_DEF) {
-		const struct walk longer = walk_events(bytes);
+		const struct event_walk longer = walk_events(bytes);
 		searched = longer.read.size;
 		if (longer.confirmed.size > segment.len && !longer.is_out_of_order) {
 			segment = up_to_header(bytes, longer.confirmed.size);
@@ -185,7 +186,7 @@ struct survey survey_segment(struct str bytes, bool may_search)
 		walk = walk_events((struct str){bytes.data, MAX(refusal, RBT_HEADER_SIZE)});
 		walk.damage = DAMAGE_GARBLED;
 	}
-	return (struct survey){
+	return (struct segment_check){
 		.size = segment.len,
 		.damage = walk.damage,
 		.damage_offset = walk.read.size,

@@ -22,7 +22,7 @@ struct edited_frame {
 };
 
 // Set the patterns and maps that are wanted, and leave the rest zero.
-struct editor {
+struct frame_editor {
 	struct pattern *match;
 	struct pattern *exclude;
 	struct pattern *hide;
@@ -51,6 +51,7 @@ struct editor {
 };
 
 // Points `*sample` at the edited one, which lasts until the next call, or at NULL.
-bool editor_apply(struct editor *editor, const struct sample **sample, struct error *err);
+bool frame_editor_apply(struct frame_editor *editor, const struct sample **sample,
+                        struct error *err);
 
-void editor_free(struct editor *editor);
+void frame_editor_free(struct frame_editor *editor);

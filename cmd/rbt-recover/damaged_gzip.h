@@ -5,7 +5,7 @@
 #include "libcommon/base/error.h"
 
 // The unpacked bytes of members that follow one another, with nothing missing between them.
-struct stretch {
+struct gzip_part {
 	struct buffer bytes;
 	// Deflate turns one bad bit into any amount of plausible data, and only the checksum at the
 	// end of the member tells. The bytes from this offset on are of a member that failed.
@@ -14,10 +14,10 @@ struct stretch {
 	size_t packed_size;
 };
 
-bool members_is_gzip(struct str bytes);
+bool gzip_is_member(struct str bytes);
 
 // The offset of the next thing that looks like a member, or the length.
-size_t members_find(struct str packed);
+size_t gzip_find_member(struct str packed);
 
 // Unpacks from the start of `packed` up to the first damage. `packed_size` is where to go on.
-bool members_unpack(struct str packed, struct stretch *stretch, struct error *err);
+bool gzip_unpack_part(struct str packed, struct gzip_part *part, struct error *err);

@@ -9,7 +9,7 @@
 
 #include "cmd/rbt-split/folder.h"
 
-struct courier {
+struct delivery {
 	struct folder *folder;
 	const char *command; // with none, pieces go straight to the folder's store
 	int64_t timeout_ns;  // or 0
@@ -26,19 +26,19 @@ struct courier {
 	uint64_t undelivered;  // the waiting, the postponed and the current included
 };
 
-void courier_init(struct courier *courier, struct folder *folder, const char *command,
-                  int64_t timeout_us, int64_t retry_us);
+void delivery_init(struct delivery *delivery, struct folder *folder, const char *command,
+                   int64_t timeout_us, int64_t retry_us);
 
-void courier_take(struct courier *courier, struct piece *piece);
+void delivery_take(struct delivery *delivery, struct piece *piece);
 
-// Settles a command that has ended and starts the next. Lowers `*wake_ns` to when to call again.
-void courier_tend(struct courier *courier, int64_t *wake_ns);
+// Deals with a command that has ended and starts the next. Lowers `*wake_ns` to when to call again.
+void delivery_poll(struct delivery *delivery, int64_t *wake_ns);
 
 // Takes the undelivered piece to give up first, or NULL. The current one is spared.
-struct piece *courier_take_oldest(struct courier *courier);
+struct piece *delivery_take_oldest(struct delivery *delivery);
 
 // Waits until no piece is due, or until a signal's grace period is over.
-void courier_drain(struct courier *courier);
+void delivery_drain(struct delivery *delivery);
 
 // Drains, and gives up on what a signal leaves no time for. Fails if any piece was not delivered.
-bool courier_finish(struct courier *courier, struct error *err);
+bool delivery_finish(struct delivery *delivery, struct error *err);

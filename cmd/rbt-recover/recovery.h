@@ -4,7 +4,7 @@
 #include "libcommon/io/output.h"
 
 // Set `out` and `keeps_doubtful`, and leave the rest zero.
-struct salvage {
+struct recovery {
 	struct output *out;
 	bool keeps_doubtful;
 
@@ -17,4 +17,4 @@ struct salvage {
 };
 
 // `bytes` are a whole file, gzipped or not. Fails if it is not empty and has no segment.
-bool salvage_file(struct salvage *salvage, const char *name, struct str bytes, struct error *err);
+bool recover_file(struct recovery *recovery, const char *name, struct str bytes, struct error *err);

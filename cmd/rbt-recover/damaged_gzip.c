@@ -1,4 +1,4 @@
-#include "cmd/rbt-recover/members.h"
+#include "cmd/rbt-recover/damaged_gzip.h"
 
 #define ZLIB_CONST
 #include <zlib.h>
@@ -51,7 +51,7 @@ static enum ending inflate_member(struct str packed, struct buffer *out, size_t 
 	return status == Z_BUF_ERROR ? ENDING_CUT : ENDING_BAD;
 }
 
-bool members_is_gzip(struct str bytes)
+bool gzip_is_member(struct str bytes)
 {
 	return str_starts_with(bytes, MEMBER_START);
 }
@@ -65,7 +65,7 @@ static bool starts_trace(struct str packed)
 	return str_equal(buffer_str(&start), RBT_MAGIC);
 }
 
-size_t members_find(struct str packed)
+size_t gzip_find_member(struct str packed)
 {
 	for (size_t offset = 0;; offset++) {
 		offset += scan_find(scan_skip(packed, offset), MEMBER_START);
@@ -95,38 +95,38 @@ static bool ends_in_size(struct str packed, size_t unpacked)
 }
 
 // A member that was cut off may be followed by zeros or by another, which read as more of it.
-static void unpack_damaged(struct str packed, size_t limit, struct stretch *stretch)
+static void unpack_damaged(struct str packed, size_t limit, struct gzip_part *part)
 {
-	packed.len = 1 + members_find(scan_skip(packed, 1));
-	stretch->packed_size += packed.len;
-	const size_t start = stretch->bytes.len;
+	packed.len = 1 + gzip_find_member(scan_skip(packed, 1));
+	part->packed_size += packed.len;
+	const size_t start = part->bytes.len;
 	size_t used;
 	const struct str before = before_hole(packed);
 	const bool has_hole = packed.len - before.len >= HOLE_SIZE;
-	const bool is_cut = inflate_member(before, &stretch->bytes, limit, &used) == ENDING_CUT &&
-	                    (has_hole || !ends_in_size(packed, stretch->bytes.len - start));
-	stretch->fault = is_cut ? "the gzip data is cut off" : "the gzip data is damaged";
-	stretch->doubtful_from = is_cut ? stretch->bytes.len : start;
+	const bool is_cut = inflate_member(before, &part->bytes, limit, &used) == ENDING_CUT &&
+	                    (has_hole || !ends_in_size(packed, part->bytes.len - start));
+	part->fault = is_cut ? "the gzip data is cut off" : "the gzip data is damaged";
+	part->doubtful_from = is_cut ? part->bytes.len : start;
 }
 
-bool members_unpack(struct str packed, struct stretch *stretch, struct error *err)
+bool gzip_unpack_part(struct str packed, struct gzip_part *part, struct error *err)
 {
-	const size_t limit = (headroom_bytes("") + stretch->bytes.capacity) / 4;
-	*stretch = (struct stretch){.bytes = stretch->bytes};
-	stretch->bytes.len = 0;
-	while (stretch->packed_size < packed.len && !stretch->fault) {
-		const struct str rest = scan_skip(packed, stretch->packed_size);
+	const size_t limit = (headroom_bytes("") + part->bytes.capacity) / 4;
+	*part = (struct gzip_part){.bytes = part->bytes};
+	part->bytes.len = 0;
+	while (part->packed_size < packed.len && !part->fault) {
+		const struct str rest = scan_skip(packed, part->packed_size);
 		size_t used;
-		const enum ending ending = inflate_member(rest, &stretch->bytes, limit, &used);
+		const enum ending ending = inflate_member(rest, &part->bytes, limit, &used);
 		if (ending == ENDING_TOO_LARGE)
 			return error_set(err, "it does not fit in memory. Unpack it with gzip -dc, "
 			                      "and name that file");
 		if (ending == ENDING_WHOLE) {
-			stretch->packed_size += used;
-			stretch->doubtful_from = stretch->bytes.len;
+			part->packed_size += used;
+			part->doubtful_from = part->bytes.len;
 		} else {
-			stretch->bytes.len = stretch->doubtful_from;
-			unpack_damaged(rest, limit, stretch);
+			part->bytes.len = part->doubtful_from;
+			unpack_damaged(rest, limit, part);
 		}
 	}
 	return true;

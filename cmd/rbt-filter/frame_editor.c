@@ -1,4 +1,4 @@
-#include "cmd/rbt-filter/editor.h"
+#include "cmd/rbt-filter/frame_editor.h"
 
 #include "libcommon/base/scan.h"
 #include "libcommon/trace/frame_pattern.h"
@@ -6,7 +6,7 @@
 #define CLOSURE_PLACE STR("{closure:")
 
 // Replaces the start of the path that begins `offset` bytes into the text.
-static struct str map_path(struct editor *editor, struct str text, size_t offset,
+static struct str map_path(struct frame_editor *editor, struct str text, size_t offset,
                            struct buffer *out)
 {
 	for (size_t i = 0; i < editor->map_count; i++) {
@@ -25,7 +25,7 @@ static struct str map_path(struct editor *editor, struct str text, size_t offset
 	return text;
 }
 
-static const struct frame *map_frame(struct editor *editor, const struct frame *frame)
+static const struct frame *map_frame(struct frame_editor *editor, const struct frame *frame)
 {
 	struct frame mapped = *frame;
 	mapped.file = map_path(editor, frame->file, 0, &editor->scratch_file);
@@ -45,7 +45,7 @@ static bool test(struct pattern *pattern, const struct frame *frame, bool *match
 }
 
 // The result lasts until the next call.
-static const struct edited_frame *edit_frame(struct editor *editor, const struct frame *frame,
+static const struct edited_frame *edit_frame(struct frame_editor *editor, const struct frame *frame,
                                              struct error *err)
 {
 	const uint32_t known = id_cache_get(&editor->frame_places, frame->id);
@@ -66,7 +66,7 @@ static const struct edited_frame *edit_frame(struct editor *editor, const struct
 	return &editor->edited_frames[editor->frame_count++];
 }
 
-static bool edit_stack(struct editor *editor, const struct stack *stack,
+static bool edit_stack(struct frame_editor *editor, const struct stack *stack,
                        const struct stack **edited, struct error *err)
 {
 	const uint32_t known = id_cache_get(&editor->stack_places, stack->id);
@@ -98,13 +98,13 @@ static bool edit_stack(struct editor *editor, const struct stack *stack,
 	return true;
 }
 
-static bool is_hidden(const struct editor *editor, const struct frame *frame)
+static bool is_hidden(const struct frame_editor *editor, const struct frame *frame)
 {
 	return !editor->edited_frames[id_cache_get(&editor->frame_places, frame->id)].frame;
 }
 
 // An annotation that stood above a hidden frame moves to the nearest caller that is left.
-static void move_annotations(struct editor *editor, const struct sample *source)
+static void move_annotations(struct frame_editor *editor, const struct sample *source)
 {
 	struct annotation_list *list = &editor->annotations;
 	list->count = 0;
@@ -125,7 +125,7 @@ static void move_annotations(struct editor *editor, const struct sample *source)
 	editor->sample.annotations = list->items;
 }
 
-static void follow_generation(struct editor *editor, uint64_t generation)
+static void follow_generation(struct frame_editor *editor, uint64_t generation)
 {
 	if (editor->generation == generation)
 		return;
@@ -137,7 +137,8 @@ static void follow_generation(struct editor *editor, uint64_t generation)
 	editor->frame_count = editor->stack_count = 0;
 }
 
-bool editor_apply(struct editor *editor, const struct sample **sample, struct error *err)
+bool frame_editor_apply(struct frame_editor *editor, const struct sample **sample,
+                        struct error *err)
 {
 	if (!editor->match && !editor->exclude && !editor->hide && editor->map_count == 0)
 		return true;
@@ -162,7 +163,7 @@ bool editor_apply(struct editor *editor, const struct sample **sample, struct er
 	return true;
 }
 
-void editor_free(struct editor *editor)
+void frame_editor_free(struct frame_editor *editor)
 {
 	pattern_free(editor->match);
 	pattern_free(editor->exclude);

@@ -17,23 +17,23 @@ enum damage {
 };
 
 // The start of a segment, up to the end of some event.
-struct prefix {
+struct segment_prefix {
 	size_t size;
 	uint64_t samples;
 };
 
-struct survey {
+struct segment_check {
 	size_t size; // up to the next header or the end
 	enum damage damage;
 	size_t damage_offset;
-	struct prefix sound;     // has only whole samples, and is valid .rbt
-	struct prefix confirmed; // the part of that which ends in a checkpoint that agrees
-	size_t searched;         // how far it looked in vain for a checkpoint past a header
+	struct segment_prefix sound;     // has only whole samples, and is valid .rbt
+	struct segment_prefix confirmed; // the part of that which ends in a checkpoint that agrees
+	size_t searched;                 // how far it looked in vain for a checkpoint past a header
 };
 
 // The offset of the first header, or the length if there is none.
-size_t survey_find_header(struct str bytes);
+size_t segment_find_header(struct str bytes);
 
 // `bytes` start with a header, and go on to the end of the data. With `may_search`, a header
 // inside an event is taken for part of a string if a later checkpoint bears that out.
-struct survey survey_segment(struct str bytes, bool may_search);
+struct segment_check segment_check(struct str bytes, bool may_search);
