@@ -8,23 +8,7 @@
 #include "libcommon/heap/walk/walk.h"
 #include "libcommon/io/input.h"
 #include "libcommon/options/attach_options.h"
-
-static const struct cli_program program = {
-	.name = "heap-graph",
-	.usage_status = EXIT_USAGE,
-	.help = "Usage: heap-graph [OPTION]... [FILE]\n"
-		"Turn a dump of PHP's memory (.rdump) into a graph of what keeps what alive (.rmem).\n"
-		"With no FILE, or for -, reads standard input.\n"
-		"\n"
-		"  -o, --output=FILE     write there instead of standard output\n"
-		"      --layout=FILE     a table for a PHP version that is not built in\n"
-		"  -h, --help            show this help\n"
-		"      --version         show the version\n"
-		"\n"
-		"Examples:\n"
-		"  heap-dump -p 4121 | heap-graph | heap-report\n"
-		"  heap-graph worker.rdump -o worker.rmem\n",
-};
+#include "libcommon/options/heap_options.h"
 
 struct options {
 	const char *input_path;
@@ -32,33 +16,29 @@ struct options {
 	const struct layout *layout; // or NULL
 };
 
-static struct options parse_options(int argc, char **argv)
-{
-	static const struct option known[] = {
-		{"output", required_argument, NULL, 'o'},
-		{"layout", required_argument, NULL, ATTACH_OPTION_LAYOUT},
-		{"help", no_argument, NULL, 'h'},
-		{"version", no_argument, NULL, 'v'},
-		{0},
-	};
-	struct options opts = {.input_path = "-"};
-	for (int option; (option = cli_next_option(argc, argv, ":o:h", known)) != -1;) {
-		if (option == 'o')
-			opts.output_path = optarg;
-		else if (option == ATTACH_OPTION_LAYOUT)
-			opts.layout = attach_parse_layout(optarg);
-		else if (option == 'h')
-			cli_print_help();
-		else
-			cli_print_version();
-	}
-	if (argc - optind > 1)
-		cli_usage_error("one dump at a time: '%s' is one too many", argv[optind + 1]);
-	if (optind < argc)
-		opts.input_path = argv[optind];
-	cli_refuse_terminal(opts.output_path, "binary", ".rmem");
-	return opts;
-}
+#define AT(field) OPTION_FIELD(struct options, field)
+
+static const struct option_row options[] = {
+	OPTION_OUTPUT_ROW(AT(output_path)),
+	{"layout", 0, option_layout, AT(layout), "FILE",
+         .help = "a table for a PHP version that is not built in"},
+	OPTION_HELP_ROW,
+	OPTION_VERSION_ROW,
+	{0},
+};
+
+static const struct program program = {
+	.name = "heap-graph",
+	.usage =
+		"Usage: heap-graph [OPTION]... [FILE]\n"
+		"Turn a dump of PHP's memory (.rdump) into a graph of what keeps what alive (.rmem).\n"
+		"With no FILE, or for -, reads standard input.\n",
+	.options = options,
+	.examples = "  heap-dump -p 4121 | heap-graph | heap-report\n"
+		    "  heap-graph worker.rdump -o worker.rmem\n",
+	.max_operands = 1,
+	.too_many_operands = "is one too many: one dump at a time",
+};
 
 static const struct layout *choose_layout(const struct dump_facts *facts,
                                           const struct layout *given, struct error *err)
@@ -127,8 +107,9 @@ static struct graph *load_graph(const struct options *opts, struct error *err)
 
 int main(int argc, char **argv)
 {
-	cli_init(&program);
-	const struct options opts = parse_options(argc, argv);
+	struct options opts = {0};
+	opts.input_path = heap_operand(options_parse(&program, argc, argv, &opts));
+	cli_refuse_terminal(opts.output_path, "binary", ".rmem");
 	struct error err = {0};
 	if (!input_check_paths(&opts.input_path, 1, opts.output_path, &err))
 		return cli_fail(&err);

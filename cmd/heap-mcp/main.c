@@ -7,6 +7,7 @@
 #include "libcommon/base/size_text.h"
 #include "libcommon/bus/url.h"
 #include "libcommon/cli/cli.h"
+#include "libcommon/cli/option_types.h"
 #include "libcommon/io/input.h"
 
 enum {
@@ -21,63 +22,48 @@ struct options {
 	const char *bus_url; // or NULL
 };
 
-static const struct cli_program program = {
-	.name = "heap-mcp",
-	.usage_status = EXIT_USAGE,
-	.help = "Usage: heap-mcp [OPTION]... FILE\n"
-		"Offer a PHP heap (.rmem) to a model: a Model Context Protocol server on standard\n"
-		"input and output, for an MCP client to start. The model sees the heap's keys and\n"
-		"the starts of its strings, which may be secrets.\n"
-		"\n"
-		"      --bus=URL         share the focus with the heap-serve that printed URL;\n"
-		"                        the default is $" BUS_URL_VARIABLE "\n"
-		"      --max-reply=SIZE  cut lists so that a reply fits (8K to 1M; default 24K)\n"
-		"  -h, --help            show this help\n"
-		"      --version         show the version\n"
-		"\n"
-		"Examples:\n"
-		"  {\"mcpServers\": {\"heap\": {\"command\": \"heap-mcp\", \"args\": [\"/tmp/w.rmem\"]}}}\n"
-		"  echo '{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"tools/list\"}' | heap-mcp w.rmem\n",
-};
-
-static size_t parse_reply_size(const char *text)
+static void option_reply_size(const struct option_use *use)
 {
 	uint64_t bytes;
-	if (!size_parse(text, &bytes) || bytes < LEAST_REPLY_BYTES || bytes > MOST_REPLY_BYTES)
-		cli_usage_error("--max-reply needs a size from 8K to 1M, not '%s'", text);
-	return bytes;
+	if (!size_parse(use->text, &bytes) || bytes < LEAST_REPLY_BYTES || bytes > MOST_REPLY_BYTES)
+		option_refuse(use, "a size from 8K to 1M");
+	*(size_t *)use->field = bytes;
 }
+
+#define AT(field) OPTION_FIELD(struct options, field)
+
+static const struct option_row options[] = {
+	{"bus", 0, option_text, AT(bus_url), "URL", .help = BUS_URL_HELP},
+	{"max-reply", 0, option_reply_size, AT(service.max_reply_bytes), "SIZE",
+         .help = "cut lists so that a reply fits (8K to 1M; default 24K)"},
+	OPTION_HELP_ROW,
+	OPTION_VERSION_ROW,
+	{0},
+};
+
+static const struct program program = {
+	.name = "heap-mcp",
+	.usage =
+		"Usage: heap-mcp [OPTION]... FILE\n"
+		"Offer a PHP heap (.rmem) to a model: a Model Context Protocol server on standard\n"
+		"input and output, for an MCP client to start. The model sees the heap's keys and\n"
+		"the starts of its strings, which may be secrets.\n",
+	.options = options,
+	.examples =
+		"  {\"mcpServers\": {\"heap\": {\"command\": \"heap-mcp\", \"args\": [\"/tmp/w.rmem\"]}}}\n"
+		"  echo '{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"tools/list\"}' | heap-mcp w.rmem\n",
+	.max_operands = OPERANDS_UNLIMITED,
+};
 
 static struct options parse_options(int argc, char **argv)
 {
-	static const struct option known[] = {
-		{"bus", required_argument, NULL, 'b'},
-		{"max-reply", required_argument, NULL, 'm'},
-		{"help", no_argument, NULL, 'h'},
-		{"version", no_argument, NULL, 'v'},
-		{0},
-	};
-	cli_init(&program);
 	struct options opts = {
 		.service = {.max_reply_bytes = DEFAULT_REPLY_BYTES, .default_limit = DEFAULT_ROWS},
 	};
-	for (int option; (option = cli_next_option(argc, argv, ":h", known)) != -1;) {
-		switch (option) {
-		case 'b':
-			opts.bus_url = optarg;
-			break;
-		case 'm':
-			opts.service.max_reply_bytes = parse_reply_size(optarg);
-			break;
-		case 'h':
-			cli_print_help();
-		default:
-			cli_print_version();
-		}
-	}
-	if (argc - optind != 1 || strcmp(argv[optind], "-") == 0)
+	const struct operands files = options_parse(&program, argc, argv, &opts);
+	if (files.count != 1 || strcmp(files.words[0], "-") == 0)
 		cli_usage_error("name one .rmem file; standard input carries the protocol");
-	opts.service.path = argv[optind];
+	opts.service.path = files.words[0];
 	opts.bus_url = bus_choose_url(opts.bus_url);
 	struct bus_url url;
 	struct error err;

@@ -1,8 +1,21 @@
 // The forms of heap-report's output.
 #pragma once
 
-#include "cmd/heap-report/options.h"
 #include "libcommon/heap/findings/findings.h"
+
+enum report_format {
+	FORMAT_TEXT,
+	FORMAT_JSON,
+	FORMAT_FOLDED,
+};
+
+struct options {
+	const char *output_path;
+	enum report_format format;
+	const char *why; // a class, or NULL
+	size_t top;      // rows in a ranking; SIZE_MAX for all
+	bool is_full;
+};
 
 void report_add_text(struct text_page *page, const struct heap_analysis *analysis,
                      const struct options *opts);

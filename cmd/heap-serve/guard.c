@@ -15,14 +15,13 @@ struct origins {
 	unsigned origin_count;
 };
 
-bool guard_init(struct guard *guard, const struct options *opts, struct error *err)
+bool guard_draw_token(struct guard *guard, struct error *err)
 {
 	uint8_t bytes[TOKEN_BYTES];
 	if (getrandom(bytes, sizeof(bytes), 0) != sizeof(bytes))
 		return error_from_errno(err, "cannot draw a random token");
 	for (size_t i = 0; i < TOKEN_BYTES; i++)
 		snprintf(&guard->token[2 * i], 3, "%02x", bytes[i]);
-	guard->opts = opts;
 	return true;
 }
 
@@ -48,8 +47,8 @@ static bool is_our_host(const struct guard *guard, struct MHD_Connection *connec
 	struct authority authority;
 	if (!authority_parse(host, &authority))
 		return false;
-	for (size_t i = 0; i < guard->opts->allowed_host_count; i++)
-		if (strcasecmp(authority.host, guard->opts->allowed_hosts[i].host) == 0)
+	for (size_t i = 0; i < guard->allowed_host_count; i++)
+		if (strcasecmp(authority.host, guard->allowed_hosts[i].host) == 0)
 			return true;
 	union socket_address named, reached = {0};
 	socklen_t size = sizeof(reached);

@@ -4,19 +4,20 @@
 
 #include <microhttpd.h>
 
-#include "cmd/heap-serve/options.h"
+#include "libcommon/bus/url.h"
 
 enum {
 	TOKEN_BYTES = 16,
+	MAX_ALLOWED_HOSTS = 16,
 };
 
 struct guard {
 	char token[2 * TOKEN_BYTES + 1];
-	const struct options *opts;
+	struct authority allowed_hosts[MAX_ALLOWED_HOSTS];
+	size_t allowed_host_count;
 };
 
-// Draws a new token. The options must outlive the guard.
-bool guard_init(struct guard *guard, const struct options *opts, struct error *err);
+bool guard_draw_token(struct guard *guard, struct error *err);
 
 // Judges a request by its head. The error's code is the status to refuse it with.
 bool guard_admits(const struct guard *guard, struct MHD_Connection *connection, struct error *err);

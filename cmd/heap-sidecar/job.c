@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cmd/heap-sidecar/metadata.h"
 #include "cmd/heap-sidecar/quota.h"
 #include "cmd/heap-sidecar/record.h"
 #include "formats/heap/rdump_writer.h"
@@ -44,10 +43,9 @@ static struct heap_capture *take(const struct options *opts, const struct peer *
 	struct quota quota;
 	if (!quota_find(opts, peer, &quota, err) || !peer_confirm(peer, err))
 		return NULL;
-	const struct capture_options options = {.plan = opts->plan,
-	                                        .max_size = quota.room,
-	                                        .max_pause_ns = opts->max_pause_ns,
-	                                        .max_memory = headroom_bytes("") / 2 / MAX_JOBS};
+	struct capture_options options = opts->capture;
+	options.max_size = quota.room;
+	options.max_memory = headroom_bytes("") / 2 / MAX_JOBS;
 	AUTO(target_free) struct target *target = attach(peer, request->tid, err);
 	struct heap_capture *capture =
 		target ? capture_take(&target->php, target->process, &options, err) : NULL;
@@ -86,6 +84,15 @@ static struct heap_summary summarize(const struct interpreter *php, const struct
 	return summary;
 }
 
+// The server's tags, and over them the client's own, as the text of a JSON object.
+static struct str merge_metadata(json_t *tags, json_t *own, struct arena *arena)
+{
+	json_auto_t *merged = json_copy(tags);
+	json_object_update(merged, own);
+	AUTO(free) char *text = json_dumps(merged, JSON_COMPACT | JSON_ENSURE_ASCII);
+	return text ? arena_copy(arena, str_from(text)) : STR("{}");
+}
+
 static bool save_meta(const struct options *opts, const struct peer *peer,
                       const struct record *record, struct error *err)
 {
@@ -116,7 +123,7 @@ static bool serve(const struct options *opts, const struct peer *peer,
 		.request = request,
 		.facts = &capture->facts,
 		.summary = summarize(&php, &request->limit_error, &arena),
-		.metadata = metadata_merge(opts->tags, request->metadata, &arena),
+		.metadata = merge_metadata(opts->tags, request->metadata, &arena),
 	};
 
 	const struct spool_name name = {"sidecar", capture->facts.pid, capture->facts.captured_at,

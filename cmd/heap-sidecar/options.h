@@ -1,22 +1,23 @@
 #pragma once
 
+#include <jansson.h>
 #include <sys/types.h>
 
-#include "libcommon/heap/capture/plan.h"
+#include "libcommon/heap/capture/capture.h"
 #include "libcommon/io/spool.h"
 
 #define NO_GROUP ((gid_t)-1)
 
 struct options {
+	const char *given_socket_path; // or NULL
 	char *socket_path;
 	gid_t socket_group; // or NO_GROUP
 	uint32_t client_share_percent;
 	struct spool spool;
-	struct json_t *tags;
-	struct plan_options plan;
+	json_t *tags;
+	struct capture_options capture;
 	int64_t request_timeout_ns;
 	int64_t dump_timeout_ns;
-	int64_t max_pause_ns; // 0 for the default
 	bool is_quiet;
 };
 

@@ -8,6 +8,8 @@
 
 // A command line is public, and the URL holds the token.
 #define BUS_URL_VARIABLE "PIPESPY_BUS"
+#define BUS_URL_HELP \
+	"share the focus through the heap-serve that printed URL; the default is $" BUS_URL_VARIABLE
 
 enum {
 	BUS_PATIENCE_MS = 2000,
