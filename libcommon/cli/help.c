@@ -48,10 +48,10 @@ static void add_rows(struct buffer *out, const struct option_row *rows)
 		const size_t start = out->len;
 		if (row->table) {
 			add_rows(out, row->table);
-		} else if (row->name) {
+		} else if (row->name && row->help) {
 			add_label(out, row);
 			add_wrapped(out, str_from(row->help), out->len - start, TEXT_COLUMN);
-		} else {
+		} else if (row->help) {
 			if (!str_ends_with(buffer_str(out), STR("\n\n")))
 				buffer_add_char(out, '\n');
 			if (row->help[0])

@@ -45,7 +45,7 @@ struct option_row {
 	option_type *type; // NULL stores nothing: the option is ignored, or option_is_given() tells
 	struct option_field at;
 	const char *value; // its name in the help: NULL for none, "[N]" for an optional one
-	const char *help;  // wrapped when it is printed
+	const char *help;  // wrapped when it is printed. Without one, the option is not listed
 	// What these mean is up to the type.
 	int64_t min;
 	int64_t max;
