@@ -4,46 +4,47 @@
 
 #include "formats/export/flame_graph.h"
 #include "formats/export/folded_reader.h"
-#include "formats/profile_input.h"
 #include "libcommon/base/size_text.h"
 #include "libcommon/cli/cli.h"
-#include "libcommon/io/output.h"
-
-static const struct cli_program program = {
-	.name = "rbt-to-flamegraph",
-	.usage_status = EXIT_USAGE,
-	.help = "Usage: rbt-to-flamegraph [OPTION]... [FILE]...\n"
-		"Draw a flame graph: one SVG, with zoom and search in a browser.\n"
-		"\n" TRACE_INPUT_HELP
-		"It may also be folded stacks: lines of ROOT;...;LEAF NUMBER.\n"
-		"\n" PROFILE_OPTIONS_HELP PROFILE_LINES_HELP "\n"
-		"What to write:\n"
-		"      --title=TEXT      the heading\n"
-		"      --unit=NAME       what the numbers of folded stacks count: bytes,\n"
-		"                        microseconds, or any word\n" PROFILE_OUTPUT_HELP "\n"
-		"Examples:\n"
-		"  rbt-to-flamegraph t.rbt > t.svg\n"
-		"  heap-report --format=folded h.rmem | rbt-to-flamegraph --unit=bytes > h.svg\n",
-};
-
-enum option_id {
-	OPTION_TITLE = PROFILE_OPTION_END,
-	OPTION_UNIT,
-};
+#include "libcommon/options/profile_options.h"
 
 struct options {
 	struct profile_options common;
 	const char *title;
 	const char *unit;
-	bool needs_trace; // an option was given that folded stacks cannot obey
 };
 
-// What was read: traces or folded stacks, but not both.
-struct stacks {
-	struct profile profile;
+#define AT(field) OPTION_FIELD(struct options, field)
+
+static const struct option_row options[] = {
+	{.table = profile_rows},
+	{.table = profile_lines_rows},
+	{.help = "What to write:"},
+	{"title", 0, option_text, AT(title), "TEXT", .help = "the heading"},
+	{"unit", 0, option_text, AT(unit), "NAME",
+         .help = "what the numbers of folded stacks count: bytes, microseconds, or any word"},
+	{.table = profile_output_rows},
+	{0},
+};
+
+static const struct program program = {
+	.name = "rbt-to-flamegraph",
+	.usage = "Usage: rbt-to-flamegraph [OPTION]... [FILE]...\n"
+		 "Draw a flame graph: one SVG, with zoom and search in a browser.\n"
+		 "\n" TRACE_INPUT_HELP
+		 "It may also be folded stacks: lines of ROOT;...;LEAF NUMBER.\n",
+	.options = options,
+	.examples =
+		"  rbt-to-flamegraph t.rbt > t.svg\n"
+		"  heap-report --format=folded h.rmem | rbt-to-flamegraph --unit=bytes > h.svg\n",
+	.max_operands = OPERANDS_UNLIMITED,
+};
+
+// The inputs are traces or folded stacks, but not both.
+struct conversion {
+	const struct options *opts;
 	struct folded_reader folded;
 	bool is_folded;
-	uint64_t multiplier; // see folded_finish()
 	struct call_paths paths;
 };
 
@@ -54,44 +55,13 @@ struct scale {
 	uint32_t period_us;  // if all samples have the same one, or else 0
 };
 
-static struct options parse_options(int argc, char **argv)
-{
-	static const struct option known[] = {
-		PROFILE_OPTIONS,
-		PROFILE_LINES_OPTION,
-		{"title", required_argument, NULL, OPTION_TITLE},
-		{"unit", required_argument, NULL, OPTION_UNIT},
-		{0},
-	};
-	struct options opts = {.common.view = PROFILE_VIEW_FUNCTIONS, .title = "Flame graph"};
-	for (int option; (option = profile_options_next(argc, argv, known, "")) != -1;) {
-		if (profile_options_take(&opts.common, option))
-			opts.needs_trace |= option != 'o';
-		else if (option == OPTION_TITLE)
-			opts.title = optarg;
-		else
-			opts.unit = optarg;
-	}
-	trace_input_take_operands(&opts.common.input, argc, argv);
-	cli_refuse_terminal(opts.common.input.output_path, "a picture", ".svg");
-	return opts;
-}
-
-static void stacks_free(struct stacks *stacks)
-{
-	profile_free(&stacks->profile);
-	folded_reader_free(&stacks->folded);
-	call_paths_free(&stacks->paths);
-}
-DEFINE_AUTO_VALUE(struct stacks, stacks_free)
-
 static bool take_if_folded(void *context, struct input *input)
 {
-	struct stacks *stacks = context;
+	struct conversion *conversion = context;
 	if (!folded_detect(input))
 		return false;
-	stacks->is_folded = true;
-	folded_read(&stacks->folded, input);
+	conversion->is_folded = true;
+	folded_read(&conversion->folded, input);
 	return true;
 }
 
@@ -103,44 +73,36 @@ static void add_profile(struct call_paths *paths, const struct profile *profile)
 	call_paths_add_profile(paths, profile, amounts);
 }
 
-static bool load(struct stacks *stacks, const struct options *opts, struct error *err)
+static bool has_options_for_traces(void)
 {
-	struct profile_options reading = opts->common;
-	reading.input.take_other_text = take_if_folded;
-	reading.input.other_text_context = stacks;
-	stacks->folded.paths = &stacks->paths;
-	if (!profile_load(&stacks->profile, &reading, NULL, err))
-		return false;
+	return option_is_given("hide") || option_is_given("match") || option_is_given("weight") ||
+	       option_is_given("period") || option_is_given("lines") || option_is_given("no-line");
+}
 
-	const bool is_trace = stacks->profile.samples > 0;
-	if (stacks->is_folded && is_trace)
+static bool check(void *context, const struct profile *profile, struct error *err)
+{
+	const struct conversion *conversion = context;
+	const bool is_trace = profile->samples > 0;
+	if (conversion->is_folded && is_trace)
 		return error_set(err, "the inputs are both traces and folded stacks, whose numbers "
 		                      "do not add up; pass the traces through rbt-to-folded");
-	if (stacks->is_folded && opts->needs_trace)
+	if (conversion->is_folded && has_options_for_traces())
 		return error_set(err,
 		                 "the input is folded stacks, to which only --title and --unit "
 		                 "apply; give the other options to the command that folds");
-	if (is_trace && opts->unit)
+	if (is_trace && conversion->opts->unit)
 		return error_set(err, "--unit is for folded stacks, and the input is a trace; "
 		                      "to draw its memory, use --weight=memory");
-	const uint64_t skipped = stacks->folded.skipped_lines;
+	const uint64_t skipped = conversion->folded.skipped_lines;
 	if (skipped > 0)
 		message_warn("skipped %" PRIu64 " unrecognised line%s", skipped,
 		             skipped == 1 ? "" : "s");
-	stacks->multiplier = folded_finish(&stacks->folded);
-	profile_warn_of_patterns(&stacks->profile);
-	add_profile(&stacks->paths, &stacks->profile);
 	return true;
 }
 
-static struct scale scale_of(const struct stacks *stacks, const char *unit)
+static struct scale scale_of(const struct profile *profile, const char *unit)
 {
-	const struct profile *profile = &stacks->profile;
-	struct scale scale = {
-		.whole = stacks->paths.weight,
-		.multiplier = stacks->multiplier,
-		.unit = unit,
-	};
+	struct scale scale = {.unit = unit};
 	if (profile->samples > 0)
 		scale.unit = profile->weight_kind == WEIGHT_MEMORY ? "bytes" : "microseconds";
 	if (profile_counts_are_weights(profile) && profile_is_of_calls(profile))
@@ -225,46 +187,46 @@ static void add_subtitle(struct buffer *out, const struct profile *profile,
 		              count_text(profile->samples).text);
 }
 
-static void draw(struct buffer *out, struct stacks *stacks, const struct options *opts)
+static bool draw(void *context, const struct profile *profile, struct output *out,
+                 struct error *err)
 {
-	const struct scale scale = scale_of(stacks, opts->unit);
+	struct conversion *conversion = context;
+	// Folded stacks may be a heap's, with its keys.
+	if (profile->samples == 0)
+		output_file_make_private(out->file);
+	struct scale scale = scale_of(profile, conversion->opts->unit);
+	scale.multiplier = folded_finish(&conversion->folded);
+	add_profile(&conversion->paths, profile);
+	scale.whole = conversion->paths.weight;
 	AUTO(buffer_free) struct buffer subtitle = {0};
 	if (scale.whole > 0)
-		add_subtitle(&subtitle, &stacks->profile, &scale);
+		add_subtitle(&subtitle, profile, &scale);
 	else
 		message_warn("there is nothing to draw: no stack has any weight");
 	AUTO(flame_tree_free)
-	struct flame_tree tree = flame_tree_build(&stacks->paths, FLAME_GRAPH_LIMITS);
+	struct flame_tree tree = flame_tree_build(&conversion->paths, FLAME_GRAPH_LIMITS);
 	const struct flame_graph graph = {
-		.title = str_from(opts->title),
+		.title = str_from(conversion->opts->title),
 		.subtitle = buffer_str(&subtitle),
 		.describe = describe,
 		.context = &scale,
 	};
-	flame_graph_write(out, &graph, &tree);
-}
-
-static bool convert(const struct options *opts, struct error *err)
-{
-	AUTO(stacks_free) struct stacks stacks = {0};
-	AUTO(output_free)
-	struct output *out =
-		output_open_document(opts->common.input.output_path, OUTPUT_PUBLIC, err);
-	if (!out || !load(&stacks, opts, err))
-		return false;
-	// Folded stacks may be a heap's, with its keys.
-	if (stacks.profile.samples == 0)
-		output_file_make_private(out->file);
-	draw(&out->pending, &stacks, opts);
-	return output_close(out, err);
+	flame_graph_write(&out->pending, &graph, &tree);
+	return output_write(out, err);
 }
 
 int main(int argc, char **argv)
 {
-	cli_init(&program);
-	struct options opts = parse_options(argc, argv);
-	struct error err = {0};
-	const bool is_done = convert(&opts, &err);
-	profile_options_free(&opts.common);
-	return is_done ? EXIT_SUCCESS : cli_fail(&err);
+	struct options opts = {.common.view.no_line = true, .title = "Flame graph"};
+	profile_options_parse(&program, argc, argv, &opts.common);
+	cli_refuse_terminal(opts.common.input.output_path, "a picture", ".svg");
+
+	struct conversion conversion = {.opts = &opts, .folded.paths = &conversion.paths};
+	opts.common.input.take_other_text = take_if_folded;
+	opts.common.input.other_text_context = &conversion;
+	const struct exporter exporter = {OUTPUT_PUBLIC, {.context = &conversion}, check, draw};
+	const int status = profile_export(&opts.common, &exporter);
+	folded_reader_free(&conversion.folded);
+	call_paths_free(&conversion.paths);
+	return status;
 }

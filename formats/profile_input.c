@@ -14,53 +14,11 @@ void profile_options_set_pattern(struct pattern **pattern, const char *option, c
 		cli_usage_error("%s: %s", option, err.message);
 }
 
-static enum weight_kind parse_weight(const char *text)
-{
-	if (strcmp(text, "memory") == 0)
-		return WEIGHT_MEMORY;
-	if (strcmp(text, "time") != 0)
-		cli_usage_error("--weight takes time or memory, not '%s'", text);
-	return WEIGHT_TIME;
-}
-
 int profile_options_next(int argc, char **argv, const struct option *known, const char *exempt)
 {
 	AUTO(buffer_free) struct buffer all = {0};
 	buffer_printf(&all, "hide match %s", exempt);
 	return cli_next_option_once(argc, argv, ":ho:", known, buffer_cstring(&all));
-}
-
-bool profile_options_take(struct profile_options *options, int option)
-{
-	struct profile_view *view = &options->view;
-	switch (option) {
-	case PROFILE_OPTION_HIDE:
-		profile_options_set_pattern(&view->hide, "--hide", optarg);
-		return true;
-	case PROFILE_OPTION_MATCH:
-		profile_options_set_pattern(&view->match, "--match", optarg);
-		return true;
-	case PROFILE_OPTION_WEIGHT:
-		options->weight = parse_weight(optarg);
-		return true;
-	case PROFILE_OPTION_PERIOD:
-		options->input.period_us = trace_input_parse_period(optarg);
-		return true;
-	case PROFILE_OPTION_LINES:
-	case PROFILE_OPTION_NO_LINE:
-		view->no_line = option == PROFILE_OPTION_NO_LINE;
-		view->keeps_file = false;
-		return true;
-	case 'o':
-		options->input.output_path = strcmp(optarg, "-") == 0 ? NULL : optarg;
-		return true;
-	case 'h':
-		cli_print_help();
-	case PROFILE_OPTION_VERSION:
-		cli_print_version();
-	default:
-		return false;
-	}
 }
 
 void profile_options_free(struct profile_options *options)
@@ -80,7 +38,8 @@ bool profile_check_weights(const struct profile *profile, struct error *err)
 	                      "record with php-stackwalk -m");
 }
 
-void profile_warn_of_patterns(const struct profile *profile)
+// An export does not itself show that it is empty because of --match or --hide.
+static void warn_of_patterns(const struct profile *profile)
 {
 	if (profile->samples > 0 && profile->matched == 0 &&
 	    (profile->view.match || profile->view.hide))
@@ -132,4 +91,22 @@ bool profile_load(struct profile *profile, const struct profile_options *options
 	}
 	shutdown_input_has_ended();
 	return trace_input_report(input, err) && profile_check_weights(profile, err);
+}
+
+int profile_export(struct profile_options *options, const struct exporter *exporter)
+{
+	struct error err = {0};
+	const struct profile_observer *observer = &exporter->observer;
+	AUTO(profile_options_free) struct profile_options owned = *options;
+	AUTO(profile_free) struct profile profile = {0};
+	AUTO(output_free)
+	struct output *out =
+		output_open_document(owned.input.output_path, exporter->audience, &err);
+	if (!out || !profile_load(&profile, &owned, observer->see ? observer : NULL, &err) ||
+	    (exporter->check && !exporter->check(observer->context, &profile, &err)))
+		return cli_fail(&err);
+	warn_of_patterns(&profile);
+	if (!exporter->write(observer->context, &profile, out, &err) || !output_close(out, &err))
+		return cli_fail(&err);
+	return EXIT_SUCCESS;
 }

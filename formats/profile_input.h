@@ -1,61 +1,9 @@
-// What the commands that add up a trace share: their common options, and loading the profile.
-//
-//     static const struct option known[] = {PROFILE_OPTIONS, {"mine", ...}, {0}};
-//     for (int option; (option = profile_options_next(argc, argv, known, "")) != -1;)
-//             if (!profile_options_take(&opts, option))
-//                     take_my_option(option);
-//     trace_input_take_operands(&opts.input, argc, argv);
-//
-// The same options pick the same samples in every command.
+// Loading a profile from a command's inputs, and converting it to a document.
 #pragma once
-
-#include <getopt.h>
 
 #include "formats/trace_input.h"
 #include "libcommon/cli/cli_repeats.h"
 #include "libcommon/trace/profile.h"
-
-enum profile_option_id {
-	PROFILE_OPTION_HIDE = 256,
-	PROFILE_OPTION_MATCH,
-	PROFILE_OPTION_WEIGHT,
-	PROFILE_OPTION_PERIOD,
-	PROFILE_OPTION_VERSION,
-	PROFILE_OPTION_LINES,
-	PROFILE_OPTION_NO_LINE,
-	PROFILE_OPTION_END, // a command numbers its own options from here
-};
-
-// clang-format off
-#define PROFILE_OPTIONS                                             \
-	{"hide", required_argument, NULL, PROFILE_OPTION_HIDE},     \
-	{"match", required_argument, NULL, PROFILE_OPTION_MATCH},   \
-	{"weight", required_argument, NULL, PROFILE_OPTION_WEIGHT}, \
-	{"period", required_argument, NULL, PROFILE_OPTION_PERIOD}, \
-	{"no-line", no_argument, NULL, PROFILE_OPTION_NO_LINE},     \
-	{"output", required_argument, NULL, 'o'},                   \
-	{"help", no_argument, NULL, 'h'},                           \
-	{"version", no_argument, NULL, PROFILE_OPTION_VERSION}
-
-// For a command that starts from PROFILE_VIEW_FUNCTIONS.
-#define PROFILE_LINES_OPTION {"lines", no_argument, NULL, PROFILE_OPTION_LINES}
-
-#define PROFILE_VIEW_FUNCTIONS {.no_line = true}
-// clang-format on
-
-#define PROFILE_OPTIONS_HELP                                                          \
-	"What to count (RE is a PCRE pattern, tested against FUNCTION FILE:LINE):\n"  \
-	"      --hide=RE         first remove the frames that match\n"                \
-	"      --match=RE        count only samples with a frame that matches\n"      \
-	"      --no-line         count by function, not by line\n"                    \
-	"      --weight=time|memory\n"                                                \
-	"                        memory charges each sample with the growth of its\n" \
-	"                        process since the last; record with php-stackwalk -m\n" TRACE_PERIOD_HELP
-#define PROFILE_LINES_HELP "      --lines           tell the lines of a function apart\n"
-#define PROFILE_OUTPUT_HELP                                                \
-	"  -o, --output=FILE     write there instead of standard output\n" \
-	"  -h, --help            show this help\n"                         \
-	"      --version         show the version\n"
 
 // All zeros is by line and by time.
 struct profile_options {
@@ -64,12 +12,8 @@ struct profile_options {
 	enum weight_kind weight;
 };
 
-// cli_next_option_once() for such a table. `exempt` need name only the command's own.
+// cli_next_option_once(), where `exempt` need not name --hide and --match.
 int profile_options_next(int argc, char **argv, const struct option *known, const char *exempt);
-
-// Returns false if the option is not one of those above. Ends the program on bad usage, --help
-// and --version.
-bool profile_options_take(struct profile_options *options, int option);
 
 // Compiles the value of an option that chooses frames, which may be given once, or ends with a
 // usage error.
@@ -91,9 +35,18 @@ struct profile_observer {
 bool profile_load(struct profile *profile, const struct profile_options *options,
                   const struct profile_observer *observer, struct error *err);
 
-// For an export, which does not itself show that it is empty because of --match or --hide,
-// or that --hide hid nothing.
-void profile_warn_of_patterns(const struct profile *profile);
+// One format that a trace can be converted to. The functions get `observer.context`.
+struct exporter {
+	enum output_audience audience;
+	struct profile_observer observer; // `see` may be NULL
+	// If set, may refuse the profile before anything is said about it.
+	bool (*check)(void *context, const struct profile *profile, struct error *err);
+	bool (*write)(void *context, const struct profile *profile, struct output *out,
+	              struct error *err);
+};
+
+// All that an rbt-to- command does once it has its options, which are freed. Returns its status.
+int profile_export(struct profile_options *options, const struct exporter *exporter);
 
 // Warns if the pattern, which may be NULL, was tested and matched no frame.
 void profile_warn_if_unmatched(const struct pattern *pattern, const char *option);

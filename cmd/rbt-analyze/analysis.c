@@ -1,5 +1,7 @@
 #include "cmd/rbt-analyze/analysis.h"
 
+#include "libcommon/base/message.h"
+
 enum {
 	// Stacks are ranked and forgotten in batches, so memory depends on the frames alone.
 	BATCH_BYTES = 16 << 20,

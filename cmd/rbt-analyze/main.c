@@ -9,38 +9,6 @@
 #include "libcommon/cli/shutdown.h"
 #include "libcommon/io/output.h"
 
-static const struct cli_program program = {
-	.name = "rbt-analyze",
-	.usage_status = EXIT_USAGE,
-	.help = "Usage: rbt-analyze [OPTION]... [FILE]...\n"
-		"Rank the frames of a trace by the time spent in them and under them.\n"
-		"\n" TRACE_INPUT_HELP "\n" PROFILE_OPTIONS_HELP
-		"      --with-opcode     count each opcode of a line apart\n"
-		"\n"
-		"What to show:\n"
-		"      --top=N           rows in each table (default 20); 0 hides self and total\n"
-		"      --callers=RE      who calls the frames that match\n"
-		"      --callees=RE      what the frames that match call\n"
-		"      --group-by=KEY    samples by pid, or by the value of an annotation\n"
-		"      --last[=N]        the last N samples (default 1)\n"
-		"      --last-depth=N    only the innermost N frames of those\n"
-		"\n"
-		"How to show it:\n"
-		"      --json            one JSON object, with all rows unless --top is given\n"
-		"      --path=full|short short leaves out directories\n"
-		"      --crop=N|auto     each section's width; 0 is no limit. By default it fits\n"
-		"                        the terminal or $COLUMNS\n"
-		"      --crop-anchor=left|right|names\n"
-		"                        the part of a long frame to keep\n"
-		"      --sections=SPEC   the order; ',' starts a row and '+' a column (default\n"
-		"                        self,total,callers,callees,groups,tail)\n" PROFILE_OUTPUT_HELP
-		"\n"
-		"Examples:\n"
-		"  watch -n0.2 'rbt-analyze --top=10 < t.rbt'\n"
-		"  rbt-analyze --no-line --hide='^Symfony' --callers='^PDO' t.rbt\n"
-		"  rbt-analyze --group-by=pid --json t.rbt | jq .groups\n",
-};
-
 // Under watch both streams are one pipe. Each is written whole and in turn, so the summary is
 // always above the tables and any warning below them.
 static void add_report(struct output *out, const struct analysis *analysis, bool with_summary)
@@ -62,8 +30,7 @@ static void add_report(struct output *out, const struct analysis *analysis, bool
 
 int main(int argc, char **argv)
 {
-	cli_init(&program);
-	AUTO(options_free) struct options opts = options_parse(argc, argv);
+	AUTO(options_free) struct options opts = analyze_options_parse(argc, argv);
 	struct error err = {0};
 	huge_pages_prefer();
 	shutdown_catch_signals(SHUTDOWN_AWAIT_INPUT);

@@ -4,6 +4,7 @@
 
 #include "libcommon/base/display.h"
 #include "libcommon/cli/cli.h"
+#include "libcommon/options/profile_options.h"
 
 enum {
 	DEFAULT_ROWS = 20,
@@ -11,131 +12,74 @@ enum {
 	MAX_LAST = 100000,
 };
 
-enum option_id {
-	OPTION_TOP = PROFILE_OPTION_END,
-	OPTION_CALLERS,
-	OPTION_CALLEES,
-	OPTION_WITH_OPCODE,
-	OPTION_GROUP_BY,
-	OPTION_LAST,
-	OPTION_LAST_DEPTH,
-	OPTION_JSON,
-	OPTION_PATH,
-	OPTION_CROP,
-	OPTION_CROP_ANCHOR,
-	OPTION_SECTIONS,
-};
+static void take_group_by(const struct option_use *use)
+{
+	const char **key = use->field;
+	if (*key && strcmp(*key, use->text) != 0)
+		cli_usage_error(
+			"--group-by takes one key; to group by '%s' within one '%s', choose its samples with rbt-filter --where",
+			use->text, *key);
+	*key = use->text;
+}
 
-static const struct option known_options[] = {
-	PROFILE_OPTIONS,
-	{"top", required_argument, NULL, OPTION_TOP},
-	{"callers", required_argument, NULL, OPTION_CALLERS},
-	{"callees", required_argument, NULL, OPTION_CALLEES},
-	{"with-opcode", no_argument, NULL, OPTION_WITH_OPCODE},
-	{"group-by", required_argument, NULL, OPTION_GROUP_BY},
-	{"last", optional_argument, NULL, OPTION_LAST},
-	{"last-depth", required_argument, NULL, OPTION_LAST_DEPTH},
-	{"json", no_argument, NULL, OPTION_JSON},
-	{"path", required_argument, NULL, OPTION_PATH},
-	{"crop", required_argument, NULL, OPTION_CROP},
-	{"crop-anchor", required_argument, NULL, OPTION_CROP_ANCHOR},
-	{"sections", required_argument, NULL, OPTION_SECTIONS},
+#define ALL_SECTIONS "self,total,callers,callees,groups,tail"
+#define AT(field) OPTION_FIELD(struct options, field)
+
+static const struct option_row options[] = {
+	{.table = profile_rows},
+	{.table = profile_opcode_rows},
+	{.help = "What to show:"},
+	{"top", 0, option_integer, AT(rows[SECTION_SELF]), "N",
+         .help = "rows in each table (default 20); 0 hides self and total"},
+	{"callers", 0, option_frame_pattern, AT(callers), "RE", .is_repeatable = true,
+         .help = "who calls the frames that match"},
+	{"callees", 0, option_frame_pattern, AT(callees), "RE", .is_repeatable = true,
+         .help = "what the frames that match call"},
+	{"group-by", 0, take_group_by, AT(group_by), "KEY", .is_repeatable = true,
+         .help = "samples by pid, or by the value of an annotation"},
+	{"last", 0, option_integer, AT(rows[SECTION_TAIL]), "[N]", .max = MAX_LAST,
+         .help = "the last N samples (default 1)"},
+	{"last-depth", 0, option_integer, AT(last_depth), "N",
+         .help = "only the innermost N frames of those"},
+	{.help = "How to show it:"},
+	{"json", 0, option_flag, AT(json),
+         .help = "one JSON object, with all rows unless --top is given"},
+	{"path", 0, option_choice, AT(short_paths), "full|short",
+         .help = "short leaves out directories"},
+	{"crop", 0, option_text, AT(crop), "N|auto",
+         .help = "each section's width; 0 is no limit. By default it fits the terminal or $COLUMNS"},
+	{"crop-anchor", 0, option_choice, AT(anchor), "left|right|names",
+         .help = "the part of a long frame to keep"},
+	{"sections", 0, option_text, AT(sections), "SPEC",
+         .help = "the order; ',' starts a row and '+' a column (default " ALL_SECTIONS ")"},
+	{.table = profile_output_rows},
 	{0},
 };
 
-static const char *const section_names[] = {
-	"self", "total", "callers", "callees", "groups", "tail", NULL,
-};
-
-// The options whose meaning depends on others.
-struct given {
-	const char *top;
-	const char *crop;
-	const char *anchor;
-	const char *sections;
+static const struct program program = {
+	.name = "rbt-analyze",
+	.usage = "Usage: rbt-analyze [OPTION]... [FILE]...\n"
+		 "Rank the frames of a trace by the time spent in them and under them.\n"
+		 "\n" TRACE_INPUT_HELP,
+	.options = options,
+	.examples = "  watch -n0.2 'rbt-analyze --top=10 < t.rbt'\n"
+		    "  rbt-analyze --no-line --hide='^Symfony' --callers='^PDO' t.rbt\n"
+		    "  rbt-analyze --group-by=pid --json t.rbt | jq .groups\n",
+	.max_operands = OPERANDS_UNLIMITED,
 };
 
 const char *section_name(enum section section)
 {
-	return section_names[section];
+	static const char *const names[] = {"self",    "total",  "callers",
+	                                    "callees", "groups", "tail"};
+	return names[section];
 }
 
-// The word's place in `choices`, which NULL ends.
-static size_t choose(const char *option, struct str word, const char *const *choices)
-{
-	struct error message = {0};
-	for (size_t i = 0; choices[i]; i++) {
-		if (str_equal(word, str_from(choices[i])))
-			return i;
-		error_append(&message, "%s%s",
-		             i == 0           ? ""
-		             : choices[i + 1] ? ", "
-		                              : " or ",
-		             choices[i]);
-	}
-	cli_usage_error("%s takes %s, not '%.*s'", option, message.message, (int)word.len,
-	                word.data);
-}
-
-static size_t parse_count(const char *option, const char *text, int64_t max)
-{
-	return (size_t)cli_integer(option, text, 0, max);
-}
-
-static void take_option(struct options *opts, struct given *given, int option)
-{
-	static const char *const path_styles[] = {"full", "short", NULL};
-	switch (option) {
-	case OPTION_TOP:
-		given->top = optarg;
-		break;
-	case OPTION_CALLERS:
-		profile_options_set_pattern(&opts->callers, "--callers", optarg);
-		break;
-	case OPTION_CALLEES:
-		profile_options_set_pattern(&opts->callees, "--callees", optarg);
-		break;
-	case OPTION_WITH_OPCODE:
-		opts->common.view.with_opcode = true;
-		break;
-	case OPTION_GROUP_BY:
-		if (opts->group_by && strcmp(opts->group_by, optarg) != 0)
-			cli_usage_error(
-				"--group-by takes one key; to group by '%s' within one '%s', choose its samples with rbt-filter --where",
-				optarg, opts->group_by);
-		opts->group_by = optarg;
-		break;
-	case OPTION_LAST:
-		opts->rows[SECTION_TAIL] = optarg ? parse_count("--last", optarg, MAX_LAST) : 1;
-		break;
-	case OPTION_LAST_DEPTH:
-		opts->last_depth = parse_count("--last-depth", optarg, INT64_MAX);
-		break;
-	case OPTION_JSON:
-		opts->json = true;
-		break;
-	case OPTION_PATH:
-		opts->short_paths = choose("--path", str_from(optarg), path_styles) > 0;
-		break;
-	case OPTION_CROP:
-		given->crop = optarg;
-		break;
-	case OPTION_CROP_ANCHOR:
-		given->anchor = optarg;
-		break;
-	case OPTION_SECTIONS:
-		given->sections = optarg;
-		break;
-	default:
-		profile_options_take(&opts->common, option);
-	}
-}
-
-static void settle_rows(struct options *opts, const char *given_top)
+static void settle_rows(struct options *opts)
 {
 	// A script that does not ask for the top rows is likely to add them all up.
 	const size_t usual = opts->json ? SIZE_MAX : DEFAULT_ROWS;
-	const size_t top = given_top ? parse_count("--top", given_top, INT64_MAX) : usual;
+	const size_t top = option_is_given("top") ? opts->rows[SECTION_SELF] : usual;
 	const size_t asked_for = top > 0 ? top : usual;
 	opts->rows[SECTION_SELF] = opts->rows[SECTION_TOTAL] = top;
 	opts->rows[SECTION_CALLERS] = opts->callers ? asked_for : 0;
@@ -145,18 +89,18 @@ static void settle_rows(struct options *opts, const char *given_top)
 }
 
 // Leaves out the sections that have nothing to show.
-static void settle_layout(struct options *opts, const char *spec)
+static void settle_layout(struct options *opts)
 {
 	bool starts_row = true;
-	for (const char *rest = spec;; rest++) {
+	for (const char *rest = opts->sections;; rest++) {
 		rest += strspn(rest, " ");
 		struct str name = {rest, strcspn(rest, ",+")};
 		rest += name.len;
 		while (str_ends_with(name, STR(" ")))
 			name.len--;
 
-		const enum section section =
-			(enum section)choose("--sections", name, section_names);
+		const enum section section = (enum section)option_parse_choice(
+			"--sections", name, "self|total|callers|callees|groups|tail");
 		if (opts->layout_count == MAX_PLACEMENTS)
 			cli_usage_error("--sections takes at most %d names", MAX_PLACEMENTS);
 		if (opts->rows[section] > 0) {
@@ -170,13 +114,10 @@ static void settle_layout(struct options *opts, const char *spec)
 	}
 }
 
-static void settle_width(struct options *opts, const struct given *given)
+static void settle_width(struct options *opts)
 {
-	static const char *const anchors[] = {"left", "right", "names", NULL};
-	opts->anchor = given->crop ? ANCHOR_LEFT : ANCHOR_NAMES;
-	if (given->anchor)
-		opts->anchor =
-			(enum crop_anchor)choose("--crop-anchor", str_from(given->anchor), anchors);
+	if (!option_is_given("crop-anchor"))
+		opts->anchor = opts->crop ? ANCHOR_LEFT : ANCHOR_NAMES;
 
 	// This is how watch runs us.
 	const bool is_relayed =
@@ -184,19 +125,20 @@ static void settle_width(struct options *opts, const struct given *given)
 	// Outside a UTF-8 locale, watch garbles every line that is not ASCII.
 	opts->ascii = is_relayed && !display_locale_is_utf8();
 
-	if (!given->crop) {
+	if (!opts->crop) {
 		opts->screen_width =
 			opts->common.input.output_path ? 0 : display_columns(STDOUT_FILENO);
 		// It also loses a blank line that follows a full one.
 		if (is_relayed && opts->screen_width > 1)
 			opts->screen_width--;
-	} else if (strcmp(given->crop, "auto") == 0) {
+	} else if (strcmp(opts->crop, "auto") == 0) {
 		for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO && !opts->screen_width; fd++)
 			opts->screen_width = display_columns(fd);
 		if (!opts->screen_width)
 			opts->screen_width = DEFAULT_SCREEN_WIDTH;
 	} else {
-		opts->section_width = parse_count("--crop, unless auto,", given->crop, INT64_MAX);
+		opts->section_width = (size_t)option_parse_integer("--crop, unless auto,",
+		                                                   opts->crop, 0, INT64_MAX);
 	}
 }
 
@@ -218,7 +160,8 @@ void options_warn_if_idle(const struct options *opts)
 	};
 	if (opts->last_depth > 0 && opts->rows[SECTION_TAIL] == 0)
 		message_warn("--last-depth has no effect without --last");
-	if (opts->json && opts->has_layout_options)
+	if (opts->json && (opts->short_paths || opts->crop || option_is_given("crop-anchor") ||
+	                   option_is_given("sections")))
 		message_warn(
 			"--path, --crop, --crop-anchor and --sections have no effect on --json");
 	for (enum section section = 0; section < SECTION_COUNT && !opts->json; section++)
@@ -227,21 +170,16 @@ void options_warn_if_idle(const struct options *opts)
 			             askers[section], section_name(section));
 }
 
-struct options options_parse(int argc, char **argv)
+struct options analyze_options_parse(int argc, char **argv)
 {
-	struct options opts = {.common.input.shows_progress = true};
-	struct given given = {0};
-	for (int option; (option = profile_options_next(argc, argv, known_options,
-	                                                "callers callees group-by")) != -1;)
-		take_option(&opts, &given, option);
-	settle_rows(&opts, given.top);
-	settle_layout(&opts,
-	              given.sections ? given.sections : "self,total,callers,callees,groups,tail");
-	settle_width(&opts, &given);
+	struct options opts = {.common.input.shows_progress = true, .sections = ALL_SECTIONS};
+	const struct operands files = options_parse(&program, argc, argv, &opts);
+	settle_rows(&opts);
+	settle_layout(&opts);
+	settle_width(&opts);
 	opts.common.input.totals_only =
 		opts.common.weight == WEIGHT_TIME && !opts.group_by && opts.rows[SECTION_TAIL] == 0;
-	trace_input_take_operands(&opts.common.input, argc, argv);
-	opts.has_layout_options = opts.short_paths || given.crop || given.anchor || given.sections;
+	opts.common.input.paths = trace_operands(files, &opts.common.input.path_count);
 	return opts;
 }
 

@@ -38,7 +38,8 @@ struct options {
 	size_t last_depth;          // 0 is all
 	bool json;
 
-	bool has_layout_options; // any of those below was given
+	const char *crop;
+	const char *sections;
 	bool short_paths;
 	size_t section_width; // 0 unless it is fixed
 	size_t screen_width;  // to share among the sections of a row; 0 is no limit
@@ -52,7 +53,7 @@ struct options {
 const char *section_name(enum section section);
 
 // Ends the program on bad usage, --help and --version.
-struct options options_parse(int argc, char **argv);
+struct options analyze_options_parse(int argc, char **argv);
 
 // Names each option that others leave without effect.
 void options_warn_if_idle(const struct options *opts);

@@ -3,109 +3,78 @@
 #include <unistd.h>
 
 #include "cmd/rbt-diff/report.h"
-#include "formats/profile_input.h"
 #include "libcommon/base/display.h"
 #include "libcommon/cli/cli.h"
-#include "libcommon/io/output.h"
+#include "libcommon/options/profile_options.h"
 
 enum {
 	TEXT_ROWS = 10,
 	MESSAGE_NAME_COLUMNS = 200,
 };
 
-static const struct cli_program program = {
-	.name = "rbt-diff",
-	.usage_status = EXIT_USAGE,
-	.help = "Usage: rbt-diff [OPTION]... BEFORE AFTER\n"
-		"Show which functions take a larger or smaller share of time, and which changes\n"
-		"are within sampling noise. The traces may differ in length and period.\n"
-		"\n"
-		"Each is .rbt or phpspy text, gzipped or not. One may be -, for standard input.\n"
-		"\n"
-		"What to count (RE is a PCRE pattern, tested against FUNCTION FILE:LINE):\n"
-		"      --hide=RE         first remove the frames that match\n"
-		"      --match=RE        count only samples with a frame that matches\n"
-		"      --no-line         count by function, which is the default\n" PROFILE_LINES_HELP
-			TRACE_PERIOD_HELP "\n"
-		"What to write:\n"
-		"      --top=N           rows in each ranking; 0 for all\n"
-		"      --json            write JSON\n"
-		"      --flamegraph      write a red and blue flame graph, as SVG\n"
-		"      --fail-over=POINTS\n"
-		"                        end with status 1 if a share rose by more than that\n"
-		"                        many percentage points, and beyond noise\n" PROFILE_OUTPUT_HELP
-		"\n"
-		"Examples:\n"
-		"  rbt-diff before.rbt after.rbt\n"
-		"  rbt-diff --flamegraph before.rbt after.rbt > diff.svg\n"
-		"  php-stackwalk -H 1000 -- php job.php | rbt-diff --fail-over=5 baseline.rbt -\n",
-};
-
-enum option_id {
-	OPTION_TOP = PROFILE_OPTION_END,
-	OPTION_JSON,
-	OPTION_FLAMEGRAPH,
-	OPTION_FAIL_OVER,
-};
-
 struct options {
 	struct profile_options common;
-	const char *paths[2];
+	const char *const *paths;
 	size_t top;
 	bool is_json;
 	bool is_flame_graph;
 	double allowed_points;
 };
 
-static double parse_points(const char *text)
+static void take_points(const struct option_use *use)
 {
 	char *end;
-	const double points = strtod(text, &end);
-	if (end == text || *end || !(points >= 0 && points <= 100))
-		cli_usage_error("--fail-over takes percentage points from 0 to 100, not '%s'",
-		                text);
-	return points;
+	const double points = strtod(use->text, &end);
+	if (end == use->text || *end || !(points >= 0 && points <= 100))
+		option_refuse(use, "percentage points from 0 to 100");
+	*(double *)use->field = points;
 }
 
-static void take_operands(struct options *opts, int argc, char **argv)
-{
-	if (argc - optind != 2)
-		cli_usage_error("needs two traces: BEFORE and AFTER");
-	opts->paths[0] = argv[optind];
-	opts->paths[1] = argv[optind + 1];
-	if (strcmp(opts->paths[0], "-") == 0 && strcmp(opts->paths[1], "-") == 0)
-		cli_usage_error("only one of the traces can be standard input");
-}
+#define AT(field) OPTION_FIELD(struct options, field)
+
+static const struct option_row options[] = {
+	{.table = profile_view_rows},
+	{.table = profile_lines_rows},
+	{"weight", 0, option_choice, AT(common.weight), .value = "time|memory"},
+	{.help = "What to write:"},
+	{"top", 0, option_rows, AT(top), "N", .help = "rows in each ranking; 0 for all"},
+	{"json", 0, option_flag, AT(is_json), .excludes = "flamegraph", .help = "write JSON"},
+	{"flamegraph", 0, option_flag, AT(is_flame_graph),
+         .help = "write a red and blue flame graph, as SVG"},
+	{"fail-over", 0, take_points, AT(allowed_points), "POINTS",
+         .help = "end with status 1 if a share rose by more than that many percentage "
+                 "points, and beyond noise"},
+	{.table = profile_output_rows},
+	{0},
+};
+
+static const struct program program = {
+	.name = "rbt-diff",
+	.usage = "Usage: rbt-diff [OPTION]... BEFORE AFTER\n"
+		 "Show which functions take a larger or smaller share of time, and which changes\n"
+		 "are within sampling noise. The traces may differ in length and period.\n"
+		 "\n"
+		 "Each is .rbt or phpspy text, gzipped or not. One may be -, for standard input.\n"
+		 "They are compared by function, unless --lines is given.\n",
+	.options = options,
+	.examples =
+		"  rbt-diff before.rbt after.rbt\n"
+		"  rbt-diff --flamegraph before.rbt after.rbt > diff.svg\n"
+		"  php-stackwalk -H 1000 -- php job.php | rbt-diff --fail-over=5 baseline.rbt -\n",
+	.max_operands = OPERANDS_UNLIMITED,
+};
 
 static struct options parse_options(int argc, char **argv)
 {
-	static const struct option known[] = {
-		PROFILE_OPTIONS,
-		PROFILE_LINES_OPTION,
-		{"top", required_argument, NULL, OPTION_TOP},
-		{"json", no_argument, NULL, OPTION_JSON},
-		{"flamegraph", no_argument, NULL, OPTION_FLAMEGRAPH},
-		{"fail-over", required_argument, NULL, OPTION_FAIL_OVER},
-		{0},
-	};
-	struct options opts = {.common.view = PROFILE_VIEW_FUNCTIONS, .allowed_points = INFINITY};
-	for (int option; (option = profile_options_next(argc, argv, known, "")) != -1;) {
-		if (option == OPTION_TOP)
-			opts.top = cli_row_limit("--top", optarg);
-		else if (option == OPTION_JSON)
-			opts.is_json = true;
-		else if (option == OPTION_FLAMEGRAPH)
-			opts.is_flame_graph = true;
-		else if (option == OPTION_FAIL_OVER)
-			opts.allowed_points = parse_points(optarg);
-		else
-			profile_options_take(&opts.common, option);
-	}
+	struct options opts = {.common.view.no_line = true, .allowed_points = INFINITY};
+	const struct operands files = options_parse(&program, argc, argv, &opts);
 	if (opts.common.weight != WEIGHT_TIME)
 		cli_usage_error("only time can be compared; for memory, use heap-diff");
-	if (opts.is_json && opts.is_flame_graph)
-		cli_usage_error("--json and --flamegraph exclude each other");
-	take_operands(&opts, argc, argv);
+	if (files.count != 2)
+		cli_usage_error("needs two traces: BEFORE and AFTER");
+	opts.paths = (const char *const *)files.words;
+	if (strcmp(opts.paths[0], "-") == 0 && strcmp(opts.paths[1], "-") == 0)
+		cli_usage_error("only one of the traces can be standard input");
 	if (opts.is_flame_graph)
 		cli_refuse_terminal(opts.common.input.output_path, "a picture", ".svg");
 	if (opts.is_flame_graph && opts.top > 0)
@@ -227,7 +196,6 @@ static bool compare(const struct options *opts, struct error *err)
 
 int main(int argc, char **argv)
 {
-	cli_init(&program);
 	struct options opts = parse_options(argc, argv);
 	struct error err = {0};
 	const bool has_passed = compare(&opts, &err);

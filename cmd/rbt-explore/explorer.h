@@ -3,11 +3,19 @@
 #pragma once
 
 #include "cmd/rbt-explore/loader.h"
-#include "cmd/rbt-explore/options.h"
 #include "cmd/rbt-explore/picker.h"
 #include "cmd/rbt-explore/ranking_pane.h"
+#include "formats/profile_input.h"
 #include "libcommon/screen/help.h"
 #include "libcommon/screen/prompt.h"
+
+struct options {
+	struct profile_options common;
+	struct path_maps path_maps;
+	const char *narrowings[FACET_COUNT]; // NULL for all
+	const char *keymap;
+	bool diagnose;
+};
 
 enum pane_id {
 	PANE_SIDEBAR,
