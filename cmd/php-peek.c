@@ -31,15 +31,12 @@ struct options {
 
 static void add_expression(struct extras_plan *plan, const char *text)
 {
-	struct error err = {0};
-	struct expression expression;
-	if (!expression_parse(str_from(text), &expression, &err))
-		cli_usage_error("'%s': %s", text, err.message);
 	for (size_t i = 0; i < plan->traced_count; i++)
-		if (str_equal(plan->traced[i].text, expression.text))
+		if (str_equal(plan->traced[i].text, str_from(text)))
 			return;
-	plan->traced = xreallocarray(plan->traced, plan->traced_count + 1, sizeof(expression));
-	plan->traced[plan->traced_count++] = expression;
+	struct error err = {0};
+	if (!extras_plan_trace(plan, text, &err))
+		cli_usage_error("'%s': %s", text, err.message);
 }
 
 static void option_expression(const struct option_use *use)

@@ -20,8 +20,8 @@ static int sample(const struct options *opts, pid_t root, struct target **target
 	struct error err = {0};
 	struct recording result = {0};
 	bool ok = record(opts, root, target, out, &result, &err);
-	if (ok && opts->selector && result.counts.processes == 0 && out->file->has_older &&
-	    opts->dialect->unread_pool_fails)
+	if (ok && opts->processes.selector && result.counts.processes == 0 &&
+	    out->file->has_older && opts->dialect->unread_pool_fails)
 		ok = error_set(&err, "no PHP process was sampled, so %s is left as it was",
 		               out->name);
 	if (!ok || summary_is_failure(opts, &result.counts))
@@ -75,24 +75,25 @@ static int profile_running(const struct options *opts, const char *output_path)
 	struct error err = {0};
 	AUTO(target_free) struct target *target = NULL;
 	if (!options_name_many(opts)) {
-		target = target_attach(opts->pid, &opts->sampler.attach, &err);
+		target = target_attach(opts->processes.pid, &opts->sampler.attach, &err);
 		if (!target)
 			return explain_no_target(&err);
-	} else if (opts->pid ? !exists(opts->pid, &err) : !selector_begin(opts->selector, &err)) {
+	} else if (opts->processes.pid ? !exists(opts->processes.pid, &err)
+	                               : !selector_begin(opts->processes.selector, &err)) {
 		return cli_fail(&err);
 	}
 
 	AUTO(output_free) struct output *out = open_output(opts, output_path, &err);
-	return out ? sample(opts, opts->pid, &target, out) : cli_fail(&err);
+	return out ? sample(opts, opts->processes.pid, &target, out) : cli_fail(&err);
 }
 
 static int sample_launched(const struct options *opts, pid_t child, struct output *out)
 {
 	struct error err = {0};
 	AUTO(target_free) struct target *target = NULL;
-	if (!opts->follows_descendants)
+	if (!opts->processes.follows_descendants)
 		target = target_attach(child, &opts->sampler.attach, &err);
-	if (target || opts->follows_descendants)
+	if (target || opts->processes.follows_descendants)
 		return sample(opts, child, &target, out);
 
 	if (err.code == ENOEXEC)
@@ -129,7 +130,7 @@ static int profile_command(const struct options *opts, const char *output_path)
 {
 	struct error err = {0};
 	// A descendant whose parent ends is then still known to be one.
-	if (opts->follows_descendants)
+	if (opts->processes.follows_descendants)
 		prctl(PR_SET_CHILD_SUBREAPER, 1UL);
 	struct launch_options launch = opts->launch;
 	launch.our_output_path = output_path;
@@ -167,7 +168,8 @@ static int profile_command(const struct options *opts, const char *output_path)
 
 int main(int argc, char **argv)
 {
-	AUTO(options_free) struct options opts = parse_options(argc, argv);
+	AUTO(options_free) struct options opts = {0};
+	parse_options(argc, argv, &opts);
 	opts.sampler.attach.cancel = shutdown_flag();
 	shutdown_before_dying(terminal_release);
 	shutdown_catch_signals(SHUTDOWN_STOP_RUN);
@@ -178,7 +180,7 @@ int main(int argc, char **argv)
 		return profile_command(&opts, output_path);
 
 	const int status = profile_running(&opts, output_path);
-	if (!opts.selector || opts.dialect->pool_dies_of_signal)
+	if (!opts.processes.selector || opts.dialect->pool_dies_of_signal)
 		shutdown_at_first_signal();
 	return status;
 }

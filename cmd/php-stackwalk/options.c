@@ -6,8 +6,6 @@
 #include <stdio.h>
 
 #include "cmd/php-stackwalk/extras_options.h"
-#include "cmd/php-stackwalk/help.h"
-#include "cmd/php-stackwalk/option_reader.h"
 #include "cmd/php-stackwalk/wrapper_lines.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/scan.h"
@@ -20,82 +18,35 @@
 #define MAX_PERIOD_NS (3600 * NS_PER_SECOND)
 #define MAX_DURATION_MS (INT64_MAX / 2 / NS_PER_MS)
 
-enum {
-	OPTION_ENGINE = 256,
-	OPTION_TARGET_REGEX,
-	OPTION_THREAD_REGEX,
-	OPTION_FOLLOW,
-	OPTION_CLOCK,
-	OPTION_PHPSPY,
-	OPTION_OPCODES,
-	OPTION_NATIVE,
-	OPTION_NATIVE_ANYTIME,
-};
+#define SEVERAL_PIDS \
+	"several pids go in one -p, parted by commas: -p 4121,4122, or -p \"$(pgrep -d, php)\""
 
-static const struct cli_program program = {
-	.name = "php-stackwalk",
-	.usage_status = EXIT_FAILURE, // as phpspy's
-	.help = help_text,
-};
-
-static const char short_options[] =
-	"+:p:P:T:H:s:l:i:n:d:o:O:E:SV:x:qhvN:1b:cf:F:w:j:J:t#:@" EXTRAS_SHORT_OPTIONS;
-
-static const struct option long_options[] = {
-	{"pid", required_argument, NULL, 'p'},
-	{"pgrep", required_argument, NULL, 'P'},
-	{"target-regex", required_argument, NULL, OPTION_TARGET_REGEX},
-	{"target-thread-regex", required_argument, NULL, OPTION_THREAD_REGEX},
-	{"follow", no_argument, NULL, OPTION_FOLLOW},
-	{"threads", required_argument, NULL, 'T'},
-	{"clock", required_argument, NULL, OPTION_CLOCK},
-	{"rate-hz", required_argument, NULL, 'H'},
-	{"sleep-ns", required_argument, NULL, 's'},
-	{"limit", required_argument, NULL, 'l'},
-	{"time-limit-ms", required_argument, NULL, 'i'},
-	{"max-depth", required_argument, NULL, 'n'},
-	{"verbose-fields", required_argument, NULL, 'd'},
-	{"output", required_argument, NULL, 'o'},
-	{"child-stdout", required_argument, NULL, 'O'},
-	{"child-stderr", required_argument, NULL, 'E'},
-	{"engine", required_argument, NULL, OPTION_ENGINE},
-	{"pause-process", no_argument, NULL, 'S'},
-	{"php-version", required_argument, NULL, 'V'},
-	{"addr-executor-globals", required_argument, NULL, 'x'},
-	{"libname-awk-patt", required_argument, NULL, 'w'},
-	{"max-depth-outer", required_argument, NULL, 'N'},
-	{"opcodes", no_argument, NULL, OPTION_OPCODES},
-	{"native", no_argument, NULL, OPTION_NATIVE},
-	{"native-anytime", no_argument, NULL, OPTION_NATIVE_ANYTIME},
-	{"single-line", no_argument, NULL, '1'},
-	{"buffer-size", required_argument, NULL, 'b'},
-	{"continue-on-error", no_argument, NULL, 'c'},
-	{"filter", required_argument, NULL, 'f'},
-	{"filter-negate", required_argument, NULL, 'F'},
-	{"event-handler", required_argument, NULL, 'j'},
-	{"event-handler-opts", required_argument, NULL, 'J'},
-	{"top", no_argument, NULL, 't'},
-	{"comment", required_argument, NULL, '#'},
-	{"nothing", no_argument, NULL, '@'},
-	{"phpspy", no_argument, NULL, OPTION_PHPSPY},
-	{"quiet", no_argument, NULL, 'q'},
-	{"help", no_argument, NULL, 'h'},
-	{"version", no_argument, NULL, 'v'},
-	EXTRAS_LONG_OPTIONS,
-	ATTACH_LONG_OPTIONS,
-	{0},
-};
-
-// Scripts that were written for phpspy 0.8 may abbreviate these in any way that it took.
-static bool is_in_phpspy(int option)
+// For the integers that phpspy checks, and so has a line about.
+static int64_t parse_integer(const struct option_use *use, int64_t min, int64_t max)
 {
-	return option < OPTION_ENGINE && option != 'N' && option != 'D';
+	wrapper_line_for_integer(use->row->letter, use->text, min);
+	return option_parse_integer(use->name, use->text, min, max);
 }
 
-static int64_t parse_integer(const char *option, const char *text, int64_t min, int64_t max)
+static void option_count(const struct option_use *use)
 {
-	wrapper_line_for_integer(option, text, min);
-	return cli_integer(option, text, min, max);
+	*(size_t *)use->field = (size_t)parse_integer(use, 1, use->row->max);
+}
+
+static void option_rate(const struct option_use *use)
+{
+	*(int64_t *)use->field = NS_PER_SECOND / parse_integer(use, 1, INT64_MAX);
+}
+
+static void option_period(const struct option_use *use)
+{
+	*(int64_t *)use->field = parse_integer(use, 1, MAX_PERIOD_NS);
+}
+
+static void option_time_limit(const struct option_use *use)
+{
+	const int64_t ms = parse_integer(use, 0, INT64_MAX);
+	*(int64_t *)use->field = MIN(ms, MAX_DURATION_MS) * NS_PER_MS;
 }
 
 // As in phpspy, whatever follows the digits is ignored.
@@ -110,11 +61,20 @@ static uint64_t parse_limit_leniently(const char *text)
 	return (uint64_t)MAX(value, 0);
 }
 
-// -1 gives UINT32_MAX, which is all frames.
-static uint32_t parse_depth(const char *option, const char *text)
+static void option_limit(const struct option_use *use)
 {
-	const int64_t value = parse_integer(option, text, -1, INT64_MAX);
-	return value < 0 || value > UINT32_MAX ? UINT32_MAX : (uint32_t)value;
+	struct options *opts = use->field;
+	opts->sampler.sample_limit =
+		opts->dialect->is_lenient
+			? parse_limit_leniently(use->text)
+			: (uint64_t)option_parse_integer(use->name, use->text, 0, INT64_MAX);
+}
+
+// -1 gives UINT32_MAX, which is all frames.
+static void option_depth(const struct option_use *use)
+{
+	const int64_t value = parse_integer(use, -1, INT64_MAX);
+	*(uint32_t *)use->field = value < 0 || value > UINT32_MAX ? UINT32_MAX : (uint32_t)value;
 }
 
 static void free_pattern(const regex_t *pattern)
@@ -124,320 +84,237 @@ static void free_pattern(const regex_t *pattern)
 	free((regex_t *)pattern);
 }
 
-static void replace_pattern(int option, const char *text, const regex_t **pattern)
+static void replace_pattern(const struct option_use *use, const regex_t **pattern)
 {
 	regex_t compiled;
-	const int failure = regcomp(&compiled, text, REG_EXTENDED | REG_NOSUB | REG_NEWLINE);
+	const int failure = regcomp(&compiled, use->text, REG_EXTENDED | REG_NOSUB | REG_NEWLINE);
 	if (failure) {
 		char reason[128];
 		regerror(failure, &compiled, reason, sizeof(reason));
-		cli_usage_error("-%c needs a POSIX extended pattern, not '%s': %s", option, text,
-		                reason);
+		cli_usage_error("%s needs a POSIX extended pattern, not '%s': %s", use->name,
+		                use->text, reason);
 	}
 	free_pattern(*pattern);
 	*pattern = memcpy(xcalloc(1, sizeof(compiled)), &compiled, sizeof(compiled));
 }
 
-static bool names_callgrind(const char *handler)
+static void option_library(const struct option_use *use)
 {
-	const bool is_callgrind = strcmp(handler, "callgrind") == 0;
-	if (!is_callgrind && strcmp(handler, "fout") != 0)
-		cli_usage_error("-j needs fout or callgrind, not '%s'", handler);
-	return is_callgrind;
+	replace_pattern(use, use->field);
 }
 
-static enum engine_kind parse_engine(const char *text)
+// Where phpspy goes by one part of the command line and drops another, our own dialect refuses.
+static void refuse_unless_lenient(const struct options *opts, bool is_wrong, const char *message)
 {
-	for (enum engine_kind kind = 0; kind < ENGINE_KIND_COUNT; kind++)
-		if (strcmp(text, engine_name(kind)) == 0)
-			return kind;
-	cli_usage_error("--engine needs auto, preempt, remote or pause, not '%s'", text);
+	if (is_wrong && !opts->dialect->is_lenient)
+		cli_usage_error("%s", message);
 }
 
-static const struct layout *parse_version(const char *text)
+static void option_filter(const struct option_use *use)
 {
-	if (strcmp(text, "auto") == 0)
-		return NULL;
-	const struct layout *layout = NULL;
-	if (strlen(text) == 2)
-		layout = layout_find((uint32_t)(text[0] - '0'), (uint32_t)(text[1] - '0'));
-	if (layout)
-		return layout;
+	struct options *opts = use->field;
+	refuse_unless_lenient(
+		opts, opts->text_filter.filter,
+		"only one -f or -F can be given. Join patterns with |, or pipe the samples through rbt-filter");
+	replace_pattern(use, &opts->text_filter.filter);
+	opts->text_filter.is_filter_negated = use->row->letter == 'F';
+}
+
+// -p, -P and --target-regex. phpspy prefers the first to the others.
+static void option_processes(const struct option_use *use)
+{
+	struct options *opts = use->field;
+	struct option_use choice = *use;
+	choice.field = &opts->processes;
+	if (use->row->letter == 'p') {
+		refuse_unless_lenient(opts, !options_name_command(opts), SEVERAL_PIDS);
+		if (!strchr(use->text, ','))
+			wrapper_line_for_integer('p', use->text, 1);
+		option_pids(&choice);
+		return;
+	}
+	refuse_unless_lenient(opts, option_is_given("pid") || opts->processes.selector,
+	                      "name the processes with just one of -p, -P and --target-regex");
+	if (!option_is_given("pid"))
+		(use->row->letter == 'P' ? option_pgrep : option_target_regex)(&choice);
+}
+
+static void option_handler(const struct option_use *use)
+{
+	*(bool *)use->field = option_parse_choice(use->name, str_from(use->text), "fout|callgrind");
+}
+
+static void option_engine(const struct option_use *use)
+{
+	enum engine_kind *kind = use->field;
+	for (*kind = 0; *kind < ENGINE_KIND_COUNT; ++*kind)
+		if (strcmp(use->text, engine_name(*kind)) == 0)
+			return;
+	option_refuse(use, "auto, preempt, remote or pause");
+}
+
+static void option_php_version(const struct option_use *use)
+{
+	struct interpreter_hints *hints = use->field;
+	const char *text = use->text;
+	hints->layout_path = NULL;
+	hints->layout = strlen(text) == 2
+	                        ? layout_find((uint32_t)(text[0] - '0'), (uint32_t)(text[1] - '0'))
+	                        : NULL;
+	if (hints->layout || strcmp(text, "auto") == 0)
+		return;
 	wrapper_line("main_pid: Unrecognized PHP version (%s)", text);
 	static struct buffer known;
 	cli_usage_error("-V needs auto or a PHP version that this build knows (%s), not '%s'",
 	                layout_list_versions("", &known), text);
 }
 
-static remote_addr parse_address(const char *option, const char *text)
+static void option_address(const struct option_use *use)
 {
 	char *end;
 	errno = 0;
-	const remote_addr addr = strtoull(text, &end, 16);
-	if (errno || *end || !isxdigit((unsigned char)*text))
-		cli_usage_error("%s needs a hexadecimal address, not '%s'", option, text);
-	return addr;
+	*(remote_addr *)use->field = strtoull(use->text, &end, 16);
+	if (errno || *end || !isxdigit((unsigned char)*use->text))
+		option_refuse(use, "a hexadecimal address");
 }
 
-static void parse_fields(const char *letters, struct sampler_options *sampler)
+static void option_fields(const struct option_use *use)
 {
-	for (const char *letter = letters; *letter; letter++) {
+	struct options *opts = use->field;
+	for (const char *letter = use->text; *letter; letter++) {
 		if (*letter == 'p' || *letter == 'P')
-			sampler->with_pid = *letter == 'p';
+			opts->sampler.with_pid = *letter == 'p';
 		else if (*letter == 't' || *letter == 'T')
-			sampler->with_time = *letter == 't';
+			opts->sampler.with_time = *letter == 't';
 		else
-			cli_usage_error("-d needs the letters p (pid) or t (time), not '%s'",
-			                letters);
+			option_refuse(use, "the letters p (pid) or t (time)");
+		opts->hides_pid |= *letter == 'P';
 	}
 }
 
-static const char *parse_output(const char *path)
+static void option_text_output(const struct option_use *use)
 {
-	if (str_ends_with(str_from(path), STR(".rbt")) ||
-	    str_ends_with(str_from(path), STR(".rbt.gz")))
+	if (str_ends_with(str_from(use->text), STR(".rbt")) ||
+	    str_ends_with(str_from(use->text), STR(".rbt.gz")))
 		cli_usage_error(
 			"-o %s: this program writes text. For .rbt, pipe it through rbt-encode: "
 			"php-stackwalk -p PID | rbt-encode > t.rbt",
-			path);
-	return path;
+			use->text);
+	option_text(use);
 }
 
-static void parse_sampler_option(int option, struct sampler_options *sampler)
+static void option_dialect_version(const struct option_use *use)
 {
-	int64_t value;
-	switch (option) {
-	case 'H':
-		value = NS_PER_SECOND / parse_integer("-H", optarg, 1, INT64_MAX);
-		sampler->period_ns = MAX(value, MIN_PERIOD_NS);
-		break;
-	case 's':
-		value = parse_integer("-s", optarg, 1, MAX_PERIOD_NS);
-		sampler->period_ns = MAX(value, MIN_PERIOD_NS);
-		break;
-	case 'i':
-		value = parse_integer("-i", optarg, 0, INT64_MAX);
-		sampler->duration_ns = MIN(value, MAX_DURATION_MS) * NS_PER_MS;
-		break;
-	case 'n':
-		sampler->style.max_depth = parse_depth("-n", optarg);
-		break;
-	case 'N':
-		sampler->style.outer_depth = parse_depth("-N", optarg);
-		sampler->style.keeps_outer = sampler->style.outer_depth != UINT32_MAX;
-		break;
-	case OPTION_OPCODES:
-		sampler->style.naming.with_opcode = true;
-		break;
-	case OPTION_NATIVE:
-		break;
-	case OPTION_NATIVE_ANYTIME:
-		sampler->native.is_anytime = true;
-		break;
-	case 'w':
-		replace_pattern(option, optarg, &sampler->attach.hints.library);
-		break;
-	case 'd':
-		parse_fields(optarg, sampler);
-		break;
-	case 'S':
-		sampler->engine = ENGINE_PAUSE;
-		break;
-	case OPTION_ENGINE:
-		sampler->engine = parse_engine(optarg);
-		break;
-	case OPTION_CLOCK:
-		sampler->by_cpu_time = strcmp(optarg, "cpu") == 0;
-		if (!sampler->by_cpu_time && strcmp(optarg, "wall") != 0)
-			cli_usage_error("--clock needs wall or cpu, not '%s'", optarg);
-		break;
-	case 'V':
-		sampler->attach.hints.layout = parse_version(optarg);
-		sampler->attach.hints.layout_path = NULL;
-		break;
-	case 'x':
-		sampler->attach.hints.executor_globals = parse_address("-x", optarg);
-		break;
-	case 'a':
-		sampler->attach.hints.sapi_globals = parse_address("-a", optarg);
-		break;
-	default:
-		if (!attach_parse_option(option, optarg, &sampler->attach))
-			parse_extras_option(option, sampler);
-		break;
-	}
+	const struct options *opts = use->field;
+	if (opts->dialect->version_line)
+		cli_print_and_exit("%s\n", opts->dialect->version_line);
+	option_version(use);
 }
 
-static void parse_output_option(int option, struct options *opts)
-{
-	switch (option) {
-	case 'o':
-		opts->output_path = parse_output(optarg);
-		break;
-	case 'O':
-		opts->launch.stdout_path = optarg;
-		break;
-	case 'E':
-		opts->launch.stderr_path = optarg;
-		break;
-	case '1':
-		opts->text_filter.is_single_line = true;
-		break;
-	case 'b':
-		opts->text_filter.max_bytes = (size_t)parse_integer("-b", optarg, 1, INT64_MAX);
-		break;
-	case 'c':
-		opts->text_filter.cuts_to_fit = true;
-		break;
-	case 'f':
-	case 'F':
-		replace_pattern(option, optarg, &opts->text_filter.filter);
-		opts->text_filter.is_filter_negated = option == 'F';
-		break;
-	case 'j':
-		opts->writes_callgrind = names_callgrind(optarg);
-		break;
-	case 't':
-		opts->shows_top = true;
-		break;
-	default:
-		parse_sampler_option(option, &opts->sampler);
-		break;
-	}
-}
+#define AT(field) OPTION_FIELD(struct options, field)
 
-static void complain(const struct given_option *given, const struct dialect *dialect)
-{
-	const char letter[] = {'-', given->letter, '\0'};
-	const char *name = given->word ? given->word : letter;
-	if (given->code == OPTION_LACKS_VALUE)
-		cli_usage_error("%s needs a value", name);
-	const bool has_spare_value = given->word && given->letter;
-	const char *or_ambiguous = given->word ? " or ambiguous" : "";
-	if (!dialect->is_lenient && has_spare_value)
-		cli_usage_error("%s: that option takes no value", name);
-	if (!dialect->is_lenient)
-		cli_usage_error("unknown%s option %s", or_ambiguous, name);
-	if (has_spare_value)
-		message_warn("ignoring %s: that option takes no value", name);
-	else
-		message_warn("ignoring the unknown%s option %s", or_ambiguous, name);
-}
+static const struct option_row options[] = {
+	{.help = "What to sample:"},
+	{"pid", 'p', option_processes, .value = "PID", .is_repeatable = true, IN_PHPSPY,
+         .help = "this process or thread; or several processes, parted by commas as pgrep -d, prints them"},
+	{"pgrep", 'P', option_processes, .value = "ARGS", .is_repeatable = true, IN_PHPSPY,
+         .help = "every process that pgrep ARGS would list, as they come and go"},
+	{"target-regex", 0, option_processes, .value = "RE", .is_repeatable = true,
+         .help = "every process whose command line matches"},
+	{"target-thread-regex", 0, option_pattern, AT(thread_names), "RE",
+         .help = "only threads whose name matches"},
+	FOLLOW_ROW(AT(processes.follows_descendants)),
+	{"threads", 'T', option_count, AT(max_processes), "N",
+         "at most N processes at a time (all)", .max = INT32_MAX, IN_PHPSPY},
+	{"child-stdout", 'O', option_text, AT(launch.stdout_path), "FILE",
+         "where COMMAND's output goes (our standard error)", IN_PHPSPY},
+	{"child-stderr", 'E', option_text, AT(launch.stderr_path), "FILE",
+         "where its errors go (our standard error)", IN_PHPSPY},
 
-_Noreturn static void print_version(const struct dialect *dialect)
-{
-	if (!dialect->version_line)
-		cli_print_version();
-	exit(puts(dialect->version_line) >= 0 && fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
-}
+	{.help = "When and how:"},
+	{"clock", 0, option_choice, AT(sampler.by_cpu_time), "wall|cpu",
+         .help = "count waiting too, or only time on a CPU (wall)"},
+	{"rate-hz", 'H', option_rate, AT(sampler.period_ns), "N", "samples a second (99)",
+         IN_PHPSPY},
+	{"sleep-ns", 's', option_period, AT(sampler.period_ns), "N",
+         "the same, as a period in nanoseconds", IN_PHPSPY},
+	{"limit", 'l', option_limit, .value = "N", .help = "stop after N samples", IN_PHPSPY},
+	{"time-limit-ms", 'i', option_time_limit, AT(sampler.duration_ns), "N",
+         "stop after N milliseconds", IN_PHPSPY},
+	{"engine", 0, option_engine, AT(sampler.engine), "NAME",
+         .help = "auto, preempt, remote or pause (auto: preempt wherever we may use the target's CPU)"},
+	{"pause-process", 'S', option_constant, AT(sampler.engine), .constant = ENGINE_PAUSE,
+         .help = "the same as --engine=pause", IN_PHPSPY},
+	{"php-version", 'V', option_php_version, AT(sampler.attach.hints), "XY",
+         "use the layout of PHP X.Y (auto)", IN_PHPSPY},
+	{"addr-executor-globals", 'x', option_address, AT(sampler.attach.hints.executor_globals),
+         "HEX", "the address that php-eg-addr prints (found)", IN_PHPSPY},
+	{"addr-sapi-globals", 'a', option_address, AT(sampler.attach.hints.sapi_globals), "HEX",
+         "where PHP keeps what -r reads (found)", IN_PHPSPY},
+	{"libname-awk-patt", 'w', option_library, AT(sampler.attach.hints.library), "RE",
+         "which library is PHP, if several are loaded", IN_PHPSPY},
 
-static void replace_thread_names(struct options *opts, const char *text)
-{
-	struct error err = {0};
-	pattern_free(opts->thread_names);
-	opts->thread_names = pattern_compile(text, &err);
-	if (!opts->thread_names)
-		cli_usage_error("--target-thread-regex: %s", err.message);
-}
+	{.help = "What to print:"},
+	{"top", 't', option_flag, AT(shows_top),
+         .help = "a live table of functions: q quits, p freezes it", IN_PHPSPY},
+	{"output", 'o', option_text_output, AT(output_path), "FILE",
+         "write the text there, not to standard output", IN_PHPSPY},
+	{"single-line", '1', option_flag, AT(text_filter.is_single_line),
+         .help = "each sample on one line", IN_PHPSPY},
+	{"max-depth", 'n', option_depth, AT(sampler.style.max_depth), "N",
+         "keep only the innermost N frames", IN_PHPSPY},
+	{"max-depth-outer", 'N', option_depth, AT(sampler.style.outer_depth), "N",
+         .help = "keep the outermost N frames"},
+	{"filter", 'f', option_filter, .value = "RE", .help = "only samples that match",
+         .is_repeatable = true, IN_PHPSPY},
+	{"filter-negate", 'F', option_filter, .value = "RE", .help = "only samples that do not",
+         .is_repeatable = true, IN_PHPSPY},
+	{"buffer-size", 'b', option_count, AT(text_filter.max_bytes), "N",
+         "drop samples of over N bytes", .max = INT64_MAX, IN_PHPSPY},
+	{"continue-on-error", 'c', option_flag, AT(text_filter.cuts_to_fit),
+         .help = "cut them instead", IN_PHPSPY},
 
-static void replace_pids(struct options *opts, const char *text)
-{
-	if (!strchr(text, ','))
-		wrapper_line_for_integer("-p", text, 1);
-	if (opts->selector)
-		selector_free(opts->selector);
-	opts->pid = 0;
-	opts->selector = attach_parse_pids(text, &opts->pid);
-}
+	{.help = "Add to each sample:"},
+	{.table = extras_option_rows, .at = AT(extras)},
+	{"verbose-fields", 'd', option_fields, .value = "pt",
+         .help = "the pid (p) and the time (t)", .is_repeatable = true, IN_PHPSPY},
+	{"opcodes", 0, option_flag, AT(sampler.style.naming.with_opcode),
+         .help = "the instruction that each frame is running"},
+	{"native", .help = "C frames too; pauses a running target briefly"},
+	{"native-anytime", 0, option_flag, AT(sampler.native.is_anytime),
+         .help = "the same, also while no PHP code is running"},
 
-static void parse_option(const struct given_option *given, struct options *opts)
-{
-	optarg = given->value;
-	switch (given->code) {
-	case OPTION_UNKNOWN:
-	case OPTION_LACKS_VALUE:
-		complain(given, opts->dialect);
-		break;
-	case 'p':
-		replace_pids(opts, optarg);
-		break;
-	case 'l':
-		opts->sampler.sample_limit =
-			opts->dialect->is_lenient
-				? parse_limit_leniently(optarg)
-				: (uint64_t)cli_integer("-l", optarg, 0, INT64_MAX);
-		break;
-	case OPTION_THREAD_REGEX:
-		replace_thread_names(opts, optarg);
-		break;
-	case OPTION_FOLLOW:
-		opts->follows_descendants = true;
-		break;
-	case 'T':
-		opts->max_processes = (size_t)parse_integer("-T", optarg, 1, INT32_MAX);
-		break;
-	case 'h':
-		cli_print_help();
-	case 'v':
-		print_version(opts->dialect);
-	default:
-		parse_output_option(given->code, opts);
-		break;
-	}
-}
+	{.table = attach_option_rows, .at = AT(sampler.attach)},
 
-// The last option with either code, or NULL.
-static const struct given_option *find_either(const struct command_line *line, int code, int other)
-{
-	for (size_t i = line->count; i-- > 0;)
-		if (line->options[i].code == code || line->options[i].code == other)
-			return &line->options[i];
-	return NULL;
-}
+	{.help = ""},
+	{"phpspy", .help = "use phpspy's defaults, messages and exit statuses"},
+	{"event-handler", 'j', option_handler, AT(writes_callgrind), "NAME",
+         "fout for text (the default), or callgrind", IN_PHPSPY},
+	{"event-handler-opts", 'J', .value = "S",
+         .help = "ignored: samples are always written whole", IN_PHPSPY},
+	{"comment", '#', .value = "TEXT", .help = "ignored", IN_PHPSPY},
+	{"nothing", '@', .help = "ignored", IN_PHPSPY},
+	{"quiet", 'q', .help = "print no messages, except about bad usage", IN_PHPSPY},
+	{"help", 'h', option_help, .help = "show this help", IN_PHPSPY},
+	{"version", 'v', option_dialect_version, .help = "show the version", IN_PHPSPY},
+	{0},
+};
 
-static bool is_given(const struct command_line *line, int code)
-{
-	return find_either(line, code, code);
-}
-
-static bool hides_pid(const struct command_line *line)
-{
-	for (size_t i = 0; i < line->count; i++)
-		if (line->options[i].code == 'd' && strchr(line->options[i].value, 'P'))
-			return true;
-	return false;
-}
-
-static size_t count_either(const struct command_line *line, int code, int other)
-{
-	size_t count = 0;
-	for (size_t i = 0; i < line->count; i++)
-		count += line->options[i].code == code || line->options[i].code == other;
-	return count;
-}
-
-// In each of these cases, phpspy goes by one part of the command line and drops the other.
-static void refuse_unused_parts(const struct command_line *line, const struct options *opts)
-{
-	const size_t by_pid = count_either(line, 'p', 'p');
-	const size_t by_pattern = count_either(line, 'P', OPTION_TARGET_REGEX);
-	const char *operand = line->operands[0];
-	uint64_t number;
-	if (by_pid + by_pattern > 1 && by_pattern > 0)
-		cli_usage_error("name the processes with just one of -p, -P and --target-regex");
-	if (by_pid > 1 || (by_pid && operand && scan_whole_number(str_from(operand), &number)))
-		cli_usage_error("several pids go in one -p, parted by commas: -p 4121,4122, or "
-		                "-p \"$(pgrep -d, php)\"");
-	if (by_pid + by_pattern > 0 && operand)
-		cli_usage_error("'%s' belongs to no option. A value with spaces needs quotes, and "
-		                "a command cannot go with -p, -P or --target-regex",
-		                operand);
-	if (count_either(line, 'f', 'F') > 1)
-		cli_usage_error("only one -f or -F can be given. Join patterns with |, or pipe "
-		                "the samples through rbt-filter");
-	if (opts->shows_top && strcmp(opts->output_path, "-") != 0)
-		cli_usage_error("-t and -o exclude each other: with -t no trace is written");
-}
+static const struct program program = {
+	.name = "php-stackwalk",
+	.usage = "Usage: php-stackwalk [OPTION...] -p PID[,PID...]\n"
+		 "       php-stackwalk [OPTION...] -P PGREP_ARGS\n"
+		 "       php-stackwalk [OPTION...] -- COMMAND...\n"
+		 "Sample the call stack of a PHP process, and print it as phpspy text.\n",
+	.options = options,
+	.examples = "  php-stackwalk -p 4121 -l 1                        where is it now?\n"
+		    "  php-stackwalk -p 4121 | rbt-encode > t.rbt        record until Ctrl-C\n"
+		    "  php-stackwalk -t -P php-fpm                       watch a pool\n"
+		    "  php-stackwalk -H 1000 -- php job.php | rbt-analyze\n",
+	.max_operands = OPERANDS_UNLIMITED,
+	.runs_command = true,
+	.usage_status = EXIT_FAILURE, // as phpspy's
+};
 
 static struct options defaults_of(const struct dialect *dialect)
 {
@@ -452,32 +329,65 @@ static struct options defaults_of(const struct dialect *dialect)
 	                          .shows_collector = dialect->shows_collector,
 	                          .naming = dialect->naming},
 		.sampler.attach.any_thread_will_do = true,
+		.extras = {.request.has_routed_uri = dialect->has_routed_uri,
+	                   .trace_every = 1,
+	                   .trace_limits = {.depth = 2,
+	                                    .items = 16,
+	                                    .characters = 200,
+	                                    .bytes = 64 * 1024UL}},
 		.text_filter.states_period = dialect->states_period,
 	};
 }
 
-static void choose_target(const struct command_line *line, struct options *opts)
+static void settle_sampling(struct options *opts)
 {
-	const struct given_option *pool = find_either(line, 'P', OPTION_TARGET_REGEX);
-	const bool has_pids = opts->pid || opts->selector;
-	if (!has_pids && !pool && !line->operands[0]) {
+	struct sampler_options *sampler = &opts->sampler;
+	sampler->period_ns = MAX(sampler->period_ns, MIN_PERIOD_NS);
+	sampler->style.keeps_outer =
+		option_is_given("max-depth-outer") && sampler->style.outer_depth != UINT32_MAX;
+	if (sampler->style.keeps_outer && sampler->style.max_depth == UINT32_MAX)
+		sampler->style.max_depth = 0;
+
+	const struct extras_plan *plan = &opts->extras;
+	if (plan->traced_count == 0 && (plan->trace_every > 1 || plan->trace_function.len > 0))
+		cli_usage_error("--trace-var-every and --trace-var-on-function need a --trace-var");
+	if (plan->with_request || plan->with_memory || plan->with_queries ||
+	    plan->line_peek_count + plan->global_peek_count + plan->traced_count > 0)
+		sampler->extras = plan;
+}
+
+static void settle_target(struct options *opts)
+{
+	const char *operand = opts->launch.argv[0];
+	if (options_name_command(opts) && !operand) {
 		wrapper_line(WRAPPER_NO_TARGET);
 		cli_usage_error(
 			"name a process with -p PID, a pool with -P, or a command after --");
 	}
-	if (opts->sampler.attach.thread && !opts->pid)
+	if (!options_name_command(opts) && operand && !opts->dialect->is_lenient) {
+		uint64_t number;
+		if (option_is_given("pid") && scan_whole_number(str_from(operand), &number))
+			cli_usage_error(SEVERAL_PIDS);
+		cli_usage_error("'%s' belongs to no option. A value with spaces needs quotes, and "
+		                "a command cannot go with -p, -P or --target-regex",
+		                operand);
+	}
+	if (opts->sampler.attach.thread && !opts->processes.pid)
 		cli_usage_error("--tid goes with -p and one pid");
-	opts->launch.argv = line->operands;
-	if (!has_pids && pool)
-		opts->selector = attach_parse_selector(pool->code == 'P', pool->value);
 	opts->sampler.with_pid |=
-		opts->dialect->states_pool_pids && options_name_many(opts) && !hides_pid(line);
-	opts->sampler.attach.patience = opts->pid ? ATTACH_WAIT_IF_YOUNG : ATTACH_WAIT_FOR_EVER;
+		opts->dialect->states_pool_pids && options_name_many(opts) && !opts->hides_pid;
+	opts->sampler.attach.patience =
+		opts->processes.pid ? ATTACH_WAIT_IF_YOUNG : ATTACH_WAIT_FOR_EVER;
 }
 
 static void prepare_top(struct options *opts)
 {
-	if (strcmp(opts->output_path, "-") != 0)
+	const bool has_output = strcmp(opts->output_path, "-") != 0;
+	refuse_unless_lenient(opts, has_output,
+	                      "-t and -o exclude each other: with -t no trace is written");
+	if (opts->writes_callgrind)
+		cli_usage_error("-t and -j callgrind exclude each other");
+	if (has_output)
 		message_warn("ignoring -o: with -t no trace is written");
 	opts->output_path = "-";
 	opts->text_filter.is_single_line = false;
@@ -486,26 +396,21 @@ static void prepare_top(struct options *opts)
 }
 
 // A table or a call graph has no place for a sample's comments, though a filter sees most of them.
-static void warn_of_unshown_comments(const struct command_line *line, const struct options *opts)
+static void warn_of_unshown_comments(const struct options *opts)
 {
 	static const struct {
-		int code;
 		const char *name;
+		const char *label;
 	} adders[] = {
-		{'r', "-r"},
-		{'m', "-m"},
-		{'e', "-e"},
-		{'g', "-g"},
-		{'D', "-D"},
-		{'d', "-d"},
-		{OPTION_TRACE_VAR, "--trace-var"},
-		{OPTION_OPCODES, "--opcodes"},
+		{"request-info", "-r"},       {"memory-usage", "-m"},   {"peek-var", "-e"},
+		{"peek-global", "-g"},        {"peek-pdo", "-D"},       {"verbose-fields", "-d"},
+		{"trace-var", "--trace-var"}, {"opcodes", "--opcodes"},
 	};
 	for (size_t i = 0; i < ARRAY_LENGTH(adders); i++)
-		if (is_given(line, adders[i].code) &&
-		    (!opts->text_filter.filter || adders[i].code == 'd'))
+		if (option_is_given(adders[i].name) &&
+		    (!opts->text_filter.filter || strcmp(adders[i].label, "-d") == 0))
 			message_warn("%s adds nothing with %s, which shows only frames",
-			             adders[i].name, opts->shows_top ? "-t" : "-j callgrind");
+			             adders[i].label, opts->shows_top ? "-t" : "-j callgrind");
 }
 
 static void prepare_native(struct sampler_options *sampler)
@@ -524,47 +429,36 @@ static void prepare_native(struct sampler_options *sampler)
 	}
 }
 
-struct options parse_options(int argc, char **argv)
+void parse_options(int argc, char **argv, struct options *opts)
 {
-	cli_init(&program);
-	const struct command_line line =
-		read_command_line(argc, argv, short_options, long_options, is_in_phpspy);
-	const bool is_phpspy = is_given(&line, OPTION_PHPSPY) ||
-	                       strcmp(program_invocation_short_name, "phpspy") == 0;
-	struct options opts = defaults_of(is_phpspy ? &phpspy_dialect : &own_dialect);
-	opts.argv = argv;
-	const bool is_quiet = is_given(&line, 'q');
-	if (is_quiet && opts.dialect->is_lenient)
-		message_set_quiet(true);
-	if (!is_quiet && opts.dialect->has_wrapper_lines)
+	const struct operands command = options_read(&program, argc, argv);
+	const bool is_phpspy =
+		option_is_given("phpspy") || strcmp(program_invocation_short_name, "phpspy") == 0;
+	const struct dialect *dialect = is_phpspy ? &phpspy_dialect : &own_dialect;
+	*opts = defaults_of(dialect);
+	opts->argv = argv;
+	opts->launch.argv = command.words;
+	const bool is_quiet = option_is_given("quiet");
+	message_set_quiet(is_quiet && dialect->is_lenient);
+	if (!is_quiet && dialect->has_wrapper_lines)
 		wrapper_lines_enable();
 
-	for (size_t i = 0; i < line.count; i++)
-		parse_option(&line.options[i], &opts);
-	if (!opts.dialect->is_lenient)
-		refuse_unused_parts(&line, &opts);
-	if (opts.sampler.style.keeps_outer && opts.sampler.style.max_depth == UINT32_MAX)
-		opts.sampler.style.max_depth = 0;
-	if (opts.shows_top && opts.writes_callgrind)
-		cli_usage_error("-t and -j callgrind exclude each other");
-	if (opts.shows_top)
-		prepare_top(&opts);
-	finish_extras_options(&opts.sampler, opts.dialect->has_routed_uri);
-	choose_target(&line, &opts);
-	if (find_either(&line, OPTION_NATIVE, OPTION_NATIVE_ANYTIME))
-		prepare_native(&opts.sampler);
-	if (is_quiet)
-		message_set_quiet(true);
-	if (!opts.dialect->is_lenient && (opts.shows_top || opts.writes_callgrind))
-		warn_of_unshown_comments(&line, &opts);
-	free(line.options);
-	return opts;
+	options_apply(opts, dialect->is_lenient);
+	if (opts->shows_top)
+		prepare_top(opts);
+	settle_sampling(opts);
+	settle_target(opts);
+	if (option_is_given("native") || opts->sampler.native.is_anytime)
+		prepare_native(&opts->sampler);
+	message_set_quiet(is_quiet);
+	if (!dialect->is_lenient && (opts->shows_top || opts->writes_callgrind))
+		warn_of_unshown_comments(opts);
 }
 
 void options_free(struct options *opts)
 {
-	if (opts->selector)
-		selector_free(opts->selector);
+	process_choice_free(&opts->processes);
+	extras_plan_free(&opts->extras);
 	pattern_free(opts->thread_names);
 	if (opts->sampler.native.cache)
 		native_cache_free(opts->sampler.native.cache);

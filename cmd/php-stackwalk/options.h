@@ -9,33 +9,32 @@
 
 struct options {
 	const struct dialect *dialect;
-	// The first of these that is set says what to sample. With neither, a command is launched.
-	pid_t pid;
-	struct selector *selector;
-	bool follows_descendants;
-	struct pattern *thread_names; // or NULL
-	size_t max_processes;         // 0 for no limit
+	struct process_choice processes; // with none, a command is launched
+	struct pattern *thread_names;    // or NULL
+	size_t max_processes;            // 0 for no limit
 	struct launch_options launch;
 	const char *output_path;
 	struct sampler_options sampler;
+	struct extras_plan extras; // which `sampler` points to, if it asks for anything
 	struct text_filter_options text_filter;
+	bool hides_pid;
 	bool shows_top;
 	bool writes_callgrind;
 	char *const *argv; // our own
 };
 
 // Exits on bad usage, --help and --version.
-struct options parse_options(int argc, char **argv);
+void parse_options(int argc, char **argv, struct options *opts);
 
 void options_free(struct options *opts);
 DEFINE_AUTO_VALUE(struct options, options_free)
 
 static inline bool options_name_command(const struct options *opts)
 {
-	return !opts->pid && !opts->selector;
+	return !opts->processes.pid && !opts->processes.selector;
 }
 
 static inline bool options_name_many(const struct options *opts)
 {
-	return opts->selector || opts->follows_descendants;
+	return opts->processes.selector || opts->processes.follows_descendants;
 }

@@ -129,10 +129,10 @@ static bool take_samples(const struct options *opts, pid_t root, struct target *
 
 	AUTO(discovery_free)
 	struct discovery *discovery = discovery_new(&(struct discovery_options){
-		.selector = opts->selector,
+		.selector = opts->processes.selector,
 		.root = root,
-		.is_root_our_child = root && !opts->pid,
-		.follows_descendants = opts->follows_descendants,
+		.is_root_our_child = root && !opts->processes.pid,
+		.follows_descendants = opts->processes.follows_descendants,
 		.max_members = opts->max_processes,
 		.thread_names = opts->thread_names,
 		.attach = sampler.attach,

@@ -43,9 +43,9 @@ static const char *advice(const struct options *opts, const struct sampler_count
 		return ". Those that could be read were idle";
 	if (counts->taken == 0 && opts->sampler.by_cpu_time)
 		return ". No PHP code was on a CPU at any tick; --clock=wall shows what it waits for";
-	if (counts->taken == 0 && opts->selector)
+	if (counts->taken == 0 && opts->processes.selector)
 		return ". They were idle: they ran no PHP code";
-	if (counts->taken == 0 && !opts->pid)
+	if (counts->taken == 0 && !opts->processes.pid)
 		return ". The command was idle, starting or ending at every tick; if it ran well, raise the rate with -H";
 	if (counts->taken == 0)
 		return ". The target was idle: it ran no PHP code. "
@@ -65,7 +65,7 @@ static void explain_empty_pool(const struct options *opts, const struct sampler_
 	else if (opts->thread_names)
 		message_warn(
 			"no thread matched --target-thread-regex. php-eg-addr lists a process's");
-	else if (opts->selector && !selector_is_list(opts->selector))
+	else if (opts->processes.selector && !selector_is_list(opts->processes.selector))
 		message_warn("no PHP process matched. `pgrep -a php` lists PHP processes");
 	else
 		message_warn("no PHP process ran for long enough to be sampled");
@@ -111,7 +111,7 @@ bool summary_is_failure(const struct options *opts, const struct sampler_counts 
 		return true;
 	const bool read_nothing = counts->processes == 0 ? counts->refusals > 0
 	                                                 : counts->taken == 0 && counts->lost > 0;
-	return read_nothing && (!opts->selector || opts->dialect->unread_pool_fails);
+	return read_nothing && (!opts->processes.selector || opts->dialect->unread_pool_fails);
 }
 
 bool print_summary(const struct options *opts, pid_t pid, const struct recording *result)
@@ -122,7 +122,7 @@ bool print_summary(const struct options *opts, pid_t pid, const struct recording
 		return false;
 	if (missed_many(counts))
 		wrapper_line(WRAPPER_RATE_TOO_HIGH);
-	if (opts->selector)
+	if (opts->processes.selector)
 		wrapper_line(WRAPPER_POOL_ENDED);
 	else if (counts->has_ended)
 		wrapper_line(WRAPPER_TARGET_ENDED);

@@ -62,12 +62,13 @@ void wrapper_line_for_output(const struct error *err)
 		wrapper_line("event_handler_fout: Write failed (%s)", strerror(err->code));
 }
 
-void wrapper_line_for_integer(const char *option, const char *text, int64_t min)
+void wrapper_line_for_integer(char option, const char *text, int64_t min)
 {
 	char *end;
 	const int64_t value = strtoll(text, &end, 10);
 	if (end == text || *end)
-		wrapper_line("Expected integer for %s, got '%s'", option, text);
+		wrapper_line("Expected integer for -%c, got '%s'", option, text);
 	else if (value < min)
-		wrapper_line("Expected integer >= %" PRId64 " for %s, got '%s'", min, option, text);
+		wrapper_line("Expected integer >= %" PRId64 " for -%c, got '%s'", min, option,
+		             text);
 }

@@ -24,4 +24,4 @@ void wrapper_lines_for_target(const struct error *err);
 void wrapper_line_for_output(const struct error *err);
 
 // Prints nothing if the text is a number of `min` or more.
-void wrapper_line_for_integer(const char *option, const char *text, int64_t min);
+void wrapper_line_for_integer(char option, const char *text, int64_t min);

@@ -33,7 +33,7 @@ struct watch_event *describe_triggers(const struct monitor *monitor, enum event_
 		if (!(triggers & trigger_bit(i)))
 			continue;
 		const struct trigger *trigger = &opts->triggers[i];
-		const char *name = trigger_name(trigger->kind);
+		const char *name = trigger->option;
 		if (trigger->kind == TRIGGER_RSS || trigger->kind == TRIGGER_CPU)
 			event->is_of_request = false;
 		buffer_printf(&event->trigger_names, "%s%s", event->trigger_names.len ? "," : "",

@@ -18,15 +18,16 @@ static void warn_of_master(pid_t pid)
 // So that a wrong pid is an error, and not a wait for nothing.
 static bool check_targets(const struct options *opts, struct error *err)
 {
-	if (opts->selector)
-		return selector_begin(opts->selector, err);
-	if (opts->follows_descendants) {
-		AUTO(process_close) struct process *root = process_open(opts->pid, err);
-		return root || error_prefix(err, "pid %d", opts->pid);
+	if (opts->processes.selector)
+		return selector_begin(opts->processes.selector, err);
+	if (opts->processes.follows_descendants) {
+		AUTO(process_close) struct process *root = process_open(opts->processes.pid, err);
+		return root || error_prefix(err, "pid %d", opts->processes.pid);
 	}
-	AUTO(target_free) struct target *target = target_attach(opts->pid, &opts->attach, err);
+	AUTO(target_free)
+	struct target *target = target_attach(opts->processes.pid, &opts->attach, err);
 	if (target)
-		warn_of_master(opts->pid);
+		warn_of_master(opts->processes.pid);
 	return target != NULL;
 }
 

@@ -1,42 +1,15 @@
 #include "cmd/php-watch/options.h"
 
-#include "cmd/php-watch/help.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/base/size_text.h"
-#include "libcommon/base/time_text.h"
-#include "libcommon/heap/capture/pause_limit.h"
+#include "libcommon/cli/cli.h"
 #include "libcommon/options/attach_options.h"
-#include "libcommon/process/selector.h"
-
-enum {
-	OPTION_TRIGGER = 256, // plus its kind
-	OPTION_TARGET_REGEX = OPTION_TRIGGER + TRIGGER_KIND_COUNT,
-	OPTION_FOLLOW,
-	OPTION_POLL_INTERVAL,
-	OPTION_CPU_SUSTAIN,
-	OPTION_CPU_EXIT,
-	OPTION_ACTION,
-	OPTION_ON_ENTER,
-	OPTION_ON_EXIT,
-	OPTION_EXEC,
-	OPTION_BEFORE,
-	OPTION_TRACE_RATE,
-	OPTION_LOG_FILE,
-	OPTION_COOLDOWN,
-	OPTION_MULTIPLIER,
-	OPTION_BACKOFF_MAX,
-	OPTION_PER_HOUR,
-	OPTION_DISK_LIMIT,
-	OPTION_MAX_TRIGGERS,
-	OPTION_MAX_PAUSE,
-	OPTION_VERSION,
-};
 
 enum {
 	MIN_POLL_MS = 100,
 	MAX_POLL_MS = 3600 * 1000,
-	MAX_WAIT_SECONDS = 365 * 24 * 3600,
+	MAX_PAUSE_SECONDS = 24 * 3600,
 	MAX_MULTIPLIER = 100,
 	MAX_PER_HOUR = 1000000,
 	MAX_BEFORE_SECONDS = 3600,
@@ -44,158 +17,138 @@ enum {
 	MAX_TRACE_RATE = 1000,
 };
 
-static const struct option plain_options[] = {
-	{"pid", required_argument, NULL, 'p'},
-	{"pgrep", required_argument, NULL, 'P'},
-	{"target-regex", required_argument, NULL, OPTION_TARGET_REGEX},
-	{"follow", no_argument, NULL, OPTION_FOLLOW},
-	{"poll-interval", required_argument, NULL, OPTION_POLL_INTERVAL},
-	{"pause-process", no_argument, NULL, 'S'},
-	{"cpu-sustain", required_argument, NULL, OPTION_CPU_SUSTAIN},
-	{"cpu-usage-exit", required_argument, NULL, OPTION_CPU_EXIT},
-	{"action", required_argument, NULL, OPTION_ACTION},
-	{"on-enter", required_argument, NULL, OPTION_ON_ENTER},
-	{"on-exit", required_argument, NULL, OPTION_ON_EXIT},
-	{"exec", required_argument, NULL, OPTION_EXEC},
-	{"before", required_argument, NULL, OPTION_BEFORE},
-	{"trace-rate", required_argument, NULL, OPTION_TRACE_RATE},
-	{"log-file", required_argument, NULL, OPTION_LOG_FILE},
-	{"output-dir", required_argument, NULL, 'd'},
-	{"cooldown", required_argument, NULL, OPTION_COOLDOWN},
-	{"backoff-multiplier", required_argument, NULL, OPTION_MULTIPLIER},
-	{"backoff-max", required_argument, NULL, OPTION_BACKOFF_MAX},
-	{"max-triggers-per-hour", required_argument, NULL, OPTION_PER_HOUR},
-	{"disk-limit", required_argument, NULL, OPTION_DISK_LIMIT},
-	{"max-pause", required_argument, NULL, OPTION_MAX_PAUSE},
-	{"max-triggers", required_argument, NULL, OPTION_MAX_TRIGGERS},
-	{"oneshot", optional_argument, NULL, OPTION_MAX_TRIGGERS},
-	{"output", required_argument, NULL, 'o'},
-	{"quiet", no_argument, NULL, 'q'},
-	{"help", no_argument, NULL, 'h'},
-	{"version", no_argument, NULL, OPTION_VERSION},
-	ATTACH_LONG_OPTIONS,
-	{0},
-};
-
-static struct trigger parse_trigger(const char *option, enum trigger_kind kind)
+// The row's constant is the kind.
+static struct trigger parse_trigger(const struct option_use *use)
 {
 	struct error err = {0};
 	struct trigger trigger;
-	if (!trigger_parse(kind, optarg, &trigger, &err))
-		cli_usage_error("--%s '%s': %s", option, optarg, err.message);
+	if (!trigger_parse((enum trigger_kind)use->row->constant, use->text, &trigger, &err))
+		cli_usage_error("%s '%s': %s", use->name, use->text, err.message);
+	trigger.option = use->row->name;
 	return trigger;
 }
 
-static void add_trigger(struct options *opts, enum trigger_kind kind)
+static void option_trigger(const struct option_use *use)
 {
+	struct options *opts = use->field;
 	if (opts->trigger_count == MAX_TRIGGERS)
 		cli_usage_error("there can be at most %d triggers", MAX_TRIGGERS);
-	opts->triggers[opts->trigger_count++] = parse_trigger(trigger_name(kind), kind);
-	opts->watches[kind] = true;
+	opts->triggers[opts->trigger_count++] = parse_trigger(use);
+	opts->watches[use->row->constant] = true;
 }
 
-static int64_t parse_duration(const char *option, int64_t max_seconds)
+static void option_level(const struct option_use *use)
 {
-	int64_t us;
-	if (!duration_parse(optarg, &us) || us > max_seconds * US_PER_SECOND)
-		cli_usage_error(
-			"%s needs a duration such as 500ms, 10s or 2m, of at most %s s, not '%s'",
-			option, count_text((uint64_t)max_seconds).text, optarg);
-	return us * NS_PER_US;
+	*(double *)use->field = (double)parse_trigger(use).level;
 }
 
-static action_set parse_actions(const char *option)
+static void option_actions(const struct option_use *use)
 {
-	action_set set = 0;
-	struct str rest = str_from(optarg);
-	do {
-		const struct str name = scan_field(&rest, STR(","));
-		enum action action = 0;
-		while (action < ACTION_COUNT && !str_equal(name, str_from(action_name(action))))
-			action++;
-		if (action == ACTION_COUNT)
-			cli_usage_error(
-				"%s takes memory-dump, trace, trace-once, stop-trace, log or "
-				"exec, not '%.*s'",
-				option, (int)name.len, name.data);
-		set |= action_bit(action);
-	} while (rest.len > 0);
-	return set;
+	AUTO(buffer_free) struct buffer names = {0};
+	for (enum action action = 0; action < ACTION_COUNT; action++)
+		buffer_printf(&names, "%s%s", action ? "|" : "", action_name(action));
+	struct str rest = str_from(use->text);
+	do
+		*(action_set *)use->field |= action_bit((enum action)option_parse_choice(
+			use->name, scan_field(&rest, STR(",")), buffer_cstring(&names)));
+	while (rest.len > 0);
 }
 
-static bool apply_action_option(struct options *opts, int option)
+static void option_rate(const struct option_use *use)
 {
-	if (option == OPTION_ACTION)
-		opts->while_held |= parse_actions("--action");
-	else if (option == OPTION_ON_ENTER)
-		opts->on_enter |= parse_actions("--on-enter");
-	else if (option == OPTION_ON_EXIT)
-		opts->on_exit |= parse_actions("--on-exit");
-	else if (option == OPTION_EXEC)
-		opts->command = optarg;
-	else if (option == OPTION_BEFORE)
-		opts->before_ns = parse_duration("--before", MAX_BEFORE_SECONDS);
-	else if (option == OPTION_TRACE_RATE)
-		opts->trace_period_ns =
-			NS_PER_SECOND / cli_integer("--trace-rate", optarg, 1, MAX_TRACE_RATE);
-	else if (option == OPTION_LOG_FILE)
-		opts->log_path = optarg;
-	else if (option == 'd')
-		opts->spool.folder = optarg;
-	else
-		return false;
-	return true;
+	*(int64_t *)use->field =
+		NS_PER_SECOND / option_parse_integer(use->name, use->text, 1, MAX_TRACE_RATE);
 }
 
-static bool apply_limit_option(struct options *opts, int option)
-{
-	struct limits *limits = &opts->limits;
-	if (option == OPTION_COOLDOWN)
-		limits->cooldown_ns = parse_duration("--cooldown", MAX_WAIT_SECONDS);
-	else if (option == OPTION_MULTIPLIER)
-		limits->multiplier = cli_integer("--backoff-multiplier", optarg, 1, MAX_MULTIPLIER);
-	else if (option == OPTION_BACKOFF_MAX)
-		limits->max_cooldown_ns = parse_duration("--backoff-max", MAX_WAIT_SECONDS);
-	else if (option == OPTION_PER_HOUR)
-		limits->per_hour =
-			(size_t)cli_integer("--max-triggers-per-hour", optarg, 0, MAX_PER_HOUR);
-	else if (option == OPTION_MAX_TRIGGERS)
-		limits->total =
-			optarg ? (uint64_t)cli_integer("--max-triggers", optarg, 0, INT64_MAX) : 1;
-	else if (option == OPTION_MAX_PAUSE)
-		opts->max_pause_ns = pause_limit_parse(optarg);
-	else if (option == OPTION_DISK_LIMIT)
-		opts->spool.limit = (uint64_t)parse_trigger("disk-limit", TRIGGER_MEMORY).level;
-	else
-		return false;
-	return true;
-}
+#define AT(field) OPTION_FIELD(struct options, field)
+// clang-format off
+#define TRIGGER_ROW(name, kind, value_name, text) \
+	{name, 0, option_trigger, .value = (value_name), .help = (text), .constant = (kind), \
+	 .is_repeatable = true}
+#define ACTIONS_ROW(name, field, text) \
+	{name, 0, option_actions, AT(field), "ACTION,...", text, .is_repeatable = true}
+// clang-format on
 
-static void apply_option(struct options *opts, int option)
-{
-	if (option >= OPTION_TRIGGER && option < OPTION_TRIGGER + TRIGGER_KIND_COUNT)
-		add_trigger(opts, (enum trigger_kind)(option - OPTION_TRIGGER));
-	else if (option == OPTION_CPU_SUSTAIN)
-		opts->cpu_sustain_ns = parse_duration("--cpu-sustain", MAX_WAIT_SECONDS);
-	else if (option == OPTION_CPU_EXIT)
-		opts->cpu_exit_level = (double)parse_trigger("cpu-usage-exit", TRIGGER_CPU).level;
-	else if (option == OPTION_FOLLOW)
-		opts->follows_descendants = true;
-	else if (option == OPTION_POLL_INTERVAL)
-		opts->poll_ns = cli_integer("--poll-interval", optarg, MIN_POLL_MS, MAX_POLL_MS) *
-		                NS_PER_MS;
-	else if (option == 'S')
-		opts->may_pause = true;
-	else if (option == 'o')
-		opts->output_path = optarg;
-	else if (option == 'q')
-		opts->is_quiet = true;
-	else if (option == 'h')
-		cli_print_help();
-	else if (!apply_action_option(opts, option) && !apply_limit_option(opts, option) &&
-	         !attach_parse_option(option, optarg, &opts->attach))
-		cli_print_version();
-}
+static const struct option_row options[] = {
+	{.help = "Targets:"},
+	{.table = process_choice_rows, .at = AT(processes)},
+	FOLLOW_ROW(AT(processes.follows_descendants)),
+	{"poll-interval", 0, option_integer, AT(poll_ns), "MS",
+         "how often to look (1000; at least 100)", .min = MIN_POLL_MS, .max = MAX_POLL_MS,
+         .constant = NS_PER_MS},
+	{"pause-process", 'S', option_flag, AT(may_pause),
+         .help = "stop a running process to read its stack"},
+
+	{.help = "Triggers, of which any one is enough:"},
+	TRIGGER_ROW("memory-usage", TRIGGER_MEMORY, "SIZE", "memory_get_usage() is above SIZE"),
+	TRIGGER_ROW("rss-usage", TRIGGER_RSS, "SIZE", "the resident size is above SIZE"),
+	TRIGGER_ROW("memory-growth-rate", TRIGGER_GROWTH, "RATE",
+                    "usage grows faster than SIZE/s, /min or /h"),
+	TRIGGER_ROW("memory-peak-watch", TRIGGER_PEAK, NULL, "the peak is higher than ever"),
+	TRIGGER_ROW("watch-function", TRIGGER_FUNCTION, "NAME", "that function is on the stack"),
+	TRIGGER_ROW("trace-depth-limit", TRIGGER_DEPTH, "N", "the stack has more than N frames"),
+	TRIGGER_ROW("cpu-usage", TRIGGER_CPU, "PERCENT", "it uses that much of a core"),
+	{"cpu-sustain", 0, option_duration, AT(cpu_sustain_ns), "DURATION", .help = "for so long"},
+	{"cpu-usage-exit", 0, option_level, AT(cpu_exit_level), "PERCENT",
+         "until it falls below this", .constant = TRIGGER_CPU},
+	TRIGGER_ROW(
+		"watch-var", TRIGGER_VARIABLE, "EXPR:OP:VALUE",
+		"EXPR as for php-peek; OP is eq, ne, gt, lt, gte, lte, contains, count_gt, count_lt, count_eq or is_null"),
+	TRIGGER_ROW("request-time", TRIGGER_REQUEST_TIME, "DURATION",
+                    "a request has run for longer"),
+
+	{.help = "Actions are memory-dump (the default), trace, trace-once, stop-trace, log and exec:"},
+	ACTIONS_ROW("action", while_held, "while the condition holds, after each cooldown"),
+	ACTIONS_ROW("on-enter", on_enter, "each time that it starts to hold"),
+	ACTIONS_ROW("on-exit", on_exit, "each time that it stops"),
+	{"exec", 0, option_text, AT(command), "COMMAND",
+         .help = "for exec: it gets $PIPESPY_WATCH_PID and more"},
+	{"before", 0, option_duration, AT(before_ns), "DURATION",
+         "for trace: also what led up to the trigger", .max = MAX_BEFORE_SECONDS * NS_PER_SECOND},
+	{"trace-rate", 0, option_rate, AT(trace_period_ns), "HZ",
+         .help = "for trace: samples a second (100)"},
+	{"log-file", 0, option_text, AT(log_path), "FILE",
+         .help = "for log: there, not to standard error"},
+	{"output-dir", 'd', option_text, AT(spool.folder), "DIR",
+         .help = "where dumps and traces go (.)"},
+
+	{.help = "Limits:"},
+	{"cooldown", 0, option_duration, AT(limits.cooldown_ns), "DURATION",
+         .help = "for each trigger of each process (60s)"},
+	{"backoff-multiplier", 0, option_integer, AT(limits.multiplier), "N",
+         "it grows so much at each repeat (2)", .min = 1, .max = MAX_MULTIPLIER},
+	{"backoff-max", 0, option_duration, AT(limits.max_cooldown_ns), "DURATION",
+         .help = "up to this (1h)"},
+	{"max-triggers-per-hour", 0, option_integer, AT(limits.per_hour), "N",
+         "firings, of all processes (10; 0 for no limit)", .max = MAX_PER_HOUR},
+	{"disk-limit", 0, option_size, AT(spool.limit), "SIZE",
+         .help = "dumps and traces in DIR, old ones too (1G)"},
+	{"max-pause", 0, option_duration, AT(max_pause_ns), "DURATION",
+         "for a dump, or it is skipped (1s, and 4ms a MiB)", .min = 1,
+         .max = MAX_PAUSE_SECONDS * NS_PER_SECOND},
+	{"max-triggers", 0, option_integer, AT(limits.total), "N", .help = "end after N firings"},
+	{"oneshot", 0, option_integer, AT(limits.total), "[N]", .help = "the same; 1 without N"},
+
+	{.help = ""},
+	OPTION_OUTPUT_ROW(AT(output_path)),
+	{"quiet", 'q', option_flag, AT(is_quiet), .help = "no line at the start and the end"},
+	OPTION_HELP_ROW,
+	OPTION_VERSION_ROW,
+	{.table = attach_option_rows, .at = AT(attach)},
+	{0},
+};
+
+static const struct program program = {
+	.name = "php-watch",
+	.usage =
+		"Usage: php-watch [OPTION...] -p PID | -P ARGS | --target-regex=RE  TRIGGER...\n"
+		"Watch PHP processes, and act when a condition holds. Prints a JSON line an event.\n",
+	.options = options,
+	.examples =
+		"  php-watch -P '-f \"php-fpm: pool www\"' --memory-usage=100M -d /var/tmp/dumps\n"
+		"  php-watch -P php-fpm --request-time=5s --action=trace --before=5\n"
+		"  php-watch -p 4121 --watch-var='global::$queue:count_gt:1000' --oneshot\n",
+};
 
 static void check_triggers(const struct options *opts)
 {
@@ -232,7 +185,6 @@ static void settle_actions(struct options *opts)
 
 void parse_options(int argc, char **argv, struct options *opts)
 {
-	cli_init(&php_watch);
 	*opts = (struct options){
 		.attach.any_thread_will_do = true,
 		.poll_ns = NS_PER_SECOND,
@@ -243,41 +195,10 @@ void parse_options(int argc, char **argv, struct options *opts)
 	                   .per_hour = 10},
 		.spool = {.folder = ".", .limit = SPOOL_DEFAULT_LIMIT},
 	};
-	struct option all[TRIGGER_KIND_COUNT + ARRAY_LENGTH(plain_options)];
-	for (enum trigger_kind kind = 0; kind < TRIGGER_KIND_COUNT; kind++)
-		all[kind] = (struct option){trigger_name(kind),
-		                            kind == TRIGGER_PEAK ? no_argument : required_argument,
-		                            NULL, OPTION_TRIGGER + (int)kind};
-	memcpy(all + TRIGGER_KIND_COUNT, plain_options, sizeof(plain_options));
-
-	int target_count = 0;
-	int target_option = 0;
-	const char *target = NULL;
-	for (int option; (option = cli_next_option(argc, argv, ":p:P:Sd:o:qh", all)) != -1;) {
-		if (option == 'p' || option == 'P' || option == OPTION_TARGET_REGEX) {
-			target_count++;
-			target_option = option;
-			target = optarg;
-		} else {
-			apply_option(opts, option);
-		}
-	}
-	if (optind < argc)
-		cli_usage_error("'%s' belongs to no option. A value with spaces needs quotes",
-		                argv[optind]);
-	if (target_count != 1)
+	options_parse(&program, argc, argv, opts);
+	if (!opts->processes.pid && !opts->processes.selector)
 		cli_usage_error(
 			"name the processes with one of -p PID, -P ARGS and --target-regex=RE");
 	check_triggers(opts);
 	settle_actions(opts);
-	if (target_option == 'p')
-		opts->selector = attach_parse_pids(target, &opts->pid);
-	else
-		opts->selector = attach_parse_selector(target_option == 'P', target);
-}
-
-void options_free(struct options *opts)
-{
-	if (opts->selector)
-		selector_free(opts->selector);
 }

@@ -5,14 +5,13 @@
 #include "cmd/php-watch/limits.h"
 #include "cmd/php-watch/trigger.h"
 #include "libcommon/io/spool.h"
+#include "libcommon/process/selector.h"
 #include "libcommon/target/target.h"
 
 struct options {
-	pid_t pid;
-	bool follows_descendants;
+	struct process_choice processes;
 	bool may_pause;
 	bool is_quiet;
-	struct selector *selector; // if there is no pid
 	struct attach_options attach;
 	int64_t poll_ns;
 
@@ -39,7 +38,10 @@ struct options {
 // Exits on bad usage.
 void parse_options(int argc, char **argv, struct options *opts);
 
-void options_free(struct options *opts);
+static inline void options_free(struct options *opts)
+{
+	process_choice_free(&opts->processes);
+}
 DEFINE_AUTO_VALUE(struct options, options_free)
 
 // Whether any event can have that action.

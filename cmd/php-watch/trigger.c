@@ -12,22 +12,6 @@ enum {
 	MAX_NUMBER_LEN = 63,
 };
 
-const char *trigger_name(enum trigger_kind kind)
-{
-	static const char *const names[TRIGGER_KIND_COUNT] = {
-		[TRIGGER_MEMORY] = "memory-usage",
-		[TRIGGER_RSS] = "rss-usage",
-		[TRIGGER_GROWTH] = "memory-growth-rate",
-		[TRIGGER_PEAK] = "memory-peak-watch",
-		[TRIGGER_FUNCTION] = "watch-function",
-		[TRIGGER_DEPTH] = "trace-depth-limit",
-		[TRIGGER_CPU] = "cpu-usage",
-		[TRIGGER_VARIABLE] = "watch-var",
-		[TRIGGER_REQUEST_TIME] = "request-time",
-	};
-	return names[kind];
-}
-
 // Too long a text becomes an empty one.
 static void terminate(struct str text, char into[static MAX_NUMBER_LEN + 1])
 {

@@ -38,7 +38,8 @@ enum variable_comparison {
 
 struct trigger {
 	enum trigger_kind kind;
-	const char *text; // the option's value; empty if it has none
+	const char *option; // its name, without the dashes
+	const char *text;   // the option's value; empty if it has none
 	// Bytes, bytes a period, frames, percent or seconds; or a variable's operand, which is NaN
 	// unless it is a number. It holds every 64-bit integer exactly.
 	long double level;
@@ -48,9 +49,6 @@ struct trigger {
 	struct expression expression;
 	enum variable_comparison comparison;
 };
-
-// The name of its option, without the dashes.
-const char *trigger_name(enum trigger_kind kind);
 
 // `text` must outlive the trigger.
 bool trigger_parse(enum trigger_kind kind, const char *text, struct trigger *trigger,

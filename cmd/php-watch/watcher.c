@@ -206,9 +206,9 @@ static bool watch_with(const struct options *opts, struct line_queue *messages, 
 	shared->recorder = recorder_new(opts);
 	shared->sampler = background_sampler_new(opts, recorder_sink(shared->recorder));
 	watcher.discovery = discovery_new(&(struct discovery_options){
-		.selector = opts->selector,
-		.root = opts->pid,
-		.follows_descendants = opts->follows_descendants,
+		.selector = opts->processes.selector,
+		.root = opts->processes.pid,
+		.follows_descendants = opts->processes.follows_descendants,
 		.attach = opts->attach,
 	});
 	// The discovery has raised the limit.

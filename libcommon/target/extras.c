@@ -59,6 +59,19 @@ struct extras {
 	struct annotation_list annotations;
 };
 
+bool extras_plan_trace(struct extras_plan *plan, const char *text, struct error *err)
+{
+	plan->traced = xreallocarray(plan->traced, plan->traced_count + 1, sizeof(*plan->traced));
+	return expression_parse(str_from(text), &plan->traced[plan->traced_count++], err);
+}
+
+void extras_plan_free(struct extras_plan *plan)
+{
+	free(plan->line_peeks);
+	free(plan->global_peeks);
+	free(plan->traced);
+}
+
 struct extras *extras_new(const struct extras_plan *plan, const struct interpreter *php)
 {
 	struct extras *extras = xcalloc(1, sizeof(*extras));

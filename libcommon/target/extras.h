@@ -42,6 +42,11 @@ struct extras_plan {
 	bool traces_when_idle;
 };
 
+// Adds an expression to `traced`. The text must outlive the plan.
+bool extras_plan_trace(struct extras_plan *plan, const char *text, struct error *err);
+
+void extras_plan_free(struct extras_plan *plan);
+
 // The state for one target, which one thread at a time uses.
 struct extras *extras_new(const struct extras_plan *plan, const struct interpreter *php);
 void extras_free(struct extras *extras);

@@ -1,4 +1,0 @@
-// The text of --help.
-#pragma once
-
-extern const char help_text[];
