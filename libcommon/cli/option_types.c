@@ -132,6 +132,7 @@ void option_pattern(const struct option_use *use)
 {
 	struct pattern **pattern = use->field;
 	struct error err = {0};
+	pattern_free(*pattern);
 	*pattern = pattern_compile(use->text, &err);
 	if (!*pattern)
 		cli_usage_error("%s: %s", use->name, err.message);

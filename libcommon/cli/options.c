@@ -164,7 +164,8 @@ static void apply(const struct given_option *given, void *opts, bool is_lenient)
 		buffer_printf(&name, "-%c", row->letter);
 	else
 		buffer_printf(&name, "--%s", row->name);
-	const struct given_option *earlier = given->known->applied;
+	const struct given_option *earlier =
+		line.program->overrides_silently ? NULL : given->known->applied;
 	if (earlier && row->type == option_pattern)
 		cli_usage_error("%s is given twice; join the patterns with |",
 		                buffer_cstring(&name));

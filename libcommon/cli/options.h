@@ -77,6 +77,7 @@ struct program {
 	size_t max_operands;
 	const char *too_many_operands; // what to do instead, or NULL
 	bool runs_command;             // so options end at the first operand
+	bool overrides_silently;       // a second value replaces the first without a word
 	int usage_status;              // 0 for the usual one
 };
 
