@@ -96,14 +96,13 @@ static void option_function(const struct option_use *use)
 
 const struct option_row extras_option_rows[] = {
 	{"request-info", 'r', option_request_parts, .value = "upqc",
-         .help = "the request's URI, path, query and cookies", .is_repeatable = true, IN_PHPSPY},
+         .help = "the request's URI, path, query and cookies", IN_PHPSPY},
 	{"memory-usage", 'm', option_flag, AT(with_memory),
          .help = "the bytes in use, and their peak", IN_PHPSPY},
 	{"peek-var", 'e', option_line_peek, .value = "NAME@FILE:LINE[-LINE]",
-         .help = "a variable, while those lines run", .is_repeatable = true, IN_PHPSPY},
+         .help = "a variable, while those lines run", IN_PHPSPY},
 	{"peek-global", 'g', option_global_peek, .value = "SCOPE.KEY",
-         .help = "an item of get, post, cookie, server, files, globals", .is_repeatable = true,
-         IN_PHPSPY},
+         .help = "an item of get, post, cookie, server, files, globals", IN_PHPSPY},
 	{"peek-pdo", 'D', option_flag, AT(with_queries),
          .help = "the SQL that PDO is running, and its parameters"},
 	{"trace-var", 0, option_traced, .value = "EXPR", .help = "an expression of php-peek(1)",

@@ -215,11 +215,11 @@ static void option_dialect_version(const struct option_use *use)
 
 static const struct option_row options[] = {
 	{.help = "What to sample:"},
-	{"pid", 'p', option_processes, .value = "PID", .is_repeatable = true, IN_PHPSPY,
+	{"pid", 'p', option_processes, .value = "PID", IN_PHPSPY,
          .help = "this process or thread; or several processes, parted by commas as pgrep -d, prints them"},
-	{"pgrep", 'P', option_processes, .value = "ARGS", .is_repeatable = true, IN_PHPSPY,
+	{"pgrep", 'P', option_processes, .value = "ARGS", IN_PHPSPY,
          .help = "every process that pgrep ARGS would list, as they come and go"},
-	{"target-regex", 0, option_processes, .value = "RE", .is_repeatable = true,
+	{"target-regex", 0, option_processes, .value = "RE",
          .help = "every process whose command line matches"},
 	{"target-thread-regex", 0, option_pattern, AT(thread_names), "RE",
          .help = "only threads whose name matches"},
@@ -265,10 +265,9 @@ static const struct option_row options[] = {
          "keep only the innermost N frames", IN_PHPSPY},
 	{"max-depth-outer", 'N', option_depth, AT(sampler.style.outer_depth), "N",
          .help = "keep the outermost N frames"},
-	{"filter", 'f', option_filter, .value = "RE", .help = "only samples that match",
-         .is_repeatable = true, IN_PHPSPY},
+	{"filter", 'f', option_filter, .value = "RE", .help = "only samples that match", IN_PHPSPY},
 	{"filter-negate", 'F', option_filter, .value = "RE", .help = "only samples that do not",
-         .is_repeatable = true, IN_PHPSPY},
+         IN_PHPSPY},
 	{"buffer-size", 'b', option_count, AT(text_filter.max_bytes), "N",
          "drop samples of over N bytes", .max = INT64_MAX, IN_PHPSPY},
 	{"continue-on-error", 'c', option_flag, AT(text_filter.cuts_to_fit),
@@ -277,7 +276,7 @@ static const struct option_row options[] = {
 	{.help = "Add to each sample:"},
 	{.table = extras_option_rows, .at = AT(extras)},
 	{"verbose-fields", 'd', option_fields, .value = "pt",
-         .help = "the pid (p) and the time (t)", .is_repeatable = true, IN_PHPSPY},
+         .help = "the pid (p) and the time (t)", IN_PHPSPY},
 	{"opcodes", 0, option_flag, AT(sampler.style.naming.with_opcode),
          .help = "the instruction that each frame is running"},
 	{"native", .help = "C frames too; pauses a running target briefly"},
@@ -313,6 +312,7 @@ static const struct program program = {
 		    "  php-stackwalk -H 1000 -- php job.php | rbt-analyze\n",
 	.max_operands = OPERANDS_UNLIMITED,
 	.runs_command = true,
+	.overrides_silently = true,   // scripts for phpspy put their defaults first
 	.usage_status = EXIT_FAILURE, // as phpspy's
 };
 
