@@ -4,22 +4,12 @@
 #include "libcommon/cli/cli.h"
 #include "libcommon/options/trace_options.h"
 
-#define AT(field) OPTION_FIELD(struct trace_input_options, field)
-
-static const struct option_row options[] = {
-	OPTION_OUTPUT_ROW(AT(output_path)),
-	TRACE_PERIOD_ROW(AT(period_us)),
-	OPTION_HELP_ROW,
-	OPTION_VERSION_ROW,
-	{0},
-};
-
 static const struct program program = {
 	.name = "rbt-encode",
 	.usage = "Usage: rbt-encode [OPTION]... [FILE]...\n"
 		 "Pack a trace into the compact .rbt format, which can be read while it grows.\n"
 		 "\n" TRACE_INPUT_HELP,
-	.options = options,
+	.options = trace_stream_options,
 	.examples = "  php-stackwalk -p 4121 | rbt-encode > t.rbt\n"
 		    "  phpspy -H 1000 -p 4121 | rbt-encode --period=1000 -o t.rbt\n"
 		    "  rbt-encode monday.txt.gz tuesday.rbt > both.rbt\n",
@@ -28,7 +18,7 @@ static const struct program program = {
 
 int main(int argc, char **argv)
 {
-	struct trace_input_options opts = {0};
+	struct trace_input_options opts = {.shows_progress = true};
 	const struct operands files = options_parse(&program, argc, argv, &opts);
 	cli_refuse_terminal(opts.output_path, "binary", ".rbt");
 	opts.paths = trace_operands(files, &opts.path_count);

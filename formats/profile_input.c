@@ -4,23 +4,6 @@
 #include "libcommon/cli/cli.h"
 #include "libcommon/cli/shutdown.h"
 
-void profile_options_set_pattern(struct pattern **pattern, const char *option, const char *source)
-{
-	struct error err = {0};
-	if (*pattern)
-		cli_usage_error("%s is given twice; join the patterns with |", option);
-	*pattern = frame_pattern_compile(source, &err);
-	if (!*pattern)
-		cli_usage_error("%s: %s", option, err.message);
-}
-
-int profile_options_next(int argc, char **argv, const struct option *known, const char *exempt)
-{
-	AUTO(buffer_free) struct buffer all = {0};
-	buffer_printf(&all, "hide match %s", exempt);
-	return cli_next_option_once(argc, argv, ":ho:", known, buffer_cstring(&all));
-}
-
 void profile_options_free(struct profile_options *options)
 {
 	pattern_free(options->view.hide);

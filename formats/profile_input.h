@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/trace_input.h"
-#include "libcommon/cli/cli_repeats.h"
+#include "libcommon/cli/cli.h"
 #include "libcommon/trace/profile.h"
 
 // All zeros is by line and by time.
@@ -11,13 +11,6 @@ struct profile_options {
 	struct profile_view view;
 	enum weight_kind weight;
 };
-
-// cli_next_option_once(), where `exempt` need not name --hide and --match.
-int profile_options_next(int argc, char **argv, const struct option *known, const char *exempt);
-
-// Compiles the value of an option that chooses frames, which may be given once, or ends with a
-// usage error.
-void profile_options_set_pattern(struct pattern **pattern, const char *option, const char *source);
 
 void profile_options_free(struct profile_options *options);
 DEFINE_AUTO_VALUE(struct profile_options, profile_options_free)

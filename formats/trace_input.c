@@ -3,13 +3,12 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "formats/other_formats.h"
 #include "formats/rbt/rbt.h"
 #include "formats/rbt/rbt_reader.h"
 #include "formats/text/text_reader.h"
-#include "libcommon/cli/cli.h"
+#include "libcommon/base/message.h"
 #include "libcommon/cli/progress.h"
 
 struct trace_input {
@@ -39,21 +38,6 @@ static bool refuse_other_format(struct input *input)
 	if (message)
 		input_refuse(input, message);
 	return message;
-}
-
-void trace_input_take_operands(struct trace_input_options *options, int argc, char **argv)
-{
-	static const char *const standard_input[] = {"-"};
-	const bool has_operands = optind < argc;
-	if (!has_operands && isatty(STDIN_FILENO))
-		cli_usage_error("no input: name a FILE, or pipe a trace in");
-	options->paths = has_operands ? (const char *const *)argv + optind : standard_input;
-	options->path_count = has_operands ? (size_t)(argc - optind) : 1;
-}
-
-uint32_t trace_input_parse_period(const char *text)
-{
-	return (uint32_t)cli_integer("--period", text, 1, UINT32_MAX);
 }
 
 struct trace_input *trace_input_open(const struct trace_input_options *options, struct error *err)

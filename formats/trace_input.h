@@ -13,12 +13,10 @@
 #include "libcommon/io/output.h"
 #include "libcommon/trace/sample.h"
 
-// How every reader of traces describes its operands and --period in its help.
+// How every reader of traces describes its operands in its help.
 #define TRACE_INPUT_HELP                                                                    \
 	"Each FILE is .rbt or phpspy text, gzipped or not. With no FILE, or for -, reads\n" \
 	"standard input.\n"
-#define TRACE_PERIOD_HELP \
-	"      --period=US       the period of text that states none (default 10101)\n"
 
 struct trace_input_options {
 	const char *const *paths;
@@ -36,13 +34,6 @@ struct trace_input_options {
 	bool (*take_other_text)(void *context, struct input *input);
 	void *other_text_context;
 };
-
-// Makes what getopt left of the command line the paths. It is bad usage to give none while
-// standard input is a terminal.
-void trace_input_take_operands(struct trace_input_options *options, int argc, char **argv);
-
-// The value of --period, or a usage error.
-uint32_t trace_input_parse_period(const char *text);
 
 // Checks the paths, and reads nothing yet. Call it before creating the output.
 struct trace_input *trace_input_open(const struct trace_input_options *options, struct error *err);

@@ -8,14 +8,17 @@
 struct pump {
 	const struct trace_sink *sink;
 	void *context;
+	bool failed_waiting;
 };
 
 static bool wait_for_input(void *context, const struct input *input, struct error *err)
 {
-	const struct pump *pump = context;
+	struct pump *pump = context;
 	while (!shutdown_input_is_over()) {
 		int64_t wake_ns = SHUTDOWN_NO_DEADLINE;
-		if (!pump->sink->before_wait(pump->context, input, &wake_ns, err))
+		pump->failed_waiting =
+			!pump->sink->before_wait(pump->context, input, &wake_ns, err);
+		if (pump->failed_waiting)
 			return false;
 		if (input->is_file || shutdown_wait_readable(input->fd, wake_ns))
 			return true;
@@ -26,7 +29,7 @@ static bool wait_for_input(void *context, const struct input *input, struct erro
 static bool add_all(const struct pump *pump, struct trace_input *input, struct error *err)
 {
 	for (const struct sample *sample; (sample = trace_input_next(input));)
-		if (!pump->sink->add(pump->context, sample, err))
+		if (!pump->failed_waiting && !pump->sink->add(pump->context, sample, err))
 			return false;
 	return trace_input_report(input, err);
 }
@@ -34,18 +37,21 @@ static bool add_all(const struct pump *pump, struct trace_input *input, struct e
 int trace_pump(const struct trace_input_options *options, const struct trace_sink *sink,
                void *context)
 {
-	shutdown_catch_signals(SHUTDOWN_DRAIN_INPUT);
-	struct pump pump = {sink, context};
+	if (!sink->dies_at_signal)
+		shutdown_catch_signals(SHUTDOWN_DRAIN_INPUT);
+	struct pump pump = {.sink = sink, .context = context};
 	struct trace_input_options pumped = *options;
 	pumped.reading = (struct input_options){
 		.before_read = wait_for_input,
 		.context = &pump,
 	};
-	pumped.shows_progress = true;
 	struct error err = {0};
 	AUTO(trace_input_free) struct trace_input *input = trace_input_open(&pumped, &err);
-	if (!input || !sink->open(context, input, &err))
+	AUTO(output_free) struct output *out = NULL;
+	if (!input || (!sink->has_own_files && !(out = output_open(options->output_path, &err))) ||
+	    !sink->open(context, out, &err))
 		return cli_fail(&err);
+	trace_input_set_output(input, out);
 
 	const bool is_read = add_all(&pump, input, &err);
 	struct error finish_err = {0};

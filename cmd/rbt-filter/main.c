@@ -7,35 +7,6 @@
 #include "libcommon/base/size_text.h"
 #include "libcommon/cli/cli.h"
 
-static const struct cli_program program = {
-	.name = "rbt-filter",
-	.usage_status = EXIT_USAGE,
-	.help = "Usage: rbt-filter [OPTION]... [FILE]...\n"
-		"Write as .rbt the samples that pass every test, as they arrive.\n"
-		"\n" TRACE_INPUT_HELP "\n"
-		"Tests. RE is a PCRE2 pattern; a frame reads FUNCTION FILE:LINE.\n"
-		"      --match=RE        some frame matches\n"
-		"      --exclude=RE      no frame matches\n"
-		"      --pid=PID,...     it is of one of these processes\n"
-		"      --from=TIME       it is no earlier: 90s or 5m after the first sample,\n"
-		"                        2026-03-01T14:30, or @UNIX_SECONDS\n"
-		"      --until=TIME      it is earlier\n"
-		"      --where=TEST      KEY=VALUE, KEY!=VALUE, KEY~RE or KEY!~RE, of an\n"
-		"                        annotation; may be repeated\n"
-		"Changes, made after the tests:\n"
-		"      --hide=RE         remove the frames that match\n"
-		"      --map-path=OLD=NEW  move files from one folder to another; may be repeated\n"
-		"\n"
-		"  -o, --output=FILE     write there instead of standard output\n" TRACE_PERIOD_HELP
-		"  -h, --help            show this help\n"
-		"      --version         show the version\n"
-		"\n"
-		"Examples:\n"
-		"  rbt-filter --where='uri~^/checkout' t.rbt | rbt-analyze\n"
-		"  rbt-filter --from=5m --until=6m --hide=/vendor/ t.rbt > spike.rbt\n"
-		"  tail -c +1 -f t.rbt | rbt-filter --match='^PDO::' | rbt-decode\n",
-};
-
 struct filter {
 	struct options opts;
 	struct growth_keeper growth;
@@ -87,9 +58,7 @@ static void warn_of_surprises(const struct filter *filter)
 
 int main(int argc, char **argv)
 {
-	cli_init(&program);
-	struct filter filter = {0};
-	options_parse(&filter.opts, argc, argv);
+	struct filter filter = {.opts = parse_options(argc, argv)};
 
 	const int status = rbt_relay(&filter.opts.input, filter_sample, &filter);
 	if (status == EXIT_SUCCESS && filter.has_read)

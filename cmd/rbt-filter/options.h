@@ -11,5 +11,4 @@ struct options {
 	struct frame_editor editor;
 };
 
-// Fills options that are all zeros, or ends the program.
-void options_parse(struct options *opts, int argc, char **argv);
+struct options parse_options(int argc, char **argv);

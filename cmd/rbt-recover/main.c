@@ -1,63 +1,40 @@
 // rbt-recover: keep what can be believed of a damaged .rbt.
 
 #include "cmd/rbt-recover/recovery.h"
-#include "formats/rbt_relay.h"
 #include "libcommon/base/size_text.h"
 #include "libcommon/cli/cli.h"
+#include "libcommon/io/input.h"
 #include "libcommon/io/whole_file.h"
-
-static const struct cli_program program = {
-	.name = "rbt-recover",
-	.usage_status = EXIT_USAGE,
-	.help = "Usage: rbt-recover [OPTION]... [FILE]...\n"
-		"Write a valid .rbt of the samples that can be believed in a damaged one.\n"
-		"\n"
-		"Each FILE is .rbt, gzipped or not. With no FILE, or for -, reads standard input.\n"
-		"\n"
-		"      --keep-doubtful   also keep samples that parse but fail a checksum or a\n"
-		"                        count; some of them may never have been taken\n"
-		"  -o, --output=FILE     write there instead of standard output\n"
-		"  -h, --help            show this help\n"
-		"      --version         show the version\n"
-		"\n"
-		"Examples:\n"
-		"  rbt-recover crashed.rbt > t.rbt\n"
-		"  rbt-recover half.rbt.gz | rbt-analyze\n",
-};
+#include "libcommon/options/trace_options.h"
 
 struct options {
-	struct trace_input_options input;
+	const char *output_path;
 	bool keeps_doubtful;
 };
 
-static struct options parse_options(int argc, char **argv)
-{
-	enum {
-		OPTION_KEEP_DOUBTFUL = 256,
-		OPTION_VERSION,
-	};
-	static const struct option known[] = {
-		{"keep-doubtful", no_argument, NULL, OPTION_KEEP_DOUBTFUL},
-		{"output", required_argument, NULL, 'o'},
-		{"help", no_argument, NULL, 'h'},
-		{"version", no_argument, NULL, OPTION_VERSION},
-		{0},
-	};
-	struct options opts = {0};
-	for (int option; (option = cli_next_option(argc, argv, ":ho:", known)) != -1;) {
-		if (option == OPTION_KEEP_DOUBTFUL)
-			opts.keeps_doubtful = true;
-		else if (option == 'o')
-			opts.input.output_path = optarg;
-		else if (option == 'h')
-			cli_print_help();
-		else
-			cli_print_version();
-	}
-	cli_refuse_terminal(opts.input.output_path, "binary", ".rbt");
-	trace_input_take_operands(&opts.input, argc, argv);
-	return opts;
-}
+#define AT(field) OPTION_FIELD(struct options, field)
+
+static const struct option_row options[] = {
+	{"keep-doubtful", 0, option_flag, AT(keeps_doubtful),
+         .help = "also keep samples that parse but fail a checksum or a count; some of them may never have been taken"},
+	OPTION_OUTPUT_ROW(AT(output_path)),
+	OPTION_HELP_ROW,
+	OPTION_VERSION_ROW,
+	{0},
+};
+
+static const struct program program = {
+	.name = "rbt-recover",
+	.usage =
+		"Usage: rbt-recover [OPTION]... [FILE]...\n"
+		"Write a valid .rbt of the samples that can be believed in a damaged one.\n"
+		"\n"
+		"Each FILE is .rbt, gzipped or not. With no FILE, or for -, reads standard input.\n",
+	.options = options,
+	.examples = "  rbt-recover crashed.rbt > t.rbt\n"
+		    "  rbt-recover half.rbt.gz | rbt-analyze\n",
+	.max_operands = OPERANDS_UNLIMITED,
+};
 
 static void summarise(const struct recovery *recovery)
 {
@@ -79,23 +56,25 @@ static void summarise(const struct recovery *recovery)
 
 int main(int argc, char **argv)
 {
-	cli_init(&program);
-	const struct options opts = parse_options(argc, argv);
-	const struct trace_input_options *input = &opts.input;
+	struct options opts = {0};
+	const struct operands files = options_parse(&program, argc, argv, &opts);
+	cli_refuse_terminal(opts.output_path, "binary", ".rbt");
+	size_t path_count;
+	const char *const *paths = trace_operands(files, &path_count);
 	struct error err = {0};
-	if (!input_check_paths(input->paths, input->path_count, input->output_path, &err))
+	if (!input_check_paths(paths, path_count, opts.output_path, &err))
 		return cli_fail(&err);
-	AUTO(output_free) struct output *out = output_open(input->output_path, &err);
+	AUTO(output_free) struct output *out = output_open(opts.output_path, &err);
 	if (!out)
 		return cli_fail(&err);
 
 	// A file that is past saving does not cost the others.
 	int status = EXIT_SUCCESS;
 	struct recovery recovery = {.out = out, .keeps_doubtful = opts.keeps_doubtful};
-	for (size_t i = 0; i < input->path_count; i++) {
+	for (size_t i = 0; i < path_count; i++) {
 		err = (struct error){0};
 		AUTO(whole_file_close)
-		struct whole_file *file = whole_file_open_raw(input->paths[i], &err);
+		struct whole_file *file = whole_file_open_raw(paths[i], &err);
 		if (file && file->bytes.len == 0 && out->file->has_older)
 			error_set(&err, "%s: it is empty, so %s is left as it was", file->name,
 			          out->name);

@@ -29,13 +29,13 @@ enum fact {
 };
 
 void delivery_init(struct delivery *delivery, struct folder *folder, const char *command,
-                   int64_t timeout_us, int64_t retry_us)
+                   int64_t timeout_ns, int64_t retry_ns)
 {
 	*delivery = (struct delivery){
 		.folder = folder,
 		.command = command,
-		.timeout_ns = timeout_us * NS_PER_US,
-		.retry_ns = retry_us * NS_PER_US,
+		.timeout_ns = timeout_ns,
+		.retry_ns = retry_ns,
 	};
 	TAILQ_INIT(&delivery->waiting);
 	TAILQ_INIT(&delivery->postponed);

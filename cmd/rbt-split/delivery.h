@@ -27,7 +27,7 @@ struct delivery {
 };
 
 void delivery_init(struct delivery *delivery, struct folder *folder, const char *command,
-                   int64_t timeout_us, int64_t retry_us);
+                   int64_t timeout_ns, int64_t retry_ns);
 
 void delivery_take(struct delivery *delivery, struct piece *piece);
 

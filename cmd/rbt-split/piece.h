@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <sys/queue.h>
 
@@ -21,4 +22,9 @@ struct piece {
 TAILQ_HEAD(piece_list, piece);
 
 // Removes the first piece of a list that is not empty.
-struct piece *piece_list_take(struct piece_list *list);
+static inline struct piece *piece_list_take(struct piece_list *list)
+{
+	struct piece *piece = TAILQ_FIRST(list);
+	TAILQ_REMOVE(list, piece, link);
+	return piece;
+}

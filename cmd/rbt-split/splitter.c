@@ -39,7 +39,6 @@ struct splitter {
 	size_t memory;
 	uint64_t sample_number;
 	bool is_live; // the input's writer must not be kept waiting
-	bool failed_waiting;
 	// The trace's clock is its latest time. While the input is quiet, it runs on with ours.
 	int64_t clock_us;
 	int64_t clock_set_ns;
@@ -127,7 +126,7 @@ static int64_t add_times(int64_t a_us, int64_t b_us)
 static struct open_piece *find_slot(struct splitter *splitter, const struct sample *sample,
                                     uint64_t pid, struct error *err)
 {
-	const int64_t every_us = splitter->opts->every_us;
+	const int64_t every_us = splitter->opts->every_ns / NS_PER_US;
 	const int64_t window = every_us ? sample->time_us / every_us : 0;
 	for (size_t i = 0; i < splitter->slot_count; i++)
 		if (splitter->slots[i].pid == pid && splitter->slots[i].window == window)
@@ -159,13 +158,10 @@ static bool add(void *context, const struct sample *sample, struct error *err)
 {
 	struct splitter *splitter = context;
 	const struct options *opts = splitter->opts;
-	// That failure has become the input's fault.
-	if (splitter->failed_waiting)
-		return true;
 	uint64_t pid = 0;
 	if (opts->by_pid && !sample_need_pid(sample, "--by-pid", &pid, err))
 		return false;
-	if (opts->every_us && (!sample_need_time(sample, "--every", err) ||
+	if (opts->every_ns && (!sample_need_time(sample, "--every", err) ||
 	                       !advance_clock(splitter, sample->time_us, err)))
 		return false;
 	struct open_piece *slot = find_slot(splitter, sample, pid, err);
@@ -190,7 +186,7 @@ static bool close_on_time(struct splitter *splitter, const struct input *input, 
                           struct error *err)
 {
 	// Samples that are waiting to be read may belong to any open piece.
-	if (!splitter->opts->every_us || shutdown_wait_readable(input->fd, 0))
+	if (!splitter->opts->every_ns || shutdown_wait_readable(input->fd, 0))
 		return true;
 	const int64_t quiet_us = (monotonic_ns() - splitter->clock_set_ns) / NS_PER_US;
 	if (!close_due(splitter, add_times(splitter->clock_us, quiet_us), err))
@@ -217,20 +213,17 @@ static bool before_wait(void *context, const struct input *input, int64_t *wake_
 	splitter->is_live = !input->is_file;
 	// A command that has ended may have changed its piece's size.
 	delivery_poll(&splitter->delivery, wake_ns);
-	splitter->failed_waiting =
-		splitter->is_live &&
-		!(close_on_time(splitter, input, wake_ns, err) && keep_up(splitter, wake_ns, err) &&
-	          keep_within_limit(splitter, err));
+	const bool ok = !splitter->is_live ||
+	                (close_on_time(splitter, input, wake_ns, err) &&
+	                 keep_up(splitter, wake_ns, err) && keep_within_limit(splitter, err));
 	delivery_poll(&splitter->delivery, wake_ns);
-	if (splitter->delivery.is_output_closed && !splitter->failed_waiting)
-		splitter->failed_waiting =
-			!error_set(err, "stopped, because the command's output has no reader left");
-	return !splitter->failed_waiting;
+	return ok && (!splitter->delivery.is_output_closed ||
+	              error_set(err, "stopped, because the command's output has no reader left"));
 }
 
-static bool start(void *context, struct trace_input *input, struct error *err)
+static bool start(void *context, struct output *out, struct error *err)
 {
-	(void)input;
+	(void)out;
 	struct splitter *splitter = context;
 	const struct options *opts = splitter->opts;
 	splitter->folder.limit = opts->keep;
@@ -241,8 +234,8 @@ static bool start(void *context, struct trace_input *input, struct error *err)
 		folder_close(&splitter->folder);
 		return false;
 	}
-	delivery_init(&splitter->delivery, &splitter->folder, opts->command, opts->timeout_us,
-	              opts->retry_us);
+	delivery_init(&splitter->delivery, &splitter->folder, opts->command, opts->timeout_ns,
+	              opts->retry_ns);
 
 	struct rlimit files = {.rlim_cur = RLIM_INFINITY};
 	getrlimit(RLIMIT_NOFILE, &files);
@@ -273,7 +266,8 @@ static bool finish(void *context, struct error *err)
 
 int splitter_run(const struct options *opts)
 {
-	static const struct trace_sink sink = {start, add, before_wait, finish};
+	static const struct trace_sink sink = {start, add, before_wait, finish,
+	                                       .has_own_files = true};
 	struct splitter splitter = {.opts = opts};
 	return trace_pump(&opts->input, &sink, &splitter);
 }

@@ -9,5 +9,9 @@
 	 .help = "the period of text that states none (default 10101)"}
 // clang-format on
 
+// For a program that passes samples on: -o, --period, --help and --version. Its struct is a
+// struct trace_input_options.
+extern const struct option_row trace_stream_options[];
+
 // The operands as paths, or else standard input. It is bad usage if that is a terminal.
 const char *const *trace_operands(struct operands files, size_t *count);
