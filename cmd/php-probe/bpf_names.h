@@ -1,14 +1,9 @@
-// For the kernel's side: naming a function. PHP reuses addresses, so an id is a hash of the text.
+// Naming a PHP function. PHP reuses addresses, so an id is a hash of the text.
 #pragma once
 
-#include "cmd/php-probe/bpf_thread.h"
+#include "cmd/php-probe/bpf_hit.h"
 
 // The same in every PHP that has a layout.
-enum {
-	STRING_TEXT = 24,
-	INTERNAL_FUNCTION = 1,
-};
-
 struct function_head {
 	__u8 type;
 	__u32 flags;
@@ -80,24 +75,19 @@ INLINE __u64 fill_name(struct name_record *name, __u64 class_name, __u64 functio
 	return offsetof(struct name_record, texts) + used;
 }
 
-INLINE __u64 text_of(__u64 string)
-{
-	return string ? string + STRING_TEXT : 0;
-}
-
 // Where it and its class have names of their own, its file and line are left out unless
 // `is_placed`.
 INLINE __u64 name_function(const struct hit *hit, __u64 function, bool is_placed)
 {
-	const struct probe_site *site = hit->site;
-	struct name_record *name = &hit->thread->name;
+	const struct php_offsets *offsets = hit->offsets;
+	struct name_record *name = &hit->scratch->name;
 	struct function_head head;
 	if (!peek(&head, sizeof(head), function))
 		return lose(LOSS_UNREADABLE);
-	name->kind = head.type == INTERNAL_FUNCTION   ? NAME_INTERNAL
-	             : !head.name                     ? NAME_TOP_LEVEL
-	             : head.flags & site->acc_closure ? NAME_CLOSURE
-	                                              : NAME_FUNCTION;
+	name->kind = head.type == PHP_INTERNAL_FUNCTION  ? NAME_INTERNAL
+	             : !head.name                        ? NAME_TOP_LEVEL
+	             : head.flags & offsets->acc_closure ? NAME_CLOSURE
+	                                                 : NAME_FUNCTION;
 	// A closure that was made from a function keeps that function's name.
 	if (name->kind == NAME_CLOSURE) {
 		const __u64 length = peek_word(text_of(head.name) - sizeof(length));
@@ -105,7 +95,7 @@ INLINE __u64 name_function(const struct hit *hit, __u64 function, bool is_placed
 		if (peek(&last, 1, text_of(head.name) + length - 1) && last != '}')
 			name->kind = NAME_FUNCTION;
 	}
-	const __u64 scope = head.scope && head.name ? peek_word(head.scope + site->ce_name) : 0;
+	const __u64 scope = head.scope && head.name ? peek_word(head.scope + offsets->ce_name) : 0;
 	const bool has_place = name->kind != NAME_INTERNAL;
 	name->line = name->class_line = 0;
 	if (!has_place || (name->kind == NAME_FUNCTION && !is_placed)) {
@@ -113,17 +103,17 @@ INLINE __u64 name_function(const struct hit *hit, __u64 function, bool is_placed
 		if (!has_place || !name->has_anonymous_class)
 			return size;
 	}
-	name->line = (__u32)peek_word(function + site->fn_line_start);
+	name->line = (__u32)peek_word(function + offsets->fn_line_start);
 	if (scope)
-		name->class_line = (__u32)peek_word(head.scope + site->ce_line_start);
+		name->class_line = (__u32)peek_word(head.scope + offsets->ce_line_start);
 	return fill_name(name, text_of(scope), text_of(head.name),
-	                 text_of(peek_word(function + site->fn_filename)));
+	                 text_of(peek_word(function + offsets->fn_filename)));
 }
 
 // Tells the reader the name that was filled last, unless it knows.
 INLINE bool send_name(const struct hit *hit, __u64 size)
 {
-	struct name_record *name = &hit->thread->name;
+	struct name_record *name = &hit->scratch->name;
 	const __u32 slot = name->id % NAME_SLOTS;
 	const __u64 mark = name->id + hit->generation;
 	__u64 *sent = bpf_map_lookup_elem(&sent_names, &slot);

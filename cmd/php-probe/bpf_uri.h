@@ -2,29 +2,15 @@
 // where the web server routed the request, which is /index.php for all of a site.
 #pragma once
 
-#include "cmd/php-probe/bpf_thread.h"
+#include "cmd/php-probe/bpf_uprobe.h"
+#include "cmd/php-probe/probe_records.h"
+#include "libcommon/target/fastcgi_abi.h"
 
 enum {
-	// PHP's copy of the FastCGI parameters is found by its shape, as in zend/fastcgi.c.
-	LIST_EARLIEST = 9216,
-	LIST_CANDIDATES = 32,
-	PARAMETERS_IN_BLOCK = 128,
-	BLOCK_HEADER_SIZE = 16,
-	MAX_PARAMETERS = 4096,
 	// Of the request_rec in mod_php's context, and of the request's first line in that.
 	APACHE_REQUEST = 8,
 	APACHE_FIRST_LINE = 48,
 	MAX_METHOD_LENGTH = 32,
-};
-
-struct fastcgi_parameter {
-	__u32 hash;
-	__u32 name_length;
-	__u64 name;
-	__u32 value_length;
-	__u64 value;
-	__u64 next_with_hash;
-	__u64 older;
 };
 
 struct uri_search {
@@ -54,8 +40,7 @@ static long try_parameter(__u64 index, struct uri_search *search)
 		return 1;
 	search->at = parameter.older;
 	char name[sizeof("REQUEST_URI")];
-	if (parameter.name_length != sizeof(name) - 1 ||
-	    !peek(name, sizeof(name), parameter.name) ||
+	if (parameter.name_len != sizeof(name) - 1 || !peek(name, sizeof(name), parameter.name) ||
 	    bpf_strncmp(name, sizeof(name), "REQUEST_URI") != 0)
 		return 0;
 	search->found = parameter.value;
@@ -90,11 +75,11 @@ INLINE __u64 find_apache_uri(__u64 context)
 	return search.found;
 }
 
-static long end_at_space(__u64 index, struct thread **thread)
+static long end_at_space(__u64 index, char **uri)
 {
 	if (index >= MAX_TEXT)
 		return 1;
-	char *letter = &(*thread)->uri[index];
+	char *letter = *uri + index;
 	if (*letter == ' ')
 		*letter = '\0';
 	return !*letter;
@@ -109,18 +94,16 @@ INLINE bool has_noted_uri(const struct hit *hit)
 	       (site->sapi == SAPI_CGI || site->sapi == SAPI_FPM || site->sapi == SAPI_APACHE);
 }
 
-INLINE void note_uri(struct user_registers *registers, const struct hit *hit)
+INLINE void note_uri(struct user_registers *registers, const struct hit *hit, char *into)
 {
 	const struct probe_site *site = hit->site;
-	struct thread *thread = hit->thread;
 	// The server's context is the first of the SAPI's globals.
 	const __u64 context = peek_word(registers->words[INSTRUCTION_POINTER] +
 	                                (__u64)site->sapi_globals_distance);
 	const bool is_apache = site->sapi == SAPI_APACHE;
 	const __u64 uri = is_apache ? find_apache_uri(context) : find_fastcgi_uri(context);
-	if (peek_text(thread->uri,
-	              uri ? uri : argument(registers, &site->arguments[REQUEST_URI])) <= 0)
-		thread->uri[0] = '\0';
+	if (peek_text(into, uri ? uri : argument(registers, &site->arguments[REQUEST_URI])) <= 0)
+		into[0] = '\0';
 	if (is_apache && uri)
-		bpf_loop(MAX_TEXT, end_at_space, &thread, 0);
+		bpf_loop(MAX_TEXT, end_at_space, &into, 0);
 }

@@ -6,10 +6,14 @@
 #include "libcommon/base/json_writer.h"
 #include "libcommon/base/size_text.h"
 
-void counts_add_totals(struct named_function *function, const struct call_totals *totals,
-                       int64_t ended_ns)
+void counts_add_totals(struct called_functions *called, struct probed_function *function,
+                       const struct call_totals *totals, int64_t ended_ns)
 {
 	struct call_totals *sum = &function->sum;
+	if (function->is_chosen && !sum->calls && totals->calls) {
+		RESERVE(called->items, called->capacity, called->count + 1);
+		called->items[called->count++] = function;
+	}
 	sum->calls += totals->calls;
 	sum->total_ns += totals->total_ns;
 	sum->memory_delta += totals->memory_delta;
@@ -21,28 +25,21 @@ void counts_add_totals(struct named_function *function, const struct call_totals
 
 static int compare_functions(const void *left, const void *right)
 {
-	const struct named_function *a = *(struct named_function *const *)left;
-	const struct named_function *b = *(struct named_function *const *)right;
+	const struct probed_function *a = *(struct probed_function *const *)left;
+	const struct probed_function *b = *(struct probed_function *const *)right;
 	if (a->sum.calls != b->sum.calls)
 		return a->sum.calls > b->sum.calls ? -1 : 1;
-	const int order = str_compare(a->name, b->name);
-	return order ? order : str_compare(a->file, b->file);
+	const int order = str_compare(a->named.name, b->named.name);
+	return order ? order : str_compare(a->named.file, b->named.file);
 }
 
-uint64_t counts_rank(struct function_table *functions)
+uint64_t counts_rank(struct called_functions *called)
 {
 	uint64_t calls = 0;
-	size_t kept = 0;
-	for (size_t i = 0; i < functions->count; i++) {
-		struct named_function *function = functions->items[i];
-		if (function->is_chosen && function->sum.calls > 0) {
-			functions->items[kept++] = function;
-			calls += function->sum.calls;
-		}
-	}
-	functions->count = kept;
-	if (kept > 0)
-		qsort(functions->items, kept, sizeof(*functions->items), compare_functions);
+	for (size_t i = 0; i < called->count; i++)
+		calls += called->items[i]->sum.calls;
+	if (called->count > 0)
+		qsort(called->items, called->count, sizeof(*called->items), compare_functions);
 	return calls;
 }
 
@@ -55,7 +52,7 @@ static struct number_text time_text(uint64_t ns)
 	return result;
 }
 
-void counts_add_text(struct text_page *page, const struct function_table *ranked, size_t top,
+void counts_add_text(struct text_page *page, const struct called_functions *ranked, size_t top,
                      struct count_gaps gaps)
 {
 	static const size_t widths[] = {13, 10, 10, 12};
@@ -63,13 +60,13 @@ void counts_add_text(struct text_page *page, const struct function_table *ranked
 	         STR("function"));
 	AUTO(buffer_free) struct buffer label = {0};
 	for (size_t i = 0; i < MIN(top, ranked->count); i++) {
-		const struct named_function *function = ranked->items[i];
+		const struct probed_function *function = ranked->items[i];
 		const struct call_totals *sum = &function->sum;
 		label.len = 0;
-		buffer_add_str(&label, function->name);
-		if (function->file.len > 0) {
+		buffer_add_str(&label, function->named.name);
+		if (function->named.file.len > 0) {
 			buffer_add_char(&label, ' ');
-			buffer_add_str(&label, function->file);
+			buffer_add_str(&label, function->named.file);
 		}
 		if (function->unfinished)
 			buffer_printf(&label, " (%s unfinished)",
@@ -93,16 +90,16 @@ void counts_add_text(struct text_page *page, const struct function_table *ranked
 		            "These counts are partial: some processes could not be traced.");
 }
 
-void counts_add_json(struct buffer *out, const struct function_table *ranked, size_t top,
+void counts_add_json(struct buffer *out, const struct called_functions *ranked, size_t top,
                      struct count_gaps gaps)
 {
 	struct json_writer json = {.out = out};
 	jsonw_open_object(&json, NULL);
 	jsonw_open_array(&json, "functions");
 	for (size_t i = 0; i < MIN(top, ranked->count); i++) {
-		const struct named_function *function = ranked->items[i];
+		const struct probed_function *function = ranked->items[i];
 		jsonw_open_object(&json, NULL);
-		jsonw_string(&json, "function", function->name);
+		jsonw_string(&json, "function", function->named.name);
 		jsonw_uint(&json, "calls", function->sum.calls);
 		jsonw_uint(&json, "total_ns", function->sum.total_ns);
 		if (function->sum.lacks_memory)
@@ -110,9 +107,9 @@ void counts_add_json(struct buffer *out, const struct function_table *ranked, si
 		else
 			jsonw_int(&json, "memory_delta", function->sum.memory_delta);
 		jsonw_uint(&json, "unfinished", function->unfinished);
-		if (function->file.len > 0) {
-			jsonw_string(&json, "file", function->file);
-			jsonw_uint(&json, "line", function->line);
+		if (function->named.file.len > 0) {
+			jsonw_string(&json, "file", function->named.file);
+			jsonw_uint(&json, "line", function->named.line);
 		}
 		jsonw_close_object(&json);
 	}

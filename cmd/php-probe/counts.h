@@ -2,14 +2,30 @@
 #pragma once
 
 #include "cmd/php-probe/function_table.h"
+#include "cmd/php-probe/probe_records.h"
 #include "libcommon/cli/text_page.h"
 
-// Calls that are still open count as having run until `ended_ns`.
-void counts_add_totals(struct named_function *function, const struct call_totals *totals,
-                       int64_t ended_ns);
+struct probed_function {
+	struct named_function named;
+	bool is_chosen; // by --function
+	// Summed over threads and processes.
+	struct call_totals sum;
+	uint64_t unfinished;
+};
 
-// Leaves only the chosen functions that were called, most calls first. Returns the sum of calls.
-uint64_t counts_rank(struct function_table *functions);
+// Those that were chosen. All zeros is empty.
+struct called_functions {
+	struct probed_function **items;
+	size_t count;
+	size_t capacity;
+};
+
+// Calls that are still open count as having run until `ended_ns`.
+void counts_add_totals(struct called_functions *called, struct probed_function *function,
+                       const struct call_totals *totals, int64_t ended_ns);
+
+// Puts most calls first. Returns the sum of calls.
+uint64_t counts_rank(struct called_functions *called);
 
 // Why the counts may be too low.
 struct count_gaps {
@@ -19,7 +35,7 @@ struct count_gaps {
 	bool has_refused_processes;
 };
 
-void counts_add_text(struct text_page *page, const struct function_table *ranked, size_t top,
+void counts_add_text(struct text_page *page, const struct called_functions *ranked, size_t top,
                      struct count_gaps gaps);
-void counts_add_json(struct buffer *out, const struct function_table *ranked, size_t top,
+void counts_add_json(struct buffer *out, const struct called_functions *ranked, size_t top,
                      struct count_gaps gaps);

@@ -1,37 +1,42 @@
-// The functions that the kernel has named, spelt as php-stackwalk spells them.
+// The functions that a BPF program has named, and its stacks as frames.
 #pragma once
 
-#include "cmd/php-probe/kernel.h"
-#include "libcommon/base/arena.h"
-#include "libcommon/base/hash.h"
-#include "libcommon/base/str.h"
+#include "cmd/php-probe/records.h"
+#include "libcommon/trace/stack.h"
 
 struct named_function {
-	uint64_t id;
 	struct str name;
 	struct str file; // empty if it was not recorded
 	uint32_t line;
 	bool is_internal;
-	bool is_chosen; // by --function
-	// Summed over threads and processes.
-	struct call_totals sum;
-	uint64_t unfinished;
 };
 
 // All zeros is empty.
 struct function_table {
-	struct named_function **items;
-	size_t count;
-	size_t capacity;
-	struct table by_id;
-	struct arena arena;
+	struct name_generation {
+		struct table by_id;
+		struct arena arena;
+	} generations[2]; // by the lowest bit of a record's
+	uint32_t generation;
 };
 
-// Returns the known one if it has come before.
-struct named_function *function_table_add(struct function_table *functions,
-                                          const struct name_record *record);
+// Returns the known one if it has come before. A new one is the start of `size` bytes, of which the
+// rest are zero and the caller's.
+void *function_table_add(struct function_table *table, const struct name_record *record,
+                         size_t size);
 
 // NULL if it is not known.
-struct named_function *function_table_find(const struct function_table *functions, uint64_t id);
+void *function_table_find(const struct function_table *table, uint32_t generation, uint64_t id);
 
-void function_table_free(struct function_table *functions);
+// Adds the frames, innermost first. False if a name is not known.
+bool function_table_decode_stack(const struct function_table *table,
+                                 const struct stack_record *record, size_t size,
+                                 struct frame_table *frames, struct frame_list *list);
+
+// Of the newest generation.
+size_t function_table_bytes(const struct function_table *table);
+
+// Begins a generation, in which the program sends every name again before its next use.
+void function_table_renew(struct function_table *table, volatile struct control *control);
+
+void function_table_free(struct function_table *table);

@@ -57,14 +57,14 @@ static void add_json(struct buffer *out, struct loaded_php php, probe_set probes
 
 bool listing_add(struct buffer *out, const struct options *opts, struct error *err)
 {
-	AUTO(binary_cache_free) struct binary_cache cache = {0};
+	AUTO(binary_cache_free) struct binary_cache cache = {.find_sites = probes_find_sites};
 	struct loaded_php php = {0};
 	if (opts->processes.pid ? !loaded_php_find(&cache, opts->processes.pid, &php, err)
 	                        : !(php.binary = php_binary_open(&cache, opts->operands[0], err)))
 		return false;
-	const probe_set probes = php.binary->probes;
+	const probe_set probes = php.binary->probes & PROBES_ALL;
 	if (!probes)
-		return php_binary_check_probes(php.binary, PROBES_ALL, err);
+		return probes_check_binary(php.binary, PROBES_ALL, err);
 	if (opts->is_json)
 		add_json(out, php, probes);
 	for (enum probe probe = 0; probe < PROBE_COUNT && !opts->is_json; probe++)

@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "libcommon/base/message.h"
 #include "libcommon/process/process.h"
 #include "libcommon/process/refusal.h"
+#include "libcommon/space/image.h"
 #include "libcommon/space/live.h"
 
 static bool is_set(struct space *space, remote_addr flag)
@@ -70,18 +72,6 @@ static void read_state(struct loaded_php *php, struct space *space, const struct
 		bias + binary->code_start, bias + binary->code_end);
 }
 
-// Whether that is where a loaded file begins. All of a program's code may have been moved.
-static bool begins_code(const struct mapping_list *list, size_t index)
-{
-	const struct mapping *first = &list->items[index];
-	if (!first->inode || first->shared || first->file_offset != 0)
-		return false;
-	for (size_t i = index; i < list->count && list->items[i].inode == first->inode; i++)
-		if (list->items[i].executable)
-			return true;
-	return first->is_program;
-}
-
 bool loaded_php_find(struct binary_cache *cache, pid_t pid, struct loaded_php *php,
                      struct error *err)
 {
@@ -98,7 +88,8 @@ bool loaded_php_find(struct binary_cache *cache, pid_t pid, struct loaded_php *p
 	}
 	for (size_t i = 0; i < list.count; i++) {
 		const struct mapping *first = &list.items[i];
-		const int fd = begins_code(&list, i) ? space_open_mapped_file(space, first) : -1;
+		const int fd =
+			image_begins_code(&list, i) ? space_open_mapped_file(space, first) : -1;
 		php->binary = fd >= 0 ? php_binary_examine(cache, fd, first->path) : NULL;
 		if (!php->binary)
 			continue;
@@ -169,12 +160,18 @@ static const char *server_of_master(const struct loaded_php *php, pid_t pid)
 
 bool loaded_php_check(const struct loaded_php *php, pid_t pid, struct error *err)
 {
+	if (!php->binary->started_addr || !php->binary->sapi_module_addr)
+		return error_set(
+			err,
+			"pid %d: %s was built in a way that hides when PHP has started, and probes "
+			"that come earlier can kill it. Sample it with php-stackwalk",
+			pid, php->binary->path);
 	if (!php->has_started)
 		return error_set_code(
 			err, EAGAIN,
 			"pid %d: PHP has not started in it. Try again when it has, or "
-			"let php-probe launch it",
-			pid);
+			"let %s launch it",
+			pid, message_program());
 	if (php->has_moved_code)
 		return error_set(
 			err,

@@ -37,9 +37,3 @@ bool loaded_php_check(const struct loaded_php *php, pid_t pid, struct error *err
 
 // Asks the process again.
 bool loaded_php_has_started(const struct loaded_php *php, pid_t pid);
-
-// Opcache leaves a library's code where it is.
-static inline bool sapi_can_move_code(enum sapi sapi)
-{
-	return sapi == SAPI_CLI || sapi == SAPI_CGI || sapi == SAPI_FPM;
-}

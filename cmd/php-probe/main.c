@@ -4,16 +4,15 @@
 #include <stdatomic.h>
 #include <sys/resource.h>
 
-#include "cmd/php-probe/command.h"
 #include "cmd/php-probe/listing.h"
 #include "cmd/php-probe/pool.h"
 #include "cmd/php-probe/report.h"
+#include "cmd/php-probe/traced_command.h"
 #include "cmd/php-probe/uprobes.h"
 #include "libcommon/base/thread.h"
 #include "libcommon/cli/cli.h"
 #include "libcommon/cli/message_queue.h"
 #include "libcommon/cli/shutdown.h"
-#include "libcommon/process/process.h"
 
 #define POOL_TICK_NS (2 * NS_PER_MS)
 #define TICK_NS (10 * NS_PER_MS)
@@ -22,42 +21,25 @@
 
 struct probe_run {
 	const struct options *opts;
-	struct probe_program *program;
+	struct loader *loader;
 	struct traced_processes *traced;
 	struct startups *startups;
 	struct report *report;
-	struct command *command; // or NULL
-	struct probe_pool *pool; // or NULL
+	struct traced_command *command; // or NULL
+	struct probe_pool *pool;        // or NULL
 	atomic_bool is_over;
 	bool was_starting; // some process, at the end
 };
-
-// A process under a second old may not be PHP yet, or not yet a worker.
-static bool add_pid(struct traced_processes *traced, pid_t pid, struct error *err)
-{
-	struct process_status status;
-	if (process_peek_status(pid, &status))
-		pid = status.leader;
-	for (;;) {
-		struct loaded_php php = {0};
-		if (traced_add(traced, pid, &php, err) || (err->code == EAGAIN && php.is_program &&
-		                                           startup_await(traced, pid, false, err)))
-			return true;
-		struct process_stat stat;
-		if (traced_is_refusal(err) || err->code == ESRCH ||
-		    !process_peek_stat(pid, &stat) ||
-		    clock_ns(CLOCK_BOOTTIME) - stat.started_ns > NS_PER_SECOND)
-			return false;
-		sleep_until(monotonic_ns() + POOL_TICK_NS);
-	}
-}
 
 // The output is opened first: that can wait for a FIFO's reader, or fail.
 static bool begin(struct probe_run *run, struct error *err)
 {
 	const struct options *opts = run->opts;
+	if (opts->operands)
+		setenv("USE_ZEND_DTRACE", "1", true);
 	if (!report_open(run->report, err) ||
-	    (opts->operands && !(run->command = command_start(opts, run->traced, err))))
+	    (opts->operands && !(run->command = traced_command_start(
+					 opts->operands, opts->output_path, run->traced, err))))
 		return false;
 	// Each traced process takes descriptors. A launched command keeps the limit that we were
 	// given.
@@ -67,7 +49,7 @@ static bool begin(struct probe_run *run, struct error *err)
 	// While we were suspended, nobody would take costly probes away. A command stops with us.
 	if (!run->command)
 		signal(SIGTSTP, SIG_IGN);
-	if (opts->processes.pid && !add_pid(run->traced, opts->processes.pid, err))
+	if (opts->processes.pid && !startups_await_pid(run->traced, opts->processes.pid, err))
 		return false;
 	if (opts->processes.selector && !selector_begin(opts->processes.selector, err))
 		return false;
@@ -86,7 +68,7 @@ static bool begin(struct probe_run *run, struct error *err)
 static bool has_targets(const struct probe_run *run)
 {
 	if (run->command)
-		return !command_has_ended(run->command);
+		return !traced_command_has_ended(run->command);
 	return (run->pool && !selector_has_ended(run->opts->processes.selector)) ||
 	       startups_count(run->startups) > 0 || traced_count(run->traced).live > 0;
 }
@@ -113,15 +95,15 @@ static void *write_report(void *argument)
 
 static void take_notices(struct probe_run *run, int64_t wait_ns)
 {
-	for (struct notice notice; probe_program_next_notice(run->program, wait_ns, &notice);
-	     wait_ns = 0) {
-		// Its old SIGCONT guard goes with its probes, which is before it is continued.
-		const bool is_stopped = notice.kind == NOTICE_RESTARTING;
-		struct sigcont_guard *guard =
-			is_stopped ? sigcont_guard_new((pid_t)notice.pid) : NULL;
-		traced_take_notice(run->traced, &notice);
-		if (is_stopped)
-			startups_add_stopped(run->startups, (pid_t)notice.pid, guard);
+	for (struct notice notice; loader_next_notice(run->loader, wait_ns, &notice); wait_ns = 0) {
+		if (notice.kind == NOTICE_RESTARTING)
+			startups_add_stopped(run->startups, &notice);
+		else if (traced_take_notice(run->traced, &notice))
+			message_warn(
+				"pid %u: no longer traced, because the probes had used %u%% of its "
+				"max_execution_time of %u s. Raise that limit or --max-overhead, or sample it "
+				"with php-stackwalk",
+				notice.pid, run->opts->max_overhead, notice.limit_seconds);
 	}
 }
 
@@ -145,7 +127,7 @@ static void watch_targets(struct probe_run *run)
 static void end_tracing(struct probe_run *run)
 {
 	run->was_starting = startups_count(run->startups) > 0;
-	probe_program_stop(run->program);
+	run->loader->control->is_stopped = true;
 	traced_close(run->traced);
 	run->is_over = true;
 	// A probe that was under way may still change a total, or stop its process.
@@ -199,25 +181,17 @@ static bool check_something_was_traced(const struct probe_run *run, struct error
 static int probe(const struct options *opts, struct error *err)
 {
 	AUTO(report_free) struct report report = {.opts = opts};
-	const struct probe_program_options tracing = {
-		.mode = opts->mode,
-		.probes = opts->probes,
-		.buffer_size = opts->buffer_size,
-		.max_overhead = opts->max_overhead,
-		.is_exec_followed = opts->operands != NULL,
-		.take = report_take,
-		.context = &report,
-	};
-	AUTO(probe_program_close) struct probe_program *program = probe_program_open(&tracing, err);
-	if (!program)
+	AUTO(loader_close)
+	struct loader *loader = probe_program_load(opts, report_take, &report, err);
+	if (!loader)
 		return cli_fail(err);
-	AUTO(traced_free)
-	struct traced_processes *traced = report.traced = traced_new(program, opts);
-	report.program = program;
+	AUTO(traced_free) struct traced_processes *traced = probe_program_trace(opts, loader);
+	report.loader = loader;
+	report.traced = traced;
 
 	struct startups startups = {.traced = traced};
 	struct probe_run run = {.opts = opts,
-	                        .program = program,
+	                        .loader = loader,
 	                        .traced = traced,
 	                        .startups = &startups,
 	                        .report = &report};
@@ -228,13 +202,13 @@ static int probe(const struct options *opts, struct error *err)
 
 	const bool is_whole =
 		trace(&run, err) && check_something_was_traced(&run, err) &&
-		report_finish(&report, run.command && command_has_failed(run.command), err);
+		report_finish(&report, run.command && traced_command_has_failed(run.command), err);
 	if (run.pool)
 		pool_free(run.pool);
 	const bool is_told_last = !is_whole && err->code == EPIPE;
 	if (!is_whole && !is_told_last)
 		cli_fail(err);
-	const int status = run.command ? command_finish(run.command) : EXIT_SUCCESS;
+	const int status = run.command ? traced_command_finish(run.command) : EXIT_SUCCESS;
 	if (status == 128 + SIGSEGV)
 		message_warn(
 			"%s crashed. With USE_ZEND_DTRACE=1 every PHP call takes C stack; if it recurses "

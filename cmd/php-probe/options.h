@@ -1,8 +1,14 @@
 #pragma once
 
-#include "cmd/php-probe/probe_program.h"
+#include "cmd/php-probe/probes.h"
 #include "libcommon/base/pattern.h"
 #include "libcommon/process/selector.h"
+
+enum mode {
+	MODE_EVENTS,
+	MODE_COUNT,
+	MODE_STACKS,
+};
 
 struct options {
 	enum mode mode;

@@ -1,12 +1,16 @@
 // The file that holds PHP, and where its probes are.
 #pragma once
 
-#include <sys/types.h>
+#include <gelf.h>
 
-#include "cmd/php-probe/probes.h"
-#include "libcommon/base/error.h"
+#include "cmd/php-probe/records.h"
 #include "libcommon/base/file_id.h"
 #include "libcommon/space/space.h"
+#include "libcommon/zend/layout/layout.h"
+
+typedef uint32_t probe_set;
+
+#define PROBE_BIT(probe) ((probe_set)1 << (probe))
 
 struct binary_site {
 	struct probe_site site;
@@ -16,10 +20,10 @@ struct binary_site {
 
 struct php_binary {
 	struct file_id id;
-	const char *path; // as the first process to map it saw it
-	int fd;           // -1 unless it is PHP
-	char version[8];  // major and minor; empty if it is not known
-	bool has_layout;  // so PHP's frames and allocator can be read
+	const char *path;            // as the first process to map it saw it
+	int fd;                      // -1 unless it is PHP
+	Elf *elf;                    // only while its sites are being found
+	const struct layout *layout; // NULL if its frames and allocator cannot be read
 	probe_set probes;
 	probe_set unreadable; // those with an argument in a place that we cannot decode
 	struct binary_site *sites;
@@ -30,6 +34,8 @@ struct php_binary {
 	uint64_t base; // of the file's first byte
 	uint64_t code_start;
 	uint64_t code_end;
+	uint64_t bailout_addr; // of the function through which a fatal error leaves all calls
+	uint64_t globals_addr;
 	uint64_t switch_addr;
 	uint64_t started_addr; // of a byte that is 1 once PHP and its extensions have started
 	uint64_t sapi_module_addr;
@@ -37,8 +43,16 @@ struct php_binary {
 	struct php_binary *next;
 };
 
-// Each file that was looked at. All zeros is empty.
+// Adds a program's sites to a file that has just been opened. Those of the guards are there.
+typedef void find_sites_fn(struct php_binary *binary);
+
+// `site` has its probe and arguments. An address that is not in the file adds nothing.
+void php_binary_add_site(struct php_binary *binary, struct probe_site site, uint64_t addr,
+                         uint64_t semaphore);
+
+// Each file that was looked at. Set the first, and leave the rest zero.
 struct binary_cache {
+	find_sites_fn *find_sites;
 	struct php_binary *first;
 	struct arena arena;
 };
@@ -50,13 +64,3 @@ struct php_binary *php_binary_open(struct binary_cache *cache, const char *path,
 
 // The same for a descriptor, which it takes. NULL if the file is not PHP.
 struct php_binary *php_binary_examine(struct binary_cache *cache, int fd, const char *path);
-
-// Fails, with the way out, unless it has some of those probes and all of these can be read.
-bool php_binary_check_probes(const struct php_binary *binary, probe_set wanted, struct error *err);
-
-struct descriptor_path {
-	char text[32];
-};
-
-// A path that leads to the file from here, whatever root it lies in, and even if it was deleted.
-struct descriptor_path php_binary_path(const struct php_binary *binary);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cmd/php-probe/startups.h"
+#include "libcommon/process/selector.h"
 
 // Adds those that are there already. The selector has begun.
 struct probe_pool *pool_new(struct selector *selector, struct traced_processes *traced,

@@ -1,23 +1,56 @@
 // The kernel's side of php-probe: one program for each mode, run at every site of its probes.
 
 #include "cmd/php-probe/bpf_guards.h"
-#include "cmd/php-probe/bpf_names.h"
+#include "cmd/php-probe/bpf_stack.h"
 #include "cmd/php-probe/bpf_uri.h"
 
-// The helpers that read a process are only for programs whose licence is compatible with the GPL.
-const char licence[] SEC("license") = "Dual MIT/GPL";
-
-// The same in every PHP.
 enum {
+	MAX_CALL_TOTALS = 1 << 20,
+	MAX_OPEN_CALLS = 1 << 18,
+	NEAR_CALLS = 128,
+	PAGE_BYTES = 4096,
+	// The same in every PHP.
 	CHUNK_SIZE = 2 * 1024 * 1024,
 	HEAP_IN_MAIN_CHUNK = 64,
 	HEAP_SIZE = 16,
-	OP_SIZE = 32,
-	OP_LINE = 24,
-	EXCEPTION_OPS = 3,
-	STRING_TYPE = 6,
 	STRING_TYPE_MASK = 0x7fff000f, // no flag is that high, but a name's letters are
 };
+
+// Both probes of a call fire in one C frame, so the stack pointer pairs them, in any fiber.
+struct open_call {
+	__u64 stack_pointer;
+	__u64 name;
+};
+
+struct thread_row {
+	struct guard_state guard;
+	__u64 globals; // as at its last call
+	__u64 heap;
+	__u64 open_calls;
+	struct open_call near_calls[NEAR_CALLS];
+	union {
+		struct {
+			struct event_record event;
+			char uri[MAX_TEXT]; // of the request that started last
+		};
+		struct stack_scratch scratch;
+	};
+};
+
+static const struct thread_row new_thread;
+HASH_MAP(threads, struct thread_key, struct thread_row, MAX_THREADS);
+
+// Whether there is anything to record. If so, guards_end_hit() must follow.
+INLINE bool begin_hit(struct user_registers *registers, struct hit *hit)
+{
+	if (!identify_hit(registers, hit))
+		return false;
+	hit->thread = row_of(&threads, hit, 0, &new_thread);
+	if (!guards_begin_hit(registers, hit, hit->thread ? &hit->thread->guard : NULL))
+		return false;
+	hit->scratch = &hit->thread->scratch;
+	return true;
+}
 
 // PHP gives exception-caught the class's zend_string where it promises a C string. Telling the
 // two apart serves a release that mends this as well.
@@ -25,7 +58,7 @@ INLINE bool is_php_string(__u64 addr)
 {
 	const __u64 type_info = peek_word(addr) >> 32;
 	const __u64 length = peek_word(text_of(addr) - sizeof(length));
-	return (type_info & STRING_TYPE_MASK) == STRING_TYPE && length > 0 && length < 1 << 20;
+	return (type_info & STRING_TYPE_MASK) == PHP_TYPE_STRING && length > 0 && length < 1 << 20;
 }
 
 INLINE void send_event(struct user_registers *registers, const struct hit *hit)
@@ -65,10 +98,10 @@ int report_event(struct user_registers *registers)
 	if (!begin_hit(registers, &hit))
 		return 0;
 	if (hit.site->probe == PROBE_REQUEST_STARTUP && has_noted_uri(&hit))
-		note_uri(registers, &hit);
+		note_uri(registers, &hit, hit.thread->uri);
 	if (control.probes >> hit.site->probe & 1)
 		send_event(registers, &hit);
-	end_hit(&hit);
+	guards_end_hit(&hit, &hit.thread->guard);
 	return 0;
 }
 
@@ -82,9 +115,9 @@ HASH_MAP(far_places, struct thread_key, __u64, MAX_OPEN_CALLS);
 // memory_get_usage(), or 0 if it is not known.
 INLINE __s64 memory_in_use(const struct hit *hit)
 {
-	struct thread *thread = hit->thread;
+	struct thread_row *thread = hit->thread;
 	if (!thread->heap && hit->globals) {
-		const __u64 stack = peek_word(hit->globals + hit->site->eg_vm_stack);
+		const __u64 stack = peek_word(hit->globals + hit->offsets->eg_vm_stack);
 		const __u64 heap = peek_word(stack - stack % CHUNK_SIZE);
 		if (heap % CHUNK_SIZE == HEAP_IN_MAIN_CHUNK &&
 		    peek_word(heap - HEAP_IN_MAIN_CHUNK) == heap)
@@ -98,7 +131,7 @@ INLINE __s64 memory_in_use(const struct hit *hit)
 INLINE __u64 name_callee(struct user_registers *registers, const struct hit *hit)
 {
 	const struct probe_site *site = hit->site;
-	struct name_record *name = &hit->thread->name;
+	struct name_record *name = &hit->scratch->name;
 	name->kind = NAME_FUNCTION;
 	name->line = name->class_line = 0;
 	const __u64 size = fill_name(name, argument(registers, &site->arguments[CALL_CLASS]),
@@ -112,8 +145,8 @@ INLINE __u64 name_callee(struct user_registers *registers, const struct hit *hit
 	if (!name->has_anonymous_class && tail[3] != '}' &&
 	    (tail[0] != 'm' || tail[1] != 'a' || tail[2] != 'i' || tail[3] != 'n'))
 		return size;
-	const __u64 frame = peek_word(hit->globals + site->eg_current_execute_data);
-	return name_function(hit, peek_word(frame + site->ex_func), false);
+	const __u64 frame = peek_word(hit->globals + hit->offsets->eg_current_execute_data);
+	return name_function(hit, peek_word(frame + hit->offsets->ex_func), false);
 }
 
 // The first few are in the thread's row, which saves a lookup.
@@ -138,11 +171,11 @@ INLINE bool note_place(const struct hit *hit, __u64 stack_pointer, __u64 place)
 
 INLINE void open_call(struct user_registers *registers, const struct hit *hit)
 {
-	struct thread *thread = hit->thread;
+	struct thread_row *thread = hit->thread;
 	const __u64 name_size = name_callee(registers, hit);
 	if (!name_size)
 		return;
-	const struct open_call call = {registers->words[STACK_POINTER], thread->name.id};
+	const struct open_call call = {registers->words[STACK_POINTER], hit->scratch->name.id};
 	struct call_totals *totals = row_of(&call_totals, hit, call.name, NULL);
 	if (!totals) {
 		if (!send_name(hit, name_size))
@@ -237,90 +270,17 @@ int count_call(struct user_registers *registers)
 		open_call(registers, &hit);
 	else
 		close_calls(&hit, hit.site->probe == PROBE_BAILOUT ? 0 : stack_pointer);
-	end_hit(&hit);
+	guards_end_hit(&hit, &hit.thread->guard);
 	return 0;
 }
 
-INLINE __u32 line_of(const struct hit *hit, __u64 frame)
-{
-	const struct probe_site *site = hit->site;
-	__u64 op = peek_word(frame + site->ex_opline);
-	if (op - (hit->globals + site->eg_exception_op) < (__u64)EXCEPTION_OPS * OP_SIZE)
-		op = peek_word(hit->globals + site->eg_opline_before_exception);
-	return (__u32)peek_word(op + OP_LINE);
-}
-
-INLINE bool add_frame(const struct hit *hit, __u64 frame, __u64 function, bool is_delegating)
-{
-	struct thread *thread = hit->thread;
-	const __u64 name_size = name_function(hit, function, true);
-	if (!name_size || !send_name(hit, name_size))
-		return false;
-	// The base of a fiber is a built-in with neither class nor name.
-	if (thread->name.kind == NAME_INTERNAL && !thread->name.texts[0] && !thread->name.texts[1])
-		return true;
-	const __u32 line = thread->name.kind == NAME_INTERNAL ? 0 : line_of(hit, frame);
-	__u64 depth = thread->walk.depth;
-	OPAQUE(depth);
-	if (depth >= MAX_FRAMES)
-		return lose(LOSS_TOO_DEEP);
-	thread->stack.entries[depth] = (struct stack_entry){
-		thread->name.id, depth && line ? line : thread->name.line, is_delegating};
-	thread->walk.depth = depth + 1;
-	return true;
-}
-
-static long take_step(__u64 step, struct hit *hit)
-{
-	(void)step;
-	const struct probe_site *site = hit->site;
-	struct stack_walk *walk = &hit->thread->walk;
-	const __u64 generator = walk->generator;
-	__u64 frame = walk->frame;
-	if (generator) {
-		// The last of the chain is the one that runs, and is listed already.
-		walk->generator = peek_word(generator + site->generator_parent);
-		frame = peek_word(generator + site->generator_execute_data);
-		if (!walk->generator || !frame)
-			return 0;
-	} else if (!frame) {
-		walk->end = WALK_WHOLE;
-		return 1;
-	} else if (!peek(&walk->frame, sizeof(walk->frame), frame + site->ex_prev)) {
-		lose(LOSS_UNREADABLE);
-		walk->end = WALK_LOST;
-		return 1;
-	}
-	const __u64 function = peek_word(frame + site->ex_func);
-	if (!function) {
-		if (peek_word(frame + site->ex_this) == frame - site->generator_placeholder)
-			walk->generator = frame - site->generator_placeholder;
-		return 0;
-	}
-	if (add_frame(hit, frame, function, generator != 0))
-		return 0;
-	walk->end = WALK_LOST;
-	return 1;
-}
-
-// Each call's stack is read from PHP's own frames, so it depends on no earlier event.
 SEC("uprobe.s")
 int report_stack(struct user_registers *registers)
 {
 	struct hit hit;
 	if (!begin_hit(registers, &hit))
 		return 0;
-	struct thread *thread = hit.thread;
-	thread->walk = (struct stack_walk){0};
-	peek(&thread->walk.frame, sizeof(__u64), hit.globals + hit.site->eg_current_execute_data);
-	bpf_loop(4 * MAX_FRAMES, take_step, &hit, 0);
-	__u64 depth = thread->walk.depth;
-	OPAQUE(depth);
-	if (thread->walk.end == WALK_UNDER_WAY)
-		lose(LOSS_TOO_DEEP);
-	else if (thread->walk.end == WALK_WHOLE && depth <= MAX_FRAMES)
-		send(&hit, RECORD_STACK, &thread->stack.head,
-		     offsetof(struct stack_record, entries) + depth * sizeof(struct stack_entry));
-	end_hit(&hit);
+	send_stack(&hit);
+	guards_end_hit(&hit, &hit.thread->guard);
 	return 0;
 }

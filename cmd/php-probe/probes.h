@@ -1,14 +1,9 @@
 // PHP's probes: their names, groups and arguments.
 #pragma once
 
-#include <stdint.h>
+#include "cmd/php-probe/php_binary.h"
+#include "cmd/php-probe/probe_records.h"
 
-#include "cmd/php-probe/kernel.h"
-#include "libcommon/base/str.h"
-
-typedef uint32_t probe_set;
-
-#define PROBE_BIT(probe) ((probe_set)1 << (probe))
 #define PROBES_ALL (PROBE_BIT(PROBE_COUNT) - 1)
 #define PROBES_OF_CALLS (PROBE_BIT(PROBE_FUNCTION_ENTRY) | PROBE_BIT(PROBE_FUNCTION_RETURN))
 #define PROBES_OF_REQUESTS (PROBE_BIT(PROBE_REQUEST_STARTUP) | PROBE_BIT(PROBE_REQUEST_SHUTDOWN))
@@ -33,3 +28,8 @@ static inline bool probe_argument_is_text(const char *argument)
 // For a probe, a group or "all"; otherwise empty. Underscores may stand for a hyphen, as they do
 // in an ELF note.
 probe_set probes_named(struct str name);
+
+find_sites_fn probes_find_sites;
+
+// Fails, with the way out, unless it has some of those probes and all of these can be read.
+bool probes_check_binary(const struct php_binary *binary, probe_set wanted, struct error *err);

@@ -1,6 +1,5 @@
 #include "cmd/php-probe/report.h"
 
-#include "cmd/php-probe/counts.h"
 #include "cmd/php-probe/events.h"
 #include "libcommon/base/message.h"
 #include "libcommon/base/size_text.h"
@@ -60,20 +59,14 @@ static void take_event(struct report *report, const struct event_record *record)
 	report->written++;
 }
 
-static struct function_table *functions_of(struct report *report, const struct record_head *record)
-{
-	return &report->functions[record->generation % 2];
-}
-
 static void take_stack(struct report *report, const struct stack_record *record, size_t size)
 {
-	const struct function_table *functions = functions_of(report, &record->head);
-	const struct named_function *callee =
-		function_table_find(functions, record->entries[0].name);
+	const struct probed_function *callee = function_table_find(
+		&report->functions, record->head.generation, record->entries[0].name);
 	if (callee && !callee->is_chosen)
 		return;
 	const bool has_pids = report->opts->processes.selector || record->head.attachment_id > 0;
-	if (stack_writer_add(&report->stacks, functions, record, size,
+	if (stack_writer_add(&report->stacks, &report->functions, record, size,
 	                     has_pids ? (pid_t)record->head.pid : 0, &report->out->pending))
 		report->written++;
 	else
@@ -82,19 +75,15 @@ static void take_stack(struct report *report, const struct stack_record *record,
 
 static void take_name(struct report *report, const struct name_record *record)
 {
-	struct function_table *functions = functions_of(report, &record->head);
-	if (report->opts->mode == MODE_COUNT && functions->arena.bytes > MAX_COUNT_NAME_BYTES)
+	struct function_table *functions = &report->functions;
+	if (report->opts->mode == MODE_COUNT &&
+	    function_table_bytes(functions) > MAX_COUNT_NAME_BYTES)
 		return;
-	struct named_function *function = function_table_add(functions, record);
-	function->is_chosen = is_chosen(report, function->name);
-	if (report->opts->mode != MODE_STACKS || record->head.generation != report->generation ||
-	    functions->arena.bytes <= MAX_STACK_NAME_BYTES)
-		return;
-	// The records that are waiting still need these names, but not those from before them.
-	struct function_table *older = &report->functions[++report->generation % 2];
-	function_table_free(older);
-	*older = (struct function_table){0};
-	probe_program_set_generation(report->program, report->generation);
+	struct probed_function *function = function_table_add(functions, record, sizeof(*function));
+	function->is_chosen = is_chosen(report, function->named.name);
+	if (report->opts->mode == MODE_STACKS &&
+	    function_table_bytes(functions) > MAX_STACK_NAME_BYTES)
+		function_table_renew(functions, report->loader->control);
 }
 
 bool report_is_done(const struct report *report)
@@ -131,7 +120,7 @@ bool report_pump(struct report *report)
 {
 	if (report_is_done(report))
 		return false;
-	const bool has_more = !probe_program_read(report->program);
+	const bool has_more = !loader_read(report->loader);
 	if (!has_more)
 		mark_detached(report);
 	if (!report->has_failed && !output_flush(report->out, &report->failure))
@@ -139,59 +128,49 @@ bool report_pump(struct report *report)
 	return has_more;
 }
 
-struct collection {
-	struct report *report;
-	struct attachment_ends ends;
-};
-
-static bool has_ended(void *context, uint32_t attachment_id)
+static void take_totals(void *context, uint64_t name, const void *row, int64_t ended_ns)
 {
-	const struct collection *collection = context;
-	return attachment_ends_find(&collection->ends, attachment_id) != 0;
-}
-
-static void take_totals(void *context, const struct thread_key *key,
-                        const struct call_totals *totals)
-{
-	const struct collection *collection = context;
-	struct named_function *function =
-		function_table_find(collection->report->functions, key->item);
+	struct report *report = context;
+	const struct call_totals *totals = row;
+	struct probed_function *function = function_table_find(&report->functions, 0, name);
 	if (function)
-		counts_add_totals(function, totals,
-		                  attachment_ends_find(&collection->ends, key->attachment_id));
+		counts_add_totals(&report->called, function, totals, ended_ns);
 	else
-		collection->report->unnamed += totals->calls;
+		report->unnamed += totals->calls;
 }
 
 void report_collect(struct report *report)
 {
 	// Those that end later may have totals whose names have not been read.
-	struct collection collection = {report, traced_take_ends(report->traced)};
-	report->collected_ns = collection.ends.taken_ns;
+	const struct attachment_ends ends = traced_take_ends(report->traced);
+	report->collected_ns = ends.taken_ns;
 	while (report->opts->mode == MODE_COUNT && report_pump(report))
 		continue;
-	probe_program_sweep(report->program,
-	                    &(struct probe_program_sweep){has_ended, take_totals, &collection});
-	free(collection.ends.items);
+	attachment_ends_sweep(&ends, loader_map(report->loader, "call_totals"), take_totals,
+	                      report);
+	attachment_ends_sweep(&ends, loader_map(report->loader, "open_calls"), NULL, NULL);
+	attachment_ends_sweep(&ends, loader_map(report->loader, "far_places"), NULL, NULL);
+	attachment_ends_sweep(&ends, loader_map(report->loader, "threads"), NULL, NULL);
+	free(ends.items);
 }
 
 static void add_counts(struct report *report, struct count_gaps gaps)
 {
-	report->written = counts_rank(report->functions);
+	report->written = counts_rank(&report->called);
 	struct output *out = report->out;
 	struct text_page page = text_page_for(&out->pending, out->fd);
 	if (report->opts->is_json)
-		counts_add_json(&out->pending, report->functions, report->opts->top, gaps);
+		counts_add_json(&out->pending, &report->called, report->opts->top, gaps);
 	else
-		counts_add_text(&page, report->functions, report->opts->top, gaps);
+		counts_add_text(&page, &report->called, report->opts->top, gaps);
 }
 
 static void say_totals(const struct report *report, uint64_t lost)
 {
 	for (enum loss cause = 0; cause < LOSS_COUNT; cause++)
-		if (probe_program_losses(report->program, cause))
+		if (report->loader->control->losses[cause])
 			message_warn("lost %s of the events: %s",
-			             count_text(probe_program_losses(report->program, cause)).text,
+			             count_text(report->loader->control->losses[cause]).text,
 			             loss_causes[cause]);
 	if (report->unnamed)
 		message_warn(
@@ -224,7 +203,7 @@ bool report_finish(struct report *report, bool has_command_failed, struct error 
 		report_collect(report);
 	uint64_t lost = report->unnamed;
 	for (enum loss cause = 0; cause < LOSS_COUNT; cause++)
-		lost += probe_program_losses(report->program, cause);
+		lost += report->loader->control->losses[cause];
 	const struct traced_counts counts = traced_count(report->traced);
 	if (report->opts->mode == MODE_COUNT)
 		add_counts(report, (struct count_gaps){lost, report->late_processes,
@@ -245,8 +224,8 @@ void report_free(struct report *report)
 {
 	if (report->out)
 		output_free(report->out);
-	for (size_t i = 0; i < ARRAY_LENGTH(report->functions); i++)
-		function_table_free(&report->functions[i]);
+	function_table_free(&report->functions);
+	free(report->called.items);
 	stack_writer_free(&report->stacks);
 	buffer_free(&report->scratch);
 }

@@ -1,15 +1,16 @@
 // Turns what the kernel says into the command's output.
 #pragma once
 
+#include "cmd/php-probe/counts.h"
+#include "cmd/php-probe/probe_program.h"
 #include "cmd/php-probe/stacks.h"
-#include "cmd/php-probe/traced_processes.h"
 #include "libcommon/io/output.h"
 
 // Set the first three, and leave the rest zero.
 struct report {
 	const struct options *opts;
 	struct traced_processes *traced;
-	struct probe_program *program;
+	struct loader *loader;
 
 	struct output *out;
 	size_t late_processes; // those that joined a pool as they ran; set before report_finish()
@@ -18,10 +19,9 @@ struct report {
 	int64_t collected_ns;
 	struct error failure;
 	bool has_failed;
-	int64_t origin_ns; // the Unix time of monotonic 0
-	// By the lowest bit of a record's generation. --count has only generation 0.
-	struct function_table functions[2];
-	uint32_t generation;
+	int64_t origin_ns;               // the Unix time of monotonic 0
+	struct function_table functions; // of probed_function. --count has only generation 0
+	struct called_functions called;
 	uint64_t unnamed; // calls that were lost for want of their function's name
 	struct stack_writer stacks;
 	struct buffer scratch;

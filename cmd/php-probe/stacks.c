@@ -4,21 +4,6 @@ enum {
 	MAX_FRAME_TABLE_BYTES = 8 << 20,
 };
 
-static const struct frame *frame_of(struct stack_writer *writer,
-                                    const struct function_table *functions,
-                                    const struct stack_entry *entry)
-{
-	const struct named_function *function = function_table_find(functions, entry->name);
-	if (!function)
-		return NULL;
-	const struct frame frame = {
-		.function = function->name,
-		.file = function->is_internal ? FRAME_INTERNAL_FILE : function->file,
-		.line = function->is_internal ? FRAME_NO_LINE : (int64_t)entry->line,
-	};
-	return frame_table_intern(&writer->frames, &frame);
-}
-
 static void add_sample(struct stack_writer *writer, const struct stack *stack, pid_t pid,
                        struct buffer *out)
 {
@@ -37,23 +22,14 @@ static void add_sample(struct stack_writer *writer, const struct stack *stack, p
 bool stack_writer_add(struct stack_writer *writer, const struct function_table *functions,
                       const struct stack_record *record, size_t size, pid_t pid, struct buffer *out)
 {
-	const struct stack_entry *entries = record->entries;
-	const size_t depth = (size - offsetof(struct stack_record, entries)) / sizeof(*entries);
 	if (frame_table_bytes(&writer->frames) > MAX_FRAME_TABLE_BYTES)
 		frame_table_reset(&writer->frames);
 	writer->list.depth = 0;
-	for (size_t start = 0, end; start < depth; start = end) {
-		end = start + 1;
-		while (entries[start].is_delegating && end < depth && entries[end].is_delegating)
-			end++;
-		for (size_t i = end; i-- > start;) {
-			const struct frame *frame = frame_of(writer, functions, &entries[i]);
-			if (!frame)
-				return false;
-			frame_list_add(&writer->list, frame);
-		}
-	}
-	add_sample(writer, &(struct stack){.frames = writer->list.frames, .depth = (uint32_t)depth},
+	if (!function_table_decode_stack(functions, record, size, &writer->frames, &writer->list))
+		return false;
+	add_sample(writer,
+	           &(struct stack){.frames = writer->list.frames,
+	                           .depth = (uint32_t)writer->list.depth},
 	           pid, out);
 	return true;
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/ptrace.h>
 
+#include "cmd/php-probe/sigcont_guard.h"
 #include "cmd/php-probe/startup_watch.h"
 #include "cmd/php-probe/uprobes.h"
 #include "libcommon/base/alloc.h"
@@ -63,7 +64,10 @@ static bool follow(struct traced_processes *traced, pid_t pid, struct error *err
 	return false;
 }
 
-bool startup_await(struct traced_processes *traced, pid_t pid, bool is_stopped, struct error *err)
+// `is_stopped` is for a process that a probe has stopped: whatever else happens, it goes on once
+// its old probes are gone.
+static bool startup_await(struct traced_processes *traced, pid_t pid, bool is_stopped,
+                          struct error *err)
 {
 	uprobes_wait_for_detaching(pid);
 	const bool is_seized = ptrace(PTRACE_SEIZE, pid, NULL, PTRACE_O_TRACESYSGOOD) == 0 &&
@@ -78,6 +82,26 @@ bool startup_await(struct traced_processes *traced, pid_t pid, bool is_stopped, 
 		is_added = traced_add(traced, pid, NULL, err);
 	}
 	return is_added;
+}
+
+// A process under a second old may not be PHP yet, or not yet a worker.
+bool startups_await_pid(struct traced_processes *traced, pid_t pid, struct error *err)
+{
+	struct process_status status;
+	if (process_peek_status(pid, &status))
+		pid = status.leader;
+	for (;;) {
+		struct loaded_php php = {0};
+		if (traced_add(traced, pid, &php, err) || (err->code == EAGAIN && php.is_program &&
+		                                           startup_await(traced, pid, false, err)))
+			return true;
+		struct process_stat stat;
+		if (traced_is_refusal(err) || err->code == ESRCH ||
+		    !process_peek_stat(pid, &stat) ||
+		    clock_ns(CLOCK_BOOTTIME) - stat.started_ns > NS_PER_SECOND)
+			return false;
+		sleep_until(monotonic_ns() + POLL_NS);
+	}
 }
 
 static bool stops_with_its_child(pid_t pid)
@@ -160,8 +184,12 @@ void startups_add(struct startups *startups, pid_t pid)
 	add(startups, (struct startup){.pid = pid});
 }
 
-void startups_add_stopped(struct startups *startups, pid_t pid, struct sigcont_guard *guard)
+void startups_add_stopped(struct startups *startups, const struct notice *notice)
 {
+	// Its old SIGCONT guard goes with its probes, which is before it is continued.
+	const pid_t pid = (pid_t)notice->pid;
+	struct sigcont_guard *guard = sigcont_guard_new(pid);
+	traced_take_notice(startups->traced, notice);
 	add(startups, (struct startup){.pid = pid, .is_stopped = true, .guard = guard});
 }
 

@@ -2,12 +2,10 @@
 // those milliseconds only, so that it is traced before its first line.
 #pragma once
 
-#include "cmd/php-probe/sigcont_guard.h"
 #include "cmd/php-probe/traced_processes.h"
 
-// Returns as traced_add() does once PHP has started. `is_stopped` is for a process that a probe
-// has stopped: whatever else happens, it goes on once its old probes are gone.
-bool startup_await(struct traced_processes *traced, pid_t pid, bool is_stopped, struct error *err);
+// For a pid that the user gave. Returns as traced_add() does, once PHP has started.
+bool startups_await_pid(struct traced_processes *traced, pid_t pid, struct error *err);
 
 // Set the first, and leave the rest zero. For one thread's use.
 struct startups {
@@ -15,11 +13,11 @@ struct startups {
 	struct startup *first;
 };
 
-// The same on a thread of its own, which tells of a refusal.
+// Follows it on a thread of its own, which tells of a refusal.
 void startups_add(struct startups *startups, pid_t pid);
 
-// For a process that a probe has stopped. Takes the guard, which may be NULL.
-void startups_add_stopped(struct startups *startups, pid_t pid, struct sigcont_guard *guard);
+// For NOTICE_RESTARTING: takes its probes out, lets it go on, and follows it.
+void startups_add_stopped(struct startups *startups, const struct notice *notice);
 
 // How many are still being followed.
 size_t startups_count(struct startups *startups);

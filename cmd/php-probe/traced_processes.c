@@ -1,5 +1,6 @@
 #include "cmd/php-probe/traced_processes.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
 #include <pthread.h>
 
@@ -21,8 +22,7 @@ struct traced_process {
 
 struct traced_processes {
 	pthread_mutex_t lock;
-	struct probe_program *program;
-	const struct options *opts;
+	struct traced_options options;
 	struct binary_cache binaries;
 	struct traced_process *items;
 	size_t count;
@@ -43,11 +43,12 @@ static void unlock_on_exit(struct traced_processes **traced)
 	pthread_mutex_lock(&(traced)->lock); \
 	AUTO(unlock) __attribute__((unused)) struct traced_processes *held = (traced)
 
-struct traced_processes *traced_new(struct probe_program *program, const struct options *opts)
+struct traced_processes *traced_new(const struct traced_options *options)
 {
 	struct traced_processes *traced = xcalloc(1, sizeof(*traced));
-	*traced = (struct traced_processes){
-		.lock = PTHREAD_MUTEX_INITIALIZER, .program = program, .opts = opts};
+	*traced = (struct traced_processes){.lock = PTHREAD_MUTEX_INITIALIZER,
+	                                    .options = *options,
+	                                    .binaries.find_sites = options->find_sites};
 	return traced;
 }
 
@@ -62,53 +63,16 @@ void traced_free(struct traced_processes *traced)
 	free(traced);
 }
 
-// Messages start with "pid N:", and what follows is the cause.
-static void tell_once(struct traced_processes *traced, const char *message)
-{
-	const size_t known = traced->told.count;
-	if (string_table_intern(&traced->told, str_from(strchrnul(message, ':'))) == known)
-		message_warn("%s", message);
-}
-
-// Fails if none of the probes would fire, and warns if only some would.
-static bool check_switch(struct traced_processes *traced, pid_t pid, enum dtrace_switch state,
-                         struct error *err)
-{
-	const probe_set wanted = traced->opts->probes & PROBES_ALL;
-	if (state != SWITCH_OFF || !(wanted & ~PROBES_ALWAYS_ON))
-		return true;
-	error_set(
-		err,
-		"pid %d: it was started without USE_ZEND_DTRACE=1, so only the probes of requests "
-		"and exceptions fire. Restart it with that in its environment (for FPM, in the "
-		"master's, not with env[] in a pool), or sample it with php-stackwalk",
-		pid);
-	if (!(wanted & PROBES_ALWAYS_ON))
-		return false;
-	tell_once(traced, err->message);
-	return true;
-}
-
-static bool check_binary(const struct options *opts, const struct php_binary *binary,
-                         struct error *err)
-{
-	return php_binary_check_probes(binary, opts->probes, err) &&
-	       (binary->has_layout || opts->mode != MODE_STACKS ||
-	        error_set(err,
-	                  "%s is thread-safe, or of a version whose frames are unknown, so "
-	                  "--stacks cannot read it. Use --count, or php-stackwalk",
-	                  binary->path));
-}
-
 static bool check_process(struct traced_processes *traced, pid_t pid, struct loaded_php *php,
                           struct error *err)
 {
+	const struct traced_options *options = &traced->options;
 	if (!loaded_php_find(&traced->binaries, pid, php, err))
 		return false;
-	if (!check_binary(traced->opts, php->binary, err))
+	if (!options->check_binary(options->context, php->binary, err))
 		return error_prefix(err, "pid %d", pid);
 	if (loaded_php_check(php, pid, err))
-		return check_switch(traced, pid, php->state, err);
+		return options->check_process(options->context, php, pid, err);
 	traced->counts.masters += err->code == ECHILD;
 	return false;
 }
@@ -152,7 +116,8 @@ static bool attach(struct traced_processes *traced, pid_t pid, const struct load
 	                               .process = process_open(pid, err)};
 	if (!entry.process)
 		return error_prefix(err, "pid %d", pid);
-	entry.attachment = probe_program_attach(traced->program, php, pid, entry.number, err);
+	entry.attachment =
+		php_uprobes_attach(&traced->options.uprobes, php, pid, entry.number, err);
 	if (!entry.attachment) {
 		process_close(entry.process);
 		return error_prefix(err, "pid %d", pid);
@@ -191,7 +156,10 @@ void traced_tell_refusal(struct traced_processes *traced, const struct error *er
 {
 	HOLD(traced);
 	traced->counts.refusals++;
-	tell_once(traced, err->message);
+	// Messages start with "pid N:", and what follows is the cause.
+	const size_t known = traced->told.count;
+	if (string_table_intern(&traced->told, str_from(strchrnul(err->message, ':'))) == known)
+		message_warn("%s", err->message);
 }
 
 bool traced_has(struct traced_processes *traced, pid_t pid)
@@ -208,7 +176,7 @@ void traced_remove(struct traced_processes *traced, pid_t pid)
 		drop(traced, entry);
 }
 
-void traced_take_notice(struct traced_processes *traced, const struct notice *notice)
+bool traced_take_notice(struct traced_processes *traced, const struct notice *notice)
 {
 	HOLD(traced);
 	struct traced_process *entry = find(traced, (pid_t)notice->pid);
@@ -217,21 +185,15 @@ void traced_take_notice(struct traced_processes *traced, const struct notice *no
 	if (notice->kind == NOTICE_RESTARTING) {
 		if (entry)
 			drop(traced, entry);
-		return;
+		return false;
 	}
 	if (entry && !entry->attachment)
-		return;
+		return false;
 	if (entry)
 		detach(traced, entry);
 	if (traced->too_costly.len < MAX_ENDS * sizeof(pid_t))
 		buffer_add(&traced->too_costly, &notice->pid, sizeof(pid_t));
-	// The number of the others is told at the end.
-	if (traced->counts.too_costly++ == 0)
-		message_warn(
-			"pid %u: no longer traced, because the probes had used %u%% of its "
-			"max_execution_time of %u s. Raise that limit or --max-overhead, or sample it "
-			"with php-stackwalk",
-			notice->pid, traced->opts->max_overhead, notice->limit_seconds);
+	return traced->counts.too_costly++ == 0;
 }
 
 pid_t traced_next_too_costly(struct traced_processes *traced)
@@ -281,7 +243,8 @@ struct attachment_ends traced_take_ends(struct traced_processes *traced)
 	return ends;
 }
 
-int64_t attachment_ends_find(const struct attachment_ends *ends, uint32_t number)
+// 0 if it had not ended.
+static int64_t find_end(const struct attachment_ends *ends, uint32_t number)
 {
 	if (number >= ends->ever)
 		return 0;
@@ -290,6 +253,25 @@ int64_t attachment_ends_find(const struct attachment_ends *ends, uint32_t number
 	                                  ends->count, sizeof(*end), compare_ends)
 				: NULL;
 	return end ? end->ended_ns : ends->taken_ns;
+}
+
+// Deleting a row would restart the listing, so the keys are gathered first.
+void attachment_ends_sweep(const struct attachment_ends *ends, const struct bpf_map *map,
+                           take_row_fn *take, void *context)
+{
+	const int fd = bpf_map__fd(map);
+	AUTO(buffer_free) struct buffer keys = {0};
+	struct thread_key key;
+	for (const void *last = NULL; bpf_map_get_next_key(fd, last, &key) == 0; last = &key)
+		if (find_end(ends, key.attachment_id))
+			buffer_add(&keys, &key, sizeof(key));
+	AUTO(free) void *row = xcalloc(1, bpf_map__value_size(map));
+	for (size_t at = 0; at < keys.len; at += sizeof(key)) {
+		memcpy(&key, keys.data + at, sizeof(key));
+		if (take && bpf_map_lookup_elem(fd, &key, row) == 0)
+			take(context, key.item, row, find_end(ends, key.attachment_id));
+		bpf_map_delete_elem(fd, &key);
+	}
 }
 
 struct traced_counts traced_count(struct traced_processes *traced)

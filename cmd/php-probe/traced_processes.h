@@ -3,9 +3,21 @@
 // An attachment is to one program in one process: after an exec there is another, with a new id.
 #pragma once
 
-#include "cmd/php-probe/options.h"
+#include "cmd/php-probe/php_uprobes.h"
 
-struct traced_processes *traced_new(struct probe_program *program, const struct options *opts);
+struct traced_options {
+	struct php_uprobes uprobes;
+	find_sites_fn *find_sites;
+	// What the program asks of a file, and then of a process that may be given probes. They are
+	// called one at a time, and must not call these functions.
+	bool (*check_binary)(const void *context, const struct php_binary *binary,
+	                     struct error *err);
+	bool (*check_process)(const void *context, const struct loaded_php *php, pid_t pid,
+	                      struct error *err);
+	const void *context;
+};
+
+struct traced_processes *traced_new(const struct traced_options *options);
 void traced_free(struct traced_processes *traced);
 DEFINE_AUTO_POINTER(struct traced_processes, traced_free)
 
@@ -25,7 +37,8 @@ bool traced_has(struct traced_processes *traced, pid_t pid);
 void traced_remove(struct traced_processes *traced, pid_t pid);
 
 // Acts on a notice, unless its attachment has ended. One that was too costly is not added again.
-void traced_take_notice(struct traced_processes *traced, const struct notice *notice);
+// True if it is the first such, which is the one to tell the user of.
+bool traced_take_notice(struct traced_processes *traced, const struct notice *notice);
 
 // Hands out each process that was too costly once, in no order. 0 if there is none left.
 pid_t traced_next_too_costly(struct traced_processes *traced);
@@ -53,8 +66,11 @@ struct attachment_ends {
 // Each end is handed out once. Free `items`.
 struct attachment_ends traced_take_ends(struct traced_processes *traced);
 
-// 0 if it had not ended.
-int64_t attachment_ends_find(const struct attachment_ends *ends, uint32_t number);
+typedef void take_row_fn(void *context, uint64_t item, const void *row, int64_t ended_ns);
+
+// Deletes their rows from a map whose key is a thread_key. `take`, unless NULL, sees each first.
+void attachment_ends_sweep(const struct attachment_ends *ends, const struct bpf_map *map,
+                           take_row_fn *take, void *context);
 
 struct traced_counts {
 	size_t live;

@@ -58,7 +58,7 @@ static int create_link(const struct bpf_program *program, const struct uprobes *
 // negative pid.
 bool uprobes_can_link(const struct bpf_program *program)
 {
-	const uint64_t offset = 0;
+	uint64_t offset = 0;
 	struct uprobes places = {.path = "/", .pid = getpid(), .count = 1, .offsets = &offset};
 	if (create_link(program, &places) >= 0 || errno != EBADF)
 		return false;

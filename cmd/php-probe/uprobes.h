@@ -14,10 +14,10 @@
 struct uprobes {
 	const char *path;
 	pid_t pid;
-	uint32_t count;
-	const uint64_t *offsets;
-	const uint64_t *semaphore_offsets;
-	const uint64_t *cookies;
+	uint32_t count; // of places, in the order in which they are put in and taken out
+	uint64_t *offsets;
+	uint64_t *semaphore_offsets;
+	uint64_t *cookies;
 	// The program may stop the process. If we die, the kernel then sends it SIGCONT.
 	bool may_stop;
 };

@@ -41,13 +41,14 @@ $(BUILD)/obj/libcommon/web/heap_page/page.o $(BUILD)/tidy/libcommon/web/heap_pag
 
 # A program for the kernel is embedded too. Its maps are described by its debugging information.
 BPF_FLAGS = -target bpf -std=gnu11 -O2 -g -Wall -Wextra $(filter -Werror,$(CFLAGS)) -I. \
-	-fno-stack-protector -fdebug-prefix-map=$(call quoted,$(CURDIR))=. \
+	-ffreestanding -fno-stack-protector -fdebug-prefix-map=$(call quoted,$(CURDIR))=. \
 	-DTARGET_$(firstword $(subst -, ,$(shell $(CC) -dumpmachine))) \
 	-idirafter /usr/include/$(shell cc -print-multiarch 2>/dev/null) \
 	$(shell $(PKG_CONFIG) --cflags libbpf)
-$(BPF_EMBEDDED:.inc=.o): $(BUILD)/%.o: %.c $$(wildcard $$(*D)/*.h) Makefile
+$(BPF_EMBEDDED:.inc=.o): $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(BPF_CC) $(BPF_FLAGS) -c -o $@ $<
+	$(BPF_CC) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
+-include $(BPF_EMBEDDED:.inc=.d)
 $(BPF_EMBEDDED): %.inc: %.o
 	$(EMBED)
 $(call objects,$(filter cmd/php-probe/%,$(SOURCES))): | $(BPF_EMBEDDED)

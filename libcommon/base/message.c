@@ -17,6 +17,11 @@ void message_set_program(const char *name)
 	program = name;
 }
 
+const char *message_program(void)
+{
+	return program;
+}
+
 void message_set_quiet(bool is_quiet)
 {
 	quiet = is_quiet;

@@ -7,6 +7,7 @@
 
 // The name must last.
 void message_set_program(const char *name);
+const char *message_program(void);
 
 // Silences every later message, or ends that.
 void message_set_quiet(bool is_quiet);

@@ -112,6 +112,17 @@ static bool holds(const struct image_head *head, remote_addr base, remote_addr a
 	return false;
 }
 
+bool image_begins_code(const struct mapping_list *list, size_t index)
+{
+	const struct mapping *first = &list->items[index];
+	if (!first->inode || first->shared || first->file_offset != 0)
+		return false;
+	for (size_t i = index; i < list->count && list->items[i].inode == first->inode; i++)
+		if (list->items[i].executable)
+			return true;
+	return first->is_program;
+}
+
 const struct mapping *image_find(struct space *space, const struct mapping_list *list,
                                  remote_addr addr, struct image_head *head)
 {

@@ -36,6 +36,10 @@ remote_addr image_dynamic_section(const struct image_head *head, remote_addr bas
 void image_add_segments(const struct image_head *head, remote_addr base, bool writable,
                         struct ranges *into);
 
+// Whether that mapping is the first byte of a library, or of the program, all of whose code may
+// have been moved.
+bool image_begins_code(const struct mapping_list *list, size_t index);
+
 // The mapping of the first byte of the file that has `addr` in one of its segments, or NULL.
 // Fills `head` for that file.
 const struct mapping *image_find(struct space *space, const struct mapping_list *list,

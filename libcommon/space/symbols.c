@@ -1,7 +1,6 @@
 #include "libcommon/space/symbols.h"
 
 #include <fcntl.h>
-#include <gelf.h>
 #include <unistd.h>
 
 #include "libcommon/space/loaded_symbols.h"
@@ -45,8 +44,8 @@ static void search_table(Elf *elf, Elf_Scn *section, const GElf_Shdr *header, ui
 	}
 }
 
-static void search_file(Elf *elf, const struct mapping *mapping, struct symbol *symbols,
-                        size_t count)
+void symbols_find_in_elf(Elf *elf, const struct mapping *mapping, struct symbol *symbols,
+                         size_t count)
 {
 	uint64_t bias;
 	if (gelf_getclass(elf) != ELFCLASS64 || !find_load_bias(elf, mapping, &bias))
@@ -66,7 +65,7 @@ static void read_file(int fd, const struct mapping *mapping, struct symbol *symb
 	elf_version(EV_CURRENT);
 	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
 	if (elf && elf_kind(elf) == ELF_K_ELF)
-		search_file(elf, mapping, symbols, count);
+		symbols_find_in_elf(elf, mapping, symbols, count);
 	elf_end(elf);
 }
 

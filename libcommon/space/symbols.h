@@ -1,6 +1,8 @@
 // Addresses of the variables and functions that a mapped ELF file defines.
 #pragma once
 
+#include <gelf.h>
+
 #include "libcommon/base/file_id.h"
 #include "libcommon/base/hash.h"
 #include "libcommon/space/space.h"
@@ -29,3 +31,7 @@ bool symbols_find(struct space *space, const struct mapping *mapping, struct sym
 // The same, from a file that stands in for the mapped one.
 bool symbols_find_in(const char *path, const struct mapping *mapping, struct symbol *symbols,
                      size_t count, struct error *err);
+
+// The same, from one that is open.
+void symbols_find_in_elf(Elf *elf, const struct mapping *mapping, struct symbol *symbols,
+                         size_t count);

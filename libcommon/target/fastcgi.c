@@ -1,24 +1,9 @@
 #include "libcommon/target/fastcgi.h"
 
-enum {
-	// In a request, the list of parameters follows an 8 KiB buffer and a 1 KiB hash table. The
-	// few fields before those depend on the build.
-	LIST_EARLIEST = 9216,
-	LIST_CANDIDATES = 32,
-	PARAMETERS_IN_BLOCK = 128,
-	BLOCK_HEADER_SIZE = 16, // its count, and the previous block
-	MAX_PARAMETERS = 4096,
-	MAX_NAME_LEN = 256,
-};
+#include "libcommon/target/fastcgi_abi.h"
 
-struct parameter {
-	uint32_t hash;
-	uint32_t name_len;
-	remote_addr name;
-	uint32_t value_len;
-	remote_addr value; // 0 once it has been removed
-	remote_addr next_with_hash;
-	remote_addr older;
+enum {
+	MAX_NAME_LEN = 256,
 };
 
 // The pointer to the newest parameter is followed by one to the block whose last entry that is.
@@ -29,9 +14,9 @@ static remote_addr find_newest(struct space *space, remote_addr request)
 	space_read_spans(space, &span, 1);
 	for (size_t i = 1; i < span.got / sizeof(*words); i++) {
 		const uint64_t offset = words[i - 1] - words[i] - BLOCK_HEADER_SIZE;
-		const uint64_t index = offset / sizeof(struct parameter);
+		const uint64_t index = offset / sizeof(struct fastcgi_parameter);
 		uint32_t count;
-		if (offset % sizeof(struct parameter) == 0 && index < PARAMETERS_IN_BLOCK &&
+		if (offset % sizeof(struct fastcgi_parameter) == 0 && index < PARAMETERS_IN_BLOCK &&
 		    space_read(space, words[i], &count, sizeof(count)) && count == index + 1)
 			return words[i - 1];
 	}
@@ -48,7 +33,7 @@ bool fastcgi_find_parameter(const struct interpreter *php, struct str name, size
 		return false;
 
 	remote_addr addr = find_newest(space, request);
-	struct parameter parameter;
+	struct fastcgi_parameter parameter;
 	for (int i = 0;
 	     addr && i < MAX_PARAMETERS && space_read(space, addr, &parameter, sizeof(parameter));
 	     i++, addr = parameter.older) {

@@ -28,6 +28,8 @@ enum {
 
 static void add_load(struct accessor_loads *loads, remote_addr addr, bool is_byte)
 {
+	if (!loads->first)
+		loads->first = addr;
 	if (is_byte && !loads->first_byte)
 		loads->first_byte = addr;
 	else if (!is_byte && loads->word_count < ACCESSOR_MAX_WORDS)

@@ -19,6 +19,7 @@ enum {
 
 // The fixed addresses that it loads from.
 struct accessor_loads {
+	remote_addr first;                     // of any size, or 0
 	remote_addr first_byte;                // or 0
 	remote_addr words[ACCESSOR_MAX_WORDS]; // of 4 or 8 bytes, in the code's order
 	size_t word_count;

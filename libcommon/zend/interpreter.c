@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "libcommon/space/image.h"
 #include "libcommon/zend/self_check.h"
 #include "libcommon/zend/threads.h"
 #include "libcommon/zend/value/values.h"
@@ -68,10 +69,7 @@ static enum search_rank rank_of(const struct mapping_list *list, size_t index,
 		return RANK_ASKED_FOR;
 	if (strstr(str_after_last(str_from(first->path), '/').data, "php"))
 		return RANK_NAMED_PHP;
-	for (size_t i = index; i < list->count && list->items[i].inode == first->inode; i++)
-		if (list->items[i].executable)
-			return RANK_OTHER;
-	return RANK_NEVER;
+	return image_begins_code(list, index) ? RANK_OTHER : RANK_NEVER;
 }
 
 // The file that the user's copy or pattern stands for: the first that matches, or else the one of

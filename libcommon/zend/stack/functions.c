@@ -2,7 +2,6 @@
 
 #include "libcommon/zend/stack/names.h"
 
-#define CLOSURE_NAME STR("{closure}")
 #define COMMAND_LINE_FILE STR("Command line code")
 
 // A function whose reads are under way.
@@ -113,32 +112,15 @@ static bool names_are_valid(const struct function_draft *draft)
 static struct str display_name(struct resolver *resolver, const struct function_draft *draft)
 {
 	const bool is_as_stored = resolver->naming.as_stored;
-	struct buffer *text = &resolver->scratch;
-	text->len = 0;
+	const struct class_name *class = draft->class;
 	struct str name = draft->name ? draft->name->text : FRAME_TOP_LEVEL;
-	const bool is_closure = str_ends_with(name, CLOSURE_NAME);
-	if (draft->class) {
-		buffer_add_str(text, draft->class->name->text);
-		if (!is_as_stored && str_ends_with(draft->class->name->text, STR("@anonymous")))
-			buffer_printf(text, ":%u", draft->class->line);
-		buffer_add_str(text, STR("::"));
-		if (draft->file && !is_closure && !is_as_stored)
-			name = names_method_alias(resolver, draft->class, draft->function->key.addr,
-			                          name);
-	}
-	buffer_add_str(text, name);
-
-	// Before 8.4 all closures have one name, and a ranking by name would merge them.
-	if (is_closure && !is_as_stored) {
-		text->data[text->len - 1] = ':';
-		buffer_add_uint(text, draft->line_start);
-		buffer_add_char(text, '}');
-	}
-	// In an anonymous class, PHP 8.4's name has a NUL before the line.
-	if (!is_as_stored && str_starts_with(name, STR("{closure:")) &&
-	    !str_ends_with(name, STR("}")))
-		buffer_printf(text, ":%u}", draft->line_start);
-	return buffer_str(text);
+	if (class && draft->file && !is_as_stored && !str_ends_with(name, CLOSURE_NAME))
+		name = names_method_alias(resolver, class, draft->function->key.addr, name);
+	resolver->scratch.len = 0;
+	spell_function(&resolver->scratch, class ? class->name->text : STR(""),
+	               class && !is_as_stored ? (int64_t) class->line : FRAME_NO_LINE, name,
+	               is_as_stored ? FRAME_NO_LINE : (int64_t)draft->line_start);
+	return buffer_str(&resolver->scratch);
 }
 
 static bool shows_file(const struct resolver *resolver, const struct function_draft *draft)

@@ -5,12 +5,10 @@
 #pragma once
 
 #include "libcommon/space/read_queue.h"
-#include "libcommon/trace/frame.h"
 #include "libcommon/zend/layout/abi.h"
 #include "libcommon/zend/stack/memo.h"
+#include "libcommon/zend/stack/spelling.h"
 #include "libcommon/zend/stack/vm_chain.h"
-
-#define FRAME_TOP_LEVEL STR("<main>")
 
 enum function_kind {
 	FUNCTION_INVALID, // no function lies at the address

@@ -1,9 +1,49 @@
-#include "cmd/php-probe/operand.h"
+#include "cmd/php-probe/usdt.h"
 
 #include <stdlib.h>
 
-#include "libcommon/base/macros.h"
-#include "libcommon/base/str.h"
+#include "libcommon/base/scan.h"
+#include "libcommon/space/image.h"
+#include "libcommon/space/space.h"
+
+enum {
+	NOTE_TYPE_PROBE = 3,
+	NOTE_SEMAPHORE = 16,
+	NOTE_TEXTS = 24,
+};
+
+// Three addresses, and then the provider, the probe and its operands as C strings.
+static bool parse_note(struct str body, const char *provider, struct usdt_note *note)
+{
+	const struct str nul = {"", 1};
+	if (body.len <= NOTE_TEXTS || !str_ends_with(body, nul))
+		return false;
+	struct str texts = scan_skip(body, NOTE_TEXTS);
+	if (!str_equal(scan_field(&texts, nul), str_from(provider)))
+		return false;
+	note->name = scan_field(&texts, nul);
+	note->operands = texts.data;
+	note->addr = field_u64(body.data, 0);
+	note->semaphore = field_u64(body.data, NOTE_SEMAPHORE);
+	return texts.len > 0;
+}
+
+void usdt_visit_notes(Elf *elf, const char *provider, usdt_visit_fn *visit, void *context)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		GElf_Shdr header;
+		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_NOTE)
+			continue;
+		const Elf_Data *data = elf_rawdata(section, NULL);
+		struct str notes = {data ? data->d_buf : NULL, data ? data->d_size : 0};
+		struct usdt_note probe;
+		for (struct elf_note note; elf_note_next(&notes, &note);)
+			if (note.type == NOTE_TYPE_PROBE &&
+			    str_starts_with(note.owner, STR("stapsdt")) &&
+			    parse_note(note.body, provider, &probe))
+				visit(context, probe);
+	}
+}
 
 static bool skip(const char **text, const char *prefix)
 {
@@ -78,7 +118,7 @@ static bool take_place(const char **text, struct operand *operand)
 
 #endif
 
-bool operand_parse(const char **text, struct operand *operand)
+bool usdt_parse_operand(const char **text, struct operand *operand)
 {
 	__s64 size;
 	*operand = (struct operand){.kind = OPERAND_CONSTANT};

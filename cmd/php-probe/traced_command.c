@@ -1,4 +1,4 @@
-#include "cmd/php-probe/command.h"
+#include "cmd/php-probe/traced_command.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -12,8 +12,6 @@
 #include "libcommon/cli/shutdown.h"
 #include "libcommon/process/launch.h"
 #include "libcommon/process/process.h"
-
-#define VARIABLE "USE_ZEND_DTRACE"
 
 enum {
 	// A program that is not PHP may load libphp.so as it starts. It is watched for that
@@ -30,8 +28,8 @@ struct followed_task {
 	bool is_master; // so far: FPM's workers begin as copies of theirs
 };
 
-struct command {
-	const struct options *opts;
+struct traced_command {
+	struct launch_options launch;
 	struct traced_processes *traced;
 	pthread_t thread;
 	sem_t started;
@@ -53,17 +51,18 @@ static bool seize(pid_t child, struct error *err)
 	if (ptrace(PTRACE_SEIZE, child, NULL, options) == 0)
 		return true;
 	error_from_errno(err, "cannot follow the command with ptrace");
-	return error_append(err, ". Start it yourself with " VARIABLE "=1, and use -p");
+	return error_append(err, ". Start it yourself%s, and use -p",
+	                    getenv("USE_ZEND_DTRACE") ? " with USE_ZEND_DTRACE=1" : "");
 }
 
-static void decide(struct command *command)
+static void decide(struct traced_command *command)
 {
 	command->is_decided = true;
 	sem_post(&command->started);
 }
 
 // Adds the task's process if it is ready for that, and otherwise says what to wait for.
-static void look_at(struct command *command, struct followed_task *task)
+static void look_at(struct traced_command *command, struct followed_task *task)
 {
 	struct error err = {0};
 	struct loaded_php php = {0};
@@ -85,14 +84,14 @@ static void look_at(struct command *command, struct followed_task *task)
 		task->stops_to_watch = 0;
 }
 
-static void on_exec(struct command *command, struct followed_task *task)
+static void on_exec(struct traced_command *command, struct followed_task *task)
 {
 	traced_remove(command->traced, task->pid);
 	task->stops_to_watch = WATCHED_STOPS;
 	look_at(command, task);
 }
 
-static void on_syscall(struct command *command, struct followed_task *task)
+static void on_syscall(struct traced_command *command, struct followed_task *task)
 {
 	if (!task->watch.started_flag && task->stops_to_watch)
 		task->stops_to_watch--;
@@ -100,7 +99,7 @@ static void on_syscall(struct command *command, struct followed_task *task)
 		look_at(command, task);
 }
 
-static struct followed_task *find_task(struct command *command, pid_t tid)
+static struct followed_task *find_task(struct traced_command *command, pid_t tid)
 {
 	for (size_t i = command->count; i-- > 0;)
 		if (command->tasks[i].tid == tid)
@@ -109,7 +108,7 @@ static struct followed_task *find_task(struct command *command, pid_t tid)
 }
 
 // A task's first stop comes before its first instruction.
-static struct followed_task *add_task(struct command *command, pid_t tid)
+static struct followed_task *add_task(struct traced_command *command, pid_t tid)
 {
 	RESERVE(command->tasks, command->capacity, command->count + 1);
 	struct followed_task *task = &command->tasks[command->count++];
@@ -123,7 +122,7 @@ static struct followed_task *add_task(struct command *command, pid_t tid)
 	return task;
 }
 
-static void on_stop(struct command *command, pid_t tid, int status)
+static void on_stop(struct traced_command *command, pid_t tid, int status)
 {
 	struct followed_task *task = find_task(command, tid);
 	if (!task)
@@ -138,7 +137,7 @@ static void on_stop(struct command *command, pid_t tid, int status)
 	tracee_resume(tid, status, task->stops_to_watch > 0);
 }
 
-static void follow(struct command *command)
+static void follow(struct traced_command *command)
 {
 	for (;;) {
 		int status;
@@ -163,11 +162,8 @@ static void follow(struct command *command)
 // When this thread ends, the kernel lets go of any descendants that outlive the command.
 static void *launch_and_follow(void *argument)
 {
-	struct command *command = argument;
-	const struct launch_options options = {.argv = command->opts->operands,
-	                                       .our_output_path = command->opts->output_path,
-	                                       .prepare = seize};
-	command->root = launch_command(&options, &command->failure);
+	struct traced_command *command = argument;
+	command->root = launch_command(&command->launch, &command->failure);
 	if (command->root > 0) {
 		shutdown_pass_signals_to(command->root);
 		follow(command);
@@ -181,19 +177,19 @@ static void *launch_and_follow(void *argument)
 	return NULL;
 }
 
-struct command *command_start(const struct options *opts, struct traced_processes *traced,
-                              struct error *err)
+struct traced_command *traced_command_start(char *const *argv, const char *our_output_path,
+                                            struct traced_processes *traced, struct error *err)
 {
-	setenv(VARIABLE, "1", true);
-	struct command *command = xcalloc(1, sizeof(*command));
-	command->opts = opts;
+	struct traced_command *command = xcalloc(1, sizeof(*command));
+	command->launch = (struct launch_options){
+		.argv = argv, .our_output_path = our_output_path, .prepare = seize};
 	command->traced = traced;
 	command->status = EXIT_FAILURE;
 	sem_init(&command->started, false, 0);
 	// Not thread_start(): the command would inherit its blocked signals.
 	errno = pthread_create(&command->thread, NULL, launch_and_follow, command);
 	if (errno) {
-		error_from_errno(err, "%s: cannot run it", opts->operands[0]);
+		error_from_errno(err, "%s: cannot run it", argv[0]);
 		free(command);
 		return NULL;
 	}
@@ -201,21 +197,21 @@ struct command *command_start(const struct options *opts, struct traced_processe
 	if (!*command->failure.message)
 		return command;
 	*err = command->failure;
-	command_finish(command);
+	traced_command_finish(command);
 	return NULL;
 }
 
-bool command_has_ended(const struct command *command)
+bool traced_command_has_ended(const struct traced_command *command)
 {
 	return command->has_ended;
 }
 
-bool command_has_failed(const struct command *command)
+bool traced_command_has_failed(const struct traced_command *command)
 {
 	return command->has_ended && command->status != EXIT_SUCCESS;
 }
 
-int command_finish(struct command *command)
+int traced_command_finish(struct traced_command *command)
 {
 	pthread_join(command->thread, NULL);
 	const int status = command->status;

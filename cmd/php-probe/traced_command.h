@@ -8,12 +8,12 @@
 
 #include "cmd/php-probe/traced_processes.h"
 
-// Sets USE_ZEND_DTRACE. If the command itself is a PHP that cannot be traced, it does not run.
-struct command *command_start(const struct options *opts, struct traced_processes *traced,
-                              struct error *err);
+// If the command itself is a PHP that cannot be traced, it does not run. See launch.h for the path.
+struct traced_command *traced_command_start(char *const *argv, const char *our_output_path,
+                                            struct traced_processes *traced, struct error *err);
 
-bool command_has_ended(const struct command *command);
-bool command_has_failed(const struct command *command);
+bool traced_command_has_ended(const struct traced_command *command);
+bool traced_command_has_failed(const struct traced_command *command);
 
 // Waits for it and frees it. Returns its exit status, or 128 plus the signal that ended it.
-int command_finish(struct command *command);
+int traced_command_finish(struct traced_command *command);

@@ -1,39 +1,12 @@
-// What the programs in probe.bpf.c and the command say to each other.
+// What a BPF program and its loader say to each other. Both sides include this.
 #pragma once
 
 #include <linux/types.h>
 
-enum probe {
-	PROBE_REQUEST_STARTUP,
-	PROBE_REQUEST_SHUTDOWN,
-	PROBE_COMPILE_FILE_ENTRY,
-	PROBE_COMPILE_FILE_RETURN,
-	PROBE_FUNCTION_ENTRY,
-	PROBE_FUNCTION_RETURN,
-	PROBE_EXECUTE_ENTRY,
-	PROBE_EXECUTE_RETURN,
-	PROBE_EXCEPTION_THROWN,
-	PROBE_EXCEPTION_CAUGHT,
-	PROBE_ERROR,
-	PROBE_COUNT,
-	// The rest are not PHP's, but the starts of C functions.
-	PROBE_BAILOUT = PROBE_COUNT, // through which a fatal error leaves all calls
-	PROBE_SET_TIMEOUT,           // which starts the clock of max_execution_time
-	PROBE_MODULE_STARTUP,        // which a process meets again only if it runs PHP anew
-};
-
-// Of function-entry and function-return.
-enum call_argument {
-	CALL_FUNCTION,
-	CALL_FILE,
-	CALL_LINE,
-	CALL_CLASS,
-};
-
-// Of request-startup and request-shutdown.
-enum request_argument {
-	REQUEST_FILE,
-	REQUEST_URI,
+// A program numbers its own probes from 0, below these. Both are the starts of C functions.
+enum guard_probe {
+	PROBE_SET_TIMEOUT = 30, // which starts the clock of max_execution_time
+	PROBE_MODULE_STARTUP,   // which a process meets again only if it runs PHP anew
 };
 
 enum {
@@ -41,8 +14,6 @@ enum {
 	MAX_TEXT = 4096, // with its NUL
 	MAX_FRAMES = 1024,
 	MAX_THREADS = 1 << 14,
-	MAX_CALL_TOTALS = 1 << 20,
-	MAX_OPEN_CALLS = 1 << 18,
 	// From the top, a cookie has the id of an attachment, the pid as we see it, and the number
 	// of a site.
 	COOKIE_PID_BITS = 22,
@@ -74,7 +45,7 @@ struct operand {
 };
 
 // The offsets of the same names in layout.h.
-#define SITE_OFFSETS(OFFSET)               \
+#define PHP_OFFSETS(OFFSET)                \
 	OFFSET(eg_vm_stack)                \
 	OFFSET(eg_current_execute_data)    \
 	OFFSET(eg_opline_before_exception) \
@@ -93,6 +64,12 @@ struct operand {
 	OFFSET(generator_parent)           \
 	OFFSET(generator_placeholder)
 
+struct php_offsets {
+#define DECLARE_OFFSET(name) __u32 name;
+	PHP_OFFSETS(DECLARE_OFFSET)
+#undef DECLARE_OFFSET
+};
+
 // A place in a file where a probe fires.
 struct probe_site {
 	struct operand arguments[MAX_ARGUMENTS];
@@ -102,9 +79,7 @@ struct probe_site {
 	__s64 sapi_globals_distance; // likewise; 0 in a thread-safe PHP
 	__u32 sapi;
 	__u32 probe;
-#define DECLARE_OFFSET(name) __u32 name;
-	SITE_OFFSETS(DECLARE_OFFSET)
-#undef DECLARE_OFFSET
+	struct php_offsets offsets;
 };
 
 enum loss {
@@ -142,9 +117,9 @@ struct notice {
 };
 
 enum record_kind {
-	RECORD_EVENT,
 	RECORD_NAME,
 	RECORD_STACK,
+	RECORD_EVENT, // whose form is the program's own
 };
 
 struct record_head {
@@ -155,18 +130,6 @@ struct record_head {
 	__u32 tid; // 0 for a process's first thread
 	__u32 probe;
 	__u32 generation;
-};
-
-enum {
-	TEXT_ABSENT = -1,
-	TEXT_UNREADABLE = -2,
-};
-
-struct event_record {
-	struct record_head head;
-	// A number, or the length of a text. One of MAX_TEXT - 1 bytes may have been cut.
-	__s64 values[MAX_ARGUMENTS];
-	char texts[MAX_ARGUMENTS * MAX_TEXT];
 };
 
 enum name_kind {
@@ -203,16 +166,4 @@ struct thread_key {
 	__u32 attachment_id;
 	__u32 tid;
 	__u64 item;
-};
-
-// One function in one thread. Time and memory run while any call of it is open, so that calls
-// which overlap, by recursion or in fibers, add them once.
-struct call_totals {
-	__u64 calls;
-	__u64 total_ns;
-	__s64 memory_delta;
-	__u64 opened_ns;
-	__s64 opened_memory;
-	__u32 open_calls;
-	__u32 lacks_memory;
 };
