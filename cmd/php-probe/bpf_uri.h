@@ -2,8 +2,8 @@
 // where the web server routed the request, which is /index.php for all of a site.
 #pragma once
 
-#include "cmd/php-probe/bpf_uprobe.h"
 #include "cmd/php-probe/probe_records.h"
+#include "libcommon/kernel/bpf/uprobe.h"
 #include "libcommon/target/fastcgi_abi.h"
 
 enum {

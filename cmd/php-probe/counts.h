@@ -1,9 +1,9 @@
 // The report of --count.
 #pragma once
 
-#include "cmd/php-probe/function_table.h"
 #include "cmd/php-probe/probe_records.h"
 #include "libcommon/cli/text_page.h"
+#include "libcommon/kernel/function_table.h"
 
 struct probed_function {
 	struct named_function named;

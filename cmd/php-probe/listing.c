@@ -1,7 +1,7 @@
 #include "cmd/php-probe/listing.h"
 
-#include "cmd/php-probe/loaded_php.h"
 #include "libcommon/base/json_writer.h"
+#include "libcommon/kernel/loaded_php.h"
 
 static size_t count_sites(const struct php_binary *binary, enum probe probe)
 {

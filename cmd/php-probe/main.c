@@ -7,12 +7,12 @@
 #include "cmd/php-probe/listing.h"
 #include "cmd/php-probe/pool.h"
 #include "cmd/php-probe/report.h"
-#include "cmd/php-probe/traced_command.h"
-#include "cmd/php-probe/uprobes.h"
 #include "libcommon/base/thread.h"
 #include "libcommon/cli/cli.h"
 #include "libcommon/cli/message_queue.h"
 #include "libcommon/cli/shutdown.h"
+#include "libcommon/kernel/traced_command.h"
+#include "libcommon/kernel/uprobes.h"
 
 #define POOL_TICK_NS (2 * NS_PER_MS)
 #define TICK_NS (10 * NS_PER_MS)

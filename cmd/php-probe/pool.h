@@ -1,7 +1,7 @@
 // Keeps the processes that a selector chooses traced, as they come and go.
 #pragma once
 
-#include "cmd/php-probe/startups.h"
+#include "libcommon/kernel/startups.h"
 #include "libcommon/process/selector.h"
 
 // Adds those that are there already. The selector has begun.

@@ -1,8 +1,8 @@
 // The kernel's side of php-probe: one program for each mode, run at every site of its probes.
 
-#include "cmd/php-probe/bpf_guards.h"
-#include "cmd/php-probe/bpf_stack.h"
 #include "cmd/php-probe/bpf_uri.h"
+#include "libcommon/kernel/bpf/guards.h"
+#include "libcommon/kernel/bpf/stack.h"
 
 enum {
 	MAX_CALL_TOTALS = 1 << 20,

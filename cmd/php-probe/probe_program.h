@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/php-probe/options.h"
-#include "cmd/php-probe/traced_processes.h"
+#include "libcommon/kernel/traced_processes.h"
 
 struct loader *probe_program_load(const struct options *opts, record_fn *take, void *context,
                                   struct error *err);

@@ -1,7 +1,7 @@
 // What probe.bpf.c and php-probe say to each other, beyond what every BPF program says.
 #pragma once
 
-#include "cmd/php-probe/records.h"
+#include "libcommon/kernel/records.h"
 
 enum probe {
 	PROBE_REQUEST_STARTUP,

@@ -1,6 +1,6 @@
 #include "cmd/php-probe/probes.h"
 
-#include "cmd/php-probe/usdt.h"
+#include "libcommon/kernel/usdt.h"
 
 const struct probe_info probe_infos[PROBE_COUNT] = {
 	[PROBE_REQUEST_STARTUP] = {"request-startup", "requests", {"file", "uri", "method"}},

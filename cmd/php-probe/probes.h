@@ -1,8 +1,8 @@
 // PHP's probes: their names, groups and arguments.
 #pragma once
 
-#include "cmd/php-probe/php_binary.h"
 #include "cmd/php-probe/probe_records.h"
+#include "libcommon/kernel/php_binary.h"
 
 #define PROBES_ALL (PROBE_BIT(PROBE_COUNT) - 1)
 #define PROBES_OF_CALLS (PROBE_BIT(PROBE_FUNCTION_ENTRY) | PROBE_BIT(PROBE_FUNCTION_RETURN))

@@ -3,8 +3,8 @@
 
 #include <sys/types.h>
 
-#include "cmd/php-probe/function_table.h"
 #include "formats/text/text_writer.h"
+#include "libcommon/kernel/function_table.h"
 #include "libcommon/trace/stack.h"
 
 // All zeros is ready for use.

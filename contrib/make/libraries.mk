@@ -11,7 +11,7 @@ OPTIONAL := jansson libbpf ncursesw libmicrohttpd
 NEED_jansson := tests/fuzz/sidecar.c tests/fuzz/query.c tests/fuzz/explore.c \
 	cmd/heap-sidecar/% cmd/rbt-explore/% cmd/heap-explore/% cmd/heap-serve/% cmd/heap-mcp/% \
 	libcommon/screen/% libcommon/heap/query/% libcommon/bus/%
-NEED_libbpf := cmd/php-probe/%
+NEED_libbpf := cmd/php-probe/% libcommon/kernel/%
 NEED_ncursesw := cmd/rbt-explore/% cmd/heap-explore/% libcommon/screen/%
 NEED_libmicrohttpd := cmd/heap-serve/%
 # The heap page's layout libraries are one script, which contrib/web-libraries fetches.

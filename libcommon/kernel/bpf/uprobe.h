@@ -1,7 +1,7 @@
 // A hit of a uprobe: its site, its arguments, and its thread's rows in tables.
 #pragma once
 
-#include "cmd/php-probe/bpf_hit.h"
+#include "libcommon/kernel/bpf/hit.h"
 
 #define HASH_MAP(name, key_type, value_type, size)      \
 	struct {                                        \

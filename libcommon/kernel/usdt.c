@@ -1,4 +1,4 @@
-#include "cmd/php-probe/usdt.h"
+#include "libcommon/kernel/usdt.h"
 
 #include <stdlib.h>
 

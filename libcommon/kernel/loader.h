@@ -6,9 +6,9 @@
 
 #include <bpf/libbpf.h>
 
-#include "cmd/php-probe/records.h"
 #include "libcommon/base/error.h"
 #include "libcommon/base/str.h"
+#include "libcommon/kernel/records.h"
 
 // Returns false to pause the reading. The record lasts until it returns.
 typedef bool record_fn(void *context, const struct record_head *record, size_t size);

@@ -1,7 +1,7 @@
 // What every hit of a uprobe does, to keep the probes from harming their process.
 #pragma once
 
-#include "cmd/php-probe/bpf_uprobe.h"
+#include "libcommon/kernel/bpf/uprobe.h"
 
 enum {
 	SIGNAL_STOP = 19,

@@ -6,7 +6,7 @@
 // hands its breakpoints down to every worker.
 #pragma once
 
-#include "cmd/php-probe/php_binary.h"
+#include "libcommon/kernel/php_binary.h"
 
 // Whether a process was started with USE_ZEND_DTRACE.
 enum dtrace_switch {

@@ -7,7 +7,7 @@
 
 #include <bpf/bpf_helpers.h>
 
-#include "cmd/php-probe/records.h"
+#include "libcommon/kernel/records.h"
 #include "libcommon/zend/layout/abi.h"
 
 #define INLINE static __always_inline

@@ -3,7 +3,7 @@
 // An attachment is to one program in one process: after an exec there is another, with a new id.
 #pragma once
 
-#include "cmd/php-probe/php_uprobes.h"
+#include "libcommon/kernel/php_uprobes.h"
 
 struct traced_options {
 	struct php_uprobes uprobes;

@@ -1,4 +1,4 @@
-#include "cmd/php-probe/sigcont_guard.h"
+#include "libcommon/kernel/sigcont_guard.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,12 +1,12 @@
-#include "cmd/php-probe/loader.h"
+#include "libcommon/kernel/loader.h"
 
 #include <errno.h>
 #include <sys/mman.h>
 
-#include "cmd/php-probe/uprobes.h"
 #include "libcommon/base/alloc.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/hash.h"
+#include "libcommon/kernel/uprobes.h"
 
 struct bpf_map *loader_map(const struct loader *loader, const char *name)
 {

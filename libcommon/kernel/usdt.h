@@ -3,8 +3,8 @@
 
 #include <gelf.h>
 
-#include "cmd/php-probe/records.h"
 #include "libcommon/base/str.h"
+#include "libcommon/kernel/records.h"
 
 struct usdt_note {
 	struct str name;

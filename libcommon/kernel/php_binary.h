@@ -3,8 +3,8 @@
 
 #include <gelf.h>
 
-#include "cmd/php-probe/records.h"
 #include "libcommon/base/file_id.h"
+#include "libcommon/kernel/records.h"
 #include "libcommon/space/space.h"
 #include "libcommon/zend/layout/layout.h"
 

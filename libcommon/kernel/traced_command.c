@@ -1,4 +1,4 @@
-#include "cmd/php-probe/traced_command.h"
+#include "libcommon/kernel/traced_command.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -7,9 +7,9 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include "cmd/php-probe/startup_watch.h"
-#include "cmd/php-probe/uprobes.h"
 #include "libcommon/cli/shutdown.h"
+#include "libcommon/kernel/startup_watch.h"
+#include "libcommon/kernel/uprobes.h"
 #include "libcommon/process/launch.h"
 #include "libcommon/process/process.h"
 

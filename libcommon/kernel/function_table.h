@@ -1,7 +1,7 @@
 // The functions that a BPF program has named, and its stacks as frames.
 #pragma once
 
-#include "cmd/php-probe/records.h"
+#include "libcommon/kernel/records.h"
 #include "libcommon/trace/stack.h"
 
 struct named_function {

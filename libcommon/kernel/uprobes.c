@@ -1,13 +1,13 @@
-#include "cmd/php-probe/uprobes.h"
+#include "libcommon/kernel/uprobes.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "cmd/php-probe/sigcont_guard.h"
 #include "libcommon/base/alloc.h"
 #include "libcommon/base/thread.h"
+#include "libcommon/kernel/sigcont_guard.h"
 
 struct uprobe_attachment {
 	struct uprobe_attachment *next_detaching;

@@ -1,4 +1,4 @@
-#include "cmd/php-probe/startup_watch.h"
+#include "libcommon/kernel/startup_watch.h"
 
 #include <sys/mman.h>
 #include <sys/ptrace.h>

@@ -1,4 +1,4 @@
-#include "cmd/php-probe/loaded_php.h"
+#include "libcommon/kernel/loaded_php.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
-#include "cmd/php-probe/php_uprobes.h"
+#include "libcommon/kernel/php_uprobes.h"
 
 #include <bpf/bpf.h>
 #include <stdio.h>
 
-#include "cmd/php-probe/uprobes.h"
+#include "libcommon/kernel/uprobes.h"
 
 static bool number_sites(struct loader *loader, struct php_binary *binary, enum sapi sapi)
 {

@@ -6,7 +6,7 @@
 // so a stalled output holds none of them.
 #pragma once
 
-#include "cmd/php-probe/traced_processes.h"
+#include "libcommon/kernel/traced_processes.h"
 
 // If the command itself is a PHP that cannot be traced, it does not run. See launch.h for the path.
 struct traced_command *traced_command_start(char *const *argv, const char *our_output_path,

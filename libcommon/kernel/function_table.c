@@ -1,4 +1,4 @@
-#include "cmd/php-probe/function_table.h"
+#include "libcommon/kernel/function_table.h"
 
 #include "libcommon/zend/stack/spelling.h"
 

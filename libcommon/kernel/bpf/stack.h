@@ -1,7 +1,7 @@
 // Walking PHP's stack. It is read from PHP's own frames, so it depends on no earlier hit.
 #pragma once
 
-#include "cmd/php-probe/bpf_names.h"
+#include "libcommon/kernel/bpf/names.h"
 
 enum {
 	EXCEPTION_OPS = 3,

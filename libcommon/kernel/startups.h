@@ -2,7 +2,7 @@
 // those milliseconds only, so that it is traced before its first line.
 #pragma once
 
-#include "cmd/php-probe/traced_processes.h"
+#include "libcommon/kernel/traced_processes.h"
 
 // For a pid that the user gave. Returns as traced_add() does, once PHP has started.
 bool startups_await_pid(struct traced_processes *traced, pid_t pid, struct error *err);

@@ -3,8 +3,8 @@
 // The kernel puts breakpoints into no other process that runs the same file.
 #pragma once
 
-#include "cmd/php-probe/loaded_php.h"
-#include "cmd/php-probe/loader.h"
+#include "libcommon/kernel/loaded_php.h"
+#include "libcommon/kernel/loader.h"
 
 struct php_uprobes {
 	struct loader *loader;

@@ -4,7 +4,7 @@
 // names. So it can be preempted too, and scratch space is a thread's rather than a CPU's.
 #pragma once
 
-#include "cmd/php-probe/bpf_memory.h"
+#include "libcommon/kernel/bpf/memory.h"
 
 enum walk_end {
 	WALK_UNDER_WAY,

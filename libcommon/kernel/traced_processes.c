@@ -1,12 +1,12 @@
-#include "cmd/php-probe/traced_processes.h"
+#include "libcommon/kernel/traced_processes.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <pthread.h>
 
-#include "cmd/php-probe/uprobes.h"
 #include "libcommon/base/message.h"
 #include "libcommon/base/string_table.h"
+#include "libcommon/kernel/uprobes.h"
 #include "libcommon/process/process.h"
 
 enum {

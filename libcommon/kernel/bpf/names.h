@@ -1,7 +1,7 @@
 // Naming a PHP function. PHP reuses addresses, so an id is a hash of the text.
 #pragma once
 
-#include "cmd/php-probe/bpf_hit.h"
+#include "libcommon/kernel/bpf/hit.h"
 
 // The same in every PHP that has a layout.
 struct function_head {

@@ -1,4 +1,4 @@
-#include "cmd/php-probe/php_binary.h"
+#include "libcommon/kernel/php_binary.h"
 
 #include <ctype.h>
 #include <fcntl.h>

@@ -1,15 +1,15 @@
-#include "cmd/php-probe/startups.h"
+#include "libcommon/kernel/startups.h"
 
 #include <errno.h>
 #include <sys/ptrace.h>
 
-#include "cmd/php-probe/sigcont_guard.h"
-#include "cmd/php-probe/startup_watch.h"
-#include "cmd/php-probe/uprobes.h"
 #include "libcommon/base/alloc.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/thread.h"
 #include "libcommon/cli/shutdown.h"
+#include "libcommon/kernel/sigcont_guard.h"
+#include "libcommon/kernel/startup_watch.h"
+#include "libcommon/kernel/uprobes.h"
 #include "libcommon/process/process.h"
 
 #define POLL_NS (2 * NS_PER_MS)
