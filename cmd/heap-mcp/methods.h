@@ -6,8 +6,8 @@
 
 struct method_call {
 	struct tools *tools;
-	const struct json_t *id;
-	const struct json_t *params;
+	const json_t *id;
+	const json_t *params;
 	enum revision_kind kind;
 };
 
@@ -19,6 +19,9 @@ struct method {
 	// If set, the request stays open, and `run` adds the params of this notification instead.
 	const char *notification;
 };
+
+// Adds a request's id, which is a string or a number, or null for NULL.
+void method_add_id(struct json_writer *json, const char *key, const json_t *id);
 
 // NULL if no revision has it.
 const struct method *method_find(struct str name);

@@ -25,13 +25,11 @@ static struct json_writer start_message(const struct mcp_server *server)
 }
 
 // For an id that could not be read, JSON-RPC has null, which the stateless revisions forbid.
-static struct json_writer start_response(const struct mcp_server *server, const struct json_t *id)
+static struct json_writer start_response(const struct mcp_server *server, const json_t *id)
 {
-	const struct json_writer json = start_message(server);
-	if (id || server->last_kind == REVISION_HANDSHAKE) {
-		buffer_add_str(server->out, STR(",\"id\":"));
-		document_add(server->out, id);
-	}
+	struct json_writer json = start_message(server);
+	if (id || server->last_kind == REVISION_HANDSHAKE)
+		method_add_id(&json, "id", id);
 	return json;
 }
 
@@ -100,24 +98,22 @@ static bool answer_request(struct mcp_server *server, struct str name, struct me
 }
 
 // Adds nothing for a notification or a response.
-static void answer_message(struct mcp_server *server, const struct json_t *message,
-                           bool is_in_batch)
+static void answer_message(struct mcp_server *server, const json_t *message, bool is_in_batch)
 {
-	const struct json_t *id = document_member(message, "id");
-	const struct str name = document_text(document_member(message, "method"));
-	const bool has_id =
-		document_type(id) == DOCUMENT_TEXT || document_type(id) == DOCUMENT_NUMBER;
+	const json_t *id = json_object_get(message, "id");
+	const struct str name = str_of_json(json_object_get(message, "method"));
+	const bool has_id = json_is_string(id) || json_is_number(id);
 	if (name.len ? !id
-	             : document_member(message, "result") || document_member(message, "error"))
+	             : json_object_get(message, "result") || json_object_get(message, "error"))
 		return;
 	struct method_call call = {
 		.tools = server->tools,
 		.id = has_id ? id : NULL,
-		.params = document_member(message, "params"),
+		.params = json_object_get(message, "params"),
 	};
 	struct error err = {0};
 	if (!has_id || name.len == 0 ||
-	    !str_equal(document_text(document_member(message, "jsonrpc")), STR("2.0")))
+	    !str_equal(str_of_json(json_object_get(message, "jsonrpc")), STR("2.0")))
 		add_error(server, &call, RPC_INVALID_REQUEST,
 		          "a request needs \"jsonrpc\": \"2.0\", an id and a method");
 	else if (!answer_request(server, name, &call, is_in_batch, &err))
@@ -125,19 +121,19 @@ static void answer_message(struct mcp_server *server, const struct json_t *messa
 }
 
 // The protocol of 2025-03-26 has these.
-static void answer_batch(struct mcp_server *server, const struct json_t *batch)
+static void answer_batch(struct mcp_server *server, const json_t *batch)
 {
-	if (document_item(batch, MAX_BATCH)) {
+	if (json_array_size(batch) > MAX_BATCH) {
 		add_error_without_id(server, RPC_INVALID_REQUEST,
 		                     "a batch may have 100 messages at most");
 		return;
 	}
 	struct buffer *out = server->out;
 	const size_t start = out->len;
-	for (size_t i = 0; document_item(batch, i); i++) {
+	for (size_t i = 0; i < json_array_size(batch); i++) {
 		const size_t before = out->len;
 		buffer_add_char(out, before == start ? '[' : ',');
-		answer_message(server, document_item(batch, i), true);
+		answer_message(server, json_array_get(batch, i), true);
 		if (out->len == before + 1)
 			out->len = before;
 	}
@@ -151,10 +147,10 @@ static void answer_line(struct mcp_server *server, struct str line)
 	if (line.len == 0 || str_equal(line, STR("\r")))
 		return;
 	struct error err;
-	AUTO(document_free) struct json_t *message = document_parse(line, &err);
+	json_auto_t *message = request_json_parse(line, &err);
 	if (!message)
 		add_error_without_id(server, RPC_PARSE_ERROR, err.message);
-	else if (document_item(message, 0))
+	else if (json_array_size(message) > 0)
 		answer_batch(server, message);
 	else
 		answer_message(server, message, false);

@@ -36,34 +36,34 @@ const char *revision_for_handshake(struct str wanted)
 	return revision->name;
 }
 
-struct str revision_named(const struct json_t *params)
+struct str revision_named(const json_t *params)
 {
-	return document_text(document_member(document_member(params, "_meta"), VERSION_KEY));
+	return str_of_json(json_object_get(json_object_get(params, "_meta"), VERSION_KEY));
 }
 
-static bool is_log_level(const struct json_t *value)
+static bool is_log_level(const json_t *value)
 {
 	for (size_t i = 0; i < ARRAY_LENGTH(log_levels); i++)
-		if (str_equal(document_text(value), str_from(log_levels[i])))
+		if (str_equal(str_of_json(value), str_from(log_levels[i])))
 			return true;
 	return false;
 }
 
-bool revision_of_request(const struct json_t *params, enum revision_kind usual,
-                         enum revision_kind *kind, struct error *err)
+bool revision_of_request(const json_t *params, enum revision_kind usual, enum revision_kind *kind,
+                         struct error *err)
 {
-	const struct json_t *meta = document_member(params, "_meta");
-	const struct json_t *version = document_member(meta, VERSION_KEY);
-	const struct json_t *capabilities = document_member(meta, CAPABILITIES_KEY);
+	const json_t *meta = json_object_get(params, "_meta");
+	const json_t *version = json_object_get(meta, VERSION_KEY);
+	const json_t *capabilities = json_object_get(meta, CAPABILITIES_KEY);
 	*kind = version || capabilities ? REVISION_STATELESS : usual;
 	if (*kind == REVISION_HANDSHAKE)
 		return true;
-	if (document_type(version) != DOCUMENT_TEXT)
+	if (!json_is_string(version))
 		return rpc_refuse(err, RPC_INVALID_PARAMS,
 		                  "params._meta needs " VERSION_KEY ", a string");
 
 	// What else a request needs depends on its revision, so that is settled first.
-	const struct revision *revision = find(document_text(version));
+	const struct revision *revision = find(str_of_json(version));
 	if (!revision)
 		return rpc_refuse(
 			err, RPC_UNSUPPORTED_VERSION,
@@ -71,11 +71,11 @@ bool revision_of_request(const struct json_t *params, enum revision_kind usual,
 	*kind = revision->kind;
 	if (*kind == REVISION_HANDSHAKE)
 		return true;
-	if (document_type(capabilities) != DOCUMENT_OBJECT)
+	if (!json_is_object(capabilities))
 		return rpc_refuse(err, RPC_INVALID_PARAMS,
 		                  "params._meta needs " CAPABILITIES_KEY
 		                  ", an object that may be empty");
-	const struct json_t *level = document_member(meta, LOG_LEVEL_KEY);
+	const json_t *level = json_object_get(meta, LOG_LEVEL_KEY);
 	return !level || is_log_level(level) ||
 	       rpc_refuse(err, RPC_INVALID_PARAMS,
 	                  LOG_LEVEL_KEY " must be a level such as info or error");

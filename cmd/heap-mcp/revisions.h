@@ -6,7 +6,7 @@
 
 #include "cmd/heap-mcp/rpc_error.h"
 #include "libcommon/base/json_writer.h"
-#include "libcommon/heap/query/document.h"
+#include "libcommon/heap/query/arguments.h"
 
 // Starts the protocol's own keys in `_meta`.
 #define META_PREFIX "io.modelcontextprotocol/"
@@ -21,11 +21,11 @@ enum revision_kind {
 const char *revision_for_handshake(struct str wanted);
 
 // The revision that a request names. Empty if it names none.
-struct str revision_named(const struct json_t *params);
+struct str revision_named(const json_t *params);
 
 // Finds a request's kind, and checks its `_meta`. One that says nothing there is of the kind
 // `usual`. A failure has an `enum rpc_code`.
-bool revision_of_request(const struct json_t *params, enum revision_kind usual,
-                         enum revision_kind *kind, struct error *err);
+bool revision_of_request(const json_t *params, enum revision_kind usual, enum revision_kind *kind,
+                         struct error *err);
 
 void revisions_add_list(struct json_writer *json, const char *key);

@@ -50,7 +50,7 @@ void tools_add_list(struct json_writer *json, const char *key, const struct tool
 }
 
 static bool call_focus_tool(struct buffer *out, struct tools *tools, const struct focus_tool *tool,
-                            const struct json_t *given, struct error *err)
+                            const json_t *given, struct error *err)
 {
 	struct arguments arguments;
 	if (!arguments_read(&arguments, given, tool->signature, tools->service->graph->node_count,
@@ -68,7 +68,7 @@ static bool call_focus_tool(struct buffer *out, struct tools *tools, const struc
 }
 
 enum tool_outcome tools_call(struct buffer *out, struct tools *tools, struct str name,
-                             const struct json_t *arguments, struct error *err)
+                             const json_t *arguments, struct error *err)
 {
 	error_set(err, "there is no tool '%.80s'", name.data);
 	if (!scan_prefix(&name, STR(PREFIX)))

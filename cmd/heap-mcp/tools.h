@@ -25,4 +25,4 @@ enum tool_outcome {
 };
 
 enum tool_outcome tools_call(struct buffer *out, struct tools *tools, struct str name,
-                             const struct json_t *arguments, struct error *err);
+                             const json_t *arguments, struct error *err);

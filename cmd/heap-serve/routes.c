@@ -115,7 +115,7 @@ static struct response answer_state(const struct heap_site *site)
 }
 
 static struct response answer_query(struct heap_site *site, struct str name,
-                                    const struct json_t *arguments)
+                                    const json_t *arguments)
 {
 	const struct query_spec *query = catalog_find(name);
 	if (!query)
@@ -150,18 +150,17 @@ static enum MHD_Result note_argument(void *object, enum MHD_ValueKind kind, cons
 {
 	(void)kind;
 	if (key_size > 0)
-		document_set_text(object, (struct str){key, key_size},
-		                  (struct str){value, value_size});
+		arguments_set_text(object, key, (struct str){value, value_size});
 	return MHD_YES;
 }
 
 static struct response answer_query_in_url(struct heap_site *site,
                                            const struct served_request *request, struct str name)
 {
-	AUTO(document_free) struct json_t *arguments = document_new_object();
+	json_auto_t *arguments = json_object();
 	MHD_get_connection_values_n(request->connection, MHD_GET_ARGUMENT_KIND, note_argument,
 	                            arguments);
-	document_remove(arguments, "token");
+	json_object_del(arguments, "token");
 	return answer_query(site, name, arguments);
 }
 
@@ -194,11 +193,11 @@ static struct response answer_plainly(struct str data)
 }
 
 // As reli's query server takes it: {"action": "query.roots", "limit": 5}
-static struct response answer_action(struct heap_site *site, struct json_t *body)
+static struct response answer_action(struct heap_site *site, json_t *body)
 {
 	AUTO(buffer_free) struct buffer action = {0};
-	buffer_add_str(&action, document_text(document_member(body, "action")));
-	document_remove(body, "action");
+	buffer_add_str(&action, str_of_json(json_object_get(body, "action")));
+	json_object_del(body, "action");
 	struct str name = buffer_str(&action);
 	if (name.len == 0)
 		return refuse_query(&(struct error){
@@ -220,7 +219,7 @@ static struct response answer_post(struct heap_site *site, const struct served_r
                                    const struct focus_action *action)
 {
 	struct error err = {0};
-	AUTO(document_free) struct json_t *body = document_parse(request->body, &err);
+	json_auto_t *body = request_json_parse(request->body, &err);
 	if (!body) {
 		error_prefix(&err, "the body");
 		return refuse_query(&err);

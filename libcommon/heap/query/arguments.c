@@ -1,7 +1,6 @@
 #include "libcommon/heap/query/arguments.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 
 #include "libcommon/base/scan.h"
 #include "libcommon/heap/graph/node_list.h"
@@ -49,10 +48,27 @@ const struct parameter_spec parameter_specs[PARAMETER_COUNT] = {
                           BUS_SOURCE_SIZE - 1},
 };
 
+json_t *request_json_parse(struct str text, struct error *err)
+{
+	json_error_t fault;
+	json_t *value =
+		json_loadb(text.len ? text.data : "", text.len,
+	                   JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &fault);
+	if (!value)
+		error_set(err, "not JSON, at byte %d: %s", fault.position, fault.text);
+	return value;
+}
+
+void arguments_set_text(json_t *object, const char *key, struct str text)
+{
+	json_object_set_new_nocheck(object, key,
+	                            json_stringn_nocheck(text.len ? text.data : "", text.len));
+}
+
 static bool take_number(const json_t *value, uint64_t *number)
 {
 	if (json_is_string(value))
-		return scan_whole_number(document_text(value), number);
+		return scan_whole_number(str_of_json(value), number);
 	if (json_is_integer(value)) {
 		*number = (uint64_t)json_integer_value(value);
 		return json_integer_value(value) >= 0;
@@ -67,12 +83,12 @@ static bool take_number(const json_t *value, uint64_t *number)
 
 static bool take_address(const json_t *value, uint64_t *address)
 {
-	return take_number(value, address) || address_parse(document_text(value), address);
+	return take_number(value, address) || address_parse(str_of_json(value), address);
 }
 
 static bool take_flag(const json_t *value, uint64_t *flag)
 {
-	const struct str text = document_text(value);
+	const struct str text = str_of_json(value);
 	*flag = json_is_true(value) || str_equal(text, STR("true"));
 	return *flag || json_is_false(value) || str_equal(text, STR("false")) ||
 	       (take_number(value, flag) && *flag <= 1);
@@ -108,7 +124,7 @@ static bool take(struct arguments *arguments, enum parameter parameter, const js
 {
 	const struct parameter_spec *spec = &parameter_specs[parameter];
 	struct argument *argument = &arguments->of[parameter];
-	*argument = (struct argument){.is_given = true, .text = document_text(value)};
+	*argument = (struct argument){.is_given = true, .text = str_of_json(value)};
 	switch (spec->type) {
 	case PARAMETER_NODE:
 		return (take_number(value, &argument->number) && argument->number < node_count) ||
@@ -151,7 +167,7 @@ bool arguments_read(struct arguments *arguments, const json_t *object, struct si
                     uint32_t node_count, struct error *err)
 {
 	*arguments = (struct arguments){0};
-	if (document_type(object) != DOCUMENT_NOTHING && !json_is_object(object))
+	if (object && !json_is_null(object) && !json_is_object(object))
 		return error_set(err, "the arguments must be a JSON object");
 	json_t *members = (json_t *)object; // jansson has no iterator for a const one
 	for (void *at = json_object_iter(members); at; at = json_object_iter_next(members, at)) {

@@ -1,8 +1,20 @@
 // The parameters that queries and the bus take, and a request's values for them.
 #pragma once
 
-#include "libcommon/heap/query/document.h"
+#include <jansson.h>
+
 #include "libcommon/heap/query/focus.h"
+
+// Any one value that a client sent. An object that has a key twice is refused.
+json_t *request_json_parse(struct str text, struct error *err);
+
+// Empty for NULL, and for anything but a string. A NUL follows the bytes.
+static inline struct str str_of_json(const json_t *value)
+{
+	return json_is_string(value)
+	               ? (struct str){json_string_value(value), json_string_length(value)}
+	               : STR("");
+}
 
 enum parameter {
 	PARAM_NODE_ID,
@@ -60,7 +72,7 @@ static inline bool signature_has(struct signature signature, enum parameter para
 struct argument {
 	bool is_given;
 	uint64_t number; // also a node, a flag, an address or the place of a choice
-	struct str text; // in the document
+	struct str text; // in the JSON object
 };
 
 struct arguments {
@@ -68,10 +80,13 @@ struct arguments {
 	struct bus_nodes nodes; // of PARAM_NODE_IDS
 };
 
+// Adds an argument that came as text, such as a URL's. It may be any bytes.
+void arguments_set_text(json_t *object, const char *key, struct str text);
+
 // `object` may be NULL, and a member that is null counts as absent. A number or a flag may come as
 // text, as in a URL. An unknown member is an error, since a misspelt one would change the answer.
-bool arguments_read(struct arguments *arguments, const struct json_t *object,
-                    struct signature signature, uint32_t node_count, struct error *err);
+bool arguments_read(struct arguments *arguments, const json_t *object, struct signature signature,
+                    uint32_t node_count, struct error *err);
 
 static inline uint64_t argument_or(const struct arguments *arguments, enum parameter parameter,
                                    uint64_t otherwise)

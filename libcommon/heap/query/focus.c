@@ -99,47 +99,40 @@ bool bus_parse_event(struct str block, uint32_t node_count, struct bus_event *ev
 		else if (scan_prefix(&line, STR("data: ")))
 			text = line;
 	}
-	json_t *data = load(text);
-	const bool is_understood = take_event(name, data, node_count, event);
-	json_decref(data);
-	return is_understood;
+	json_auto_t *data = load(text);
+	return take_event(name, data, node_count, event);
 }
 
 bool bus_parse_state(struct str body, uint32_t node_count, struct bus_state *state)
 {
-	json_t *reply = load(body);
+	json_auto_t *reply = load(body);
 	const json_t *data = json_object_get(reply, "data");
 	*state = (struct bus_state){
 		.listener_count = (uint32_t)json_integer_value(json_object_get(data, "listeners")),
 		.terminal_count = (uint32_t)json_integer_value(json_object_get(data, "terminals")),
 	};
 	snprintf(state->source, sizeof(state->source), "%s", text_of(data, "source"));
-	const bool is_understood =
-		take_node_or_none(json_object_get(data, "node_id"), node_count, &state->focus) &&
-		take_node_or_none(json_object_get(data, "selected_node_id"), node_count,
-	                          &state->selection) &&
-		take_nodes(json_object_get(data, "node_ids"), node_count, &state->highlights);
-	json_decref(reply);
-	return is_understood;
+	return take_node_or_none(json_object_get(data, "node_id"), node_count, &state->focus) &&
+	       take_node_or_none(json_object_get(data, "selected_node_id"), node_count,
+	                         &state->selection) &&
+	       take_nodes(json_object_get(data, "node_ids"), node_count, &state->highlights);
 }
 
 bool bus_parse_hello(struct str body, struct bus_fingerprint *fingerprint)
 {
-	json_t *reply = load(body);
+	json_auto_t *reply = load(body);
 	snprintf(fingerprint->text, sizeof(fingerprint->text), "%s",
 	         text_of(json_object_get(reply, "data"), "fingerprint"));
-	json_decref(reply);
 	return fingerprint->text[0] != '\0';
 }
 
 bool bus_parse_refusal(struct str body, unsigned status, struct error *err)
 {
-	json_t *reply = load(body);
+	json_auto_t *reply = load(body);
 	const char *message = text_of(reply, "error");
 	if (*message)
 		error_set(err, "%.300s", message);
 	else
 		error_set(err, "it answers with status %u, and not as heap-serve does", status);
-	json_decref(reply);
 	return false;
 }

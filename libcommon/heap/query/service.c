@@ -34,8 +34,7 @@ struct json_writer service_start_reply(struct buffer *out)
 }
 
 bool service_answer(struct buffer *out, const struct service *service,
-                    const struct query_spec *query, const struct json_t *arguments,
-                    struct error *err)
+                    const struct query_spec *query, const json_t *arguments, struct error *err)
 {
 	struct arguments read;
 	if (!arguments_read(&read, arguments, query->signature, service->graph->node_count, err))

@@ -36,8 +36,7 @@ struct query_spec;
 
 // Adds one whole reply, or nothing if it fails.
 bool service_answer(struct buffer *out, const struct service *service,
-                    const struct query_spec *query, const struct json_t *arguments,
-                    struct error *err);
+                    const struct query_spec *query, const json_t *arguments, struct error *err);
 
 // Opens a reply's object, and says that all is well.
 struct json_writer service_start_reply(struct buffer *out);

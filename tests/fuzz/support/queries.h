@@ -10,12 +10,12 @@ static const struct service_options fuzz_service = {.path = "heap", .max_reply_b
 static inline void fuzz_every_query(const struct service *service, struct str arguments)
 {
 	struct error err = {0};
-	AUTO(document_free) struct json_t *request = document_parse(arguments, &err);
+	json_auto_t *request = request_json_parse(arguments, &err);
 	for (const struct query_spec *query = catalog; request && query->name; query++) {
 		AUTO(buffer_free) struct buffer out = {0};
 		if (!service_answer(&out, service, query, request, &err))
 			continue;
-		AUTO(document_free) struct json_t *reply = document_parse(buffer_str(&out), &err);
+		json_auto_t *reply = request_json_parse(buffer_str(&out), &err);
 		// A figure in a forged file may pass 2^63, which is JSON but is beyond jansson.
 		FUZZ_CHECK(reply || strstr(err.message, "too big integer"));
 	}
