@@ -99,7 +99,7 @@ static void draw_view(struct rect area, struct heap_explorer *explorer)
 		struct heap_pane *pane = &view->panes[i];
 		const bool is_active = i == view->active && !explorer->is_in_trail;
 		draw_title(&area, pane, context, is_active);
-		if (i == 0 || pane->kind == PANE_TALLIES)
+		if (i == 0 || pane->kind == PANE_TOTALS)
 			rows_draw_names(&area, pane, context);
 		const int height = i + 1 == view->pane_count ? area.height
 		                   : i == 0                  ? height_of_first(view, rows)

@@ -39,7 +39,7 @@ void pane_load(struct heap_pane *pane, struct heap_context *context)
 {
 	if (pane->is_loaded)
 		return;
-	if (pane->kind == PANE_TALLIES) {
+	if (pane->kind == PANE_TOTALS) {
 		pane->totals =
 			totals_make(context, pane->total_kind, pane->query.node, pane->filter);
 		pane->total = pane->totals.count;
@@ -70,7 +70,7 @@ struct node_row pane_row(struct heap_pane *pane, struct heap_context *context, s
 node_id pane_node(struct heap_pane *pane, struct heap_context *context)
 {
 	pane_load(pane, context);
-	if (pane->kind == PANE_TALLIES || pane->total == 0)
+	if (pane->kind == PANE_TOTALS || pane->total == 0)
 		return NODE_NONE;
 	return pane_row(pane, context, pane->list.cursor).node;
 }

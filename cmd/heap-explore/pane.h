@@ -12,7 +12,7 @@ enum pane_kind {
 	PANE_TRAIL,    // from the root down to the query's node
 	PANE_BOOKMARKS,
 	PANE_HIGHLIGHTS,
-	PANE_TALLIES, // within the query's node
+	PANE_TOTALS, // within the query's node
 };
 
 struct heap_pane {

@@ -41,7 +41,7 @@ struct pane_columns {
 static struct pane_columns columns_of(const struct heap_pane *pane, enum node_order order,
                                       int width)
 {
-	const bool is_total = pane->kind == PANE_TALLIES;
+	const bool is_total = pane->kind == PANE_TOTALS;
 	const bool is_type = is_total && pane->total_kind == TOTALS_TYPES;
 	const bool has_long_texts =
 		is_total && (pane->total_kind == TOTALS_PATHS || pane->total_kind == TOTALS_CYCLES);
@@ -239,7 +239,7 @@ static void draw_texts(struct rect line, const struct pane_row *row, struct widt
 // What a full meter stands for.
 static uint64_t whole_of(const struct heap_pane *pane, const struct heap_context *context)
 {
-	const bool is_part = pane->kind == PANE_CHILDREN || pane->kind == PANE_TALLIES;
+	const bool is_part = pane->kind == PANE_CHILDREN || pane->kind == PANE_TOTALS;
 	return graph_retained(context->graph, is_part ? pane->query.node : pane->query.within);
 }
 
@@ -259,7 +259,7 @@ void rows_draw(struct rect area, struct heap_pane *pane, struct heap_context *co
 	AUTO(free) struct rect *lines = xcalloc(count + 1, sizeof(*lines));
 	for (size_t i = 0; i < count; i++) {
 		const size_t index = list->top + i;
-		rows[i] = pane->kind == PANE_TALLIES
+		rows[i] = pane->kind == PANE_TOTALS
 		                  ? row_of_total(&pane->totals.items[index])
 		                  : row_of_node(pane, context, pane_row(pane, context, index));
 		lines[i] = list_row(list, index);

@@ -86,7 +86,7 @@ void title_add(struct buffer *out, const struct heap_pane *pane, const struct he
 		buffer_add_str(out,
 		               pane->kind == PANE_BOOKMARKS ? STR("Bookmarks") : STR("Highlights"));
 		break;
-	case PANE_TALLIES:
+	case PANE_TOTALS:
 		buffer_add_str(out, str_from(totals[pane->total_kind]));
 		add_scope(out, context, pane->query.node);
 		break;

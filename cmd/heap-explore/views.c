@@ -10,10 +10,10 @@ struct heap_view view_of_heap(const struct graph *graph, enum view_kind kind)
 	static const struct heap_pane panes[] = {
 		[VIEW_ROOTS] = {.kind = PANE_CHILDREN, .query.node = GRAPH_ROOT},
 		[VIEW_TOP] = {.kind = PANE_NODES, .query.set = NODES_TOP_RETAINED},
-		[VIEW_PATHS] = {.kind = PANE_TALLIES, .total_kind = TOTALS_PATHS},
-		[VIEW_CLASSES] = {.kind = PANE_TALLIES, .total_kind = TOTALS_CLASSES},
-		[VIEW_TYPES] = {.kind = PANE_TALLIES, .total_kind = TOTALS_TYPES},
-		[VIEW_CYCLES] = {.kind = PANE_TALLIES, .total_kind = TOTALS_CYCLES},
+		[VIEW_PATHS] = {.kind = PANE_TOTALS, .total_kind = TOTALS_PATHS},
+		[VIEW_CLASSES] = {.kind = PANE_TOTALS, .total_kind = TOTALS_CLASSES},
+		[VIEW_TYPES] = {.kind = PANE_TOTALS, .total_kind = TOTALS_TYPES},
+		[VIEW_CYCLES] = {.kind = PANE_TOTALS, .total_kind = TOTALS_CYCLES},
 		[VIEW_BOOKMARKS] = {.kind = PANE_BOOKMARKS},
 		[VIEW_HIGHLIGHTS] = {.kind = PANE_HIGHLIGHTS},
 	};
@@ -49,9 +49,9 @@ struct heap_view view_of_breakdown(node_id node)
 {
 	struct heap_view view = {.kind = VIEW_BREAKDOWN, .node = node, .pane_count = 2};
 	view.panes[0] = (struct heap_pane){
-		.kind = PANE_TALLIES, .total_kind = TOTALS_TYPES, .query.node = node};
+		.kind = PANE_TOTALS, .total_kind = TOTALS_TYPES, .query.node = node};
 	view.panes[1] = (struct heap_pane){
-		.kind = PANE_TALLIES, .total_kind = TOTALS_CLASSES, .query.node = node};
+		.kind = PANE_TOTALS, .total_kind = TOTALS_CLASSES, .query.node = node};
 	return view;
 }
 

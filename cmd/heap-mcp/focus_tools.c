@@ -1,6 +1,6 @@
 #include "cmd/heap-mcp/focus_tools.h"
 
-#include "libcommon/heap/query/node_json.h"
+#include "libcommon/heap/graph/node_json.h"
 
 enum {
 	MAX_HIGHLIGHTS_SHOWN = 100,

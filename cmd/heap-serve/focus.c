@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "libcommon/heap/query/node_json.h"
+#include "libcommon/heap/graph/node_json.h"
 
 enum {
 	MAX_PATH_IDS = 100,

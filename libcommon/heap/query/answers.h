@@ -1,6 +1,7 @@
 // The functions behind the catalog. Each adds `data`, and whatever goes beside it.
 #pragma once
 
+#include "libcommon/heap/graph/node_json.h"
 #include "libcommon/heap/query/reply.h"
 
 typedef bool answer_function(struct reply *reply, struct error *err);

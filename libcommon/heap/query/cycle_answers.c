@@ -1,7 +1,6 @@
 // A cycle's id is that of its member nearest to a root, so it can be used as a node's.
 
 #include "libcommon/heap/query/answers.h"
-#include "libcommon/heap/query/node_json.h"
 
 enum {
 	MAX_EDGES_OF_MEMBER = 5,

@@ -2,7 +2,6 @@
 #include "libcommon/heap/graph/retainers.h"
 #include "libcommon/heap/graph/summary_output.h"
 #include "libcommon/heap/query/answers.h"
-#include "libcommon/heap/query/node_json.h"
 
 enum {
 	PROTOCOL_VERSION = 1,

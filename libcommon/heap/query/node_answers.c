@@ -1,7 +1,6 @@
 #include <inttypes.h>
 
 #include "libcommon/heap/query/answers.h"
-#include "libcommon/heap/query/node_json.h"
 
 static void add_row(const struct reply *reply, const struct node_query *query, struct node_row row)
 {

@@ -1,7 +1,7 @@
 #include "libcommon/web/heap_page/first_data.h"
 
 #include "libcommon/heap/graph/summary_output.h"
-#include "libcommon/web/heap_page/item_json.h"
+#include "libcommon/heap/items/item_json.h"
 #include "libcommon/web/heap_page/state.h"
 
 static void add_summary(struct json_writer *json, const struct graph *graph)

@@ -2,7 +2,7 @@
 
 #include "libcommon/base/scan.h"
 #include "libcommon/heap/graph/node_lookup.h"
-#include "libcommon/web/heap_page/item_json.h"
+#include "libcommon/heap/items/item_json.h"
 #include "libcommon/web/heap_page/state.h"
 
 enum {

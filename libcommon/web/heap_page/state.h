@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "libcommon/web/heap_page/tree.h"
+#include "libcommon/heap/items/tree.h"
 #include "libcommon/web/heap_page/viz.h"
 
 struct viz {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libcommon/heap/graph/node_list.h"
-#include "libcommon/web/heap_page/item.h"
+#include "libcommon/heap/items/item.h"
 
 enum {
 	PLACE_MAX_DEPTH = 32,

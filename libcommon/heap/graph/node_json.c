@@ -1,4 +1,4 @@
-#include "libcommon/heap/query/node_json.h"
+#include "libcommon/heap/graph/node_json.h"
 
 #include <inttypes.h>
 

@@ -2,18 +2,19 @@
 // what room is left goes to more examples of each group.
 #pragma once
 
-#include "libcommon/web/heap_page/tree.h"
+#include "libcommon/heap/items/tree.h"
 
-struct pick {
+struct excerpt_item {
 	struct item *item;
-	struct pick *children; // one for each of the item's, or NULL if they are left for later
-	struct pick *examples; // a group's largest members
+	struct excerpt_item
+		*children; // one for each of the item's, or NULL if they are left for later
+	struct excerpt_item *examples; // a group's largest members
 	uint32_t example_count;
 	uint32_t depth;
 };
 
 struct excerpt {
-	struct pick *top;
+	struct excerpt_item *top;
 	struct arena arena;
 };
 

@@ -1,4 +1,4 @@
-#include "libcommon/web/heap_page/split.h"
+#include "libcommon/heap/items/split.h"
 
 #include "libcommon/base/large_array.h"
 

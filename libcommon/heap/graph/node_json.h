@@ -1,8 +1,8 @@
 // A node as members of an open JSON object. Every text is of bounded length.
 #pragma once
 
+#include "libcommon/base/json_writer.h"
 #include "libcommon/heap/graph/queries.h"
-#include "libcommon/heap/query/service.h"
 
 // Null for NODE_NONE.
 void node_add_id(struct json_writer *json, const char *key, node_id node);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libcommon/base/json_writer.h"
-#include "libcommon/web/heap_page/excerpt.h"
+#include "libcommon/heap/items/excerpt.h"
 
 void excerpt_add_json(struct json_writer *json, const char *key, const struct item_tree *tree,
                       const struct excerpt *excerpt);

@@ -1,4 +1,4 @@
-#include "libcommon/web/heap_page/item_json.h"
+#include "libcommon/heap/items/item_json.h"
 
 #include <inttypes.h>
 
@@ -98,7 +98,7 @@ static void add_facts(struct json_writer *json, const struct graph *graph, const
 
 // NOLINTNEXTLINE(misc-no-recursion): an excerpt's depth is bounded
 static void add_pick(struct json_writer *json, const char *key, const struct item_tree *tree,
-                     const struct pick *pick, struct str above)
+                     const struct excerpt_item *pick, struct str above)
 {
 	AUTO(buffer_free) struct buffer path = {0};
 	jsonw_open_object(json, key);
@@ -129,7 +129,8 @@ void excerpt_add_json(struct json_writer *json, const char *key, const struct it
 
 void item_add_node_json(struct json_writer *json, struct item_tree *tree, node_id node)
 {
-	add_pick(json, NULL, tree, &(struct pick){.item = item_tree_node(tree, node)}, STR(""));
+	add_pick(json, NULL, tree, &(struct excerpt_item){.item = item_tree_node(tree, node)},
+	         STR(""));
 }
 
 void place_add_json(struct json_writer *json, const char *key, const struct item_place *place)

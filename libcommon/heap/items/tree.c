@@ -1,9 +1,9 @@
-#include "libcommon/web/heap_page/tree.h"
+#include "libcommon/heap/items/tree.h"
 
 #include "libcommon/base/large_array.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/base/sorted.h"
-#include "libcommon/web/heap_page/split.h"
+#include "libcommon/heap/items/split.h"
 
 enum {
 	SPARE_BYTES = 32 << 20,

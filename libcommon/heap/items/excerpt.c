@@ -1,4 +1,4 @@
-#include "libcommon/web/heap_page/excerpt.h"
+#include "libcommon/heap/items/excerpt.h"
 
 enum {
 	MAX_DEPTH = 64,
@@ -8,24 +8,24 @@ enum {
 	MAX_WIDENED = 256,
 };
 
-struct choice {
+struct excerpt_choice {
 	struct item_tree *tree;
 	struct arena *arena;
 	size_t item_count;
-	struct pick **queue; // a binary heap, with the most bytes first
+	struct excerpt_item **queue; // a binary heap, with the most bytes first
 	size_t queued;
 	size_t capacity;
-	struct pick *groups[MAX_WIDENED]; // the first that were met
+	struct excerpt_item *groups[MAX_WIDENED]; // the first that were met
 	size_t group_count;
 	size_t widened;
 };
 
-static void enqueue(struct choice *choice, struct pick *pick)
+static void enqueue(struct excerpt_choice *choice, struct excerpt_item *pick)
 {
 	if (pick->depth >= MAX_DEPTH || !item_has_children(choice->tree, pick->item))
 		return;
 	RESERVE(choice->queue, choice->capacity, choice->queued + 1);
-	struct pick **queue = choice->queue;
+	struct excerpt_item **queue = choice->queue;
 	size_t hole = choice->queued++;
 	for (; hole > 0 && queue[(hole - 1) / 2]->item->bytes < pick->item->bytes;
 	     hole = (hole - 1) / 2)
@@ -33,11 +33,11 @@ static void enqueue(struct choice *choice, struct pick *pick)
 	queue[hole] = pick;
 }
 
-static struct pick *dequeue(struct choice *choice)
+static struct excerpt_item *dequeue(struct excerpt_choice *choice)
 {
-	struct pick **queue = choice->queue;
-	struct pick *first = queue[0];
-	struct pick *last = queue[--choice->queued];
+	struct excerpt_item **queue = choice->queue;
+	struct excerpt_item *first = queue[0];
+	struct excerpt_item *last = queue[--choice->queued];
 	size_t hole = 0;
 	for (size_t child = 1; child < choice->queued; child = hole * 2 + 1) {
 		if (child + 1 < choice->queued &&
@@ -52,17 +52,17 @@ static struct pick *dequeue(struct choice *choice)
 	return first;
 }
 
-static void add_example(struct choice *choice, struct pick *group, node_id node)
+static void add_example(struct excerpt_choice *choice, struct excerpt_item *group, node_id node)
 {
-	struct pick *example = &group->examples[group->example_count++];
-	*example = (struct pick){.item = item_tree_node(choice->tree, node),
-	                         .depth = group->depth + 1};
+	struct excerpt_item *example = &group->examples[group->example_count++];
+	*example = (struct excerpt_item){.item = item_tree_node(choice->tree, node),
+	                                 .depth = group->depth + 1};
 	choice->item_count++;
 	if (choice->tree->ends[node] - node <= MAX_EXAMPLE_NODES)
 		enqueue(choice, example);
 }
 
-static void add_first_example(struct choice *choice, struct pick *group)
+static void add_first_example(struct excerpt_choice *choice, struct excerpt_item *group)
 {
 	group->examples = arena_alloc(choice->arena, sizeof(*group->examples));
 	add_example(choice, group, group->item->largest);
@@ -71,18 +71,18 @@ static void add_first_example(struct choice *choice, struct pick *group)
 }
 
 // This moves the first example, which must not be in the queue.
-static void widen(struct choice *choice, struct pick *group)
+static void widen(struct excerpt_choice *choice, struct excerpt_item *group)
 {
 	AUTO(node_page_free)
 	struct node_page page = item_list_members(choice->tree, group->item, 1, MAX_EXAMPLES - 1);
-	const struct pick first = group->examples[0];
+	const struct excerpt_item first = group->examples[0];
 	group->examples = arena_alloc(choice->arena, (page.count + 1) * sizeof(first));
 	group->examples[0] = first;
 	for (size_t i = 0; i < page.count; i++)
 		add_example(choice, group, page.rows[i].node);
 }
 
-static void open_pick(struct choice *choice, struct pick *pick)
+static void open_pick(struct excerpt_choice *choice, struct excerpt_item *pick)
 {
 	struct item *item = pick->item;
 	if (pick->children || !item_has_children(choice->tree, item))
@@ -91,8 +91,8 @@ static void open_pick(struct choice *choice, struct pick *pick)
 	pick->children = arena_alloc(choice->arena, item->child_count * sizeof(*pick->children));
 	choice->item_count += item->child_count;
 	for (uint32_t i = 0; i < item->child_count; i++) {
-		struct pick *child = &pick->children[i];
-		*child = (struct pick){.item = item->children[i], .depth = pick->depth + 1};
+		struct excerpt_item *child = &pick->children[i];
+		*child = (struct excerpt_item){.item = item->children[i], .depth = pick->depth + 1};
 		enqueue(choice, child);
 		if (child->item->form == ITEM_GROUP)
 			add_first_example(choice, child);
@@ -103,12 +103,12 @@ struct excerpt excerpt_choose(struct item_tree *tree, struct item *top, size_t m
                               const struct item_place *places, size_t place_count)
 {
 	struct excerpt excerpt = {0};
-	struct choice choice = {.tree = tree, .arena = &excerpt.arena};
+	struct excerpt_choice choice = {.tree = tree, .arena = &excerpt.arena};
 	excerpt.top = arena_alloc(&excerpt.arena, sizeof(*excerpt.top));
-	*excerpt.top = (struct pick){.item = top};
+	*excerpt.top = (struct excerpt_item){.item = top};
 	open_pick(&choice, excerpt.top);
 	for (size_t i = 0; i < place_count; i++) {
-		struct pick *pick = excerpt.top;
+		struct excerpt_item *pick = excerpt.top;
 		for (size_t level = 0; level < places[i].depth; level++) {
 			open_pick(&choice, pick);
 			pick = &pick->children[places[i].indexes[level]];
