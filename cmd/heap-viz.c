@@ -2,12 +2,12 @@
 
 #include "libcommon/cli/cli.h"
 #include "libcommon/options/heap_options.h"
-#include "libcommon/web/heap_page/viz.h"
+#include "libcommon/web/heap_page/page.h"
 
 struct options {
 	const char *output_path;
 	const char *title;
-	struct viz_page_options page;
+	struct heap_page_options page;
 };
 
 #define AT(field) OPTION_FIELD(struct options, field)
@@ -43,8 +43,8 @@ static void add_page(struct buffer *out, const struct graph *graph, const struct
 {
 	AUTO(analyses_free) struct analyses analyses = analyses_make(&graph, 1);
 	AUTO(findings_free) struct findings findings = findings_find(&analyses.of[0]);
-	AUTO(viz_free) struct viz *viz = viz_new(&analyses.of[0], &findings);
-	viz_add_page(out, viz, &opts->page);
+	AUTO(item_tree_free) struct item_tree tree = item_tree_make(&analyses.of[0]);
+	heap_page_add(out, &tree, &findings, &opts->page);
 }
 
 int main(int argc, char **argv)

@@ -2,8 +2,6 @@
 
 #include <stdio.h>
 
-#include "libcommon/base/scan.h"
-
 static bool is_search(const struct heap_pane *pane)
 {
 	return pane->kind == PANE_NODES && pane->query.set == NODES_SEARCH;
@@ -36,29 +34,9 @@ void text_input_ask(struct heap_explorer *explorer, enum action action)
 	explorer->prompt_action = action;
 }
 
-// A bare number is an id if there is such a node, and a bare word is a name before it is an
-// address.
-static node_id find_node(const struct graph *graph, struct str text)
-{
-	scan_blanks(&text);
-	while (str_ends_with(text, STR(" ")))
-		text.len--;
-	uint64_t number;
-	const bool is_id = scan_prefix(&text, STR("#"));
-	if (scan_whole_number(text, &number) && number < graph->node_count)
-		return (node_id)number;
-	if (is_id)
-		return NODE_NONE;
-	node_id node = node_of_class(graph, text);
-	if (node == NODE_NONE)
-		node = node_of_function(graph, text);
-	return node == NODE_NONE && address_parse(text, &number) ? node_at_address(graph, number)
-	                                                         : node;
-}
-
 static void jump(struct heap_explorer *explorer, const char *text)
 {
-	const node_id node = find_node(explorer->context.graph, str_from(text));
+	const node_id node = node_named(explorer->context.graph, str_from(text));
 	if (node == NODE_NONE)
 		explorer_say(explorer, "No node has the address, id or name %s; %s searches.", text,
 		             action_key(ACTION_SEARCH).text);

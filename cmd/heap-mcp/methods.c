@@ -17,6 +17,7 @@ static const char instructions[] =
 void method_add_id(struct json_writer *json, const char *key, const json_t *id)
 {
 	AUTO(free) char *text = json_dumps(id, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+	// It is spelt as JSON already, be it a number or a string.
 	jsonw_number(json, key, str_from(text ? text : "null"));
 }
 

@@ -43,7 +43,8 @@ void tools_add_list(struct json_writer *json, const char *key, const struct tool
 {
 	jsonw_open_array(json, key);
 	for (const struct query_spec *query = catalog; query->name; query++)
-		add_tool(json, query->name, query->description, query->signature, true);
+		if (query->audience == FOR_ALL)
+			add_tool(json, query->name, query->description, query->signature, true);
 	for (const struct focus_tool *tool = focus_tools; tools->bus_url && tool->name; tool++)
 		add_tool(json, tool->name, tool->description, tool->signature, !tool->moves);
 	jsonw_close_array(json);
@@ -73,7 +74,7 @@ enum tool_outcome tools_call(struct buffer *out, struct tools *tools, struct str
 	error_set(err, "there is no tool '%.80s'", name.data);
 	if (!scan_prefix(&name, STR(PREFIX)))
 		return TOOL_UNKNOWN;
-	const struct query_spec *query = catalog_find(name);
+	const struct query_spec *query = catalog_find(name, FOR_ALL);
 	if (query)
 		return service_answer(out, tools->service, query, arguments, err) ? TOOL_ANSWERED
 		                                                                  : TOOL_FAILED;

@@ -3,13 +3,11 @@
 #include "cmd/heap-serve/connections.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/heap/query/catalog.h"
+#include "libcommon/web/heap_page/page.h"
 
 void site_init(struct heap_site *site, const struct service *service)
 {
-	*site = (struct heap_site){
-		.service = service,
-		.viz = viz_new(service->analysis, &service->findings),
-	};
+	*site = (struct heap_site){.service = service};
 	focus_init(&site->focus, service);
 }
 
@@ -17,7 +15,6 @@ void site_free(struct heap_site *site)
 {
 	focus_free(&site->focus);
 	buffer_free(&site->page);
-	viz_free(site->viz);
 }
 
 static struct response json_response(unsigned status)
@@ -69,12 +66,13 @@ static struct response refuse_method(const char *allowed)
 static struct response answer_page(struct heap_site *site)
 {
 	const struct str path = str_from(site->service->opts.path);
-	const struct viz_page_options opts = {
+	const struct heap_page_options opts = {
 		.title = str_equal(path, STR("-")) ? STR("") : str_after_last(path, '/'),
 		.is_live = true,
 	};
 	if (site->page.len == 0)
-		viz_add_page(&site->page, site->viz, &opts);
+		heap_page_add(&site->page, service_items(site->service), &site->service->findings,
+		              &opts);
 	return (struct response){
 		.status = MHD_HTTP_OK,
 		.content_type = "text/html; charset=utf-8",
@@ -114,12 +112,9 @@ static struct response answer_state(const struct heap_site *site)
 	return response;
 }
 
-static struct response answer_query(struct heap_site *site, struct str name,
+static struct response answer_query(struct heap_site *site, const struct query_spec *query,
                                     const json_t *arguments)
 {
-	const struct query_spec *query = catalog_find(name);
-	if (!query)
-		return refuse_unknown("query", name);
 	struct error err = {0};
 	struct response response = json_response(MHD_HTTP_OK);
 	if (service_answer(&response.body, site->service, query, arguments, &err))
@@ -134,6 +129,8 @@ static struct response answer_catalog(void)
 	struct json_writer json = service_start_reply(&response.body);
 	jsonw_open_array(&json, "data");
 	for (const struct query_spec *query = catalog; query->name; query++) {
+		if (query->audience != FOR_ALL)
+			continue;
 		jsonw_open_object(&json, NULL);
 		jsonw_string(&json, "name", str_from(query->name));
 		jsonw_string(&json, "description", str_from(query->description));
@@ -155,32 +152,14 @@ static enum MHD_Result note_argument(void *object, enum MHD_ValueKind kind, cons
 }
 
 static struct response answer_query_in_url(struct heap_site *site,
-                                           const struct served_request *request, struct str name)
+                                           const struct served_request *request,
+                                           const struct query_spec *query)
 {
 	json_auto_t *arguments = json_object();
 	MHD_get_connection_values_n(request->connection, MHD_GET_ARGUMENT_KIND, note_argument,
 	                            arguments);
 	json_object_del(arguments, "token");
-	return answer_query(site, name, arguments);
-}
-
-static const char *get_argument(void *connection, const char *name)
-{
-	return MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, name);
-}
-
-static struct response answer_viz(struct heap_site *site, const struct served_request *request,
-                                  const char *route)
-{
-	struct response response = json_response(MHD_HTTP_OK);
-	const struct viz_arguments arguments = {get_argument, request->connection};
-	const enum viz_status status = viz_answer(&response.body, site->viz, route, &arguments);
-	if (status == VIZ_BAD_ARGUMENT)
-		response.status = MHD_HTTP_BAD_REQUEST;
-	if (status != VIZ_UNKNOWN_ROUTE)
-		return response;
-	buffer_free(&response.body);
-	return refuse_unknown("route", str_from(request->path));
+	return answer_query(site, query, arguments);
 }
 
 static struct response answer_plainly(struct str data)
@@ -211,7 +190,8 @@ static struct response answer_action(struct heap_site *site, json_t *body)
 	if (str_equal(name, STR("server.hello")))
 		name = STR("hello");
 	scan_prefix(&name, STR("query."));
-	return answer_query(site, name, body);
+	const struct query_spec *query = catalog_find(name, FOR_ALL);
+	return query ? answer_query(site, query, body) : refuse_unknown("query", name);
 }
 
 // Without an action of the bus, the body is a query.
@@ -248,14 +228,17 @@ static struct response answer_api(struct heap_site *site, const struct served_re
 		                : refuse_method("GET, POST");
 	if (!is_get)
 		return refuse_method("GET");
-	struct str name = str_from(route);
-	if (scan_prefix(&name, STR("query/")))
-		return answer_query_in_url(site, request, name);
 	if (strcmp(route, "focus") == 0)
 		return answer_state(site);
 	if (strcmp(route, "events") == 0)
 		return answer_events(site, request);
-	return answer_viz(site, request, route);
+	struct str name = str_from(route);
+	const bool is_public = scan_prefix(&name, STR("query/"));
+	const struct query_spec *query = catalog_find(name, is_public ? FOR_ALL : FOR_PAGE);
+	if (query)
+		return answer_query_in_url(site, request, query);
+	return is_public ? refuse_unknown("query", name)
+	                 : refuse_unknown("route", str_from(request->path));
 }
 
 struct response site_answer(struct heap_site *site, const struct served_request *request)

@@ -2,11 +2,9 @@
 #pragma once
 
 #include "cmd/heap-serve/focus.h"
-#include "libcommon/web/heap_page/viz.h"
 
 struct heap_site {
 	const struct service *service;
-	struct viz *viz;
 	struct buffer page;
 	struct focus focus;
 	bool must_stop;

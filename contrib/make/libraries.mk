@@ -21,7 +21,7 @@ endif
 # The build keeps a copy, since `sudo make install` has another HOME, and so another cache.
 WEB_COPY := $(BUILD)/web/$(notdir $(lastword none $(WEB_LIBRARIES)))
 HAS_WEB := $(or $(wildcard $(WEB_COPY)),$(shell test -f $(call quoted,$(WEB_LIBRARIES)) && echo yes))
-NEED_web := tests/fuzz/explore.c cmd/heap-viz.c cmd/heap-serve/% libcommon/web/%
+NEED_web := tests/fuzz/explore.c cmd/heap-viz.c cmd/heap-serve/% libcommon/web/heap_page/%
 CURE_web := run contrib/web-libraries first
 # What php-probe runs in the kernel is compiled by clang, whatever CC is.
 BPF_CC ?= clang

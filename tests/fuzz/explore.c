@@ -1,6 +1,6 @@
 // The queries and the heap page, on whatever .rmem is accepted.
 
-#include "libcommon/web/heap_page/viz.h"
+#include "libcommon/web/heap_page/page.h"
 #include "tests/fuzz/support/queries.h"
 
 enum {
@@ -18,6 +18,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		"{}",
 		"{\"class\": \"Order\"}",
 		"{\"pattern\": \"e\"}",
+		"{\"text\": \"e\"}",
+		"{\"key\": \"0.0\"}",
+		"{\"key\": \"0\", \"node_ids\": [0, 1]}",
 		"{\"name\": \"orders\"}",
 	};
 	for (size_t i = 0; i < ARRAY_LENGTH(requests); i++)
@@ -30,8 +33,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		fuzz_every_query(service, str_from(request));
 	}
 
-	AUTO(viz_free) struct viz *viz = viz_new(service->analysis, &service->findings);
 	AUTO(buffer_free) struct buffer page = {0};
-	viz_add_page(&page, viz, &(struct viz_page_options){.title = STR("heap")});
+	heap_page_add(&page, service_items(service), &service->findings,
+	              &(struct heap_page_options){.title = STR("heap")});
 	return 0;
 }

@@ -1,6 +1,7 @@
 #include "libcommon/heap/graph/node_json.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "libcommon/base/scan.h"
 
@@ -72,19 +73,28 @@ void node_add_located(struct json_writer *json, const struct heap_analysis *anal
 	               node == GRAPH_ROOT ? EDGE_NONE : analysis->graph->path_edges[node]);
 }
 
-static void add_contents(struct json_writer *json, const struct graph *graph, node_id node,
-                         const struct node_detail *detail)
+void node_add_contents(struct json_writer *json, const struct graph *graph, node_id node,
+                       enum node_json_extent extent)
 {
-	if (graph->kinds[node] == NODE_OBJECT)
+	const bool is_whole = extent == NODE_JSON_WHOLE;
+	if (is_whole && graph->kinds[node] == NODE_OBJECT)
 		node_add_text(json, "class", graph_node_name(graph, node));
-	if (detail->table) {
-		jsonw_uint(json, "element_count", detail->table->count);
-		jsonw_uint(json, "capacity", detail->table->capacity);
-	}
-	if (detail->string) {
-		jsonw_uint(json, "length", detail->string->length);
+	const struct graph_table *table = graph_table_of(graph, node);
+	if (table)
+		jsonw_uint(json, "element_count", table->count);
+	if (table && is_whole)
+		jsonw_uint(json, "capacity", table->capacity);
+	const struct graph_string *string = graph_string_of(graph, node);
+	if (string)
+		jsonw_uint(json, "length", string->length);
+	if (string && is_whole)
 		node_add_text(json, "preview", graph_node_name(graph, node));
-	}
+	char address[sizeof("0x") + 16];
+	snprintf(address, sizeof(address), "0x%" PRIx64, graph->addresses[node]);
+	if (graph->addresses[node])
+		jsonw_string(json, "address", str_from(address));
+	else if (is_whole)
+		jsonw_null(json, "address");
 }
 
 static void add_source(struct json_writer *json, const struct node_source *source)
@@ -105,13 +115,7 @@ void node_add_detail(struct json_writer *json, const struct heap_analysis *analy
 	const struct graph *graph = analysis->graph;
 	const struct node_detail detail = node_detail(analysis, node);
 	node_add_located(json, analysis, node);
-	add_contents(json, graph, node, &detail);
-	AUTO(buffer_free) struct buffer address = {0};
-	buffer_printf(&address, "0x%" PRIx64, graph->addresses[node]);
-	if (graph->addresses[node])
-		jsonw_string(json, "address", buffer_str(&address));
-	else
-		jsonw_null(json, "address");
+	node_add_contents(json, graph, node, NODE_JSON_WHOLE);
 	jsonw_uint(json, "child_count", detail.child_count);
 	jsonw_uint(json, "parent_count", detail.parent_count);
 	jsonw_uint(json, "retained_count", detail.retained_count);

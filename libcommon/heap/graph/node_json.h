@@ -17,6 +17,14 @@ void node_add_label_json(struct json_writer *json, const struct graph *graph, no
 void node_add_link(struct json_writer *json, const struct graph *graph, edge_id edge);
 void node_add_route(struct json_writer *json, const struct heap_analysis *analysis, edge_id edge);
 
+enum node_json_extent {
+	NODE_JSON_SHORT, // for the page, which has thousands: element_count, length and address
+	NODE_JSON_WHOLE, // also class, capacity and preview, and null for no address
+};
+
+void node_add_contents(struct json_writer *json, const struct graph *graph, node_id node,
+                       enum node_json_extent extent);
+
 // node_id, type, label, shallow_bytes and retained_bytes.
 void node_add_brief(struct json_writer *json, const struct graph *graph, node_id node);
 // Those, and its path.

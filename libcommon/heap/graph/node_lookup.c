@@ -94,3 +94,21 @@ node_id node_definition(const struct graph *graph, node_id node)
 	const node_id class = node_of_class(graph, name);
 	return class != NODE_NONE ? class : node_of_function(graph, name);
 }
+
+node_id node_named(const struct graph *graph, struct str text)
+{
+	scan_blanks(&text);
+	while (str_ends_with(text, STR(" ")))
+		text.len--;
+	uint64_t number;
+	const bool is_id = scan_prefix(&text, STR("#"));
+	if (scan_whole_number(text, &number) && number < graph->node_count)
+		return (node_id)number;
+	if (is_id)
+		return NODE_NONE;
+	node_id node = node_of_class(graph, text);
+	if (node == NODE_NONE)
+		node = node_of_function(graph, text);
+	return node == NODE_NONE && address_parse(text, &number) ? node_at_address(graph, number)
+	                                                         : node;
+}

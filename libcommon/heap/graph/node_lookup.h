@@ -20,3 +20,7 @@ node_id node_of_function(const struct graph *graph, struct str name);
 
 // The code of an object's class, of a frame's function, or of whichever a string names.
 node_id node_definition(const struct graph *graph, node_id node);
+
+// What a person typed: #17, an address, a class or a function. A bare number is an id if there is
+// such a node, and a bare word is a name before it is an address.
+node_id node_named(const struct graph *graph, struct str text);

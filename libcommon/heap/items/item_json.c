@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "libcommon/heap/graph/node_text.h"
+#include "libcommon/heap/graph/node_json.h"
 #include "libcommon/heap/graph/paths.h"
 
 enum {
@@ -51,23 +51,13 @@ static void add_way(struct json_writer *json, const struct item_tree *tree, cons
 
 static void add_node_facts(struct json_writer *json, const struct graph *graph, node_id node)
 {
-	AUTO(buffer_free) struct buffer text = {0};
-	if (graph->addresses[node]) {
-		buffer_printf(&text, "0x%" PRIx64, graph->addresses[node]);
-		jsonw_string(json, "address", buffer_str(&text));
-	}
+	node_add_contents(json, graph, node, NODE_JSON_SHORT);
 	const struct graph_string *string = graph_string_of(graph, node);
-	if (string) {
-		jsonw_uint(json, "length", string->length);
-		if (string->length > graph_node_name(graph, node).len)
-			jsonw_bool(json, "cut", true);
-	}
-	const struct graph_table *table = graph_table_of(graph, node);
-	if (table)
-		jsonw_uint(json, "entries", table->count);
+	if (string && string->length > graph_node_name(graph, node).len)
+		jsonw_bool(json, "cut", true);
 	const struct graph_source *source = graph_source_of(graph, node);
 	if (source) {
-		text.len = 0;
+		AUTO(buffer_free) struct buffer text = {0};
 		buffer_add_str(&text, graph_text(graph, source->file));
 		buffer_printf(&text, ":%" PRIu32, source->line);
 		jsonw_string(json, "source", buffer_str(&text));

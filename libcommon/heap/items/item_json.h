@@ -1,4 +1,4 @@
-// Items as the page reads them: see WireItem in web/wire.d.ts.
+// Items as the page reads them: see WireItem in the heap page's wire.d.ts.
 #pragma once
 
 #include "libcommon/base/json_writer.h"

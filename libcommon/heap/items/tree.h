@@ -30,6 +30,7 @@ struct item_place {
 
 struct item_tree item_tree_make(const struct heap_analysis *analysis);
 void item_tree_free(struct item_tree *tree);
+DEFINE_AUTO_VALUE(struct item_tree, item_tree_free)
 
 // Forgets every item, if they have come to take much memory.
 void item_tree_trim(struct item_tree *tree);

@@ -46,6 +46,8 @@ const struct parameter_spec parameter_specs[PARAMETER_COUNT] = {
                           "Rows to skip: the next_offset of a truncated reply", NULL, 0},
 	[PARAM_SOURCE] = {"source", PARAMETER_TEXT, "The sender's word for itself", NULL,
                           BUS_SOURCE_SIZE - 1},
+	[PARAM_KEY] = {"key", PARAMETER_TEXT, "An item's key, such as 17.0.2", NULL, MAX_TEXT},
+	[PARAM_TEXT] = {"text", PARAMETER_TEXT, "A pattern, #17 or 0x7f3a5c201000", NULL, MAX_TEXT},
 };
 
 json_t *request_json_parse(struct str text, struct error *err)
@@ -59,10 +61,18 @@ json_t *request_json_parse(struct str text, struct error *err)
 	return value;
 }
 
+static json_t *json_of_str(struct str text)
+{
+	return json_stringn_nocheck(text.len ? text.data : "", text.len);
+}
+
 void arguments_set_text(json_t *object, const char *key, struct str text)
 {
-	json_object_set_new_nocheck(object, key,
-	                            json_stringn_nocheck(text.len ? text.data : "", text.len));
+	const bool is_list = strcmp(key, parameter_specs[PARAM_NODE_IDS].name) == 0;
+	json_t *value = is_list ? json_array() : json_of_str(text);
+	while (is_list && text.len > 0)
+		json_array_append_new(value, json_of_str(scan_field(&text, STR(","))));
+	json_object_set_new_nocheck(object, key, value);
 }
 
 static bool take_number(const json_t *value, uint64_t *number)
@@ -94,16 +104,22 @@ static bool take_flag(const json_t *value, uint64_t *flag)
 	       (take_number(value, flag) && *flag <= 1);
 }
 
-static bool take_nodes(const json_t *list, uint32_t node_count, struct bus_nodes *nodes)
+bool node_of_json(const json_t *value, uint32_t node_count, node_id *node)
+{
+	uint64_t number = 0;
+	const bool is_node = take_number(value, &number) && number < node_count;
+	*node = is_node ? (node_id)number : NODE_NONE;
+	return is_node;
+}
+
+bool nodes_of_json(const json_t *list, uint32_t node_count, struct bus_nodes *nodes)
 {
 	if (!json_is_array(list) || json_array_size(list) > BUS_MAX_HIGHLIGHTS)
 		return false;
-	for (nodes->count = 0; nodes->count < json_array_size(list); nodes->count++) {
-		uint64_t node;
-		if (!take_number(json_array_get(list, nodes->count), &node) || node >= node_count)
+	for (nodes->count = 0; nodes->count < json_array_size(list); nodes->count++)
+		if (!node_of_json(json_array_get(list, nodes->count), node_count,
+		                  &nodes->items[nodes->count]))
 			return false;
-		nodes->items[nodes->count] = (node_id)node;
-	}
 	return true;
 }
 
@@ -131,7 +147,7 @@ static bool take(struct arguments *arguments, enum parameter parameter, const js
 		       error_set(err, "%s must be a whole number from 0 to %" PRIu32, spec->name,
 		                 node_count - 1);
 	case PARAMETER_NODES:
-		return take_nodes(value, node_count, &arguments->nodes) ||
+		return nodes_of_json(value, node_count, &arguments->nodes) ||
 		       error_set(err, "%s must be an array of at most %d ids from 0 to %" PRIu32,
 		                 spec->name, BUS_MAX_HIGHLIGHTS, node_count - 1);
 	case PARAMETER_NUMBER:

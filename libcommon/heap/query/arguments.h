@@ -16,6 +16,10 @@ static inline struct str str_of_json(const json_t *value)
 	               : STR("");
 }
 
+// False unless they are ids in a graph of that size. `*node` is then NODE_NONE.
+bool node_of_json(const json_t *value, uint32_t node_count, node_id *node);
+bool nodes_of_json(const json_t *list, uint32_t node_count, struct bus_nodes *nodes);
+
 enum parameter {
 	PARAM_NODE_ID,
 	PARAM_NODE_IDS,
@@ -32,6 +36,8 @@ enum parameter {
 	PARAM_LIMIT,
 	PARAM_OFFSET,
 	PARAM_SOURCE,
+	PARAM_KEY,
+	PARAM_TEXT,
 	PARAMETER_COUNT,
 };
 
@@ -80,7 +86,8 @@ struct arguments {
 	struct bus_nodes nodes; // of PARAM_NODE_IDS
 };
 
-// Adds an argument that came as text, such as a URL's. It may be any bytes.
+// Adds an argument that came as text, such as a URL's. It may be any bytes. The ids of
+// node_ids have commas between.
 void arguments_set_text(json_t *object, const char *key, struct str text);
 
 // `object` may be NULL, and a member that is null counts as absent. A number or a flag may come as

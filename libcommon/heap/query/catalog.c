@@ -7,96 +7,111 @@ enum {
 };
 
 #define TAKES_LIST (TAKES_PAGE | TAKES(SORT))
+#define TAKES_ITEM (TAKES(KEY) | TAKES(NODE_ID))
 
 // clang-format off
 const struct query_spec catalog[] = {
-	{"hello", answer_hello, {0, 0}, 0,
+	{"hello", answer_hello, {0, 0}, 0, .description =
 	 "What this snapshot is of: PHP version, pid, time, memory usage, peak and limit, and how "
 	 "many bytes the graph explains. Doubt the other replies if may_be_torn is true or "
 	 "unexplained_bytes is large. If is_between_requests, the heap is empty or nearly."},
-	{"findings", answer_findings, {0, TAKES_PAGE}, RANKING,
+	{"findings", answer_findings, {0, TAKES_PAGE}, RANKING, .description =
 	 "The likely causes of high memory use, worst first, each with facts, a hypothesis and what "
 	 "to do next. Ask this first. node_id, if not null, is an example to look at."},
-	{"retainers", answer_retainers, {0, TAKES_PAGE}, RANKING,
+	{"retainers", answer_retainers, {0, TAKES_PAGE}, RANKING, .description =
 	 "Where the memory is: the PHP paths that retain most, with siblings merged as in "
 	 "$orders[*]->lines. A longer path's bytes may be part of a shorter one's. node_id is the "
 	 "largest node on that path."},
-	{"why", answer_why, {TAKES(CLASS), TAKES_PAGE}, RANKING,
+	{"why", answer_why, {TAKES(CLASS), TAKES_PAGE}, RANKING, .description =
 	 "What keeps a class's instances alive: the paths to them, with how many each reaches. Kind "
 	 "shortest is an instance's main path, also is a second holder that must let go too, and "
 	 "cycle is a reference back from what the instance holds."},
-	{"call_stack", answer_call_stack, {0, TAKES_PAGE}, LIST,
+	{"call_stack", answer_call_stack, {0, TAKES_PAGE}, LIST, .description =
 	 "The calls under way at the snapshot, or at the memory_limit error, innermost first."},
-	{"roots", answer_roots, {0, TAKES_PAGE}, LIST,
+	{"roots", answer_roots, {0, TAKES_PAGE}, LIST, .description =
 	 "The groups that everything hangs from, such as global variables, the call stack, classes "
 	 "and garbage, largest first. What several groups hold counts for none: shared_bytes is its "
 	 "sum, and dominated with node_id 0 lists it."},
-	{"top_retained", answer_top_retained, {0, TAKES_LIST}, RANKING,
+	{"top_retained", answer_node_set, {0, TAKES_LIST}, RANKING,
+	 .set = NODES_TOP_RETAINED, .description =
 	 "The single nodes whose freeing would release most, with their paths. A container and what "
 	 "is in it both appear. With sort=shallow, the largest strings and tables themselves."},
-	{"class_ranking", answer_class_ranking, {0, TAKES_PAGE}, RANKING,
+	{"class_ranking", answer_class_ranking, {0, TAKES_PAGE}, RANKING, .description =
 	 "The classes that have instances, by what those retain, with their number and the file and "
 	 "line of the class. Use it to spot a class with too many instances."},
-	{"type_ranking", answer_type_ranking, {0, TAKES_PAGE}, RANKING,
+	{"type_ranking", answer_type_ranking, {0, TAKES_PAGE}, RANKING, .description =
 	 "How many nodes and bytes are objects, arrays, strings, code and so on. These add up to "
 	 "the explained heap."},
-	{"node_detail", answer_node_detail, {TAKES(NODE_ID), 0}, 0,
+	{"node_detail", answer_node_detail, {TAKES(NODE_ID), 0}, 0, .description =
 	 "All about one node: path, sizes, address, a string's length and first 40 bytes, an array's "
 	 "count, its dominator (the nearest node that all paths to it pass), its cycle, and where "
 	 "it, its class or its nearest holder is declared."},
-	{"sandwich", answer_sandwich, {TAKES(NODE_ID), TAKES(LIMIT)}, LIST,
+	{"sandwich", answer_sandwich, {TAKES(NODE_ID), TAKES(LIMIT)}, LIST, .description =
 	 "A node's details, what refers to it and what it refers to, in one reply. The usual way to "
 	 "look at a node."},
 	{"children", answer_children, {TAKES(NODE_ID), TAKES_LIST | TAKES(ALL_EDGES)}, LIST,
+	 .description =
 	 "What a node refers to, with each property or key as link_name. is_retained is false for a "
 	 "child that something else holds too, which would outlive this node."},
-	{"parents", answer_parents, {TAKES(NODE_ID), TAKES_LIST}, LIST,
+	{"parents", answer_node_set, {TAKES(NODE_ID), TAKES_LIST}, LIST,
+	 .set = NODES_PARENTS, .description =
 	 "Every reference to a node: the holder, and the whole path of the reference. All of them "
 	 "must go before the node is freed."},
-	{"dominated", answer_dominated, {TAKES(NODE_ID), TAKES_LIST}, LIST,
+	{"dominated", answer_node_set, {TAKES(NODE_ID), TAKES_LIST}, LIST,
+	 .set = NODES_DOMINATED, .description =
 	 "The parts of a node's retained size: these and its own shallow size add up to it exactly. "
 	 "Use it when the children do not explain the size, because they share what is below."},
-	{"path_to_root", answer_path_to_root, {TAKES(NODE_ID), TAKES_PAGE}, LIST,
+	{"path_to_root", answer_path_to_root, {TAKES(NODE_ID), TAKES_PAGE}, LIST, .description =
 	 "The shortest chain of references that keeps a node alive: as a PHP expression in path, and "
 	 "as rows from the node up to the root."},
 	{"subtree_stats", answer_subtree_stats,
-	 {TAKES(NODE_ID), TAKES(MAX_NODES) | TAKES(MAX_DEPTH) | TAKES_PAGE}, RANKING,
+	 {TAKES(NODE_ID), TAKES(MAX_NODES) | TAKES(MAX_DEPTH) | TAKES_PAGE}, RANKING, .description =
 	 "What a large node is made of: all that it retains, summed by type and by class. limit and "
 	 "offset page the classes."},
-	{"nodes_by_class", answer_nodes_by_class, {TAKES(CLASS), TAKES_LIST}, LIST,
+	{"nodes_by_class", answer_nodes_by_class, {TAKES(CLASS), TAKES_LIST}, LIST, .description =
 	 "The instances of exactly one class, largest first, with their paths. Subclasses are not "
 	 "included."},
-	{"nodes_by_type", answer_nodes_by_type, {TAKES(TYPE), TAKES_LIST}, LIST,
+	{"nodes_by_type", answer_nodes_by_type, {TAKES(TYPE), TAKES_LIST}, LIST, .description =
 	 "The nodes of one type, largest first, with their paths: the largest strings, say."},
-	{"search", answer_search, {TAKES(PATTERN), TAKES_LIST}, LIST,
+	{"search", answer_node_set, {TAKES(PATTERN), TAKES_LIST}, LIST,
+	 .set = NODES_SEARCH, .description =
 	 "The nodes whose class, variable, property, key or first 40 bytes of string contain the "
 	 "pattern, in either case, largest first. Give one step, not a whole path: $cache, ->lines "
 	 "or ['id']."},
-	{"find_by_address", answer_find_by_address, {TAKES(ADDRESS), 0}, 0,
+	{"find_by_address", answer_find_by_address, {TAKES(ADDRESS), 0}, 0, .description =
 	 "The details of the node that starts at an address in the process, as a debugger shows it."},
-	{"find_class_def", answer_find_class_def, {TAKES(NAME), 0}, 0,
+	{"find_class_def", answer_find_class_def, {TAKES(NAME), 0}, 0, .description =
 	 "The node of a class's compiled code, with its file and line. Its children are its static "
 	 "properties and its methods' static variables."},
-	{"find_function_def", answer_find_function_def, {TAKES(NAME), 0}, 0,
+	{"find_function_def", answer_find_function_def, {TAKES(NAME), 0}, 0, .description =
 	 "The node of a function's compiled code, with its file and line. It holds the function's "
 	 "static variables. Class::method gives the class."},
-	{"cycle_groups", answer_cycle_groups, {0, TAKES_PAGE}, RANKING,
+	{"cycle_groups", answer_cycle_groups, {0, TAKES_PAGE}, RANKING, .description =
 	 "Reference cycles, summed by the classes that they are made of, with the back_reference to "
 	 "break or weaken and an example. is_garbage means that gc_collect_cycles() would free them."},
-	{"scc_ranking", answer_scc_ranking, {0, TAKES_PAGE}, RANKING,
+	{"scc_ranking", answer_scc_ranking, {0, TAKES_PAGE}, RANKING, .description =
 	 "Single reference cycles, by what they retain. scc_id is also the node_id of a member. "
 	 "Where many are alike, the cycle groups say more."},
-	{"scc_for_node", answer_scc_for_node, {TAKES(NODE_ID), TAKES_PAGE}, LIST,
+	{"scc_for_node", answer_scc_for_node, {TAKES(NODE_ID), TAKES_PAGE}, LIST, .description =
 	 "The reference cycle that a node is in, or null: its members, each with its first 5 "
 	 "references to other members."},
+
+	{"tree", answer_item_tree, {0, TAKES_ITEM}, .audience = FOR_PAGE},
+	{"trail", answer_item_trail, {TAKES(NODE_ID), 0}, .audience = FOR_PAGE},
+	{"members", answer_item_members, {0, TAKES_ITEM | TAKES(OFFSET)}, RANKING,
+	 .audience = FOR_PAGE},
+	{"nodes", answer_given_items, {TAKES(NODE_IDS), 0}, BUS_MAX_HIGHLIGHTS,
+	 .audience = FOR_PAGE},
+	{"places", answer_item_places, {TAKES(NODE_IDS), TAKES_ITEM}, .audience = FOR_PAGE},
+	{"search", answer_item_search, {TAKES(TEXT), 0}, RANKING, .audience = FOR_PAGE},
 	{0},
 };
 // clang-format on
 
-const struct query_spec *catalog_find(struct str name)
+const struct query_spec *catalog_find(struct str name, enum query_audience audience)
 {
 	for (const struct query_spec *query = catalog; query->name; query++)
-		if (str_equal(name, str_from(query->name)))
+		if (query->audience == audience && str_equal(name, str_from(query->name)))
 			return query;
 	return NULL;
 }

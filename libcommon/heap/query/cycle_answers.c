@@ -26,9 +26,8 @@ static void add_cycle(struct json_writer *json, const struct heap_analysis *anal
 	node_add_route(json, analysis, analysis->graph->path_edges[cycle->first]);
 }
 
-bool answer_cycle_groups(struct reply *reply, struct error *err)
+bool answer_cycle_groups(const struct reply *reply)
 {
-	(void)err;
 	const struct heap_analysis *analysis = reply->service->analysis;
 	struct json_writer *json = reply->json;
 	AUTO(buffer_free) struct buffer text = {0};
@@ -49,18 +48,11 @@ bool answer_cycle_groups(struct reply *reply, struct error *err)
 	return true;
 }
 
-static struct node_page list_page(const struct reply *reply, enum node_set set, node_id node)
+bool answer_scc_ranking(const struct reply *reply)
 {
-	const struct node_query query = {
-		.set = set, .node = node, .offset = reply->offset, .limit = reply->limit};
-	return node_list(reply->service->analysis, &query);
-}
-
-bool answer_scc_ranking(struct reply *reply, struct error *err)
-{
-	(void)err;
 	const struct heap_analysis *analysis = reply->service->analysis;
-	AUTO(node_page_free) struct node_page page = list_page(reply, NODES_CYCLES, GRAPH_ROOT);
+	AUTO(node_page_free)
+	struct node_page page = reply_list_nodes(reply, &(struct node_query){.set = NODES_CYCLES});
 	struct reply_rows rows = rows_open(reply, "data", page.total);
 	for (size_t i; rows_next(&rows, &i);) {
 		const node_id first = page.rows[i - reply->offset].node;
@@ -90,9 +82,8 @@ static void add_member(struct json_writer *json, const struct heap_analysis *ana
 	jsonw_uint(json, "edge_count", count);
 }
 
-bool answer_scc_for_node(struct reply *reply, struct error *err)
+bool answer_scc_for_node(const struct reply *reply)
 {
-	(void)err;
 	const struct heap_analysis *analysis = reply->service->analysis;
 	const node_id node = argument_node(reply->arguments);
 	const struct cycle *cycle = cycle_of_node(&analysis->cycles, node);
@@ -101,7 +92,9 @@ bool answer_scc_for_node(struct reply *reply, struct error *err)
 		jsonw_string(reply->json, "message", STR("that node is in no cycle"));
 		return true;
 	}
-	AUTO(node_page_free) struct node_page page = list_page(reply, NODES_CYCLE_MEMBERS, node);
+	AUTO(node_page_free)
+	struct node_page page =
+		reply_list_nodes(reply, &(struct node_query){.set = NODES_CYCLE_MEMBERS});
 	jsonw_open_object(reply->json, "data");
 	add_cycle(reply->json, analysis, cycle);
 	struct reply_rows rows = rows_open(reply, "members", page.total);

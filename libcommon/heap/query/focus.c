@@ -1,11 +1,11 @@
 #include "libcommon/heap/query/focus.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdio.h>
 #include <xxhash.h>
 
 #include "libcommon/base/scan.h"
+#include "libcommon/heap/query/arguments.h"
 
 const char *const bus_view_names[BUS_VIEW_COUNT] = {
 	[BUS_VIEW_ROOTS] = "roots",
@@ -14,14 +14,6 @@ const char *const bus_view_names[BUS_VIEW_COUNT] = {
 	[BUS_VIEW_TYPES] = "type_ranking",
 	[BUS_VIEW_TOP_RETAINED] = "top_retained",
 };
-
-enum bus_view bus_view_named(struct str name)
-{
-	enum bus_view view = 0;
-	while (view < BUS_VIEW_COUNT && !str_equal(name, str_from(bus_view_names[view])))
-		view++;
-	return view;
-}
 
 struct bus_fingerprint bus_fingerprint(const struct graph *graph)
 {
@@ -47,28 +39,9 @@ static const char *text_of(const json_t *object, const char *key)
 	return text ? text : "";
 }
 
-static bool take_node(const json_t *value, uint32_t node_count, node_id *node)
-{
-	const json_int_t number = json_integer_value(value);
-	*node = (node_id)number;
-	return json_is_integer(value) && number >= 0 && number < node_count;
-}
-
 static bool take_node_or_none(const json_t *value, uint32_t node_count, node_id *node)
 {
-	*node = NODE_NONE;
-	return json_is_null(value) || take_node(value, node_count, node);
-}
-
-static bool take_nodes(const json_t *list, uint32_t node_count, struct bus_nodes *nodes)
-{
-	if (!json_is_array(list) || json_array_size(list) > BUS_MAX_HIGHLIGHTS)
-		return false;
-	nodes->count = json_array_size(list);
-	for (size_t i = 0; i < nodes->count; i++)
-		if (!take_node(json_array_get(list, i), node_count, &nodes->items[i]))
-			return false;
-	return true;
+	return node_of_json(value, node_count, node) || json_is_null(value);
 }
 
 static bool take_event(struct str name, const json_t *data, uint32_t node_count,
@@ -78,14 +51,16 @@ static bool take_event(struct str name, const json_t *data, uint32_t node_count,
 	snprintf(event->source, sizeof(event->source), "%s", text_of(data, "source"));
 	if (str_equal(name, STR("focus_node"))) {
 		event->kind = BUS_FOCUS;
-		return take_node(json_object_get(data, "node_id"), node_count, &event->node);
+		return node_of_json(json_object_get(data, "node_id"), node_count, &event->node);
 	}
 	if (str_equal(name, STR("highlight_set"))) {
 		event->kind = BUS_HIGHLIGHT;
-		return take_nodes(json_object_get(data, "node_ids"), node_count, &event->nodes);
+		return nodes_of_json(json_object_get(data, "node_ids"), node_count, &event->nodes);
 	}
 	event->kind = BUS_VIEW;
-	event->view = bus_view_named(str_from(text_of(data, "view")));
+	while (event->view < BUS_VIEW_COUNT &&
+	       strcmp(text_of(data, "view"), bus_view_names[event->view]) != 0)
+		event->view++;
 	return str_equal(name, STR("show_view")) && event->view != BUS_VIEW_COUNT;
 }
 
@@ -115,7 +90,7 @@ bool bus_parse_state(struct str body, uint32_t node_count, struct bus_state *sta
 	return take_node_or_none(json_object_get(data, "node_id"), node_count, &state->focus) &&
 	       take_node_or_none(json_object_get(data, "selected_node_id"), node_count,
 	                         &state->selection) &&
-	       take_nodes(json_object_get(data, "node_ids"), node_count, &state->highlights);
+	       nodes_of_json(json_object_get(data, "node_ids"), node_count, &state->highlights);
 }
 
 bool bus_parse_hello(struct str body, struct bus_fingerprint *fingerprint)

@@ -19,9 +19,6 @@ enum bus_view {
 
 extern const char *const bus_view_names[BUS_VIEW_COUNT];
 
-// BUS_VIEW_COUNT if no view has that name.
-enum bus_view bus_view_named(struct str name);
-
 struct bus_nodes {
 	node_id items[BUS_MAX_HIGHLIGHTS];
 	size_t count;

@@ -8,9 +8,8 @@ enum {
 	MAX_QUOTED = 200, // bytes of a name in an error
 };
 
-bool answer_hello(struct reply *reply, struct error *err)
+bool answer_hello(const struct reply *reply)
 {
-	(void)err;
 	const struct service *service = reply->service;
 	struct json_writer *json = reply->json;
 	jsonw_open_object(json, "data");
@@ -31,9 +30,8 @@ static void add_example(const struct reply *reply, path_id path)
 	            path == PATH_ROOT || example == GRAPH_ROOT ? NODE_NONE : example);
 }
 
-bool answer_findings(struct reply *reply, struct error *err)
+bool answer_findings(const struct reply *reply)
 {
-	(void)err;
 	const struct findings *findings = &reply->service->findings;
 	struct reply_rows rows = rows_open(reply, "data", findings->count);
 	for (size_t i; rows_next(&rows, &i);) {
@@ -44,9 +42,8 @@ bool answer_findings(struct reply *reply, struct error *err)
 	return true;
 }
 
-bool answer_call_stack(struct reply *reply, struct error *err)
+bool answer_call_stack(const struct reply *reply)
 {
-	(void)err;
 	const struct heap_summary *summary = &reply->service->graph->summary;
 	struct reply_rows rows = rows_open(reply, "data", summary->call_count);
 	for (size_t i; rows_next(&rows, &i);) {
@@ -58,9 +55,8 @@ bool answer_call_stack(struct reply *reply, struct error *err)
 	return true;
 }
 
-bool answer_retainers(struct reply *reply, struct error *err)
+bool answer_retainers(const struct reply *reply)
 {
-	(void)err;
 	const struct path_view *view = reply->service->analysis->view;
 	AUTO(retainers_free) struct retainers retainers = retainers_telling(view, SIZE_MAX);
 	AUTO(buffer_free) struct buffer text = {0};
@@ -78,28 +74,28 @@ bool answer_retainers(struct reply *reply, struct error *err)
 	return true;
 }
 
-const struct class_row *answer_find_class(const struct reply *reply, struct error *err)
+const struct class_row *answer_find_class(const struct reply *reply)
 {
 	const struct class_stats *stats = &reply->service->analysis->stats;
 	const struct str name = reply->arguments->of[PARAM_CLASS].text;
 	const struct class_row *row = class_stats_find(stats, name);
 	if (row)
 		return row;
-	error_set_code(err, SERVICE_NOT_FOUND, "no instance of %.*s is alive; ", MAX_QUOTED,
+	error_set_code(reply->err, SERVICE_NOT_FOUND, "no instance of %.*s is alive; ", MAX_QUOTED,
 	               name.data);
 	const struct class_row *near = class_stats_suggest(stats, name);
 	if (near)
-		error_append(err, "did you mean %.*s?", (int)MIN(near->name.len, MAX_QUOTED),
+		error_append(reply->err, "did you mean %.*s?", (int)MIN(near->name.len, MAX_QUOTED),
 		             near->name.data);
 	else
-		error_append(err, "class_ranking lists the classes that have one");
+		error_append(reply->err, "class_ranking lists the classes that have one");
 	return NULL;
 }
 
-bool answer_why(struct reply *reply, struct error *err)
+bool answer_why(const struct reply *reply)
 {
 	const struct path_view *view = reply->service->analysis->view;
-	const struct class_row *row = answer_find_class(reply, err);
+	const struct class_row *row = answer_find_class(reply);
 	if (!row)
 		return false;
 	AUTO(reasons_free) struct reasons reasons = reasons_find(view, row->text);
@@ -149,28 +145,27 @@ static struct reply_rows add_types(const struct reply *reply, const char *key,
 	return rows;
 }
 
-bool answer_class_ranking(struct reply *reply, struct error *err)
+bool answer_class_ranking(const struct reply *reply)
 {
-	(void)err;
 	const struct reply_rows rows = add_classes(reply, "data", &reply->service->analysis->stats);
 	rows_add_paging(&rows);
 	return true;
 }
 
-bool answer_type_ranking(struct reply *reply, struct error *err)
+bool answer_type_ranking(const struct reply *reply)
 {
-	(void)err;
 	const struct reply_rows rows = add_types(reply, "data", &reply->service->analysis->stats);
 	rows_add_paging(&rows);
 	return true;
 }
 
-bool answer_subtree_stats(struct reply *reply, struct error *err)
+bool answer_subtree_stats(const struct reply *reply)
 {
 	const uint64_t max_nodes = argument_or(reply->arguments, PARAM_MAX_NODES, UINT32_MAX);
 	const uint64_t max_depth = argument_or(reply->arguments, PARAM_MAX_DEPTH, UINT32_MAX);
 	if (max_nodes == 0)
-		return error_set(err, "max_nodes must be 1 or more; leave it out to count all");
+		return error_set(reply->err,
+		                 "max_nodes must be 1 or more; leave it out to count all");
 	const struct class_stats_scope scope = {
 		.top = argument_node(reply->arguments),
 		.max_nodes = max_depth == 0           ? 1

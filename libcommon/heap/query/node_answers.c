@@ -32,11 +32,7 @@ static void add_row(const struct reply *reply, const struct node_query *query, s
 static struct reply_rows add_nodes(const struct reply *reply, const char *key,
                                    struct node_query query)
 {
-	query.node = (node_id)argument_or(reply->arguments, PARAM_NODE_ID, GRAPH_ROOT);
-	query.order = (enum node_order)argument_or(reply->arguments, PARAM_SORT, ORDER_RETAINED);
-	query.offset = reply->offset;
-	query.limit = reply->limit;
-	AUTO(node_page_free) struct node_page page = node_list(reply->service->analysis, &query);
+	AUTO(node_page_free) struct node_page page = reply_list_nodes(reply, &query);
 	struct reply_rows rows = rows_open(reply, key, page.total);
 	for (size_t i; rows_next(&rows, &i);)
 		add_row(reply, &query, page.rows[i - reply->offset]);
@@ -50,43 +46,28 @@ static bool answer_list(const struct reply *reply, struct node_query query)
 	return true;
 }
 
-bool answer_roots(struct reply *reply, struct error *err)
+bool answer_roots(const struct reply *reply)
 {
-	(void)err;
 	jsonw_uint(reply->json, "shared_bytes",
 	           node_shared_bytes(reply->service->graph, GRAPH_ROOT));
 	return answer_list(reply, (struct node_query){.set = NODES_ROOTS});
 }
 
-bool answer_top_retained(struct reply *reply, struct error *err)
+bool answer_node_set(const struct reply *reply)
 {
-	(void)err;
-	return answer_list(reply, (struct node_query){.set = NODES_TOP_RETAINED});
+	const struct str pattern = reply->arguments->of[PARAM_PATTERN].text;
+	return answer_list(reply, (struct node_query){.set = reply->set, .filter = pattern});
 }
 
-bool answer_children(struct reply *reply, struct error *err)
+bool answer_children(const struct reply *reply)
 {
-	(void)err;
 	const bool has_all = argument_or(reply->arguments, PARAM_ALL_EDGES, true);
 	return answer_list(
 		reply, (struct node_query){.set = has_all ? NODES_CHILDREN : NODES_TREE_CHILDREN});
 }
 
-bool answer_parents(struct reply *reply, struct error *err)
+bool answer_path_to_root(const struct reply *reply)
 {
-	(void)err;
-	return answer_list(reply, (struct node_query){.set = NODES_PARENTS});
-}
-
-bool answer_dominated(struct reply *reply, struct error *err)
-{
-	(void)err;
-	return answer_list(reply, (struct node_query){.set = NODES_DOMINATED});
-}
-
-bool answer_path_to_root(struct reply *reply, struct error *err)
-{
-	(void)err;
 	const struct graph *graph = reply->service->graph;
 	const node_id node = argument_node(reply->arguments);
 	node_add_route(reply->json, reply->service->analysis,
@@ -94,29 +75,22 @@ bool answer_path_to_root(struct reply *reply, struct error *err)
 	return answer_list(reply, (struct node_query){.set = NODES_PATH});
 }
 
-bool answer_nodes_by_class(struct reply *reply, struct error *err)
+bool answer_nodes_by_class(const struct reply *reply)
 {
-	const struct class_row *row = answer_find_class(reply, err);
+	const struct class_row *row = answer_find_class(reply);
 	return row && answer_list(reply, (struct node_query){.set = NODES_OF_CLASS,
 	                                                     .class_name = row->text});
 }
 
-bool answer_nodes_by_type(struct reply *reply, struct error *err)
+bool answer_nodes_by_type(const struct reply *reply)
 {
 	enum node_kind kind = node_kind_named(reply->arguments->of[PARAM_TYPE].text);
 	if (kind != NODE_KIND_COUNT)
 		return answer_list(reply, (struct node_query){.set = NODES_OF_KIND, .kind = kind});
-	error_set(err, "type must be one of");
+	error_set(reply->err, "type must be one of");
 	for (kind = 0; kind < NODE_KIND_COUNT; kind++)
-		error_append(err, "%s %s", kind ? "," : "", node_kind_name(kind));
-	return error_append(err, ". For a class, use nodes_by_class");
-}
-
-bool answer_search(struct reply *reply, struct error *err)
-{
-	(void)err;
-	const struct str pattern = reply->arguments->of[PARAM_PATTERN].text;
-	return answer_list(reply, (struct node_query){.set = NODES_SEARCH, .filter = pattern});
+		error_append(reply->err, "%s %s", kind ? "," : "", node_kind_name(kind));
+	return error_append(reply->err, ". For a class, use nodes_by_class");
 }
 
 static bool answer_node(const struct reply *reply, const char *key, node_id node)
@@ -127,15 +101,13 @@ static bool answer_node(const struct reply *reply, const char *key, node_id node
 	return true;
 }
 
-bool answer_node_detail(struct reply *reply, struct error *err)
+bool answer_node_detail(const struct reply *reply)
 {
-	(void)err;
 	return answer_node(reply, "data", argument_node(reply->arguments));
 }
 
-bool answer_sandwich(struct reply *reply, struct error *err)
+bool answer_sandwich(const struct reply *reply)
 {
-	(void)err;
 	struct json_writer *json = reply->json;
 	jsonw_open_object(json, "data");
 	answer_node(reply, "detail", argument_node(reply->arguments));
@@ -153,35 +125,33 @@ bool answer_sandwich(struct reply *reply, struct error *err)
 	return true;
 }
 
-bool answer_find_by_address(struct reply *reply, struct error *err)
+bool answer_find_by_address(const struct reply *reply)
 {
 	const uint64_t address = reply->arguments->of[PARAM_ADDRESS].number;
 	const node_id node = node_at_address(reply->service->graph, address);
 	return node != NODE_NONE ? answer_node(reply, "data", node)
-	                         : error_set_code(err, SERVICE_NOT_FOUND,
+	                         : error_set_code(reply->err, SERVICE_NOT_FOUND,
 	                                          "no node starts at 0x%" PRIx64, address);
 }
 
-static bool answer_definition(const struct reply *reply, const char *thing, node_id node,
-                              struct error *err)
+static bool answer_definition(const struct reply *reply, const char *thing, node_id node)
 {
 	if (node != NODE_NONE)
 		return answer_node(reply, "data", node);
-	return error_set_code(err, SERVICE_NOT_FOUND,
+	return error_set_code(reply->err, SERVICE_NOT_FOUND,
 	                      "the heap has no code for a %s %.200s, or several. Built-in code and "
 	                      "opcache's may have no node; search takes part of a name",
 	                      thing, reply->arguments->of[PARAM_NAME].text.data);
 }
 
-bool answer_find_function_def(struct reply *reply, struct error *err)
+bool answer_find_function_def(const struct reply *reply)
 {
 	const struct str name = reply->arguments->of[PARAM_NAME].text;
-	return answer_definition(reply, "function", node_of_function(reply->service->graph, name),
-	                         err);
+	return answer_definition(reply, "function", node_of_function(reply->service->graph, name));
 }
 
-bool answer_find_class_def(struct reply *reply, struct error *err)
+bool answer_find_class_def(const struct reply *reply)
 {
 	const struct str name = reply->arguments->of[PARAM_NAME].text;
-	return answer_definition(reply, "class", node_of_class(reply->service->graph, name), err);
+	return answer_definition(reply, "class", node_of_class(reply->service->graph, name));
 }

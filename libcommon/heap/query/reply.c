@@ -41,3 +41,12 @@ void rows_add_paging(const struct reply_rows *rows)
 	if (rows_are_truncated(rows))
 		jsonw_uint(json, "next_offset", rows->reply->offset + rows->count);
 }
+
+struct node_page reply_list_nodes(const struct reply *reply, struct node_query *query)
+{
+	query->node = (node_id)argument_or(reply->arguments, PARAM_NODE_ID, GRAPH_ROOT);
+	query->order = (enum node_order)argument_or(reply->arguments, PARAM_SORT, ORDER_RETAINED);
+	query->offset = reply->offset;
+	query->limit = reply->limit;
+	return node_list(reply->service->analysis, query);
+}

@@ -12,6 +12,8 @@ struct reply {
 	struct json_writer *json; // inside the outermost object
 	const struct service *service;
 	const struct arguments *arguments;
+	enum node_set set; // from the catalog
+	struct error *err;
 	size_t offset;
 	size_t limit;
 	size_t end; // the length of the output that no row but a list's first may pass
@@ -34,3 +36,6 @@ bool rows_are_truncated(const struct reply_rows *rows);
 
 // Adds total_count, truncated and limit, and next_offset if there is more.
 void rows_add_paging(const struct reply_rows *rows);
+
+// Completes the query with the request's node_id, sort, offset and limit, and runs it.
+struct node_page reply_list_nodes(const struct reply *reply, struct node_query *query);

@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "libcommon/heap/findings/findings.h"
+#include "libcommon/heap/items/tree.h"
 #include "libcommon/heap/query/arguments.h"
 
 enum {
@@ -25,12 +26,16 @@ struct service {
 	const struct heap_analysis *analysis;
 	struct findings findings;
 	struct bus_fingerprint fingerprint;
+	struct item_tree *items; // see service_items()
 };
 
 // The graph and the path must outlive it.
 struct service *service_new(const struct graph *graph, const struct service_options *opts);
 void service_free(struct service *service);
 DEFINE_AUTO_POINTER(struct service, service_free)
+
+// Made when they are first asked for. They change as they are used, so one thread must serve.
+struct item_tree *service_items(const struct service *service);
 
 struct query_spec;
 

@@ -1,9 +1,12 @@
-// Fills in the blanks of page.html.
+#include "libcommon/web/heap_page/page.h"
 
+#include "libcommon/heap/graph/summary_output.h"
+#include "libcommon/heap/items/item_json.h"
 #include "libcommon/web/heap_page/browser/hashes.h"
-#include "libcommon/web/heap_page/first_data.h"
+#include "libcommon/web/page_shell.h"
 
 enum {
+	FILE_ITEMS = 20000,
 	LIVE_ITEMS = 3000,
 	BYTES_AN_ITEM = 230,
 	LEAST_ALLOWANCE = 1 << 20,
@@ -21,58 +24,72 @@ static const unsigned char script[] = {
 #include "libcommon/web/heap_page/browser/joined.js.inc"
 };
 
-// Adds the markup up to the blank, and steps over that.
-static void add_until(struct buffer *out, struct str *rest, struct str blank)
+static void add_summary(struct json_writer *json, const struct graph *graph)
 {
-	const char *found = memmem(rest->data, rest->len, blank.data, blank.len);
-	const size_t len = found ? (size_t)(found - rest->data) : rest->len;
-	const size_t used = MIN(len + blank.len, rest->len);
-	buffer_add(out, rest->data, len);
-	*rest = (struct str){rest->data + used, rest->len - used};
+	AUTO(buffer_free) struct buffer text = {0};
+	summary_add_title(&text, &graph->summary);
+	jsonw_string(json, "origin", buffer_str(&text));
+	text.len = 0;
+	summary_add_warning(&text, &graph->summary);
+	jsonw_string(json, "doubts", buffer_str(&text));
+	summary_add_json(json, graph);
 }
 
-// Without a "<", nothing in JSON can end its element or open a comment.
-static void add_inert(struct buffer *out, struct str json)
+// What the page starts with: FirstData in browser/wire.d.ts.
+static void add_first_data(struct buffer *out, struct item_tree *tree,
+                           const struct findings *findings, const struct heap_page_options *opts,
+                           size_t max_items)
 {
-	for (size_t i = 0; i < json.len; i++) {
-		if (json.data[i] == '<')
-			buffer_add_str(out, STR("\\u003c"));
-		else
-			buffer_add_char(out, json.data[i]);
+	item_tree_trim(tree);
+	struct item *root = item_tree_node(tree, GRAPH_ROOT);
+	struct json_writer json = {.out = out, .spells_bad_bytes = true};
+	jsonw_open_object(&json, NULL);
+	jsonw_string(&json, "title", opts->title);
+	jsonw_bool(&json, "is_live", opts->is_live);
+	add_summary(&json, tree->graph);
+
+	jsonw_open_array(&json, "findings");
+	for (size_t i = 0; i < findings->count; i++)
+		finding_add_json(&json, findings->items[i]);
+	jsonw_close_array(&json);
+
+	AUTO(free) struct item_place *places = xcalloc(findings->count + 1, sizeof(*places));
+	jsonw_open_array(&json, "finding_places");
+	for (size_t i = 0; i < findings->count; i++) {
+		const node_id node = tree->view->totals[findings->items[i]->path].example;
+		if (findings->items[i]->path != PATH_ROOT)
+			item_tree_place(tree, root, node, &places[i]);
+		place_add_json(&json, NULL, &places[i]);
 	}
+	jsonw_close_array(&json);
+
+	AUTO(excerpt_free)
+	struct excerpt excerpt = excerpt_choose(tree, root, max_items, places, findings->count);
+	excerpt_add_json(&json, "root", tree, &excerpt);
+	jsonw_close_object(&json);
 }
 
-// Long names make a page of fewer items, not a larger one.
-static void add_data(struct buffer *out, struct viz *viz, const struct viz_page_options *opts)
+void heap_page_add(struct buffer *out, struct item_tree *tree, const struct findings *findings,
+                   const struct heap_page_options *opts)
 {
-	const size_t usual = opts->is_live ? LIVE_ITEMS : VIZ_DEFAULT_ITEMS;
+	const size_t usual = opts->is_live ? LIVE_ITEMS : FILE_ITEMS;
 	size_t max_items = opts->max_items ? opts->max_items : usual;
+	// Long names make a page of fewer items, not a larger one.
 	const size_t allowance = MAX(max_items * BYTES_AN_ITEM, LEAST_ALLOWANCE);
 	AUTO(buffer_free) struct buffer data = {0};
-	for (const size_t start = out->len;; max_items /= 2) {
+	for (;; max_items /= 2) {
 		data.len = 0;
-		out->len = start;
-		viz_add_first_data(&data, viz, opts, max_items);
-		add_inert(out, buffer_str(&data));
-		if (out->len - start <= allowance || max_items == 0)
-			return;
+		add_first_data(&data, tree, findings, opts, max_items);
+		if (page_shell_data_size(buffer_str(&data)) <= allowance || max_items == 0)
+			break;
 	}
-}
-
-void viz_add_page(struct buffer *out, struct viz *viz, const struct viz_page_options *opts)
-{
-	struct str rest = {(const char *)markup, sizeof(markup)};
-	add_until(out, &rest, STR("{{policy}}"));
-	buffer_printf(out,
-	              "default-src 'none'; script-src '%s'; style-src '%s'; connect-src '%s'; "
-	              "img-src data:; base-uri 'none'; form-action 'none'; "
-	              "require-trusted-types-for 'script'",
-	              PAGE_SCRIPT_HASH, PAGE_STYLE_HASH, opts->is_live ? "self" : "none");
-	add_until(out, &rest, STR("/*{{style}}*/"));
-	buffer_add(out, style, sizeof(style));
-	add_until(out, &rest, STR("{{data}}"));
-	add_data(out, viz, opts);
-	add_until(out, &rest, STR("/*{{script}}*/"));
-	buffer_add(out, script, sizeof(script));
-	buffer_add_str(out, rest);
+	const struct page_shell shell = {
+		.markup = {(const char *)markup, sizeof(markup)},
+		.style = {(const char *)style, sizeof(style)},
+		.script = {(const char *)script, sizeof(script)},
+		.style_hash = PAGE_STYLE_HASH,
+		.script_hash = PAGE_SCRIPT_HASH,
+		.is_live = opts->is_live,
+	};
+	page_shell_add(out, &shell, buffer_str(&data));
 }

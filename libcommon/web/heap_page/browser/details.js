@@ -24,7 +24,7 @@ function listFacts(item) {
 		["Name", !isObject && wire.kind !== "string" && wire.name],
 		["Text", wire.length !== undefined && item.type],
 		["Length", wire.length !== undefined && countText(wire.length)],
-		["Entries", wire.entries !== undefined && countText(wire.entries)],
+		["Entries", wire.element_count !== undefined && countText(wire.element_count)],
 		["Source", wire.source],
 		["Node", item.isNode && `#${wire.node}${address}`],
 	];

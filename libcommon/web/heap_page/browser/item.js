@@ -157,7 +157,7 @@ class Item {
 
 	/** Its class or kind, and what tells it from others of that. */
 	get type() {
-		const { form, kind = "", name = "", entries, cut } = this.wire;
+		const { form, kind = "", name = "", element_count: entries, cut } = this.wire;
 		if (form === "others" || !this.parent)
 			return "";
 		const type = kind === "object" ? visible(name.replace(/^.*\\/, "")) : kind;

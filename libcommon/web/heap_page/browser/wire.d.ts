@@ -21,7 +21,7 @@ interface WireItem {
 	length?: number;
 	/** Whether the string is longer than `name`. */
 	cut?: boolean;
-	entries?: number;
+	element_count?: number;
 	source?: string;
 	/** A group's largest members, largest first. */
 	examples?: WireItem[];

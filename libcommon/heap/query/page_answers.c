@@ -1,0 +1,121 @@
+// What a live heap page asks. The replies' shapes are in its wire.d.ts.
+
+#include "libcommon/heap/items/item_json.h"
+#include "libcommon/heap/query/answers.h"
+
+enum {
+	EXCERPT_ITEMS = 1500,
+	MAX_TRAIL = 32,
+};
+
+// A node's id is also its key.
+static struct item *find_item(const struct reply *reply)
+{
+	struct item_tree *tree = reply->service->items;
+	const struct argument *key = &reply->arguments->of[PARAM_KEY];
+	const node_id node = argument_node(reply->arguments);
+	struct item *item = key->is_given       ? item_tree_find(tree, key->text)
+	                    : node != NODE_NONE ? item_tree_node(tree, node)
+	                                        : NULL;
+	if (!item)
+		error_set(reply->err, "give a node_id from 0 to %u, or the key of a sum",
+		          tree->graph->node_count - 1);
+	return item;
+}
+
+static bool answer_items(const struct reply *reply, struct node_query query)
+{
+	AUTO(node_page_free) struct node_page page = reply_list_nodes(reply, &query);
+	jsonw_open_object(reply->json, "data");
+	jsonw_uint(reply->json, "total", page.total);
+	jsonw_open_array(reply->json, "items");
+	for (size_t i = 0; i < page.count; i++)
+		item_add_node_json(reply->json, reply->service->items, page.rows[i].node);
+	jsonw_close_array(reply->json);
+	jsonw_close_object(reply->json);
+	return true;
+}
+
+// Largest first.
+static bool answer_given(const struct reply *reply, const node_id *nodes, size_t count)
+{
+	return answer_items(
+		reply,
+		(struct node_query){.set = NODES_GIVEN, .given = nodes, .given_count = count});
+}
+
+bool answer_item_tree(const struct reply *reply)
+{
+	struct item_tree *tree = reply->service->items;
+	struct item *item = find_item(reply);
+	if (!item)
+		return false;
+	AUTO(excerpt_free)
+	struct excerpt excerpt = excerpt_choose(tree, item, EXCERPT_ITEMS, NULL, 0);
+	excerpt_add_json(reply->json, "data", tree, &excerpt);
+	return true;
+}
+
+// A node and its nearest dominators, outermost first, with the place of that one.
+bool answer_item_trail(const struct reply *reply)
+{
+	struct item_tree *tree = reply->service->items;
+	node_id nodes[MAX_TRAIL] = {[MAX_TRAIL - 1] = argument_node(reply->arguments)};
+	size_t first = MAX_TRAIL - 1;
+	for (; first > 0 && nodes[first] != GRAPH_ROOT; first--)
+		nodes[first - 1] = tree->graph->dominators[nodes[first]];
+
+	struct item_place place;
+	item_tree_place(tree, item_tree_node(tree, GRAPH_ROOT), nodes[first], &place);
+	jsonw_open_object(reply->json, "data");
+	place_add_json(reply->json, "place", &place);
+	jsonw_open_array(reply->json, "items");
+	for (size_t i = first; i < MAX_TRAIL; i++)
+		item_add_node_json(reply->json, tree, nodes[i]);
+	jsonw_close_array(reply->json);
+	jsonw_close_object(reply->json);
+	return true;
+}
+
+bool answer_item_members(const struct reply *reply)
+{
+	const struct item *item = find_item(reply);
+	if (item && !item->members)
+		return error_set(reply->err, "that sum has no members; ask for its tree");
+	return item && answer_given(reply, item->members, item->count);
+}
+
+bool answer_given_items(const struct reply *reply)
+{
+	return answer_given(reply, reply->arguments->nodes.items, reply->arguments->nodes.count);
+}
+
+// Where each node is under an item, or null.
+bool answer_item_places(const struct reply *reply)
+{
+	const struct bus_nodes *nodes = &reply->arguments->nodes;
+	struct item *item = find_item(reply);
+	if (!item)
+		return false;
+	jsonw_open_array(reply->json, "data");
+	for (size_t i = 0; i < nodes->count; i++) {
+		struct item_place place;
+		if (item_tree_place(reply->service->items, item, nodes->items[i], &place))
+			place_add_json(reply->json, NULL, &place);
+		else
+			jsonw_null(reply->json, NULL);
+	}
+	jsonw_close_array(reply->json);
+	return true;
+}
+
+// A bare word or number is something to search for, and not a node's name.
+bool answer_item_search(const struct reply *reply)
+{
+	const struct str text = reply->arguments->of[PARAM_TEXT].text;
+	const bool is_marked = str_starts_with(text, STR("#")) || str_starts_with(text, STR("0x"));
+	const node_id named = is_marked ? node_named(reply->service->graph, text) : NODE_NONE;
+	if (named != NODE_NONE)
+		return answer_given(reply, &named, 1);
+	return answer_items(reply, (struct node_query){.set = NODES_SEARCH, .filter = text});
+}
