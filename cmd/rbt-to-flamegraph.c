@@ -45,7 +45,6 @@ struct conversion {
 	const struct options *opts;
 	struct folded_reader folded;
 	bool is_folded;
-	struct call_paths paths;
 };
 
 struct scale {
@@ -63,14 +62,6 @@ static bool take_if_folded(void *context, struct input *input)
 	conversion->is_folded = true;
 	folded_read(&conversion->folded, input);
 	return true;
-}
-
-static void add_profile(struct call_paths *paths, const struct profile *profile)
-{
-	AUTO(free) struct call_amount *amounts = xcalloc(profile->stacks.count, sizeof(*amounts));
-	for (size_t id = 0; id < profile->stacks.count; id++)
-		amounts[id].weight = profile_stack(profile, id).weight;
-	call_paths_add_profile(paths, profile, amounts);
 }
 
 static bool has_options_for_traces(void)
@@ -196,15 +187,16 @@ static bool draw(void *context, const struct profile *profile, struct output *ou
 		output_file_make_private(out->file);
 	struct scale scale = scale_of(profile, conversion->opts->unit);
 	scale.multiplier = folded_finish(&conversion->folded);
-	add_profile(&conversion->paths, profile);
-	scale.whole = conversion->paths.weight;
+	struct profile *named = &conversion->folded.named;
+	flame_add_labelled(named, profile);
+	scale.whole = named->weight;
 	AUTO(buffer_free) struct buffer subtitle = {0};
 	if (scale.whole > 0)
 		add_subtitle(&subtitle, profile, &scale);
 	else
 		message_warn("there is nothing to draw: no stack has any weight");
 	AUTO(flame_tree_free)
-	struct flame_tree tree = flame_tree_build(&conversion->paths, FLAME_GRAPH_LIMITS);
+	struct flame_tree tree = flame_tree_build(named, NULL, FLAME_GRAPH_LIMITS);
 	const struct flame_graph graph = {
 		.title = str_from(conversion->opts->title),
 		.subtitle = buffer_str(&subtitle),
@@ -221,12 +213,11 @@ int main(int argc, char **argv)
 	profile_options_parse(&program, argc, argv, &opts.common);
 	cli_refuse_terminal(opts.common.input.output_path, "a picture", ".svg");
 
-	struct conversion conversion = {.opts = &opts, .folded.paths = &conversion.paths};
+	struct conversion conversion = {.opts = &opts};
 	opts.common.input.take_other_text = take_if_folded;
 	opts.common.input.other_text_context = &conversion;
 	const struct exporter exporter = {OUTPUT_PUBLIC, {.context = &conversion}, check, draw};
 	const int status = profile_export(&opts.common, &exporter);
 	folded_reader_free(&conversion.folded);
-	call_paths_free(&conversion.paths);
 	return status;
 }

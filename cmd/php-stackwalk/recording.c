@@ -2,7 +2,6 @@
 
 #include "cmd/php-stackwalk/extras_seen.h"
 #include "cmd/php-stackwalk/top.h"
-#include "cmd/php-stackwalk/totals.h"
 #include "cmd/php-stackwalk/wrapper_lines.h"
 #include "formats/export/callgrind.h"
 #include "libcommon/base/clock.h"
@@ -14,7 +13,7 @@ struct destination {
 	struct text_filter text_filter;
 	struct output *out;
 	struct buffer unshown; // text that was made only to be sifted
-	struct totals totals;
+	struct profile totals;
 	struct extras_seen extras_seen;
 	struct recording *result;
 };
@@ -52,7 +51,7 @@ static bool passes_filter(struct destination *to, const struct sample *sample)
 static bool add_to_totals(void *context, const struct sample *sample, struct error *err)
 {
 	struct destination *to = context;
-	return !passes_filter(to, sample) || totals_add(&to->totals, sample, err);
+	return !passes_filter(to, sample) || profile_add_uninterned(&to->totals, sample, err);
 }
 
 static bool add_to_top(void *context, const struct sample *sample, struct error *err)
@@ -158,8 +157,8 @@ static bool sum_samples(const struct options *opts, pid_t root, struct target **
 {
 	const bool sampled = take_samples(opts, root, target, to, err);
 	to->out->record_end = STR("");
-	callgrind_add(&to->totals.profile, &to->out->pending);
-	totals_free(&to->totals);
+	callgrind_add(&to->totals, &to->out->pending);
+	profile_free(&to->totals);
 	return sampled;
 }
 

@@ -1,6 +1,7 @@
 #include "cmd/rbt-analyze/analysis.h"
 
 #include "libcommon/base/message.h"
+#include "libcommon/trace/call_tree.h"
 
 enum {
 	// Stacks are ranked and forgotten in batches, so memory depends on the frames alone.
@@ -35,13 +36,12 @@ static bool rank_batch(struct analysis *analysis, struct error *err)
 	struct ranking *rankings = analysis->rankings;
 	const struct frame_rows rows = find_rows(analysis);
 	if (opts->rows[SECTION_SELF] > 0)
-		ranking_add_self(&rankings[SECTION_SELF], profile, rows);
-	if (opts->rows[SECTION_TOTAL] > 0)
-		ranking_add_total(&rankings[SECTION_TOTAL], profile, rows);
-	if ((opts->callers && !ranking_add_neighbours(&rankings[SECTION_CALLERS], profile, rows,
-	                                              opts->callers, RANKING_CALLERS, err)) ||
-	    (opts->callees && !ranking_add_neighbours(&rankings[SECTION_CALLEES], profile, rows,
-	                                              opts->callees, RANKING_CALLEES, err)))
+		ranking_add_profile(&rankings[SECTION_SELF], &rankings[SECTION_TOTAL], profile,
+		                    rows);
+	if ((opts->callers && !call_tree_rank_matches(profile, opts->callers, SIDE_CALLERS, rows,
+	                                              &rankings[SECTION_CALLERS], err)) ||
+	    (opts->callees && !call_tree_rank_matches(profile, opts->callees, SIDE_CALLEES, rows,
+	                                              &rankings[SECTION_CALLEES], err)))
 		return false;
 	last_samples_settle(&analysis->tail, profile, rows);
 	profile_clear_stacks(profile);
@@ -103,14 +103,6 @@ bool analysis_run(struct analysis *analysis, struct trace_input *input, struct e
 	return true;
 }
 
-static bool has_opcodes(const struct profile *profile)
-{
-	for (size_t id = 0; id < profile->frames.count; id++)
-		if (profile->frames.by_id[id]->opcode.len > 0)
-			return true;
-	return false;
-}
-
 void analysis_warn(const struct analysis *analysis)
 {
 	const struct options *opts = analysis->opts;
@@ -120,7 +112,7 @@ void analysis_warn(const struct analysis *analysis)
 		key_list_warn(&analysis->other_keys, "--group-by", &key, 1);
 	}
 	if (opts->common.view.with_opcode && analysis->profile.matched > 0 &&
-	    !has_opcodes(&analysis->profile))
+	    !profile_has_opcodes(&analysis->profile))
 		message_warn(
 			"--with-opcode: no frame has one; record with php-stackwalk --opcodes");
 }

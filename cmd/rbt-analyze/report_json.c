@@ -26,8 +26,8 @@ static void add_ranking(struct json_writer *json, const struct analysis *analysi
 	for (size_t i = 0; i < ranking->count; i++) {
 		jsonw_open_object(json, NULL);
 		add_subject(json, analysis, section, ranking->rows[i].id);
-		jsonw_uint(json, "count", ranking->rows[i].count);
-		jsonw_uint(json, "weight", ranking->rows[i].weight);
+		jsonw_uint(json, "count", ranking->rows[i].amount.count);
+		jsonw_uint(json, "weight", ranking->rows[i].amount.weight);
 		jsonw_close_object(json);
 	}
 	jsonw_close_array(json);
@@ -51,8 +51,7 @@ void report_json(const struct analysis *analysis, struct buffer *out)
 	jsonw_uint(&json, "samples", profile->samples);
 	jsonw_uint(&json, "matched", profile->matched);
 	jsonw_uint(&json, "period_us", profile->period_us);
-	jsonw_string(&json, "clock",
-	             profile->samples > 0 ? buffer_str(&profile->clock) : STR("wall"));
+	jsonw_string(&json, "clock", profile_clock(profile));
 	jsonw_fixed(&json, "duration_us", profile->duration_us, 0);
 	jsonw_uint(&json, "weight", profile->weight);
 	jsonw_string(&json, "weight_unit",

@@ -96,14 +96,15 @@ static void end_row(struct buffer *out, struct table_widths columns, struct str 
 // Bytes, or else samples. Those of unequal periods need not fall from row to row.
 static uint64_t row_number(const struct profile *profile, const struct ranking_row *row)
 {
-	return profile->weight_kind == WEIGHT_MEMORY ? row->weight : row->count;
+	return profile->weight_kind == WEIGHT_MEMORY ? row->amount.weight : row->amount.count;
 }
 
 static double row_share(const struct profile *profile, const struct ranking_row *row)
 {
 	if (profile_counts_are_weights(profile))
-		return 100 * (double)row->count / (double)profile->matched;
-	return row->weight > 0 ? 100 * (double)row->weight / (double)profile->weight : 0;
+		return 100 * (double)row->amount.count / (double)profile->matched;
+	return row->amount.weight > 0 ? 100 * (double)row->amount.weight / (double)profile->weight
+	                              : 0;
 }
 
 static void add_table(struct page *page, enum section section)

@@ -13,17 +13,20 @@ static const struct flame_colour deepest_red = {244, 96, 84};
 static const struct flame_colour palest_blue = {208, 226, 250};
 static const struct flame_colour deepest_blue = {84, 148, 240};
 
-static void add_side(struct call_paths *paths, const struct profile *profile,
-                     const struct pairing *pairing, enum when when)
+// `shares` is by the ids of the stacks in `named`.
+static void add_side(struct profile *named, struct flame_amount *shares,
+                     const struct profile *profile, const struct pairing *pairing, enum when when)
 {
-	AUTO(free) struct call_amount *amounts = xcalloc(profile->stacks.count, sizeof(*amounts));
 	for (size_t id = 0; id < profile->stacks.count; id++) {
-		const double share =
-			(double)profile_stack(profile, id).weight / (double)profile->weight;
-		amounts[id].weight = (uint64_t)ceil(share * side_weight);
-		*(when == AFTER ? &amounts[id].after_share : &amounts[id].before_share) = share;
+		const struct profile_stack stack = profile_stack(profile, id);
+		if (stack.weight == 0)
+			continue;
+		const double share = (double)stack.weight / (double)profile->weight;
+		const struct amount amount = {.weight = (uint64_t)ceil(share * side_weight)};
+		struct flame_amount *sum =
+			&shares[profile_add_mapped(named, stack, pairing->name_ids[when], amount)];
+		*(when == AFTER ? &sum->after_share : &sum->before_share) += share;
 	}
-	call_paths_add_named(paths, profile, pairing->name_ids[when], amounts);
 }
 
 static uint8_t between(uint8_t from, uint8_t to, double part)
@@ -65,13 +68,18 @@ static struct flame_colour describe(const void *context, const struct flame_node
 
 void report_add_flame_graph(struct buffer *out, const struct profile_diff *diff)
 {
-	AUTO(call_paths_free) struct call_paths paths = {0};
+	AUTO(profile_free) struct profile named = {0};
+	AUTO(free)
+	struct flame_amount *shares =
+		xcalloc(diff->before.profile->stacks.count + diff->after.profile->stacks.count,
+	                sizeof(*shares));
 	const struct pairing *pairing = &diff->pairing;
 	for (size_t id = 0; id < pairing->names.count; id++)
-		string_table_intern(&paths.names, pairing->names.by_id[id]);
-	add_side(&paths, diff->before.profile, pairing, BEFORE);
-	add_side(&paths, diff->after.profile, pairing, AFTER);
-	AUTO(flame_tree_free) struct flame_tree tree = flame_tree_build(&paths, FLAME_GRAPH_LIMITS);
+		profile_add_name(&named, pairing->names.by_id[id]);
+	add_side(&named, shares, diff->before.profile, pairing, BEFORE);
+	add_side(&named, shares, diff->after.profile, pairing, AFTER);
+	AUTO(flame_tree_free)
+	struct flame_tree tree = flame_tree_build(&named, shares, FLAME_GRAPH_LIMITS);
 	const bool is_of_calls = profile_diff_is_of_calls(diff);
 	const struct noise_model noise =
 		is_of_calls ? diff->noise

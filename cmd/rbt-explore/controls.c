@@ -123,8 +123,8 @@ static void set_filter(struct trace_explorer *explorer, const char *text)
 
 static struct pattern **pattern_of(struct trace_explorer *explorer, enum action action)
 {
-	return action == ACTION_MATCH ? &explorer->content.selection.match
-	                              : &explorer->content.selection.hide;
+	return action == ACTION_MATCH ? &explorer->content.selection.view.match
+	                              : &explorer->content.selection.view.hide;
 }
 
 static bool set_pattern(struct trace_explorer *explorer, enum action action, const char *text)
@@ -198,20 +198,13 @@ static void clear_choices(struct trace_explorer *explorer)
 		explorer->content.selection.narrowings[facet].is_set = false;
 }
 
-static bool has_opcodes(const struct frame_table *frames)
+static void toggle_detail(struct trace_explorer *explorer, enum action action)
 {
-	for (size_t id = 0; id < frames->count; id++)
-		if (frames->by_id[id]->opcode.len > 0)
-			return true;
-	return false;
-}
-
-static void toggle_detail(struct trace_explorer *explorer, enum detail detail)
-{
-	explorer->content.selection.detail ^= detail;
+	struct profile_view *view = &explorer->content.selection.view;
+	*(action == ACTION_LINES ? &view->no_line : &view->with_opcode) ^= true;
 	explorer->is_selection_stale = true;
-	if ((explorer->content.selection.detail & detail & DETAIL_OPCODE) &&
-	    !has_opcodes(&explorer->store.profile.frames))
+	if (action == ACTION_OPCODES && view->with_opcode &&
+	    !profile_has_opcodes(&explorer->store.profile))
 		error_set(&explorer->message,
 		          "no frame has an opcode; record with php-stackwalk --opcodes");
 }
@@ -292,7 +285,7 @@ static void perform(struct trace_explorer *explorer, enum action action)
 		break;
 	case ACTION_LINES:
 	case ACTION_OPCODES:
-		toggle_detail(explorer, action == ACTION_LINES ? DETAIL_LINE : DETAIL_OPCODE);
+		toggle_detail(explorer, action);
 		break;
 	case ACTION_PAUSE:
 		trace_store_pause(&explorer->store, !explorer->store.is_paused);

@@ -26,24 +26,24 @@ static void add_choices(struct buffer *out, const struct trace_selection *select
 		if (selection->narrowings[facet].is_set)
 			add_choice(out, facet == FACET_PID ? "pid=" : "uri=",
 			           buffer_str(&selection->narrowings[facet].value));
-	if (selection->match)
-		add_choice(out, "match=", str_from(pattern_source(selection->match)));
-	if (selection->hide)
-		add_choice(out, "hide=", str_from(pattern_source(selection->hide)));
+	if (selection->view.match)
+		add_choice(out, "match=", str_from(pattern_source(selection->view.match)));
+	if (selection->view.hide)
+		add_choice(out, "hide=", str_from(pattern_source(selection->view.hide)));
 }
 
 static void add_summary(struct buffer *out, const struct trace_selection *selection)
 {
 	const struct profile *profile = &selection->store->profile;
 	const bool is_of_calls = profile_is_of_calls(profile);
-	if (selection->matched.count != selection->samples)
-		buffer_printf(out, "%s of ", count_text(selection->matched.count).text);
+	if (selection->shown.matched != selection->samples)
+		buffer_printf(out, "%s of ", count_text(selection->shown.matched).text);
 	buffer_printf(out, "%s %s%s", count_text(selection->samples).text,
 	              is_of_calls ? "call" : "sample", selection->samples == 1 ? "" : "s");
 	if (profile->weight_kind == WEIGHT_MEMORY) {
-		buffer_printf(out, ", %s of growth", size_text(selection->matched.weight).text);
+		buffer_printf(out, ", %s of growth", size_text(selection->shown.weight).text);
 	} else if (!is_of_calls && selection->samples > 0) {
-		buffer_printf(out, ", %s ", microseconds_text(selection->matched.weight).text);
+		buffer_printf(out, ", %s ", microseconds_text(selection->shown.weight).text);
 		display_add_cropped(out, buffer_str(&profile->clock), MIN_NAME_WIDTH,
 		                    DISPLAY_KEEP_START);
 	}
@@ -200,7 +200,7 @@ static void draw_status(const struct trace_explorer *explorer, struct rect line)
 	const struct trace_selection *selection = &explorer->content.selection;
 	const bool is_picking = explorer->picker.is_open;
 	const bool is_live = explorer->loader.state == LOADER_LIVE;
-	const bool is_narrowed = selection->match || selection->hide ||
+	const bool is_narrowed = selection->view.match || selection->view.hide ||
 	                         selection->narrowings[FACET_PID].is_set ||
 	                         selection->narrowings[FACET_ENDPOINT].is_set;
 	const enum pane_id active = explorer_active(explorer);
@@ -224,7 +224,7 @@ static void draw_status(const struct trace_explorer *explorer, struct rect line)
 	         trace_store_has_values(selection->store, FACET_ENDPOINT) ? "endpoint" : NULL},
 		{explorer->content.ranks_by_total ? ACTION_BY_SELF : ACTION_BY_TOTAL,
 	         explorer->content.ranks_by_total ? "by self" : "by total"},
-		{ACTION_LINES, selection->detail & DETAIL_LINE ? "no lines" : "lines"},
+		{ACTION_LINES, selection->view.no_line ? "lines" : "no lines"},
 		{ACTION_FOCUS_ALL, "whole trace"},
 
 		{ACTION_PID, trace_store_has_values(selection->store, FACET_PID) ? "pid" : NULL},

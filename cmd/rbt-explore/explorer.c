@@ -69,10 +69,9 @@ static void settle_focus(struct trace_explorer *explorer)
 	if (explorer->tree_root == content->focus)
 		return;
 	explorer->tree_root = content->focus;
-	call_tree_start(&content->trees[RANKING_CALLERS], &content->selection, content->focus,
-	                RANKING_CALLERS);
-	call_tree_start(&content->trees[RANKING_CALLEES], &content->selection, content->focus,
-	                RANKING_CALLEES);
+	for (enum call_side side = SIDE_CALLERS; side <= SIDE_CALLEES; side++)
+		selection_start_tree(&content->selection, content->focus, side,
+		                     &content->trees[side]);
 	for (size_t id = PANE_CALLERS; id < PANE_COUNT; id++)
 		explorer->panes[id]->is_stale = true;
 }
@@ -124,7 +123,6 @@ static bool run_ui(void *context, int fd, int timeout_ms)
 
 static void set_up(struct trace_explorer *explorer, const struct options *opts)
 {
-	const struct profile_view *view = &opts->common.view;
 	trace_store_init(&explorer->store, opts->common.weight);
 	explorer->loader = (struct trace_loader){.store = &explorer->store,
 	                                         .input = opts->common.input,
@@ -133,10 +131,7 @@ static void set_up(struct trace_explorer *explorer, const struct options *opts)
 	explorer->content.selection = (struct trace_selection){
 		.store = &explorer->store,
 		.path_maps = &opts->path_maps,
-		.detail = (view->no_line ? 0U : DETAIL_LINE) |
-	                  (view->with_opcode ? DETAIL_OPCODE : 0U),
-		.match = view->match,
-		.hide = view->hide,
+		.view = opts->common.view,
 	};
 	for (enum facet facet = 0; facet < FACET_COUNT; facet++)
 		if (opts->narrowings[facet])
@@ -146,8 +141,8 @@ static void set_up(struct trace_explorer *explorer, const struct options *opts)
 	explorer->panes[PANE_CALLERS] = &ranking_pane_new(RANKS_CALLERS)->pane;
 	explorer->panes[PANE_CALLEES] = &ranking_pane_new(RANKS_CALLEES)->pane;
 	explorer->panes[PANE_FLAME] = flame_pane_new();
-	explorer->panes[PANE_CALLEE_TREE] = tree_pane_new(RANKING_CALLEES);
-	explorer->panes[PANE_CALLER_TREE] = tree_pane_new(RANKING_CALLERS);
+	explorer->panes[PANE_CALLEE_TREE] = tree_pane_new(SIDE_CALLEES);
+	explorer->panes[PANE_CALLER_TREE] = tree_pane_new(SIDE_CALLERS);
 	explorer->panes[PANE_SOURCE] = source_pane_new();
 }
 
@@ -177,8 +172,8 @@ static void tear_down(struct trace_explorer *explorer)
 		filter_free(&pane->filter);
 		free(pane);
 	}
-	call_tree_free(&explorer->content.trees[RANKING_CALLERS]);
-	call_tree_free(&explorer->content.trees[RANKING_CALLEES]);
+	call_tree_free(&explorer->content.trees[SIDE_CALLERS]);
+	call_tree_free(&explorer->content.trees[SIDE_CALLEES]);
 	selection_free(&explorer->content.selection);
 	trace_store_free(&explorer->store);
 	picker_free(&explorer->picker);

@@ -50,7 +50,7 @@ static void add_box(struct flame_pane *flame, const struct call_tree *tree,
 	const int end = (int)lround(columns_of(flame, tree, start + node->amount.weight));
 	if (end == x)
 		return;
-	const int level = tree->side == RANKING_CALLERS ? -(int)node->depth : (int)node->depth;
+	const int level = tree->side == SIDE_CALLERS ? -(int)node->depth : (int)node->depth;
 	RESERVE(flame->boxes, flame->capacity, flame->count + 1);
 	flame->boxes[flame->count++] =
 		(struct box){node->name, node->amount, start, id, node->key, level, x, end - x};
@@ -68,7 +68,7 @@ static void add_children(struct flame_pane *flame, struct call_tree *tree, uint3
 	                            .depth = parent.depth + 1};
 	for (uint32_t i = parent.first_child; i < parent.first_child + parent.child_count; i++) {
 		const struct call_node *child = &tree->nodes[i];
-		if (call_node_is_end(child))
+		if (child->key == tree->end_key)
 			continue;
 		if (columns_of(flame, tree, child->amount.weight) < 1) {
 			amount_add(&slivers.amount, child->amount);
@@ -97,13 +97,13 @@ static void rebuild(struct trace_pane *pane, struct pane_content *content, bool 
 	flame->must_centre |= is_new_focus;
 	flame->count = flame->cursor = 0;
 	flame->first_level = flame->last_level = 0;
-	struct call_tree *callees = &content->trees[RANKING_CALLEES];
+	struct call_tree *callees = &content->trees[SIDE_CALLEES];
 	if (callees->nodes[0].amount.weight == 0 || flame->width == 0)
 		return;
 	add_box(flame, callees, &callees->nodes[0], 0, 0);
 	add_side(flame, callees);
 	if (content->focus != KEY_ALL)
-		add_side(flame, &content->trees[RANKING_CALLERS]);
+		add_side(flame, &content->trees[SIDE_CALLERS]);
 	for (size_t i = 0; i < flame->count; i++)
 		if (flame->boxes[i].name == wanted)
 			flame->cursor = i;
@@ -149,7 +149,7 @@ static void draw_one(const struct pane_content *content, const struct box *box, 
 		return;
 	const struct frame *key = selection_key(&content->selection, box->key);
 	AUTO(buffer_free) struct buffer text = {0};
-	buffer_add_str(&text, label_short_name(key->function));
+	buffer_add_str(&text, function_short_name(key->function));
 	const struct str file = str_after_last(function_of(key).file, '/');
 	if (file.len > 0) {
 		buffer_add_char(&text, ' ');
@@ -168,7 +168,8 @@ static void draw_one(const struct pane_content *content, const struct box *box, 
 		draw_text(&cell, ink, buffer_str(&text));
 	else
 		label_name(&cell, ink, buffer_str(&text));
-	const struct number_text share = label_share_text(box->amount, content->selection.matched);
+	const struct number_text share =
+		label_share_text(box->amount, selection_matched(&content->selection));
 	if (cell.width > LABEL_SHARE_WIDTH + 1)
 		draw_figure(&cell, ink, cell.width - 1, share.text);
 }
@@ -187,7 +188,8 @@ static void draw_title(struct flame_pane *flame, const struct trace_selection *s
 	pane_draw_heading(&flame->pane, &line, is_active, "%s: %s (%s)%s",
 	                  flame->boxes[flame->cursor].key == KEY_NONE ? "Narrow boxes" : "This box",
 	                  label_number(selection, amount).text,
-	                  label_share_text(amount, selection->matched).text, buffer_cstring(&more));
+	                  label_share_text(amount, selection_matched(selection)).text,
+	                  buffer_cstring(&more));
 }
 
 static struct rect place_of(const struct flame_pane *flame, const struct box *box)

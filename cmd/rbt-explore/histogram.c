@@ -20,15 +20,15 @@ static struct slice *cut_slices(const struct ranking_pane *sidebar, size_t count
 	double start = 0;
 	size_t next = 0;
 	for (size_t i = 0; i < sidebar->list.count && count > 0; i++) {
-		const struct ranks_row *row = &sidebar->rows[i];
+		const struct ranking_row *row = &sidebar->ranking.rows[i];
 		if (row->amount.weight == 0)
 			break;
 		const double width = (double)row->amount.weight / sidebar->sum * (double)count;
 		const uint8_t height = width < 1 ? 1 : i % 2 ? 2 : 3;
 		const size_t first = MIN(next, count - 1);
 		for (start += width; next < count && (double)next + 0.5 < start; next++)
-			slices[next] = (struct slice){row->key, height};
-		if (row->key != marked)
+			slices[next] = (struct slice){row->id, height};
+		if (row->id != marked)
 			continue;
 		next = MAX(next, first + 1);
 		for (size_t slice = first; slice < next; slice++)

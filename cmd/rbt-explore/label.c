@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "libcommon/base/scan.h"
+#include "libcommon/trace/function_name.h"
 
 enum {
 	// Less of a file or a namespace than this says nothing.
@@ -21,15 +22,6 @@ static int width_of(struct str text)
 {
 	text.len = MIN(text.len, MAX_MEASURED_BYTES);
 	return (int)display_width(text);
-}
-
-// What is in a closure's braces has backslashes of its own.
-struct str label_short_name(struct str function)
-{
-	const struct str outside = {function.data, scan_find(function, STR("{"))};
-	const struct str name =
-		scan_skip(function, outside.len - str_after_last(outside, '\\').len);
-	return name.len > 0 ? name : function;
 }
 
 // Without DETAIL_LINE, a key has a file only if its function needs one.
@@ -91,7 +83,7 @@ void label_key(struct rect *line, const struct trace_selection *selection, uint3
                enum ink ink)
 {
 	const struct frame *frame = selection_key(selection, key);
-	const struct str name = label_short_name(frame->function);
+	const struct str name = function_short_name(frame->function);
 	struct str context = {frame->function.data, MAX(frame->function.len - name.len, 1) - 1};
 	if (has_file(frame))
 		context = str_after_last(frame->file, '/');
@@ -107,7 +99,7 @@ void label_whole_key(struct rect *line, const struct trace_selection *selection,
 {
 	const struct frame *frame = selection_key(selection, key);
 	const bool fits = width_of(frame->function) + MIN_CONTEXT_WIDTH <= line->width;
-	draw_key(line, frame, ink, fits ? frame->function : label_short_name(frame->function),
+	draw_key(line, frame, ink, fits ? frame->function : function_short_name(frame->function),
 	         has_file(frame) ? frame->file : STR(""));
 }
 
@@ -137,19 +129,19 @@ struct number_text label_number(const struct trace_selection *selection, struct 
 int label_number_width(const struct trace_selection *selection)
 {
 	return is_of_bytes(selection) ? BYTES_WIDTH
-	                              : (int)strlen(count_text(selection->matched.count).text);
+	                              : (int)strlen(count_text(selection->shown.matched).text);
 }
 
 void label_draw_share(struct rect *line, const struct trace_selection *selection,
                       struct amount amount)
 {
-	const double share = label_share(amount, selection->matched);
+	const double share = label_share(amount, selection_matched(selection));
 	const enum ink ink = share >= hot_share    ? INK_HOT
 	                     : share >= warm_share ? INK_WARM
 	                     : share > 0           ? INK_PLAIN
 	                                           : INK_FAINT;
 	draw_figure(line, ink, LABEL_SHARE_WIDTH,
-	            label_share_text(amount, selection->matched).text);
+	            label_share_text(amount, selection_matched(selection)).text);
 }
 
 void label_draw_number(struct rect *line, const struct trace_selection *selection,
@@ -164,7 +156,7 @@ void label_add_figures(struct buffer *out, const struct trace_selection *selecti
 	const struct figures figures = selection_figures(selection, key);
 	if (key != KEY_ALL)
 		buffer_printf(out, "self %s (%s)  ", label_number(selection, figures.self).text,
-		              label_share_text(figures.self, selection->matched).text);
+		              label_share_text(figures.self, selection_matched(selection)).text);
 	buffer_printf(out, "total %s (%s)", label_number(selection, figures.total).text,
-	              label_share_text(figures.total, selection->matched).text);
+	              label_share_text(figures.total, selection_matched(selection)).text);
 }

@@ -9,9 +9,6 @@ enum {
 	LABEL_SHARE_WIDTH = 6,
 };
 
-// A function without its namespace.
-struct str label_short_name(struct str function);
-
 // A name that does not fit loses its class before its method.
 void label_name(struct rect *line, enum ink ink, struct str name);
 

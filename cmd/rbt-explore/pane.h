@@ -4,13 +4,12 @@
 #include "cmd/rbt-explore/actions.h"
 #include "cmd/rbt-explore/filter.h"
 #include "libcommon/screen/list.h"
-#include "libcommon/trace/call_tree.h"
 
 // What the panes show.
 struct pane_content {
 	struct trace_selection selection;
 	uint32_t focus;
-	struct call_tree trees[2]; // of the focus, by enum ranking_side
+	struct call_tree trees[2]; // of the focus, by enum call_side
 	bool ranks_by_total;
 	bool labels_keep_start;
 };
@@ -53,5 +52,5 @@ static inline void pane_set_rows(struct list *list, size_t count)
 }
 
 struct trace_pane *flame_pane_new(void);
-struct trace_pane *tree_pane_new(enum ranking_side side);
+struct trace_pane *tree_pane_new(enum call_side side);
 struct trace_pane *source_pane_new(void);

@@ -16,33 +16,20 @@ static const struct {
 	[FACET_PID] = {"Processes", "no sample names one; record with php-stackwalk -d p"},
 };
 
-// Each figure is what choosing that row would match, so the other choices apply.
-static void count_values(struct picker *picker, const struct trace_selection *selection)
-{
-	const struct trace_store *store = selection->store;
-	const struct facet_filter allowed = selection_filter(selection, picker->facet);
-	ranking_free(&picker->ranking);
-	picker->all = (struct amount){0};
-	for (size_t i = 0; i < trace_store_visible(store); i++) {
-		const struct trace_store_entry *entry = &store->entries[i];
-		if (facet_filter_admits(&allowed, entry) &&
-		    selection_matches_stack(selection, entry->stack_id)) {
-			ranking_add(&picker->ranking, entry->values[picker->facet], entry->amount);
-			amount_add(&picker->all, entry->amount);
-		}
-	}
-}
-
 static void list_values(struct picker *picker, const struct trace_selection *selection,
                         uint32_t wanted)
 {
-	count_values(picker, selection);
 	struct ranking *ranking = &picker->ranking;
+	ranking_clear(ranking);
+	selection_rank_values(selection, picker->facet, ranking);
+	picker->all = (struct amount){0};
 	const struct str *values = selection->store->values[picker->facet].by_id;
 	size_t kept = 0;
-	for (size_t i = 0; i < ranking->count; i++)
+	for (size_t i = 0; i < ranking->count; i++) {
+		amount_add(&picker->all, ranking->rows[i].amount);
 		if (filter_admits(&picker->filter, values[ranking->rows[i].id]))
 			ranking->rows[kept++] = ranking->rows[i];
+	}
 	ranking->count = kept;
 	ranking_keep_top(ranking, kept);
 	picker->list.cursor = filter_is_set(&picker->filter);
@@ -54,12 +41,10 @@ static void list_values(struct picker *picker, const struct trace_selection *sel
 
 void picker_open(struct picker *picker, const struct trace_selection *selection, enum facet facet)
 {
-	const struct facet_filter allowed = selection_filter(selection, FACET_COUNT);
 	picker->is_open = true;
 	picker->facet = facet;
 	filter_set(&picker->filter, "");
-	list_values(picker, selection,
-	            allowed.is_open[facet] ? RANKING_NONE : allowed.values[facet]);
+	list_values(picker, selection, selection_chosen(selection, facet));
 }
 
 void picker_rebuild(struct picker *picker, const struct trace_selection *selection)
@@ -76,7 +61,7 @@ static void draw_row(const struct picker *picker, const struct trace_selection *
 	struct str value = STR("all");
 	if (index > 0) {
 		const struct ranking_row *row = &picker->ranking.rows[index - 1];
-		amount = (struct amount){row->count, row->weight};
+		amount = row->amount;
 		value = selection->store->values[picker->facet].by_id[row->id];
 	}
 	struct rect line = list_row(&picker->list, index);

@@ -8,63 +8,38 @@ enum {
 	METER_WIDTH = 10,
 };
 
-static int compare_rows(const void *left, const void *right)
+static size_t list_rows(struct ranking_pane *ranks, struct pane_content *content)
 {
-	const struct ranks_row *a = left;
-	const struct ranks_row *b = right;
-	if (a->amount.weight != b->amount.weight)
-		return a->amount.weight > b->amount.weight ? -1 : 1;
-	if (a->tie_weight != b->tie_weight)
-		return a->tie_weight > b->tie_weight ? -1 : 1;
-	return (a->key > b->key) - (a->key < b->key);
-}
-
-static size_t list_all(struct ranking_pane *ranks, const struct pane_content *content)
-{
-	const struct trace_selection *selection = &content->selection;
-	RESERVE(ranks->rows, ranks->capacity, selection->figure_count);
-	size_t count = 0;
+	struct ranking *ranking = &ranks->ranking;
+	ranking_clear(ranking);
+	if (ranks->subject == RANKS_ALL)
+		selection_rank_keys(&content->selection, content->ranks_by_total, ranking);
+	else
+		call_tree_rank(&content->trees[ranks->subject], ranking);
+	size_t kept = 0;
 	ranks->sum = 0;
-	for (uint32_t key = KEY_FIRST_FRAME; key < selection->figure_count; key++) {
-		const struct figures *figures = &selection->figures[key];
-		const struct ranks_row row =
-			content->ranks_by_total
-				? (struct ranks_row){figures->total, figures->self.weight, key}
-				: (struct ranks_row){figures->self, figures->total.weight, key};
-		ranks->sum += (double)row.amount.weight;
-		if (figures->total.count > 0 &&
-		    filter_admits_key(&ranks->pane.filter, selection, key))
-			ranks->rows[count++] = row;
+	for (size_t i = 0; i < ranking->count; i++) {
+		ranks->sum += (double)ranking->rows[i].amount.weight;
+		if (filter_admits_key(&ranks->pane.filter, &content->selection,
+		                      ranking->rows[i].id))
+			ranking->rows[kept++] = ranking->rows[i];
 	}
-	qsort(ranks->rows, count, sizeof(*ranks->rows), compare_rows);
-	return count;
-}
-
-static size_t list_neighbours(struct ranking_pane *ranks, struct call_tree *tree)
-{
-	const struct call_node root = call_tree_expand(tree, 0);
-	RESERVE(ranks->rows, ranks->capacity, root.child_count);
-	size_t count = 0;
-	for (size_t i = 0; i < root.child_count; i++) {
-		const struct call_node *child = &tree->nodes[root.first_child + i];
-		if (filter_admits_key(&ranks->pane.filter, tree->selection, child->key))
-			ranks->rows[count++] = (struct ranks_row){child->amount, 0, child->key};
-	}
-	return count;
+	ranking->count = kept;
+	ranking_keep_top(ranking, kept);
+	return kept;
 }
 
 static void rebuild(struct trace_pane *pane, struct pane_content *content, bool is_new_focus)
 {
 	struct ranking_pane *ranks = (struct ranking_pane *)pane;
 	const bool is_sidebar = ranks->subject == RANKS_ALL;
-	const size_t count = is_sidebar ? list_all(ranks, content)
-	                                : list_neighbours(ranks, &content->trees[ranks->subject]);
+	const size_t count = list_rows(ranks, content);
 	ranks->wanted = is_new_focus && !is_sidebar
 	                        ? KEY_NONE
 	                        : selection_translate(&content->selection, ranks->wanted);
 	ranks->list.cursor = 0;
 	for (size_t i = 0; i < count; i++)
-		if (ranks->rows[i].key == ranks->wanted)
+		if (ranks->ranking.rows[i].id == ranks->wanted)
 			ranks->list.cursor = i;
 	pane_set_rows(&ranks->list, count);
 }
@@ -92,15 +67,15 @@ static void draw(struct trace_pane *pane, struct pane_content *content, struct r
 	const bool is_sidebar = ranks->subject == RANKS_ALL;
 	const struct amount whole = selection_figures(selection, content->focus).total;
 	for (size_t i = list->top; i < list_end(list); i++) {
-		const struct ranks_row *row = &ranks->rows[i];
+		const struct ranking_row *row = &ranks->ranking.rows[i];
 		struct rect line = list_row(list, i);
 		label_draw_share(&line, selection, row->amount);
 		if (area.width >= MIN_WIDTH_FOR_NUMBERS)
 			label_draw_number(&line, selection, row->amount);
 		if (area.width >= MIN_WIDTH_FOR_METERS && !is_sidebar)
 			draw_meter(&line, INK_WARM, METER_WIDTH, label_share(row->amount, whole));
-		label_key(&line, selection, row->key,
-		          row->key == content->focus ? INK_ACCENT : INK_PLAIN);
+		label_key(&line, selection, row->id,
+		          row->id == content->focus ? INK_ACCENT : INK_PLAIN);
 	}
 	if (is_active || is_sidebar)
 		list_draw_cursor(list, is_active);
@@ -112,7 +87,7 @@ static uint32_t selected(const struct trace_pane *pane, const struct pane_conten
 {
 	(void)content;
 	const struct ranking_pane *ranks = (const struct ranking_pane *)pane;
-	return ranks->list.count > 0 ? ranks->rows[ranks->list.cursor].key : KEY_NONE;
+	return ranks->list.count > 0 ? ranks->ranking.rows[ranks->list.cursor].id : KEY_NONE;
 }
 
 static void act(struct trace_pane *pane, struct pane_content *content, enum action action)
@@ -133,7 +108,7 @@ static bool mouse(struct trace_pane *pane, const struct screen_event *event)
 
 static void release(struct trace_pane *pane)
 {
-	free(((struct ranking_pane *)pane)->rows);
+	ranking_free(&((struct ranking_pane *)pane)->ranking);
 }
 
 struct ranking_pane *ranking_pane_new(enum ranks_subject subject)

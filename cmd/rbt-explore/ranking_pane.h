@@ -4,23 +4,16 @@
 #include "cmd/rbt-explore/pane.h"
 
 enum ranks_subject {
-	RANKS_CALLERS = RANKING_CALLERS,
-	RANKS_CALLEES = RANKING_CALLEES,
+	RANKS_CALLERS = SIDE_CALLERS,
+	RANKS_CALLEES = SIDE_CALLEES,
 	RANKS_ALL,
-};
-
-struct ranks_row {
-	struct amount amount;
-	uint64_t tie_weight;
-	uint32_t key;
 };
 
 struct ranking_pane {
 	struct trace_pane pane;
 	enum ranks_subject subject;
 	struct list list;
-	struct ranks_row *rows;
-	size_t capacity;
+	struct ranking ranking;
 	double sum;      // of the sidebar's weights, before its filter
 	uint32_t wanted; // the cursor stays on this key as rows move; for KEY_NONE, at the top
 };

@@ -40,7 +40,7 @@ struct tree_rows {
 
 struct tree_pane {
 	struct trace_pane pane;
-	enum ranking_side side;
+	enum call_side side;
 	struct list list;
 	struct tree_rows rows;
 	bool is_cut_short;
@@ -66,17 +66,18 @@ static struct fold_order newer(struct fold_order a, struct fold_order b)
 	return a.time >= b.time ? a : b;
 }
 
-// By path: the greatest depth at which a key passes the filter, or else 0.
-static uint32_t *measure_reach(struct row_filter *filter, const struct call_tree *tree)
+// By stack: the greatest depth at which a key passes the filter, or else 0.
+static uint32_t *measure_reach(struct row_filter *filter, const struct trace_selection *selection,
+                               const struct call_tree *tree)
 {
-	uint32_t *reach = xcalloc(tree->selection->path_count, sizeof(*reach));
-	for (size_t i = 0; i < tree->nodes[0].walker_count; i++) {
-		const struct call_path_rest walker = tree->walkers[i];
-		uint32_t depth = walker.length;
-		while (depth > 0 && !filter_admits_key(filter, tree->selection,
-		                                       tree_walker_key(tree, walker, depth)))
+	uint32_t *reach = xcalloc(tree->profile->stacks.count, sizeof(*reach));
+	for (size_t i = 0; i < tree->nodes[0].path_count; i++) {
+		const struct call_path path = tree->paths[i];
+		uint32_t depth = path.length;
+		while (depth > 0 &&
+		       !filter_admits_key(filter, selection, call_path_key(tree, path, depth)))
 			depth--;
-		reach[walker.path] = depth;
+		reach[path.stack_id] = depth;
 	}
 	return reach;
 }
@@ -85,9 +86,9 @@ static uint32_t *measure_reach(struct row_filter *filter, const struct call_tree
 static bool leads_beyond(const struct call_tree *tree, const struct call_node *node,
                          const uint32_t *reach, uint32_t depth)
 {
-	const struct call_path_rest *walkers = tree->walkers + node->first_walker;
-	for (size_t i = 0; i < node->walker_count; i++)
-		if (reach[walkers[i].path] > depth)
+	const struct call_path *paths = tree->paths + node->first_path;
+	for (size_t i = 0; i < node->path_count; i++)
+		if (reach[paths[i].stack_id] > depth)
 			return true;
 	return false;
 }
@@ -111,11 +112,13 @@ static void decide(struct tree_pane *outline, const struct call_tree *tree, stru
 	}
 }
 
-static void list_rows(struct tree_pane *outline, struct call_tree *tree)
+static void list_rows(struct tree_pane *outline, struct pane_content *content)
 {
-	AUTO(free) uint32_t *reach = measure_reach(&outline->pane.filter, tree);
+	struct call_tree *tree = &content->trees[outline->side];
+	AUTO(free)
+	uint32_t *reach = measure_reach(&outline->pane.filter, &content->selection, tree);
 	struct tree_rows waiting = {0};
-	if (tree->nodes[0].walker_count > 0)
+	if (tree->nodes[0].path_count > 0)
 		add_row(&waiting, (struct tree_row){.name = tree->nodes[0].name});
 	while (waiting.count > 0) {
 		struct tree_row row = waiting.items[--waiting.count];
@@ -146,7 +149,7 @@ static void rebuild(struct trace_pane *pane, struct pane_content *content, bool 
 	const uint64_t wanted = rows->count > 0 ? rows->items[outline->list.cursor].name : 0;
 	rows->count = 0;
 	outline->is_cut_short = false;
-	list_rows(outline, &content->trees[outline->side]);
+	list_rows(outline, content);
 	outline->list.cursor = 0;
 	for (size_t i = 0; i < rows->count; i++)
 		if (rows->items[i].name == wanted)
@@ -158,7 +161,7 @@ static struct amount self_of(struct call_tree *tree, uint32_t id)
 {
 	const struct call_node node = call_tree_expand(tree, id);
 	for (size_t i = 0; i < node.child_count; i++)
-		if (call_node_is_end(&tree->nodes[node.first_child + i]))
+		if (tree->nodes[node.first_child + i].key == tree->end_key)
 			return tree->nodes[node.first_child + i].amount;
 	return (struct amount){0};
 }
@@ -202,7 +205,7 @@ static void draw(struct trace_pane *pane, struct pane_content *content, struct r
 	struct call_tree *tree = &content->trees[outline->side];
 	const struct trace_selection *selection = &content->selection;
 	struct list *list = &outline->list;
-	const bool is_of_callees = outline->side == RANKING_CALLEES;
+	const bool is_of_callees = outline->side == SIDE_CALLEES;
 	const bool shows_self = is_of_callees && area.width >= MIN_WIDTH_FOR_SELF;
 	pane_draw_heading(pane, &area, is_active, "Tree of %s%s%s",
 	                  is_of_callees ? "callees" : "callers",
@@ -300,7 +303,7 @@ static void release(struct trace_pane *pane)
 	arena_free(&outline->arena);
 }
 
-struct trace_pane *tree_pane_new(enum ranking_side side)
+struct trace_pane *tree_pane_new(enum call_side side)
 {
 	static const struct trace_pane_kind kind = {rebuild, draw, act, mouse, selected, release};
 	struct tree_pane *outline = xcalloc(1, sizeof(*outline));

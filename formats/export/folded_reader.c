@@ -155,7 +155,6 @@ static long double parse_weight(struct str text)
 
 static bool add_stack(struct folded_reader *reader, struct folded_line line, struct input *input)
 {
-	struct call_paths *paths = reader->paths;
 	const long double weight = parse_weight(line.weight);
 	if (weight == 0)
 		return true;
@@ -170,18 +169,20 @@ static bool add_stack(struct folded_reader *reader, struct folded_line line, str
 			return input_fail(input, "a stack has more than the limit of %d frames",
 			                  SAMPLE_MAX_DEPTH);
 		RESERVE(reader->scratch_ids, reader->scratch_capacity, depth + 1);
-		const struct str name = scan_field(&line.stack, STR(";"));
-		reader->scratch_ids[depth++] = (uint32_t)string_table_intern(&paths->names, name);
+		reader->scratch_ids[depth++] =
+			profile_add_name(&reader->named, scan_field(&line.stack, STR(";")));
+	}
+	uint32_t *ids = reader->scratch_ids;
+	for (size_t i = 0; i < depth / 2; i++) {
+		const uint32_t outer = ids[i];
+		ids[i] = ids[depth - 1 - i];
+		ids[depth - 1 - i] = outer;
 	}
 
-	const struct str ids = {(const char *)reader->scratch_ids, depth * sizeof(uint32_t)};
-	const size_t index = string_table_intern(&reader->stacks, ids);
-	if (index == paths->count) {
-		memcpy(call_paths_add(paths, depth, (struct call_amount){0}), ids.data, ids.len);
-		RESERVE(reader->weights, reader->weight_capacity, index + 1);
-		reader->weights[index] = 0;
-	}
-	reader->weights[index] += weight;
+	const size_t known = reader->named.stacks.count;
+	const size_t id = profile_add_stack(&reader->named, ids, depth, (struct amount){0});
+	RESERVE(reader->weights, reader->weight_capacity, id + 1);
+	reader->weights[id] = (id < known ? reader->weights[id] : 0) + weight;
 	return true;
 }
 
@@ -220,18 +221,17 @@ uint64_t folded_finish(struct folded_reader *reader)
 	     decimals++)
 		multiplier *= 10;
 
-	struct call_paths *paths = reader->paths;
-	for (size_t i = 0; i < reader->stacks.count; i++) {
+	for (size_t i = 0; i < reader->named.stacks.count; i++) {
 		const long double scaled = reader->weights[i] * multiplier;
-		paths->items[i].amount.weight = (uint64_t)(scaled + 0.5L);
-		paths->weight += paths->items[i].amount.weight;
+		reader->named.amounts[i].weight = (uint64_t)(scaled + 0.5L);
+		reader->named.weight += reader->named.amounts[i].weight;
 	}
 	return multiplier;
 }
 
 void folded_reader_free(struct folded_reader *reader)
 {
-	string_table_free(&reader->stacks);
+	profile_free(&reader->named);
 	free(reader->weights);
 	free(reader->scratch_ids);
 }

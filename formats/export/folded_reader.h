@@ -2,17 +2,16 @@
 #pragma once
 
 #include "libcommon/io/input.h"
-#include "libcommon/trace/flame_tree.h"
+#include "libcommon/trace/profile.h"
 
 // Whether the text is folded stacks, and not a trace. Takes nothing from the input.
 bool folded_detect(struct input *input);
 
-// Set `paths`, and leave the rest zero. One reader may read several inputs.
+// All zeros has read nothing. One reader may read several inputs.
 struct folded_reader {
-	struct call_paths *paths;
+	struct profile named; // whose frames are only names
 	uint64_t skipped_lines;
-	struct string_table stacks; // each is the bytes of a path's name ids, and has its index
-	long double *weights;       // by that index; the type holds any 63-bit integer exactly
+	long double *weights; // by stack id; the type holds any 63-bit integer exactly
 	size_t weight_capacity;
 	long double total;
 	bool has_fractions;
@@ -20,10 +19,10 @@ struct folded_reader {
 	size_t scratch_capacity;
 };
 
-// Adds the whole input to the paths, which nothing else adds to. A fault is left in the input.
+// Adds the whole input. A fault is left in the input.
 void folded_read(struct folded_reader *reader, struct input *input);
 
-// Gives the paths their weights, once all inputs are read. Those are whole numbers, so it returns
+// Gives the stacks their weights, once all inputs are read. Those are whole numbers, so it returns
 // the power of ten that it multiplied them by: 1 if none had a fraction.
 uint64_t folded_finish(struct folded_reader *reader);
 

@@ -131,7 +131,7 @@ static uint64_t period_scale(const struct profile *profile)
 // pprof shows the last sample type unless told otherwise.
 static void add_types(struct pprof *pprof, const struct profile *profile, struct buffer *out)
 {
-	const struct str clock = profile->samples > 0 ? buffer_str(&profile->clock) : STR("wall");
+	const struct str clock = profile_clock(profile);
 	const struct str unit = profile_is_of_calls(profile) ? STR("count") : STR("nanoseconds");
 	add_type(pprof, out, PROFILE_SAMPLE_TYPE, STR("samples"), STR("count"));
 	if (profile->weight_kind == WEIGHT_MEMORY)

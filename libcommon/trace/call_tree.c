@@ -1,62 +1,73 @@
 #include "libcommon/trace/call_tree.h"
 
-// How many keys, from the end at which the walk starts, lie up to and including `key`.
-static bool find_start(const uint32_t *keys, uint32_t depth, uint32_t key, bool is_outwards,
-                       uint32_t *passed)
+// How many frames, from the end at which the search starts, lie up to and including the root. More
+// than the stack's depth if it has none.
+static size_t find_root(struct profile_stack stack, const bool *is_root, enum call_side side)
 {
-	*passed = 0;
-	if (key == KEY_ALL)
-		return true;
-	for (uint32_t i = 0; i < depth; i++) {
-		if (keys[is_outwards ? i : depth - 1 - i] == key) {
-			*passed = i + 1;
-			return true;
-		}
-	}
-	return false;
+	size_t step = 0;
+	while (step < stack.depth &&
+	       !is_root[stack.frames[side == SIDE_CALLERS ? step : stack.depth - 1 - step]])
+		step++;
+	return step + 1;
 }
 
-void call_tree_start(struct call_tree *tree, const struct trace_selection *selection, uint32_t key,
-                     enum ranking_side side)
+void call_tree_start(struct call_tree *tree, uint32_t key, const bool *is_root)
 {
-	tree->selection = selection;
-	tree->side = side;
-	RESERVE(tree->walkers, tree->walker_capacity, selection->path_count);
-	struct call_node root = {.name = hash_pair(key, side), .key = key};
-	for (uint32_t id = 0; id < selection->path_count; id++) {
-		const struct selected_stack *path = &selection->paths[id];
-		const uint32_t *keys = selection->steps + path->first;
-		uint32_t passed;
-		if (!find_start(keys, path->depth, key, side == RANKING_CALLERS, &passed))
+	const struct profile *profile = tree->profile;
+	RESERVE(tree->paths, tree->path_capacity, profile->stacks.count);
+	struct call_node root = {.name = hash_pair(key, tree->side), .key = key};
+	for (uint32_t id = 0; id < profile->stacks.count; id++) {
+		const struct profile_stack stack = profile_stack(profile, id);
+		const size_t passed = is_root ? find_root(stack, is_root, tree->side) : 0;
+		if (passed > stack.depth)
 			continue;
-		const uint32_t length = path->depth - passed;
-		const uint32_t start = side == RANKING_CALLERS ? passed : MAX(length, 1) - 1;
-		tree->walkers[root.walker_count++] =
-			(struct call_path_rest){keys + start, length, id};
-		amount_add(&root.amount, path->amount);
+		const uint32_t length = (uint32_t)(stack.depth - passed);
+		const size_t start = tree->side == SIDE_CALLERS ? passed : MAX(length, 1) - 1;
+		tree->paths[root.path_count++] =
+			(struct call_path){stack.frames + start, length, id};
+		amount_add(&root.amount, profile->amounts[id]);
 	}
 	RESERVE(tree->nodes, tree->capacity, 1);
 	tree->nodes[0] = root;
 	tree->count = 1;
 }
 
-static uint32_t next_key(const struct call_tree *tree, struct call_path_rest walker, uint32_t depth)
+static void rank_children(const struct call_tree *tree, const struct call_node *parent,
+                          struct frame_rows rows, struct ranking *ranking)
 {
-	if (depth < walker.length)
-		return tree_walker_key(tree, walker, depth + 1);
-	return tree->side == RANKING_CALLERS ? KEY_ROOT : KEY_LEAF;
+	for (size_t i = 0; i < parent->path_count; i++) {
+		const struct call_path path = tree->paths[parent->first_path + i];
+		ranking_add(ranking,
+		            frame_rows_get(rows, call_path_key(tree, path, parent->depth + 1)),
+		            tree->profile->amounts[path.stack_id]);
+	}
 }
 
-// Adds the children without their walkers, and leaves each key's node in `children.places`.
+void call_tree_rank(const struct call_tree *tree, struct ranking *ranking)
+{
+	rank_children(tree, tree->nodes, (struct frame_rows){0}, ranking);
+}
+
+bool call_tree_rank_matches(const struct profile *profile, struct pattern *pattern,
+                            enum call_side side, struct frame_rows rows, struct ranking *ranking,
+                            struct error *err)
+{
+	AUTO(free) bool *matches = xcalloc(profile->frames.count, sizeof(*matches));
+	for (size_t id = 0; id < profile->frames.count; id++)
+		if (!frame_pattern_test(pattern, profile->frames.by_id[id], &matches[id], err))
+			return false;
+	AUTO(call_tree_free) struct call_tree tree = {profile, side, .end_key = RANKING_NONE};
+	call_tree_start(&tree, 0, matches);
+	rank_children(&tree, tree.nodes, rows, ranking);
+	return true;
+}
+
+// Adds the children without their paths, and leaves each key's node in `children.places`.
 static void add_children(struct call_tree *tree, struct call_node *parent)
 {
 	struct ranking *children = &tree->children;
-	const struct call_path_rest *walkers = tree->walkers + parent->first_walker;
-	children->count = 0;
-	id_cache_clear(&children->places);
-	for (size_t i = 0; i < parent->walker_count; i++)
-		ranking_add(children, next_key(tree, walkers[i], parent->depth),
-		            tree->selection->paths[walkers[i].path].amount);
+	ranking_clear(children);
+	rank_children(tree, parent, (struct frame_rows){0}, children);
 	ranking_keep_top(children, children->count);
 
 	parent->first_child = (uint32_t)tree->count;
@@ -64,54 +75,54 @@ static void add_children(struct call_tree *tree, struct call_node *parent)
 	RESERVE(tree->nodes, tree->capacity, tree->count + children->count);
 	for (size_t i = 0; i < children->count; i++) {
 		const struct ranking_row *row = &children->rows[i];
-		id_cache_put(&children->places, row->id, (uint32_t)tree->count);
+		id_cache_put(&children->places, row->id + 1, (uint32_t)tree->count);
 		tree->nodes[tree->count++] = (struct call_node){
 			.name = hash_pair(parent->name, row->id),
-			.amount = {row->count, row->weight},
+			.amount = row->amount,
 			.key = row->id,
 			.depth = parent->depth + 1,
 		};
 	}
 }
 
-static struct call_node *child_of(struct call_tree *tree, struct call_path_rest walker,
-                                  uint32_t depth)
+static struct call_node *child_of(struct call_tree *tree, struct call_path path, uint32_t depth)
 {
-	return &tree->nodes[id_cache_get(&tree->children.places, next_key(tree, walker, depth))];
+	return &tree->nodes[id_cache_get(&tree->children.places,
+	                                 call_path_key(tree, path, depth + 1) + 1)];
 }
 
-// Sorts the parent's walkers by child, so that each child has a run of them.
-static void share_out_walkers(struct call_tree *tree, const struct call_node *parent)
+// Sorts the parent's paths by child, so that each child has a run of them.
+static void share_out_paths(struct call_tree *tree, const struct call_node *parent)
 {
 	struct call_node *children = tree->nodes + parent->first_child;
 	if (parent->child_count == 1) {
-		children->first_walker = parent->first_walker;
-		children->walker_count = parent->walker_count;
+		children->first_path = parent->first_path;
+		children->path_count = parent->path_count;
 		return;
 	}
-	RESERVE(tree->spare, tree->spare_capacity, parent->walker_count);
-	for (size_t i = 0; i < parent->walker_count; i++) {
-		tree->spare[i] = tree->walkers[parent->first_walker + i];
-		child_of(tree, tree->spare[i], parent->depth)->walker_count++;
+	RESERVE(tree->spare, tree->spare_capacity, parent->path_count);
+	for (size_t i = 0; i < parent->path_count; i++) {
+		tree->spare[i] = tree->paths[parent->first_path + i];
+		child_of(tree, tree->spare[i], parent->depth)->path_count++;
 	}
-	uint32_t next = parent->first_walker;
+	uint32_t next = parent->first_path;
 	for (size_t i = 0; i < parent->child_count; i++) {
-		children[i].first_walker = next;
-		next += children[i].walker_count;
-		children[i].walker_count = 0;
+		children[i].first_path = next;
+		next += children[i].path_count;
+		children[i].path_count = 0;
 	}
-	for (size_t i = 0; i < parent->walker_count; i++) {
+	for (size_t i = 0; i < parent->path_count; i++) {
 		struct call_node *child = child_of(tree, tree->spare[i], parent->depth);
-		tree->walkers[child->first_walker + child->walker_count++] = tree->spare[i];
+		tree->paths[child->first_path + child->path_count++] = tree->spare[i];
 	}
 }
 
 struct call_node call_tree_expand(struct call_tree *tree, uint32_t node)
 {
 	struct call_node parent = tree->nodes[node];
-	if (parent.first_child == 0 && !call_node_is_end(&parent)) {
+	if (parent.first_child == 0 && parent.key != tree->end_key) {
 		add_children(tree, &parent);
-		share_out_walkers(tree, &parent);
+		share_out_paths(tree, &parent);
 		tree->nodes[node] = parent;
 	}
 	return parent;
@@ -120,7 +131,7 @@ struct call_node call_tree_expand(struct call_tree *tree, uint32_t node)
 void call_tree_free(struct call_tree *tree)
 {
 	free(tree->nodes);
-	free(tree->walkers);
+	free(tree->paths);
 	free(tree->spare);
 	ranking_free(&tree->children);
 }

@@ -5,50 +5,26 @@
 
 #include <math.h>
 
-uint32_t *call_paths_add(struct call_paths *paths, size_t depth, struct call_amount amount)
-{
-	const size_t first = paths->name_id_count;
-	RESERVE(paths->items, paths->capacity, paths->count + 1);
-	RESERVE(paths->name_ids, paths->name_id_capacity, first + depth);
-	paths->items[paths->count++] = (struct call_path){first, depth, amount};
-	paths->name_id_count += depth;
-	paths->weight += amount.weight;
-	return paths->name_ids + first;
-}
-
-void call_paths_add_profile(struct call_paths *paths, const struct profile *profile,
-                            const struct call_amount *amounts)
+void flame_add_labelled(struct profile *named, const struct profile *profile)
 {
 	AUTO(free) uint32_t *name_ids = xcalloc(profile->frames.count, sizeof(*name_ids));
-	AUTO(buffer_free) struct buffer key = {0};
+	AUTO(buffer_free) struct buffer label = {0};
 	for (size_t id = 0; id < profile->frames.count; id++) {
-		key.len = 0;
-		view_add_label(&profile->view, profile->frames.by_id[id], &key);
-		name_ids[id] = (uint32_t)string_table_intern(&paths->names, buffer_str(&key));
+		label.len = 0;
+		view_add_label(&profile->view, profile->frames.by_id[id], &label);
+		name_ids[id] = profile_add_name(named, buffer_str(&label));
 	}
-	call_paths_add_named(paths, profile, name_ids, amounts);
+	for (size_t id = 0; id < profile->stacks.count; id++)
+		if (profile->amounts[id].weight > 0)
+			profile_add_mapped(named, profile_stack(profile, id), name_ids,
+			                   profile->amounts[id]);
 }
 
-void call_paths_add_named(struct call_paths *paths, const struct profile *profile,
-                          const uint32_t *name_ids, const struct call_amount *amounts)
-{
-	for (size_t id = 0; id < profile->stacks.count; id++) {
-		if (amounts[id].weight == 0)
-			continue;
-		const struct profile_stack stack = profile_stack(profile, id);
-		uint32_t *names = call_paths_add(paths, stack.depth, amounts[id]);
-		for (size_t depth = 0; depth < stack.depth; depth++)
-			names[depth] = name_ids[stack.frames[stack.depth - 1 - depth]];
-	}
-}
-
-void call_paths_free(struct call_paths *paths)
-{
-	string_table_free(&paths->names);
-	free(paths->items);
-	free(paths->name_ids);
-	*paths = (struct call_paths){0};
-}
+struct flame_path {
+	const uint32_t *outermost; // the others lie before it
+	size_t depth;
+	struct flame_amount amount;
+};
 
 // The paths from `first` up to `end`.
 struct path_range {
@@ -63,34 +39,33 @@ struct unfinished_node {
 	struct flame_node leftovers;
 };
 
-struct builder {
-	const struct call_paths *paths;
+struct flame_builder {
+	const struct profile *named;
+	const struct flame_path *paths; // one for each of its stacks
 	struct flame_tree_limits limits;
 	struct flame_tree tree;
 	struct unfinished_node *open; // by depth
 };
 
-static uint32_t name_at(const struct call_paths *paths, const struct call_path *path, size_t depth)
+static uint32_t name_at(const struct flame_path *path, size_t depth)
 {
-	return paths->name_ids[path->first_name + depth];
+	return *(path->outermost - depth);
 }
 
 static int compare_paths(const void *left, const void *right, void *context)
 {
-	const struct call_paths *paths = context;
-	const struct call_path *a = left;
-	const struct call_path *b = right;
+	const struct frame *const *names = context;
+	const struct flame_path *a = left;
+	const struct flame_path *b = right;
 	const size_t shared = MIN(a->depth, b->depth);
-	for (size_t depth = 0; depth < shared; depth++) {
-		const uint32_t name_a = name_at(paths, a, depth);
-		const uint32_t name_b = name_at(paths, b, depth);
-		if (name_a != name_b)
-			return str_compare(paths->names.by_id[name_a], paths->names.by_id[name_b]);
-	}
+	for (size_t depth = 0; depth < shared; depth++)
+		if (name_at(a, depth) != name_at(b, depth))
+			return str_compare(names[name_at(a, depth)]->function,
+			                   names[name_at(b, depth)]->function);
 	return (a->depth > b->depth) - (a->depth < b->depth);
 }
 
-static void add_amount(struct call_amount *sum, struct call_amount more)
+static void add_amount(struct flame_amount *sum, struct flame_amount more)
 {
 	sum->weight += more.weight;
 	sum->before_share += more.before_share;
@@ -104,9 +79,9 @@ static void add_node(struct flame_tree *tree, struct flame_node node)
 	tree->depth = MAX(tree->depth, node.depth);
 }
 
-static void open_node(struct builder *builder, struct flame_node node, struct path_range run)
+static void open_node(struct flame_builder *builder, struct flame_node node, struct path_range run)
 {
-	const struct call_path *items = builder->paths->items;
+	const struct flame_path *items = builder->paths;
 	for (; run.first < run.end && items[run.first].depth == node.depth; run.first++)
 		node.self += items[run.first].amount.weight;
 	add_node(&builder->tree, node);
@@ -117,26 +92,28 @@ static void open_node(struct builder *builder, struct flame_node node, struct pa
 }
 
 // Takes from `rest` the paths that have the same name at that depth as its first.
-static struct flame_node take_child(const struct call_paths *paths, struct path_range *rest,
+static struct flame_node take_child(const struct flame_builder *builder, struct path_range *rest,
                                     uint32_t depth)
 {
-	const uint32_t name = name_at(paths, &paths->items[rest->first], depth);
-	struct flame_node child = {FLAME_FRAME, depth + 1, .name = paths->names.by_id[name]};
-	while (rest->first < rest->end && name_at(paths, &paths->items[rest->first], depth) == name)
-		add_amount(&child.total, paths->items[rest->first++].amount);
+	const struct flame_path *paths = builder->paths;
+	const uint32_t name = name_at(&paths[rest->first], depth);
+	struct flame_node child = {FLAME_FRAME, depth + 1,
+	                           .name = builder->named->frames.by_id[name]->function};
+	while (rest->first < rest->end && name_at(&paths[rest->first], depth) == name)
+		add_amount(&child.total, paths[rest->first++].amount);
 	return child;
 }
 
 // Gives up, and returns false, as soon as there are too many nodes.
-static bool build_down_to(struct builder *builder, uint64_t min_weight)
+static bool build_down_to(struct flame_builder *builder, uint64_t min_weight)
 {
-	const struct call_paths *paths = builder->paths;
+	const size_t count = builder->named->stacks.count;
 	struct flame_tree *tree = &builder->tree;
 	struct flame_node root = {.kind = FLAME_ROOT};
-	for (size_t i = 0; i < paths->count; i++)
-		add_amount(&root.total, paths->items[i].amount);
+	for (size_t i = 0; i < count; i++)
+		add_amount(&root.total, builder->paths[i].amount);
 	tree->count = tree->depth = 0;
-	open_node(builder, root, (struct path_range){0, paths->count});
+	open_node(builder, root, (struct path_range){0, count});
 
 	for (uint32_t open_count = 1; open_count > 0 && tree->count <= builder->limits.nodes;) {
 		struct unfinished_node *parent = &builder->open[open_count - 1];
@@ -148,7 +125,7 @@ static bool build_down_to(struct builder *builder, uint64_t min_weight)
 			continue;
 		}
 		const size_t first = parent->rest.first;
-		struct flame_node child = take_child(paths, &parent->rest, open_count - 1);
+		struct flame_node child = take_child(builder, &parent->rest, open_count - 1);
 		if (child.total.weight < min_weight || parent->leftovers.kind == FLAME_DEEPER) {
 			add_amount(&parent->leftovers.total, child.total);
 			parent->leftovers.merged++;
@@ -163,7 +140,7 @@ static bool build_down_to(struct builder *builder, uint64_t min_weight)
 }
 
 // Finds, to within an eighth, the least weight that a node must have for the tree to fit.
-static uint64_t lightest_cut(struct builder *builder, uint64_t too_light, uint64_t fits)
+static uint64_t lightest_cut(struct flame_builder *builder, uint64_t too_light, uint64_t fits)
 {
 	while (fits - too_light > MAX(1, too_light / 8)) {
 		const uint64_t middle = (uint64_t)sqrt((double)too_light * (double)fits);
@@ -173,7 +150,7 @@ static uint64_t lightest_cut(struct builder *builder, uint64_t too_light, uint64
 	return fits;
 }
 
-static void lower_depth_to_fit(struct builder *builder, uint64_t cut)
+static void lower_depth_to_fit(struct flame_builder *builder, uint64_t cut)
 {
 	uint32_t fits = 0;
 	uint32_t too_deep = builder->limits.depth;
@@ -184,16 +161,24 @@ static void lower_depth_to_fit(struct builder *builder, uint64_t cut)
 	builder->limits.depth = fits;
 }
 
-struct flame_tree flame_tree_build(struct call_paths *paths, struct flame_tree_limits limits)
+struct flame_tree flame_tree_build(const struct profile *named, const struct flame_amount *shares,
+                                   struct flame_tree_limits limits)
 {
-	if (paths->count > 1)
-		qsort_r(paths->items, paths->count, sizeof(*paths->items), compare_paths, paths);
+	AUTO(free) struct flame_path *paths = xcalloc(named->stacks.count, sizeof(*paths));
+	for (size_t id = 0; id < named->stacks.count; id++) {
+		const struct profile_stack stack = profile_stack(named, id);
+		paths[id] = (struct flame_path){stack.frames + stack.depth - 1, stack.depth,
+		                                shares ? shares[id] : (struct flame_amount){0}};
+		paths[id].amount.weight = stack.weight;
+	}
+	qsort_r(paths, named->stacks.count, sizeof(*paths), compare_paths,
+	        (void *)named->frames.by_id);
 	AUTO(free) struct unfinished_node *open = xcalloc(limits.depth + 1, sizeof(*open));
-	struct builder builder = {paths, limits, .open = open};
+	struct flame_builder builder = {named, paths, limits, .open = open};
 	if (build_down_to(&builder, 1))
 		return builder.tree;
 
-	uint64_t cut = paths->weight / limits.columns + 1;
+	uint64_t cut = named->weight / limits.columns + 1;
 	if (cut > 1 && build_down_to(&builder, cut))
 		cut = lightest_cut(&builder, 1, cut);
 	else

@@ -91,6 +91,15 @@ void function_add_name(const struct frame *frame, struct buffer *out)
 	}
 }
 
+// What is in a closure's braces has backslashes of its own.
+struct str function_short_name(struct str function)
+{
+	const struct str outside = {function.data, scan_find(function, STR("{"))};
+	const struct str name =
+		scan_skip(function, outside.len - str_after_last(outside, '\\').len);
+	return name.len > 0 ? name : function;
+}
+
 // Removes ":LINE" and what follows it, if a number follows the last colon.
 static int64_t take_line(struct str *text)
 {

@@ -22,6 +22,9 @@ bool function_is_same(const struct frame *a, const struct frame *b);
 // The same for a frame and for its function_of().
 void function_add_name(const struct frame *frame, struct buffer *out);
 
+// A frame's `function` without its namespace.
+struct str function_short_name(struct str function);
+
 // The frame's file or, for "FILE(12) : eval()'d code", the FILE that has the eval.
 struct str frame_source_file(const struct frame *frame);
 

@@ -2,34 +2,44 @@
 
 #include "libcommon/trace/function_name.h"
 
-// What the store's frames are to a selection, by their ids.
-struct frame_keys {
-	const uint32_t *shown;
-	const uint32_t *placed; // with DETAIL_LINE
-	size_t count;
-};
-
 // A key without a line can stand for frames of several files, if each defines a function so named.
+// `placed` has the key with DETAIL_LINE of each of the store's frames. Marks those that count.
 static const struct frame *find_place(const struct trace_selection *selection,
-                                      struct frame_keys keys, uint32_t key)
+                                      const uint32_t *placed, uint32_t key, bool *is_sampled)
 {
-	AUTO(free) uint64_t *weights = xcalloc(selection->keys.count, sizeof(*weights));
+	AUTO(free) uint64_t *weights = xcalloc(selection->shown.frames.count, sizeof(*weights));
 	uint32_t best = KEY_NONE;
-	for (size_t id = 0; id < selection->path_count; id++) {
-		const struct selected_stack *path = &selection->paths[id];
-		const struct profile_stack stack =
-			profile_stack(&selection->store->profile, path->stack_id);
-		for (size_t i = 0; i < stack.depth; i++) {
-			if (keys.shown[stack.frames[i]] != key ||
-			    selection_hides_frame(selection, stack.frames[i]))
+	for (size_t id = 0; id < selection->stack_count; id++) {
+		const struct amount amount = selection->amounts[id];
+		const struct profile_stack stack = profile_stack(&selection->store->profile, id);
+		for (size_t i = 0; i < stack.depth && amount.count > 0; i++) {
+			is_sampled[stack.frames[i]] = true;
+			if (selection->shown_keys[stack.frames[i]] != key)
 				continue;
-			const uint32_t place = keys.placed[stack.frames[i]];
-			weights[place] = weight_sum(weights[place], path->amount.weight);
+			const uint32_t place = placed[stack.frames[i]];
+			weights[place] = weight_sum(weights[place], amount.weight);
 			if (best == KEY_NONE || weights[place] > weights[best])
 				best = place;
 		}
 	}
 	return best == KEY_NONE ? NULL : selection_key(selection, best);
+}
+
+// Returns the line's id among the frames of `by_line`, which is one more than its place in the
+// list.
+static uint32_t note_line(struct line_counts *counts, struct profile *by_line, int64_t number,
+                          const struct trace_selection *selection, uint32_t key)
+{
+	const uint32_t id =
+		frame_table_intern(&by_line->frames, &(struct frame){.line = number})->id;
+	RESERVE(counts->lines, counts->capacity, id);
+	if (id > counts->count)
+		counts->lines[counts->count++] = (struct counted_line){number, .key = key};
+	struct counted_line *line = &counts->lines[id - 1];
+	line->is_of_function |= function_is_same(selection_key(selection, key), counts->place);
+	if (selection->figures[key].total.weight > selection->figures[line->key].total.weight)
+		line->key = key;
+	return id;
 }
 
 static int compare_lines(const void *left, const void *right)
@@ -39,95 +49,36 @@ static int compare_lines(const void *left, const void *right)
 	return (a->number > b->number) - (a->number < b->number);
 }
 
-static bool is_in_file(const struct line_counts *counts, const struct trace_selection *selection,
-                       struct frame_keys keys, size_t frame)
-{
-	return !selection_hides_frame(selection, frame) &&
-	       selection_figures(selection, keys.shown[frame]).total.count > 0 &&
-	       str_equal(selection_key(selection, keys.placed[frame])->file, counts->place->file);
-}
-
-// Returns each frame's line, or NULL for one that is elsewhere.
-static struct counted_line **list_lines(struct line_counts *counts,
-                                        const struct trace_selection *selection,
-                                        struct frame_keys keys)
-{
-	RESERVE(counts->lines, counts->capacity, keys.count);
-	size_t found = 0;
-	for (size_t frame = 0; frame < keys.count; frame++)
-		if (is_in_file(counts, selection, keys, frame))
-			counts->lines[found++] = (struct counted_line){
-				.number = selection_key(selection, keys.placed[frame])->line,
-				.key = KEY_NONE};
-	qsort(counts->lines, found, sizeof(*counts->lines), compare_lines);
-	for (size_t i = 0; i < found; i++)
-		if (i == 0 || counts->lines[i].number != counts->lines[counts->count - 1].number)
-			counts->lines[counts->count++] = counts->lines[i];
-
-	struct counted_line **lines = xcalloc(keys.count, sizeof(*lines));
-	for (size_t frame = 0; frame < keys.count; frame++) {
-		if (!is_in_file(counts, selection, keys, frame))
-			continue;
-		const struct counted_line wanted = {
-			.number = selection_key(selection, keys.placed[frame])->line};
-		lines[frame] = bsearch(&wanted, counts->lines, counts->count, sizeof(wanted),
-		                       compare_lines);
-	}
-	return lines;
-}
-
-static void note_key(struct counted_line *line, const struct trace_selection *selection,
-                     uint32_t key, const struct frame *place)
-{
-	const uint64_t weight = selection_figures(selection, key).total.weight;
-	line->is_of_function |= function_is_same(selection_key(selection, key), place);
-	if (line->key == KEY_NONE || weight > line->key_weight) {
-		line->key = key;
-		line->key_weight = weight;
-	}
-}
-
-static void add_samples(struct line_counts *counts, const struct trace_selection *selection,
-                        struct frame_keys keys)
-{
-	AUTO(free) struct counted_line **lines = list_lines(counts, selection, keys);
-	for (uint32_t id = 0; id < selection->path_count; id++) {
-		const struct selected_stack *path = &selection->paths[id];
-		const struct profile_stack stack =
-			profile_stack(&selection->store->profile, path->stack_id);
-		size_t innermost = 0;
-		while (selection_hides_frame(selection, stack.frames[innermost]))
-			innermost++;
-		for (size_t i = innermost; i < stack.depth; i++) {
-			struct counted_line *line = lines[stack.frames[i]];
-			if (!line)
-				continue;
-			note_key(line, selection, keys.shown[stack.frames[i]], counts->place);
-			if (i == innermost)
-				amount_add(&line->figures.self, path->amount);
-			if (line->figures.last_path != id + 1)
-				amount_add(&line->figures.total, path->amount);
-			line->figures.last_path = id + 1;
-		}
-	}
-}
-
 void line_counts_update(struct line_counts *counts, struct trace_selection *selection, uint32_t key)
 {
-	const struct frame_keys keys = {selection_keys_at(selection, selection->detail),
-	                                selection_keys_at(selection, DETAIL_LINE),
-	                                selection->store->profile.frames.count};
+	const uint32_t *placed = selection_keys_at(selection, DETAIL_LINE);
+	AUTO(free) bool *is_sampled = xcalloc(selection->frame_count, sizeof(*is_sampled));
 	counts->count = 0;
-	counts->place = selection_figures(selection, key).total.count > 0
-	                        ? find_place(selection, keys, key)
-	                        : NULL;
+	counts->place = find_place(selection, placed, key, is_sampled);
 	if (!counts->place || frame_file_has_no_lines(counts->place->file) ||
 	    selection_key_is_native(counts->place))
 		return;
-	add_samples(counts, selection, keys);
-	size_t kept = 0;
+
+	AUTO(profile_free) struct profile by_line = {0};
+	const uint32_t elsewhere = profile_add_name(&by_line, STR("other files"));
+	AUTO(free) uint32_t *ids = xcalloc(selection->frame_count, sizeof(*ids));
+	for (size_t frame = 0; frame < selection->frame_count; frame++) {
+		const struct frame *place = selection_key(selection, placed[frame]);
+		const uint32_t shown = selection->shown_keys[frame];
+		if (shown == PROFILE_LEFT_OUT || !is_sampled[frame])
+			ids[frame] = PROFILE_LEFT_OUT;
+		else if (str_equal(place->file, counts->place->file))
+			ids[frame] = note_line(counts, &by_line, place->line, selection, shown);
+		else
+			ids[frame] = elsewhere;
+	}
+	for (size_t id = 0; id < selection->stack_count; id++)
+		if (selection->amounts[id].count > 0)
+			profile_add_mapped(&by_line, profile_stack(&selection->store->profile, id),
+			                   ids, selection->amounts[id]);
+
+	AUTO(free) struct figures *figures = figures_by_row(&by_line, (struct frame_rows){0});
 	for (size_t i = 0; i < counts->count; i++)
-		if (counts->lines[i].figures.total.count > 0)
-			counts->lines[kept++] = counts->lines[i];
-	counts->count = kept;
+		counts->lines[i].figures = figures[i + 1];
+	qsort(counts->lines, counts->count, sizeof(*counts->lines), compare_lines);
 }

@@ -7,8 +7,7 @@ struct counted_line {
 	int64_t number;
 	struct figures figures; // of every function on the line
 	uint32_t key;           // the heaviest of them, at the selection's detail
-	uint64_t key_weight;
-	bool is_of_function; // that of the key which was asked for
+	bool is_of_function;    // that of the key which was asked for
 };
 
 // All zeros has no file.

@@ -8,11 +8,10 @@ enum {
 	MAX_PART_BYTES = 400, // of a label's function, and of its file
 };
 
-struct top_entry {
-	struct live_row row;
-	uint64_t last_sample; // that it was counted in
-	uint32_t place;       // in the table's array
-	char label[];
+struct live_entry {
+	struct str label;
+	struct figures figures;
+	struct live_counts earlier; // when the interval began
 };
 
 static int larger_first(uint64_t a, uint64_t b)
@@ -22,8 +21,8 @@ static int larger_first(uint64_t a, uint64_t b)
 
 static int compare_for_showing(const void *left, const void *right)
 {
-	const struct live_row *a = &(*(struct top_entry *const *)left)->row;
-	const struct live_row *b = &(*(struct top_entry *const *)right)->row;
+	const struct live_row *a = left;
+	const struct live_row *b = right;
 	int order = larger_first(a->recent.exclusive, b->recent.exclusive);
 	if (!order)
 		order = larger_first(a->recent.inclusive, b->recent.inclusive);
@@ -36,35 +35,23 @@ static int compare_for_showing(const void *left, const void *right)
 
 static int compare_for_keeping(const void *left, const void *right)
 {
-	const struct top_entry *a = *(struct top_entry *const *)left;
-	const struct top_entry *b = *(struct top_entry *const *)right;
-	const int order = larger_first(a->row.total.inclusive, b->row.total.inclusive);
-	return order ? order : larger_first(a->last_sample, b->last_sample);
-}
-
-static void sort_entries(struct live_ranking *table, int (*compare)(const void *, const void *))
-{
-	if (table->count > 0)
-		qsort((void *)table->entries, table->count, sizeof(*table->entries), compare);
-	for (size_t i = 0; i < table->count; i++)
-		table->entries[i]->place = (uint32_t)i;
-	id_cache_clear(&table->by_frame);
-}
-
-static uint64_t hash_label(struct str label)
-{
-	return hash_bytes(label.data, label.len, 0);
+	const struct figures *a = &((const struct live_entry *)left)->figures;
+	const struct figures *b = &((const struct live_entry *)right)->figures;
+	const int order = larger_first(a->total.count, b->total.count);
+	return order ? order : larger_first(a->last_stack, b->last_stack);
 }
 
 static void forget_half(struct live_ranking *table)
 {
-	sort_entries(table, compare_for_keeping);
-	while (table->count > MAX_FUNCTIONS / 2)
-		free(table->entries[--table->count]);
-	table_clear(&table->by_label);
-	for (size_t i = 0; i < table->count; i++)
-		table_add(&table->by_label, hash_label(table->entries[i]->row.label),
-		          table->entries[i]);
+	qsort(table->entries, table->labels.count, sizeof(*table->entries), compare_for_keeping);
+	struct string_table kept = {0};
+	for (size_t id = 0; id < MAX_FUNCTIONS / 2; id++) {
+		string_table_intern(&kept, table->entries[id].label);
+		table->entries[id].label = kept.by_id[id];
+	}
+	string_table_free(&table->labels);
+	table->labels = kept;
+	id_cache_clear(&table->by_frame);
 }
 
 static struct str label_of(const struct frame *frame, struct buffer *text)
@@ -77,34 +64,19 @@ static struct str label_of(const struct frame *frame, struct buffer *text)
 	return buffer_str(text);
 }
 
-static struct top_entry *entry_with_label(struct live_ranking *table, struct str label)
+static struct live_entry *entry_for(struct live_ranking *table, const struct frame *frame)
 {
-	const uint64_t hash = hash_label(label);
-	struct table_probe probe = table_probe(&table->by_label, hash);
-	for (struct top_entry *known; (known = table_next(&probe));)
-		if (str_equal(known->row.label, label))
-			return known;
-
-	if (table->count == MAX_FUNCTIONS)
+	const uint32_t cached = id_cache_get(&table->by_frame, frame->id);
+	if (cached != ID_CACHE_MISS)
+		return &table->entries[cached];
+	if (table->labels.count == MAX_FUNCTIONS)
 		forget_half(table);
-	struct top_entry *entry = xcalloc(1, sizeof(*entry) + label.len);
-	memcpy(entry->label, label.data, label.len);
-	entry->row.label = (struct str){entry->label, label.len};
-	entry->place = (uint32_t)table->count;
-	RESERVE(table->entries, table->capacity, table->count + 1);
-	table->entries[table->count++] = entry;
-	table_add(&table->by_label, hash, entry);
-	return entry;
-}
-
-static struct top_entry *entry_for(struct live_ranking *table, const struct frame *frame)
-{
-	const uint32_t place = id_cache_get(&table->by_frame, frame->id);
-	if (place != ID_CACHE_MISS)
-		return table->entries[place];
-	struct top_entry *entry = entry_with_label(table, label_of(frame, &table->scratch));
-	id_cache_put(&table->by_frame, frame->id, entry->place);
-	return entry;
+	const size_t known = table->labels.count;
+	const size_t id = string_table_intern(&table->labels, label_of(frame, &table->scratch));
+	RESERVE(table->entries, table->capacity, id + 1);
+	if (id == known)
+		table->entries[id] = (struct live_entry){.label = table->labels.by_id[id]};
+	return &table->entries[id_cache_put(&table->by_frame, frame->id, (uint32_t)id)];
 }
 
 void live_ranking_add(struct live_ranking *table, const struct sample *sample)
@@ -115,51 +87,47 @@ void live_ranking_add(struct live_ranking *table, const struct sample *sample)
 	}
 	table->samples++;
 	table->recent_samples++;
-	for (uint32_t i = 0; i < sample->stack->depth; i++) {
-		struct top_entry *entry = entry_for(table, sample->stack->frames[i]);
-		if (entry->last_sample == table->samples)
-			continue;
-		entry->last_sample = table->samples;
-		entry->row.total.inclusive++;
-		entry->row.recent.inclusive++;
-		entry->row.total.exclusive += i == 0;
-		entry->row.recent.exclusive += i == 0;
-	}
+	for (uint32_t i = 0; i < sample->stack->depth; i++)
+		figures_add(&entry_for(table, sample->stack->frames[i])->figures, table->samples, i,
+		            (struct amount){.count = 1});
 }
 
 void live_ranking_end_interval(struct live_ranking *table, size_t max_rows,
                                struct live_snapshot *view)
 {
-	sort_entries(table, compare_for_showing);
-	view->count = MIN(table->count, max_rows);
+	view->functions = table->labels.count;
+	RESERVE(view->rows, view->capacity, view->functions + 1);
+	for (size_t id = 0; id < view->functions; id++) {
+		struct live_entry *entry = &table->entries[id];
+		const struct live_counts all = {entry->figures.total.count,
+		                                entry->figures.self.count};
+		view->rows[id] = (struct live_row){entry->label,
+		                                   all,
+		                                   {all.inclusive - entry->earlier.inclusive,
+		                                    all.exclusive - entry->earlier.exclusive}};
+		entry->earlier = all;
+	}
+	qsort(view->rows, view->functions, sizeof(*view->rows), compare_for_showing);
+	view->count = MIN(view->functions, max_rows);
+	arena_reset(&view->labels);
+	for (size_t i = 0; i < view->count; i++)
+		view->rows[i].label = arena_copy(&view->labels, view->rows[i].label);
 	view->samples = table->samples;
 	view->recent_samples = table->recent_samples;
-	view->functions = table->count;
-	arena_reset(&view->labels);
-	RESERVE(view->rows, view->capacity, view->count);
-	for (size_t i = 0; i < view->count; i++) {
-		view->rows[i] = table->entries[i]->row;
-		view->rows[i].label = arena_copy(&view->labels, view->rows[i].label);
-	}
-
 	table->recent_samples = 0;
-	for (size_t i = 0; i < table->count; i++)
-		table->entries[i]->row.recent = (struct top_counts){0};
 }
 
 void live_ranking_widen_interval(struct live_ranking *table)
 {
 	table->recent_samples = table->samples;
-	for (size_t i = 0; i < table->count; i++)
-		table->entries[i]->row.recent = table->entries[i]->row.total;
+	for (size_t id = 0; id < table->labels.count; id++)
+		table->entries[id].earlier = (struct live_counts){0};
 }
 
 void live_ranking_free(struct live_ranking *table)
 {
-	for (size_t i = 0; i < table->count; i++)
-		free(table->entries[i]);
-	free((void *)table->entries);
-	table_free(&table->by_label);
+	string_table_free(&table->labels);
+	free(table->entries);
 	id_cache_free(&table->by_frame);
 	buffer_free(&table->scratch);
 }

@@ -1,22 +1,20 @@
-// Counts samples by function for -t, since the start and in the current interval.
+// Ranks the frames of an endless stream of samples, since its start and in the current interval.
 //
 // Memory is bounded: when there are too many functions, the less sampled half is forgotten.
 #pragma once
 
-#include "libcommon/base/buffer.h"
-#include "libcommon/base/id_cache.h"
-#include "libcommon/trace/sample.h"
+#include "libcommon/trace/ranking.h"
 
-// A function counts once in a sample, however deep its recursion.
-struct top_counts {
+// Self and total, in samples.
+struct live_counts {
 	uint64_t inclusive;
 	uint64_t exclusive;
 };
 
 struct live_row {
 	struct str label; // not escaped
-	struct top_counts total;
-	struct top_counts recent;
+	struct live_counts total;
+	struct live_counts recent;
 };
 
 // The leading rows at one moment. All zeros is an empty one.
@@ -32,10 +30,9 @@ struct live_snapshot {
 
 // All zeros is an empty table.
 struct live_ranking {
-	struct top_entry **entries;
-	size_t count;
+	struct string_table labels;
+	struct live_entry *entries; // by the id of the label
 	size_t capacity;
-	struct table by_label;
 	struct id_cache by_frame; // places in `entries`
 	uint64_t generation;
 	uint64_t samples;

@@ -6,9 +6,7 @@
 enum {
 	MAX_FRAME_MIB = 512,
 	MAX_STACK_MIB = 4096,
-	// A frame's verdict is its id in the profile, shifted to make room for these.
-	VERDICT_HIDDEN = 1,
-	VERDICT_MATCHES = 2,
+	// `frame_verdicts` has a frame's id in the profile, shifted to make room for its verdict.
 	VERDICT_BITS = 2,
 };
 
@@ -37,19 +35,22 @@ void view_add_label(const struct profile_view *view, const struct frame *frame, 
 		frame_add_opcode(frame, out);
 }
 
-static const struct frame *own_frame(struct profile *profile, const struct frame *frame)
+bool view_judge(const struct profile_view *view, const struct frame *frame,
+                enum frame_verdict *verdict, struct error *err)
 {
-	const struct frame seen = view_frame(&profile->view, frame);
-	return frame_table_intern(&profile->frames, &seen);
+	bool is_hidden = false;
+	bool matches = true;
+	if ((view->hide && !frame_pattern_test(view->hide, frame, &is_hidden, err)) ||
+	    (view->match && !frame_pattern_test(view->match, frame, &matches, err)))
+		return false;
+	*verdict = is_hidden ? FRAME_HIDDEN : matches ? FRAME_MATCHES : FRAME_KEPT;
+	return true;
 }
 
 static bool judge_frame(struct profile *profile, const struct frame *frame, struct error *err)
 {
-	const struct profile_view *view = &profile->view;
-	bool hidden = false;
-	bool matches = true;
-	if ((view->hide && !frame_pattern_test(view->hide, frame, &hidden, err)) ||
-	    (view->match && !frame_pattern_test(view->match, frame, &matches, err)))
+	enum frame_verdict verdict;
+	if (!view_judge(&profile->view, frame, &verdict, err))
 		return false;
 	if (frame_table_bytes(&profile->frames) > (size_t)MAX_FRAME_MIB << 20)
 		return error_set(err,
@@ -57,10 +58,10 @@ static bool judge_frame(struct profile *profile, const struct frame *frame, stru
 		                 "%d MiB; read a part of it",
 		                 MAX_FRAME_MIB);
 
-	const uint32_t verdict = hidden ? VERDICT_HIDDEN
-	                                : own_frame(profile, frame)->id << VERDICT_BITS |
-	                                          (matches ? VERDICT_MATCHES : 0);
-	id_cache_put(&profile->frame_verdicts, frame->id, verdict);
+	const struct frame seen = view_frame(&profile->view, frame);
+	const uint32_t id =
+		verdict == FRAME_HIDDEN ? 0 : frame_table_intern(&profile->frames, &seen)->id;
+	id_cache_put(&profile->frame_verdicts, frame->id, id << VERDICT_BITS | verdict);
 	return true;
 }
 
@@ -74,6 +75,33 @@ static uint32_t own_stack(struct profile *profile, const uint32_t *frames, size_
 		profile->amounts[id] = (struct amount){0};
 	}
 	return id;
+}
+
+static void count_stack(struct profile *profile, uint32_t id, struct amount amount)
+{
+	profile->matched += amount.count;
+	profile->weight = weight_sum(profile->weight, amount.weight);
+	amount_add(&profile->amounts[id], amount);
+}
+
+uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size_t depth,
+                           struct amount amount)
+{
+	const uint32_t id = own_stack(profile, frames, depth);
+	count_stack(profile, id, amount);
+	return id;
+}
+
+uint32_t profile_add_mapped(struct profile *profile, struct profile_stack stack,
+                            const uint32_t *own_ids, struct amount amount)
+{
+	RESERVE(profile->scratch_ids, profile->scratch_capacity, stack.depth);
+	uint32_t *own = profile->scratch_ids;
+	size_t depth = 0;
+	for (size_t i = 0; i < stack.depth; i++)
+		if (own_ids[stack.frames[i]] != PROFILE_LEFT_OUT)
+			own[depth++] = own_ids[stack.frames[i]];
+	return profile_add_stack(profile, own, depth, amount);
 }
 
 // Out of line, so that what is done for every sample stays a few instructions.
@@ -92,12 +120,12 @@ judge_stack(struct profile *profile, const struct stack *stack, uint32_t *id, st
 				return false;
 			verdict = id_cache_get(&profile->frame_verdicts, (*frame)->id);
 		}
-		if (!(verdict & VERDICT_HIDDEN))
+		if (!(verdict & FRAME_HIDDEN))
 			shown[shown_depth++] = verdict >> VERDICT_BITS;
 		all_verdicts |= verdict;
 	}
-	*id = all_verdicts & VERDICT_MATCHES ? own_stack(profile, shown, shown_depth)
-	                                     : PROFILE_LEFT_OUT;
+	*id = all_verdicts & FRAME_MATCHES ? own_stack(profile, shown, shown_depth)
+	                                   : PROFILE_LEFT_OUT;
 	id_cache_put(&profile->stack_ids, stack->id, *id);
 	return true;
 }
@@ -162,12 +190,17 @@ bool profile_add(struct profile *profile, const struct sample *sample, struct pr
 	profile->samples += sample->count;
 	profile->duration_us += (double)(int64_t)sample->count * sample->value;
 	*entry = (struct profile_entry){id, amount};
-	if (id != PROFILE_LEFT_OUT) {
-		profile->matched += sample->count;
-		profile->weight = weight_sum(profile->weight, amount.weight);
-		amount_add(&profile->amounts[id], amount);
-	}
+	if (id != PROFILE_LEFT_OUT)
+		count_stack(profile, id, amount);
 	return true;
+}
+
+bool profile_add_uninterned(struct profile *profile, const struct sample *sample, struct error *err)
+{
+	struct sample numbered = *sample;
+	numbered.stack = &(struct stack){sample->stack->frames, sample->stack->depth, .id = 0};
+	id_cache_clear(&profile->stack_ids);
+	return profile_add(profile, &numbered, &(struct profile_entry){0}, err);
 }
 
 bool profile_add_within_limits(struct profile *profile, const struct sample *sample,
@@ -184,6 +217,14 @@ bool profile_add_within_limits(struct profile *profile, const struct sample *sam
 		                 "read a part of it",
 		                 MAX_STACK_MIB);
 	return true;
+}
+
+bool profile_has_opcodes(const struct profile *profile)
+{
+	for (size_t id = 0; id < profile->frames.count; id++)
+		if (profile->frames.by_id[id]->opcode.len > 0)
+			return true;
+	return false;
 }
 
 void profile_clear_stacks(struct profile *profile)

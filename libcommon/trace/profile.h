@@ -1,4 +1,13 @@
-// A profile: the samples of a trace added up by stack, as seen through a view.
+// A profile: the samples of a trace added up by stack, as seen through a view. Every tool that
+// counts samples does it with one. These are computed from it:
+//
+//     ranking.h       self and total, and rows in order of weight
+//     call_tree.h     callers and callees, to any depth
+//     flame_tree.h    a tree that is cut down to fit a picture
+//     call_graph.h    calls from each line to each function
+//     selection.h     another profile, under choices that change; and line_counts.h from that
+//     timeline.h      the samples in time order; last_samples.h keeps only the newest
+//     diff/           how two profiles differ
 //
 // It has frames and stacks of its own, so it outlives the tables of its samples' source. Each
 // distinct frame and stack of the source is examined once; after that a sample costs one addition.
@@ -22,6 +31,16 @@ struct profile_view {
 
 // What the view leaves of a frame.
 struct frame view_frame(const struct profile_view *view, const struct frame *frame);
+
+enum frame_verdict {
+	FRAME_KEPT,
+	FRAME_HIDDEN,
+	FRAME_MATCHES, // kept, and makes its samples count
+};
+
+// What the view's patterns say of a frame. Fails if a matcher gives up.
+bool view_judge(const struct profile_view *view, const struct frame *frame,
+                enum frame_verdict *verdict, struct error *err);
 
 // Adds the frame's key or its function's name, and its opcode if the view has those.
 void view_add_label(const struct profile_view *view, const struct frame *frame, struct buffer *out);
@@ -74,9 +93,29 @@ struct profile {
 bool profile_add(struct profile *profile, const struct sample *sample, struct profile_entry *entry,
                  struct error *err);
 
+// The same for a stack that is not interned, as the sampler's are not. Its frames are.
+bool profile_add_uninterned(struct profile *profile, const struct sample *sample,
+                            struct error *err);
+
 // The same for a caller that keeps all stacks. The weights then add up to less than 2^53.
 bool profile_add_within_limits(struct profile *profile, const struct sample *sample,
                                struct profile_entry *entry, struct error *err);
+
+// For a profile that is made from something other than samples, and of whose totals only `matched`
+// and `weight` are kept. These return the stack's id.
+uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size_t depth,
+                           struct amount amount);
+
+// Adds another profile's stack. `own_ids` has this one's id for each of the other's frames, or
+// PROFILE_LEFT_OUT for some but not all of the stack's.
+uint32_t profile_add_mapped(struct profile *profile, struct profile_stack stack,
+                            const uint32_t *own_ids, struct amount amount);
+
+// The id of a frame that is only a name, which is kept as its `function`.
+static inline uint32_t profile_add_name(struct profile *profile, struct str name)
+{
+	return frame_table_intern(&profile->frames, &(struct frame){.function = name})->id;
+}
 
 // Ids run from 0 to `stacks.count`, in order of first appearance.
 static inline struct profile_stack profile_stack(const struct profile *profile, size_t id)
@@ -98,6 +137,14 @@ static inline bool profile_is_of_calls(const struct profile *profile)
 {
 	return profile->is_of_calls;
 }
+
+// That of a profile without samples is the wall clock.
+static inline struct str profile_clock(const struct profile *profile)
+{
+	return profile->samples > 0 ? buffer_str(&profile->clock) : STR("wall");
+}
+
+bool profile_has_opcodes(const struct profile *profile);
 
 // Forgets the stacks and their counts, but not the frames or the totals. A caller that can digest
 // stacks in batches bounds its memory with this.

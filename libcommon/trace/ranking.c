@@ -1,6 +1,6 @@
 #include "libcommon/trace/ranking.h"
 
-void ranking_add(struct ranking *ranking, uint32_t id, struct amount amount)
+struct ranking_row *ranking_add(struct ranking *ranking, uint32_t id, struct amount amount)
 {
 	uint32_t place = id_cache_get(&ranking->places, id + 1);
 	if (place == ID_CACHE_MISS) {
@@ -8,18 +8,20 @@ void ranking_add(struct ranking *ranking, uint32_t id, struct amount amount)
 		RESERVE(ranking->rows, ranking->capacity, ranking->count + 1);
 		ranking->rows[ranking->count++] = (struct ranking_row){.id = id, .arrival = place};
 	}
-	ranking->rows[place].count += amount.count;
-	ranking->rows[place].weight = weight_sum(ranking->rows[place].weight, amount.weight);
+	struct ranking_row *row = &ranking->rows[place];
+	amount_add(&row->amount, amount);
+	row->tie_breaker += amount.count;
+	return row;
 }
 
 static int compare_rows(const void *left, const void *right)
 {
 	const struct ranking_row *a = left;
 	const struct ranking_row *b = right;
-	if (a->weight != b->weight)
-		return a->weight > b->weight ? -1 : 1;
-	if (a->count != b->count)
-		return a->count > b->count ? -1 : 1;
+	if (a->amount.weight != b->amount.weight)
+		return a->amount.weight > b->amount.weight ? -1 : 1;
+	if (a->tie_breaker != b->tie_breaker)
+		return a->tie_breaker > b->tie_breaker ? -1 : 1;
 	return (a->arrival > b->arrival) - (a->arrival < b->arrival);
 }
 
@@ -55,67 +57,41 @@ void ranking_free(struct ranking *ranking)
 	*ranking = (struct ranking){0};
 }
 
-void ranking_add_self(struct ranking *ranking, const struct profile *profile,
-                      struct frame_rows rows)
+// A row is put into `order`, unless that is NULL, when it is first met.
+static inline struct figures *count_figures(const struct profile *profile, struct frame_rows rows,
+                                            struct ranking *order)
 {
+	struct figures *figures =
+		xcalloc(rows.by_frame ? rows.row_count : profile->frames.count, sizeof(*figures));
 	for (size_t id = 0; id < profile->stacks.count; id++) {
 		const struct profile_stack stack = profile_stack(profile, id);
-		ranking_add(ranking, frame_rows_get(rows, stack.frames[0]), profile->amounts[id]);
-	}
-}
-
-struct frame_total {
-	struct amount amount;
-	uint32_t last_stack; // one more than the id of the last one in which the frame was counted
-};
-
-void ranking_add_total(struct ranking *ranking, const struct profile *profile,
-                       struct frame_rows rows)
-{
-	const size_t row_count = rows.by_frame ? rows.row_count : profile->frames.count;
-	AUTO(free) struct frame_total *totals = xcalloc(row_count, sizeof(*totals));
-	for (uint32_t id = 0; id < profile->stacks.count; id++) {
-		const struct profile_stack stack = profile_stack(profile, id);
+		const struct amount amount = profile->amounts[id];
 		for (size_t depth = 0; depth < stack.depth; depth++) {
 			const uint32_t row = frame_rows_get(rows, stack.frames[depth]);
-			struct frame_total *total = &totals[row];
-			// Its row is made now, for its place among equals.
-			if (total->last_stack == 0)
-				ranking_add(ranking, row, (struct amount){0});
-			if (total->last_stack != id + 1)
-				amount_add(&total->amount, profile->amounts[id]);
-			total->last_stack = id + 1;
+			if (order && figures[row].last_stack == 0)
+				ranking_add(order, row, (struct amount){0});
+			figures_add(&figures[row], id + 1, depth, amount);
 		}
 	}
-	for (uint32_t row = 0; row < row_count; row++)
-		if (totals[row].amount.count > 0)
-			ranking_add(ranking, row, totals[row].amount);
+	return figures;
 }
 
-// Counts from the end at which the search for a match starts.
-static uint32_t frame_at(struct profile_stack stack, size_t step, enum ranking_side side)
+struct figures *figures_by_row(const struct profile *profile, struct frame_rows rows)
 {
-	if (step == stack.depth)
-		return RANKING_NONE;
-	return stack.frames[side == RANKING_CALLERS ? step : stack.depth - 1 - step];
+	return count_figures(profile, rows, NULL);
 }
 
-bool ranking_add_neighbours(struct ranking *ranking, const struct profile *profile,
-                            struct frame_rows rows, struct pattern *pattern, enum ranking_side side,
-                            struct error *err)
+void ranking_add_profile(struct ranking *self, struct ranking *total, const struct profile *profile,
+                         struct frame_rows rows)
 {
-	AUTO(free) bool *matches = xcalloc(profile->frames.count, sizeof(*matches));
-	for (size_t id = 0; id < profile->frames.count; id++)
-		if (!frame_pattern_test(pattern, profile->frames.by_id[id], &matches[id], err))
-			return false;
-	for (size_t id = 0; id < profile->stacks.count; id++) {
-		const struct profile_stack stack = profile_stack(profile, id);
-		size_t step = 0;
-		while (step < stack.depth && !matches[frame_at(stack, step, side)])
-			step++;
-		if (step < stack.depth)
-			ranking_add(ranking, frame_rows_get(rows, frame_at(stack, step + 1, side)),
-			            profile->amounts[id]);
+	// Among equals, a row's place is where it was first innermost.
+	for (size_t id = 0; id < profile->stacks.count; id++)
+		ranking_add(self, frame_rows_get(rows, profile_stack(profile, id).frames[0]),
+		            profile->amounts[id]);
+	AUTO(free) struct figures *figures = count_figures(profile, rows, total);
+	for (size_t i = 0; i < total->count; i++) {
+		const uint32_t row = total->rows[i].id;
+		if (figures[row].total.count > 0)
+			ranking_add(total, row, figures[row].total);
 	}
-	return true;
 }

@@ -2,18 +2,24 @@
 
 #include "libcommon/trace/function_name.h"
 
-enum verdict {
-	VERDICT_HIDDEN = 1,
-	VERDICT_MATCHES = 2,
-};
+static unsigned view_detail(const struct profile_view *view)
+{
+	return (view->no_line ? 0U : DETAIL_LINE) | (view->with_opcode ? DETAIL_OPCODE : 0U);
+}
+
+// An `enum detail`, kept in a field that keys have no other use for.
+static unsigned key_detail(const struct frame *key)
+{
+	return (unsigned)key->offset;
+}
 
 // The store's frames are all FRAME_PHP, so no name in a trace can be taken for one of these.
 static void add_placeholders(struct trace_selection *selection)
 {
 	static const char *const names[KEY_FIRST_FRAME] = {"<all>", "<root>", "<leaf>"};
-	for (size_t key = selection->keys.count; key < KEY_FIRST_FRAME; key++)
+	for (size_t key = selection->shown.frames.count; key < KEY_FIRST_FRAME; key++)
 		frame_table_intern(
-			&selection->keys,
+			&selection->shown.frames,
 			&(struct frame){.function = str_from(names[key]), .kind = FRAME_NATIVE});
 }
 
@@ -30,7 +36,7 @@ const uint32_t *selection_keys_at(struct trace_selection *selection, unsigned de
 		key.file = buffer_str(&selection->scratch);
 		key.offset = detail;
 		key.opcode = detail & DETAIL_OPCODE ? frame->opcode : STR("");
-		ids->by_frame[ids->count] = frame_table_intern(&selection->keys, &key)->id;
+		ids->by_frame[ids->count] = frame_table_intern(&selection->shown.frames, &key)->id;
 	}
 	return ids->by_frame;
 }
@@ -39,22 +45,17 @@ void selection_add_key_text(const struct trace_selection *selection, uint32_t ke
                             struct buffer *out)
 {
 	const struct frame *frame = selection_key(selection, key);
-	const struct profile_view view = {.no_line = !(selection_key_detail(frame) & DETAIL_LINE),
+	const struct profile_view view = {.no_line = !(key_detail(frame) & DETAIL_LINE),
 	                                  .with_opcode = true};
 	view_add_label(&view, frame, out);
 }
 
-struct facet_filter selection_filter(const struct trace_selection *selection, enum facet ignored)
+uint32_t selection_chosen(const struct trace_selection *selection, enum facet facet)
 {
-	struct facet_filter allowed = {0};
-	for (enum facet facet = 0; facet < FACET_COUNT; facet++) {
-		const struct narrowing *narrowing = &selection->narrowings[facet];
-		allowed.is_open[facet] = facet == ignored || !narrowing->is_set;
-		if (!allowed.is_open[facet])
-			allowed.values[facet] = trace_store_find_value(
-				selection->store, facet, buffer_str(&narrowing->value));
-	}
-	return allowed;
+	const struct narrowing *narrowing = &selection->narrowings[facet];
+	return narrowing->is_set ? trace_store_find_value(selection->store, facet,
+	                                                  buffer_str(&narrowing->value))
+	                         : RANKING_NONE;
 }
 
 void selection_narrow(struct trace_selection *selection, enum facet facet, struct str value)
@@ -65,113 +66,73 @@ void selection_narrow(struct trace_selection *selection, enum facet facet, struc
 	buffer_add_str(&narrowing->value, value);
 }
 
-// By the store's stack id.
-static struct amount *add_up_stacks(struct trace_selection *selection)
+// `chosen` is by facet.
+static bool is_counted(const struct trace_selection *selection,
+                       const struct trace_store_entry *entry, const uint32_t *chosen)
+{
+	for (size_t facet = 0; facet < FACET_COUNT; facet++)
+		if (chosen[facet] != RANKING_NONE && chosen[facet] != entry->values[facet])
+			return false;
+	return entry->stack_id < selection->stack_count &&
+	       selection->stack_matches[entry->stack_id];
+}
+
+void selection_rank_values(const struct trace_selection *selection, enum facet facet,
+                           struct ranking *ranking)
+{
+	uint32_t chosen[FACET_COUNT];
+	for (enum facet other = 0; other < FACET_COUNT; other++)
+		chosen[other] = other == facet ? RANKING_NONE : selection_chosen(selection, other);
+	for (size_t i = 0; i < trace_store_visible(selection->store); i++) {
+		const struct trace_store_entry *entry = &selection->store->entries[i];
+		if (is_counted(selection, entry, chosen))
+			ranking_add(ranking, entry->values[facet], entry->amount);
+	}
+}
+
+static bool apply_patterns(struct trace_selection *selection, struct error *err)
+{
+	const struct profile *all = &selection->store->profile;
+	const uint32_t *keys = selection_keys_at(selection, view_detail(&selection->view));
+	AUTO(free) enum frame_verdict *verdicts = xcalloc(all->frames.count, sizeof(*verdicts));
+	for (size_t id = 0; id < all->frames.count; id++) {
+		if (!view_judge(&selection->view, all->frames.by_id[id], &verdicts[id], err))
+			return false;
+		selection->shown_keys[id] =
+			verdicts[id] == FRAME_HIDDEN ? PROFILE_LEFT_OUT : keys[id];
+	}
+	for (size_t id = 0; id < all->stacks.count; id++) {
+		const struct profile_stack stack = profile_stack(all, id);
+		for (size_t i = 0; i < stack.depth && !selection->stack_matches[id]; i++)
+			selection->stack_matches[id] = verdicts[stack.frames[i]] == FRAME_MATCHES;
+	}
+	return true;
+}
+
+static void add_up_stacks(struct trace_selection *selection)
 {
 	const struct trace_store *store = selection->store;
-	struct amount *amounts = xcalloc(store->profile.stacks.count, sizeof(*amounts));
-	const struct facet_filter allowed = selection_filter(selection, FACET_COUNT);
-	selection->samples = 0;
+	uint32_t chosen[FACET_COUNT];
+	for (enum facet facet = 0; facet < FACET_COUNT; facet++)
+		chosen[facet] = selection_chosen(selection, facet);
 	const struct trace_store_entry *end = store->entries + trace_store_visible(store);
 	for (const struct trace_store_entry *entry = store->entries; entry != end; entry++) {
 		selection->samples += entry->amount.count;
-		if (entry->stack_id != PROFILE_LEFT_OUT && facet_filter_admits(&allowed, entry))
-			amount_add(&amounts[entry->stack_id], entry->amount);
+		if (is_counted(selection, entry, chosen))
+			amount_add(&selection->amounts[entry->stack_id], entry->amount);
 	}
-	return amounts;
+	for (size_t id = 0; id < selection->stack_count; id++)
+		if (selection->amounts[id].count > 0)
+			profile_add_mapped(&selection->shown, profile_stack(&store->profile, id),
+			                   selection->shown_keys, selection->amounts[id]);
 }
 
-static bool judge_frame(struct trace_selection *selection, uint32_t id, struct error *err)
+static void free_counts(struct trace_selection *selection)
 {
-	const struct frame *frame = selection->store->profile.frames.by_id[id];
-	bool is_hidden = false;
-	bool matches = true;
-	if ((selection->hide && !frame_pattern_test(selection->hide, frame, &is_hidden, err)) ||
-	    (selection->match && !frame_pattern_test(selection->match, frame, &matches, err)))
-		return false;
-	selection->verdicts[id] = is_hidden ? VERDICT_HIDDEN : matches ? VERDICT_MATCHES : 0;
-	return true;
-}
-
-static bool judge_frames(struct trace_selection *selection, struct error *err)
-{
-	free(selection->verdicts);
-	selection->verdict_count = selection->store->profile.frames.count;
-	selection->verdicts = xcalloc(selection->verdict_count, sizeof(*selection->verdicts));
-	for (uint32_t id = 0; id < selection->verdict_count; id++)
-		if (!judge_frame(selection, id, err))
-			return false;
-	return true;
-}
-
-bool selection_hides_frame(const struct trace_selection *selection, size_t frame_id)
-{
-	return frame_id >= selection->verdict_count ||
-	       (selection->verdicts[frame_id] & VERDICT_HIDDEN);
-}
-
-// Writes the keys of the frames that are not hidden. Returns their number, or 0 if none matches.
-static uint32_t list_keys(const struct trace_selection *selection, struct profile_stack stack,
-                          const uint32_t *key_of, uint32_t *keys)
-{
-	uint32_t kept = 0;
-	unsigned all_verdicts = 0;
-	for (size_t i = 0; i < stack.depth; i++) {
-		const uint8_t verdict = selection->verdicts[stack.frames[i]];
-		all_verdicts |= verdict;
-		if (!(verdict & VERDICT_HIDDEN))
-			keys[kept++] = key_of[stack.frames[i]];
-	}
-	return all_verdicts & VERDICT_MATCHES ? kept : 0;
-}
-
-static bool find_paths(struct trace_selection *selection, struct error *err)
-{
-	const struct profile *profile = &selection->store->profile;
-	const uint32_t *key_of = selection_keys_at(selection, selection->detail);
-	AUTO(free) struct amount *amounts = add_up_stacks(selection);
-	if (!judge_frames(selection, err))
-		return false;
-	RESERVE(selection->paths, selection->path_capacity, profile->stacks.count);
-	RESERVE(selection->steps, selection->step_capacity,
-	        profile->stacks.arena.bytes / sizeof(*selection->steps));
-	selection->stack_count = profile->stacks.count;
+	free(selection->shown_keys);
+	free(selection->amounts);
 	free(selection->stack_matches);
-	selection->stack_matches =
-		xcalloc(selection->stack_count, sizeof(*selection->stack_matches));
-	size_t step_count = 0;
-	for (uint32_t id = 0; id < profile->stacks.count; id++) {
-		const uint32_t depth = list_keys(selection, profile_stack(profile, id), key_of,
-		                                 selection->steps + step_count);
-		const struct selected_stack path = {step_count, depth, id, amounts[id]};
-		selection->stack_matches[id] = path.depth > 0;
-		if (path.depth == 0 || path.amount.count == 0)
-			continue;
-		selection->paths[selection->path_count++] = path;
-		step_count += path.depth;
-	}
-	return true;
-}
-
-static void add_up_keys(struct trace_selection *selection)
-{
 	free(selection->figures);
-	selection->figure_count = selection->keys.count;
-	selection->figures = xcalloc(selection->figure_count, sizeof(*selection->figures));
-	selection->matched = (struct amount){0};
-	for (uint32_t id = 0; id < selection->path_count; id++) {
-		const struct selected_stack path = selection->paths[id];
-		const uint32_t *keys = selection->steps + path.first;
-		amount_add(&selection->matched, path.amount);
-		amount_add(&selection->figures[keys[0]].self, path.amount);
-		for (size_t i = 0; i < path.depth; i++) {
-			struct figures *figures = &selection->figures[keys[i]];
-			if (figures->last_path != id + 1)
-				amount_add(&figures->total, path.amount);
-			figures->last_path = id + 1;
-		}
-	}
-	selection->figures[KEY_ALL].total = selection->matched;
 }
 
 bool selection_update(struct trace_selection *selection, struct error *err)
@@ -181,17 +142,50 @@ bool selection_update(struct trace_selection *selection, struct error *err)
 		for (size_t detail = 0; detail < DETAIL_LEVELS; detail++)
 			selection->key_ids[detail].count = 0;
 	selection->store_generation = selection->store->generation;
-	selection->path_count = 0;
-	const bool ok = find_paths(selection, err);
-	if (!ok)
-		selection->path_count = 0;
-	add_up_keys(selection);
+
+	free_counts(selection);
+	profile_clear_stacks(&selection->shown);
+	selection->samples = selection->shown.matched = selection->shown.weight = 0;
+	selection->frame_count = selection->store->profile.frames.count;
+	selection->stack_count = selection->store->profile.stacks.count;
+	selection->shown_keys = xcalloc(selection->frame_count, sizeof(uint32_t));
+	selection->amounts = xcalloc(selection->stack_count, sizeof(struct amount));
+	selection->stack_matches = xcalloc(selection->stack_count, sizeof(bool));
+
+	const bool ok = apply_patterns(selection, err);
+	add_up_stacks(selection);
+	selection->figures = figures_by_row(&selection->shown, (struct frame_rows){0});
+	selection->figure_count = selection->shown.frames.count;
+	selection->figures[KEY_ALL].total = selection_matched(selection);
 	return ok;
+}
+
+void selection_rank_keys(const struct trace_selection *selection, bool by_total,
+                         struct ranking *ranking)
+{
+	for (uint32_t key = KEY_FIRST_FRAME; key < selection->figure_count; key++) {
+		const struct figures *figures = &selection->figures[key];
+		if (figures->total.count > 0)
+			ranking_add(ranking, key, by_total ? figures->total : figures->self)
+				->tie_breaker =
+				by_total ? figures->self.weight : figures->total.weight;
+	}
+}
+
+void selection_start_tree(const struct trace_selection *selection, uint32_t key,
+                          enum call_side side, struct call_tree *tree)
+{
+	tree->profile = &selection->shown;
+	tree->side = side;
+	tree->end_key = side == SIDE_CALLERS ? KEY_ROOT : KEY_LEAF;
+	AUTO(free) bool *is_root = xcalloc(selection->shown.frames.count, sizeof(*is_root));
+	is_root[key] = true;
+	call_tree_start(tree, key, key == KEY_ALL ? NULL : is_root);
 }
 
 static bool agree_in_shared_detail(const struct frame *a, const struct frame *b)
 {
-	const unsigned shared = selection_key_detail(a) & selection_key_detail(b);
+	const unsigned shared = key_detail(a) & key_detail(b);
 	return function_is_same(a, b) &&
 	       (!(shared & DETAIL_LINE) || (a->line == b->line && str_equal(a->file, b->file))) &&
 	       (!(shared & DETAIL_OPCODE) || str_equal(a->opcode, b->opcode));
@@ -200,7 +194,7 @@ static bool agree_in_shared_detail(const struct frame *a, const struct frame *b)
 uint32_t selection_translate(const struct trace_selection *selection, uint32_t key)
 {
 	if (key == KEY_NONE || key < KEY_FIRST_FRAME ||
-	    selection_key_detail(selection_key(selection, key)) == selection->detail)
+	    key_detail(selection_key(selection, key)) == view_detail(&selection->view))
 		return key;
 	uint32_t best = key;
 	for (uint32_t other = KEY_FIRST_FRAME; other < selection->figure_count; other++) {
@@ -220,11 +214,7 @@ void selection_free(struct trace_selection *selection)
 		buffer_free(&selection->narrowings[facet].value);
 	for (size_t detail = 0; detail < DETAIL_LEVELS; detail++)
 		free(selection->key_ids[detail].by_frame);
-	free(selection->verdicts);
-	free(selection->stack_matches);
-	free(selection->paths);
-	free(selection->steps);
-	free(selection->figures);
-	frame_table_free(&selection->keys);
+	free_counts(selection);
+	profile_free(&selection->shown);
 	buffer_free(&selection->scratch);
 }

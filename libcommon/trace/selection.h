@@ -1,9 +1,11 @@
-// The store as the user has chosen to see it: which samples count, and which frames are one.
+// A store as the user has chosen to see it: which samples count, and which frames are one. The
+// result is a profile of its own, whose frames are keys.
 //
 // A key is a frame at some level of detail. Its id holds for the whole run, whatever is read.
 #pragma once
 
 #include "libcommon/base/path_map.h"
+#include "libcommon/trace/call_tree.h"
 #include "libcommon/trace/trace_store.h"
 
 enum {
@@ -21,20 +23,6 @@ enum detail {
 	DETAIL_LEVELS = 4,
 };
 
-// A stack that has samples, less its hidden frames.
-struct selected_stack {
-	size_t first; // its place in `steps`, where the innermost key comes first
-	uint32_t depth;
-	uint32_t stack_id;
-	struct amount amount;
-};
-
-struct figures {
-	struct amount self;
-	struct amount total;
-	uint32_t last_path; // one more than the last that was added to `total`
-};
-
 struct narrowing {
 	bool is_set;
 	struct buffer value;
@@ -50,28 +38,23 @@ struct trace_selection {
 	// The choices, which selection_update() brings into effect. The patterns are borrowed.
 	const struct trace_store *store;
 	const struct path_maps *path_maps;
-	unsigned detail;
-	struct pattern *match;
-	struct pattern *hide;
+	struct profile_view view;
 	struct narrowing narrowings[FACET_COUNT];
 
 	uint64_t samples; // before any choice
-	struct amount matched;
-	struct selected_stack *paths;
-	size_t path_count;
-	uint32_t *steps;
+	struct profile shown;
 	struct figures *figures; // by key; use selection_figures()
 	size_t figure_count;
 
-	struct frame_table keys;
-	uint8_t *verdicts; // of the patterns, by the store's frame id
-	size_t verdict_count;
-	bool *stack_matches; // by the store's stack id
+	// By the ids of those frames and stacks of the store that the last update saw.
+	uint32_t *shown_keys; // PROFILE_LEFT_OUT for a hidden frame
+	size_t frame_count;
+	struct amount *amounts; // of the samples that count
+	bool *stack_matches;    // whatever the narrowings
 	size_t stack_count;
+
 	struct key_ids key_ids[DETAIL_LEVELS];
 	uint64_t store_generation;
-	size_t path_capacity;
-	size_t step_capacity;
 	struct buffer scratch;
 };
 
@@ -81,13 +64,7 @@ bool selection_update(struct trace_selection *selection, struct error *err);
 static inline const struct frame *selection_key(const struct trace_selection *selection,
                                                 uint32_t key)
 {
-	return selection->keys.by_id[key];
-}
-
-// An `enum detail`, kept in a field that keys have no other use for.
-static inline unsigned selection_key_detail(const struct frame *key)
-{
-	return (unsigned)key->offset;
+	return selection->shown.frames.by_id[key];
 }
 
 // For a key with DETAIL_LINE. The file of such a key is a module's name.
@@ -102,15 +79,11 @@ static inline struct figures selection_figures(const struct trace_selection *sel
 	return key < selection->figure_count ? selection->figures[key] : (struct figures){0};
 }
 
-// Whether the patterns let one of the store's stacks count, whatever the narrowings.
-static inline bool selection_matches_stack(const struct trace_selection *selection,
-                                           uint32_t stack_id)
+// All the samples that count.
+static inline struct amount selection_matched(const struct trace_selection *selection)
 {
-	return stack_id < selection->stack_count && selection->stack_matches[stack_id];
+	return (struct amount){selection->shown.matched, selection->shown.weight};
 }
-
-// Also true of a frame that came after the last selection_update().
-bool selection_hides_frame(const struct trace_selection *selection, size_t frame_id);
 
 // FUNCTION FILE:LINE [OPCODE], as far as the key goes.
 void selection_add_key_text(const struct trace_selection *selection, uint32_t key,
@@ -123,22 +96,20 @@ const uint32_t *selection_keys_at(struct trace_selection *selection, unsigned de
 // Without one it is `key` itself.
 uint32_t selection_translate(const struct trace_selection *selection, uint32_t key);
 
-// Whether an entry passes the narrowings, but for that of `ignored`, which may be FACET_COUNT.
-struct facet_filter {
-	uint32_t values[FACET_COUNT];
-	bool is_open[FACET_COUNT];
-};
+// Adds each key that has samples, by its self or its total.
+void selection_rank_keys(const struct trace_selection *selection, bool by_total,
+                         struct ranking *ranking);
 
-struct facet_filter selection_filter(const struct trace_selection *selection, enum facet ignored);
+// Adds each value of the facet, with what would count if that value were chosen.
+void selection_rank_values(const struct trace_selection *selection, enum facet facet,
+                           struct ranking *ranking);
 
-static inline bool facet_filter_admits(const struct facet_filter *allowed,
-                                       const struct trace_store_entry *entry)
-{
-	for (size_t facet = 0; facet < FACET_COUNT; facet++)
-		if (!allowed->is_open[facet] && allowed->values[facet] != entry->values[facet])
-			return false;
-	return true;
-}
+// The tree holds until the next selection_update(). Its `end_key` is KEY_ROOT or KEY_LEAF.
+void selection_start_tree(const struct trace_selection *selection, uint32_t key,
+                          enum call_side side, struct call_tree *tree);
+
+// The id of the facet's chosen value, or RANKING_NONE if all count.
+uint32_t selection_chosen(const struct trace_selection *selection, enum facet facet);
 
 void selection_narrow(struct trace_selection *selection, enum facet facet, struct str value);
 

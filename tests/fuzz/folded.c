@@ -17,14 +17,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct input input = input_in_memory(fuzz_str(data, size));
 	if (!folded_detect(&input))
 		return 0;
-	AUTO(call_paths_free) struct call_paths paths = {0};
-	AUTO(folded_reader_free) struct folded_reader reader = {.paths = &paths};
+	AUTO(folded_reader_free) struct folded_reader reader = {0};
 	folded_read(&reader, &input);
 	if (input.failed)
 		return 0;
 	fuzz_accepted++;
 	folded_finish(&reader);
-	AUTO(flame_tree_free) struct flame_tree tree = flame_tree_build(&paths, FLAME_GRAPH_LIMITS);
+	AUTO(flame_tree_free)
+	struct flame_tree tree = flame_tree_build(&reader.named, NULL, FLAME_GRAPH_LIMITS);
 	AUTO(buffer_free) struct buffer svg = {0};
 	flame_graph_write(&svg, &(struct flame_graph){STR(""), STR(""), describe, NULL}, &tree);
 	FUZZ_CHECK(!memchr(svg.data, '\033', svg.len) && !memchr(svg.data, '\0', svg.len));

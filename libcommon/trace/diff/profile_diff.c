@@ -14,21 +14,19 @@ static void add_shares(struct profile_diff_row *rows, const struct pairing *pair
 {
 	const bool is_after = when == AFTER;
 	const struct frame_rows names = {pairing->name_ids[when], pairing->names.count};
-	struct ranking rankings[MEASURE_COUNT] = {0};
-	ranking_add_self(&rankings[MEASURE_SELF], profile, names);
-	ranking_add_total(&rankings[MEASURE_TOTAL], profile, names);
-	for (size_t measure = 0; measure < MEASURE_COUNT; measure++) {
-		for (size_t i = 0; i < rankings[measure].count; i++) {
-			const struct ranking_row ranked = rankings[measure].rows[i];
-			struct change *change = &rows[ranked.id].by[measure];
-			rows[ranked.id].function = pairing->names.by_id[ranked.id];
+	AUTO(free) struct figures *figures = figures_by_row(profile, names);
+	for (size_t id = 0; id < names.row_count; id++) {
+		rows[id].function = pairing->names.by_id[id];
+		for (size_t measure = 0; measure < MEASURE_COUNT; measure++) {
+			const uint64_t weight =
+				(measure == MEASURE_SELF ? figures[id].self : figures[id].total)
+					.weight;
+			struct change *change = &rows[id].by[measure];
 			*(is_after ? &change->after_share : &change->before_share) =
-				(double)ranked.weight / (double)profile->weight;
+				(double)weight / (double)profile->weight;
 			if (profile_is_of_calls(profile))
-				*(is_after ? &change->after_calls : &change->before_calls) =
-					ranked.weight;
+				*(is_after ? &change->after_calls : &change->before_calls) = weight;
 		}
-		ranking_free(&rankings[measure]);
 	}
 }
 
