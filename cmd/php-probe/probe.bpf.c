@@ -38,7 +38,7 @@ struct thread_row {
 };
 
 static const struct thread_row new_thread;
-HASH_MAP(threads, struct thread_key, struct thread_row, MAX_THREADS);
+THREAD_MAP(threads, struct thread_row, MAX_THREADS);
 
 // Whether there is anything to record. If so, guards_end_hit() must follow.
 INLINE bool begin_hit(struct user_registers *registers, struct hit *hit)
@@ -105,12 +105,12 @@ int report_event(struct user_registers *registers)
 	return 0;
 }
 
-HASH_MAP(call_totals, struct thread_key, struct call_totals, MAX_CALL_TOTALS);
+THREAD_MAP(call_totals, struct call_totals, MAX_CALL_TOTALS);
 // A thread's are numbered from 0. Without fibers, the last one is the next to return.
-HASH_MAP(open_calls, struct thread_key, struct open_call, MAX_OPEN_CALLS);
+THREAD_MAP(open_calls, struct open_call, MAX_OPEN_CALLS);
 // The numbers of those beyond NEAR_CALLS, by stack pointer. Among thousands of suspended fibers, a
 // search would cost the target milliseconds a call.
-HASH_MAP(far_places, struct thread_key, __u64, MAX_OPEN_CALLS);
+THREAD_MAP(far_places, __u64, MAX_OPEN_CALLS);
 
 // memory_get_usage(), or 0 if it is not known.
 INLINE __s64 memory_in_use(const struct hit *hit)

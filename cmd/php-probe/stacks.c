@@ -4,11 +4,11 @@ enum {
 	MAX_FRAME_TABLE_BYTES = 8 << 20,
 };
 
-static void add_sample(struct stack_writer *writer, const struct stack *stack, pid_t pid,
-                       struct buffer *out)
+static void add_sample(struct stack_writer *writer, const struct frame *const *frames, size_t depth,
+                       pid_t pid, struct buffer *out)
 {
 	const struct sample sample = {
-		.stack = stack,
+		.stack = &(struct stack){.frames = frames, .depth = (uint32_t)depth},
 		.generation = writer->frames.generation,
 		.count = 1,
 		.value = SAMPLE_CALL_VALUE,
@@ -27,10 +27,7 @@ bool stack_writer_add(struct stack_writer *writer, const struct function_table *
 	writer->list.depth = 0;
 	if (!function_table_decode_stack(functions, record, size, &writer->frames, &writer->list))
 		return false;
-	add_sample(writer,
-	           &(struct stack){.frames = writer->list.frames,
-	                           .depth = (uint32_t)writer->list.depth},
-	           pid, out);
+	add_sample(writer, writer->list.frames, writer->list.depth, pid, out);
 	return true;
 }
 
@@ -40,7 +37,7 @@ void stack_writer_add_detached(struct stack_writer *writer, pid_t pid, struct bu
 		&writer->frames, &(struct frame){.function = STR("<partial:detached>"),
 	                                         .file = STR("<unknown>"),
 	                                         .line = FRAME_NO_LINE});
-	add_sample(writer, &(struct stack){.frames = &frame, .depth = 1}, pid, out);
+	add_sample(writer, &frame, 1, pid, out);
 }
 
 void stack_writer_free(struct stack_writer *writer)

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "libcommon/base/message.h"
+#include "libcommon/base/scan.h"
 #include "libcommon/process/process.h"
 #include "libcommon/process/refusal.h"
 #include "libcommon/space/image.h"
@@ -81,28 +82,24 @@ bool loaded_php_find(struct binary_cache *cache, pid_t pid, struct loaded_php *p
 		return error_prefix(err, "pid %d", pid);
 	AUTO(space_close) struct space *space = live_space_open(pid);
 	AUTO(mapping_list_free) struct mapping_list list = {0};
-	if (!space_list_mappings(space, &list, err)) {
-		if (space->failure == EACCES || space->failure == EPERM)
-			refusal_explain(process, ACCESS_READ, space->failure, err);
-		return error_prefix(err, "pid %d", pid);
-	}
-	for (size_t i = 0; i < list.count; i++) {
+	const bool is_listed = space_list_mappings(space, &list, err);
+	for (size_t i = 0; is_listed && !php->binary && i < list.count; i++) {
 		const struct mapping *first = &list.items[i];
 		const int fd =
 			image_begins_code(&list, i) ? space_open_mapped_file(space, first) : -1;
 		php->binary = fd >= 0 ? php_binary_examine(cache, fd, first->path) : NULL;
-		if (!php->binary)
-			continue;
-		read_state(php, space, &list, first);
-		if (space->failure != EACCES && space->failure != EPERM)
-			return true;
-		refusal_explain(process, ACCESS_READ, space->failure, err);
-		return error_prefix(err, "pid %d", pid);
+		if (php->binary)
+			read_state(php, space, &list, first);
 	}
-	return error_set_code(err, ENOEXEC,
-	                      "pid %d: it is not PHP: none of its files holds the interpreter. "
-	                      "Give the pid of php itself, or of a worker",
-	                      pid);
+	if (space->failure == EACCES || space->failure == EPERM)
+		refusal_explain(process, ACCESS_READ, space->failure, err);
+	else if (php->binary)
+		return true;
+	else if (is_listed)
+		error_set_code(err, ENOEXEC,
+		               "it is not PHP: none of its files holds the interpreter. "
+		               "Give the pid of php itself, or of a worker");
+	return error_prefix(err, "pid %d", pid);
 }
 
 bool loaded_php_has_started(const struct loaded_php *php, pid_t pid)
@@ -114,8 +111,7 @@ bool loaded_php_has_started(const struct loaded_php *php, pid_t pid)
 static bool title_has(pid_t pid, struct str part)
 {
 	AUTO(buffer_free) struct buffer title = {0};
-	return process_peek_title(pid, true, &title) && title.len > 0 &&
-	       memmem(title.data, title.len, part.data, part.len);
+	return process_peek_title(pid, true, &title) && scan_contains(buffer_str(&title), part);
 }
 
 static bool runs_program_of_parent(pid_t pid)

@@ -15,7 +15,7 @@ enum {
 };
 
 struct traced_process {
-	uint32_t number;
+	uint32_t id;
 	struct process *process;
 	struct uprobe_attachment *attachment; // NULL once it has been given up
 };
@@ -85,10 +85,10 @@ static struct traced_process *find(struct traced_processes *traced, pid_t pid)
 	return NULL;
 }
 
-static void add_end(struct attachment_ends *ends, uint32_t number, int64_t ended_ns)
+static void add_end(struct attachment_ends *ends, uint32_t id, int64_t ended_ns)
 {
 	RESERVE(ends->items, ends->capacity, ends->count + 1);
-	ends->items[ends->count++] = (struct attachment_end){number, ended_ns};
+	ends->items[ends->count++] = (struct attachment_end){id, ended_ns};
 }
 
 static void detach(struct traced_processes *traced, struct traced_process *entry)
@@ -96,7 +96,7 @@ static void detach(struct traced_processes *traced, struct traced_process *entry
 	if (!entry->attachment)
 		return;
 	if (traced->ends.count < MAX_ENDS)
-		add_end(&traced->ends, entry->number, monotonic_ns());
+		add_end(&traced->ends, entry->id, monotonic_ns());
 	uprobes_detach(entry->attachment);
 	entry->attachment = NULL;
 	traced->counts.live--;
@@ -112,12 +112,11 @@ static void drop(struct traced_processes *traced, struct traced_process *entry)
 static bool attach(struct traced_processes *traced, pid_t pid, const struct loaded_php *php,
                    struct error *err)
 {
-	struct traced_process entry = {.number = (uint32_t)traced->counts.ever,
+	struct traced_process entry = {.id = (uint32_t)traced->counts.ever,
 	                               .process = process_open(pid, err)};
 	if (!entry.process)
 		return error_prefix(err, "pid %d", pid);
-	entry.attachment =
-		php_uprobes_attach(&traced->options.uprobes, php, pid, entry.number, err);
+	entry.attachment = php_uprobes_attach(&traced->options.uprobes, php, pid, entry.id, err);
 	if (!entry.attachment) {
 		process_close(entry.process);
 		return error_prefix(err, "pid %d", pid);
@@ -180,7 +179,7 @@ bool traced_take_notice(struct traced_processes *traced, const struct notice *no
 {
 	HOLD(traced);
 	struct traced_process *entry = find(traced, (pid_t)notice->pid);
-	if (entry && entry->number != notice->attachment_id)
+	if (entry && entry->id != notice->attachment_id)
 		entry = NULL;
 	if (notice->kind == NOTICE_RESTARTING) {
 		if (entry)
@@ -225,7 +224,7 @@ void traced_close(struct traced_processes *traced)
 static int compare_ends(const void *left, const void *right)
 {
 	const struct attachment_end *a = left, *b = right;
-	return (a->number > b->number) - (a->number < b->number);
+	return (a->id > b->id) - (a->id < b->id);
 }
 
 struct attachment_ends traced_take_ends(struct traced_processes *traced)
@@ -237,19 +236,19 @@ struct attachment_ends traced_take_ends(struct traced_processes *traced)
 	ends.ever = traced->counts.ever;
 	for (size_t i = 0; i < traced->count; i++)
 		if (traced->items[i].attachment)
-			add_end(&ends, traced->items[i].number, 0);
+			add_end(&ends, traced->items[i].id, 0);
 	if (ends.count > 0)
 		qsort(ends.items, ends.count, sizeof(*ends.items), compare_ends);
 	return ends;
 }
 
 // 0 if it had not ended.
-static int64_t find_end(const struct attachment_ends *ends, uint32_t number)
+static int64_t find_end(const struct attachment_ends *ends, uint32_t id)
 {
-	if (number >= ends->ever)
+	if (id >= ends->ever)
 		return 0;
 	const struct attachment_end *end =
-		ends->count > 0 ? bsearch(&(struct attachment_end){.number = number}, ends->items,
+		ends->count > 0 ? bsearch(&(struct attachment_end){.id = id}, ends->items,
 	                                  ends->count, sizeof(*end), compare_ends)
 				: NULL;
 	return end ? end->ended_ns : ends->taken_ns;

@@ -50,7 +50,7 @@ void traced_review(struct traced_processes *traced);
 void traced_close(struct traced_processes *traced);
 
 struct attachment_end {
-	uint32_t number;
+	uint32_t id;
 	int64_t ended_ns; // 0 while it is traced
 };
 
@@ -58,7 +58,7 @@ struct attachment_end {
 struct attachment_ends {
 	int64_t taken_ns;
 	size_t ever;
-	struct attachment_end *items; // by number; one that is missing ended earlier
+	struct attachment_end *items; // by id; one that is missing ended earlier
 	size_t count;
 	size_t capacity;
 };

@@ -21,12 +21,7 @@ enum {
 };
 
 // Of two names that want one slot, each is merely sent again after the other.
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, NAME_SLOTS);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(__u64));
-} sent_names SEC(".maps");
+ARRAY_MAP(sent_names, __u64, NAME_SLOTS);
 
 INLINE __u64 mix(__u64 hash, __u64 word)
 {

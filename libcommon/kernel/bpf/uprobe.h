@@ -3,15 +3,6 @@
 
 #include "libcommon/kernel/bpf/hit.h"
 
-#define HASH_MAP(name, key_type, value_type, size)      \
-	struct {                                        \
-		__uint(type, BPF_MAP_TYPE_HASH);        \
-		__uint(map_flags, BPF_F_NO_PREALLOC);   \
-		__uint(max_entries, size);              \
-		__uint(key_size, sizeof(key_type));     \
-		__uint(value_size, sizeof(value_type)); \
-	} name SEC(".maps")
-
 enum {
 #ifdef TARGET_aarch64
 	FIRST_ARGUMENT = 0,
@@ -28,12 +19,7 @@ struct user_registers {
 	__u64 words[34];
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, MAX_SITES);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct probe_site));
-} sites SEC(".maps");
+ARRAY_MAP(sites, struct probe_site, MAX_SITES);
 
 // The thread's row for `item`, which starts as `fresh`. NULL if the table is full.
 INLINE void *row_of(void *map, const struct hit *hit, __u64 item, const void *fresh)
