@@ -1,54 +1,31 @@
 #include "cmd/rbt-recover/damaged_gzip.h"
 
-#define ZLIB_CONST
-#include <zlib.h>
-
 #include "formats/rbt/rbt.h"
 #include "libcommon/base/headroom.h"
 #include "libcommon/base/scan.h"
+#include "libcommon/io/gunzip.h"
 
 #define MEMBER_START STR("\x1f\x8b\x08")
 
 enum {
 	STEP_SIZE = 1 << 20,
-	GZIP_ONLY = 16, // added to zlib's window size
 	// A member is known by its first bytes once unpacked, which lie within this many.
 	PROBE_SIZE = 4096,
 	// A run of zeros this long, in a member that fails, is a block that was never written.
 	HOLE_SIZE = 64,
 };
 
-enum ending {
-	ENDING_WHOLE,
-	ENDING_CUT,
-	ENDING_BAD,
-	ENDING_TOO_LARGE,
-};
-
-// Adds to `out` until it has `limit` bytes. `*used` is how much of `packed` that took.
-static enum ending inflate_member(struct str packed, struct buffer *out, size_t limit, size_t *used)
+// Adds one member to `out`, or stops at GUNZIP_HAS_MORE when that has `limit` bytes. Leaves in
+// `*packed` what follows.
+static enum gunzip_state unpack_member(struct str *packed, struct buffer *out, size_t limit)
 {
-	*used = 0;
-	z_stream stream = {0};
-	if (inflateInit2(&stream, MAX_WBITS + GZIP_ONLY) != Z_OK)
-		return ENDING_TOO_LARGE;
-	int status = Z_OK;
-	while (status == Z_OK && out->len < limit) {
+	AUTO(gunzip_free) struct gunzip gunzip = {.packed = *packed, .state = GUNZIP_HAS_MORE};
+	while (gunzip.state == GUNZIP_HAS_MORE && out->len < limit) {
 		const size_t room = MIN(limit - out->len, STEP_SIZE);
-		stream.next_in = (const Bytef *)packed.data + *used;
-		stream.avail_in = (uInt)MIN(packed.len - *used, STEP_SIZE);
-		stream.next_out = (Bytef *)buffer_reserve(out, room);
-		stream.avail_out = (uInt)room;
-		status = inflate(&stream, Z_NO_FLUSH);
-		out->len += room - stream.avail_out;
-		*used = (size_t)((const char *)stream.next_in - packed.data);
+		out->len += gunzip_step(&gunzip, buffer_reserve(out, room), room);
 	}
-	inflateEnd(&stream);
-	if (status == Z_OK)
-		return ENDING_TOO_LARGE;
-	if (status == Z_STREAM_END)
-		return ENDING_WHOLE;
-	return status == Z_BUF_ERROR ? ENDING_CUT : ENDING_BAD;
+	*packed = gunzip.packed;
+	return gunzip.state;
 }
 
 bool gzip_is_member(struct str bytes)
@@ -59,9 +36,8 @@ bool gzip_is_member(struct str bytes)
 static bool starts_trace(struct str packed)
 {
 	AUTO(buffer_free) struct buffer start = {0};
-	size_t used;
 	packed.len = MIN(packed.len, PROBE_SIZE);
-	inflate_member(packed, &start, RBT_MAGIC.len, &used);
+	unpack_member(&packed, &start, RBT_MAGIC.len);
 	return str_equal(buffer_str(&start), RBT_MAGIC);
 }
 
@@ -100,10 +76,9 @@ static void unpack_damaged(struct str packed, size_t limit, struct gzip_part *pa
 	packed.len = 1 + gzip_find_member(scan_skip(packed, 1));
 	part->packed_size += packed.len;
 	const size_t start = part->bytes.len;
-	size_t used;
-	const struct str before = before_hole(packed);
+	struct str before = before_hole(packed);
 	const bool has_hole = packed.len - before.len >= HOLE_SIZE;
-	const bool is_cut = inflate_member(before, &part->bytes, limit, &used) == ENDING_CUT &&
+	const bool is_cut = unpack_member(&before, &part->bytes, limit) == GUNZIP_NEEDS_INPUT &&
 	                    (has_hole || !ends_in_size(packed, part->bytes.len - start));
 	part->fault = is_cut ? "the gzip data is cut off" : "the gzip data is damaged";
 	part->doubtful_from = is_cut ? part->bytes.len : start;
@@ -116,13 +91,13 @@ bool gzip_unpack_part(struct str packed, struct gzip_part *part, struct error *e
 	part->bytes.len = 0;
 	while (part->packed_size < packed.len && !part->fault) {
 		const struct str rest = scan_skip(packed, part->packed_size);
-		size_t used;
-		const enum ending ending = inflate_member(rest, &part->bytes, limit, &used);
-		if (ending == ENDING_TOO_LARGE)
+		struct str after = rest;
+		const enum gunzip_state state = unpack_member(&after, &part->bytes, limit);
+		if (state == GUNZIP_HAS_MORE)
 			return error_set(err, "it does not fit in memory. Unpack it with gzip -dc, "
 			                      "and name that file");
-		if (ending == ENDING_WHOLE) {
-			part->packed_size += used;
+		if (state == GUNZIP_BETWEEN_MEMBERS) {
+			part->packed_size += rest.len - after.len;
 			part->doubtful_from = part->bytes.len;
 		} else {
 			part->bytes.len = part->doubtful_from;

@@ -8,21 +8,17 @@
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
-#define GZIP_MAGIC STR("\x1f\x8b")
+#include "libcommon/io/gunzip.h"
 
 enum {
 	// Small enough that the bytes are still in the CPU's cache when they are parsed.
 	READ_SIZE = 128 * 1024,
-	GZIP_ONLY = 16, // added to zlib's window size
 };
 
-struct gunzip {
-	z_stream stream;
-	bool in_member;
-	bool may_have_output; // the last call stopped for lack of room
-	unsigned char packed[READ_SIZE + 1];
+struct input_gzip {
+	struct gunzip gunzip;
+	char packed[READ_SIZE + 1];
 };
 
 static bool is_standard(const char *path)
@@ -104,39 +100,28 @@ static size_t read_some(struct input *input, void *room)
 	return 0;
 }
 
-static void fail_to_unpack(struct input *input, size_t unpacked)
-{
-	const char *cause = input->gunzip->stream.msg;
-	input->failed = true;
-	error_set(&input->error, "%s: byte %" PRIu64 " once unpacked: damaged gzip data (%s)",
-	          input->name, input->total + unpacked, cause ? cause : "no cause given");
-}
-
 // Returns 0 at the end. What was unpacked before a fault is still returned.
 static size_t unpack_some(struct input *input, char *room)
 {
-	struct gunzip *gunzip = input->gunzip;
-	z_stream *stream = &gunzip->stream;
-	stream->next_out = (unsigned char *)room;
-	stream->avail_out = READ_SIZE;
-	while (stream->avail_out == READ_SIZE && !input->failed) {
-		if (stream->avail_in == 0 && !gunzip->may_have_output) {
-			stream->next_in = gunzip->packed;
-			stream->avail_in = (uInt)read_some(input, gunzip->packed);
-			if (stream->avail_in == 0) {
-				input->cut_off = gunzip->in_member;
+	struct gunzip *gunzip = &input->gzip->gunzip;
+	size_t count = 0;
+	while (count == 0 && !input->failed) {
+		if (gunzip->packed.len == 0 && gunzip->state != GUNZIP_HAS_MORE) {
+			char *packed = input->gzip->packed;
+			gunzip->packed = (struct str){packed, read_some(input, packed)};
+			input->cut_off =
+				gunzip->packed.len == 0 && gunzip->state == GUNZIP_NEEDS_INPUT;
+			if (gunzip->packed.len == 0)
 				break;
-			}
 		}
-		const int status = inflate(stream, Z_SYNC_FLUSH);
-		gunzip->in_member = status != Z_STREAM_END;
-		gunzip->may_have_output = gunzip->in_member && stream->avail_out == 0;
-		if (status == Z_STREAM_END)
-			inflateReset(stream);
-		else if (status != Z_OK && status != Z_BUF_ERROR)
-			fail_to_unpack(input, READ_SIZE - stream->avail_out);
+		count = gunzip_step(gunzip, room, READ_SIZE);
+		if (gunzip->state == GUNZIP_DAMAGED)
+			input->failed = !error_set(
+				&input->error,
+				"%s: byte %" PRIu64 " once unpacked: damaged gzip data (%s)",
+				input->name, input->total + count, gunzip_damage(gunzip));
 	}
-	return READ_SIZE - stream->avail_out;
+	return count;
 }
 
 static bool fill(struct input *input)
@@ -149,7 +134,7 @@ static bool fill(struct input *input)
 		memmove(bytes->data, input->window.data, input->window.len);
 	bytes->len = input->window.len;
 	char *room = buffer_reserve(bytes, READ_SIZE);
-	const size_t count = input->gunzip ? unpack_some(input, room) : read_some(input, room);
+	const size_t count = input->gzip ? unpack_some(input, room) : read_some(input, room);
 	bytes->len += count;
 	input->total += count;
 	input->window = buffer_str(bytes);
@@ -160,14 +145,11 @@ static bool fill(struct input *input)
 // The bytes that were read to find the magic become the unpacker's first input.
 static bool start_unpacking(struct input *input)
 {
-	struct gunzip *gunzip = input->gunzip = xcalloc(1, sizeof(*gunzip));
-	memcpy(gunzip->packed, input->window.data, input->window.len);
-	gunzip->stream.next_in = gunzip->packed;
-	gunzip->stream.avail_in = (uInt)input->window.len;
+	struct input_gzip *gzip = input->gzip = xcalloc(1, sizeof(*gzip));
+	memcpy(gzip->packed, input->window.data, input->window.len);
+	gzip->gunzip.packed = (struct str){gzip->packed, input->window.len};
 	input->window.len = 0;
 	input->total = 0;
-	if (inflateInit2(&gunzip->stream, MAX_WBITS + GZIP_ONLY) != Z_OK)
-		return input_refuse(input, "cannot unpack it: out of memory");
 	return fill(input);
 }
 
@@ -259,7 +241,7 @@ bool input_fail(struct input *input, const char *format, ...)
 	va_end(args);
 	input->failed = true;
 	return error_set(&input->error, "%s: byte %" PRIu64 "%s: %s", input->name,
-	                 input->total - input->window.len, input->gunzip ? " once unpacked" : "",
+	                 input->total - input->window.len, input->gzip ? " once unpacked" : "",
 	                 message);
 }
 
@@ -273,11 +255,11 @@ bool input_refuse(struct input *input, const char *message)
 
 void input_close(struct input *input)
 {
-	if (input->gunzip)
-		inflateEnd(&input->gunzip->stream);
+	if (input->gzip)
+		gunzip_free(&input->gzip->gunzip);
 	if (input->fd != STDIN_FILENO)
 		close(input->fd);
-	free(input->gunzip);
+	free(input->gzip);
 	buffer_free(&input->bytes);
 	free(input);
 }

@@ -33,7 +33,7 @@ struct input {
 	uint64_t total; // bytes that have entered the window
 	bool started;
 	bool ended;
-	struct gunzip *gunzip;
+	struct input_gzip *gzip;
 	// The end of the last read from a regular file.
 	char last_bytes[256];
 	size_t last_len;

@@ -7,23 +7,20 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#define ZLIB_CONST
-#include <zlib.h>
 
 #include "libcommon/base/alloc.h"
 #include "libcommon/base/headroom.h"
 #include "libcommon/base/memory_guard.h"
 #include "libcommon/base/message.h"
+#include "libcommon/io/gunzip.h"
 
-#define GZIP_MAGIC STR("\x1f\x8b")
 #define CHANGED "it changed while it was being read. Run this again once it is whole"
 #define TOO_LARGE "it does not fit in memory. Save it, unpacked, and name the file"
 
 enum {
 	FIRST_SIZE = 4 << 20,
-	MAX_STEP = 1 << 30, // zlib counts in 32 bits
+	MAX_STEP = 1 << 30,
 	PIPE_SIZE = 1 << 20,
-	GZIP_ONLY = 16, // added to zlib's window size
 };
 
 // The program has one mapped file at most. Reading past its end, once it has shrunk, is a SIGBUS.
@@ -132,41 +129,28 @@ static bool map_regular(struct whole_file *file)
 	return true;
 }
 
-static bool inflate_all(z_stream *stream, struct str packed, struct str magic,
-                        struct whole_file *into, struct error *err)
+static bool unpack_all(struct str packed, struct str magic, struct whole_file *into,
+                       struct error *err)
 {
+	AUTO(gunzip_free) struct gunzip gunzip = {.packed = packed};
 	size_t room;
 	for (char *next; (next = make_room(into, &room, err));) {
-		stream->next_in = (const Bytef *)packed.data;
-		stream->avail_in = (uInt)MIN(packed.len, MAX_STEP);
-		stream->next_out = (Bytef *)next;
-		stream->avail_out = (uInt)room;
-		const int status = inflate(stream, Z_NO_FLUSH);
-		const size_t used = (size_t)((const char *)stream->next_in - packed.data);
-		packed = (struct str){packed.data + used, packed.len - used};
-		into->bytes.len += room - stream->avail_out;
-
-		if ((status == Z_STREAM_END && packed.len == 0) || is_unwanted(into->bytes, magic))
+		into->bytes.len += gunzip_step(&gunzip, next, room);
+		if ((gunzip.state == GUNZIP_BETWEEN_MEMBERS && gunzip.packed.len == 0) ||
+		    is_unwanted(into->bytes, magic))
 			return true;
-		if (status == Z_STREAM_END)
-			inflateReset(stream);
-		else if (status == Z_BUF_ERROR)
+		if (gunzip.state == GUNZIP_NEEDS_INPUT)
 			return error_set(err, "truncated: it ends inside its gzip data");
-		else if (status != Z_OK)
-			return error_set(err, "damaged gzip data (%s)",
-			                 stream->msg ? stream->msg : "no cause given");
+		if (gunzip.state == GUNZIP_DAMAGED)
+			return error_set(err, "damaged gzip data (%s)", gunzip_damage(&gunzip));
 	}
 	return false;
 }
 
 static bool unpack(struct whole_file *file, struct str magic, struct error *err)
 {
-	z_stream stream = {0};
-	if (inflateInit2(&stream, MAX_WBITS + GZIP_ONLY) != Z_OK)
-		return error_set(err, "cannot unpack it: out of memory");
 	struct whole_file unpacked = {0};
-	const bool ok = inflate_all(&stream, file->bytes, magic, &unpacked, err);
-	inflateEnd(&stream);
+	const bool ok = unpack_all(file->bytes, magic, &unpacked, err);
 	unmap(file);
 	file->bytes = unpacked.bytes;
 	file->mapped_size = unpacked.mapped_size;
