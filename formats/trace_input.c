@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "formats/other_formats.h"
+#include "formats/file_kind.h"
 #include "formats/rbt/rbt.h"
 #include "formats/rbt/rbt_reader.h"
 #include "formats/text/text_reader.h"
@@ -26,19 +26,6 @@ struct trace_input {
 	struct output *out;
 	struct progress progress;
 };
-
-static bool starts_with(void *input, struct str magic)
-{
-	return input_starts_with(input, magic);
-}
-
-static bool refuse_other_format(struct input *input)
-{
-	const char *message = other_formats_find(starts_with, input);
-	if (message)
-		input_refuse(input, message);
-	return message;
-}
 
 struct trace_input *trace_input_open(const struct trace_input_options *options, struct error *err)
 {
@@ -93,9 +80,10 @@ static bool open_next_file(struct trace_input *input)
 
 	if (input->options.shows_progress)
 		input->progress = progress_start(file->name, file->file_size);
-	if (refuse_other_format(file))
-		return true;
-	if (input_starts_with(file, RBT_MAGIC) || str_starts_with(RBT_MAGIC, file->window))
+	const char *mistake = file_kind_mistake(file, FILE_TRACE);
+	if (mistake)
+		input_refuse(file, mistake);
+	else if (input_starts_with(file, RBT_MAGIC) || str_starts_with(RBT_MAGIC, file->window))
 		input->rbt = rbt_reader_new(&input->source);
 	else if (!input->options.take_other_text ||
 	         !input->options.take_other_text(input->options.other_text_context, file))

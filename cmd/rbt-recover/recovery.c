@@ -2,7 +2,7 @@
 
 #include "cmd/rbt-recover/damaged_gzip.h"
 #include "cmd/rbt-recover/segment_check.h"
-#include "formats/other_formats.h"
+#include "formats/file_kind.h"
 #include "libcommon/base/message.h"
 #include "libcommon/base/scan.h"
 
@@ -147,11 +147,6 @@ static bool recover_members(struct recovery *recovery, struct str packed, size_t
 	return ok;
 }
 
-static bool starts_with(void *bytes, struct str magic)
-{
-	return str_starts_with(*(const struct str *)bytes, magic);
-}
-
 bool recover_file(struct recovery *recovery, const char *name, struct str bytes, struct error *err)
 {
 	if (bytes.len == 0)
@@ -167,9 +162,8 @@ bool recover_file(struct recovery *recovery, const char *name, struct str bytes,
 		return false;
 	if (recovery->saw_header)
 		return true;
-	const char *other_format = other_formats_find(starts_with, &bytes);
-	if (other_format)
-		return error_set(err, "%s: %s", name, other_format);
+	if (!file_kind_check(bytes, FILE_TRACE, err))
+		return error_prefix(err, "%s", name);
 	return error_set(err,
 	                 "%s: no header of .rbt is left in it. If it is text, rbt-encode keeps its "
 	                 "whole samples",

@@ -2,7 +2,7 @@
 
 #include <elf.h>
 
-#include "formats/heap/rdump_format.h"
+#include "formats/file_kind.h"
 #include "libcommon/base/byte_reader.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/space/image.h"
@@ -40,14 +40,8 @@ static bool truncated(const struct core_parser *parser, struct error *err)
 static bool parse_header(struct core_parser *parser, Elf64_Ehdr *header, struct error *err)
 {
 	const struct str file = parser->file;
-	if (str_starts_with(file, RDUMP_MAGIC))
-		return error_set(err,
-		                 "it is a heap dump already, not a core. Give it to heap-graph");
-	if (!str_starts_with(file, STR(ELFMAG)))
-		return error_set(err,
-		                 "%s. Make one with gcore PID; unpack one that is compressed "
-		                 "with anything but gzip",
-		                 file.len ? "not an ELF core" : "it is empty, not an ELF core");
+	if (!file_kind_check(file, FILE_CORE, err))
+		return false;
 	if (file.len < sizeof(*header))
 		return truncated(parser, err);
 	memcpy(header, file.data, sizeof(*header));

@@ -1,11 +1,10 @@
-#include <elf.h>
 #include <inttypes.h>
-#include <xxhash.h>
 
+#include "formats/file_kind.h"
+#include "formats/heap/checksum.h"
 #include "formats/heap/rdump_format.h"
 #include "libcommon/base/byte_reader.h"
 #include "libcommon/base/scan.h"
-#include "libcommon/base/side_job.h"
 #include "libcommon/space/snapshot.h"
 
 #define MAKE_ONE "Make one with heap-dump -p PID"
@@ -13,13 +12,6 @@
 
 enum {
 	MAX_PATH_LEN = 64 * 1024,
-	SNIFFED_LEN = 256,
-};
-
-struct checksum {
-	struct str covered; // the checksum follows it; empty if there is none
-	bool is_wrong;
-	struct side_job job;
 };
 
 struct opened_dump {
@@ -71,34 +63,6 @@ static bool is_whole(const struct rdump_parser *parser, const char *part, struct
 static bool damaged(const struct rdump_parser *parser, const char *how, struct error *err)
 {
 	return error_set(err, "damaged before byte %zu: %s. " TAKE_AGAIN, position(parser), how);
-}
-
-static bool looks_like_trace(struct str file)
-{
-	const struct str head = {file.data, MIN(file.len, SNIFFED_LEN)};
-	return str_starts_with(head, STR("RELI")) || str_starts_with(head, STR("0 ")) ||
-	       str_starts_with(head, STR("# ")) || scan_contains(head, STR("\n0 "));
-}
-
-static bool check_kind(struct str file, struct error *err)
-{
-	if (file.len == 0)
-		return error_set(err, "it is empty, not a heap dump. " MAKE_ONE);
-	if (str_starts_with(file, RDUMP_MAGIC) || str_starts_with(RDUMP_MAGIC, file))
-		return true;
-	if (str_starts_with(file, STR("RMEM")))
-		return error_set(err, "it is a heap graph (.rmem) already, not a heap dump. "
-		                      "Give it to heap-report");
-	if (str_starts_with(file, STR("RELIMEM\0")))
-		return error_set(err, "it is a dump in reli's pre-release format (RELIMEM), "
-		                      "which is not supported. " MAKE_ONE);
-	if (str_starts_with(file, STR(ELFMAG)))
-		return error_set(err, "it is an ELF file, not a heap dump. If it is a core, "
-		                      "pass it through heap-dump --core FILE first");
-	if (looks_like_trace(file))
-		return error_set(err, "it is a trace, which rbt-analyze reads, "
-		                      "not a heap dump. " MAKE_ONE);
-	return error_set(err, "not a heap dump (.rdump). " MAKE_ONE);
 }
 
 static void parse_globals(struct rdump_parser *parser)
@@ -276,7 +240,7 @@ static bool parse_trailer(struct rdump_parser *parser, struct error *err)
 
 static bool parse(struct rdump_parser *parser, struct error *err)
 {
-	if (!check_kind(parser->file, err) || !parse_header(parser, err))
+	if (!file_kind_check(parser->file, FILE_RDUMP, err) || !parse_header(parser, err))
 		return false;
 	for (uint32_t i = 0; i < parser->mapping_count; i++)
 		if (!parse_mapping(parser, err))
@@ -285,14 +249,6 @@ static bool parse(struct rdump_parser *parser, struct error *err)
 		if (!parse_region(parser, err))
 			return false;
 	return parse_trailer(parser, err);
-}
-
-static void compare_checksum(void *context)
-{
-	struct checksum *checksum = context;
-	const struct str bytes = checksum->covered;
-	checksum->is_wrong = bytes.len > 0 &&
-	                     XXH3_64bits(bytes.data, bytes.len) != field_u64(bytes.data, bytes.len);
 }
 
 struct rdump *rdump_open_unverified(const char *path, struct error *err)
@@ -313,7 +269,7 @@ struct rdump *rdump_open_unverified(const char *path, struct error *err)
 		rdump_close(&opened->dump);
 		return NULL;
 	}
-	side_job_start(&opened->checksum.job, compare_checksum, &opened->checksum);
+	checksum_start(&opened->checksum);
 	snapshot_seal(&opened->snapshot);
 	return &opened->dump;
 }

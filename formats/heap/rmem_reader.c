@@ -1,11 +1,10 @@
 #include <inttypes.h>
-#include <xxhash.h>
 
+#include "formats/file_kind.h"
+#include "formats/heap/checksum.h"
 #include "formats/heap/rmem.h"
 #include "formats/heap/rmem_layout.h"
-#include "formats/rbt/rbt.h"
 #include "libcommon/base/byte_reader.h"
-#include "libcommon/base/side_job.h"
 #include "libcommon/heap/graph/check.h"
 #include "libcommon/io/whole_file.h"
 
@@ -16,11 +15,6 @@ enum {
 	MAX_SECTIONS = 4096,
 };
 
-struct checksum {
-	struct str covered; // the checksum follows it
-	bool matches;
-};
-
 static bool refuse_damaged(struct error *err, const char *cause)
 {
 	return error_set(err, "the graph is damaged: %s" MAKE_IT_AGAIN, cause);
@@ -29,29 +23,6 @@ static bool refuse_damaged(struct error *err, const char *cause)
 static bool refuse_cut(struct error *err, struct str file)
 {
 	return error_set(err, "the graph is cut short at byte %zu" MAKE_IT_AGAIN, file.len);
-}
-
-static bool check_kind(struct str file, struct error *err)
-{
-	if (file.len == 0)
-		return error_set(
-			err,
-			"it is empty, where a heap graph (.rmem) from heap-graph was expected");
-	if (str_starts_with(file, RMEM_MAGIC) || str_starts_with(RMEM_MAGIC, file))
-		return true;
-	if (str_starts_with(file, STR("RDUMP\0")) || str_starts_with(file, STR("RELIMEM")))
-		return error_set(
-			err,
-			"this is a heap dump (.rdump), not a graph; pass it through heap-graph first");
-	if (str_starts_with(file, STR("\177ELF")))
-		return error_set(
-			err,
-			"this is an ELF file, not a graph; for a core, run heap-dump --core FILE | heap-graph");
-	if (str_starts_with(file, RBT_MAGIC) || str_starts_with(file, STR("0 ")))
-		return error_set(err,
-		                 "this is a trace, not a heap graph; it is input for rbt-analyze");
-	return error_set(
-		err, "this is not a heap graph (.rmem); heap-dump -p PID | heap-graph makes one");
 }
 
 // Finds the table of contents.
@@ -178,28 +149,19 @@ static const char *find_fault(struct graph *graph, const struct rmem_rows *rows)
 	return graph_find_fault(graph, rows[RMEM_TEXT_BYTES].count);
 }
 
-static void verify(void *context)
-{
-	struct checksum *checksum = context;
-	const struct str bytes = checksum->covered;
-	const XXH64_hash_t actual = XXH3_64bits(bytes.data, bytes.len);
-	checksum->matches = memcmp(&actual, bytes.data + bytes.len, RMEM_CHECKSUM_SIZE) == 0;
-}
-
 static bool load(struct graph *graph, struct str file, struct error *err)
 {
 	struct str contents = {0};
 	struct rmem_rows rows[RMEM_SECTION_COUNT] = {0};
-	if (!check_kind(file, err) || !read_header(file, &contents, err) ||
+	if (!file_kind_check(file, FILE_RMEM, err) || !read_header(file, &contents, err) ||
 	    !find_sections(file, contents, rows, err))
 		return false;
 
 	struct checksum checksum = {.covered = {file.data, file.len - RMEM_CHECKSUM_SIZE}};
-	struct side_job job;
-	side_job_start(&job, verify, &checksum);
+	checksum_start(&checksum);
 	const char *fault = find_fault(graph, rows);
-	side_job_wait(&job);
-	if (!checksum.matches)
+	side_job_wait(&checksum.job);
+	if (checksum.is_wrong)
 		return refuse_damaged(err, "its checksum does not match");
 	return !fault || refuse_damaged(err, fault);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "formats/file_kind.h"
 #include "formats/text/reli_json.h"
 #include "formats/text/text_blocks.h"
 #include "formats/text/text_syntax.h"
@@ -158,37 +159,6 @@ static bool has_frames(const struct text_reader *reader)
 	return reader->current.frames.depth > 0;
 }
 
-// In UTF-16, every other byte of ASCII text is 0.
-static bool is_utf16(struct str line)
-{
-	enum {
-		MIN_SIZE = 8,
-	};
-	if (!scan_prefix(&line, STR("\xff\xfe")) && !scan_prefix(&line, STR("\xfe\xff")) &&
-	    line.len < MIN_SIZE)
-		return false;
-	for (size_t i = 1; i < MIN(line.len, MIN_SIZE); i++)
-		if (!line.data[i] == !line.data[i - 1])
-			return false;
-	return true;
-}
-
-static void refuse_binary(const struct text_reader *reader, struct str line)
-{
-	struct input *input = reader->source->input;
-	if (is_utf16(line))
-		input_fail(input, "%s; convert it first with iconv -f UTF-16%s -t UTF-8",
-		           reader->saw_frame ? "the rest is UTF-16, as PowerShell's >> adds"
-		                             : "this is UTF-16",
-		           line.data[0] ? "LE" : "BE");
-	else if (scan_contains(line, STR("RELI\1")))
-		input_refuse(input, "it has text before .rbt, as when standard error is mixed in; "
-		                    "rbt-recover keeps the .rbt");
-	else if (!reader->saw_frame)
-		input_refuse(input, "not a trace: it is binary, but not .rbt; if it once was, "
-		                    "run rbt-recover");
-}
-
 static const char *likely_cause(struct str junk)
 {
 	if (scan_contains(junk, NO_BREAK_SPACE))
@@ -219,7 +189,7 @@ static void note_first_junk(const struct text_reader *reader, struct str line)
 static enum step skip_junk(struct text_reader *reader, struct str line)
 {
 	if (line.len > 0 && memchr(line.data, '\0', line.len))
-		refuse_binary(reader, line);
+		file_kind_refuse_binary(reader->source->input, line, reader->saw_frame);
 	if (reader->source->input->failed)
 		return STEP_FAILED;
 	if (reader->source->losses.skipped_lines++ == 0) {
