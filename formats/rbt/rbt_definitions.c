@@ -89,13 +89,33 @@ static bool fits_text_limit(struct input *input, size_t len)
 	       input_fail(input, "a string is longer than the limit of %d bytes", TRACE_MAX_TEXT);
 }
 
-const struct str *rbt_take_string(struct rbt_definitions *defs, struct byte_reader *fields)
+__attribute__((always_inline)) static inline const struct str *
+take_string(struct rbt_definitions *defs, struct byte_reader *fields)
 {
 	const uint64_t id = bytes_varint(fields);
 	if (!rbt_fields_are_sound(defs->source->input, fields->fault))
 		return NULL;
 	const size_t index = need_index(defs, &defs->strings, id, "string");
 	return index == NO_INDEX ? NULL : defs->strings.defs[index];
+}
+
+bool rbt_take_annotations(struct rbt_definitions *defs, struct byte_reader *fields, size_t count,
+                          struct annotation_list *list)
+{
+	RESERVE(list->items, list->capacity, count);
+	struct byte_reader rest = *fields; // a copy can stay in registers
+	size_t size = 0;
+	for (size_t i = 0; i < count; i++) {
+		const struct str *key = take_string(defs, &rest);
+		const struct str *value = key ? take_string(defs, &rest) : NULL;
+		if (!value)
+			return false;
+		list->items[i] = (struct annotation){.key = *key, .value = *value};
+		size += key->len + value->len;
+	}
+	list->count = count;
+	*fields = rest;
+	return trace_source_allows_size(defs->source, size);
 }
 
 static const struct str *keep_bytes(struct rbt_definitions *defs, struct str bytes)
@@ -117,15 +137,14 @@ static bool define_frame(struct rbt_definitions *defs, uint64_t id, struct byte_
 {
 	const uint64_t flags = bytes_varint(fields);
 	struct frame_def def = {.is_native = flags & RBT_FRAME_NATIVE};
-	if (!def.is_native && (!(def.namespace = rbt_take_string(defs, fields)) ||
-	                       !(def.class_name = rbt_take_string(defs, fields))))
+	if (!def.is_native && (!(def.namespace = take_string(defs, fields)) ||
+	                       !(def.class_name = take_string(defs, fields))))
 		return false;
-	if (!(def.function = rbt_take_string(defs, fields)) ||
-	    !(def.file = rbt_take_string(defs, fields)))
+	if (!(def.function = take_string(defs, fields)) || !(def.file = take_string(defs, fields)))
 		return false;
 	def.position = bytes_varint(fields);
 	if (!def.is_native && (flags & RBT_FRAME_OPCODE) && fields->rest.len > 0 &&
-	    !(def.opcode = rbt_take_string(defs, fields)))
+	    !(def.opcode = take_string(defs, fields)))
 		return false;
 	def.is_line_unknown =
 		rbt_take_extension(fields) && bytes_varint(fields) == RBT_LINE_IS_UNKNOWN;

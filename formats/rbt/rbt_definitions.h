@@ -7,6 +7,7 @@
 
 #include "formats/rbt/rbt.h"
 #include "formats/trace_source.h"
+#include "libcommon/trace/annotation.h"
 
 // What a definition was last turned into. Reading a trace is bound by misses in the CPU's cache,
 // so these are kept small and apart from the definitions, and repeat what every sample needs.
@@ -54,8 +55,10 @@ static inline bool rbt_fields_are_sound(struct input *input, enum byte_fault fau
 // Takes the payload of a STRING_DEF, FRAME_DEF or STACK_DEF.
 bool rbt_define(struct rbt_definitions *defs, enum rbt_type type, struct byte_reader *fields);
 
-// Takes a string's id from the fields. The text lasts until the definitions are cleared.
-const struct str *rbt_take_string(struct rbt_definitions *defs, struct byte_reader *fields);
+// Fills the list from `count` pairs of strings' ids. The text lasts until the definitions are
+// cleared.
+bool rbt_take_annotations(struct rbt_definitions *defs, struct byte_reader *fields, size_t count,
+                          struct annotation_list *list);
 
 // May renew the source's tables, which ends the life of all earlier stacks.
 bool rbt_resolve_stack(struct rbt_definitions *defs, uint64_t id, struct stack *stack);

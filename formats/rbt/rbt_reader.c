@@ -182,19 +182,9 @@ static bool read_annotations(struct rbt_reader *reader, struct byte_reader *fiel
 		                  SAMPLE_MAX_ANNOTATIONS);
 
 	struct annotation_list *list = &reader->annotations;
-	list->count = 0;
 	if (reader->sample.annotation_count > 0)
 		clear_annotations(reader);
-	size_t size = 0;
-	while (list->count < count) {
-		const struct str *key = rbt_take_string(&reader->defs, fields);
-		const struct str *value = key ? rbt_take_string(&reader->defs, fields) : NULL;
-		if (!value)
-			return false;
-		annotation_list_add(list, (struct annotation){.key = *key, .value = *value});
-		size += key->len + value->len;
-	}
-	if (!trace_source_allows_size(reader->defs.source, size))
+	if (!rbt_take_annotations(&reader->defs, fields, count, list))
 		return false;
 	reader->sample.annotations = list->items;
 	reader->sample.annotation_count = list->count;

@@ -9,8 +9,12 @@ enum {
 
 void annotation_list_add_copy(struct annotation_list *list, struct annotation annotation)
 {
-	annotation.key = arena_copy(&list->arena, annotation.key);
-	annotation.value = arena_copy(&list->arena, annotation.value);
+	struct buffer copy = {.capacity = annotation.key.len + annotation.value.len};
+	copy.data = arena_alloc(&list->arena, copy.capacity);
+	buffer_add_str(&copy, annotation.key);
+	buffer_add_str(&copy, annotation.value);
+	annotation.key.data = copy.data;
+	annotation.value.data = copy.data + annotation.key.len;
 	annotation_list_add(list, annotation);
 }
 
