@@ -61,6 +61,7 @@ static const struct program program = {
 	.examples = "  heap-dump -p 4121 | heap-graph | heap-report\n"
 		    "  heap-dump -p 4121 --exclude-heap -o worker.rdump\n"
 		    "  heap-dump --core core.4121 --root /srv/image -o crash.rdump\n",
+	.overrides_silently = true,
 };
 
 static struct heap_capture *capture_process(const struct options *opts, struct error *err)

@@ -38,6 +38,7 @@ static const struct program program = {
 		    "  heap-graph worker.rdump -o worker.rmem\n",
 	.max_operands = 1,
 	.too_many_operands = "is one too many: one dump at a time",
+	.overrides_silently = true,
 };
 
 static const struct layout *choose_layout(const struct dump_facts *facts,

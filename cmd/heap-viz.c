@@ -37,6 +37,7 @@ static const struct program program = {
 		"  heap-viz --max-items=100000 --title='Import, after an hour' -o heap.html worker.rmem\n",
 	.max_operands = 1,
 	.too_many_operands = ONE_GRAPH_ONLY,
+	.overrides_silently = true,
 };
 
 static void add_page(struct buffer *out, const struct graph *graph, const struct options *opts)

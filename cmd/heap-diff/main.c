@@ -42,6 +42,7 @@ static const struct program program = {
 		    "  heap-dump -p 4121 | heap-graph | heap-diff before.rmem -\n"
 		    "  heap-diff --fail-over=1M before.rmem after.rmem\n",
 	.max_operands = OPERANDS_UNLIMITED,
+	.overrides_silently = true,
 };
 
 static struct options parse_options(int argc, char **argv)

@@ -60,6 +60,7 @@ static const struct program program = {
 		    "  heap-explore --bus=\"$(cat url)\" worker.rmem\n",
 	.max_operands = 1,
 	.too_many_operands = ONE_GRAPH_ONLY,
+	.overrides_silently = true,
 };
 
 // `*start` is NODE_NONE if no option chooses it.

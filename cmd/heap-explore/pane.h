@@ -24,7 +24,7 @@ struct heap_pane {
 
 	bool is_loaded;
 	size_t total;
-	struct totals totals;
+	struct total_rows totals;
 	struct node_page page;
 	size_t page_start;
 };

@@ -5,7 +5,7 @@
 struct totaling {
 	const struct heap_analysis *analysis;
 	const char *filter;
-	struct totals totals;
+	struct total_rows totals;
 	struct buffer name;
 	struct buffer note;
 };
@@ -13,7 +13,7 @@ struct totaling {
 // Takes the name and the note that were written.
 static void add(struct totaling *totaling, struct total_row total)
 {
-	struct totals *totals = &totaling->totals;
+	struct total_rows *totals = &totaling->totals;
 	if (strcasestr(buffer_cstring(&totaling->name), totaling->filter) ||
 	    strcasestr(buffer_cstring(&totaling->note), totaling->filter)) {
 		total.name = arena_copy(&totals->arena, buffer_str(&totaling->name));
@@ -107,8 +107,8 @@ static int compare_totals(const void *a, const void *b, void *order)
 	return (left->place > right->place) - (left->place < right->place);
 }
 
-struct totals totals_make(struct heap_context *context, enum total_kind kind, node_id within,
-                          const char *filter)
+struct total_rows totals_make(struct heap_context *context, enum total_kind kind, node_id within,
+                              const char *filter)
 {
 	struct totaling totaling = {.analysis = context->analysis, .filter = filter};
 	if (kind == TOTALS_CLASSES)
@@ -127,9 +127,9 @@ struct totals totals_make(struct heap_context *context, enum total_kind kind, no
 	return totaling.totals;
 }
 
-void totals_free(struct totals *totals)
+void totals_free(struct total_rows *totals)
 {
 	free(totals->items);
 	arena_free(&totals->arena);
-	*totals = (struct totals){0};
+	*totals = (struct total_rows){0};
 }

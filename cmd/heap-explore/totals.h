@@ -20,7 +20,7 @@ struct total_row {
 	struct node_query members;
 };
 
-struct totals {
+struct total_rows {
 	struct total_row *items;
 	size_t count;
 	size_t capacity;
@@ -28,7 +28,7 @@ struct totals {
 };
 
 // Classes and types are of what `within` retains. ORDER_GRAPH sorts by count.
-struct totals totals_make(struct heap_context *context, enum total_kind kind, node_id within,
-                          const char *filter);
+struct total_rows totals_make(struct heap_context *context, enum total_kind kind, node_id within,
+                              const char *filter);
 
-void totals_free(struct totals *totals);
+void totals_free(struct total_rows *totals);

@@ -53,6 +53,7 @@ static const struct program program = {
 		"  {\"mcpServers\": {\"heap\": {\"command\": \"heap-mcp\", \"args\": [\"/tmp/w.rmem\"]}}}\n"
 		"  echo '{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"tools/list\"}' | heap-mcp w.rmem\n",
 	.max_operands = OPERANDS_UNLIMITED,
+	.overrides_silently = true,
 };
 
 static struct options parse_options(int argc, char **argv)

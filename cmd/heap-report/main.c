@@ -39,6 +39,7 @@ static const struct program program = {
 		    "  heap-report --json worker.rmem | jq '.retainers[0]'\n",
 	.max_operands = 1,
 	.too_many_operands = ONE_GRAPH_ONLY,
+	.overrides_silently = true,
 };
 
 static size_t default_top(const struct options *opts)

@@ -70,6 +70,7 @@ static const struct program program = {
 		"  curl \"http://127.0.0.1:8080/api/query/class_ranking?limit=5&token=$TOKEN\"\n",
 	.max_operands = 1,
 	.too_many_operands = "is one too many: one graph at a time; start a server for each",
+	.overrides_silently = true,
 };
 
 static bool announce(const union socket_address *bound, const struct guard *guard,

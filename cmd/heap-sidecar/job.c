@@ -40,7 +40,7 @@ static struct heap_capture *take(const struct options *opts, const struct peer *
                                  const struct dump_request *request, struct interpreter *php,
                                  struct error *err)
 {
-	struct quota quota;
+	struct client_quota quota;
 	if (!quota_find(opts, peer, &quota, err) || !peer_confirm(peer, err))
 		return NULL;
 	struct capture_options options = opts->capture;

@@ -34,12 +34,12 @@ static void option_tag(const struct option_use *use)
 #define AT(field) OPTION_FIELD(struct options, field)
 
 static const struct option_row options[] = {
-	{"socket", 's', option_text, AT(given_socket_path), "PATH", .is_repeatable = true,
+	{"socket", 's', option_text, AT(given_socket_path), "PATH",
          .help = "listen there. The default is $PIPESPY_SIDECAR_SOCKET, $RELI_SIDECAR_SOCKET, "
                  "or pipespy/sidecar.sock under $XDG_RUNTIME_DIR or /run"},
 	{"socket-group", 0, option_group, AT(socket_group), "GROUP",
          .help = "let that group connect, such as FPM's"},
-	{"output-dir", 'o', option_text, AT(spool.folder), "DIR", .min = 1, .is_repeatable = true,
+	{"output-dir", 'o', option_text, AT(spool.folder), "DIR", .min = 1,
          .help = "write the dumps there (default: the current folder)"},
 	{"disk-limit", 0, option_size, AT(spool.limit), "SIZE", .min = 1,
          .help = "refuse dumps once DIR would hold more (default 1G)"},
@@ -70,6 +70,7 @@ static const struct program program = {
 		"  php -r 'require \"HeapSidecar.php\"; echo Pipespy\\HeapSidecar::snapshot(\"test\");'\n"
 		"  heap-graph /var/lib/pipespy/sidecar-4121-20260102-030405.dump | heap-report\n",
 	.too_many_operands = "is not an option. Name the socket with --socket",
+	.overrides_silently = true,
 };
 
 static const char *variable(const char *name)

@@ -98,7 +98,7 @@ bool quota_refuse(const struct options *opts, struct error *err)
 		opts->spool.folder, size_text(opts->spool.limit).text);
 }
 
-bool quota_find(const struct options *opts, const struct peer *peer, struct quota *quota,
+bool quota_find(const struct options *opts, const struct peer *peer, struct client_quota *quota,
                 struct error *err)
 {
 	struct disk_use use;

@@ -8,13 +8,13 @@
 #include "cmd/heap-sidecar/options.h"
 #include "cmd/heap-sidecar/peer.h"
 
-struct quota {
+struct client_quota {
 	uint64_t room; // the most that the client's next dump may take
 	bool is_less;  // than what the disk limit leaves
 };
 
 // If there is no room at all, the error's code is EDQUOT.
-bool quota_find(const struct options *opts, const struct peer *peer, struct quota *quota,
+bool quota_find(const struct options *opts, const struct peer *peer, struct client_quota *quota,
                 struct error *err);
 
 // Call once its dump is saved: another of the same user's may have used the same room meanwhile.

@@ -9,7 +9,8 @@
 const struct option_row dump_option_rows[] = {
 	{"exclude-heap", 0, option_flag, AT(plan.exclude_heap),
          .help = "leave out what C libraries allocated; keep all of PHP's"},
-	MAX_PAUSE_ROW(AT(max_pause_ns)),
+	{"max-pause", 0, option_duration, AT(max_pause_ns), "TIME", .min = 1, .max = DAY_NS,
+         .help = "past this, resume the process and fail the dump (1s, and 4ms for each MiB)"},
 	{0},
 };
 

@@ -8,12 +8,6 @@
 
 #define DAY_NS (NS_PER_SECOND * 24 * 3600)
 
-// clang-format off
-#define MAX_PAUSE_ROW(field) \
-	{"max-pause", 0, option_duration, field, "TIME", .min = 1, .max = DAY_NS, \
-	 .help = "past this, resume the process and fail the dump (1s, and 4ms for each MiB)"}
-// clang-format on
-
 // For a struct capture_options: --exclude-heap and --max-pause.
 extern const struct option_row dump_option_rows[];
 

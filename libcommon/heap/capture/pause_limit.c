@@ -1,13 +1,10 @@
 #include "libcommon/heap/capture/pause_limit.h"
 
 #include "libcommon/base/clock.h"
-#include "libcommon/base/time_text.h"
-#include "libcommon/cli/cli.h"
 #include "libcommon/sampler/scheduling.h"
 
 #define PATIENCE_NS (2 * NS_PER_SECOND)
 #define TICK_NS (5 * NS_PER_MS)
-#define MAX_LIMIT_US (US_PER_SECOND * 24 * 60 * 60)
 
 // One CPU copies a MiB in about 0.2 ms.
 #define DEFAULT_NS NS_PER_SECOND
@@ -78,16 +75,6 @@ bool limited_pause_end(struct limited_pause *pause)
 	pthread_join(pause->thread, NULL);
 	clean_up(pause);
 	return has_held;
-}
-
-int64_t pause_limit_parse(const char *text)
-{
-	int64_t us;
-	if (!duration_parse(text, &us) || us <= 0 || us > MAX_LIMIT_US)
-		cli_usage_error("--max-pause needs a time such as 200ms or 5s, above 0 and up to a "
-		                "day, not '%s'",
-		                text);
-	return us * NS_PER_US;
 }
 
 int64_t pause_limit_default(uint64_t size, uint64_t spilled_size)

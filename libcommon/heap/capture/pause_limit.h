@@ -31,8 +31,5 @@ bool limited_pause_begin(struct limited_pause *pause, struct error *err);
 // False if the process was resumed before this call, so that what was read of it is worthless.
 bool limited_pause_end(struct limited_pause *pause);
 
-// For --max-pause. Bad usage ends the program.
-int64_t pause_limit_parse(const char *text);
-
 // For a copy of `size` bytes, of which `spilled_size` go to a disk.
 int64_t pause_limit_default(uint64_t size, uint64_t spilled_size);
