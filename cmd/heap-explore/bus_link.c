@@ -75,7 +75,7 @@ void link_send_focus(struct heap_explorer *explorer, node_id node)
 	if (!explorer->bus)
 		explorer_say(explorer,
 		             "There is no bus. Start heap-serve, and give its URL to --bus.");
-	else if (bus_focus(explorer->bus, node, &err))
+	else if (bus_focus(explorer->bus, node, &(struct bus_state){0}, &err))
 		explorer_say(explorer, "The focus is now on #%u.", node);
 	else
 		explorer_say(explorer, "%s", err.message);

@@ -6,10 +6,11 @@ enum {
 	MAX_HIGHLIGHTS_SHOWN = 100,
 };
 
-static void add_audience(struct json_writer *json, const struct bus_state *state)
+static void add_audience(const struct focus_call *call)
 {
-	jsonw_uint(json, "browsers", state->listener_count - state->terminal_count);
-	jsonw_uint(json, "terminals", state->terminal_count);
+	jsonw_uint(call->json, "browsers",
+	           call->state->listener_count - call->state->terminal_count);
+	jsonw_uint(call->json, "terminals", call->state->terminal_count);
 }
 
 static void add_node(const struct focus_call *call, node_id node)
@@ -22,59 +23,53 @@ static void add_node(const struct focus_call *call, node_id node)
 
 static bool get_focus(const struct focus_call *call, struct error *err)
 {
-	struct bus_state state;
-	if (!bus_get_state(call->bus, &state, err))
+	if (!bus_get_state(call->bus, call->state, err))
 		return false;
-	add_node(call, state.focus);
-	jsonw_string(call->json, "source", str_from(state.source));
-	jsonw_uint(call->json, "highlight_count", state.highlights.count);
-	node_add_ids(call->json, "node_ids", state.highlights.items,
-	             MIN(state.highlights.count, MAX_HIGHLIGHTS_SHOWN));
-	add_audience(call->json, &state);
+	add_node(call, call->state->focus);
+	jsonw_string(call->json, "source", str_from(call->state->source));
+	jsonw_uint(call->json, "highlight_count", call->state->highlights.count);
+	node_add_ids(call->json, "node_ids", call->state->highlights.items,
+	             MIN(call->state->highlights.count, MAX_HIGHLIGHTS_SHOWN));
+	add_audience(call);
 	return true;
 }
 
 static bool get_selection(const struct focus_call *call, struct error *err)
 {
-	struct bus_state state;
-	if (!bus_get_state(call->bus, &state, err))
+	if (!bus_get_state(call->bus, call->state, err))
 		return false;
-	add_node(call, state.selection);
-	add_audience(call->json, &state);
+	add_node(call, call->state->selection);
+	add_audience(call);
 	return true;
 }
 
 static bool navigate(const struct focus_call *call, struct error *err)
 {
 	const node_id node = argument_node(call->arguments);
-	struct bus_state state;
-	if (!bus_focus(call->bus, node, err) || !bus_get_state(call->bus, &state, err))
+	if (!bus_focus(call->bus, node, call->state, err))
 		return false;
 	add_node(call, node);
-	add_audience(call->json, &state);
+	add_audience(call);
 	return true;
 }
 
 static bool highlight(const struct focus_call *call, struct error *err)
 {
 	const struct bus_nodes *nodes = &call->arguments->nodes;
-	struct bus_state state;
-	if (!bus_highlight(call->bus, nodes->items, nodes->count, err) ||
-	    !bus_get_state(call->bus, &state, err))
+	if (!bus_highlight(call->bus, nodes, call->state, err))
 		return false;
 	jsonw_uint(call->json, "highlight_count", nodes->count);
-	add_audience(call->json, &state);
+	add_audience(call);
 	return true;
 }
 
 static bool show_view(const struct focus_call *call, struct error *err)
 {
-	uint32_t terminal_count;
-	if (!bus_show_view(call->bus, call->view, &terminal_count, err))
+	if (!bus_show_view(call->bus, call->view, call->state, err))
 		return false;
 	jsonw_string(call->json, "view", str_from(bus_view_names[call->view]));
-	jsonw_uint(call->json, "terminals", terminal_count);
-	return terminal_count > 0 ||
+	jsonw_uint(call->json, "terminals", call->state->terminal_count);
+	return call->state->terminal_count > 0 ||
 	       error_set(err, "no heap-explore is on the bus to show that. Browsers follow only "
 	                      "rmem_navigate and rmem_highlight_set");
 }

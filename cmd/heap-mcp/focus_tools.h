@@ -10,6 +10,7 @@ struct focus_call {
 	struct bus *bus;
 	const struct arguments *arguments;
 	enum bus_view view;
+	struct bus_state *state; // for the bus to fill
 };
 
 struct focus_tool {

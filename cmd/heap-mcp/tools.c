@@ -60,7 +60,9 @@ static bool call_focus_tool(struct buffer *out, struct tools *tools, const struc
 		return false;
 	struct json_writer json = service_start_reply(out);
 	jsonw_open_object(&json, "data");
-	const struct focus_call call = {&json, tools->service, tools->bus, &arguments, tool->view};
+	struct bus_state state;
+	const struct focus_call call = {&json,      tools->service, tools->bus,
+	                                &arguments, tool->view,     &state};
 	if (!tool->run(&call, err))
 		return false;
 	jsonw_close_object(&json);

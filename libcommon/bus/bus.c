@@ -70,13 +70,13 @@ static bool post(const struct bus *bus, const char *path, const char *member,
 	                err);
 }
 
-static bool post_node(const struct bus *bus, const char *path, node_id node, struct error *err)
+static bool post_node(const struct bus *bus, const char *path, node_id node,
+                      struct bus_state *state, struct error *err)
 {
 	char member[32] = "\"node_id\":null";
 	if (node != NODE_NONE)
 		snprintf(member, sizeof(member), "\"node_id\":%" PRIu32, node);
-	struct bus_state state;
-	return post(bus, path, member, &state, err);
+	return post(bus, path, member, state, err);
 }
 
 static bool check_heap(const struct bus *bus, const struct graph *graph, struct error *err)
@@ -183,32 +183,29 @@ bool bus_next(struct bus *bus, struct bus_event *event)
 	return take_received(bus, event);
 }
 
-bool bus_focus(struct bus *bus, node_id node, struct error *err)
+bool bus_focus(struct bus *bus, node_id node, struct bus_state *state, struct error *err)
 {
 	const int64_t deadline_ns = deadline();
-	return post_node(bus, "/api/navigate", node, err) &&
+	return post_node(bus, "/api/navigate", node, state, err) &&
 	       (listen_to_events(bus, deadline_ns, err) || blame_bus(bus, err));
 }
 
-bool bus_highlight(struct bus *bus, const node_id *nodes, size_t count, struct error *err)
+bool bus_highlight(struct bus *bus, const struct bus_nodes *nodes, struct bus_state *state,
+                   struct error *err)
 {
 	AUTO(buffer_free) struct buffer member = {0};
 	buffer_add_str(&member, STR("\"node_ids\":["));
-	for (size_t i = 0; i < count; i++)
-		buffer_printf(&member, "%s%" PRIu32, i ? "," : "", nodes[i]);
+	for (size_t i = 0; i < nodes->count; i++)
+		buffer_printf(&member, "%s%" PRIu32, i ? "," : "", nodes->items[i]);
 	buffer_add_char(&member, ']');
-	struct bus_state state;
-	return post(bus, "/api/highlight_set", buffer_cstring(&member), &state, err);
+	return post(bus, "/api/highlight_set", buffer_cstring(&member), state, err);
 }
 
-bool bus_show_view(struct bus *bus, enum bus_view view, uint32_t *terminal_count, struct error *err)
+bool bus_show_view(struct bus *bus, enum bus_view view, struct bus_state *state, struct error *err)
 {
 	char member[48];
 	snprintf(member, sizeof(member), "\"view\":\"%s\"", bus_view_names[view]);
-	struct bus_state state = {0};
-	const bool is_sent = post(bus, "/api/show_view", member, &state, err);
-	*terminal_count = state.terminal_count;
-	return is_sent;
+	return post(bus, "/api/show_view", member, state, err);
 }
 
 static void *send_selections(void *argument)
@@ -223,7 +220,7 @@ static void *send_selections(void *argument)
 		sent = bus->selection;
 		pthread_mutex_unlock(&bus->lock);
 		struct error ignored; // a server that has gone shows as BUS_LOST
-		post_node(bus, "/api/select", sent, &ignored);
+		post_node(bus, "/api/select", sent, &(struct bus_state){0}, &ignored);
 		pthread_mutex_lock(&bus->lock);
 	}
 	pthread_mutex_unlock(&bus->lock);

@@ -37,12 +37,11 @@ int bus_fd(const struct bus *bus);
 // highlights, if any; what this client sent does not come back.
 bool bus_next(struct bus *bus, struct bus_event *event);
 
-// These move everyone else.
-bool bus_focus(struct bus *bus, node_id node, struct error *err);
-bool bus_highlight(struct bus *bus, const node_id *nodes, size_t count, struct error *err);
-// `terminal_count` is how many explorers were there to show it.
-bool bus_show_view(struct bus *bus, enum bus_view view, uint32_t *terminal_count,
+// These move everyone else, and give the state after that.
+bool bus_focus(struct bus *bus, node_id node, struct bus_state *state, struct error *err);
+bool bus_highlight(struct bus *bus, const struct bus_nodes *nodes, struct bus_state *state,
                    struct error *err);
+bool bus_show_view(struct bus *bus, enum bus_view view, struct bus_state *state, struct error *err);
 
 // Says which node is under the cursor, or NODE_NONE, for whoever asks. It moves no one, never
 // waits, and is cheap enough for every key.

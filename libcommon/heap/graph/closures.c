@@ -25,17 +25,6 @@ static struct closure_group *group_of(struct table *table, struct closure_group 
 	return group;
 }
 
-// graph_retained_end() for all nodes at once, since closures may nest as deep as a list is long.
-static node_id *find_retained_ends(const struct graph *graph)
-{
-	node_id *ends = xcalloc(graph->node_count, sizeof(*ends));
-	for (node_id node = graph->node_count - 1; node > GRAPH_ROOT; node--) {
-		ends[node] = MAX(ends[node], node + 1);
-		ends[graph->dominators[node]] = MAX(ends[graph->dominators[node]], ends[node]);
-	}
-	return ends;
-}
-
 static int compare_rows(const void *a, const void *b)
 {
 	const struct closure_row *left = a, *right = b;
@@ -55,7 +44,7 @@ struct closures closures_find(const struct graph *graph)
 		if (graph->kinds[node] != NODE_OBJECT)
 			continue;
 		if (!ends)
-			ends = find_retained_ends(graph);
+			ends = graph_retained_ends(graph);
 		struct closure_group *group = group_of(&table, groups, graph, &graph->sources[i]);
 		group->row.count++;
 		if (node >= group->retained_end) {

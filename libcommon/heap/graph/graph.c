@@ -1,6 +1,7 @@
 #include "libcommon/heap/graph/graph.h"
 
 #include "libcommon/base/alloc.h"
+#include "libcommon/base/large_array.h"
 #include "libcommon/base/sorted.h"
 
 void graph_free(struct graph *graph)
@@ -21,6 +22,17 @@ node_id graph_retained_end(const struct graph *graph, node_id node)
 	while (end < graph->node_count && graph->dominators[end] >= node)
 		end++;
 	return end;
+}
+
+node_id *graph_retained_ends(const struct graph *graph)
+{
+	node_id *ends = large_array_new(graph->node_count, sizeof(*ends));
+	for (node_id node = graph->node_count; node-- > 0;) {
+		ends[node] = MAX(ends[node], node + 1);
+		node_id *above = &ends[graph->dominators[node]];
+		*above = MAX(*above, ends[node]);
+	}
+	return ends;
 }
 
 // A row of each kind starts with its node.

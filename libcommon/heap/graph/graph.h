@@ -150,6 +150,14 @@ static inline node_id graph_parent(const struct graph *graph, node_id node)
 
 // One past the last node that this one retains, in time proportional to their number.
 node_id graph_retained_end(const struct graph *graph, node_id node);
+// The same for every node at once, since they may nest as deep as a list is long. Free it.
+node_id *graph_retained_ends(const struct graph *graph);
+
+// The last edge of its shortest path, or EDGE_NONE for the root.
+static inline edge_id graph_path_edge(const struct graph *graph, node_id node)
+{
+	return node == GRAPH_ROOT ? EDGE_NONE : graph->path_edges[node];
+}
 
 // NULL if the node has none.
 const struct graph_table *graph_table_of(const struct graph *graph, node_id node);

@@ -69,8 +69,7 @@ void node_add_brief(struct json_writer *json, const struct graph *graph, node_id
 void node_add_located(struct json_writer *json, const struct heap_analysis *analysis, node_id node)
 {
 	node_add_brief(json, analysis->graph, node);
-	node_add_route(json, analysis,
-	               node == GRAPH_ROOT ? EDGE_NONE : analysis->graph->path_edges[node]);
+	node_add_route(json, analysis, graph_path_edge(analysis->graph, node));
 }
 
 void node_add_contents(struct json_writer *json, const struct graph *graph, node_id node,

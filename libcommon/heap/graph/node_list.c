@@ -23,15 +23,10 @@ static bool is_of_edges(enum node_set set)
 	       set == NODES_PARENTS || set == NODES_SEARCH;
 }
 
-HOT edge_id path_edge(const struct graph *graph, node_id node)
-{
-	return node == GRAPH_ROOT ? EDGE_NONE : graph->path_edges[node];
-}
-
 static struct node_row row_of(const struct graph *graph, enum node_set set, uint32_t id)
 {
 	if (!is_of_edges(set))
-		return (struct node_row){id, path_edge(graph, id)};
+		return (struct node_row){id, graph_path_edge(graph, id)};
 	return (struct node_row){
 		set == NODES_PARENTS ? graph_edge_source(graph, id) : graph->targets[id], id};
 }
@@ -74,7 +69,7 @@ HOT void offer_children(struct listing *listing, const struct graph *graph, node
 {
 	for (edge_id edge = graph->first_edges[node]; edge < graph->first_edges[node + 1]; edge++)
 		if (listing->query.set != NODES_TREE_CHILDREN ||
-		    path_edge(graph, graph->targets[edge]) == edge)
+		    graph_path_edge(graph, graph->targets[edge]) == edge)
 			offer_edge(listing, edge, graph->targets[edge]);
 }
 
@@ -142,7 +137,7 @@ HOT void offer_matches(struct listing *listing, const struct graph *graph)
 	AUTO(free) bool *is_listed = large_array_new(graph->node_count, sizeof(bool));
 	for (edge_id edge = 0; edge < graph->edge_count; edge++) {
 		const node_id node = graph->targets[edge];
-		const edge_id own = path_edge(graph, node);
+		const edge_id own = graph_path_edge(graph, node);
 		if (edge == own) {
 			offer_edge(listing, edge, node);
 		} else if (own != EDGE_NONE && text_match_edge(match, edge) && !is_listed[node]) {

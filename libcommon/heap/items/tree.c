@@ -1,6 +1,5 @@
 #include "libcommon/heap/items/tree.h"
 
-#include "libcommon/base/large_array.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/base/sorted.h"
 #include "libcommon/heap/items/split.h"
@@ -12,15 +11,12 @@ enum {
 
 struct item_tree item_tree_make(const struct heap_analysis *analysis)
 {
-	const struct graph *graph = analysis->graph;
-	node_id *ends = large_array_new(graph->node_count, sizeof(*ends));
-	for (node_id node = graph->node_count; node-- > 0;) {
-		ends[node] = MAX(ends[node], node + 1);
-		node_id *above = &ends[graph->dominators[node]];
-		*above = MAX(*above, ends[node]);
-	}
 	return (struct item_tree){
-		.analysis = analysis, .graph = graph, .view = analysis->view, .ends = ends};
+		.analysis = analysis,
+		.graph = analysis->graph,
+		.view = analysis->view,
+		.ends = graph_retained_ends(analysis->graph),
+	};
 }
 
 static void forget_items(struct item_tree *tree)

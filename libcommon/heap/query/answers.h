@@ -4,7 +4,7 @@
 #include "libcommon/heap/graph/node_json.h"
 #include "libcommon/heap/query/reply.h"
 
-typedef bool answer_function(const struct reply *reply);
+typedef bool answer_function(struct reply *reply);
 
 // heap_answers.c: of the whole heap
 answer_function answer_hello, answer_findings, answer_call_stack, answer_retainers, answer_why,

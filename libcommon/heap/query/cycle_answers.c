@@ -26,13 +26,13 @@ static void add_cycle(struct json_writer *json, const struct heap_analysis *anal
 	node_add_route(json, analysis, analysis->graph->path_edges[cycle->first]);
 }
 
-bool answer_cycle_groups(const struct reply *reply)
+bool answer_cycle_groups(struct reply *reply)
 {
 	const struct heap_analysis *analysis = reply->service->analysis;
 	struct json_writer *json = reply->json;
 	AUTO(buffer_free) struct buffer text = {0};
-	struct reply_rows rows = rows_open(reply, "data", analysis->cycles.count);
-	for (size_t i; rows_next(&rows, &i); text.len = 0) {
+	rows_open(reply, "data", analysis->cycles.count);
+	for (size_t i; rows_next(reply, &i); text.len = 0) {
 		const struct cycle_group *group = &analysis->cycles.items[i];
 		add_make_up(json, analysis->graph, group);
 		jsonw_uint(json, "cycle_count", group->count);
@@ -44,22 +44,20 @@ bool answer_cycle_groups(const struct reply *reply)
 		jsonw_uint(json, "node_id", group->example);
 		node_add_route(json, analysis, analysis->graph->path_edges[group->example]);
 	}
-	rows_add_paging(&rows);
 	return true;
 }
 
-bool answer_scc_ranking(const struct reply *reply)
+bool answer_scc_ranking(struct reply *reply)
 {
 	const struct heap_analysis *analysis = reply->service->analysis;
 	AUTO(node_page_free)
 	struct node_page page = reply_list_nodes(reply, &(struct node_query){.set = NODES_CYCLES});
-	struct reply_rows rows = rows_open(reply, "data", page.total);
-	for (size_t i; rows_next(&rows, &i);) {
+	rows_open(reply, "data", page.total);
+	for (size_t i; rows_next(reply, &i);) {
 		const node_id first = page.rows[i - reply->offset].node;
 		add_cycle(reply->json, analysis,
 		          &analysis->cycles.cycles[analysis->cycles.labels[first]]);
 	}
-	rows_add_paging(&rows);
 	return true;
 }
 
@@ -82,7 +80,7 @@ static void add_member(struct json_writer *json, const struct heap_analysis *ana
 	jsonw_uint(json, "edge_count", count);
 }
 
-bool answer_scc_for_node(const struct reply *reply)
+bool answer_scc_for_node(struct reply *reply)
 {
 	const struct heap_analysis *analysis = reply->service->analysis;
 	const node_id node = argument_node(reply->arguments);
@@ -97,10 +95,9 @@ bool answer_scc_for_node(const struct reply *reply)
 		reply_list_nodes(reply, &(struct node_query){.set = NODES_CYCLE_MEMBERS});
 	jsonw_open_object(reply->json, "data");
 	add_cycle(reply->json, analysis, cycle);
-	struct reply_rows rows = rows_open(reply, "members", page.total);
-	for (size_t i; rows_next(&rows, &i);)
+	rows_open(reply, "members", page.total);
+	for (size_t i; rows_next(reply, &i);)
 		add_member(reply->json, analysis, page.rows[i - reply->offset].node);
 	jsonw_close_object(reply->json);
-	rows_add_paging(&rows);
 	return true;
 }

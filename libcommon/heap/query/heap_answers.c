@@ -8,7 +8,7 @@ enum {
 	MAX_QUOTED = 200, // bytes of a name in an error
 };
 
-bool answer_hello(const struct reply *reply)
+bool answer_hello(struct reply *reply)
 {
 	const struct service *service = reply->service;
 	struct json_writer *json = reply->json;
@@ -30,38 +30,36 @@ static void add_example(const struct reply *reply, path_id path)
 	            path == PATH_ROOT || example == GRAPH_ROOT ? NODE_NONE : example);
 }
 
-bool answer_findings(const struct reply *reply)
+bool answer_findings(struct reply *reply)
 {
 	const struct findings *findings = &reply->service->findings;
-	struct reply_rows rows = rows_open(reply, "data", findings->count);
-	for (size_t i; rows_next(&rows, &i);) {
+	rows_open(reply, "data", findings->count);
+	for (size_t i; rows_next(reply, &i);) {
 		finding_add_members(reply->json, findings->items[i]);
 		add_example(reply, findings->items[i]->path);
 	}
-	rows_add_paging(&rows);
 	return true;
 }
 
-bool answer_call_stack(const struct reply *reply)
+bool answer_call_stack(struct reply *reply)
 {
 	const struct heap_summary *summary = &reply->service->graph->summary;
-	struct reply_rows rows = rows_open(reply, "data", summary->call_count);
-	for (size_t i; rows_next(&rows, &i);) {
+	rows_open(reply, "data", summary->call_count);
+	for (size_t i; rows_next(reply, &i);) {
 		node_add_text(reply->json, "function", summary->calls[i].function);
 		node_add_text(reply->json, "file", summary->calls[i].file);
 		jsonw_int(reply->json, "line", summary->calls[i].line);
 	}
-	rows_add_paging(&rows);
 	return true;
 }
 
-bool answer_retainers(const struct reply *reply)
+bool answer_retainers(struct reply *reply)
 {
 	const struct path_view *view = reply->service->analysis->view;
 	AUTO(retainers_free) struct retainers retainers = retainers_telling(view, SIZE_MAX);
 	AUTO(buffer_free) struct buffer text = {0};
-	struct reply_rows rows = rows_open(reply, "data", retainers.count);
-	for (size_t i; rows_next(&rows, &i); text.len = 0) {
+	rows_open(reply, "data", retainers.count);
+	for (size_t i; rows_next(reply, &i); text.len = 0) {
 		const path_id path = retainers.items[i].path;
 		path_add_text(&text, view->tree, path);
 		node_add_text(reply->json, "path", buffer_str(&text));
@@ -70,7 +68,6 @@ bool answer_retainers(const struct reply *reply)
 		node_add_text(reply->json, "type", path_contents(view, path));
 		add_example(reply, path);
 	}
-	rows_add_paging(&rows);
 	return true;
 }
 
@@ -92,7 +89,7 @@ const struct class_row *answer_find_class(const struct reply *reply)
 	return NULL;
 }
 
-bool answer_why(const struct reply *reply)
+bool answer_why(struct reply *reply)
 {
 	const struct path_view *view = reply->service->analysis->view;
 	const struct class_row *row = answer_find_class(reply);
@@ -101,23 +98,21 @@ bool answer_why(const struct reply *reply)
 	AUTO(reasons_free) struct reasons reasons = reasons_find(view, row->text);
 	AUTO(buffer_free) struct buffer text = {0};
 	jsonw_uint(reply->json, "instance_count", row->count);
-	struct reply_rows rows = rows_open(reply, "data", reasons.count);
-	for (size_t i; rows_next(&rows, &i); text.len = 0) {
+	rows_open(reply, "data", reasons.count);
+	for (size_t i; rows_next(reply, &i); text.len = 0) {
 		const struct reason *reason = &reasons.items[i];
 		reason_add_text(&text, view->tree, reason);
 		node_add_text(reply->json, "path", buffer_str(&text));
 		jsonw_uint(reply->json, "count", reason->count);
 		jsonw_string(reply->json, "kind", str_from(reason_kind_name(reason->kind)));
 	}
-	rows_add_paging(&rows);
 	return true;
 }
 
-static struct reply_rows add_classes(const struct reply *reply, const char *key,
-                                     const struct class_stats *stats)
+static void add_classes(struct reply *reply, const char *key, const struct class_stats *stats)
 {
-	struct reply_rows rows = rows_open(reply, key, stats->class_count);
-	for (size_t i; rows_next(&rows, &i);) {
+	rows_open(reply, key, stats->class_count);
+	for (size_t i; rows_next(reply, &i);) {
 		const struct class_row *row = &stats->classes[i];
 		node_add_text(reply->json, "class", row->name);
 		jsonw_uint(reply->json, "count", row->count);
@@ -129,37 +124,32 @@ static struct reply_rows add_classes(const struct reply *reply, const char *key,
 			jsonw_uint(reply->json, "line", row->source->line);
 		}
 	}
-	return rows;
 }
 
-static struct reply_rows add_types(const struct reply *reply, const char *key,
-                                   const struct class_stats *stats)
+static void add_types(struct reply *reply, const char *key, const struct class_stats *stats)
 {
 	enum node_kind kinds[NODE_KIND_COUNT];
-	struct reply_rows rows = rows_open(reply, key, class_stats_types(stats, kinds));
-	for (size_t i; rows_next(&rows, &i);) {
+	rows_open(reply, key, class_stats_types(stats, kinds));
+	for (size_t i; rows_next(reply, &i);) {
 		jsonw_string(reply->json, "type", str_from(node_kind_name(kinds[i])));
 		jsonw_uint(reply->json, "count", stats->kinds[kinds[i]].count);
 		jsonw_uint(reply->json, "shallow_bytes", stats->kinds[kinds[i]].bytes);
 	}
-	return rows;
 }
 
-bool answer_class_ranking(const struct reply *reply)
+bool answer_class_ranking(struct reply *reply)
 {
-	const struct reply_rows rows = add_classes(reply, "data", &reply->service->analysis->stats);
-	rows_add_paging(&rows);
+	add_classes(reply, "data", &reply->service->analysis->stats);
 	return true;
 }
 
-bool answer_type_ranking(const struct reply *reply)
+bool answer_type_ranking(struct reply *reply)
 {
-	const struct reply_rows rows = add_types(reply, "data", &reply->service->analysis->stats);
-	rows_add_paging(&rows);
+	add_types(reply, "data", &reply->service->analysis->stats);
 	return true;
 }
 
-bool answer_subtree_stats(const struct reply *reply)
+bool answer_subtree_stats(struct reply *reply)
 {
 	const uint64_t max_nodes = argument_or(reply->arguments, PARAM_MAX_NODES, UINT32_MAX);
 	const uint64_t max_depth = argument_or(reply->arguments, PARAM_MAX_DEPTH, UINT32_MAX);
@@ -186,8 +176,7 @@ bool answer_subtree_stats(const struct reply *reply)
 	all.offset = 0;
 	all.limit = NODE_KIND_COUNT;
 	add_types(&all, "type_breakdown", &part.stats);
-	const struct reply_rows classes = add_classes(reply, "class_breakdown", &part.stats);
+	add_classes(reply, "class_breakdown", &part.stats);
 	jsonw_close_object(json);
-	rows_add_paging(&classes);
 	return true;
 }

@@ -29,71 +29,66 @@ static void add_row(const struct reply *reply, const struct node_query *query, s
 	}
 }
 
-static struct reply_rows add_nodes(const struct reply *reply, const char *key,
-                                   struct node_query query)
+static bool answer_nodes(struct reply *reply, const char *key, struct node_query query)
 {
 	AUTO(node_page_free) struct node_page page = reply_list_nodes(reply, &query);
-	struct reply_rows rows = rows_open(reply, key, page.total);
-	for (size_t i; rows_next(&rows, &i);)
+	rows_open(reply, key, page.total);
+	for (size_t i; rows_next(reply, &i);)
 		add_row(reply, &query, page.rows[i - reply->offset]);
-	return rows;
-}
-
-static bool answer_list(const struct reply *reply, struct node_query query)
-{
-	const struct reply_rows rows = add_nodes(reply, "data", query);
-	rows_add_paging(&rows);
 	return true;
 }
 
-bool answer_roots(const struct reply *reply)
+bool answer_roots(struct reply *reply)
 {
 	jsonw_uint(reply->json, "shared_bytes",
 	           node_shared_bytes(reply->service->graph, GRAPH_ROOT));
-	return answer_list(reply, (struct node_query){.set = NODES_ROOTS});
+	return answer_nodes(reply, "data", (struct node_query){.set = NODES_ROOTS});
 }
 
-bool answer_node_set(const struct reply *reply)
+bool answer_node_set(struct reply *reply)
 {
 	const struct str pattern = reply->arguments->of[PARAM_PATTERN].text;
-	return answer_list(reply, (struct node_query){.set = reply->set, .filter = pattern});
+	return answer_nodes(reply, "data",
+	                    (struct node_query){.set = reply->set, .filter = pattern});
 }
 
-bool answer_children(const struct reply *reply)
+bool answer_children(struct reply *reply)
 {
 	const bool has_all = argument_or(reply->arguments, PARAM_ALL_EDGES, true);
-	return answer_list(
-		reply, (struct node_query){.set = has_all ? NODES_CHILDREN : NODES_TREE_CHILDREN});
+	return answer_nodes(
+		reply, "data",
+		(struct node_query){.set = has_all ? NODES_CHILDREN : NODES_TREE_CHILDREN});
 }
 
-bool answer_path_to_root(const struct reply *reply)
+bool answer_path_to_root(struct reply *reply)
 {
-	const struct graph *graph = reply->service->graph;
-	const node_id node = argument_node(reply->arguments);
-	node_add_route(reply->json, reply->service->analysis,
-	               node == GRAPH_ROOT ? EDGE_NONE : graph->path_edges[node]);
-	return answer_list(reply, (struct node_query){.set = NODES_PATH});
+	const edge_id edge =
+		graph_path_edge(reply->service->graph, argument_node(reply->arguments));
+	node_add_route(reply->json, reply->service->analysis, edge);
+	return answer_nodes(reply, "data", (struct node_query){.set = NODES_PATH});
 }
 
-bool answer_nodes_by_class(const struct reply *reply)
+bool answer_nodes_by_class(struct reply *reply)
 {
 	const struct class_row *row = answer_find_class(reply);
-	return row && answer_list(reply, (struct node_query){.set = NODES_OF_CLASS,
-	                                                     .class_name = row->text});
+	return row &&
+	       answer_nodes(reply, "data",
+	                    (struct node_query){.set = NODES_OF_CLASS, .class_name = row->text});
 }
 
-bool answer_nodes_by_type(const struct reply *reply)
+bool answer_nodes_by_type(struct reply *reply)
 {
 	enum node_kind kind = node_kind_named(reply->arguments->of[PARAM_TYPE].text);
 	if (kind != NODE_KIND_COUNT)
-		return answer_list(reply, (struct node_query){.set = NODES_OF_KIND, .kind = kind});
+		return answer_nodes(reply, "data",
+		                    (struct node_query){.set = NODES_OF_KIND, .kind = kind});
 	error_set(reply->err, "type must be one of");
 	for (kind = 0; kind < NODE_KIND_COUNT; kind++)
 		error_append(reply->err, "%s %s", kind ? "," : "", node_kind_name(kind));
 	return error_append(reply->err, ". For a class, use nodes_by_class");
 }
 
-static bool answer_node(const struct reply *reply, const char *key, node_id node)
+static bool answer_node(struct reply *reply, const char *key, node_id node)
 {
 	jsonw_open_object(reply->json, key);
 	node_add_detail(reply->json, reply->service->analysis, node);
@@ -101,31 +96,29 @@ static bool answer_node(const struct reply *reply, const char *key, node_id node
 	return true;
 }
 
-bool answer_node_detail(const struct reply *reply)
+bool answer_node_detail(struct reply *reply)
 {
 	return answer_node(reply, "data", argument_node(reply->arguments));
 }
 
-bool answer_sandwich(const struct reply *reply)
+bool answer_sandwich(struct reply *reply)
 {
 	struct json_writer *json = reply->json;
 	jsonw_open_object(json, "data");
 	answer_node(reply, "detail", argument_node(reply->arguments));
 	struct reply half = *reply;
 	half.end = (json->out->len + reply->end) / 2;
-	const struct reply_rows parents =
-		add_nodes(&half, "parents", (struct node_query){.set = NODES_PARENTS});
-	const struct reply_rows children =
-		add_nodes(reply, "children", (struct node_query){.set = NODES_CHILDREN});
+	answer_nodes(&half, "parents", (struct node_query){.set = NODES_PARENTS});
+	answer_nodes(reply, "children", (struct node_query){.set = NODES_CHILDREN});
 	jsonw_close_object(json);
 	jsonw_open_object(json, "truncated");
-	jsonw_bool(json, "parents", rows_are_truncated(&parents));
-	jsonw_bool(json, "children", rows_are_truncated(&children));
+	jsonw_bool(json, "parents", rows_are_truncated(&half));
+	jsonw_bool(json, "children", rows_are_truncated(reply));
 	jsonw_close_object(json);
 	return true;
 }
 
-bool answer_find_by_address(const struct reply *reply)
+bool answer_find_by_address(struct reply *reply)
 {
 	const uint64_t address = reply->arguments->of[PARAM_ADDRESS].number;
 	const node_id node = node_at_address(reply->service->graph, address);
@@ -134,7 +127,7 @@ bool answer_find_by_address(const struct reply *reply)
 	                                          "no node starts at 0x%" PRIx64, address);
 }
 
-static bool answer_definition(const struct reply *reply, const char *thing, node_id node)
+static bool answer_definition(struct reply *reply, const char *thing, node_id node)
 {
 	if (node != NODE_NONE)
 		return answer_node(reply, "data", node);
@@ -144,13 +137,13 @@ static bool answer_definition(const struct reply *reply, const char *thing, node
 	                      thing, reply->arguments->of[PARAM_NAME].text.data);
 }
 
-bool answer_find_function_def(const struct reply *reply)
+bool answer_find_function_def(struct reply *reply)
 {
 	const struct str name = reply->arguments->of[PARAM_NAME].text;
 	return answer_definition(reply, "function", node_of_function(reply->service->graph, name));
 }
 
-bool answer_find_class_def(const struct reply *reply)
+bool answer_find_class_def(struct reply *reply)
 {
 	const struct str name = reply->arguments->of[PARAM_NAME].text;
 	return answer_definition(reply, "class", node_of_class(reply->service->graph, name));

@@ -23,7 +23,7 @@ static struct item *find_item(const struct reply *reply)
 	return item;
 }
 
-static bool answer_items(const struct reply *reply, struct node_query query)
+static bool answer_items(struct reply *reply, struct node_query query)
 {
 	AUTO(node_page_free) struct node_page page = reply_list_nodes(reply, &query);
 	jsonw_open_object(reply->json, "data");
@@ -37,14 +37,14 @@ static bool answer_items(const struct reply *reply, struct node_query query)
 }
 
 // Largest first.
-static bool answer_given(const struct reply *reply, const node_id *nodes, size_t count)
+static bool answer_given(struct reply *reply, const node_id *nodes, size_t count)
 {
 	return answer_items(
 		reply,
 		(struct node_query){.set = NODES_GIVEN, .given = nodes, .given_count = count});
 }
 
-bool answer_item_tree(const struct reply *reply)
+bool answer_item_tree(struct reply *reply)
 {
 	struct item_tree *tree = reply->service->items;
 	struct item *item = find_item(reply);
@@ -57,7 +57,7 @@ bool answer_item_tree(const struct reply *reply)
 }
 
 // A node and its nearest dominators, outermost first, with the place of that one.
-bool answer_item_trail(const struct reply *reply)
+bool answer_item_trail(struct reply *reply)
 {
 	struct item_tree *tree = reply->service->items;
 	node_id nodes[MAX_TRAIL] = {[MAX_TRAIL - 1] = argument_node(reply->arguments)};
@@ -77,7 +77,7 @@ bool answer_item_trail(const struct reply *reply)
 	return true;
 }
 
-bool answer_item_members(const struct reply *reply)
+bool answer_item_members(struct reply *reply)
 {
 	const struct item *item = find_item(reply);
 	if (item && !item->members)
@@ -85,13 +85,13 @@ bool answer_item_members(const struct reply *reply)
 	return item && answer_given(reply, item->members, item->count);
 }
 
-bool answer_given_items(const struct reply *reply)
+bool answer_given_items(struct reply *reply)
 {
 	return answer_given(reply, reply->arguments->nodes.items, reply->arguments->nodes.count);
 }
 
 // Where each node is under an item, or null.
-bool answer_item_places(const struct reply *reply)
+bool answer_item_places(struct reply *reply)
 {
 	const struct bus_nodes *nodes = &reply->arguments->nodes;
 	struct item *item = find_item(reply);
@@ -110,7 +110,7 @@ bool answer_item_places(const struct reply *reply)
 }
 
 // A bare word or number is something to search for, and not a node's name.
-bool answer_item_search(const struct reply *reply)
+bool answer_item_search(struct reply *reply)
 {
 	const struct str text = reply->arguments->of[PARAM_TEXT].text;
 	const bool is_marked = str_starts_with(text, STR("#")) || str_starts_with(text, STR("0x"));

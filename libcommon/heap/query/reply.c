@@ -1,45 +1,46 @@
 #include "libcommon/heap/query/reply.h"
 
-struct reply_rows rows_open(const struct reply *reply, const char *key, size_t total)
+void rows_open(struct reply *reply, const char *key, size_t total)
 {
 	jsonw_open_array(reply->json, key);
-	return (struct reply_rows){.reply = reply, .total = total};
+	reply->has_list = true;
+	reply->total = total;
+	reply->count = 0;
 }
 
-bool rows_are_truncated(const struct reply_rows *rows)
+bool rows_are_truncated(const struct reply *reply)
 {
-	return rows->reply->offset + rows->count < rows->total;
+	return reply->offset + reply->count < reply->total;
 }
 
-bool rows_next(struct reply_rows *rows, size_t *place)
+bool rows_next(struct reply *reply, size_t *place)
 {
-	const struct reply *reply = rows->reply;
 	struct buffer *out = reply->json->out;
-	if (rows->count > 0)
+	if (reply->count > 0)
 		jsonw_close_object(reply->json);
-	const bool overflows = rows->count > 1 && out->len > reply->end;
+	const bool overflows = reply->count > 1 && out->len > reply->end;
 	if (overflows) {
-		out->len = rows->row_start;
-		rows->count--;
+		out->len = reply->row_start;
+		reply->count--;
 	}
-	if (overflows || rows->count == reply->limit || !rows_are_truncated(rows)) {
+	if (overflows || reply->count == reply->limit || !rows_are_truncated(reply)) {
 		jsonw_close_array(reply->json);
 		return false;
 	}
-	rows->row_start = out->len;
+	reply->row_start = out->len;
 	jsonw_open_object(reply->json, NULL);
-	*place = reply->offset + rows->count++;
+	*place = reply->offset + reply->count++;
 	return true;
 }
 
-void rows_add_paging(const struct reply_rows *rows)
+void rows_add_paging(const struct reply *reply)
 {
-	struct json_writer *json = rows->reply->json;
-	jsonw_uint(json, "total_count", rows->total);
-	jsonw_bool(json, "truncated", rows_are_truncated(rows));
-	jsonw_uint(json, "limit", rows->reply->limit);
-	if (rows_are_truncated(rows))
-		jsonw_uint(json, "next_offset", rows->reply->offset + rows->count);
+	struct json_writer *json = reply->json;
+	jsonw_uint(json, "total_count", reply->total);
+	jsonw_bool(json, "truncated", rows_are_truncated(reply));
+	jsonw_uint(json, "limit", reply->limit);
+	if (rows_are_truncated(reply))
+		jsonw_uint(json, "next_offset", reply->offset + reply->count);
 }
 
 struct node_page reply_list_nodes(const struct reply *reply, struct node_query *query)

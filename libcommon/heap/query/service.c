@@ -58,7 +58,7 @@ bool service_answer(struct buffer *out, const struct service *service,
 	json.spells_bad_bytes = is_for_page;
 	if (is_for_page)
 		item_tree_trim(service_items(service));
-	const struct reply reply = {
+	struct reply reply = {
 		.json = &json,
 		.service = service,
 		.arguments = &read,
@@ -69,6 +69,8 @@ bool service_answer(struct buffer *out, const struct service *service,
 		.end = start + opts->max_reply_bytes - TRAILER_BYTES,
 	};
 	const bool is_answered = query->answer(&reply);
+	if (reply.has_list && signature_has(query->signature, PARAM_OFFSET))
+		rows_add_paging(&reply);
 	jsonw_close_object(&json);
 	if (is_answered && (is_for_page || out->len - start <= opts->max_reply_bytes))
 		return true;

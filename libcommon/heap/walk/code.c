@@ -73,10 +73,7 @@ void walk_functions(struct walker *walker)
 	const struct layout *layout = walker->layout;
 	const node_id group = walk_add_root(walker, "functions", true);
 	struct table_view table;
-	if (!walk_open_table(
-		    walker,
-		    walk_pointer(walker, walker->php->executor_globals + layout->eg_function_table),
-		    &table))
+	if (!walk_open_executor_table(walker, layout->eg_function_table, &table))
 		return;
 
 	for (uint32_t i = 0; i < table.header.used; i++) {
@@ -204,10 +201,7 @@ void walk_classes(struct walker *walker)
 	const struct layout *layout = walker->layout;
 	const node_id group = walk_add_root(walker, "classes", true);
 	struct table_view table;
-	if (!walk_open_table(
-		    walker,
-		    walk_pointer(walker, walker->php->executor_globals + layout->eg_class_table),
-		    &table))
+	if (!walk_open_executor_table(walker, layout->eg_class_table, &table))
 		return;
 	for (uint32_t i = 0; i < table.header.used; i++) {
 		const struct php_zval slot = table_slot(&table, i).value;

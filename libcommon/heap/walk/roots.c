@@ -96,9 +96,7 @@ static void add_constants(struct walker *walker)
 	const struct layout *layout = walker->layout;
 	const node_id node = walk_add_root(walker, "constants", true);
 	struct table_view table;
-	if (!walk_open_table(walker,
-	                     walk_pointer(walker, executor_field(walker, layout->eg_constants)),
-	                     &table))
+	if (!walk_open_executor_table(walker, layout->eg_constants, &table))
 		return;
 	for (uint32_t i = 0; i < table.header.used; i++) {
 		const struct php_bucket slot = table_slot(&table, i);

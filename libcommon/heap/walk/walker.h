@@ -228,6 +228,14 @@ void walk_push(struct walker *walker, struct walk_task task);
 // Follows everything that is queued.
 void walk_drain(struct walker *walker);
 
+// A table that a field of the executor's globals points to.
+static inline bool walk_open_executor_table(struct walker *walker, uint32_t field,
+                                            struct table_view *table)
+{
+	return walk_open_table(walker, walk_pointer(walker, walker->php->executor_globals + field),
+	                       table);
+}
+
 // objects.c
 
 // NO_NODE if no object is there.
