@@ -25,12 +25,6 @@ static void option_address(const struct option_use *use)
 		option_refuse(use, "a hexadecimal number");
 }
 
-static void option_path_map(const struct option_use *use)
-{
-	if (!path_maps_add(use->field, use->text))
-		option_refuse(use, "FROM=TO");
-}
-
 #define AT(field) OPTION_FIELD(struct options, field)
 
 static const struct option_row options[] = {

@@ -5,6 +5,7 @@
 
 #include "libcommon/base/buffer.h"
 #include "libcommon/base/clock.h"
+#include "libcommon/base/path_map.h"
 #include "libcommon/base/pattern.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/base/size_text.h"
@@ -136,4 +137,10 @@ void option_pattern(const struct option_use *use)
 	*pattern = pattern_compile(use->text, &err);
 	if (!*pattern)
 		cli_usage_error("%s: %s", use->name, err.message);
+}
+
+void option_path_map(const struct option_use *use)
+{
+	if (!path_maps_add(use->field, use->text))
+		option_refuse(use, "FROM=TO");
 }

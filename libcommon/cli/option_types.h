@@ -22,6 +22,8 @@ option_type option_duration;
 option_type option_choice;
 // A struct pattern *, which the program frees. It can be given once.
 option_type option_pattern;
+// Adds FROM=TO to a struct path_maps.
+option_type option_path_map;
 
 // clang-format off
 #define OPTION_OUTPUT_ROW(field) \
