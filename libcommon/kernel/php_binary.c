@@ -107,8 +107,8 @@ static bool read_php(struct php_binary *binary, find_sites_fn *find_sites)
 	if (pread(binary->fd, &head, sizeof(head), 0) != sizeof(head))
 		return false;
 	binary->base = -image_load_bias(&head, 0);
-	symbols_find_in_elf(binary->elf, &(struct mapping){.start = binary->base}, symbols,
-	                    SYMBOL_COUNT);
+	symbols_find_in_fd(binary->fd, &(struct mapping){.start = binary->base}, symbols,
+	                   SYMBOL_COUNT);
 	binary->bailout_addr = symbols[SYMBOL_BAILOUT].addr;
 	if (!binary->bailout_addr)
 		return false;
@@ -120,6 +120,7 @@ static bool read_php(struct php_binary *binary, find_sites_fn *find_sites)
 	binary->sapi_module_addr = symbols[SYMBOL_SAPI_MODULE].addr;
 	binary->sapi_globals_addr = symbols[SYMBOL_SAPI_GLOBALS].addr;
 	binary->switch_addr = symbols[SYMBOL_SWITCH].addr;
+	// Before any section is read: libelf leaks those that it read before the whole file.
 	binary->layout = binary->globals_addr ? find_layout(binary->elf) : NULL;
 	php_binary_add_site(binary, (struct probe_site){.probe = PROBE_SET_TIMEOUT},
 	                    symbols[SYMBOL_SET_TIMEOUT].addr, 0);

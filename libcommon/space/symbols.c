@@ -1,6 +1,7 @@
 #include "libcommon/space/symbols.h"
 
 #include <fcntl.h>
+#include <gelf.h>
 #include <unistd.h>
 
 #include "libcommon/space/loaded_symbols.h"
@@ -44,8 +45,8 @@ static void search_table(Elf *elf, Elf_Scn *section, const GElf_Shdr *header, ui
 	}
 }
 
-void symbols_find_in_elf(Elf *elf, const struct mapping *mapping, struct symbol *symbols,
-                         size_t count)
+static void search_file(Elf *elf, const struct mapping *mapping, struct symbol *symbols,
+                        size_t count)
 {
 	uint64_t bias;
 	if (gelf_getclass(elf) != ELFCLASS64 || !find_load_bias(elf, mapping, &bias))
@@ -59,13 +60,13 @@ void symbols_find_in_elf(Elf *elf, const struct mapping *mapping, struct symbol 
 	}
 }
 
-static void read_file(int fd, const struct mapping *mapping, struct symbol *symbols, size_t count)
+void symbols_find_in_fd(int fd, const struct mapping *mapping, struct symbol *symbols, size_t count)
 {
 	// Read, not mapped: a file that shrinks under us must not raise SIGBUS.
 	elf_version(EV_CURRENT);
 	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
 	if (elf && elf_kind(elf) == ELF_K_ELF)
-		symbols_find_in_elf(elf, mapping, symbols, count);
+		search_file(elf, mapping, symbols, count);
 	elf_end(elf);
 }
 
@@ -85,7 +86,7 @@ static const struct cached_file *read_once(struct symbol_cache *cache, int fd, s
 	file->id = id;
 	for (size_t i = 0; i < count; i++)
 		file->symbols[i] = (struct symbol){symbols[i].name, 0};
-	read_file(fd, &(struct mapping){0}, file->symbols, count);
+	symbols_find_in_fd(fd, &(struct mapping){0}, file->symbols, count);
 	table_add(&cache->files, hash, file);
 	return file;
 }
@@ -107,7 +108,7 @@ bool symbols_find(struct space *space, const struct mapping *mapping, struct sym
 			if (!symbols[i].addr && file->symbols[i].addr)
 				symbols[i].addr = mapping->start + file->symbols[i].addr;
 	} else {
-		read_file(fd, mapping, symbols, count);
+		symbols_find_in_fd(fd, mapping, symbols, count);
 	}
 	close(fd);
 	return true;
@@ -119,7 +120,7 @@ bool symbols_find_in(const char *path, const struct mapping *mapping, struct sym
 	const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	if (fd < 0)
 		return error_from_errno(err, "%s: cannot open it", path);
-	read_file(fd, mapping, symbols, count);
+	symbols_find_in_fd(fd, mapping, symbols, count);
 	close(fd);
 	return true;
 }

@@ -1,8 +1,6 @@
 // Addresses of the variables and functions that a mapped ELF file defines.
 #pragma once
 
-#include <gelf.h>
-
 #include "libcommon/base/file_id.h"
 #include "libcommon/base/hash.h"
 #include "libcommon/space/space.h"
@@ -33,5 +31,5 @@ bool symbols_find_in(const char *path, const struct mapping *mapping, struct sym
                      size_t count, struct error *err);
 
 // The same, from one that is open.
-void symbols_find_in_elf(Elf *elf, const struct mapping *mapping, struct symbol *symbols,
-                         size_t count);
+void symbols_find_in_fd(int fd, const struct mapping *mapping, struct symbol *symbols,
+                        size_t count);
