@@ -42,7 +42,7 @@ static file_messages dump = {
 static file_messages early_dump = {
 	[FILE_TRACE] = DUMP_AS_TRACE,
 	[FILE_RDUMP] =
-		"it is a dump in reli's pre-release format (RELIMEM), which is not supported. " MAKE_DUMP,
+		("it is a dump in reli's pre-release format (RELIMEM), which is not supported. " MAKE_DUMP),
 	[FILE_RMEM] = DUMP_AS_GRAPH,
 };
 static file_messages graph = {
@@ -57,13 +57,16 @@ static file_messages elf = {
 		"this is an ELF file, not a graph; for a core, run heap-dump --core FILE | heap-graph",
 };
 static file_messages rbt_as_text = {
-	"this is .rbt that was saved as text, as PowerShell's > does, which destroys it; "
-	"copy the original as a binary file"};
-static file_messages utf16 = {"this is UTF-16; convert it first with iconv -f UTF-16 -t UTF-8"};
-static file_messages utf32 = {"this is UTF-32; convert it first with iconv -f UTF-32 -t UTF-8"};
-static file_messages zstd = {PACKED_WITH("zstd")};
-static file_messages xz = {PACKED_WITH("xz")};
-static file_messages bzip2 = {PACKED_WITH("bzip2")};
+	[FILE_TRACE] =
+		"this is .rbt that was saved as text, as PowerShell's > does, which destroys it; "
+		"copy the original as a binary file"};
+static file_messages utf16 = {
+	[FILE_TRACE] = "this is UTF-16; convert it first with iconv -f UTF-16 -t UTF-8"};
+static file_messages utf32 = {
+	[FILE_TRACE] = "this is UTF-32; convert it first with iconv -f UTF-32 -t UTF-8"};
+static file_messages zstd = {[FILE_TRACE] = PACKED_WITH("zstd")};
+static file_messages xz = {[FILE_TRACE] = PACKED_WITH("xz")};
+static file_messages bzip2 = {[FILE_TRACE] = PACKED_WITH("bzip2")};
 
 const char *file_kind_mistake(struct input *input, enum file_kind wanted)
 {
