@@ -12,12 +12,6 @@ static void take_pid(const struct option_use *use)
 	*(const char **)use->field = use->text + strspn(use->text, " +0");
 }
 
-static void take_path_map(const struct option_use *use)
-{
-	if (!path_maps_add(use->field, use->text))
-		option_refuse(use, "FROM=TO");
-}
-
 static void refuse_output(const struct option_use *use)
 {
 	(void)use;
@@ -34,7 +28,7 @@ static const struct option_row options[] = {
 	{"pid", 0, take_pid, AT(narrowings[FACET_PID]), "PID",
          .help = "count only those of that process"},
 	{.help = "Other options:"},
-	{"path-map", 0, take_path_map, AT(path_maps), "FROM=TO", .is_repeatable = true,
+	{"path-map", 0, option_path_map, AT(path_maps), "FROM=TO", .is_repeatable = true,
          .help = "paths that start with FROM start with TO here"},
 	{"keymap", 0, option_text, AT(keymap), "FILE",
          .help = "other keys, as JSON: {\"quit\": [\"Q\"]}"},
