@@ -16,7 +16,7 @@ bool profile_check_weights(const struct profile *profile, struct error *err)
 		return error_set(err, "the samples weigh more than the limit of 2^63 - 2, "
 		                      "so the trace is probably damaged");
 	return profile->weight_kind != WEIGHT_MEMORY || profile->samples == 0 ||
-	       profile->gauge.processes.count > 0 ||
+	       profile->growth.processes.count > 0 ||
 	       error_set(err, "--weight=memory: no sample has a '# mem' line; "
 	                      "record with php-stackwalk -m");
 }

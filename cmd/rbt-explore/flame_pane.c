@@ -63,21 +63,21 @@ static void add_children(struct flame_pane *flame, struct call_tree *tree, uint3
                          uint64_t start)
 {
 	const struct call_node parent = call_tree_expand(tree, id);
-	struct call_node slivers = {.name = hash_pair(parent.name, KEY_NONE),
-	                            .key = KEY_NONE,
-	                            .depth = parent.depth + 1};
+	struct call_node narrow = {.name = hash_pair(parent.name, KEY_NONE),
+	                           .key = KEY_NONE,
+	                           .depth = parent.depth + 1};
 	for (uint32_t i = parent.first_child; i < parent.first_child + parent.child_count; i++) {
 		const struct call_node *child = &tree->nodes[i];
 		if (child->key == tree->end_key)
 			continue;
 		if (columns_of(flame, tree, child->amount.weight) < 1) {
-			amount_add(&slivers.amount, child->amount);
+			amount_add(&narrow.amount, child->amount);
 		} else {
 			add_box(flame, tree, child, i, start);
 			start += child->amount.weight;
 		}
 	}
-	add_box(flame, tree, &slivers, 0, start);
+	add_box(flame, tree, &narrow, 0, start);
 }
 
 static void add_side(struct flame_pane *flame, struct call_tree *tree)

@@ -1,4 +1,4 @@
-// Reading the inputs into a store, with the user attended to in between.
+// Reading the inputs into a store, with turns for the user interface in between.
 //
 // A pipe is read as it fills. A lone file is read to its end and then watched: when it changes it
 // is read afresh, and followed for as long as it keeps growing.

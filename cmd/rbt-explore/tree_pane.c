@@ -12,22 +12,22 @@ enum {
 	MIN_WIDTH_FOR_SELF = 56,
 };
 
-// The newest order that reaches a node decides. A time of 0 is no order.
-struct fold_order {
+// The newest request that reaches a node decides. A time of 0 is no request.
+struct fold_request {
 	uint32_t time;
 	bool opens;
 };
 
 struct fold {
-	struct fold_order own;
-	struct fold_order below; // for the node and all under it
+	struct fold_request own;
+	struct fold_request below; // for the node and all under it
 };
 
 struct tree_row {
 	uint64_t name;
 	uint32_t node;
 	uint32_t depth;
-	struct fold_order inherited;
+	struct fold_request inherited;
 	bool has_children;
 	bool is_open;
 };
@@ -61,7 +61,7 @@ static struct fold *find_fold(const struct tree_pane *outline, uint64_t name)
 	return table_next(&probe);
 }
 
-static struct fold_order newer(struct fold_order a, struct fold_order b)
+static struct fold_request newer(struct fold_request a, struct fold_request b)
 {
 	return a.time >= b.time ? a : b;
 }
@@ -96,15 +96,15 @@ static bool leads_beyond(const struct call_tree *tree, const struct call_node *n
 static void decide(struct tree_pane *outline, const struct call_tree *tree, struct tree_row *row)
 {
 	const struct fold *fold = find_fold(outline, row->name);
-	const struct fold_order own = fold ? fold->own : (struct fold_order){0};
+	const struct fold_request own = fold ? fold->own : (struct fold_request){0};
 	if (fold)
 		row->inherited = newer(row->inherited, fold->below);
-	const struct fold_order order = newer(own, row->inherited);
+	const struct fold_request request = newer(own, row->inherited);
 	const bool is_heavy =
 		tree->nodes[row->node].amount.weight >= tree->nodes[0].amount.weight / OPEN_PARTS;
 	row->is_open =
 		row->has_children &&
-		(order.time ? order.opens : is_heavy || filter_is_set(&outline->pane.filter));
+		(request.time ? request.opens : is_heavy || filter_is_set(&outline->pane.filter));
 	if (row->is_open && outline->rows.count >= MAX_OPEN_ROWS &&
 	    own.time <= row->inherited.time) {
 		row->is_open = false;
@@ -238,7 +238,7 @@ static void draw(struct trace_pane *pane, struct pane_content *content, struct r
 	list_draw_cursor(list, is_active);
 }
 
-static void give_order(struct tree_pane *outline, uint64_t name, bool opens, bool reaches_below)
+static void request_fold(struct tree_pane *outline, uint64_t name, bool opens, bool reaches_below)
 {
 	struct fold *fold = find_fold(outline, name);
 	if (!fold) {
@@ -246,7 +246,8 @@ static void give_order(struct tree_pane *outline, uint64_t name, bool opens, boo
 		*fold = (struct fold){0};
 		table_add(&outline->folds, name, fold);
 	}
-	*(reaches_below ? &fold->below : &fold->own) = (struct fold_order){++outline->clock, opens};
+	*(reaches_below ? &fold->below : &fold->own) =
+		(struct fold_request){++outline->clock, opens};
 	outline->pane.is_stale = true;
 }
 
@@ -261,9 +262,9 @@ static void act(struct trace_pane *pane, struct pane_content *content, enum acti
 	if (action <= ACTION_END) {
 		list_move(list, (enum list_move)action);
 	} else if (action == ACTION_FOLD_ALL || action == ACTION_UNFOLD_ALL) {
-		give_order(outline, row->name, action == ACTION_UNFOLD_ALL, true);
+		request_fold(outline, row->name, action == ACTION_UNFOLD_ALL, true);
 	} else if (row->is_open == (action == ACTION_LEFT)) {
-		give_order(outline, row->name, !row->is_open, false);
+		request_fold(outline, row->name, !row->is_open, false);
 	} else if (action == ACTION_RIGHT) {
 		list_move(list, LIST_DOWN);
 	} else {
@@ -280,7 +281,7 @@ static bool mouse(struct trace_pane *pane, const struct screen_event *event)
 		return false;
 	if (event->kind == EVENT_CLICK && outline->list.cursor == before) {
 		const struct tree_row *row = &outline->rows.items[before];
-		give_order(outline, row->name, !row->is_open, false);
+		request_fold(outline, row->name, !row->is_open, false);
 	}
 	return true;
 }

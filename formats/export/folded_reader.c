@@ -169,8 +169,10 @@ static bool add_stack(struct folded_reader *reader, struct folded_line line, str
 			return input_fail(input, "a stack has more than the limit of %d frames",
 			                  SAMPLE_MAX_DEPTH);
 		RESERVE(reader->scratch_ids, reader->scratch_capacity, depth + 1);
-		reader->scratch_ids[depth++] =
-			profile_add_name(&reader->named, scan_field(&line.stack, STR(";")));
+		const struct str name = scan_field(&line.stack, STR(";"));
+		reader->scratch_ids[depth++] = (uint32_t)string_table_intern(&reader->names, name);
+		if (reader->names.count > reader->named.frames.count)
+			profile_add_name(&reader->named, name);
 	}
 	uint32_t *ids = reader->scratch_ids;
 	for (size_t i = 0; i < depth / 2; i++) {
@@ -232,6 +234,7 @@ uint64_t folded_finish(struct folded_reader *reader)
 void folded_reader_free(struct folded_reader *reader)
 {
 	profile_free(&reader->named);
+	string_table_free(&reader->names);
 	free(reader->weights);
 	free(reader->scratch_ids);
 }

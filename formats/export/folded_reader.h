@@ -11,7 +11,8 @@ bool folded_detect(struct input *input);
 struct folded_reader {
 	struct profile named; // whose frames are only names
 	uint64_t skipped_lines;
-	long double *weights; // by stack id; the type holds any 63-bit integer exactly
+	struct string_table names; // the same ids as its frames, and quicker to look up
+	long double *weights;      // by stack id; the type holds any 63-bit integer exactly
 	size_t weight_capacity;
 	long double total;
 	bool has_fractions;

@@ -5,9 +5,12 @@
 static size_t find_root(struct profile_stack stack, const bool *is_root, enum call_side side)
 {
 	size_t step = 0;
-	while (step < stack.depth &&
-	       !is_root[stack.frames[side == SIDE_CALLERS ? step : stack.depth - 1 - step]])
-		step++;
+	if (side == SIDE_CALLERS)
+		while (step < stack.depth && !is_root[stack.frames[step]])
+			step++;
+	else
+		while (step < stack.depth && !is_root[stack.frames[stack.depth - 1 - step]])
+			step++;
 	return step + 1;
 }
 

@@ -87,9 +87,11 @@ void live_ranking_add(struct live_ranking *table, const struct sample *sample)
 	}
 	table->samples++;
 	table->recent_samples++;
-	for (uint32_t i = 0; i < sample->stack->depth; i++)
-		figures_add(&entry_for(table, sample->stack->frames[i])->figures, table->samples, i,
-		            (struct amount){.count = 1});
+	for (uint32_t i = 0; i < sample->stack->depth; i++) {
+		struct figures *figures = &entry_for(table, sample->stack->frames[i])->figures;
+		figures_add_total(figures, table->samples, (struct amount){.count = 1});
+		figures->self.count += i == 0;
+	}
 }
 
 void live_ranking_end_interval(struct live_ranking *table, size_t max_rows,

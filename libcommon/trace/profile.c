@@ -98,9 +98,11 @@ uint32_t profile_add_mapped(struct profile *profile, struct profile_stack stack,
 	RESERVE(profile->scratch_ids, profile->scratch_capacity, stack.depth);
 	uint32_t *own = profile->scratch_ids;
 	size_t depth = 0;
-	for (size_t i = 0; i < stack.depth; i++)
-		if (own_ids[stack.frames[i]] != PROFILE_LEFT_OUT)
-			own[depth++] = own_ids[stack.frames[i]];
+	for (size_t i = 0; i < stack.depth; i++) {
+		const uint32_t id = own_ids[stack.frames[i]];
+		if (id != PROFILE_LEFT_OUT)
+			own[depth++] = id;
+	}
 	return profile_add_stack(profile, own, depth, amount);
 }
 
@@ -158,7 +160,7 @@ static bool weigh(struct profile *profile, const struct sample *sample, uint64_t
                   struct error *err)
 {
 	if (profile->weight_kind == WEIGHT_MEMORY)
-		return memory_growth_read(&profile->gauge, sample, weight, err);
+		return memory_growth_read(&profile->growth, sample, weight, err);
 	if (__builtin_mul_overflow(sample->count, sample->value, weight) || *weight > INT64_MAX)
 		*weight = INT64_MAX;
 	return true;
@@ -238,7 +240,7 @@ void profile_free(struct profile *profile)
 	frame_table_free(&profile->frames);
 	string_table_free(&profile->stacks);
 	free(profile->amounts);
-	memory_growth_free(&profile->gauge);
+	memory_growth_free(&profile->growth);
 	buffer_free(&profile->clock);
 	id_cache_free(&profile->frame_verdicts);
 	id_cache_free(&profile->stack_ids);

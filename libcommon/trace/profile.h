@@ -81,7 +81,7 @@ struct profile {
 
 	bool was_wall_clock; // of the last sample
 	size_t amount_capacity;
-	struct memory_growth gauge;
+	struct memory_growth growth;
 	uint64_t source_generation;
 	struct id_cache frame_verdicts; // by the source's frame id
 	struct id_cache stack_ids;      // by the source's stack id

@@ -70,8 +70,9 @@ static inline struct figures *count_figures(const struct profile *profile, struc
 			const uint32_t row = frame_rows_get(rows, stack.frames[depth]);
 			if (order && figures[row].last_stack == 0)
 				ranking_add(order, row, (struct amount){0});
-			figures_add(&figures[row], id + 1, depth, amount);
+			figures_add_total(&figures[row], id + 1, amount);
 		}
+		amount_add(&figures[frame_rows_get(rows, stack.frames[0])].self, amount);
 	}
 	return figures;
 }

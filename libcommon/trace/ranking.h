@@ -11,16 +11,14 @@ struct figures {
 	uint64_t last_stack; // the number of the last that was added
 };
 
-// Call it for each frame of a stack, innermost first. Stacks are numbered from 1.
-static inline void figures_add(struct figures *figures, uint64_t stack_number, size_t depth,
-                               struct amount amount)
+// Call it for each frame of a stack. Stacks are numbered from 1.
+static inline void figures_add_total(struct figures *figures, uint64_t stack_number,
+                                     struct amount amount)
 {
 	if (figures->last_stack == stack_number)
 		return;
 	figures->last_stack = stack_number;
 	amount_add(&figures->total, amount);
-	if (depth == 0)
-		amount_add(&figures->self, amount);
 }
 
 // The row of samples that have no such frame or value: the caller of a root, say.

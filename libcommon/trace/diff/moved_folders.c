@@ -14,8 +14,8 @@ struct finder {
 	struct id_cache marks;      // by path
 	struct id_cache later;      // by path: the path that it became
 	// "FUNCTION BASENAME" for what only the later trace has the file of, and that file.
-	struct string_table landmarks;
-	struct id_cache landmark_files;
+	struct string_table locators;
+	struct id_cache locator_files;
 	struct buffer scratch;
 };
 
@@ -61,25 +61,25 @@ static void mark_files(struct finder *finder, const struct profile *profile, enu
 
 // By frame id. Every folder can have a closure on line 5 of a config.php, so code without a name
 // says where a trace ran from only if it is the entry script.
-static bool *find_landmarks(const struct profile *profile)
+static bool *find_locators(const struct profile *profile)
 {
-	bool *is_landmark = xcalloc(profile->frames.count, sizeof(*is_landmark));
+	bool *is_locator = xcalloc(profile->frames.count, sizeof(*is_locator));
 	for (size_t id = 0; id < profile->frames.count; id++)
-		is_landmark[id] = function_of(profile->frames.by_id[id]).file.len == 0;
+		is_locator[id] = function_of(profile->frames.by_id[id]).file.len == 0;
 	for (size_t id = 0; id < profile->stacks.count; id++) {
 		const struct profile_stack stack = profile_stack(profile, id);
-		is_landmark[stack.frames[stack.depth - 1]] = true;
+		is_locator[stack.frames[stack.depth - 1]] = true;
 	}
-	return is_landmark;
+	return is_locator;
 }
 
-static uint32_t landmark_id(struct finder *finder, const struct frame *frame)
+static uint32_t locator_id(struct finder *finder, const struct frame *frame)
 {
 	finder->scratch.len = 0;
 	buffer_add_str(&finder->scratch, frame->function);
 	buffer_add_char(&finder->scratch, ' ');
 	buffer_add_str(&finder->scratch, str_after_last(frame_source_file(frame), '/'));
-	return (uint32_t)string_table_intern(&finder->landmarks, buffer_str(&finder->scratch));
+	return (uint32_t)string_table_intern(&finder->locators, buffer_str(&finder->scratch));
 }
 
 static void pair_folders(struct finder *finder, struct str before, struct str after)
@@ -93,19 +93,19 @@ static void pair_folders(struct finder *finder, struct str before, struct str af
 		id_cache_put(&finder->later, path_id(finder, before), path_id(finder, after));
 }
 
-static void follow_landmarks(struct finder *finder, const struct profile *profile,
-                             enum path_mark side)
+static void follow_locators(struct finder *finder, const struct profile *profile,
+                            enum path_mark side)
 {
-	AUTO(free) bool *is_landmark = find_landmarks(profile);
+	AUTO(free) bool *is_locator = find_locators(profile);
 	for (size_t id = 0; id < profile->frames.count; id++) {
 		const struct frame *frame = profile->frames.by_id[id];
 		const struct str own = frame_source_file(frame);
-		if (!is_landmark[id] || marks_of(finder, own) != side)
+		if (!is_locator[id] || marks_of(finder, own) != side)
 			continue;
-		const uint32_t landmark = landmark_id(finder, frame);
-		const uint32_t file = id_cache_get(&finder->landmark_files, landmark);
+		const uint32_t locator = locator_id(finder, frame);
+		const uint32_t file = id_cache_get(&finder->locator_files, locator);
 		if (side == IN_AFTER)
-			id_cache_put(&finder->landmark_files, landmark, path_id(finder, own));
+			id_cache_put(&finder->locator_files, locator, path_id(finder, own));
 		else if (file != ID_CACHE_MISS)
 			pair_folders(finder, own, finder->paths->by_id[file]);
 	}
@@ -170,16 +170,16 @@ struct moved_folders moved_folders_find(const struct profile *before, const stru
 	struct finder finder = {.paths = &folders.paths};
 	mark_files(&finder, before, IN_BEFORE);
 	mark_files(&finder, after, IN_AFTER);
-	follow_landmarks(&finder, after, IN_AFTER);
-	follow_landmarks(&finder, before, IN_BEFORE);
+	follow_locators(&finder, after, IN_AFTER);
+	follow_locators(&finder, before, IN_BEFORE);
 	pair_scripts(&finder, entry_script(before), entry_script(after));
 	for (size_t id = 0; id < before->frames.count; id++)
 		folders.files[id] = later_file(&finder, before->frames.by_id[id], &folders);
 
 	id_cache_free(&finder.marks);
 	id_cache_free(&finder.later);
-	string_table_free(&finder.landmarks);
-	id_cache_free(&finder.landmark_files);
+	string_table_free(&finder.locators);
+	id_cache_free(&finder.locator_files);
 	buffer_free(&finder.scratch);
 	return folders;
 }
