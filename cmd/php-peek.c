@@ -130,7 +130,7 @@ static void print_reading(const struct options *opts, const struct value *values
 
 // Tries for a reading that the target sat through. Then gives its CPU back, since printing must
 // not take the target's time.
-static enum read_result take_reading(struct engine *engine, struct stack_read *capture,
+static enum read_result take_reading(struct engine *engine, struct stack_read *read,
                                      struct error *err)
 {
 	const cpu_set_t allowed = scheduling_allowed();
@@ -138,10 +138,10 @@ static enum read_result take_reading(struct engine *engine, struct stack_read *c
 	enum read_result result;
 	int tries = 0;
 	do
-		result = engine_read(engine, capture, err);
+		result = engine_read(engine, read, err);
 	while (++tries < MAX_TRIES &&
 	       (result == READ_LOST ||
-	        (result == READ_TAKEN && !capture->is_guarded && !capture->is_barred)));
+	        (result == READ_TAKEN && !read->is_guarded && !read->is_barred)));
 	scheduling_relax(&allowed);
 	engine->cpu = -1;
 	return result;
@@ -166,8 +166,8 @@ static void warn_once(struct peeker *peeker, const char *message)
 static bool peek(struct peeker *peeker, struct error *err)
 {
 	const struct options *opts = peeker->opts;
-	struct stack_read capture;
-	const enum read_result result = take_reading(&peeker->engine, &capture, err);
+	struct stack_read read;
+	const enum read_result result = take_reading(&peeker->engine, &read, err);
 	if (result == READ_FAILED)
 		return error_prefix(err, "pid %d", opts->pid);
 	if (result == READ_ENDED || result == READ_REPLACED) {
@@ -181,7 +181,7 @@ static bool peek(struct peeker *peeker, struct error *err)
 
 	if (result == READ_IDLE && !opts->repeat_ns)
 		warn_once(peeker, "it is running no PHP code, and so has no variables");
-	else if (result == READ_TAKEN && !capture.is_guarded)
+	else if (result == READ_TAKEN && !read.is_guarded)
 		warn_once(peeker, "it ran on while it was read, so the values may not belong "
 		                  "together. -S prevents that");
 	const struct error *failure = extras_memory_failure(peeker->engine.extras);

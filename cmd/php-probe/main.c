@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdatomic.h>
-#include <sys/resource.h>
 
 #include "cmd/php-probe/listing.h"
 #include "cmd/php-probe/pool.h"
@@ -13,6 +12,7 @@
 #include "libcommon/cli/shutdown.h"
 #include "libcommon/kernel/traced_command.h"
 #include "libcommon/kernel/uprobes.h"
+#include "libcommon/process/process.h"
 
 #define POOL_TICK_NS (2 * NS_PER_MS)
 #define TICK_NS (10 * NS_PER_MS)
@@ -26,7 +26,7 @@ struct probe_run {
 	struct startups *startups;
 	struct report *report;
 	struct traced_command *command; // or NULL
-	struct probe_pool *pool;        // or NULL
+	struct process_finder *pool;    // or NULL
 	atomic_bool is_over;
 	bool was_starting; // some process, at the end
 };
@@ -41,11 +41,7 @@ static bool begin(struct probe_run *run, struct error *err)
 	    (opts->operands && !(run->command = traced_command_start(
 					 opts->operands, opts->output_path, run->traced, err))))
 		return false;
-	// Each traced process takes descriptors. A launched command keeps the limit that we were
-	// given.
-	struct rlimit files;
-	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+	process_raise_file_limit();
 	// While we were suspended, nobody would take costly probes away. A command stops with us.
 	if (!run->command)
 		signal(SIGTSTP, SIG_IGN);
@@ -54,7 +50,7 @@ static bool begin(struct probe_run *run, struct error *err)
 	if (opts->processes.selector && !selector_begin(opts->processes.selector, err))
 		return false;
 	if (opts->processes.selector)
-		run->pool = pool_new(opts->processes.selector, run->traced, run->startups);
+		run->pool = pool_start(&opts->processes, run->startups);
 	const size_t count = traced_count(run->traced).live;
 	if (!run->command && !opts->is_quiet)
 		message_warn("tracing %zu process%s%s; Ctrl-C ends it", count,
@@ -113,8 +109,10 @@ static void watch_targets(struct probe_run *run)
 	const int64_t end_ns = run->opts->duration_ns ? now_ns + run->opts->duration_ns : INT64_MAX;
 	int64_t reviewed_ns = now_ns;
 	while (!*shutdown_flag() && now_ns < end_ns && !run->is_over && has_targets(run)) {
-		if (run->pool)
-			pool_update(run->pool);
+		if (run->pool) {
+			process_finder_look(run->pool, now_ns);
+			process_finder_sweep(run->pool, now_ns);
+		}
 		if (now_ns - reviewed_ns >= REVIEW_NS) {
 			traced_review(run->traced);
 			reviewed_ns = now_ns;
@@ -204,7 +202,7 @@ static int probe(const struct options *opts, struct error *err)
 		trace(&run, err) && check_something_was_traced(&run, err) &&
 		report_finish(&report, run.command && traced_command_has_failed(run.command), err);
 	if (run.pool)
-		pool_free(run.pool);
+		process_finder_free(run.pool, NULL);
 	const bool is_told_last = !is_whole && err->code == EPIPE;
 	if (!is_whole && !is_told_last)
 		cli_fail(err);

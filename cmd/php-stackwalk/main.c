@@ -75,7 +75,7 @@ static int profile_running(const struct options *opts, const char *output_path)
 	struct error err = {0};
 	AUTO(target_free) struct target *target = NULL;
 	if (!options_name_many(opts)) {
-		target = target_attach(opts->processes.pid, &opts->sampler.attach, &err);
+		target = target_attach(opts->processes.pid, &opts->attach, &err);
 		if (!target)
 			return explain_no_target(&err);
 	} else if (opts->processes.pid ? !exists(opts->processes.pid, &err)
@@ -92,7 +92,7 @@ static int sample_launched(const struct options *opts, pid_t child, struct outpu
 	struct error err = {0};
 	AUTO(target_free) struct target *target = NULL;
 	if (!opts->processes.follows_descendants)
-		target = target_attach(child, &opts->sampler.attach, &err);
+		target = target_attach(child, &opts->attach, &err);
 	if (target || opts->processes.follows_descendants)
 		return sample(opts, child, &target, out);
 
@@ -170,7 +170,7 @@ int main(int argc, char **argv)
 {
 	AUTO(options_free) struct options opts = {0};
 	parse_options(argc, argv, &opts);
-	opts.sampler.attach.cancel = shutdown_flag();
+	opts.attach.cancel = opts.sampler.cancel = shutdown_flag();
 	shutdown_before_dying(terminal_release);
 	shutdown_catch_signals(SHUTDOWN_STOP_RUN);
 

@@ -245,13 +245,13 @@ static const struct option_row options[] = {
          .help = "auto, preempt, remote or pause (auto: preempt wherever we may use the target's CPU)"},
 	{"pause-process", 'S', option_constant, AT(sampler.engine), .constant = ENGINE_PAUSE,
          .help = "the same as --engine=pause", IN_PHPSPY},
-	{"php-version", 'V', option_php_version, AT(sampler.attach.hints), "XY",
+	{"php-version", 'V', option_php_version, AT(attach.hints), "XY",
          "use the layout of PHP X.Y (auto)", IN_PHPSPY},
-	{"addr-executor-globals", 'x', option_address, AT(sampler.attach.hints.executor_globals),
-         "HEX", "the address that php-eg-addr prints (found)", IN_PHPSPY},
-	{"addr-sapi-globals", 'a', option_address, AT(sampler.attach.hints.sapi_globals), "HEX",
+	{"addr-executor-globals", 'x', option_address, AT(attach.hints.executor_globals), "HEX",
+         "the address that php-eg-addr prints (found)", IN_PHPSPY},
+	{"addr-sapi-globals", 'a', option_address, AT(attach.hints.sapi_globals), "HEX",
          "where PHP keeps what -r reads (found)", IN_PHPSPY},
-	{"libname-awk-patt", 'w', option_library, AT(sampler.attach.hints.library), "RE",
+	{"libname-awk-patt", 'w', option_library, AT(attach.hints.library), "RE",
          "which library is PHP, if several are loaded", IN_PHPSPY},
 
 	{.help = "What to print:"},
@@ -283,7 +283,7 @@ static const struct option_row options[] = {
 	{"native-anytime", 0, option_flag, AT(sampler.native.is_anytime),
          .help = "the same, also while no PHP code is running"},
 
-	{.table = attach_option_rows, .at = AT(sampler.attach)},
+	{.table = attach_option_rows, .at = AT(attach)},
 
 	{.help = ""},
 	{"phpspy", .help = "use phpspy's defaults, messages and exit statuses"},
@@ -328,7 +328,7 @@ static struct options defaults_of(const struct dialect *dialect)
 		.sampler.style = {.max_depth = UINT32_MAX,
 	                          .shows_collector = dialect->shows_collector,
 	                          .naming = dialect->naming},
-		.sampler.attach.any_thread_will_do = true,
+		.attach.any_thread_will_do = true,
 		.extras = {.request.has_routed_uri = dialect->has_routed_uri,
 	                   .trace_every = 1,
 	                   .trace_limits = {.depth = 2,
@@ -372,12 +372,11 @@ static void settle_target(struct options *opts)
 		                "a command cannot go with -p, -P or --target-regex",
 		                operand);
 	}
-	if (opts->sampler.attach.thread && !opts->processes.pid)
+	if (opts->attach.thread && !opts->processes.pid)
 		cli_usage_error("--tid goes with -p and one pid");
 	opts->sampler.with_pid |=
 		opts->dialect->states_pool_pids && options_name_many(opts) && !opts->hides_pid;
-	opts->sampler.attach.patience =
-		opts->processes.pid ? ATTACH_WAIT_IF_YOUNG : ATTACH_WAIT_FOR_EVER;
+	opts->attach.patience = opts->processes.pid ? ATTACH_WAIT_IF_YOUNG : ATTACH_WAIT_FOR_EVER;
 }
 
 static void prepare_top(struct options *opts)
@@ -463,5 +462,5 @@ void options_free(struct options *opts)
 	if (opts->sampler.native.cache)
 		native_cache_free(opts->sampler.native.cache);
 	free_pattern(opts->text_filter.filter);
-	free_pattern(opts->sampler.attach.hints.library);
+	free_pattern(opts->attach.hints.library);
 }

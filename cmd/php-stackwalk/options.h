@@ -5,7 +5,7 @@
 #include "cmd/php-stackwalk/text_filter.h"
 #include "libcommon/process/launch.h"
 #include "libcommon/process/selector.h"
-#include "libcommon/sampler/sampling.h"
+#include "libcommon/sampler/sample_source.h"
 
 struct options {
 	const struct dialect *dialect;
@@ -14,6 +14,7 @@ struct options {
 	size_t max_processes;            // 0 for no limit
 	struct launch_options launch;
 	const char *output_path;
+	struct attach_options attach;
 	struct sampler_options sampler;
 	struct extras_plan extras; // which `sampler` points to, if it asks for anything
 	struct text_filter_options text_filter;

@@ -4,15 +4,13 @@
 #include "cmd/php-stackwalk/top.h"
 #include "cmd/php-stackwalk/wrapper_lines.h"
 #include "formats/export/callgrind.h"
-#include "libcommon/base/clock.h"
 #include "libcommon/base/message.h"
 #include "libcommon/sampler/sampler.h"
-#include "libcommon/sampler/tick_loop.h"
 
 struct destination {
 	struct text_filter text_filter;
 	struct output *out;
-	struct buffer unshown; // text that was made only to be sifted
+	struct buffer unshown; // text that was made only to be filtered
 	struct profile totals;
 	struct extras_seen extras_seen;
 	struct recording *result;
@@ -62,13 +60,6 @@ static bool add_to_top(void *context, const struct sample *sample, struct error 
 	return true;
 }
 
-static bool flush_nothing(void *context, struct error *err)
-{
-	(void)context;
-	(void)err;
-	return true;
-}
-
 static uint64_t count_errors(const void *context)
 {
 	const struct destination *to = context;
@@ -101,7 +92,7 @@ static bool take_samples(const struct options *opts, pid_t root, struct target *
 		.add = top                      ? add_to_top
 	               : opts->writes_callgrind ? add_to_totals
 	                                        : add_text,
-		.flush = top ? flush_nothing : flush_text,
+		.flush = top ? NULL : flush_text,
 		.idle = top ? NULL : flush_text,
 		.context = to,
 		.kept_count = text_filter_can_drop(&opts->text_filter) && has_frames
@@ -111,32 +102,15 @@ static bool take_samples(const struct options *opts, pid_t root, struct target *
 	struct sampler_options sampler = opts->sampler;
 	sampler.warn = sampler.warn_of_gap = warn;
 	sampler.warn_of_refusal = warn_of_refusal;
-	struct sampler_counts *counts = &to->result->counts;
-	if (*target && !sampler.by_cpu_time && !target_has_company(*target) &&
-	    !((*target)->stands_for_all && opts->thread_names)) {
-		const int64_t began_ns = monotonic_ns();
-		if (!sampler_run(target, &sampler, &sink, counts, err))
-			return false;
-		if (!counts->needs_pool)
-			return true;
-		if (sampler.duration_ns)
-			sampler.duration_ns =
-				MAX(sampler.duration_ns - (monotonic_ns() - began_ns), 1);
-		counts->processes = 0;
-	}
-	counts->has_threads = *target && (*target)->php.is_thread_safe;
-
-	AUTO(discovery_free)
-	struct discovery *discovery = discovery_new(&(struct discovery_options){
-		.selector = opts->processes.selector,
-		.root = root,
-		.is_root_our_child = root && !opts->processes.pid,
-		.follows_descendants = opts->processes.follows_descendants,
-		.max_members = opts->max_processes,
+	struct discovery_options targets = {
+		.finder = {opts->processes, options_name_command(opts), opts->max_processes},
 		.thread_names = opts->thread_names,
-		.attach = sampler.attach,
-	});
-	return pool_run(discovery, &sampler, &sink, counts, err);
+		.attach = opts->attach,
+		.root = sampler.by_cpu_time ? NULL : target,
+		.warn = warn,
+	};
+	targets.finder.processes.pid = root;
+	return sampler_run(&targets, &sampler, &sink, &to->result->counts, err);
 }
 
 static bool show_samples(const struct options *opts, pid_t root, struct target **target,

@@ -2,9 +2,10 @@
 
 #include <stdatomic.h>
 
+#include "libcommon/base/clock.h"
 #include "libcommon/base/message.h"
 #include "libcommon/base/thread.h"
-#include "libcommon/sampler/tick_loop.h"
+#include "libcommon/sampler/sample_source.h"
 
 struct target_change {
 	struct target *joining; // or NULL
@@ -12,17 +13,16 @@ struct target_change {
 };
 
 struct background_sampler {
-	struct sampler_options sampler;
+	struct sampler_options options;
 	struct sample_sink sink;
 	size_t count;
 	pthread_t thread;
 	atomic_bool is_wanted;
-	struct discovery_listener pool;
 
 	pthread_mutex_t lock; // guards the rest
-	struct target_change *orders;
-	size_t order_count;
-	size_t order_capacity;
+	struct target_change *changes;
+	size_t change_count;
+	size_t change_capacity;
 };
 
 static void warn_of_cpuset(const char *message)
@@ -43,7 +43,7 @@ struct background_sampler *background_sampler_new(const struct options *opts,
 	static const struct extras_plan with_uri = {
 		.with_request = true, .request.parts[REQUEST_URI] = true, .trace_every = 1};
 	struct background_sampler *sampler = xcalloc(1, sizeof(*sampler));
-	sampler->sampler = (struct sampler_options){
+	sampler->options = (struct sampler_options){
 		.period_ns = opts->trace_period_ns,
 		.style = {.max_depth = UINT32_MAX, .shows_collector = true},
 		.extras = &with_uri,
@@ -60,70 +60,65 @@ struct background_sampler *background_sampler_new(const struct options *opts,
 void background_sampler_free(struct background_sampler *sampler)
 {
 	pthread_mutex_destroy(&sampler->lock);
-	free(sampler->orders);
+	free(sampler->changes);
 	free(sampler);
 }
 
-static void begin(void *context, const struct discovery_listener *listener)
+static void apply_changes(struct background_sampler *sampler, struct sample_source *source)
 {
-	((struct background_sampler *)context)->pool = *listener;
-}
-
-static void take_orders(void *context, int64_t now_ns)
-{
-	(void)now_ns;
-	struct background_sampler *sampler = context;
 	pthread_mutex_lock(&sampler->lock);
-	for (size_t i = 0; i < sampler->order_count; i++) {
-		const struct target_change *order = &sampler->orders[i];
-		if (order->joining)
-			sampler->pool.join(sampler->pool.context, order->joining);
+	for (size_t i = 0; i < sampler->change_count; i++) {
+		if (sampler->changes[i].joining)
+			sample_source_add(source, sampler->changes[i].joining);
 		else
-			sampler->pool.leave(sampler->pool.context, order->leaving);
+			sample_source_remove(source, sampler->changes[i].leaving);
 	}
-	sampler->order_count = 0;
+	sampler->change_count = 0;
 	pthread_mutex_unlock(&sampler->lock);
 }
 
-static bool is_wanted(void *context, int64_t now_ns)
-{
-	(void)now_ns;
-	return ((struct background_sampler *)context)->is_wanted;
-}
-
-static void release(void *context, const struct target *target, const struct error *failure)
+static void warn_of_loss(void *context, const struct target *target, struct target_loss loss)
 {
 	(void)context;
-	if (failure)
-		message_warn("pid %d: it is traced no longer: %s", target->pid, failure->message);
+	if (loss.failure)
+		message_warn("pid %d: it is traced no longer: %s", target->pid,
+		             loss.failure->message);
 }
 
 static void *run(void *argument)
 {
 	struct background_sampler *sampler = argument;
-	const struct pool_source source = {begin, take_orders, is_wanted, release, sampler};
 	struct sampler_counts counts = {0};
 	struct error err = {0};
-	if (!pool_run_from(&source, &sampler->sampler, &sampler->sink, &counts, &err))
+	struct sample_source *source =
+		sample_source_open(&sampler->options, &sampler->sink, &counts,
+	                           (struct source_owner){.lose = warn_of_loss}, &err);
+	if (source)
+		sample_source_start(source);
+	while (source && sampler->is_wanted && sample_source_wait(source)) {
+		apply_changes(sampler, source);
+		sample_source_push(source, monotonic_ns());
+	}
+	if (!source || !sample_source_close(source, &err))
 		message_warn("cannot trace: %s", err.message);
 	return NULL;
 }
 
-static void add_order(struct background_sampler *sampler, struct target_change order)
+static void add_change(struct background_sampler *sampler, struct target_change change)
 {
 	pthread_mutex_lock(&sampler->lock);
-	RESERVE(sampler->orders, sampler->order_capacity, sampler->order_count + 1);
-	sampler->orders[sampler->order_count++] = order;
+	RESERVE(sampler->changes, sampler->change_capacity, sampler->change_count + 1);
+	sampler->changes[sampler->change_count++] = change;
 	pthread_mutex_unlock(&sampler->lock);
 }
 
 // While there is no thread.
-static void drop_orders(struct background_sampler *sampler)
+static void drop_changes(struct background_sampler *sampler)
 {
-	for (size_t i = 0; i < sampler->order_count; i++)
-		if (sampler->orders[i].joining)
-			target_free(sampler->orders[i].joining);
-	sampler->order_count = 0;
+	for (size_t i = 0; i < sampler->change_count; i++)
+		if (sampler->changes[i].joining)
+			target_free(sampler->changes[i].joining);
+	sampler->change_count = 0;
 }
 
 bool background_sampler_add(struct background_sampler *sampler, const struct target *target,
@@ -132,10 +127,10 @@ bool background_sampler_add(struct background_sampler *sampler, const struct tar
 	struct target *clone = target_clone(target, err);
 	if (!clone)
 		return false;
-	add_order(sampler, (struct target_change){.joining = clone});
+	add_change(sampler, (struct target_change){.joining = clone});
 	sampler->is_wanted = true;
 	if (sampler->count == 0 && !thread_start(&sampler->thread, run, sampler, err)) {
-		drop_orders(sampler);
+		drop_changes(sampler);
 		return false;
 	}
 	sampler->count++;
@@ -144,10 +139,10 @@ bool background_sampler_add(struct background_sampler *sampler, const struct tar
 
 void background_sampler_remove(struct background_sampler *sampler, pid_t tid)
 {
-	add_order(sampler, (struct target_change){.leaving = tid});
+	add_change(sampler, (struct target_change){.leaving = tid});
 	if (--sampler->count > 0)
 		return;
 	sampler->is_wanted = false;
 	pthread_join(sampler->thread, NULL);
-	drop_orders(sampler);
+	drop_changes(sampler);
 }

@@ -36,8 +36,8 @@ static void warn_of_memory(const struct monitor *monitor)
 	monitor->shared->has_warned_of_heap = true;
 }
 
-// A capture that the process sat through, whole; or none.
-static enum read_result capture_still(struct monitor *monitor, struct error *err)
+// A read that the process sat through, whole; or none.
+static enum read_result read_still(struct monitor *monitor, struct error *err)
 {
 	struct monitor_context *shared = monitor->shared;
 	struct engine *engine = &monitor->engine;
@@ -50,13 +50,13 @@ static enum read_result capture_still(struct monitor *monitor, struct error *err
 	}
 	monitor->stack = NULL;
 	for (int tries = 0; tries < MAX_TRIES; tries++) {
-		struct stack_read capture = {0};
-		const enum read_result result = engine_read(engine, &capture, err);
-		if (result == READ_TAKEN && capture.is_guarded && !capture.is_trimmed) {
-			monitor->stack = capture.stack;
+		struct stack_read read = {0};
+		const enum read_result result = engine_read(engine, &read, err);
+		if (result == READ_TAKEN && read.is_guarded && !read.is_trimmed) {
+			monitor->stack = read.stack;
 			return result;
 		}
-		if (result == READ_ELSEWHERE && !scheduling_move_to(capture.cpu)) {
+		if (result == READ_ELSEWHERE && !scheduling_move_to(read.cpu)) {
 			warn_of_cpuset(monitor);
 			break;
 		}
@@ -70,7 +70,7 @@ const struct stack *monitor_stack(struct monitor *monitor)
 {
 	struct error ignored = {0};
 	if (!monitor->stack && monitor->is_running)
-		capture_still(monitor, &ignored);
+		read_still(monitor, &ignored);
 	return monitor->stack;
 }
 
@@ -150,14 +150,14 @@ static enum read_result look_at_variables(struct monitor *monitor, struct error 
 		if (!judge_variables(monitor, look == 0, has_run) || look + 1 == MAX_LOOKS)
 			break;
 		sleep_until(monotonic_ns() + (FIRST_WAIT_NS << look));
-		result = capture_still(monitor, err);
+		result = read_still(monitor, err);
 	}
 	return result;
 }
 
 enum monitor_state monitor_poll_stack(struct monitor *monitor, struct error *err)
 {
-	enum read_result result = capture_still(monitor, err);
+	enum read_result result = read_still(monitor, err);
 	if (result == READ_TAKEN && monitor->engine.extras)
 		result = look_at_variables(monitor, err);
 	if (monitor->stack)

@@ -139,17 +139,9 @@ static bool add_sample(void *context, const struct sample *sample, struct error 
 	return true;
 }
 
-// The traces' writer keeps its own pace.
-static bool end_batch(void *context, struct error *err)
-{
-	(void)context;
-	(void)err;
-	return true;
-}
-
 struct sample_sink recorder_sink(struct recorder *recorder)
 {
-	return (struct sample_sink){.add = add_sample, .flush = end_batch, .context = recorder};
+	return (struct sample_sink){.add = add_sample, .context = recorder};
 }
 
 void recorder_set_trace(struct recorder *recorder, struct sample_history *history,

@@ -76,8 +76,7 @@ struct trace_writer {
 
 static void keep_failure(struct trace *trace, const struct error *cause)
 {
-	trace->failure = xcalloc(1, sizeof(*cause));
-	*trace->failure = *cause;
+	trace->failure = error_copy(cause);
 }
 
 // `cause` is NULL for a trace that is complete.

@@ -39,8 +39,7 @@ struct watcher {
 static void fail_slot(struct worker_slot *slot, const struct error *cause)
 {
 	slot->state = MONITOR_FAILED;
-	slot->failure = xcalloc(1, sizeof(*cause));
-	*slot->failure = *cause;
+	slot->failure = error_copy(cause);
 }
 
 static void leave_slot(const struct worker_slot *slot, enum departure departure)
@@ -126,7 +125,8 @@ static void act_on_readings(struct watcher *watcher)
 			watcher->slots[count++] = slot;
 			continue;
 		}
-		discovery_release(watcher->discovery, slot.worker->monitor.target, slot.failure);
+		discovery_release(watcher->discovery, slot.worker->monitor.target,
+		                  (struct target_loss){.failure = slot.failure});
 		leave_slot(&slot, DEPARTURE_GONE);
 	}
 	watcher->count = count;
@@ -205,17 +205,13 @@ static bool watch_with(const struct options *opts, struct line_queue *messages, 
 	monitor_context_init(&shared->monitors, opts);
 	shared->recorder = recorder_new(opts);
 	shared->sampler = background_sampler_new(opts, recorder_sink(shared->recorder));
-	watcher.discovery = discovery_new(&(struct discovery_options){
-		.selector = opts->processes.selector,
-		.root = opts->processes.pid,
-		.follows_descendants = opts->processes.follows_descendants,
-		.attach = opts->attach,
-	});
-	// The discovery has raised the limit.
+	process_raise_file_limit();
 	shared->descriptors = descriptors_make(options_use(opts, ACTION_TRACE));
 
-	discovery_begin(watcher.discovery,
-	                &(struct discovery_listener){on_join, on_leave, on_refusal, &watcher});
+	watcher.discovery =
+		discovery_start(&(struct discovery_options){.finder.processes = opts->processes,
+	                                                    .attach = opts->attach},
+	                        (struct target_listener){on_join, on_leave, on_refusal, &watcher});
 	run_polls(&watcher);
 
 	for (size_t i = 0; i < watcher.count; i++)
@@ -228,7 +224,7 @@ static bool watch_with(const struct options *opts, struct line_queue *messages, 
 		             shared->quota.count == 1 ? "firing" : "firings", watcher.polls,
 		             watcher.polls == 1 ? "poll" : "polls");
 	free(watcher.slots);
-	discovery_free(watcher.discovery);
+	discovery_finish(watcher.discovery, err);
 	background_sampler_free(shared->sampler);
 	recorder_free(shared->recorder);
 	frame_table_free(&shared->monitors.frames);

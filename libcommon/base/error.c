@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "libcommon/base/alloc.h"
+
 // Formats the caller's own variable arguments into the message, from `offset` on.
 #define FORMAT_MESSAGE(err, offset, format)                                                     \
 	do {                                                                                    \
@@ -48,4 +50,9 @@ bool error_append(struct error *err, const char *format, ...)
 	const size_t used = strlen(err->message);
 	FORMAT_MESSAGE(err, used, format);
 	return false;
+}
+
+struct error *error_copy(const struct error *err)
+{
+	return memcpy(xcalloc(1, sizeof(*err)), err, sizeof(*err));
 }

@@ -23,3 +23,6 @@ bool error_prefix(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
 
 // Adds to the end of the message.
 bool error_append(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
+
+// The caller frees it.
+struct error *error_copy(const struct error *err);

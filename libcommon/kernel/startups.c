@@ -175,12 +175,17 @@ static void add(struct startups *startups, struct startup wanted)
 	free(startup);
 }
 
-void startups_add(struct startups *startups, pid_t pid)
+bool startups_has(struct startups *startups, pid_t pid)
 {
 	startups_count(startups);
 	for (const struct startup *known = startups->first; known; known = known->next)
 		if (known->pid == pid)
-			return;
+			return true;
+	return false;
+}
+
+void startups_add(struct startups *startups, pid_t pid)
+{
 	add(startups, (struct startup){.pid = pid});
 }
 

@@ -13,7 +13,9 @@ struct startups {
 	struct startup *first;
 };
 
-// Follows it on a thread of its own, which tells of a refusal.
+bool startups_has(struct startups *startups, pid_t pid);
+
+// startup_await() on a thread of its own, which tells of a refusal. Not for one that it has.
 void startups_add(struct startups *startups, pid_t pid);
 
 // For NOTICE_RESTARTING: takes its probes out, lets it go on, and follows it.

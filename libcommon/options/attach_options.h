@@ -1,8 +1,6 @@
 // The options that choose processes, and those that find PHP in them.
 #pragma once
 
-#include <getopt.h>
-
 #include "libcommon/cli/option_types.h"
 #include "libcommon/process/selector.h"
 #include "libcommon/target/target.h"
@@ -30,46 +28,3 @@ option_type option_layout; // a const struct layout *
 option_type option_pids;
 option_type option_pgrep;
 option_type option_target_regex;
-
-enum {
-	ATTACH_OPTION_THREAD = 0x1000,
-	ATTACH_OPTION_PHP_REGEX,
-	ATTACH_OPTION_PHP_PATH,
-	ATTACH_OPTION_LAYOUT,
-	ATTACH_OPTION_IGNORED,
-};
-
-// clang-format off
-#define ATTACH_LONG_OPTIONS \
-	{"tid", required_argument, NULL, ATTACH_OPTION_THREAD}, \
-	{"php-regex", required_argument, NULL, ATTACH_OPTION_PHP_REGEX}, \
-	{"php-path", required_argument, NULL, ATTACH_OPTION_PHP_PATH}, \
-	{"layout", required_argument, NULL, ATTACH_OPTION_LAYOUT}, \
-	{"libpthread-regex", required_argument, NULL, ATTACH_OPTION_IGNORED}
-// clang-format on
-
-#define ATTACH_HELP                                                                     \
-	"Finding PHP (rarely needed):\n"                                                \
-	"      --tid=TID              one thread of a thread-safe PHP\n"                \
-	"      --php-regex=RE         the path of the file that holds PHP\n"            \
-	"      --php-path=FILE        a copy of that file, for its symbols\n"           \
-	"      --layout=FILE          a table for a PHP version that is not built in\n" \
-	"      --libpthread-regex=RE  ignored\n"
-
-// The value of --layout. Exits on bad usage.
-const struct layout *attach_parse_layout(const char *path);
-
-// The value of -P, or else of --target-regex. Exits on bad usage. See selector_from_pgrep() for
-// what it does to getopt().
-struct selector *attach_parse_selector(bool is_pgrep, const char *text);
-
-// The value of -p. Returns a selector for several pids; for one, sets `*pid` and returns NULL.
-// Exits on bad usage.
-struct selector *attach_parse_pids(const char *text, pid_t *pid);
-
-// The value of -p in a command that reads one process. `earlier` is what an earlier -p gave, or 0.
-// Exits on bad usage.
-pid_t attach_parse_only_pid(const char *text, pid_t earlier);
-
-// Returns false if the option is not one of these. Exits on bad usage.
-bool attach_parse_option(int option, const char *value, struct attach_options *options);

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -233,4 +234,11 @@ bool process_is_leader(pid_t pid)
 {
 	// Signal 0 is only a question.
 	return syscall(SYS_tgkill, pid, pid, 0) == 0 || errno != ESRCH;
+}
+
+void process_raise_file_limit(void)
+{
+	struct rlimit files;
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }

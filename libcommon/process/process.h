@@ -59,6 +59,9 @@ struct process_times process_read_times(const struct process *process);
 
 bool process_is_alive(const struct process *process);
 
+// Each handle takes descriptors. A command that is launched afterwards inherits the new limit.
+void process_raise_file_limit(void);
+
 // These go by number, for a glance at a process that is not worth a handle.
 
 // Fills `stat` for a process that waits to be reaped too, but is false then.

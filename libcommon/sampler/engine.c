@@ -96,10 +96,10 @@ static void read_target(struct engine *engine)
 		native_reader_copy_resumers(engine->native, engine->reader);
 }
 
-static bool explain_barred(const struct engine *engine, struct stack_read *capture, int cpu,
+static bool explain_barred(const struct engine *engine, struct stack_read *read, int cpu,
                            struct error *err)
 {
-	capture->is_barred = true;
+	read->is_barred = true;
 	return engine->kind == ENGINE_AUTO ||
 	       error_set(err,
 	                 "it runs on CPU %d, which this process may not use. Widen our cpuset, or "
@@ -127,7 +127,7 @@ static bool is_displaced(struct engine *engine, int64_t woke_ns)
 // The target sat through the read if it is queued, or asleep, on the CPU that we never left.
 // Asking afterwards catches an idle CPU that pulled it away meanwhile. Returns the target's CPU,
 // or -1 if it has ended.
-static int copy_on_this_cpu(struct engine *engine, struct stack_read *capture)
+static int copy_on_this_cpu(struct engine *engine, struct stack_read *read)
 {
 	// While the cheap proof keeps working, the dearer one is not prepared for.
 	const bool count_switches = !engine->was_displaced;
@@ -140,24 +140,24 @@ static int copy_on_this_cpu(struct engine *engine, struct stack_read *capture)
 	if (!engine->was_displaced && !process_read_stat(engine->target->process, &stat))
 		return -1;
 
-	capture->is_guarded =
+	read->is_guarded =
 		stat.cpu == engine->cpu && stat.cpu == sched_getcpu() &&
 		(engine->was_displaced || (count_switches && scheduling_switches() == switches));
-	engine->guarded_ns = capture->is_guarded ? monotonic_ns() : 0;
+	engine->guarded_ns = read->is_guarded ? monotonic_ns() : 0;
 	return stat.cpu;
 }
 
-static bool copy_preempting(struct engine *engine, struct stack_read *capture, struct error *err)
+static bool copy_preempting(struct engine *engine, struct stack_read *read, struct error *err)
 {
 	for (int tries = 0;; tries++) {
-		const int cpu = copy_on_this_cpu(engine, capture);
+		const int cpu = copy_on_this_cpu(engine, read);
 		if (cpu < 0)
 			return error_set_code(err, ESRCH, "it has ended");
-		if (capture->is_guarded || tries == MAX_GUARD_TRIES)
+		if (read->is_guarded || tries == MAX_GUARD_TRIES)
 			return true;
 
 		if ((cpu != engine->cpu || cpu != sched_getcpu()) && !scheduling_move_to(cpu))
-			return explain_barred(engine, capture, cpu, err);
+			return explain_barred(engine, read, cpu, err);
 		engine->cpu = cpu;
 	}
 }
@@ -173,17 +173,17 @@ static bool is_off_cpu(struct engine *engine, struct process_stat *stat)
 }
 
 // The target sat through the read if it was off its CPU before, and has not been put on one since.
-// The error's code is EXDEV if it must be read from `capture->cpu`.
-static bool copy_in_place(struct engine *engine, struct stack_read *capture, struct error *err)
+// The error's code is EXDEV if it must be read from `read->cpu`.
+static bool copy_in_place(struct engine *engine, struct stack_read *read, struct error *err)
 {
-	for (int tries = 0; tries <= MAX_GUARD_TRIES && !capture->is_guarded; tries++) {
+	for (int tries = 0; tries <= MAX_GUARD_TRIES && !read->is_guarded; tries++) {
 		const struct process_times before = engine->times;
 		struct process_stat stat;
 		const bool is_still = is_off_cpu(engine, &stat);
 		if (!stat.state)
 			return error_set_code(err, ESRCH, "it has ended");
 		if (!is_still && engine->reach == REACH_HAND_OVER) {
-			capture->cpu = stat.cpu;
+			read->cpu = stat.cpu;
 			err->code = EXDEV;
 			return false;
 		}
@@ -191,10 +191,9 @@ static bool copy_in_place(struct engine *engine, struct stack_read *capture, str
 		engine->times = process_read_times(engine->target->process);
 		if (!is_still)
 			return engine->reach != REACH_BARRED ||
-			       explain_barred(engine, capture, stat.cpu, err);
-		capture->is_guarded = before.arrivals > 0
-		                              ? engine->times.arrivals == before.arrivals
-		                              : is_off_cpu(engine, &stat);
+			       explain_barred(engine, read, stat.cpu, err);
+		read->is_guarded = before.arrivals > 0 ? engine->times.arrivals == before.arrivals
+		                                       : is_off_cpu(engine, &stat);
 	}
 	return true;
 }
@@ -218,12 +217,12 @@ static bool begin_pause(struct engine *engine, struct error *err)
 	return false;
 }
 
-static bool copy_pausing(struct engine *engine, struct stack_read *capture, struct error *err)
+static bool copy_pausing(struct engine *engine, struct stack_read *read, struct error *err)
 {
 	const struct process *process = engine->target->process;
 	struct space *space = engine->target->space;
 	struct stack_copy *c_stack = engine->native ? native_reader_copy(engine->native) : NULL;
-	capture->is_guarded = true;
+	read->is_guarded = true;
 
 	struct sleep_watch watch;
 	for (int tries = 0; tries < MAX_GUARD_TRIES && sleep_watch_begin(process, &watch);
@@ -244,21 +243,21 @@ static bool copy_pausing(struct engine *engine, struct stack_read *capture, stru
 	return true;
 }
 
-static bool copy(struct engine *engine, struct stack_read *capture, struct error *err)
+static bool copy(struct engine *engine, struct stack_read *read, struct error *err)
 {
 	const bool preempts = engine->kind == ENGINE_AUTO || engine->kind == ENGINE_PREEMPT;
-	capture->is_guarded = false;
+	read->is_guarded = false;
 	if (engine->is_one_of_many && preempts)
-		return copy_in_place(engine, capture, err);
+		return copy_in_place(engine, read, err);
 	// Nothing else has checked lately that the pid is still this process's.
 	struct process_stat stat;
 	if (engine->is_one_of_many && is_off_cpu(engine, &stat) && !stat.state)
 		return error_set_code(err, ESRCH, "it has ended");
 
 	if (engine->kind == ENGINE_PAUSE)
-		return copy_pausing(engine, capture, err);
-	if (preempts && !capture->is_barred)
-		return copy_preempting(engine, capture, err);
+		return copy_pausing(engine, read, err);
+	if (preempts && !read->is_barred)
+		return copy_preempting(engine, read, err);
 	read_target(engine);
 	// The memory of a thread that has ended can still be read, and may be another's by now.
 	const struct target *target = engine->target;
@@ -279,27 +278,27 @@ static enum read_result explain_unreadable(const struct engine *engine, struct e
 }
 
 // `php_reader` is NULL if no PHP code is running.
-static enum read_result add_c_frames(struct engine *engine, struct stack_read *capture,
+static enum read_result add_c_frames(struct engine *engine, struct stack_read *read,
                                      const struct stack_reader *php_reader)
 {
 	const struct merged_stack merged =
-		native_reader_merge(engine->native, php_reader, capture->stack, capture->notes);
-	capture->stack = merged.stack;
-	capture->notes = merged.notes;
-	capture->is_partial = merged.is_partial;
+		native_reader_merge(engine->native, php_reader, read->stack, read->notes);
+	read->stack = merged.stack;
+	read->notes = merged.notes;
+	read->is_partial = merged.is_partial;
 	return READ_TAKEN;
 }
 
-static enum read_result take(struct engine *engine, struct stack_read *capture,
+static enum read_result take(struct engine *engine, struct stack_read *read,
                              enum stack_extent extent)
 {
-	capture->stack = stack_reader_stack(engine->reader, extent);
+	read->stack = stack_reader_stack(engine->reader, extent);
 	if (engine->extras) {
-		capture->notes = extras_annotations(engine->extras, engine->reader);
-		capture->request = extras_request(engine->extras);
-		capture->has_memory = extras_memory(engine->extras, &capture->memory);
+		read->notes = extras_annotations(engine->extras, engine->reader);
+		read->request = extras_request(engine->extras);
+		read->has_memory = extras_memory(engine->extras, &read->memory);
 	}
-	return engine->native ? add_c_frames(engine, capture, engine->reader) : READ_TAKEN;
+	return engine->native ? add_c_frames(engine, read, engine->reader) : READ_TAKEN;
 }
 
 static void let_target_run(const struct process *process, bool was_held_still)
@@ -338,27 +337,27 @@ static struct stack_verdict judge(const struct engine *engine, bool is_guarded)
 
 // Dropping a doubtful stack would under-count short calls, so it is read again, and in the end
 // its sound outer part is kept.
-static enum read_result read_until_sound(struct engine *engine, struct stack_read *capture,
+static enum read_result read_until_sound(struct engine *engine, struct stack_read *read,
                                          struct error *err)
 {
-	*capture = (struct stack_read){0};
+	*read = (struct stack_read){0};
 	uint64_t last_doubt = 0;
 	int repeats = 0;
 
 	for (int reads = 1; reads <= 2 * MAX_READS; reads++) {
-		if (!copy(engine, capture, err))
+		if (!copy(engine, read, err))
 			return err->code == ESRCH    ? READ_ENDED
 			       : err->code == EXDEV  ? READ_ELSEWHERE
 			       : err->code == EAGAIN ? READ_LOST
 			                             : READ_FAILED;
 
-		const struct stack_verdict verdict = judge(engine, capture->is_guarded);
+		const struct stack_verdict verdict = judge(engine, read->is_guarded);
 		const bool has_not_moved = verdict.is_detached || verdict.state == STACK_TORN;
-		if (engine->is_one_of_many && capture->is_guarded && has_not_moved &&
+		if (engine->is_one_of_many && read->is_guarded && has_not_moved &&
 		    reads >= MAX_READS_OF_ONE_OF_MANY)
 			break;
 		if (verdict.is_detached && reads < MAX_DETACHED_READS) {
-			step_aside(engine, capture->is_guarded);
+			step_aside(engine, read->is_guarded);
 			continue;
 		}
 		repeats = verdict.doubt == last_doubt ? repeats + 1 : 1;
@@ -373,19 +372,19 @@ static enum read_result read_until_sound(struct engine *engine, struct stack_rea
 				"the names in its stack come to over 64 MiB. Keep fewer frames with -n");
 			return READ_FAILED;
 		case STACK_IDLE:
-			return engine->takes_idle ? add_c_frames(engine, capture, NULL) : READ_IDLE;
+			return engine->takes_idle ? add_c_frames(engine, read, NULL) : READ_IDLE;
 		case STACK_WHOLE:
-			return take(engine, capture, STACK_SOUND_PART);
+			return take(engine, read, STACK_SOUND_PART);
 		case STACK_DOUBTFUL:
 			if (repeats >=
-			    (capture->is_guarded ? REPEATS_IF_GUARDED : REPEATS_IF_UNGUARDED))
-				return take(engine, capture, STACK_ALL);
-			capture->is_trimmed = reads >= MAX_READS;
-			if (capture->is_trimmed)
-				return take(engine, capture, STACK_SOUND_PART);
+			    (read->is_guarded ? REPEATS_IF_GUARDED : REPEATS_IF_UNGUARDED))
+				return take(engine, read, STACK_ALL);
+			read->is_trimmed = reads >= MAX_READS;
+			if (read->is_trimmed)
+				return take(engine, read, STACK_SOUND_PART);
 			break;
 		case STACK_TORN:
-			if (capture->is_guarded)
+			if (read->is_guarded)
 				sleep_until(monotonic_ns() + STEP_ASIDE_NS);
 			break;
 		}
@@ -393,10 +392,10 @@ static enum read_result read_until_sound(struct engine *engine, struct stack_rea
 	return READ_LOST;
 }
 
-enum read_result engine_read(struct engine *engine, struct stack_read *capture, struct error *err)
+enum read_result engine_read(struct engine *engine, struct stack_read *read, struct error *err)
 {
 	if (!engine->is_one_of_many)
-		return read_until_sound(engine, capture, err);
+		return read_until_sound(engine, read, err);
 
 	// A worker that waits for its database, or for a CPU, is where it was.
 	const struct process_times before = engine->times;
@@ -405,15 +404,15 @@ enum read_result engine_read(struct engine *engine, struct stack_read *capture, 
 	if (engine->kept.stack && engine->kept_generation == engine->frames->generation &&
 	    before.arrivals > 0 && engine->times.arrivals == before.arrivals &&
 	    engine->times.ran_ns == before.ran_ns) {
-		*capture = engine->kept;
+		*read = engine->kept;
 		return READ_TAKEN;
 	}
 
-	const enum read_result result = read_until_sound(engine, capture, err);
-	const bool can_keep = result == READ_TAKEN && capture->is_guarded &&
+	const enum read_result result = read_until_sound(engine, read, err);
+	const bool can_keep = result == READ_TAKEN && read->is_guarded &&
 	                      (!engine->extras || extras_can_repeat(engine->extras)) &&
 	                      engine->kind != ENGINE_PAUSE;
-	engine->kept = can_keep ? *capture : (struct stack_read){0};
+	engine->kept = can_keep ? *read : (struct stack_read){0};
 	engine->kept_generation = engine->frames->generation;
 	return result;
 }

@@ -31,7 +31,7 @@ enum read_result {
 };
 
 struct stack_read {
-	const struct stack *stack;            // lasts until the next capture
+	const struct stack *stack;            // lasts until the next read
 	const struct annotation_list *notes;  // likewise; may be NULL
 	const struct sample_request *request; // likewise
 	struct memory_usage memory;
@@ -72,7 +72,7 @@ struct engine {
 	int64_t first_refusal_ns; // of those
 	struct pauser pauser;
 
-	// For a member of a pool, whose thread has others to serve: it neither moves nor waits
+	// For one of a pool, whose thread has others to serve: it neither moves nor waits
 	// long.
 	bool is_one_of_many;
 	enum engine_reach reach;
@@ -97,4 +97,4 @@ void engine_close(struct engine *engine);
 
 // With `preempt` and a lone target, this pins the calling thread, and the next call should come
 // from the same one.
-enum read_result engine_read(struct engine *engine, struct stack_read *capture, struct error *err);
+enum read_result engine_read(struct engine *engine, struct stack_read *read, struct error *err);

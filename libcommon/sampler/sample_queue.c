@@ -11,14 +11,14 @@
 #define BATCH_INTERVAL_NS (40 * NS_PER_MS)
 
 enum {
-	// Queued bytes at which the queue is woken early, and at which the sender waits.
+	// Queued bytes at which the thread is woken early, and at which the sender waits.
 	HURRY_BYTES = 256 * 1024,
 	FULL_BYTES = 768 * 1024,
 };
 
 // In the queue, each is followed by its frame pointers, its annotations, its request, and their
 // texts.
-struct parcel {
+struct queued_sample {
 	struct sample sample;
 	struct stack stack;
 	size_t size; // with all that
@@ -33,42 +33,42 @@ struct sample_queue {
 	pthread_mutex_t lock; // guards the rest
 	pthread_cond_t hurry;
 	pthread_cond_t progress;
-	struct buffer queue;
+	struct buffer pending;
 	int busy_cpu;
 	bool is_hurried;
 	bool is_delivering;
 	bool is_finishing;
 };
 
-static const struct sample *unpack(struct parcel *parcel)
+static const struct sample *unpack(struct queued_sample *queued)
 {
-	const struct frame **frames = (void *)(parcel + 1);
-	struct annotation *notes = (void *)(frames + parcel->stack.depth);
-	struct sample_request *request = (void *)(notes + parcel->sample.annotation_count);
-	const char *text = (const char *)(parcel->sample.request ? request + 1 : request);
-	for (size_t i = 0; parcel->sample.request && i < REQUEST_PART_COUNT; i++) {
-		parcel->sample.request = request;
+	const struct frame **frames = (void *)(queued + 1);
+	struct annotation *notes = (void *)(frames + queued->stack.depth);
+	struct sample_request *request = (void *)(notes + queued->sample.annotation_count);
+	const char *text = (const char *)(queued->sample.request ? request + 1 : request);
+	for (size_t i = 0; queued->sample.request && i < REQUEST_PART_COUNT; i++) {
+		queued->sample.request = request;
 		request->parts[i].data = text;
 		text += request->parts[i].len;
 	}
-	for (size_t i = 0; i < parcel->sample.annotation_count; i++) {
+	for (size_t i = 0; i < queued->sample.annotation_count; i++) {
 		notes[i].key.data = text;
 		notes[i].value.data = text + notes[i].key.len;
 		text += notes[i].key.len + notes[i].value.len;
 	}
-	parcel->stack.frames = frames;
-	parcel->sample.stack = &parcel->stack;
-	parcel->sample.annotations = notes;
-	return &parcel->sample;
+	queued->stack.frames = frames;
+	queued->sample.stack = &queued->stack;
+	queued->sample.annotations = notes;
+	return &queued->sample;
 }
 
 static void pack(struct buffer *queue, const struct sample *sample)
 {
-	static const char padding[_Alignof(struct parcel)];
+	static const char padding[_Alignof(struct queued_sample)];
 	const size_t start = queue->len;
-	const struct parcel parcel = {*sample, *sample->stack, 0};
-	buffer_add(queue, &parcel, sizeof(parcel));
-	buffer_add(queue, parcel.stack.frames, parcel.stack.depth * sizeof(*parcel.stack.frames));
+	const struct queued_sample queued = {*sample, *sample->stack, 0};
+	buffer_add(queue, &queued, sizeof(queued));
+	buffer_add(queue, queued.stack.frames, queued.stack.depth * sizeof(*queued.stack.frames));
 	buffer_add(queue, sample->annotations,
 	           sample->annotation_count * sizeof(struct annotation));
 	buffer_add(queue, sample->request, sample->request ? sizeof(*sample->request) : 0);
@@ -79,7 +79,7 @@ static void pack(struct buffer *queue, const struct sample *sample)
 		buffer_add_str(queue, sample->annotations[i].value);
 	}
 	buffer_add(queue, padding, -queue->len % sizeof(padding));
-	((struct parcel *)(void *)(queue->data + start))->size = queue->len - start;
+	((struct queued_sample *)(void *)(queue->data + start))->size = queue->len - start;
 }
 
 static bool deliver(struct sample_queue *queue, const struct buffer *batch)
@@ -88,12 +88,12 @@ static bool deliver(struct sample_queue *queue, const struct buffer *batch)
 	if (batch->len == 0)
 		return !sink->idle || sink->idle(sink->context, &queue->failure);
 	for (size_t offset = 0; offset < batch->len;) {
-		struct parcel *parcel = (void *)(batch->data + offset);
-		if (!sink->add(sink->context, unpack(parcel), &queue->failure))
+		struct queued_sample *queued = (void *)(batch->data + offset);
+		if (!sink->add(sink->context, unpack(queued), &queue->failure))
 			return false;
-		offset += parcel->size;
+		offset += queued->size;
 	}
-	return sink->flush(sink->context, &queue->failure);
+	return !sink->flush || sink->flush(sink->context, &queue->failure);
 }
 
 // Trades the empty `batch` for the queue. Returns false when there will be no more.
@@ -108,8 +108,8 @@ static bool collect(struct sample_queue *queue, struct buffer *batch, int *busy_
 			break;
 
 	const struct buffer empty = *batch;
-	*batch = queue->queue;
-	queue->queue = empty;
+	*batch = queue->pending;
+	queue->pending = empty;
 	*busy_cpu = queue->busy_cpu;
 	queue->is_hurried = false;
 	queue->is_delivering = true;
@@ -141,7 +141,7 @@ static void sample_queue_free(struct sample_queue *queue)
 	pthread_mutex_destroy(&queue->lock);
 	pthread_cond_destroy(&queue->hurry);
 	pthread_cond_destroy(&queue->progress);
-	buffer_free(&queue->queue);
+	buffer_free(&queue->pending);
 	free(queue);
 }
 
@@ -177,11 +177,11 @@ static void hurry(struct sample_queue *queue)
 void sample_queue_send(struct sample_queue *queue, const struct sample *sample, int busy_cpu)
 {
 	pthread_mutex_lock(&queue->lock);
-	while (queue->queue.len >= FULL_BYTES)
+	while (queue->pending.len >= FULL_BYTES)
 		pthread_cond_wait(&queue->progress, &queue->lock);
-	pack(&queue->queue, sample);
+	pack(&queue->pending, sample);
 	queue->busy_cpu = busy_cpu;
-	if (queue->queue.len >= HURRY_BYTES)
+	if (queue->pending.len >= HURRY_BYTES)
 		hurry(queue);
 	pthread_mutex_unlock(&queue->lock);
 }
@@ -189,8 +189,8 @@ void sample_queue_send(struct sample_queue *queue, const struct sample *sample, 
 void sample_queue_drain(struct sample_queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);
-	while (queue->queue.len > 0 || queue->is_delivering) {
-		if (queue->queue.len > 0)
+	while (queue->pending.len > 0 || queue->is_delivering) {
+		if (queue->pending.len > 0)
 			hurry(queue);
 		pthread_cond_wait(&queue->progress, &queue->lock);
 	}

@@ -10,11 +10,11 @@
 // Called on the queue's thread, which has every signal blocked.
 struct sample_sink {
 	bool (*add)(void *context, const struct sample *sample, struct error *err);
-	bool (*flush)(void *context, struct error *err); // after each batch
-	bool (*idle)(void *context, struct error *err);  // in place of an empty one; may be NULL
+	bool (*flush)(void *context, struct error *err); // after each batch; may be NULL
+	bool (*idle)(void *context, struct error *err);  // in place of an empty one; likewise
 	void *context;
 	// Set by a sink that drops some samples: how many it has kept. It must then keep to the
-	// run's limit itself, since more are on their way by the time it has enough.
+	// source's limit itself, since more are on their way by the time it has enough.
 	const _Atomic uint64_t *kept_count;
 };
 

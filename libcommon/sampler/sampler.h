@@ -1,10 +1,10 @@
-// Samples one target by the wall clock, until a limit is reached or the target ends.
+// Samples the targets that a discovery finds, until a limit is reached or none is left.
 #pragma once
 
-#include "libcommon/sampler/sampling.h"
+#include "libcommon/sampler/sample_source.h"
+#include "libcommon/target/discovery.h"
 
-// Runs on the calling thread, whose priority and affinity it changes meanwhile. `*target` is
-// replaced if the process runs another PHP program. The counts are good even after a failure.
-// If they say `needs_pool`, pool_run() can go on with them.
-bool sampler_run(struct target **target, const struct sampler_options *options,
+// Runs on the calling thread. A process of a pool that cannot be read is told to `warn_of_refusal`;
+// for a lone target that is a failure. The counts are good even after one.
+bool sampler_run(const struct discovery_options *targets, const struct sampler_options *options,
                  const struct sample_sink *sink, struct sampler_counts *counts, struct error *err);

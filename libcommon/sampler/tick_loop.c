@@ -3,83 +3,99 @@
 #include "libcommon/base/clock.h"
 #include "libcommon/process/pause.h"
 #include "libcommon/sampler/sampled_target.h"
+#include "libcommon/sampler/scheduling.h"
+#include "libcommon/sampler/ticker.h"
 #include "libcommon/zend/self_check.h"
 
-#define MAX_SLEEP_NS (50 * NS_PER_MS)
-#define CROWD_WINDOW_NS (100 * NS_PER_MS)
+// A long period is slept in pieces: to find new workers, and to notice a lone target's end before
+// its pid can be reused.
+#define MAX_POOL_SLEEP_NS (50 * NS_PER_MS)
+#define CHECK_INTERVAL_NS (100 * NS_PER_MS)
 // Long enough for the kernel to put a task back on the CPU that we leave.
 #define MOMENT_NS (50 * NS_PER_US)
 
 enum {
-	FRAME_BYTES_PER_MEMBER = 32 * 1024,
+	FRAME_BYTES_PER_TARGET = 32 * 1024,
 	// Time spent waiting for a CPU passes for CPU time, up to this share of one core.
 	CROWDED_PERCENT = 2,
 };
 
-struct member_list {
+struct sampled_list {
 	struct sampled_target **items;
 	size_t count;
 	size_t capacity;
 };
 
 struct tick_loop {
-	struct sampling run;
-	struct pool_rules rules;
-	const struct pool_source *source;
-	struct member_list members;
-	struct member_list waiting; // for a later step of this tick
+	struct sample_source source;
+	struct tick_context context;
+	struct ticker ticker;
+	struct sampled_list targets;
+	struct sampled_list waiting; // for a later step of this tick
+	struct sampled_target *lone; // the only one of the targets, or NULL
+	bool has_lost_lone;          // and has had no target since
 	size_t next_to_check;
+	int64_t woke_ns;
 	int64_t window_start_ns;
+	cpu_set_t allowed_cpus;
 	pthread_mutex_t frames_lock;
 };
 
-static void add_member(struct member_list *list, struct sampled_target *member)
+static void list_add(struct sampled_list *list, struct sampled_target *sampled)
 {
 	RESERVE(list->items, list->capacity, list->count + 1);
-	list->items[list->count++] = member;
+	list->items[list->count++] = sampled;
 }
 
-static void on_join(void *context, struct target *target)
+static void start_ticking(struct tick_loop *loop, int64_t now_ns)
 {
-	struct tick_loop *pool = context;
-	add_member(&pool->members, sampled_target_new(&pool->rules, target));
-	pool->run.counts->processes++;
-	pool->run.counts->has_threads |= target->php.is_thread_safe;
+	scheduling_make_prompt();
+	ticker_start(&loop->ticker, loop->source.options->period_ns, now_ns);
+	loop->woke_ns = loop->window_start_ns = now_ns;
+	loop->has_lost_lone = false;
 }
 
-static void on_leave(void *context, pid_t tid)
+static void add_target(struct sample_source *source, struct target *target)
 {
-	struct member_list *members = &((struct tick_loop *)context)->members;
+	struct tick_loop *loop = (struct tick_loop *)source;
+	loop->context.source = source;
+	struct sampled_target *sampled = sampled_target_new(&loop->context, target);
+	list_add(&loop->targets, sampled);
+	loop->lone = target->is_lone ? sampled : NULL;
+	source->frames.lock = target->is_lone ? NULL : &loop->frames_lock;
+	// No tick was wanted while there was no PHP to read.
+	if (loop->has_lost_lone)
+		start_ticking(loop, monotonic_ns());
+}
+
+static void remove_target(struct sample_source *source, pid_t tid)
+{
+	struct tick_loop *loop = (struct tick_loop *)source;
+	struct sampled_list *targets = &loop->targets;
 	size_t count = 0;
-	for (size_t i = 0; i < members->count; i++) {
-		if (members->items[i]->target->process->pid == tid)
-			sampled_target_free(members->items[i]);
+	for (size_t i = 0; i < targets->count; i++) {
+		if (targets->items[i]->target->process->pid == tid)
+			sampled_target_free(targets->items[i]);
 		else
-			members->items[count++] = members->items[i];
+			targets->items[count++] = targets->items[i];
 	}
-	members->count = count;
+	targets->count = count;
+	if (count == 0)
+		loop->lone = NULL;
 }
 
-static void on_refusal(void *context, const struct error *cause)
+static void read_those_running(struct tick_loop *loop)
 {
-	struct tick_loop *pool = context;
-	pool->run.counts->refusals++;
-	if (cause)
-		pool->run.options->warn_of_refusal(cause);
-}
-
-static void read_those_running(struct tick_loop *pool)
-{
-	struct sampled_target **runnable = pool->waiting.items;
+	struct sampled_target **runnable = loop->waiting.items;
 	cpu_set_t to_wake;
 	CPU_ZERO(&to_wake);
 	size_t left = 0;
-	for (size_t i = 0; i < pool->waiting.count; i++)
+	for (size_t i = 0; i < loop->waiting.count; i++)
 		if (!sampled_target_hand_over(runnable[i], &to_wake))
 			runnable[left++] = runnable[i];
 	for (int cpu = 0, count = CPU_COUNT(&to_wake); count > 0; cpu++) {
 		if (CPU_ISSET((size_t)cpu, &to_wake)) {
-			cpu_readers_wake(pool->rules.readers, cpu);
+			cpu_readers_wake(loop->context.readers, cpu);
 			count--;
 		}
 	}
@@ -91,195 +107,225 @@ static void read_those_running(struct tick_loop *pool)
 }
 
 // Those that were busy come first, so that they are read close to the tick.
-static void look_at_members(struct tick_loop *pool)
+static void look_at_targets(struct tick_loop *loop)
 {
-	struct member_list *members = &pool->members;
+	struct sampled_list *targets = &loop->targets;
 	size_t busy = 0;
-	for (size_t i = 0; i < members->count; i++) {
-		struct sampled_target *member = members->items[i];
-		if (member->result == READ_IDLE)
+	for (size_t i = 0; i < targets->count; i++) {
+		struct sampled_target *sampled = targets->items[i];
+		if (sampled->result == READ_IDLE)
 			continue;
-		members->items[i] = members->items[busy];
-		members->items[busy++] = member;
+		targets->items[i] = targets->items[busy];
+		targets->items[busy++] = sampled;
 	}
 
-	pool->waiting.count = 0;
-	for (size_t i = 0; i < members->count; i++)
-		if (!sampled_target_look(members->items[i]))
-			add_member(&pool->waiting, members->items[i]);
-	if (pool->waiting.count > 0)
-		read_those_running(pool);
-	cpu_readers_wait(pool->rules.readers);
+	loop->waiting.count = 0;
+	for (size_t i = 0; i < targets->count; i++)
+		if (!sampled_target_look(targets->items[i]))
+			list_add(&loop->waiting, targets->items[i]);
+	if (loop->waiting.count > 0)
+		read_those_running(loop);
+	cpu_readers_wait(loop->context.readers);
 }
 
-// The CPU readers may be pausing members, and Ctrl-Z must wait for that.
-static void look_without_stopping(struct tick_loop *pool)
+// The CPU readers may be pausing targets, and Ctrl-Z must wait for that.
+static void look_without_stopping(struct tick_loop *loop)
 {
 	sigset_t saved_mask;
 	pause_block_stops(&saved_mask);
-	look_at_members(pool);
+	look_at_targets(loop);
 	pthread_sigmask(SIG_SETMASK, &saved_mask, NULL);
 }
 
 // Without address randomisation, a new program has memory where the old one's globals were, and
-// looks idle or torn for ever. One member is checked for that at each tick.
-static void check_next_member(struct tick_loop *pool)
+// looks idle or torn for ever. One of a pool is checked for that at each tick, and a lone target
+// after a run of such ticks.
+static void check_next_target(struct tick_loop *loop)
 {
-	struct sampled_target *member =
-		pool->members.items[pool->next_to_check++ % pool->members.count];
-	if ((member->result == READ_IDLE || member->result == READ_LOST) &&
-	    !self_check_globals(&member->target->php))
-		member->result = READ_REPLACED;
-}
-
-static void record_member(struct sampling *run, struct sampled_target *member, int64_t woke_ns)
-{
-	sampling_record(run, member->target, member->result, &member->capture, woke_ns, -1);
-	if (member->result != READ_IDLE)
-		sampling_check_target(run, &member->engine, member->result, &member->counts);
-	if (member->result != READ_TAKEN || !run->options->by_cpu_time)
+	struct sampled_target *sampled =
+		loop->targets.items[loop->next_to_check++ % loop->targets.count];
+	const bool gave_nothing = sampled->result == READ_IDLE || sampled->result == READ_LOST;
+	if (gave_nothing && loop->lone &&
+	    loop->woke_ns - sampled->recognised_ns < CHECK_INTERVAL_NS)
 		return;
-	for (uint32_t left = sampled_target_claim_missed(member);
-	     left > 0 && !sampling_has_enough(run); left--) {
-		sampling_record(run, member->target, READ_TAKEN, &member->capture, woke_ns, -1);
-		run->counts->missed--;
-	}
+	sampled->recognised_ns = loop->woke_ns;
+	if (gave_nothing && !self_check_globals(&sampled->target->php))
+		sampled->result = READ_REPLACED;
 }
 
-static void record_members(struct tick_loop *pool, int64_t woke_ns)
+// Returns false if the target is to be given up.
+static bool record_target(struct tick_loop *loop, struct sampled_target *sampled)
 {
-	struct member_list *members = &pool->members;
-	size_t count = 0;
-	for (size_t i = 0; i < members->count; i++) {
-		struct sampled_target *member = members->items[i];
-		const enum read_result result = member->result;
-		if (result == READ_TAKEN || result == READ_IDLE || result == READ_LOST) {
-			record_member(&pool->run, member, woke_ns);
-			members->items[count++] = member;
-		} else {
-			// It is counted as refused instead.
-			if (result == READ_FAILED && member->counts.taken == 0)
-				pool->run.counts->processes--;
-			pool->source->release(pool->source->context, member->target,
-			                      member->failure);
-			sampled_target_free(member);
+	struct sample_source *source = &loop->source;
+	const enum read_result result = sampled->result;
+	if (result != READ_TAKEN && result != READ_IDLE && result != READ_LOST)
+		return false;
+	const struct read_occasion occasion = {loop->ticker.due_ns, loop->woke_ns,
+	                                       loop->lone ? sampled->engine.cpu : -1};
+	source_record(source, sampled->target, result, &sampled->read, &occasion);
+	if (result == READ_IDLE)
+		return true;
+	if (result == READ_LOST && loop->lone) {
+		const struct target_counts all = {source->counts->taken, source->counts->lost};
+		struct error err = {0};
+		if (source_is_hopeless(sampled->target, all, &err)) {
+			sampled->failure = error_copy(&err);
+			return false;
 		}
 	}
-	members->count = count;
+	source_check_target(source, &sampled->engine, result, &sampled->counts);
+	if (result != READ_TAKEN || !source->options->by_cpu_time)
+		return true;
+	for (uint32_t left = sampled_target_claim_missed(sampled);
+	     left > 0 && !source_has_enough(source); left--) {
+		source_record(source, sampled->target, READ_TAKEN, &sampled->read, &occasion);
+		source->counts->missed--;
+	}
+	return true;
 }
 
-static void judge_crowding(struct tick_loop *pool, int64_t now)
+// The caller takes it off the list.
+static void give_up(struct tick_loop *loop, struct sampled_target *sampled, bool has_company)
 {
-	const int64_t window_ns = now - pool->window_start_ns;
-	if (window_ns < CROWD_WINDOW_NS)
+	struct sampler_counts *counts = loop->source.counts;
+	const struct target *target = sampled->target;
+	// A thread that is done with PHP has run no other program.
+	const bool is_one_thread = target->php.is_thread_safe && !target->stands_for_all;
+	const struct target_loss loss = {
+		sampled->failure,
+		sampled->result == READ_REPLACED && !is_one_thread && !has_company, has_company};
+	// It is counted as refused instead, or once more among its threads.
+	counts->processes -= loop->lone ? has_company : loss.failure && sampled->counts.taken == 0;
+	if (loop->lone) {
+		counts->idle += loss.is_replaced;
+		scheduling_relax(&loop->allowed_cpus);
+		loop->has_lost_lone = true;
+		loop->lone = NULL;
+	}
+	loop->source.owner.lose(loop->source.owner.context, target, loss);
+	sampled_target_free(sampled);
+}
+
+static void record_targets(struct tick_loop *loop)
+{
+	struct sampled_list *targets = &loop->targets;
+	size_t count = 0;
+	for (size_t i = 0; i < targets->count; i++) {
+		struct sampled_target *sampled = targets->items[i];
+		// The thread that starts PHP in a server is idle, and may end.
+		const bool has_company = loop->lone && sampled->result != READ_TAKEN &&
+		                         target_has_company(sampled->target);
+		if (!has_company && record_target(loop, sampled))
+			targets->items[count++] = sampled;
+		else
+			give_up(loop, sampled, has_company);
+	}
+	targets->count = count;
+}
+
+static void judge_crowding(struct tick_loop *loop, int64_t now)
+{
+	const int64_t window_ns = now - loop->window_start_ns;
+	if (window_ns < CHECK_INTERVAL_NS)
 		return;
 	int64_t queued_ns = 0;
-	for (size_t i = 0; i < pool->members.count; i++) {
-		struct sampled_target *member = pool->members.items[i];
-		queued_ns += MAX(member->engine.queued_ns - member->queued_ns, 0);
-		member->queued_ns = MAX(member->queued_ns, member->engine.queued_ns);
+	for (size_t i = 0; i < loop->targets.count; i++) {
+		struct sampled_target *sampled = loop->targets.items[i];
+		queued_ns += MAX(sampled->engine.queued_ns - sampled->queued_ns, 0);
+		sampled->queued_ns = MAX(sampled->queued_ns, sampled->engine.queued_ns);
 	}
-	pool->rules.is_crowded = queued_ns * 100 > window_ns * CROWDED_PERCENT;
-	pool->run.ticker.is_cpu_shared = queued_ns * 100 > window_ns * TICKER_SHARED_PERCENT;
-	pool->window_start_ns = now;
+	loop->context.is_crowded = queued_ns * 100 > window_ns * CROWDED_PERCENT;
+	loop->ticker.is_cpu_shared = queued_ns * 100 > window_ns * TICKER_SHARED_PERCENT;
+	loop->window_start_ns = now;
 }
 
-static void serve_tick(struct tick_loop *pool, int64_t woke_ns)
+// What a pool's reads find out at every tick is left out of a lone target's, and done here.
+static void check_lone(struct tick_loop *loop)
 {
-	struct sampling *run = &pool->run;
-	const int64_t spent_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	if (pool->members.count > 0) {
-		if (run->options->engine == ENGINE_PAUSE)
-			look_without_stopping(pool);
-		else
-			look_at_members(pool);
-		check_next_member(pool);
-		record_members(pool, woke_ns);
-	}
-	sampling_bound_frames(run, pool->members.count * FRAME_BYTES_PER_MEMBER);
-	judge_crowding(pool, woke_ns);
-
-	// This thread looks at every member, so no other works longer.
-	const int64_t work_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - spent_ns;
-	const uint64_t skipped = ticker_advance(&run->ticker, work_ns, monotonic_ns(), run->end_ns);
-	if (skipped == 0 || sampling_has_enough(run))
+	struct sampled_target *lone = loop->lone;
+	const struct process *process = lone->target->process;
+	lone->engine.queued_ns = process_read_times(process).queued_ns;
+	judge_crowding(loop, loop->woke_ns);
+	const bool is_alive = loop->woke_ns - lone->engine.guarded_ns < CHECK_INTERVAL_NS ||
+	                      process_is_alive(process);
+	const bool has_company = target_has_company(lone->target);
+	if (is_alive && !has_company)
 		return;
-	run->counts->missed += skipped * pool->members.count;
-	for (size_t i = 0; i < pool->members.count; i++)
-		sampled_target_miss(pool->members.items[i], skipped);
+	give_up(loop, lone, has_company);
+	loop->targets.count = 0;
 }
 
-static void run_ticks(struct tick_loop *pool)
+// Returns how long this thread worked. It looks at every target, so no other works longer.
+static int64_t read_and_record(struct tick_loop *loop)
 {
-	struct sampling *run = &pool->run;
-	const struct pool_source *source = pool->source;
-	pool->window_start_ns = monotonic_ns();
-	for (int64_t now = monotonic_ns(); !sampling_is_over(run) && now < run->end_ns;
-	     now = monotonic_ns()) {
-		// A worker that was born since the last tick is in time for this one.
-		source->before_tick(source->context, now);
-		if (now >= run->ticker.due_ns)
-			serve_tick(pool, now);
-		run->counts->has_ended = !source->after_tick(source->context, now);
-		if (run->counts->has_ended || sampling_is_over(run))
-			break;
-		const int64_t until = MIN(run->ticker.due_ns, run->end_ns);
-		sleep_until(MIN(until, now + MAX_SLEEP_NS));
-	}
+	const bool is_lone = loop->lone;
+	// Our CPU time takes a system call to learn. A lone target waits for the whole read anyway.
+	const int64_t began_ns = is_lone ? loop->woke_ns : clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	if (is_lone)
+		sampled_target_read(loop->lone);
+	else if (loop->source.options->engine == ENGINE_PAUSE)
+		look_without_stopping(loop);
+	else
+		look_at_targets(loop);
+	check_next_target(loop);
+	const int64_t read_ns = monotonic_ns();
+	record_targets(loop);
+	source_bound_frames(&loop->source,
+	                    is_lone ? 0 : loop->targets.count * FRAME_BYTES_PER_TARGET);
+	return (is_lone ? read_ns : clock_ns(CLOCK_THREAD_CPUTIME_ID)) - began_ns;
 }
 
-bool pool_run_from(const struct pool_source *source, const struct sampler_options *options,
-                   const struct sample_sink *sink, struct sampler_counts *counts, struct error *err)
+static void serve_tick(struct sample_source *source, int64_t now_ns)
 {
-	struct tick_loop pool = {
-		.run = {.options = options, .counts = counts, .sink = sink},
-		.rules = {.run = &pool.run, .is_crowded = true},
-		.source = source,
-		.frames_lock = PTHREAD_MUTEX_INITIALIZER,
-	};
-	pool.run.frames.lock = &pool.frames_lock;
-	source->begin(source->context,
-	              &(struct discovery_listener){on_join, on_leave, on_refusal, &pool});
-	bool ok = sampling_begin(&pool.run, err);
-	if (ok) {
-		pool.rules.readers = cpu_readers_new(sampled_target_read);
-		run_ticks(&pool);
-		cpu_readers_free(pool.rules.readers);
-		ok = sampling_end(&pool.run, err);
-	}
-	for (size_t i = 0; i < pool.members.count; i++)
-		sampled_target_free(pool.members.items[i]);
-	free(pool.members.items);
-	free(pool.waiting.items);
-	return ok;
+	struct tick_loop *loop = (struct tick_loop *)source;
+	loop->woke_ns = now_ns;
+	if (loop->lone && now_ns - loop->window_start_ns >= CHECK_INTERVAL_NS)
+		check_lone(loop);
+	if (now_ns < loop->ticker.due_ns || loop->ticker.due_ns >= source->end_ns)
+		return;
+	const int64_t work_ns = loop->targets.count > 0 ? read_and_record(loop) : 0;
+	judge_crowding(loop, now_ns);
+
+	const uint64_t skipped =
+		ticker_advance(&loop->ticker, work_ns, monotonic_ns(), source->end_ns);
+	if (skipped == 0 || source_has_enough(source))
+		return;
+	source->counts->missed += skipped * loop->targets.count;
+	for (size_t i = 0; i < loop->targets.count; i++)
+		sampled_target_miss(loop->targets.items[i], skipped);
 }
 
-static void begin_discovery(void *discovery, const struct discovery_listener *listener)
+static bool wait_for_tick(struct sample_source *source)
 {
-	discovery_begin(discovery, listener);
+	const struct tick_loop *loop = (struct tick_loop *)source;
+	const int64_t until_ns = MIN(loop->ticker.due_ns, source->end_ns);
+	const int64_t longest_ns = loop->lone ? CHECK_INTERVAL_NS : MAX_POOL_SLEEP_NS;
+	sleep_until(MIN(until_ns, loop->woke_ns + longest_ns));
+	return loop->ticker.due_ns < source->end_ns || monotonic_ns() < source->end_ns;
 }
 
-static void look_for_new(void *discovery, int64_t now_ns)
+static void start(struct sample_source *source, int64_t now_ns)
 {
-	discovery_look_for_new(discovery, now_ns);
+	struct tick_loop *loop = (struct tick_loop *)source;
+	loop->context.readers = cpu_readers_new(sampled_target_read);
+	loop->context.is_crowded = true;
+	loop->allowed_cpus = scheduling_allowed();
+	pthread_mutex_init(&loop->frames_lock, NULL);
+	start_ticking(loop, now_ns);
 }
 
-static bool sweep(void *discovery, int64_t now_ns)
+static void stop(struct sample_source *source)
 {
-	discovery_sweep(discovery, now_ns);
-	return !discovery_is_exhausted(discovery);
+	struct tick_loop *loop = (struct tick_loop *)source;
+	cpu_readers_free(loop->context.readers);
+	// What follows must not displace a target, nor starve a thread that it waits for.
+	scheduling_relax(&loop->allowed_cpus);
+	for (size_t i = 0; i < loop->targets.count; i++)
+		sampled_target_free(loop->targets.items[i]);
+	free(loop->targets.items);
+	free(loop->waiting.items);
 }
 
-static void release_to_discovery(void *discovery, const struct target *target,
-                                 const struct error *failure)
-{
-	discovery_release(discovery, target, failure);
-}
-
-bool pool_run(struct discovery *discovery, const struct sampler_options *options,
-              const struct sample_sink *sink, struct sampler_counts *counts, struct error *err)
-{
-	const struct pool_source source = {begin_discovery, look_for_new, sweep,
-	                                   release_to_discovery, discovery};
-	return pool_run_from(&source, options, sink, counts, err);
-}
+const struct source_type tick_loop_type = {
+	sizeof(struct tick_loop), add_target, remove_target, start, wait_for_tick, serve_tick, stop,
+};

@@ -1,49 +1,38 @@
-// Finds the PHP processes of a pool as they come and go, and attaches to them.
+// Attaches to the chosen PHP processes as they come and go: a lone one, or all that a process
+// finder offers. A thread-safe PHP gives a target for each of its threads.
 //
-// A thread-safe PHP gives a member for each of its threads.
-//
-// It has no thread: its owner calls it around each tick, and no call takes long. A new process is
-// noticed at the next call. One that comes to match later, by an exec or a new title, is found by
-// a sweep of all processes within about a second.
+// It has no thread: its owner calls it around each tick.
 #pragma once
 
-#include "libcommon/process/selector.h"
-#include "libcommon/target/thread_tracker.h"
+#include "libcommon/base/pattern.h"
+#include "libcommon/target/process_finder.h"
+#include "libcommon/target/target.h"
 
 struct discovery_options {
-	struct selector *selector; // begun; or NULL, to start from `root`
-	pid_t root;
-	bool is_root_our_child;
-	bool follows_descendants;
-	size_t max_members;           // processes; 0 for no limit
+	struct finder_options finder;
 	struct pattern *thread_names; // or NULL; for a thread-safe PHP
 	struct attach_options attach;
+	// May be NULL, or point to it. Otherwise the root, which is the only choice and is attached
+	// already. While it has one thread, it is taken from there and joins as a lone target.
+	struct target **root;
+	void (*warn)(const char *message); // needed for a lone target
 };
 
-struct discovery_listener {
-	void (*join)(void *context, struct target *target); // takes the target
-	void (*leave)(void *context, pid_t tid);            // it has ended, or matches no longer
-	// A process cannot be read. The cause is NULL if an earlier one had the same.
-	void (*refusal)(void *context, const struct error *cause);
-	void *context;
-};
+// The targets that are there already join. Raises our limit on open files: launch any command
+// first.
+struct discovery *discovery_start(const struct discovery_options *options,
+                                  struct target_listener listener);
 
-// Raises our limit on open files: launch any command first.
-struct discovery *discovery_new(const struct discovery_options *options);
-void discovery_free(struct discovery *discovery);
-DEFINE_AUTO_POINTER(struct discovery, discovery_free)
+// Frees it. False if it is exhausted because a lone target could not be read.
+bool discovery_finish(struct discovery *discovery, struct error *err);
 
-// Finds the processes that are already there.
-void discovery_begin(struct discovery *discovery, const struct discovery_listener *listener);
-
+// Neither takes long, except for the second in which a lone target may become another PHP.
 void discovery_look_for_new(struct discovery *discovery, int64_t now_ns);
 void discovery_sweep(struct discovery *discovery, int64_t now_ns);
 
-// A member has ended or run another program; or, with a `failure`, can be read no longer.
+// The listener has given up a target.
 void discovery_release(struct discovery *discovery, const struct target *target,
-                       const struct error *failure);
+                       struct target_loss loss);
 
-// Whether the root has ended, and left nothing to sample. A root that is not followed need only
-// have refused us, or been something other than PHP for a second. The same goes for a list of pids.
-// Never true with any other selector.
+// Whether no target is left, and none can come.
 bool discovery_is_exhausted(const struct discovery *discovery);

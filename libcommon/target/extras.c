@@ -118,8 +118,7 @@ static bool copy_sizes(struct extras *extras)
 	if (!extras->has_sought_allocator) {
 		struct error err = {0};
 		if (!allocator_find(&extras->allocator, php, &err)) {
-			extras->allocator_failure = xcalloc(1, sizeof(err));
-			*extras->allocator_failure = err;
+			extras->allocator_failure = error_copy(&err);
 		}
 		extras->has_sought_allocator = true;
 	}

@@ -10,9 +10,27 @@ struct target {
 	pid_t pid;
 	struct process *process; // the thread that runs this PHP
 	bool stands_for_all;     // the threads of a thread-safe PHP, of which it is just any one
+	bool is_lone;            // no other is read for as long as it lasts
 	struct space *space;
 	struct interpreter php;
 	int64_t grown_ns; // until this monotonic time, it may be idle only because PHP is starting
+};
+
+// Who is told of targets as they come and go.
+struct target_listener {
+	void (*join)(void *context, struct target *target); // takes the target
+	void (*leave)(void *context, pid_t tid);            // it has ended, or matches no longer
+	// A process cannot be read. The cause is NULL if an earlier one had the same.
+	void (*refusal)(void *context, const struct error *cause);
+	void *context;
+};
+
+// Why a target can be read no longer. All zeros if it has simply ended.
+struct target_loss {
+	const struct error *failure;
+	// Only a lone target's reader need tell these.
+	bool is_replaced; // its process has run another program
+	bool has_company; // see target_has_company()
 };
 
 enum attach_patience {

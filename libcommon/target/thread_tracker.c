@@ -17,15 +17,17 @@ struct thread_tracker {
 	struct process *leader;
 	struct target *model;
 	struct pattern *names;
+	const struct target_listener *listener;
 	struct php_threads listed;
 	struct php_threads listed_before;
-	struct live_threads members;
+	struct live_threads joined;
 	int64_t match_ns;   // when to match them with the kernel's threads, at the latest
 	int64_t changed_ns; // when the table last changed
 	int failed_looks;   // in a row
 };
 
-struct thread_tracker *thread_tracker_new(struct target *target, struct pattern *names)
+struct thread_tracker *thread_tracker_new(struct target *target, struct pattern *names,
+                                          const struct target_listener *listener)
 {
 	struct error ignored;
 	struct thread_tracker *tracker = xcalloc(1, sizeof(*tracker));
@@ -33,6 +35,7 @@ struct thread_tracker *thread_tracker_new(struct target *target, struct pattern 
 		.leader = process_open(target->pid, &ignored),
 		.model = target,
 		.names = names,
+		.listener = listener,
 	};
 	return tracker;
 }
@@ -44,7 +47,7 @@ void thread_tracker_free(struct thread_tracker *tracker)
 	target_free(tracker->model);
 	php_threads_free(&tracker->listed);
 	php_threads_free(&tracker->listed_before);
-	live_threads_free(&tracker->members);
+	live_threads_free(&tracker->joined);
 	free(tracker);
 }
 
@@ -67,7 +70,7 @@ static bool is_wanted(const struct thread_tracker *tracker, const struct live_th
 }
 
 // Returns whether every thread in the table was accounted for.
-static bool match(struct thread_tracker *tracker, const struct thread_tracker_listener *listener)
+static bool match(struct thread_tracker *tracker)
 {
 	struct live_threads now = {0};
 	live_threads_match(&now, &tracker->model->php, tracker->model->pid, &tracker->listed);
@@ -78,27 +81,28 @@ static bool match(struct thread_tracker *tracker, const struct thread_tracker_li
 			now.items[count++] = now.items[i];
 	now.count = count;
 
-	for (size_t i = 0; i < tracker->members.count; i++)
-		if (!includes(&now, &tracker->members.items[i]))
-			listener->leave(listener->context, tracker->members.items[i].task.tid);
+	for (size_t i = 0; i < tracker->joined.count; i++)
+		if (!includes(&now, &tracker->joined.items[i]))
+			tracker->listener->leave(tracker->listener->context,
+			                         tracker->joined.items[i].task.tid);
 	count = 0;
 	for (size_t i = 0; i < now.count; i++) {
 		const struct live_thread thread = now.items[i];
-		const bool is_member = includes(&tracker->members, &thread);
+		const bool has_joined = includes(&tracker->joined, &thread);
 		struct target *target =
-			is_member
+			has_joined
 				? NULL
 				: target_of_thread(tracker->model, thread.task.tid, thread.record);
 		if (target)
-			listener->join(listener->context, target);
-		if (target || is_member)
+			tracker->listener->join(tracker->listener->context, target);
+		if (target || has_joined)
 			now.items[count++] = thread;
 		else
 			is_whole = false;
 	}
 	now.count = count;
-	live_threads_free(&tracker->members);
-	tracker->members = now;
+	live_threads_free(&tracker->joined);
+	tracker->joined = now;
 	return is_whole;
 }
 
@@ -110,16 +114,15 @@ static bool has_changed(struct thread_tracker *tracker)
 	       memcmp(a->items, b->items, a->count * sizeof(*a->items)) != 0;
 }
 
-void thread_tracker_dismiss(struct thread_tracker *tracker,
-                            const struct thread_tracker_listener *listener)
+void thread_tracker_dismiss(struct thread_tracker *tracker)
 {
-	for (size_t i = 0; i < tracker->members.count; i++)
-		listener->leave(listener->context, tracker->members.items[i].task.tid);
-	tracker->members.count = 0;
+	for (size_t i = 0; i < tracker->joined.count; i++)
+		tracker->listener->leave(tracker->listener->context,
+		                         tracker->joined.items[i].task.tid);
+	tracker->joined.count = 0;
 }
 
-int64_t thread_tracker_update(struct thread_tracker *tracker,
-                              const struct thread_tracker_listener *listener, int64_t now_ns)
+int64_t thread_tracker_update(struct thread_tracker *tracker, int64_t now_ns)
 {
 	const struct php_threads spare = tracker->listed_before;
 	tracker->listed_before = tracker->listed;
@@ -136,26 +139,24 @@ int64_t thread_tracker_update(struct thread_tracker *tracker,
 	// A table that was caught changing is whole again at the next look.
 	const bool is_over = !tracker->leader || !process_is_alive(tracker->leader) ||
 	                     tracker->failed_looks > MAX_FAILED_LOOKS;
-	if (is_over) {
-		thread_tracker_dismiss(tracker, listener);
+	if (is_over)
 		return 0;
-	}
 	// A new thread is in the table before its globals are made. A dead one may stay for ever.
 	if (is_listed)
 		tracker->match_ns =
-			now_ns + (match(tracker, listener) ? MATCH_INTERVAL_NS
-		                                           : MIN((now_ns - tracker->changed_ns) / 2,
-		                                                 MATCH_INTERVAL_NS));
+			now_ns + (match(tracker) ? MATCH_INTERVAL_NS
+		                                 : MIN((now_ns - tracker->changed_ns) / 2,
+		                                       MATCH_INTERVAL_NS));
 	return next_ns;
 }
 
 void thread_tracker_forget(struct thread_tracker *tracker, pid_t tid)
 {
-	struct live_threads *members = &tracker->members;
+	struct live_threads *joined = &tracker->joined;
 	size_t count = 0;
-	for (size_t i = 0; i < members->count; i++)
-		if (members->items[i].task.tid != tid)
-			members->items[count++] = members->items[i];
-	members->count = count;
+	for (size_t i = 0; i < joined->count; i++)
+		if (joined->items[i].task.tid != tid)
+			joined->items[count++] = joined->items[i];
+	joined->count = count;
 	tracker->changed_ns = tracker->match_ns = monotonic_ns();
 }

@@ -1,0 +1,202 @@
+#include "libcommon/sampler/sample_source.h"
+
+#include <inttypes.h>
+
+#include "libcommon/base/clock.h"
+#include "libcommon/sampler/tick_loop.h"
+
+#define LATE_NS (250 * NS_PER_US)
+
+enum {
+	MAX_FRAME_TABLE_BYTES = 1024 * 1024,
+	// So many lost samples of one target are worth a warning, if they are also this share.
+	MANY_LOSSES = 50,
+	MANY_LOSSES_PERCENT = 20,
+};
+
+bool source_has_enough(const struct sample_source *source)
+{
+	const uint64_t limit = source->options->sample_limit;
+	const uint64_t kept =
+		source->sink->kept_count ? *source->sink->kept_count : source->counts->taken;
+	return limit > 0 && kept + source->counted_idle >= limit;
+}
+
+static void send_sample(struct sample_source *source, const struct target *target,
+                        const struct stack_read *read, int busy_cpu)
+{
+	const struct sampler_options *options = source->options;
+	const struct annotation_list *notes = read->notes;
+	const struct sample sample = {
+		.stack = read->stack,
+		.generation = source->frames.generation,
+		.count = 1,
+		.value = (uint32_t)((options->period_ns + NS_PER_US / 2) / NS_PER_US),
+		.unit = options->by_cpu_time ? UNIT_CPU_US : UNIT_WALL_US,
+		.has_pid = options->with_pid,
+		.pid = (uint64_t)target->pid,
+		.has_tid = target->php.is_thread_safe,
+		.tid = (uint64_t)target->process->pid,
+		.has_time = options->with_time,
+		.time_us = options->with_time ? clock_ns(CLOCK_REALTIME) / NS_PER_US : 0,
+		.has_memory = read->has_memory,
+		.memory = read->memory,
+		.request = read->request,
+		.annotations = notes ? notes->items : NULL,
+		.annotation_count = notes ? notes->count : 0,
+	};
+	if (sample.stack->depth > 0)
+		sample_queue_send(source->queue, &sample, busy_cpu);
+}
+
+void source_record(struct sample_source *source, const struct target *target,
+                   enum read_result result, const struct stack_read *read,
+                   const struct read_occasion *occasion)
+{
+	struct sampler_counts *counts = source->counts;
+	if (source_has_enough(source))
+		return;
+	if (result != READ_TAKEN) {
+		counts->idle += result == READ_IDLE;
+		if (result == READ_LOST)
+			__atomic_fetch_add(&counts->lost, 1, __ATOMIC_RELAXED);
+		source->counted_idle += result == READ_IDLE && source->options->idle_ticks_count &&
+		                        !source->options->by_cpu_time &&
+		                        occasion->woke_ns >= target->grown_ns;
+		return;
+	}
+
+	if (read->is_barred && counts->barred++ == 0)
+		source->options->warn(
+			"the target is on a CPU that this process may not use, so it is read as it runs. "
+			"Stacks are checked, but self time can be far off; --engine=pause is exact");
+	counts->taken++;
+	counts->unguarded += !read->is_guarded;
+	counts->trimmed += read->is_trimmed;
+	counts->partial += read->is_partial;
+	counts->late += occasion->woke_ns - occasion->due_ns > LATE_NS;
+	send_sample(source, target, read, occasion->busy_cpu);
+}
+
+bool source_is_hopeless(const struct target *target, struct target_counts counts, struct error *err)
+{
+	if (counts.lost < MANY_LOSSES || counts.taken > 0)
+		return false;
+	error_set(err,
+	          "none of its stacks makes sense with the layout of PHP %u.%u. "
+	          "It may be a debug or patched build",
+	          target->php.layout->major, target->php.layout->minor);
+	return true;
+}
+
+static void warn_of_gap(const struct sample_source *source, const struct target *target,
+                        struct error *gap)
+{
+	error_prefix(gap, "pid %d", target->process->pid);
+	if (source->options->warn_of_gap)
+		source->options->warn_of_gap(gap->message);
+}
+
+static void warn_of_losses(struct sample_source *source, const struct target *target,
+                           struct target_counts counts)
+{
+	struct error gap = {0};
+	if (!source_is_hopeless(target, counts, &gap))
+		error_set(
+			&gap,
+			"%" PRIu64 " of its %" PRIu64
+			" stacks so far made no sense, so the profile "
+			"lacks what it was running then. Try -S, and suspect an extension that switches stacks",
+			counts.lost, counts.lost + counts.taken);
+	warn_of_gap(source, target, &gap);
+	source->has_warned_of_losses = true;
+}
+
+void source_check_target(struct sample_source *source, const struct engine *engine,
+                         enum read_result result, struct target_counts *counts)
+{
+	counts->taken += result == READ_TAKEN;
+	counts->lost += result == READ_LOST;
+	if (!source->has_warned_of_losses && counts->lost >= MANY_LOSSES &&
+	    counts->lost * 100 >= (counts->lost + counts->taken) * MANY_LOSSES_PERCENT)
+		warn_of_losses(source, engine->target, *counts);
+
+	if (source->has_warned_of_memory || result != READ_TAKEN || !engine->extras ||
+	    !extras_memory_failure(engine->extras))
+		return;
+	struct error gap = *extras_memory_failure(engine->extras);
+	error_prefix(&gap, "its memory usage cannot be read");
+	warn_of_gap(source, engine->target, &gap);
+	source->has_warned_of_memory = true;
+}
+
+void source_bound_frames(struct sample_source *source, size_t extra_bytes)
+{
+	if (frame_table_bytes(&source->frames) <= MAX_FRAME_TABLE_BYTES + extra_bytes)
+		return;
+	sample_queue_drain(source->queue);
+	frame_table_reset(&source->frames);
+}
+
+struct sample_source *sample_source_open(const struct sampler_options *options,
+                                         const struct sample_sink *sink,
+                                         struct sampler_counts *counts, struct source_owner owner,
+                                         struct error *err)
+{
+	struct sample_queue *queue = sample_queue_start(sink, err);
+	if (!queue)
+		return NULL;
+	const struct source_type *type = &tick_loop_type;
+	struct sample_source *source = xcalloc(1, type->size);
+	*source = (struct sample_source){type, options, sink, counts, owner, .queue = queue};
+	// One sink may serve two sources, and must not take the frames of one for the other's.
+	source->frames.generation = (uint64_t)monotonic_ns();
+	return source;
+}
+
+void sample_source_add(struct sample_source *source, struct target *target)
+{
+	// A lone target is the same process, whatever programs it runs.
+	source->counts->processes = target->is_lone ? 1 : source->counts->processes + 1;
+	source->counts->has_threads |= target->php.is_thread_safe && !target->is_lone;
+	source->type->add(source, target);
+}
+
+void sample_source_remove(struct sample_source *source, pid_t tid)
+{
+	source->type->remove(source, tid);
+}
+
+void sample_source_start(struct sample_source *source)
+{
+	const int64_t now_ns = monotonic_ns();
+	const int64_t duration_ns = source->options->duration_ns;
+	source->end_ns = duration_ns ? now_ns + duration_ns : INT64_MAX;
+	source->type->start(source, now_ns);
+}
+
+static bool is_over(const struct sample_source *source)
+{
+	const volatile sig_atomic_t *cancel = source->options->cancel;
+	return (cancel && *cancel) || sample_queue_has_failed(source->queue) ||
+	       source_has_enough(source);
+}
+
+bool sample_source_wait(struct sample_source *source)
+{
+	return !is_over(source) && source->type->wait(source) && !is_over(source);
+}
+
+void sample_source_push(struct sample_source *source, int64_t now_ns)
+{
+	source->type->push(source, now_ns);
+}
+
+bool sample_source_close(struct sample_source *source, struct error *err)
+{
+	source->type->stop(source);
+	const bool is_delivered = sample_queue_finish(source->queue, err);
+	frame_table_free(&source->frames);
+	free(source);
+	return is_delivered;
+}

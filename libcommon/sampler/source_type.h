@@ -1,0 +1,64 @@
+// What a type of sample source implements, and what all types share: the limits, the counts, and
+// the way to the sink. Users of a source need only sample_source.h.
+#pragma once
+
+#include "libcommon/sampler/sample_source.h"
+
+// A type's own struct begins with this.
+struct sample_source {
+	const struct source_type *type;
+	const struct sampler_options *options;
+	const struct sample_sink *sink;
+	struct sampler_counts *counts;
+	struct source_owner owner;
+	struct sample_queue *queue;
+	struct frame_table frames; // which its stacks must point into
+	int64_t end_ns;
+	uint64_t counted_idle;
+	bool has_warned_of_losses;
+	bool has_warned_of_memory;
+};
+
+// Each does its part of the sample_source_ function of that name.
+struct source_type {
+	size_t size; // of its struct, which is all zeros at first
+	void (*add)(struct sample_source *source, struct target *target);
+	void (*remove)(struct sample_source *source, pid_t tid);
+	void (*start)(struct sample_source *source, int64_t now_ns);
+	bool (*wait)(struct sample_source *source); // false once all that was due is pushed
+	void (*push)(struct sample_source *source, int64_t now_ns);
+	void (*stop)(struct sample_source *source);
+};
+
+// When and where a read was made.
+struct read_occasion {
+	int64_t due_ns;
+	int64_t woke_ns;
+	int busy_cpu; // to keep the writing off, or -1
+};
+
+// Of one target.
+struct target_counts {
+	uint64_t taken;
+	uint64_t lost;
+};
+
+bool source_has_enough(const struct sample_source *source);
+
+// Counts a read that was taken, idle or lost, and sends on its sample.
+void source_record(struct sample_source *source, const struct target *target,
+                   enum read_result result, const struct stack_read *read,
+                   const struct read_occasion *occasion);
+
+// Counts the same read for its target alone, and warns, once for the source, of what its samples
+// lack.
+void source_check_target(struct sample_source *source, const struct engine *engine,
+                         enum read_result result, struct target_counts *counts);
+
+// Whether so many were lost, and none taken, that it is not bad luck. If so, the error says that.
+bool source_is_hopeless(const struct target *target, struct target_counts counts,
+                        struct error *err);
+
+// Code that is generated for ever must not fill our memory: the table of frames is emptied when it
+// has 1 MiB and that much more. This ends the life of every stack.
+void source_bound_frames(struct sample_source *source, size_t extra_bytes);
