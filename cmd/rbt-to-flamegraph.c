@@ -41,7 +41,7 @@ static const struct program program = {
 };
 
 // The inputs are traces or folded stacks, but not both.
-struct conversion {
+struct flame_export {
 	const struct options *opts;
 	struct folded_reader folded;
 	bool is_folded;
@@ -56,7 +56,7 @@ struct scale {
 
 static bool take_if_folded(void *context, struct input *input)
 {
-	struct conversion *conversion = context;
+	struct flame_export *conversion = context;
 	if (!folded_detect(input))
 		return false;
 	conversion->is_folded = true;
@@ -72,7 +72,7 @@ static bool has_options_for_traces(void)
 
 static bool check(void *context, const struct profile *profile, struct error *err)
 {
-	const struct conversion *conversion = context;
+	const struct flame_export *conversion = context;
 	const bool is_trace = profile->samples > 0;
 	if (conversion->is_folded && is_trace)
 		return error_set(err, "the inputs are both traces and folded stacks, whose numbers "
@@ -181,7 +181,7 @@ static void add_subtitle(struct buffer *out, const struct profile *profile,
 static bool draw(void *context, const struct profile *profile, struct output *out,
                  struct error *err)
 {
-	struct conversion *conversion = context;
+	struct flame_export *conversion = context;
 	// Folded stacks may be a heap's, with its keys.
 	if (profile->samples == 0)
 		output_file_make_private(out->file);
@@ -213,7 +213,7 @@ int main(int argc, char **argv)
 	profile_options_parse(&program, argc, argv, &opts.common);
 	cli_refuse_terminal(opts.common.input.output_path, "a picture", ".svg");
 
-	struct conversion conversion = {.opts = &opts};
+	struct flame_export conversion = {.opts = &opts};
 	opts.common.input.take_other_text = take_if_folded;
 	opts.common.input.other_text_context = &conversion;
 	const struct exporter exporter = {OUTPUT_PUBLIC, {.context = &conversion}, check, draw};

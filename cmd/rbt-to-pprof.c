@@ -10,7 +10,7 @@ struct options {
 	struct pprof_label_options labels;
 };
 
-struct conversion {
+struct pprof_export {
 	struct pprof *pprof;
 	struct pprof_label_keys keys;
 };
@@ -73,7 +73,7 @@ static const struct program program = {
 static bool see(void *context, const struct sample *sample, struct profile_entry entry,
                 struct error *err)
 {
-	struct conversion *conversion = context;
+	struct pprof_export *conversion = context;
 	pprof_label_keys_see(&conversion->keys, sample);
 	return pprof_add(conversion->pprof, sample, entry, err);
 }
@@ -81,7 +81,7 @@ static bool see(void *context, const struct sample *sample, struct profile_entry
 static bool write_pprof(void *context, const struct profile *profile, struct output *out,
                         struct error *err)
 {
-	struct conversion *conversion = context;
+	struct pprof_export *conversion = context;
 	pprof_label_keys_warn(&conversion->keys);
 	pprof_write(conversion->pprof, profile, out);
 	return output_write(out, err);
@@ -93,7 +93,7 @@ int main(int argc, char **argv)
 	profile_options_parse(&program, argc, argv, &opts.common);
 	cli_refuse_terminal(opts.common.input.output_path, "binary", ".pb.gz");
 
-	struct conversion conversion = {.pprof = pprof_new(&opts.labels)};
+	struct pprof_export conversion = {.pprof = pprof_new(&opts.labels)};
 	if (opts.labels.keys)
 		pprof_label_keys_expect(&conversion.keys, opts.labels.keys);
 	const struct exporter exporter = {OUTPUT_PRIVATE, {see, &conversion}, .write = write_pprof};

@@ -36,7 +36,7 @@ static void add_ranking(struct json_writer *json, const struct analysis *analysi
 static void add_tail(struct json_writer *json, const struct analysis *analysis)
 {
 	size_t count;
-	AUTO(free) const struct kept_sample **samples = last_samples_list(&analysis->tail, &count);
+	AUTO(free) const struct last_sample **samples = last_samples_list(&analysis->tail, &count);
 	jsonw_open_array(json, section_name(SECTION_TAIL));
 	for (size_t i = 0; i < count; i++)
 		sample_json_add(json, &samples[i]->sample, !analysis->opts->common.view.no_line);

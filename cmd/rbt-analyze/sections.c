@@ -149,7 +149,7 @@ static void add_table(struct page *page, enum section section)
 	add_rule(out, columns);
 }
 
-static void add_tail_sample(struct page *page, const struct kept_sample *kept, size_t age)
+static void add_tail_sample(struct page *page, const struct last_sample *kept, size_t age)
 {
 	const struct sample *sample = &kept->sample;
 	if (age > 0)
@@ -185,7 +185,7 @@ static void add_tail(struct page *page)
 {
 	const struct last_samples *tail = &page->analysis->tail;
 	size_t count;
-	AUTO(free) const struct kept_sample **samples = last_samples_list(tail, &count);
+	AUTO(free) const struct last_sample **samples = last_samples_list(tail, &count);
 	buffer_printf(&page->line, "# last %zu sample(s)", count > 0 ? count : tail->limit);
 	end_line(page);
 	if (count == 0)

@@ -3,7 +3,7 @@
 #include "libcommon/trace/stack.h"
 
 struct kept_entry {
-	struct kept_sample kept;
+	struct last_sample kept;
 	uint32_t stack_id; // until `kept` has a stack
 	struct stack stack;
 	struct frame_list frames;
@@ -83,12 +83,12 @@ void last_samples_settle(struct last_samples *tail, const struct profile *profil
 			fetch_frames(tail->ring[i], profile, rows, tail->max_depth);
 }
 
-const struct kept_sample **last_samples_list(const struct last_samples *tail, size_t *count)
+const struct last_sample **last_samples_list(const struct last_samples *tail, size_t *count)
 {
-	const struct kept_sample **list = xcalloc(tail->limit, sizeof(*list));
+	const struct last_sample **list = xcalloc(tail->limit, sizeof(*list));
 	size_t start = tail->limit;
 	for (size_t i = tail->count; i-- > 0;) {
-		const struct kept_sample *kept =
+		const struct last_sample *kept =
 			&tail->ring[(tail->oldest + i) % tail->count]->kept;
 		for (uint64_t copy = 0; copy < kept->sample.count && start > 0; copy++)
 			list[--start] = kept;

@@ -14,7 +14,7 @@ struct last_samples {
 	size_t oldest;
 };
 
-struct kept_sample {
+struct last_sample {
 	struct sample sample; // has no metadata, and its request only as annotations
 	uint32_t full_depth;
 };
@@ -29,6 +29,6 @@ void last_samples_settle(struct last_samples *tail, const struct profile *profil
 
 // Lists the samples, oldest first, with a repeated one as often as it counts. The caller frees
 // the array.
-const struct kept_sample **last_samples_list(const struct last_samples *tail, size_t *count);
+const struct last_sample **last_samples_list(const struct last_samples *tail, size_t *count);
 
 void last_samples_free(struct last_samples *tail);
