@@ -4,6 +4,7 @@
 
 #include "libcommon/base/alloc.h"
 #include "libcommon/base/scan.h"
+#include "libcommon/base/sorted.h"
 #include "libcommon/native/debug_file.h"
 
 #define VM_NAME "execute_ex"
@@ -44,15 +45,8 @@ static struct index_row index_row(const struct module *module, size_t number)
 // How many functions start at or before the address.
 static size_t count_rows_up_to(const struct module *module, uint64_t addr)
 {
-	size_t low = 0;
-	for (size_t high = module->index.len / INDEX_ROW_BYTES; low < high;) {
-		const size_t middle = low + (high - low) / 2;
-		if (index_row(module, middle).start <= addr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return SORTED_COUNT(i, module->index.len / INDEX_ROW_BYTES,
+	                    index_row(module, i).start <= addr);
 }
 
 // The compiler moves a function's unlikely paths elsewhere, and puts their entry next after its

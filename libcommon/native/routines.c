@@ -3,6 +3,7 @@
 #include <gelf.h>
 
 #include "libcommon/base/alloc.h"
+#include "libcommon/base/sorted.h"
 
 enum {
 	MAX_ROUTINES = 1000000,
@@ -86,15 +87,8 @@ void routines_sort(struct routine_list *list)
 
 const struct routine *routines_before(const struct routine_list *list, uint64_t addr)
 {
-	size_t low = 0;
-	for (size_t high = list->count; low < high;) {
-		const size_t middle = low + (high - low) / 2;
-		if (list->items[middle].start <= addr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low > 0 ? &list->items[low - 1] : NULL;
+	const size_t count = SORTED_COUNT(i, list->count, list->items[i].start <= addr);
+	return count > 0 ? &list->items[count - 1] : NULL;
 }
 
 void routines_free(struct routine_list *list)

@@ -1,6 +1,7 @@
 #include "libcommon/space/snapshot.h"
 
 #include "libcommon/base/alloc.h"
+#include "libcommon/base/sorted.h"
 
 void mapping_list_add(struct mapping_list *list, struct mapping mapping, struct str path)
 {
@@ -11,15 +12,8 @@ void mapping_list_add(struct mapping_list *list, struct mapping mapping, struct 
 
 const struct mapping *mapping_list_find(const struct mapping_list *list, remote_addr addr)
 {
-	size_t low = 0;
-	for (size_t high = list->count; low < high;) {
-		const size_t middle = low + (high - low) / 2;
-		if (list->items[middle].start <= addr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low > 0 && addr < list->items[low - 1].end ? &list->items[low - 1] : NULL;
+	const size_t count = SORTED_COUNT(i, list->count, list->items[i].start <= addr);
+	return count > 0 && addr < list->items[count - 1].end ? &list->items[count - 1] : NULL;
 }
 
 void snapshot_add_region(struct snapshot *snapshot, struct region region)

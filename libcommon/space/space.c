@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "libcommon/base/sorted.h"
+
 void mapping_list_free(struct mapping_list *list)
 {
 	free(list->items);
@@ -24,15 +26,8 @@ remote_addr space_read_pointer(struct space *space, remote_addr addr)
 
 const struct region *space_find_region(const struct space *space, remote_addr addr)
 {
-	size_t low = 0;
-	for (size_t high = space->region_count; low < high;) {
-		const size_t middle = low + (high - low) / 2;
-		if (space->regions[middle].start <= addr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (low == 0 || addr - space->regions[low - 1].start >= space->regions[low - 1].size)
+	const size_t count = SORTED_COUNT(i, space->region_count, space->regions[i].start <= addr);
+	if (count == 0 || addr - space->regions[count - 1].start >= space->regions[count - 1].size)
 		return NULL;
-	return &space->regions[low - 1];
+	return &space->regions[count - 1];
 }

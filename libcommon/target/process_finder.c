@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "libcommon/base/clock.h"
+#include "libcommon/base/sorted.h"
 #include "libcommon/process/process.h"
 
 #define MIN_LOOK_NS NS_PER_MS
@@ -35,15 +36,7 @@ struct process_finder {
 
 static size_t place_of(const struct process_finder *finder, pid_t pid)
 {
-	size_t low = 0;
-	for (size_t high = finder->count; low < high;) {
-		const size_t middle = low + (high - low) / 2;
-		if (finder->found[middle].pid < pid)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return SORTED_COUNT(i, finder->count, finder->found[i].pid < pid);
 }
 
 struct found_process *process_finder_get(const struct process_finder *finder, pid_t pid)
