@@ -8,6 +8,8 @@
 #include "libcommon/sampler/sampler.h"
 
 struct destination {
+	const struct options *opts;
+	struct discovery_options targets;
 	struct text_filter text_filter;
 	struct output *out;
 	struct buffer unshown; // text that was made only to be filtered
@@ -82,9 +84,9 @@ static void warn_of_refusal(const struct error *cause)
 	warn(cause->message);
 }
 
-static bool take_samples(const struct options *opts, pid_t root, struct target **target,
-                         struct destination *to, struct error *err)
+static bool take_samples(struct destination *to, struct error *err)
 {
+	const struct options *opts = to->opts;
 	// A sample of no frames never reaches the sink, and must still count towards the limit.
 	const bool has_frames =
 		opts->sampler.style.max_depth > 0 || opts->sampler.style.keeps_outer;
@@ -102,34 +104,24 @@ static bool take_samples(const struct options *opts, pid_t root, struct target *
 	struct sampler_options sampler = opts->sampler;
 	sampler.warn = sampler.warn_of_gap = warn;
 	sampler.warn_of_refusal = warn_of_refusal;
-	struct discovery_options targets = {
-		.finder = {opts->processes, options_name_command(opts), opts->max_processes},
-		.thread_names = opts->thread_names,
-		.attach = opts->attach,
-		.root = sampler.by_cpu_time ? NULL : target,
-		.warn = warn,
-	};
-	targets.finder.processes.pid = root;
-	return sampler_run(&targets, &sampler, &sink, &to->result->counts, err);
+	return sampler_run(&to->targets, &sampler, &sink, &to->result->counts, err);
 }
 
-static bool show_samples(const struct options *opts, pid_t root, struct target **target,
-                         struct destination *to, struct error *err)
+static bool show_samples(struct destination *to, struct error *err)
 {
-	top = top_start(&(struct top_options){opts->argv, to->out, count_errors, to}, err);
+	top = top_start(&(struct top_options){to->opts->argv, to->out, count_errors, to}, err);
 	if (!top)
 		return false;
-	const bool sampled = take_samples(opts, root, target, to, err);
+	const bool sampled = take_samples(to, err);
 	to->result->has_output_failed = !top_finish(top, err);
 	top = NULL;
 	return sampled && !to->result->has_output_failed;
 }
 
 // What was sampled before a failure is written too.
-static bool sum_samples(const struct options *opts, pid_t root, struct target **target,
-                        struct destination *to, struct error *err)
+static bool sum_samples(struct destination *to, struct error *err)
 {
-	const bool sampled = take_samples(opts, root, target, to, err);
+	const bool sampled = take_samples(to, err);
 	to->out->record_end = STR("");
 	callgrind_add(&to->totals, &to->out->pending);
 	profile_free(&to->totals);
@@ -140,15 +132,23 @@ bool record(const struct options *opts, pid_t root, struct target **target, stru
             struct recording *result, struct error *err)
 {
 	struct destination to = {
+		.opts = opts,
+		.targets = {.finder = {opts->processes, options_name_command(opts),
+	                               opts->max_processes},
+	                    .thread_names = opts->thread_names,
+	                    .attach = opts->attach,
+	                    .root = opts->sampler.by_cpu_time ? NULL : target,
+	                    .warn = warn},
 		.text_filter = {.options = &opts->text_filter, .limit = opts->sampler.sample_limit},
 		.out = out,
 		.extras_seen.plan = opts->dialect->has_closing_line ? opts->sampler.extras : NULL,
 		.result = result,
 	};
+	to.targets.finder.processes.pid = root;
 	out->record_end = text_filter_sample_end(&opts->text_filter);
-	const bool sampled = opts->shows_top          ? show_samples(opts, root, target, &to, err)
-	                     : opts->writes_callgrind ? sum_samples(opts, root, target, &to, err)
-	                                              : take_samples(opts, root, target, &to, err);
+	const bool sampled = opts->shows_top          ? show_samples(&to, err)
+	                     : opts->writes_callgrind ? sum_samples(&to, err)
+	                                              : take_samples(&to, err);
 	result->filtered_out = to.text_filter.filtered_out;
 	result->too_large = to.text_filter.too_large;
 	if (sampled)

@@ -15,18 +15,18 @@ static size_t fitting_lines(struct str body, size_t room)
 }
 
 // Room is kept for the ending, without which a sample would lose its pid and join the next.
-static bool fit(struct text_filter *text_filter, struct buffer *out, size_t start)
+static bool fit(struct text_filter *filter, struct buffer *out, size_t start)
 {
-	const size_t max_bytes = text_filter->options->max_bytes;
+	const size_t max_bytes = filter->options->max_bytes;
 	const struct str body = {out->data + start, out->len - start};
-	if (max_bytes == 0 || body.len + text_filter->ending.len <= max_bytes)
+	if (max_bytes == 0 || body.len + filter->ending.len <= max_bytes)
 		return true;
 
-	text_filter->too_large++;
+	filter->too_large++;
 	wrapper_line(WRAPPER_SAMPLE_TOO_LARGE);
-	if (!text_filter->options->cuts_to_fit || max_bytes < text_filter->ending.len)
+	if (!filter->options->cuts_to_fit || max_bytes < filter->ending.len)
 		return false;
-	out->len = start + fitting_lines(body, max_bytes - text_filter->ending.len);
+	out->len = start + fitting_lines(body, max_bytes - filter->ending.len);
 	return out->len > start;
 }
 
@@ -37,48 +37,47 @@ static void join_lines(char *text, size_t len)
 			text[i] = '\t';
 }
 
-static bool passes_filter(struct text_filter *text_filter, struct buffer *out, size_t start)
+static bool passes_filter(struct text_filter *filter, struct buffer *out, size_t start)
 {
-	const struct text_filter_options *options = text_filter->options;
+	const struct text_filter_options *options = filter->options;
 	if (!options->filter)
 		return true;
 	const bool matches = regexec(options->filter, buffer_cstring(out) + start, 0, NULL, 0) == 0;
-	text_filter->filtered_out += matches == options->is_filter_negated;
+	filter->filtered_out += matches == options->is_filter_negated;
 	return matches != options->is_filter_negated;
 }
 
-static void make_ending(struct text_filter *text_filter, const struct sample *sample)
+static void make_ending(struct text_filter *filter, const struct sample *sample)
 {
 	struct sample shown = *sample;
-	if (!text_filter->options->states_period) {
+	if (!filter->options->states_period) {
 		shown.value = SAMPLE_DEFAULT_PERIOD_US;
 		shown.unit = UNIT_WALL_US;
 	}
-	text_filter->ending.len = 0;
-	text_add_ending(&shown, &text_filter->ending);
-	if (text_filter->options->is_single_line)
-		join_lines(text_filter->ending.data, text_filter->ending.len - 1);
+	filter->ending.len = 0;
+	text_add_ending(&shown, &filter->ending);
+	if (filter->options->is_single_line)
+		join_lines(filter->ending.data, filter->ending.len - 1);
 }
 
-bool text_filter_add(struct text_filter *text_filter, const struct sample *sample,
-                     struct buffer *out)
+bool text_filter_add(struct text_filter *filter, const struct sample *sample, struct buffer *out)
 {
-	if (text_filter->limit > 0 && text_filter->kept >= text_filter->limit)
+	if (filter->limit > 0 && filter->kept >= filter->limit)
 		return false;
 	const size_t start = out->len;
-	text_filter->writer.escapes_tabs = text_filter->options->is_single_line;
-	text_writer_add_body(&text_filter->writer, sample, out);
-	make_ending(text_filter, sample);
+	filter->writer.escapes_tabs = filter->options->is_single_line;
+	text_writer_add_body(&filter->writer, sample, out);
+	make_ending(filter, sample);
 
-	const bool fits = fit(text_filter, out, start);
-	if (fits && text_filter->options->is_single_line)
+	const bool fits = fit(filter, out, start);
+	if (fits && filter->options->is_single_line)
 		join_lines(out->data + start, out->len - start);
-	if (!fits || !passes_filter(text_filter, out, start)) {
+	if (!fits || !passes_filter(filter, out, start)) {
 		out->len = start;
 		return false;
 	}
-	buffer_add_str(out, buffer_str(&text_filter->ending));
-	text_filter->kept++;
+	buffer_add_str(out, buffer_str(&filter->ending));
+	filter->kept++;
 	return true;
 }
 
@@ -87,8 +86,8 @@ struct str text_filter_sample_end(const struct text_filter_options *options)
 	return options->is_single_line ? STR("\n") : TEXT_SAMPLE_END;
 }
 
-void text_filter_free(struct text_filter *text_filter)
+void text_filter_free(struct text_filter *filter)
 {
-	text_writer_free(&text_filter->writer);
-	buffer_free(&text_filter->ending);
+	text_writer_free(&filter->writer);
+	buffer_free(&filter->ending);
 }

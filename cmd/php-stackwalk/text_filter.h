@@ -31,11 +31,10 @@ struct text_filter {
 };
 
 // Returns whether the sample was kept, and so appended to `out`.
-bool text_filter_add(struct text_filter *text_filter, const struct sample *sample,
-                     struct buffer *out);
+bool text_filter_add(struct text_filter *filter, const struct sample *sample, struct buffer *out);
 
 // What ends a sample, and is found nowhere inside one.
 struct str text_filter_sample_end(const struct text_filter_options *options);
 
-void text_filter_free(struct text_filter *text_filter);
+void text_filter_free(struct text_filter *filter);
 DEFINE_AUTO_VALUE(struct text_filter, text_filter_free)

@@ -12,6 +12,7 @@
 #include "libcommon/base/clock.h"
 #include "libcommon/base/message.h"
 #include "libcommon/cli/spawn.h"
+#include "libcommon/process/launch.h"
 
 static const char *const prefixes[] = {"PIPESPY_WATCH_", "RELI_WATCH_"};
 
@@ -133,7 +134,6 @@ void commands_reap(struct commands *commands)
 		commands->running[i] = commands->running[--commands->count];
 		if (status != 0)
 			message_warn("the command of --exec ended with status %d",
-			             WIFSIGNALED(status) ? 128 + WTERMSIG(status)
-			                                 : WEXITSTATUS(status));
+			             launch_status(status));
 	}
 }

@@ -2,10 +2,8 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 enum {
 	// One for each dump that waits, and some 15 each for the one that is taken and for the
@@ -68,32 +66,4 @@ bool descriptors_grant(struct descriptors *descriptors, enum descriptor_use use,
 void descriptors_age(struct descriptors *descriptors)
 {
 	descriptors->is_count_recent = false;
-}
-
-static void close_one(int *fd)
-{
-	if (*fd >= 0)
-		close(*fd);
-	*fd = -1;
-}
-
-void descriptors_park(struct process *process)
-{
-	close_one(&process->stat_fd);
-	close_one(&process->status_fd);
-	close_one(&process->schedstat_fd);
-}
-
-// These fail once the process has ended, and so then does every query.
-void descriptors_unpark(struct process *process)
-{
-	process->stat_fd = openat(process->dir_fd, "stat", O_RDONLY | O_CLOEXEC);
-	process->status_fd = openat(process->dir_fd, "status", O_RDONLY | O_CLOEXEC);
-	process->schedstat_fd = openat(process->dir_fd, "schedstat", O_RDONLY | O_CLOEXEC);
-}
-
-void descriptors_take_all(struct process *process)
-{
-	descriptors_park(process);
-	close_one(&process->dir_fd);
 }

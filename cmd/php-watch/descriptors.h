@@ -36,10 +36,3 @@ bool descriptors_grant(struct descriptors *descriptors, enum descriptor_use use,
 
 // Call at each poll: others may have been closed since the last.
 void descriptors_age(struct descriptors *descriptors);
-
-// A parked handle keeps only the descriptor that ties it to its process, and answers no query.
-void descriptors_park(struct process *process);
-void descriptors_unpark(struct process *process);
-
-// Leaves a handle that is good only for its pid, and for process_close().
-void descriptors_take_all(struct process *process);

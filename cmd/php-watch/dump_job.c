@@ -35,7 +35,7 @@ struct dump_job *dump_job_new(const struct target *target, const struct request_
 		return NULL;
 	struct dump_job *job = xcalloc(1, sizeof(*job));
 	job->target = clone;
-	descriptors_park(clone->process);
+	process_park(clone->process);
 	job->is_of_request = request != NULL;
 	if (request)
 		job->request = *request;
@@ -61,7 +61,7 @@ static bool shows_request(const struct dump_job *job, struct space *space, struc
 static bool take_dump(struct dump_job *job, struct error *err)
 {
 	const struct target *target = job->target;
-	descriptors_unpark(target->process);
+	process_unpark(target->process);
 	// A dump that is too large or too late must not cost the process a pause.
 	struct capture_options options = {.max_memory = UINT64_MAX,
 	                                  .max_pause_ns = job->opts->max_pause_ns};

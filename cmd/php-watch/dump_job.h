@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cmd/php-watch/options.h"
-#include "cmd/php-watch/request_clock.h"
+#include "libcommon/target/request_clock.h"
 
 // Takes a handle of its own on the target. Nothing happens until the job is started.
 //

@@ -4,9 +4,9 @@
 #include <sys/types.h>
 
 #include "cmd/php-watch/action.h"
-#include "cmd/php-watch/request_clock.h"
 #include "libcommon/base/error.h"
 #include "libcommon/base/json_writer.h"
+#include "libcommon/target/request_clock.h"
 
 enum event_kind {
 	EVENT_ENTER,

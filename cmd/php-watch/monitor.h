@@ -4,8 +4,8 @@
 #pragma once
 
 #include "cmd/php-watch/options.h"
-#include "cmd/php-watch/request_clock.h"
 #include "libcommon/sampler/engine.h"
+#include "libcommon/target/request_clock.h"
 #include "libcommon/zend/allocator.h"
 
 enum verdict {

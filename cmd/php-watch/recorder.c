@@ -7,7 +7,7 @@ enum {
 	MAX_TABLES_BYTES = 16 * 1024 * 1024,
 };
 
-struct kept_sample {
+struct history_sample {
 	const struct stack *stack;
 	int64_t time_us;
 	uint32_t generation;
@@ -17,7 +17,7 @@ struct kept_sample {
 struct sample_history {
 	struct sample_history *next;
 	pid_t tid;
-	struct kept_sample *ring; // grows up to the recorder's `ring_size`
+	struct history_sample *ring; // grows up to the recorder's `ring_size`
 	size_t ring_capacity;
 	uint64_t kept_count; // of all that were ever put there
 	struct trace *trace; // or NULL
@@ -79,7 +79,7 @@ void recorder_drop_history(struct recorder *recorder, struct sample_history *his
 }
 
 static void pass_on(const struct recorder *recorder, const struct sample_history *history,
-                    const struct kept_sample *kept)
+                    const struct history_sample *kept)
 {
 	struct sample_tables *tables = recorder->generations[kept->generation % 2];
 	trace_add(history->trace,
@@ -87,7 +87,7 @@ static void pass_on(const struct recorder *recorder, const struct sample_history
 	                                 kept->time_us});
 }
 
-static struct kept_sample intern(struct recorder *recorder, const struct sample *sample)
+static struct history_sample intern(struct recorder *recorder, const struct sample *sample)
 {
 	struct sample_tables *tables = recorder->generations[recorder->generation % 2];
 	if (frame_table_bytes(&tables->frames) + stack_table_bytes(&tables->stacks) +
@@ -102,7 +102,7 @@ static struct kept_sample intern(struct recorder *recorder, const struct sample 
 	for (uint32_t i = 0; i < sample->stack->depth; i++)
 		frame_list_add(list, frame_table_intern(&tables->frames, sample->stack->frames[i]));
 	const struct str uri = sample->request ? sample->request->parts[REQUEST_URI] : STR("");
-	return (struct kept_sample){
+	return (struct history_sample){
 		.stack = stack_table_intern(&tables->stacks, list->frames, list->depth),
 		.time_us = sample->time_us,
 		.generation = recorder->generation,
@@ -111,7 +111,7 @@ static struct kept_sample intern(struct recorder *recorder, const struct sample 
 }
 
 static void keep_sample(const struct recorder *recorder, struct sample_history *history,
-                        const struct kept_sample *kept)
+                        const struct history_sample *kept)
 {
 	const size_t place = history->kept_count++ % recorder->ring_size;
 	RESERVE(history->ring, history->ring_capacity, place + 1);
@@ -129,7 +129,7 @@ static bool add_sample(void *context, const struct sample *sample, struct error 
 	while (history && (uint64_t)history->tid != tid)
 		history = history->next;
 	if (history) {
-		const struct kept_sample kept = intern(recorder, sample);
+		const struct history_sample kept = intern(recorder, sample);
 		if (recorder->ring_size > 0)
 			keep_sample(recorder, history, &kept);
 		if (history->trace)
@@ -152,7 +152,7 @@ void recorder_set_trace(struct recorder *recorder, struct sample_history *histor
 	history->trace = trace;
 	for (uint64_t i = history->kept_count - MIN(history->kept_count, recorder->ring_size);
 	     trace && i < history->kept_count; i++) {
-		const struct kept_sample *kept = &history->ring[i % recorder->ring_size];
+		const struct history_sample *kept = &history->ring[i % recorder->ring_size];
 		if (kept->time_us >= from_us && recorder->generation - kept->generation <= 1)
 			pass_on(recorder, history, kept);
 	}

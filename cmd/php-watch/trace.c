@@ -7,18 +7,16 @@
 
 #include "cmd/php-watch/file_name.h"
 #include "formats/rbt/rbt_writer.h"
+#include "libcommon/base/batch_thread.h"
 #include "libcommon/base/message.h"
-#include "libcommon/base/thread.h"
 #include "libcommon/trace/sample_request.h"
-
-#define BATCH_INTERVAL_NS (40 * NS_PER_MS)
 
 enum {
 	// The folder is measured again whenever the traces have grown by this much.
 	DISK_STEP = 4096,
 	// Ten traces can begin at once with the longest --before.
 	MAX_WAITING_SAMPLES = 1 << 20,
-	MAX_ERAS_BEHIND = 2,
+	MAX_GENERATIONS_BEHIND = 2,
 };
 
 struct trace {
@@ -52,32 +50,15 @@ struct trace_step {
 	struct trace_sample sample;
 };
 
-struct step_list {
-	struct trace_step *items;
-	size_t count;
-	size_t capacity;
-};
-
 struct trace_writer {
 	const struct options *opts;
 	int wake_fd;
-	pthread_t thread;
-	struct trace *open_traces; // the thread's own, like the next
+	struct batch_thread *thread; // of trace steps
+	struct trace *open_traces;   // the thread's own, like the next
 	int64_t disk_credit;
-	_Atomic size_t waiting_count;           // of samples
-	_Atomic uint32_t sample_tables_in_hand; // about the oldest that they are in
-
-	pthread_mutex_t lock; // guards the rest
-	pthread_cond_t hurry;
-	struct step_list steps;
-	bool is_hurried;
-	bool is_finishing;
+	_Atomic size_t waiting_count;        // of samples
+	_Atomic uint32_t generation_in_hand; // about the oldest that they are in
 };
-
-static void keep_failure(struct trace *trace, const struct error *cause)
-{
-	trace->failure = error_copy(cause);
-}
 
 // `cause` is NULL for a trace that is complete.
 static void close_file(struct trace *trace, const struct error *cause)
@@ -86,7 +67,7 @@ static void close_file(struct trace *trace, const struct error *cause)
 	if (!rbt_writer_finish(trace->rbt, &err) && !cause)
 		cause = &err;
 	if (cause) {
-		keep_failure(trace, cause);
+		trace->failure = error_copy(cause);
 		error_prefix(trace->failure, "the trace was cut short");
 		message_warn("pid %d: %s", trace->pid, trace->failure->message);
 	}
@@ -155,7 +136,7 @@ static void open_trace(struct trace *trace)
 		if (trace->placeholder_fds[i] >= 0)
 			close(trace->placeholder_fds[i]);
 	if (!trace->out) {
-		keep_failure(trace, &err);
+		trace->failure = error_copy(&err);
 		announce(trace, TRACE_REFUSED);
 		return;
 	}
@@ -189,7 +170,7 @@ static void take_step(struct trace_writer *writer, const struct trace_step *step
 		open_trace(step->trace);
 		break;
 	case STEP_SAMPLE:
-		writer->sample_tables_in_hand = step->sample.tables->number;
+		writer->generation_in_hand = step->sample.tables->number;
 		if (step->trace->rbt)
 			write_sample(step->trace, &step->sample);
 		sample_tables_release(step->sample.tables);
@@ -202,52 +183,20 @@ static void take_step(struct trace_writer *writer, const struct trace_step *step
 	}
 }
 
-// Trades the empty `batch` for the steps that wait. False when there will be no more.
-static bool collect(struct trace_writer *writer, struct step_list *batch)
-{
-	const struct timespec deadline = timespec_from_ns(monotonic_ns() + BATCH_INTERVAL_NS);
-	pthread_mutex_lock(&writer->lock);
-	while (!writer->is_hurried && !writer->is_finishing) {
-		if (!writer->open_traces && writer->steps.count == 0)
-			pthread_cond_wait(&writer->hurry, &writer->lock);
-		else if (pthread_cond_clockwait(&writer->hurry, &writer->lock, CLOCK_MONOTONIC,
-		                                &deadline) != 0)
-			break;
-	}
-	const struct step_list empty = *batch;
-	*batch = writer->steps;
-	writer->steps = empty;
-	writer->is_hurried = false;
-	const bool has_more = !writer->is_finishing || batch->count > 0;
-	pthread_mutex_unlock(&writer->lock);
-	return has_more;
-}
-
 // A failure ends one trace, never the writing.
-static void *run(void *argument)
+static bool take_steps(void *context, struct buffer *batch)
 {
-	struct trace_writer *writer = argument;
-	struct step_list batch = {0};
-	for (; collect(writer, &batch); batch.count = 0) {
-		for (size_t i = 0; i < batch.count; i++)
-			take_step(writer, &batch.items[i]);
-		for (struct trace *trace = writer->open_traces; trace; trace = trace->next_open) {
-			struct error err = {0};
-			int64_t wake_ns = INT64_MAX;
-			if (trace->rbt && !rbt_writer_keep_up(trace->rbt, &wake_ns, &err))
-				close_file(trace, &err);
-		}
+	struct trace_writer *writer = context;
+	const struct trace_step *steps = (const void *)batch->data;
+	for (size_t i = 0; i < batch->len / sizeof(*steps); i++)
+		take_step(writer, &steps[i]);
+	for (struct trace *trace = writer->open_traces; trace; trace = trace->next_open) {
+		struct error err = {0};
+		int64_t wake_ns = INT64_MAX;
+		if (trace->rbt && !rbt_writer_keep_up(trace->rbt, &wake_ns, &err))
+			close_file(trace, &err);
 	}
-	free(batch.items);
-	return NULL;
-}
-
-static void trace_writer_free(struct trace_writer *writer)
-{
-	pthread_mutex_destroy(&writer->lock);
-	pthread_cond_destroy(&writer->hurry);
-	free(writer->steps.items);
-	free(writer);
+	return writer->open_traces != NULL;
 }
 
 struct trace_writer *trace_writer_start(const struct options *opts, int wake_fd, struct error *err)
@@ -255,34 +204,23 @@ struct trace_writer *trace_writer_start(const struct options *opts, int wake_fd,
 	struct trace_writer *writer = xcalloc(1, sizeof(*writer));
 	writer->opts = opts;
 	writer->wake_fd = wake_fd;
-	pthread_mutex_init(&writer->lock, NULL);
-	pthread_cond_init(&writer->hurry, NULL);
-	if (thread_start(&writer->thread, run, writer, err))
+	writer->thread = batch_thread_start(take_steps, writer, err);
+	if (writer->thread)
 		return writer;
-	trace_writer_free(writer);
+	free(writer);
 	return NULL;
 }
 
 void trace_writer_finish(struct trace_writer *writer)
 {
-	pthread_mutex_lock(&writer->lock);
-	writer->is_finishing = true;
-	pthread_cond_signal(&writer->hurry);
-	pthread_mutex_unlock(&writer->lock);
-	pthread_join(writer->thread, NULL);
-	trace_writer_free(writer);
+	batch_thread_finish(writer->thread);
+	free(writer);
 }
 
 static void add_step(struct trace_writer *writer, struct trace_step step)
 {
-	pthread_mutex_lock(&writer->lock);
-	RESERVE(writer->steps.items, writer->steps.capacity, writer->steps.count + 1);
-	writer->steps.items[writer->steps.count++] = step;
-	if (step.kind != STEP_SAMPLE) {
-		writer->is_hurried = true;
-		pthread_cond_signal(&writer->hurry);
-	}
-	pthread_mutex_unlock(&writer->lock);
+	buffer_add(batch_thread_lock(writer->thread, SIZE_MAX), &step, sizeof(step));
+	batch_thread_unlock(writer->thread, step.kind != STEP_SAMPLE);
 }
 
 struct trace *trace_begin(struct trace_writer *writer, const struct target *target)
@@ -303,10 +241,10 @@ void trace_add(struct trace *trace, const struct trace_sample *sample)
 {
 	struct trace_writer *writer = trace->writer;
 	if (writer->waiting_count == 0)
-		writer->sample_tables_in_hand = sample->tables->number;
+		writer->generation_in_hand = sample->tables->number;
 	// A sample that waits keeps its whole set of tables in memory.
 	if (writer->waiting_count >= MAX_WAITING_SAMPLES ||
-	    sample->tables->number > writer->sample_tables_in_hand + MAX_ERAS_BEHIND) {
+	    sample->tables->number > writer->generation_in_hand + MAX_GENERATIONS_BEHIND) {
 		trace->lost_count++;
 		return;
 	}

@@ -16,16 +16,10 @@
 // A slice of the sweep takes up to 6 ms, however many processes the machine has.
 #define SWEEP_INTERVAL_NS (2 * NS_PER_SECOND)
 
-struct worker_slot {
-	struct worker *worker;
-	enum monitor_state state;
-	struct error *failure;
-};
-
 struct watcher {
 	struct worker_context shared;
 	struct discovery *discovery;
-	struct worker_slot *slots;
+	struct worker **workers;
 	size_t count;
 	size_t capacity;
 	size_t next_to_check;
@@ -36,37 +30,21 @@ struct watcher {
 	bool has_read; // any process
 };
 
-static void fail_slot(struct worker_slot *slot, const struct error *cause)
-{
-	slot->state = MONITOR_FAILED;
-	slot->failure = error_copy(cause);
-}
-
-static void leave_slot(const struct worker_slot *slot, enum departure departure)
-{
-	worker_leave(slot->worker, departure);
-	free(slot->failure);
-}
-
 static void on_join(void *context, struct target *target)
 {
 	struct watcher *watcher = context;
-	RESERVE(watcher->slots, watcher->capacity, watcher->count + 1);
-	struct worker_slot *slot = &watcher->slots[watcher->count++];
-	*slot = (struct worker_slot){.worker = worker_new(&watcher->shared, target)};
-	struct error err = {0};
-	if (!worker_admit(slot->worker, &err))
-		fail_slot(slot, &err);
+	RESERVE(watcher->workers, watcher->capacity, watcher->count + 1);
+	watcher->workers[watcher->count++] = worker_new(&watcher->shared, target);
 }
 
 static void on_leave(void *context, pid_t tid)
 {
 	struct watcher *watcher = context;
 	for (size_t i = watcher->count; i-- > 0;) {
-		if (watcher->slots[i].worker->monitor.target->process->pid != tid)
+		if (watcher->workers[i]->monitor.target->process->pid != tid)
 			continue;
-		leave_slot(&watcher->slots[i], DEPARTURE_GONE);
-		watcher->slots[i] = watcher->slots[--watcher->count];
+		worker_leave(watcher->workers[i], DEPARTURE_GONE);
+		watcher->workers[i] = watcher->workers[--watcher->count];
 	}
 }
 
@@ -78,24 +56,21 @@ static void on_refusal(void *context, const struct error *cause)
 }
 
 // One that is being copied is left alone: it may be paused, which would spoil its readings.
-static void read_worker(struct watcher *watcher, struct worker_slot *slot)
+static void read_worker(struct watcher *watcher, struct worker *worker)
 {
-	if (slot->failure || event_queue_is_copying(watcher->shared.events,
-	                                            slot->worker->monitor.target->process->pid))
+	if (worker->failure ||
+	    event_queue_is_copying(watcher->shared.events, worker->monitor.target->process->pid))
 		return;
-	struct error err;
-	slot->state = worker_poll(slot->worker, &err);
-	watcher->has_read |= slot->state == MONITOR_READ;
-	if (slot->state == MONITOR_FAILED)
-		fail_slot(slot, &err);
+	worker_poll(worker);
+	watcher->has_read |= worker->state == MONITOR_READ;
 }
 
 // Without address randomisation, a new program can look like an idle PHP for ever.
 static void check_next_worker(struct watcher *watcher)
 {
-	struct worker_slot *slot = &watcher->slots[watcher->next_to_check++ % watcher->count];
-	if (slot->state == MONITOR_READ && !self_check_globals(&slot->worker->monitor.target->php))
-		slot->state = MONITOR_GONE;
+	struct worker *worker = watcher->workers[watcher->next_to_check++ % watcher->count];
+	if (worker->state == MONITOR_READ && !self_check_globals(&worker->monitor.target->php))
+		worker->state = MONITOR_GONE;
 }
 
 // Only reading a stack means taking a CPU from PHP, which must then happen promptly.
@@ -107,7 +82,7 @@ static void read_workers(struct watcher *watcher)
 	if (reads_stacks)
 		scheduling_make_prompt();
 	for (size_t i = 0; i < watcher->count; i++)
-		read_worker(watcher, &watcher->slots[i]);
+		read_worker(watcher, watcher->workers[i]);
 	if (reads_stacks)
 		scheduling_relax(&watcher->allowed_cpus);
 	if (watcher->count > 0)
@@ -119,15 +94,15 @@ static void act_on_readings(struct watcher *watcher)
 {
 	size_t count = 0;
 	for (size_t i = 0; i < watcher->count; i++) {
-		const struct worker_slot slot = watcher->slots[i];
-		worker_act(slot.worker, slot.state);
-		if (slot.state == MONITOR_READ) {
-			watcher->slots[count++] = slot;
+		struct worker *worker = watcher->workers[i];
+		worker_act(worker);
+		if (worker->state == MONITOR_READ) {
+			watcher->workers[count++] = worker;
 			continue;
 		}
-		discovery_release(watcher->discovery, slot.worker->monitor.target,
-		                  (struct target_loss){.failure = slot.failure});
-		leave_slot(&slot, DEPARTURE_GONE);
+		discovery_release(watcher->discovery, worker->monitor.target,
+		                  (struct target_loss){.failure = worker->failure});
+		worker_leave(worker, DEPARTURE_GONE);
 	}
 	watcher->count = count;
 }
@@ -155,7 +130,7 @@ static bool is_over(const struct watcher *watcher)
 		return false;
 	bool has_more = !quota_is_spent(&shared->quota);
 	for (size_t i = 0; !has_more && i < watcher->count; i++)
-		has_more = worker_awaits_exit(watcher->slots[i].worker);
+		has_more = worker_awaits_exit(watcher->workers[i]);
 	return !has_more || discovery_is_exhausted(watcher->discovery);
 }
 
@@ -215,7 +190,7 @@ static bool watch_with(const struct options *opts, struct line_queue *messages, 
 	run_polls(&watcher);
 
 	for (size_t i = 0; i < watcher.count; i++)
-		leave_slot(&watcher.slots[i], DEPARTURE_STOPPED);
+		worker_leave(watcher.workers[i], DEPARTURE_STOPPED);
 	const bool is_told = event_queue_close(shared->events, err);
 	if (watcher.polls > 1)
 		tell_shortfalls(&watcher, " for some or all of the time");
@@ -223,7 +198,7 @@ static bool watch_with(const struct options *opts, struct line_queue *messages, 
 		message_warn("%" PRIu64 " %s in %" PRIu64 " %s", shared->quota.count,
 		             shared->quota.count == 1 ? "firing" : "firings", watcher.polls,
 		             watcher.polls == 1 ? "poll" : "polls");
-	free(watcher.slots);
+	free(watcher.workers);
 	discovery_finish(watcher.discovery, err);
 	background_sampler_free(shared->sampler);
 	recorder_free(shared->recorder);

@@ -11,13 +11,29 @@
 static void unpark(const struct worker *worker)
 {
 	if (worker->is_parked)
-		descriptors_unpark(worker->monitor.target->process);
+		process_unpark(worker->monitor.target->process);
 }
 
 static void park(const struct worker *worker)
 {
 	if (worker->is_parked)
-		descriptors_park(worker->monitor.target->process);
+		process_park(worker->monitor.target->process);
+}
+
+static bool get_descriptors(struct worker *worker, struct error *err)
+{
+	struct descriptors *descriptors = &worker->shared->descriptors;
+	struct process *process = worker->monitor.target->process;
+	process_park(process);
+	if (!descriptors_grant(descriptors, USE_WATCH, PARKED_DESCRIPTORS, err)) {
+		process_close_descriptors(process);
+		return error_prefix(err, "it is not watched");
+	}
+	worker->is_parked = !descriptors_grant(descriptors, USE_SPEED,
+	                                       PROCESS_DESCRIPTORS - PARKED_DESCRIPTORS, err);
+	if (!worker->is_parked)
+		process_unpark(process);
+	return true;
 }
 
 struct worker *worker_new(struct worker_context *shared, struct target *target)
@@ -26,23 +42,12 @@ struct worker *worker_new(struct worker_context *shared, struct target *target)
 	worker->shared = shared;
 	worker->cooldowns = xcalloc(shared->opts->trigger_count, sizeof(*worker->cooldowns));
 	monitor_open(&worker->monitor, &shared->monitors, target);
-	return worker;
-}
-
-bool worker_admit(struct worker *worker, struct error *err)
-{
-	struct descriptors *descriptors = &worker->shared->descriptors;
-	struct process *process = worker->monitor.target->process;
-	descriptors_park(process);
-	if (!descriptors_grant(descriptors, USE_WATCH, PARKED_DESCRIPTORS, err)) {
-		descriptors_take_all(process);
-		return error_prefix(err, "it is not watched");
+	struct error err = {0};
+	if (!get_descriptors(worker, &err)) {
+		worker->state = MONITOR_FAILED;
+		worker->failure = error_copy(&err);
 	}
-	worker->is_parked = !descriptors_grant(descriptors, USE_SPEED,
-	                                       PROCESS_DESCRIPTORS - PARKED_DESCRIPTORS, err);
-	if (!worker->is_parked)
-		descriptors_unpark(process);
-	return true;
+	return worker;
 }
 
 static bool has_trace(const struct worker *worker)
@@ -155,12 +160,14 @@ static enum monitor_state read_and_decide(struct worker *worker, struct error *e
 	return state;
 }
 
-enum monitor_state worker_poll(struct worker *worker, struct error *err)
+void worker_poll(struct worker *worker)
 {
+	struct error err;
 	unpark(worker);
-	const enum monitor_state state = read_and_decide(worker, err);
+	worker->state = read_and_decide(worker, &err);
 	park(worker);
-	return state;
+	if (worker->state == MONITOR_FAILED)
+		worker->failure = error_copy(&err);
 }
 
 static bool start_sampling(struct worker *worker, enum descriptor_use use, struct error *err)
@@ -234,14 +241,14 @@ static void start_trace(struct worker *worker, struct watch_event *event)
 	recorder_set_trace(shared->recorder, worker->history, worker->trace);
 }
 
-void worker_act(struct worker *worker, enum monitor_state state)
+void worker_act(struct worker *worker)
 {
 	struct watch_event *event = worker->event;
 	worker->event = NULL;
 	if (worker->trace &&
 	    (!has_trace(worker) || (event && action_is_in(event->actions, ACTION_STOP_TRACE))))
 		stop_trace(worker, event);
-	if (state == MONITOR_READ && worker->shared->opts->before_ns && !worker->history)
+	if (worker->state == MONITOR_READ && worker->shared->opts->before_ns && !worker->history)
 		sample_for_before(worker);
 	if (!event)
 		return;
@@ -269,6 +276,7 @@ void worker_leave(struct worker *worker, enum departure departure)
 		event_queue_add(worker->shared->events, event, worker->monitor.target);
 
 	monitor_close(&worker->monitor);
+	free(worker->failure);
 	free(worker->cooldowns);
 	free(worker);
 }

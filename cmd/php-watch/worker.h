@@ -22,12 +22,14 @@ struct worker_context {
 struct worker {
 	struct worker_context *shared;
 	struct monitor monitor;
+	enum monitor_state state;
+	struct error *failure;      // with MONITOR_FAILED
 	struct cooldown *cooldowns; // one for each trigger
 	trigger_set holding;
 	trigger_set episode;       // all that have held in it
 	bool is_announced;         // an event has told of the episode
 	bool has_fired;            // and was within the limits
-	bool is_parked;            // its process is, between our calls: see descriptors_park()
+	bool is_parked;            // its process is, between our calls: see process_park()
 	bool was_unsampled;        // --before has had to do without it
 	struct watch_event *event; // of this poll, until it is acted on
 
@@ -41,19 +43,15 @@ enum departure {
 	DEPARTURE_STOPPED, // we are
 };
 
-// Takes the target.
+// Takes the target. If there are no descriptors for it, it has failed from the start.
 struct worker *worker_new(struct worker_context *shared, struct target *target);
 
-// Call at once for a new worker. If there are no descriptors for it, it is good only for leaving.
-bool worker_admit(struct worker *worker, struct error *err);
-
 // Reads, and may pin the calling thread. What follows from that waits for worker_act().
-enum monitor_state worker_poll(struct worker *worker, struct error *err);
+void worker_poll(struct worker *worker);
 
 // These two start threads: call them at ordinary priority, on any CPU.
 
-// `state` is what the poll returned.
-void worker_act(struct worker *worker, enum monitor_state state);
+void worker_act(struct worker *worker);
 
 // Ends its episode and its trace, and frees it.
 void worker_leave(struct worker *worker, enum departure departure);

@@ -38,9 +38,7 @@ struct process *process_open(pid_t pid, struct error *err)
 	struct process *process = xcalloc(1, sizeof(*process));
 	process->pid = pid;
 	process->dir_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	process->schedstat_fd = open_entry(process, "schedstat");
-	process->stat_fd = open_entry(process, "stat");
-	process->status_fd = open_entry(process, "status");
+	process_unpark(process);
 	if (process->stat_fd >= 0 && process->status_fd >= 0)
 		return process;
 
@@ -57,13 +55,37 @@ struct process *process_open(pid_t pid, struct error *err)
 	return NULL;
 }
 
+static void close_entry(int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+}
+
+void process_park(struct process *process)
+{
+	close_entry(&process->stat_fd);
+	close_entry(&process->status_fd);
+	close_entry(&process->schedstat_fd);
+}
+
+// These fail once the process has ended, and so then does every query.
+void process_unpark(struct process *process)
+{
+	process->schedstat_fd = open_entry(process, "schedstat");
+	process->stat_fd = open_entry(process, "stat");
+	process->status_fd = open_entry(process, "status");
+}
+
+void process_close_descriptors(struct process *process)
+{
+	process_park(process);
+	close_entry(&process->dir_fd);
+}
+
 void process_close(struct process *process)
 {
-	const int fds[] = {process->dir_fd, process->stat_fd, process->status_fd,
-	                   process->schedstat_fd};
-	for (size_t i = 0; i < ARRAY_LENGTH(fds); i++)
-		if (fds[i] >= 0)
-			close(fds[i]);
+	process_close_descriptors(process);
 	free(process);
 }
 

@@ -49,6 +49,13 @@ struct process *process_open(pid_t pid, struct error *err);
 void process_close(struct process *process);
 DEFINE_AUTO_POINTER(struct process, process_close)
 
+// A parked handle keeps only the descriptor that ties it to its process, and answers no query.
+void process_park(struct process *process);
+void process_unpark(struct process *process);
+
+// Leaves a handle that is good only for its pid, and for process_close().
+void process_close_descriptors(struct process *process);
+
 // Both are false once the process has ended, also while it waits to be reaped.
 // The first is a few times cheaper.
 bool process_read_stat(const struct process *process, struct process_stat *stat);

@@ -150,14 +150,6 @@ bool selector_begin(struct selector *selector, struct error *err)
 	return !selector->pgrep || pgrep_ask(selector->pgrep, err);
 }
 
-static bool has_user(pid_t pid, int64_t user)
-{
-	struct error ignored;
-	struct process_status status;
-	AUTO(process_close) struct process *process = process_open(pid, &ignored);
-	return process && process_read_status(process, &status) && status.uid == user;
-}
-
 bool selector_matches(struct selector *selector, pid_t pid)
 {
 	if (selector_is_list(selector))
@@ -181,7 +173,9 @@ bool selector_matches(struct selector *selector, pid_t pid)
 	if (selector->parent != ANY_ID &&
 	    (!process_peek_stat(pid, &stat) || stat.parent != selector->parent))
 		return false;
-	return selector->user == ANY_ID || has_user(pid, selector->user);
+	struct process_status status;
+	return selector->user == ANY_ID ||
+	       (process_peek_status(pid, &status) && status.uid == selector->user);
 }
 
 bool selector_is_list(const struct selector *selector)

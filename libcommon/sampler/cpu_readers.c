@@ -8,8 +8,8 @@
 // A cpuset can change.
 #define RETRY_NS (5 * NS_PER_SECOND)
 
-struct reader {
-	struct cpu_readers *readers;
+struct cpu_reader {
+	struct cpu_readers *all;
 	int cpu;
 	pthread_t thread;
 	pthread_cond_t has_work;
@@ -26,7 +26,7 @@ struct cpu_readers {
 	pthread_cond_t is_done;
 	size_t unfinished;
 	bool is_leaving;
-	struct reader *readers[CPU_SETSIZE];
+	struct cpu_reader *by_cpu[CPU_SETSIZE];
 };
 
 struct cpu_readers *cpu_readers_new(cpu_readers_work_fn *work)
@@ -40,8 +40,9 @@ struct cpu_readers *cpu_readers_new(cpu_readers_work_fn *work)
 
 static void *serve(void *argument)
 {
-	struct reader *reader = argument;
-	struct cpu_readers *readers = reader->readers;
+	struct cpu_reader *reader = argument;
+	struct cpu_readers *readers = reader->all;
+	scheduling_make_prompt();
 	pthread_mutex_lock(&readers->lock);
 	while (!readers->is_leaving) {
 		if (reader->count == 0) {
@@ -59,14 +60,8 @@ static void *serve(void *argument)
 	return NULL;
 }
 
-static void *start_serving(void *argument)
-{
-	scheduling_make_prompt();
-	return serve(argument);
-}
-
 // The caller holds the lock.
-static bool post_reader(struct reader *reader)
+static bool post_reader(struct cpu_reader *reader)
 {
 	if (reader->has_thread && !reader->refused_ns)
 		return true;
@@ -75,8 +70,8 @@ static bool post_reader(struct reader *reader)
 		return false;
 
 	struct error ignored;
-	reader->has_thread = reader->has_thread ||
-	                     thread_start(&reader->thread, start_serving, reader, &ignored);
+	reader->has_thread =
+		reader->has_thread || thread_start(&reader->thread, serve, reader, &ignored);
 	const bool is_posted = reader->has_thread && scheduling_pin(reader->thread, reader->cpu);
 	reader->refused_ns = is_posted ? 0 : now;
 	return is_posted;
@@ -87,10 +82,10 @@ bool cpu_readers_queue(struct cpu_readers *readers, int cpu, void *item)
 	if (cpu < 0 || cpu >= CPU_SETSIZE)
 		return false;
 	pthread_mutex_lock(&readers->lock);
-	struct reader *reader = readers->readers[cpu];
+	struct cpu_reader *reader = readers->by_cpu[cpu];
 	if (!reader) {
-		reader = readers->readers[cpu] = xcalloc(1, sizeof(*reader));
-		*reader = (struct reader){.readers = readers, .cpu = cpu};
+		reader = readers->by_cpu[cpu] = xcalloc(1, sizeof(*reader));
+		*reader = (struct cpu_reader){.all = readers, .cpu = cpu};
 		pthread_cond_init(&reader->has_work, NULL);
 	}
 	const bool is_posted = post_reader(reader);
@@ -105,7 +100,7 @@ bool cpu_readers_queue(struct cpu_readers *readers, int cpu, void *item)
 
 void cpu_readers_wake(struct cpu_readers *readers, int cpu)
 {
-	pthread_cond_signal(&readers->readers[cpu]->has_work);
+	pthread_cond_signal(&readers->by_cpu[cpu]->has_work);
 }
 
 bool cpu_readers_hand(struct cpu_readers *readers, int cpu, void *item)
@@ -129,8 +124,8 @@ void cpu_readers_free(struct cpu_readers *readers)
 	pthread_mutex_lock(&readers->lock);
 	readers->is_leaving = true;
 	pthread_mutex_unlock(&readers->lock);
-	for (size_t i = 0; i < ARRAY_LENGTH(readers->readers); i++) {
-		struct reader *reader = readers->readers[i];
+	for (size_t i = 0; i < ARRAY_LENGTH(readers->by_cpu); i++) {
+		struct cpu_reader *reader = readers->by_cpu[i];
 		if (!reader)
 			continue;
 		pthread_cond_signal(&reader->has_work);

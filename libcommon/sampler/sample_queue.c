@@ -2,13 +2,9 @@
 
 #include <stdatomic.h>
 
-#include "libcommon/base/buffer.h"
-#include "libcommon/base/clock.h"
-#include "libcommon/base/thread.h"
+#include "libcommon/base/batch_thread.h"
 #include "libcommon/sampler/scheduling.h"
 #include "libcommon/trace/sample_request.h"
-
-#define BATCH_INTERVAL_NS (40 * NS_PER_MS)
 
 enum {
 	// Queued bytes at which the thread is woken early, and at which the sender waits.
@@ -26,18 +22,12 @@ struct queued_sample {
 
 struct sample_queue {
 	struct sample_sink sink;
-	pthread_t thread;
+	struct batch_thread *thread;
 	atomic_bool has_failed;
 	struct error failure;
-
-	pthread_mutex_t lock; // guards the rest
-	pthread_cond_t hurry;
-	pthread_cond_t progress;
-	struct buffer pending;
-	int busy_cpu;
-	bool is_hurried;
-	bool is_delivering;
-	bool is_finishing;
+	cpu_set_t allowed_cpus;
+	atomic_int busy_cpu;
+	int avoided_cpu;
 };
 
 static const struct sample *unpack(struct queued_sample *queued)
@@ -96,105 +86,43 @@ static bool deliver(struct sample_queue *queue, const struct buffer *batch)
 	return !sink->flush || sink->flush(sink->context, &queue->failure);
 }
 
-// Trades the empty `batch` for the queue. Returns false when there will be no more.
-static bool collect(struct sample_queue *queue, struct buffer *batch, int *busy_cpu)
+static bool work(void *context, struct buffer *batch)
 {
-	const struct timespec deadline = timespec_from_ns(monotonic_ns() + BATCH_INTERVAL_NS);
-	pthread_mutex_lock(&queue->lock);
-	queue->is_delivering = false;
-	pthread_cond_broadcast(&queue->progress);
-	while (!queue->is_hurried && !queue->is_finishing)
-		if (pthread_cond_timedwait(&queue->hurry, &queue->lock, &deadline) != 0)
-			break;
-
-	const struct buffer empty = *batch;
-	*batch = queue->pending;
-	queue->pending = empty;
-	*busy_cpu = queue->busy_cpu;
-	queue->is_hurried = false;
-	queue->is_delivering = true;
-	const bool has_more = !queue->is_finishing || batch->len > 0;
-	pthread_cond_broadcast(&queue->progress);
-	pthread_mutex_unlock(&queue->lock);
-	return has_more;
-}
-
-static void *run(void *argument)
-{
-	struct sample_queue *queue = argument;
-	const cpu_set_t allowed = scheduling_allowed();
-
-	AUTO(buffer_free) struct buffer batch = {0};
-	for (int avoided = -1, busy_cpu; collect(queue, &batch, &busy_cpu); batch.len = 0) {
-		if (busy_cpu >= 0 && busy_cpu != avoided) {
-			scheduling_avoid(&allowed, busy_cpu);
-			avoided = busy_cpu;
-		}
-		if (!queue->has_failed && !deliver(queue, &batch))
-			queue->has_failed = true;
+	struct sample_queue *queue = context;
+	const int busy_cpu = queue->busy_cpu;
+	if (busy_cpu >= 0 && busy_cpu != queue->avoided_cpu) {
+		scheduling_avoid(&queue->allowed_cpus, busy_cpu);
+		queue->avoided_cpu = busy_cpu;
 	}
-	return NULL;
-}
-
-static void sample_queue_free(struct sample_queue *queue)
-{
-	pthread_mutex_destroy(&queue->lock);
-	pthread_cond_destroy(&queue->hurry);
-	pthread_cond_destroy(&queue->progress);
-	buffer_free(&queue->pending);
-	free(queue);
+	if (!queue->has_failed && !deliver(queue, batch))
+		queue->has_failed = true;
+	return true;
 }
 
 struct sample_queue *sample_queue_start(const struct sample_sink *sink, struct error *err)
 {
 	struct sample_queue *queue = xcalloc(1, sizeof(*queue));
 	queue->sink = *sink;
-	queue->busy_cpu = -1;
-
-	pthread_condattr_t monotonic;
-	pthread_condattr_init(&monotonic);
-	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-	pthread_cond_init(&queue->hurry, &monotonic);
-	pthread_condattr_destroy(&monotonic);
-	pthread_cond_init(&queue->progress, NULL);
-	pthread_mutex_init(&queue->lock, NULL);
-
-	if (thread_start(&queue->thread, run, queue, err))
+	queue->allowed_cpus = scheduling_allowed();
+	queue->busy_cpu = queue->avoided_cpu = -1;
+	queue->thread = batch_thread_start(work, queue, err);
+	if (queue->thread)
 		return queue;
-	sample_queue_free(queue);
+	free(queue);
 	return NULL;
-}
-
-// The caller holds the lock.
-static void hurry(struct sample_queue *queue)
-{
-	if (!queue->is_hurried) {
-		queue->is_hurried = true;
-		pthread_cond_signal(&queue->hurry);
-	}
 }
 
 void sample_queue_send(struct sample_queue *queue, const struct sample *sample, int busy_cpu)
 {
-	pthread_mutex_lock(&queue->lock);
-	while (queue->pending.len >= FULL_BYTES)
-		pthread_cond_wait(&queue->progress, &queue->lock);
-	pack(&queue->pending, sample);
-	queue->busy_cpu = busy_cpu;
-	if (queue->pending.len >= HURRY_BYTES)
-		hurry(queue);
-	pthread_mutex_unlock(&queue->lock);
+	struct buffer *pending = batch_thread_lock(queue->thread, FULL_BYTES);
+	pack(pending, sample);
+	atomic_store_explicit(&queue->busy_cpu, busy_cpu, memory_order_relaxed);
+	batch_thread_unlock(queue->thread, pending->len >= HURRY_BYTES);
 }
 
 void sample_queue_drain(struct sample_queue *queue)
 {
-	pthread_mutex_lock(&queue->lock);
-	while (queue->pending.len > 0 || queue->is_delivering) {
-		if (queue->pending.len > 0)
-			hurry(queue);
-		pthread_cond_wait(&queue->progress, &queue->lock);
-	}
-	pthread_mutex_unlock(&queue->lock);
+	batch_thread_drain(queue->thread);
 }
 
 bool sample_queue_has_failed(const struct sample_queue *queue)
@@ -204,15 +132,10 @@ bool sample_queue_has_failed(const struct sample_queue *queue)
 
 bool sample_queue_finish(struct sample_queue *queue, struct error *err)
 {
-	pthread_mutex_lock(&queue->lock);
-	queue->is_finishing = true;
-	hurry(queue);
-	pthread_mutex_unlock(&queue->lock);
-	pthread_join(queue->thread, NULL);
-
+	batch_thread_finish(queue->thread);
 	const bool ok = !queue->has_failed;
 	if (!ok)
 		*err = queue->failure;
-	sample_queue_free(queue);
+	free(queue);
 	return ok;
 }

@@ -12,8 +12,8 @@ struct discovery_options {
 	struct finder_options finder;
 	struct pattern *thread_names; // or NULL; for a thread-safe PHP
 	struct attach_options attach;
-	// May be NULL, or point to it. Otherwise the root, which is the only choice and is attached
-	// already. While it has one thread, it is taken from there and joins as a lone target.
+	// May be NULL, or point to NULL. Otherwise the root is the only choice, and this is its
+	// target. If PHP has just one thread there, the target is taken and joins as a lone one.
 	struct target **root;
 	void (*warn)(const char *message); // needed for a lone target
 };

@@ -1,4 +1,4 @@
-#include "cmd/php-watch/request_clock.h"
+#include "libcommon/target/request_clock.h"
 
 #include <stdlib.h>
 
