@@ -14,6 +14,7 @@
 #include "libcommon/process/pagemap.h"
 #include "libcommon/process/pause.h"
 #include "libcommon/process/refusal.h"
+#include "libcommon/zend/self_check.h"
 
 // How long a process that woke during a try gets to fall asleep again.
 #define DOZE_NS (20 * NS_PER_MS)
@@ -87,13 +88,28 @@ static int64_t pause_limit_ns(const struct attempt *attempt)
 	                                      size - MIN(size, attempt->capture->buffer.bound));
 }
 
+// Caught while it moves its table of classes or functions, PHP has a dump that is of no use.
+static bool pause_when_steady(const struct attempt *attempt, struct limited_pause *pause,
+                              struct error *err)
+{
+	for (int tries = 1;; tries++) {
+		*pause = (struct limited_pause){
+			.pauser = {.process = attempt->process, .space = attempt->plan.php->space},
+			.limit_ns = pause_limit_ns(attempt),
+		};
+		if (!limited_pause_begin(pause, err))
+			return false;
+		if (tries == CAPTURE_TRIES || !self_check(attempt->plan.php))
+			return true;
+		limited_pause_end(pause);
+		sleep_until(monotonic_ns() + DOZE_NS);
+	}
+}
+
 static bool copy_paused(struct attempt *attempt, struct error *err)
 {
-	struct limited_pause pause = {
-		.pauser = {.process = attempt->process, .space = attempt->plan.php->space},
-		.limit_ns = pause_limit_ns(attempt),
-	};
-	if (!limited_pause_begin(&pause, err))
+	struct limited_pause pause;
+	if (!pause_when_steady(attempt, &pause, err))
 		return false;
 	const bool ok = copy_once(attempt, &pause.is_over, err);
 	const bool has_held = limited_pause_end(&pause);
