@@ -2,13 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "libcommon/base/oom_score.h"
@@ -18,7 +15,7 @@ enum {
 	MAX_MESSAGE = 2048,
 };
 
-static struct cli_program this_program = {.name = "pipespy", .usage_status = EXIT_USAGE};
+static int usage_status = EXIT_USAGE;
 
 static void do_nothing(int signal_number)
 {
@@ -39,10 +36,10 @@ static void reserve_closed_streams(void)
 			exit(EXIT_FAILURE);
 }
 
-void cli_init(const struct cli_program *program)
+void cli_init(const char *name, int status_of_bad_usage)
 {
-	this_program = *program;
-	message_set_program(program->name);
+	usage_status = status_of_bad_usage;
+	message_set_program(name);
 	reserve_closed_streams();
 	oom_score_volunteer();
 
@@ -78,8 +75,8 @@ void cli_usage_error(const char *format, ...)
 	va_start(args, format);
 	vsnprintf(message, sizeof(message), format, args);
 	va_end(args);
-	message_warn("%s; see %s --help", message, this_program.name);
-	exit(this_program.usage_status);
+	message_warn("%s; see %s --help", message, message_program());
+	exit(usage_status);
 }
 
 void cli_refuse_terminal(const char *output_path, const char *kind, const char *suffix)
@@ -101,55 +98,4 @@ void cli_print_and_exit(const char *format, ...)
 		exit(EXIT_SUCCESS);
 	error_from_errno(&err, "standard output: cannot write");
 	exit(cli_fail(&err));
-}
-
-void cli_print_help(void)
-{
-	cli_print_and_exit("%s", this_program.help);
-}
-
-void cli_print_version(void)
-{
-	cli_print_and_exit("%s (pipespy) %s\n", this_program.name, PIPESPY_VERSION);
-}
-
-int cli_next_option(int argc, char **argv, const char *short_options,
-                    const struct option *long_options)
-{
-	opterr = 0;
-	const int before = optind;
-	const int option = getopt_long(argc, argv, short_options, long_options, NULL);
-	if (option != '?' && option != ':')
-		return option;
-
-	// Inside a cluster of short options, optind has not moved yet.
-	const bool is_long = optind > before && strncmp(argv[optind - 1], "--", 2) == 0;
-	const char letter[] = {'-', (char)optopt, '\0'};
-	const char *name = is_long ? argv[optind - 1] : letter;
-	if (option == ':')
-		cli_usage_error("%s needs a value", name);
-	if (is_long && optopt)
-		cli_usage_error("%s: that option takes no value", name);
-	cli_usage_error("unknown%s option %s", is_long ? " or ambiguous" : "", name);
-}
-
-int64_t cli_integer(const char *option, const char *text, int64_t min, int64_t max)
-{
-	char *end;
-	errno = 0;
-	const int64_t value = strtoll(text, &end, 10);
-	if (errno || end == text || *end || value < min || value > max) {
-		if (max == INT64_MAX)
-			cli_usage_error("%s needs a whole number of %" PRId64 " or more, not '%s'",
-			                option, min, text);
-		cli_usage_error("%s needs a whole number from %" PRId64 " to %" PRId64 ", not '%s'",
-		                option, min, max, text);
-	}
-	return value;
-}
-
-size_t cli_row_limit(const char *option, const char *text)
-{
-	const size_t rows = (size_t)cli_integer(option, text, 0, INT32_MAX);
-	return rows ? rows : SIZE_MAX;
 }

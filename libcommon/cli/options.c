@@ -106,8 +106,7 @@ static struct known_option *find_by_name(struct str name)
 
 struct operands options_read(const struct program *program, int argc, char **argv)
 {
-	cli_init(&(struct cli_program){program->name, NULL,
-	                               program->usage_status ? program->usage_status : EXIT_USAGE});
+	cli_init(program->name, program->usage_status ? program->usage_status : EXIT_USAGE);
 	line.program = program;
 	add_known(program->options, 0);
 	AUTO(buffer_free) struct buffer letters = {0};

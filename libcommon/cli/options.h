@@ -39,6 +39,7 @@ struct option_use {
 // Stores a value, or ends with a usage error. option_types.h has the usual ones.
 typedef void option_type(const struct option_use *use);
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): rows give the first fields by place
 struct option_row {
 	const char *name; // without the dashes. A row that has only `help` is a heading
 	char letter;
