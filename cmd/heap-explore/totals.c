@@ -19,8 +19,7 @@ static void add(struct totaling *totaling, struct total_row total)
 		total.name = arena_copy(&totals->arena, buffer_str(&totaling->name));
 		total.note = arena_copy(&totals->arena, buffer_str(&totaling->note));
 		total.place = (uint32_t)totals->count;
-		RESERVE(totals->items, totals->capacity, totals->count + 1);
-		totals->items[totals->count++] = total;
+		APPEND(totals, total);
 	}
 	totaling->name.len = totaling->note.len = 0;
 }

@@ -11,8 +11,7 @@ void counts_add_totals(struct called_functions *called, struct probed_function *
 {
 	struct call_totals *sum = &function->sum;
 	if (function->is_chosen && !sum->calls && totals->calls) {
-		RESERVE(called->items, called->capacity, called->count + 1);
-		called->items[called->count++] = function;
+		APPEND(called, function);
 	}
 	sum->calls += totals->calls;
 	sum->total_ns += totals->total_ns;

@@ -1,14 +1,10 @@
 #include "cmd/php-watch/commands.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include "libcommon/base/arena.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/message.h"
 #include "libcommon/cli/spawn.h"
@@ -16,24 +12,17 @@
 
 static const char *const prefixes[] = {"PIPESPY_WATCH_", "RELI_WATCH_"};
 
-struct environment {
-	struct buffer text; // the variables, each with a NUL after it
-	char **items;
-	size_t count;
-	size_t capacity;
-};
-
 // A NUL in the value ends it, and so cannot start another variable.
-static void add_text(struct environment *env, const char *name, struct str value)
+static void add_text(struct buffer *env, const char *name, struct str value)
 {
 	for (size_t i = 0; i < ARRAY_LENGTH(prefixes); i++) {
-		buffer_printf(&env->text, "%s%s=%.*s", prefixes[i], name, (int)value.len,
+		buffer_printf(env, "%s%s=%.*s", prefixes[i], name, (int)value.len,
 		              value.len ? value.data : "");
-		buffer_add_char(&env->text, '\0');
+		buffer_add_char(env, '\0');
 	}
 }
 
-static void add_number(struct environment *env, const char *name, bool is_known, uint64_t value)
+static void add_number(struct buffer *env, const char *name, bool is_known, uint64_t value)
 {
 	AUTO(buffer_free) struct buffer digits = {0};
 	if (is_known)
@@ -41,7 +30,7 @@ static void add_number(struct environment *env, const char *name, bool is_known,
 	add_text(env, name, buffer_str(&digits));
 }
 
-static void add_facts(struct environment *env, const struct watch_event *event)
+static void add_facts(struct buffer *env, const struct watch_event *event)
 {
 	add_text(env, "EVENT", str_from(event_kind_name(event->kind)));
 	add_number(env, "PID", true, (uint64_t)event->pid);
@@ -58,44 +47,6 @@ static void add_facts(struct environment *env, const struct watch_event *event)
 	                                                : &event->trace_path));
 }
 
-static void add_item(struct environment *env, char *item)
-{
-	RESERVE(env->items, env->capacity, env->count + 1);
-	env->items[env->count++] = item;
-}
-
-static void list_variables(struct environment *env)
-{
-	for (size_t at = 0; at < env->text.len; at += strlen(env->text.data + at) + 1)
-		add_item(env, env->text.data + at);
-	for (char **item = environ; *item; item++)
-		if (!str_starts_with(str_from(*item), str_from(prefixes[0])) &&
-		    !str_starts_with(str_from(*item), str_from(prefixes[1])))
-			add_item(env, *item);
-	add_item(env, NULL);
-}
-
-// Our standard output carries only events. Returns an errno value.
-static int spawn_shell(pid_t *child, const char *command, char *const *environment)
-{
-	posix_spawn_file_actions_t files;
-	posix_spawn_file_actions_init(&files);
-	posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-	posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
-
-	sigset_t none;
-	sigemptyset(&none);
-	posix_spawnattr_t attributes;
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-
-	const int code = spawn_shell_command(child, command, &files, &attributes, environment);
-	posix_spawnattr_destroy(&attributes);
-	posix_spawn_file_actions_destroy(&files);
-	return code;
-}
-
 struct commands commands_make(const char *command)
 {
 	struct rlimit files = {0};
@@ -109,18 +60,16 @@ bool commands_run(struct commands *commands, const struct watch_event *event, st
 	if (commands->count == MAX_RUNNING_COMMANDS)
 		return error_set_code(err, EBUSY, "%d earlier commands are still running",
 		                      MAX_RUNNING_COMMANDS);
-	struct environment env = {0};
+	AUTO(buffer_free) struct buffer env = {0};
 	add_facts(&env, event);
-	list_variables(&env);
 	// Our raised limit breaks programs that use select(). The shell lowers it, because our
 	// other threads need it meanwhile.
 	AUTO(buffer_free) struct buffer script = {0};
 	buffer_printf(&script, "ulimit -S -n %" PRIu64 "; %s", commands->descriptor_limit,
 	              commands->command);
-	const int code = spawn_shell(&commands->running[commands->count], buffer_cstring(&script),
-	                             env.items);
-	free(env.items);
-	buffer_free(&env.text);
+	const struct shell_command command = {buffer_cstring(&script), "/dev/null",
+	                                      buffer_str(&env), .writes_to_errors = true};
+	const int code = spawn_shell_command(&command, &commands->running[commands->count]);
 	commands->count += code == 0;
 	return code == 0 || error_set(err, "/bin/sh: cannot run it: %s", strerror(code));
 }

@@ -51,8 +51,7 @@ struct tree_pane {
 
 static void add_row(struct tree_rows *rows, struct tree_row row)
 {
-	RESERVE(rows->items, rows->capacity, rows->count + 1);
-	rows->items[rows->count++] = row;
+	APPEND(rows, row);
 }
 
 static struct fold *find_fold(const struct tree_pane *outline, uint64_t name)

@@ -1,7 +1,6 @@
 #include "cmd/rbt-split/delivery.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
@@ -16,17 +15,8 @@
 #include "libcommon/cli/spawn.h"
 
 #define CHECK_INTERVAL_NS (5 * NS_PER_MS)
-// After the grace period. It is less than shutdown.h allows a program to finish in.
+// After the input is over. It is less than shutdown.h allows a program to finish in.
 #define LAST_CHANCE_NS (3 * NS_PER_SECOND)
-
-enum fact {
-	FACT_PIECE,
-	FACT_SAMPLES,
-	FACT_FROM,
-	FACT_UNTIL,
-	FACT_PID,
-	FACT_COUNT,
-};
 
 void delivery_init(struct delivery *delivery, struct folder *folder, const char *command,
                    int64_t timeout_ns, int64_t retry_ns)
@@ -43,55 +33,28 @@ void delivery_init(struct delivery *delivery, struct folder *folder, const char 
 	signal(SIGCHLD, SIG_DFL);
 }
 
-static void describe(const struct piece *piece, struct buffer facts[FACT_COUNT])
+static void add_number(struct buffer *env, const char *name, bool is_known, uint64_t value)
 {
-	buffer_printf(&facts[FACT_PIECE], "RBT_PIECE=%s", piece->path);
-	buffer_printf(&facts[FACT_SAMPLES], "RBT_SAMPLES=%" PRIu64, piece->samples);
-	buffer_add_str(&facts[FACT_FROM], STR("RBT_FROM="));
-	buffer_add_str(&facts[FACT_UNTIL], STR("RBT_UNTIL="));
-	buffer_add_str(&facts[FACT_PID], STR("RBT_PID="));
-	if (piece->has_time) {
-		buffer_add_int(&facts[FACT_FROM], piece->first_us / US_PER_SECOND);
-		buffer_add_int(&facts[FACT_UNTIL], piece->last_us / US_PER_SECOND + 1);
-	}
-	if (piece->has_pid)
-		buffer_add_uint(&facts[FACT_PID], piece->pid);
-}
-
-// The command has a process group of its own: Ctrl-C must not cut the last piece's delivery short,
-// and a timeout must reach every stage of a pipeline. Returns an errno value, or 0.
-static int spawn_shell(struct delivery *delivery, const struct piece *piece)
-{
-	posix_spawn_file_actions_t actions;
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, piece->path, O_RDONLY, 0);
-	posix_spawnattr_t attributes;
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-	const int code = spawn_shell_command(&delivery->child, delivery->command, &actions,
-	                                     &attributes, environ);
-	posix_spawnattr_destroy(&attributes);
-	posix_spawn_file_actions_destroy(&actions);
-	return code;
+	buffer_printf(env, "%s=", name);
+	if (is_known)
+		buffer_add_uint(env, value);
+	buffer_add_char(env, '\0');
 }
 
 static void start(struct delivery *delivery, struct piece *piece)
 {
-	// setenv() would keep a copy of every value for ever.
-	struct buffer facts[FACT_COUNT] = {0};
-	describe(piece, facts);
-	for (size_t i = 0; i < FACT_COUNT; i++) {
-		buffer_cstring(&facts[i]);
-		putenv(facts[i].data);
-	}
-	const int code = spawn_shell(delivery, piece);
-	for (size_t i = 0; i < FACT_COUNT; i++) {
-		AUTO(free) char *name = strndup(facts[i].data, strcspn(facts[i].data, "="));
-		if (name)
-			unsetenv(name);
-		buffer_free(&facts[i]);
-	}
-
+	AUTO(buffer_free) struct buffer env = {0};
+	buffer_printf(&env, "RBT_PIECE=%s", piece->path);
+	buffer_add_char(&env, '\0');
+	add_number(&env, "RBT_SAMPLES", true, piece->samples);
+	add_number(&env, "RBT_FROM", piece->has_time, (uint64_t)(piece->first_us / US_PER_SECOND));
+	add_number(&env, "RBT_UNTIL", piece->has_time,
+	           (uint64_t)(piece->last_us / US_PER_SECOND + 1));
+	add_number(&env, "RBT_PID", piece->has_pid, piece->pid);
+	// Ctrl-C must not cut the last piece's delivery short.
+	const struct shell_command command = {delivery->command, piece->path, buffer_str(&env),
+	                                      .has_own_group = true};
+	const int code = spawn_shell_command(&command, &delivery->child);
 	if (code != 0) {
 		message_warn("%s: cannot run the command on it: %s", piece->path, strerror(code));
 		folder_store(delivery->folder, piece);

@@ -119,23 +119,11 @@ static bool parse_header(struct rdump_parser *parser, struct error *err)
 	        damaged(parser, "its header names no PHP version", err));
 }
 
-static bool parse_hex(struct str text, uint64_t *value)
-{
-	*value = 0;
-	for (size_t i = 0; i < text.len; i++) {
-		const int digit = scan_hex_digit(text.data[i]);
-		if (digit < 0 || *value >> 60)
-			return false;
-		*value = *value << 4 | (uint64_t)digit;
-	}
-	return text.len > 0;
-}
-
 // Nothing depends on the device, so any text will do for it.
 static void parse_device(struct str text, struct mapping *mapping)
 {
 	uint64_t major, minor;
-	if (parse_hex(scan_field(&text, STR(":")), &major) && parse_hex(text, &minor)) {
+	if (scan_whole_hex(scan_field(&text, STR(":")), &major) && scan_whole_hex(text, &minor)) {
 		mapping->device_major = (uint32_t)major;
 		mapping->device_minor = (uint32_t)minor;
 	}
@@ -157,8 +145,8 @@ static bool parse_mapping(struct rdump_parser *parser, struct error *err)
 	const struct str path = take_str(bytes);
 	if (!is_whole(parser, "its memory map", err))
 		return false;
-	if (!parse_hex(start, &mapping.start) || !parse_hex(end, &mapping.end) ||
-	    !parse_hex(offset, &mapping.file_offset) || mapping.end < mapping.start ||
+	if (!scan_whole_hex(start, &mapping.start) || !scan_whole_hex(end, &mapping.end) ||
+	    !scan_whole_hex(offset, &mapping.file_offset) || mapping.end < mapping.start ||
 	    path.len > MAX_PATH_LEN)
 		return damaged(parser, "an entry of its memory map makes no sense", err);
 	mapping_list_add(&parser->snapshot->mappings, mapping, path);

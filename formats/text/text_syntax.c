@@ -76,15 +76,11 @@ bool text_ends_like_frame(struct str text)
 
 static bool parse_offset(struct str digits, uint64_t *offset)
 {
-	uint64_t value = 0;
-	for (size_t i = 0; i < digits.len; i++) {
-		const int digit = scan_hex_digit(digits.data[i]);
-		if (digit < 0 || value > INT64_MAX / 16)
-			return false;
-		value = value * 16 + (uint64_t)digit;
-	}
+	uint64_t value;
+	if (!scan_whole_hex(digits, &value) || value > INT64_MAX)
+		return false;
 	*offset = value;
-	return digits.len > 0;
+	return true;
 }
 
 // MODULE::SYMBOL+0xOFFSET

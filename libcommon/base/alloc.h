@@ -22,6 +22,13 @@ __attribute__((returns_nonnull)) void *grow_array(void *items, size_t *capacity,
 			(items) = grow_array((items), &(capacity), (wanted), sizeof(*(items))); \
 	} while (0)
 
+// Adds an item to a list: a struct with the members `items`, `count` and `capacity`.
+#define APPEND(list, ...)                                                    \
+	do {                                                                 \
+		RESERVE((list)->items, (list)->capacity, (list)->count + 1); \
+		(list)->items[(list)->count++] = (__VA_ARGS__);              \
+	} while (0)
+
 // For `AUTO(free)` on a pointer of any type.
 static inline void free_on_exit(void *var)
 {

@@ -52,15 +52,11 @@ void escape_add_reversibly(struct buffer *out, struct str text)
 static bool take_code(struct str *text, struct str start, size_t digits, uint32_t *code)
 {
 	struct str rest = *text;
-	if (!scan_prefix(&rest, start) || rest.len < digits)
+	uint64_t value;
+	if (!scan_prefix(&rest, start) || rest.len < digits ||
+	    !scan_whole_hex((struct str){rest.data, digits}, &value))
 		return false;
-	*code = 0;
-	for (size_t i = 0; i < digits; i++) {
-		const int digit = scan_hex_digit(rest.data[i]);
-		if (digit < 0)
-			return false;
-		*code = *code * 16 + (uint32_t)digit;
-	}
+	*code = (uint32_t)value;
 	*text = scan_skip(rest, digits);
 	return true;
 }

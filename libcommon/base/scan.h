@@ -19,6 +19,19 @@ static inline int scan_hex_digit(char byte)
 	return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
 }
 
+// Whether the text is hexadecimal digits and nothing else, and fits in 64 bits.
+static inline bool scan_whole_hex(struct str text, uint64_t *value)
+{
+	*value = 0;
+	for (size_t i = 0; i < text.len; i++) {
+		const int digit = scan_hex_digit(text.data[i]);
+		if (digit < 0 || *value >> 60)
+			return false;
+		*value = *value << 4 | (uint64_t)digit;
+	}
+	return text.len > 0;
+}
+
 // What follows the first `count` bytes, which the text must have.
 static inline struct str scan_skip(struct str text, size_t count)
 {

@@ -87,8 +87,7 @@ static struct traced_process *find(struct traced_processes *traced, pid_t pid)
 
 static void add_end(struct attachment_ends *ends, uint32_t id, int64_t ended_ns)
 {
-	RESERVE(ends->items, ends->capacity, ends->count + 1);
-	ends->items[ends->count++] = (struct attachment_end){id, ended_ns};
+	APPEND(ends, (struct attachment_end){id, ended_ns});
 }
 
 static void detach(struct traced_processes *traced, struct traced_process *entry)
@@ -123,8 +122,7 @@ static bool attach(struct traced_processes *traced, pid_t pid, const struct load
 	}
 	traced->counts.ever++;
 	traced->counts.live++;
-	RESERVE(traced->items, traced->capacity, traced->count + 1);
-	traced->items[traced->count++] = entry;
+	APPEND(traced, entry);
 	if (loaded_php_has_started(php, pid))
 		return true;
 	drop(traced, &traced->items[traced->count - 1]);

@@ -98,14 +98,7 @@ static bool take_hex(struct str *line, uint64_t *value)
 {
 	struct str digits = scan_field(line, STR(" "));
 	scan_prefix(&digits, STR("0x"));
-	*value = 0;
-	for (size_t i = 0; i < digits.len; i++) {
-		const int digit = scan_hex_digit(digits.data[i]);
-		if (digit < 0)
-			return false;
-		*value = *value << 4 | (uint64_t)digit;
-	}
-	return digits.len > 0 && digits.len <= 16;
+	return scan_whole_hex(digits, value);
 }
 
 void perf_map_refresh(struct perf_map *map)

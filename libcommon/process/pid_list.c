@@ -26,8 +26,7 @@ bool pid_list_parse(struct pid_list *list, const char *text, struct error *err)
 			                 "needs a pid, or several parted by commas as `pgrep -d,` "
 			                 "prints them, not '%s'",
 			                 text);
-		RESERVE(list->items, list->capacity, list->count + 1);
-		list->items[list->count++] = (struct listed_pid){(pid_t)pid, ENDED};
+		APPEND(list, (struct listed_pid){(pid_t)pid, ENDED});
 	} while (scan_prefix(&rest, STR(",")));
 
 	qsort(list->items, list->count, sizeof(*list->items), compare_listed);

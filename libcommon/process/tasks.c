@@ -16,8 +16,7 @@ void task_list_read(struct task_list *list, pid_t pid)
 			continue;
 		task.inner_tid = status.inner_tid ? status.inner_tid : task.tid;
 		memcpy(task.name, status.name, sizeof(task.name));
-		RESERVE(list->items, list->capacity, list->count + 1);
-		list->items[list->count++] = task;
+		APPEND(list, task);
 	}
 	if (folder)
 		closedir(folder);

@@ -90,8 +90,7 @@ bool cpu_readers_queue(struct cpu_readers *readers, int cpu, void *item)
 	}
 	const bool is_posted = post_reader(reader);
 	if (is_posted) {
-		RESERVE(reader->items, reader->capacity, reader->count + 1);
-		reader->items[reader->count++] = item;
+		APPEND(reader, item);
 		readers->unfinished++;
 	}
 	pthread_mutex_unlock(&readers->lock);

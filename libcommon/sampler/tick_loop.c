@@ -43,8 +43,7 @@ struct tick_loop {
 
 static void list_add(struct sampled_list *list, struct sampled_target *sampled)
 {
-	RESERVE(list->items, list->capacity, list->count + 1);
-	list->items[list->count++] = sampled;
+	APPEND(list, sampled);
 }
 
 static void start_ticking(struct tick_loop *loop, int64_t now_ns)

@@ -77,8 +77,7 @@ static bool list_mappings(struct space *space, struct mapping_list *list, struct
 			continue;
 		mapping.is_program = mapping.inode && strcmp(mapping.path, program) == 0;
 		mapping.path = arena_copy(&list->paths, str_from(mapping.path)).data;
-		RESERVE(list->items, list->capacity, list->count + 1);
-		list->items[list->count++] = mapping;
+		APPEND(list, mapping);
 	}
 	fclose(maps);
 	return true;

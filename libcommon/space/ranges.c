@@ -8,8 +8,7 @@ static void append(struct ranges *set, remote_addr start, remote_addr end)
 {
 	if (start >= end)
 		return;
-	RESERVE(set->items, set->capacity, set->count + 1);
-	set->items[set->count++] = (struct range){start, end};
+	APPEND(set, (struct range){start, end});
 }
 
 void ranges_add(struct ranges *set, remote_addr start, uint64_t size)

@@ -19,8 +19,7 @@ struct annotation_list {
 // The key and value are borrowed.
 static inline void annotation_list_add(struct annotation_list *list, struct annotation annotation)
 {
-	RESERVE(list->items, list->capacity, list->count + 1);
-	list->items[list->count++] = annotation;
+	APPEND(list, annotation);
 }
 
 void annotation_list_add_copy(struct annotation_list *list, struct annotation annotation);

@@ -80,9 +80,7 @@ static bool list_table(struct space *space, remote_addr table, uint32_t size,
 			if (threads->count == MAX_THREADS || !read_record(space, addr, &record) ||
 			    record.pthread % size != i)
 				return false;
-			RESERVE(threads->items, threads->capacity, threads->count + 1);
-			threads->items[threads->count++] =
-				(struct php_thread){addr, record.pthread};
+			APPEND(threads, (struct php_thread){addr, record.pthread});
 		}
 	}
 	return threads->count > 0;

@@ -27,8 +27,7 @@ struct finding *finding_new(struct rule_context *context, const char *kind, stru
 		.severity = grade(context, bytes),
 		.impact_bytes = bytes,
 	};
-	RESERVE(findings->items, findings->capacity, findings->count + 1);
-	findings->items[findings->count++] = finding;
+	APPEND(findings, finding);
 	return finding;
 }
 

@@ -2,22 +2,11 @@
 
 #include "libcommon/base/scan.h"
 
-enum {
-	ADDRESS_DIGITS = 16,
-};
-
 bool address_parse(struct str text, uint64_t *address)
 {
 	if (!scan_prefix(&text, STR("0x")))
 		scan_prefix(&text, STR("0X"));
-	*address = 0;
-	for (size_t i = 0; i < text.len; i++) {
-		const int digit = scan_hex_digit(text.data[i]);
-		if (digit < 0)
-			return false;
-		*address = *address << 4 | (uint64_t)digit;
-	}
-	return text.len > 0 && text.len <= ADDRESS_DIGITS;
+	return scan_whole_hex(text, address);
 }
 
 node_id node_at_address(const struct graph *graph, uint64_t address)

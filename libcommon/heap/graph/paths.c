@@ -110,27 +110,6 @@ path_id path_heaviest_child(const struct path_view *view, path_id path)
 	return heaviest;
 }
 
-static size_t holders_before(const struct path_view *view, uint64_t node)
-{
-	size_t low = 0;
-	for (size_t high = view->holder_count; low < high;) {
-		const size_t middle = low + (high - low) / 2;
-		if (view->holders[middle].node < node)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
-const struct second_holder *path_holders_of(const struct path_view *view, node_id node,
-                                            size_t *count)
-{
-	const size_t first = holders_before(view, node);
-	*count = holders_before(view, (uint64_t)node + 1) - first;
-	return view->holders + first;
-}
-
 static int compare_ranked(const void *a, const void *b)
 {
 	const struct ranked_path *left = a;

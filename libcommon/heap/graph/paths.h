@@ -44,10 +44,6 @@ path_id path_container(const struct path_view *view, path_id path);
 // The child with the most total bytes, or PATH_ROOT if none has any.
 path_id path_heaviest_child(const struct path_view *view, path_id path);
 
-// The first of a node's second holders; `*count` is how many it has.
-const struct second_holder *path_holders_of(const struct path_view *view, node_id node,
-                                            size_t *count);
-
 // A path with a figure, for rankings.
 struct ranked_path {
 	path_id path;

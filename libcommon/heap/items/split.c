@@ -53,8 +53,7 @@ static inline bool is_alike(struct group_key a, struct group_key b)
 
 static void add_item(struct splitting *split, struct item *item)
 {
-	RESERVE(split->items, split->capacity, split->count + 1);
-	split->items[split->count++] = item;
+	APPEND(split, item);
 }
 
 static inline void add_member(const struct graph *graph, struct item_group *group, node_id node)

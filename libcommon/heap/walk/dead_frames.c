@@ -209,8 +209,7 @@ static bool read_page(struct dead_frames *frames, const struct interpreter *php,
 		if (frames->sizing == SIZE_AS_COMPILED && compiled > size &&
 		    is_boundary(php, addr + compiled, end))
 			size = compiled;
-		RESERVE(frames->items, frames->capacity, frames->count + 1);
-		frames->items[frames->count++] = frame;
+		APPEND(frames, frame);
 		addr = may_be_longer(php, addr) ? skip_lost_arguments(php, &frame, addr + size, end)
 		                                : addr + size;
 	}

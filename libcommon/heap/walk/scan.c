@@ -18,8 +18,7 @@ void walk_schedule(struct walker *walker, enum scan_phase phase, struct scan sca
 	if (scan.size == 0)
 		return;
 	struct scan_list *list = &walker->phases[MAX(phase, walker->phase)];
-	RESERVE(list->items, list->capacity, list->count + 1);
-	list->items[list->count++] = scan;
+	APPEND(list, scan);
 }
 
 static void take_inferred(struct walker *walker, node_id node, const struct allocation *allocation)
@@ -47,8 +46,7 @@ static void hold_value(struct walker *walker, const struct scan *scan, node_id v
 		walk_link_if_due(walker, scan->node, value, scan->label);
 	} else if (value != NO_NODE && walker->unexplained_references[value] > 0) {
 		struct link_list *list = &walker->doubtful_links;
-		RESERVE(list->items, list->capacity, list->count + 1);
-		list->items[list->count++] = (struct link){scan->node, value, scan->label};
+		APPEND(list, (struct link){scan->node, value, scan->label});
 	}
 }
 

@@ -117,8 +117,7 @@ void walk_link(struct walker *walker, node_id from, node_id to, struct label lab
 	walker->unexplained_references[to] -= walker->unexplained_references[to] > 0;
 	if (to >= walker->first_late_node) {
 		struct link_list *late = &walker->late_links;
-		RESERVE(late->items, late->capacity, late->count + 1);
-		late->items[late->count++] = (struct link){from, to, label};
+		APPEND(late, (struct link){from, to, label});
 	}
 }
 

@@ -33,14 +33,8 @@ static bool parse_value(struct str text, uint32_t *value)
 	if (str_equal(text, STR("LAYOUT_ABSENT"))) {
 		number = LAYOUT_ABSENT;
 	} else if (scan_prefix(&text, STR("0x"))) {
-		if (text.len == 0 || text.len > 2 * sizeof(*value))
+		if (!scan_whole_hex(text, &number))
 			return false;
-		for (size_t i = 0; i < text.len; i++) {
-			const int digit = scan_hex_digit(text.data[i]);
-			if (digit < 0)
-				return false;
-			number = number << 4 | (uint64_t)digit;
-		}
 	} else if (!scan_whole_number(text, &number)) {
 		return false;
 	}
