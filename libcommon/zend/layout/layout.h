@@ -1,4 +1,4 @@
-// Where things are in one version of PHP. The tables are in layouts/, one generated file each.
+// Where things are in one version of PHP. The tables are in tables/, one generated file each.
 #pragma once
 
 #include <stddef.h>
