@@ -18,7 +18,7 @@ lint-js:
 	@test -d '$(NODE_MODULES)/eslint' || { \
 		echo "make: needs ESLint and TypeScript; contrib/test-consumers installs them." >&2; exit 1; }
 	NODE_PATH='$(NODE_MODULES)' '$(NODE_MODULES)/.bin/eslint' --config .eslint.js --max-warnings 0 \
-		.eslint.js $(wildcard tests/*.js) $(SHIPPED_JS) $(PAGE_JS)
+		.eslint.js $(wildcard tests/support/*.js) $(SHIPPED_JS) $(PAGE_JS)
 	$(foreach script,$(SHIPPED_JS),$(TYPE_CHECK) $(script) &&) true
 	$(TYPE_CHECK) $(wildcard $(PAGE)/*.d.ts) $(PAGE_JS)
 

@@ -12,7 +12,7 @@ import sys
 import zlib
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+sys.path[:0] = [str(Path(__file__).resolve().parent.parent / name) for name in ("support", "")]
 
 import harness  # noqa: E402
 import heaps  # noqa: E402

@@ -8,7 +8,7 @@ import unittest
 from pathlib import Path
 
 BENCH = Path(__file__).resolve().parent
-sys.path.insert(0, str(BENCH.parent))
+sys.path[:0] = [str(BENCH.parent / "support"), str(BENCH.parent)]
 
 import harness  # noqa: E402
 import measure  # noqa: E402

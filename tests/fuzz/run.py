@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 FUZZ = Path(__file__).resolve().parent
-sys.path.insert(0, str(FUZZ.parent))
+sys.path[:0] = [str(FUZZ.parent / "support"), str(FUZZ.parent)]
 
 import harness  # noqa: E402
 import heaps  # noqa: E402

@@ -138,7 +138,7 @@ class Mcp:
     def __init__(self, test, *arguments, env=None):
         browser.npm_package("@modelcontextprotocol/sdk")
         self.driver = test.start(
-            [harness.need("node"), harness.TESTS / "mcp.js", harness.TIMEOUT * 1000, harness.tool("heap-mcp"),
+            [harness.need("node"), harness.SUPPORT / "mcp.js", harness.TIMEOUT * 1000, harness.tool("heap-mcp"),
              *arguments], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
             env={**os.environ, "PIPESPY_BUS": "", "NODE_PATH": str(browser.NODE_MODULES), **(env or {})})
 

@@ -15,7 +15,7 @@ import unittest
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from harness import TESTS, TIMEOUT, need, stop, wait_for
+from harness import SUPPORT, TIMEOUT, need, stop, wait_for
 
 CONSUMERS = Path(
     os.environ.get("PIPESPY_CONSUMERS")
@@ -36,7 +36,7 @@ class Page:
 
     def __init__(self, server=None):
         """`server` is any URL of a server on 127.0.0.1. The page may reach that one."""
-        command = [need("node"), str(TESTS / "browser.js"), need("chromium"), str(TIMEOUT * 1000)]
+        command = [need("node"), str(SUPPORT / "browser.js"), need("chromium"), str(TIMEOUT * 1000)]
         if server:
             command.append(f"http://{urlsplit(server).netloc}")
         npm_package("playwright-core")

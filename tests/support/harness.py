@@ -8,7 +8,8 @@ import time
 import unittest
 from pathlib import Path
 
-TESTS = Path(__file__).resolve().parent
+SUPPORT = Path(__file__).resolve().parent
+TESTS = SUPPORT.parent
 ROOT = TESTS.parent
 DATA = TESTS / "data"
 WORKLOADS = TESTS / "workloads"
