@@ -11,7 +11,7 @@
 #include "libcommon/cli/shutdown.h"
 #include "libcommon/process/pause.h"
 
-// Of the five seconds that are left when the grace after a signal is over.
+// Of the five seconds that are left once shutdown_input_is_over().
 #define DISK_PATIENCE_NS (4 * NS_PER_SECOND)
 #define LAST_POLL_NS (10 * NS_PER_MS)
 

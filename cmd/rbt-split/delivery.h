@@ -37,7 +37,7 @@ void delivery_poll(struct delivery *delivery, int64_t *wake_ns);
 // Takes the undelivered piece to give up first, or NULL. The current one is spared.
 struct piece *delivery_take_oldest(struct delivery *delivery);
 
-// Waits until no piece is due, or until a signal's grace period is over.
+// Waits until no piece is due, or until shutdown_input_is_over().
 void delivery_drain(struct delivery *delivery);
 
 // Drains, and gives up on what a signal leaves no time for. Fails if any piece was not delivered.
