@@ -57,13 +57,6 @@ static int explain_no_target(const struct error *err)
 	return EXIT_SUCCESS;
 }
 
-// The root of a family need not be PHP.
-static bool exists(pid_t pid, struct error *err)
-{
-	AUTO(process_close) struct process *process = process_open(pid, err);
-	return process || error_prefix(err, "pid %d", pid);
-}
-
 static struct output *open_output(const struct options *opts, const char *path, struct error *err)
 {
 	return opts->writes_callgrind ? output_open_document(path, OUTPUT_PUBLIC, err)
@@ -78,8 +71,7 @@ static int profile_running(const struct options *opts, const char *output_path)
 		target = target_attach(opts->processes.pid, &opts->attach, &err);
 		if (!target)
 			return explain_no_target(&err);
-	} else if (opts->processes.pid ? !exists(opts->processes.pid, &err)
-	                               : !selector_begin(opts->processes.selector, &err)) {
+	} else if (!process_choice_begin(&opts->processes, &err)) {
 		return cli_fail(&err);
 	}
 

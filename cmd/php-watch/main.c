@@ -18,12 +18,8 @@ static void warn_of_master(pid_t pid)
 // So that a wrong pid is an error, and not a wait for nothing.
 static bool check_targets(const struct options *opts, struct error *err)
 {
-	if (opts->processes.selector)
-		return selector_begin(opts->processes.selector, err);
-	if (opts->processes.follows_descendants) {
-		AUTO(process_close) struct process *root = process_open(opts->processes.pid, err);
-		return root || error_prefix(err, "pid %d", opts->processes.pid);
-	}
+	if (opts->processes.selector || opts->processes.follows_descendants)
+		return process_choice_begin(&opts->processes, err);
 	AUTO(target_free)
 	struct target *target = target_attach(opts->processes.pid, &opts->attach, err);
 	if (target)

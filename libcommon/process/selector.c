@@ -193,3 +193,11 @@ void selector_refresh(struct selector *selector, pid_visit_fn *visit, void *cont
 	if (selector->pgrep)
 		pgrep_refresh(selector->pgrep, visit, context);
 }
+
+bool process_choice_begin(const struct process_choice *choice, struct error *err)
+{
+	if (choice->selector)
+		return selector_begin(choice->selector, err);
+	AUTO(process_close) struct process *root = process_open(choice->pid, err);
+	return root || error_prefix(err, "pid %d", choice->pid);
+}

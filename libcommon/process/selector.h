@@ -40,6 +40,9 @@ struct process_choice {
 	bool follows_descendants;
 };
 
+// Begins the selector, or checks that the pid exists. The root of a family need not be PHP.
+bool process_choice_begin(const struct process_choice *choice, struct error *err);
+
 static inline void process_choice_free(struct process_choice *choice)
 {
 	if (choice->selector)
