@@ -21,12 +21,10 @@ static const struct program program = {
 	.max_operands = OPERANDS_UNLIMITED,
 };
 
-static bool write_callgrind(void *context, const struct profile *profile, struct output *out,
-                            struct error *err)
+static void write_callgrind(void *context, const struct profile *profile, struct output *out)
 {
 	(void)context;
 	callgrind_write(profile, out);
-	return output_write(out, err);
 }
 
 int main(int argc, char **argv)

@@ -178,8 +178,7 @@ static void add_subtitle(struct buffer *out, const struct profile *profile,
 		              count_text(profile->samples).text);
 }
 
-static bool draw(void *context, const struct profile *profile, struct output *out,
-                 struct error *err)
+static void draw(void *context, const struct profile *profile, struct output *out)
 {
 	struct flame_export *conversion = context;
 	// Folded stacks may be a heap's, with its keys.
@@ -187,16 +186,19 @@ static bool draw(void *context, const struct profile *profile, struct output *ou
 		output_file_make_private(out->file);
 	struct scale scale = scale_of(profile, conversion->opts->unit);
 	scale.multiplier = folded_finish(&conversion->folded);
-	struct profile *named = &conversion->folded.named;
-	flame_add_labelled(named, profile);
-	scale.whole = named->weight;
+	const struct profile *drawn = conversion->is_folded ? &conversion->folded.profile : profile;
+	scale.whole = drawn->weight;
+
 	AUTO(buffer_free) struct buffer subtitle = {0};
 	if (scale.whole > 0)
 		add_subtitle(&subtitle, profile, &scale);
 	else
 		message_warn("there is nothing to draw: no stack has any weight");
+	struct string_table *names = &conversion->folded.names;
+	AUTO(free) struct str *labels = flame_label_frames(profile, names);
 	AUTO(flame_tree_free)
-	struct flame_tree tree = flame_tree_build(named, NULL, FLAME_GRAPH_LIMITS);
+	struct flame_tree tree = flame_tree_build(
+		drawn, conversion->is_folded ? names->by_id : labels, NULL, FLAME_GRAPH_LIMITS);
 	const struct flame_graph graph = {
 		.title = str_from(conversion->opts->title),
 		.subtitle = buffer_str(&subtitle),
@@ -204,7 +206,6 @@ static bool draw(void *context, const struct profile *profile, struct output *ou
 		.context = &scale,
 	};
 	flame_graph_write(&out->pending, &graph, &tree);
-	return output_write(out, err);
 }
 
 int main(int argc, char **argv)

@@ -36,12 +36,10 @@ static enum folded_number choose_number(const struct profile *profile, bool want
 	return FOLDED_WEIGHTS;
 }
 
-static bool write_folded(void *context, const struct profile *profile, struct output *out,
-                         struct error *err)
+static void write_folded(void *context, const struct profile *profile, struct output *out)
 {
 	(void)context;
 	folded_write(profile, choose_number(profile, option_is_given("microseconds")), out);
-	return output_write(out, err);
 }
 
 int main(int argc, char **argv)

@@ -1,9 +1,10 @@
 // rbt-to-pprof: convert a trace to a gzipped pprof profile.
 
 #include "formats/export/pprof.h"
-#include "formats/export/pprof_label_keys.h"
+#include "libcommon/base/scan.h"
 #include "libcommon/cli/cli.h"
 #include "libcommon/options/profile_options.h"
+#include "libcommon/trace/key_list.h"
 
 struct options {
 	struct profile_options common;
@@ -12,7 +13,7 @@ struct options {
 
 struct pprof_export {
 	struct pprof *pprof;
-	struct pprof_label_keys keys;
+	struct key_list keys; // watches for those of --keep-labels
 };
 
 static struct annotation parse_label(const char *text)
@@ -74,17 +75,17 @@ static bool see(void *context, const struct sample *sample, struct profile_entry
                 struct error *err)
 {
 	struct pprof_export *conversion = context;
-	pprof_label_keys_see(&conversion->keys, sample);
+	if (conversion->keys.missing.count > 0)
+		key_list_see(&conversion->keys, sample);
 	return pprof_add(conversion->pprof, sample, entry, err);
 }
 
-static bool write_pprof(void *context, const struct profile *profile, struct output *out,
-                        struct error *err)
+static void write_pprof(void *context, const struct profile *profile, struct output *out)
 {
 	struct pprof_export *conversion = context;
-	pprof_label_keys_warn(&conversion->keys);
+	const struct key_list *keys = &conversion->keys;
+	key_list_warn(keys, "--keep-labels", keys->missing.items, keys->missing.count);
 	pprof_write(conversion->pprof, profile, out);
-	return output_write(out, err);
 }
 
 int main(int argc, char **argv)
@@ -94,12 +95,15 @@ int main(int argc, char **argv)
 	cli_refuse_terminal(opts.common.input.output_path, "binary", ".pb.gz");
 
 	struct pprof_export conversion = {.pprof = pprof_new(&opts.labels)};
-	if (opts.labels.keys)
-		pprof_label_keys_expect(&conversion.keys, opts.labels.keys);
+	for (struct str rest = str_from(opts.labels.keys ? opts.labels.keys : ""); rest.len > 0;) {
+		const struct str key = scan_field(&rest, STR(","));
+		if (key.len > 0)
+			APPEND(&conversion.keys.missing, key);
+	}
 	const struct exporter exporter = {OUTPUT_PRIVATE, {see, &conversion}, .write = write_pprof};
 	const int status = profile_export(&opts.common, &exporter);
 	pprof_free(conversion.pprof);
-	pprof_label_keys_free(&conversion.keys);
+	key_list_free(&conversion.keys);
 	annotation_list_free(&opts.labels.fixed);
 	return status;
 }

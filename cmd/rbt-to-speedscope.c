@@ -15,6 +15,7 @@ struct options {
 	bool aggregates;
 	const char *title;
 	struct timeline timeline;
+	uint64_t written; // bytes
 };
 
 #define AT(field) OPTION_FIELD(struct options, field)
@@ -48,19 +49,11 @@ static bool see(void *context, const struct sample *sample, struct profile_entry
 	return timeline_add(&((struct options *)context)->timeline, sample, entry, err);
 }
 
-static bool write_speedscope(void *context, const struct profile *profile, struct output *out,
-                             struct error *err)
+static void write_speedscope(void *context, const struct profile *profile, struct output *out)
 {
-	const struct options *opts = context;
+	struct options *opts = context;
 	speedscope_write(profile, &opts->timeline, str_from(opts->title), out);
-	if (!output_write(out, err))
-		return false;
-	if (!opts->aggregates && out->taken > LARGE_FILE_SIZE)
-		message_warn(
-			"the output is %s, which speedscope may fail to load; --aggregate makes "
-			"it smaller",
-			size_text(out->taken).text);
-	return true;
+	opts->written = out->taken + out->pending.len;
 }
 
 int main(int argc, char **argv)
@@ -72,6 +65,10 @@ int main(int argc, char **argv)
 	const struct exporter exporter = {
 		OUTPUT_PUBLIC, {opts.aggregates ? NULL : see, &opts}, .write = write_speedscope};
 	const int status = profile_export(&opts.common, &exporter);
+	if (status == EXIT_SUCCESS && !opts.aggregates && opts.written > LARGE_FILE_SIZE)
+		message_warn(
+			"the output is %s, which speedscope may fail to load; --aggregate makes it smaller",
+			size_text(opts.written).text);
 	timeline_free(&opts.timeline);
 	return status;
 }

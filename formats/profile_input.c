@@ -89,7 +89,6 @@ int profile_export(struct profile_options *options, const struct exporter *expor
 	    (exporter->check && !exporter->check(observer->context, &profile, &err)))
 		return cli_fail(&err);
 	warn_of_patterns(&profile);
-	if (!exporter->write(observer->context, &profile, out, &err) || !output_close(out, &err))
-		return cli_fail(&err);
-	return EXIT_SUCCESS;
+	exporter->write(observer->context, &profile, out);
+	return output_close(out, &err) ? EXIT_SUCCESS : cli_fail(&err);
 }

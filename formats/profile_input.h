@@ -34,8 +34,7 @@ struct exporter {
 	struct profile_observer observer; // `see` may be NULL
 	// If set, may refuse the profile before anything is said about it.
 	bool (*check)(void *context, const struct profile *profile, struct error *err);
-	bool (*write)(void *context, const struct profile *profile, struct output *out,
-	              struct error *err);
+	void (*write)(void *context, const struct profile *profile, struct output *out);
 };
 
 // All that an rbt-to- command does once it has its options, which are freed. Returns its status.

@@ -101,7 +101,7 @@ static void toggle_bookmark(struct heap_explorer *explorer, node_id node)
 	} else {
 		marks_add(&explorer->context.bookmarks, node);
 		explorer_say(explorer, "Bookmarked; %s lists the bookmarks.",
-		             action_key(ACTION_BOOKMARKS).text);
+		             keymap_first_key(&keys, ACTION_BOOKMARKS).text);
 	}
 	if (explorer_view(explorer)->kind == VIEW_BOOKMARKS) {
 		explorer->is_in_trail = false;
@@ -116,7 +116,7 @@ static void act_on_node(struct heap_explorer *explorer, enum action action)
 		show_definition(explorer, node);
 	else if (node == NODE_NONE)
 		explorer_say(explorer, "That needs one node under the cursor; %s opens a row.",
-		             action_key(ACTION_OPEN).text);
+		             keymap_first_key(&keys, ACTION_OPEN).text);
 	else if (action == ACTION_SIDEBAR)
 		explorer->sidebar = explorer->trail_area.width > 0 ? SIDEBAR_OFF : SIDEBAR_ON;
 	else if (action == ACTION_BREAKDOWN)

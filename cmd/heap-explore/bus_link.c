@@ -44,7 +44,7 @@ static void take_event(struct heap_explorer *explorer, const struct bus_event *e
 {
 	if (event->kind == BUS_LOST) {
 		explorer_say(explorer, "The bus has gone; %s tries it again.",
-		             action_key(ACTION_FOCUS).text);
+		             keymap_first_key(&keys, ACTION_FOCUS).text);
 		return;
 	}
 	if (event->kind == BUS_FOCUS && explorer->skips_focus) {

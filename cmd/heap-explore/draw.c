@@ -57,7 +57,8 @@ static void draw_tabs(struct rect line, struct heap_explorer *explorer)
 		struct rect *tab = &explorer->tabs[kind];
 		*tab = line;
 		if (kind != VIEW_HIGHLIGHTS || is_shown || explorer->context.highlights.count > 0) {
-			draw_printf(&line, INK_ACCENT, " %s", action_key(ACTION_ROOTS + kind).text);
+			draw_printf(&line, INK_ACCENT, " %s",
+			            keymap_first_key(&keys, ACTION_ROOTS + (int)kind).text);
 			draw_printf(&line, INK_PLAIN, " %s ", names[kind]);
 		}
 		tab->width = line.x - tab->x;
@@ -126,35 +127,29 @@ static void draw_sidebar(struct rect area, struct heap_explorer *explorer)
 
 static void draw_status(struct rect line, const struct heap_explorer *explorer)
 {
-	static const struct {
-		enum action action;
-		const char *meaning;
-	} hints[] = {
-		{ACTION_OPEN, "open"},     {ACTION_BACK, "back"},      {ACTION_FOCUS, "focus"},
-		{ACTION_FILTER, "filter"}, {ACTION_SEARCH, "search"},  {ACTION_SORT, "sort"},
-		{ACTION_QUIT, "quit"},     {ACTION_SIDEBAR, "path"},   {ACTION_BREAKDOWN, "inside"},
-		{ACTION_BOOKMARK, "mark"}, {ACTION_NEXT_PANE, "pane"}, {ACTION_HELP, "help"},
+	const struct hint hints[] = {
+		{ACTION_OPEN, "open"},
+		{ACTION_BACK, "back"},
+		{ACTION_FOCUS, explorer->bus ? "focus" : NULL},
+		{ACTION_FILTER, "filter"},
+		{ACTION_SEARCH, "search"},
+		{ACTION_SORT, "sort"},
+		{ACTION_QUIT, "quit"},
+		{ACTION_SIDEBAR, "path"},
+		{ACTION_BREAKDOWN, "inside"},
+		{ACTION_BOOKMARK, "mark"},
+		{ACTION_NEXT_PANE, "pane"},
+		{ACTION_HELP, "help"},
 	};
 	if (explorer->prompt.label) {
 		prompt_draw(&explorer->prompt, line);
-		return;
-	}
-	if (explorer->message.len > 0) {
+	} else if (explorer->message.len > 0) {
 		draw_fill(line, INK_BAR, " ");
 		rect_take_left(&line, 1);
 		draw_text(&line, INK_BAR_KEY, buffer_str(&explorer->message));
-		return;
+	} else {
+		help_draw_hints(line, &keys, hints, ARRAY_LENGTH(hints));
 	}
-	struct key_name names[ARRAY_LENGTH(hints)];
-	const char *words[2 * ARRAY_LENGTH(hints) + 1] = {0};
-	for (size_t i = 0, count = 0; i < ARRAY_LENGTH(hints); i++) {
-		if (hints[i].action == ACTION_FOCUS && !explorer->bus)
-			continue;
-		names[i] = action_key(hints[i].action);
-		words[count++] = names[i].text;
-		words[count++] = hints[i].meaning;
-	}
-	draw_hints(line, words);
 }
 
 void explorer_draw(struct rect area, struct heap_explorer *explorer)

@@ -59,7 +59,7 @@ void explorer_go_back(struct heap_explorer *explorer)
 	leave_view(explorer);
 	if (!history_pop(&explorer->history))
 		explorer_say(explorer, "This is the first view; %s quits.",
-		             action_key(ACTION_QUIT).text);
+		             keymap_first_key(&keys, ACTION_QUIT).text);
 }
 
 void explorer_say(struct heap_explorer *explorer, const char *format, ...)

@@ -1,12 +1,7 @@
 #include "cmd/heap-explore/keys.h"
 
 static struct binding bindings[ACTION_COUNT] = {
-	[ACTION_UP] = {"select_up", "up", "Move", {KEYS_UP, "k"}},
-	[ACTION_DOWN] = {"select_down", "down", NULL, {KEYS_DOWN, "j"}},
-	[ACTION_PAGE_UP] = {"page_up", "page up", NULL, {KEYS_PAGE_UP, KEYS_CTRL_B}},
-	[ACTION_PAGE_DOWN] = {"page_down", "page down", NULL, {KEYS_PAGE_DOWN, KEYS_CTRL_F, " "}},
-	[ACTION_HOME] = {"home", "first row", NULL, {KEYS_HOME}},
-	[ACTION_END] = {"end", "last row", NULL, {KEYS_END, "G"}},
+	KEYMAP_LIST_BINDINGS(""),
 	[ACTION_OPEN] = {"open", "open the row", NULL, {KEYS_ENTER, KEYS_RIGHT, "l"}},
 	[ACTION_BACK] = {"back", "go back", NULL, {KEYS_BACKSPACE, KEYS_LEFT, "h"}},
 	[ACTION_NEXT_PANE] = {"next_pane", "next pane", NULL, {"\t"}},
@@ -37,8 +32,3 @@ static struct binding bindings[ACTION_COUNT] = {
 };
 
 struct keymap keys = {bindings, ACTION_COUNT};
-
-struct key_name action_key(enum action action)
-{
-	return keymap_key_name(bindings[action].keys[0]);
-}

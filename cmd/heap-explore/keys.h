@@ -4,14 +4,9 @@
 #include "cmd/heap-explore/views.h"
 #include "libcommon/screen/keymap.h"
 
-// The first six are those of enum list_move.
+// The first are those of enum list_move.
 enum action {
-	ACTION_UP,
-	ACTION_DOWN,
-	ACTION_PAGE_UP,
-	ACTION_PAGE_DOWN,
-	ACTION_HOME,
-	ACTION_END,
+	ACTION_END = LIST_END,
 	ACTION_OPEN,
 	ACTION_BACK,
 	ACTION_NEXT_PANE,
@@ -47,6 +42,3 @@ enum action {
 _Static_assert(ACTION_HIGHLIGHTS - ACTION_ROOTS == VIEW_HIGHLIGHTS, "each view has its action");
 
 extern struct keymap keys;
-
-// Of its first key.
-struct key_name action_key(enum action action);

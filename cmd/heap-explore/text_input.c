@@ -16,21 +16,20 @@ static void set_filter(struct heap_pane *pane, const char *text)
 
 void text_input_ask(struct heap_explorer *explorer, enum action action)
 {
+	const char *filter = "";
 	if (action == ACTION_FILTER) {
 		struct heap_view *view = explorer_view(explorer);
 		explorer->is_in_trail = false;
 		if (view->panes[view->active].kind == PANE_SUBJECT)
 			view->active = CHILDREN_PANE;
-		if (is_search(explorer_pane(explorer)))
-			prompt_open(&explorer->prompt, "Search:", explorer_pane(explorer)->filter);
-		else
-			prompt_open(&explorer->prompt, "Filter:", explorer_pane(explorer)->filter);
+		filter = explorer_pane(explorer)->filter;
 		action = is_search(explorer_pane(explorer)) ? ACTION_SEARCH : action;
-	} else {
-		prompt_open(&explorer->prompt,
-		            action == ACTION_SEARCH ? "Search:" : "Address, id, class or function:",
-		            "");
 	}
+	prompt_open(&explorer->prompt,
+	            action == ACTION_FILTER   ? "Filter:"
+	            : action == ACTION_SEARCH ? "Search:"
+	                                      : "Address, id, class or function:",
+	            filter);
 	explorer->prompt_action = action;
 }
 
@@ -39,7 +38,7 @@ static void jump(struct heap_explorer *explorer, const char *text)
 	const node_id node = node_named(explorer->context.graph, str_from(text));
 	if (node == NODE_NONE)
 		explorer_say(explorer, "No node has the address, id or name %s; %s searches.", text,
-		             action_key(ACTION_SEARCH).text);
+		             keymap_first_key(&keys, ACTION_SEARCH).text);
 	else
 		explorer_show_node(explorer, node);
 }

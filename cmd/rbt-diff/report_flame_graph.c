@@ -74,12 +74,11 @@ void report_add_flame_graph(struct buffer *out, const struct profile_diff *diff)
 		xcalloc(diff->before.profile->stacks.count + diff->after.profile->stacks.count,
 	                sizeof(*shares));
 	const struct pairing *pairing = &diff->pairing;
-	for (size_t id = 0; id < pairing->names.count; id++)
-		profile_add_name(&named, pairing->names.by_id[id]);
 	add_side(&named, shares, diff->before.profile, pairing, BEFORE);
 	add_side(&named, shares, diff->after.profile, pairing, AFTER);
 	AUTO(flame_tree_free)
-	struct flame_tree tree = flame_tree_build(&named, shares, FLAME_GRAPH_LIMITS);
+	struct flame_tree tree =
+		flame_tree_build(&named, pairing->names.by_id, shares, FLAME_GRAPH_LIMITS);
 	const bool is_of_calls = profile_diff_is_of_calls(diff);
 	const struct noise_model noise =
 		is_of_calls ? diff->noise

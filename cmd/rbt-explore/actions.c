@@ -1,7 +1,7 @@
 #include "cmd/rbt-explore/actions.h"
 
 static struct binding bindings[ACTION_COUNT] = {
-	KEYMAP_LIST_BINDINGS,
+	KEYMAP_LIST_BINDINGS("g"),
 	[ACTION_LEFT] = {"callers", "callers; fold; left", NULL, {KEYS_LEFT, "h"}},
 	[ACTION_RIGHT] = {"callees", "callees; unfold; right", NULL, {KEYS_RIGHT, "l"}},
 	[ACTION_FOLD_ALL] = {"tree_fold_recursive", "fold all below", NULL, {"H"}},
@@ -41,13 +41,4 @@ static struct binding bindings[ACTION_COUNT] = {
 	[ACTION_QUIT] = {"quit", "quit", NULL, {"q", KEYS_CTRL_C}},
 };
 
-struct keymap *actions_keymap(void)
-{
-	static struct keymap keymap = {bindings, ACTION_COUNT};
-	return &keymap;
-}
-
-struct key_name action_key(enum action action)
-{
-	return keymap_key_name(bindings[action].keys[0]);
-}
+struct keymap keys = {bindings, ACTION_COUNT};

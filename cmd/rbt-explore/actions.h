@@ -2,15 +2,11 @@
 #pragma once
 
 #include "libcommon/screen/keymap.h"
+#include "libcommon/screen/list.h"
 
-// The first six are those of enum list_move.
+// The first are those of enum list_move.
 enum action {
-	ACTION_UP,
-	ACTION_DOWN,
-	ACTION_PAGE_UP,
-	ACTION_PAGE_DOWN,
-	ACTION_HOME,
-	ACTION_END,
+	ACTION_END = LIST_END,
 	ACTION_LEFT,
 	ACTION_RIGHT,
 	ACTION_FOLD_ALL,
@@ -52,7 +48,4 @@ enum action {
 };
 
 // The program's one keymap.
-struct keymap *actions_keymap(void);
-
-// The name of the action's first key.
-struct key_name action_key(enum action action);
+extern struct keymap keys;

@@ -129,21 +129,14 @@ static struct pattern **pattern_of(struct trace_explorer *explorer, enum action 
 
 static bool set_pattern(struct trace_explorer *explorer, enum action action, const char *text)
 {
-	struct typed_pattern made = {0};
-	if (text[0]) {
-		const size_t size = strlen(text) + 1;
-		made.source = memcpy(xcalloc(size, 1), text, size);
-		made.pattern = frame_pattern_compile(made.source, &explorer->message);
-		if (!made.pattern) {
-			free(made.source);
-			return false;
-		}
-	}
-	struct typed_pattern *typed = action == ACTION_MATCH ? &explorer->match : &explorer->hide;
-	pattern_free(typed->pattern);
-	free(typed->source);
-	*typed = made;
-	*pattern_of(explorer, action) = made.pattern;
+	const char *source = arena_copy(&explorer->typed_sources, str_from(text)).data;
+	struct pattern *made = *text ? frame_pattern_compile(source, &explorer->message) : NULL;
+	if (*text && !made)
+		return false;
+	struct pattern **typed =
+		action == ACTION_MATCH ? &explorer->typed_match : &explorer->typed_hide;
+	pattern_free(*typed);
+	*typed = *pattern_of(explorer, action) = made;
 	explorer->is_selection_stale = true;
 	return true;
 }
@@ -227,7 +220,7 @@ static void move(struct trace_explorer *explorer, enum action action)
 		const bool is_fold = action == ACTION_FOLD_ALL || action == ACTION_UNFOLD_ALL;
 		struct trace_pane *pane = explorer_pane(
 			explorer, is_fold ? explorer->body : explorer_active(explorer));
-		pane->kind->act(pane, &explorer->content, action);
+		pane->kind->act(pane, action);
 		refollow(explorer, pane);
 	}
 }
@@ -310,7 +303,7 @@ static void handle_picker(struct trace_explorer *explorer, const struct screen_e
 	if (action == ACTION_FOCUS || (is_hit && event->kind == EVENT_CLICK)) {
 		picker_choose(picker, &explorer->content.selection);
 		explorer->is_selection_stale = true;
-	} else if (action >= ACTION_UP && action <= ACTION_END) {
+	} else if (action != KEYMAP_NONE && action <= ACTION_END) {
 		list_move(&picker->list, (enum list_move)action);
 	} else if (action == ACTION_FILTER) {
 		open_prompt(explorer, ACTION_FILTER);
@@ -359,7 +352,7 @@ static void handle_mouse(struct trace_explorer *explorer, const struct screen_ev
 
 void controls_handle(struct trace_explorer *explorer, const struct screen_event *event)
 {
-	const int action = keymap_find(actions_keymap(), event);
+	const int action = keymap_find(&keys, event);
 	explorer->message = (struct error){0};
 	if (explorer->prompt.label)
 		handle_prompt(explorer, event);

@@ -3,6 +3,7 @@
 #include "cmd/rbt-explore/explorer.h"
 #include "cmd/rbt-explore/histogram.h"
 #include "cmd/rbt-explore/label.h"
+#include "libcommon/base/scan.h"
 
 enum {
 	SIDEBAR_PERCENT = 40,
@@ -101,7 +102,7 @@ static void draw_tabs(struct trace_explorer *explorer, struct rect line)
 	for (size_t view = 0; view < EXPLORER_VIEWS; view++) {
 		const struct rect start = line;
 		draw_printf(&line, view == shown ? INK_BAR_KEY : INK_ACCENT, "%s%s", margin,
-		            action_key(ACTION_SANDWICH + (enum action)view).text);
+		            keymap_first_key(&keys, ACTION_SANDWICH + (int)view).text);
 		draw_printf(&line, view == shown ? INK_BAR_KEY : INK_FAINT, " %s%s", names[view],
 		            margin);
 		explorer->tabs[view] =
@@ -181,7 +182,7 @@ static void draw_notice(struct rect *area, enum ink ink, const char *message)
 		                            : NULL;
 		rows[count] =
 			(struct str){rest.data, space ? (size_t)(space + 1 - rest.data) : rest.len};
-		rest = (struct str){rest.data + rows[count].len, rest.len - rows[count].len};
+		rest = scan_skip(rest, rows[count].len);
 	}
 	while (count-- > 0) {
 		struct rect line = rect_take_bottom(area, 1);
@@ -189,11 +190,6 @@ static void draw_notice(struct rect *area, enum ink ink, const char *message)
 		draw_text(&line, ink, rows[count]);
 	}
 }
-
-struct hint {
-	enum action action;
-	const char *meaning; // NULL if it does not apply
-};
 
 static void draw_status(const struct trace_explorer *explorer, struct rect line)
 {
@@ -205,9 +201,9 @@ static void draw_status(const struct trace_explorer *explorer, struct rect line)
 	                         selection->narrowings[FACET_ENDPOINT].is_set;
 	const enum pane_id active = explorer_active(explorer);
 	const bool is_in_tree = active == PANE_CALLEE_TREE || active == PANE_CALLER_TREE;
-	const struct hint picking[] = {
+	struct hint picking[] = {
 		{ACTION_FOCUS, "choose"}, {ACTION_FILTER, "find"}, {ACTION_CLEAR, "close"}};
-	const struct hint usual[] = {
+	struct hint usual[] = {
 		{ACTION_QUIT, "quit"},
 		{ACTION_FOCUS, "focus"},
 		{ACTION_BACK, explorer->history_count > 0 ? "back" : NULL},
@@ -231,18 +227,12 @@ static void draw_status(const struct trace_explorer *explorer, struct rect line)
 		{ACTION_MATCH, "match"},
 		{ACTION_HELP, "help"},
 	};
-	const struct hint *hints = is_picking ? picking : usual;
-	struct key_name keys[ARRAY_LENGTH(usual)];
-	const char *words[2 * ARRAY_LENGTH(usual) + 1] = {0};
-	size_t count = 0;
-	for (size_t i = 0; i < (is_picking ? ARRAY_LENGTH(picking) : ARRAY_LENGTH(usual)); i++) {
-		keys[i] = action_key(hints[i].action);
-		if (hints[i].meaning && keys[i].text[0]) {
-			words[count++] = keys[i].text;
-			words[count++] = hints[i].meaning;
-		}
-	}
-	draw_hints(line, words);
+	struct hint *hints = is_picking ? picking : usual;
+	const size_t count = is_picking ? ARRAY_LENGTH(picking) : ARRAY_LENGTH(usual);
+	for (size_t i = 0; i < count; i++)
+		if (!keymap_first_key(&keys, hints[i].action).text[0])
+			hints[i].meaning = NULL;
+	help_draw_hints(line, &keys, hints, count);
 }
 
 void explorer_draw(struct trace_explorer *explorer, struct rect area)
@@ -277,5 +267,5 @@ void explorer_draw(struct trace_explorer *explorer, struct rect area)
 	if (explorer->picker.is_open)
 		picker_draw(&explorer->picker, &explorer->content.selection, middle);
 	if (explorer->help.is_open)
-		help_draw(&explorer->help, whole, actions_keymap());
+		help_draw(&explorer->help, whole, &keys);
 }

@@ -27,7 +27,7 @@ struct trace_pane *explorer_pane(struct trace_explorer *explorer, enum pane_id i
 uint32_t explorer_selected(struct trace_explorer *explorer)
 {
 	const struct trace_pane *pane = explorer_pane(explorer, explorer_active(explorer));
-	return pane->kind->selected(pane, &explorer->content);
+	return pane->kind->selected(pane);
 }
 
 static bool has_news(const struct trace_explorer *explorer)
@@ -60,7 +60,7 @@ static void settle_focus(struct trace_explorer *explorer)
 {
 	struct pane_content *content = &explorer->content;
 	const struct trace_pane *sidebar = explorer_pane(explorer, PANE_SIDEBAR);
-	const uint32_t selected = sidebar->kind->selected(sidebar, content);
+	const uint32_t selected = sidebar->kind->selected(sidebar);
 	if (selected != explorer->followed && selected != KEY_NONE && explorer->follows_sidebar &&
 	    explorer->is_in_sidebar)
 		content->focus = selected;
@@ -177,10 +177,9 @@ static void tear_down(struct trace_explorer *explorer)
 	selection_free(&explorer->content.selection);
 	trace_store_free(&explorer->store);
 	picker_free(&explorer->picker);
-	pattern_free(explorer->match.pattern);
-	pattern_free(explorer->hide.pattern);
-	free(explorer->match.source);
-	free(explorer->hide.source);
+	pattern_free(explorer->typed_match);
+	pattern_free(explorer->typed_hide);
+	arena_free(&explorer->typed_sources);
 	free(explorer->history);
 }
 

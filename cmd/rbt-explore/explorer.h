@@ -41,12 +41,6 @@ struct history_entry {
 	bool is_in_sidebar;
 };
 
-// One that the user typed. All zeros is none.
-struct typed_pattern {
-	char *source;
-	struct pattern *pattern;
-};
-
 struct trace_explorer {
 	struct trace_store store;
 	struct trace_loader loader;
@@ -67,8 +61,9 @@ struct trace_explorer {
 	struct prompt prompt;
 	enum action prompt_action;
 	struct prompt before_prompt; // what cancelling a filter restores
-	struct typed_pattern match;
-	struct typed_pattern hide;
+	struct pattern *typed_match; // NULL unless the user has typed one
+	struct pattern *typed_hide;
+	struct arena typed_sources;
 	struct error message; // shown until the next key
 	struct error selection_fault;
 

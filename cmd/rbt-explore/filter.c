@@ -2,18 +2,13 @@
 
 #include "libcommon/base/scan.h"
 
-static bool is_capital(char byte)
-{
-	return byte >= 'A' && byte <= 'Z';
-}
-
 void filter_set(struct row_filter *filter, const char *text)
 {
 	filter->text.len = 0;
 	buffer_add_str(&filter->text, str_from(text));
 	filter->ignores_case = true;
 	for (; *text; text++)
-		filter->ignores_case &= !is_capital(*text);
+		filter->ignores_case &= ascii_lower(*text) == *text;
 	id_cache_clear(&filter->verdicts);
 }
 
@@ -22,7 +17,7 @@ static bool admits_scratch(struct row_filter *filter)
 	char *bytes = filter->scratch.data;
 	const size_t folded = filter->ignores_case ? filter->scratch.len : 0;
 	for (size_t i = 0; i < folded; i++)
-		bytes[i] = (char)(bytes[i] + is_capital(bytes[i]) * ('a' - 'A'));
+		bytes[i] = ascii_lower(bytes[i]);
 	return scan_contains(buffer_str(&filter->scratch), buffer_str(&filter->text));
 }
 

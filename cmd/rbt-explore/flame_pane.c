@@ -245,9 +245,8 @@ static void climb(struct flame_pane *flame, int levels)
 	}
 }
 
-static void act(struct trace_pane *pane, struct pane_content *content, enum action action)
+static void act(struct trace_pane *pane, enum action action)
 {
-	(void)content;
 	struct flame_pane *flame = (struct flame_pane *)pane;
 	if (flame->count == 0)
 		return;
@@ -281,9 +280,8 @@ static bool mouse(struct trace_pane *pane, const struct screen_event *event)
 	return false;
 }
 
-static uint32_t selected(const struct trace_pane *pane, const struct pane_content *content)
+static uint32_t selected(const struct trace_pane *pane)
 {
-	(void)content;
 	const struct flame_pane *flame = (const struct flame_pane *)pane;
 	return flame->count > 0 ? flame->boxes[flame->cursor].key : KEY_NONE;
 }

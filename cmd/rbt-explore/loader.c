@@ -136,10 +136,8 @@ static bool has_changed(struct trace_loader *loader)
 	    stat(loader->input.paths[0], &now) != 0 || !S_ISREG(now.st_mode))
 		return false;
 	loader->is_following = file_is_same(&now, seen) && now.st_size > seen->st_size;
-	const bool has_changed = loader->is_rewritten || !file_is_same(&now, seen) ||
-	                         now.st_size != seen->st_size ||
-	                         now.st_mtim.tv_sec != seen->st_mtim.tv_sec ||
-	                         now.st_mtim.tv_nsec != seen->st_mtim.tv_nsec;
+	const bool has_changed =
+		loader->is_rewritten || !file_id_equal(file_id_of(&now), file_id_of(seen));
 	loader->seen = now;
 	return has_changed;
 }

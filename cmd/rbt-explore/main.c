@@ -57,8 +57,8 @@ static bool explore(struct options *opts, struct operands files, struct error *e
 {
 	opts->common.input.paths = trace_operands(files, &opts->common.input.path_count);
 	huge_pages_prefer();
-	return (!opts->keymap || keymap_load(actions_keymap(), opts->keymap, err)) &&
-	       screen_check(err) && explorer_run(opts, err);
+	return (!opts->keymap || keymap_load(&keys, opts->keymap, err)) && screen_check(err) &&
+	       explorer_run(opts, err);
 }
 
 int main(int argc, char **argv)

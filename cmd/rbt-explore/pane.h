@@ -22,11 +22,11 @@ struct trace_pane_kind {
 	void (*draw)(struct trace_pane *pane, struct pane_content *content, struct rect area,
 	             bool is_active);
 	// The moves and the folds.
-	void (*act)(struct trace_pane *pane, struct pane_content *content, enum action action);
+	void (*act)(struct trace_pane *pane, enum action action);
 	// Returns whether the event was on a row or a box.
 	bool (*mouse)(struct trace_pane *pane, const struct screen_event *event);
 	// The key at the cursor, or KEY_NONE.
-	uint32_t (*selected)(const struct trace_pane *pane, const struct pane_content *content);
+	uint32_t (*selected)(const struct trace_pane *pane);
 	void (*free)(struct trace_pane *pane);
 };
 

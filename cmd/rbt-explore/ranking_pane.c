@@ -83,26 +83,25 @@ static void draw(struct trace_pane *pane, struct pane_content *content, struct r
 		list_draw_scroll_bar(list);
 }
 
-static uint32_t selected(const struct trace_pane *pane, const struct pane_content *content)
+static uint32_t selected(const struct trace_pane *pane)
 {
-	(void)content;
 	const struct ranking_pane *ranks = (const struct ranking_pane *)pane;
 	return ranks->list.count > 0 ? ranks->ranking.rows[ranks->list.cursor].id : KEY_NONE;
 }
 
-static void act(struct trace_pane *pane, struct pane_content *content, enum action action)
+static void act(struct trace_pane *pane, enum action action)
 {
 	struct ranking_pane *ranks = (struct ranking_pane *)pane;
 	if (action <= ACTION_END)
 		list_move(&ranks->list, (enum list_move)action);
-	ranks->wanted = selected(pane, content);
+	ranks->wanted = selected(pane);
 }
 
 static bool mouse(struct trace_pane *pane, const struct screen_event *event)
 {
 	struct ranking_pane *ranks = (struct ranking_pane *)pane;
 	const bool is_hit = list_mouse(&ranks->list, event);
-	ranks->wanted = selected(pane, NULL);
+	ranks->wanted = selected(pane);
 	return is_hit;
 }
 

@@ -200,9 +200,8 @@ static void draw(struct trace_pane *pane, struct pane_content *content, struct r
 }
 
 // Left and Right go from one line with samples to the next.
-static void act(struct trace_pane *pane, struct pane_content *content, enum action action)
+static void act(struct trace_pane *pane, enum action action)
 {
-	(void)content;
 	struct source_pane *source = (struct source_pane *)pane;
 	struct list *list = &source->list;
 	if (action <= ACTION_END)
@@ -224,9 +223,8 @@ static bool mouse(struct trace_pane *pane, const struct screen_event *event)
 	return list_mouse(&((struct source_pane *)pane)->list, event);
 }
 
-static uint32_t selected(const struct trace_pane *pane, const struct pane_content *content)
+static uint32_t selected(const struct trace_pane *pane)
 {
-	(void)content;
 	const struct source_pane *source = (const struct source_pane *)pane;
 	const struct counted_line *samples =
 		source->list.count > 0 ? source->rows[source->list.cursor].samples : NULL;

@@ -26,6 +26,7 @@ struct fold {
 struct tree_row {
 	uint64_t name;
 	uint32_t node;
+	uint32_t key;
 	uint32_t depth;
 	struct fold_request inherited;
 	bool has_children;
@@ -48,11 +49,6 @@ struct tree_pane {
 	struct arena arena;
 	uint32_t clock;
 };
-
-static void add_row(struct tree_rows *rows, struct tree_row row)
-{
-	APPEND(rows, row);
-}
 
 static struct fold *find_fold(const struct tree_pane *outline, uint64_t name)
 {
@@ -118,12 +114,13 @@ static void list_rows(struct tree_pane *outline, struct pane_content *content)
 	uint32_t *reach = measure_reach(&outline->pane.filter, &content->selection, tree);
 	struct tree_rows waiting = {0};
 	if (tree->nodes[0].path_count > 0)
-		add_row(&waiting, (struct tree_row){.name = tree->nodes[0].name});
+		APPEND(&waiting, (struct tree_row){.name = tree->nodes[0].name});
 	while (waiting.count > 0) {
 		struct tree_row row = waiting.items[--waiting.count];
+		row.key = tree->nodes[row.node].key;
 		row.has_children = leads_beyond(tree, &tree->nodes[row.node], reach, row.depth);
 		decide(outline, tree, &row);
-		add_row(&outline->rows, row);
+		APPEND(&outline->rows, row);
 		if (!row.is_open)
 			continue;
 		const struct call_node parent = call_tree_expand(tree, row.node);
@@ -131,10 +128,10 @@ static void list_rows(struct tree_pane *outline, struct pane_content *content)
 		     id-- > parent.first_child;) {
 			const struct call_node *child = &tree->nodes[id];
 			if (leads_beyond(tree, child, reach, row.depth))
-				add_row(&waiting, (struct tree_row){.name = child->name,
-				                                    .node = id,
-				                                    .depth = child->depth,
-				                                    .inherited = row.inherited});
+				APPEND(&waiting, (struct tree_row){.name = child->name,
+				                                   .node = id,
+				                                   .depth = child->depth,
+				                                   .inherited = row.inherited});
 		}
 	}
 	free(waiting.items);
@@ -250,9 +247,8 @@ static void request_fold(struct tree_pane *outline, uint64_t name, bool opens, b
 	outline->pane.is_stale = true;
 }
 
-static void act(struct trace_pane *pane, struct pane_content *content, enum action action)
+static void act(struct trace_pane *pane, enum action action)
 {
-	(void)content;
 	struct tree_pane *outline = (struct tree_pane *)pane;
 	struct list *list = &outline->list;
 	if (list->count == 0)
@@ -285,14 +281,10 @@ static bool mouse(struct trace_pane *pane, const struct screen_event *event)
 	return true;
 }
 
-static uint32_t selected(const struct trace_pane *pane, const struct pane_content *content)
+static uint32_t selected(const struct trace_pane *pane)
 {
 	const struct tree_pane *outline = (const struct tree_pane *)pane;
-	if (outline->rows.count == 0)
-		return KEY_NONE;
-	return content->trees[outline->side]
-	        .nodes[outline->rows.items[outline->list.cursor].node]
-	        .key;
+	return outline->rows.count > 0 ? outline->rows.items[outline->list.cursor].key : KEY_NONE;
 }
 
 static void release(struct trace_pane *pane)

@@ -44,7 +44,7 @@ struct svg_writer {
 static void add_text(struct buffer *out, struct str text)
 {
 	while (text.len > 0) {
-		const char first_byte = text.data[0];
+		const char *start = text.data;
 		const uint32_t code_point = utf8_next(&text);
 		if (code_point == '<')
 			buffer_add_str(out, STR("&lt;"));
@@ -54,9 +54,10 @@ static void add_text(struct buffer *out, struct str text)
 			buffer_add_str(out, STR("&amp;"));
 		else if (escape_is_needed(code_point) || code_point == 0xfffe ||
 		         code_point == 0xffff)
-			buffer_add_str(out, str_from(escape_of(code_point, first_byte).text));
+			buffer_add_str(out, str_from(escape_of(code_point, *start).text));
 		else
-			utf8_add(out, code_point);
+			while (start < text.data)
+				buffer_add_char(out, *start++);
 	}
 }
 

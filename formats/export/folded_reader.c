@@ -171,8 +171,6 @@ static bool add_stack(struct folded_reader *reader, struct folded_line line, str
 		RESERVE(reader->scratch_ids, reader->scratch_capacity, depth + 1);
 		const struct str name = scan_field(&line.stack, STR(";"));
 		reader->scratch_ids[depth++] = (uint32_t)string_table_intern(&reader->names, name);
-		if (reader->names.count > reader->named.frames.count)
-			profile_add_name(&reader->named, name);
 	}
 	uint32_t *ids = reader->scratch_ids;
 	for (size_t i = 0; i < depth / 2; i++) {
@@ -181,8 +179,8 @@ static bool add_stack(struct folded_reader *reader, struct folded_line line, str
 		ids[depth - 1 - i] = outer;
 	}
 
-	const size_t known = reader->named.stacks.count;
-	const size_t id = profile_add_stack(&reader->named, ids, depth, (struct amount){0});
+	const size_t known = reader->profile.stacks.count;
+	const size_t id = profile_add_stack(&reader->profile, ids, depth, (struct amount){0});
 	RESERVE(reader->weights, reader->weight_capacity, id + 1);
 	reader->weights[id] = (id < known ? reader->weights[id] : 0) + weight;
 	return true;
@@ -223,17 +221,17 @@ uint64_t folded_finish(struct folded_reader *reader)
 	     decimals++)
 		multiplier *= 10;
 
-	for (size_t i = 0; i < reader->named.stacks.count; i++) {
+	for (size_t i = 0; i < reader->profile.stacks.count; i++) {
 		const long double scaled = reader->weights[i] * multiplier;
-		reader->named.amounts[i].weight = (uint64_t)(scaled + 0.5L);
-		reader->named.weight += reader->named.amounts[i].weight;
+		reader->profile.amounts[i].weight = (uint64_t)(scaled + 0.5L);
+		reader->profile.weight += reader->profile.amounts[i].weight;
 	}
 	return multiplier;
 }
 
 void folded_reader_free(struct folded_reader *reader)
 {
-	profile_free(&reader->named);
+	profile_free(&reader->profile);
 	string_table_free(&reader->names);
 	free(reader->weights);
 	free(reader->scratch_ids);

@@ -9,10 +9,10 @@ bool folded_detect(struct input *input);
 
 // All zeros has read nothing. One reader may read several inputs.
 struct folded_reader {
-	struct profile named; // whose frames are only names
+	struct profile profile; // has only stacks, of ids in `names`
 	uint64_t skipped_lines;
-	struct string_table names; // the same ids as its frames, and quicker to look up
-	long double *weights;      // by stack id; the type holds any 63-bit integer exactly
+	struct string_table names;
+	long double *weights; // by stack id; the type holds any 63-bit integer exactly
 	size_t weight_capacity;
 	long double total;
 	bool has_fractions;

@@ -35,7 +35,6 @@ static const struct look looks[INK_BLOCK + INK_BLOCK_COUNT][3] = {
                           {COLOR_WHITE, COLOR_BLUE, A_BOLD},
                           {0, 0, A_REVERSE | A_BOLD}},
 	[INK_MARKED] = {{253, 239, 0}, {DEFAULT, DEFAULT, A_UNDERLINE}, {0, 0, A_UNDERLINE}},
-	[INK_COOL_BLOCK] = {{16, 109, 0}, {COLOR_BLACK, COLOR_CYAN, 0}, {0, 0, A_UNDERLINE}},
 	[INK_BLOCK] = {{16, 209, 0}, {COLOR_BLACK, COLOR_YELLOW, 0}, {0, 0, A_UNDERLINE}},
 	{{16, 221, 0}, {COLOR_BLACK, COLOR_RED, 0}, {0, 0, A_UNDERLINE}},
 	{{16, 215, 0}, {COLOR_BLACK, COLOR_YELLOW, 0}, {0, 0, A_UNDERLINE}},
@@ -62,11 +61,6 @@ void draw_set_up(bool is_utf8)
 	palette = COLORS >= 256 ? RICH : BASIC;
 	for (size_t ink = 1; ink < ARRAY_LENGTH(looks); ink++)
 		init_pair((short)ink, looks[ink][palette].fore, looks[ink][palette].back);
-}
-
-bool draw_has_colour(void)
-{
-	return palette != MONOCHROME;
 }
 
 const char *draw_symbol(const char *utf8, const char *ascii)
@@ -111,7 +105,7 @@ struct rect rect_take_right(struct rect *rest, int width)
 
 static short pair_of(enum ink ink)
 {
-	return (short)(draw_has_colour() ? ink : 0);
+	return (short)(palette == MONOCHROME ? 0 : ink);
 }
 
 static void use_ink(enum ink ink)
@@ -219,23 +213,4 @@ struct rect draw_box(struct rect area, struct str title)
 	rect_take_left(&area, 1);
 	rect_take_right(&area, 1);
 	return area;
-}
-
-static int hint_width(const char *const *hint)
-{
-	return (int)(display_width(str_from(hint[0])) + display_width(str_from(hint[1]))) + 3;
-}
-
-void draw_hints(struct rect line, const char *const *hints)
-{
-	draw_fill(line, INK_BAR, " ");
-	const char *const *last = hints;
-	while (last[0] && last[2])
-		last += 2;
-	for (const char *const *hint = hints; *hint; hint += 2) {
-		if (hint != last && hint_width(hint) + hint_width(last) > line.width)
-			continue;
-		draw_printf(&line, INK_BAR_KEY, " %s", hint[0]);
-		draw_printf(&line, INK_BAR, " %s ", hint[1]);
-	}
 }

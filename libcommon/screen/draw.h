@@ -38,15 +38,12 @@ enum ink {
 	INK_BAR_KEY,  // what stands out in those
 	INK_SELECTED, // the cursor's row
 	INK_MARKED,   // the cursor's row in a pane that the keys do not go to
-	INK_COOL_BLOCK,
-	INK_BLOCK, // the first of INK_BLOCK_COUNT warm backgrounds
+	INK_BLOCK,    // the first of INK_BLOCK_COUNT warm backgrounds
 	INK_BLOCK_COUNT = 6,
 };
 
 // For screen_open().
 void draw_set_up(bool is_utf8);
-
-bool draw_has_colour(void);
 
 // Whichever of two of our own symbols the locale can show.
 const char *draw_symbol(const char *utf8, const char *ascii);
@@ -76,7 +73,3 @@ void draw_divider(struct rect *area);
 
 // Clears the area, draws a border with a title, and returns the inside.
 struct rect draw_box(struct rect area, struct str title);
-
-// Fills a status line. `hints` is pairs of a key and its meaning, and then NULL. Those that do not
-// fit are left out, except for the last.
-void draw_hints(struct rect line, const char *const *hints);

@@ -80,3 +80,28 @@ void help_handle(struct help *help, const struct screen_event *event)
 	else if (event->kind == EVENT_KEY || event_is_mouse(event))
 		*help = (struct help){0};
 }
+
+static int hint_width(const struct keymap *keymap, struct hint hint)
+{
+	return (int)(display_width(str_from(keymap_first_key(keymap, hint.action).text)) +
+	             strlen(hint.meaning)) +
+	       3;
+}
+
+void help_draw_hints(struct rect line, const struct keymap *keymap, const struct hint *hints,
+                     size_t count)
+{
+	draw_fill(line, INK_BAR, " ");
+	while (count > 0 && !hints[count - 1].meaning)
+		count--;
+	for (size_t i = 0; i < count; i++) {
+		if (!hints[i].meaning ||
+		    (i + 1 < count &&
+		     hint_width(keymap, hints[i]) + hint_width(keymap, hints[count - 1]) >
+		             line.width))
+			continue;
+		draw_printf(&line, INK_BAR_KEY, " %s",
+		            keymap_first_key(keymap, hints[i].action).text);
+		draw_printf(&line, INK_BAR, " %s ", hints[i].meaning);
+	}
+}

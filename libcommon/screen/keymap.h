@@ -23,12 +23,12 @@ struct keymap {
 
 // The first six bindings of a table, in the order of enum list_move.
 // clang-format off
-#define KEYMAP_LIST_BINDINGS \
+#define KEYMAP_LIST_BINDINGS(home_letter) \
 	{"select_up", "up", "Move", {KEYS_UP, "k"}}, \
 	{"select_down", "down", NULL, {KEYS_DOWN, "j"}}, \
 	{"page_up", "page up", NULL, {KEYS_PAGE_UP, KEYS_CTRL_B}}, \
 	{"page_down", "page down", NULL, {KEYS_PAGE_DOWN, KEYS_CTRL_F, " "}}, \
-	{"home", "first row", NULL, {KEYS_HOME, "g"}}, \
+	{"home", "first row", NULL, {KEYS_HOME, home_letter}}, \
 	{"end", "last row", NULL, {KEYS_END, "G"}}
 // clang-format on
 
@@ -42,5 +42,10 @@ struct key_name {
 	char text[2 * EVENT_MAX_KEY];
 };
 
-// As people write it: "PgUp", "^B". For a hint, name an action's `keys[0]`.
+// As people write it: "PgUp", "^B".
 struct key_name keymap_key_name(const char *key);
+
+static inline struct key_name keymap_first_key(const struct keymap *keymap, int action)
+{
+	return keymap_key_name(keymap->bindings[action].keys[0]);
+}

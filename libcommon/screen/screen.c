@@ -65,7 +65,7 @@ static void plan_modes(void)
 		add_capability(&screen.leave, "clear");
 }
 
-static void fit_to_terminal(void)
+void screen_repaint(void)
 {
 	const struct terminal_size size = terminal_size();
 	if (size.rows > 0)
@@ -126,18 +126,13 @@ bool screen_open(struct error *err)
 	terminal_take();
 	def_prog_mode();
 	curs_set(0);
-	fit_to_terminal();
+	screen_repaint();
 	return true;
 }
 
 void screen_close(void)
 {
 	terminal_release();
-}
-
-void screen_repaint(void)
-{
-	fit_to_terminal();
 }
 
 struct rect screen_begin(void)
@@ -181,7 +176,7 @@ static struct screen_event take_event(void)
 {
 	struct screen_event event = take_key(await_whole_key());
 	if (event_is_key(&event, "\f")) {
-		fit_to_terminal();
+		screen_repaint();
 		return (struct screen_event){0};
 	}
 	if (event.kind == EVENT_CLICK) {
@@ -209,7 +204,7 @@ static enum event_kind await_input(int fd, int timeout_ms)
 		terminal_handle_signals();
 		terminal_take();
 		if (screen.curses)
-			fit_to_terminal();
+			screen_repaint();
 		return EVENT_NONE;
 	}
 	if (watched[1].revents)

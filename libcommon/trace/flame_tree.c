@@ -5,19 +5,17 @@
 
 #include <math.h>
 
-void flame_add_labelled(struct profile *named, const struct profile *profile)
+struct str *flame_label_frames(const struct profile *profile, struct string_table *labels)
 {
-	AUTO(free) uint32_t *name_ids = xcalloc(profile->frames.count, sizeof(*name_ids));
+	struct str *names = xcalloc(profile->frames.count, sizeof(*names));
 	AUTO(buffer_free) struct buffer label = {0};
 	for (size_t id = 0; id < profile->frames.count; id++) {
 		label.len = 0;
 		view_add_label(&profile->view, profile->frames.by_id[id], &label);
-		name_ids[id] = profile_add_name(named, buffer_str(&label));
+		const size_t place = string_table_intern(labels, buffer_str(&label));
+		names[id] = labels->by_id[place];
 	}
-	for (size_t id = 0; id < profile->stacks.count; id++)
-		if (profile->amounts[id].weight > 0)
-			profile_add_mapped(named, profile_stack(profile, id), name_ids,
-			                   profile->amounts[id]);
+	return names;
 }
 
 struct flame_path {
@@ -40,28 +38,27 @@ struct unfinished_node {
 };
 
 struct flame_builder {
-	const struct profile *named;
-	const struct flame_path *paths; // one for each of its stacks
+	const struct str *names;
+	const struct flame_path *paths;
+	size_t path_count;
 	struct flame_tree_limits limits;
 	struct flame_tree tree;
 	struct unfinished_node *open; // by depth
 };
 
-static uint32_t name_at(const struct flame_path *path, size_t depth)
+static struct str name_at(const struct str *names, const struct flame_path *path, size_t depth)
 {
-	return *(path->outermost - depth);
+	return names[*(path->outermost - depth)];
 }
 
-static int compare_paths(const void *left, const void *right, void *context)
+static int compare_paths(const void *left, const void *right, void *names)
 {
-	const struct frame *const *names = context;
 	const struct flame_path *a = left;
 	const struct flame_path *b = right;
 	const size_t shared = MIN(a->depth, b->depth);
 	for (size_t depth = 0; depth < shared; depth++)
-		if (name_at(a, depth) != name_at(b, depth))
-			return str_compare(names[name_at(a, depth)]->function,
-			                   names[name_at(b, depth)]->function);
+		if (name_at(names, a, depth).data != name_at(names, b, depth).data)
+			return str_compare(name_at(names, a, depth), name_at(names, b, depth));
 	return (a->depth > b->depth) - (a->depth < b->depth);
 }
 
@@ -96,10 +93,10 @@ static struct flame_node take_child(const struct flame_builder *builder, struct 
                                     uint32_t depth)
 {
 	const struct flame_path *paths = builder->paths;
-	const uint32_t name = name_at(&paths[rest->first], depth);
 	struct flame_node child = {FLAME_FRAME, depth + 1,
-	                           .name = builder->named->frames.by_id[name]->function};
-	while (rest->first < rest->end && name_at(&paths[rest->first], depth) == name)
+	                           .name = name_at(builder->names, &paths[rest->first], depth)};
+	while (rest->first < rest->end &&
+	       name_at(builder->names, &paths[rest->first], depth).data == child.name.data)
 		add_amount(&child.total, paths[rest->first++].amount);
 	return child;
 }
@@ -107,7 +104,7 @@ static struct flame_node take_child(const struct flame_builder *builder, struct 
 // Gives up, and returns false, as soon as there are too many nodes.
 static bool build_down_to(struct flame_builder *builder, uint64_t min_weight)
 {
-	const size_t count = builder->named->stacks.count;
+	const size_t count = builder->path_count;
 	struct flame_tree *tree = &builder->tree;
 	struct flame_node root = {.kind = FLAME_ROOT};
 	for (size_t i = 0; i < count; i++)
@@ -161,24 +158,27 @@ static void lower_depth_to_fit(struct flame_builder *builder, uint64_t cut)
 	builder->limits.depth = fits;
 }
 
-struct flame_tree flame_tree_build(const struct profile *named, const struct flame_amount *shares,
+struct flame_tree flame_tree_build(const struct profile *profile, const struct str *names,
+                                   const struct flame_amount *shares,
                                    struct flame_tree_limits limits)
 {
-	AUTO(free) struct flame_path *paths = xcalloc(named->stacks.count, sizeof(*paths));
-	for (size_t id = 0; id < named->stacks.count; id++) {
-		const struct profile_stack stack = profile_stack(named, id);
-		paths[id] = (struct flame_path){stack.frames + stack.depth - 1, stack.depth,
-		                                shares ? shares[id] : (struct flame_amount){0}};
-		paths[id].amount.weight = stack.weight;
+	AUTO(free) struct flame_path *paths = xcalloc(profile->stacks.count, sizeof(*paths));
+	size_t count = 0;
+	for (size_t id = 0; id < profile->stacks.count; id++) {
+		const struct profile_stack stack = profile_stack(profile, id);
+		paths[count] = (struct flame_path){stack.frames + stack.depth - 1, stack.depth,
+		                                   shares ? shares[id] : (struct flame_amount){0}};
+		paths[count].amount.weight = stack.weight;
+		count += stack.weight > 0 || stack.count == 0;
 	}
-	qsort_r(paths, named->stacks.count, sizeof(*paths), compare_paths,
-	        (void *)named->frames.by_id);
+	qsort_r(paths, count, sizeof(*paths), compare_paths, (void *)names);
+
 	AUTO(free) struct unfinished_node *open = xcalloc(limits.depth + 1, sizeof(*open));
-	struct flame_builder builder = {named, paths, limits, .open = open};
+	struct flame_builder builder = {names, paths, count, limits, .open = open};
 	if (build_down_to(&builder, 1))
 		return builder.tree;
 
-	uint64_t cut = named->weight / limits.columns + 1;
+	uint64_t cut = profile->weight / limits.columns + 1;
 	if (cut > 1 && build_down_to(&builder, cut))
 		cut = lightest_cut(&builder, 1, cut);
 	else

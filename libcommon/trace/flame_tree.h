@@ -23,7 +23,7 @@ enum flame_node_kind {
 struct flame_node {
 	enum flame_node_kind kind;
 	uint32_t depth;  // 0 for the root
-	struct str name; // of a FLAME_FRAME; borrowed from the profile
+	struct str name; // of a FLAME_FRAME; borrowed
 	size_t merged;   // how many siblings a FLAME_NARROW or FLAME_DEEPER stands for
 	uint64_t start;  // the weight of all that lies to its left
 	uint64_t self;
@@ -46,12 +46,14 @@ struct flame_tree_limits {
 	uint32_t columns;
 };
 
-// Adds the stacks of `profile` that have any weight to `named`, with its frames' labels for names.
-void flame_add_labelled(struct profile *named, const struct profile *profile);
+// Returns the label of each frame, which `labels` holds. The caller frees the array.
+struct str *flame_label_frames(const struct profile *profile, struct string_table *labels);
 
-// Keeps the heaviest nodes that the limits allow. The frames of `named` are from
-// profile_add_name(). `shares`, by stack id, may be NULL; its weights are ignored.
-struct flame_tree flame_tree_build(const struct profile *named, const struct flame_amount *shares,
+// Keeps the heaviest nodes that the limits allow, and leaves out samples that weigh nothing.
+// `names`, by frame id, come from one string table, so equal ones are equal pointers. `shares`, by
+// stack id, may be NULL; its weights are ignored.
+struct flame_tree flame_tree_build(const struct profile *profile, const struct str *names,
+                                   const struct flame_amount *shares,
                                    struct flame_tree_limits limits);
 
 void flame_tree_free(struct flame_tree *tree);

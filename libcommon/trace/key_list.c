@@ -12,6 +12,11 @@ static void see_key(struct key_list *list, struct str key)
 {
 	if (key.len > 0 && list->keys.count <= MAX_KEYS)
 		string_table_intern(&list->keys, key);
+	size_t still_missing = 0;
+	for (size_t i = 0; i < list->missing.count; i++)
+		if (!str_equal(list->missing.items[i], key))
+			list->missing.items[still_missing++] = list->missing.items[i];
+	list->missing.count = still_missing;
 }
 
 void key_list_see(struct key_list *list, const struct sample *sample)

@@ -9,6 +9,12 @@
 struct key_list {
 	bool has_samples;
 	struct string_table keys;
+	// Keys to watch for, which are borrowed. Each is taken out once a sample has it.
+	struct {
+		struct str *items;
+		size_t count;
+		size_t capacity;
+	} missing;
 };
 
 void key_list_see(struct key_list *list, const struct sample *sample);
@@ -21,4 +27,5 @@ void key_list_warn(const struct key_list *list, const char *option, const struct
 static inline void key_list_free(struct key_list *list)
 {
 	string_table_free(&list->keys);
+	free(list->missing.items);
 }

@@ -67,7 +67,7 @@ void line_counts_update(struct line_counts *counts, struct trace_selection *sele
 		return;
 
 	AUTO(profile_free) struct profile by_line = {0};
-	profile_add_name(&by_line, STR("other files"));
+	frame_table_intern(&by_line.frames, &(struct frame){.function = STR("other files")});
 	AUTO(free) uint32_t *ids = xcalloc(selection->frame_count, sizeof(*ids));
 	AUTO(free) bool *is_noted = xcalloc(selection->frame_count, sizeof(*is_noted));
 	for (size_t id = 0; id < selection->stack_count; id++) {

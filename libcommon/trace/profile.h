@@ -111,12 +111,6 @@ uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size
 uint32_t profile_add_mapped(struct profile *profile, struct profile_stack stack,
                             const uint32_t *own_ids, struct amount amount);
 
-// The id of a frame that is only a name, which is kept as its `function`.
-static inline uint32_t profile_add_name(struct profile *profile, struct str name)
-{
-	return frame_table_intern(&profile->frames, &(struct frame){.function = name})->id;
-}
-
 // Ids run from 0 to `stacks.count`, in order of first appearance.
 static inline struct profile_stack profile_stack(const struct profile *profile, size_t id)
 {

@@ -24,7 +24,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	fuzz_accepted++;
 	folded_finish(&reader);
 	AUTO(flame_tree_free)
-	struct flame_tree tree = flame_tree_build(&reader.named, NULL, FLAME_GRAPH_LIMITS);
+	struct flame_tree tree =
+		flame_tree_build(&reader.profile, reader.names.by_id, NULL, FLAME_GRAPH_LIMITS);
 	AUTO(buffer_free) struct buffer svg = {0};
 	flame_graph_write(&svg, &(struct flame_graph){STR(""), STR(""), describe, NULL}, &tree);
 	FUZZ_CHECK(!memchr(svg.data, '\033', svg.len) && !memchr(svg.data, '\0', svg.len));
