@@ -96,7 +96,7 @@ static struct scale scale_of(const struct profile *profile, const char *unit)
 	struct scale scale = {.unit = unit};
 	if (profile->samples > 0)
 		scale.unit = profile->weight_kind == WEIGHT_MEMORY ? "bytes" : "microseconds";
-	if (profile_counts_are_weights(profile) && profile_is_of_calls(profile))
+	if (profile_counts_are_weights(profile) && profile->is_of_calls)
 		scale.unit = "calls";
 	else if (profile_counts_are_weights(profile))
 		scale.period_us = profile->period_us;
@@ -168,7 +168,7 @@ static void add_subtitle(struct buffer *out, const struct profile *profile,
 		return;
 	if (profile->weight_kind == WEIGHT_MEMORY) {
 		buffer_add_str(out, STR(" of growth between samples, which is an estimate"));
-	} else if (!profile_is_of_calls(profile)) {
+	} else if (!profile->is_of_calls) {
 		buffer_add_str(out, STR(", "));
 		buffer_add_str(out, buffer_str(&profile->clock));
 		buffer_add_str(out, STR(" clock"));

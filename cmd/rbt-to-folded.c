@@ -26,7 +26,7 @@ static const struct program program = {
 
 static enum folded_number choose_number(const struct profile *profile, bool wants_time)
 {
-	if (wants_time && profile_is_of_calls(profile))
+	if (wants_time && profile->is_of_calls)
 		message_warn("the trace is of calls and has no time, so the numbers are calls");
 	if (wants_time || profile->weight_kind == WEIGHT_MEMORY)
 		return FOLDED_WEIGHTS;

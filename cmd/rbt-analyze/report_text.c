@@ -39,10 +39,9 @@ void report_summary(const struct analysis *analysis, struct buffer *out)
 {
 	const struct profile *profile = &analysis->profile;
 	AUTO(buffer_free) struct buffer text = {0};
-	const bool is_of_calls = profile_is_of_calls(profile);
 	buffer_printf(&text, "trace: %" PRIu64 " %s, %" PRIu64 " matched", profile->samples,
-	              is_of_calls ? "calls" : "samples", profile->matched);
-	if (profile->samples > 0 && !is_of_calls) {
+	              profile->is_of_calls ? "calls" : "samples", profile->matched);
+	if (profile->samples > 0 && !profile->is_of_calls) {
 		buffer_printf(&text, ", sampling period %" PRIu32, profile->min_period_us);
 		if (profile->max_period_us > profile->min_period_us)
 			buffer_printf(&text, " to %" PRIu32, profile->max_period_us);

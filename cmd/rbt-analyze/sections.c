@@ -37,32 +37,32 @@ static void end_line(struct page *page)
 	page->line.len = 0;
 }
 
-static void add_line(struct page *page, const char *text)
+PRINTF_LIKE(2, 3) static void add_line(struct page *page, const char *format, ...)
 {
-	buffer_add_str(&page->line, str_from(text));
+	va_list args;
+	va_start(args, format);
+	buffer_vprintf(&page->line, format, args);
+	va_end(args);
 	end_line(page);
 }
 
 static void add_title(struct page *page, enum section section)
 {
 	const struct options *opts = page->analysis->opts;
-	struct buffer *line = &page->line;
-	const bool is_of_calls = profile_is_of_calls(&page->analysis->profile);
+	const bool is_of_calls = page->analysis->profile.is_of_calls;
 	const char *measure = is_of_calls ? "calls" : "time";
 	if (opts->common.weight == WEIGHT_MEMORY)
 		measure = "memory";
 	if (section == SECTION_SELF)
-		buffer_printf(line, "# self-%s top", measure);
+		add_line(page, "# self-%s top", measure);
 	else if (section == SECTION_TOTAL)
-		buffer_printf(line, "# total-%s top (inclusive)", measure);
+		add_line(page, "# total-%s top (inclusive)", measure);
 	else if (section == SECTION_GROUPS)
-		buffer_printf(line, "# %s by %s", is_of_calls ? "calls" : "samples",
-		              opts->group_by);
+		add_line(page, "# %s by %s", is_of_calls ? "calls" : "samples", opts->group_by);
 	else
-		buffer_printf(
-			line, "# %s of frames matching /%s/", section_name(section),
+		add_line(
+			page, "# %s of frames matching /%s/", section_name(section),
 			pattern_source(section == SECTION_CALLERS ? opts->callers : opts->callees));
-	end_line(page);
 }
 
 static void add_subject(struct buffer *out, const struct analysis *analysis, enum section section,
@@ -153,8 +153,9 @@ static void add_tail_sample(struct page *page, const struct last_sample *kept, s
 {
 	const struct sample *sample = &kept->sample;
 	if (age > 0)
-		buffer_printf(&page->line, "  ── sample (%zu ago) ──", age);
-	add_line(page, age > 0 ? "" : "  ── sample (now) ──");
+		add_line(page, "  ── sample (%zu ago) ──", age);
+	else
+		add_line(page, "  ── sample (now) ──");
 
 	for (uint32_t depth = 0; depth < sample->stack->depth; depth++) {
 		const size_t start = page->out->len;
@@ -163,11 +164,8 @@ static void add_tail_sample(struct page *page, const struct last_sample *kept, s
 		                room_after(page, page->out->len - start), page->analysis->opts);
 		buffer_add_char(page->out, '\n');
 	}
-	if (kept->full_depth > sample->stack->depth) {
-		buffer_printf(&page->line, "  (%" PRIu32 " more)",
-		              kept->full_depth - sample->stack->depth);
-		end_line(page);
-	}
+	if (kept->full_depth > sample->stack->depth)
+		add_line(page, "  (%" PRIu32 " more)", kept->full_depth - sample->stack->depth);
 	for (size_t i = 0; i < sample->annotation_count; i++) {
 		buffer_add_str(&page->line, STR("  # "));
 		buffer_add_str(&page->line, sample->annotations[i].key);
@@ -175,10 +173,8 @@ static void add_tail_sample(struct page *page, const struct last_sample *kept, s
 		buffer_add_str(&page->line, sample->annotations[i].value);
 		end_line(page);
 	}
-	if (sample->has_pid) {
-		buffer_printf(&page->line, "  # pid = %" PRIu64, sample->pid);
-		end_line(page);
-	}
+	if (sample->has_pid)
+		add_line(page, "  # pid = %" PRIu64, sample->pid);
 }
 
 static void add_tail(struct page *page)
@@ -186,8 +182,7 @@ static void add_tail(struct page *page)
 	const struct last_samples *tail = &page->analysis->tail;
 	size_t count;
 	AUTO(free) const struct last_sample **samples = last_samples_list(tail, &count);
-	buffer_printf(&page->line, "# last %zu sample(s)", count > 0 ? count : tail->limit);
-	end_line(page);
+	add_line(page, "# last %zu sample(s)", count > 0 ? count : tail->limit);
 	if (count == 0)
 		add_line(page, "  (no samples)");
 	for (size_t i = 0; i < count; i++)

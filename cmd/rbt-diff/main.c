@@ -176,7 +176,7 @@ static bool compare(const struct options *opts, struct error *err)
 	if (!out || !load(&before, opts->paths[0], opts, err) ||
 	    !load(&after, opts->paths[1], opts, err))
 		return false;
-	if (profile_is_of_calls(&before) != profile_is_of_calls(&after))
+	if (before.is_of_calls != after.is_of_calls)
 		return error_set(
 			err,
 			"one trace counts calls and the other samples time, so they cannot be compared; record both in the same way");

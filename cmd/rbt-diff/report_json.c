@@ -10,7 +10,7 @@ static void add_side(struct json_writer *json, const char *key, const struct pro
 	jsonw_open_object(json, key);
 	jsonw_uint(json, "samples", profile->samples);
 	jsonw_uint(json, "matched", profile->matched);
-	jsonw_uint(json, "duration_us", profile_is_of_calls(profile) ? 0 : profile->weight);
+	jsonw_uint(json, "duration_us", profile->is_of_calls ? 0 : profile->weight);
 	jsonw_string(json, "clock", buffer_str(&profile->clock));
 	jsonw_close_object(json);
 }

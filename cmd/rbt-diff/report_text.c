@@ -17,7 +17,7 @@ static void add_side(struct text_page *page, const char *label, struct diff_side
 	if (profile->matched < profile->samples)
 		buffer_printf(&text, " of %s", count_text(profile->samples).text);
 	const char *plural = profile->samples == 1 ? "" : "s";
-	if (profile_is_of_calls(profile)) {
+	if (profile->is_of_calls) {
 		buffer_printf(&text, " call%s", plural);
 	} else {
 		buffer_printf(&text, " sample%s, %s, ", plural,

@@ -36,14 +36,13 @@ static void add_choices(struct buffer *out, const struct trace_selection *select
 static void add_summary(struct buffer *out, const struct trace_selection *selection)
 {
 	const struct profile *profile = &selection->store->profile;
-	const bool is_of_calls = profile_is_of_calls(profile);
 	if (selection->shown.matched != selection->samples)
 		buffer_printf(out, "%s of ", count_text(selection->shown.matched).text);
 	buffer_printf(out, "%s %s%s", count_text(selection->samples).text,
-	              is_of_calls ? "call" : "sample", selection->samples == 1 ? "" : "s");
+	              profile->is_of_calls ? "call" : "sample", selection->samples == 1 ? "" : "s");
 	if (profile->weight_kind == WEIGHT_MEMORY) {
 		buffer_printf(out, ", %s of growth", size_text(selection->shown.weight).text);
-	} else if (!is_of_calls && selection->samples > 0) {
+	} else if (!profile->is_of_calls && selection->samples > 0) {
 		buffer_printf(out, ", %s ", microseconds_text(selection->shown.weight).text);
 		display_add_cropped(out, buffer_str(&profile->clock), MIN_NAME_WIDTH,
 		                    DISPLAY_KEEP_START);

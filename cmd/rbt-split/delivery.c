@@ -18,15 +18,8 @@
 // After the input is over. It is less than shutdown.h allows a program to finish in.
 #define LAST_CHANCE_NS (3 * NS_PER_SECOND)
 
-void delivery_init(struct delivery *delivery, struct folder *folder, const char *command,
-                   int64_t timeout_ns, int64_t retry_ns)
+void delivery_init(struct delivery *delivery)
 {
-	*delivery = (struct delivery){
-		.folder = folder,
-		.command = command,
-		.timeout_ns = timeout_ns,
-		.retry_ns = retry_ns,
-	};
 	TAILQ_INIT(&delivery->waiting);
 	TAILQ_INIT(&delivery->postponed);
 	// While SIGCHLD is ignored, the kernel discards a child's status.

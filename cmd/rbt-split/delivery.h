@@ -26,8 +26,8 @@ struct delivery {
 	uint64_t undelivered;  // the waiting, the postponed and the current included
 };
 
-void delivery_init(struct delivery *delivery, struct folder *folder, const char *command,
-                   int64_t timeout_ns, int64_t retry_ns);
+// Set the first four fields, and leave the rest zero.
+void delivery_init(struct delivery *delivery);
 
 void delivery_take(struct delivery *delivery, struct piece *piece);
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "libcommon/base/clock.h"
+#include "libcommon/base/file_id.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/io/safe_path.h"
 
@@ -102,8 +103,7 @@ bool folder_check_input(const struct folder *folder, const char *path, struct er
 	struct stat input;
 	struct stat piece;
 	if (!real || !parse_name(str_from(name), &number) || stat(real, &input) != 0 ||
-	    fstatat(folder->fd, name, &piece, 0) != 0 || input.st_dev != piece.st_dev ||
-	    input.st_ino != piece.st_ino)
+	    fstatat(folder->fd, name, &piece, 0) != 0 || !file_is_same(&input, &piece))
 		return true;
 	return error_set(err, "%s: is a piece in the output folder; write to another folder", real);
 }

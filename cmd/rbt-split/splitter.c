@@ -234,8 +234,9 @@ static bool start(void *context, struct output *out, struct error *err)
 		folder_close(&splitter->folder);
 		return false;
 	}
-	delivery_init(&splitter->delivery, &splitter->folder, opts->command, opts->timeout_ns,
-	              opts->retry_ns);
+	splitter->delivery = (struct delivery){&splitter->folder, opts->command, opts->timeout_ns,
+	                                       .retry_ns = opts->retry_ns};
+	delivery_init(&splitter->delivery);
 
 	struct rlimit files = {.rlim_cur = RLIM_INFINITY};
 	getrlimit(RLIMIT_NOFILE, &files);

@@ -154,14 +154,14 @@ static void add_header(struct callgrind_writer *writer)
 		escape_add(out, buffer_str(&profile->clock));
 		buffer_add_char(out, '\n');
 	}
-	if (profile->samples > 0 && !profile_is_of_calls(profile) &&
+	if (profile->samples > 0 && !profile->is_of_calls &&
 	    profile->min_period_us == profile->max_period_us)
 		buffer_printf(out, "desc: Period: %u us\n", profile->period_us);
 	buffer_add_str(out, STR("positions: line\nevents: "));
 	if (writer->has_weights)
 		buffer_add_str(out, profile->weight_kind == WEIGHT_MEMORY ? STR("Bytes ")
 		                                                          : STR("Microseconds "));
-	buffer_add_str(out, profile_is_of_calls(profile) ? STR("Calls\n") : STR("Samples\n"));
+	buffer_add_str(out, profile->is_of_calls ? STR("Calls\n") : STR("Samples\n"));
 }
 
 static void write_profile(struct callgrind_writer writer)

@@ -125,14 +125,14 @@ static void add_type(struct pprof *pprof, struct buffer *out, uint32_t field, st
 // From the unit of a period to pprof's.
 static uint64_t period_scale(const struct profile *profile)
 {
-	return profile_is_of_calls(profile) ? 1 : NS_PER_US;
+	return profile->is_of_calls ? 1 : NS_PER_US;
 }
 
 // pprof shows the last sample type unless told otherwise.
 static void add_types(struct pprof *pprof, const struct profile *profile, struct buffer *out)
 {
 	const struct str clock = profile_clock(profile);
-	const struct str unit = profile_is_of_calls(profile) ? STR("count") : STR("nanoseconds");
+	const struct str unit = profile->is_of_calls ? STR("count") : STR("nanoseconds");
 	add_type(pprof, out, PROFILE_SAMPLE_TYPE, STR("samples"), STR("count"));
 	if (profile->weight_kind == WEIGHT_MEMORY)
 		add_type(pprof, out, PROFILE_SAMPLE_TYPE, STR("memory_growth"), STR("bytes"));

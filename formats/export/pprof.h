@@ -18,4 +18,3 @@ bool pprof_add(struct pprof *pprof, const struct sample *sample, struct profile_
 void pprof_write(struct pprof *pprof, const struct profile *profile, struct output *out);
 
 void pprof_free(struct pprof *pprof);
-DEFINE_AUTO_POINTER(struct pprof, pprof_free)

@@ -12,17 +12,6 @@ enum {
 	LABEL_NUMBER = 3,
 };
 
-// Cuts between two characters.
-static struct str cropped(struct str utf8, size_t max_bytes)
-{
-	if (max_bytes == 0 || utf8.len <= max_bytes)
-		return utf8;
-	utf8.len = max_bytes;
-	while (utf8.len > 0 && ((uint8_t)utf8.data[utf8.len] & 0xc0) == 0x80)
-		utf8.len--;
-	return utf8;
-}
-
 // pprof prints a value as it is. Newlines and tabs are text, and cannot drive a terminal.
 static void add_value(struct buffer *out, struct str text)
 {
@@ -55,8 +44,8 @@ static uint64_t intern_value(struct pprof_labels *labels, struct str text)
 {
 	labels->shown.len = 0;
 	add_value(&labels->shown, text);
-	return intern(labels,
-	              cropped(buffer_str(&labels->shown), labels->options->max_value_bytes));
+	const size_t limit = labels->options->max_value_bytes;
+	return intern(labels, utf8_cropped(buffer_str(&labels->shown), limit ? limit : SIZE_MAX));
 }
 
 static bool is_wanted(const struct pprof_label_options *options, struct str key)

@@ -69,9 +69,9 @@ static void write_track(struct speedscope_writer *writer, struct str name,
 	jsonw_string(json, "type", STR("sampled"));
 	add_text(writer, "name", name);
 	jsonw_string(json, "unit",
-	             is_memory                              ? STR("bytes")
-	             : profile_is_of_calls(writer->profile) ? STR("none")
-	                                                    : STR("microseconds"));
+	             is_memory                      ? STR("bytes")
+	             : writer->profile->is_of_calls ? STR("none")
+	                                            : STR("microseconds"));
 	jsonw_uint(json, "startValue", 0);
 	jsonw_uint(json, "endValue", lead + track->length);
 

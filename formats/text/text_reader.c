@@ -176,14 +176,12 @@ static void note_first_junk(const struct text_reader *reader, struct str line)
 		MAX_SHOWN = 60,
 	};
 	struct trace_losses *losses = &reader->source->losses;
-	size_t shown = MIN(line.len, MAX_SHOWN);
-	while (shown > 0 && shown < line.len && (line.data[shown] & 0xc0) == 0x80)
-		shown--;
+	const struct str shown = utf8_cropped(line, MAX_SHOWN);
 	AUTO(buffer_free) struct buffer text = {0};
-	escape_add(&text, (struct str){line.data, shown});
+	escape_add(&text, shown);
 	snprintf(losses->first_skipped, sizeof(losses->first_skipped),
 	         "first at line %" PRIu64 ": '%s%s'%s", reader->line_count, buffer_cstring(&text),
-	         shown < line.len ? "..." : "", likely_cause(line));
+	         shown.len < line.len ? "..." : "", likely_cause(line));
 }
 
 static enum step skip_junk(struct text_reader *reader, struct str line)

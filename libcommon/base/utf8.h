@@ -24,3 +24,12 @@ static inline bool utf8_is_control(uint32_t code_point)
 {
 	return code_point < ' ' || (code_point >= 0x7f && code_point <= 0x9f);
 }
+
+// At most `max_bytes` of the text, cut between two characters.
+static inline struct str utf8_cropped(struct str text, size_t max_bytes)
+{
+	size_t len = MIN(text.len, max_bytes);
+	while (len > 0 && len < text.len && ((uint8_t)text.data[len] & 0xc0) == 0x80)
+		len--;
+	return (struct str){text.data, len};
+}

@@ -136,7 +136,7 @@ judge_stack(struct profile *profile, const struct stack *stack, uint32_t *id, st
 __attribute__((noinline)) static bool note_timing(struct profile *profile,
                                                   const struct sample *sample, struct error *err)
 {
-	if (profile->samples > 0 && profile_is_of_calls(profile) != sample_is_call(sample))
+	if (profile->samples > 0 && profile->is_of_calls != sample_is_call(sample))
 		return error_set(
 			err,
 			"the input has both counted calls and samples of time, which do not add up; read them apart");

@@ -77,7 +77,7 @@ struct profile {
 	uint32_t min_period_us;
 	uint32_t max_period_us;
 	struct buffer clock; // the name of all samples' clock, or "mixed"
-	bool is_of_calls;
+	bool is_of_calls;    // rather than of moments; a profile never has both
 
 	bool was_wall_clock; // of the last sample
 	size_t amount_capacity;
@@ -124,12 +124,6 @@ static inline bool profile_counts_are_weights(const struct profile *profile)
 {
 	return profile->weight_kind == WEIGHT_TIME &&
 	       profile->min_period_us == profile->max_period_us;
-}
-
-// Whether its samples are calls rather than moments. A profile never has both.
-static inline bool profile_is_of_calls(const struct profile *profile)
-{
-	return profile->is_of_calls;
 }
 
 // That of a profile without samples is the wall clock.

@@ -71,4 +71,3 @@ static inline void ranking_clear(struct ranking *ranking)
 }
 
 void ranking_free(struct ranking *ranking);
-DEFINE_AUTO_VALUE(struct ranking, ranking_free)

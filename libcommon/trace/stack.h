@@ -20,7 +20,6 @@ size_t stack_table_bytes(const struct stack_table *table);
 
 // Leaves an empty table.
 void stack_table_free(struct stack_table *table);
-DEFINE_AUTO_VALUE(struct stack_table, stack_table_free)
 
 // A stack that is being put together. All zeros is an empty one; set `depth` to 0 to reuse it.
 struct frame_list {

@@ -41,4 +41,3 @@ bool timeline_add(struct timeline *timeline, const struct sample *sample,
 int64_t timeline_start_us(const struct timeline *timeline);
 
 void timeline_free(struct timeline *timeline);
-DEFINE_AUTO_VALUE(struct timeline, timeline_free)

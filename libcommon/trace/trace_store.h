@@ -63,4 +63,3 @@ uint32_t trace_store_find_value(const struct trace_store *store, enum facet face
 void trace_store_clear(struct trace_store *store);
 
 void trace_store_free(struct trace_store *store);
-DEFINE_AUTO_VALUE(struct trace_store, trace_store_free)

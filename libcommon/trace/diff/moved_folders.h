@@ -19,4 +19,3 @@ struct moved_folders {
 struct moved_folders moved_folders_find(const struct profile *before, const struct profile *after);
 
 void moved_folders_free(struct moved_folders *folders);
-DEFINE_AUTO_VALUE(struct moved_folders, moved_folders_free)

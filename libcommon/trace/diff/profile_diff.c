@@ -24,7 +24,7 @@ static void add_shares(struct profile_diff_row *rows, const struct pairing *pair
 			struct change *change = &rows[id].by[measure];
 			*(is_after ? &change->after_share : &change->before_share) =
 				(double)weight / (double)profile->weight;
-			if (profile_is_of_calls(profile))
+			if (profile->is_of_calls)
 				*(is_after ? &change->after_calls : &change->before_calls) = weight;
 		}
 	}

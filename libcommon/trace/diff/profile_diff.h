@@ -65,7 +65,7 @@ struct profile_diff profile_diff_make(struct diff_side before, struct diff_side 
 // Both sides are, or neither.
 static inline bool profile_diff_is_of_calls(const struct profile_diff *diff)
 {
-	return profile_is_of_calls(diff->before.profile);
+	return diff->before.profile->is_of_calls;
 }
 
 void profile_diff_free(struct profile_diff *diff);
