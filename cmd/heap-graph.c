@@ -74,21 +74,21 @@ static struct graph *make_graph(const struct rdump *dump, const struct layout *g
 	char short_version[32];
 	snprintf(short_version, sizeof(short_version), "%u.%u", facts->php_major, facts->php_minor);
 
+	AUTO(graph_builder_free) struct graph_builder *builder = graph_builder_new();
+	struct arena *arena = graph_builder_arena(builder);
+	const char *version = *facts->php_version ? facts->php_version : short_version;
 	struct heap_summary summary = {
-		.php_version = str_from(*facts->php_version ? facts->php_version : short_version),
+		.php_version = arena_copy(arena, str_from(version)),
 		.pid = facts->pid,
 		.captured_at = facts->captured_at,
 		.rss_bytes = facts->rss_bytes,
 		.may_be_torn = facts->may_be_torn,
-		.limit_file = str_from(facts->limit_error.file),
+		.limit_file = arena_copy(arena, str_from(facts->limit_error.file)),
 		.limit_line = facts->limit_error.line,
 		.limit_requested_bytes = facts->limit_error.requested_bytes,
 	};
-	AUTO(arena_free) struct arena arena = {0};
-	AUTO(graph_builder_free) struct graph_builder *builder = graph_builder_new();
-	return heap_walk(&php, builder, &summary, &arena, err)
-	               ? graph_finish(builder, &summary, err)
-	               : NULL;
+	return heap_walk(&php, builder, &summary, err) ? graph_finish(builder, &summary, err)
+	                                               : NULL;
 }
 
 static struct graph *load_graph(const struct options *opts, struct error *err)

@@ -1,5 +1,6 @@
 #include "cmd/heap-mcp/methods.h"
 
+#include "libcommon/base/named.h"
 #include "libcommon/heap/graph/summary_output.h"
 
 static const char instructions[] =
@@ -78,8 +79,8 @@ static bool list_tools(struct json_writer *json, const struct method_call *call,
 	if (call->kind == REVISION_STATELESS) {
 		const json_t *cursor = json_object_get(call->params, "cursor");
 		if (cursor && !json_is_null(cursor))
-			return rpc_refuse(err, RPC_INVALID_PARAMS,
-			                  "the tools fit on one page; send no cursor");
+			return error_set_code(err, RPC_INVALID_PARAMS,
+			                      "the tools fit on one page; send no cursor");
 		forbid_caching(json);
 	}
 	tools_add_list(json, "tools", call->tools);
@@ -112,7 +113,8 @@ static bool call_tool(struct json_writer *json, const struct method_call *call, 
 static bool subscribe(struct json_writer *json, const struct method_call *call, struct error *err)
 {
 	if (!json_is_object(json_object_get(call->params, "notifications")))
-		return rpc_refuse(err, RPC_INVALID_PARAMS, "params needs notifications, an object");
+		return error_set_code(err, RPC_INVALID_PARAMS,
+		                      "params needs notifications, an object");
 	jsonw_open_object(json, "notifications");
 	jsonw_close_object(json);
 	jsonw_open_object(json, "_meta");
@@ -133,10 +135,7 @@ static const struct method methods[] = {
 
 const struct method *method_find(struct str name)
 {
-	for (size_t i = 0; i < ARRAY_LENGTH(methods); i++)
-		if (str_equal(name, str_from(methods[i].name)))
-			return &methods[i];
-	return NULL;
+	return FIND_NAMED(methods, name);
 }
 
 bool method_run(const struct method *method, struct json_writer *json,

@@ -84,14 +84,14 @@ static bool answer_request(struct mcp_server *server, struct str name, struct me
 		return false;
 	server->last_kind = call->kind;
 	if (is_in_batch && call->kind == REVISION_STATELESS)
-		return rpc_refuse(
+		return error_set_code(
 			err, RPC_INVALID_REQUEST,
 			"this version of the protocol has no batches; send one request a line");
 	if (!method)
-		return rpc_refuse(err, RPC_METHOD_NOT_FOUND,
-		                  "no such method; this server has only tools");
+		return error_set_code(err, RPC_METHOD_NOT_FOUND,
+		                      "no such method; this server has only tools");
 	if (!(method->kinds & call->kind))
-		return rpc_refuse(
+		return error_set_code(
 			err, RPC_METHOD_NOT_FOUND,
 			"the version of the protocol that params._meta names has no such method");
 	return add_answer(server, method, call, err);

@@ -1,5 +1,7 @@
 #include "cmd/heap-mcp/revisions.h"
 
+#include "libcommon/base/named.h"
+
 #define VERSION_KEY META_PREFIX "protocolVersion"
 #define CAPABILITIES_KEY META_PREFIX "clientCapabilities"
 #define LOG_LEVEL_KEY META_PREFIX "logLevel"
@@ -18,17 +20,9 @@ static const char *const log_levels[] = {
 	"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency",
 };
 
-static const struct revision *find(struct str name)
-{
-	for (size_t i = 0; i < ARRAY_LENGTH(revisions); i++)
-		if (str_equal(name, str_from(revisions[i].name)))
-			return &revisions[i];
-	return NULL;
-}
-
 const char *revision_for_handshake(struct str wanted)
 {
-	const struct revision *revision = find(wanted);
+	const struct revision *revision = FIND_NAMED(revisions, wanted);
 	if (!revision)
 		revision = revisions;
 	while (revision->kind != REVISION_HANDSHAKE)
@@ -41,14 +35,6 @@ struct str revision_named(const json_t *params)
 	return str_of_json(json_object_get(json_object_get(params, "_meta"), VERSION_KEY));
 }
 
-static bool is_log_level(const json_t *value)
-{
-	for (size_t i = 0; i < ARRAY_LENGTH(log_levels); i++)
-		if (str_equal(str_of_json(value), str_from(log_levels[i])))
-			return true;
-	return false;
-}
-
 bool revision_of_request(const json_t *params, enum revision_kind usual, enum revision_kind *kind,
                          struct error *err)
 {
@@ -59,26 +45,26 @@ bool revision_of_request(const json_t *params, enum revision_kind usual, enum re
 	if (*kind == REVISION_HANDSHAKE)
 		return true;
 	if (!json_is_string(version))
-		return rpc_refuse(err, RPC_INVALID_PARAMS,
-		                  "params._meta needs " VERSION_KEY ", a string");
+		return error_set_code(err, RPC_INVALID_PARAMS,
+		                      "params._meta needs " VERSION_KEY ", a string");
 
 	// What else a request needs depends on its revision, so that is settled first.
-	const struct revision *revision = find(str_of_json(version));
+	const struct revision *revision = FIND_NAMED(revisions, str_of_json(version));
 	if (!revision)
-		return rpc_refuse(
+		return error_set_code(
 			err, RPC_UNSUPPORTED_VERSION,
 			"this version of the protocol is not supported; data.supported lists those that are");
 	*kind = revision->kind;
 	if (*kind == REVISION_HANDSHAKE)
 		return true;
 	if (!json_is_object(capabilities))
-		return rpc_refuse(err, RPC_INVALID_PARAMS,
-		                  "params._meta needs " CAPABILITIES_KEY
-		                  ", an object that may be empty");
+		return error_set_code(err, RPC_INVALID_PARAMS,
+		                      "params._meta needs " CAPABILITIES_KEY
+		                      ", an object that may be empty");
 	const json_t *level = json_object_get(meta, LOG_LEVEL_KEY);
-	return !level || is_log_level(level) ||
-	       rpc_refuse(err, RPC_INVALID_PARAMS,
-	                  LOG_LEVEL_KEY " must be a level such as info or error");
+	return !level || FIND_NAMED(log_levels, str_of_json(level)) ||
+	       error_set_code(err, RPC_INVALID_PARAMS,
+	                      LOG_LEVEL_KEY " must be a level such as info or error");
 }
 
 void revisions_add_list(struct json_writer *json, const char *key)

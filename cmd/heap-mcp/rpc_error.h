@@ -10,11 +10,3 @@ enum rpc_code {
 	RPC_INVALID_PARAMS = -32602,
 	RPC_UNSUPPORTED_VERSION = -32022,
 };
-
-// Returns false.
-static inline bool rpc_refuse(struct error *err, enum rpc_code code, const char *message)
-{
-	error_set(err, "%s", message);
-	err->code = code;
-	return false;
-}

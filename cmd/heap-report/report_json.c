@@ -1,4 +1,5 @@
 #include "cmd/heap-report/report.h"
+#include "libcommon/heap/graph/node_json.h"
 #include "libcommon/heap/graph/retainers.h"
 #include "libcommon/heap/graph/summary_fields.h"
 #include "libcommon/heap/graph/summary_output.h"
@@ -42,16 +43,8 @@ static void add_class_stats(struct json_writer *json, const struct graph *graph,
 {
 	jsonw_open_array(json, "classes");
 	for (size_t i = 0; i < stats->class_count; i++) {
-		const struct class_row *row = &stats->classes[i];
 		jsonw_open_object(json, NULL);
-		jsonw_string(json, "class", row->name);
-		jsonw_uint(json, "count", row->count);
-		jsonw_uint(json, "shallow_bytes", row->shallow_bytes);
-		jsonw_uint(json, "retained_bytes", row->retained_bytes);
-		if (row->source) {
-			jsonw_string(json, "file", graph_text(graph, row->source->file));
-			jsonw_uint(json, "line", row->source->line);
-		}
+		class_add_members(json, graph, &stats->classes[i], jsonw_string);
 		jsonw_close_object(json);
 	}
 	jsonw_close_array(json);

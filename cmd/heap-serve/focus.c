@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "libcommon/base/named.h"
 #include "libcommon/heap/graph/node_json.h"
 
 enum {
@@ -100,10 +101,7 @@ const struct focus_action *focus_action_named(const char *name)
 		{"show_view", {TAKES(VIEW), TAKES(SOURCE)}, show_view},
 		{"select", {0, TAKES(NODE_ID) | TAKES(SOURCE)}, select_node},
 	};
-	for (size_t i = 0; i < ARRAY_LENGTH(actions); i++)
-		if (strcmp(name, actions[i].name) == 0)
-			return &actions[i];
-	return NULL;
+	return FIND_NAMED(actions, str_from(name));
 }
 
 void focus_add_state(struct buffer *out, const struct focus *focus)

@@ -7,29 +7,33 @@ enum {
 	MAX_RECORDS = 1 << 22,
 };
 
+#define COLUMN(member, count)                             \
+	.row_size = sizeof(*((struct graph *)0)->member), \
+	.data_at = offsetof(struct graph, member), .count_at = offsetof(struct graph, count)
+
 const struct rmem_section_type rmem_section_types[RMEM_SECTION_COUNT] = {
-	[RMEM_SUMMARY] = {"summary", 1},
-	[RMEM_CALLS] = {"calls", 1},
-	[RMEM_SIZE_CLASSES] = {"size_classes", 1},
-	[RMEM_KINDS] = {"node_kind", sizeof(uint8_t)},
-	[RMEM_NAMES] = {"node_name", sizeof(text_id)},
-	[RMEM_ADDRESSES] = {"node_address", sizeof(uint64_t)},
-	[RMEM_SIZES] = {"node_size", sizeof(uint32_t)},
-	[RMEM_SIZES_HIGH] = {"node_size_hi", sizeof(uint8_t)},
-	[RMEM_RETAINED] = {"node_retained", sizeof(uint32_t)},
-	[RMEM_RETAINED_HIGH] = {"node_retained_hi", sizeof(uint8_t)},
-	[RMEM_DOMINATORS] = {"node_dominator", sizeof(node_id)},
-	[RMEM_PATH_EDGES] = {"node_path_edge", sizeof(edge_id)},
-	[RMEM_FIRST_EDGES] = {"node_first_edge", sizeof(edge_id)},
-	[RMEM_TARGETS] = {"edge_target", sizeof(node_id)},
-	[RMEM_EDGE_KINDS] = {"edge_kind", sizeof(uint8_t)},
-	[RMEM_LABELS] = {"edge_label", sizeof(uint32_t)},
-	[RMEM_TABLES] = {"tables", sizeof(struct graph_table)},
-	[RMEM_STRINGS] = {"strings", sizeof(struct graph_string)},
-	[RMEM_SOURCES] = {"sources", sizeof(struct graph_source)},
-	[RMEM_TEXT_STARTS] = {"text_start", sizeof(uint32_t)},
-	[RMEM_TEXT_BYTES] = {"text_bytes", 1},
-	[RMEM_CHECKSUM] = {"checksum", RMEM_CHECKSUM_SIZE},
+	[RMEM_SUMMARY] = {"summary", .row_size = 1},
+	[RMEM_CALLS] = {"calls", .row_size = 1},
+	[RMEM_SIZE_CLASSES] = {"size_classes", .row_size = 1},
+	[RMEM_KINDS] = {"node_kind", COLUMN(kinds, node_count)},
+	[RMEM_NAMES] = {"node_name", COLUMN(names, node_count)},
+	[RMEM_ADDRESSES] = {"node_address", COLUMN(addresses, node_count)},
+	[RMEM_SIZES] = {"node_size", COLUMN(sizes.low, node_count)},
+	[RMEM_SIZES_HIGH] = {"node_size_hi", COLUMN(sizes.high, node_count)},
+	[RMEM_RETAINED] = {"node_retained", COLUMN(retained.low, node_count)},
+	[RMEM_RETAINED_HIGH] = {"node_retained_hi", COLUMN(retained.high, node_count)},
+	[RMEM_DOMINATORS] = {"node_dominator", COLUMN(dominators, node_count)},
+	[RMEM_PATH_EDGES] = {"node_path_edge", COLUMN(path_edges, node_count)},
+	[RMEM_FIRST_EDGES] = {"node_first_edge", COLUMN(first_edges, node_count), .has_end = true},
+	[RMEM_TARGETS] = {"edge_target", COLUMN(targets, edge_count)},
+	[RMEM_EDGE_KINDS] = {"edge_kind", COLUMN(edge_kinds, edge_count)},
+	[RMEM_LABELS] = {"edge_label", COLUMN(labels, edge_count)},
+	[RMEM_TABLES] = {"tables", COLUMN(tables, table_count)},
+	[RMEM_STRINGS] = {"strings", COLUMN(strings, string_count)},
+	[RMEM_SOURCES] = {"sources", COLUMN(sources, source_count)},
+	[RMEM_TEXT_STARTS] = {"text_start", COLUMN(text_starts, text_count), .has_end = true},
+	[RMEM_TEXT_BYTES] = {"text_bytes", .row_size = 1},
+	[RMEM_CHECKSUM] = {"checksum", .row_size = RMEM_CHECKSUM_SIZE},
 };
 
 static const struct fields *const record_fields[RMEM_RECORD_SECTIONS] = {
@@ -37,6 +41,15 @@ static const struct fields *const record_fields[RMEM_RECORD_SECTIONS] = {
 	[RMEM_CALLS] = &heap_call_fields,
 	[RMEM_SIZE_CLASSES] = &heap_size_class_fields,
 };
+
+struct rmem_rows rmem_column(const struct graph *graph, enum rmem_section section)
+{
+	const struct rmem_section_type *type = &rmem_section_types[section];
+	const void *data;
+	memcpy(&data, (const char *)graph + type->data_at, sizeof(data));
+	const uint64_t count = *(const uint32_t *)((const char *)graph + type->count_at);
+	return (struct rmem_rows){data, data ? count + type->has_end : 0};
+}
 
 static void encode_records(struct buffer *sections, enum rmem_section section, const void *records,
                            size_t count)

@@ -48,6 +48,10 @@ enum rmem_section {
 struct rmem_section_type {
 	const char *name;
 	size_t row_size;
+	// Of a column: the offsets of its pointer and of its count in struct graph.
+	size_t data_at;
+	size_t count_at;
+	bool has_end; // one row more than that count
 };
 
 extern const struct rmem_section_type rmem_section_types[RMEM_SECTION_COUNT];
@@ -56,6 +60,9 @@ struct rmem_rows {
 	const void *data;
 	uint64_t count;
 };
+
+// The columns are the sections from RMEM_KINDS to RMEM_TEXT_STARTS.
+struct rmem_rows rmem_column(const struct graph *graph, enum rmem_section section);
 
 // The summary is the first three sections, which are lists of records with named fields.
 enum {

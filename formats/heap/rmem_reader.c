@@ -5,6 +5,7 @@
 #include "formats/heap/rmem.h"
 #include "formats/heap/rmem_layout.h"
 #include "libcommon/base/byte_reader.h"
+#include "libcommon/base/named.h"
 #include "libcommon/heap/graph/check.h"
 #include "libcommon/io/whole_file.h"
 
@@ -51,31 +52,23 @@ static bool read_header(struct str file, struct str *contents, struct error *err
 	return contents->len <= file.len - offset || refuse_cut(err, file);
 }
 
-static enum rmem_section section_named(struct str padded)
-{
-	const struct str name = {padded.data, strnlen(padded.data, padded.len)};
-	enum rmem_section section = 0;
-	while (section < RMEM_SECTION_COUNT &&
-	       !str_equal(name, str_from(rmem_section_types[section].name)))
-		section++;
-	return section;
-}
-
 static bool find_sections(struct str file, struct str contents, struct rmem_rows *rows,
                           struct error *err)
 {
 	for (struct byte_reader reader = {.rest = contents}; reader.rest.len > 0;) {
-		const enum rmem_section section =
-			section_named(bytes_take(&reader, RMEM_NAME_SIZE));
+		const char *name = bytes_take(&reader, RMEM_NAME_SIZE).data;
+		const struct rmem_section_type *type = FIND_NAMED(
+			rmem_section_types, ((struct str){name, strnlen(name, RMEM_NAME_SIZE)}));
 		const uint64_t offset = bytes_fixed(&reader, sizeof(uint64_t));
 		const uint64_t length = bytes_fixed(&reader, sizeof(uint64_t));
 		const uint64_t count = bytes_fixed(&reader, sizeof(uint64_t));
 		if (offset > file.len || length > file.len - offset)
 			return refuse_cut(err, file);
-		if (section == RMEM_SECTION_COUNT)
+		if (!type)
 			continue;
+		const ptrdiff_t section = type - rmem_section_types;
 		if (rows[section].data || offset % RMEM_ALIGNMENT != 0 || count > length ||
-		    count * rmem_section_types[section].row_size != length)
+		    count * type->row_size != length)
 			return refuse_damaged(err, "its table of contents is not valid");
 		rows[section] = (struct rmem_rows){file.data + offset, count};
 	}
@@ -90,62 +83,34 @@ static bool find_sections(struct str file, struct str contents, struct rmem_rows
 	return true;
 }
 
-static bool counts_agree(const struct rmem_rows *rows)
+// False if their lengths do not agree.
+static bool point_at_columns(struct graph *graph, const struct rmem_rows *rows)
 {
-	static const enum rmem_section by_node[] = {
-		RMEM_NAMES,    RMEM_ADDRESSES,  RMEM_SIZES,
-		RMEM_RETAINED, RMEM_DOMINATORS, RMEM_PATH_EDGES,
-	};
-	const uint64_t nodes = rows[RMEM_KINDS].count;
-	const uint64_t edges = rows[RMEM_TARGETS].count;
-	const uint64_t high = rows[RMEM_SIZES_HIGH].count;
-	for (size_t i = 0; i < ARRAY_LENGTH(by_node); i++)
-		if (rows[by_node[i]].count != nodes)
+	for (enum rmem_section section = RMEM_KINDS; section <= RMEM_TEXT_STARTS; section++) {
+		const struct rmem_section_type *type = &rmem_section_types[section];
+		const uint64_t count = rows[section].count - type->has_end;
+		if (count > GRAPH_MAX_COUNT)
 			return false;
-	return nodes <= GRAPH_MAX_COUNT && edges <= GRAPH_MAX_COUNT &&
-	       rows[RMEM_TEXT_STARTS].count - 1 <= GRAPH_MAX_COUNT &&
-	       rows[RMEM_FIRST_EDGES].count == nodes + 1 && (high == 0 || high == nodes) &&
-	       rows[RMEM_RETAINED_HIGH].count == high && rows[RMEM_EDGE_KINDS].count == edges &&
-	       rows[RMEM_LABELS].count == edges && rows[RMEM_TABLES].count <= nodes &&
-	       rows[RMEM_STRINGS].count <= nodes && rows[RMEM_SOURCES].count <= nodes;
-}
-
-static void point_at_columns(struct graph *graph, const struct rmem_rows *rows)
-{
-	const bool is_wide = rows[RMEM_SIZES_HIGH].count > 0;
-	graph->node_count = (uint32_t)rows[RMEM_KINDS].count;
-	graph->kinds = rows[RMEM_KINDS].data;
-	graph->names = rows[RMEM_NAMES].data;
-	graph->addresses = rows[RMEM_ADDRESSES].data;
-	graph->sizes.low = rows[RMEM_SIZES].data;
-	graph->sizes.high = is_wide ? rows[RMEM_SIZES_HIGH].data : NULL;
-	graph->retained.low = rows[RMEM_RETAINED].data;
-	graph->retained.high = is_wide ? rows[RMEM_RETAINED_HIGH].data : NULL;
-	graph->dominators = rows[RMEM_DOMINATORS].data;
-	graph->path_edges = rows[RMEM_PATH_EDGES].data;
-	graph->first_edges = rows[RMEM_FIRST_EDGES].data;
-	graph->edge_count = (uint32_t)rows[RMEM_TARGETS].count;
-	graph->targets = rows[RMEM_TARGETS].data;
-	graph->edge_kinds = rows[RMEM_EDGE_KINDS].data;
-	graph->labels = rows[RMEM_LABELS].data;
-	graph->table_count = (uint32_t)rows[RMEM_TABLES].count;
-	graph->tables = rows[RMEM_TABLES].data;
-	graph->string_count = (uint32_t)rows[RMEM_STRINGS].count;
-	graph->strings = rows[RMEM_STRINGS].data;
-	graph->source_count = (uint32_t)rows[RMEM_SOURCES].count;
-	graph->sources = rows[RMEM_SOURCES].data;
-	graph->text_count = (uint32_t)rows[RMEM_TEXT_STARTS].count - 1;
-	graph->text_starts = rows[RMEM_TEXT_STARTS].data;
+		memcpy((char *)graph + type->data_at, &rows[section].data, sizeof(void *));
+		*(uint32_t *)((char *)graph + type->count_at) = (uint32_t)count;
+	}
 	graph->text_bytes = rows[RMEM_TEXT_BYTES].data;
+	if (rows[RMEM_SIZES_HIGH].count == 0)
+		graph->sizes.high = graph->retained.high = NULL;
+	// Of the columns that share a count, the last has set it.
+	for (enum rmem_section section = RMEM_KINDS; section <= RMEM_TEXT_STARTS; section++)
+		if (rmem_column(graph, section).count != rows[section].count)
+			return false;
+	return graph->table_count <= graph->node_count &&
+	       graph->string_count <= graph->node_count && graph->source_count <= graph->node_count;
 }
 
 static const char *find_fault(struct graph *graph, const struct rmem_rows *rows)
 {
-	if (!counts_agree(rows))
+	if (!point_at_columns(graph, rows))
 		return "its columns differ in length";
 	if (!rmem_summary_decode(rows, &graph->summary, &graph->arena))
 		return "its summary cannot be read";
-	point_at_columns(graph, rows);
 	return graph_find_fault(graph, rows[RMEM_TEXT_BYTES].count);
 }
 

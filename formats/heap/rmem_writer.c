@@ -17,26 +17,8 @@ static const char zeros[RMEM_HEADER_SIZE];
 
 static void list_columns(const struct graph *graph, struct rmem_rows *rows)
 {
-	const uint64_t nodes = graph->node_count;
-	rows[RMEM_KINDS] = (struct rmem_rows){graph->kinds, nodes};
-	rows[RMEM_NAMES] = (struct rmem_rows){graph->names, nodes};
-	rows[RMEM_ADDRESSES] = (struct rmem_rows){graph->addresses, nodes};
-	rows[RMEM_SIZES] = (struct rmem_rows){graph->sizes.low, nodes};
-	rows[RMEM_SIZES_HIGH] =
-		(struct rmem_rows){graph->sizes.high, graph->sizes.high ? nodes : 0};
-	rows[RMEM_RETAINED] = (struct rmem_rows){graph->retained.low, nodes};
-	rows[RMEM_RETAINED_HIGH] =
-		(struct rmem_rows){graph->retained.high, graph->retained.high ? nodes : 0};
-	rows[RMEM_DOMINATORS] = (struct rmem_rows){graph->dominators, nodes};
-	rows[RMEM_PATH_EDGES] = (struct rmem_rows){graph->path_edges, nodes};
-	rows[RMEM_FIRST_EDGES] = (struct rmem_rows){graph->first_edges, nodes + 1};
-	rows[RMEM_TARGETS] = (struct rmem_rows){graph->targets, graph->edge_count};
-	rows[RMEM_EDGE_KINDS] = (struct rmem_rows){graph->edge_kinds, graph->edge_count};
-	rows[RMEM_LABELS] = (struct rmem_rows){graph->labels, graph->edge_count};
-	rows[RMEM_TABLES] = (struct rmem_rows){graph->tables, graph->table_count};
-	rows[RMEM_STRINGS] = (struct rmem_rows){graph->strings, graph->string_count};
-	rows[RMEM_SOURCES] = (struct rmem_rows){graph->sources, graph->source_count};
-	rows[RMEM_TEXT_STARTS] = (struct rmem_rows){graph->text_starts, graph->text_count + 1};
+	for (enum rmem_section section = RMEM_KINDS; section <= RMEM_TEXT_STARTS; section++)
+		rows[section] = rmem_column(graph, section);
 	rows[RMEM_TEXT_BYTES] =
 		(struct rmem_rows){graph->text_bytes, graph->text_starts[graph->text_count]};
 	rows[RMEM_CHECKSUM] = (struct rmem_rows){NULL, 1};

@@ -34,3 +34,12 @@ static inline void free_on_exit(void *var)
 {
 	free(*(void **)var);
 }
+
+// Defines `release` for a struct that owns just one array. It leaves all zeros, and serves AUTO.
+#define DEFINE_ARRAY_OWNER(type, member, release)       \
+	static inline void release(typeof(type) *owner) \
+	{                                               \
+		free(owner->member);                    \
+		*owner = (type){0};                     \
+	}                                               \
+	DEFINE_AUTO_VALUE(type, release)

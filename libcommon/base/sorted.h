@@ -1,8 +1,9 @@
-// Searching items that are in order.
+// Putting items in order, and searching them.
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 // For how many of the places `i` below `count` the condition holds. Those must come first.
 #define SORTED_COUNT(i, count, condition)                           \
@@ -30,4 +31,18 @@ static inline uint32_t sorted_last_up_to(const uint32_t *items, uint32_t count, 
 			high = middle;
 	}
 	return low;
+}
+
+// For items of any struct that starts with a 64-bit address.
+static inline int compare_addresses(const void *a, const void *b)
+{
+	const uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+	return (left > right) - (left < right);
+}
+
+// `items` may be NULL if there are none.
+static inline void sort_by_address(void *items, size_t count, size_t size)
+{
+	if (count > 0)
+		qsort(items, count, size, compare_addresses);
 }

@@ -1,6 +1,7 @@
 #include "libcommon/native/code_map.h"
 
 #include "libcommon/base/alloc.h"
+#include "libcommon/base/sorted.h"
 
 #define MAX_AGE_NS NS_PER_SECOND
 #define MAX_AGE_AFTER_MISS_NS (10 * NS_PER_MS)
@@ -8,17 +9,8 @@
 
 static struct code_region *find_region(const struct code_map *map, remote_addr addr)
 {
-	for (size_t low = 0, high = map->count; low < high;) {
-		const size_t middle = low + (high - low) / 2;
-		struct code_region *region = &map->regions[middle];
-		if (addr < region->mapping.start)
-			high = middle;
-		else if (addr >= region->mapping.end)
-			low = middle + 1;
-		else
-			return region;
-	}
-	return NULL;
+	const size_t i = SORTED_COUNT(k, map->count, map->regions[k].mapping.end <= addr);
+	return i < map->count && map->regions[i].mapping.start <= addr ? &map->regions[i] : NULL;
 }
 
 static bool has_file(const struct mapping *mapping)

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "libcommon/base/alloc.h"
+#include "libcommon/base/named.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/base/sorted.h"
 #include "libcommon/native/debug_file.h"
@@ -236,7 +237,7 @@ bool module_find_bias(const struct module *module, const struct mapping *mapping
 
 static enum code_role role_of(const char *function)
 {
-	static const struct {
+	static const struct named_role {
 		const char *name;
 		enum code_role role;
 	} roles[] = {
@@ -248,10 +249,8 @@ static enum code_role role_of(const char *function)
 	};
 	// A suffix such as .cold marks a part of the same function.
 	const struct str name = {function, strcspn(function, ".")};
-	for (size_t i = 0; i < ARRAY_LENGTH(roles); i++)
-		if (str_equal(name, str_from(roles[i].name)))
-			return roles[i].role;
-	return ROLE_NONE;
+	const struct named_role *known = FIND_NAMED(roles, name);
+	return known ? known->role : ROLE_NONE;
 }
 
 static void describe(const struct module *module, struct code_place *place)

@@ -18,9 +18,7 @@ void routines_add(struct routine_list *list, uint64_t start, uint64_t size, stru
 	    list->names.bytes > MAX_TOTAL_NAME_BYTES)
 		return;
 	name.len = MIN(name.len, MAX_NAME_BYTES);
-	RESERVE(list->items, list->capacity, list->count + 1);
-	list->items[list->count++] =
-		(struct routine){start, size, arena_copy(&list->names, name).data, rank};
+	APPEND(list, (struct routine){start, size, arena_copy(&list->names, name).data, rank});
 }
 
 // Of aliases, the one that a programmer would call: read, not __read or __GI___libc_read.
@@ -62,17 +60,11 @@ bool routines_add_symbols(struct routine_list *list, Elf *elf)
 	return has_full_table;
 }
 
-static int by_start(const void *left, const void *right)
-{
-	const struct routine *a = left, *b = right;
-	return (a->start > b->start) - (a->start < b->start);
-}
-
 void routines_sort(struct routine_list *list)
 {
 	if (list->count == 0)
 		return;
-	qsort(list->items, list->count, sizeof(*list->items), by_start);
+	sort_by_address(list->items, list->count, sizeof(*list->items));
 	size_t kept = 1;
 	for (size_t i = 1; i < list->count; i++) {
 		const struct routine next = list->items[i];

@@ -4,27 +4,124 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "libcommon/base/buffer.h"
 #include "libcommon/io/regular_file.h"
-#include "libcommon/space/live_memory.h"
 
-struct live_space {
-	struct space space;
-	struct live_memory memory;
+enum {
+	SPANS_PER_CALL = 256,
 };
 
-static pid_t pid_of(const struct space *space)
+// Several threads may read at once, after a first read.
+struct live_space {
+	struct space space;
+	pid_t pid;
+	int mem_fd; // -1 until it is needed
+};
+
+// Then /proc/PID/mem stands in for process_vm_readv().
+static bool is_call_filtered;
+
+// A filter may answer with SIGSYS, as systemd's do, so the call is first made in a child.
+static void test_call(void)
 {
-	return ((const struct live_space *)space)->memory.pid;
+	if (prctl(PR_GET_SECCOMP) <= 0) {
+		is_call_filtered = syscall(SYS_process_vm_readv, 0, NULL, 0, NULL, 0, 0) != 0;
+		return;
+	}
+	// Unlike fork(), this sends no SIGCHLD, so nobody else's wait can take the child.
+	const pid_t child = (pid_t)syscall(SYS_clone, 0, NULL, NULL, NULL, NULL);
+	if (child == 0) {
+		prctl(PR_SET_DUMPABLE, 0UL);
+		syscall(SYS_exit, syscall(SYS_process_vm_readv, 0, NULL, 0, NULL, 0, 0) != 0);
+	}
+	int status = 0;
+	if (child > 0)
+		TEMP_FAILURE_RETRY(waitpid(child, &status, __WALL));
+	is_call_filtered = status != 0;
+}
+
+// The kernel stops at the first page that is missing. Returns how many spans that settles.
+static size_t read_until_hole(pid_t pid, struct span *spans, size_t count, int *failure)
+{
+	struct iovec local[SPANS_PER_CALL], remote[SPANS_PER_CALL];
+	size_t i = 0;
+	do {
+		local[i] = (struct iovec){spans[i].into, spans[i].len};
+		remote[i] = (struct iovec){(void *)spans[i].addr, spans[i].len};
+	} while (++i < count);
+	const ssize_t result = process_vm_readv(pid, local, count, remote, count, 0);
+	if (result < 0 && (errno == ESRCH || errno == EPERM || errno == EACCES))
+		*failure = errno;
+
+	size_t left = result < 0 ? 0 : (size_t)result;
+	for (i = 0; i < count; i++) {
+		spans[i].got = MIN(left, spans[i].len);
+		if (spans[i].got < spans[i].len)
+			return i + 1;
+		left -= spans[i].got;
+	}
+	return count;
+}
+
+// The descriptor keeps its number, since other threads may be using it.
+static int open_mem(struct live_space *live)
+{
+	char path[64];
+	snprintf(path, sizeof(path), "/proc/%d/mem", live->pid);
+	const int fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return errno == ENOENT ? ESRCH : errno;
+	if (live->mem_fd < 0) {
+		live->mem_fd = fd;
+		return 0;
+	}
+	dup3(fd, live->mem_fd, O_CLOEXEC);
+	close(fd);
+	return 0;
+}
+
+// The file is tied to one program, and is empty after an exec or the end.
+static int read_from_mem(struct live_space *live, struct span *span)
+{
+	span->got = 0;
+	if (span->len == 0 || span->addr > INT64_MAX)
+		return 0;
+	for (int tries = 0; tries < 2; tries++) {
+		const int failure = live->mem_fd < 0 || tries > 0 ? open_mem(live) : 0;
+		if (failure)
+			return failure;
+		const ssize_t len = pread(live->mem_fd, span->into, span->len, (off_t)span->addr);
+		span->got = (size_t)MAX(len, 0);
+		if (len != 0)
+			return 0;
+	}
+	return ESRCH;
 }
 
 static void read_spans(struct space *space, struct span *spans, size_t count)
 {
-	const int failure = live_memory_read(&((struct live_space *)space)->memory, spans, count);
+	struct live_space *live = (struct live_space *)space;
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, test_call);
+	int failure = 0;
+	for (size_t done = 0; done < count;) {
+		if (!is_call_filtered) {
+			done += read_until_hole(live->pid, spans + done,
+			                        MIN(count - done, SPANS_PER_CALL), &failure);
+			continue;
+		}
+		const int code = read_from_mem(live, &spans[done++]);
+		failure = code ? code : failure;
+	}
 	if (failure)
 		space->failure = failure;
 }
@@ -57,12 +154,13 @@ static bool parse_mapping(char *line, struct mapping *mapping)
 
 static bool list_mappings(struct space *space, struct mapping_list *list, struct error *err)
 {
+	const pid_t pid = ((const struct live_space *)space)->pid;
 	char name[64], program[PATH_MAX] = "";
-	snprintf(name, sizeof(name), "/proc/%d/exe", pid_of(space));
+	snprintf(name, sizeof(name), "/proc/%d/exe", pid);
 	if (readlink(name, program, sizeof(program) - 1) < 0)
 		program[0] = '\0';
 
-	snprintf(name, sizeof(name), "/proc/%d/maps", pid_of(space));
+	snprintf(name, sizeof(name), "/proc/%d/maps", pid);
 	FILE *maps = fopen(name, "re");
 	if (!maps) {
 		space->failure = errno == ENOENT ? ESRCH : errno;
@@ -97,7 +195,7 @@ static int open_regular(struct buffer *path, uint64_t inode)
 
 static int open_mapped_file(struct space *space, const struct mapping *mapping)
 {
-	const pid_t pid = pid_of(space);
+	const pid_t pid = ((const struct live_space *)space)->pid;
 	AUTO(buffer_free) struct buffer path = {0};
 
 	// These two lead to the very file, even if it was deleted. The second needs privilege.
@@ -124,7 +222,9 @@ static int open_mapped_file(struct space *space, const struct mapping *mapping)
 
 static void close_space(struct space *space)
 {
-	live_memory_close(&((struct live_space *)space)->memory);
+	const struct live_space *live = (struct live_space *)space;
+	if (live->mem_fd >= 0)
+		close(live->mem_fd);
 	free(space);
 }
 
@@ -137,7 +237,6 @@ struct space *live_space_open(pid_t pid)
 		.close = close_space,
 	};
 	struct live_space *live = xcalloc(1, sizeof(*live));
-	live->space.backend = &backend;
-	live->memory = (struct live_memory){.pid = pid, .mem_fd = -1};
+	*live = (struct live_space){.space.backend = &backend, .pid = pid, .mem_fd = -1};
 	return &live->space;
 }

@@ -1,6 +1,7 @@
 #include "libcommon/space/ranges.h"
 
 #include "libcommon/base/alloc.h"
+#include "libcommon/base/sorted.h"
 
 #define LAST_PAGE (UINT64_MAX - RANGE_PAGE_SIZE + 1)
 
@@ -25,17 +26,11 @@ void ranges_add_all(struct ranges *set, const struct ranges *more)
 		append(set, more->items[i].start, more->items[i].end);
 }
 
-static int compare_starts(const void *left, const void *right)
-{
-	const struct range *a = left, *b = right;
-	return (a->start > b->start) - (a->start < b->start);
-}
-
 void ranges_merge(struct ranges *set)
 {
 	if (set->count == 0)
 		return;
-	qsort(set->items, set->count, sizeof(*set->items), compare_starts);
+	sort_by_address(set->items, set->count, sizeof(*set->items));
 	struct range *last = set->items;
 	for (size_t i = 1; i < set->count; i++) {
 		if (set->items[i].start <= last->end)
@@ -82,10 +77,4 @@ uint64_t ranges_size(const struct ranges *set)
 	for (size_t i = 0; i < set->count; i++)
 		size += set->items[i].end - set->items[i].start;
 	return size;
-}
-
-void ranges_free(struct ranges *set)
-{
-	free(set->items);
-	*set = (struct ranges){0};
 }

@@ -1,6 +1,7 @@
 // A set of addresses, in whole pages of 4 KiB. All zeros is an empty set.
 #pragma once
 
+#include "libcommon/base/alloc.h"
 #include "libcommon/space/space.h"
 
 enum {
@@ -32,5 +33,4 @@ void ranges_subtract(struct ranges *set, struct ranges *other);
 // Of a merged set, in bytes.
 uint64_t ranges_size(const struct ranges *set);
 
-void ranges_free(struct ranges *set);
-DEFINE_AUTO_VALUE(struct ranges, ranges_free)
+DEFINE_ARRAY_OWNER(struct ranges, items, ranges_free)

@@ -6,8 +6,7 @@
 void mapping_list_add(struct mapping_list *list, struct mapping mapping, struct str path)
 {
 	mapping.path = arena_copy(&list->paths, path).data;
-	RESERVE(list->items, list->capacity, list->count + 1);
-	list->items[list->count++] = mapping;
+	APPEND(list, mapping);
 }
 
 const struct mapping *mapping_list_find(const struct mapping_list *list, remote_addr addr)
@@ -53,23 +52,9 @@ static bool list_mappings(struct space *space, struct mapping_list *list, struct
 	return true;
 }
 
-// A file of the same name on this machine need not be the one that was mapped.
-static int open_no_file(struct space *space, const struct mapping *mapping)
-{
-	(void)space;
-	(void)mapping;
-	return -1;
-}
-
 static void close_space(struct space *space)
 {
 	snapshot_free((struct snapshot *)space);
-}
-
-static int compare_mappings(const void *left, const void *right)
-{
-	const struct mapping *a = left, *b = right;
-	return (a->start > b->start) - (a->start < b->start);
 }
 
 // The longer comes first, so that it stays in one piece.
@@ -104,12 +89,9 @@ void snapshot_seal(struct snapshot *snapshot)
 	static const struct space_backend backend = {
 		.read_spans = read_spans,
 		.list_mappings = list_mappings,
-		.open_mapped_file = open_no_file,
 		.close = close_space,
 	};
-	if (snapshot->mappings.count > 0)
-		qsort(snapshot->mappings.items, snapshot->mappings.count, sizeof(struct mapping),
-		      compare_mappings);
+	sort_by_address(snapshot->mappings.items, snapshot->mappings.count, sizeof(struct mapping));
 	if (snapshot->region_count > 0)
 		qsort(snapshot->regions, snapshot->region_count, sizeof(struct region),
 		      compare_regions);

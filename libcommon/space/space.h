@@ -65,6 +65,7 @@ struct space {
 struct space_backend {
 	void (*read_spans)(struct space *space, struct span *spans, size_t count);
 	bool (*list_mappings)(struct space *space, struct mapping_list *list, struct error *err);
+	// NULL in a snapshot: a file of the same name here need not be the one that was mapped.
 	int (*open_mapped_file)(struct space *space, const struct mapping *mapping);
 	void (*close)(struct space *space);
 };
@@ -94,7 +95,8 @@ static inline bool space_list_mappings(struct space *space, struct mapping_list 
 // A descriptor for the regular file that is really mapped there, or -1.
 static inline int space_open_mapped_file(struct space *space, const struct mapping *mapping)
 {
-	return space->backend->open_mapped_file(space, mapping);
+	return space->backend->open_mapped_file ? space->backend->open_mapped_file(space, mapping)
+	                                        : -1;
 }
 
 static inline void space_close(struct space *space)

@@ -114,15 +114,14 @@ bool symbols_find(struct space *space, const struct mapping *mapping, struct sym
 	return true;
 }
 
-bool symbols_find_in(const char *path, const struct mapping *mapping, struct symbol *symbols,
-                     size_t count, struct error *err)
+void symbols_find_in(const char *path, const struct mapping *mapping, struct symbol *symbols,
+                     size_t count)
 {
 	const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	if (fd < 0)
-		return error_from_errno(err, "%s: cannot open it", path);
+		return;
 	symbols_find_in_fd(fd, mapping, symbols, count);
 	close(fd);
-	return true;
 }
 
 void symbol_cache_free(struct symbol_cache *cache)

@@ -27,8 +27,8 @@ bool symbols_find(struct space *space, const struct mapping *mapping, struct sym
                   size_t count, struct symbol_cache *cache);
 
 // The same, from a file that stands in for the mapped one.
-bool symbols_find_in(const char *path, const struct mapping *mapping, struct symbol *symbols,
-                     size_t count, struct error *err);
+void symbols_find_in(const char *path, const struct mapping *mapping, struct symbol *symbols,
+                     size_t count);
 
 // The same, from one that is open.
 void symbols_find_in_fd(int fd, const struct mapping *mapping, struct symbol *symbols,

@@ -113,10 +113,8 @@ static const char *search_files(struct space *space, const struct mapping_list *
 			const struct mapping *mapping = &list->items[i];
 			if (rank_of(list, i, hints) != rank)
 				continue;
-			struct error ignored;
 			if (mapping == copied)
-				symbols_find_in(hints->file_copy, mapping, symbols, SYMBOL_COUNT,
-				                &ignored);
+				symbols_find_in(hints->file_copy, mapping, symbols, SYMBOL_COUNT);
 			else if (!symbols_find(space, mapping, symbols, SYMBOL_COUNT,
 			                       hints->symbols) &&
 			         rank != RANK_OTHER)

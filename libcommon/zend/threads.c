@@ -209,12 +209,6 @@ bool threads_find_table(struct interpreter *php, struct error *err)
 	                      "started, has shut down, or is a patched build");
 }
 
-void php_threads_free(struct php_threads *threads)
-{
-	free(threads->items);
-	*threads = (struct php_threads){0};
-}
-
 bool threads_enter(struct interpreter *php, remote_addr addr)
 {
 	struct tsrm_record record;

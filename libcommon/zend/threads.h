@@ -5,6 +5,7 @@
 // thread-local storage and no request under way, so it works on cores and cold workers too.
 #pragma once
 
+#include "libcommon/base/alloc.h"
 #include "libcommon/zend/interpreter.h"
 
 struct php_thread {
@@ -26,8 +27,7 @@ bool threads_find_table(struct interpreter *php, struct error *err);
 // kept changing.
 bool threads_list(const struct interpreter *php, struct php_threads *threads);
 
-void php_threads_free(struct php_threads *threads);
-DEFINE_AUTO_VALUE(struct php_threads, php_threads_free)
+DEFINE_ARRAY_OWNER(struct php_threads, items, php_threads_free)
 
 // Points the interpreter at that thread's globals. False if they are not made yet.
 bool threads_enter(struct interpreter *php, remote_addr record);

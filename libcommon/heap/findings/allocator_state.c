@@ -6,13 +6,9 @@
 
 #define CHUNK_BYTES (2 * MIB)
 
-static struct str watch_advice(struct rule_context *context)
-{
-	return rule_text(context,
-	                 "Take a dump while the usage is high: php-watch --memory-usage=%" PRIu64
-	                 "M.",
-	                 summary_watch_mib(context->summary));
-}
+#define SHRINK_ADVICE \
+	"Shrink the top retainers. Raise memory_limit only if they must be that large."
+#define WATCH_ADVICE "Take a dump while the usage is high: php-watch --memory-usage=%" PRIu64 "M."
 
 // The innermost function that is not a built-in, if the stack is known that far.
 static struct str failing_function(const struct heap_summary *summary)
@@ -66,20 +62,20 @@ static bool blame_other_than_holders(struct rule_context *context, struct findin
 	const uint64_t used = is_intact ? summary->memory_get_usage : summary->peak_bytes;
 	if (is_intact && used < summary->real_bytes / 2 &&
 	    used + MAX(requested, CHUNK_BYTES) < summary->memory_limit / 2) {
-		finding->hypothesis = rule_text(
-			context, "Only %s was in use, but scattered over %s, which all counts.",
-			size_text(used).text, size_text(summary->real_bytes).text);
-		finding_add_check(finding, STR("Lower the earlier peak, or let go of all that was "
-		                               "made during it."));
+		finding_explain(finding,
+		                "Only %s was in use, but scattered over %s, which all counts.",
+		                size_text(used).text, size_text(summary->real_bytes).text);
+		finding_advise(finding, "Lower the earlier peak, or let go of all that was "
+		                        "made during it.");
 	} else if (requested / 4 > used ||
 	           (summary->memory_limit && requested >= summary->memory_limit)) {
-		finding->hypothesis = STR("That one allocation is the cause, not what was in use.");
-		finding_add_check(finding, STR("Check the size that this line asks for."));
+		finding_explain(finding, "That one allocation is the cause, not what was in use.");
+		finding_advise(finding, "Check the size that this line asks for.");
 	} else if (!is_intact && summary_has_missed_peak(summary)) {
-		finding->hypothesis = rule_text(
-			context, "Most of the peak had been freed by the time of the dump. %s",
-			what_php_frees(summary));
-		finding_add_check(finding, watch_advice(context));
+		finding_explain(finding,
+		                "Most of the peak had been freed by the time of the dump. %s",
+		                what_php_frees(summary));
+		finding_advise(finding, WATCH_ADVICE, summary_watch_mib(summary));
 	} else {
 		return false;
 	}
@@ -104,21 +100,21 @@ static void explain_limit_hit(struct rule_context *context, struct finding *find
 		return;
 	const path_id holder = largest_holder(context->view);
 	if (summary->limit_depth >= DEEP_STACK && !is_one_dominant_value(context, holder)) {
-		finding->hypothesis = rule_text(context, "The call stack was %s deep.",
-		                                count_text(summary->limit_depth).text);
-		finding_add_check(finding, STR("Look for a recursion that does not end."));
+		finding_explain(finding, "The call stack was %s deep.",
+		                count_text(summary->limit_depth).text);
+		finding_advise(finding, "Look for a recursion that does not end.");
 		return;
 	}
-	finding->hypothesis = STR("That line only asked last. The top retainers have the memory.");
-	if (holder != PATH_ROOT) {
+	if (holder == PATH_ROOT) {
+		finding_explain(finding,
+		                "That line only asked last. The top retainers have the memory.");
+	} else {
 		const struct str path = rule_path_text(context, holder);
-		finding->hypothesis =
-			rule_text(context, "The largest holder is %s, with %s.", path.data,
-		                  rule_amount(context, context->view->totals[holder].total_bytes));
+		finding_explain(finding, "The largest holder is %s, with %s.", path.data,
+		                rule_amount(context, context->view->totals[holder].total_bytes));
 		finding_add_fact(finding, "path", path);
 	}
-	finding_add_check(finding, STR("Shrink the top retainers. Raise memory_limit only if they "
-	                               "must be that large."));
+	finding_advise(finding, SHRINK_ADVICE);
 }
 
 void find_limit_hit(struct rule_context *context)
@@ -133,8 +129,7 @@ void find_limit_hit(struct rule_context *context)
 	struct finding *finding = finding_new(context, "memory_limit_hit", STR(""),
 	                                      MAX(summary->memory_limit, summary->real_bytes));
 	finding->severity = SEVERITY_HIGH;
-	finding->summary =
-		rule_text(context, "memory_limit was hit%s%s at %s:%" PRIu64 "%s%s",
+	finding_summarize(finding, "memory_limit was hit%s%s at %s:%" PRIu64 "%s%s",
 	                  function.len ? " in " : "", function.data, file.data, summary->limit_line,
 	                  requested ? ", asking for " : "", requested ? amount.text : "");
 	if (function.len)
@@ -157,21 +152,21 @@ void find_near_limit(struct rule_context *context)
 	    (peak <= CHUNK_BYTES && summary->peak_bytes < limit / 5 * 4))
 		return;
 	const uint64_t headroom = limit - MIN(limit, summary->real_bytes);
-	const bool has_passed = summary->memory_get_usage < summary->peak_bytes / 2;
 	struct finding *finding = finding_new(context, "near_memory_limit", STR(""), peak);
 	finding->severity = peak >= limit / 20 * 19 ? SEVERITY_HIGH : SEVERITY_MEDIUM;
-	finding->summary = rule_text(context, "the peak was %s of memory_limit, and %s is left",
-	                             share_text(peak, limit).text, size_text(headroom).text);
-	finding->hypothesis =
-		has_passed ? STR("Most of the peak has been freed, so this dump does not show it.")
-			   : STR("A little more will end the script with a fatal error.");
+	finding_summarize(finding, "the peak was %s of memory_limit, and %s is left",
+	                  share_text(peak, limit).text, size_text(headroom).text);
 	finding_add_number(finding, "peak", peak);
 	finding_add_number(finding, "limit", limit);
 	finding_add_number(finding, "headroom", headroom);
-	finding_add_check(finding,
-	                  has_passed ? watch_advice(context)
-	                             : STR("Shrink the top retainers. Raise memory_limit only if "
-	                                   "they must be that large."));
+	if (summary->memory_get_usage < summary->peak_bytes / 2) {
+		finding_explain(finding,
+		                "Most of the peak has been freed, so this dump does not show it.");
+		finding_advise(finding, WATCH_ADVICE, summary_watch_mib(summary));
+	} else {
+		finding_explain(finding, "A little more will end the script with a fatal error.");
+		finding_advise(finding, SHRINK_ADVICE);
+	}
 }
 
 static void add_hotspot(struct rule_context *context, struct finding *finding)
@@ -184,11 +179,11 @@ static void add_hotspot(struct rule_context *context, struct finding *finding)
 	if (!worst || worst->unexplained_count == 0)
 		return;
 	const struct str shape = rule_copy(context, worst->unexplained_shape);
-	finding->hypothesis = rule_text(
-		context, "%s The largest part is %s allocations of about %s; %s look like \"%s\".",
-		finding->hypothesis.data, count_text(worst->unexplained_count).text,
-		size_text(worst->unexplained_bytes / worst->unexplained_count).text,
-		count_text(worst->unexplained_shape_count).text, shape.data);
+	finding_explain(finding,
+	                " The largest part is %s allocations of about %s; %s look like \"%s\".",
+	                count_text(worst->unexplained_count).text,
+	                size_text(worst->unexplained_bytes / worst->unexplained_count).text,
+	                count_text(worst->unexplained_shape_count).text, shape.data);
 	finding_add_number(finding, "bin_size", worst->slot_size);
 	finding_add_number(finding, "count", worst->unexplained_count);
 	finding_add_fact(finding, "inferred_shape", shape);
@@ -201,14 +196,14 @@ void find_coverage_gap(struct rule_context *context)
 	if (!rule_is_notable(context, bytes))
 		return;
 	struct finding *finding = finding_new(context, "coverage_gap", STR(""), bytes);
-	finding->summary = rule_text(context, "%s is allocated, and nothing points to it",
-	                             rule_amount(context, bytes));
-	finding->hypothesis = STR("PHP or an extension has leaked it, or points to it from memory "
-	                          "that the dump lacks.");
+	finding_summarize(finding, "%s is allocated, and nothing points to it",
+	                  rule_amount(context, bytes));
+	finding_explain(finding, "PHP or an extension has leaked it, or points to it from memory "
+	                         "that the dump lacks.");
 	finding_add_number(finding, "gap_bytes", bytes);
 	add_hotspot(context, finding);
-	finding_add_check(finding, STR("If heap-diff shows it growing, try the work without each "
-	                               "extension in turn. Restarting the worker frees it."));
+	finding_advise(finding, "If heap-diff shows it growing, try the work without each "
+	                        "extension in turn. Restarting the worker frees it.");
 }
 
 void find_fragmentation(struct rule_context *context)
@@ -222,24 +217,24 @@ void find_fragmentation(struct rule_context *context)
 	struct finding *finding =
 		finding_new(context, is_cache ? "cached_chunks" : "fragmentation", STR(""), idle);
 	finding->severity = is_cache ? SEVERITY_LOW : SEVERITY_MEDIUM;
-	finding->summary = rule_text(context, "the allocator holds %s, of which %s is not in use",
-	                             size_text(summary->real_bytes).text, size_text(idle).text);
+	finding_summarize(finding, "the allocator holds %s, of which %s is not in use",
+	                  size_text(summary->real_bytes).text, size_text(idle).text);
 	if (is_cache)
-		finding->hypothesis = STR("It keeps empty chunks after a peak, for the next one.");
+		finding_explain(finding, "It keeps empty chunks after a peak, for the next one.");
 	else if (summary->free_slot_bytes > summary->free_page_bytes)
-		finding->hypothesis =
-			STR("Many small values were freed, and their slots are kept for "
-		            "others of the same size.");
+		finding_explain(finding,
+		                "Many small values were freed, and their slots are kept for "
+		                "others of the same size.");
 	else
-		finding->hypothesis = STR("A few values that outlived a peak pin the 2 MiB chunks "
-		                          "that they are in.");
+		finding_explain(finding, "A few values that outlived a peak pin the 2 MiB chunks "
+		                         "that they are in.");
 	finding_add_number(finding, "chunks_count", summary->chunk_count);
 	finding_add_number(finding, "cached_chunks_count", summary->cached_chunk_count);
 	finding_add_number(finding, "chunks_mostly_empty_count", summary->mostly_empty_chunk_count);
 	finding_add_number(finding, "chunks_total_free_bytes", summary->free_page_bytes);
 	finding_add_number(finding, "free_slot_bytes", summary->free_slot_bytes);
-	finding_add_check(finding, STR("Call gc_mem_caches() after a large job, or restart the "
-	                               "worker now and then (pm.max_requests)."));
+	finding_advise(finding, "Call gc_mem_caches() after a large job, or restart the "
+	                        "worker now and then (pm.max_requests).");
 }
 
 void find_memory_outside(struct rule_context *context)
@@ -251,13 +246,12 @@ void find_memory_outside(struct rule_context *context)
 	const uint64_t bytes = summary->rss_bytes - summary->real_bytes;
 	struct finding *finding = finding_new(context, "outside_heap", STR(""), bytes);
 	finding->severity = SEVERITY_MEDIUM;
-	finding->summary = rule_text(context, "%s of the process's %s is outside PHP's heap",
-	                             size_text(bytes).text, size_text(summary->rss_bytes).text);
-	finding->hypothesis = STR("A library such as libxml2, ImageMagick or SQLite has it from "
-	                          "malloc, or it is opcache's or APCu's shared memory.");
+	finding_summarize(finding, "%s of the process's %s is outside PHP's heap",
+	                  size_text(bytes).text, size_text(summary->rss_bytes).text);
+	finding_explain(finding, "A library such as libxml2, ImageMagick or SQLite has it from "
+	                         "malloc, or it is opcache's or APCu's shared memory.");
 	finding_add_number(finding, "rss", summary->rss_bytes);
 	finding_add_number(finding, "memory_get_real_usage", summary->real_bytes);
-	finding_add_check(finding,
-	                  STR("Compare RssAnon with RssShmem in /proc/PID/status, and look "
-	                      "among the classes for a library's objects."));
+	finding_advise(finding, "Compare RssAnon with RssShmem in /proc/PID/status, and look "
+	                        "among the classes for a library's objects.");
 }

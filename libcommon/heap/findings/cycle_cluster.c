@@ -8,30 +8,19 @@ enum {
 	MANY_CYCLES = 10,
 };
 
-static struct str composition_of(struct rule_context *context, const struct cycle_group *group)
+static struct finding *describe(struct rule_context *context, const struct cycle_group *group)
 {
 	AUTO(buffer_free) struct buffer text = {0};
 	cycle_add_classes(&text, context->graph, group);
-	return rule_copy(context, buffer_str(&text));
-}
-
-static struct str back_reference_of(struct rule_context *context, const struct cycle_group *group)
-{
-	AUTO(buffer_free) struct buffer text = {0};
+	const struct str classes = rule_copy(context, buffer_str(&text));
+	text.len = 0;
 	cycle_add_back_reference(&text, context->graph, group);
-	return rule_copy(context, buffer_str(&text));
-}
-
-static struct finding *describe(struct rule_context *context, const struct cycle_group *group)
-{
-	const struct str classes = composition_of(context, group);
-	const struct str back = back_reference_of(context, group);
+	const struct str back = rule_copy(context, buffer_str(&text));
 	const char *state = group->is_garbage ? "unreachable" : "live";
 	struct finding *finding = finding_new(context, "cycle_cluster",
 	                                      rule_text(context, "%s %s", state, classes.data),
 	                                      group->retained_bytes);
-	finding->summary =
-		rule_text(context, "%s %s %s of %s, holding %s", count_text(group->count).text,
+	finding_summarize(finding, "%s %s %s of %s, holding %s", count_text(group->count).text,
 	                  state, group->count == 1 ? "cycle" : "cycles", classes.data,
 	                  rule_amount(context, group->retained_bytes));
 	finding_add_fact(finding, "composition", classes);
@@ -41,24 +30,21 @@ static struct finding *describe(struct rule_context *context, const struct cycle
 	finding_add_number(finding, "total_size", group->member_bytes);
 	finding_add_number(finding, "retained_size", group->retained_bytes);
 	finding_add_fact(finding, "back_reference", back);
-	finding_add_fact(finding, "entry_path",
-	                 rule_path_text(context, context->view->node_paths[group->example]));
-	finding_add_check(finding,
-	                  rule_text(context,
-	                            "Break the cycle at %s: clear it when the work is done, "
-	                            "or make it a WeakReference.",
-	                            back.data));
+	finding->path = context->view->node_paths[group->example];
+	finding_add_fact(finding, "entry_path", rule_path_text(context, finding->path));
+	finding_advise(finding,
+	               "Break the cycle at %s: clear it when the work is done, "
+	               "or make it a WeakReference.",
+	               back.data);
 	if (group->resource_count > 0) {
 		const struct str type =
 			rule_copy(context, graph_node_type(context->graph, group->resource));
-		finding->summary =
-			rule_text(context, "%s and keeping %s %s open", finding->summary.data,
+		finding_summarize(finding, " and keeping %s %s open",
 		                  count_text(group->resource_count).text, type.data);
 		finding_add_fact(finding, "resource_class", type);
 		finding_add_number(finding, "resource_count", group->resource_count);
 		finding_merge(finding, "resource_leak_risk");
 	}
-	finding->path = context->view->node_paths[group->example];
 	return finding;
 }
 
@@ -78,14 +64,12 @@ void find_garbage_cycles(struct rule_context *context)
 				MIN(finding->severity, group->resource_count >= MANY_CYCLES
 			                                       ? SEVERITY_HIGH
 			                                       : SEVERITY_MEDIUM);
-		finding->hypothesis =
-			STR("Nothing uses them, but they refer to each other, so only "
-		            "the cycle collector can free them. It is off, or has not "
-		            "run since.");
-		finding_add_check(finding,
-		                  STR("Or call gc_collect_cycles() between jobs, and check "
-		                      "zend.enable_gc and gc_disable()."));
-		path_id top = context->view->node_paths[group->example];
+		finding_explain(finding, "Nothing uses them, but they refer to each other, so only "
+		                         "the cycle collector can free them. It is off, or has not "
+		                         "run since.");
+		finding_advise(finding, "Or call gc_collect_cycles() between jobs, and check "
+		                        "zend.enable_gc and gc_disable().");
+		path_id top = finding->path;
 		while (context->view->tree->paths[top].depth > 1)
 			top = context->view->tree->paths[top].parent;
 		if (!context->claims[top].is_whole)
@@ -108,13 +92,13 @@ void find_live_cycles(struct rule_context *context)
 		found++;
 		// What holds them is the cause of their being here. This is only what comes next.
 		struct finding *finding = describe(context, group);
-		const path_id path = context->view->node_paths[group->example];
+		const path_id path = finding->path;
 		const bool is_explained = rule_claimant(context, path) ||
 		                          context->claims[path].bytes >= group->retained_bytes / 2;
 		finding->severity =
 			MAX(finding->severity, is_explained ? SEVERITY_LOW : SEVERITY_MEDIUM);
-		finding->hypothesis = rule_text(
-			context,
+		finding_explain(
+			finding,
 			"They are in use, through %s. Once dropped they will stay until the cycle "
 			"collector runs.",
 			rule_path_text(context, path).data);

@@ -21,27 +21,28 @@ static void describe(struct rule_context *context, path_id path, const struct co
 		buffer_printf(&quoted, "... (%s)", size_text(length).text);
 
 	struct finding *finding = finding_new(context, "dedup_candidate", where, copies->bytes);
-	finding->summary =
-		rule_text(context, "%s in %s: %s wasted",
-	                  copies->count == 1 ? "a needless copy of a string"
-	                                     : rule_text(context, "%s needless copies of strings",
-	                                                 count_text(copies->count).text)
-	                                               .data,
-	                  where.data, rule_amount(context, copies->bytes));
-	finding->hypothesis = rule_text(
-		context, "Equal text is built or read anew each time. %s is there %s times.",
-		buffer_cstring(&quoted), count_text((uint64_t)copies->most_rank + 1).text);
+	if (copies->count == 1)
+		finding_summarize(finding, "a needless copy of a string");
+	else
+		finding_summarize(finding, "%s needless copies of strings",
+		                  count_text(copies->count).text);
+	finding_summarize(finding, " in %s: %s wasted", where.data,
+	                  rule_amount(context, copies->bytes));
+	finding_explain(finding,
+	                "Equal text is built or read anew each time. %s is there %s times.",
+	                buffer_cstring(&quoted), count_text((uint64_t)copies->most_rank + 1).text);
 	finding_add_fact(finding, "path", where);
 	finding_add_number(finding, "count", copies->count);
 	finding_add_number(finding, "total_waste", copies->bytes);
 	finding_add_fact(finding, "example", preview);
 	finding_add_number(finding, "example_length", length);
 	finding_add_number(finding, "example_copies", (uint64_t)copies->most_rank + 1);
-	const bool are_keys = context->view->tree->paths[path].step.kind == STEP_KEY_STRINGS;
-	finding_add_check(finding,
-	                  are_keys ? STR("Decoding gives each record its own keys. Copy it "
-	                                 "to an array with literal keys, or to a class.")
-	                           : STR("Keep one of each: $text = $seen[$text] ?\?= $text."));
+	if (context->view->tree->paths[path].step.kind == STEP_KEY_STRINGS)
+		finding_advise(finding,
+		               "Decoding gives each record its own keys. Copy it to an array "
+		               "with literal keys, or to a class.");
+	else
+		finding_advise(finding, "Keep one of each: $text = $seen[$text] ?\?= $text.");
 
 	finding->path = path;
 	// Inside what another finding blames, this is a second way to save and not a second cause.
@@ -50,8 +51,8 @@ static void describe(struct rule_context *context, path_id path, const struct co
 		return;
 	}
 	finding->container = rule_path_text(context, path_container(context->view, path));
-	finding_add_check(finding, rule_text(context, "If %s should not be this large, bound it.",
-	                                     finding->container.data));
+	finding_advise(finding, "If %s should not be this large, bound it.",
+	               finding->container.data);
 	rule_claim(context, finding, path, false);
 }
 

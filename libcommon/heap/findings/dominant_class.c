@@ -67,13 +67,12 @@ static void add_holders(struct rule_context *context, struct finding *finding,
 	finding_add_fact(finding, "path", path);
 	finding_add_number(finding, "path_count", first->count);
 	if (first->count >= row->count - row->count / 10)
-		finding->summary =
-			rule_text(context, "%s, in %s", finding->summary.data, path.data);
+		finding_summarize(finding, ", in %s", path.data);
 	else if (first->count >= row->count / 10)
-		finding->summary = rule_text(context, "%s; %s are in %s", finding->summary.data,
-		                             count_text(first->count).text, path.data);
+		finding_summarize(finding, "; %s are in %s", count_text(first->count).text,
+		                  path.data);
 	else
-		finding->summary = rule_text(context, "%s, on many paths", finding->summary.data);
+		finding_summarize(finding, ", on many paths");
 	if (!second)
 		return;
 	// A static variable and the running function's name for it read the same.
@@ -82,9 +81,8 @@ static void add_holders(struct rule_context *context, struct finding *finding,
 		return;
 	finding_add_fact(finding, "other_path", other);
 	finding_add_number(finding, "other_path_count", second->count);
-	finding->summary = rule_text(context, "%s; %s are %sin %s", finding->summary.data,
-	                             count_text(second->count).text,
-	                             second->kind == REASON_ALSO ? "also " : "", other.data);
+	finding_summarize(finding, "; %s are %sin %s", count_text(second->count).text,
+	                  second->kind == REASON_ALSO ? "also " : "", other.data);
 }
 
 static void add_container(struct rule_context *context, struct finding *finding,
@@ -93,32 +91,28 @@ static void add_container(struct rule_context *context, struct finding *finding,
 	const char *name = finding->subject.data;
 	const struct number_text each = size_text(row->retained_bytes / row->count);
 	if (path == PATH_ROOT) {
-		finding->hypothesis =
-			rule_text(context, "They are kept in several places: %s each.", each.text);
-		finding_add_check(finding,
-		                  rule_text(context,
-		                            "heap-report --why='%s' lists every holder. "
-		                            "heap-diff against a later dump shows which grows.",
-		                            name));
+		finding_explain(finding, "They are kept in several places: %s each.", each.text);
+		finding_advise(finding,
+		               "heap-report --why='%s' lists every holder. "
+		               "heap-diff against a later dump shows which grows.",
+		               name);
 		return;
 	}
 	finding->container = rule_path_text(context, path);
-	finding->hypothesis = rule_text(context, "%s gathers them and does not let go: %s each.",
-	                                finding->container.data, each.text);
+	finding_explain(finding, "%s gathers them and does not let go: %s each.",
+	                finding->container.data, each.text);
 	finding_add_fact(finding, "container", finding->container);
-	finding_add_check(finding, rule_text(context,
-	                                     "Bound %s, empty it between jobs, or work in "
-	                                     "batches. heap-report --why='%s' lists every holder.",
-	                                     finding->container.data, name));
+	finding_advise(finding,
+	               "Bound %s, empty it between jobs, or work in "
+	               "batches. heap-report --why='%s' lists every holder.",
+	               finding->container.data, name);
 }
 
 static void add_heaviest_property(struct rule_context *context, struct finding *finding,
                                   path_id path)
 {
 	const struct path_view *view = context->view;
-	path_id child = path_heaviest_child(view, path);
-	if (path_is_scope(view->tree, child))
-		child = path_heaviest_child(view, child);
+	const path_id child = path_heaviest_member(view, path);
 	const uint64_t bytes = view->totals[child].total_bytes;
 	// On a mixed path, it may belong to something else.
 	if (child == PATH_ROOT || view->tree->paths[child].repeats || view->totals[path].is_mixed ||
@@ -131,17 +125,14 @@ static void add_heaviest_property(struct rule_context *context, struct finding *
 	finding_add_fact(finding, "heaviest_property", property);
 	finding_add_number(finding, "heaviest_property_bytes", bytes);
 	if (str_equal(finding->subject, STR("Closure")))
-		finding_add_check(finding,
-		                  rule_text(context,
-		                            "If they must stay, capture less: %s takes %s.%s",
-		                            property.data, size_text(bytes).text,
-		                            str_equal(property, STR("$this"))
-		                                    ? " A static closure does not bind it."
-		                                    : ""));
+		finding_advise(finding, "If they must stay, capture less: %s takes %s.%s",
+		               property.data, size_text(bytes).text,
+		               str_equal(property, STR("$this"))
+		                       ? " A static closure does not bind it."
+		                       : "");
 	else
-		finding_add_check(
-			finding, rule_text(context, "If they must stay, shrink %s, which takes %s.",
-		                           property.data, size_text(bytes).text));
+		finding_advise(finding, "If they must stay, shrink %s, which takes %s.",
+		               property.data, size_text(bytes).text);
 }
 
 static void add_companions(struct rule_context *context, struct finding *finding,
@@ -163,8 +154,7 @@ static void add_companions(struct rule_context *context, struct finding *finding
 		return;
 	const struct str text = rule_copy(context, buffer_str(&names));
 	finding_add_fact(finding, "companion_classes", text);
-	finding->hypothesis = rule_text(context, "%s There are about as many of %s.",
-	                                finding->hypothesis.data, text.data);
+	finding_explain(finding, " There are about as many of %s.", text.data);
 }
 
 static void add_declaration(struct rule_context *context, struct finding *finding,
@@ -177,10 +167,8 @@ static void add_declaration(struct rule_context *context, struct finding *findin
 	const struct str place =
 		rule_text(context, "%s:%u", rule_copy(context, first->file).data, first->line);
 	finding_add_fact(finding, "declared_at", place);
-	finding->hypothesis =
-		rule_text(context, "%s The closure at %s accounts for %s of them, with %s.",
-	                  finding->hypothesis.data, place.data, count_text(first->count).text,
-	                  size_text(first->retained_bytes).text);
+	finding_explain(finding, " The closure at %s accounts for %s of them, with %s.", place.data,
+	                count_text(first->count).text, size_text(first->retained_bytes).text);
 }
 
 static void describe(struct rule_context *context, const struct class_row *row,
@@ -188,8 +176,7 @@ static void describe(struct rule_context *context, const struct class_row *row,
 {
 	const struct str name = rule_copy(context, row->name);
 	struct finding *finding = finding_new(context, "dominant_class", name, row->retained_bytes);
-	finding->summary =
-		rule_text(context, "%s %s objects retain %s", count_text(row->count).text,
+	finding_summarize(finding, "%s %s objects retain %s", count_text(row->count).text,
 	                  name.data, rule_amount(context, row->retained_bytes));
 	finding_add_fact(finding, "class_name", name);
 	finding_add_number(finding, "count", row->count);
@@ -258,14 +245,14 @@ static void add_dynamic_properties(struct rule_context *context, const struct cl
 {
 	struct finding *finding = about_class(context, "dynamic_properties_overhead", row,
 	                                      row->dynamic_count, row->dynamic_bytes);
-	finding->summary = rule_text(context, "%s %s objects have property tables, which take %s",
-	                             count_text(row->dynamic_count).text, finding->subject.data,
-	                             rule_amount(context, row->dynamic_bytes));
-	finding->hypothesis =
-		STR("A declared property costs 16 bytes. An undeclared one, or a "
-	            "foreach, cast or dump of the object, adds a table of 376 or more.");
-	finding_add_check(finding, STR("Declare the properties in a class, and do not iterate over "
-	                               "the objects."));
+	finding_summarize(finding, "%s %s objects have property tables, which take %s",
+	                  count_text(row->dynamic_count).text, finding->subject.data,
+	                  rule_amount(context, row->dynamic_bytes));
+	finding_explain(finding,
+	                "A declared property costs 16 bytes. An undeclared one, or a "
+	                "foreach, cast or dump of the object, adds a table of 376 or more.");
+	finding_advise(finding, "Declare the properties in a class, and do not iterate over "
+	                        "the objects.");
 }
 
 static void add_empty_objects(struct rule_context *context, const struct class_row *row,
@@ -273,11 +260,11 @@ static void add_empty_objects(struct rule_context *context, const struct class_r
 {
 	struct finding *finding =
 		about_class(context, "empty_object", row, row->empty_count, bytes);
-	finding->summary = rule_text(context, "%s %s objects have no properties, and take %s",
-	                             count_text(row->empty_count).text, finding->subject.data,
-	                             rule_amount(context, bytes));
-	finding->hypothesis = STR("They have no state, so nothing but identity tells them apart.");
-	finding_add_check(finding, STR("Share one instance, or use an enum or null."));
+	finding_summarize(finding, "%s %s objects have no properties, and take %s",
+	                  count_text(row->empty_count).text, finding->subject.data,
+	                  rule_amount(context, bytes));
+	finding_explain(finding, "They have no state, so nothing but identity tells them apart.");
+	finding_advise(finding, "Share one instance, or use an enum or null.");
 }
 
 void find_wasteful_objects(struct rule_context *context)

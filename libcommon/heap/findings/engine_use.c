@@ -54,15 +54,12 @@ void find_deep_recursion(struct rule_context *context)
 	const uint64_t depth = MAX(summary->call_count, summary->limit_depth);
 	const uint64_t bytes = root_bytes(view, STR("{VM stack}")) + frames.amount;
 	struct finding *finding = finding_new(context, "deep_recursion", function, bytes);
-	finding->summary =
-		rule_text(context, "the call stack is %s deep, in %s, and holds %s",
+	finding_summarize(finding, "the call stack is %s deep, in %s, and holds %s",
 	                  count_text(depth).text, function.data, rule_amount(context, bytes));
-	finding->hypothesis =
-		STR("A recursion has missed its end, or follows a cycle in its data.");
+	finding_explain(finding, "A recursion has missed its end, or follows a cycle in its data.");
 	finding_add_fact(finding, "function", function);
 	finding_add_number(finding, "depth", depth);
-	finding_add_check(finding,
-	                  rule_text(context, "Check the condition that ends %s.", function.data));
+	finding_advise(finding, "Check the condition that ends %s.", function.data);
 	if (frames.path != PATH_ROOT)
 		rule_claim(context, finding, frames.path, true);
 }
@@ -77,21 +74,20 @@ void find_compiled_code(struct rule_context *context)
 		return;
 	struct finding *finding = finding_new(context, "compiled_code", STR(""), code.bytes);
 	finding->severity = MAX(finding->severity, is_cached ? SEVERITY_LOW : SEVERITY_MEDIUM);
-	finding->summary =
-		rule_text(context, "compiling has taken %s", rule_amount(context, code.bytes));
+	finding_summarize(finding, "compiling has taken %s", rule_amount(context, code.bytes));
 	finding_add_number(finding, "count", code.count);
 	finding_add_number(finding, "total_size", code.bytes);
 	finding_add_number(finding, "arena_size", arena_bytes);
 	if (is_cached) {
-		finding->hypothesis = STR("Opcache has the code, but this run compiled it, and the "
-		                          "compiler's scratch memory stays until the run ends.");
-		finding_add_check(finding, STR("Dump a later request, when opcache is warm."));
+		finding_explain(finding, "Opcache has the code, but this run compiled it, and the "
+		                         "compiler's scratch memory stays until the run ends.");
+		finding_advise(finding, "Dump a later request, when opcache is warm.");
 		return;
 	}
-	finding->hypothesis = STR("Opcache is off or full, or eval() or a repeated include keeps "
-	                          "declaring classes and functions, which are never freed.");
-	finding_add_check(finding, STR("Turn opcache on (for a worker, opcache.enable_cli). "
-	                               "heap-diff against a later dump shows if it grows."));
+	finding_explain(finding, "Opcache is off or full, or eval() or a repeated include keeps "
+	                         "declaring classes and functions, which are never freed.");
+	finding_advise(finding, "Turn opcache on (for a worker, opcache.enable_cli). "
+	                        "heap-diff against a later dump shows if it grows.");
 }
 
 void find_unknown_holder(struct rule_context *context)
@@ -106,16 +102,16 @@ void find_unknown_holder(struct rule_context *context)
 		const struct str type = rule_copy(context, path_contents(view, path));
 		struct finding *finding =
 			finding_new(context, "unknown_holder", STR(""), totals->retained_bytes);
-		finding->summary = rule_text(
-			context, "%s values (%s) retain %s, and what holds them cannot be seen",
-			count_text(totals->count).text, type.data,
-			rule_amount(context, totals->retained_bytes));
-		finding->hypothesis = STR("An extension keeps them in memory of its own, or has "
-		                          "leaked references to them.");
+		finding_summarize(finding,
+		                  "%s values (%s) retain %s, and what holds them cannot be seen",
+		                  count_text(totals->count).text, type.data,
+		                  rule_amount(context, totals->retained_bytes));
+		finding_explain(finding, "An extension keeps them in memory of its own, or has "
+		                         "leaked references to them.");
 		finding_add_number(finding, "count", totals->count);
 		finding_add_fact(finding, "class_or_type", type);
-		finding_add_check(finding, STR("Find the extension that is given such values, and "
-		                               "try its latest release."));
+		finding_advise(finding, "Find the extension that is given such values, and "
+		                        "try its latest release.");
 		rule_claim(context, finding, path, true);
 	}
 }

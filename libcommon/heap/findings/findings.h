@@ -39,6 +39,7 @@ struct finding {
 	size_t fact_count;
 	const char *merged_kinds[FINDING_MAX_MERGED]; // that would have said the same thing
 	size_t merged_count;
+	struct arena *arena; // for its texts, and only while the rules run
 };
 
 struct findings {

@@ -9,15 +9,14 @@ static void describe_string(struct rule_context *context, struct finding *findin
 	AUTO(buffer_free) struct buffer quoted = {0};
 	step_add_quoted(&quoted, preview);
 	finding->kind = "large_string";
-	finding->summary = rule_text(context, "%s is a string of %s", finding->subject.data,
-	                             rule_amount(context, finding->impact_bytes));
-	finding->hypothesis =
-		rule_text(context,
-	                  "A whole file or response is in memory, or a buffer is only ever "
-	                  "added to. It starts %s.",
-	                  buffer_cstring(&quoted));
+	finding_summarize(finding, "%s is a string of %s", finding->subject.data,
+	                  rule_amount(context, finding->impact_bytes));
+	finding_explain(finding,
+	                "A whole file or response is in memory, or a buffer is only ever "
+	                "added to. It starts %s.",
+	                buffer_cstring(&quoted));
 	finding_add_fact(finding, "preview", preview);
-	finding_add_check(finding, STR("Read or write it in pieces, or unset it after use."));
+	finding_advise(finding, "Read or write it in pieces, or unset it after use.");
 }
 
 static bool is_sparse(const struct graph_table *table, uint64_t retained)
@@ -30,15 +29,14 @@ static void describe_sparse(struct rule_context *context, struct finding *findin
                             const struct graph_table *table)
 {
 	finding->kind = "sparse_array";
-	finding->summary = rule_text(context, "%s uses %s of its %s slots, and takes %s",
-	                             finding->subject.data, count_text(table->count).text,
-	                             count_text(table->capacity).text,
-	                             rule_amount(context, finding->impact_bytes));
-	finding->hypothesis = STR("It was once large. An array does not shrink as it is emptied.");
+	finding_summarize(finding, "%s uses %s of its %s slots, and takes %s",
+	                  finding->subject.data, count_text(table->count).text,
+	                  count_text(table->capacity).text,
+	                  rule_amount(context, finding->impact_bytes));
+	finding_explain(finding, "It was once large. An array does not shrink as it is emptied.");
 	finding_add_number(finding, "capacity", table->capacity);
-	finding_add_check(finding,
-	                  STR("Copy what is left into a new array, with array_slice($a, 0, "
-	                      "null, true) or a loop, or assign [] to it."));
+	finding_advise(finding, "Copy what is left into a new array, with array_slice($a, 0, "
+	                        "null, true) or a loop, or assign [] to it.");
 }
 
 // What was found in a small part of a container is a second way to save, and not a second cause.
@@ -60,29 +58,26 @@ static void describe_container(struct rule_context *context, struct finding *fin
 		table && context->graph->kinds[table->node] == NODE_ARRAY
 			? rule_text(context, "an array of %s", count_text(table->count).text).data
 			: type.data;
-	finding->summary = rule_text(context, "%s (%s) retains %s", name, what,
-	                             rule_amount(context, finding->impact_bytes));
-	finding->hypothesis = STR("It may be a cache, log or result set that has no bound.");
+	finding_summarize(finding, "%s (%s) retains %s", name, what,
+	                  rule_amount(context, finding->impact_bytes));
+	finding_explain(finding, "It may be a cache, log or result set that has no bound.");
 	demote_parts(context, finding->subject);
 	finding->container = finding->subject;
 	finding_add_fact(finding, "class_or_type", type);
 
-	path_id child = path_heaviest_child(view, path);
-	if (path_is_scope(view->tree, child))
-		child = path_heaviest_child(view, child);
+	const path_id child = path_heaviest_member(view, path);
 	if (child != PATH_ROOT && view->totals[child].total_bytes > finding->impact_bytes / 4) {
 		const struct str inner = rule_path_text(context, child);
-		finding->hypothesis = rule_text(
-			context, "%s %s of it is in %s (%s of type %s).", finding->hypothesis.data,
-			size_text(view->totals[child].total_bytes).text, inner.data,
-			count_text(view->totals[child].count).text,
-			rule_copy(context, path_contents(view, child)).data);
+		finding_explain(finding, " %s of it is in %s (%s of type %s).",
+		                size_text(view->totals[child].total_bytes).text, inner.data,
+		                count_text(view->totals[child].count).text,
+		                rule_copy(context, path_contents(view, child)).data);
 		finding_add_fact(finding, "heaviest_path", inner);
 	}
-	finding_add_check(finding, rule_text(context,
-	                                     "Bound %s, empty it between jobs, or use a generator. "
-	                                     "heap-diff against a later dump shows if it grows.",
-	                                     name));
+	finding_advise(finding,
+	               "Bound %s, empty it between jobs, or use a generator. "
+	               "heap-diff against a later dump shows if it grows.",
+	               name);
 }
 
 static void describe(struct rule_context *context, path_id path)
@@ -134,21 +129,21 @@ void find_shared_values(struct rule_context *context)
 		const struct str path = rule_path_text(context, share->path);
 		const struct str other = rule_path_text(context, share->other);
 		struct finding *finding = finding_new(context, "shared_fanin", path, share->bytes);
-		finding->summary = rule_text(context, "%s is held both by %s and by %s%s",
-		                             rule_amount(context, share->bytes), path.data,
-		                             other.data, share->more ? ", among others" : "");
-		finding->hypothesis = STR("Dropping one holder frees nothing, so none of them is "
-		                          "among the top retainers.");
+		finding_summarize(finding, "%s is held both by %s and by %s%s",
+		                  rule_amount(context, share->bytes), path.data, other.data,
+		                  share->more ? ", among others" : "");
+		finding_explain(finding, "Dropping one holder frees nothing, so none of them is "
+		                         "among the top retainers.");
 		finding_add_fact(finding, "path", path);
 		finding_add_fact(finding, "other_path", other);
 		finding_add_number(finding, "target_count", share->count);
 		finding_add_number(finding, "more_paths", share->more);
-		finding_add_check(
-			finding,
-			context->graph->kinds[context->view->totals[share->path].example] ==
-					NODE_OBJECT
-				? STR("Clear every holder, or make all but one weak, with a WeakMap or a WeakReference.")
-				: STR("Clear every holder."));
+		const node_id example = context->view->totals[share->path].example;
+		finding_advise(
+			finding, "Clear every holder%s.",
+			context->graph->kinds[example] == NODE_OBJECT
+				? ", or make all but one weak, with a WeakMap or a WeakReference"
+				: "");
 		rule_claim(context, finding, share->path, false);
 	}
 }

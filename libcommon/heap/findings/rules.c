@@ -26,6 +26,7 @@ struct finding *finding_new(struct rule_context *context, const char *kind, stru
 		.subject = subject,
 		.severity = grade(context, bytes),
 		.impact_bytes = bytes,
+		.arena = &findings->arena,
 	};
 	APPEND(findings, finding);
 	return finding;
@@ -47,10 +48,39 @@ void finding_add_fact(struct finding *finding, const char *key, struct str text)
 	add_fact(finding, (struct fact){.key = key, .is_text = true, .text = text});
 }
 
-void finding_add_check(struct finding *finding, struct str text)
+PRINTF_LIKE(3, 0)
+static void extend(struct arena *arena, struct str *text, const char *format, va_list arguments)
 {
+	AUTO(buffer_free) struct buffer whole = {0};
+	buffer_add_str(&whole, *text);
+	buffer_vprintf(&whole, format, arguments);
+	*text = arena_copy(arena, buffer_str(&whole));
+}
+
+void finding_summarize(struct finding *finding, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	extend(finding->arena, &finding->summary, format, arguments);
+	va_end(arguments);
+}
+
+void finding_explain(struct finding *finding, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	extend(finding->arena, &finding->hypothesis, format, arguments);
+	va_end(arguments);
+}
+
+void finding_advise(struct finding *finding, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
 	if (finding->check_count < FINDING_MAX_CHECKS)
-		finding->next_checks[finding->check_count++] = text;
+		extend(finding->arena, &finding->next_checks[finding->check_count++], format,
+		       arguments);
+	va_end(arguments);
 }
 
 void finding_merge(struct finding *finding, const char *kind)
@@ -69,12 +99,12 @@ struct str rule_copy(struct rule_context *context, struct str text)
 
 struct str rule_text(struct rule_context *context, const char *format, ...)
 {
-	AUTO(buffer_free) struct buffer text = {0};
+	struct str text = {0};
 	va_list arguments;
 	va_start(arguments, format);
-	buffer_vprintf(&text, format, arguments);
+	extend(&context->findings->arena, &text, format, arguments);
 	va_end(arguments);
-	return rule_copy(context, buffer_str(&text));
+	return text;
 }
 
 struct str rule_path_text(struct rule_context *context, path_id path)

@@ -36,7 +36,10 @@ struct finding *finding_new(struct rule_context *context, const char *kind, stru
                             uint64_t bytes);
 void finding_add_number(struct finding *finding, const char *key, uint64_t number);
 void finding_add_fact(struct finding *finding, const char *key, struct str text);
-void finding_add_check(struct finding *finding, struct str text);
+// These add to the end of its summary, to the end of its hypothesis, and a next check.
+void finding_summarize(struct finding *finding, const char *format, ...) PRINTF_LIKE(2, 3);
+void finding_explain(struct finding *finding, const char *format, ...) PRINTF_LIKE(2, 3);
+void finding_advise(struct finding *finding, const char *format, ...) PRINTF_LIKE(2, 3);
 void finding_merge(struct finding *finding, const char *kind);
 
 // These texts last as long as the findings, and end with a NUL.

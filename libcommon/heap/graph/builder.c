@@ -71,7 +71,13 @@ void graph_builder_free(struct graph_builder *builder)
 	free(builder->text_bytes);
 	string_table_free(&builder->names);
 	free(builder->name_texts);
+	arena_free(&builder->arena);
 	free(builder);
+}
+
+struct arena *graph_builder_arena(struct graph_builder *builder)
+{
+	return &builder->arena;
 }
 
 // Room that is never written to costs only addresses.

@@ -7,6 +7,7 @@
 
 #include <stdint.h>
 
+#include "libcommon/base/arena.h"
 #include "libcommon/base/macros.h"
 #include "libcommon/base/str.h"
 
@@ -55,6 +56,9 @@ enum edge_kind {
 struct graph_builder *graph_builder_new(void);
 void graph_builder_free(struct graph_builder *builder);
 DEFINE_AUTO_POINTER(struct graph_builder, graph_builder_free)
+
+// For the summary's lists and strings. The graph takes it over.
+struct arena *graph_builder_arena(struct graph_builder *builder);
 
 // Advice: about this many nodes, and as many edges, are to come.
 void graph_builder_expect(struct graph_builder *builder, size_t nodes);

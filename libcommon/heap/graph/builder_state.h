@@ -53,6 +53,7 @@ struct graph_builder {
 	text_id *name_texts; // by id in `names`
 	size_t name_capacity;
 
+	struct arena arena;
 	bool is_too_large; // something was left out
 };
 

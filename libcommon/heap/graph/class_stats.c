@@ -253,9 +253,3 @@ const struct class_row *class_stats_suggest(const struct class_stats *stats, str
 	}
 	return best;
 }
-
-void class_stats_free(struct class_stats *stats)
-{
-	free(stats->classes);
-	*stats = (struct class_stats){0};
-}

@@ -1,6 +1,7 @@
 // How much of a heap each class and each kind of node is.
 #pragma once
 
+#include "libcommon/base/alloc.h"
 #include "libcommon/heap/graph/graph.h"
 
 struct class_row {
@@ -58,8 +59,7 @@ const struct class_row *class_stats_find(const struct class_stats *stats, struct
 // The class that was most likely meant by a name that none has, or NULL.
 const struct class_row *class_stats_suggest(const struct class_stats *stats, struct str name);
 
-void class_stats_free(struct class_stats *stats);
-DEFINE_AUTO_VALUE(struct class_stats, class_stats_free)
+DEFINE_ARRAY_OWNER(struct class_stats, classes, class_stats_free)
 
 static inline void class_stats_part_free(struct class_stats_part *part)
 {

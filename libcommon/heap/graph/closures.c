@@ -3,26 +3,21 @@
 #include "libcommon/base/alloc.h"
 #include "libcommon/base/hash.h"
 
-struct closure_group {
-	struct closure_row row;
-	text_id file;
-	node_id retained_end; // of its last closure that none of the others retains
-};
-
-static struct closure_group *group_of(struct table *table, struct closure_group *groups,
-                                      const struct graph *graph, const struct graph_source *source)
+static struct closure_row *row_of(struct table *table, struct closure_row *rows,
+                                  const struct graph *graph, const struct graph_source *source)
 {
 	const uint64_t hash = hash_pair(source->file, source->line);
 	struct table_probe probe = table_probe(table, hash);
-	struct closure_group *group;
-	while ((group = table_next(&probe)))
-		if (group->file == source->file && group->row.line == source->line)
-			return group;
-	group = &groups[table->count];
-	*group = (struct closure_group){
-		.row = {graph_text(graph, source->file), source->line, 0, 0}, .file = source->file};
-	table_add(table, hash, group);
-	return group;
+	struct closure_row *row;
+	while ((row = table_next(&probe)))
+		if (row->file_text == source->file && row->line == source->line)
+			return row;
+	row = &rows[table->count];
+	*row = (struct closure_row){.file = graph_text(graph, source->file),
+	                            .line = source->line,
+	                            .file_text = source->file};
+	table_add(table, hash, row);
+	return row;
 }
 
 static int compare_rows(const void *a, const void *b)
@@ -37,7 +32,7 @@ static int compare_rows(const void *a, const void *b)
 struct closures closures_find(const struct graph *graph)
 {
 	AUTO(table_free) struct table table = {0};
-	AUTO(free) struct closure_group *groups = xcalloc(graph->source_count, sizeof(*groups));
+	struct closure_row *rows = xcalloc(graph->source_count, sizeof(*rows));
 	AUTO(free) node_id *ends = NULL;
 	for (uint32_t i = 0; i < graph->source_count; i++) {
 		const node_id node = graph->sources[i].node;
@@ -45,23 +40,14 @@ struct closures closures_find(const struct graph *graph)
 			continue;
 		if (!ends)
 			ends = graph_retained_ends(graph);
-		struct closure_group *group = group_of(&table, groups, graph, &graph->sources[i]);
-		group->row.count++;
-		if (node >= group->retained_end) {
-			group->row.retained_bytes += graph_retained(graph, node);
-			group->retained_end = ends[node];
+		struct closure_row *row = row_of(&table, rows, graph, &graph->sources[i]);
+		row->count++;
+		if (node >= row->retained_end) {
+			row->retained_bytes += graph_retained(graph, node);
+			row->retained_end = ends[node];
 		}
 	}
 
-	struct closures closures = {xcalloc(table.count, sizeof(*closures.rows)), table.count};
-	for (size_t i = 0; i < closures.count; i++)
-		closures.rows[i] = groups[i].row;
-	qsort(closures.rows, closures.count, sizeof(*closures.rows), compare_rows);
-	return closures;
-}
-
-void closures_free(struct closures *closures)
-{
-	free(closures->rows);
-	*closures = (struct closures){0};
+	qsort(rows, table.count, sizeof(*rows), compare_rows);
+	return (struct closures){rows, table.count};
 }

@@ -1,6 +1,7 @@
 // A heap's closures, by where they were declared: their class does not tell them apart.
 #pragma once
 
+#include "libcommon/base/alloc.h"
 #include "libcommon/heap/graph/graph.h"
 
 struct closure_row {
@@ -9,6 +10,8 @@ struct closure_row {
 	uint32_t count;
 	// What they retain, each by itself. One that another of them retains counts once.
 	uint64_t retained_bytes;
+	text_id file_text;
+	node_id retained_end; // of its last closure that none of the others retains
 };
 
 struct closures {
@@ -19,5 +22,4 @@ struct closures {
 // Those made from a built-in function have no source, and are left out.
 struct closures closures_find(const struct graph *graph);
 
-void closures_free(struct closures *closures);
-DEFINE_AUTO_VALUE(struct closures, closures_free)
+DEFINE_ARRAY_OWNER(struct closures, rows, closures_free)

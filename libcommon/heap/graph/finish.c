@@ -238,30 +238,7 @@ static void sum_retained(struct finish *finish)
 	}
 }
 
-static void copy_summary(struct graph *graph, const struct heap_summary *summary)
-{
-	struct arena *arena = &graph->arena;
-	struct heap_call *calls = arena_alloc(arena, (summary->call_count + 1) * sizeof(*calls));
-	for (size_t i = 0; i < summary->call_count; i++) {
-		const struct heap_call *call = &summary->calls[i];
-		calls[i] = (struct heap_call){arena_copy(arena, call->function),
-		                              arena_copy(arena, call->file), call->line};
-	}
-	struct heap_size_class *classes =
-		arena_alloc(arena, (summary->size_class_count + 1) * sizeof(*classes));
-	for (size_t i = 0; i < summary->size_class_count; i++) {
-		classes[i] = summary->size_classes[i];
-		classes[i].unexplained_shape = arena_copy(arena, classes[i].unexplained_shape);
-	}
-	graph->summary = *summary;
-	graph->summary.php_version = arena_copy(arena, summary->php_version);
-	graph->summary.limit_file = arena_copy(arena, summary->limit_file);
-	graph->summary.limit_stack = arena_copy(arena, summary->limit_stack);
-	graph->summary.calls = calls;
-	graph->summary.size_classes = classes;
-}
-
-// With the builder's texts, which need no change.
+// With the builder's texts and arena, which need no change.
 static struct graph *new_graph(struct graph_builder *builder)
 {
 	struct graph *graph = xcalloc(1, sizeof(*graph));
@@ -274,6 +251,8 @@ static struct graph *new_graph(struct graph_builder *builder)
 	graph->text_count = (uint32_t)builder->text_count;
 	graph->text_starts = keep(graph, builder->text_starts);
 	graph->text_bytes = keep(graph, builder->text_bytes);
+	graph->arena = builder->arena;
+	builder->arena = (struct arena){0};
 	builder->text_starts = NULL;
 	builder->text_bytes = NULL;
 	return graph;
@@ -325,7 +304,7 @@ struct graph *graph_finish(struct graph_builder *builder, const struct heap_summ
 		.new_ids = large_array_new(count, sizeof(node_id)),
 		.old_ids = large_array_new(count, sizeof(node_id)),
 	};
-	copy_summary(finish.graph, summary);
+	finish.graph->summary = *summary;
 	if (!fill_graph(&finish, err)) {
 		graph_free(finish.graph);
 		finish.graph = NULL;

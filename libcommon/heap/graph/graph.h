@@ -82,7 +82,8 @@ struct graph {
 	void (*release)(void *storage);
 };
 
-// Copies the summary. The builder is left fit only to be freed.
+// The summary points only to constants and into the builder's arena. The builder is left fit only
+// to be freed.
 struct graph *graph_finish(struct graph_builder *builder, const struct heap_summary *summary,
                            struct error *err);
 

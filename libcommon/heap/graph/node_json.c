@@ -123,3 +123,16 @@ void node_add_detail(struct json_writer *json, const struct heap_analysis *analy
 	node_add_id(json, "scc_id", detail.cycle ? detail.cycle->first : NODE_NONE);
 	add_source(json, &detail.source);
 }
+
+void class_add_members(struct json_writer *json, const struct graph *graph,
+                       const struct class_row *row, typeof(jsonw_string) *add_text)
+{
+	add_text(json, "class", row->name);
+	jsonw_uint(json, "count", row->count);
+	jsonw_uint(json, "shallow_bytes", row->shallow_bytes);
+	jsonw_uint(json, "retained_bytes", row->retained_bytes);
+	if (row->source) {
+		add_text(json, "file", graph_text(graph, row->source->file));
+		jsonw_uint(json, "line", row->source->line);
+	}
+}

@@ -29,5 +29,9 @@ void node_add_contents(struct json_writer *json, const struct graph *graph, node
 void node_add_brief(struct json_writer *json, const struct graph *graph, node_id node);
 // Those, and its path.
 void node_add_located(struct json_writer *json, const struct heap_analysis *analysis, node_id node);
-// All that is known of it.
+// A row of a ranking of classes. `add_text` is jsonw_string(), or node_add_text() to bound it.
+void class_add_members(struct json_writer *json, const struct graph *graph,
+                       const struct class_row *row, typeof(jsonw_string) *add_text);
+
+// All that is known of a node.
 void node_add_detail(struct json_writer *json, const struct heap_analysis *analysis, node_id node);

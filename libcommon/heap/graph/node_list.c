@@ -250,9 +250,3 @@ struct node_page node_list(const struct heap_analysis *analysis, const struct no
 		page.rows[i] = row_of(graph, query->set, ids[i]);
 	return page;
 }
-
-void node_page_free(struct node_page *page)
-{
-	free(page->rows);
-	*page = (struct node_page){0};
-}

@@ -2,6 +2,7 @@
 // does.
 #pragma once
 
+#include "libcommon/base/alloc.h"
 #include "libcommon/heap/graph/analysis.h"
 
 enum {
@@ -70,5 +71,4 @@ struct node_page {
 
 struct node_page node_list(const struct heap_analysis *analysis, const struct node_query *query);
 
-void node_page_free(struct node_page *page);
-DEFINE_AUTO_VALUE(struct node_page, node_page_free)
+DEFINE_ARRAY_OWNER(struct node_page, rows, node_page_free)

@@ -31,7 +31,8 @@ void path_add_text_after(struct buffer *out, const struct path_tree *tree, path_
 	}
 }
 
-bool path_is_scope(const struct path_tree *tree, path_id path)
+// Whether it stops before the name of a variable, as `Job::run()::` and `$closure::` do.
+static bool path_is_scope(const struct path_tree *tree, path_id path)
 {
 	const struct path_step step = tree->paths[path].step;
 	return step.kind == STEP_TEXT && str_ends_with(step.text, STR("::"));
@@ -108,6 +109,12 @@ path_id path_heaviest_child(const struct path_view *view, path_id path)
 		}
 	}
 	return heaviest;
+}
+
+path_id path_heaviest_member(const struct path_view *view, path_id path)
+{
+	const path_id child = path_heaviest_child(view, path);
+	return path_is_scope(view->tree, child) ? path_heaviest_child(view, child) : child;
 }
 
 static int compare_ranked(const void *a, const void *b)

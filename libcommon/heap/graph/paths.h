@@ -11,9 +11,6 @@ static inline bool path_starts_with(const struct path_tree *tree, path_id path, 
 	return path_common(tree, path, start) == start;
 }
 
-// Whether it stops before the name of a variable, as `Job::run()::` and `$closure::` do.
-bool path_is_scope(const struct path_tree *tree, path_id path);
-
 // What a path's steps need after them to be read alone: {engine} for the root, which has none,
 // {variables} for a scope, and otherwise nothing.
 void path_add_ending(struct buffer *out, const struct path_tree *tree, path_id path);
@@ -43,6 +40,8 @@ path_id path_container(const struct path_view *view, path_id path);
 
 // The child with the most total bytes, or PATH_ROOT if none has any.
 path_id path_heaviest_child(const struct path_view *view, path_id path);
+// The same, but past a scope to its heaviest variable.
+path_id path_heaviest_member(const struct path_view *view, path_id path);
 
 // A path with a figure, for rankings.
 struct ranked_path {

@@ -15,9 +15,6 @@ struct reason_search {
 	// path, itself included, that has any; or 0.
 	uint32_t *nearest;
 	struct reasons reasons;
-	size_t capacity;
-	node_id *last_counted; // by reason
-	size_t last_capacity;
 	struct table index; // of each reason's number, plus one
 	// Instances come in long runs with the same reasons, and in the same container.
 	size_t recent[RECENT_SLOTS]; // reasons' numbers, by holder
@@ -50,10 +47,7 @@ static size_t index_of(struct reason_search *search, struct reason reason)
 	for (uintptr_t known; (known = (uintptr_t)table_next(&probe));)
 		if (is_same(&reasons->items[known - 1], &reason))
 			return known - 1;
-	RESERVE(reasons->items, search->capacity, reasons->count + 1);
-	RESERVE(search->last_counted, search->last_capacity, reasons->count + 1);
-	search->last_counted[reasons->count] = GRAPH_ROOT;
-	reasons->items[reasons->count++] = reason;
+	APPEND(reasons, reason);
 	table_add(&search->index, hash, (void *)(uintptr_t)reasons->count);
 	return reasons->count - 1;
 }
@@ -68,8 +62,8 @@ static inline void count(struct reason_search *search, node_id instance, struct 
 	const size_t index = *recent;
 	struct reason *known = &search->reasons.items[index];
 	known->kind = MIN(known->kind, reason.kind);
-	known->count += search->last_counted[index] != instance;
-	search->last_counted[index] = instance;
+	known->count += known->last_counted != instance;
+	known->last_counted = instance;
 }
 
 // `first` is the first second holder of the instance or of a node on its path.
@@ -91,7 +85,7 @@ static void count_holders(struct reason_search *search, node_id instance, size_t
 		if (is_direct || !is_cycle)
 			count(search, instance,
 			      (struct reason){is_cycle ? REASON_CYCLE : REASON_ALSO, holder, via,
-			                      end, 0});
+			                      end, 0, GRAPH_ROOT});
 	}
 }
 
@@ -127,8 +121,7 @@ struct reasons reasons_find(const struct path_view *view, text_id class_name)
 	const struct graph *graph = view->graph;
 	struct reason_search search = {
 		.view = view, .nearest = large_array_new(graph->node_count, sizeof(uint32_t))};
-	RESERVE(search.reasons.items, search.capacity, 1);
-	RESERVE(search.last_counted, search.last_capacity, 1);
+	RESERVE(search.reasons.items, search.reasons.capacity, 1);
 	size_t next = 0;
 	for (node_id node = 1; node < graph->node_count; node++) {
 		while (next < view->holder_count && view->holders[next].node < node)
@@ -141,7 +134,6 @@ struct reasons reasons_find(const struct path_view *view, text_id class_name)
 			count_instance(&search, node);
 	}
 	free(search.nearest);
-	free(search.last_counted);
 	table_free(&search.index);
 	qsort(search.reasons.items, search.reasons.count, sizeof(struct reason), compare_reasons);
 	return search.reasons;
@@ -163,10 +155,4 @@ void reason_add_text(struct buffer *out, const struct path_tree *tree, const str
 	if (reason->holder == PATH_ROOT || reason->end == reason->via)
 		path_add_ending(out, tree, reason->holder);
 	path_add_text_after(out, tree, reason->end, reason->via);
-}
-
-void reasons_free(struct reasons *reasons)
-{
-	free(reasons->items);
-	*reasons = (struct reasons){0};
 }

@@ -1,6 +1,7 @@
 // The paths that keep the instances of a class alive.
 #pragma once
 
+#include "libcommon/base/alloc.h"
 #include "libcommon/heap/graph/path_tree.h"
 
 enum reason_kind {
@@ -16,11 +17,13 @@ struct reason {
 	path_id via;
 	path_id end;
 	uint32_t count; // of instances
+	node_id last_counted;
 };
 
 struct reasons {
 	struct reason *items; // by count, largest first
 	size_t count;
+	size_t capacity;
 };
 
 // Lists every path that ends in a reference to an instance. Other ways to an instance's containers
@@ -32,5 +35,4 @@ const char *reason_kind_name(enum reason_kind kind);
 
 void reason_add_text(struct buffer *out, const struct path_tree *tree, const struct reason *reason);
 
-void reasons_free(struct reasons *reasons);
-DEFINE_AUTO_VALUE(struct reasons, reasons_free)
+DEFINE_ARRAY_OWNER(struct reasons, items, reasons_free)

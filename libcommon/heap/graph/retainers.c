@@ -49,9 +49,3 @@ struct retainers retainers_telling(const struct path_view *view, size_t top)
 	all.count = count;
 	return all;
 }
-
-void retainers_free(struct retainers *retainers)
-{
-	free(retainers->items);
-	*retainers = (struct retainers){0};
-}

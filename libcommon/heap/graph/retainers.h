@@ -1,6 +1,7 @@
 // The paths that retain most.
 #pragma once
 
+#include "libcommon/base/alloc.h"
 #include "libcommon/heap/graph/paths.h"
 
 struct retainers {
@@ -15,5 +16,4 @@ struct retainers retainers_all(const struct path_view *view, size_t top);
 // that it retains is in one longer path to a single value, which names it anyway.
 struct retainers retainers_telling(const struct path_view *view, size_t top);
 
-void retainers_free(struct retainers *retainers);
-DEFINE_AUTO_VALUE(struct retainers, retainers_free)
+DEFINE_ARRAY_OWNER(struct retainers, items, retainers_free)

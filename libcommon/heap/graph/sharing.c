@@ -2,24 +2,18 @@
 
 #include "libcommon/heap/graph/paths.h"
 
-struct shared_value_index {
-	struct shares shares;
-	size_t capacity;
-	struct table index; // of each share's number, plus one
-};
-
-static struct shared_values *share_of(struct shared_value_index *index, path_id path, path_id other)
+// The index has each share's number, plus one.
+static struct shared_values *share_of(struct shares *shares, struct table *index, path_id path,
+                                      path_id other)
 {
-	struct shares *shares = &index->shares;
 	const uint64_t hash = hash_pair(path, other);
-	struct table_probe probe = table_probe(&index->index, hash);
+	struct table_probe probe = table_probe(index, hash);
 	for (uintptr_t known; (known = (uintptr_t)table_next(&probe));)
 		if (shares->items[known - 1].path == path &&
 		    shares->items[known - 1].other == other)
 			return &shares->items[known - 1];
-	RESERVE(shares->items, index->capacity, shares->count + 1);
-	shares->items[shares->count++] = (struct shared_values){.path = path, .other = other};
-	table_add(&index->index, hash, (void *)(uintptr_t)shares->count);
+	APPEND(shares, (struct shared_values){.path = path, .other = other});
+	table_add(index, hash, (void *)(uintptr_t)shares->count);
 	return &shares->items[shares->count - 1];
 }
 
@@ -36,8 +30,9 @@ static int compare_shares(const void *a, const void *b)
 
 struct shares shares_find(const struct path_view *view)
 {
-	struct shared_value_index index = {0};
-	RESERVE(index.shares.items, index.capacity, 1);
+	struct shares shares = {0};
+	AUTO(table_free) struct table index = {0};
+	RESERVE(shares.items, shares.capacity, 1);
 	for (size_t i = 0; i < view->holder_count;) {
 		const node_id node = view->holders[i].node;
 		const path_id path = view->node_paths[node];
@@ -49,18 +44,11 @@ struct shares shares_find(const struct path_view *view)
 				other = view->holders[i].path;
 		if (others == 0 || !graph_is_value(view->graph, node))
 			continue;
-		struct shared_values *share = share_of(&index, path, other);
+		struct shared_values *share = share_of(&shares, &index, path, other);
 		share->count++;
 		share->bytes += graph_retained(view->graph, node);
 		share->more = MAX(share->more, others - 1);
 	}
-	table_free(&index.index);
-	qsort(index.shares.items, index.shares.count, sizeof(struct shared_values), compare_shares);
-	return index.shares;
-}
-
-void shares_free(struct shares *shares)
-{
-	free(shares->items);
-	*shares = (struct shares){0};
+	qsort(shares.items, shares.count, sizeof(struct shared_values), compare_shares);
+	return shares;
 }

@@ -1,6 +1,7 @@
 // Memory that more than one path leads to, so that none of them retains it.
 #pragma once
 
+#include "libcommon/base/alloc.h"
 #include "libcommon/heap/graph/path_tree.h"
 
 struct shared_values {
@@ -14,10 +15,10 @@ struct shared_values {
 struct shares {
 	struct shared_values *items; // largest first
 	size_t count;
+	size_t capacity;
 };
 
 // A value is in one share. A way back to it from what it holds is not another holder.
 struct shares shares_find(const struct path_view *view);
 
-void shares_free(struct shares *shares);
-DEFINE_AUTO_VALUE(struct shares, shares_free)
+DEFINE_ARRAY_OWNER(struct shares, items, shares_free)

@@ -96,9 +96,3 @@ struct text_match text_match_make(const struct graph *graph, struct str text)
 	mark_texts(graph, text, match.texts);
 	return match;
 }
-
-void text_match_free(struct text_match *match)
-{
-	free(match->texts);
-	*match = (struct text_match){0};
-}

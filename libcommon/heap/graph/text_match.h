@@ -5,6 +5,7 @@
 // given whole: 17 or [17].
 #pragma once
 
+#include "libcommon/base/alloc.h"
 #include "libcommon/heap/graph/graph.h"
 
 struct text_match {
@@ -19,8 +20,7 @@ struct text_match {
 // The text is not empty. This is one pass over all the graph's texts.
 struct text_match text_match_make(const struct graph *graph, struct str text);
 
-void text_match_free(struct text_match *match);
-DEFINE_AUTO_VALUE(struct text_match, text_match_free)
+DEFINE_ARRAY_OWNER(struct text_match, texts, text_match_free)
 
 static inline bool text_match_node(const struct text_match *match, node_id node)
 {

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "libcommon/base/named.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/heap/graph/node_list.h"
 #include "libcommon/heap/graph/node_lookup.h"
@@ -189,11 +190,9 @@ bool arguments_read(struct arguments *arguments, const json_t *object, struct si
 	for (void *at = json_object_iter(members); at; at = json_object_iter_next(members, at)) {
 		const char *key = json_object_iter_key(at);
 		const json_t *value = json_object_iter_value(at);
-		enum parameter parameter = 0;
-		while (parameter < PARAMETER_COUNT &&
-		       strcmp(key, parameter_specs[parameter].name) != 0)
-			parameter++;
-		if (parameter == PARAMETER_COUNT || !signature_has(signature, parameter))
+		const struct parameter_spec *spec = FIND_NAMED(parameter_specs, str_from(key));
+		const enum parameter parameter = spec ? spec - parameter_specs : PARAMETER_COUNT;
+		if (!signature_has(signature, parameter))
 			return refuse_member(key, signature, err);
 		if (!json_is_null(value) && !take(arguments, parameter, value, node_count, err))
 			return false;

@@ -112,18 +112,9 @@ bool answer_why(struct reply *reply)
 static void add_classes(struct reply *reply, const char *key, const struct class_stats *stats)
 {
 	rows_open(reply, key, stats->class_count);
-	for (size_t i; rows_next(reply, &i);) {
-		const struct class_row *row = &stats->classes[i];
-		node_add_text(reply->json, "class", row->name);
-		jsonw_uint(reply->json, "count", row->count);
-		jsonw_uint(reply->json, "shallow_bytes", row->shallow_bytes);
-		jsonw_uint(reply->json, "retained_bytes", row->retained_bytes);
-		if (row->source) {
-			node_add_text(reply->json, "file",
-			              graph_text(reply->service->graph, row->source->file));
-			jsonw_uint(reply->json, "line", row->source->line);
-		}
-	}
+	for (size_t i; rows_next(reply, &i);)
+		class_add_members(reply->json, reply->service->graph, &stats->classes[i],
+		                  node_add_text);
 }
 
 static void add_types(struct reply *reply, const char *key, const struct class_stats *stats)

@@ -22,9 +22,9 @@ struct dead_frame {
 
 // Its frame is not on the VM stack.
 struct running_generator {
+	remote_addr resumer; // first, since they are sorted by it
 	remote_addr frame;
 	remote_addr placeholder; // for those that wait on it with `yield from`, or 0
-	remote_addr resumer;
 };
 
 // All zeros is empty.

@@ -1,5 +1,6 @@
 #include "libcommon/heap/walk/dead_stack.h"
 
+#include "libcommon/base/sorted.h"
 #include "libcommon/heap/walk/dead_frames.h"
 #include "libcommon/zend/value/values.h"
 
@@ -13,13 +14,6 @@ static void push(struct dead_stack *stack, remote_addr frame)
 	stack->frames[stack->count++] = frame;
 }
 
-static int compare_resumers(const void *a, const void *b)
-{
-	const remote_addr left = ((const struct running_generator *)a)->resumer;
-	const remote_addr right = ((const struct running_generator *)b)->resumer;
-	return (left > right) - (left < right);
-}
-
 // The innermost frame so far may have resumed a generator, and that one another.
 static void push_generators(struct dead_stack *stack, struct dead_frames *found)
 {
@@ -27,7 +21,7 @@ static void push_generators(struct dead_stack *stack, struct dead_frames *found)
 		const struct running_generator key = {.resumer = stack->frames[stack->count - 1]};
 		struct running_generator *next =
 			bsearch(&key, found->generators, found->generator_count, sizeof(key),
-		                compare_resumers);
+		                compare_addresses);
 		if (!next || !next->frame)
 			return;
 		if (next->placeholder)
@@ -56,9 +50,7 @@ static bool find_caller(struct dead_stack *stack, const struct dead_frames *foun
 
 static bool link_frames(struct dead_stack *stack, struct dead_frames *found)
 {
-	if (found->generator_count > 0)
-		qsort(found->generators, found->generator_count, sizeof(*found->generators),
-		      compare_resumers);
+	sort_by_address(found->generators, found->generator_count, sizeof(*found->generators));
 	for (size_t i = 0; i < found->count; i++) {
 		const struct dead_frame *frame = &found->items[i];
 		if (frame->is_pending)
@@ -132,10 +124,4 @@ bool dead_stack_recover(struct dead_stack *stack, const struct interpreter *php,
 		dead_stack_free(stack);
 	}
 	return false;
-}
-
-void dead_stack_free(struct dead_stack *stack)
-{
-	free(stack->frames);
-	*stack = (struct dead_stack){0};
 }

@@ -6,6 +6,7 @@
 // living ones begin. The error's file and line then confirm the innermost.
 #pragma once
 
+#include "libcommon/base/alloc.h"
 #include "libcommon/zend/interpreter.h"
 
 // All zeros is empty.
@@ -21,5 +22,4 @@ struct dead_stack {
 bool dead_stack_recover(struct dead_stack *stack, const struct interpreter *php, struct str file,
                         uint64_t line);
 
-void dead_stack_free(struct dead_stack *stack);
-DEFINE_AUTO_VALUE(struct dead_stack, dead_stack_free)
+DEFINE_ARRAY_OWNER(struct dead_stack, frames, dead_stack_free)

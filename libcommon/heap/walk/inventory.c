@@ -1,6 +1,7 @@
 #include "libcommon/heap/walk/inventory.h"
 
 #include "libcommon/base/alloc.h"
+#include "libcommon/base/sorted.h"
 
 // An entry of a chunk's page map.
 #define MAP_SMALL_RUN UINT32_C(0x80000000)
@@ -124,18 +125,12 @@ static void list_chunks(struct inventory *inventory, const struct allocator *all
 	}
 }
 
-static int compare_blocks(const void *a, const void *b)
-{
-	const struct huge_block *first = a, *second = b;
-	return (first->addr > second->addr) - (first->addr < second->addr);
-}
-
 static void list_huge_blocks(struct inventory *inventory, const struct allocator *allocator)
 {
 	struct huge_block *blocks = xcalloc(allocator->huge_count, sizeof(*blocks));
 	for (size_t i = 0; i < allocator->huge_count; i++)
 		blocks[i] = allocator->huge_blocks[i];
-	qsort(blocks, allocator->huge_count, sizeof(*blocks), compare_blocks);
+	sort_by_address(blocks, allocator->huge_count, sizeof(*blocks));
 
 	inventory->huge_blocks = blocks;
 	remote_addr end = 0;
@@ -205,17 +200,12 @@ static struct allocation huge_allocation(const struct inventory *inventory, size
 bool inventory_find_huge(const struct inventory *inventory, remote_addr addr,
                          struct allocation *found)
 {
-	for (size_t low = 0, high = inventory->huge_count; low < high;) {
-		const size_t middle = low + (high - low) / 2;
-		*found = huge_allocation(inventory, middle);
-		if (addr < found->start)
-			high = middle;
-		else if (addr - found->start >= found->size)
-			low = middle + 1;
-		else
-			return true;
-	}
-	return false;
+	const size_t count =
+		SORTED_COUNT(i, inventory->huge_count, inventory->huge_blocks[i].addr <= addr);
+	if (count == 0)
+		return false;
+	*found = huge_allocation(inventory, count - 1);
+	return addr - found->start < found->size;
 }
 
 bool inventory_next_row(const struct inventory *inventory, struct inventory_cursor *cursor,

@@ -1,5 +1,6 @@
 // Objects: their properties, and what a built-in class keeps beside them.
 
+#include "libcommon/base/named.h"
 #include "libcommon/heap/walk/walker.h"
 
 enum {
@@ -18,7 +19,7 @@ enum object_family {
 	FAMILY_WEAK, // a pointer that keeps nothing alive
 };
 
-static const struct {
+static const struct named_family {
 	const char *name;
 	enum object_family family;
 } families[] = {
@@ -39,14 +40,6 @@ struct class_info {
 	uint64_t plain_size; // of an allocation with nothing else in it
 	text_id *slot_names;
 };
-
-static enum object_family family_named(struct str name)
-{
-	for (size_t i = 0; i < ARRAY_LENGTH(families); i++)
-		if (str_equal(name, str_from(families[i].name)))
-			return families[i].family;
-	return FAMILY_PRIVATE;
-}
 
 static void name_slots(struct walker *walker, struct class_info *info, remote_addr class)
 {
@@ -69,8 +62,11 @@ static void learn_from_ancestors(struct walker *walker, struct class_info *info)
 		if (!bytes)
 			return;
 		name_slots(walker, info, class);
-		if (*bytes != PHP_USER_CLASS && info->family <= FAMILY_PRIVATE)
-			info->family = family_named(walk_class_name(walker, class));
+		if (*bytes != PHP_USER_CLASS && info->family <= FAMILY_PRIVATE) {
+			const struct named_family *known =
+				FIND_NAMED(families, walk_class_name(walker, class));
+			info->family = known ? known->family : FAMILY_PRIVATE;
+		}
 		class = field_u64(bytes, walker->layout->ce_parent);
 	}
 }

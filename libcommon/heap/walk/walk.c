@@ -160,7 +160,7 @@ static bool is_heap_whole(const struct allocator *allocator, const struct invent
 }
 
 bool heap_walk(const struct interpreter *php, struct graph_builder *graph,
-               struct heap_summary *summary, struct arena *arena, struct error *err)
+               struct heap_summary *summary, struct error *err)
 {
 	const struct layout *layout = php->layout;
 	if (!layout->heap_is_known)
@@ -181,6 +181,7 @@ bool heap_walk(const struct interpreter *php, struct graph_builder *graph,
 	    !inventory_take(&walker->inventory, &allocator, php->space, err) ||
 	    !is_heap_whole(&allocator, &walker->inventory, err))
 		return false;
+	struct arena *arena = graph_builder_arena(graph);
 	describe_allocator(&allocator, &walker->inventory, summary);
 
 	// Between requests, the tables still point into memory that was taken back.

@@ -15,6 +15,6 @@
 #include "libcommon/zend/interpreter.h"
 
 // The space must be a snapshot. Fills in all of the summary that comes from memory; its lists and
-// strings are put in `arena`.
+// strings are put in the builder's arena.
 bool heap_walk(const struct interpreter *php, struct graph_builder *graph,
-               struct heap_summary *summary, struct arena *arena, struct error *err);
+               struct heap_summary *summary, struct error *err);

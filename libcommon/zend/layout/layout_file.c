@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "libcommon/base/named.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/io/input.h"
 #include "libcommon/zend/layout/layout_check.h"
@@ -67,16 +68,14 @@ static bool parse_field(struct layout_parser *parser, struct str line, struct er
 	if (!is_framed || !is_identifier(name) || !parse_value(line, &value))
 		return error_set(err, "expected a field and its number");
 
-	for (size_t i = 0; i < LAYOUT_FIELD_COUNT; i++) {
-		if (!str_equal(name, str_from(layout_fields[i].name)))
-			continue;
-		if (parser->is_given[i])
-			return error_set(err, "%s is given twice", layout_fields[i].name);
-		parser->is_given[i] = true;
-		memcpy((char *)parser->layout + layout_fields[i].offset, &value, sizeof(value));
-		return true;
-	}
-	return error_set(err, "there is no field %.*s", (int)name.len, name.data);
+	const struct layout_field *field = FIND_NAMED(layout_fields, name);
+	if (!field)
+		return error_set(err, "there is no field %.*s", (int)name.len, name.data);
+	if (parser->is_given[field - layout_fields])
+		return error_set(err, "%s is given twice", field->name);
+	parser->is_given[field - layout_fields] = true;
+	memcpy((char *)parser->layout + field->offset, &value, sizeof(value));
+	return true;
 }
 
 // As in `[0] = "ZEND_NOP",`.
@@ -88,10 +87,7 @@ static bool parse_opcode(struct layout_parser *parser, struct str line, struct e
 	    !is_identifier(line))
 		return error_set(err, "expected an opcode and its name");
 
-	char *name = arena_alloc(parser->arena, line.len + 1);
-	memcpy(name, line.data, line.len);
-	name[line.len] = '\0';
-	parser->layout->opcode_names[number] = name;
+	parser->layout->opcode_names[number] = arena_copy(parser->arena, line).data;
 	return true;
 }
 

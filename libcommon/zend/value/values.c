@@ -51,21 +51,6 @@ bool php_string_equals(struct space *space, remote_addr addr, struct str text)
 	return true;
 }
 
-static int lower(char byte)
-{
-	return byte >= 'A' && byte <= 'Z' ? byte - 'A' + 'a' : byte;
-}
-
-bool php_names_equal(struct str a, struct str b)
-{
-	if (a.len != b.len)
-		return false;
-	for (size_t i = 0; i < a.len; i++)
-		if (lower(a.data[i]) != lower(b.data[i]))
-			return false;
-	return true;
-}
-
 static bool read_header(struct space *space, remote_addr addr, struct php_array *table)
 {
 	return space_read(space, addr, table, sizeof(*table)) && table_is_plausible(table);
@@ -173,7 +158,7 @@ bool table_find_name(const struct interpreter *php, remote_addr table, struct st
 {
 	AUTO(buffer_free) struct buffer key = {0};
 	for (size_t i = 0; i < name.len; i++)
-		buffer_add_char(&key, (char)lower(name.data[i]));
+		buffer_add_char(&key, ascii_lower(name.data[i]));
 	return table_find(php, table, buffer_str(&key), entry);
 }
 

@@ -44,7 +44,10 @@ bool php_string_read(struct space *space, remote_addr addr, size_t max_len, stru
 bool php_string_equals(struct space *space, remote_addr addr, struct str text);
 
 // PHP's names of functions and classes are equal whatever the case of their ASCII letters.
-bool php_names_equal(struct str a, struct str b);
+static inline bool php_names_equal(struct str a, struct str b)
+{
+	return str_equal_but_for_case(a, b);
+}
 
 static inline bool table_is_plausible(const struct php_array *table)
 {
