@@ -11,9 +11,7 @@ enum {
 
 void client_refuse(struct client *client, const char *cause)
 {
-	struct error err;
-	error_set(&err, "%s", cause);
-	peer_refuse(&client->peer, &err);
+	peer_refuse(&client->peer, cause);
 	client->stage = STAGE_DONE;
 }
 

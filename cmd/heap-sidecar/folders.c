@@ -18,7 +18,6 @@ enum {
 // links that it follows, and who owns them.
 struct path_check {
 	struct buffer passed; // without links; empty at the root
-	struct buffer rest;
 	size_t links;
 	bool has_made_folder;
 };
@@ -49,17 +48,10 @@ static void go_up(struct path_check *check)
 	check->passed.len = folder.len;
 }
 
-static void set_rest(struct path_check *check, struct str first, struct str second)
-{
-	struct buffer rest = {0};
-	buffer_add_str(&rest, first);
-	buffer_add_char(&rest, '/');
-	buffer_add_str(&rest, second);
-	buffer_free(&check->rest);
-	check->rest = rest;
-}
+// NOLINTBEGIN(misc-no-recursion): bounded by MAX_LINKS
+static bool descend(struct path_check *check, struct str rest, bool is_last, struct error *err);
 
-static bool follow_link(struct path_check *check, struct str *rest, struct error *err)
+static bool follow_link(struct path_check *check, bool is_last, struct error *err)
 {
 	const char *path = buffer_cstring(&check->passed);
 	if (++check->links > MAX_LINKS)
@@ -71,20 +63,16 @@ static bool follow_link(struct path_check *check, struct str *rest, struct error
 	go_up(check);
 	if (target[0] == '/')
 		check->passed.len = 0;
-	set_rest(check, (struct str){target, (size_t)len}, *rest);
-	*rest = buffer_str(&check->rest);
-	return true;
+	return descend(check, (struct str){target, (size_t)len}, is_last, err);
 }
 
-static bool enter(struct path_check *check, struct str name, struct str *rest, struct error *err)
+static bool enter(struct path_check *check, struct str name, bool is_last, struct error *err)
 {
 	buffer_add_char(&check->passed, '/');
 	buffer_add_str(&check->passed, name);
 	const char *path = buffer_cstring(&check->passed);
-	while (scan_prefix(rest, STR("/")))
-		;
 	struct stat file;
-	if (rest->len == 0 && lstat(path, &file) != 0) {
+	if (is_last && lstat(path, &file) != 0) {
 		check->has_made_folder = mkdir(path, PRIVATE_MODE) == 0;
 		if (!check->has_made_folder && errno != EEXIST)
 			return error_from_errno(err, "%s: cannot create the folder", path);
@@ -92,10 +80,27 @@ static bool enter(struct path_check *check, struct str name, struct str *rest, s
 	if (lstat(path, &file) != 0)
 		return error_from_errno(err, "%s", path);
 	return is_trusted(path, &file, err) &&
-	       (!S_ISLNK(file.st_mode) || follow_link(check, rest, err));
+	       (!S_ISLNK(file.st_mode) || follow_link(check, is_last, err));
 }
 
-static bool descend(struct path_check *check, const char *path, struct error *err)
+// Only the last name of the whole path may be made.
+static bool descend(struct path_check *check, struct str rest, bool is_last, struct error *err)
+{
+	while (rest.len > 0) {
+		const struct str name = scan_field(&rest, STR("/"));
+		while (scan_prefix(&rest, STR("/")))
+			;
+		if (str_equal(name, STR("..")))
+			go_up(check);
+		else if (name.len > 0 && !str_equal(name, STR(".")) &&
+		         !enter(check, name, is_last && rest.len == 0, err))
+			return false;
+	}
+	return true;
+}
+// NOLINTEND(misc-no-recursion)
+
+static bool descend_from_root(struct path_check *check, const char *path, struct error *err)
 {
 	char here[PATH_MAX] = "";
 	if (path[0] != '/' && !getcwd(here, sizeof(here)))
@@ -103,26 +108,14 @@ static bool descend(struct path_check *check, const char *path, struct error *er
 	struct stat root;
 	if (stat("/", &root) != 0)
 		return error_from_errno(err, "/");
-	if (!is_trusted("/", &root, err))
-		return false;
-
-	set_rest(check, str_from(here), str_from(path));
-	for (struct str rest = buffer_str(&check->rest); rest.len > 0;) {
-		const struct str name = scan_field(&rest, STR("/"));
-		if (str_equal(name, STR("..")))
-			go_up(check);
-		else if (name.len > 0 && !str_equal(name, STR(".")) &&
-		         !enter(check, name, &rest, err))
-			return false;
-	}
-	return true;
+	return is_trusted("/", &root, err) && descend(check, str_from(here), false, err) &&
+	       descend(check, str_from(path), true, err);
 }
 
 static char *prepare(const char *path, bool *is_new, struct error *err)
 {
 	struct path_check check = {0};
-	const bool ok = descend(&check, path, err);
-	buffer_free(&check.rest);
+	const bool ok = descend_from_root(&check, path, err);
 	*is_new = check.has_made_folder;
 	if (!ok) {
 		buffer_free(&check.passed);

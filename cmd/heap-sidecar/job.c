@@ -155,5 +155,5 @@ void job_run(const struct options *opts, const struct peer *peer,
 {
 	struct error err = {0};
 	if (!serve(opts, peer, request, &err))
-		peer_refuse(peer, &err);
+		peer_refuse(peer, err.message);
 }

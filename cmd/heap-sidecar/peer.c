@@ -65,16 +65,16 @@ void peer_send(const struct peer *peer, struct str line)
 	send(peer->fd, line.data, line.len, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-void peer_refuse(const struct peer *peer, const struct error *err)
+void peer_refuse(const struct peer *peer, const char *cause)
 {
 	AUTO(buffer_free) struct buffer line = {0};
 	struct json_writer json = {.out = &line};
 	jsonw_open_object(&json, NULL);
 	jsonw_int(&json, "protocol_version", PROTOCOL_VERSION);
 	jsonw_string(&json, "status", STR("error"));
-	jsonw_string(&json, "message", str_from(err->message));
+	jsonw_string(&json, "message", str_from(cause));
 	jsonw_close_object(&json);
 	buffer_add_char(&line, '\n');
 	peer_send(peer, buffer_str(&line));
-	refusal_log_add(peer->log, peer->pid, err->message);
+	refusal_log_add(peer->log, peer->pid, cause);
 }

@@ -25,4 +25,4 @@ bool peer_confirm(const struct peer *peer, struct error *err);
 void peer_send(const struct peer *peer, struct str line);
 
 // Sends the error, and logs it.
-void peer_refuse(const struct peer *peer, const struct error *err);
+void peer_refuse(const struct peer *peer, const char *cause);

@@ -44,19 +44,6 @@ static bool connect_in_time(int fd, const struct bus_url *url, int64_t deadline_
 	return code == 0 || fail_with(code, err);
 }
 
-static int open_connection(const struct bus_url *url, int64_t deadline_ns, struct error *err)
-{
-	const int fd =
-		socket(url->address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (fd < 0) {
-		error_from_errno(err, "cannot make a socket");
-	} else if (!connect_in_time(fd, url, deadline_ns, err)) {
-		close(fd);
-		return -1;
-	}
-	return fd;
-}
-
 static bool send_request(int fd, const struct bus_url *url, const struct http_request *request,
                          struct error *err)
 {
@@ -131,11 +118,15 @@ static bool receive_head(int fd, int64_t deadline_ns, struct error *err)
 
 int http_open(const struct bus_url *url, const struct http_request *request, struct error *err)
 {
-	const int fd = open_connection(url, request->deadline_ns, err);
-	if (fd < 0 ||
-	    (send_request(fd, url, request, err) && receive_head(fd, request->deadline_ns, err)))
+	const int fd =
+		socket(url->address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (fd < 0)
+		error_from_errno(err, "cannot make a socket");
+	else if (connect_in_time(fd, url, request->deadline_ns, err) &&
+	         send_request(fd, url, request, err) && receive_head(fd, request->deadline_ns, err))
 		return fd;
-	close(fd);
+	else
+		close(fd);
 	return -1;
 }
 

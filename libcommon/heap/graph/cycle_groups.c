@@ -4,8 +4,6 @@
 
 struct grouping {
 	const struct graph *graph;
-	uint32_t *labels;
-	struct cycle *cycles;   // by label
 	uint32_t *next_members; // by node: links the members of a cycle
 	uint32_t *last_seen;    // by text: the latest cycle to have that class
 	node_id garbage_start;
@@ -21,9 +19,9 @@ static void link_members(struct grouping *grouping)
 	for (node_id node = graph->node_count - 1; node > GRAPH_ROOT; node--) {
 		if (graph->kinds[node] == NODE_GARBAGE)
 			grouping->garbage_start = node;
-		if (!grouping->labels[node])
+		if (!grouping->groups.labels[node])
 			continue;
-		struct cycle *cycle = &grouping->cycles[grouping->labels[node]];
+		struct cycle *cycle = &grouping->groups.cycles[grouping->groups.labels[node]];
 		grouping->next_members[node] = cycle->first;
 		cycle->first = node;
 	}
@@ -51,7 +49,7 @@ static void name_class(const struct graph *graph, struct cycle_group *group, tex
 static uint64_t visit_classes(struct grouping *grouping, node_id first, struct cycle_group *group)
 {
 	const struct graph *graph = grouping->graph;
-	const uint32_t stamp = 2 * grouping->labels[first] + (group != NULL);
+	const uint32_t stamp = 2 * grouping->groups.labels[first] + (group != NULL);
 	uint64_t hash = 0;
 	for (node_id node = first; node; node = grouping->next_members[node]) {
 		const text_id name = graph->names[node];
@@ -121,13 +119,14 @@ static void charge_nodes(struct grouping *grouping)
 {
 	const struct graph *graph = grouping->graph;
 	for (node_id node = 1; node < graph->node_count; node++) {
-		const bool is_member = grouping->labels[node] != 0;
-		const uint32_t label = grouping->labels[is_member ? node : graph->dominators[node]];
+		const bool is_member = grouping->groups.labels[node] != 0;
+		const uint32_t label =
+			grouping->groups.labels[is_member ? node : graph->dominators[node]];
 		if (!label)
 			continue;
 		if (!is_member)
-			grouping->labels[node] = label | CYCLE_ONLY_RETAINS;
-		struct cycle *cycle = &grouping->cycles[label & ~CYCLE_ONLY_RETAINS];
+			grouping->groups.labels[node] = label | CYCLE_ONLY_RETAINS;
+		struct cycle *cycle = &grouping->groups.cycles[label & ~CYCLE_ONLY_RETAINS];
 		if (node == cycle->first)
 			cycle->group = group_of(grouping, node);
 		struct cycle_group *group = &grouping->groups.items[cycle->group];
@@ -169,25 +168,22 @@ static void sum_and_sort(struct cycle_groups *groups)
 
 struct cycle_groups cycle_groups_find(const struct graph *graph)
 {
-	uint32_t count;
-	struct grouping grouping = {.graph = graph, .labels = cycles_label(graph, &count)};
-	if (!grouping.labels)
-		return (struct cycle_groups){0};
-	grouping.cycles = large_array_new(count + 1, sizeof(*grouping.cycles));
+	struct grouping grouping = {.graph = graph};
+	struct cycle_groups *groups = &grouping.groups;
+	groups->labels = cycles_label(graph, &groups->cycle_count);
+	if (!groups->labels)
+		return *groups;
+	groups->cycles = large_array_new(groups->cycle_count + 1, sizeof(*groups->cycles));
 	grouping.next_members = large_array_new(graph->node_count, sizeof(node_id));
 	grouping.last_seen = xcalloc(graph->text_count, sizeof(uint32_t));
-	RESERVE(grouping.groups.items, grouping.capacity, 1);
 	link_members(&grouping);
 	charge_nodes(&grouping);
 
 	free(grouping.next_members);
 	free(grouping.last_seen);
 	table_free(&grouping.index);
-	grouping.groups.cycles = grouping.cycles;
-	grouping.groups.cycle_count = count;
-	grouping.groups.labels = grouping.labels;
-	sum_and_sort(&grouping.groups);
-	return grouping.groups;
+	sum_and_sort(groups);
+	return *groups;
 }
 
 void cycle_groups_free(struct cycle_groups *groups)

@@ -76,8 +76,7 @@ static void count_key(struct key_counts *counts, struct path_step step)
 	struct key_count *key = arena_alloc(&counts->arena, sizeof(*key));
 	*key = (struct key_count){step, 1};
 	table_add(&counts->index, hash, key);
-	RESERVE(counts->keys, counts->capacity, counts->count + 1);
-	counts->keys[counts->count++] = key;
+	APPEND(counts, key);
 }
 
 void key_counts_add(struct key_counts *counts, const struct graph *graph, const node_id *arrays,
@@ -122,7 +121,7 @@ void key_counts_clear(struct key_counts *counts)
 
 void key_counts_free(struct key_counts *counts)
 {
-	free(counts->keys);
+	free(counts->items);
 	table_free(&counts->index);
 	arena_free(&counts->arena);
 }

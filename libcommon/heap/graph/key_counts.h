@@ -14,7 +14,7 @@ struct key_count {
 
 // All zeros is empty.
 struct key_counts {
-	struct key_count **keys; // in order of first appearance
+	struct key_count **items; // in order of first appearance
 	size_t count;
 	size_t capacity;
 	uint32_t array_count; // the most from any one graph

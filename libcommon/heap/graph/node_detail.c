@@ -39,17 +39,6 @@ struct node_source node_source(const struct heap_analysis *analysis, node_id nod
 	return (struct node_source){.kind = SOURCE_NONE, .of = NODE_NONE};
 }
 
-const char *source_kind_name(enum source_kind kind)
-{
-	static const char *const names[] = {
-		[SOURCE_NONE] = "none",
-		[SOURCE_OWN] = "own",
-		[SOURCE_DEFINITION] = "definition",
-		[SOURCE_HOLDER] = "holder",
-	};
-	return names[kind];
-}
-
 uint64_t node_shared_bytes(const struct graph *graph, node_id node)
 {
 	uint64_t bytes = graph_retained(graph, node) - graph_size(graph, node);

@@ -19,9 +19,6 @@ struct node_source {
 
 struct node_source node_source(const struct heap_analysis *analysis, node_id node);
 
-// "own", "definition", "holder" or "none".
-const char *source_kind_name(enum source_kind kind);
-
 // Beside what graph.h gives at once: its kind, name, address, sizes and dominator.
 struct node_detail {
 	uint32_t child_count;              // references from it

@@ -98,6 +98,9 @@ void node_add_contents(struct json_writer *json, const struct graph *graph, node
 
 static void add_source(struct json_writer *json, const struct node_source *source)
 {
+	static const char *const kinds[] = {[SOURCE_OWN] = "own",
+	                                    [SOURCE_DEFINITION] = "definition",
+	                                    [SOURCE_HOLDER] = "holder"};
 	if (source->kind == SOURCE_NONE) {
 		jsonw_null(json, "declared");
 		return;
@@ -105,7 +108,7 @@ static void add_source(struct json_writer *json, const struct node_source *sourc
 	jsonw_open_object(json, "declared");
 	node_add_text(json, "file", source->file);
 	jsonw_uint(json, "line", source->line);
-	jsonw_string(json, "of", str_from(source_kind_name(source->kind)));
+	jsonw_string(json, "of", str_from(kinds[source->kind]));
 	jsonw_close_object(json);
 }
 

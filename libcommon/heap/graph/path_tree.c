@@ -132,7 +132,7 @@ static void choose_keys(struct growth *growth, path_id path, const struct node_l
 	struct path_work *work = &growth->work[path];
 	work->has_voted = true;
 	for (size_t i = 0; i < counts->count; i++) {
-		const struct key_count *key = counts->keys[i];
+		const struct key_count *key = counts->items[i];
 		if (!key_counts_is_common(counts, key))
 			continue;
 		path_shape_follow(&growth->shape, path, key->step, STR(""));

@@ -51,11 +51,6 @@ static inline bool is_alike(struct group_key a, struct group_key b)
 	return a.path == b.path && a.name == b.name && a.kind == b.kind;
 }
 
-static void add_item(struct splitting *split, struct item *item)
-{
-	APPEND(split, item);
-}
-
 static inline void add_member(const struct graph *graph, struct item_group *group, node_id node)
 {
 	struct item *sum = &group->sum;
@@ -146,7 +141,7 @@ static void sort_children_of_node(struct splitting *split, node_id node)
 
 	for (node_id child = node + 1; child < ends[node]; child = ends[child]) {
 		if (graph_retained(graph, child) >= notable)
-			add_item(split, item_tree_node(split->tree, child));
+			APPEND(split, item_tree_node(split->tree, child));
 		else
 			add_to_group(split, child);
 	}
@@ -225,8 +220,8 @@ void item_split(struct item_tree *tree, struct item *item)
 		sort_children_of_chain(&split, item);
 
 	for (const struct item_group *group = split.groups; group; group = group->next)
-		add_item(&split, group->members ? item_tree_sum(tree, group->sum, group->members)
-		                                : item_tree_node(tree, group->sum.largest));
+		APPEND(&split, group->members ? item_tree_sum(tree, group->sum, group->members)
+		                              : item_tree_node(tree, group->sum.largest));
 	for (size_t i = 0; i < split.count; i++)
 		split.items[i] = with_links(tree, split.items[i]);
 	qsort(split.items, split.count, sizeof(*split.items), compare_items);

@@ -1,6 +1,7 @@
 // Classes and functions: their static variables and constants, and the memory of their code.
 
 #include "libcommon/heap/walk/walker.h"
+#include "libcommon/zend/stack/spelling.h"
 
 void walk_describe_function(struct walker *walker, const char *function)
 {
@@ -12,17 +13,11 @@ void walk_describe_function(struct walker *walker, const char *function)
 		               *function == PHP_INTERNAL_FUNCTION ? STR("{fiber}") : STR("<main>"));
 		return;
 	}
-	if (scope) {
-		buffer_add_str(text, walk_class_name(walker, scope));
-		buffer_add_str(text, STR("::"));
-	}
-	const struct str plain = walk_string(walker, name);
-	buffer_add_str(text, plain);
-	// Before 8.4 all closures have one name.
-	if (*function != PHP_INTERNAL_FUNCTION && str_ends_with(plain, STR("{closure}"))) {
-		text->len--;
-		buffer_printf(text, ":%u}", field_u32(function, walker->layout->fn_line_start));
-	}
+	const struct str class = scope ? walk_class_name(walker, scope) : STR("");
+	const int64_t line = *function == PHP_INTERNAL_FUNCTION
+	                             ? FRAME_NO_LINE
+	                             : (int64_t)field_u32(function, walker->layout->fn_line_start);
+	spell_function(text, class, FRAME_NO_LINE, walk_string(walker, name), line);
 	buffer_add_str(text, STR("()"));
 }
 

@@ -149,13 +149,14 @@ static uint64_t next_compiled_size(struct dead_frames *frames, const struct inte
 	return 0;
 }
 
-static const struct pending_call *find_pending(const struct dead_frames *frames, remote_addr addr)
+// For items that start with their address.
+static const void *find_at(const struct table *table, remote_addr addr)
 {
-	struct table_probe probe = table_probe(&frames->pending, hash_pair(addr, 0));
-	const struct pending_call *call;
-	while ((call = table_next(&probe)) && call->addr != addr)
+	struct table_probe probe = table_probe(table, hash_pair(addr, 0));
+	const remote_addr *item;
+	while ((item = table_next(&probe)) && *item != addr)
 		;
-	return call;
+	return item;
 }
 
 static void note_pending_calls(struct dead_frames *frames, const struct interpreter *php,
@@ -167,7 +168,7 @@ static void note_pending_calls(struct dead_frames *frames, const struct interpre
 	struct call_cursor cursor = open_calls(php, maker);
 	if (cursor.is_calling)
 		next_compiled_size(frames, php, &cursor);
-	for (; addr && !find_pending(frames, addr) && frames->pending.count < MAX_FRAMES;
+	for (; addr && !find_at(&frames->pending, addr) && frames->pending.count < MAX_FRAMES;
 	     addr = space_read_pointer(php->space, addr + php->layout->ex_prev)) {
 		struct pending_call *call = arena_alloc(&frames->arena, sizeof(*call));
 		*call = (struct pending_call){addr, next_compiled_size(frames, php, &cursor)};
@@ -179,7 +180,7 @@ static void note_pending_calls(struct dead_frames *frames, const struct interpre
 static uint64_t compiled_size(struct dead_frames *frames, const struct interpreter *php,
                               struct dead_frame *frame)
 {
-	const struct pending_call *pending = find_pending(frames, frame->addr);
+	const struct pending_call *pending = find_at(&frames->pending, frame->addr);
 	frame->is_pending = pending != NULL;
 	if (pending)
 		return pending->compiled_size;
@@ -312,11 +313,7 @@ static void read_generators(struct dead_frames *frames, const struct interpreter
 
 bool dead_frames_have(const struct dead_frames *frames, remote_addr addr)
 {
-	struct table_probe probe = table_probe(&frames->by_address, hash_pair(addr, 0));
-	for (const struct dead_frame *frame; (frame = table_next(&probe));)
-		if (frame->addr == addr)
-			return true;
-	return false;
+	return find_at(&frames->by_address, addr) != NULL;
 }
 
 bool dead_frames_read(struct dead_frames *frames, const struct interpreter *php,
