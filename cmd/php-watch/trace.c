@@ -204,7 +204,7 @@ struct trace_writer *trace_writer_start(const struct options *opts, int wake_fd,
 	struct trace_writer *writer = xcalloc(1, sizeof(*writer));
 	writer->opts = opts;
 	writer->wake_fd = wake_fd;
-	writer->thread = batch_thread_start(take_steps, writer, err);
+	writer->thread = batch_thread_start(take_steps, writer, 0, err);
 	if (writer->thread)
 		return writer;
 	free(writer);

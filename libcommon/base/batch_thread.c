@@ -9,6 +9,7 @@ struct batch_thread {
 	batch_work_fn *work;
 	void *context;
 	pthread_t thread;
+	struct buffer batch; // the thread's own
 
 	pthread_mutex_t lock; // guards the rest
 	pthread_cond_t hurry;
@@ -19,8 +20,8 @@ struct batch_thread {
 	bool is_finishing;
 };
 
-// Trades the empty `batch` for the queue. Returns false when there will be no more.
-static bool collect(struct batch_thread *thread, struct buffer *batch, bool has_deadline)
+// Trades the empty batch for the queue. Returns false when there will be no more.
+static bool collect(struct batch_thread *thread, bool has_deadline)
 {
 	const struct timespec deadline = timespec_from_ns(monotonic_ns() + INTERVAL_NS);
 	pthread_mutex_lock(&thread->lock);
@@ -33,12 +34,12 @@ static bool collect(struct batch_thread *thread, struct buffer *batch, bool has_
 		                                &deadline) != 0)
 			break;
 	}
-	const struct buffer empty = *batch;
-	*batch = thread->queue;
+	const struct buffer empty = thread->batch;
+	thread->batch = thread->queue;
 	thread->queue = empty;
 	thread->is_hurried = false;
 	thread->is_working = true;
-	const bool has_more = !thread->is_finishing || batch->len > 0;
+	const bool has_more = !thread->is_finishing || thread->batch.len > 0;
 	pthread_cond_broadcast(&thread->progress);
 	pthread_mutex_unlock(&thread->lock);
 	return has_more;
@@ -47,21 +48,30 @@ static bool collect(struct batch_thread *thread, struct buffer *batch, bool has_
 static void *run(void *argument)
 {
 	struct batch_thread *thread = argument;
-	AUTO(buffer_free) struct buffer batch = {0};
-	for (bool has_deadline = true; collect(thread, &batch, has_deadline); batch.len = 0)
-		has_deadline = thread->work(thread->context, &batch);
+	for (bool has_deadline = true; collect(thread, has_deadline); thread->batch.len = 0)
+		has_deadline = thread->work(thread->context, &thread->batch);
 	return NULL;
 }
 
-struct batch_thread *batch_thread_start(batch_work_fn *work, void *context, struct error *err)
+static void release(struct batch_thread *thread)
+{
+	buffer_free(&thread->queue);
+	buffer_free(&thread->batch);
+	free(thread);
+}
+
+struct batch_thread *batch_thread_start(batch_work_fn *work, void *context, size_t room,
+                                        struct error *err)
 {
 	struct batch_thread *thread = xcalloc(1, sizeof(*thread));
 	*thread = (struct batch_thread){work, context, .lock = PTHREAD_MUTEX_INITIALIZER,
 	                                .hurry = PTHREAD_COND_INITIALIZER,
 	                                .progress = PTHREAD_COND_INITIALIZER};
+	buffer_reserve(&thread->queue, room);
+	buffer_reserve(&thread->batch, room);
 	if (thread_start(&thread->thread, run, thread, err))
 		return thread;
-	free(thread);
+	release(thread);
 	return NULL;
 }
 
@@ -105,6 +115,5 @@ void batch_thread_finish(struct batch_thread *thread)
 	thread->is_finishing = true;
 	batch_thread_unlock(thread, true);
 	pthread_join(thread->thread, NULL);
-	buffer_free(&thread->queue);
-	free(thread);
+	release(thread);
 }

@@ -11,7 +11,9 @@
 // nothing that is queued afterwards is seen before one.
 typedef bool batch_work_fn(void *context, struct buffer *batch);
 
-struct batch_thread *batch_thread_start(batch_work_fn *work, void *context, struct error *err);
+// Up to `room` bytes can be queued without an allocation.
+struct batch_thread *batch_thread_start(batch_work_fn *work, void *context, size_t room,
+                                        struct error *err);
 
 // Waits until the queue has fewer bytes than that, and returns it to be added to.
 struct buffer *batch_thread_lock(struct batch_thread *thread, size_t max_bytes);

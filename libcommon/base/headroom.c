@@ -1,13 +1,12 @@
 #include "libcommon/base/headroom.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "libcommon/base/macros.h"
 #include "libcommon/base/scan.h"
+#include "libcommon/base/small_file.h"
 
 #define UNLIMITED UINT64_MAX
 #define VERSION1_UNLIMITED (UINT64_C(1) << 62)
@@ -51,12 +50,7 @@ static struct str read_small(const char *folder, const char *name, struct small_
 {
 	char path[2 * PATH_MAX];
 	snprintf(path, sizeof(path), "%s/%s", folder, name);
-	const int fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return STR("");
-	const ssize_t len = read(fd, file->bytes, sizeof(file->bytes));
-	close(fd);
-	return (struct str){file->bytes, len < 0 ? 0 : (size_t)len};
+	return small_file_read(AT_FDCWD, path, file->bytes, sizeof(file->bytes));
 }
 
 // The number on the first line that starts with `key`.

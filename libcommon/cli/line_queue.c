@@ -2,12 +2,13 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <unistd.h>
 
+#include "libcommon/base/batch_thread.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/message.h"
 #include "libcommon/base/scan.h"
-#include "libcommon/base/thread.h"
 #include "libcommon/cli/shutdown.h"
 
 #define MOMENT_NS (50 * NS_PER_MS)
@@ -20,20 +21,18 @@ enum {
 struct line_queue {
 	struct output *out;
 	const char *noun;
-	pthread_t thread;
+	struct batch_thread *thread;
 	uint64_t told_count;
 	bool has_warned; // of the losses since those
 
 	pthread_mutex_t lock; // guards the rest
 	pthread_cond_t changed;
-	struct buffer lines;
-	size_t unwritten_bytes; // there, and with the thread
+	size_t unwritten_bytes;
 	uint64_t unwritten_count;
 	uint64_t lost_count;
 	struct error cause; // of the last loss
 	bool is_losing;     // no line has been written since
 	bool is_broken;
-	bool is_finishing;
 };
 
 // The caller holds the lock, here and in the next two.
@@ -81,34 +80,15 @@ static void write_line(struct line_queue *queue, struct str line)
 	pthread_mutex_unlock(&queue->lock);
 }
 
-// Trades the empty `batch` for the queue's lines. False when there will be no more.
-static bool take_lines(struct line_queue *queue, struct buffer *batch)
+static bool write_lines(void *queue, struct buffer *batch)
 {
-	pthread_mutex_lock(&queue->lock);
-	while (queue->lines.len == 0 && !queue->is_finishing)
-		pthread_cond_wait(&queue->changed, &queue->lock);
-	const struct buffer empty = *batch;
-	*batch = queue->lines;
-	queue->lines = empty;
-	pthread_mutex_unlock(&queue->lock);
-	return batch->len > 0;
-}
-
-static void *run(void *argument)
-{
-	struct line_queue *queue = argument;
-	AUTO(buffer_free) struct buffer batch = {0};
-	for (buffer_reserve(&batch, MAX_BYTES); take_lines(queue, &batch); batch.len = 0)
-		for (struct str rest = buffer_str(&batch); rest.len > 0;)
-			write_line(queue, scan_field(&rest, STR("\n")));
-	return NULL;
+	for (struct str rest = buffer_str(batch); rest.len > 0;)
+		write_line(queue, scan_field(&rest, STR("\n")));
+	return false;
 }
 
 static void line_queue_free(struct line_queue *queue)
 {
-	pthread_mutex_destroy(&queue->lock);
-	pthread_cond_destroy(&queue->changed);
-	buffer_free(&queue->lines);
 	if (!queue->out->file)
 		close(queue->out->fd);
 	output_free(queue->out);
@@ -118,14 +98,12 @@ static void line_queue_free(struct line_queue *queue)
 struct line_queue *line_queue_start(struct output *out, const char *noun, struct error *err)
 {
 	struct line_queue *queue = xcalloc(1, sizeof(*queue));
-	queue->out = out;
-	queue->noun = noun;
+	*queue = (struct line_queue){out, noun, .lock = PTHREAD_MUTEX_INITIALIZER,
+	                             .changed = PTHREAD_COND_INITIALIZER};
 	out->record_end = STR("\n");
-	// Now, because the message that memory has run out comes through a queue too.
-	buffer_reserve(&queue->lines, MAX_BYTES);
-	pthread_mutex_init(&queue->lock, NULL);
-	pthread_cond_init(&queue->changed, NULL);
-	if (thread_start(&queue->thread, run, queue, err))
+	// Room is made now, because the message that memory has run out comes through a queue too.
+	queue->thread = batch_thread_start(write_lines, queue, MAX_BYTES, err);
+	if (queue->thread)
 		return queue;
 	line_queue_free(queue);
 	return NULL;
@@ -137,10 +115,10 @@ static bool add(struct line_queue *queue, struct str line, int64_t patience_ns)
 	const bool was_empty = queue->unwritten_count == 0;
 	const bool fits = was_empty || queue->unwritten_bytes + line.len <= MAX_BYTES;
 	if (fits) {
-		buffer_add_str(&queue->lines, line);
+		buffer_add_str(batch_thread_lock(queue->thread, SIZE_MAX), line);
+		batch_thread_unlock(queue->thread, true);
 		queue->unwritten_bytes += line.len;
 		queue->unwritten_count++;
-		pthread_cond_broadcast(&queue->changed);
 	} else {
 		lose_to_stall(queue, 1);
 	}
@@ -224,14 +202,12 @@ bool line_queue_finish(struct line_queue *queue, struct error *err)
 		*err = queue->cause;
 		error_append(err, "; %s lost in all: %" PRIu64, queue->noun, queue->lost_count);
 	}
-	queue->is_finishing = true;
-	pthread_cond_broadcast(&queue->changed);
 	pthread_mutex_unlock(&queue->lock);
 
 	// Its thread goes on using the queue, until the program ends.
 	if (is_stuck)
 		return false;
-	pthread_join(queue->thread, NULL);
+	batch_thread_finish(queue->thread);
 	const bool is_closed = ok && (!queue->out->file || output_close(queue->out, err));
 	line_queue_free(queue);
 	return is_closed;

@@ -52,18 +52,13 @@ struct output *output_open_in(const char *folder, uint64_t limit, struct error *
 	return wrap(output_file_open_in(folder, err), true, limit);
 }
 
-static void keep_failure(struct output *out, const struct error *err)
-{
-	out->kept_failure = memcpy(xcalloc(1, sizeof(*err)), err, sizeof(*err));
-}
-
 void output_use_gzip(struct output *out)
 {
 	out->gzip = xcalloc(1, sizeof(*out->gzip));
 	if (deflateInit2(out->gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, GZIP_MEMORY_LEVEL,
 	                 Z_DEFAULT_STRATEGY) != Z_OK)
-		keep_failure(out, &(struct error){
-					  .message = "cannot compress the output: out of memory"});
+		out->kept_failure = error_copy(
+			&(struct error){.message = "cannot compress the output: out of memory"});
 }
 
 static size_t partial_record_size(struct str written, struct str record_end)
@@ -154,7 +149,7 @@ void output_flush_unchecked(struct output *out)
 {
 	struct error err;
 	if (!output_flush_if_full(out, &err) && !out->kept_failure)
-		keep_failure(out, &err);
+		out->kept_failure = error_copy(&err);
 }
 
 bool output_check_reader(const struct output *out, struct error *err)

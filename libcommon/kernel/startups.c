@@ -79,7 +79,7 @@ static bool startup_await(struct traced_processes *traced, pid_t pid, bool is_st
 	// Another tracer may have it.
 	while (!is_added && err->code == EAGAIN && !is_over(traced)) {
 		sleep_until(monotonic_ns() + POLL_NS);
-		is_added = traced_add(traced, pid, NULL, err);
+		is_added = traced_add(traced, pid, &(struct loaded_php){0}, err);
 	}
 	return is_added;
 }

@@ -85,17 +85,12 @@ static struct traced_process *find(struct traced_processes *traced, pid_t pid)
 	return NULL;
 }
 
-static void add_end(struct attachment_ends *ends, uint32_t id, int64_t ended_ns)
-{
-	APPEND(ends, (struct attachment_end){id, ended_ns});
-}
-
 static void detach(struct traced_processes *traced, struct traced_process *entry)
 {
 	if (!entry->attachment)
 		return;
 	if (traced->ends.count < MAX_ENDS)
-		add_end(&traced->ends, entry->id, monotonic_ns());
+		APPEND(&traced->ends, (struct attachment_end){entry->id, monotonic_ns()});
 	uprobes_detach(entry->attachment);
 	entry->attachment = NULL;
 	traced->counts.live--;
@@ -132,8 +127,6 @@ static bool attach(struct traced_processes *traced, pid_t pid, const struct load
 bool traced_add(struct traced_processes *traced, pid_t pid, struct loaded_php *php,
                 struct error *err)
 {
-	struct loaded_php unwanted;
-	php = php ? php : &unwanted;
 	// A process that runs the same file again has the probes of its last life until then.
 	uprobes_wait_for_detaching(pid);
 	HOLD(traced);
@@ -234,7 +227,7 @@ struct attachment_ends traced_take_ends(struct traced_processes *traced)
 	ends.ever = traced->counts.ever;
 	for (size_t i = 0; i < traced->count; i++)
 		if (traced->items[i].attachment)
-			add_end(&ends, traced->items[i].id, 0);
+			APPEND(&ends, (struct attachment_end){traced->items[i].id, 0});
 	if (ends.count > 0)
 		qsort(ends.items, ends.count, sizeof(*ends.items), compare_ends);
 	return ends;

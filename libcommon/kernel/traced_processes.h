@@ -21,7 +21,7 @@ struct traced_processes *traced_new(const struct traced_options *options);
 void traced_free(struct traced_processes *traced);
 DEFINE_AUTO_POINTER(struct traced_processes, traced_free)
 
-// True also if it is traced already, or was given up. `php`, which may be NULL, is what was found
+// True also if it is traced already, or was given up. `php` is what was found
 // in it. The error's code is ENOEXEC if the process is not PHP, EAGAIN if PHP is still starting,
 // ECHILD if it leaves its scripts to workers, and ESRCH if it has ended or the run is over.
 bool traced_add(struct traced_processes *traced, pid_t pid, struct loaded_php *php,

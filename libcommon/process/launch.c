@@ -1,8 +1,8 @@
 #include "libcommon/process/launch.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -84,8 +84,11 @@ static bool redirect_both(const struct launch_options *options, struct error *er
 	       redirect(STDERR_FILENO, options->stderr_path, errors, err);
 }
 
-_Noreturn static void become_command(const struct launch_options *options, int report_fd)
+_Noreturn static void become_command(const struct launch_options *options, int link)
 {
+	char byte;
+	if (TEMP_FAILURE_RETRY(read(link, &byte, 1)) != 1)
+		_exit(EXIT_FAILURE);
 	struct error err = {0};
 	oom_score_restore();
 	// A command that does not exist must not cost the files that its output would replace.
@@ -97,7 +100,7 @@ _Noreturn static void become_command(const struct launch_options *options, int r
 		execvp(options->argv[0], options->argv);
 		error_from_errno(&err, "%s: cannot run it", options->argv[0]);
 	}
-	const bool is_reported = write(report_fd, &err, sizeof(err)) == sizeof(err);
+	const bool is_reported = write(link, &err, sizeof(err)) == sizeof(err);
 	_exit(is_reported ? EXIT_FAILURE : 127);
 }
 
@@ -123,30 +126,6 @@ static bool check_not_input(char *const *argv, const char *output_path, struct e
 	                 output_path);
 }
 
-// Like fork(), but the child goes on only once it has been prepared.
-static pid_t fork_prepared(const struct launch_options *options, struct error *err)
-{
-	int gate[2];
-	if (pipe2(gate, O_CLOEXEC) != 0) {
-		error_from_errno(err, "%s: cannot run it", options->argv[0]);
-		return -1;
-	}
-	char byte = 0;
-	pid_t child = fork();
-	bool is_ready = child >= 0 || error_from_errno(err, "%s: cannot run it", options->argv[0]);
-	if (child > 0)
-		is_ready = (!options->prepare || options->prepare(child, err)) &&
-		           (write(gate[1], &byte, 1) == 1 ||
-		            error_from_errno(err, "%s: cannot run it", options->argv[0]));
-	close(gate[1]);
-	if (child == 0 && TEMP_FAILURE_RETRY(read(gate[0], &byte, 1)) != 1)
-		_exit(EXIT_FAILURE);
-	close(gate[0]);
-	if (child > 0 && !is_ready)
-		launch_wait(child);
-	return is_ready ? child : -1;
-}
-
 pid_t launch_command(const struct launch_options *options, struct error *err)
 {
 	if (!check_not_input(options->argv, options->our_output_path, err) ||
@@ -154,28 +133,33 @@ pid_t launch_command(const struct launch_options *options, struct error *err)
 	    !check_not_input(options->argv, options->stderr_path, err))
 		return -1;
 
-	// The child reports a failure through this pipe; a successful exec just closes it.
-	int report[2];
-	if (pipe2(report, O_CLOEXEC) != 0) {
+	// The child waits for a byte from us, and answers only with a failure: an exec just closes
+	// its end.
+	int link[2];
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, link) != 0) {
 		error_from_errno(err, "%s: cannot run it", options->argv[0]);
 		return -1;
 	}
 	// While SIGCHLD is ignored, the kernel discards a child's status.
 	struct sigaction inherited;
 	sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inherited);
-	pid_t child = fork_prepared(options, err);
+	const pid_t child = fork();
 	if (child == 0) {
+		close(link[0]);
 		sigaction(SIGCHLD, &inherited, NULL);
-		become_command(options, report[1]);
+		become_command(options, link[1]);
 	}
 
-	close(report[1]);
-	if (child > 0 && TEMP_FAILURE_RETRY(read(report[0], err, sizeof(*err))) > 0) {
+	const bool is_prepared = child < 0 || !options->prepare || options->prepare(child, err);
+	const bool is_let_go =
+		is_prepared && ((child > 0 && write(link[0], "", 1) == 1) ||
+	                        error_from_errno(err, "%s: cannot run it", options->argv[0]));
+	close(link[1]);
+	const bool runs = is_let_go && TEMP_FAILURE_RETRY(read(link[0], err, sizeof(*err))) <= 0;
+	close(link[0]);
+	if (child > 0 && !runs)
 		launch_wait(child);
-		child = -1;
-	}
-	close(report[0]);
-	return child;
+	return runs ? child : -1;
 }
 
 int launch_wait(pid_t child)

@@ -1,9 +1,7 @@
 #include "libcommon/process/pagemap.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "libcommon/base/scan.h"
+#include "libcommon/base/small_file.h"
 
 #define PAGE_PRESENT (UINT64_C(1) << 63)
 #define PAGE_SWAPPED (UINT64_C(1) << 62)
@@ -48,14 +46,8 @@ void pagemap_add_used(int fd, struct range within, uint64_t max_gap, struct rang
 
 uint64_t pagemap_resident_size(const struct process *process)
 {
-	const int fd = openat(process->dir_fd, "statm", O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return 0;
 	char line[128];
-	const ssize_t len = read(fd, line, sizeof(line));
-	close(fd);
-
-	struct str text = {line, len < 0 ? 0 : (size_t)len};
+	struct str text = small_file_read(process->dir_fd, "statm", line, sizeof(line));
 	scan_field(&text, STR(" "));
 	uint64_t pages;
 	return scan_number(&text, &pages) ? pages * (uint64_t)sysconf(_SC_PAGESIZE) : 0;

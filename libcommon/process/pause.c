@@ -2,11 +2,11 @@
 
 #include <elf.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
-#include <unistd.h>
+
+#include "libcommon/base/small_file.h"
 
 enum {
 	STOP_OR_END = WSTOPPED | WEXITED | WNOWAIT | __WALL,
@@ -102,14 +102,9 @@ bool sleep_watch_held(const struct process *process, const struct sleep_watch *w
 bool sleep_read_position(const struct process *process, struct sleep_position *position)
 {
 	*position = (struct sleep_position){0};
-	char text[256] = "";
-	const int fd = openat(process->dir_fd, "syscall", O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return true;
-	const bool is_read = read(fd, text, sizeof(text) - 1) > 0;
-	close(fd);
-
-	for (char *at = text; is_read && (at = strchr(at, ' ')); at++) {
+	char text[256];
+	small_file_read(process->dir_fd, "syscall", text, sizeof(text));
+	for (char *at = text; (at = strchr(at, ' ')); at++) {
 		position->stack_pointer = position->program_counter;
 		position->program_counter = strtoull(at, NULL, 16);
 	}

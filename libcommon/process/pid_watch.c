@@ -1,11 +1,9 @@
 #include "libcommon/process/pid_watch.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "libcommon/base/clock.h"
-#include "libcommon/base/str.h"
+#include "libcommon/base/small_file.h"
 
 #define REST_NS (500 * NS_PER_MS)
 
@@ -17,9 +15,8 @@ enum {
 static pid_t read_last_pid(const struct pid_watch *watch)
 {
 	char text[128];
-	const ssize_t len = pread(watch->loadavg_fd, text, sizeof(text) - 1, 0);
-	text[len < 0 ? 0 : len] = '\0';
-	return (pid_t)strtol(str_after_last(str_from(text), ' ').data, NULL, 10);
+	const struct str line = small_file_reread(watch->loadavg_fd, text, sizeof(text));
+	return (pid_t)strtol(str_after_last(line, ' ').data, NULL, 10);
 }
 
 void pid_watch_open(struct pid_watch *watch)

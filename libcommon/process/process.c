@@ -1,18 +1,19 @@
 #include "libcommon/process/process.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 #include "libcommon/base/alloc.h"
 #include "libcommon/base/clock.h"
+#include "libcommon/base/small_file.h"
 
 enum {
+	MAX_STAT = 1200,
+	MAX_STATUS = 32 * 1024, // the list of groups can be long
 	MAX_TITLE = 128 * 1024,
 };
 
@@ -89,13 +90,6 @@ void process_close(struct process *process)
 	free(process);
 }
 
-static bool read_text(int fd, char *text, size_t size)
-{
-	const ssize_t len = pread(fd, text, size - 1, 0);
-	text[len < 0 ? 0 : len] = '\0';
-	return len > 0;
-}
-
 static bool is_live_state(char state)
 {
 	return state != 'Z' && state != 'X' && state != '\0';
@@ -116,11 +110,10 @@ static int64_t leading_number(const char *text)
 	return (int64_t)value;
 }
 
-static bool read_stat(int fd, struct process_stat *stat)
+static bool parse_stat(const char *text, struct process_stat *stat)
 {
-	char text[1200];
 	// The second field is a name in brackets, which may itself hold brackets and spaces.
-	const char *field = read_text(fd, text, sizeof(text)) ? strrchr(text, ')') : NULL;
+	const char *field = strrchr(text, ')');
 	if (!field)
 		return false;
 
@@ -137,7 +130,8 @@ static bool read_stat(int fd, struct process_stat *stat)
 
 bool process_read_stat(const struct process *process, struct process_stat *stat)
 {
-	return read_stat(process->stat_fd, stat);
+	char text[MAX_STAT];
+	return parse_stat(small_file_reread(process->stat_fd, text, sizeof(text)).data, stat);
 }
 
 // What follows `label` in the text of a status file; empty if it is not there.
@@ -147,10 +141,9 @@ static const char *status_value(const char *text, const char *label)
 	return line ? line + strlen(label) : "";
 }
 
-static bool read_status(int fd, struct process_status *status)
+static bool parse_status(const char *text, struct process_status *status)
 {
-	char text[32 * 1024]; // the list of groups can be long
-	if (!read_text(fd, text, sizeof(text)))
+	if (!*text)
 		return false;
 
 	const char *name = status_value(text, "Name:\t");
@@ -172,13 +165,14 @@ static bool read_status(int fd, struct process_status *status)
 
 bool process_read_status(const struct process *process, struct process_status *status)
 {
-	return read_status(process->status_fd, status);
+	char text[MAX_STATUS];
+	return parse_status(small_file_reread(process->status_fd, text, sizeof(text)).data, status);
 }
 
 struct process_times process_read_times(const struct process *process)
 {
 	char text[128];
-	read_text(process->schedstat_fd, text, sizeof(text));
+	small_file_reread(process->schedstat_fd, text, sizeof(text));
 	const char *queued = skip_fields(text, 1);
 	return (struct process_times){
 		.ran_ns = leading_number(text),
@@ -193,55 +187,42 @@ bool process_is_alive(const struct process *process)
 	return process_read_stat(process, &stat);
 }
 
-static int open_by_number(pid_t pid, const char *name)
+static struct str peek(pid_t pid, const char *name, char *room, size_t size)
 {
 	char path[64];
 	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
-	return open(path, O_RDONLY | O_CLOEXEC);
+	return small_file_read(AT_FDCWD, path, room, size);
 }
 
 bool process_peek_stat(pid_t pid, struct process_stat *stat)
 {
-	const int fd = open_by_number(pid, "stat");
-	if (fd < 0)
-		return false;
-	const bool is_alive = read_stat(fd, stat);
-	close(fd);
-	return is_alive;
+	char text[MAX_STAT];
+	return parse_stat(peek(pid, "stat", text, sizeof(text)).data, stat);
 }
 
 bool process_peek_status(pid_t pid, struct process_status *status)
 {
-	const int fd = open_by_number(pid, "status");
-	if (fd < 0)
-		return false;
-	const bool is_alive = read_status(fd, status);
-	close(fd);
-	return is_alive;
+	char text[MAX_STATUS];
+	return parse_status(peek(pid, "status", text, sizeof(text)).data, status);
 }
 
 static bool read_title(pid_t pid, const char *name, struct buffer *title)
 {
-	const int fd = open_by_number(pid, name);
-	if (fd < 0)
-		return false;
 	title->len = 0;
-	const ssize_t len = read(fd, buffer_reserve(title, MAX_TITLE), MAX_TITLE);
-	close(fd);
-	for (ssize_t i = 0; i < len; i++) {
+	const size_t len = peek(pid, name, buffer_reserve(title, MAX_TITLE + 1), MAX_TITLE + 1).len;
+	for (size_t i = 0; i < len; i++) {
 		if (title->data[i] == '\0' || title->data[i] == '\n')
 			title->data[i] = ' ';
 		if (title->data[i] != ' ')
-			title->len = (size_t)i + 1;
+			title->len = i + 1;
 	}
-	return true;
+	return len > 0;
 }
 
 bool process_peek_title(pid_t pid, bool command_line, struct buffer *title)
 {
-	if (command_line && !read_title(pid, "cmdline", title))
-		return false;
-	return (command_line && title->len > 0) || read_title(pid, "comm", title);
+	return (command_line && read_title(pid, "cmdline", title) && title->len > 0) ||
+	       read_title(pid, "comm", title);
 }
 
 struct file_id process_peek_program(pid_t pid)

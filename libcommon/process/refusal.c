@@ -3,22 +3,18 @@
 #include <errno.h>
 #include <linux/capability.h>
 #include <pwd.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
+
+#include "libcommon/base/small_file.h"
 
 #define GAIN_PRIVILEGE "Run with sudo, or in a container add --cap-add SYS_PTRACE"
 
 // 0 where the kernel has no Yama.
 static int yama_scope(void)
 {
-	FILE *setting = fopen("/proc/sys/kernel/yama/ptrace_scope", "re");
-	if (!setting)
-		return 0;
-	const int digit = fgetc(setting);
-	fclose(setting);
-	return digit >= '0' && digit <= '9' ? digit - '0' : 0;
+	char text[8];
+	small_file_read(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", text, sizeof(text));
+	return (int)strtol(text, NULL, 10);
 }
 
 // The kernel hands the /proc files of a process that may not be dumped to root.

@@ -8,7 +8,6 @@
 
 // request_slowlog_timeout counts in whole seconds.
 #define SHORTEST_SLOW_NS NS_PER_SECOND
-#define MAX_CLOCK_GAP_NS (2 * NS_PER_SECOND)
 // How long a worker may take to stop, on a machine that is badly overloaded.
 #define STOPPING_NS (500 * NS_PER_MS)
 #define MAX_MASTER_WAIT_NS (2 * NS_PER_SECOND)
@@ -37,26 +36,20 @@ static void seek_master(struct pauser *pauser, const struct process_stat *stat)
 	const pid_t parent = stat->parent;
 	const bool is_young = clock_ns(CLOCK_BOOTTIME) - stat->started_ns < YOUTH_NS;
 	pauser->seek_master_ns = is_young ? monotonic_ns() + SEEK_INTERVAL_NS : INT64_MAX;
-	const pid_t pid = pauser->process->pid;
-	struct process_status status;
-	if (!file_id_equal(process_peek_program(parent), process_peek_program(pid)) ||
-	    !process_read_status(pauser->process, &status))
+	if (!file_id_equal(process_peek_program(parent),
+	                   process_peek_program(pauser->process->pid)))
 		return;
-	pauser->scoreboard_entry = scoreboard_find(
-		pauser->space, status.inner_tid ? status.inner_tid : pid, &(struct range){0});
+	pauser->scoreboard_entry =
+		scoreboard_find(pauser->space, pauser->process, &(struct range){0});
 	pauser->master = pauser->scoreboard_entry ? parent : 0;
 }
 
 static bool may_become_slow(const struct pauser *pauser, int64_t within_ns)
 {
 	struct scoreboard_entry entry;
-	if (!scoreboard_read(pauser->space, pauser->scoreboard_entry, &entry))
-		return true;
-	// In another time namespace, its monotonic clock is not ours.
-	const int64_t age_ns = monotonic_ns() - entry.accepted_ns;
-	const int64_t rough_age_ns = clock_ns(CLOCK_REALTIME) - entry.accepted_at * NS_PER_SECOND;
-	return age_ns + within_ns >= SHORTEST_SLOW_NS ||
-	       llabs(rough_age_ns - age_ns) >= MAX_CLOCK_GAP_NS;
+	return !scoreboard_read(pauser->space, pauser->scoreboard_entry, &entry) ||
+	       !entry.is_our_clock ||
+	       monotonic_ns() - entry.accepted_ns + within_ns >= SHORTEST_SLOW_NS;
 }
 
 // It is let finish what it is doing, so that pauses in quick succession cannot starve it. We wait

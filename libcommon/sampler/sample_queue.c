@@ -105,7 +105,7 @@ struct sample_queue *sample_queue_start(const struct sample_sink *sink, struct e
 	queue->sink = *sink;
 	queue->allowed_cpus = scheduling_allowed();
 	queue->busy_cpu = queue->avoided_cpu = -1;
-	queue->thread = batch_thread_start(work, queue, err);
+	queue->thread = batch_thread_start(work, queue, 0, err);
 	if (queue->thread)
 		return queue;
 	free(queue);

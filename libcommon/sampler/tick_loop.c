@@ -41,11 +41,6 @@ struct tick_loop {
 	pthread_mutex_t frames_lock;
 };
 
-static void list_add(struct sampled_list *list, struct sampled_target *sampled)
-{
-	APPEND(list, sampled);
-}
-
 static void start_ticking(struct tick_loop *loop, int64_t now_ns)
 {
 	scheduling_make_prompt();
@@ -59,7 +54,7 @@ static void add_target(struct sample_source *source, struct target *target)
 	struct tick_loop *loop = (struct tick_loop *)source;
 	loop->context.source = source;
 	struct sampled_target *sampled = sampled_target_new(&loop->context, target);
-	list_add(&loop->targets, sampled);
+	APPEND(&loop->targets, sampled);
 	loop->lone = target->is_lone ? sampled : NULL;
 	source->frames.lock = target->is_lone ? NULL : &loop->frames_lock;
 	// No tick was wanted while there was no PHP to read.
@@ -121,7 +116,7 @@ static void look_at_targets(struct tick_loop *loop)
 	loop->waiting.count = 0;
 	for (size_t i = 0; i < targets->count; i++)
 		if (!sampled_target_look(targets->items[i]))
-			list_add(&loop->waiting, targets->items[i]);
+			APPEND(&loop->waiting, targets->items[i]);
 	if (loop->waiting.count > 0)
 		read_those_running(loop);
 	cpu_readers_wait(loop->context.readers);

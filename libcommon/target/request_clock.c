@@ -1,11 +1,7 @@
 #include "libcommon/target/request_clock.h"
 
-#include <stdlib.h>
-
 #include "libcommon/base/clock.h"
 #include "libcommon/target/scoreboard.h"
-
-#define MAX_CLOCK_GAP_NS (2 * NS_PER_SECOND)
 
 struct stamp {
 	uint64_t request;
@@ -24,15 +20,10 @@ bool request_is_running(const struct interpreter *php, struct space *space, bool
 
 static bool read_board(const struct target *target, remote_addr board, struct stamp *stamp)
 {
-	const int64_t now_ns = monotonic_ns();
 	struct scoreboard_entry entry;
 	if (!scoreboard_read(target->space, board, &entry) || !entry.is_executing)
 		return false;
-	// In another time namespace, its monotonic clock is not ours.
-	const int64_t gap_ns = (clock_ns(CLOCK_REALTIME) - entry.accepted_at * NS_PER_SECOND) -
-	                       (now_ns - entry.accepted_ns);
-	const bool is_our_clock = llabs(gap_ns) < MAX_CLOCK_GAP_NS;
-	*stamp = (struct stamp){entry.request, is_our_clock ? entry.since_ns : monotonic_ns(),
+	*stamp = (struct stamp){entry.request, entry.is_our_clock ? entry.since_ns : monotonic_ns(),
 	                        (uint64_t)entry.since_ns};
 	return true;
 }
@@ -63,11 +54,8 @@ static bool read_stamp(const struct request_clock *clock, const struct target *t
 
 bool request_clock_update(struct request_clock *clock, const struct target *target)
 {
-	struct process_status status;
-	if (!clock->has_sought_board && process_read_status(target->process, &status))
-		clock->board = scoreboard_find(target->space,
-		                               status.inner_tid ? status.inner_tid : target->pid,
-		                               clock->last_board);
+	if (!clock->has_sought_board)
+		clock->board = scoreboard_find(target->space, target->process, clock->last_board);
 	clock->has_sought_board = true;
 
 	struct stamp first, second;

@@ -3,6 +3,8 @@
 #include "libcommon/base/alloc.h"
 #include "libcommon/base/clock.h"
 
+#define MAX_CLOCK_GAP_NS (2 * NS_PER_SECOND)
+
 enum {
 	// Enough for 10,000 workers, and less than opcache and APCu take by default.
 	MAX_BOARD_SIZE = 16 * 1024 * 1024,
@@ -84,8 +86,13 @@ static remote_addr search(struct space *space, struct range place, pid_t inner_p
 	return 0;
 }
 
-remote_addr scoreboard_find(struct space *space, pid_t inner_pid, struct range *last_board)
+remote_addr scoreboard_find(struct space *space, const struct process *process,
+                            struct range *last_board)
 {
+	struct process_status status;
+	if (!process_read_status(process, &status))
+		return 0;
+	const pid_t inner_pid = status.inner_tid ? status.inner_tid : process->pid;
 	remote_addr found = last_board->start ? search(space, *last_board, inner_pid) : 0;
 	if (found)
 		return found;
@@ -110,12 +117,14 @@ bool scoreboard_read(struct space *space, remote_addr addr, struct scoreboard_en
 	struct fpm_slot slot;
 	if (!space_read(space, addr, &slot, sizeof(slot)) || !is_plausible(&slot))
 		return false;
+	const int64_t age_ns = monotonic_ns() - moment_ns(slot.accepted);
+	const int64_t rough_age_ns = clock_ns(CLOCK_REALTIME) - slot.accepted_at * NS_PER_SECOND;
 	*entry = (struct scoreboard_entry){
 		.request = slot.requests,
 		.is_executing = slot.stage >= STAGE_EXECUTING,
 		.since_ns = moment_ns(slot.stage_began),
 		.accepted_ns = moment_ns(slot.accepted),
-		.accepted_at = slot.accepted_at,
+		.is_our_clock = llabs(rough_age_ns - age_ns) < MAX_CLOCK_GAP_NS,
 	};
 	return true;
 }

@@ -5,8 +5,7 @@
 // shape.
 #pragma once
 
-#include <sys/types.h>
-
+#include "libcommon/process/process.h"
 #include "libcommon/space/ranges.h"
 #include "libcommon/space/space.h"
 
@@ -16,15 +15,15 @@ struct scoreboard_entry {
 	int64_t since_ns;  // when it did, or later finished its response, by the worker's monotonic
 	                   // clock
 	int64_t accepted_ns; // by that clock too
-	int64_t accepted_at; // the same moment in Unix seconds
+	bool is_our_clock;   // it is not in another time namespace
 };
 
-// The entry of the worker that knows itself as `inner_pid`, or 0 if it is no FPM worker. It stays
-// in its place for life.
+// The entry of that process, or 0 if it is no FPM worker. It stays in its place for life.
 //
 // `last_board` is where the last was found, or zeros. A worker's siblings have it there too, which
 // spares listing their mappings.
-remote_addr scoreboard_find(struct space *space, pid_t inner_pid, struct range *last_board);
+remote_addr scoreboard_find(struct space *space, const struct process *process,
+                            struct range *last_board);
 
 // The worker may be changing it: read it twice.
 bool scoreboard_read(struct space *space, remote_addr addr, struct scoreboard_entry *entry);
