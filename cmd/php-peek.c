@@ -226,7 +226,8 @@ static bool peek_at_process(const struct options *opts, struct error *err)
 	AUTO(frame_table_free) struct frame_table frames = {0};
 	const struct stack_style style = {.max_depth = UINT32_MAX};
 	struct peeker peeker = {.opts = opts, .out = out};
-	engine_open(&peeker.engine, opts->engine, target, &frames, &style, &opts->plan);
+	engine_open(&peeker.engine, opts->engine, target, &frames, &style, &opts->plan,
+	            (struct native_options){0});
 	const bool ok = peek_until_done(&peeker, &frames, err);
 	engine_close(&peeker.engine);
 	return ok;

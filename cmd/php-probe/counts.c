@@ -10,9 +10,8 @@ void counts_add_totals(struct called_functions *called, struct probed_function *
                        const struct call_totals *totals, int64_t ended_ns)
 {
 	struct call_totals *sum = &function->sum;
-	if (function->is_chosen && !sum->calls && totals->calls) {
+	if (function->is_chosen && !sum->calls && totals->calls)
 		APPEND(called, function);
-	}
 	sum->calls += totals->calls;
 	sum->total_ns += totals->total_ns;
 	sum->memory_delta += totals->memory_delta;

@@ -102,7 +102,10 @@ static bool take_samples(struct destination *to, struct error *err)
 	                              : NULL,
 	};
 	struct sampler_options sampler = opts->sampler;
-	sampler.warn = sampler.warn_of_gap = warn;
+	sampler.warn = warn;
+	sampler.barred_warning =
+		"the target is on a CPU that this process may not use, so it is read as it runs. "
+		"Stacks are checked, but self time can be far off; --engine=pause is exact";
 	sampler.warn_of_refusal = warn_of_refusal;
 	return sampler_run(&to->targets, &sampler, &sink, &to->result->counts, err);
 }

@@ -19,20 +19,11 @@ struct background_sampler {
 	pthread_t thread;
 	atomic_bool is_wanted;
 
-	pthread_mutex_t lock; // guards the rest
-	struct target_change *changes;
-	size_t change_count;
-	size_t change_capacity;
+	pthread_mutex_t lock;  // guards the rest
+	struct buffer changes; // of struct target_change
 };
 
-static void warn_of_cpuset(const char *message)
-{
-	(void)message; // it names an option of php-stackwalk's
-	message_warn("a process is on a CPU that this one may not use, so it is traced as it runs. "
-	             "Stacks are checked, but self time can be far off; widen our cpuset");
-}
-
-static void warn_of_gap(const char *message)
+static void warn(const char *message)
 {
 	message_warn("%s", message);
 }
@@ -49,8 +40,10 @@ struct background_sampler *background_sampler_new(const struct options *opts,
 		.extras = &with_uri,
 		.with_pid = true,
 		.with_time = true,
-		.warn = warn_of_cpuset,
-		.warn_of_gap = warn_of_gap,
+		.warn = warn,
+		.barred_warning =
+			"a process is on a CPU that this one may not use, so it is traced as it runs. "
+			"Stacks are checked, but self time can be far off; widen our cpuset",
 	};
 	sampler->sink = sink;
 	pthread_mutex_init(&sampler->lock, NULL);
@@ -60,20 +53,24 @@ struct background_sampler *background_sampler_new(const struct options *opts,
 void background_sampler_free(struct background_sampler *sampler)
 {
 	pthread_mutex_destroy(&sampler->lock);
-	free(sampler->changes);
+	buffer_free(&sampler->changes);
 	free(sampler);
 }
 
+// Without a source, those that would join are dropped.
 static void apply_changes(struct background_sampler *sampler, struct sample_source *source)
 {
 	pthread_mutex_lock(&sampler->lock);
-	for (size_t i = 0; i < sampler->change_count; i++) {
-		if (sampler->changes[i].joining)
-			sample_source_add(source, sampler->changes[i].joining);
-		else
-			sample_source_remove(source, sampler->changes[i].leaving);
+	const struct target_change *changes = (const void *)sampler->changes.data;
+	for (size_t i = 0; i < sampler->changes.len / sizeof(*changes); i++) {
+		if (source && changes[i].joining)
+			sample_source_add(source, changes[i].joining);
+		else if (source)
+			sample_source_remove(source, changes[i].leaving);
+		else if (changes[i].joining)
+			target_free(changes[i].joining);
 	}
-	sampler->change_count = 0;
+	sampler->changes.len = 0;
 	pthread_mutex_unlock(&sampler->lock);
 }
 
@@ -107,18 +104,8 @@ static void *run(void *argument)
 static void add_change(struct background_sampler *sampler, struct target_change change)
 {
 	pthread_mutex_lock(&sampler->lock);
-	RESERVE(sampler->changes, sampler->change_capacity, sampler->change_count + 1);
-	sampler->changes[sampler->change_count++] = change;
+	buffer_add(&sampler->changes, &change, sizeof(change));
 	pthread_mutex_unlock(&sampler->lock);
-}
-
-// While there is no thread.
-static void drop_changes(struct background_sampler *sampler)
-{
-	for (size_t i = 0; i < sampler->change_count; i++)
-		if (sampler->changes[i].joining)
-			target_free(sampler->changes[i].joining);
-	sampler->change_count = 0;
 }
 
 bool background_sampler_add(struct background_sampler *sampler, const struct target *target,
@@ -130,7 +117,7 @@ bool background_sampler_add(struct background_sampler *sampler, const struct tar
 	add_change(sampler, (struct target_change){.joining = clone});
 	sampler->is_wanted = true;
 	if (sampler->count == 0 && !thread_start(&sampler->thread, run, sampler, err)) {
-		drop_changes(sampler);
+		apply_changes(sampler, NULL);
 		return false;
 	}
 	sampler->count++;
@@ -144,5 +131,5 @@ void background_sampler_remove(struct background_sampler *sampler, pid_t tid)
 		return;
 	sampler->is_wanted = false;
 	pthread_join(sampler->thread, NULL);
-	drop_changes(sampler);
+	apply_changes(sampler, NULL);
 }

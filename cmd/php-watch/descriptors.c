@@ -3,21 +3,12 @@
 #include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/resource.h>
 
 enum {
 	// One for each dump that waits, and some 15 each for the one that is taken and for the
 	// rest.
 	NEVER_GRANTED = 48,
 };
-
-struct descriptors descriptors_make(bool keeps_room_for_traces)
-{
-	struct rlimit files = {0};
-	getrlimit(RLIMIT_NOFILE, &files);
-	return (struct descriptors){.limit = MIN(files.rlim_cur, INT32_MAX),
-	                            .keeps_room_for_traces = keeps_room_for_traces};
-}
 
 static uint64_t ceiling_of(const struct descriptors *descriptors, enum descriptor_use use)
 {
@@ -61,9 +52,4 @@ bool descriptors_grant(struct descriptors *descriptors, enum descriptor_use use,
 		                      descriptors->limit);
 	descriptors->granted += count;
 	return true;
-}
-
-void descriptors_age(struct descriptors *descriptors)
-{
-	descriptors->is_count_recent = false;
 }

@@ -19,20 +19,15 @@ enum descriptor_use {
 	USE_TRACE,
 };
 
+// Set the first two; zeros do for the rest.
 struct descriptors {
 	uint64_t limit;
-	uint64_t counted; // that were open at the last count
-	uint64_t granted; // since then
-	bool is_count_recent;
 	bool keeps_room_for_traces;
+	uint64_t counted;     // that were open at the last count
+	uint64_t granted;     // since then
+	bool is_count_recent; // clear it at each poll: others may have been closed since the last
 };
-
-// For the limit as it is now.
-struct descriptors descriptors_make(bool keeps_room_for_traces);
 
 // Whether `count` more may be opened. Nothing needs giving back. The error's code is EMFILE.
 bool descriptors_grant(struct descriptors *descriptors, enum descriptor_use use, uint64_t count,
                        struct error *err);
-
-// Call at each poll: others may have been closed since the last.
-void descriptors_age(struct descriptors *descriptors);

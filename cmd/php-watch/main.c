@@ -2,8 +2,8 @@
 
 #include "cmd/php-watch/watcher.h"
 #include "libcommon/cli/cli.h"
+#include "libcommon/cli/message_queue.h"
 #include "libcommon/cli/shutdown.h"
-#include "libcommon/process/selector.h"
 
 static void warn_of_master(pid_t pid)
 {
@@ -38,7 +38,12 @@ int main(int argc, char **argv)
 		return cli_fail(&err);
 
 	shutdown_catch_signals(SHUTDOWN_DRAIN_INPUT);
-	if (!watch(&opts, &err))
+	struct line_queue *messages = message_queue_start(&err);
+	if (!messages)
+		return cli_fail(&err);
+	const bool ok = watch(&opts, messages, &err);
+	message_queue_finish(messages);
+	if (!ok)
 		return cli_fail(&err);
 	if (shutdown_signal())
 		cli_die_of(shutdown_signal());

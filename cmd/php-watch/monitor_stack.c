@@ -45,7 +45,8 @@ static enum read_result read_still(struct monitor *monitor, struct error *err)
 		engine_open(engine, shared->opts->may_pause ? ENGINE_PAUSE : ENGINE_PREEMPT,
 		            monitor->target, &shared->frames,
 		            &(struct stack_style){.max_depth = UINT32_MAX},
-		            shared->plan.traced_count ? &shared->plan : NULL);
+		            shared->plan.traced_count ? &shared->plan : NULL,
+		            (struct native_options){0});
 		engine->is_one_of_many = true;
 	}
 	monitor->stack = NULL;

@@ -84,7 +84,8 @@ static bool has_disk_credit(struct trace_writer *writer, struct error *err)
 	uint64_t needed = UINT64_C(2) * DISK_STEP;
 	for (const struct trace *trace = writer->open_traces; trace; trace = trace->next_open)
 		needed += trace->rbt ? trace->out->pending.len : 0;
-	if (!spool_has_room(&writer->opts->spool, needed, err))
+	uint64_t room;
+	if (!spool_find_room(&writer->opts->spool, needed, &room, err))
 		return false;
 	writer->disk_credit = DISK_STEP;
 	return true;

@@ -7,7 +7,6 @@
 #include "cmd/php-watch/worker.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/message.h"
-#include "libcommon/cli/message_queue.h"
 #include "libcommon/cli/shutdown.h"
 #include "libcommon/sampler/scheduling.h"
 #include "libcommon/target/discovery.h"
@@ -109,7 +108,7 @@ static void act_on_readings(struct watcher *watcher)
 
 static void poll_workers(struct watcher *watcher, int64_t now_ns)
 {
-	descriptors_age(&watcher->shared.descriptors);
+	watcher->shared.descriptors.is_count_recent = false;
 	discovery_look_for_new(watcher->discovery, now_ns);
 	read_workers(watcher);
 	act_on_readings(watcher);
@@ -166,7 +165,7 @@ static void run_polls(struct watcher *watcher)
 	}
 }
 
-static bool watch_with(const struct options *opts, struct line_queue *messages, struct error *err)
+bool watch(const struct options *opts, struct line_queue *messages, struct error *err)
 {
 	struct watcher watcher = {
 		.shared = {.opts = opts,
@@ -180,8 +179,8 @@ static bool watch_with(const struct options *opts, struct line_queue *messages, 
 	monitor_context_init(&shared->monitors, opts);
 	shared->recorder = recorder_new(opts);
 	shared->sampler = background_sampler_new(opts, recorder_sink(shared->recorder));
-	process_raise_file_limit();
-	shared->descriptors = descriptors_make(options_use(opts, ACTION_TRACE));
+	shared->descriptors.limit = process_raise_file_limit();
+	shared->descriptors.keeps_room_for_traces = options_use(opts, ACTION_TRACE);
 
 	watcher.discovery =
 		discovery_start(&(struct discovery_options){.finder.processes = opts->processes,
@@ -206,14 +205,4 @@ static bool watch_with(const struct options *opts, struct line_queue *messages, 
 	quota_free(&shared->quota);
 	return is_told && (watcher.has_read || watcher.refusal_count == 0 ||
 	                   error_set(err, "no process could be read"));
-}
-
-bool watch(const struct options *opts, struct error *err)
-{
-	struct line_queue *messages = message_queue_start(err);
-	if (!messages)
-		return false;
-	const bool ok = watch_with(opts, messages, err);
-	message_queue_finish(messages);
-	return ok;
 }

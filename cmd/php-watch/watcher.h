@@ -2,7 +2,8 @@
 #pragma once
 
 #include "cmd/php-watch/options.h"
+#include "libcommon/cli/line_queue.h"
 
 // Runs until the processes have ended, the last firing is over, or a signal comes. Call
 // shutdown_catch_signals(SHUTDOWN_DRAIN_INPUT) first.
-bool watch(const struct options *opts, struct error *err);
+bool watch(const struct options *opts, struct line_queue *messages, struct error *err);

@@ -68,12 +68,6 @@ bool spool_prepare(const struct spool *spool, struct error *err)
 	return trial != NULL;
 }
 
-bool spool_has_room(const struct spool *spool, uint64_t size, struct error *err)
-{
-	uint64_t room;
-	return spool_find_room(spool, size, &room, err);
-}
-
 struct output *spool_begin(const struct spool *spool, uint64_t size, struct error *err)
 {
 	uint64_t room;
@@ -134,8 +128,7 @@ struct output *spool_open_stream(const struct spool *spool, uint64_t size,
                                  const struct spool_name *name, struct buffer *path,
                                  struct error *err)
 {
-	struct output *out =
-		spool_has_room(spool, size, err) ? output_open_in(spool->folder, 0, err) : NULL;
+	struct output *out = spool_begin(spool, size, err);
 	if (!out)
 		return NULL;
 	if (!spool_commit(spool, out, name, path, err)) {
@@ -144,5 +137,6 @@ struct output *spool_open_stream(const struct spool *spool, uint64_t size,
 	}
 	out->name = out->file->name = buffer_cstring(path);
 	out->is_document = false;
+	out->limit = 0;
 	return out;
 }

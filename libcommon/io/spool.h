@@ -31,10 +31,7 @@ struct spool_name {
 // Makes the folder, with mode 0700, if it is missing, and checks that files can be created in it.
 bool spool_prepare(const struct spool *spool, struct error *err);
 
-// Whether more than `size` bytes are left. Ask before a costly capture.
-bool spool_has_room(const struct spool *spool, uint64_t size, struct error *err);
-
-// The same, and gives all that is left.
+// Whether more than `size` bytes are left; `room` is all that is. Ask before a costly capture.
 bool spool_find_room(const struct spool *spool, uint64_t size, uint64_t *room, struct error *err);
 
 // A file of at least `size` bytes, which may be 0. Writes to it fail at the limit.

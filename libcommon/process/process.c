@@ -239,9 +239,11 @@ bool process_is_leader(pid_t pid)
 	return syscall(SYS_tgkill, pid, pid, 0) == 0 || errno != ESRCH;
 }
 
-void process_raise_file_limit(void)
+uint64_t process_raise_file_limit(void)
 {
-	struct rlimit files;
-	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+	struct rlimit files = {0};
+	const bool is_raised =
+		getrlimit(RLIMIT_NOFILE, &files) == 0 &&
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) == 0;
+	return MIN(is_raised ? files.rlim_max : files.rlim_cur, INT32_MAX);
 }

@@ -66,8 +66,8 @@ struct process_times process_read_times(const struct process *process);
 
 bool process_is_alive(const struct process *process);
 
-// Each handle takes descriptors. A command that is launched afterwards inherits the new limit.
-void process_raise_file_limit(void);
+// Each handle takes descriptors. Returns the new limit, which a command launched later inherits.
+uint64_t process_raise_file_limit(void);
 
 // These go by number, for a glance at a process that is not worth a handle.
 

@@ -45,33 +45,23 @@ const char *engine_name(enum engine_kind kind)
 
 void engine_open(struct engine *engine, enum engine_kind kind, struct target *target,
                  struct frame_table *frames, const struct stack_style *style,
-                 const struct extras_plan *extras)
+                 const struct extras_plan *extras, struct native_options native)
 {
+	// Every PHP frame is needed to place C frames, and the collector has those to show it.
+	const struct stack_style whole = {.max_depth = UINT32_MAX, .naming = style->naming};
 	*engine = (struct engine){
 		.kind = kind,
 		.target = target,
-		.reader = stack_reader_new(&target->php, frames, style),
+		.reader = stack_reader_new(&target->php, frames, native.cache ? &whole : style),
 		.extras = extras ? extras_new(extras, &target->php) : NULL,
+		.takes_idle = native.is_anytime,
 		.frames = frames,
 		.cpu = -1,
 		.pauser = {.process = target->process, .space = target->space},
 	};
-}
-
-void engine_add_native(struct engine *engine, const struct native_options *options,
-                       const struct stack_style *style)
-{
-	if (!options->cache)
-		return;
-	const struct target *target = engine->target;
-	engine->native =
-		native_reader_new(options->cache, &target->php, target->pid, engine->frames, style);
-	engine->takes_idle = options->is_anytime;
-
-	// Every PHP frame is needed to place the others, and the collector has C frames to show it.
-	const struct stack_style whole = {.max_depth = UINT32_MAX, .naming = style->naming};
-	stack_reader_free(engine->reader);
-	engine->reader = stack_reader_new(&target->php, engine->frames, &whole);
+	if (native.cache)
+		engine->native =
+			native_reader_new(native.cache, &target->php, target->pid, frames, style);
 }
 
 void engine_close(struct engine *engine)
@@ -82,9 +72,6 @@ void engine_close(struct engine *engine)
 		extras_free(engine->extras);
 	if (engine->reader)
 		stack_reader_free(engine->reader);
-	engine->native = NULL;
-	engine->extras = NULL;
-	engine->reader = NULL;
 }
 
 static void read_target(struct engine *engine)

@@ -82,15 +82,11 @@ struct engine {
 	uint64_t kept_generation;
 };
 
-// `extras` may be NULL. The target stays the caller's.
+// `extras` may be NULL. The target stays the caller's. For C frames the kind must be `pause`: the
+// others cannot get a running target's registers.
 void engine_open(struct engine *engine, enum engine_kind kind, struct target *target,
                  struct frame_table *frames, const struct stack_style *style,
-                 const struct extras_plan *extras);
-
-// Adds C frames, if the options ask for them, to an engine that has just been opened with that
-// style. It must be `pause`: the others cannot get a running target's registers.
-void engine_add_native(struct engine *engine, const struct native_options *options,
-                       const struct stack_style *style);
+                 const struct extras_plan *extras, struct native_options native);
 
 // Accepts all zeros too.
 void engine_close(struct engine *engine);

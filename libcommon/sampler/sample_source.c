@@ -67,9 +67,7 @@ void source_record(struct sample_source *source, const struct target *target,
 	}
 
 	if (read->is_barred && counts->barred++ == 0)
-		source->options->warn(
-			"the target is on a CPU that this process may not use, so it is read as it runs. "
-			"Stacks are checked, but self time can be far off; --engine=pause is exact");
+		source->options->warn(source->options->barred_warning);
 	counts->taken++;
 	counts->unguarded += !read->is_guarded;
 	counts->trimmed += read->is_trimmed;
@@ -93,8 +91,7 @@ static void warn_of_gap(const struct sample_source *source, const struct target 
                         struct error *gap)
 {
 	error_prefix(gap, "pid %d", target->process->pid);
-	if (source->options->warn_of_gap)
-		source->options->warn_of_gap(gap->message);
+	source->options->warn(gap->message);
 }
 
 static void warn_of_losses(struct sample_source *source, const struct target *target,

@@ -26,10 +26,9 @@ struct sampler_options {
 	bool with_pid;
 	bool with_time;
 	const volatile sig_atomic_t *cancel; // ends the sampling when not 0; may be NULL
-	void (*warn)(const char *message);
-	// For what the samples lack, such as many of their number or their memory usage. May be
-	// NULL.
-	void (*warn_of_gap)(const char *message);
+	void (*warn)(const char *message);   // of what the samples lack
+	const char
+		*barred_warning; // in the program's words: a target is on a CPU that we may not use
 	void (*warn_of_refusal)(const struct error *cause); // for a process of a pool
 };
 

@@ -14,8 +14,7 @@ static void open_engine(struct sampled_target *sampled)
 {
 	struct sample_source *source = sampled->context->source;
 	engine_open(&sampled->engine, source->options->engine, sampled->target, &source->frames,
-	            &source->options->style, source->options->extras);
-	engine_add_native(&sampled->engine, &source->options->native, &source->options->style);
+	            &source->options->style, source->options->extras, source->options->native);
 	sampled->engine.is_one_of_many = !sampled->target->is_lone;
 	sampled->times = process_read_times(sampled->target->process);
 	sampled->queued_ns = sampled->times.queued_ns;

@@ -174,7 +174,7 @@ bool discovery_finish(struct discovery *discovery, struct error *err)
 		*err = discovery->lone_failure;
 	if (discovery->finder)
 		process_finder_free(discovery->finder, free_tracker);
-	attach_memory_free(&discovery->memory);
+	symbol_cache_free(&discovery->memory.symbols);
 	free(discovery);
 	return !has_failed;
 }

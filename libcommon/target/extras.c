@@ -117,9 +117,8 @@ static bool copy_sizes(struct extras *extras)
 	const struct interpreter *php = extras->php;
 	if (!extras->has_sought_allocator) {
 		struct error err = {0};
-		if (!allocator_find(&extras->allocator, php, &err)) {
+		if (!allocator_find(&extras->allocator, php, &err))
 			extras->allocator_failure = error_copy(&err);
-		}
 		extras->has_sought_allocator = true;
 	}
 	if (!extras->has_read_sizes)

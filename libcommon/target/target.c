@@ -235,8 +235,3 @@ void target_free(struct target *target)
 	space_close(target->space);
 	free(target);
 }
-
-void attach_memory_free(struct attach_memory *memory)
-{
-	symbol_cache_free(&memory->symbols);
-}

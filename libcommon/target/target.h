@@ -42,15 +42,13 @@ enum attach_patience {
 
 // What earlier attaches found, which spares a pool's workers the search. All zeros is empty.
 struct attach_memory {
-	struct symbol_cache symbols;
+	struct symbol_cache symbols; // its owner frees this
 	struct {
 		struct file_id program;
 		struct interpreter php;
 	} recent[16];
 	size_t count; // of all that were ever added
 };
-
-void attach_memory_free(struct attach_memory *memory);
 
 struct attach_options {
 	struct interpreter_hints hints;
