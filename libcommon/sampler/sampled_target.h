@@ -16,7 +16,7 @@ struct sampled_target {
 	struct space *space;
 	remote_addr current_frame_addr;
 	bool is_between_requests;
-	int hops;
+	uint32_t hops;
 	enum read_result result;
 	struct target *target;
 
