@@ -23,7 +23,7 @@ struct probe_run {
 	const struct options *opts;
 	struct loader *loader;
 	struct traced_processes *traced;
-	struct startups *startups;
+	struct startups startups;
 	struct report *report;
 	struct traced_command *command; // or NULL
 	struct process_finder *pool;    // or NULL
@@ -50,7 +50,7 @@ static bool begin(struct probe_run *run, struct error *err)
 	if (opts->processes.selector && !selector_begin(opts->processes.selector, err))
 		return false;
 	if (opts->processes.selector)
-		run->pool = pool_start(&opts->processes, run->startups);
+		run->pool = pool_start(&opts->processes, &run->startups);
 	const size_t count = traced_count(run->traced).live;
 	if (!run->command && !opts->is_quiet)
 		message_warn("tracing %zu process%s%s; Ctrl-C ends it", count,
@@ -61,12 +61,12 @@ static bool begin(struct probe_run *run, struct error *err)
 	return true;
 }
 
-static bool has_targets(const struct probe_run *run)
+static bool has_targets(struct probe_run *run)
 {
 	if (run->command)
 		return !traced_command_has_ended(run->command);
 	return (run->pool && !selector_has_ended(run->opts->processes.selector)) ||
-	       startups_count(run->startups) > 0 || traced_count(run->traced).live > 0;
+	       startups_count(&run->startups) > 0 || traced_count(run->traced).live > 0;
 }
 
 // On a thread of its own, so that a reader who stalls can neither keep the probes in the targets
@@ -93,7 +93,7 @@ static void take_notices(struct probe_run *run, int64_t wait_ns)
 {
 	for (struct notice notice; loader_next_notice(run->loader, wait_ns, &notice); wait_ns = 0) {
 		if (notice.kind == NOTICE_RESTARTING)
-			startups_add_stopped(run->startups, &notice);
+			startups_add_stopped(&run->startups, &notice);
 		else if (traced_take_notice(run->traced, &notice))
 			message_warn(
 				"pid %u: no longer traced, because the probes had used %u%% of its "
@@ -124,14 +124,14 @@ static void watch_targets(struct probe_run *run)
 
 static void end_tracing(struct probe_run *run)
 {
-	run->was_starting = startups_count(run->startups) > 0;
+	run->was_starting = startups_count(&run->startups) > 0;
 	run->loader->control->is_stopped = true;
 	traced_close(run->traced);
 	run->is_over = true;
 	// A probe that was under way may still change a total, or stop its process.
 	uprobes_wait_for_detaching(0);
 	take_notices(run, 0);
-	startups_finish(run->startups);
+	startups_finish(&run->startups);
 }
 
 static bool trace(struct probe_run *run, struct error *err)
@@ -187,11 +187,10 @@ static int probe(const struct options *opts, struct error *err)
 	report.loader = loader;
 	report.traced = traced;
 
-	struct startups startups = {.traced = traced};
 	struct probe_run run = {.opts = opts,
 	                        .loader = loader,
 	                        .traced = traced,
-	                        .startups = &startups,
+	                        .startups.traced = traced,
 	                        .report = &report};
 	if (!begin(&run, err)) {
 		end_tracing(&run);

@@ -50,9 +50,10 @@ void event_skip_unfinished(struct watch_event *event, enum action action)
 
 bool event_awaits_trace(const struct watch_event *event)
 {
-	const struct trace *ended = event->ended_trace;
-	return (event->trace && trace_stage(event->trace) == TRACE_ORDERED) ||
-	       (ended && (trace_stage(ended) == TRACE_ORDERED || trace_stage(ended) == TRACE_OPEN));
+	const enum trace_stage ended =
+		event->ended_trace ? trace_outcome(event->ended_trace).stage : TRACE_CLOSED;
+	return (event->trace && trace_outcome(event->trace).stage == TRACE_ORDERED) ||
+	       ended == TRACE_ORDERED || ended == TRACE_OPEN;
 }
 
 void event_collect_traces(struct watch_event *event)
@@ -63,16 +64,17 @@ void event_collect_traces(struct watch_event *event)
 		const struct trace_outcome outcome = trace_outcome(event->ended_trace);
 		if (outcome.failure)
 			event_fail(event, ACTION_TRACE, outcome.failure);
-		if (trace_stage(event->ended_trace) == TRACE_CLOSED)
+		if (outcome.stage == TRACE_CLOSED)
 			buffer_add_str(&event->ended_trace_path, outcome.path);
 		event->trace_samples = outcome.sample_count;
 		event->trace_losses = outcome.lost_count;
 		trace_release(event->ended_trace);
 	}
 	if (event->trace) {
-		if (trace_stage(event->trace) == TRACE_REFUSED)
-			event_fail(event, ACTION_TRACE, trace_outcome(event->trace).failure);
-		buffer_add_str(&event->trace_path, trace_outcome(event->trace).path);
+		const struct trace_outcome outcome = trace_outcome(event->trace);
+		if (outcome.stage == TRACE_REFUSED)
+			event_fail(event, ACTION_TRACE, outcome.failure);
+		buffer_add_str(&event->trace_path, outcome.path);
 		trace_release(event->trace);
 	}
 	event->trace = event->ended_trace = NULL;

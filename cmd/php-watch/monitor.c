@@ -66,7 +66,7 @@ void monitor_close(struct monitor *monitor)
 	target_free(monitor->target);
 }
 
-static void warn_once(const struct monitor *monitor, bool *has_warned, const char *message)
+void monitor_warn_once(const struct monitor *monitor, bool *has_warned, const char *message)
 {
 	if (*has_warned || !process_is_alive(monitor->target->process))
 		return;
@@ -84,7 +84,7 @@ static bool find_heap(struct monitor *monitor)
 	monitor->heap.heap = 0;
 	if (++monitor->heap_searches == MAX_HEAP_SEARCHES) {
 		error_prefix(&err, "only its resident size can be watched, not PHP's memory usage");
-		warn_once(monitor, &monitor->shared->has_warned_of_heap, err.message);
+		monitor_warn_once(monitor, &monitor->shared->has_warned_of_heap, err.message);
 	}
 	return false;
 }
@@ -187,9 +187,10 @@ static void measure_request(struct monitor *monitor)
 		compare(monitor, TRIGGER_REQUEST_TIME,
 		        (double)(monitor->polled_ns - monitor->clock.began_ns) / NS_PER_SECOND);
 	else
-		warn_once(monitor, &monitor->shared->has_warned_of_clock,
-		          "PHP has not noted when its request began, so --request-time cannot fire "
-		          "for it. Turn opcache on, or set auto_globals_jit=0");
+		monitor_warn_once(
+			monitor, &monitor->shared->has_warned_of_clock,
+			"PHP has not noted when its request began, so --request-time cannot fire "
+			"for it. Turn opcache on, or set auto_globals_jit=0");
 }
 
 static void judge_cpu(struct monitor *monitor, const struct trigger *trigger,
@@ -217,8 +218,9 @@ static void measure_cpu(struct monitor *monitor)
 		return;
 	const struct process_times times = process_read_times(monitor->target->process);
 	if (times.arrivals == 0) {
-		warn_once(monitor, &monitor->shared->has_warned_of_times,
-		          "--cpu-usage needs a kernel with CONFIG_SCHED_INFO, and cannot fire");
+		monitor_warn_once(
+			monitor, &monitor->shared->has_warned_of_times,
+			"--cpu-usage needs a kernel with CONFIG_SCHED_INFO, and cannot fire");
 		return;
 	}
 	for (size_t i = 0; monitor->window_start_ns && i < opts->trigger_count; i++) {

@@ -77,6 +77,9 @@ enum monitor_state {
 void monitor_open(struct monitor *monitor, struct monitor_context *shared, struct target *target);
 void monitor_close(struct monitor *monitor);
 
+// Unless it was said of any process before, or this one has ended.
+void monitor_warn_once(const struct monitor *monitor, bool *has_warned, const char *message);
+
 // Renews the readings. This and monitor_stack() may pin the calling thread to the target's CPU.
 enum monitor_state monitor_poll(struct monitor *monitor, struct error *err);
 

@@ -1,7 +1,6 @@
 #include "cmd/php-watch/monitor_stack.h"
 
 #include "libcommon/base/clock.h"
-#include "libcommon/base/message.h"
 #include "libcommon/sampler/scheduling.h"
 #include "libcommon/zend/value/value_text.h"
 
@@ -15,26 +14,6 @@ enum {
 	MAX_LOOKS = 6,
 	MAX_SHOWN_BYTES = 256,
 };
-
-static void warn_of_cpuset(struct monitor *monitor)
-{
-	if (!monitor->shared->has_warned_of_cpuset)
-		message_warn(
-			"pid %d: it is on a CPU that this process may not use, so its stack and "
-			"variables are seen only while it sleeps. Add -S, or widen our cpuset",
-			monitor->target->pid);
-	monitor->shared->has_warned_of_cpuset = true;
-}
-
-static void warn_of_memory(const struct monitor *monitor)
-{
-	const struct error *failure = extras_memory_failure(monitor->engine.extras);
-	if (!failure || monitor->shared->has_warned_of_heap)
-		return;
-	message_warn("pid %d: its memory usage cannot be watched: %s", monitor->target->pid,
-	             failure->message);
-	monitor->shared->has_warned_of_heap = true;
-}
 
 // A read that the process sat through, whole; or none.
 static enum read_result read_still(struct monitor *monitor, struct error *err)
@@ -58,7 +37,10 @@ static enum read_result read_still(struct monitor *monitor, struct error *err)
 			return result;
 		}
 		if (result == READ_ELSEWHERE && !scheduling_move_to(read.cpu)) {
-			warn_of_cpuset(monitor);
+			monitor_warn_once(
+				monitor, &shared->has_warned_of_cpuset,
+				"it is on a CPU that this process may not use, so its stack and "
+				"variables are seen only while it sleeps. Add -S, or widen our cpuset");
 			break;
 		}
 		if (result != READ_ELSEWHERE && result != READ_TAKEN)
@@ -142,7 +124,11 @@ static bool judge_variables(struct monitor *monitor, bool is_first_look, bool ha
 
 static enum read_result look_at_variables(struct monitor *monitor, struct error *err)
 {
-	warn_of_memory(monitor);
+	if (extras_memory_failure(monitor->engine.extras)) {
+		struct error gap = *extras_memory_failure(monitor->engine.extras);
+		error_prefix(&gap, "its memory usage cannot be watched");
+		monitor_warn_once(monitor, &monitor->shared->has_warned_of_heap, gap.message);
+	}
 	enum read_result result = READ_TAKEN;
 	for (int look = 0; result == READ_TAKEN; look++) {
 		const int64_t ran_ns = process_read_times(monitor->target->process).ran_ns;

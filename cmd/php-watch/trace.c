@@ -260,15 +260,10 @@ void trace_end(struct trace *trace)
 	add_step(trace->writer, (struct trace_step){.kind = STEP_END, .trace = trace});
 }
 
-enum trace_stage trace_stage(const struct trace *trace)
-{
-	return trace->stage;
-}
-
 struct trace_outcome trace_outcome(const struct trace *trace)
 {
 	const enum trace_stage stage = trace->stage;
-	struct trace_outcome outcome = {.path = STR("")};
+	struct trace_outcome outcome = {stage, .path = STR("")};
 	if (stage == TRACE_OPEN || stage == TRACE_CLOSED)
 		outcome.path = buffer_str(&trace->path);
 	if (stage == TRACE_REFUSED || stage == TRACE_CLOSED)

@@ -33,6 +33,7 @@ struct trace_sample {
 };
 
 struct trace_outcome {
+	enum trace_stage stage;
 	struct str path;             // empty unless it has been open
 	const struct error *failure; // why it was refused, or is closed short; or NULL
 	uint64_t sample_count;       // once it is closed
@@ -45,9 +46,7 @@ void trace_add(struct trace *trace, const struct trace_sample *sample);
 // Once for each trace, whatever its stage. No sample may follow.
 void trace_end(struct trace *trace);
 
-enum trace_stage trace_stage(const struct trace *trace);
-
-// It points into the trace.
+// As it is at one moment. It points into the trace.
 struct trace_outcome trace_outcome(const struct trace *trace);
 
 // A trace is freed when trace_begin()'s caller, and each who shared it, has released it.

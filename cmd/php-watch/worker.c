@@ -52,7 +52,7 @@ struct worker *worker_new(struct worker_context *shared, struct target *target)
 
 static bool has_trace(const struct worker *worker)
 {
-	return worker->trace && trace_stage(worker->trace) != TRACE_REFUSED;
+	return worker->trace && trace_outcome(worker->trace).stage != TRACE_REFUSED;
 }
 
 // Counts the event as a firing, or else skips all its actions.

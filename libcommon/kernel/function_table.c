@@ -74,7 +74,6 @@ static void forget(struct name_generation *names)
 {
 	table_free(&names->by_id);
 	arena_free(&names->arena);
-	*names = (struct name_generation){0};
 }
 
 // The records that are waiting still need the last generation's names, but not those from before.

@@ -32,9 +32,8 @@ struct cpu_readers {
 struct cpu_readers *cpu_readers_new(cpu_readers_work_fn *work)
 {
 	struct cpu_readers *readers = xcalloc(1, sizeof(*readers));
-	readers->work = work;
-	pthread_mutex_init(&readers->lock, NULL);
-	pthread_cond_init(&readers->is_done, NULL);
+	*readers = (struct cpu_readers){work, .lock = PTHREAD_MUTEX_INITIALIZER,
+	                                .is_done = PTHREAD_COND_INITIALIZER};
 	return readers;
 }
 
@@ -85,8 +84,8 @@ bool cpu_readers_queue(struct cpu_readers *readers, int cpu, void *item)
 	struct cpu_reader *reader = readers->by_cpu[cpu];
 	if (!reader) {
 		reader = readers->by_cpu[cpu] = xcalloc(1, sizeof(*reader));
-		*reader = (struct cpu_reader){.all = readers, .cpu = cpu};
-		pthread_cond_init(&reader->has_work, NULL);
+		*reader = (struct cpu_reader){
+			.all = readers, .cpu = cpu, .has_work = PTHREAD_COND_INITIALIZER};
 	}
 	const bool is_posted = post_reader(reader);
 	if (is_posted) {
@@ -130,11 +129,8 @@ void cpu_readers_free(struct cpu_readers *readers)
 		pthread_cond_signal(&reader->has_work);
 		if (reader->has_thread)
 			pthread_join(reader->thread, NULL);
-		pthread_cond_destroy(&reader->has_work);
 		free(reader->items);
 		free(reader);
 	}
-	pthread_cond_destroy(&readers->is_done);
-	pthread_mutex_destroy(&readers->lock);
 	free(readers);
 }
