@@ -163,24 +163,22 @@ static bool add_stack(struct folded_reader *reader, struct folded_line line, str
 		return input_fail(input, "the weights add up to more than the limit of 2^63 - 1");
 	reader->has_fractions |= weight != (uint64_t)weight;
 
+	// From the end, since a profile has the innermost frame first. A last ';' starts no name.
+	struct str rest = {line.stack.data, line.stack.len - str_ends_with(line.stack, STR(";"))};
 	size_t depth = 0;
-	while (line.stack.len > 0) {
+	for (bool has_more = true; has_more;) {
 		if (depth == SAMPLE_MAX_DEPTH)
 			return input_fail(input, "a stack has more than the limit of %d frames",
 			                  SAMPLE_MAX_DEPTH);
 		RESERVE(reader->scratch_ids, reader->scratch_capacity, depth + 1);
-		const struct str name = scan_field(&line.stack, STR(";"));
+		const struct str name = str_after_last(rest, ';');
 		reader->scratch_ids[depth++] = (uint32_t)string_table_intern(&reader->names, name);
+		has_more = name.len < rest.len;
+		rest.len -= name.len + has_more;
 	}
-	uint32_t *ids = reader->scratch_ids;
-	for (size_t i = 0; i < depth / 2; i++) {
-		const uint32_t outer = ids[i];
-		ids[i] = ids[depth - 1 - i];
-		ids[depth - 1 - i] = outer;
-	}
-
 	const size_t known = reader->profile.stacks.count;
-	const size_t id = profile_add_stack(&reader->profile, ids, depth, (struct amount){0});
+	const size_t id =
+		profile_add_stack(&reader->profile, reader->scratch_ids, depth, (struct amount){0});
 	RESERVE(reader->weights, reader->weight_capacity, id + 1);
 	reader->weights[id] = (id < known ? reader->weights[id] : 0) + weight;
 	return true;

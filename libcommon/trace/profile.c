@@ -65,15 +65,19 @@ static bool judge_frame(struct profile *profile, const struct frame *frame, stru
 	return true;
 }
 
+static void start_amount(struct profile *profile, size_t id)
+{
+	RESERVE(profile->amounts, profile->amount_capacity, id + 1);
+	profile->amounts[id] = (struct amount){0};
+}
+
 static uint32_t own_stack(struct profile *profile, const uint32_t *frames, size_t depth)
 {
 	const size_t known = profile->stacks.count;
 	const struct str bytes = {(const char *)frames, depth * sizeof(*frames)};
 	const uint32_t id = (uint32_t)string_table_intern(&profile->stacks, bytes);
-	if (id == known) {
-		RESERVE(profile->amounts, profile->amount_capacity, known + 1);
-		profile->amounts[id] = (struct amount){0};
-	}
+	if (id == known)
+		start_amount(profile, id);
 	return id;
 }
 
@@ -92,18 +96,24 @@ uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size
 	return id;
 }
 
+// The other profile's stacks are distinct, and looking each up costs more than merging a few saves.
 uint32_t profile_add_mapped(struct profile *profile, struct profile_stack stack,
                             const uint32_t *own_ids, struct amount amount)
 {
-	RESERVE(profile->scratch_ids, profile->scratch_capacity, stack.depth);
-	uint32_t *own = profile->scratch_ids;
+	struct string_table *stacks = &profile->stacks;
+	uint32_t *own = arena_alloc(&stacks->arena, stack.depth * sizeof(*own));
 	size_t depth = 0;
 	for (size_t i = 0; i < stack.depth; i++) {
 		const uint32_t id = own_ids[stack.frames[i]];
 		if (id != PROFILE_LEFT_OUT)
 			own[depth++] = id;
 	}
-	return profile_add_stack(profile, own, depth, amount);
+	RESERVE(stacks->by_id, stacks->capacity, stacks->count + 1);
+	const uint32_t id = (uint32_t)stacks->count++;
+	stacks->by_id[id] = (struct str){(const char *)own, depth * sizeof(*own)};
+	start_amount(profile, id);
+	count_stack(profile, id, amount);
+	return id;
 }
 
 // Out of line, so that what is done for every sample stays a few instructions.

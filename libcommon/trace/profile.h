@@ -106,8 +106,8 @@ bool profile_add_within_limits(struct profile *profile, const struct sample *sam
 uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size_t depth,
                            struct amount amount);
 
-// Adds another profile's stack. `own_ids` has this one's id for each of the other's frames, or
-// PROFILE_LEFT_OUT for some but not all of the stack's.
+// Adds another profile's stack as a new one, even if an equal one is there. `own_ids` has this
+// one's id for each of the other's frames, or PROFILE_LEFT_OUT for some but not all of the stack's.
 uint32_t profile_add_mapped(struct profile *profile, struct profile_stack stack,
                             const uint32_t *own_ids, struct amount amount);
 
