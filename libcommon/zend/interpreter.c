@@ -9,28 +9,42 @@
 #include "libcommon/zend/threads.h"
 #include "libcommon/zend/value/values.h"
 
+// The symbols that decide whether PHP is found.
 enum php_symbol {
 	EXECUTOR_GLOBALS,
 	COMPILER_GLOBALS,
 	SAPI_GLOBALS,
-	SAPI_MODULE,
-	BASIC_GLOBALS,
-	OUTPUT_GLOBALS,
 	MODULE_REGISTRY,
-	FRAMELESS_FUNCTIONS,
-	GC_ENABLED,
-	GC_PROTECTED,
-	GC_GLOBALS,
-	// Only in thread-safe builds.
 	EXECUTOR_GLOBALS_ID,
-	EXECUTOR_GLOBALS_OFFSET,
-	COMPILER_GLOBALS_ID,
-	SAPI_GLOBALS_ID,
-	BASIC_GLOBALS_ID,
-	OUTPUT_GLOBALS_ID,
-	GC_GLOBALS_ID,
 	THREAD_LOOKUP,
-	SYMBOL_COUNT,
+};
+
+#define AT(member) offsetof(struct interpreter, member)
+
+// Those of `tsrm`, and gc_globals_id, are only in thread-safe builds.
+static const struct {
+	const char *name;
+	size_t offset;
+} wanted[] = {
+	[EXECUTOR_GLOBALS] = {"executor_globals", AT(executor_globals)},
+	[COMPILER_GLOBALS] = {"compiler_globals", AT(compiler_globals)},
+	[SAPI_GLOBALS] = {"sapi_globals", AT(sapi_globals)},
+	[MODULE_REGISTRY] = {"module_registry", AT(module_registry)},
+	[EXECUTOR_GLOBALS_ID] = {"executor_globals_id", AT(tsrm.executor_id)},
+	[THREAD_LOOKUP] = {"ts_resource_ex", AT(tsrm.code)},
+	{"sapi_module", AT(sapi_module)},
+	{"basic_globals", AT(basic_globals)},
+	{"output_globals", AT(output_globals)},
+	{"zend_flf_functions", AT(frameless_functions)},
+	{"gc_enabled", AT(gc.enabled_code)},
+	{"gc_protected", AT(gc.protected_code)},
+	{"gc_globals", AT(gc.globals)},
+	{"executor_globals_offset", AT(tsrm.executor_offset)},
+	{"compiler_globals_id", AT(tsrm.compiler_id)},
+	{"sapi_globals_id", AT(tsrm.sapi_id)},
+	{"basic_globals_id", AT(tsrm.basic_id)},
+	{"output_globals_id", AT(tsrm.output_id)},
+	{"gc_globals_id", AT(gc.globals_id)},
 };
 
 // The executable is first because its copy of a library's variable is the one in use. After
@@ -44,6 +58,7 @@ enum search_rank {
 };
 
 enum {
+	SYMBOL_COUNT = ARRAY_LENGTH(wanted),
 	MAX_MODULES = 1000,
 };
 
@@ -151,27 +166,11 @@ bool interpreter_locate(struct space *space, const struct interpreter_hints *hin
 	if (!space_list_mappings(space, &list, err))
 		return false;
 
-	struct symbol symbols[SYMBOL_COUNT] = {
-		[EXECUTOR_GLOBALS] = {"executor_globals", hints->executor_globals},
-		[COMPILER_GLOBALS] = {"compiler_globals", 0},
-		[SAPI_GLOBALS] = {"sapi_globals", hints->sapi_globals},
-		[SAPI_MODULE] = {"sapi_module", 0},
-		[BASIC_GLOBALS] = {"basic_globals", 0},
-		[OUTPUT_GLOBALS] = {"output_globals", 0},
-		[MODULE_REGISTRY] = {"module_registry", 0},
-		[FRAMELESS_FUNCTIONS] = {"zend_flf_functions", 0},
-		[GC_ENABLED] = {"gc_enabled", 0},
-		[GC_PROTECTED] = {"gc_protected", 0},
-		[GC_GLOBALS] = {"gc_globals", 0},
-		[EXECUTOR_GLOBALS_ID] = {"executor_globals_id", 0},
-		[EXECUTOR_GLOBALS_OFFSET] = {"executor_globals_offset", 0},
-		[COMPILER_GLOBALS_ID] = {"compiler_globals_id", 0},
-		[SAPI_GLOBALS_ID] = {"sapi_globals_id", 0},
-		[BASIC_GLOBALS_ID] = {"basic_globals_id", 0},
-		[OUTPUT_GLOBALS_ID] = {"output_globals_id", 0},
-		[GC_GLOBALS_ID] = {"gc_globals_id", 0},
-		[THREAD_LOOKUP] = {"ts_resource_ex", 0},
-	};
+	struct symbol symbols[SYMBOL_COUNT];
+	for (size_t i = 0; i < SYMBOL_COUNT; i++)
+		symbols[i] = (struct symbol){wanted[i].name, 0};
+	symbols[EXECUTOR_GLOBALS].addr = hints->executor_globals;
+	symbols[SAPI_GLOBALS].addr = hints->sapi_globals;
 	const bool is_named = hints->file || hints->file_copy;
 	const struct mapping *named = is_named ? find_named_file(&list, hints) : NULL;
 	if (hints->file && !named)
@@ -189,29 +188,10 @@ bool interpreter_locate(struct space *space, const struct interpreter_hints *hin
 	if (!is_found)
 		return explain_not_php(&list, unopened, err);
 
-	*php = (struct interpreter){
-		.space = space,
-		.executor_globals = symbols[EXECUTOR_GLOBALS].addr,
-		.compiler_globals = symbols[COMPILER_GLOBALS].addr,
-		.sapi_globals = symbols[SAPI_GLOBALS].addr,
-		.sapi_module = symbols[SAPI_MODULE].addr,
-		.basic_globals = symbols[BASIC_GLOBALS].addr,
-		.output_globals = symbols[OUTPUT_GLOBALS].addr,
-		.module_registry = symbols[MODULE_REGISTRY].addr,
-		.frameless_functions = symbols[FRAMELESS_FUNCTIONS].addr,
-		.gc.enabled_code = symbols[GC_ENABLED].addr,
-		.gc.protected_code = symbols[GC_PROTECTED].addr,
-		.gc.globals = symbols[GC_GLOBALS].addr,
-		.gc.globals_id = symbols[GC_GLOBALS_ID].addr,
-		.is_thread_safe = symbols[EXECUTOR_GLOBALS_ID].addr != 0,
-		.tsrm.executor_id = symbols[EXECUTOR_GLOBALS_ID].addr,
-		.tsrm.executor_offset = symbols[EXECUTOR_GLOBALS_OFFSET].addr,
-		.tsrm.compiler_id = symbols[COMPILER_GLOBALS_ID].addr,
-		.tsrm.sapi_id = symbols[SAPI_GLOBALS_ID].addr,
-		.tsrm.basic_id = symbols[BASIC_GLOBALS_ID].addr,
-		.tsrm.output_id = symbols[OUTPUT_GLOBALS_ID].addr,
-		.tsrm.code = symbols[THREAD_LOOKUP].addr,
-	};
+	*php = (struct interpreter){.space = space};
+	for (size_t i = 0; i < SYMBOL_COUNT; i++)
+		memcpy((char *)php + wanted[i].offset, &symbols[i].addr, sizeof(remote_addr));
+	php->is_thread_safe = php->tsrm.executor_id != 0;
 	return !php->is_thread_safe || threads_find_table(php, err);
 }
 

@@ -8,43 +8,22 @@ enum {
 	MAX_COMPARED = 64,
 };
 
-// The latest instance of a class that no other instance retains.
-struct outermost {
-	node_id node;
-	uint32_t count;
-	bool is_open; // the scan is still among the nodes that it retains
-};
-
 struct counting {
 	const struct graph *graph;
 	struct class_stats stats;
 	size_t capacity;
-	uint32_t *rows;              // by text: one more than the class's row, or 0
-	struct outermost *outermost; // by row
-	uint32_t *open_rows;         // a stack, of at most one for each class
-	size_t open_count;
+	uint32_t *rows;       // by text: one more than the class's row, or 0
+	uint32_t last_opened; // likewise
 };
-
-static void make_room(struct counting *counting, size_t classes)
-{
-	if (counting->stats.classes && classes <= counting->capacity)
-		return;
-	RESERVE(counting->stats.classes, counting->capacity, classes);
-	counting->outermost = xreallocarray(counting->outermost, counting->capacity,
-	                                    sizeof(*counting->outermost));
-	counting->open_rows = xreallocarray(counting->open_rows, counting->capacity,
-	                                    sizeof(*counting->open_rows));
-}
 
 static uint32_t row_of(struct counting *counting, text_id name)
 {
 	struct class_stats *stats = &counting->stats;
 	if (counting->rows[name])
 		return counting->rows[name] - 1;
-	make_room(counting, stats->class_count + 1);
+	RESERVE(stats->classes, counting->capacity, stats->class_count + 1);
 	stats->classes[stats->class_count] =
 		(struct class_row){.name = graph_text(counting->graph, name), .text = name};
-	counting->outermost[stats->class_count] = (struct outermost){0};
 	counting->rows[name] = (uint32_t)++stats->class_count;
 	return counting->rows[name] - 1;
 }
@@ -54,13 +33,13 @@ static void count_object(struct counting *counting, node_id node)
 	const struct graph *graph = counting->graph;
 	const uint32_t index = row_of(counting, graph->names[node]);
 	struct class_row *row = &counting->stats.classes[index];
-	struct outermost *outermost = &counting->outermost[index];
+	struct outermost *outermost = &row->outermost;
 	row->count++;
 	row->empty_count += graph_size(graph, node) == BARE_OBJECT_SIZE;
 	row->shallow_bytes += graph_size(graph, node);
 	if (!outermost->is_open) {
-		*outermost = (struct outermost){.node = node, .is_open = true};
-		counting->open_rows[counting->open_count++] = index;
+		*outermost = (struct outermost){node, 0, true, counting->last_opened};
+		counting->last_opened = index + 1;
 		row->retained_bytes += graph_retained(graph, node);
 	}
 	outermost->count++;
@@ -73,12 +52,13 @@ static void count_object(struct counting *counting, node_id node)
 static inline void count_node(struct counting *counting, node_id node)
 {
 	const struct graph *graph = counting->graph;
-	for (; counting->open_count > 0; counting->open_count--) {
+	while (counting->last_opened) {
 		struct outermost *last =
-			&counting->outermost[counting->open_rows[counting->open_count - 1]];
+			&counting->stats.classes[counting->last_opened - 1].outermost;
 		if (last->node <= graph->dominators[node])
 			break;
 		last->is_open = false;
+		counting->last_opened = last->opened_before;
 	}
 	struct kind_row *kind = &counting->stats.kinds[graph->kinds[node]];
 	kind->count++;
@@ -147,15 +127,13 @@ static struct counting start_counting(const struct graph *graph)
 {
 	struct counting counting = {.graph = graph,
 	                            .rows = xcalloc(graph->text_count, sizeof(uint32_t))};
-	make_room(&counting, 1);
+	RESERVE(counting.stats.classes, counting.capacity, 1);
 	return counting;
 }
 
 static struct class_stats end_counting(struct counting *counting)
 {
 	free(counting->rows);
-	free(counting->outermost);
-	free(counting->open_rows);
 	qsort(counting->stats.classes, counting->stats.class_count, sizeof(struct class_row),
 	      compare_classes);
 	return counting->stats;

@@ -4,6 +4,14 @@
 #include "libcommon/base/alloc.h"
 #include "libcommon/heap/graph/graph.h"
 
+// While counting: the latest instance of a class that no other instance retains.
+struct outermost {
+	node_id node;
+	uint32_t count;
+	bool is_open;           // the scan is still among the nodes that it retains
+	uint32_t opened_before; // one more than the row of the open one that it is under, or 0
+};
+
 struct class_row {
 	struct str name;
 	uint32_t count;
@@ -17,6 +25,7 @@ struct class_row {
 	uint64_t largest_bytes;
 	uint32_t largest_count;
 	text_id text;
+	struct outermost outermost;
 	const struct graph_source *source; // NULL for a built-in, or if it is not known
 };
 
