@@ -7,9 +7,12 @@
 static inline const void *find_named_row(const void *rows, size_t count, size_t size,
                                          struct str name)
 {
-	for (const char *row = rows; count-- > 0; row += size)
-		if (str_equal(name, str_from(*(const char *const *)row)))
+	for (const char *row = rows; count-- > 0; row += size) {
+		const char *row_name;
+		memcpy(&row_name, row, sizeof(row_name));
+		if (str_equal(name, str_from(row_name)))
 			return row;
+	}
 	return NULL;
 }
 

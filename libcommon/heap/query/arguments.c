@@ -191,7 +191,8 @@ bool arguments_read(struct arguments *arguments, const json_t *object, struct si
 		const char *key = json_object_iter_key(at);
 		const json_t *value = json_object_iter_value(at);
 		const struct parameter_spec *spec = FIND_NAMED(parameter_specs, str_from(key));
-		const enum parameter parameter = spec ? spec - parameter_specs : PARAMETER_COUNT;
+		const enum parameter parameter =
+			spec ? (enum parameter)(spec - parameter_specs) : PARAMETER_COUNT;
 		if (!signature_has(signature, parameter))
 			return refuse_member(key, signature, err);
 		if (!json_is_null(value) && !take(arguments, parameter, value, node_count, err))
