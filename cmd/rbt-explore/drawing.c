@@ -226,11 +226,8 @@ static void draw_status(const struct trace_explorer *explorer, struct rect line)
 		{ACTION_MATCH, "match"},
 		{ACTION_HELP, "help"},
 	};
-	struct hint *hints = is_picking ? picking : usual;
+	const struct hint *hints = is_picking ? picking : usual;
 	const size_t count = is_picking ? ARRAY_LENGTH(picking) : ARRAY_LENGTH(usual);
-	for (size_t i = 0; i < count; i++)
-		if (!keymap_first_key(&keys, hints[i].action).text[0])
-			hints[i].meaning = NULL;
 	help_draw_hints(line, &keys, hints, count);
 }
 

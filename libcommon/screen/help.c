@@ -88,14 +88,19 @@ static int hint_width(const struct keymap *keymap, struct hint hint)
 	       3;
 }
 
+static bool is_shown(const struct keymap *keymap, struct hint hint)
+{
+	return hint.meaning && keymap_first_key(keymap, hint.action).text[0];
+}
+
 void help_draw_hints(struct rect line, const struct keymap *keymap, const struct hint *hints,
                      size_t count)
 {
 	draw_fill(line, INK_BAR, " ");
-	while (count > 0 && !hints[count - 1].meaning)
+	while (count > 0 && !is_shown(keymap, hints[count - 1]))
 		count--;
 	for (size_t i = 0; i < count; i++) {
-		if (!hints[i].meaning ||
+		if (!is_shown(keymap, hints[i]) ||
 		    (i + 1 < count &&
 		     hint_width(keymap, hints[i]) + hint_width(keymap, hints[count - 1]) >
 		             line.width))

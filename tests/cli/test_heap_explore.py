@@ -207,6 +207,13 @@ class Views(Case):
         self.press("q", without="search the whole heap")
         self.quit()
 
+    def test_an_action_without_a_key_has_no_hint(self):
+        keymap = self.dir / "keys.json"
+        keymap.write_text('{"types": ["m"]}')
+        self.explore(f"--keymap={keymap}", size=(200, 50))
+        self.term.wait_for("inside", "pane", without=" mark ")
+        self.quit()
+
 
 class Screen(Case):
     def test_bytes_from_the_heap_stay_text_at_every_size(self):
