@@ -2,8 +2,10 @@
 
 import re
 import signal
+import subprocess
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import fpm
 import harness
@@ -42,6 +44,31 @@ class StaleNames(sampling.TestCase):
                     self.assertTrue(made.function.endswith(f":{number}}}"), made)
                 seen[number] += 1
             self.assertEqual(sorted(seen), ["1", "2", "3"], kind)
+
+    def start_with_misleading_heap(self):
+        """A PHP in which a pointer to the heap, as a freed block has, reads as the type of an interned string."""
+        for _ in range(1000):
+            php = self.start([*harness.php(), "-r", "echo PHP_EOL; fgets(STDIN); require $argv[4];",
+                              "nested", 600, self.dir, harness.workload("reuse.php")],
+                             stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            php.stdout.readline()
+            maps = Path(f"/proc/{php.pid}/maps").read_text()
+            heaps = re.findall(r"^(\w+)[02468ace]00000-\w+ rw-p 0+ 00:00 0", maps, re.M)
+            if heaps and int(heaps[0], 16) >> 8 & 0x4f == 0x46:
+                php.stdin.close()
+                return php
+            harness.stop(php)
+        self.skipTest("no heap had such an address: this system's addresses are not random enough")
+
+    def test_a_name_that_was_just_freed_is_not_kept(self):
+        seen = Counter()
+        for sample in self.samples("-H", 10000, "-l", 15000, "-p", self.start_with_misleading_heap().pid):
+            names = sampling.names(sample)
+            if "spin" in names:
+                number = re.findall(r"\((\d+)\)", sample.frames[names.index("spin") + 1].file)[-1]
+                seen[f"via_{number}" in names] += 1
+        # A kept name spoils two samples in three from then on. Under load, a read can be torn.
+        self.assertLess(seen[False], seen[True] / 100)
 
     def check_requests(self, version, opcache=False, prelude="", ending=""):
         for letter, line in CALL_LINES.items():

@@ -8,6 +8,7 @@ enum {
 	// Three of these still fit in a line of text that our readers accept.
 	MAX_LEN = 256 * 1024,
 	MAX_METHODS = 100000,
+	FLAGS_FROM_INTERNED = 4, // that flag of a string, and those above it
 	// In bytes of the resolver's allowance, for the system calls that one alias takes.
 	ALIAS_COST = 256,
 };
@@ -25,6 +26,15 @@ static void queue_string(struct resolver *resolver, struct name *name, size_t le
 	read_queue_add(&resolver->queue,
 	               (struct span){name->key.addr, scratch_for_read(resolver, size), size, 0},
 	               (struct read_callback){string_arrived, resolver, name});
+}
+
+// A string that has just been freed has the allocator's link to the next free block in place of its
+// type, and in one process of 32 that address reads as an interned string. But it has bits set
+// above a string's flags.
+static bool is_interned(const struct layout *layout, const struct php_string *header)
+{
+	return (header->gc.type_info & layout->string_interned) &&
+	       header->gc.type_info < layout->string_interned << FLAGS_FROM_INTERNED;
 }
 
 static void string_arrived(void *context, void *item, const struct span *span)
@@ -48,7 +58,7 @@ static void string_arrived(void *context, void *item, const struct span *span)
 
 	name->text = (struct str){bytes, strnlen(bytes, len)};
 	name->is_valid = true;
-	if (header->gc.type_info & resolver->php->layout->string_interned) {
+	if (is_interned(resolver->php->layout, header)) {
 		struct name *kept = memo_keep(&resolver->memo, name, sizeof(*name));
 		kept->text = arena_copy(memo_arena(&resolver->memo, FOR_THIS_REQUEST), name->text);
 	}
