@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "libcommon/base/file_id.h"
 #include "libcommon/io/gunzip.h"
 
 enum {
@@ -282,7 +283,7 @@ bool input_check_paths(const char *const *paths, size_t count, const char *outpu
 			return error_from_errno(err, "%s: cannot open it", name);
 		if (S_ISDIR(file.st_mode))
 			return error_set(err, "%s: is a directory; name the files in it", name);
-		if (writes_file && file.st_dev == output.st_dev && file.st_ino == output.st_ino)
+		if (writes_file && file_is_same(&file, &output))
 			return error_set(err, "%s: is also the output; write to another file",
 			                 name);
 	}
