@@ -6,11 +6,13 @@ enum {
 	MAX_NAME = 256,
 };
 
+// The opcode alone is one byte, which under a wrong layout may be part of a random address. PHP
+// gives these instructions a handler, and no line.
 static bool global_op_is(const struct interpreter *php, uint32_t offset, uint32_t opcode)
 {
 	struct php_op op;
 	return space_read(php->space, php->executor_globals + offset, &op, sizeof(op)) &&
-	       op.opcode == opcode;
+	       op.opcode == opcode && op.handler && !op.line && !op.extended_value;
 }
 
 // The first entry of the function table, and of the class table, is built in and lies under its

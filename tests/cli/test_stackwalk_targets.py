@@ -107,7 +107,11 @@ class Targets(sampling.TestCase):
     def test_an_unknown_version_is_named_and_can_be_forced_only_if_it_fits(self):
         php = self.start_as_version("8.2", b"9.9")
         self.assert_refused(self.stackwalk("-p", php.pid), 1, "PHP 9.9.", "7.3, 7.4, 8.0", "--layout")
-        self.assertRegex(self.succeed([harness.tool("php-eg-addr"), "-p", php.pid]).stdout, b"^0x")
+        globals_addr = int(self.succeed([harness.tool("php-eg-addr"), "-p", php.pid]).stdout.split()[0], 16)
+        # Where 7.3 has the opcode of its trampoline, 8.2 has a byte of an address. In one process of 256 they agree.
+        with open(f"/proc/{php.pid}/mem", "r+b", buffering=0) as memory:
+            memory.seek(globals_addr + 1540)
+            memory.write(bytes([158]))
         self.assert_sleeps(php.pid, "-V", 82)
         for wrong in {*harness.PHP_VERSIONS, "7.0", "7.1", "7.2", "8.3"} - {"8.2"}:
             self.assert_refused(self.stackwalk("-p", php.pid, "-l", 1, "-V", wrong.replace(".", "")), 1,
