@@ -184,12 +184,13 @@ static bool peek(struct peeker *peeker, struct error *err)
 	else if (result == READ_TAKEN && !read.is_guarded)
 		warn_once(peeker, "it ran on while it was read, so the values may not belong "
 		                  "together. -S prevents that");
-	const struct error *failure = extras_memory_failure(peeker->engine.extras);
+	const struct error *failure = extras_memory_failure(peeker->engine.reader.extras);
 	if (failure && !peeker->has_warned_of_memory)
 		message_warn("pid %d: its memory usage cannot be read: %s", opts->pid,
 		             failure->message);
 	peeker->has_warned_of_memory = failure;
-	print_reading(opts, extras_traced_values(peeker->engine.extras), &peeker->out->pending);
+	print_reading(opts, extras_traced_values(peeker->engine.reader.extras),
+	              &peeker->out->pending);
 	return output_flush(peeker->out, err);
 }
 

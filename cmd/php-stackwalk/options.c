@@ -147,7 +147,7 @@ static void option_handler(const struct option_use *use)
 static void option_engine(const struct option_use *use)
 {
 	enum engine_kind *kind = use->field;
-	for (*kind = 0; *kind < ENGINE_KIND_COUNT; ++*kind)
+	for (*kind = 0; *kind < ENGINE_BPF; ++*kind)
 		if (strcmp(use->text, engine_name(*kind)) == 0)
 			return;
 	option_refuse(use, "auto, preempt, remote or pause");

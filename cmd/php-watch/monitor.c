@@ -254,8 +254,8 @@ static void forget_readings(struct monitor *monitor)
 static void note_idleness(struct monitor *monitor)
 {
 	monitor->last_usage.at_ns = 0;
-	if (monitor->engine.reader)
-		stack_reader_forget(monitor->engine.reader);
+	if (monitor->engine.reader.stack)
+		stack_reader_forget(monitor->engine.reader.stack);
 	if (monitor->shared->opts->watches[TRIGGER_PEAK] && !monitor->has_peak &&
 	    monitor_read_heap(monitor))
 		measure_peak(monitor);

@@ -20,7 +20,7 @@ static enum read_result read_still(struct monitor *monitor, struct error *err)
 {
 	struct monitor_context *shared = monitor->shared;
 	struct engine *engine = &monitor->engine;
-	if (!engine->reader) {
+	if (!engine->reader.stack) {
 		engine_open(engine, shared->opts->may_pause ? ENGINE_PAUSE : ENGINE_PREEMPT,
 		            monitor->target, &shared->frames,
 		            &(struct stack_style){.max_depth = UINT32_MAX},
@@ -94,7 +94,7 @@ static void show_value(struct reading *reading, struct value value)
 static bool judge_variables(struct monitor *monitor, bool is_first_look, bool has_run)
 {
 	const struct options *opts = monitor->shared->opts;
-	const struct value *values = extras_traced_values(monitor->engine.extras);
+	const struct value *values = extras_traced_values(monitor->engine.reader.extras);
 	bool has_doubt = false;
 	for (size_t i = 0; values && i < opts->trigger_count; i++) {
 		struct reading *reading = &monitor->readings[i];
@@ -124,8 +124,8 @@ static bool judge_variables(struct monitor *monitor, bool is_first_look, bool ha
 
 static enum read_result look_at_variables(struct monitor *monitor, struct error *err)
 {
-	if (extras_memory_failure(monitor->engine.extras)) {
-		struct error gap = *extras_memory_failure(monitor->engine.extras);
+	if (extras_memory_failure(monitor->engine.reader.extras)) {
+		struct error gap = *extras_memory_failure(monitor->engine.reader.extras);
 		error_prefix(&gap, "its memory usage cannot be watched");
 		monitor_warn_once(monitor, &monitor->shared->has_warned_of_heap, gap.message);
 	}
@@ -145,7 +145,7 @@ static enum read_result look_at_variables(struct monitor *monitor, struct error 
 enum monitor_state monitor_poll_stack(struct monitor *monitor, struct error *err)
 {
 	enum read_result result = read_still(monitor, err);
-	if (result == READ_TAKEN && monitor->engine.extras)
+	if (result == READ_TAKEN && monitor->engine.reader.extras)
 		result = look_at_variables(monitor, err);
 	if (monitor->stack)
 		judge_frames(monitor);

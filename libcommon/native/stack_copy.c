@@ -26,11 +26,10 @@ void stack_copy_switched(struct stack_copy *copy, struct space *space, remote_ad
 		copy_from(copy, space, sp);
 }
 
-void stack_copy_paused(struct stack_copy *copy, struct space *space, const struct pause *pause)
+void stack_copy_at(struct stack_copy *copy, struct space *space, const uint64_t *words)
 {
 	copy->bytes.len = copy->registers.known = 0;
-	uint64_t words[MACHINE_MAX_KERNEL_WORDS];
-	if (!pause_read_registers(pause, words, sizeof(words)))
+	if (!words[machine.kernel_word[machine.stack_pointer]])
 		return;
 	for (uint8_t number = 0; number < machine.program_counter; number++)
 		registers_set(&copy->registers, number, words[machine.kernel_word[number]]);

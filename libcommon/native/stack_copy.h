@@ -14,7 +14,8 @@ struct stack_copy {
 	remote_addr expected_end;
 };
 
-void stack_copy_paused(struct stack_copy *copy, struct space *space, const struct pause *pause);
+// `words` are the registers, in the order of NT_PRSTATUS; all zeros if they could not be had.
+void stack_copy_at(struct stack_copy *copy, struct space *space, const uint64_t *words);
 
 // Of a sleeper the kernel tells only the stack pointer and the program counter. Returns false if
 // it has woken.

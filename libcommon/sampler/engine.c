@@ -4,7 +4,6 @@
 
 #include "libcommon/base/clock.h"
 #include "libcommon/process/pause.h"
-#include "libcommon/process/refusal.h"
 #include "libcommon/sampler/scheduling.h"
 
 enum {
@@ -35,10 +34,8 @@ enum {
 const char *engine_name(enum engine_kind kind)
 {
 	static const char *const names[ENGINE_KIND_COUNT] = {
-		[ENGINE_AUTO] = "auto",
-		[ENGINE_PREEMPT] = "preempt",
-		[ENGINE_REMOTE] = "remote",
-		[ENGINE_PAUSE] = "pause",
+		[ENGINE_AUTO] = "auto",   [ENGINE_PREEMPT] = "preempt", [ENGINE_REMOTE] = "remote",
+		[ENGINE_PAUSE] = "pause", [ENGINE_BPF] = "bpf",
 	};
 	return names[kind];
 }
@@ -47,40 +44,19 @@ void engine_open(struct engine *engine, enum engine_kind kind, struct target *ta
                  struct frame_table *frames, const struct stack_style *style,
                  const struct extras_plan *extras, struct native_options native)
 {
-	// Every PHP frame is needed to place C frames, and the collector has those to show it.
-	const struct stack_style whole = {.max_depth = UINT32_MAX, .naming = style->naming};
 	*engine = (struct engine){
 		.kind = kind,
 		.target = target,
-		.reader = stack_reader_new(&target->php, frames, native.cache ? &whole : style),
-		.extras = extras ? extras_new(extras, &target->php) : NULL,
-		.takes_idle = native.is_anytime,
 		.frames = frames,
 		.cpu = -1,
 		.pauser = {.process = target->process, .space = target->space},
 	};
-	if (native.cache)
-		engine->native =
-			native_reader_new(native.cache, &target->php, target->pid, frames, style);
+	target_reader_open(&engine->reader, target, frames, style, extras, native);
 }
 
 void engine_close(struct engine *engine)
 {
-	if (engine->native)
-		native_reader_free(engine->native);
-	if (engine->extras)
-		extras_free(engine->extras);
-	if (engine->reader)
-		stack_reader_free(engine->reader);
-}
-
-static void read_target(struct engine *engine)
-{
-	stack_reader_copy(engine->reader);
-	if (engine->extras)
-		extras_copy(engine->extras, engine->reader);
-	if (engine->native)
-		native_reader_copy_resumers(engine->native, engine->reader);
+	target_reader_close(&engine->reader);
 }
 
 static bool explain_barred(const struct engine *engine, struct stack_read *read, int cpu,
@@ -120,7 +96,7 @@ static int copy_on_this_cpu(struct engine *engine, struct stack_read *read)
 	const bool count_switches = !engine->was_displaced;
 	const int64_t woke_ns = monotonic_ns();
 	const uint64_t switches = count_switches ? scheduling_switches() : 0;
-	read_target(engine);
+	target_reader_copy(&engine->reader, NULL);
 
 	struct process_stat stat = {.cpu = engine->cpu};
 	engine->was_displaced = is_displaced(engine, woke_ns);
@@ -174,7 +150,7 @@ static bool copy_in_place(struct engine *engine, struct stack_read *read, struct
 			err->code = EXDEV;
 			return false;
 		}
-		read_target(engine);
+		target_reader_copy(&engine->reader, NULL);
 		engine->times = process_read_times(engine->target->process);
 		if (!is_still)
 			return engine->reach != REACH_BARRED ||
@@ -207,25 +183,21 @@ static bool begin_pause(struct engine *engine, struct error *err)
 static bool copy_pausing(struct engine *engine, struct stack_read *read, struct error *err)
 {
 	const struct process *process = engine->target->process;
-	struct space *space = engine->target->space;
-	struct stack_copy *c_stack = engine->native ? native_reader_copy(engine->native) : NULL;
 	read->is_guarded = true;
 
 	struct sleep_watch watch;
 	for (int tries = 0; tries < MAX_GUARD_TRIES && sleep_watch_begin(process, &watch);
 	     tries++) {
-		if (c_stack && !stack_copy_asleep(c_stack, space, process))
-			continue;
-		read_target(engine);
-		if (sleep_watch_held(process, &watch))
+		if (target_reader_copy(&engine->reader, NULL) && sleep_watch_held(process, &watch))
 			return true;
 	}
 
 	if (!begin_pause(engine, err))
 		return false;
-	if (c_stack)
-		stack_copy_paused(c_stack, space, &engine->pauser.pause);
-	read_target(engine);
+	uint64_t registers[VM_REGISTER_WORDS] = {0};
+	if (!pause_read_registers(&engine->pauser.pause, registers, sizeof(registers)))
+		memset(registers, 0, sizeof(registers));
+	target_reader_copy(&engine->reader, registers);
 	pauser_end(&engine->pauser);
 	return true;
 }
@@ -245,47 +217,12 @@ static bool copy(struct engine *engine, struct stack_read *read, struct error *e
 		return copy_pausing(engine, read, err);
 	if (preempts && !read->is_barred)
 		return copy_preempting(engine, read, err);
-	read_target(engine);
+	target_reader_copy(&engine->reader, NULL);
 	// The memory of a thread that has ended can still be read, and may be another's by now.
 	const struct target *target = engine->target;
 	const bool may_be_outlived = !engine->is_one_of_many && target->process->pid != target->pid;
 	return !may_be_outlived || process_is_alive(target->process) ||
 	       error_set_code(err, ESRCH, "it has ended");
-}
-
-static enum read_result explain_unreadable(const struct engine *engine, struct error *err)
-{
-	const struct target *target = engine->target;
-	if (target->space->failure == ESRCH || !process_is_alive(target->process))
-		return READ_ENDED;
-	if (!target->space->failure)
-		return READ_REPLACED;
-	refusal_explain(target->process, ACCESS_READ, target->space->failure, err);
-	return READ_FAILED;
-}
-
-// `php_reader` is NULL if no PHP code is running.
-static enum read_result add_c_frames(struct engine *engine, struct stack_read *read,
-                                     const struct stack_reader *php_reader)
-{
-	const struct merged_stack merged =
-		native_reader_merge(engine->native, php_reader, read->stack, read->notes);
-	read->stack = merged.stack;
-	read->notes = merged.notes;
-	read->is_partial = merged.is_partial;
-	return READ_TAKEN;
-}
-
-static enum read_result take(struct engine *engine, struct stack_read *read,
-                             enum stack_extent extent)
-{
-	read->stack = stack_reader_stack(engine->reader, extent);
-	if (engine->extras) {
-		read->notes = extras_annotations(engine->extras, engine->reader);
-		read->request = extras_request(engine->extras);
-		read->has_memory = extras_memory(engine->extras, &read->memory);
-	}
-	return engine->native ? add_c_frames(engine, read, engine->reader) : READ_TAKEN;
 }
 
 static void let_target_run(const struct process *process, bool was_held_still)
@@ -312,16 +249,6 @@ static void step_aside(const struct engine *engine, bool was_held_still)
 		let_target_run(engine->target->process, was_held_still);
 }
 
-static struct stack_verdict judge(const struct engine *engine, bool is_guarded)
-{
-	const struct stack_verdict verdict = stack_reader_check(engine->reader, is_guarded);
-	const bool has_stack = verdict.state == STACK_WHOLE || verdict.state == STACK_DOUBTFUL;
-	if (has_stack && engine->extras && !is_guarded &&
-	    !stack_reader_is_same_request(engine->reader))
-		return (struct stack_verdict){.state = STACK_TORN};
-	return verdict;
-}
-
 // Dropping a doubtful stack would under-count short calls, so it is read again, and in the end
 // its sound outer part is kept.
 static enum read_result read_until_sound(struct engine *engine, struct stack_read *read,
@@ -338,7 +265,8 @@ static enum read_result read_until_sound(struct engine *engine, struct stack_rea
 			       : err->code == EAGAIN ? READ_LOST
 			                             : READ_FAILED;
 
-		const struct stack_verdict verdict = judge(engine, read->is_guarded);
+		const struct stack_verdict verdict =
+			target_reader_judge(&engine->reader, read->is_guarded);
 		const bool has_not_moved = verdict.is_detached || verdict.state == STACK_TORN;
 		if (engine->is_one_of_many && read->is_guarded && has_not_moved &&
 		    reads >= MAX_READS_OF_ONE_OF_MANY)
@@ -350,31 +278,20 @@ static enum read_result read_until_sound(struct engine *engine, struct stack_rea
 		repeats = verdict.doubt == last_doubt ? repeats + 1 : 1;
 		last_doubt = verdict.doubt;
 
-		switch (verdict.state) {
-		case STACK_UNREADABLE:
-			return explain_unreadable(engine, err);
-		case STACK_TOO_LARGE:
-			error_set(
-				err,
-				"the names in its stack come to over 64 MiB. Keep fewer frames with -n");
-			return READ_FAILED;
-		case STACK_IDLE:
-			return engine->takes_idle ? add_c_frames(engine, read, NULL) : READ_IDLE;
-		case STACK_WHOLE:
-			return take(engine, read, STACK_SOUND_PART);
-		case STACK_DOUBTFUL:
-			if (repeats >=
-			    (read->is_guarded ? REPEATS_IF_GUARDED : REPEATS_IF_UNGUARDED))
-				return take(engine, read, STACK_ALL);
-			read->is_trimmed = reads >= MAX_READS;
-			if (read->is_trimmed)
-				return take(engine, read, STACK_SOUND_PART);
-			break;
-		case STACK_TORN:
+		if (verdict.state == STACK_TORN) {
 			if (read->is_guarded)
 				sleep_until(monotonic_ns() + STEP_ASIDE_NS);
-			break;
+			continue;
 		}
+		const bool is_doubtful = verdict.state == STACK_DOUBTFUL;
+		const bool is_believed =
+			repeats >= (read->is_guarded ? REPEATS_IF_GUARDED : REPEATS_IF_UNGUARDED);
+		read->is_trimmed = is_doubtful && !is_believed && reads >= MAX_READS;
+		if (!is_doubtful || is_believed || read->is_trimmed)
+			return target_reader_take(&engine->reader, verdict.state,
+			                          is_doubtful && is_believed ? STACK_ALL
+			                                                     : STACK_SOUND_PART,
+			                          read, err);
 	}
 	return READ_LOST;
 }
@@ -396,9 +313,10 @@ enum read_result engine_read(struct engine *engine, struct stack_read *read, str
 	}
 
 	const enum read_result result = read_until_sound(engine, read, err);
-	const bool can_keep = result == READ_TAKEN && read->is_guarded &&
-	                      (!engine->extras || extras_can_repeat(engine->extras)) &&
-	                      engine->kind != ENGINE_PAUSE;
+	const bool can_keep =
+		result == READ_TAKEN && read->is_guarded &&
+		(!engine->reader.extras || extras_can_repeat(engine->reader.extras)) &&
+		engine->kind != ENGINE_PAUSE;
 	engine->kept = can_keep ? *read : (struct stack_read){0};
 	engine->kept_generation = engine->frames->generation;
 	return result;

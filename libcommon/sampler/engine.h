@@ -5,43 +5,19 @@
 // is "guarded".
 #pragma once
 
-#include "libcommon/native/native_reader.h"
 #include "libcommon/sampler/pauser.h"
-#include "libcommon/target/extras.h"
-#include "libcommon/target/target.h"
+#include "libcommon/sampler/target_reader.h"
 
 enum engine_kind {
 	ENGINE_AUTO,    // preempt, or remote while the target is on a CPU that we may not use
 	ENGINE_PREEMPT, // read from the target's own CPU, which it cannot be using meanwhile
 	ENGINE_REMOTE,  // read from anywhere, unguarded
 	ENGINE_PAUSE,   // stop the target with ptrace, unless it is asleep
+	ENGINE_BPF,     // not for engine_open(): it is a source of its own
 	ENGINE_KIND_COUNT,
 };
 
 const char *engine_name(enum engine_kind kind);
-
-enum read_result {
-	READ_TAKEN,
-	READ_IDLE,
-	READ_LOST,
-	READ_ENDED,     // the process has
-	READ_REPLACED,  // it has run another program
-	READ_FAILED,    // see the error
-	READ_ELSEWHERE, // one of many is on another CPU: call again from there
-};
-
-struct stack_read {
-	const struct stack *stack;            // lasts until the next read
-	const struct annotation_list *notes;  // likewise; may be NULL
-	const struct sample_request *request; // likewise
-	struct memory_usage memory;
-	bool has_memory;
-	int cpu; // with READ_ELSEWHERE
-	bool is_guarded;
-	bool is_trimmed; // only the outer part could be believed
-	bool is_partial; // outer C frames are missing
-	bool is_barred;  // `auto` could not use the target's CPU
-};
 
 // What `preempt` does with one of many that is runnable on another CPU.
 enum engine_reach {
@@ -50,18 +26,10 @@ enum engine_reach {
 	REACH_BARRED, // we may not use that CPU
 };
 
-struct native_options {
-	struct native_cache *cache; // NULL for no C frames
-	bool is_anytime;            // a target that runs no PHP code has a stack too
-};
-
 struct engine {
 	enum engine_kind kind;
 	struct target *target;
-	struct stack_reader *reader;
-	struct extras *extras;        // or NULL
-	struct native_reader *native; // or NULL
-	bool takes_idle;
+	struct target_reader reader;
 	struct frame_table *frames;
 	int cpu;                    // that the calling thread is pinned to, or -1
 	int64_t guarded_ns;         // when the last read ended, if it was guarded; otherwise 0

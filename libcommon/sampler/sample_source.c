@@ -39,6 +39,7 @@ static void send_sample(struct sample_source *source, const struct target *targe
 		.tid = (uint64_t)target->process->pid,
 		.has_time = options->with_time,
 		.time_us = options->with_time ? clock_ns(CLOCK_REALTIME) / NS_PER_US : 0,
+		.state = options->with_state ? read->state : STATE_UNKNOWN,
 		.has_memory = read->has_memory,
 		.memory = read->memory,
 		.request = read->request,
@@ -109,21 +110,21 @@ static void warn_of_losses(struct sample_source *source, const struct target *ta
 	source->has_warned_of_losses = true;
 }
 
-void source_check_target(struct sample_source *source, const struct engine *engine,
+void source_check_target(struct sample_source *source, const struct target_reader *reader,
                          enum read_result result, struct target_counts *counts)
 {
 	counts->taken += result == READ_TAKEN;
 	counts->lost += result == READ_LOST;
 	if (!source->has_warned_of_losses && counts->lost >= MANY_LOSSES &&
 	    counts->lost * 100 >= (counts->lost + counts->taken) * MANY_LOSSES_PERCENT)
-		warn_of_losses(source, engine->target, *counts);
+		warn_of_losses(source, reader->target, *counts);
 
-	if (source->has_warned_of_memory || result != READ_TAKEN || !engine->extras ||
-	    !extras_memory_failure(engine->extras))
+	if (source->has_warned_of_memory || result != READ_TAKEN || !reader->extras ||
+	    !extras_memory_failure(reader->extras))
 		return;
-	struct error gap = *extras_memory_failure(engine->extras);
+	struct error gap = *extras_memory_failure(reader->extras);
 	error_prefix(&gap, "its memory usage cannot be read");
-	warn_of_gap(source, engine->target, &gap);
+	warn_of_gap(source, reader->target, &gap);
 	source->has_warned_of_memory = true;
 }
 

@@ -25,6 +25,7 @@ struct sampler_options {
 	struct native_options native;
 	bool with_pid;
 	bool with_time;
+	bool with_state;
 	const volatile sig_atomic_t *cancel; // ends the sampling when not 0; may be NULL
 	void (*warn)(const char *message);   // of what the samples lack
 	const char

@@ -144,12 +144,12 @@ bool sampled_target_look(struct sampled_target *sampled)
 	                                          &current, sizeof(current)) &&
 	                               !current;
 	if (sampled->is_between_requests && !sampled->context->source->options->native.is_anytime) {
-		if (!was_idle && sampled->engine.reader)
-			stack_reader_forget(sampled->engine.reader);
+		if (!was_idle && sampled->engine.reader.stack)
+			stack_reader_forget(sampled->engine.reader.stack);
 		return true;
 	}
 
-	if (!sampled->engine.reader)
+	if (!sampled->engine.reader.stack)
 		open_engine(sampled);
 	if (sampled->context->source->options->by_cpu_time)
 		return !may_be_running(sampled);

@@ -52,7 +52,7 @@ void source_record(struct sample_source *source, const struct target *target,
 
 // Counts the same read for its target alone, and warns, once for the source, of what its samples
 // lack.
-void source_check_target(struct sample_source *source, const struct engine *engine,
+void source_check_target(struct sample_source *source, const struct target_reader *reader,
                          enum read_result result, struct target_counts *counts);
 
 // Whether so many were lost, and none taken, that it is not bad luck. If so, the error says that.

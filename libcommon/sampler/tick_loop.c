@@ -167,7 +167,7 @@ static bool record_target(struct tick_loop *loop, struct sampled_target *sampled
 			return false;
 		}
 	}
-	source_check_target(source, &sampled->engine, result, &sampled->counts);
+	source_check_target(source, &sampled->engine.reader, result, &sampled->counts);
 	if (result != READ_TAKEN || !source->options->by_cpu_time)
 		return true;
 	for (uint32_t left = sampled_target_claim_missed(sampled);

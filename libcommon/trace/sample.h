@@ -34,6 +34,15 @@ enum sample_unit {
 	UNIT_OTHER_US, // of a clock that a trace names, and we do not know
 };
 
+// What the kernel was doing with PHP's thread.
+enum sample_state {
+	STATE_UNKNOWN,
+	STATE_RUNNING,
+	STATE_QUEUED, // ready to run, but without a CPU; a quota's throttling too
+	STATE_WAITING,
+	STATE_COUNT,
+};
+
 // In bytes, as memory_get_usage() and memory_get_peak_usage() give it.
 struct memory_usage {
 	uint64_t used;
@@ -57,6 +66,7 @@ struct sample {
 	uint64_t pid;
 	uint64_t tid;
 	int64_t time_us; // Unix time, if the trace has an origin; never negative
+	enum sample_state state;
 	struct memory_usage memory;
 	const struct sample_request *request; // or NULL; see sample_request.h
 	// What has no field, such as peeked variables.

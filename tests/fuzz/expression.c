@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const struct stack_style style = {.max_depth = SAMPLE_MAX_DEPTH};
 	AUTO(stack_reader_free)
 	struct stack_reader *stack = stack_reader_new(&php, &frames, &style);
-	stack_reader_copy(stack);
+	stack_reader_copy(stack, NULL);
 	struct php_zval zval;
 	if (!expression_evaluate(&expression, &php, stack, &zval))
 		return 0;

@@ -45,7 +45,7 @@ void heap_calls_describe(const struct interpreter *php, struct heap_summary *sum
 	struct stack_reader *reader =
 		stack_reader_new(php, &frames, &(struct stack_style){.max_depth = UINT32_MAX});
 	if (summary->limit_file.len == 0 || !recover(reader, php, summary, dead)) {
-		stack_reader_copy(reader);
+		stack_reader_copy(reader, NULL);
 		const enum stack_state state = stack_reader_check(reader, true).state;
 		if (state != STACK_WHOLE && state != STACK_DOUBTFUL) {
 			summary->damaged_count += state != STACK_IDLE;

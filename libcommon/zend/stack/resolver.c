@@ -79,16 +79,20 @@ static const struct frame *frame_at(struct resolver *resolver, const struct fram
 	               : entry;
 }
 
+void resolver_name_site(struct resolver *resolver, struct op_site *site)
+{
+	site->frame = site->function->entry;
+	if (site->has_op) {
+		site->frame = frame_at(resolver, site->function->entry, &site->op);
+		site->frameless = frameless_callee(resolver, &site->op);
+	}
+}
+
 static void finish_site(struct resolver *resolver, struct op_site *site)
 {
 	const struct resolved_function *function = site->function;
 	site->has_op = site->has_op && function_has_op(function, site->key.detail);
-	site->frame = function->entry;
-	if (site->has_op) {
-		site->frame = frame_at(resolver, function->entry, &site->op);
-		site->frameless = frameless_callee(resolver, &site->op);
-	}
-
+	resolver_name_site(resolver, site);
 	if (function->lasts && (site->has_op || !site->key.detail)) {
 		struct op_site *kept = memo_keep(&resolver->memo, site, sizeof(*site));
 		kept->function = memo_find(&resolver->memo, function->key);

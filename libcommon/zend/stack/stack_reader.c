@@ -17,6 +17,7 @@ struct stack_reader {
 	uint64_t generation; // of the frame table, when the memo was filled
 	struct vm_chain chain;
 	enum chain_state chain_state;
+	const struct vm_instant *captured; // or NULL, if the chain was read here
 	struct resolver resolver;
 	struct op_site **sites; // one for each frame of the chain
 	size_t site_capacity;
@@ -94,6 +95,7 @@ static void resolve_chain(struct stack_reader *reader)
 		memo_forget_all(&resolver->memo);
 	}
 	resolver->spent_bytes = 0;
+	reader->captured = NULL;
 	if (reader->chain_state != CHAIN_ENDED && reader->chain_state != CHAIN_CUT)
 		return;
 
@@ -114,15 +116,50 @@ static void resolve_chain(struct stack_reader *reader)
 	reader->inside_collector = count_inside_collector(reader);
 }
 
-void stack_reader_copy(struct stack_reader *reader)
+size_t stack_reader_max_frames(const struct stack_reader *reader)
 {
-	struct resolver *resolver = &reader->resolver;
 	// Hidden frames are at most every other one. The rest is for an inner end that is trimmed.
 	const uint32_t wanted = reader->style.keeps_outer ? UINT32_MAX : reader->style.max_depth;
-	const size_t max_frames = 2 * (size_t)MIN(wanted, SAMPLE_MAX_DEPTH) + 16;
-	reader->chain_state =
-		vm_chain_read(&reader->chain, resolver->php, &resolver->queue, max_frames);
+	return 2 * (size_t)MIN(wanted, SAMPLE_MAX_DEPTH) + 16;
+}
+
+void stack_reader_copy(struct stack_reader *reader, const uint64_t *registers)
+{
+	(void)registers;
+	struct resolver *resolver = &reader->resolver;
+	reader->chain_state = vm_chain_read(&reader->chain, resolver->php, &resolver->queue,
+	                                    stack_reader_max_frames(reader));
 	resolve_chain(reader);
+}
+
+struct vm_places stack_reader_places(const struct stack_reader *reader)
+{
+	return (struct vm_places){.flags[VM_FLAGS_COLLECTOR] = reader->chain.collector_globals,
+	                          .frame_word = VM_NO_REGISTER,
+	                          .op_word = VM_NO_REGISTER,
+	                          .pc_word = VM_NO_REGISTER};
+}
+
+void stack_reader_take(struct stack_reader *reader, const struct stack_capture *capture)
+{
+	struct vm_chain *chain = &reader->chain;
+	reader->chain_state = capture->state;
+	reader->captured = capture->instant;
+	reader->resolver.spent_bytes = 0;
+	chain->request = capture->instant->request;
+	memcpy(&chain->collector, capture->instant->flags[VM_FLAGS_COLLECTOR], VM_FLAG_BYTES);
+	chain->count = capture->count;
+	RESERVE(chain->frames, chain->capacity, chain->count);
+	RESERVE(reader->sites, reader->site_capacity, chain->count);
+	for (size_t i = 0; i < chain->count; i++) {
+		chain->frames[i] = capture->frames[i];
+		reader->sites[i] = capture->sites[i];
+	}
+	// A capture with a destructor under the collector would need further reads.
+	reader->inside_collector =
+		collector_is_running(reader->resolver.php->layout, &chain->collector)
+			? 0
+			: NOT_COLLECTING;
 }
 
 void stack_reader_adopt(struct stack_reader *reader, const remote_addr *frames, size_t count)
@@ -202,7 +239,8 @@ static bool is_detached(const struct stack_reader *reader)
 
 struct stack_verdict stack_reader_check(struct stack_reader *reader, bool held_still)
 {
-	if (reader->resolver.php->space->failure || reader->chain_state == CHAIN_UNREADABLE)
+	if ((!reader->captured && reader->resolver.php->space->failure) ||
+	    reader->chain_state == CHAIN_UNREADABLE)
 		return (struct stack_verdict){.state = STACK_UNREADABLE};
 	if (reader->chain_state == CHAIN_EMPTY)
 		return (struct stack_verdict){.state = STACK_IDLE};
@@ -219,6 +257,8 @@ struct stack_verdict stack_reader_check(struct stack_reader *reader, bool held_s
 static bool is_in_frameless_call(const struct stack_reader *reader, size_t index)
 {
 	const struct op_site *site = reader->sites[index];
+	if (index == 0 && reader->captured)
+		return reader->captured->result_type == PHP_TYPE_NULL;
 	if (index == 0)
 		return vm_chain_slot_is_null(&reader->chain, reader->resolver.php, site->op.result);
 	// With an observer loaded, PHP makes a real frame for it.

@@ -7,6 +7,7 @@
 
 #include "libcommon/trace/sample.h"
 #include "libcommon/zend/stack/call_fit.h"
+#include "libcommon/zend/stack/instant.h"
 
 enum stack_state {
 	STACK_IDLE,       // no PHP code is running
@@ -49,7 +50,26 @@ struct stack_reader *stack_reader_new(const struct interpreter *php, struct fram
 void stack_reader_free(struct stack_reader *reader);
 DEFINE_AUTO_POINTER(struct stack_reader, stack_reader_free)
 
-void stack_reader_copy(struct stack_reader *reader);
+// `registers` are the thread's, as instant.h has them, or NULL.
+void stack_reader_copy(struct stack_reader *reader, const uint64_t *registers);
+
+// A chain that was copied by other means while the target held still, and has been resolved.
+struct stack_capture {
+	enum chain_state state;
+	const struct vm_frame *frames; // innermost first
+	struct op_site *const *sites;  // one for each; they must last until the next copy
+	size_t count;
+	const struct vm_instant *instant;
+};
+
+// In place of a copy. The target has moved on since, and may have ended.
+void stack_reader_take(struct stack_reader *reader, const struct stack_capture *capture);
+
+// What such a capture must read.
+struct vm_places stack_reader_places(const struct stack_reader *reader);
+
+// How many frames of the chain it needs.
+size_t stack_reader_max_frames(const struct stack_reader *reader);
 
 // In place of a copy, takes frames that PHP no longer links, outermost first.
 void stack_reader_adopt(struct stack_reader *reader, const remote_addr *frames, size_t count);

@@ -41,7 +41,7 @@ void fuzz_stack(const struct interpreter *php)
 	AUTO(text_writer_free) struct text_writer writer = {0};
 	struct extras *extras = extras_new(&plan, php);
 	for (int i = 0; i < SAMPLES; i++) {
-		stack_reader_copy(reader);
+		stack_reader_copy(reader, NULL);
 		extras_copy(extras, reader);
 		const enum stack_state state = stack_reader_check(reader, i % 2).state;
 		if (state != STACK_WHOLE && state != STACK_DOUBTFUL)

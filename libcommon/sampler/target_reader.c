@@ -1,0 +1,104 @@
+#include "libcommon/sampler/target_reader.h"
+
+#include <errno.h>
+
+#include "libcommon/process/refusal.h"
+
+void target_reader_open(struct target_reader *reader, struct target *target,
+                        struct frame_table *frames, const struct stack_style *style,
+                        const struct extras_plan *extras, struct native_options native)
+{
+	// Every PHP frame is needed to place C frames, and the collector has those to show it.
+	const struct stack_style whole = {.max_depth = UINT32_MAX, .naming = style->naming};
+	*reader = (struct target_reader){
+		.target = target,
+		.stack = stack_reader_new(&target->php, frames, native.cache ? &whole : style),
+		.extras = extras ? extras_new(extras, &target->php) : NULL,
+		.takes_idle = native.is_anytime,
+	};
+	if (native.cache)
+		reader->native =
+			native_reader_new(native.cache, &target->php, target->pid, frames, style);
+}
+
+void target_reader_close(struct target_reader *reader)
+{
+	if (reader->native)
+		native_reader_free(reader->native);
+	if (reader->extras)
+		extras_free(reader->extras);
+	if (reader->stack)
+		stack_reader_free(reader->stack);
+}
+
+bool target_reader_copy(struct target_reader *reader, const uint64_t *registers)
+{
+	const struct target *target = reader->target;
+	struct stack_copy *c_stack = reader->native ? native_reader_copy(reader->native) : NULL;
+	if (c_stack && registers)
+		stack_copy_at(c_stack, target->space, registers);
+	else if (c_stack && !stack_copy_asleep(c_stack, target->space, target->process))
+		return false;
+
+	stack_reader_copy(reader->stack, registers);
+	if (reader->extras)
+		extras_copy(reader->extras, reader->stack);
+	if (reader->native)
+		native_reader_copy_resumers(reader->native, reader->stack);
+	return true;
+}
+
+struct stack_verdict target_reader_judge(struct target_reader *reader, bool is_guarded)
+{
+	const struct stack_verdict verdict = stack_reader_check(reader->stack, is_guarded);
+	const bool has_stack = verdict.state == STACK_WHOLE || verdict.state == STACK_DOUBTFUL;
+	if (has_stack && reader->extras && !is_guarded &&
+	    !stack_reader_is_same_request(reader->stack))
+		return (struct stack_verdict){.state = STACK_TORN};
+	return verdict;
+}
+
+static enum read_result explain_unreadable(const struct target *target, struct error *err)
+{
+	if (target->space->failure == ESRCH || !process_is_alive(target->process))
+		return READ_ENDED;
+	if (!target->space->failure)
+		return READ_REPLACED;
+	refusal_explain(target->process, ACCESS_READ, target->space->failure, err);
+	return READ_FAILED;
+}
+
+// `php_reader` is NULL if no PHP code is running.
+static enum read_result add_c_frames(struct target_reader *reader, struct stack_read *read,
+                                     const struct stack_reader *php_reader)
+{
+	const struct merged_stack merged =
+		native_reader_merge(reader->native, php_reader, read->stack, read->notes);
+	read->stack = merged.stack;
+	read->notes = merged.notes;
+	read->is_partial = merged.is_partial;
+	return READ_TAKEN;
+}
+
+enum read_result target_reader_take(struct target_reader *reader, enum stack_state state,
+                                    enum stack_extent extent, struct stack_read *read,
+                                    struct error *err)
+{
+	if (state == STACK_UNREADABLE)
+		return explain_unreadable(reader->target, err);
+	if (state == STACK_TOO_LARGE) {
+		error_set(err,
+		          "the names in its stack come to over 64 MiB. Keep fewer frames with -n");
+		return READ_FAILED;
+	}
+	if (state == STACK_IDLE)
+		return reader->takes_idle ? add_c_frames(reader, read, NULL) : READ_IDLE;
+
+	read->stack = stack_reader_stack(reader->stack, extent);
+	if (reader->extras) {
+		read->notes = extras_annotations(reader->extras, reader->stack);
+		read->request = extras_request(reader->extras);
+		read->has_memory = extras_memory(reader->extras, &read->memory);
+	}
+	return reader->native ? add_c_frames(reader, read, reader->stack) : READ_TAKEN;
+}
