@@ -4,6 +4,7 @@ const struct dialect own_dialect = {
 	.shows_collector = true,
 	.states_period = true,
 	.states_pool_pids = true,
+	.has_state = true,
 	.passes_on_child_status = true,
 	.passes_signals_to_child = true,
 	.pool_dies_of_signal = true,

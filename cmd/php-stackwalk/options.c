@@ -325,6 +325,7 @@ static struct options defaults_of(const struct dialect *dialect)
 		.output_path = "-",
 		.sampler.period_ns = NS_PER_SECOND / DEFAULT_RATE_HZ,
 		.sampler.idle_ticks_count = dialect->idle_ticks_count,
+		.sampler.with_state = dialect->has_state,
 		.sampler.style = {.max_depth = UINT32_MAX,
 	                          .shows_collector = dialect->shows_collector,
 	                          .naming = dialect->naming},

@@ -40,6 +40,7 @@ struct background_sampler *background_sampler_new(const struct options *opts,
 		.extras = &with_uri,
 		.with_pid = true,
 		.with_time = true,
+		.with_state = true,
 		.warn = warn,
 		.barred_warning =
 			"a process is on a CPU that this one may not use, so it is traced as it runs. "

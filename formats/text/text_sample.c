@@ -23,6 +23,7 @@ void text_sample_start(struct text_sample *current)
 	sample->unit = UNIT_WALL_US;
 	sample->other_clock.len = sample->pid = 0;
 	sample->time_us = 0;
+	sample->state = STATE_UNKNOWN;
 	sample->has_pid = sample->has_time = false;
 	current->frames.depth = 0;
 	annotation_list_clear(&current->annotations);
@@ -84,7 +85,11 @@ static bool set_field(struct text_sample *current, struct str key, struct str va
 		value.len--;
 
 	uint64_t number;
-	if (str_equal(key, STR("pid")) && scan_whole_number(value, &number)) {
+	const enum sample_state state =
+		str_equal(key, STR("state")) ? sample_state_named(value) : STATE_UNKNOWN;
+	if (state != STATE_UNKNOWN) {
+		sample->state = state;
+	} else if (str_equal(key, STR("pid")) && scan_whole_number(value, &number)) {
 		sample->has_pid = true;
 		sample->pid = number;
 	} else if (str_equal(key, STR("trace_ts")) && text_parse_time(value, &sample->time_us)) {

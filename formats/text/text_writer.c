@@ -221,6 +221,11 @@ void text_writer_add_body(struct text_writer *writer, const struct sample *sampl
 
 void text_add_ending(const struct sample *sample, struct buffer *out)
 {
+	if (sample->state != STATE_UNKNOWN) {
+		buffer_add_str(out, STR("# state = "));
+		buffer_add_str(out, sample_state_name(sample->state));
+		buffer_add_char(out, '\n');
+	}
 	if (sample->value != SAMPLE_DEFAULT_PERIOD_US || sample->unit != UNIT_WALL_US)
 		add_number_comment(out, STR("# period_us = "), sample->value);
 	if (sample->unit != UNIT_WALL_US) {

@@ -31,7 +31,7 @@ struct text_writer {
 // frames, so such a sample gets one, `<unknown>`. Metadata is left out.
 void text_writer_add(struct text_writer *writer, const struct sample *sample, struct buffer *out);
 
-// The same in two parts. The ending is the period, clock, time and pid, and the blank line.
+// The same in two parts. The ending is the state, period, clock, time, pid and blank line.
 void text_writer_add_body(struct text_writer *writer, const struct sample *sample,
                           struct buffer *out);
 void text_add_ending(const struct sample *sample, struct buffer *out);

@@ -122,6 +122,8 @@ bool sample_lookup(const struct sample *sample, struct str key, struct buffer *s
 {
 	if (sample->has_pid && str_equal(key, STR("pid")))
 		*value = number_text(sample->pid, scratch);
+	else if (sample->state != STATE_UNKNOWN && str_equal(key, STR("state")))
+		*value = sample_state_name(sample->state);
 	else if (str_equal(key, STR("period_us")))
 		*value = number_text(sample->value, scratch);
 	else if (str_equal(key, STR("clock")))

@@ -91,3 +91,21 @@ static inline struct str sample_clock_name(const struct sample *sample)
 {
 	return sample->unit == UNIT_OTHER_US ? sample->other_clock : sample_unit_name(sample->unit);
 }
+
+// What users and traces call the state. Empty for STATE_UNKNOWN.
+static inline struct str sample_state_name(enum sample_state state)
+{
+	return state == STATE_RUNNING   ? STR("running")
+	       : state == STATE_QUEUED  ? STR("queued")
+	       : state == STATE_WAITING ? STR("waiting")
+	                                : STR("");
+}
+
+// STATE_UNKNOWN for any other name.
+static inline enum sample_state sample_state_named(struct str name)
+{
+	for (enum sample_state state = STATE_RUNNING; state < STATE_COUNT; state++)
+		if (str_equal(name, sample_state_name(state)))
+			return state;
+	return STATE_UNKNOWN;
+}
