@@ -35,8 +35,8 @@ aarch64: ## cross-build into build/aarch64, static programs too
 	$(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/aarch64 CC='aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT)' \
 		AR=aarch64-linux-gnu-ar CFLAGS='$(STRICT)' static test-programs
 
-test-all: test-programs aarch64 ## add the tests of packaging, and some on an emulated aarch64 machine
-	$(PYTHON) -B tests/run.py --build $(BUILD) --packaging --aarch64 $(BUILD)/aarch64 $(ONLY)
+test-all: test-programs static aarch64 ## add the tests of packaging, and of older kernels and arm64 under emulation
+	$(PYTHON) -B tests/run.py --build $(BUILD) --packaging --emulated $(ONLY)
 
 check: lint ## all that CI runs: lint, then the tests with -Werror and again under sanitizers
 	$(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/strict CFLAGS='$(STRICT)' test-programs

@@ -19,7 +19,7 @@ TESTS = Path(__file__).resolve().parent
 sys.path[:0] = [str(TESTS / "support"), str(TESTS)]
 
 import harness  # noqa: E402
-from aarch64 import tier  # noqa: E402
+from emulated import tier  # noqa: E402
 
 chosen = []  # the tests, which the workers inherit
 
@@ -96,14 +96,14 @@ def each_stage(args):
     for build in args.build:
         harness.use_build(build)
         yield build, run_tests(discover(["cli"] + ["packaging"] * args.packaging, args.words))
-    if args.aarch64:
-        yield args.aarch64, tier.outcomes(args.aarch64.resolve(), args.words, run_test, is_named)
+    if args.emulated:
+        yield "emulated machines", tier.outcomes(harness.build(), args.words, run_test, is_named)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", action="append", required=True, help="a build folder; repeatable")
-    parser.add_argument("--aarch64", type=Path, help="a cross build, to test under emulation afterwards")
+    parser.add_argument("--emulated", action="store_true", help="test the last build and its aarch64/ under emulation")
     parser.add_argument("--packaging", action="store_true", help="add tests/packaging, which builds four times")
     parser.add_argument("words", nargs="*", help="run only tests whose name has one of these")
     args = parser.parse_args()

@@ -1,7 +1,9 @@
-"""The aarch64 tier of `make test-all`: what the emulated machine found, and what is checked of it here."""
+"""The emulated tier of `make test-all`: what the machines found, and what is checked of it here."""
 
 import base64
+import json
 import os
+import shlex
 import traceback
 import unittest
 import zlib
@@ -9,19 +11,19 @@ import zlib
 import harness
 import heaps
 import rdump
-from aarch64 import machine
+from emulated import machine
 
-PAGE_KIBS = [4, 16]
+MESSAGE_MARK = "message: "
 SCENARIOS = {"objects": False, "shared": True}  # of heap.php, and whether with opcache
 COUNT = 3000
 
 
 class Layout(harness.TestCase):
     def test_the_arm64_headers_give_the_same_table(self):
-        root = harness.php_file(machine.TARGET, "root")
+        root = harness.php_file(machine.ARM64.target, "root")
         environment = dict(os.environ, CC=harness.need("aarch64-linux-gnu-gcc"),
                            EMULATOR=harness.need("qemu-aarch64"), QEMU_LD_PREFIX=root)
-        headers, = (harness.PHP_TARGETS / machine.TARGET).glob("root/usr/include/php/2*")
+        headers, = (harness.PHP_TARGETS / machine.ARM64.target).glob("root/usr/include/php/2*")
         for options in ([], ["--zts"]):
             generated = self.succeed([harness.ROOT / "contrib/layout/generate", *options, headers], env=environment)
             self.assertEqual(generated.stdout.decode(),
@@ -59,19 +61,27 @@ class Abroad(heaps.TestCase):
         self.assertEqual(report, self.message["report"])
 
 
-def run_machine(build, page_kib, words, run_test):
+def run_machine(name, build, words, run_test):
+    command = shlex.join(["python3", "tests/emulated/inside.py", name, *words])
+    other_lines = []
     try:
-        for message in machine.messages(build, page_kib, words):
+        for line in machine.console(machine.MACHINES[name], build, command):
+            if not line.startswith(MESSAGE_MARK):
+                other_lines.append(line)
+                continue
+            message = json.loads(line[len(MESSAGE_MARK):])
             yield (message["rows"], message["seconds"]) if "rows" in message else run_test(Abroad(**message))
     except (AssertionError, unittest.SkipTest):
-        yield [("failed", "machine", traceback.format_exc())], 0
+        yield [("failed", "machine", "".join(other_lines[-40:]) + traceback.format_exc())], 0
 
 
 def outcomes(build, words, run_test, is_named):
-    """Yields rows and seconds, as run_test() returns them."""
+    """Yields rows and seconds, as run_test() returns them. A word that names a machine picks that one."""
+    named = [word for word in words if word in machine.MACHINES]
     for test in unittest.defaultTestLoader.loadTestsFromTestCase(Layout):
         if is_named(test, words):
             yield run_test(test)
-    for page_kib in PAGE_KIBS:
-        for rows, seconds in run_machine(build, page_kib, words, run_test):
-            yield [(outcome, f"aarch64/{page_kib}k {name}", detail) for outcome, name, detail in rows], seconds
+    for name in named or machine.MACHINES:
+        folder = build / "aarch64" if machine.MACHINES[name].architecture == machine.ARM64 else build
+        for rows, seconds in run_machine(name, folder, [word for word in words if word not in named], run_test):
+            yield [(outcome, f"{name} {test}", detail) for outcome, test, detail in rows], seconds

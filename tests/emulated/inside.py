@@ -1,6 +1,7 @@
-"""Runs in the emulated machine: inside.py PAGE_KIB [WORD...]
+"""Runs in the emulated machine: inside.py MACHINE [WORD...]
 
-Sends on the console the outcome of each test of tests/cli that suits it, then heaps for the host to analyse.
+Sends on the console the outcome of each test of the BPF engine. On arm64, it goes on to the tests of
+tests/cli that suit it, and to heaps for the host to analyse.
 """
 
 import base64
@@ -17,9 +18,9 @@ sys.path[:0] = [str(Path(__file__).resolve().parent.parent / name) for name in (
 import harness  # noqa: E402
 import heaps  # noqa: E402
 import run  # noqa: E402
-from aarch64 import machine, tier  # noqa: E402
+from emulated import machine, tier  # noqa: E402
 
-# The machine has one PHP, and no FPM or debugger. Emulation says nothing of how time is split.
+# The machine has one PHP, and no debugger. Emulation says nothing of how time is split.
 SUITED = re.compile("|".join([
     r"test_unit\.",
     r"test_shapes\..*_on_php82$",
@@ -40,7 +41,7 @@ ONCE = re.compile(r"every_shape.*opcache|each_retains|Unit\.test_graph")
 
 
 def send(**message):
-    print(machine.MESSAGE_MARK + json.dumps(message), flush=True)
+    print(tier.MESSAGE_MARK + json.dumps(message), flush=True)
 
 
 def send_heap(scenario):
@@ -52,18 +53,28 @@ def send_heap(scenario):
     test.doCleanups()
 
 
-def main():
-    page_kib, *words = sys.argv[1:]
-    assert (platform.machine(), os.sysconf("SC_PAGESIZE")) == ("aarch64", int(page_kib) << 10)
-    is_first = int(page_kib) == tier.PAGE_KIBS[0]
-    tests = [test for test in run.discover(words)
-             if SUITED.match(test.id()) and (is_first or not ONCE.search(test.id()))]
+def send_outcomes(tests):
     for rows, seconds in run.run_tests(tests):
         send(rows=rows, seconds=seconds)
+
+
+def main():
+    name, *words = sys.argv[1:]
+    this = machine.MACHINES[name]
+    assert (platform.machine(), os.sysconf("SC_PAGESIZE")) == (this.architecture.name, this.page_kib << 10)
+    assert platform.release().startswith(this.release + "."), platform.release()
+
+    build = harness.build()
+    harness.use_build(build / "static")
+    send_outcomes(run.discover(["emulated"], words))
+    if this.architecture != machine.ARM64:
+        return
+    harness.use_build(build)
+    send_outcomes([test for test in run.discover(["cli"], words)
+                   if SUITED.match(test.id()) and (this.page_kib == 4 or not ONCE.search(test.id()))])
     for scenario in tier.SCENARIOS:
         if run.is_named(tier.Abroad(scenario=scenario), words):
             send_heap(scenario)
-    send()
 
 
 if __name__ == "__main__":
