@@ -30,7 +30,7 @@ aarch64: ## cross-build into build/aarch64, static programs too
 	@command -v aarch64-linux-gnu-gcc >/dev/null && test -d '$(ARM64_ROOT)' || { \
 		echo "make: needs gcc-aarch64-linux-gnu, and the libraries that" \
 		     "contrib/php-targets 8.2-arm64 unpacks." >&2; exit 1; }
-	@PKG_CONFIG_SYSROOT_DIR='$(ARM64_ROOT)' \
+	@PKG_CONFIG_SYSROOT_DIR='$(ARM64_ROOT)' PKG_CONFIG_SYSTEM_INCLUDE_PATH='$(ARM64_ROOT)/usr/include' \
 	PKG_CONFIG_LIBDIR='$(ARM64_LIBDIR)/pkgconfig:$(ARM64_ROOT)/usr/share/pkgconfig' \
 	$(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/aarch64 CC='aarch64-linux-gnu-gcc --sysroot=$(ARM64_ROOT)' \
 		AR=aarch64-linux-gnu-ar CFLAGS='$(STRICT)' static test-programs
