@@ -67,7 +67,8 @@ static bool take_if_folded(void *context, struct input *input)
 static bool has_options_for_traces(void)
 {
 	return option_is_given("hide") || option_is_given("match") || option_is_given("weight") ||
-	       option_is_given("period") || option_is_given("lines") || option_is_given("no-line");
+	       option_is_given("state") || option_is_given("period") || option_is_given("lines") ||
+	       option_is_given("no-line");
 }
 
 static bool check(void *context, const struct profile *profile, struct error *err)
@@ -173,6 +174,8 @@ static void add_subtitle(struct buffer *out, const struct profile *profile,
 		buffer_add_str(out, buffer_str(&profile->clock));
 		buffer_add_str(out, STR(" clock"));
 	}
+	if (profile->view.state != STATE_UNKNOWN)
+		buffer_printf(out, ", while %s", sample_state_name(profile->view.state).data);
 	if (profile->matched < profile->samples)
 		buffer_printf(out, "; %s of %s samples match", count_text(profile->matched).text,
 		              count_text(profile->samples).text);

@@ -63,7 +63,8 @@ static const struct option_row options[] = {
 static const struct program program = {
 	.name = "rbt-to-pprof",
 	.usage = "Usage: rbt-to-pprof [OPTION]... [FILE]...\n"
-		 "Convert a trace to a gzipped pprof profile. Pids and annotations become labels.\n"
+		 "Convert a trace to a gzipped pprof profile. Pids, states and annotations become\n"
+		 "labels.\n"
 		 "\n" TRACE_INPUT_HELP,
 	.options = options,
 	.examples = "  rbt-to-pprof t.rbt > t.pb.gz && go tool pprof -http=localhost:8080 t.pb.gz\n"

@@ -10,8 +10,10 @@ void profile_options_free(struct profile_options *options)
 	pattern_free(options->view.match);
 }
 
-bool profile_check_weights(const struct profile *profile, struct error *err)
+bool profile_check(const struct profile *profile, struct error *err)
 {
+	if (!state_choice_report(profile->view.state, &profile->states, err))
+		return false;
 	if (profile->weight == INT64_MAX && !profile_counts_are_weights(profile))
 		return error_set(err, "the samples weigh more than the limit of 2^63 - 2, "
 		                      "so the trace is probably damaged");
@@ -73,7 +75,7 @@ bool profile_load(struct profile *profile, const struct profile_options *options
 		}
 	}
 	shutdown_input_has_ended();
-	return trace_input_report(input, err) && profile_check_weights(profile, err);
+	return trace_input_report(input, err) && profile_check(profile, err);
 }
 
 int profile_export(struct profile_options *options, const struct exporter *exporter)

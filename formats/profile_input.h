@@ -44,4 +44,5 @@ int profile_export(struct profile_options *options, const struct exporter *expor
 void profile_warn_if_unmatched(const struct pattern *pattern, const char *option);
 
 // Fails if the weights give no shares: they overflowed, or are of memory and no sample had `# mem`.
-bool profile_check_weights(const struct profile *profile, struct error *err);
+// Also makes state_choice_report().
+bool profile_check(const struct profile *profile, struct error *err);

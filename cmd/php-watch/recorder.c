@@ -11,7 +11,8 @@ struct history_sample {
 	const struct stack *stack;
 	int64_t time_us;
 	uint32_t generation;
-	uint32_t uri;
+	uint32_t uri : 30; // the tables are far too small for more
+	uint32_t state : 2;
 };
 
 struct sample_history {
@@ -84,7 +85,7 @@ static void pass_on(const struct recorder *recorder, const struct sample_history
 	struct sample_tables *tables = recorder->generations[kept->generation % 2];
 	trace_add(history->trace,
 	          &(struct trace_sample){tables, kept->stack, tables->uris.by_id[kept->uri],
-	                                 kept->time_us});
+	                                 kept->time_us, kept->state});
 }
 
 static struct history_sample intern(struct recorder *recorder, const struct sample *sample)
@@ -106,7 +107,8 @@ static struct history_sample intern(struct recorder *recorder, const struct samp
 		.stack = stack_table_intern(&tables->stacks, list->frames, list->depth),
 		.time_us = sample->time_us,
 		.generation = recorder->generation,
-		.uri = (uint32_t)string_table_intern(&tables->uris, uri),
+		.uri = string_table_intern(&tables->uris, uri) & 0x3fffffff,
+		.state = sample->state & 3,
 	};
 }
 

@@ -105,6 +105,7 @@ static void write_sample(struct trace *trace, const struct trace_sample *taken)
 		.pid = (uint64_t)trace->pid,
 		.has_time = true,
 		.time_us = taken->time_us,
+		.state = taken->state,
 		.has_tid = trace->is_of_thread,
 		.tid = (uint64_t)trace->tid,
 		.request = taken->uri.len > 0 ? &request : NULL,

@@ -30,6 +30,7 @@ struct trace_sample {
 	const struct stack *stack;
 	struct str uri;
 	int64_t time_us;
+	enum sample_state state;
 };
 
 struct trace_outcome {

@@ -96,7 +96,7 @@ bool analysis_run(struct analysis *analysis, struct trace_input *input, struct e
 		}
 	}
 	if (!rank_batch(analysis, err) ||
-	    (!trace_input_failed(input) && !profile_check_weights(&analysis->profile, err)))
+	    (!trace_input_failed(input) && !profile_check(&analysis->profile, err)))
 		return false;
 	for (size_t section = 0; section < ARRAY_LENGTH(analysis->rankings); section++)
 		ranking_keep_top(&analysis->rankings[section], opts->rows[section]);

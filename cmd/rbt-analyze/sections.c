@@ -173,6 +173,8 @@ static void add_tail_sample(struct page *page, const struct last_sample *kept, s
 		buffer_add_str(&page->line, sample->annotations[i].value);
 		end_line(page);
 	}
+	if (sample->state != STATE_UNKNOWN)
+		add_line(page, "  # state = %s", sample_state_name(sample->state).data);
 	if (sample->has_pid)
 		add_line(page, "  # pid = %" PRIu64, sample->pid);
 }

@@ -96,8 +96,11 @@ static bool load(struct profile *profile, const char *path, const struct options
 	reading.view.keeps_file = true;
 	reading.input.paths = &path;
 	reading.input.path_count = 1;
-	if (!profile_load(profile, &reading, NULL, err))
+	if (!profile_load(profile, &reading, NULL, err)) {
+		if (profile->samples == 0 && profile->states.of[STATE_UNKNOWN] > 0)
+			error_prefix(err, "%s", name_of(path));
 		return false;
+	}
 	return profile->weight > 0 ||
 	       error_set(err, "%s: %s, so there are no shares to compare", name_of(path),
 	                 profile->samples ? "--match and --hide leave none of its samples"

@@ -32,6 +32,7 @@ static struct binding bindings[ACTION_COUNT] = {
 	[ACTION_HIDE] = {"filter_hide", "hide frames by regex", NULL, {"x"}},
 	[ACTION_ENDPOINT] = {"filter_endpoint", "one endpoint", NULL, {"e"}},
 	[ACTION_PID] = {"filter_pid", "one process", NULL, {"i"}},
+	[ACTION_STATE] = {"filter_state", "running or waiting", NULL, {"w"}},
 	[ACTION_CLEAR] = {"filter_clear", "undo /, then the rest", NULL, {KEYS_ESCAPE}},
 	[ACTION_LINES] = {"no_line", "lines on or off", NULL, {"n"}},
 	[ACTION_OPCODES] = {"with_opcode", "opcodes on or off", NULL, {"c"}},

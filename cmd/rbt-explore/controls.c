@@ -273,6 +273,9 @@ static void perform(struct trace_explorer *explorer, enum action action)
 		picker_open(&explorer->picker, &explorer->content.selection,
 		            action == ACTION_PID ? FACET_PID : FACET_ENDPOINT);
 		break;
+	case ACTION_STATE:
+		picker_open(&explorer->picker, &explorer->content.selection, FACET_STATE);
+		break;
 	case ACTION_CLEAR:
 		clear_choices(explorer);
 		break;

@@ -23,9 +23,11 @@ static void add_choice(struct buffer *out, const char *name, struct str value)
 
 static void add_choices(struct buffer *out, const struct trace_selection *selection)
 {
+	static const char *const names[FACET_COUNT] = {
+		[FACET_ENDPOINT] = "uri=", [FACET_PID] = "pid=", [FACET_STATE] = "state="};
 	for (size_t facet = 0; facet < FACET_COUNT; facet++)
 		if (selection->narrowings[facet].is_set)
-			add_choice(out, facet == FACET_PID ? "pid=" : "uri=",
+			add_choice(out, names[facet],
 			           buffer_str(&selection->narrowings[facet].value));
 	if (selection->view.match)
 		add_choice(out, "match=", str_from(pattern_source(selection->view.match)));
@@ -195,9 +197,9 @@ static void draw_status(const struct trace_explorer *explorer, struct rect line)
 	const struct trace_selection *selection = &explorer->content.selection;
 	const bool is_picking = explorer->picker.is_open;
 	const bool is_live = explorer->loader.state == LOADER_LIVE;
-	const bool is_narrowed = selection->view.match || selection->view.hide ||
-	                         selection->narrowings[FACET_PID].is_set ||
-	                         selection->narrowings[FACET_ENDPOINT].is_set;
+	bool is_narrowed = selection->view.match || selection->view.hide;
+	for (size_t facet = 0; facet < FACET_COUNT; facet++)
+		is_narrowed |= selection->narrowings[facet].is_set;
 	const enum pane_id active = explorer_active(explorer);
 	const bool is_in_tree = active == PANE_CALLEE_TREE || active == PANE_CALLER_TREE;
 	struct hint picking[] = {
@@ -223,6 +225,8 @@ static void draw_status(const struct trace_explorer *explorer, struct rect line)
 		{ACTION_FOCUS_ALL, "whole trace"},
 
 		{ACTION_PID, trace_store_has_values(selection->store, FACET_PID) ? "pid" : NULL},
+		{ACTION_STATE,
+	         trace_store_has_values(selection->store, FACET_STATE) ? "state" : NULL},
 		{ACTION_MATCH, "match"},
 		{ACTION_HELP, "help"},
 	};

@@ -150,7 +150,7 @@ static void set_up(struct trace_explorer *explorer, const struct options *opts)
 static void warn_of_idle_options(const struct trace_store *store, const struct options *opts)
 {
 	static const char *const names[FACET_COUNT] = {
-		[FACET_ENDPOINT] = "--endpoint", [FACET_PID] = "--pid"};
+		[FACET_ENDPOINT] = "--endpoint", [FACET_PID] = "--pid", [FACET_STATE] = "--state"};
 	profile_warn_if_unmatched(opts->common.view.hide, "--hide");
 	for (enum facet facet = 0; facet < FACET_COUNT && store->count > 0; facet++) {
 		const char *value = opts->narrowings[facet];
@@ -158,8 +158,9 @@ static void warn_of_idle_options(const struct trace_store *store, const struct o
 		                     store->values[facet].count)
 			message_warn(
 				"%s: no sample has '%s'%s", names[facet], value,
-				trace_store_has_values(store, facet)
-					? ""
+				trace_store_has_values(store, facet) ? ""
+				: facet == FACET_STATE
+					? "; " STATE_ADVICE
 					: "; php-stackwalk records the request with -r, and pids with -d p");
 	}
 }

@@ -100,10 +100,9 @@ static void take_samples(struct trace_loader *loader, struct trace_input *input)
 	}
 	if (loader->has_quit || loader->is_rewritten)
 		return;
-	loader->has_failed =
-		trace_input_failed(input)
-			? !trace_input_report(input, &loader->notice)
-			: !profile_check_weights(&loader->store->profile, &loader->notice);
+	loader->has_failed = trace_input_failed(input)
+	                             ? !trace_input_report(input, &loader->notice)
+	                             : !profile_check(&loader->store->profile, &loader->notice);
 	AUTO(buffer_free) struct buffer losses = {0};
 	trace_input_losses(input, &losses);
 	if (!loader->has_failed)

@@ -65,6 +65,8 @@ int main(int argc, char **argv)
 {
 	struct options opts = {0};
 	const struct operands files = options_parse(&program, argc, argv, &opts);
+	if (opts.common.view.state != STATE_UNKNOWN)
+		opts.narrowings[FACET_STATE] = sample_state_name(opts.common.view.state).data;
 	struct error err = {0};
 	const bool ok = opts.diagnose ? screen_diagnose(&err) : explore(&opts, files, &err);
 	profile_options_free(&opts.common);

@@ -14,6 +14,8 @@ static const struct {
 } texts[FACET_COUNT] = {
 	[FACET_ENDPOINT] = {"Endpoints", "no sample names one; record with php-stackwalk -r u"},
 	[FACET_PID] = {"Processes", "no sample names one; record with php-stackwalk -d p"},
+	[FACET_STATE] = {"States",
+                         "no sample has one; record with php-stackwalk, without --phpspy"},
 };
 
 static void list_values(struct picker *picker, const struct trace_selection *selection,

@@ -10,6 +10,8 @@
 struct filter {
 	struct options opts;
 	struct growth_keeper growth;
+	struct state_counts states;
+	struct sample in_state;
 	bool has_read;
 	bool has_kept;
 };
@@ -21,6 +23,11 @@ static bool filter_sample(void *context, const struct sample **sample, struct er
 	bool is_chosen;
 	if (!selection_test(&filter->opts.selection, *sample, &is_chosen, err))
 		return false;
+	if (filter->opts.state != STATE_UNKNOWN) {
+		filter->in_state = *source;
+		*sample = &filter->in_state;
+		is_chosen &= state_choose(filter->opts.state, &filter->in_state, &filter->states);
+	}
 	if (!is_chosen)
 		*sample = NULL;
 	else if (!frame_editor_apply(&filter->opts.editor, sample, err))
@@ -45,7 +52,9 @@ static void warn_of_idle_edits(const struct frame_editor *editor)
 
 static void warn_of_surprises(const struct filter *filter)
 {
-	const bool is_explained = selection_warn(&filter->opts.selection);
+	const enum sample_state state = filter->opts.state;
+	const bool is_explained = selection_warn(&filter->opts.selection) ||
+	                          (state != STATE_UNKNOWN && filter->states.of[state] == 0);
 	if (filter->has_kept)
 		warn_of_idle_edits(&filter->opts.editor);
 	const uint64_t emptied = filter->opts.editor.emptied;
@@ -60,7 +69,10 @@ int main(int argc, char **argv)
 {
 	struct filter filter = {.opts = parse_options(argc, argv)};
 
-	const int status = rbt_relay(&filter.opts.input, filter_sample, &filter);
+	int status = rbt_relay(&filter.opts.input, filter_sample, &filter);
+	struct error err = {0};
+	if (status == EXIT_SUCCESS && !state_choice_report(filter.opts.state, &filter.states, &err))
+		status = cli_fail(&err);
 	if (status == EXIT_SUCCESS && filter.has_read)
 		warn_of_surprises(&filter);
 	selection_free(&filter.opts.selection);

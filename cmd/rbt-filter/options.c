@@ -80,6 +80,8 @@ static const struct option_row options[] = {
          .help = "no frame matches"},
 	{"pid", 0, add_pids, AT(selection), "PID,...", .is_repeatable = true,
          .help = "it is of one of these processes"},
+	{"state", 0, option_state, AT(state), "STATE",
+         .help = "it was running, queued or waiting; running gives a trace of the CPU clock"},
 	{"from", 0, set_bound, AT(selection.from), "TIME",
          .help = "it is no earlier: 90s or 5m after the first sample, 2026-03-01T14:30, or @UNIX_SECONDS"},
 	{"until", 0, set_bound, AT(selection.until), "TIME", .help = "it is earlier"},

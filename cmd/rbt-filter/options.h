@@ -8,6 +8,7 @@
 struct options {
 	struct trace_input_options input;
 	struct selection selection;
+	enum sample_state state; // or STATE_UNKNOWN for any
 	struct frame_editor editor;
 };
 

@@ -103,6 +103,11 @@ uint32_t pprof_labels_of(struct pprof_labels *labels, const struct sample *sampl
 	buffer_reserve(&labels->key, 1);
 	keep(labels, sample->metadata, sample->metadata_count);
 	keep(labels, sample->annotations, sample->annotation_count);
+	if (sample->state != STATE_UNKNOWN)
+		keep(labels,
+		     &(struct annotation){.key = STR("state"),
+		                          .value = sample_state_name(sample->state)},
+		     1);
 	const bool has_pid = sample->has_pid && is_wanted(labels->options, STR("pid"));
 	if (has_pid)
 		protobuf_add_number(&labels->key, LABEL_NUMBER, sample->pid);

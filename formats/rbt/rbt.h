@@ -2,6 +2,7 @@
 #pragma once
 
 #include "libcommon/base/byte_reader.h"
+#include "libcommon/trace/sample.h"
 
 #define RBT_MAGIC STR("RELI")
 
@@ -24,6 +25,10 @@ enum {
 	// What the extension of a frame says about its line.
 	RBT_LINE_IS_UNKNOWN = 1,
 };
+
+// The extension of a stack is the state of its samples, which so costs nothing for each of them.
+_Static_assert(STATE_RUNNING == 1 && STATE_QUEUED == 2 && STATE_WAITING == 3,
+               "files have these numbers");
 
 enum rbt_type {
 	RBT_FRAME_DEF = 0x01,

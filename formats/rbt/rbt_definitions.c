@@ -250,9 +250,16 @@ static bool is_within_size_limit(struct rbt_definitions *defs, const struct fram
 	return trace_source_allows_size(defs->source, size);
 }
 
+// A state of a later release is none to us.
+static enum sample_state take_state(struct byte_reader *fields)
+{
+	const uint64_t number = rbt_take_extension(fields) ? bytes_varint(fields) : STATE_UNKNOWN;
+	return number < STATE_COUNT ? (enum sample_state)number : STATE_UNKNOWN;
+}
+
 // Out of line, so that what is done for every sample stays a few instructions.
-__attribute__((noinline)) static const struct stack *build_stack(struct rbt_definitions *defs,
-                                                                 const struct str *def)
+__attribute__((noinline)) static const struct stack *
+build_stack(struct rbt_definitions *defs, const struct str *def, enum sample_state *state)
 {
 	struct byte_reader fields = {.rest = *def};
 	struct frame_list *list = &defs->scratch_frames;
@@ -269,12 +276,14 @@ __attribute__((noinline)) static const struct stack *build_stack(struct rbt_defi
 		// Whoever is handed a new stack looks up each of its frames by id.
 		__builtin_prefetch(&(*frame)->id);
 	}
+	*state = take_state(&fields);
 	return is_within_size_limit(defs, list)
 	               ? stack_table_intern(&defs->source->stacks, list->frames, list->depth)
 	               : NULL;
 }
 
-bool rbt_resolve_stack(struct rbt_definitions *defs, uint64_t id, struct stack *stack)
+bool rbt_resolve_stack(struct rbt_definitions *defs, uint64_t id, struct stack *stack,
+                       enum sample_state *state)
 {
 	const size_t index = need_index(defs, &defs->stacks, id, "stack");
 	if (index == NO_INDEX)
@@ -283,13 +292,14 @@ bool rbt_resolve_stack(struct rbt_definitions *defs, uint64_t id, struct stack *
 	if (!is_fresh(defs, resolved)) {
 		if (trace_source_renew_if_full(defs->source))
 			defs->epoch++;
-		const struct stack *built = build_stack(defs, defs->stacks.defs[index]);
+		const struct stack *built = build_stack(defs, defs->stacks.defs[index], state);
 		if (!built)
 			return false;
-		*resolved =
-			(struct rbt_resolved){built->frames, built->id, built->depth, defs->epoch};
+		*resolved = (struct rbt_resolved){built->frames, built->id, built->depth & 0xffffff,
+		                                  *state & 0xff, defs->epoch};
 	}
 	*stack = (struct stack){resolved->item, resolved->stack_depth, resolved->stack_id};
+	*state = resolved->stack_state;
 	return true;
 }
 

@@ -14,7 +14,8 @@
 struct rbt_resolved {
 	const void *item; // a frame, or a stack's array of frames; NULL if it was never resolved
 	uint32_t stack_id;
-	uint32_t stack_depth;
+	uint32_t stack_depth : 24;
+	uint32_t stack_state : 8;
 	uint64_t epoch; // all this is stale under any other
 };
 
@@ -61,7 +62,8 @@ bool rbt_take_annotations(struct rbt_definitions *defs, struct byte_reader *fiel
                           struct annotation_list *list);
 
 // May renew the source's tables, which ends the life of all earlier stacks.
-bool rbt_resolve_stack(struct rbt_definitions *defs, uint64_t id, struct stack *stack);
+bool rbt_resolve_stack(struct rbt_definitions *defs, uint64_t id, struct stack *stack,
+                       enum sample_state *state);
 
 void rbt_definitions_clear(struct rbt_definitions *defs);
 void rbt_definitions_free(struct rbt_definitions *defs);

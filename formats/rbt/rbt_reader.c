@@ -144,10 +144,10 @@ static bool read_sample(struct rbt_reader *reader, const struct rbt_event *event
 	    !rbt_fields_are_sound(reader->input, fields->fault))
 		return false;
 
-	if (!rbt_resolve_stack(&reader->defs, id, &reader->stack))
+	if (!rbt_resolve_stack(&reader->defs, id, &reader->stack, &sample->state))
 		return false;
 	if (reader->defs.source->totals_only && id < reader->defs.stacks.in_order) {
-		rbt_tally_list(&reader->tally, id, &reader->stack);
+		rbt_tally_list(&reader->tally, id, &reader->stack, sample->state);
 		reader->tally_epoch = reader->defs.epoch;
 	}
 	sample->stack = &reader->stack;
@@ -292,7 +292,7 @@ static const struct sample *take_tallied(struct rbt_reader *reader)
 	reader->tallied = reader->segment.blank;
 	reader->tallied.stack = &reader->tallied_stack;
 	reader->tallied.generation = reader->defs.source->frames.generation;
-	return rbt_tally_take(&reader->tally, &reader->tallied_stack, &reader->tallied.count)
+	return rbt_tally_take(&reader->tally, &reader->tallied_stack, &reader->tallied)
 	               ? &reader->tallied
 	               : NULL;
 }

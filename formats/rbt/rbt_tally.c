@@ -10,9 +10,11 @@ enum {
 struct rbt_tallied {
 	size_t id;
 	struct stack stack;
+	enum sample_state state;
 };
 
-void rbt_tally_list(struct rbt_tally *tally, size_t id, const struct stack *stack)
+void rbt_tally_list(struct rbt_tally *tally, size_t id, const struct stack *stack,
+                    enum sample_state state)
 {
 	const size_t before = tally->count_capacity;
 	RESERVE(tally->counts, tally->count_capacity, id + 1);
@@ -22,7 +24,7 @@ void rbt_tally_list(struct rbt_tally *tally, size_t id, const struct stack *stac
 		return;
 	tally->counts[id] = 1;
 	RESERVE(tally->listed, tally->listed_capacity, tally->listed_count + 1);
-	tally->listed[tally->listed_count++] = (struct rbt_tallied){id, *stack};
+	tally->listed[tally->listed_count++] = (struct rbt_tallied){id, *stack, state};
 }
 
 // The size of the event, if it is a sample that is plainly sound; otherwise 0.
@@ -61,14 +63,15 @@ size_t rbt_tally_count(struct rbt_tally *tally, struct str events)
 	return taken;
 }
 
-bool rbt_tally_take(struct rbt_tally *tally, struct stack *stack, uint64_t *count)
+bool rbt_tally_take(struct rbt_tally *tally, struct stack *stack, struct sample *sample)
 {
 	while (tally->listed_count > 0) {
 		const struct rbt_tallied *tallied = &tally->listed[--tally->listed_count];
 		*stack = tallied->stack;
-		*count = tally->counts[tallied->id] - 1;
+		sample->state = tallied->state;
+		sample->count = tally->counts[tallied->id] - 1;
 		tally->counts[tallied->id] = 0;
-		if (*count > 0)
+		if (sample->count > 0)
 			return true;
 	}
 	return false;

@@ -17,13 +17,15 @@ struct rbt_tally {
 };
 
 // Makes later samples with this id count towards `stack`. Ids are small: they index an array.
-void rbt_tally_list(struct rbt_tally *tally, size_t id, const struct stack *stack);
+void rbt_tally_list(struct rbt_tally *tally, size_t id, const struct stack *stack,
+                    enum sample_state state);
 
 // Counts the samples of listed stacks that start `events`, and returns their size in bytes.
 // What follows them is always the start of another sample.
 size_t rbt_tally_count(struct rbt_tally *tally, struct str events);
 
-// Takes stacks off the list until one has a count. Returns false when the tally is empty.
-bool rbt_tally_take(struct rbt_tally *tally, struct stack *stack, uint64_t *count);
+// Takes stacks off the list until one has a count, and sets the sample's count and state.
+// Returns false when the tally is empty.
+bool rbt_tally_take(struct rbt_tally *tally, struct stack *stack, struct sample *sample);
 
 void rbt_tally_free(struct rbt_tally *tally);

@@ -56,7 +56,7 @@ struct rbt_writer {
 	struct annotation_list metadata;
 	struct string_table strings;
 	struct id_cache frame_ids; // by the source's ids
-	struct id_cache stack_ids;
+	struct id_cache stack_ids[STATE_COUNT];
 	struct repeat_run run;
 	struct annotation_list run_annotations;
 	// Payloads being built. A definition is written while an event that needs it is half done.
@@ -79,7 +79,8 @@ void rbt_writer_free(struct rbt_writer *writer)
 	spelled_sample_free(&writer->spelled);
 	string_table_free(&writer->strings);
 	id_cache_free(&writer->frame_ids);
-	id_cache_free(&writer->stack_ids);
+	for (enum sample_state state = 0; state < STATE_COUNT; state++)
+		id_cache_free(&writer->stack_ids[state]);
 	annotation_list_free(&writer->run_annotations);
 	buffer_free(&writer->fields);
 	buffer_free(&writer->frame_fields);
@@ -177,9 +178,10 @@ static uint32_t frame_id(struct rbt_writer *writer, const struct frame *frame)
 	return id_cache_put(&writer->frame_ids, frame->id, id);
 }
 
-static uint32_t stack_id(struct rbt_writer *writer, const struct stack *stack)
+static uint32_t stack_id(struct rbt_writer *writer, const struct stack *stack,
+                         enum sample_state state)
 {
-	const uint32_t known = id_cache_get(&writer->stack_ids, stack->id);
+	const uint32_t known = id_cache_get(&writer->stack_ids[state], stack->id);
 	if (known != ID_CACHE_MISS)
 		return known;
 
@@ -188,8 +190,12 @@ static uint32_t stack_id(struct rbt_writer *writer, const struct stack *stack)
 	buffer_add_varint(&writer->fields, stack->depth);
 	for (uint32_t depth = 0; depth < stack->depth; depth++)
 		buffer_add_varint(&writer->fields, frame_id(writer, stack->frames[depth]));
+	if (state != STATE_UNKNOWN) {
+		buffer_add_str(&writer->fields, RBT_EXTENSION_TAG);
+		buffer_add_varint(&writer->fields, state);
+	}
 	put_event(writer, RBT_STACK_DEF, &writer->fields);
-	return id_cache_put(&writer->stack_ids, stack->id, id);
+	return id_cache_put(&writer->stack_ids[state], stack->id, id);
 }
 
 static void put_annotations(struct rbt_writer *writer, const struct annotation *items, size_t count)
@@ -295,7 +301,8 @@ static void end_segment(struct rbt_writer *writer)
 	writer->segment.is_open = false;
 	string_table_clear(&writer->strings);
 	id_cache_clear(&writer->frame_ids);
-	id_cache_clear(&writer->stack_ids);
+	for (enum sample_state state = 0; state < STATE_COUNT; state++)
+		id_cache_clear(&writer->stack_ids[state]);
 }
 
 static void start_segment(struct rbt_writer *writer, const struct sample *first)
@@ -388,7 +395,7 @@ bool rbt_writer_add(struct rbt_writer *writer, const struct sample *sample, stru
 		end_segment(writer);
 		start_segment(writer, sample);
 	}
-	const uint32_t id = stack_id(writer, sample->stack);
+	const uint32_t id = stack_id(writer, sample->stack, sample->state);
 	if (sample->has_pid || sample->has_time)
 		put_full_sample(writer, sample, id);
 	else
@@ -427,7 +434,9 @@ uint64_t rbt_writer_size(const struct rbt_writer *writer)
 
 size_t rbt_writer_memory(const struct rbt_writer *writer)
 {
-	const size_t slots = writer->frame_ids.capacity + writer->stack_ids.capacity;
+	size_t slots = writer->frame_ids.capacity;
+	for (enum sample_state state = 0; state < STATE_COUNT; state++)
+		slots += writer->stack_ids[state].capacity;
 	return slots * sizeof(struct id_cache_slot) + string_table_bytes(&writer->strings) +
 	       writer->out->pending.capacity;
 }

@@ -48,6 +48,8 @@ void sample_json_add(struct json_writer *json, const struct sample *sample, bool
 	jsonw_uint(json, "period_us", sample->value);
 	if (sample->unit != UNIT_WALL_US)
 		jsonw_string(json, "clock", sample_clock_name(sample));
+	if (sample->state != STATE_UNKNOWN)
+		jsonw_string(json, "state", sample_state_name(sample->state));
 	add_pairs(json, "annotations", sample->annotations, sample->annotation_count);
 	if (sample->metadata_count > 0)
 		add_pairs(json, "metadata", sample->metadata, sample->metadata_count);

@@ -15,6 +15,14 @@ void option_frame_pattern(const struct option_use *use)
 		cli_usage_error("%s: %s", use->name, err.message);
 }
 
+void option_state(const struct option_use *use)
+{
+	enum sample_state *state = use->field;
+	*state = sample_state_named(str_from(use->text));
+	if (*state == STATE_UNKNOWN)
+		option_refuse(use, "running, queued or waiting");
+}
+
 static void take_no_line(const struct option_use *use)
 {
 	struct profile_view *view = use->field;
@@ -33,6 +41,8 @@ const struct option_row profile_view_rows[] = {
          .help = "first remove the frames that match"},
 	{"match", 0, option_frame_pattern, AT(view.match), "RE", .is_repeatable = true,
          .help = "count only samples with a frame that matches"},
+	{"state", 0, option_state, AT(view.state), "STATE",
+         .help = "count only samples that were running (the CPU profile), queued or waiting"},
 	TRACE_PERIOD_ROW(AT(input.period_us)),
 	{"no-line", 0, take_no_line, AT(view), .constant = true,
          .help = "count by function, not by line"},

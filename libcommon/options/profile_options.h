@@ -9,7 +9,10 @@
 // second one itself.
 option_type option_frame_pattern;
 
-// --hide, --match, --no-line and --period, under a heading.
+// Sets an enum sample_state.
+option_type option_state;
+
+// --hide, --match, --state, --no-line and --period, under a heading.
 extern const struct option_row profile_view_rows[];
 // Those, and --weight.
 extern const struct option_row profile_rows[];

@@ -2,6 +2,7 @@
 
 #include "libcommon/base/display.h"
 #include "libcommon/base/message.h"
+#include "libcommon/trace/state_choice.h"
 
 enum {
 	MAX_KEYS = 20,
@@ -24,6 +25,8 @@ void key_list_see(struct key_list *list, const struct sample *sample)
 	list->has_samples = true;
 	if (sample->has_pid)
 		see_key(list, STR("pid"));
+	if (sample->state != STATE_UNKNOWN)
+		see_key(list, STR("state"));
 	for (size_t i = 0; i < sample->annotation_count; i++)
 		see_key(list, sample->annotations[i].key);
 	for (size_t i = 0; i < sample->metadata_count; i++)
@@ -51,7 +54,10 @@ void key_list_warn(const struct key_list *list, const char *option, const struct
 	buffer_add_str(&text, list->keys.count > 0 ? STR("; the samples' keys are ")
 	                                           : STR("; the samples have no labels"));
 	add_quoted(&text, list->keys.by_id, list->keys.count);
-	message_warn(
-		"%s: no sample has %s; php-stackwalk records the request with -r, and pids with -d p",
-		option, buffer_cstring(&text));
+	if (count == 1 && str_equal(missing[0], STR("state")))
+		message_warn("%s: no sample has a state; " STATE_ADVICE, option);
+	else
+		message_warn(
+			"%s: no sample has %s; php-stackwalk records the request with -r, and pids with -d p",
+			option, buffer_cstring(&text));
 }

@@ -176,8 +176,8 @@ static bool weigh(struct profile *profile, const struct sample *sample, uint64_t
 	return true;
 }
 
-bool profile_add(struct profile *profile, const struct sample *sample, struct profile_entry *entry,
-                 struct error *err)
+static inline bool add_chosen(struct profile *profile, const struct sample *sample,
+                              struct profile_entry *entry, struct error *err)
 {
 	// No other count can exceed this one.
 	if (sample->count > INT64_MAX - profile->samples)
@@ -205,6 +205,26 @@ bool profile_add(struct profile *profile, const struct sample *sample, struct pr
 	if (id != PROFILE_LEFT_OUT)
 		count_stack(profile, id, amount);
 	return true;
+}
+
+__attribute__((noinline)) static bool add_if_in_state(struct profile *profile,
+                                                      const struct sample *sample,
+                                                      struct profile_entry *entry,
+                                                      struct error *err)
+{
+	struct sample chosen = *sample;
+	if (state_choose(profile->view.state, &chosen, &profile->states))
+		return add_chosen(profile, &chosen, entry, err);
+	// The next sample must not be charged with this one's growth.
+	*entry = (struct profile_entry){PROFILE_LEFT_OUT, {.count = sample->count}};
+	return weigh(profile, sample, &entry->amount.weight, err);
+}
+
+bool profile_add(struct profile *profile, const struct sample *sample, struct profile_entry *entry,
+                 struct error *err)
+{
+	return profile->view.state == STATE_UNKNOWN ? add_chosen(profile, sample, entry, err)
+	                                            : add_if_in_state(profile, sample, entry, err);
 }
 
 bool profile_add_uninterned(struct profile *profile, const struct sample *sample, struct error *err)

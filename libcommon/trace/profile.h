@@ -17,6 +17,7 @@
 #include "libcommon/base/id_cache.h"
 #include "libcommon/base/string_table.h"
 #include "libcommon/trace/frame_pattern.h"
+#include "libcommon/trace/state_choice.h"
 #include "libcommon/trace/weight.h"
 
 // Which frames count as one, and which are left out. All zeros tells frames apart by function,
@@ -27,6 +28,8 @@ struct profile_view {
 	bool with_opcode;
 	struct pattern *hide;  // frames to remove
 	struct pattern *match; // a sample counts only if one of its remaining frames matches
+	// If set, a sample in another state is not counted anywhere, as if the trace lacked it.
+	enum sample_state state;
 };
 
 // What the view leaves of a frame.
@@ -79,7 +82,8 @@ struct profile {
 	struct buffer clock; // the name of all samples' clock, or "mixed"
 	bool is_of_calls;    // rather than of moments; a profile never has both
 
-	bool was_wall_clock; // of the last sample
+	struct state_counts states; // if the view has one
+	bool was_wall_clock;        // of the last sample
 	size_t amount_capacity;
 	struct memory_growth growth;
 	uint64_t source_generation;

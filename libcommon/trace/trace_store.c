@@ -50,6 +50,15 @@ static uint32_t value_of(struct trace_store *store, const struct sample *sample,
 	                                                             : FACET_NO_VALUE;
 }
 
+static uint32_t state_value(struct trace_store *store, enum sample_state state)
+{
+	uint32_t *value = &store->state_values[state];
+	if (*value == FACET_NO_VALUE && state != STATE_UNKNOWN)
+		*value = (uint32_t)string_table_intern(&store->values[FACET_STATE],
+		                                       sample_state_name(state));
+	return *value;
+}
+
 static struct trace_store_entry *find_equal(const struct table *seen, uint64_t hash,
                                             const struct trace_store_entry *entry)
 {
@@ -88,7 +97,8 @@ bool trace_store_add(struct trace_store *store, const struct sample *sample, str
 	RESERVE(store->entries, store->capacity, store->count + 1);
 	store->entries[store->count++] = (struct trace_store_entry){
 		counted.stack_id,
-		{value_of(store, sample, FACET_ENDPOINT), value_of(store, sample, FACET_PID)},
+		{value_of(store, sample, FACET_ENDPOINT), value_of(store, sample, FACET_PID),
+	         state_value(store, sample->state)},
 		counted.amount,
 	};
 	if (store->count >= MAX(2 * store->merged_count, MIN_ENTRIES_TO_MERGE))

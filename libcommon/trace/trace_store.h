@@ -1,4 +1,4 @@
-// All that has been read: stacks in full detail, and which endpoint and process had each.
+// All that has been read: stacks in full detail, and which endpoint, process and state had each.
 #pragma once
 
 #include "libcommon/trace/profile.h"
@@ -6,6 +6,7 @@
 enum facet {
 	FACET_ENDPOINT,
 	FACET_PID,
+	FACET_STATE,
 	FACET_COUNT,
 };
 
@@ -36,6 +37,7 @@ struct trace_store {
 	size_t paused_count;
 	size_t merged_count;
 	struct cached_pid recent_pids[256];
+	uint32_t state_values[STATE_COUNT];
 	struct buffer scratch;
 };
 

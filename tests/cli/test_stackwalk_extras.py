@@ -17,14 +17,18 @@ import watching
 PARK = "touch(__DIR__ . '/parked'); while (!file_exists(__DIR__ . '/go')) usleep(1000);"
 
 
+def extras_of(sample):
+    return {key: value for key, value in sample.comments.items() if key != "state"}
+
+
 @harness.per_version
 class Extras(sampling.TestCase):
     def lines(self, pid, *options):
         text = self.succeed([harness.tool("php-stackwalk"), "-p", pid, "-l", 1, *options]).stdout
-        return text.decode().splitlines()[:-1]
+        return [line for line in text.decode().splitlines()[:-1] if not line.startswith("# state = ")]
 
     def comments(self, pid, *options):
-        return self.samples("-p", pid, "-l", 1, *options)[0].comments
+        return extras_of(self.samples("-p", pid, "-l", 1, *options)[0])
 
     def script(self, code):
         path = self.dir / "index.php"
@@ -213,7 +217,7 @@ class Extras(sampling.TestCase):
                          {"local::job()$id": "(array) count=1 [7]", "global::$s": f'(string) "{"é" * 200}..."'})
         self.assertEqual(self.comments(php.pid, *traced, "--trace-var-on-function=other"), {})
         samples = self.samples("-p", php.pid, "-l", 7, *traced, "--trace-var-every=3")
-        self.assertEqual([len(sample.comments) for sample in samples], [2, 0, 0, 2, 0, 0, 2])
+        self.assertEqual([len(extras_of(sample)) for sample in samples], [2, 0, 0, 2, 0, 0, 2])
 
     def test_the_address_of_the_request_is_taken_and_checked(self):
         php = self.start_asleep()

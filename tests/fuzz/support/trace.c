@@ -19,7 +19,7 @@ static uint64_t mixed(uint64_t sum, struct str text)
 // The same for the same samples in any order, however runs of them are split.
 static uint64_t digest(const struct sample *sample)
 {
-	uint64_t sum = sample->value + (sample->has_pid ? sample->pid : 0);
+	uint64_t sum = sample->value + sample->state + (sample->has_pid ? sample->pid : 0);
 	sum = mixed(sum, sample_clock_name(sample));
 	for (uint32_t i = 0; i < sample->stack->depth; i++) {
 		const struct frame *frame = sample->stack->frames[i];
