@@ -9,7 +9,9 @@ from pathlib import Path
 
 import fpm
 import harness
+import kernel_bpf
 import pools
+from bench_sampler import peak_memory_mb
 from measure import figure
 
 RATE = 99
@@ -30,28 +32,54 @@ def resident_kb(pid):
     return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()).group(1))
 
 
-def bench_large_pool(scratch):
-    """256 FPM workers at 99 Hz for ten seconds, 8 of them busy"""
+def large_pools():
+    """Yields a name, a fixture, a pool of 256 workers, and a function that keeps 8 busy beside a process.
+
+    That returns the percentages of a core that the process and its BPF programs took, and the workers' seconds.
+    """
     for busy, spin_us, wait_us in ("waiting", 1000, 50000), ("computing", 50000, 0):
         with Fixture() as test:
             pool = fpm.Pool(test, workers=256)
 
-            def share_under_load(pid):
-                before, started = pools.cpu_seconds(pid), time.monotonic()
-                spent = pools.load(pool, 8, seconds=10, spin_us=spin_us, wait_us=wait_us)
-                return (pools.cpu_seconds(pid) - before) / (time.monotonic() - started) * 100, sum(spent.values())
+            def under_load(pid):
+                clocks = pools.cpu_seconds, kernel_bpf.program_seconds
+                before, started = [clock(pid) for clock in clocks], time.monotonic()
+                spent = pools.load(pool, 8, seconds=5, spin_us=spin_us, wait_us=wait_us)
+                seconds = time.monotonic() - started
+                return *((clock(pid) - was) / seconds * 100 for clock, was in zip(clocks, before)), sum(spent.values())
 
-            recording = pools.Recording(test, "-P", f"-f {pool.name}")
-            share, seconds = share_under_load(recording.process.pid)
-            figure(f"{busy}: CPU, of one core", share, "%", at_most=10)
-            figure(f"{busy}: resident", resident_kb(recording.process.pid) / 1024, "MB")
-            figure(f"{busy}: samples, of those expected", len(recording.stop()) / seconds / RATE * 100, "%",
-                   at_least=95)
+            yield busy, test, pool, under_load
 
-            address = harness.run([harness.tool("php-eg-addr"), "-p", pool.master.pid]).stdout.decode().strip()
-            floor = test.start([harness.build() / "tests/bench/pool-floor", RATE, address, *pool.workers()])
-            figure(f"{busy}: CPU of the floor, one read for each worker", share_under_load(floor.pid)[0], "%")
-            harness.stop(floor)
+
+def print_coverage(name, recording, seconds):
+    figure(f"{name}: samples, of those expected", len(recording.stop()) / seconds / RATE * 100, "%", at_least=95)
+
+
+def bench_large_pool_bpf(scratch):
+    """256 FPM workers at 99 Hz, 8 of them busy. The programs' time is the kernel's count, in whichever process"""
+    for busy, test, pool, under_load in large_pools():
+        with kernel_bpf.timing_programs():
+            recording = pools.Recording(test, "--engine=bpf", "-P", f"-f {pool.name}")
+            cpu, programs, seconds = under_load(recording.process.pid)
+        figure(f"{busy}: our own CPU, of one core", cpu, "%")
+        figure(f"{busy}: our programs in the kernel", programs, "%")
+        figure(f"{busy}: both", cpu + programs, "%", at_most=1.5)
+        figure(f"{busy}: peak resident, with the maps", peak_memory_mb(recording.process.pid), "MB", at_most=16)
+        print_coverage(busy, recording, seconds)
+
+
+def bench_large_pool_preempt(scratch):
+    """the same for preempt"""
+    for busy, test, pool, under_load in large_pools():
+        recording = pools.Recording(test, "--engine=preempt", "-P", f"-f {pool.name}")
+        cpu, _, seconds = under_load(recording.process.pid)
+        figure(f"{busy}: CPU, of one core", cpu, "%", at_most=10)
+        figure(f"{busy}: peak resident", peak_memory_mb(recording.process.pid), "MB")
+        print_coverage(busy, recording, seconds)
+
+        address = harness.run([harness.tool("php-eg-addr"), "-p", pool.master.pid]).stdout.decode().strip()
+        floor = test.start([harness.build() / "tests/bench/pool-floor", RATE, address, *pool.workers()])
+        figure(f"{busy}: CPU of the floor, one read for each worker", under_load(floor.pid)[0], "%")
 
 
 def bench_pool_coverage(scratch):

@@ -1,6 +1,7 @@
 """How the benchmarks time a command and print a figure."""
 
 import os
+import statistics
 import subprocess
 import time
 from collections import namedtuple
@@ -22,6 +23,16 @@ def timed(command, **options):
     if process.returncode != 0:
         raise RuntimeError(f"{command} ended with status {process.returncode}: {stderr}")
     return Usage(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, stderr)
+
+
+def interleaved(measures, rounds):
+    """The results of each measure. They are taken in turn, so that a change in the machine's speed hits all alike."""
+    results = [{name: measure() for name, measure in measures.items()} for _ in range(rounds)]
+    return {name: [each[name] for each in results] for name in measures}
+
+
+def medians(measures, rounds=15):
+    return {name: statistics.median(values) for name, values in interleaved(measures, rounds).items()}
 
 
 def figure(name, value, unit="", at_least=None, at_most=None):
