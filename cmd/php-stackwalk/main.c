@@ -166,6 +166,10 @@ int main(int argc, char **argv)
 	shutdown_before_dying(terminal_release);
 	shutdown_catch_signals(SHUTDOWN_STOP_RUN);
 
+	struct error err = {0};
+	if (!sample_source_prepare(&opts.sampler, &err))
+		return cli_fail(&err);
+
 	AUTO(buffer_free) struct buffer path = {0};
 	const char *output_path = expand_pid(opts.output_path, getpid(), &path);
 	if (options_name_command(&opts))

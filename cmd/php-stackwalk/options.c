@@ -147,10 +147,10 @@ static void option_handler(const struct option_use *use)
 static void option_engine(const struct option_use *use)
 {
 	enum engine_kind *kind = use->field;
-	for (*kind = 0; *kind < ENGINE_BPF; ++*kind)
+	for (*kind = 0; *kind < ENGINE_KIND_COUNT; ++*kind)
 		if (strcmp(use->text, engine_name(*kind)) == 0)
 			return;
-	option_refuse(use, "auto, preempt, remote or pause");
+	option_refuse(use, "auto, bpf, preempt, remote or pause");
 }
 
 static void option_php_version(const struct option_use *use)
@@ -242,7 +242,7 @@ static const struct option_row options[] = {
 	{"time-limit-ms", 'i', option_time_limit, AT(sampler.duration_ns), "N",
          "stop after N milliseconds", IN_PHPSPY},
 	{"engine", 0, option_engine, AT(sampler.engine), "NAME",
-         .help = "auto, preempt, remote or pause (auto: preempt wherever we may use the target's CPU)"},
+         .help = "auto, bpf, preempt, remote or pause (auto: bpf where it is permitted, or else preempt)"},
 	{"pause-process", 'S', option_constant, AT(sampler.engine), .constant = ENGINE_PAUSE,
          .help = "the same as --engine=pause", IN_PHPSPY},
 	{"php-version", 'V', option_php_version, AT(attach.hints), "XY",
@@ -279,7 +279,7 @@ static const struct option_row options[] = {
          .help = "the pid (p) and the time (t)", IN_PHPSPY},
 	{"opcodes", 0, option_flag, AT(sampler.style.naming.with_opcode),
          .help = "the instruction that each frame is running"},
-	{"native", .help = "C frames too; pauses a running target briefly"},
+	{"native", .help = "C frames too; without bpf, pauses a running target briefly"},
 	{"native-anytime", 0, option_flag, AT(sampler.native.is_anytime),
          .help = "the same, also while no PHP code is running"},
 
@@ -352,8 +352,7 @@ static void settle_sampling(struct options *opts)
 	const struct extras_plan *plan = &opts->extras;
 	if (plan->traced_count == 0 && (plan->trace_every > 1 || plan->trace_function.len > 0))
 		cli_usage_error("--trace-var-every and --trace-var-on-function need a --trace-var");
-	if (plan->with_request || plan->with_memory || plan->with_queries ||
-	    plan->line_peek_count + plan->global_peek_count + plan->traced_count > 0)
+	if (plan->with_request || plan->with_memory || extras_plan_has_variables(plan))
 		sampler->extras = plan;
 }
 
@@ -415,11 +414,10 @@ static void warn_of_unshown_comments(const struct options *opts)
 
 static void prepare_native(struct sampler_options *sampler)
 {
-	if (sampler->engine != ENGINE_AUTO && sampler->engine != ENGINE_PAUSE)
+	if (sampler->engine == ENGINE_PREEMPT || sampler->engine == ENGINE_REMOTE)
 		cli_usage_error("--native needs the target's registers, which --engine=%s cannot "
 		                "get. Leave --engine out",
 		                engine_name(sampler->engine));
-	sampler->engine = ENGINE_PAUSE;
 	sampler->style.shows_collector = false; // its C frames show it
 	struct error err = {0};
 	sampler->native.cache = native_cache_new(&err);
@@ -458,6 +456,7 @@ void parse_options(int argc, char **argv, struct options *opts)
 void options_free(struct options *opts)
 {
 	process_choice_free(&opts->processes);
+	sample_source_unprepare(&opts->sampler);
 	extras_plan_free(&opts->extras);
 	pattern_free(opts->thread_names);
 	if (opts->sampler.native.cache)

@@ -88,8 +88,11 @@ static void *run(void *argument)
 	struct background_sampler *sampler = argument;
 	struct sampler_counts counts = {0};
 	struct error err = {0};
+	// The kernel's programs cost every task switch a little, so they stay only while we trace.
+	struct sampler_options options = sampler->options;
+	sample_source_prepare(&options, &err);
 	struct sample_source *source =
-		sample_source_open(&sampler->options, &sampler->sink, &counts,
+		sample_source_open(&options, &sampler->sink, &counts,
 	                           (struct source_owner){.lose = warn_of_loss}, &err);
 	if (source)
 		sample_source_start(source);
@@ -99,6 +102,7 @@ static void *run(void *argument)
 	}
 	if (!source || !sample_source_close(source, &err))
 		message_warn("cannot trace: %s", err.message);
+	sample_source_unprepare(&options);
 	return NULL;
 }
 

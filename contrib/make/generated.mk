@@ -9,7 +9,8 @@ $(BUILD)/obj/libcommon/zend/layout/layout.o: $(BUILD)/layouts.inc
 # Rewritten only when the choice changes.
 $(BUILD)/optional.h: FORCE
 	@mkdir -p $(@D)
-	@line='#define HAVE_LIBDW $(if $(WITH_LIBDW),1,0)'; grep -qsxF "$$line" $@ || echo "$$line" >$@
+	@lines=$$(printf '#define HAVE_%s %s\n' LIBDW $(if $(WITH_LIBDW),1,0) \
+		LIBBPF $(if $(filter libbpf,$(FOUND)),1,0)); test "$$lines" = "$$(cat $@ 2>/dev/null)" || echo "$$lines" >$@
 $(call objects,$(SOURCES)): | $(BUILD)/optional.h
 FORCE:
 
@@ -51,4 +52,4 @@ $(BPF_EMBEDDED:.inc=.o): $(BUILD)/%.o: %.c Makefile
 -include $(BPF_EMBEDDED:.inc=.d)
 $(BPF_EMBEDDED): %.inc: %.o
 	$(EMBED)
-$(call objects,$(filter cmd/php-probe/%,$(SOURCES))): | $(BPF_EMBEDDED)
+$(call objects,$(filter cmd/php-probe/% libcommon/kernel/%,$(SOURCES))): | $(BPF_EMBEDDED)

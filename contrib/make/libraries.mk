@@ -11,7 +11,9 @@ OPTIONAL := jansson libbpf ncursesw libmicrohttpd
 NEED_jansson := tests/fuzz/sidecar.c tests/fuzz/query.c tests/fuzz/explore.c \
 	cmd/heap-sidecar/% cmd/rbt-explore/% cmd/heap-explore/% cmd/heap-serve/% cmd/heap-mcp/% \
 	libcommon/screen/% libcommon/heap/query/% libcommon/bus/%
-NEED_libbpf := cmd/php-probe/% libcommon/kernel/%
+NEED_libbpf := cmd/php-probe/% libcommon/kernel/% libcommon/sampler/kernel/%
+# These are built without it too, and then lack --engine=bpf.
+USE_libbpf := php-stackwalk php-watch
 NEED_ncursesw := cmd/rbt-explore/% cmd/heap-explore/% libcommon/screen/%
 NEED_libmicrohttpd := cmd/heap-serve/%
 # The heap page's layout libraries are one script, which contrib/web-libraries fetches.
@@ -23,10 +25,10 @@ WEB_COPY := $(BUILD)/web/$(notdir $(lastword none $(WEB_LIBRARIES)))
 HAS_WEB := $(or $(wildcard $(WEB_COPY)),$(shell test -f $(call quoted,$(WEB_LIBRARIES)) && echo yes))
 NEED_web := tests/fuzz/explore.c cmd/heap-viz.c cmd/heap-serve/% libcommon/web/heap_page/%
 CURE_web := run contrib/web-libraries first
-# What php-probe runs in the kernel is compiled by clang, whatever CC is.
+# What runs in the kernel is compiled by clang, whatever CC is.
 BPF_CC ?= clang
 HAS_BPF_CC := $(shell $(BPF_CC) -target bpf -fsyntax-only -x c /dev/null 2>/dev/null && echo yes)
-CURE_libbpf := the headers of libbpf, and clang, are needed
+CURE_libbpf := the headers of libbpf, and clang, are needed, as they are for --engine=bpf
 FOUND := $(foreach package,$(filter-out $(WITHOUT) $(if $(HAS_BPF_CC),,libbpf),$(OPTIONAL)), \
 	$(shell $(PKG_CONFIG) --exists $(package) && echo $(package)))
 MISSING := $(filter-out $(FOUND),$(OPTIONAL)) $(if $(HAS_WEB),,web)

@@ -3,7 +3,7 @@
 sources = $(filter-out %.bpf.c $(foreach package,$(MISSING),$(NEED_$(package))),$(wildcard $(1)))
 # The programs, or the libraries, that such a list of sources stands for.
 program_names = $(sort $(foreach file,$(filter cmd/%,$(1)),$(basename $(word 2,$(subst /, ,$(file))))))
-needed_by = $(foreach package,$(FOUND),$(if $(filter $(1),$(call program_names,$(NEED_$(package)))),$(package)))
+needed_by = $(foreach package,$(FOUND),$(if $(filter $(1),$(call program_names,$(NEED_$(package))) $(USE_$(package))),$(package)))
 
 LIB_SOURCES := $(call sources,libcommon/*/*.c libcommon/*/*/*.c formats/*.c formats/*/*.c)
 CMD_SOURCES := $(call sources,cmd/*.c cmd/*/*.c)
@@ -11,7 +11,7 @@ TEST_SOURCES := $(call sources,tests/*/*.c)
 FUZZ_SUPPORT := $(wildcard tests/fuzz/support/*.c)
 STATIC_SOURCES := $(wildcard contrib/static/*.c)
 SOURCES := $(LIB_SOURCES) $(CMD_SOURCES) $(TEST_SOURCES) $(FUZZ_SUPPORT) $(STATIC_SOURCES)
-BPF_SOURCES := $(if $(filter libbpf,$(FOUND)),$(wildcard cmd/*/*.bpf.c))
+BPF_SOURCES := $(if $(filter libbpf,$(FOUND)),$(wildcard cmd/*/*.bpf.c libcommon/kernel/*/*.bpf.c))
 BPF_EMBEDDED := $(patsubst %.c,$(BUILD)/%.inc,$(BPF_SOURCES))
 HEADERS := $(wildcard libcommon/*/*.h libcommon/*/*/*.h formats/*.h formats/*/*.h \
 	cmd/*/*.h tests/*/*.h tests/fuzz/support/*.h)

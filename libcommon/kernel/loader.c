@@ -8,6 +8,13 @@
 #include "libcommon/base/hash.h"
 #include "libcommon/kernel/uprobes.h"
 
+struct bpf_object *loader_open_object(struct str object)
+{
+	if (!getenv("PIPESPY_BPF_LOG"))
+		libbpf_set_print(NULL);
+	return bpf_object__open_mem(object.data, object.len, NULL);
+}
+
 struct bpf_map *loader_map(const struct loader *loader, const char *name)
 {
 	return bpf_object__find_map_by_name(loader->object, name);
@@ -22,7 +29,7 @@ static bool load(struct loader *loader, bool for_links)
 {
 	const struct loader_options *options = &loader->options;
 	bpf_object__close(loader->object);
-	loader->object = bpf_object__open_mem(options->object.data, options->object.len, NULL);
+	loader->object = loader_open_object(options->object);
 	if (!loader->object)
 		return false;
 	loader->program = bpf_object__find_program_by_name(loader->object, options->entry);
@@ -90,8 +97,6 @@ static bool start(struct loader *loader)
 
 struct loader *loader_open(const struct loader_options *options, struct error *err)
 {
-	if (!getenv("PIPESPY_BPF_LOG"))
-		libbpf_set_print(NULL);
 	struct loader *loader = xcalloc(1, sizeof(*loader));
 	loader->options = *options;
 	if (start(loader))

@@ -34,6 +34,9 @@ struct loader {
 	uint32_t last_site;
 };
 
+// The first step alone, for programs that are not uprobes. NULL, with errno, on failure.
+struct bpf_object *loader_open_object(struct str object);
+
 struct loader *loader_open(const struct loader_options *options, struct error *err);
 
 // Waits until all that was detached is gone.

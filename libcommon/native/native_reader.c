@@ -112,6 +112,16 @@ void native_reader_copy_resumers(struct native_reader *reader,
 			                    fiber_find_resumer_stack(reader->php, php_reader, i));
 }
 
+void native_reader_take(struct native_reader *reader, const uint64_t *registers, remote_addr start,
+                        struct str bytes)
+{
+	struct stack_copy *copy = &reader->copies[0];
+	reader->copy_count = 1;
+	stack_copy_set_registers(copy, registers);
+	copy->start = start;
+	buffer_add_str(&copy->bytes, bytes);
+}
+
 // Code without a name goes by the address of its start, so that its samples still add up.
 static const struct frame *intern(struct native_reader *reader, const struct code_region *region,
                                   const char *name, uint64_t start, uint64_t addr)

@@ -26,6 +26,10 @@ struct stack_copy *native_reader_copy(struct native_reader *reader);
 void native_reader_copy_resumers(struct native_reader *reader,
                                  const struct stack_reader *php_reader);
 
+// In place of both, takes registers and a stack that were copied by other means. It is no fiber's.
+void native_reader_take(struct native_reader *reader, const uint64_t *registers, remote_addr start,
+                        struct str bytes);
+
 // All of it lasts until the next merge.
 struct merged_stack {
 	const struct stack *stack;

@@ -26,15 +26,21 @@ void stack_copy_switched(struct stack_copy *copy, struct space *space, remote_ad
 		copy_from(copy, space, sp);
 }
 
-void stack_copy_at(struct stack_copy *copy, struct space *space, const uint64_t *words)
+bool stack_copy_set_registers(struct stack_copy *copy, const uint64_t *words)
 {
 	copy->bytes.len = copy->registers.known = 0;
 	if (!words[machine.kernel_word[machine.stack_pointer]])
-		return;
+		return false;
 	for (uint8_t number = 0; number < machine.program_counter; number++)
 		registers_set(&copy->registers, number, words[machine.kernel_word[number]]);
 	copy->registers.pc = words[machine.kernel_word[machine.program_counter]];
-	copy_stack(copy, space);
+	return true;
+}
+
+void stack_copy_at(struct stack_copy *copy, struct space *space, const uint64_t *words)
+{
+	if (stack_copy_set_registers(copy, words))
+		copy_stack(copy, space);
 }
 
 bool stack_copy_asleep(struct stack_copy *copy, struct space *space, const struct process *process)

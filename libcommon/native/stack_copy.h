@@ -17,6 +17,9 @@ struct stack_copy {
 // `words` are the registers, in the order of NT_PRSTATUS; all zeros if they could not be had.
 void stack_copy_at(struct stack_copy *copy, struct space *space, const uint64_t *words);
 
+// The same, but it leaves the bytes empty. False for all zeros.
+bool stack_copy_set_registers(struct stack_copy *copy, const uint64_t *words);
+
 // Of a sleeper the kernel tells only the stack pointer and the program counter. Returns false if
 // it has woken.
 bool stack_copy_asleep(struct stack_copy *copy, struct space *space, const struct process *process);

@@ -3,21 +3,13 @@
 #include <stdatomic.h>
 
 #include "libcommon/base/batch_thread.h"
+#include "libcommon/sampler/packed_sample.h"
 #include "libcommon/sampler/scheduling.h"
-#include "libcommon/trace/sample_request.h"
 
 enum {
 	// Queued bytes at which the thread is woken early, and at which the sender waits.
 	HURRY_BYTES = 256 * 1024,
 	FULL_BYTES = 768 * 1024,
-};
-
-// In the queue, each is followed by its frame pointers, its annotations, its request, and their
-// texts.
-struct queued_sample {
-	struct sample sample;
-	struct stack stack;
-	size_t size; // with all that
 };
 
 struct sample_queue {
@@ -30,58 +22,16 @@ struct sample_queue {
 	int avoided_cpu;
 };
 
-static const struct sample *unpack(struct queued_sample *queued)
-{
-	const struct frame **frames = (void *)(queued + 1);
-	struct annotation *notes = (void *)(frames + queued->stack.depth);
-	struct sample_request *request = (void *)(notes + queued->sample.annotation_count);
-	const char *text = (const char *)(queued->sample.request ? request + 1 : request);
-	for (size_t i = 0; queued->sample.request && i < REQUEST_PART_COUNT; i++) {
-		queued->sample.request = request;
-		request->parts[i].data = text;
-		text += request->parts[i].len;
-	}
-	for (size_t i = 0; i < queued->sample.annotation_count; i++) {
-		notes[i].key.data = text;
-		notes[i].value.data = text + notes[i].key.len;
-		text += notes[i].key.len + notes[i].value.len;
-	}
-	queued->stack.frames = frames;
-	queued->sample.stack = &queued->stack;
-	queued->sample.annotations = notes;
-	return &queued->sample;
-}
-
-static void pack(struct buffer *queue, const struct sample *sample)
-{
-	static const char padding[_Alignof(struct queued_sample)];
-	const size_t start = queue->len;
-	const struct queued_sample queued = {*sample, *sample->stack, 0};
-	buffer_add(queue, &queued, sizeof(queued));
-	buffer_add(queue, queued.stack.frames, queued.stack.depth * sizeof(*queued.stack.frames));
-	buffer_add(queue, sample->annotations,
-	           sample->annotation_count * sizeof(struct annotation));
-	buffer_add(queue, sample->request, sample->request ? sizeof(*sample->request) : 0);
-	for (size_t i = 0; sample->request && i < REQUEST_PART_COUNT; i++)
-		buffer_add_str(queue, sample->request->parts[i]);
-	for (size_t i = 0; i < sample->annotation_count; i++) {
-		buffer_add_str(queue, sample->annotations[i].key);
-		buffer_add_str(queue, sample->annotations[i].value);
-	}
-	buffer_add(queue, padding, -queue->len % sizeof(padding));
-	((struct queued_sample *)(void *)(queue->data + start))->size = queue->len - start;
-}
-
 static bool deliver(struct sample_queue *queue, const struct buffer *batch)
 {
 	const struct sample_sink *sink = &queue->sink;
 	if (batch->len == 0)
 		return !sink->idle || sink->idle(sink->context, &queue->failure);
 	for (size_t offset = 0; offset < batch->len;) {
-		struct queued_sample *queued = (void *)(batch->data + offset);
-		if (!sink->add(sink->context, unpack(queued), &queue->failure))
+		struct packed_sample *packed = (void *)(batch->data + offset);
+		if (!sink->add(sink->context, packed_sample_open(packed), &queue->failure))
 			return false;
-		offset += queued->size;
+		offset += packed->size;
 	}
 	return !sink->flush || sink->flush(sink->context, &queue->failure);
 }
@@ -115,7 +65,7 @@ struct sample_queue *sample_queue_start(const struct sample_sink *sink, struct e
 void sample_queue_send(struct sample_queue *queue, const struct sample *sample, int busy_cpu)
 {
 	struct buffer *pending = batch_thread_lock(queue->thread, FULL_BYTES);
-	pack(pending, sample);
+	packed_sample_add(pending, sample);
 	atomic_store_explicit(&queue->busy_cpu, busy_cpu, memory_order_relaxed);
 	batch_thread_unlock(queue->thread, pending->len >= HURRY_BYTES);
 }

@@ -3,7 +3,9 @@
 #include <inttypes.h>
 
 #include "libcommon/base/clock.h"
+#include "libcommon/sampler/kernel/kernel_source.h"
 #include "libcommon/sampler/tick_loop.h"
+#include "optional.h"
 
 #define LATE_NS (250 * NS_PER_US)
 
@@ -14,16 +16,21 @@ enum {
 	MANY_LOSSES_PERCENT = 20,
 };
 
-bool source_has_enough(const struct sample_source *source)
+uint64_t source_room(const struct sample_source *source)
 {
 	const uint64_t limit = source->options->sample_limit;
 	const uint64_t kept =
 		source->sink->kept_count ? *source->sink->kept_count : source->counts->taken;
-	return limit > 0 && kept + source->counted_idle >= limit;
+	return limit > 0 ? limit - MIN(limit, kept + source->counted_idle) : UINT64_MAX;
+}
+
+static int64_t unix_us(const struct sample_source *source, int64_t monotonic)
+{
+	return (source->unix_offset_ns + monotonic) / NS_PER_US;
 }
 
 static void send_sample(struct sample_source *source, const struct target *target,
-                        const struct stack_read *read, int busy_cpu)
+                        const struct stack_read *read, const struct read_occasion *occasion)
 {
 	const struct sampler_options *options = source->options;
 	const struct annotation_list *notes = read->notes;
@@ -38,7 +45,7 @@ static void send_sample(struct sample_source *source, const struct target *targe
 		.has_tid = target->php.is_thread_safe,
 		.tid = (uint64_t)target->process->pid,
 		.has_time = options->with_time,
-		.time_us = options->with_time ? clock_ns(CLOCK_REALTIME) / NS_PER_US : 0,
+		.time_us = options->with_time ? unix_us(source, occasion->woke_ns) : 0,
 		.state = options->with_state ? read->state : STATE_UNKNOWN,
 		.has_memory = read->has_memory,
 		.memory = read->memory,
@@ -46,8 +53,15 @@ static void send_sample(struct sample_source *source, const struct target *targe
 		.annotations = notes ? notes->items : NULL,
 		.annotation_count = notes ? notes->count : 0,
 	};
-	if (sample.stack->depth > 0)
-		sample_queue_send(source->queue, &sample, busy_cpu);
+	if (sample.stack->depth > 0 && source->is_unordered)
+		sample_order_add(&source->order, &sample);
+	else if (sample.stack->depth > 0)
+		sample_queue_send(source->queue, &sample, occasion->busy_cpu);
+}
+
+void source_release(struct sample_source *source, int64_t until_ns)
+{
+	sample_order_release(&source->order, unix_us(source, until_ns), source->queue);
 }
 
 void source_record(struct sample_source *source, const struct target *target,
@@ -74,7 +88,7 @@ void source_record(struct sample_source *source, const struct target *target,
 	counts->trimmed += read->is_trimmed;
 	counts->partial += read->is_partial;
 	counts->late += occasion->woke_ns - occasion->due_ns > LATE_NS;
-	send_sample(source, target, read, occasion->busy_cpu);
+	send_sample(source, target, read, occasion);
 }
 
 bool source_is_hopeless(const struct target *target, struct target_counts counts, struct error *err)
@@ -128,12 +142,59 @@ void source_check_target(struct sample_source *source, const struct target_reade
 	source->has_warned_of_memory = true;
 }
 
+void source_lose_target(struct sample_source *source, const struct target *target,
+                        struct target_end end)
+{
+	// A thread that is done with PHP has run no other program.
+	const bool is_one_thread = target->php.is_thread_safe && !target->stands_for_all;
+	const struct target_loss loss = {
+		end.failure, end.result == READ_REPLACED && !is_one_thread && !end.has_company,
+		end.has_company};
+	// It is counted as refused instead, or once more among its threads.
+	source->counts->processes -=
+		target->is_lone ? end.has_company : end.failure && !end.gave_samples;
+	source->counts->idle += target->is_lone && loss.is_replaced;
+	source->owner.lose(source->owner.context, target, loss);
+}
+
 void source_bound_frames(struct sample_source *source, size_t extra_bytes)
 {
 	if (frame_table_bytes(&source->frames) <= MAX_FRAME_TABLE_BYTES + extra_bytes)
 		return;
+	sample_order_release(&source->order, INT64_MAX, source->queue);
 	sample_queue_drain(source->queue);
 	frame_table_reset(&source->frames);
+}
+
+#if HAVE_LIBBPF
+#define KERNEL_SOURCE_TYPE (&kernel_source_type)
+#else
+#define KERNEL_SOURCE_TYPE NULL
+#define kernel_source_load(options, err) error_set(err, "this build was made without libbpf")
+#define kernel_source_unload(options)
+#endif
+
+bool sample_source_prepare(struct sampler_options *options, struct error *err)
+{
+	struct error refusal = {0};
+	if ((options->engine == ENGINE_AUTO || options->engine == ENGINE_BPF) &&
+	    kernel_source_load(options, &refusal)) {
+		options->engine = ENGINE_BPF;
+		return true;
+	}
+	if (options->engine == ENGINE_BPF)
+		return error_set(err, "--engine=bpf: %s", refusal.message);
+	// The others cannot get a running target's registers.
+	if (options->native.cache)
+		options->engine = ENGINE_PAUSE;
+	return true;
+}
+
+void sample_source_unprepare(struct sampler_options *options)
+{
+	if (options->programs)
+		kernel_source_unload(options);
+	options->programs = NULL;
 }
 
 struct sample_source *sample_source_open(const struct sampler_options *options,
@@ -144,11 +205,13 @@ struct sample_source *sample_source_open(const struct sampler_options *options,
 	struct sample_queue *queue = sample_queue_start(sink, err);
 	if (!queue)
 		return NULL;
-	const struct source_type *type = &tick_loop_type;
+	const struct source_type *type = options->programs ? KERNEL_SOURCE_TYPE : &tick_loop_type;
 	struct sample_source *source = xcalloc(1, type->size);
 	*source = (struct sample_source){type, options, sink, counts, owner, .queue = queue};
 	// One sink may serve two sources, and must not take the frames of one for the other's.
 	source->frames.generation = (uint64_t)monotonic_ns();
+	if (type->open)
+		type->open(source);
 	return source;
 }
 
@@ -165,11 +228,20 @@ void sample_source_remove(struct sample_source *source, pid_t tid)
 	source->type->remove(source, tid);
 }
 
+// The two clocks cannot be read at once, so only a change that is more than that error is taken.
+static void set_unix_offset(struct sample_source *source)
+{
+	const int64_t before_ns = monotonic_ns(), unix_ns = clock_ns(CLOCK_REALTIME);
+	const int64_t least_ns = unix_ns - monotonic_ns(), most_ns = unix_ns - before_ns;
+	source->unix_offset_ns = MAX(least_ns, MIN(source->unix_offset_ns, most_ns));
+}
+
 void sample_source_start(struct sample_source *source)
 {
 	const int64_t now_ns = monotonic_ns();
 	const int64_t duration_ns = source->options->duration_ns;
 	source->end_ns = duration_ns ? now_ns + duration_ns : INT64_MAX;
+	set_unix_offset(source);
 	source->type->start(source, now_ns);
 }
 
@@ -187,12 +259,16 @@ bool sample_source_wait(struct sample_source *source)
 
 void sample_source_push(struct sample_source *source, int64_t now_ns)
 {
+	if (source->options->with_time)
+		set_unix_offset(source);
 	source->type->push(source, now_ns);
 }
 
 bool sample_source_close(struct sample_source *source, struct error *err)
 {
 	source->type->stop(source);
+	sample_order_release(&source->order, INT64_MAX, source->queue);
+	sample_order_free(&source->order);
 	const bool is_delivered = sample_queue_finish(source->queue, err);
 	frame_table_free(&source->frames);
 	free(source);

@@ -1,6 +1,7 @@
 // A source of samples: it is given targets as they come and go, and pushes their samples to a sink,
 // in one ordered stream. source_type.h has what one type of source implements.
 //
+//     sample_source_prepare(...);
 //     source = sample_source_open(...);  then add the targets that are there
 //     sample_source_start(source);
 //     while (sample_source_wait(source))
@@ -15,6 +16,7 @@
 
 struct sampler_options {
 	enum engine_kind engine;
+	struct sampling_programs *programs; // set by sample_source_prepare(), with `bpf`
 	int64_t period_ns;
 	int64_t duration_ns;   // 0 for no limit
 	uint64_t sample_limit; // 0 for none
@@ -57,6 +59,11 @@ struct source_owner {
 	void (*lose)(void *context, const struct target *target, struct target_loss loss);
 	void *context;
 };
+
+// Settles `auto`, as far as it can be without a target. Loading the kernel's programs takes some
+// milliseconds, so do this before launching a command. It fails only for an engine that was named.
+bool sample_source_prepare(struct sampler_options *options, struct error *err);
+void sample_source_unprepare(struct sampler_options *options);
 
 // The first three must outlive it.
 struct sample_source *sample_source_open(const struct sampler_options *options,

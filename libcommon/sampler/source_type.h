@@ -2,6 +2,7 @@
 // the way to the sink. Users of a source need only sample_source.h.
 #pragma once
 
+#include "libcommon/sampler/sample_order.h"
 #include "libcommon/sampler/sample_source.h"
 
 // A type's own struct begins with this.
@@ -13,7 +14,10 @@ struct sample_source {
 	struct source_owner owner;
 	struct sample_queue *queue;
 	struct frame_table frames; // which its stacks must point into
+	bool is_unordered; // set by a type whose samples come out of time: see source_release()
+	struct sample_order order;
 	int64_t end_ns;
+	int64_t unix_offset_ns; // from the monotonic clock
 	uint64_t counted_idle;
 	bool has_warned_of_losses;
 	bool has_warned_of_memory;
@@ -28,13 +32,14 @@ struct source_type {
 	bool (*wait)(struct sample_source *source); // false once all that was due is pushed
 	void (*push)(struct sample_source *source, int64_t now_ns);
 	void (*stop)(struct sample_source *source);
+	void (*open)(struct sample_source *source); // may be NULL
 };
 
 // When and where a read was made.
 struct read_occasion {
 	int64_t due_ns;
-	int64_t woke_ns;
-	int busy_cpu; // to keep the writing off, or -1
+	int64_t woke_ns; // which is the sample's time
+	int busy_cpu;    // to keep the writing off, or -1
 };
 
 // Of one target.
@@ -43,7 +48,13 @@ struct target_counts {
 	uint64_t lost;
 };
 
-bool source_has_enough(const struct sample_source *source);
+// How many more samples the limit allows.
+uint64_t source_room(const struct sample_source *source);
+
+static inline bool source_has_enough(const struct sample_source *source)
+{
+	return source_room(source) == 0;
+}
 
 // Counts a read that was taken, idle or lost, and sends on its sample.
 void source_record(struct sample_source *source, const struct target *target,
@@ -58,6 +69,21 @@ void source_check_target(struct sample_source *source, const struct target_reade
 // Whether so many were lost, and none taken, that it is not bad luck. If so, the error says that.
 bool source_is_hopeless(const struct target *target, struct target_counts counts,
                         struct error *err);
+
+// Why a target is given up.
+struct target_end {
+	enum read_result result;
+	const struct error *failure; // or NULL
+	bool has_company;            // see target_has_company()
+	bool gave_samples;
+};
+
+// Tells the owner. The caller then frees the target.
+void source_lose_target(struct sample_source *source, const struct target *target,
+                        struct target_end end);
+
+// All samples up to that time have been recorded, and may go on in order.
+void source_release(struct sample_source *source, int64_t until_ns);
 
 // Code that is generated for ever must not fill our memory: the table of frames is emptied when it
 // has 1 MiB and that much more. This ends the life of every stack.

@@ -321,5 +321,12 @@ static void stop(struct sample_source *source)
 }
 
 const struct source_type tick_loop_type = {
-	sizeof(struct tick_loop), add_target, remove_target, start, wait_for_tick, serve_tick, stop,
+	sizeof(struct tick_loop),
+	add_target,
+	remove_target,
+	start,
+	wait_for_tick,
+	serve_tick,
+	stop,
+	NULL,
 };

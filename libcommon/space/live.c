@@ -6,14 +6,13 @@
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "libcommon/base/buffer.h"
+#include "libcommon/base/system_call.h"
 #include "libcommon/io/regular_file.h"
 
 enum {
@@ -30,23 +29,9 @@ struct live_space {
 // Then /proc/PID/mem stands in for process_vm_readv().
 static bool is_call_filtered;
 
-// A filter may answer with SIGSYS, as systemd's do, so the call is first made in a child.
 static void test_call(void)
 {
-	if (prctl(PR_GET_SECCOMP) <= 0) {
-		is_call_filtered = syscall(SYS_process_vm_readv, 0, NULL, 0, NULL, 0, 0) != 0;
-		return;
-	}
-	// Unlike fork(), this sends no SIGCHLD, so nobody else's wait can take the child.
-	const pid_t child = (pid_t)syscall(SYS_clone, 0, NULL, NULL, NULL, NULL);
-	if (child == 0) {
-		prctl(PR_SET_DUMPABLE, 0UL);
-		syscall(SYS_exit, syscall(SYS_process_vm_readv, 0, NULL, 0, NULL, 0, 0) != 0);
-	}
-	int status = 0;
-	if (child > 0)
-		TEMP_FAILURE_RETRY(waitpid(child, &status, __WALL));
-	is_call_filtered = status != 0;
+	is_call_filtered = system_call_is_filtered(SYS_process_vm_readv);
 }
 
 // The kernel stops at the first page that is missing. Returns how many spans that settles.

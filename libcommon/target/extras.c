@@ -1,8 +1,5 @@
 #include "libcommon/target/extras.h"
 
-#include <math.h>
-
-#include "libcommon/base/clock.h"
 #include "libcommon/space/cached.h"
 #include "libcommon/target/fastcgi.h"
 #include "libcommon/target/pdo.h"
@@ -281,6 +278,12 @@ void extras_copy(struct extras *extras, const struct stack_reader *reader)
 		extras->traced[i] = copy_traced(extras, reader, &plan->traced[i]);
 }
 
+remote_addr extras_memory_addr(struct extras *extras)
+{
+	copy_sizes(extras);
+	return extras->allocator_failure ? 0 : allocator_usage_addr(&extras->allocator);
+}
+
 const struct error *extras_memory_failure(const struct extras *extras)
 {
 	return extras->allocator_failure;
@@ -331,22 +334,8 @@ const struct sample_request *extras_request(struct extras *extras)
 {
 	if (!extras->plan->with_request)
 		return NULL;
-	const struct live_request *request = &extras->request;
-	struct sample_request *shown = &extras->sample_request;
-	for (enum request_part part = 0; part < REQUEST_PART_COUNT; part++) {
-		shown->has_part[part] = request->has_part[part];
-		shown->parts[part] =
-			request->has_part[part] ? buffer_str(&request->parts[part]) : STR("");
-	}
-	double start;
-	memcpy(&start, &request->time_bits, sizeof(start));
-	// Rounding the fraction by itself loses no digit.
-	const bool is_sound = start > 0 && start < UINT32_MAX;
-	shown->start_us = is_sound ? (int64_t)start * US_PER_SECOND +
-	                                     llrint((start - floor(start)) * US_PER_SECOND)
-	                           : 0;
-	shown->has_start = true;
-	return shown;
+	request_show(&extras->request, &extras->sample_request);
+	return &extras->sample_request;
 }
 
 bool extras_memory(const struct extras *extras, struct memory_usage *usage)

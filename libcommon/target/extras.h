@@ -42,6 +42,12 @@ struct extras_plan {
 	bool traces_when_idle;
 };
 
+static inline bool extras_plan_has_variables(const struct extras_plan *plan)
+{
+	return plan->with_queries ||
+	       plan->line_peek_count + plan->global_peek_count + plan->traced_count > 0;
+}
+
 // Adds an expression to `traced`. The text must outlive the plan.
 bool extras_plan_trace(struct extras_plan *plan, const char *text, struct error *err);
 
@@ -62,6 +68,9 @@ const struct annotation_list *extras_annotations(struct extras *extras,
 // Of the last copy, if the plan has them. The request lasts until the next copy.
 const struct sample_request *extras_request(struct extras *extras);
 bool extras_memory(const struct extras *extras, struct memory_usage *usage);
+
+// Where the target keeps its struct memory_usage, or 0.
+remote_addr extras_memory_addr(struct extras *extras);
 
 // Why memory usage was wanted and cannot be had of this target; or NULL.
 const struct error *extras_memory_failure(const struct extras *extras);

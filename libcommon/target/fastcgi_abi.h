@@ -8,6 +8,8 @@ enum {
 	// few fields before those depend on the build.
 	LIST_EARLIEST = 9216,
 	LIST_CANDIDATES = 32,
+	HASH_LISTS = 128,
+	URI_HASH_LIST = 35, // that of REQUEST_URI
 	PARAMETERS_IN_BLOCK = 128,
 	BLOCK_HEADER_SIZE = 16, // its count, and the previous block
 	MAX_PARAMETERS = 4096,

@@ -1,5 +1,8 @@
 #include "libcommon/target/request.h"
 
+#include <math.h>
+
+#include "libcommon/base/clock.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/target/fastcgi.h"
 #include "libcommon/zend/value/variables.h"
@@ -60,11 +63,8 @@ static bool read_client_uri(struct live_request *request, const struct interpret
 	return read_text(php->space, routed, uri);
 }
 
-void request_update(struct live_request *request, const struct interpreter *php,
-                    const struct request_wishes *wishes, uint64_t time_bits)
+remote_addr request_part_addr(const struct interpreter *php, enum request_part part)
 {
-	if (request->is_settled && request->time_bits == time_bits)
-		return;
 	const struct layout *layout = php->layout;
 	const uint32_t fields[REQUEST_PART_COUNT] = {
 		[REQUEST_URI] = layout->sg_uri,
@@ -72,6 +72,19 @@ void request_update(struct live_request *request, const struct interpreter *php,
 		[REQUEST_QUERY] = layout->sg_query,
 		[REQUEST_COOKIE] = layout->sg_cookie,
 	};
+	return php->sapi_globals + fields[part];
+}
+
+struct str request_without_query(struct str uri)
+{
+	return (struct str){uri.data, scan_find(uri, STR("?"))};
+}
+
+void request_update(struct live_request *request, const struct interpreter *php,
+                    const struct request_wishes *wishes, uint64_t time_bits)
+{
+	if (request->is_settled && request->time_bits == time_bits)
+		return;
 	request->time_bits = time_bits;
 	request->is_settled = time_bits != 0;
 
@@ -81,12 +94,34 @@ void request_update(struct live_request *request, const struct interpreter *php,
 			continue;
 		if (part == REQUEST_URI && !wishes->has_routed_uri) {
 			request->has_part[part] = read_client_uri(request, php);
-			text->len = scan_find(buffer_str(text), STR("?"));
+			text->len = request_without_query(buffer_str(text)).len;
 		} else {
 			request->has_part[part] =
-				read_text(php->space, php->sapi_globals + fields[part], text);
+				read_text(php->space, request_part_addr(php, part), text);
 		}
 	}
+}
+
+int64_t request_start_us(uint64_t time_bits)
+{
+	double start;
+	memcpy(&start, &time_bits, sizeof(start));
+	// Rounding the fraction by itself loses no digit.
+	const bool is_sound = start > 0 && start < UINT32_MAX;
+	return is_sound ? (int64_t)start * US_PER_SECOND +
+	                          llrint((start - floor(start)) * US_PER_SECOND)
+	                : 0;
+}
+
+void request_show(const struct live_request *request, struct sample_request *shown)
+{
+	for (enum request_part part = 0; part < REQUEST_PART_COUNT; part++) {
+		shown->has_part[part] = request->has_part[part];
+		shown->parts[part] =
+			request->has_part[part] ? buffer_str(&request->parts[part]) : STR("");
+	}
+	shown->start_us = request_start_us(request->time_bits);
+	shown->has_start = true;
 }
 
 void request_free(struct live_request *request)

@@ -23,4 +23,15 @@ struct live_request {
 void request_update(struct live_request *request, const struct interpreter *php,
                     const struct request_wishes *wishes, uint64_t time_bits);
 
+// The result borrows the texts.
+void request_show(const struct live_request *request, struct sample_request *shown);
+
+// Unix time, or 0.
+int64_t request_start_us(uint64_t time_bits);
+
+// Of the pointer to that part's C string. For the URI, it is the routed one.
+remote_addr request_part_addr(const struct interpreter *php, enum request_part part);
+
+struct str request_without_query(struct str uri);
+
 void request_free(struct live_request *request);

@@ -222,3 +222,9 @@ void allocator_free(struct allocator *allocator)
 	free(allocator->huge_blocks);
 	*allocator = (struct allocator){0};
 }
+
+remote_addr allocator_usage_addr(const struct allocator *allocator)
+{
+	_Static_assert(HEAP_PEAK == HEAP_SIZE + sizeof(uint64_t), "the peak follows");
+	return allocator->heap + HEAP_SIZE;
+}

@@ -48,6 +48,9 @@ bool allocator_find(struct allocator *allocator, const struct interpreter *php, 
 // Reads only the sizes and their peaks, in one small read.
 bool allocator_read_sizes(struct allocator *allocator, struct space *space);
 
+// Where `size` is, and `peak` after it.
+remote_addr allocator_usage_addr(const struct allocator *allocator);
+
 // Reads the counters and lists as they are now: one small read for each chunk and huge block.
 bool allocator_read(struct allocator *allocator, struct space *space, struct error *err);
 

@@ -1,7 +1,5 @@
 #include "libcommon/zend/coroutine.h"
 
-#include "libcommon/zend/layout/abi.h"
-
 enum {
 	// A page of the VM stack starts with its header, in whole slots.
 	PAGE_HEADER_SIZE = 2 * sizeof(struct php_zval),
@@ -18,14 +16,19 @@ size_t coroutine_bottom_size(const struct layout *layout)
 	return coroutine_base_offset(layout) + layout->ex_size;
 }
 
+bool coroutine_page_fits(const struct layout *layout, remote_addr page, struct php_block header)
+{
+	return !header.previous && header.top >= page + PAGE_HEADER_SIZE &&
+	       header.top <= header.end && header.end - page >= coroutine_bottom_size(layout) &&
+	       header.end - page <= MAX_PAGE_SIZE;
+}
+
 bool coroutine_starts_at(const struct layout *layout, remote_addr page, const char *bottom)
 {
 	struct php_block header;
 	memcpy(&header, bottom, sizeof(header));
 	const char *base = bottom + coroutine_base_offset(layout);
-	return !header.previous && header.top >= page + PAGE_HEADER_SIZE &&
-	       header.top <= header.end && header.end - page >= coroutine_bottom_size(layout) &&
-	       header.end - page <= MAX_PAGE_SIZE && field_u64(base, layout->ex_func) &&
+	return coroutine_page_fits(layout, page, header) && field_u64(base, layout->ex_func) &&
 	       !field_u64(base, layout->ex_opline) && !field_u64(base, layout->ex_prev) &&
 	       !field_u64(base, layout->ex_this) &&
 	       !field_u32(base, layout->ex_this + offsetof(struct php_zval, type));

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "libcommon/zend/interpreter.h"
+#include "libcommon/zend/layout/abi.h"
 
 // From the start of the first page.
 size_t coroutine_base_offset(const struct layout *layout);
@@ -15,3 +16,6 @@ size_t coroutine_bottom_size(const struct layout *layout);
 
 // Whether a coroutine's first page starts at `page`. `bottom` is a copy of that many bytes of it.
 bool coroutine_starts_at(const struct layout *layout, remote_addr page, const char *bottom);
+
+// The same, where the base is known to be zeros but for its function.
+bool coroutine_page_fits(const struct layout *layout, remote_addr page, struct php_block header);

@@ -67,7 +67,7 @@ class Collector(sampling.TestCase):
             for ($i = 0; $i < 5000; $i++) $kept[] = (object)['list' => [new stdClass, new stdClass]];
             for (set_time_limit(600);;) { foreach ($kept as $root); when_freed('gc_collect_cycles'); }""",
                              harness.php(version))
-        stacks = Counter(map(stack, self.samples("-p", php.pid, "-H", 3000, "-l", 300)))
+        stacks = Counter(map(stack, self.samples("-p", php.pid, "--clock=cpu", "-H", 3000, "-l", 300)))
         inside = stacks.pop("<main> when_freed Trigger::__destruct gc_collect_cycles <gc>")
         self.assertLess(sum(count for text, count in stacks.items() if "<gc>" in text), inside / 5, stacks)
 

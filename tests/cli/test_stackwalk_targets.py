@@ -96,7 +96,8 @@ class Targets(sampling.TestCase):
 
     def test_auto_falls_back_where_it_may_not_choose_its_cpu(self):
         php = self.start_spinning()
-        command = [harness.helper("deny"), "sched_setaffinity", harness.tool("php-stackwalk"), "-p", php.pid, "-l", 5]
+        deny = harness.helper("deny")
+        command = [deny, "bpf", deny, "sched_setaffinity", harness.tool("php-stackwalk"), "-p", php.pid, "-l", 5]
         result = self.succeed(command)
         warning, summary = result.stderr.decode().splitlines()
         self.assertIn("self time can be far off", warning)

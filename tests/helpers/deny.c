@@ -18,6 +18,8 @@ static const struct {
 	const char *name;
 	unsigned number;
 } calls[] = {
+	{"bpf", SYS_bpf},
+	{"perf_event_open", SYS_perf_event_open},
 	{"process_vm_readv", SYS_process_vm_readv},
 	{"ptrace", SYS_ptrace},
 	{"sched_setaffinity", SYS_sched_setaffinity},

@@ -6,15 +6,6 @@
 
 #include "libcommon/kernel/bpf/memory.h"
 
-#define MAP(name, kind, flags, key_type, value_type, size) \
-	struct {                                           \
-		__uint(type, kind);                        \
-		__uint(map_flags, flags);                  \
-		__uint(max_entries, size);                 \
-		__uint(key_size, sizeof(key_type));        \
-		__uint(value_size, sizeof(value_type));    \
-	} name SEC(".maps")
-#define ARRAY_MAP(name, ...) MAP(name, BPF_MAP_TYPE_ARRAY, 0, __u32, __VA_ARGS__)
 #define THREAD_MAP(name, ...) \
 	MAP(name, BPF_MAP_TYPE_HASH, BPF_F_NO_PREALLOC, struct thread_key, __VA_ARGS__)
 
@@ -52,10 +43,6 @@ struct hit {
 };
 
 struct control control SEC(".data");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-} records SEC(".maps");
 
 INLINE bool lose(enum loss cause)
 {

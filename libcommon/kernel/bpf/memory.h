@@ -1,22 +1,9 @@
 // Reading the memory of the process in which a BPF program runs.
 #pragma once
 
-#include <linux/bpf.h>
-#include <stdbool.h>
-#include <stddef.h>
-
-#include <bpf/bpf_helpers.h>
-
+#include "libcommon/kernel/bpf/base.h"
 #include "libcommon/kernel/records.h"
 #include "libcommon/zend/layout/abi.h"
-
-#define INLINE static __always_inline
-
-// Keeps the compiler from dropping or moving a bounds check that the verifier needs.
-#define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
-
-// The helpers that read a process are only for programs whose licence is compatible with the GPL.
-const char licence[] SEC("license") = "Dual MIT/GPL";
 
 INLINE bool peek(void *into, __u32 size, __u64 addr)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "libcommon/kernel/bpf/hit.h"
+#include "libcommon/kernel/mix.h"
 
 // The same in every PHP that has a layout.
 struct function_head {
@@ -22,13 +23,6 @@ enum {
 
 // Of two names that want one slot, each is merely sent again after the other.
 ARRAY_MAP(sent_names, __u64, NAME_SLOTS);
-
-INLINE __u64 mix(__u64 hash, __u64 word)
-{
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-	hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93;
-	return hash ^ hash >> 29;
-}
 
 static long hash_word(__u64 index, struct hashing *hashing)
 {

@@ -100,9 +100,14 @@ remote_addr collector_find(const struct interpreter *php)
 	return 0;
 }
 
+uint32_t collector_active_offset(const struct layout *layout)
+{
+	return layout->gc_flags + FLAG_ACTIVE;
+}
+
 bool collector_is_running(const struct layout *layout, const struct collector_state *state)
 {
-	return state->bytes[layout->gc_flags + FLAG_ACTIVE] &&
+	return state->bytes[collector_active_offset(layout)] &&
 	       (layout->gc_given_up == LAYOUT_ABSENT || !state->bytes[layout->gc_given_up]);
 }
 

@@ -11,6 +11,9 @@ struct collector_state {
 // The address of its globals, or 0 if none was found that can be trusted.
 remote_addr collector_find(const struct interpreter *php);
 
+// Of the byte of the state that is 0 unless it may be running.
+uint32_t collector_active_offset(const struct layout *layout);
+
 // False for a state of all zeros.
 bool collector_is_running(const struct layout *layout, const struct collector_state *state);
 

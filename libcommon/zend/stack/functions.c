@@ -37,11 +37,8 @@ static enum function_kind kind_of(const struct layout *layout, const struct span
 static bool lasts_for_request(const struct layout *layout, const struct function_draft *draft,
                               const void *copy)
 {
-	return draft->name &&
-	       !(draft->call_info &
-	         (layout->call_code | layout->call_closure | layout->call_dynamic)) &&
-	       !(field_u32(copy, layout->fn_flags) &
-	         (layout->acc_closure | layout->acc_trampoline)) &&
+	return draft->name && !(draft->call_info & functions_passing_call_info(layout)) &&
+	       !(field_u32(copy, layout->fn_flags) & functions_passing_flags(layout)) &&
 	       (draft->type != PHP_INTERNAL_FUNCTION || field_u64(copy, layout->fn_module));
 }
 
@@ -131,6 +128,40 @@ static bool shows_file(const struct resolver *resolver, const struct function_dr
 	return draft->name || !str_equal(draft->file->text, COMMAND_LINE_FILE);
 }
 
+static const struct frame *entry_of(struct resolver *resolver, const struct function_draft *draft)
+{
+	struct frame entry = {
+		.function = display_name(resolver, draft),
+		.file = FRAME_INTERNAL_FILE,
+		.line = FRAME_NO_LINE,
+	};
+	if (shows_file(resolver, draft)) {
+		entry.file = draft->file->text;
+		entry.line = draft->line_start;
+	}
+	resolver_spend(resolver, frame_text_bytes(&entry));
+	resolver->longest_frame = MAX(resolver->longest_frame, frame_text_bytes(&entry));
+	return frame_table_intern(resolver->frames, &entry);
+}
+
+const struct frame *functions_name(struct resolver *resolver, const struct function_parts *parts)
+{
+	const struct name name = {.text = parts->name}, file = {.text = parts->file};
+	const struct name class_name = {.text = parts->class};
+	const struct class_name class = {.name = &class_name, .line = parts->class_line};
+	const bool has_class =
+		parts->class.data && (parts->name.data || resolver->naming.as_stored);
+	const struct function_draft draft = {
+		.function = &(struct resolved_function){.is_ready = true},
+		.type = parts->type,
+		.line_start = parts->line,
+		.name = parts->name.data ? &name : NULL,
+		.file = parts->file.data ? &file : NULL,
+		.class = has_class ? &class : NULL,
+	};
+	return entry_of(resolver, &draft);
+}
+
 static void finish_function(struct resolver *resolver, const struct function_draft *draft)
 {
 	struct resolved_function *function = draft->function;
@@ -141,19 +172,7 @@ static void finish_function(struct resolver *resolver, const struct function_dra
 	if (function->kind != FUNCTION_INTERNAL && function->kind != FUNCTION_USER)
 		return;
 
-	struct frame entry = {
-		.function = display_name(resolver, draft),
-		.file = FRAME_INTERNAL_FILE,
-		.line = FRAME_NO_LINE,
-	};
-	if (shows_file(resolver, draft)) {
-		entry.file = draft->file->text;
-		entry.line = draft->line_start;
-	}
-	function->entry = frame_table_intern(resolver->frames, &entry);
-	resolver_spend(resolver, frame_text_bytes(&entry));
-	resolver->longest_frame = MAX(resolver->longest_frame, frame_text_bytes(&entry));
-
+	function->entry = entry_of(resolver, draft);
 	if (draft->class)
 		names_keep_class(resolver, draft->class);
 	if (function->lasts)

@@ -221,6 +221,7 @@ static struct stack_verdict check_calls(struct stack_reader *reader, bool held_s
 		return (struct stack_verdict){.state = STACK_WHOLE};
 	return (struct stack_verdict){
 		.state = STACK_DOUBTFUL,
+		.doubted_frames = outer,
 		.doubt = hash_pair(reader->chain.frames[outer].opline,
 	                           reader->chain.frames[outer - 1].function),
 	};

@@ -22,6 +22,7 @@ struct stack_verdict {
 	enum stack_state state;
 	// Of a doubtful stack: the same for the same doubt. Tearing does not repeat itself.
 	uint64_t doubt;
+	size_t doubted_frames; // those inside the call that does not fit
 	// It ends in a fiber or a generator with no caller. PHP leaves it so for a few instructions
 	// at each switch, and for longer only when it destroys one at shutdown.
 	bool is_detached;

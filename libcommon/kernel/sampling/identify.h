@@ -1,0 +1,164 @@
+// Gives a PHP function an id that stands for its names, as they are at this instant.
+//
+// Only a function that PHP cannot free before the request ends is known by its address, and only
+// within that request: the rule of zend/stack/memo.h.
+#pragma once
+
+#include "libcommon/kernel/sampling/scratch.h"
+
+enum {
+	// Most names and paths fit in the first read.
+	LIKELY_TEXT = 104,
+};
+
+// Of two functions that want one slot, each is merely sent again after the other.
+ARRAY_MAP(sent_functions, __u64, SENT_SLOTS);
+
+// Copies a zend_string into `described`. Returns its hash, or 0 if it is none or is left unread.
+VERIFIED_ALONE __u64 hash_text(__u64 which, __u64 addr)
+{
+	struct capture capture;
+	OPAQUE(which);
+	if (!find_scratch(&capture) || which >= TEXT_COUNT)
+		return 0;
+	struct captured_text *text = &capture.scratch->described.texts[which];
+	const bool has_start = copy_in(text, sizeof(text->header) + LIKELY_TEXT, addr);
+	if (!has_start && !copy_in(text, sizeof(text->header), addr))
+		return defer(&capture);
+	if ((text->header.gc.type_info & PHP_GC_TYPE_MASK) != PHP_TYPE_STRING)
+		return 0;
+	__u64 len = text->header.len;
+	OPAQUE(len);
+	if (len >= CAPTURE_MAX_NAME)
+		return defer(&capture);
+	if ((!has_start || len >= LIKELY_TEXT) &&
+	    !copy_in(text->bytes, len + 1, addr + sizeof(text->header)))
+		return defer(&capture);
+	if (text->bytes[len] != '\0')
+		return 0;
+
+	*(__u64 *)(text->bytes + len) = 0;
+	// Read again, so that the verifier does not follow each length through the loop.
+	const __u64 end = *(volatile __u64 *)&text->header.len;
+	__u64 hash = control.seed;
+	for (__u64 at = 0; at < CAPTURE_MAX_NAME && at < end; at += 2 * sizeof(__u64)) {
+		const __u64 *words = (const __u64 *)(text->bytes + at);
+		hash = mix(hash, words[0]);
+		if (at + sizeof(__u64) < end)
+			hash = mix(hash, words[1]);
+	}
+	return hash | 1;
+}
+
+// False if there is an address, and no string at it.
+INLINE bool take_text(struct scratch *scratch, enum function_text which, __u64 addr, __u64 *id)
+{
+	scratch->described.has_text[which] = addr != 0;
+	if (addr && addr != scratch->text_addrs[which]) {
+		scratch->text_addrs[which] = addr;
+		scratch->text_hashes[which] = hash_text(which, addr);
+	}
+	*id = mix(*id, addr ? scratch->text_hashes[which] : 0);
+	return !addr || scratch->text_hashes[which];
+}
+
+// Returns the address of its name, or 0.
+INLINE __u64 read_class(const struct capture *capture, __u64 class)
+{
+	struct scratch *scratch = capture->scratch;
+	const struct capture_layout *layout = &capture->row->layout;
+	if (class == scratch->class)
+		return scratch->text_addrs[TEXT_CLASS];
+	__u64 name, aliases = 0;
+	if (!copy_in(&name, sizeof(name), class + layout->ce_name) ||
+	    !copy_in(&scratch->described.class_line, sizeof(__u32), class + layout->ce_line_start))
+		return defer(capture);
+	// An alias is found only by a search of the class's methods.
+	if (layout->ce_trait_aliases &&
+	    (!copy_in(&aliases, sizeof(aliases), class + layout->ce_trait_aliases) || aliases))
+		return defer(capture);
+	scratch->class = name ? class : 0;
+	return name;
+}
+
+// Of the function in `function_bytes`, which is a user's or a built-in with a name.
+VERIFIED_ALONE __u64 describe_function(void)
+{
+	struct capture capture;
+	if (!resume(&capture))
+		return CAPTURED_INVALID_FUNCTION;
+	struct scratch *scratch = capture.scratch;
+	const struct capture_layout *layout = &capture.row->layout;
+	const char *bytes = scratch->function_bytes;
+	struct captured_function *described = &scratch->described;
+	described->type = (__u8)bytes[0];
+	const bool is_user = described->type != PHP_INTERNAL_FUNCTION;
+	described->line = is_user ? half_word_at(bytes, layout->fn_line_start) : 0;
+	described->op_count = (__u32)scratch->function.op_count;
+
+	const __u64 class = word_at(bytes, layout->fn_scope);
+	const __u64 class_name = class ? read_class(&capture, class) : 0;
+	const __u64 file = is_user ? word_at(bytes, layout->fn_filename) : 0;
+	__u64 id = mix(control.seed + described->type,
+	               (__u64)described->line << 32 | described->op_count);
+	if ((class && !class_name) || (is_user && !file) ||
+	    !take_text(scratch, TEXT_NAME, word_at(bytes, layout->fn_name), &id) ||
+	    !take_text(scratch, TEXT_CLASS, class_name, &id) ||
+	    !take_text(scratch, TEXT_FILE, file, &id))
+		return CAPTURED_INVALID_FUNCTION;
+	// Of a built-in class, that place holds part of an address.
+	described->id = mix(id, class && is_user ? described->class_line : 0) | 1ULL << 63;
+
+	const __u32 slot = described->id % SENT_SLOTS;
+	__u64 *sent = bpf_map_lookup_elem(&sent_functions, &slot);
+	if (!sent || *sent == described->id)
+		return described->id;
+	if (!send_quietly(&capture, &described->head, CAPTURE_FUNCTION, sizeof(*described)))
+		return defer(&capture);
+	*sent = described->id;
+	return described->id;
+}
+
+// Sets the scratch's `function`.
+INLINE void identify(const struct capture *capture, __u64 addr, __u32 call_info)
+{
+	struct scratch *scratch = capture->scratch;
+	const struct capture_layout *layout = &capture->row->layout;
+	struct known_function *function = &scratch->function;
+	const __u64 key = mix(scratch->request_key, addr);
+	struct known_function *known = &scratch->known[key % KNOWN_FUNCTIONS];
+	if (known->key == key) {
+		*function = *known;
+		return;
+	}
+
+	*function = (struct known_function){key, CAPTURED_INVALID_FUNCTION, 0, 0};
+	const char *bytes = scratch->function_bytes;
+	__u64 size = layout->fn_user_size;
+	OPAQUE(size);
+	// A built-in is smaller, and may lie at the end of what is mapped.
+	if (size > MAX_FUNCTION_SIZE ||
+	    (!copy_in(scratch->function_bytes, size, addr) &&
+	     (!copy_in(scratch->function_bytes, layout->fn_module + sizeof(__u64), addr) ||
+	      bytes[0] != PHP_INTERNAL_FUNCTION))) {
+		defer(capture);
+		return;
+	}
+	const __u32 flags = half_word_at(bytes, layout->fn_flags);
+	bool lasts = word_at(bytes, layout->fn_name);
+	if (bytes[0] == PHP_INTERNAL_FUNCTION) {
+		function->id = lasts ? describe_function() : CAPTURED_NAMELESS_BUILT_IN;
+		lasts = lasts && word_at(bytes, layout->fn_module);
+	} else if (bytes[0] != PHP_USER_FUNCTION && bytes[0] != PHP_EVAL_CODE) {
+		return;
+	} else if (flags & layout->acc_trampoline) {
+		function->id = CAPTURED_TRAMPOLINE;
+	} else {
+		function->opcodes = word_at(bytes, layout->fn_opcodes);
+		function->op_count = half_word_at(bytes, layout->fn_op_count);
+		function->id = describe_function();
+	}
+	if (lasts && !(call_info & layout->passing_call_info) && !(flags & layout->passing_flags) &&
+	    function->id > CAPTURED_NAMELESS_BUILT_IN)
+		*known = *function;
+}

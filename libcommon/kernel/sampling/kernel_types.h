@@ -1,0 +1,11 @@
+// Where the running kernel keeps what the sampling programs read, from its own description of its
+// types (BTF).
+#pragma once
+
+#include <stdbool.h>
+
+#include "libcommon/base/error.h"
+#include "libcommon/kernel/sampling/shared.h"
+
+// Fills that part of the settings.
+bool kernel_types_read(struct sampling_settings *settings, struct error *err);

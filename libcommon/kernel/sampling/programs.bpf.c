@@ -1,0 +1,217 @@
+// The programs of --engine=bpf. They keep each thread's two clocks, and capture its stack in its
+// own context, where the stack cannot change under them.
+
+#include "libcommon/kernel/sampling/additions.h"
+#include "libcommon/kernel/sampling/task.h"
+#include "libcommon/kernel/sampling/walk.h"
+
+// Our work is taken from the target. It is capped at a third of the time, with some credit for
+// bursts.
+#define TIME_PER_WORK 3
+#define BURST_CREDIT_NS 20000000ULL
+
+enum {
+	// The timer's period is only close to that of the ticks, and is drawn anew now and then.
+	MAX_TICKS_PER_INTERRUPT = 4,
+};
+
+// Of threads that are off their CPU; only with C stacks.
+MAP(saved_registers, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, __u32, uint64_t[VM_REGISTER_WORDS],
+    SAMPLING_MAX_THREADS);
+MAP(hold_requests, BPF_MAP_TYPE_PERF_EVENT_ARRAY, 0, __u32, __u32, 0);
+
+INLINE void copy_instant(const struct capture *capture)
+{
+	const struct sampled_row *row = capture->row;
+	struct captured_sample *sample = capture->sample;
+	sample->instant = (struct vm_instant){0};
+	if (row->request_time)
+		copy_in(&sample->instant.request, sizeof(__u64), row->request_time);
+#pragma unroll
+	for (int i = 0; i < VM_FLAGS_COUNT; i++)
+		if (row->places.flags[i])
+			copy_in(sample->instant.flags[i], VM_FLAG_BYTES, row->places.flags[i]);
+	copy_registers(capture->scratch->registers.words);
+	sample->instant.pc = sample->ticks.pc = capture->scratch->registers.words[PC_WORD];
+	if (settings.with_memory)
+		copy_in(sample->memory_usage, sizeof(sample->memory_usage), row->memory_usage);
+}
+
+// Fills the sample of the thread in the scratch's `row`.
+VERIFIED_ALONE int capture_sample(void)
+{
+	struct capture capture;
+	if (!resume(&capture))
+		return 0;
+	const struct sampled_row *row = capture.row;
+	struct captured_sample *sample = capture.sample;
+	sample->count = 0;
+	sample->has_bottom_page = sample->lacks_request = sample->lacks_c_stack = false;
+	sample->wants_hold = false;
+	sample->outcome = CAPTURE_NO_PHP;
+	__u64 innermost;
+	if (!copy_in(&innermost, sizeof(innermost),
+	             row->executor_globals + row->layout.eg_current_execute_data))
+		return 0;
+
+	sample->outcome = CAPTURE_UNDER_WAY;
+	copy_instant(&capture);
+	const __u64 request = sample->instant.request;
+	capture.scratch->request_key =
+		mix(control.seed + row->serial, request ? request : sample->ticks.time_ns);
+	const __u8 *collector = sample->instant.flags[VM_FLAGS_COLLECTOR];
+	if (row->is_unreadable)
+		defer(&capture);
+	else
+		walk_chain(&capture, innermost, collector[row->layout.gc_active % VM_FLAG_BYTES]);
+	sample->lacks_request = settings.with_request && innermost && !send_request(&capture);
+	sample->lacks_c_stack = settings.with_c_stack && !send_c_stack(&capture);
+	sample->wants_hold = sample->lacks_request | sample->lacks_c_stack |
+	                     (sample->outcome == CAPTURE_DEFERRED) |
+	                     (settings.with_variables && innermost);
+	return 0;
+}
+
+// Ticks for which nothing is sent are the loader's to count as missed.
+INLINE void take_sample(void *context, struct sampled_row *row, __u32 index,
+                        const struct captured_ticks *ticks)
+{
+	struct capture capture = {.row = row};
+	if (ticks->time_ns < row->rested_ns || !find_scratch(&capture))
+		return;
+	struct captured_sample *sample = capture.sample;
+	capture.scratch->row = index;
+	sample->ticks = *ticks;
+	capture_sample();
+
+	address_record(&capture, &sample->head, CAPTURE_SAMPLE);
+	sample->is_held = sample->wants_hold &&
+	                  bpf_perf_event_output(context, &hold_requests, BPF_F_CURRENT_CPU, sample,
+	                                        sizeof(struct hold_request)) == 0;
+	const bool is_urgent =
+		sample->outcome == CAPTURE_NO_PHP || sample->wants_hold > sample->is_held ||
+		bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) > SAMPLING_BUFFER_SIZE / 4;
+	__u64 count = sample->outcome == CAPTURE_DEFERRED ? 0 : sample->count;
+	OPAQUE(count);
+	if (count <= CAPTURE_MAX_ENTRIES)
+		bpf_ringbuf_output(&records, sample,
+		                   offsetof(struct captured_sample, frames) +
+		                           count * sizeof(struct captured_frame),
+		                   is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+
+	const __u64 earliest_ns = ticks->time_ns - BURST_CREDIT_NS;
+	row->rested_ns = (row->rested_ns > earliest_ns ? row->rested_ns : earliest_ns) +
+	                 TIME_PER_WORK * (bpf_ktime_get_ns() - ticks->time_ns);
+}
+
+// A thread's own cpu-clock event, which counts only while it is on a CPU.
+SEC("perf_event")
+int on_timer(void *context)
+{
+	__u32 index;
+	struct sampled_row *row = row_of(current_tid(), &index);
+	if (!row || row->left_ns)
+		return 0;
+	struct captured_ticks ticks = {.time_ns = bpf_ktime_get_ns(), .first = row->run_ticks};
+	ticks.ran_ns = row->ran_ns + ticks.time_ns - row->arrived_ns;
+	ticks.charged_ns = row->charged_ns + ticks.time_ns - row->arrived_ns;
+	ticks.end = ((settings.by_cpu_time ? ticks.charged_ns : ticks.ran_ns) + row->run_phase_ns) /
+	            settings.period_ns;
+	row->interrupts++;
+	if (ticks.end <= ticks.first)
+		return 0;
+	if (ticks.end - ticks.first > MAX_TICKS_PER_INTERRUPT)
+		ticks.first = ticks.end - MAX_TICKS_PER_INTERRUPT;
+	row->run_ticks = ticks.end;
+	take_sample(context, row, index, &ticks);
+	return 0;
+}
+
+// At sched_switch, the thread that comes has neither the CPU nor its memory yet. But the kernel
+// starts that event's timer as soon as it has both, and before it runs an instruction of its own.
+SEC("raw_tp/hrtimer_start")
+int on_arrival(void *context)
+{
+	__u32 index;
+	struct sampled_row *row = row_of(current_tid(), &index);
+	if (!row || !row->left_ns)
+		return 0;
+	const __u64 left_ns = row->left_ns, origin_ns = row->start_ns + row->ran_ns;
+	struct captured_ticks ticks = {.time_ns = bpf_ktime_get_ns(),
+	                               .ran_ns = row->ran_ns,
+	                               .woke_ns = row->woke_ns ? row->woke_ns : left_ns};
+	row->left_ns = 0;
+	row->arrived_ns = ticks.time_ns;
+	if (!row->charged_before_ns)
+		row->charged_before_ns =
+			kernel_word(bpf_get_current_task() + settings.task_cpu_time);
+	if (settings.by_cpu_time || ticks.time_ns < left_ns)
+		return 0;
+	ticks.first = off_ticks_before(&row->off_clock, left_ns - origin_ns);
+	ticks.end = off_ticks_before(&row->off_clock, ticks.time_ns - origin_ns);
+	if (ticks.end > ticks.first)
+		take_sample(context, row, index, &ticks);
+	return 0;
+}
+
+INLINE void save_registers(struct sampled_row *row, __u32 index, bool is_runnable)
+{
+	struct capture capture;
+	row->pc = row->frame_register = row->op_register = 0;
+	uint64_t *all =
+		settings.with_c_stack ? bpf_map_lookup_elem(&saved_registers, &index) : NULL;
+	if (all)
+		copy_registers(all);
+	if (!is_runnable || !find_scratch(&capture))
+		return;
+	copy_registers(capture.scratch->registers.words);
+	row->pc = capture.scratch->registers.words[PC_WORD];
+	row->frame_register = register_at(capture.scratch, row->places.frame_word);
+	row->op_register = register_at(capture.scratch, row->places.op_word);
+}
+
+SEC("raw_tp/sched_switch")
+int on_leaving(struct bpf_raw_tracepoint_args *context)
+{
+	__u32 index;
+	struct sampled_row *row = row_of(current_tid(), &index);
+	if (!row)
+		return 0;
+	const __u64 now_ns = bpf_ktime_get_ns(), task = context->args[1];
+	const __u32 state = (__u32)kernel_word(task + settings.task_state);
+	const bool is_runnable = (__u8)context->args[0] || state == TASK_RUNNING;
+	if (!row->left_ns) {
+		row->ran_ns += now_ns - row->arrived_ns;
+		row->charged_ns =
+			kernel_word(task + settings.task_cpu_time) - row->charged_before_ns;
+	}
+	row->woke_ns = is_runnable ? now_ns : 0;
+	save_registers(row, index, is_runnable);
+	*(volatile __u64 *)&row->left_ns = now_ns;
+	if (state == TASK_DEAD) {
+		row->has_ended = true;
+		struct capture_head end = {CAPTURE_END, index, row->serial};
+		bpf_ringbuf_output(&records, &end, sizeof(end), BPF_RB_FORCE_WAKEUP);
+	}
+	return 0;
+}
+
+SEC("raw_tp/sched_wakeup")
+int on_wakeup(struct bpf_raw_tracepoint_args *context)
+{
+	__u32 index;
+	struct sampled_row *row = row_of(tid_of(context->args[0]), &index);
+	if (row && !row->woke_ns)
+		row->woke_ns = bpf_ktime_get_ns();
+	return 0;
+}
+
+// The loader runs this once, as itself.
+SEC("raw_tp")
+int learn_namespace(void)
+{
+	const __u64 pid = kernel_word(bpf_get_current_task() + settings.task_pid);
+	control.namespace_level = namespace_level_of(pid);
+	control.namespace = id_at_level(pid, control.namespace_level).namespace;
+	return 0;
+}

@@ -1,0 +1,337 @@
+#include "libcommon/kernel/sampling/programs.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <linux/capability.h>
+#include <linux/perf_event.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "libcommon/base/alloc.h"
+#include "libcommon/base/clock.h"
+#include "libcommon/base/hash.h"
+#include "libcommon/base/headroom.h"
+#include "libcommon/base/system_call.h"
+#include "libcommon/base/thread.h"
+#include "libcommon/kernel/loader.h"
+#include "libcommon/kernel/sampling/kernel_types.h"
+
+_Alignas(8) static const unsigned char object_bytes[] = {
+#include "libcommon/kernel/sampling/programs.bpf.inc"
+};
+
+static const char *const tracepoint_programs[] = {"on_leaving", "on_wakeup", "on_arrival"};
+
+enum {
+	NEEDED_HEADROOM = 32 * 1024 * 1024,
+};
+
+struct shared_map {
+	void *memory;
+	size_t size;
+};
+
+struct sampling_programs {
+	struct sampling_settings settings;
+	struct bpf_object *object;
+	struct bpf_link *links[ARRAY_LENGTH(tracepoint_programs)];
+	struct shared_map control;
+	struct shared_map rows;
+	struct shared_map saved_registers;
+	int timer_program_fd;
+	int rows_by_tid_fd;
+	int records_fd;
+	// On ourselves, and never enabled. The kernel takes long over the first event of its kind.
+	int first_event_fd;
+	int first_event_failure;
+
+	struct ring_buffer *records;
+	capture_fn *take;
+	void *context;
+	size_t bytes_read;
+
+	uint64_t serial;
+	bool is_row_used[SAMPLING_MAX_THREADS];
+};
+
+static int open_event(pid_t tid)
+{
+	struct perf_event_attr attributes = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(attributes),
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = NS_PER_SECOND,
+		.disabled = true,
+	};
+	return (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+static void *open_first_event(void *argument)
+{
+	struct sampling_programs *programs = argument;
+	programs->first_event_fd = open_event(getpid());
+	programs->first_event_failure = programs->first_event_fd < 0 ? errno : 0;
+	return NULL;
+}
+
+static bool explain_refusal(struct error *err, int cause)
+{
+	errno = cause;
+	error_from_errno(err, "the kernel refuses it");
+	if (cause == EPERM || cause == EACCES)
+		return error_append(
+			err, ". Run with sudo, or in a container add --cap-add SYS_ADMIN. If we "
+			     "have that, PIPESPY_BPF_LOG=1 shows the kernel's reasons");
+	return error_append(err, ". It needs Linux 5.10 or later with CONFIG_BPF_EVENTS; "
+	                         "PIPESPY_BPF_LOG=1 shows the kernel's reasons");
+}
+
+// Spares most users who may not have the engine the cost of finding out.
+static bool may_load(void)
+{
+	struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+	syscall(SYS_capget, &header, sets);
+	const uint64_t held = (uint64_t)sets[1].effective << 32 | sets[0].effective;
+	const uint64_t pair = UINT64_C(1) << CAP_BPF | UINT64_C(1) << CAP_PERFMON;
+	return (held >> CAP_SYS_ADMIN & 1 || (held & pair) == pair) &&
+	       !system_call_is_filtered(SYS_bpf) && !system_call_is_filtered(SYS_perf_event_open);
+}
+
+static struct bpf_map *find_map(const struct sampling_programs *programs, const char *name)
+{
+	return bpf_object__find_map_by_name(programs->object, name);
+}
+
+static struct bpf_program *find_program(const struct sampling_programs *programs, const char *name)
+{
+	return bpf_object__find_program_by_name(programs->object, name);
+}
+
+static bool share_map(const struct sampling_programs *programs, const char *name,
+                      struct shared_map *shared)
+{
+	const struct bpf_map *map = find_map(programs, name);
+	const size_t size = (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+	if (memory != MAP_FAILED)
+		*shared = (struct shared_map){memory, size};
+	return shared->memory;
+}
+
+static int on_record(void *context, void *record, size_t size)
+{
+	struct sampling_programs *programs = context;
+	if (programs->take)
+		programs->take(programs->context, record, size);
+	programs->bytes_read += size;
+	return programs->bytes_read < SAMPLING_BUFFER_SIZE ? 0 : -EINTR;
+}
+
+static bool load(struct sampling_programs *programs)
+{
+	programs->object =
+		loader_open_object((struct str){(const char *)object_bytes, sizeof(object_bytes)});
+	if (!programs->object)
+		return false;
+	bpf_map__set_initial_value(find_map(programs, ".rodata"), &programs->settings,
+	                           sizeof(programs->settings));
+	bpf_map__set_max_entries(find_map(programs, "records"), SAMPLING_BUFFER_SIZE);
+	if (!programs->settings.with_c_stack)
+		bpf_map__set_max_entries(find_map(programs, "saved_registers"), 1);
+	// libbpf raises this before Linux 5.11, and a command that we launch must not inherit that.
+	struct rlimit locked_memory;
+	getrlimit(RLIMIT_MEMLOCK, &locked_memory);
+	const int failure = -bpf_object__load(programs->object);
+	setrlimit(RLIMIT_MEMLOCK, &locked_memory);
+	errno = failure;
+	return !failure;
+}
+
+static bool attach(struct sampling_programs *programs)
+{
+	programs->timer_program_fd = bpf_program__fd(find_program(programs, "on_timer"));
+	programs->rows_by_tid_fd = bpf_map__fd(find_map(programs, "rows_by_tid"));
+	programs->records_fd = bpf_map__fd(find_map(programs, "records"));
+	programs->records = ring_buffer__new(programs->records_fd, on_record, programs, NULL);
+	struct bpf_test_run_opts once = {.sz = sizeof(once)};
+	if (!programs->records || !share_map(programs, ".data", &programs->control) ||
+	    !share_map(programs, "rows", &programs->rows) ||
+	    !share_map(programs, "saved_registers", &programs->saved_registers) ||
+	    bpf_prog_test_run_opts(bpf_program__fd(find_program(programs, "learn_namespace")),
+	                           &once) != 0)
+		return false;
+	sampling_programs_reseed(programs);
+	for (size_t i = 0; i < ARRAY_LENGTH(tracepoint_programs); i++) {
+		programs->links[i] =
+			bpf_program__attach(find_program(programs, tracepoint_programs[i]));
+		if (!programs->links[i])
+			return false;
+	}
+	return true;
+}
+
+// No kernel promises to start a thread's timer in the way that on_arrival() relies on.
+static bool sees_arrival(struct sampling_programs *programs, struct error *err)
+{
+	struct thread_timer timer;
+	if (!thread_timer_open(&timer, programs, gettid(), err))
+		return false;
+	timer.row->off_clock.period_ns = NS_PER_SECOND;
+	thread_timer_start(&timer, programs, NS_PER_SECOND);
+	const bool has_arrived = timer.row->arrived_ns != 0;
+	thread_timer_close(&timer, programs);
+	ring_buffer__consume(programs->records);
+	return has_arrived || error_set(err, "this kernel does not show when a thread gets a CPU");
+}
+
+static bool start(struct sampling_programs *programs, struct error *err)
+{
+	pthread_t opener;
+	if (!may_load())
+		return explain_refusal(err, EPERM);
+	// The kernel charges the maps to our container, which PHP may share.
+	if (headroom_utmost_bytes("") < NEEDED_HEADROOM)
+		return error_set(err,
+		                 "this machine or container has too little memory left for it");
+	if (!thread_start(&opener, open_first_event, programs, err))
+		return false;
+	const bool is_loaded =
+		kernel_types_read(&programs->settings, err) &&
+		((load(programs) && attach(programs)) || explain_refusal(err, errno));
+	pthread_join(opener, NULL);
+	if (is_loaded && programs->first_event_failure)
+		return explain_refusal(err, programs->first_event_failure);
+	return is_loaded && sees_arrival(programs, err);
+}
+
+struct sampling_programs *sampling_programs_load(struct sampling_settings settings,
+                                                 struct error *err)
+{
+	struct sampling_programs *programs = xcalloc(1, sizeof(*programs));
+	programs->settings = settings;
+	programs->first_event_fd = -1;
+	if (start(programs, err))
+		return programs;
+	sampling_programs_free(programs);
+	return NULL;
+}
+
+void sampling_programs_free(struct sampling_programs *programs)
+{
+	for (size_t i = 0; i < ARRAY_LENGTH(programs->links); i++)
+		bpf_link__destroy(programs->links[i]);
+	const struct shared_map shared[] = {programs->control, programs->rows,
+	                                    programs->saved_registers};
+	for (size_t i = 0; i < ARRAY_LENGTH(shared); i++)
+		if (shared[i].memory)
+			munmap(shared[i].memory, shared[i].size);
+	ring_buffer__free(programs->records);
+	bpf_object__close(programs->object);
+	if (programs->first_event_fd >= 0)
+		close(programs->first_event_fd);
+	free(programs);
+}
+
+const struct sampling_settings *sampling_programs_settings(const struct sampling_programs *programs)
+{
+	return &programs->settings;
+}
+
+void sampling_programs_reseed(struct sampling_programs *programs)
+{
+	volatile struct sampling_control *control = programs->control.memory;
+	control->seed = hash_bytes("", 0, control->seed);
+}
+
+bool thread_timer_open(struct thread_timer *timer, struct sampling_programs *programs, pid_t tid,
+                       struct error *err)
+{
+	*timer = (struct thread_timer){.fd = -1};
+	const bool *unused = memchr(programs->is_row_used, false, SAMPLING_MAX_THREADS);
+	if (!unused)
+		return error_set_code(
+			err, ENOSPC,
+			"--engine=bpf samples at most %d at once. Use --engine=preempt",
+			SAMPLING_MAX_THREADS);
+	const int fd = open_event(tid);
+	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, programs->timer_program_fd) != 0) {
+		error_from_errno(err, "cannot set a timer on it");
+		if (fd >= 0)
+			close(fd);
+		return error_append(err, err->code == EMFILE ? ". Raise the hard limit (ulimit -Hn)"
+		                                             : ". Try --engine=preempt");
+	}
+
+	const uint32_t index = (uint32_t)(unused - programs->is_row_used);
+	programs->is_row_used[index] = true;
+	struct sampled_row *row = (struct sampled_row *)programs->rows.memory + index;
+	*row = (struct sampled_row){.serial = hash_bytes("", 0, ++programs->serial)};
+	*timer = (struct thread_timer){row, NULL, index, tid, fd};
+	if (programs->settings.with_c_stack) {
+		uint64_t(*saved)[VM_REGISTER_WORDS] = programs->saved_registers.memory;
+		timer->saved_registers = memset(saved[index], 0, sizeof(*saved));
+	}
+	return true;
+}
+
+void thread_timer_start(struct thread_timer *timer, struct sampling_programs *programs,
+                        int64_t period_ns)
+{
+	thread_timer_set_period(timer, period_ns);
+	timer->row->left_ns = timer->row->start_ns = (uint64_t)monotonic_ns();
+	bpf_map_update_elem(programs->rows_by_tid_fd, &timer->tid, &timer->index, BPF_ANY);
+	ioctl(timer->fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+void thread_timer_set_period(const struct thread_timer *timer, int64_t period_ns)
+{
+	ioctl(timer->fd, PERF_EVENT_IOC_PERIOD, &period_ns);
+}
+
+void thread_timer_stop(struct thread_timer *timer, struct sampling_programs *programs)
+{
+	if (timer->fd < 0)
+		return;
+	// The id of a thread that has ended may be another's by now.
+	uint32_t index;
+	if (bpf_map_lookup_elem(programs->rows_by_tid_fd, &timer->tid, &index) == 0 &&
+	    index == timer->index)
+		bpf_map_delete_elem(programs->rows_by_tid_fd, &timer->tid);
+	close(timer->fd);
+	timer->fd = -1;
+}
+
+void thread_timer_close(struct thread_timer *timer, struct sampling_programs *programs)
+{
+	thread_timer_stop(timer, programs);
+	if (timer->row)
+		programs->is_row_used[timer->index] = false;
+	timer->row = NULL;
+}
+
+bool sampling_programs_wait(struct sampling_programs *programs, int64_t wait_ns)
+{
+	// At its timeout, a poll also reports the records that came without waking it.
+	const int64_t until_ns = monotonic_ns() + wait_ns;
+	const struct timespec timeout = timespec_from_ns(MAX(wait_ns, 0));
+	return ppoll(&(struct pollfd){programs->records_fd, POLLIN, 0}, 1, &timeout, NULL) > 0 &&
+	       monotonic_ns() < until_ns;
+}
+
+void sampling_programs_read(struct sampling_programs *programs, capture_fn *take, void *context)
+{
+	programs->take = take;
+	programs->context = context;
+	programs->bytes_read = 0;
+	ring_buffer__consume(programs->records);
+}
+
+int sampling_programs_hold_map(const struct sampling_programs *programs)
+{
+	return bpf_map__fd(find_map(programs, "hold_requests"));
+}

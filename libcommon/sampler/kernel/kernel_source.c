@@ -1,0 +1,275 @@
+#include "libcommon/sampler/kernel/kernel_source.h"
+
+#include "libcommon/base/clock.h"
+#include "libcommon/sampler/kernel/holders.h"
+#include "libcommon/sampler/kernel/kernel_thread.h"
+#include "libcommon/sampler/scheduling.h"
+
+// An interrupt takes some microseconds. Of ticks that are closer, only every so many is taken.
+#define MIN_PERIOD_NS (50 * NS_PER_US)
+#define COLLECT_INTERVAL_NS (100 * NS_PER_MS)
+// The owner of a pool also looks for new workers when we wake.
+#define MIN_POOL_SLEEP_NS (2 * NS_PER_MS)
+#define MAX_POOL_SLEEP_NS (50 * NS_PER_MS)
+#define MIN_SLEEP_NS NS_PER_MS
+// A shorter wait is left to the kernel, which captures it for less.
+#define PATIENCE_NS (20 * NS_PER_MS)
+
+enum {
+	FRAME_BYTES_PER_TARGET = 32 * 1024,
+};
+
+struct kernel_source {
+	struct sample_source source;
+	struct kernel_context context;
+	struct holders *holders;
+	struct {
+		struct kernel_thread **items;
+		size_t count;
+		size_t capacity;
+	} threads;
+	bool is_lone;
+	bool is_urgent;
+	int64_t start_ns; // 0 until then
+	int64_t woke_ns;
+	int64_t collect_ns; // when that is due
+	int64_t checked_ns; // for the company of a lone target
+	pthread_mutex_t frames_lock;
+
+	// Holders read these. It is taken for writing to change them, or to empty the table of
+	// frames.
+	pthread_rwlock_t lock;
+	struct kernel_thread *by_row[SAMPLING_MAX_THREADS];
+};
+
+static bool may_be_real_time(void)
+{
+	const cpu_set_t allowed = scheduling_allowed();
+	scheduling_make_prompt();
+	const bool is_real_time = (sched_getscheduler(0) & ~SCHED_RESET_ON_FORK) == SCHED_FIFO;
+	scheduling_relax(&allowed);
+	return is_real_time;
+}
+
+bool kernel_source_load(struct sampler_options *options, struct error *err)
+{
+	const struct extras_plan *plan = options->extras;
+	const int64_t multiple = (MIN_PERIOD_NS + options->period_ns - 1) / options->period_ns;
+	const struct sampling_settings settings = {
+		.period_ns = (uint64_t)(multiple * options->period_ns),
+		.by_cpu_time = options->by_cpu_time,
+		.with_request = plan && plan->with_request,
+		.with_memory = plan && plan->with_memory,
+		.with_variables = plan && extras_plan_has_variables(plan),
+		.with_c_stack = options->native.cache != NULL,
+	};
+	if (options->engine == ENGINE_AUTO && settings.with_variables && !may_be_real_time())
+		return error_set(err,
+		                 "without real-time priority, many samples would lack variables");
+	options->programs = sampling_programs_load(settings, err);
+	return options->programs;
+}
+
+void kernel_source_unload(struct sampler_options *options)
+{
+	sampling_programs_free(options->programs);
+}
+
+static void hold(void *context, const struct hold_request *request)
+{
+	struct kernel_source *kernel = context;
+	pthread_rwlock_rdlock(&kernel->lock);
+	struct kernel_thread *thread = kernel->by_row[request->head.row];
+	if (thread)
+		kernel_thread_hold(thread, request);
+	pthread_rwlock_unlock(&kernel->lock);
+}
+
+static void open_source(struct sample_source *source)
+{
+	struct kernel_source *kernel = (struct kernel_source *)source;
+	const struct sampler_options *options = source->options;
+	kernel->context.source = source;
+	kernel->context.programs = options->programs;
+	kernel->context.stacks = captured_stacks_new(&source->frames, options->style.naming);
+	kernel->context.period_ns =
+		(int64_t)sampling_programs_settings(options->programs)->period_ns;
+	kernel->context.wanted_per_tick =
+		(uint64_t)(kernel->context.period_ns / options->period_ns);
+	pthread_mutex_init(&kernel->frames_lock, NULL);
+	pthread_rwlock_init(&kernel->lock, NULL);
+	source->frames.lock = &kernel->frames_lock;
+	source->is_unordered = options->with_time;
+	kernel->holders = holders_start(options->programs, hold, kernel);
+}
+
+static void set_row(struct kernel_source *kernel, const struct kernel_thread *of,
+                    struct kernel_thread *thread)
+{
+	pthread_rwlock_wrlock(&kernel->lock);
+	if (of->reader.timer.row)
+		kernel->by_row[of->reader.timer.index] = thread;
+	pthread_rwlock_unlock(&kernel->lock);
+}
+
+static void add_target(struct sample_source *source, struct target *target)
+{
+	struct kernel_source *kernel = (struct kernel_source *)source;
+	struct kernel_thread *thread = kernel_thread_new(&kernel->context, target);
+	APPEND(&kernel->threads, thread);
+	kernel->is_lone = target->is_lone;
+	set_row(kernel, thread, thread);
+	if (kernel->start_ns)
+		kernel_thread_start(thread, false);
+	if (!kernel_thread_is_sampled(thread))
+		kernel->collect_ns = 0;
+}
+
+// Its last samples are still in the kernel's buffer.
+static void remove_target(struct sample_source *source, pid_t tid)
+{
+	struct kernel_source *kernel = (struct kernel_source *)source;
+	for (size_t i = 0; i < kernel->threads.count; i++) {
+		struct kernel_thread *thread = kernel->threads.items[i];
+		if (thread->target->process->pid == tid)
+			thread->is_leaving = true;
+	}
+	kernel->collect_ns = 0;
+}
+
+static void add_record(void *context, const struct capture_head *record, size_t size)
+{
+	struct kernel_source *kernel = context;
+	if (record->kind == CAPTURE_FUNCTION) {
+		if (!captured_stacks_learn(kernel->context.stacks, (const void *)record))
+			sampling_programs_reseed(kernel->context.programs);
+	} else if (kernel->by_row[record->row]) {
+		kernel_thread_add_record(kernel->by_row[record->row], record, size);
+	}
+}
+
+// Returns whether the thread stays.
+static bool tend(struct kernel_source *kernel, struct kernel_thread *thread, int64_t known_ns,
+                 int64_t now_ns)
+{
+	if (!kernel_thread_is_sampled(thread))
+		return false;
+	const volatile struct sampled_row *row = thread->reader.timer.row;
+	if (row->has_ended) {
+		// Records that it has sent since we looked are read next time.
+		if ((int64_t)row->left_ns < now_ns)
+			thread->result = READ_ENDED;
+	} else if (!kernel->source.options->by_cpu_time) {
+		kernel_thread_catch_up(thread, thread->is_leaving ? now_ns : known_ns, now_ns);
+	}
+	if (thread->is_leaving || !kernel_thread_is_sampled(thread))
+		return false;
+	kernel_thread_vary_period(thread);
+	kernel_thread_recognise(thread, now_ns);
+	return kernel_thread_is_sampled(thread);
+}
+
+// The thread that starts PHP in a server is idle, and may end.
+static bool has_company(struct kernel_source *kernel, const struct kernel_thread *thread,
+                        int64_t now_ns)
+{
+	if (!thread->target->is_lone ||
+	    (thread->result == READ_TAKEN && now_ns - kernel->checked_ns < COLLECT_INTERVAL_NS))
+		return false;
+	kernel->checked_ns = now_ns;
+	return target_has_company(thread->target);
+}
+
+// At first, and when a limit is near, the samples are wanted sooner.
+static int64_t collect_interval_ns(const struct kernel_source *kernel, int64_t now_ns)
+{
+	const struct sample_source *source = &kernel->source;
+	int64_t interval_ns = MIN(COLLECT_INTERVAL_NS, now_ns - kernel->start_ns);
+	const uint64_t room = source_room(source) / MAX(kernel->threads.count, 1);
+	if (room < (uint64_t)(interval_ns / kernel->context.period_ns))
+		interval_ns = MAX((int64_t)room, 1) * kernel->context.period_ns;
+	return MAX(interval_ns, MIN_SLEEP_NS);
+}
+
+static void collect(struct kernel_source *kernel, int64_t now_ns)
+{
+	struct sample_source *source = &kernel->source;
+	const int64_t interval_ns = collect_interval_ns(kernel, now_ns);
+	const int64_t known_ns = now_ns - MIN(PATIENCE_NS, interval_ns / 2);
+	sampling_programs_read(kernel->context.programs, add_record, kernel);
+	size_t count = 0;
+	for (size_t i = 0; i < kernel->threads.count; i++) {
+		struct kernel_thread *thread = kernel->threads.items[i];
+		const bool stays = tend(kernel, thread, known_ns, now_ns);
+		const bool is_joined = !thread->is_leaving && has_company(kernel, thread, now_ns);
+		if (stays && !is_joined) {
+			kernel->threads.items[count++] = thread;
+			continue;
+		}
+		if (!thread->is_leaving)
+			source_lose_target(source, thread->target,
+			                   (struct target_end){thread->result, thread->failure,
+			                                       is_joined,
+			                                       thread->counts.taken > 0});
+		set_row(kernel, thread, NULL);
+		kernel_thread_finish(thread, now_ns);
+	}
+	kernel->threads.count = count;
+
+	source_release(source, known_ns);
+	pthread_rwlock_wrlock(&kernel->lock);
+	source_bound_frames(source, kernel->is_lone ? 0 : count * FRAME_BYTES_PER_TARGET);
+	pthread_rwlock_unlock(&kernel->lock);
+	kernel->collect_ns = now_ns + interval_ns;
+}
+
+static void push(struct sample_source *source, int64_t now_ns)
+{
+	struct kernel_source *kernel = (struct kernel_source *)source;
+	kernel->woke_ns = now_ns;
+	if (kernel->is_urgent || now_ns >= kernel->collect_ns)
+		collect(kernel, now_ns);
+}
+
+static bool wait_for_records(struct sample_source *source)
+{
+	struct kernel_source *kernel = (struct kernel_source *)source;
+	int64_t until_ns = MIN(kernel->collect_ns, source->end_ns);
+	if (!kernel->is_lone) {
+		const int64_t sleep_ns = MAX(MIN_POOL_SLEEP_NS, kernel->context.period_ns);
+		until_ns = MIN(until_ns, kernel->woke_ns + MIN(sleep_ns, MAX_POOL_SLEEP_NS));
+	}
+	kernel->is_urgent =
+		sampling_programs_wait(kernel->context.programs, until_ns - monotonic_ns());
+	return monotonic_ns() < source->end_ns;
+}
+
+static void start(struct sample_source *source, int64_t now_ns)
+{
+	struct kernel_source *kernel = (struct kernel_source *)source;
+	kernel->start_ns = kernel->woke_ns = now_ns;
+	for (size_t i = 0; i < kernel->threads.count; i++)
+		kernel_thread_start(kernel->threads.items[i], true);
+}
+
+static void stop(struct sample_source *source)
+{
+	struct kernel_source *kernel = (struct kernel_source *)source;
+	for (size_t i = 0; i < kernel->threads.count; i++)
+		kernel->threads.items[i]->is_leaving = true;
+	collect(kernel, monotonic_ns());
+	holders_stop(kernel->holders);
+	captured_stacks_free(kernel->context.stacks);
+	free(kernel->threads.items);
+}
+
+const struct source_type kernel_source_type = {
+	sizeof(struct kernel_source),
+	add_target,
+	remove_target,
+	start,
+	wait_for_records,
+	push,
+	stop,
+	open_source,
+};
