@@ -50,7 +50,7 @@ void label_name(struct rect *line, enum ink ink, struct str name)
 // ":12 ECHO"
 static void add_tail(struct buffer *tail, const struct frame *key)
 {
-	if (has_file(key) && key->line != 0)
+	if (has_file(key) && key->line > 0)
 		buffer_printf(tail, ":%" PRId64, key->line);
 	struct str opcode = key->opcode;
 	if (opcode.len > 0) {

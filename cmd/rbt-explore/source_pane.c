@@ -122,8 +122,11 @@ static void draw_row(const struct source_pane *source, const struct trace_select
 	            row.samples ? label_number(selection, figures.total).text : "");
 	draw_figure(&line, is_own ? INK_HOT : INK_FAINT, columns.amount,
 	            figures.self.count > 0 ? label_number(selection, figures.self).text : "");
-	draw_printf(&line, INK_FAINT, "%*" PRId64 " %s ", columns.number, row.number,
-	            draw_symbol("│", "|"));
+	if (row.number == FRAME_NO_LINE)
+		draw_printf(&line, INK_FAINT, "%*s", columns.number, "?");
+	else
+		draw_printf(&line, INK_FAINT, "%*" PRId64, columns.number, row.number);
+	draw_printf(&line, INK_FAINT, " %s ", draw_symbol("│", "|"));
 	AUTO(buffer_free) struct buffer text = {0};
 	source_text_add_line(&source->text, row.number, &text);
 	if (row.samples && (row.number < 1 || (uint64_t)row.number > source->text.count))

@@ -104,6 +104,11 @@ SAME(0, offsetof(sapi_module_struct, name));
 SAME(0, offsetof(sapi_globals_struct, server_context));
 SAME(40, offsetof(zend_executor_globals, timeout_seconds) -
                  offsetof(zend_executor_globals, user_exception_handlers));
+SAME(PHP_STARTED_BEFORE_TIME, offsetof(sapi_globals_struct, global_request_time) -
+                                      offsetof(sapi_globals_struct, sapi_started));
+SAME(PHP_COMPILING_BEFORE_FILES,
+     offsetof(zend_compiler_globals, open_files) - offsetof(zend_compiler_globals, in_compilation));
+SAME(PHP_LIST_COUNT_AT, offsetof(zend_llist, count));
 SAME(0, offsetof(struct pdo_bound_param_data, parameter));
 SAME(sizeof(struct php_gc), offsetof(zend_resource, handle));
 SAME(0, offsetof(zend_constant, value));
@@ -123,6 +128,7 @@ SAME(PHP_USER_FUNCTION, ZEND_USER_FUNCTION);
 SAME(PHP_EVAL_CODE, ZEND_EVAL_CODE);
 SAME(PHP_OPERAND_CONST, IS_CONST);
 SAME(0, ZEND_USE_ABS_CONST_ADDR);
+SAME(0, ZEND_USE_ABS_JMP_ADDR);
 SAME(0, offsetof(zend_op_array, type));
 SAME(sizeof(struct php_zval), sizeof(zval));
 SAME_FIELD(php_zval, type, zval, u1.v.type);
@@ -148,6 +154,9 @@ SAME_FIELD(php_module, is_thread_safe, zend_module_entry, zts);
 SAME_FIELD(php_module, version, zend_module_entry, version);
 
 #if PHP_VERSION_ID >= 70300
+SAME(PHP_FLAGS_AFTER_ACTIVE,
+     offsetof(zend_executor_globals, flags) - offsetof(zend_executor_globals, active));
+SAME(PHP_EXECUTOR_IN_SHUTDOWN, EG_FLAGS_IN_SHUTDOWN);
 SAME(PHP_GC_TYPE_MASK, GC_TYPE_MASK);
 SAME(PHP_TYPE_CONSTANT_AST, IS_CONSTANT_AST);
 SAME(PHP_ZVAL_REFCOUNTED, IS_TYPE_REFCOUNTED);

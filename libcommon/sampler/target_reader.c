@@ -10,9 +10,12 @@ void target_reader_open(struct target_reader *reader, struct target *target,
 {
 	// Every PHP frame is needed to place C frames, and the collector has those to show it.
 	const struct stack_style whole = {.max_depth = UINT32_MAX, .naming = style->naming};
+	struct stack_style own = native.cache ? whole : *style;
+	own.shows_phases = native.cache ? !style->naming.as_stored : style->shows_collector;
+	own.finds_position = true;
 	*reader = (struct target_reader){
 		.target = target,
-		.stack = stack_reader_new(&target->php, frames, native.cache ? &whole : style),
+		.stack = stack_reader_new(&target->php, frames, &own),
 		.extras = extras ? extras_new(extras, &target->php) : NULL,
 		.takes_idle = native.is_anytime,
 	};

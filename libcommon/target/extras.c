@@ -41,6 +41,7 @@ struct extras {
 	struct error *allocator_failure; // or NULL
 
 	// Of the last copy:
+	bool has_request;
 	bool has_read_sizes;
 	bool has_sizes;
 	bool has_traced;
@@ -256,7 +257,12 @@ void extras_copy(struct extras *extras, const struct stack_reader *reader)
 	extras->has_read_sizes = extras->has_sizes = extras->has_traced = false;
 	extras->note_count = 0;
 	memset(extras->globals, 0, plan->global_peek_count * sizeof(*extras->globals));
-	if (stack_reader_call_count(reader) == 0 && !plan->traces_when_idle)
+	const bool has_data = stack_reader_has_request_data(reader) || plan->traces_when_idle;
+	// Late in a shutdown, what was read of the request earlier still holds.
+	extras->has_request =
+		has_data || (extras->request.is_settled &&
+	                     extras->request.time_bits == stack_reader_request(reader));
+	if (!has_data)
 		return;
 	if (extras->values.arena.bytes > 0)
 		arena_reset(&extras->values.arena);
@@ -332,7 +338,7 @@ static void annotate_frame(struct extras *extras, const struct stack_reader *rea
 
 const struct sample_request *extras_request(struct extras *extras)
 {
-	if (!extras->plan->with_request)
+	if (!extras->plan->with_request || !extras->has_request)
 		return NULL;
 	request_show(&extras->request, &extras->sample_request);
 	return &extras->sample_request;

@@ -7,6 +7,7 @@ enum x86_byte {
 	X86_MOV_BYTE = 0x8a,
 	X86_MOV = 0x8b,
 	X86_MOVZX_BYTE = 0xb6, // after X86_ESCAPE
+	X86_SET_RESULT = 0xb8, // mov $N, %eax
 	// In the byte after the opcode: the operand is at a distance from the next instruction.
 	X86_MODE_MASK = 0xc7,
 	X86_MODE_RELATIVE = 0x05,
@@ -24,6 +25,9 @@ enum arm_operation {
 enum {
 	ARM_REGISTER_COUNT = 32,
 	ARM_PAGE_SIZE = 4096,
+	ARM_SET_RESULT = 0x52800000, // mov w0, #0
+	// A stack protector may first load 40, the offset of its canary.
+	MAX_SMALL_CONSTANT = 15,
 };
 
 static void add_load(struct accessor_loads *loads, remote_addr addr, bool is_byte)
@@ -127,4 +131,18 @@ static struct accessor_loads decode_arm(struct str code, remote_addr addr)
 struct accessor_loads accessor_decode(enum instruction_set set, struct str code, remote_addr addr)
 {
 	return set == INSTRUCTIONS_X86_64 ? decode_x86(code, addr) : decode_arm(code, addr);
+}
+
+uint32_t accessor_small_constant(enum instruction_set set, struct str code)
+{
+	const bool is_x86 = set == INSTRUCTIONS_X86_64;
+	for (size_t i = is_x86; i + sizeof(uint32_t) <= code.len; i += is_x86 ? 1 : 4) {
+		const uint32_t word = field_u32(code.data, i);
+		const uint32_t value = is_x86 ? word : bits(word, 5, 16);
+		const bool sets_result = is_x86 ? (uint8_t)code.data[i - 1] == X86_SET_RESULT
+		                                : word == (ARM_SET_RESULT | value << 5);
+		if (sets_result && value >= 1 && value <= MAX_SMALL_CONSTANT)
+			return value;
+	}
+	return 0;
 }

@@ -27,3 +27,6 @@ struct accessor_loads {
 
 // `code` is a copy of what lies at `addr`.
 struct accessor_loads accessor_decode(enum instruction_set set, struct str code, remote_addr addr);
+
+// What a function returns that only returns a number from 1 to 15; or 0.
+uint32_t accessor_small_constant(enum instruction_set set, struct str code);

@@ -36,6 +36,7 @@ static const struct {
 	{"basic_globals", AT(basic_globals)},
 	{"output_globals", AT(output_globals)},
 	{"zend_flf_functions", AT(frameless_functions)},
+	{"zend_vm_kind", AT(vm_kind_code)},
 	{"gc_enabled", AT(gc.enabled_code)},
 	{"gc_protected", AT(gc.protected_code)},
 	{"gc_globals", AT(gc.globals)},

@@ -45,6 +45,7 @@ struct interpreter {
 	remote_addr output_globals;
 	remote_addr module_registry;
 	remote_addr frameless_functions;
+	remote_addr vm_kind_code;
 	struct gc_symbols gc;
 	bool is_thread_safe;
 	struct tsrm tsrm;

@@ -180,9 +180,9 @@ class Parked(NativeTestCase):
             self.assert_same_as_eu_stack(sample, tid)
 
     def test_native_anytime_samples_a_target_that_runs_no_php(self):
-        php = self.start(harness.php(), stdin=subprocess.PIPE)
-        harness.wait_for(lambda: Path(f"/proc/{php.pid}/syscall").read_text().split()[1:2] == ["0x0"]
-                         and sampling.state(php.pid) == "S", "PHP to wait for its script")
+        php = self.start(harness.php() + ["-S", "127.0.0.1:0", "-t", self.dir], stderr=subprocess.PIPE)
+        self.assertIn(b"started", php.stderr.readline())
+        harness.wait_for(lambda: sampling.state(php.pid) == "S", "PHP to wait for a request")
         self.assertEqual(self.samples("--native", "-i", 30, "-p", php.pid), [])
         alone, = self.samples("--native-anytime", "-l", 1, "-p", php.pid)
         in_pool, = self.samples("--native-anytime", "-l", 1, "--follow", "-p", php.pid)

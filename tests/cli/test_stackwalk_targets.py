@@ -47,7 +47,7 @@ class Targets(sampling.TestCase):
 
     def test_a_young_process_gets_time_to_become_php(self):
         wrapper = self.start(["sh", "-c", 'sleep 0.2; exec "$@"', "sh", *harness.php(), "-r", "sleep(600);"])
-        self.assertIn("<main>", sampling.names(self.samples("-p", wrapper.pid, "-l", 1)[0]))
+        self.assertIn("<main>", sampling.names(self.samples("-p", wrapper.pid, "-l", 1, "-f", "<main>")[0]))
 
     def test_the_end_of_the_target_is_a_normal_end(self):
         for engine in ("preempt", "remote", "pause"):

@@ -86,7 +86,7 @@ class StaleNames(sampling.TestCase):
         sampler.wait(harness.TIMEOUT)
 
         seen = Counter()
-        for sample in sampling.parse((self.dir / "trace").read_bytes()):
+        for sample in sampling.in_code(sampling.parse((self.dir / "trace").read_bytes())):
             text = " ".join(f"{frame.function} {frame.file}" for frame in sample.frames)
             letters = set(re.findall(r"(?<=_)[abc]\b|(?<=/)[abc](?=\.php)", text.replace(str(self.dir), "")))
             self.assertEqual(len(letters), 1, sample.frames)

@@ -17,7 +17,7 @@ class Switches(sampling.TestCase):
         php = self.start([*prefix, *harness.php(version), harness.workload("switches.php"), 600])
         samples = sampling.parse(self.succeed([*prefix, harness.tool("php-stackwalk"), "-p", php.pid, "-H", 4000,
                                                "-l", 3000, "--engine", engine]).stdout)
-        stacks = Counter(" ".join(reversed(sampling.names(sample))) for sample in samples)
+        stacks = Counter(" ".join(reversed(sampling.names(sample))) for sample in sampling.in_code(samples))
         self.assertIn("<main> iterate outer middle inner", stacks)
         wrong = {stack: count for stack, count in stacks.items() if not POSSIBLE.fullmatch(stack)}
         self.assertLessEqual(sum(wrong.values()), len(samples) / 1000, wrong)

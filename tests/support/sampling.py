@@ -53,6 +53,11 @@ def names(sample):
     return [frame.function for frame in sample.frames]
 
 
+def in_code(samples):
+    """Without those from before a request's first line and after its last."""
+    return [sample for sample in samples if sample.frames[-1].function not in ("<startup>", "<shutdown>")]
+
+
 def closing_line(stderr):
     """The engine and the counts that php-stackwalk ends with."""
     text = stderr.decode() if isinstance(stderr, bytes) else stderr
@@ -136,7 +141,7 @@ def profile(script, arguments, options, setting=None):
             setting.sampler + options + ["--"] + php + [setting.workloads / script] + arguments, stdout=trace)
         assert result.returncode == 0, result.stderr
         trace.seek(0)
-        samples = parse(trace.read())
+        samples = in_code(parse(trace.read()))
     printed = [line for line in result.stderr.decode().splitlines() if line.startswith("{")]
     return Profile(samples, closing_line(result.stderr)[1], json.loads(printed[0]) if printed else None)
 

@@ -44,10 +44,19 @@ static void other_code_names_nothing(void)
 	CHECK(!ARM(0x620, 0xd65f03c0, 0x90000100, 0x3940a800).first_byte);
 }
 
+static void a_small_constant_is_found_past_a_stack_protector(void)
+{
+	CHECK(accessor_small_constant(INSTRUCTIONS_X86_64, STR("\xf3\x0f\x1e\xfa\xb8\x05\0\0\0\xc3")) == 5);
+	CHECK(accessor_small_constant(INSTRUCTIONS_X86_64, STR("\xb8\x28\0\0\0\x64\x48\x8b\x10\xb8\x04\0\0\0")) == 4);
+	CHECK(accessor_small_constant(INSTRUCTIONS_AARCH64, STR("\x80\0\x80\x52\xc0\x03\x5f\xd6")) == 4);
+	CHECK(accessor_small_constant(INSTRUCTIONS_X86_64, STR("\xb8\x04\0\0")) == 0);
+}
+
 int main(void)
 {
 	x86_code_names_its_variable();
 	aarch64_code_names_its_variable();
 	other_code_names_nothing();
+	a_small_constant_is_found_past_a_stack_protector();
 	return EXIT_SUCCESS;
 }

@@ -36,6 +36,18 @@ enum {
 	PHP_USER_CLASS = 2,
 };
 
+// Flags that lie beside a global which the layout has, and how many bytes away.
+enum {
+	PHP_FLAGS_AFTER_ACTIVE = 1,     // EG(flags); from 7.3 on
+	PHP_STARTED_BEFORE_TIME = 4,    // SG(sapi_started)
+	PHP_COMPILING_BEFORE_FILES = 7, // CG(in_compilation)
+};
+
+enum {
+	PHP_EXECUTOR_IN_SHUTDOWN = 1, // in EG(flags)
+	PHP_LIST_COUNT_AT = 16,       // in a zend_llist
+};
+
 struct php_gc {
 	uint32_t refcount;
 	uint32_t type_info;

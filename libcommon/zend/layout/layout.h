@@ -28,6 +28,11 @@ static inline bool layout_is_for(const struct layout *layout, uint32_t major, ui
 	return layout->major == major && layout->minor == minor;
 }
 
+static inline bool layout_is_at_least(const struct layout *layout, uint32_t major, uint32_t minor)
+{
+	return layout->major > major || (layout->major == major && layout->minor >= minor);
+}
+
 // For a message, after saying that a version has no table.
 #define LAYOUT_ADVICE \
 	"Make a table from its headers with contrib/layout/generate, and name that with --layout"

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 enum {
-	VM_FLAG_BYTES = 16,
+	VM_FLAG_BYTES = 24,
 	// A thread's registers, in the order of the kernel's NT_PRSTATUS.
 	VM_REGISTER_WORDS = 34,
 	VM_NO_REGISTER = UINT8_MAX,
@@ -13,6 +13,10 @@ enum {
 
 enum vm_flags {
 	VM_FLAGS_COLLECTOR,
+	VM_FLAGS_COMPILER,
+	// These two are looked at only where there is no frame.
+	VM_FLAGS_EXECUTOR,
+	VM_FLAGS_SAPI,
 	VM_FLAGS_COUNT,
 };
 

@@ -36,6 +36,14 @@ static inline bool function_has_op(const struct resolved_function *function, rem
 	       offset / sizeof(struct php_op) < function->op_count;
 }
 
+// How far PHP can be past a stored instruction: see op_lag.h.
+enum op_lag {
+	LAG_UNKNOWN,
+	LAG_SHORT, // a few instructions
+	LAG_NEAR,  // on the same line, or on others for only a moment
+	LAG_FAR,
+};
+
 // A place in a function. The key holds the function's address and the opline's.
 struct op_site {
 	struct memo_key key;
@@ -49,6 +57,7 @@ struct op_site {
 	// Filled in by call_fit.c on first use.
 	bool callee_is_read;
 	uint64_t callee_hash;
+	enum op_lag lag; // likewise, by op_lag.c
 };
 
 enum {

@@ -1,8 +1,11 @@
 #include "libcommon/zend/stack/stack_reader.h"
 
+#include "libcommon/zend/stack/phase.h"
+#include "libcommon/zend/stack/position.h"
 #include "libcommon/zend/value/values.h"
 
 #define FRAME_COLLECTOR STR("<gc>")
+#define FRAME_COMPILER STR("<compile>")
 #define NOT_COLLECTING SIZE_MAX
 
 enum {
@@ -10,6 +13,7 @@ enum {
 	MAX_TEXT_BYTES = 64 * 1024 * 1024,
 	// Each costs a read, and they can nest as deep as a linked list is long.
 	MAX_DESTRUCTORS_ASKED = 16,
+	MAX_MARKERS = 3, // <gc>, <compile> and a phase
 };
 
 struct stack_reader {
@@ -17,7 +21,11 @@ struct stack_reader {
 	uint64_t generation; // of the frame table, when the memo was filled
 	struct vm_chain chain;
 	enum chain_state chain_state;
-	const struct vm_instant *captured; // or NULL, if the chain was read here
+	bool is_captured; // rather than read here
+	struct vm_places vm_places;
+	struct vm_instant instant;
+	struct position_finder finder;
+	uint8_t kept_files; // see phase.h
 	struct resolver resolver;
 	struct op_site **sites; // one for each frame of the chain
 	size_t site_capacity;
@@ -38,8 +46,23 @@ struct stack_reader *stack_reader_new(const struct interpreter *php, struct fram
 	reader->resolver.php = php;
 	reader->resolver.frames = frames;
 	reader->resolver.naming = style->naming;
-	if (style->shows_collector)
+	reader->style.finds_position = style->finds_position && !style->naming.as_stored;
+
+	struct vm_places *places = &reader->vm_places;
+	places->frame_word = places->op_word = places->pc_word = VM_NO_REGISTER;
+	if (style->shows_collector || style->shows_phases)
+		phase_add_places(php, places);
+	if (style->shows_collector) {
 		reader->chain.collector_globals = collector_find(php);
+		places->flags[VM_FLAGS_COLLECTOR] = reader->chain.collector_globals;
+		reader->kept_files = phase_count_kept_files(php);
+	}
+	if (reader->style.finds_position) {
+		position_finder_init(&reader->finder, php);
+		places->frame_word = reader->finder.frame_word;
+		places->op_word = reader->finder.op_word;
+		places->pc_word = reader->finder.pc_word;
+	}
 	return reader;
 }
 
@@ -84,7 +107,43 @@ static size_t count_inside_collector(const struct stack_reader *reader)
 	return 0;
 }
 
-static void resolve_chain(struct stack_reader *reader)
+// The instruction in the register, if the other one holds the innermost frame; or 0.
+static remote_addr op_in_register(const struct stack_reader *reader, const uint64_t *registers)
+{
+	const struct vm_places *places = &reader->vm_places;
+	return registers && places->frame_word != VM_NO_REGISTER && reader->chain.count > 0 &&
+	                       registers[places->frame_word] == reader->chain.frames[0].addr
+	               ? registers[places->op_word]
+	               : 0;
+}
+
+static void resolve_sites(struct stack_reader *reader, remote_addr running_op)
+{
+	struct resolver *resolver = &reader->resolver;
+	struct vm_chain *chain = &reader->chain;
+	RESERVE(reader->sites, reader->site_capacity, chain->count);
+	for (size_t i = 0; i < chain->count; i++) {
+		const struct vm_frame *frame = &chain->frames[i];
+		reader->sites[i] = i > 0 && same_place(frame, frame - 1)
+		                           ? reader->sites[i - 1]
+		                           : resolver_want_site(resolver, frame);
+	}
+	// Whether it is one of the function's is known only once that has been read.
+	struct op_site *running = NULL;
+	if (running_op) {
+		struct vm_frame frame = chain->frames[0];
+		frame.opline = running_op;
+		running = resolver_want_site(resolver, &frame);
+	}
+	resolver_finish(resolver);
+	if (running && position_is_running(&reader->finder, running, reader->instant.pc)) {
+		reader->sites[0] = running;
+		chain->frames[0].opline = running_op;
+		reader->instant.has_running_op = true;
+	}
+}
+
+static void resolve_chain(struct stack_reader *reader, const uint64_t *registers)
 {
 	struct resolver *resolver = &reader->resolver;
 	struct vm_chain *chain = &reader->chain;
@@ -95,7 +154,12 @@ static void resolve_chain(struct stack_reader *reader)
 		memo_forget_all(&resolver->memo);
 	}
 	resolver->spent_bytes = 0;
-	reader->captured = NULL;
+	reader->is_captured = false;
+	reader->instant = (struct vm_instant){.request = chain->request};
+	memcpy(reader->instant.flags[VM_FLAGS_COLLECTOR], &chain->collector,
+	       sizeof(chain->collector));
+	if (registers && reader->vm_places.pc_word != VM_NO_REGISTER)
+		reader->instant.pc = registers[reader->vm_places.pc_word];
 	if (reader->chain_state != CHAIN_ENDED && reader->chain_state != CHAIN_CUT)
 		return;
 
@@ -105,15 +169,37 @@ static void resolve_chain(struct stack_reader *reader)
 		chain->frames[chain->count - 1].function = 0;
 
 	memo_begin_read(&resolver->memo, chain->request);
-	RESERVE(reader->sites, reader->site_capacity, chain->count);
-	for (size_t i = 0; i < chain->count; i++) {
-		const struct vm_frame *frame = &chain->frames[i];
-		reader->sites[i] = i > 0 && same_place(frame, frame - 1)
-		                           ? reader->sites[i - 1]
-		                           : resolver_want_site(resolver, frame);
-	}
-	resolver_finish(resolver);
+	resolve_sites(reader, op_in_register(reader, registers));
 	reader->inside_collector = count_inside_collector(reader);
+	if (chain->count > 0 && reader->sites[0]->frameless)
+		reader->instant.result_type =
+			vm_chain_slot_type(chain, resolver->php, reader->sites[0]->op.result);
+}
+
+static bool stands_on_include(const struct stack_reader *reader)
+{
+	return stack_reader_call_count(reader) > 0 && reader->sites[0]->has_op &&
+	       reader->sites[0]->op.opcode == reader->resolver.php->layout->op_include_or_eval;
+}
+
+// Few stacks depend on these flags, so they get a read of their own.
+static void copy_phase(struct stack_reader *reader)
+{
+	const bool is_empty = reader->chain_state == CHAIN_EMPTY;
+	if (is_empty ? !reader->style.shows_phases
+	             : !reader->style.shows_collector || !stands_on_include(reader))
+		return;
+	const remote_addr current =
+		phase_read(reader->resolver.php, &reader->vm_places, &reader->instant);
+	if (is_empty && current)
+		reader->chain_state = CHAIN_BROKEN;
+}
+
+static enum request_phase shown_phase(const struct stack_reader *reader)
+{
+	return reader->chain_state == CHAIN_EMPTY && reader->style.shows_phases
+	               ? phase_of(reader->resolver.php->layout, &reader->instant)
+	               : PHASE_NONE;
 }
 
 size_t stack_reader_max_frames(const struct stack_reader *reader)
@@ -125,29 +211,28 @@ size_t stack_reader_max_frames(const struct stack_reader *reader)
 
 void stack_reader_copy(struct stack_reader *reader, const uint64_t *registers)
 {
-	(void)registers;
 	struct resolver *resolver = &reader->resolver;
 	reader->chain_state = vm_chain_read(&reader->chain, resolver->php, &resolver->queue,
 	                                    stack_reader_max_frames(reader));
-	resolve_chain(reader);
+	resolve_chain(reader, registers);
+	copy_phase(reader);
 }
 
 struct vm_places stack_reader_places(const struct stack_reader *reader)
 {
-	return (struct vm_places){.flags[VM_FLAGS_COLLECTOR] = reader->chain.collector_globals,
-	                          .frame_word = VM_NO_REGISTER,
-	                          .op_word = VM_NO_REGISTER,
-	                          .pc_word = VM_NO_REGISTER};
+	return reader->vm_places;
 }
 
 void stack_reader_take(struct stack_reader *reader, const struct stack_capture *capture)
 {
 	struct vm_chain *chain = &reader->chain;
 	reader->chain_state = capture->state;
-	reader->captured = capture->instant;
+	reader->is_captured = true;
+	reader->instant = *capture->instant;
 	reader->resolver.spent_bytes = 0;
 	chain->request = capture->instant->request;
-	memcpy(&chain->collector, capture->instant->flags[VM_FLAGS_COLLECTOR], VM_FLAG_BYTES);
+	memcpy(&chain->collector, capture->instant->flags[VM_FLAGS_COLLECTOR],
+	       sizeof(chain->collector));
 	chain->count = capture->count;
 	RESERVE(chain->frames, chain->capacity, chain->count);
 	RESERVE(reader->sites, reader->site_capacity, chain->count);
@@ -167,7 +252,7 @@ void stack_reader_adopt(struct stack_reader *reader, const remote_addr *frames, 
 	struct resolver *resolver = &reader->resolver;
 	reader->chain_state =
 		vm_chain_adopt(&reader->chain, resolver->php, &resolver->queue, frames, count);
-	resolve_chain(reader);
+	resolve_chain(reader, NULL);
 }
 
 struct call_end stack_reader_call(const struct stack_reader *reader, size_t index)
@@ -240,11 +325,12 @@ static bool is_detached(const struct stack_reader *reader)
 
 struct stack_verdict stack_reader_check(struct stack_reader *reader, bool held_still)
 {
-	if ((!reader->captured && reader->resolver.php->space->failure) ||
+	if ((!reader->is_captured && reader->resolver.php->space->failure) ||
 	    reader->chain_state == CHAIN_UNREADABLE)
 		return (struct stack_verdict){.state = STACK_UNREADABLE};
 	if (reader->chain_state == CHAIN_EMPTY)
-		return (struct stack_verdict){.state = STACK_IDLE};
+		return (struct stack_verdict){
+			.state = shown_phase(reader) == PHASE_NONE ? STACK_IDLE : STACK_WHOLE};
 	if (reader->chain_state == CHAIN_BROKEN)
 		return (struct stack_verdict){.state = STACK_TORN};
 	if (resolver_is_overspent(&reader->resolver))
@@ -254,16 +340,29 @@ struct stack_verdict stack_reader_check(struct stack_reader *reader, bool held_s
 	return verdict;
 }
 
-// The opline stays on a frameless call after it has returned. Its result is null until then.
-static bool is_in_frameless_call(const struct stack_reader *reader, size_t index)
+static bool is_compiling(const struct stack_reader *reader)
+{
+	return reader->style.shows_collector && stands_on_include(reader) &&
+	       (phase_is_compiling(&reader->instant) ||
+	        phase_has_new_file(&reader->instant, reader->kept_files));
+}
+
+static struct position position_at(struct stack_reader *reader, size_t index)
 {
 	const struct op_site *site = reader->sites[index];
-	if (index == 0 && reader->captured)
-		return reader->captured->result_type == PHP_TYPE_NULL;
-	if (index == 0)
-		return vm_chain_slot_is_null(&reader->chain, reader->resolver.php, site->op.result);
-	// With an observer loaded, PHP makes a real frame for it.
-	return reader->sites[index - 1]->frame != site->frameless;
+	if (reader->style.naming.as_stored || site->function->kind != FUNCTION_USER)
+		return (struct position){.has_line = true};
+	// With an observer loaded, PHP makes a real frame for a frameless call.
+	if (index > 0)
+		return (struct position){true, site->frameless && reader->sites[index - 1]->frame !=
+		                                                          site->frameless};
+	if (is_compiling(reader))
+		return (struct position){.has_line = true};
+	if (reader->style.finds_position)
+		return position_find(&reader->finder, stack_reader_call(reader, 0),
+		                     &reader->instant);
+	return (struct position){true,
+	                         site->frameless && reader->instant.result_type == PHP_TYPE_NULL};
 }
 
 static const struct frame *marker(struct stack_reader *reader, struct str name, struct str file)
@@ -317,24 +416,50 @@ static uint32_t elide_middle(struct stack_reader *reader, uint32_t depth)
 	return inner + 1 + outer;
 }
 
-const struct stack *stack_reader_stack(struct stack_reader *reader, enum stack_extent extent)
+// Returns the depth.
+static uint32_t list_phase(struct stack_reader *reader)
 {
-	RESERVE(reader->frames, reader->frame_capacity, 2 * reader->chain.count + 1);
+	const struct layout *layout = reader->resolver.php->layout;
+	uint32_t depth = 0;
+	if (collector_is_running(layout, &reader->chain.collector))
+		reader->frames[depth++] = marker(reader, FRAME_COLLECTOR, FRAME_INTERNAL_FILE);
+	if (reader->style.shows_collector && phase_is_compiling(&reader->instant))
+		reader->frames[depth++] = marker(reader, FRAME_COMPILER, FRAME_INTERNAL_FILE);
+	const struct str name =
+		shown_phase(reader) == PHASE_STARTUP ? STR("<startup>") : STR("<shutdown>");
+	reader->frames[depth++] = marker(reader, name, FRAME_INTERNAL_FILE);
+	return depth;
+}
+
+static const struct frame *frame_of(struct stack_reader *reader, const struct op_site *site,
+                                    bool has_line)
+{
+	const struct frame *entry = site->function->entry;
+	return has_line || reader->style.naming.at_first_line
+	               ? site->frame
+	               : marker(reader, entry->function, entry->file);
+}
+
+// Returns the depth.
+static uint32_t list_calls(struct stack_reader *reader, size_t first)
+{
 	const bool is_as_stored = reader->style.naming.as_stored;
 	uint32_t depth = 0;
 	RESERVE(reader->places, reader->place_capacity, reader->chain.count);
-	const size_t first = extent == STACK_ALL ? 0 : reader->first_sound;
 	for (size_t i = 0; i < first; i++)
 		reader->places[i] = STACK_NOT_SHOWN;
 	if (reader->inside_collector == first)
 		reader->frames[depth++] = marker(reader, FRAME_COLLECTOR, FRAME_INTERNAL_FILE);
+	if (first == 0 && is_compiling(reader))
+		reader->frames[depth++] = marker(reader, FRAME_COMPILER, FRAME_INTERNAL_FILE);
 	for (size_t i = first; i < reader->chain.count; i++) {
 		const struct op_site *site = reader->sites[i];
-		if (site->frameless && !is_as_stored && is_in_frameless_call(reader, i))
+		const struct position position = position_at(reader, i);
+		if (position.is_in_frameless_call)
 			reader->frames[depth++] = site->frameless;
 		reader->places[i] = site->frame ? depth : STACK_NOT_SHOWN;
 		if (site->frame)
-			reader->frames[depth++] = site->frame;
+			reader->frames[depth++] = frame_of(reader, site, position.has_line);
 		else if (site->function->kind == FUNCTION_INVALID)
 			reader->frames[depth++] =
 				marker(reader, STR("<unknown>"), STR("<unknown>"));
@@ -345,7 +470,16 @@ const struct stack *stack_reader_stack(struct stack_reader *reader, enum stack_e
 			reader->frames[depth++] =
 				marker(reader, FRAME_COLLECTOR, FRAME_INTERNAL_FILE);
 	}
+	return depth;
+}
 
+const struct stack *stack_reader_stack(struct stack_reader *reader, enum stack_extent extent)
+{
+	RESERVE(reader->frames, reader->frame_capacity, 2 * reader->chain.count + MAX_MARKERS);
+	uint32_t depth =
+		reader->chain_state == CHAIN_EMPTY
+			? list_phase(reader)
+			: list_calls(reader, extent == STACK_ALL ? 0 : reader->first_sound);
 	depth = reader->style.keeps_outer ? elide_middle(reader, depth)
 	                                  : MIN(depth, reader->style.max_depth);
 	const uint32_t fitting = count_fitting(reader, depth);
@@ -362,6 +496,7 @@ void stack_reader_forget(struct stack_reader *reader)
 	if (reader->chain_state != CHAIN_EMPTY)
 		memo_forget_all(&reader->resolver.memo);
 	reader->chain_state = CHAIN_EMPTY;
+	reader->instant = (struct vm_instant){0};
 }
 
 uint64_t stack_reader_request(const struct stack_reader *reader)
@@ -369,13 +504,22 @@ uint64_t stack_reader_request(const struct stack_reader *reader)
 	return reader->chain.request;
 }
 
+bool stack_reader_has_request_data(const struct stack_reader *reader)
+{
+	return stack_reader_call_count(reader) > 0 ||
+	       (shown_phase(reader) != PHASE_NONE && phase_has_request_data(&reader->instant));
+}
+
 bool stack_reader_is_same_request(const struct stack_reader *reader)
 {
 	const struct interpreter *php = reader->resolver.php;
 	// A request's time stays in place after it has ended.
 	const bool is_running =
-		space_read_pointer(php->space, php->executor_globals +
-	                                               php->layout->eg_current_execute_data) != 0;
+		reader->chain_state == CHAIN_EMPTY
+			? !phase_is_between_requests(php)
+			: space_read_pointer(php->space,
+	                                     php->executor_globals +
+	                                             php->layout->eg_current_execute_data) != 0;
 	return is_running &&
 	       (!php->sapi_globals ||
 	        space_read_pointer(php->space,

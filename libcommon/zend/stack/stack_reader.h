@@ -10,7 +10,7 @@
 #include "libcommon/zend/stack/instant.h"
 
 enum stack_state {
-	STACK_IDLE,       // no PHP code is running
+	STACK_IDLE,       // no PHP code is running, and there is no phase to show
 	STACK_WHOLE,      // every call fits
 	STACK_DOUBTFUL,   // a call does not fit, but those outside it do
 	STACK_TORN,       // nothing can be believed
@@ -39,7 +39,12 @@ struct stack_style {
 	// between.
 	bool keeps_outer;
 	uint32_t outer_depth;
-	bool shows_collector; // as a <gc> frame, while PHP's cycle collector runs
+	bool shows_collector; // as a <gc> frame while it runs, and the compiler as <compile>
+	// In a request, a stack with no frame is <startup> or <shutdown> rather than idle.
+	bool shows_phases;
+	// For a live process. Takes the innermost frame's instruction from the registers, and gives
+	// that frame FRAME_NO_LINE where its line cannot be known.
+	bool finds_position;
 	struct frame_naming naming;
 };
 
@@ -87,6 +92,9 @@ void stack_reader_forget(struct stack_reader *reader);
 
 // The bits of the last copy's request time, or 0 if PHP has not noted one.
 uint64_t stack_reader_request(const struct stack_reader *reader);
+
+// Whether the request's description, variables and heap could be read at the last copy.
+bool stack_reader_has_request_data(const struct stack_reader *reader);
 
 // Reads again: whether the request of the last copy is still the one being served.
 bool stack_reader_is_same_request(const struct stack_reader *reader);

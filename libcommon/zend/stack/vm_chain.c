@@ -267,16 +267,16 @@ enum chain_state vm_chain_read(struct vm_chain *chain, const struct interpreter 
 	return CHAIN_ENDED;
 }
 
-bool vm_chain_slot_is_null(const struct vm_chain *chain, const struct interpreter *php,
+uint8_t vm_chain_slot_type(const struct vm_chain *chain, const struct interpreter *php,
                            uint32_t slot_offset)
 {
 	const remote_addr addr =
 		chain->frames[0].addr + slot_offset + offsetof(struct php_zval, type);
 	const char *copy = window_find(&chain->top, addr, 1);
 	if (copy)
-		return *copy == PHP_TYPE_NULL;
+		return (uint8_t)*copy;
 	uint8_t type;
-	return space_read(php->space, addr, &type, 1) && type == PHP_TYPE_NULL;
+	return space_read(php->space, addr, &type, 1) ? type : PHP_TYPE_UNDEF;
 }
 
 void vm_chain_free(struct vm_chain *chain)

@@ -65,8 +65,8 @@ enum chain_state vm_chain_read(struct vm_chain *chain, const struct interpreter 
 enum chain_state vm_chain_adopt(struct vm_chain *chain, const struct interpreter *php,
                                 struct read_queue *queue, const remote_addr *frames, size_t count);
 
-// Whether a variable slot of the innermost frame holds null.
-bool vm_chain_slot_is_null(const struct vm_chain *chain, const struct interpreter *php,
+// The type in a variable slot of the innermost frame, or PHP_TYPE_UNDEF if it cannot be read.
+uint8_t vm_chain_slot_type(const struct vm_chain *chain, const struct interpreter *php,
                            uint32_t slot_offset);
 
 void vm_chain_free(struct vm_chain *chain);
