@@ -25,13 +25,16 @@ lint-js:
 # With its default, five times this, the analyzer alone takes half of CI's time.
 ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=45000
 
+# It chases pointers through a large heap, and takes a third less time if that has huge pages.
+HUGE_HEAP := GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864
+
 tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(SOURCES) $(BPF_SOURCES))
 
 $(BUILD)/tidy/%.bpf.ok: COMPILE_FLAGS = $(BPF_FLAGS)
 $(BUILD)/tidy/%.ok: %.c $(HEADERS) .clang-tidy $(BUILD)/layouts.inc $(BUILD)/optional.h $(EMBEDDED) \
 		$(BPF_EMBEDDED)
 	@mkdir -p $(@D)
-	clang-tidy --quiet $< -- $(COMPILE_FLAGS) $(ANALYZER_BUDGET) 2>$@.log || \
+	$(HUGE_HEAP) clang-tidy --quiet $< -- $(COMPILE_FLAGS) $(ANALYZER_BUDGET) 2>$@.log || \
 		{ cat $@.log >&2; exit 1; }
 	@touch $@
 

@@ -20,8 +20,10 @@ test: test-programs ## run the tests; ONLY=WORD picks some by name
 	$(PYTHON) -B tests/run.py --build $(BUILD) $(ONLY)
 
 STRICT := -O2 -g -Werror
-SANITIZE := -O1 -g -Werror -fno-omit-frame-pointer -fsanitize=address,undefined \
+SANITIZE := -O1 -g1 -Werror -fno-omit-frame-pointer -fsanitize=address,undefined \
 	-fno-sanitize-recover=all
+# A program then starts in three quarters of the time. Clang links them so unasked.
+SANITIZE_LINK = $(if $(findstring clang,$(shell $(CC) --version)),,-static-libasan -static-libubsan)
 
 ARM64_ROOT = $(shell contrib/php-targets --path)/8.2-arm64/root
 ARM64_LIBDIR = $(ARM64_ROOT)/usr/lib/aarch64-linux-gnu
@@ -38,10 +40,15 @@ aarch64: ## cross-build into build/aarch64, static programs too
 test-all: test-programs static aarch64 ## add the tests of packaging, and of older kernels and arm64 under emulation
 	$(PYTHON) -B tests/run.py --build $(BUILD) --packaging --emulated $(ONLY)
 
-check: lint ## all that CI runs: lint, then the tests with -Werror and again under sanitizers
+# The runner does not pass make's job server on.
+LINT_COMMAND = MAKEFLAGS= $(MAKE) -s -j$(JOBS) BUILD=$(BUILD) lint
+
+check: ## all that CI runs: the tests with -Werror and again under sanitizers, and lint meanwhile
 	$(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/strict CFLAGS='$(STRICT)' test-programs
-	$(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' test-programs
-	$(PYTHON) -B tests/run.py --build $(BUILD)/strict --build $(BUILD)/sanitize
+	$(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' LDFLAGS='$(SANITIZE_LINK)' \
+		test-programs
+	$(PYTHON) -B tests/run.py --build $(BUILD)/strict --build $(BUILD)/sanitize \
+		--meanwhile $(call quoted,$(LINT_COMMAND))
 
 bench: test-programs ## measure speed and accuracy; PHPSPY=PATH adds the peer, ONLY=WORD picks
 	$(PYTHON) -B tests/bench/run.py --build $(BUILD) $(ONLY)

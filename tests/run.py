@@ -8,6 +8,7 @@ import multiprocessing
 import os
 import re
 import signal
+import subprocess
 import sys
 import time
 import unittest
@@ -44,6 +45,8 @@ class Outcomes(unittest.TestResult):
             self.rows.append(("failed", subtest.id(), self._exc_info_to_string(err, test)))
 
     def addSkip(self, test, reason):
+        if reason == harness.NOTHING_LEFT_TO_SANITIZE:
+            return self.addSuccess(test)
         self.rows.append(("failed" if os.environ.get("CI") else "skipped", test.id(), f"        {reason}"))
 
 
@@ -72,7 +75,7 @@ def is_named(test, words):
 
 def suits_sanitizers(test):
     """Timing cannot be asked of a slowed sampler, and PHP's versions differ mostly in data."""
-    return not getattr(test, "needs_full_speed", False) and not re.search(r"_on_php(74|80|81|84)$", test.id())
+    return not getattr(test, "needs_full_speed", False) and not re.search(r"_on_php(74|80|81|82|84)$", test.id())
 
 
 def discover(folders, words):
@@ -81,21 +84,51 @@ def discover(folders, words):
             if is_named(test, words) and (not is_sanitized or suits_sanitizers(test))]
 
 
-def run_tests(tests):
+def run_side_by_side(tests):
     """Yields what run_test() returns for each."""
     chosen[:] = tests
-    is_quiet = [getattr(test, "needs_quiet", False) for test in chosen]
     jobs = min(len(os.sched_getaffinity(0)) + 1, 8)
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as workers:
-        yield from workers.map(run_one, [index for index, quiet in enumerate(is_quiet) if not quiet])
-    yield from map(run_one, [index for index, quiet in enumerate(is_quiet) if quiet])
+        yield from workers.map(run_one, range(len(tests)))
+
+
+def part_by_quiet(tests):
+    """Those that may run side by side, and those that may not."""
+    return [[test for test in tests if getattr(test, "needs_quiet", False) == is_quiet] for is_quiet in (False, True)]
+
+
+def run_tests(tests):
+    together, alone = part_by_quiet(tests)
+    yield from run_side_by_side(together)
+    yield from map(run_test, alone)
+
+
+def start_on_idle_cpus(command):
+    """It gives way at once to any test, and so takes only the time that they leave."""
+    return subprocess.Popen(["chrt", "--idle", "0", "sh", "-c", command], stdin=subprocess.DEVNULL)
+
+
+def outcome_of(process):
+    """Waits for it, and yields its end as that of a test."""
+    started = time.monotonic()
+    outcome = "failed" if process.wait() else "passed"
+    yield [(outcome, process.args[-1], "")], time.monotonic() - started
 
 
 def each_stage(args):
-    """Yields a build's folder, and the outcomes of its tests."""
+    """Yields a title, and the outcomes of its tests, which are run as they are taken."""
+    meanwhile = args.meanwhile and start_on_idle_cpus(args.meanwhile)
+    alone = {}
     for build in args.build:
         harness.use_build(build)
-        yield build, run_tests(discover(["cli"] + ["packaging"] * args.packaging, args.words))
+        together, alone[build] = part_by_quiet(discover(["cli"] + ["packaging"] * args.packaging, args.words))
+        yield build, run_side_by_side(together)
+    if meanwhile:
+        yield "meanwhile", outcome_of(meanwhile)
+    for build, tests in alone.items():
+        harness.use_build(build)
+        if tests:
+            yield f"{build}, one at a time", map(run_test, tests)
     if args.emulated:
         yield "emulated machines", tier.outcomes(harness.build(), args.words, run_test, is_named)
 
@@ -105,6 +138,8 @@ def main():
     parser.add_argument("--build", action="append", required=True, help="a build folder; repeatable")
     parser.add_argument("--emulated", action="store_true", help="test the last build and its aarch64/ under emulation")
     parser.add_argument("--packaging", action="store_true", help="add tests/packaging, which builds four times")
+    parser.add_argument("--meanwhile", metavar="COMMAND",
+                        help="a check to run while CPUs are idle; the tests that run alone wait for its end")
     parser.add_argument("words", nargs="*", help="run only tests whose name has one of these")
     args = parser.parse_args()
     # Under nohup or "&" these are ignored, which the programs under test would inherit and respect.
@@ -113,15 +148,19 @@ def main():
 
     totals = Counter()
     problems = []
-    for build, outcomes in each_stage(args):
-        print(f"== {build}", flush=True)
+    durations = []
+    for stage, outcomes in each_stage(args):
+        print(f"== {stage}", flush=True)
+        started = time.monotonic()
         for rows, seconds in outcomes:
             for outcome, name, detail in rows:
                 totals[outcome] += 1
                 print(f"{outcome:7} {name} ({seconds:.1f} s)" + (f"\n{detail}" if detail else ""), flush=True)
                 if outcome == "failed":
-                    problems.append(f"{build}: {name}")
+                    problems.append(f"{stage}: {name}")
+        durations.append(f"{stage}: {time.monotonic() - started:.0f} s")
 
+    print("; ".join(durations))
     for problem in problems:
         print("failed in", problem)
     skipped = f", {totals['skipped']} skipped" if totals["skipped"] else ""

@@ -99,7 +99,7 @@ class Reading(traces.TestCase):
     def test_every_prefix_gives_the_samples_that_it_holds(self):
         data = EXAMPLE_A + EXAMPLE_B + (harness.DATA / "version1.rbt").read_bytes()
         ends = [0] + [end for _, _, end in rbt_format.events(data)]
-        for length in range(len(data) + 1):
+        for length in range(0, len(data) + 1, harness.stride()):
             whole = max(end for end in ends if end <= length)
             result = self.succeed([harness.tool("rbt-decode")], data[:length])
             self.assertEqual(result.stdout.count(b"\n\n"), len(rbt_format.samples(data[:whole])), length)

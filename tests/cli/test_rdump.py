@@ -19,11 +19,6 @@ FOREIGN = rdump.Dump(php="v74", pid=41, eg=0x7100, cg=0x7200, rss=8192, mappings
 OURS = dataclasses.replace(FOREIGN, trailer=rdump.Trailer(1700000000, rdump.TORN, "7.4.33", "0abc", "x86_64"))
 
 
-def stride():
-    """Between the bytes that a test tries. A sanitized program takes ten times as long to start."""
-    return 5 if harness.is_sanitized() else 1
-
-
 class Reader(harness.TestCase):
     def attempt(self, data, *spans):
         return harness.run([harness.helper("rdump-read"), "-", *(word for span in spans for word in span)], data)
@@ -82,13 +77,13 @@ class Reader(harness.TestCase):
     def test_a_cut_anywhere_is_refused(self):
         for dump in (OURS, dataclasses.replace(FOREIGN, version=1, mappings=[])):
             data = rdump.encode(dump)
-            for length in range(1, len(data), stride()):
+            for length in range(1, len(data), harness.stride()):
                 self.assert_refused(self.attempt(data[:length]), 1, "standard input", "truncated")
         self.assert_refused(self.attempt(gzip.compress(rdump.encode(OURS))[:-3]), 1, "truncated", "gzip")
 
     def test_a_changed_byte_anywhere_is_refused(self):
         data = rdump.encode(OURS)
-        for at in range(0, len(data), stride()):
+        for at in range(0, len(data), harness.stride()):
             self.assert_refused(self.attempt(data[:at] + bytes([data[at] ^ 1 << at % 8]) + data[at + 1:]), 1)
 
     def test_absurd_counts_and_sizes_are_refused(self):
