@@ -117,6 +117,10 @@ class RealApplications(heaps.TestCase):
             self.succeed([harness.tool("php-stackwalk"), "-p", php.pid, "-l", 15])
             for _ in range(2):
                 report = self.graph_of(php.pid)
+                # For some instructions a new block is known only to a register, which a dump lacks. The
+                # 32 KiB that PHP takes to compile in are over 1% of so young a heap.
+                if report["accounting"]["unexplained_bytes"] >= 32 << 10:
+                    report = self.graph_of(php.pid)
                 self.assert_owned(report)
                 # The pause may land inside the allocator, between two of its records.
                 books = report["accounting"]
