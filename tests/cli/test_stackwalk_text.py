@@ -10,6 +10,7 @@ import harness
 import sampling
 
 NESTED = "\nfunction c() { sleep(600); }\nfunction b() { c(); }\nfunction a() { b(); }\na();"
+WAITING = "# state = waiting\n"
 TWO_NAPS = "for (;;) { usleep(3000); time_nanosleep(0, 3000000); }"
 
 
@@ -19,9 +20,7 @@ class Parked(sampling.TestCase):
         self.php = self.start_asleep(NESTED)
         self.lines = ["0 sleep <internal>:-1\n"] + [
             f"{depth} {name} {self.php.script}:{depth + 1}\n" for depth, name in enumerate("c b a <main>".split(), 1)]
-        self.whole = self.text()
-        self.state = self.whole.removeprefix("".join(self.lines))[:-1]
-        self.assertIn(self.state, ("# state = waiting\n", ""))
+        self.whole = "".join(self.lines) + WAITING + "\n"
 
     def text(self, *options):
         return self.succeed([harness.tool("php-stackwalk"), "-p", self.php.pid, "-l", 1, *options]).stdout.decode()
@@ -29,7 +28,7 @@ class Parked(sampling.TestCase):
 
 class Shaping(Parked):
     def test_a_single_line_has_tabs_between_its_parts(self):
-        parts = "".join(self.lines) + f"{self.state}# pid = {self.php.pid}\n"
+        parts = "".join(self.lines) + f"{WAITING}# pid = {self.php.pid}\n"
         self.assertEqual(self.text("-1", "-dp"), parts.replace("\n", "\t") + "\n")
 
     def test_outer_depth_leaves_a_counted_gap(self):
@@ -39,23 +38,23 @@ class Shaping(Parked):
                               (["-n", 2, "-N", 2], lines[:2] + ["2 <elided:1> <elided>:-1\n"] + lines[3:]),
                               (["-n", 2, "-N", 0], lines[:2] + ["2 <elided:3> <elided>:-1\n"]),
                               (["-n", 2, "-N", 3], lines), (["-N", 5], lines), (["-N", 1, "-N", -1], lines)):
-            self.assertEqual(self.text(*options), "".join(kept) + self.state + "\n", options)
+            self.assertEqual(self.text(*options), "".join(kept) + WAITING + "\n", options)
 
     def test_outer_depth_reaches_the_end_of_a_deep_stack_or_shows_none(self):
         code = "function down($n) { $n ? down($n - 1) : sleep(600); } down(%d);"
         self.php = self.start_asleep(code % 9999)
         self.assertEqual(self.text("-n", 1, "-N", 1),
                          f"{self.lines[0]}1 <elided:10000> <elided>:-1\n10001 <main> {self.php.script}:1\n"
-                         f"{self.state}\n")
+                         f"{WAITING}\n")
         self.php = self.start_asleep(code % 300000)
-        self.assertEqual(self.text("-n", 1, "-N", 1), f"{self.lines[0]}1 <elided> <elided>:-1\n{self.state}\n")
+        self.assertEqual(self.text("-n", 1, "-N", 1), f"{self.lines[0]}1 <elided> <elided>:-1\n{WAITING}\n")
 
     def test_a_peeked_variable_stays_with_its_frame_across_the_gap(self):
         self.php = self.start_asleep("function f($n) { $n ? f($n - 1) : sleep(600); }\nf(5);")
         place = f"{self.php.script}:1"
         self.assertEqual(self.text("-n", 2, "-N", 2, "-e", f"n@{place}"),
                          f"{self.lines[0]}# varpeek n@{place} = 0\n1 f {place}\n2 <elided:4> <elided>:-1\n"
-                         f"# varpeek n@{place} = 5\n6 f {place}\n7 <main> {self.php.script}:2\n{self.state}\n")
+                         f"# varpeek n@{place} = 5\n6 f {place}\n7 <main> {self.php.script}:2\n{WAITING}\n")
 
     def test_a_sample_over_the_buffer_size_is_dropped_and_counted(self):
         self.assertEqual(self.text("-b", len(self.whole)), self.whole)
@@ -66,7 +65,7 @@ class Shaping(Parked):
 
     def test_a_cut_sample_keeps_whole_lines_and_its_ending(self):
         two = "".join(self.lines[:2])
-        ending = f"{self.state}# pid = {self.php.pid}\n\n"
+        ending = f"{WAITING}# pid = {self.php.pid}\n\n"
         self.assertEqual(self.text("-c", "-dp", "-b", len(two + ending)), two + ending)
         self.assertEqual(self.text("-c", "-dp", "-b", len(two + ending) - 1), self.lines[0] + ending)
         self.assertEqual(self.text("-c", "-dp", "-b", 5, "-i", 30), "")

@@ -109,6 +109,7 @@ class Actions(TestCase):
         samples = self.samples(path)
         self.assertEqual(left["finished_trace"], {"path": path, "samples": len(samples)})
         self.assertEqual({(sample["pid"], sample["period_us"]) for sample in samples}, {(php.pid, 10000)})
+        self.assertIn("waiting", {sample.get("state") for sample in samples})
         self.assertEqual(Path(path).stat().st_mode & 0o777, 0o600)
         return watch.events()[0], samples, self.functions(path)
 
