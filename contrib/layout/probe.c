@@ -65,6 +65,13 @@
 #define SINCE_81(expression) LAYOUT_ABSENT
 #endif
 
+// As on x86-64, wherever the field lies.
+#define SG_FIELD(field)                                                                     \
+	(offsetof(sapi_globals_struct, field) +                                             \
+	 (offsetof(sapi_globals_struct, field) > offsetof(sapi_globals_struct, global_stat) \
+	          ? LAYOUT_STAT_SHORTFALL                                                   \
+	          : 0))
+
 // A slot is named by its offset plus one. Later versions take that one off the base instead.
 #define MAP_PTR_BIAS (PHP_VERSION_ID >= 80000)
 
@@ -104,8 +111,6 @@ SAME(0, offsetof(sapi_module_struct, name));
 SAME(0, offsetof(sapi_globals_struct, server_context));
 SAME(40, offsetof(zend_executor_globals, timeout_seconds) -
                  offsetof(zend_executor_globals, user_exception_handlers));
-SAME(PHP_STARTED_BEFORE_TIME, offsetof(sapi_globals_struct, global_request_time) -
-                                      offsetof(sapi_globals_struct, sapi_started));
 SAME(PHP_COMPILING_BEFORE_FILES,
      offsetof(zend_compiler_globals, open_files) - offsetof(zend_compiler_globals, in_compilation));
 SAME(PHP_LIST_COUNT_AT, offsetof(zend_llist, count));

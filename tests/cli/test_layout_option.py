@@ -48,6 +48,13 @@ class LayoutOption(sampling.TestCase):
         self.assert_refused(harness.run([harness.tool("heap-graph"), self.option(built_in("8.1"))], dump), 1,
                             "does not fit")
 
+    def test_a_table_may_leave_out_the_flag_of_a_started_request(self):
+        table = built_in("8.2").replace("\t.sg_started = 436,\n", "")
+        self.assertNotIn("sg_started", table)
+        php = self.start_asleep("ob_start(); echo str_repeat('x', 1 << 20);")
+        sample, = self.samples("-p", php.pid, "-l", 1, self.option(table))
+        self.assertEqual(sampling.names(sample), ["<shutdown>"])
+
     def test_a_layout_is_tried_on_live_data(self):
         php = self.start_as_version("8.2", b"9.9")
         self.assert_refused(self.stackwalk("-p", php.pid, "-l", 1, self.option(built_in("8.3"))), 1,

@@ -39,7 +39,6 @@ enum {
 // Flags that lie beside a global which the layout has, and how many bytes away.
 enum {
 	PHP_FLAGS_AFTER_ACTIVE = 1,     // EG(flags); from 7.3 on
-	PHP_STARTED_BEFORE_TIME = 4,    // SG(sapi_started)
 	PHP_COMPILING_BEFORE_FILES = 7, // CG(in_compilation)
 };
 

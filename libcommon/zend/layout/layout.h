@@ -20,6 +20,14 @@ static inline uint64_t layout_request_time(const struct layout *layout)
 	return layout->sg_request_time - LAYOUT_STAT_SHORTFALL;
 }
 
+// Likewise, where the table has it. Up to 8.5 it lies after the struct stat, just before that time.
+static inline uint64_t layout_sapi_started(const struct layout *layout)
+{
+	const bool is_after_stat =
+		layout->sg_request_time - layout->sg_started < sizeof(struct stat);
+	return layout->sg_started - (is_after_stat ? LAYOUT_STAT_SHORTFALL : 0);
+}
+
 // NULL for a version that has no table.
 const struct layout *layout_find(uint32_t major, uint32_t minor);
 

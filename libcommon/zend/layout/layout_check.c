@@ -22,6 +22,7 @@ static const bool may_be_absent[LAYOUT_FIELD_COUNT] = {
 	[INDEX(eg_weak_references)] = true,
 	[INDEX(cg_map_ptr_base)] = true,
 	[INDEX(cg_map_ptr_last)] = true,
+	[INDEX(sg_started)] = true,
 	[INDEX(gc_given_up)] = true,
 	[INDEX(fn_literals)] = true,
 	[INDEX(fn_live_ranges)] = true,

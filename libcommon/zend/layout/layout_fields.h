@@ -54,7 +54,9 @@
 	FIELD(map_ptr_bias, MAP_PTR_BIAS) \
 	/* Whether one that is not in that table is the value, rather than a pointer to it. */ \
 	FIELD(map_ptr_holds_value, PHP_VERSION_ID < 70400 || PHP_VERSION_ID >= 80200) \
-	FIELD(sg_request_time, offsetof(sapi_globals_struct, global_request_time) + LAYOUT_STAT_SHORTFALL) \
+	FIELD(sg_request_time, SG_FIELD(global_request_time)) \
+	/* A table for --layout may leave this out. */ \
+	FIELD(sg_started, SG_FIELD(sapi_started)) \
 	FIELD(sg_server_context, offsetof(sapi_globals_struct, server_context)) \
 	FIELD(sg_uri, offsetof(sapi_globals_struct, request_info.request_uri)) \
 	FIELD(sg_path, offsetof(sapi_globals_struct, request_info.path_translated)) \

@@ -124,7 +124,7 @@ static bool parse_table(struct layout_parser *parser, struct input *input, struc
 	if (!parse_line(parser, input->window, err) || parser->part != PART_AFTER)
 		return error_set(err, "it is cut off, or is no layout table");
 	for (size_t i = 0; i < LAYOUT_FIELD_COUNT; i++)
-		if (!parser->is_given[i])
+		if (!parser->is_given[i] && i != LAYOUT_INDEX_sg_started)
 			return error_set(err, "it lacks the field %s", layout_fields[i].name);
 	return layout_check(parser->layout, err);
 }
@@ -136,7 +136,7 @@ const struct layout *layout_load(const char *path, struct arena *arena, struct e
 		return NULL;
 	struct layout_parser parser = {.layout = arena_alloc(arena, sizeof(struct layout)),
 	                               .arena = arena};
-	*parser.layout = (struct layout){0};
+	*parser.layout = (struct layout){.sg_started = LAYOUT_ABSENT};
 	if (parse_table(&parser, input, err))
 		return parser.layout;
 

@@ -19,9 +19,8 @@ void phase_add_places(const struct interpreter *php, struct vm_places *places)
 {
 	const struct layout *layout = php->layout;
 	places->flags[VM_FLAGS_EXECUTOR] = php->executor_globals + layout->eg_active;
-	if (php->sapi_globals)
-		places->flags[VM_FLAGS_SAPI] =
-			php->sapi_globals + layout_request_time(layout) - PHP_STARTED_BEFORE_TIME;
+	if (php->sapi_globals && layout->sg_started != LAYOUT_ABSENT)
+		places->flags[VM_FLAGS_SAPI] = php->sapi_globals + layout_sapi_started(layout);
 	if (php->compiler_globals)
 		places->flags[VM_FLAGS_COMPILER] =
 			php->compiler_globals + layout->cg_open_files - PHP_COMPILING_BEFORE_FILES;
@@ -97,6 +96,6 @@ bool phase_is_between_requests(const struct interpreter *php)
 		{places.flags[VM_FLAGS_EXECUTOR] + EXECUTOR_ACTIVE, &is_active, 1, 0},
 		{places.flags[VM_FLAGS_SAPI] + SAPI_STARTED, &has_started, 1, 0},
 	};
-	space_read_spans(php->space, spans, php->sapi_globals ? 2 : 1);
+	space_read_spans(php->space, spans, places.flags[VM_FLAGS_SAPI] ? 2 : 1);
 	return !is_active && !has_started;
 }

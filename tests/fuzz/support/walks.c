@@ -33,7 +33,10 @@ void fuzz_stack(const struct interpreter *php)
 		.trace_every = 1,
 		.trace_limits = {.depth = 3, .items = 4, .characters = 64, .bytes = 1 << 20},
 	};
-	const struct stack_style style = {.max_depth = SAMPLE_MAX_DEPTH};
+	const struct stack_style style = {.max_depth = SAMPLE_MAX_DEPTH,
+	                                  .shows_collector = true,
+	                                  .shows_phases = true,
+	                                  .finds_position = true};
 
 	AUTO(frame_table_free) struct frame_table frames = {0};
 	AUTO(stack_reader_free)

@@ -37,6 +37,7 @@
 	.map_ptr_bias = 1,
 	.map_ptr_holds_value = 1,
 	.sg_request_time = 440,
+	.sg_started = 436,
 	.sg_server_context = 0,
 	.sg_uri = 48,
 	.sg_path = 40,
