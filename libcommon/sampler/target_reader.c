@@ -3,6 +3,24 @@
 #include <errno.h>
 
 #include "libcommon/process/refusal.h"
+#include "libcommon/zend/stack/phase.h"
+
+static bool shows_phases(const struct stack_style *style, struct native_options native)
+{
+	return native.cache ? !style->naming.as_stored : style->shows_collector;
+}
+
+bool target_has_no_stack(const struct target *target, const struct stack_style *style,
+                         struct native_options native)
+{
+	const struct interpreter *php = &target->php;
+	if (shows_phases(style, native))
+		return phase_is_between_requests(php);
+	remote_addr current;
+	return space_read(php->space, php->executor_globals + php->layout->eg_current_execute_data,
+	                  &current, sizeof(current)) &&
+	       !current;
+}
 
 void target_reader_open(struct target_reader *reader, struct target *target,
                         struct frame_table *frames, const struct stack_style *style,
@@ -11,7 +29,7 @@ void target_reader_open(struct target_reader *reader, struct target *target,
 	// Every PHP frame is needed to place C frames, and the collector has those to show it.
 	const struct stack_style whole = {.max_depth = UINT32_MAX, .naming = style->naming};
 	struct stack_style own = native.cache ? whole : *style;
-	own.shows_phases = native.cache ? !style->naming.as_stored : style->shows_collector;
+	own.shows_phases = shows_phases(style, native);
 	own.finds_position = true;
 	*reader = (struct target_reader){
 		.target = target,

@@ -47,6 +47,11 @@ struct target_reader {
 	bool takes_idle;
 };
 
+// Whether a reader with those options would find no PHP stack now. It makes one system call, and
+// needs no reader. False if the target cannot be read.
+bool target_has_no_stack(const struct target *target, const struct stack_style *style,
+                         struct native_options native);
+
 // `extras` may be NULL. The target stays the caller's.
 void target_reader_open(struct target_reader *reader, struct target *target,
                         struct frame_table *frames, const struct stack_style *style,
