@@ -82,15 +82,15 @@ def console(machine, build, command):
     program, *hardware = architecture.emulator
     if not (build / "static/bin").exists():
         raise unittest.SkipTest(f"{build}/static is missing; make static aarch64 builds it")
-    with tempfile.NamedTemporaryFile(prefix="pipespy-") as initrd:
+    with tempfile.TemporaryFile() as initrd:
         write_initrd(initrd, architecture, build, command)
         with subprocess.Popen(
                 ["timeout", "--foreground", str(LIFETIME), harness.need(program), *hardware, "-accel", "tcg",
                  "-smp", "2", "-m", "3G", "-nodefaults", "-display", "none", "-serial", "stdio", "-nic", "none",
-                 "-no-reboot", "-kernel", kernel, "-initrd", initrd.name,
+                 "-no-reboot", "-kernel", kernel, "-initrd", f"/dev/fd/{initrd.fileno()}",
                  "-append", f"console={architecture.console} loglevel=1 panic=-1"],
                 stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
-                errors="replace") as emulator:
+                errors="replace", pass_fds=[initrd.fileno()]) as emulator:
             try:
                 for line in emulator.stdout:
                     if end := re.search(r"the command ended with status (\d+)$", line):
