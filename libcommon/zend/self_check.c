@@ -71,7 +71,9 @@ const char *self_check(const struct interpreter *php)
 		if (!first || !belongs_to_a_module(php, first))
 			return "the function table is not as expected";
 	}
-	if (classes && !first_entry(space, classes, layout->ce_name))
+	// Before 7.4, opcache puts a script's own table in its place while it compiles.
+	if (classes && layout_is_at_least(layout, 7, 4) &&
+	    !first_entry(space, classes, layout->ce_name))
 		return "the class table is not as expected";
 	return NULL;
 }

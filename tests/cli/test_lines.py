@@ -62,7 +62,11 @@ class Lines(Case):
 
     def check_loop(self, code, command, line):
         for engine, has_registers, samples in self.each_engine(code, command):
-            self.assert_mostly(innermost_lines(samples, "work"), line if has_registers else NO_LINE, message=engine)
+            lines = innermost_lines(samples, "work")
+            if has_registers:
+                # A thread that has waited for a CPU since the start has not yet shown them.
+                lines.pop(NO_LINE, None)
+            self.assert_mostly(lines, line if has_registers else NO_LINE, message=engine)
 
     @on_versions(*harness.PHP_VERSIONS, threads.ZTS)
     def test_a_loop_is_not_charged_to_the_call_before_it(self, version):
