@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import secrets
 import subprocess
 import time
@@ -51,8 +52,9 @@ class Recording:
         with open(self.path, "wb") as trace:
             self.process = test.start([harness.tool("php-stackwalk"), *options], stdout=stdout or trace,
                                       stderr=subprocess.PIPE)
-        # The thread that writes is started after that.
-        harness.wait_for(lambda: len(os.listdir(f"/proc/{self.process.pid}/task")) > 1, "sampling to begin")
+        # It first sleeps after that.
+        waits_in = Path(f"/proc/{self.process.pid}/wchan")
+        harness.wait_for(lambda: re.search("poll|nanosleep", waits_in.read_text()), "sampling to begin")
 
     def wait_for_pid(self, pid):
         harness.wait_for(lambda: f"# pid = {pid}\n" in self.path.read_text(), f"a sample of {pid}")

@@ -120,16 +120,19 @@ VERIFIED_ALONE __u64 describe_function(void)
 }
 
 // Sets the scratch's `function`.
-INLINE void identify(const struct capture *capture, __u64 addr, __u32 call_info)
+VERIFIED_ALONE int identify(__u64 addr, __u64 call_info)
 {
-	struct scratch *scratch = capture->scratch;
-	const struct capture_layout *layout = &capture->row->layout;
+	struct capture capture;
+	if (!resume(&capture))
+		return 0;
+	struct scratch *scratch = capture.scratch;
+	const struct capture_layout *layout = &capture.row->layout;
 	struct known_function *function = &scratch->function;
 	const __u64 key = mix(scratch->request_key, addr);
 	struct known_function *known = &scratch->known[key % KNOWN_FUNCTIONS];
 	if (known->key == key) {
 		*function = *known;
-		return;
+		return 0;
 	}
 
 	*function = (struct known_function){key, CAPTURED_INVALID_FUNCTION, 0, 0};
@@ -141,8 +144,7 @@ INLINE void identify(const struct capture *capture, __u64 addr, __u32 call_info)
 	    (!copy_in(scratch->function_bytes, size, addr) &&
 	     (!copy_in(scratch->function_bytes, layout->fn_module + sizeof(__u64), addr) ||
 	      bytes[0] != PHP_INTERNAL_FUNCTION))) {
-		defer(capture);
-		return;
+		return defer(&capture);
 	}
 	const __u32 flags = half_word_at(bytes, layout->fn_flags);
 	bool lasts = word_at(bytes, layout->fn_name);
@@ -150,7 +152,7 @@ INLINE void identify(const struct capture *capture, __u64 addr, __u32 call_info)
 		function->id = lasts ? describe_function() : CAPTURED_NAMELESS_BUILT_IN;
 		lasts = lasts && word_at(bytes, layout->fn_module);
 	} else if (bytes[0] != PHP_USER_FUNCTION && bytes[0] != PHP_EVAL_CODE) {
-		return;
+		return 0;
 	} else if (flags & layout->acc_trampoline) {
 		function->id = CAPTURED_TRAMPOLINE;
 	} else {
@@ -161,4 +163,5 @@ INLINE void identify(const struct capture *capture, __u64 addr, __u32 call_info)
 	if (lasts && !(call_info & layout->passing_call_info) && !(flags & layout->passing_flags) &&
 	    function->id > CAPTURED_NAMELESS_BUILT_IN)
 		*known = *function;
+	return 0;
 }

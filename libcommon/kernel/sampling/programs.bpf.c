@@ -8,11 +8,12 @@
 // Our work is taken from the target. It is capped at a third of the time, with some credit for
 // bursts.
 #define TIME_PER_WORK 3
+// A longer time is not work: a hypervisor had the CPU.
+#define MAX_WORK_NS 1000000ULL
 #define BURST_CREDIT_NS 20000000ULL
 
 enum {
-	// The timer's period is only close to that of the ticks, and is drawn anew now and then.
-	MAX_TICKS_PER_INTERRUPT = 4,
+	COLLECTOR_BYTES = 16,
 };
 
 // Of threads that are off their CPU; only with C stacks.
@@ -20,7 +21,7 @@ MAP(saved_registers, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, __u32, uint64_t[VM_REGI
     SAMPLING_MAX_THREADS);
 MAP(hold_requests, BPF_MAP_TYPE_PERF_EVENT_ARRAY, 0, __u32, __u32, 0);
 
-INLINE void copy_instant(const struct capture *capture)
+INLINE void copy_instant(const struct capture *capture, bool has_frame)
 {
 	const struct sampled_row *row = capture->row;
 	struct captured_sample *sample = capture->sample;
@@ -29,7 +30,7 @@ INLINE void copy_instant(const struct capture *capture)
 		copy_in(&sample->instant.request, sizeof(__u64), row->request_time);
 #pragma unroll
 	for (int i = 0; i < VM_FLAGS_COUNT; i++)
-		if (row->places.flags[i])
+		if (row->places.flags[i] && (i < VM_FLAGS_EXECUTOR || !has_frame))
 			copy_in(sample->instant.flags[i], VM_FLAG_BYTES, row->places.flags[i]);
 	copy_registers(capture->scratch->registers.words);
 	sample->instant.pc = sample->ticks.pc = capture->scratch->registers.words[PC_WORD];
@@ -55,7 +56,7 @@ VERIFIED_ALONE int capture_sample(void)
 		return 0;
 
 	sample->outcome = CAPTURE_UNDER_WAY;
-	copy_instant(&capture);
+	copy_instant(&capture, innermost);
 	const __u64 request = sample->instant.request;
 	capture.scratch->request_key =
 		mix(control.seed + row->serial, request ? request : sample->ticks.time_ns);
@@ -63,12 +64,13 @@ VERIFIED_ALONE int capture_sample(void)
 	if (row->is_unreadable)
 		defer(&capture);
 	else
-		walk_chain(&capture, innermost, collector[row->layout.gc_active % VM_FLAG_BYTES]);
-	sample->lacks_request = settings.with_request && innermost && !send_request(&capture);
+		walk_chain(&capture, innermost, collector[row->layout.gc_active % COLLECTOR_BYTES]);
+	const bool has_data = innermost || vm_instant_has_request_data(&sample->instant);
+	sample->lacks_request = settings.with_request && has_data && !send_request(&capture);
 	sample->lacks_c_stack = settings.with_c_stack && !send_c_stack(&capture);
 	sample->wants_hold = sample->lacks_request | sample->lacks_c_stack |
 	                     (sample->outcome == CAPTURE_DEFERRED) |
-	                     (settings.with_variables && innermost);
+	                     (settings.with_variables && has_data);
 	return 0;
 }
 
@@ -99,12 +101,14 @@ INLINE void take_sample(void *context, struct sampled_row *row, __u32 index,
 		                           count * sizeof(struct captured_frame),
 		                   is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 
+	const __u64 work_ns = bpf_ktime_get_ns() - ticks->time_ns;
 	const __u64 earliest_ns = ticks->time_ns - BURST_CREDIT_NS;
 	row->rested_ns = (row->rested_ns > earliest_ns ? row->rested_ns : earliest_ns) +
-	                 TIME_PER_WORK * (bpf_ktime_get_ns() - ticks->time_ns);
+	                 TIME_PER_WORK * (work_ns < MAX_WORK_NS ? work_ns : MAX_WORK_NS);
 }
 
-// A thread's own cpu-clock event, which counts only while it is on a CPU.
+// A thread's own cpu-clock event, which counts only while it is on a CPU. Its period is only close
+// to that of the ticks, so an interrupt may stand for none, or for two.
 SEC("perf_event")
 int on_timer(void *context)
 {
@@ -120,8 +124,6 @@ int on_timer(void *context)
 	row->interrupts++;
 	if (ticks.end <= ticks.first)
 		return 0;
-	if (ticks.end - ticks.first > MAX_TICKS_PER_INTERRUPT)
-		ticks.first = ticks.end - MAX_TICKS_PER_INTERRUPT;
 	row->run_ticks = ticks.end;
 	take_sample(context, row, index, &ticks);
 	return 0;

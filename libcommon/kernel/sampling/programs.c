@@ -5,6 +5,7 @@
 #include <linux/capability.h>
 #include <linux/perf_event.h>
 #include <poll.h>
+#include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -44,7 +45,7 @@ struct sampling_programs {
 	struct shared_map saved_registers;
 	int timer_program_fd;
 	int rows_by_tid_fd;
-	int records_fd;
+	int wakeups_fd; // libbpf's epoll descriptor for the records
 	// On ourselves, and never enabled. The kernel takes long over the first event of its kind.
 	int first_event_fd;
 	int first_event_failure;
@@ -156,8 +157,8 @@ static bool attach(struct sampling_programs *programs)
 {
 	programs->timer_program_fd = bpf_program__fd(find_program(programs, "on_timer"));
 	programs->rows_by_tid_fd = bpf_map__fd(find_map(programs, "rows_by_tid"));
-	programs->records_fd = bpf_map__fd(find_map(programs, "records"));
-	programs->records = ring_buffer__new(programs->records_fd, on_record, programs, NULL);
+	const int records_fd = bpf_map__fd(find_map(programs, "records"));
+	programs->records = ring_buffer__new(records_fd, on_record, programs, NULL);
 	struct bpf_test_run_opts once = {.sz = sizeof(once)};
 	if (!programs->records || !share_map(programs, ".data", &programs->control) ||
 	    !share_map(programs, "rows", &programs->rows) ||
@@ -165,6 +166,10 @@ static bool attach(struct sampling_programs *programs)
 	    bpf_prog_test_run_opts(bpf_program__fd(find_program(programs, "learn_namespace")),
 	                           &once) != 0)
 		return false;
+	// Otherwise a wait would end at once for the records that did not ask to wake us.
+	programs->wakeups_fd = ring_buffer__epoll_fd(programs->records);
+	epoll_ctl(programs->wakeups_fd, EPOLL_CTL_MOD, records_fd,
+	          &(struct epoll_event){.events = EPOLLIN | EPOLLET});
 	sampling_programs_reseed(programs);
 	for (size_t i = 0; i < ARRAY_LENGTH(tracepoint_programs); i++) {
 		programs->links[i] =
@@ -182,7 +187,7 @@ static bool sees_arrival(struct sampling_programs *programs, struct error *err)
 	if (!thread_timer_open(&timer, programs, gettid(), err))
 		return false;
 	timer.row->off_clock.period_ns = NS_PER_SECOND;
-	thread_timer_start(&timer, programs, NS_PER_SECOND);
+	thread_timer_start(&timer, programs, NS_PER_SECOND, 0);
 	const bool has_arrived = timer.row->arrived_ns != 0;
 	thread_timer_close(&timer, programs);
 	ring_buffer__consume(programs->records);
@@ -280,10 +285,10 @@ bool thread_timer_open(struct thread_timer *timer, struct sampling_programs *pro
 }
 
 void thread_timer_start(struct thread_timer *timer, struct sampling_programs *programs,
-                        int64_t period_ns)
+                        int64_t period_ns, int64_t off_ns)
 {
 	thread_timer_set_period(timer, period_ns);
-	timer->row->left_ns = timer->row->start_ns = (uint64_t)monotonic_ns();
+	timer->row->left_ns = timer->row->start_ns = (uint64_t)(monotonic_ns() - off_ns);
 	bpf_map_update_elem(programs->rows_by_tid_fd, &timer->tid, &timer->index, BPF_ANY);
 	ioctl(timer->fd, PERF_EVENT_IOC_ENABLE, 0);
 }
@@ -316,11 +321,9 @@ void thread_timer_close(struct thread_timer *timer, struct sampling_programs *pr
 
 bool sampling_programs_wait(struct sampling_programs *programs, int64_t wait_ns)
 {
-	// At its timeout, a poll also reports the records that came without waking it.
-	const int64_t until_ns = monotonic_ns() + wait_ns;
 	const struct timespec timeout = timespec_from_ns(MAX(wait_ns, 0));
-	return ppoll(&(struct pollfd){programs->records_fd, POLLIN, 0}, 1, &timeout, NULL) > 0 &&
-	       monotonic_ns() < until_ns;
+	return ppoll(&(struct pollfd){programs->wakeups_fd, POLLIN, 0}, 1, &timeout, NULL) > 0 &&
+	       epoll_wait(programs->wakeups_fd, &(struct epoll_event){0}, 1, 0) > 0;
 }
 
 void sampling_programs_read(struct sampling_programs *programs, capture_fn *take, void *context)

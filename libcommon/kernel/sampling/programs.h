@@ -35,9 +35,9 @@ struct thread_timer {
 bool thread_timer_open(struct thread_timer *timer, struct sampling_programs *programs, pid_t tid,
                        struct error *err);
 
-// Once the row is filled in. The thread's clocks start now.
+// Once the row is filled in. The thread's clocks start, as if it had been off its CPU for `off_ns`.
 void thread_timer_start(struct thread_timer *timer, struct sampling_programs *programs,
-                        int64_t period_ns);
+                        int64_t period_ns, int64_t off_ns);
 
 // The first interrupt comes after it has run that long from now.
 void thread_timer_set_period(const struct thread_timer *timer, int64_t period_ns);

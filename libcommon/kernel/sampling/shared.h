@@ -13,7 +13,7 @@
 enum {
 	CAPTURE_MAX_NAME = 512, // with its NUL
 	CAPTURE_MAX_FRAMES = 4096,
-	CAPTURE_MAX_ENTRIES = 480, // a run of like frames takes one
+	CAPTURE_MAX_ENTRIES = 400, // a run of like frames takes one
 	CAPTURE_MAX_REQUEST_PART = 4096,
 	CAPTURE_MAX_C_STACK = 64 * 1024,
 };
@@ -66,6 +66,15 @@ struct sampling_control {
 	__u32 namespace_level;
 };
 
+// The start of a call frame, in every PHP that has a layout.
+struct frame_head {
+	__u64 opline;
+	__u64 unused[2];
+	__u64 function;
+	__u64 object;
+	__u32 call_info;
+};
+
 // What the programs need of layout.h. A field's size is what bounds it for the verifier.
 #define CAPTURE_LAYOUT(FIELD)                    \
 	FIELD(__u32, call_top)                   \
@@ -80,9 +89,6 @@ struct sampling_control {
 	FIELD(__u16, generator_parent)           \
 	FIELD(__u16, generator_placeholder)      \
 	FIELD(__u8, ex_size)                     \
-	FIELD(__u8, ex_opline)                   \
-	FIELD(__u8, ex_func)                     \
-	FIELD(__u8, ex_this)                     \
 	FIELD(__u8, ex_prev)                     \
 	FIELD(__u8, fn_flags)                    \
 	FIELD(__u8, fn_name)                     \
@@ -155,6 +161,7 @@ struct sampled_row {
 	struct off_clock off_clock;
 	__u64 executor_globals;
 	__u64 request_time; // these are addresses too, or 0
+	__u64 frameless_functions;
 	__u64 memory_usage;
 	__u64 c_stack_end;
 	__u64 request_parts[CAPTURE_REQUEST_PARTS]; // of pointers to C strings
@@ -241,8 +248,10 @@ enum captured_frame_flag {
 
 struct captured_frame {
 	__u64 function;
+	__u64 frameless; // the built-in that its instruction calls without a frame
 	__u64 addr;
 	__u64 opline;
+	__u64 opcodes; // of its function
 	struct php_op op;
 	__u32 call_info;
 	__u16 repeats; // further frames like it

@@ -54,6 +54,22 @@ INLINE void choose_op(const struct capture *capture, struct captured_frame *fram
 	}
 }
 
+// The instruction holds the built-in's index.
+INLINE void add_frameless(const struct capture *capture, struct captured_frame *frame)
+{
+	if (capture->sample->count == 1)
+		copy_in(&capture->sample->instant.result_type, 1,
+		        frame->addr + frame->op.result + offsetof(struct php_zval, type));
+	__u64 addr;
+	if (!copy_in(&addr, sizeof(addr), capture->row->frameless_functions) ||
+	    !copy_in(&addr, sizeof(addr), addr + frame->op.extended_value * sizeof(addr)))
+		return;
+	const struct known_function caller = capture->scratch->function;
+	identify(addr, 0);
+	frame->frameless = capture->scratch->function.id;
+	capture->scratch->function = caller;
+}
+
 // Adds the scratch's `last`. Returns whether the walk goes on.
 VERIFIED_ALONE int add_frame(__u64 flags, __u64 is_same_function)
 {
@@ -67,7 +83,7 @@ VERIFIED_ALONE int add_frame(__u64 flags, __u64 is_same_function)
 	if (!copy->function)
 		scratch->function = (struct known_function){.id = CAPTURED_NO_FUNCTION};
 	else if (!is_same_function)
-		identify(&capture, copy->function, copy->call_info);
+		identify(copy->function, copy->call_info);
 
 	__u64 count = sample->count;
 	OPAQUE(count);
@@ -75,8 +91,9 @@ VERIFIED_ALONE int add_frame(__u64 flags, __u64 is_same_function)
 		return defer(&capture);
 	struct captured_frame *frame = &sample->frames[count];
 	sample->count++;
-	*frame = (struct captured_frame){scratch->function.id, copy->addr, copy->opline,
-	                                 .call_info = copy->call_info, .flags = (__u16)flags};
+	*frame = (struct captured_frame){
+		scratch->function.id, 0, copy->addr, copy->opline, .call_info = copy->call_info,
+		.flags = (__u16)flags};
 	scratch->calls_from_c += (copy->call_info & layout->call_top) && scratch->next_frame;
 	choose_op(&capture, frame, sample->count == 1);
 	if (!has_op(&scratch->function, frame->opline))
@@ -87,12 +104,9 @@ VERIFIED_ALONE int add_frame(__u64 flags, __u64 is_same_function)
 	if (flags & CAPTURED_DELEGATING)
 		rewind_to_yield_from(&capture, frame);
 	frame->flags |= CAPTURED_HAS_OP;
-	// The loader has no use for an address of code, which lets this carry the function's.
-	frame->op.handler = scratch->function.opcodes;
-	if (sample->count == 1 &&
-	    (__u8)(frame->op.opcode - layout->op_frameless_first) < layout->op_frameless_count)
-		copy_in(&sample->instant.result_type, 1,
-		        frame->addr + frame->op.result + offsetof(struct php_zval, type));
+	frame->opcodes = scratch->function.opcodes;
+	if ((__u8)(frame->op.opcode - layout->op_frameless_first) < layout->op_frameless_count)
+		add_frameless(&capture, frame);
 	return sample->outcome == CAPTURE_UNDER_WAY;
 }
 
@@ -116,12 +130,10 @@ INLINE const char *find_frame(const struct capture *capture, __u64 addr)
 	return scratch->window + offset % WINDOW_SIZE;
 }
 
-INLINE struct frame_copy copy_frame(const struct capture_layout *layout, __u64 addr,
-                                    const char *bytes)
+INLINE struct frame_copy copy_frame(__u64 addr, const char *bytes)
 {
-	return (struct frame_copy){
-		addr, word_at(bytes, layout->ex_func), word_at(bytes, layout->ex_opline),
-		half_word_at(bytes + offsetof(struct php_zval, type), layout->ex_this)};
+	const struct frame_head *head = (const void *)bytes;
+	return (struct frame_copy){addr, head->function, head->opline, head->call_info};
 }
 
 // Under `yield from`, one placeholder stands for all the generators that wait on the running one.
@@ -148,7 +160,7 @@ VERIFIED_ALONE int add_delegator(void)
 	if (!bytes)
 		return defer(&capture);
 	const __u64 last_function = scratch->last.function;
-	scratch->last = copy_frame(layout, addr, bytes);
+	scratch->last = copy_frame(addr, bytes);
 	return add_frame(CAPTURED_DELEGATING, scratch->last.function == last_function);
 }
 
@@ -156,23 +168,22 @@ VERIFIED_ALONE int add_delegator(void)
 INLINE void add_repeats(const struct capture *capture, struct captured_frame *frame)
 {
 	struct scratch *scratch = capture->scratch;
-	const struct capture_layout *layout = &capture->row->layout;
 	const struct frame_copy last = scratch->last;
-	const __u64 start = scratch->window_start, room = last.addr - start;
-	__u64 addr = scratch->next_frame;
-	__u32 count = 0;
-	for (; count < STEPS_AT_ONCE && addr - start < room; count++) {
-		const char *bytes = scratch->window + (addr - start) % WINDOW_SIZE;
-		const struct frame_copy copy = copy_frame(layout, addr, bytes);
-		__u64 difference = (copy.function ^ last.function) | (copy.opline ^ last.opline) |
-		                   (copy.call_info ^ last.call_info);
-		OPAQUE(difference);
-		if (difference)
+	const char *window = scratch->window;
+	const __u8 ex_prev = capture->row->layout.ex_prev;
+	const __u64 start = scratch->window_start;
+	__u64 below = last.addr - start, next = scratch->next_frame - start, count = 0;
+	for (; count < STEPS_AT_ONCE && next < below; count++) {
+		const char *bytes = window + next % WINDOW_SIZE;
+		const struct frame_copy copy = copy_frame(0, bytes);
+		if (copy.function != last.function || copy.opline != last.opline ||
+		    copy.call_info != last.call_info)
 			break;
-		scratch->last.addr = addr;
-		addr = word_at(bytes, layout->ex_prev);
+		below = next;
+		next = word_at(bytes, ex_prev) - start;
 	}
-	scratch->next_frame = addr;
+	scratch->last.addr = start + below;
+	scratch->next_frame = start + next;
 	frame->repeats += count;
 	scratch->frames_left -= count < scratch->frames_left ? count : scratch->frames_left;
 }
@@ -198,8 +209,8 @@ VERIFIED_ALONE int take_step(void)
 	if (!bytes)
 		return defer(&capture);
 	const struct frame_copy last = scratch->last;
-	const struct frame_copy copy = copy_frame(layout, addr, bytes);
-	const __u64 object = word_at(bytes, layout->ex_this);
+	const struct frame_copy copy = copy_frame(addr, bytes);
+	const __u64 object = ((const struct frame_head *)(const void *)bytes)->object;
 	scratch->next_frame = word_at(bytes, layout->ex_prev);
 	scratch->frames_left--;
 	if (!copy.function && object + layout->generator_placeholder == addr) {

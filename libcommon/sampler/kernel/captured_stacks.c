@@ -82,7 +82,9 @@ bool captured_stacks_describe(const struct layout *layout, struct capture_layout
 	                                                        layout->op_frameless_first + 1)
 	                                            : 0,
 	};
-	bool fits = true;
+	bool fits = layout->ex_opline == offsetof(struct frame_head, opline) &&
+	            layout->ex_func == offsetof(struct frame_head, function) &&
+	            layout->ex_this == offsetof(struct frame_head, object);
 #define COPY_FIELD(type, name) fits &= (described->name = (type)layout->name) == layout->name;
 	CAPTURE_LAYOUT(COPY_FIELD)
 #undef COPY_FIELD
@@ -119,10 +121,9 @@ bool captured_stacks_learn(struct captured_stacks *stacks, const struct captured
 	return false;
 }
 
-static bool resolve_function(struct captured_stacks *stacks, const struct captured_frame *frame,
+static bool resolve_function(struct captured_stacks *stacks, uint64_t id,
                              struct resolved_function *function)
 {
-	const uint64_t id = frame->function;
 	*function = (struct resolved_function){
 		.kind = id == CAPTURED_INVALID_FUNCTION ? FUNCTION_INVALID : FUNCTION_HIDDEN,
 		.is_ready = true,
@@ -141,7 +142,6 @@ static bool resolve_function(struct captured_stacks *stacks, const struct captur
 	function->kind =
 		learnt->parts.type == PHP_INTERNAL_FUNCTION ? FUNCTION_INTERNAL : FUNCTION_USER;
 	function->entry = functions_name(&stacks->resolver, &learnt->parts);
-	function->opcodes = frame->op.handler;
 	function->op_count = learnt->op_count;
 	return true;
 }
@@ -152,8 +152,8 @@ static uint64_t site_key(uint64_t build, const struct captured_frame *frame)
 	const uint64_t key = build ^ frame->function;
 	if (!(frame->flags & CAPTURED_HAS_OP))
 		return key;
-	return mix(mix(key, (frame->opline - op->handler) << 32 | op->line),
-	           (uint64_t)op->extended_value << 8 | op->opcode);
+	return mix(mix(key, (frame->opline - frame->opcodes) << 32 | op->line),
+	           frame->frameless + op->handler + op->opcode);
 }
 
 static struct op_site *add_site(struct captured_stacks *stacks, const struct captured_frame *frame,
@@ -162,19 +162,20 @@ static struct op_site *add_site(struct captured_stacks *stacks, const struct cap
 	struct captured_site *made = arena_alloc(&stacks->sites.arena, sizeof(*made));
 	struct resolver *resolver = &stacks->resolver;
 	resolver->spent_bytes = 0;
-	if (!resolve_function(stacks, frame, &made->function))
+	struct resolved_function frameless;
+	if (!resolve_function(stacks, frame->function, &made->function) ||
+	    !resolve_function(stacks, frame->frameless, &frameless))
 		return NULL;
+	made->function.opcodes = frame->opcodes;
 	made->site = (struct op_site){
 		.key.detail = frame->opline,
 		.function = &made->function,
+		.frameless = frameless.kind == FUNCTION_INTERNAL ? frameless.entry : NULL,
 		.op = frame->op,
 		.has_op = frame->flags & CAPTURED_HAS_OP && made->function.entry,
 	};
-	// It may read a built-in, which stays in its place for as long as its process lasts.
-	memo_forget_all(&resolver->memo);
 	resolver_name_site(resolver, &made->site);
-	if (!resolver->php->space->failure)
-		table_add(&stacks->sites.table, key, made);
+	table_add(&stacks->sites.table, key, made);
 	return &made->site;
 }
 
@@ -215,7 +216,7 @@ bool captured_stacks_resolve(struct captured_stacks *stacks, const struct interp
 		clear_items(&stacks->sites);
 	stacks->generation = stacks->resolver.frames->generation;
 
-	const uint64_t build = mix((uintptr_t)php->layout, php->frameless_functions);
+	const uint64_t build = mix((uintptr_t)php->layout, 0);
 	size_t count = 0, first_delegating = 0;
 	for (const struct captured_frame *frame = sample->frames;
 	     frame < sample->frames + sample->count; frame++) {

@@ -30,7 +30,8 @@ struct kernel_source {
 	} threads;
 	bool is_lone;
 	bool is_urgent;
-	int64_t start_ns; // 0 until then
+	bool has_started;
+	int64_t joined_ns; // when the last target did
 	int64_t woke_ns;
 	int64_t collect_ns; // when that is due
 	int64_t checked_ns; // for the company of a lone target
@@ -112,6 +113,11 @@ static void set_row(struct kernel_source *kernel, const struct kernel_thread *of
 	pthread_rwlock_unlock(&kernel->lock);
 }
 
+static int64_t pool_sleep_ns(const struct kernel_source *kernel)
+{
+	return MIN(MAX(MIN_POOL_SLEEP_NS, kernel->context.period_ns), MAX_POOL_SLEEP_NS);
+}
+
 static void add_target(struct sample_source *source, struct target *target)
 {
 	struct kernel_source *kernel = (struct kernel_source *)source;
@@ -119,10 +125,10 @@ static void add_target(struct sample_source *source, struct target *target)
 	APPEND(&kernel->threads, thread);
 	kernel->is_lone = target->is_lone;
 	set_row(kernel, thread, thread);
-	if (kernel->start_ns)
-		kernel_thread_start(thread, false);
-	if (!kernel_thread_is_sampled(thread))
-		kernel->collect_ns = 0;
+	if (kernel->has_started)
+		kernel_thread_start(thread, false, kernel->is_lone ? 0 : pool_sleep_ns(kernel) / 2);
+	kernel->joined_ns = monotonic_ns();
+	kernel->collect_ns = 0;
 }
 
 // Its last samples are still in the kernel's buffer.
@@ -180,11 +186,12 @@ static bool has_company(struct kernel_source *kernel, const struct kernel_thread
 	return target_has_company(thread->target);
 }
 
-// At first, and when a limit is near, the samples are wanted sooner.
+// The samples are wanted sooner when a limit is near, and when a target is new: the first tell what
+// else must be read of it, and it may not live long.
 static int64_t collect_interval_ns(const struct kernel_source *kernel, int64_t now_ns)
 {
 	const struct sample_source *source = &kernel->source;
-	int64_t interval_ns = MIN(COLLECT_INTERVAL_NS, now_ns - kernel->start_ns);
+	int64_t interval_ns = MIN(COLLECT_INTERVAL_NS, now_ns - kernel->joined_ns);
 	const uint64_t room = source_room(source) / MAX(kernel->threads.count, 1);
 	if (room < (uint64_t)(interval_ns / kernel->context.period_ns))
 		interval_ns = MAX((int64_t)room, 1) * kernel->context.period_ns;
@@ -195,7 +202,8 @@ static void collect(struct kernel_source *kernel, int64_t now_ns)
 {
 	struct sample_source *source = &kernel->source;
 	const int64_t interval_ns = collect_interval_ns(kernel, now_ns);
-	const int64_t known_ns = now_ns - MIN(PATIENCE_NS, interval_ns / 2);
+	const int64_t known_ns =
+		now_ns - (kernel->is_lone ? MIN(PATIENCE_NS, interval_ns / 2) : PATIENCE_NS);
 	sampling_programs_read(kernel->context.programs, add_record, kernel);
 	size_t count = 0;
 	for (size_t i = 0; i < kernel->threads.count; i++) {
@@ -235,10 +243,8 @@ static bool wait_for_records(struct sample_source *source)
 {
 	struct kernel_source *kernel = (struct kernel_source *)source;
 	int64_t until_ns = MIN(kernel->collect_ns, source->end_ns);
-	if (!kernel->is_lone) {
-		const int64_t sleep_ns = MAX(MIN_POOL_SLEEP_NS, kernel->context.period_ns);
-		until_ns = MIN(until_ns, kernel->woke_ns + MIN(sleep_ns, MAX_POOL_SLEEP_NS));
-	}
+	if (!kernel->is_lone)
+		until_ns = MIN(until_ns, kernel->woke_ns + pool_sleep_ns(kernel));
 	kernel->is_urgent =
 		sampling_programs_wait(kernel->context.programs, until_ns - monotonic_ns());
 	return monotonic_ns() < source->end_ns;
@@ -247,9 +253,10 @@ static bool wait_for_records(struct sample_source *source)
 static void start(struct sample_source *source, int64_t now_ns)
 {
 	struct kernel_source *kernel = (struct kernel_source *)source;
-	kernel->start_ns = kernel->woke_ns = now_ns;
+	kernel->has_started = true;
+	kernel->joined_ns = kernel->woke_ns = now_ns;
 	for (size_t i = 0; i < kernel->threads.count; i++)
-		kernel_thread_start(kernel->threads.items[i], true);
+		kernel_thread_start(kernel->threads.items[i], true, 0);
 }
 
 static void stop(struct sample_source *source)

@@ -66,7 +66,7 @@ struct kernel_thread *kernel_thread_new(struct kernel_context *context, struct t
 	return thread;
 }
 
-void kernel_thread_start(struct kernel_thread *thread, bool is_at_start)
+void kernel_thread_start(struct kernel_thread *thread, bool is_at_start, int64_t unseen_ns)
 {
 	if (!kernel_thread_is_sampled(thread))
 		return;
@@ -79,14 +79,15 @@ void kernel_thread_start(struct kernel_thread *thread, bool is_at_start)
 	row->off_clock =
 		(struct off_clock){row->serial, period_ns, mix(row->serial, 0) % period_ns};
 	struct process_stat stat = {0};
-	if (is_at_start && !context->source->options->by_cpu_time &&
-	    process_read_stat(thread->target->process, &stat)) {
-		if (stat.state == 'R')
-			row->run_phase_ns = period_ns;
-		else
-			row->off_clock.first_tick_ns = 0;
-	}
-	thread_timer_start(&thread->reader.timer, context->programs, young_ns);
+	process_read_stat(thread->target->process, &stat);
+	const bool is_at_once = is_at_start && !context->source->options->by_cpu_time;
+	if (stat.state == 'R')
+		row->run_phase_ns =
+			is_at_once ? period_ns : row->run_phase_ns + (uint64_t)unseen_ns;
+	else if (is_at_once)
+		row->off_clock.first_tick_ns = 0;
+	thread_timer_start(&thread->reader.timer, context->programs, young_ns,
+	                   stat.state == 'R' ? 0 : unseen_ns);
 	// The kernel's programs have missed an earlier end, and the id may be another's by now.
 	if (!process_read_stat(thread->target->process, &stat))
 		thread->result = READ_ENDED;

@@ -50,8 +50,9 @@ struct kernel_thread {
 // Takes the target. If the kernel refuses it, the result says so.
 struct kernel_thread *kernel_thread_new(struct kernel_context *context, struct target *target);
 
-// One that is there at the start has a sample at once.
-void kernel_thread_start(struct kernel_thread *thread, bool is_at_start);
+// One that is there at the start has a sample at once. A later one was there for a while before we
+// found it, `unseen_ns` on average, and its first sample stands for that time too.
+void kernel_thread_start(struct kernel_thread *thread, bool is_at_start, int64_t unseen_ns);
 
 // Counts the ticks that are left, as of that time, and frees it.
 void kernel_thread_finish(struct kernel_thread *thread, int64_t now_ns);

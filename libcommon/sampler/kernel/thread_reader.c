@@ -33,6 +33,7 @@ void thread_reader_open(struct thread_reader *thread, struct target *target,
 	row->executor_globals = php->executor_globals;
 	row->request_time =
 		php->sapi_globals ? php->sapi_globals + layout_request_time(php->layout) : 0;
+	row->frameless_functions = php->frameless_functions;
 	row->places = stack_reader_places(thread->reader.stack);
 	row->max_frames = (uint32_t)stack_reader_max_frames(thread->reader.stack);
 	row->is_unreadable = !captured_stacks_describe(php->layout, &row->layout);
@@ -100,10 +101,13 @@ static const struct sample_request *request_of(struct thread_reader *thread,
 {
 	struct live_request *request = &thread->request;
 	const uint64_t time_bits = sample->instant.request;
+	const bool has_data = stack_reader_has_request_data(thread->reader.stack);
 	const bool is_known = request->is_settled && request->time_bits == time_bits &&
-	                      !sample->lacks_request && (time_bits || sample->count > 0);
+	                      !sample->lacks_request && (time_bits || has_data);
+	if (!is_known && !has_data)
+		return NULL;
 	if (!is_known) {
-		const bool may_be_served = time_bits && sample->count > 0;
+		const bool may_be_served = time_bits != 0;
 		request->is_settled = false;
 		if (may_be_served)
 			request_update(request, &thread->reader.target->php, &thread->plan->request,
@@ -169,7 +173,8 @@ struct thread_reading thread_reader_take(struct thread_reader *thread,
 			thread->plan->with_request ? request_of(thread, sample) : NULL;
 		reading.read.memory =
 			(struct memory_usage){sample->memory_usage[0], sample->memory_usage[1]};
-		reading.read.has_memory = sample->memory_usage[1] != 0;
+		reading.read.has_memory =
+			sample->memory_usage[1] != 0 && stack_reader_has_request_data(reader.stack);
 	}
 	return reading;
 }

@@ -38,3 +38,11 @@ struct vm_instant {
 	uint8_t has_running_op;
 	uint8_t result_type; // of the innermost instruction's result, if that is a frameless call
 };
+
+// For an instant with no frame: whether the request's description, variables and heap had been
+// made, and were not yet freed. The two rows begin with the executor's and the SAPI's flags for
+// that.
+static inline int vm_instant_has_request_data(const struct vm_instant *instant)
+{
+	return instant->flags[VM_FLAGS_EXECUTOR][0] && instant->flags[VM_FLAGS_SAPI][0];
+}

@@ -81,11 +81,8 @@ static const struct frame *frame_at(struct resolver *resolver, const struct fram
 
 void resolver_name_site(struct resolver *resolver, struct op_site *site)
 {
-	site->frame = site->function->entry;
-	if (site->has_op) {
-		site->frame = frame_at(resolver, site->function->entry, &site->op);
-		site->frameless = frameless_callee(resolver, &site->op);
-	}
+	const struct frame *entry = site->function->entry;
+	site->frame = site->has_op ? frame_at(resolver, entry, &site->op) : entry;
 }
 
 static void finish_site(struct resolver *resolver, struct op_site *site)
@@ -93,6 +90,9 @@ static void finish_site(struct resolver *resolver, struct op_site *site)
 	const struct resolved_function *function = site->function;
 	site->has_op = site->has_op && function_has_op(function, site->key.detail);
 	resolver_name_site(resolver, site);
+	if (site->has_op)
+		site->frameless = frameless_callee(resolver, &site->op);
+
 	if (function->lasts && (site->has_op || !site->key.detail)) {
 		struct op_site *kept = memo_keep(&resolver->memo, site, sizeof(*site));
 		kept->function = memo_find(&resolver->memo, function->key);

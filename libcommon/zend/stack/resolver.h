@@ -114,7 +114,7 @@ struct op_site *resolver_want_site(struct resolver *resolver, const struct vm_fr
 
 void resolver_finish(struct resolver *resolver);
 
-// Fills in the frames of a site whose function and instruction were read by other means.
+// Fills in the frame of a site whose function and instruction were read by other means.
 void resolver_name_site(struct resolver *resolver, struct op_site *site);
 
 void resolver_free(struct resolver *resolver);
