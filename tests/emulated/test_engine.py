@@ -108,12 +108,11 @@ class Engine(sampling.TestCase):
         for innermost, code in ("spin", "for (;;);"), ("sleep", "sleep(600);"):
             php = self.start_in(innermost, f"function spin() {{ {code} }} $a = [2, 1]; usort($a, 'spin');")
             stops = voluntary_switches(php.pid)
-            stacks = [" ".join(sampling.names(sample)) for sample in self.record("-p", php.pid, "--native", "-l", 200)]
             # The kernel copies no C stack until we have found where that ends, which is slow under emulation.
-            whole = [stack for stack in stacks if stack != "<c-frames-missing> spin usort <main>"]
-            self.assertGreater(len(whole), len(stacks) / 2)
-            for stack in whole:
-                self.assertRegex(stack,
+            samples = self.record("-p", php.pid, "--native", "-F", "c-frames-missing", "-l", 50, "-i", 60000)
+            self.assertEqual(len(samples), 50)
+            for sample in samples:
+                self.assertRegex(" ".join(sampling.names(sample)),
                                  r"spin .*::execute_ex.*::zend_call_function.* usort .*<main> .*::execute_ex"
                                  r".*::php_execute_script.*::__libc_start_main")
             if innermost == "spin":
@@ -131,10 +130,11 @@ class Engine(sampling.TestCase):
             harness.stop(php)
 
     def test_a_variable_is_read_with_every_other_addition_at_once(self):
-        php = self.start_in("spin", "function spin($word) { for (;;); } spin('here');")
+        # Emulation is too slow for a running PHP to be held in time.
+        php = self.start_asleep("function nap($word) { sleep(600); } nap('here');")
         text = self.run_engine("-p", php.pid, "-e", f"word@{php.script}:1", "-m", "-r", "upqc", "--native", "--opcodes",
-                               "-l", 100).stdout.decode()
-        self.assertEqual(set(re.findall(r"^# varpeek word@.* = (.*)", text, re.M)), {"here"})
+                               "-l", 5).stdout.decode()
+        self.assertEqual(re.findall(r"^# varpeek word@.* = (.*)", text, re.M), ["here"] * 5)
 
     def test_it_samples_from_inside_a_pid_namespace(self):
         result = self.succeed(["unshare", "-pf", "--mount-proc", harness.tool("php-stackwalk"), "--engine=bpf", "--",
