@@ -27,6 +27,7 @@ RATE = 1000
 ROUNDS = 12
 TURN_SECONDS = 0.3
 WINDOW_SECONDS = 4 / 99  # a whole number of samples at the default rate
+MAX_INTERVAL_SECONDS = 0.001
 
 # `windows` are the workload's reports. `cpu` is the profiler's own share of a core, and `programs` that of its BPF
 # programs while they are timed.
@@ -83,6 +84,14 @@ def php_for(profiler, rate):
             f"-dauto_prepend_file={Path(__file__).with_name('excimer.php')}"]
 
 
+def windows_between(path, start, end):
+    """Leaves out those next to a long interval: time that PHP was queued there may have been counted as theirs."""
+    windows = [json.loads(line) for line in path.read_text().split("\n")[:-1]]
+    intervals = [after["start"] - before["start"] - before["seconds"] for before, after in zip(windows, windows[1:])]
+    return [window for window, *around in zip(windows[1:], intervals, intervals[1:])
+            if start <= window["start"] <= end - window["seconds"] and max(around) < MAX_INTERVAL_SECONDS]
+
+
 def take_turn(scratch, profiler, rate, command, settle_seconds=0):
     path = scratch / "windows"
     with open(path, "wb") as output, sampling.running(command, stdout=output) as php:
@@ -97,9 +106,8 @@ def take_turn(scratch, profiler, rate, command, settle_seconds=0):
             start, cpu, programs = clocks()
             time.sleep(TURN_SECONDS)
             end, cpu_later, programs_later = clocks()
-    windows = [window for window in map(json.loads, path.read_text().split("\n")[:-1])
-               if start <= window["start"] <= end - window["seconds"]]
-    return Turn(windows, (cpu_later - cpu) / (end - start), (programs_later - programs) / (end - start))
+    seconds = end - start
+    return Turn(windows_between(path, start, end), (cpu_later - cpu) / seconds, (programs_later - programs) / seconds)
 
 
 def stall_turn(scratch, profiler, rate, depth):

@@ -5,7 +5,7 @@
 // both on one CPU, each trip is two context switches: one from PHP, one to it.
 // Prints {"start", "seconds", "trips"} for each window, as stall.php does.
 
-$cat = proc_open('exec cat', [['pipe', 'r'], ['pipe', 'w']], $pipes);
+$cat = proc_open('exec cat 2>/dev/null', [['pipe', 'r'], ['pipe', 'w']], $pipes);
 for ($until = hrtime(true) + (int) ($argv[1] * 1e9); ($start = hrtime(true)) < $until;) {
     for ($trips = 0, $end = $start + (int) ($argv[2] * 1e9); ($now = hrtime(true)) < $end; $trips++) {
         fwrite($pipes[0], '.');
