@@ -5,6 +5,7 @@ The profilers take many short turns, each on a new PHP, with their default optio
 
 import contextlib
 import json
+import re
 import statistics
 import subprocess
 import time
@@ -52,9 +53,14 @@ def other_threads_seconds(pid):
             return total - before
 
 
-def has_written(process):
+def bytes_written(process):
+    """By its own threads, since the process's count includes the children that phpspy runs."""
     assert process.poll() is None, process.stderr.read().decode()
-    return any("wchar: 0\n" not in path.read_text() for path in Path(f"/proc/{process.pid}/task").glob("*/io"))
+    total = 0
+    for path in Path(f"/proc/{process.pid}/task").glob("*/io"):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            total += int(re.search(r"wchar: (\d+)", path.read_text()).group(1))
+    return total
 
 
 @contextlib.contextmanager
@@ -66,7 +72,8 @@ def attached(profiler, pid, rate):
     command = [harness.build() / "tests/bench/bare-interrupt", pid, rate] if profiler == BARE \
         else sampler(profiler, pid, rate)
     with sampling.running(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
-        harness.wait_for(lambda: has_written(process), f"{profiler} to sample")
+        # An engine writes a few bytes while it loads.
+        harness.wait_for(lambda: bytes_written(process) > (0 if profiler == BARE else 100), f"{profiler} to sample")
         yield process.pid
         if profiler in ENGINES:
             process.terminate()
