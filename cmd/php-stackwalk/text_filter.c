@@ -60,6 +60,22 @@ static void make_ending(struct text_filter *filter, const struct sample *sample)
 		join_lines(filter->ending.data, filter->ending.len - 1);
 }
 
+// The state is not worth the loss of a whole sample, or of a frame from one that would be whole.
+static void drop_state_if_in_the_way(struct text_filter *filter, const struct sample *sample,
+                                     struct str body)
+{
+	const size_t max_bytes = filter->options->max_bytes;
+	const size_t with_state = filter->ending.len;
+	if (max_bytes == 0 || body.len + with_state <= max_bytes)
+		return;
+	struct sample stateless = *sample;
+	stateless.state = STATE_UNKNOWN;
+	make_ending(filter, &stateless);
+	if (body.len + filter->ending.len > max_bytes && with_state < max_bytes &&
+	    fitting_lines(body, max_bytes - with_state) > 0)
+		make_ending(filter, sample);
+}
+
 bool text_filter_add(struct text_filter *filter, const struct sample *sample, struct buffer *out)
 {
 	if (filter->limit > 0 && filter->kept >= filter->limit)
@@ -68,6 +84,7 @@ bool text_filter_add(struct text_filter *filter, const struct sample *sample, st
 	filter->writer.escapes_tabs = filter->options->is_single_line;
 	text_writer_add_body(&filter->writer, sample, out);
 	make_ending(filter, sample);
+	drop_state_if_in_the_way(filter, sample, (struct str){out->data + start, out->len - start});
 
 	const bool fits = fit(filter, out, start);
 	if (fits && filter->options->is_single_line)

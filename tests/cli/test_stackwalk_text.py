@@ -58,7 +58,9 @@ class Shaping(Parked):
 
     def test_a_sample_over_the_buffer_size_is_dropped_and_counted(self):
         self.assertEqual(self.text("-b", len(self.whole)), self.whole)
-        result = self.stackwalk("-p", self.php.pid, "-l", 1, "-i", 50, "-b", len(self.whole) - 1)
+        stateless = self.whole.replace(WAITING, "")
+        self.assertEqual(self.text("-i", 2000, "-b", len(stateless)), stateless)
+        result = self.stackwalk("-p", self.php.pid, "-l", 1, "-i", 50, "-b", len(stateless) - 1)
         counts = sampling.closing_line(result.stderr)[1]
         self.assertEqual((result.stdout, counts["oversized"]), (b"", counts["taken"]))
         self.assertGreater(counts["taken"], 0)
@@ -68,6 +70,7 @@ class Shaping(Parked):
         ending = f"{WAITING}# pid = {self.php.pid}\n\n"
         self.assertEqual(self.text("-c", "-dp", "-b", len(two + ending)), two + ending)
         self.assertEqual(self.text("-c", "-dp", "-b", len(two + ending) - 1), self.lines[0] + ending)
+        self.assertEqual(self.text("-c", "-i", 2000, "-b", len(self.lines[0]) + 1), self.lines[0] + "\n")
         self.assertEqual(self.text("-c", "-dp", "-b", 5, "-i", 30), "")
 
     def test_a_filter_is_posix_and_sees_lines_but_not_the_ending(self):
