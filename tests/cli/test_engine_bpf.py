@@ -87,7 +87,8 @@ class Stacks(TestCase):
         waits = [sample for sample in self.finish(recording) if sample.frames[0].function == "time_nanosleep"]
         unseen = set()
         for number, (shape, php) in enumerate(zip(shapes, targets)):
-            expected = [as_we_print(frame) for frame in json.loads((self.dir / f"{number}.json").read_text())["frames"]]
+            report = json.loads((self.dir / f"{number}.json").read_text())
+            expected = [as_we_print(frame) for frame in report["frames"]]
             seen = {sample.frames for sample in waits if sample.comments["pid"] == str(php.pid)}
             for frames in seen:
                 self.assertEqual([without_closure_line(frame) for frame in frames], expected, shape)
@@ -202,12 +203,9 @@ class Additions(TestCase):
         recording = self.record("-p", php.pid, "-m", "-H", 1000)
         with self.stopped(recording):
             self.run_gated(php)
-        self.finish_quietly(recording)
+        self.assertEqual(recording.process.wait(harness.TIMEOUT), 0)
         seen = set(re.findall(r" spin .*\n\d (large|small) .*\n.*\n# mem (\d+) ", recording.path.read_text()))
         self.assertEqual({(name, int(used) > 20000000) for name, used in seen}, {("large", True), ("small", False)})
-
-    def finish_quietly(self, recording):
-        self.assertEqual(recording.process.wait(harness.TIMEOUT), 0)
 
     def test_variables_are_those_of_the_instant_in_short_waits_and_short_work(self):
         php = self.start_php(f"""{SPIN} set_time_limit(600);
@@ -250,7 +248,7 @@ class Places(TestCase):
     def test_from_inside_a_container_its_twin_is_not_sampled(self):
         def contained(name, then):
             script = self.dir / f"{name}.php"
-            script.write_text(f"<?php {SPIN} function {name}() {{ for (;;) {{ spin(0.001); usleep(1000); }} }} {name}();")
+            script.write_text(f"<?php {SPIN} function {name}() {{ spin(0.001); usleep(1000); }} for (;;) {name}();")
             php = " ".join(map(str, ["setarch", "-R", *harness.php(), script]))
             return ["unshare", "--pid", "--mount-proc", "--fork", "--kill-child", "sh", "-c", f"{php} & {then}"]
 
@@ -294,8 +292,8 @@ class Choice(TestCase):
         self.assertFalse((self.dir / "ran").exists())
 
     def test_nothing_is_left_in_the_kernel_after_sigkill_though_the_command_lives_on(self):
-        recording = self.record("--", *harness.php(), "-r", f"{SPIN} file_put_contents($argv[1], getmypid()); spin(20);",
-                                self.dir / "pid")
+        code = f"{SPIN} file_put_contents($argv[1], getmypid()); spin(20);"
+        recording = self.record("--", *harness.php(), "-r", code, self.dir / "pid")
         harness.wait_for(lambda: "spin" in recording.path.read_text(), "a sample")
         child = int((self.dir / "pid").read_text())
         self.addCleanup(os.kill, child, signal.SIGKILL)
