@@ -20,3 +20,6 @@ bool background_sampler_add(struct background_sampler *sampler, const struct tar
 // Once for each that was added, whether or not it has ended. After the last, the sink has had
 // every sample.
 void background_sampler_remove(struct background_sampler *sampler, pid_t tid);
+
+// Returns once the sink has had every sample, but for those of the last few milliseconds.
+void background_sampler_flush(struct background_sampler *sampler);

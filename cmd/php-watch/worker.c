@@ -201,6 +201,7 @@ static void sample_for_before(struct worker *worker)
 // `event` may be NULL.
 static void end_trace(struct worker *worker, struct watch_event *event)
 {
+	background_sampler_flush(worker->shared->sampler);
 	recorder_set_trace(worker->shared->recorder, worker->history, NULL);
 	trace_end(worker->trace);
 	if (event && has_trace(worker))

@@ -210,9 +210,11 @@ struct sample_source *sample_source_open(const struct sampler_options *options,
 	*source = (struct sample_source){type, options, sink, counts, owner, .queue = queue};
 	// One sink may serve two sources, and must not take the frames of one for the other's.
 	source->frames.generation = (uint64_t)monotonic_ns();
-	if (type->open)
-		type->open(source);
-	return source;
+	if (!type->open || type->open(source, err))
+		return source;
+	sample_queue_finish(queue, &(struct error){0});
+	free(source);
+	return NULL;
 }
 
 void sample_source_add(struct sample_source *source, struct target *target)
@@ -262,6 +264,13 @@ void sample_source_push(struct sample_source *source, int64_t now_ns)
 	if (source->options->with_time)
 		set_unix_offset(source);
 	source->type->push(source, now_ns);
+}
+
+void sample_source_flush(struct sample_source *source)
+{
+	if (source->type->flush)
+		source->type->flush(source);
+	sample_queue_drain(source->queue);
 }
 
 bool sample_source_close(struct sample_source *source, struct error *err)

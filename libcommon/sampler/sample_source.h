@@ -17,6 +17,7 @@
 struct sampler_options {
 	enum engine_kind engine;
 	struct sampling_programs *programs; // set by sample_source_prepare(), with `bpf`
+	bool starts_later;                  // it may be long from preparing to opening a source
 	int64_t period_ns;
 	int64_t duration_ns;   // 0 for no limit
 	uint64_t sample_limit; // 0 for none
@@ -86,6 +87,9 @@ bool sample_source_wait(struct sample_source *source);
 
 // Counts and sends what is due, if anything.
 void sample_source_push(struct sample_source *source, int64_t now_ns);
+
+// Returns once the sink has had every sample until now.
+void sample_source_flush(struct sample_source *source);
 
 // After the start. Delivers what is left, and frees it and its targets. False if the sink failed.
 bool sample_source_close(struct sample_source *source, struct error *err);

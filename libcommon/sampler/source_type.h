@@ -32,7 +32,9 @@ struct source_type {
 	bool (*wait)(struct sample_source *source); // false once all that was due is pushed
 	void (*push)(struct sample_source *source, int64_t now_ns);
 	void (*stop)(struct sample_source *source);
-	void (*open)(struct sample_source *source); // may be NULL
+	// These may be NULL.
+	bool (*open)(struct sample_source *source, struct error *err);
+	void (*flush)(struct sample_source *source);
 };
 
 // When and where a read was made.

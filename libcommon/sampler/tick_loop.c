@@ -329,4 +329,5 @@ const struct source_type tick_loop_type = {
 	serve_tick,
 	stop,
 	NULL,
+	NULL,
 };

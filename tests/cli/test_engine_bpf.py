@@ -97,7 +97,8 @@ class Stacks(TestCase):
 
     @harness.for_each_php
     def test_the_kernel_alone_captures_every_shape(self, version):
-        left_to_us = {"long_name", "path_long"} | ({"trait", "trait_alias", "bound_closure"} if version < "8" else set())
+        left_to_us = {"long_name", "path_long"} | ({"trait", "trait_alias", "bound_closure"}
+                                                   if version < "8" else set())
         self.assertLessEqual(self.shapes_seen(harness.php(version), is_stopped=True), left_to_us)
 
     def test_the_kernel_alone_captures_them_in_a_thread_safe_build(self):

@@ -9,7 +9,7 @@ import threads
 from php_versions import on_versions
 
 # Whether each sees the registers.
-ENGINES = {"pause": True, "preempt": False}
+ENGINES = {"pause": True, "preempt": False} | dict.fromkeys(sampling.BPF, True)
 NO_LINE = -1
 
 

@@ -12,7 +12,7 @@ import sampling
 import threads
 from php_versions import on_versions
 
-ENGINES = ["pause", "preempt"]
+ENGINES = ["pause", "preempt", *sampling.BPF]
 
 # PHP sends the buffer after the last line, and waits there for a reader.
 HELD_IN_SHUTDOWN = "ob_start(); echo str_repeat('x', 8 << 20);"

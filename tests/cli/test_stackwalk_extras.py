@@ -124,7 +124,8 @@ class Extras(sampling.TestCase):
                  for name in sampling.names(sample) if name in ("slow", "quick")}
         self.assertEqual(pairs, {("slow", "/slow"), ("quick", "/quick")})
         ranking = json.loads(self.succeed([harness.tool("rbt-analyze"), "--json", "--group-by=uri", trace]).stdout)
-        self.assertEqual([group["value"] for group in ranking["groups"]], ["/slow", "/quick"])
+        # Late in its shutdown, a request has no URI any more.
+        self.assertEqual([group["value"] for group in ranking["groups"] if group["value"]], ["/slow", "/quick"])
 
     def test_endpoints_are_ranked_and_never_mixed(self):
         self.check_ranking(opcache=False)

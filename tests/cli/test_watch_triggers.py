@@ -9,6 +9,7 @@ from pathlib import Path
 import fpm
 import harness
 import pools
+import sampling
 import threads
 from watching import PHP_WATCH, Php, Watch, conditions, names
 
@@ -214,7 +215,9 @@ class Pools(harness.TestCase):
                 watch.wait_for(lambda: not Path(f"/proc/{pid}").exists(), "the worker's end")
                 ended.add(pid)
         # Each worker has two handles of four descriptors, and some were not there at the first count.
-        watch.wait_for(lambda: pools.descriptor_count(watch.process.pid) <= before + 16, "descriptors to be closed")
+        # Nor need the kernel's sampler have been started.
+        spare = 16 + 4 + 2 * len(sampling.CPUS)
+        watch.wait_for(lambda: pools.descriptor_count(watch.process.pid) <= before + spare, "descriptors to be closed")
 
     def test_a_pattern_finds_later_processes_and_follow_their_children(self):
         token = secrets.token_hex(8)

@@ -19,6 +19,7 @@ Frame = namedtuple("Frame", "function file line")
 Sample = namedtuple("Sample", "frames comments")
 
 NOBODY = 65534
+BPF = ["bpf"] if os.geteuid() == 0 else []  # to add to a list of engines; test_engine_bpf says if it is skipped
 CPUS = sorted(os.sched_getaffinity(0))
 
 

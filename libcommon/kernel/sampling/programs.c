@@ -153,7 +153,7 @@ static bool load(struct sampling_programs *programs)
 	return !failure;
 }
 
-static bool attach(struct sampling_programs *programs)
+static bool connect_maps(struct sampling_programs *programs)
 {
 	programs->timer_program_fd = bpf_program__fd(find_program(programs, "on_timer"));
 	programs->rows_by_tid_fd = bpf_map__fd(find_map(programs, "rows_by_tid"));
@@ -171,13 +171,33 @@ static bool attach(struct sampling_programs *programs)
 	epoll_ctl(programs->wakeups_fd, EPOLL_CTL_MOD, records_fd,
 	          &(struct epoll_event){.events = EPOLLIN | EPOLLET});
 	sampling_programs_reseed(programs);
+	return true;
+}
+
+bool sampling_programs_start(struct sampling_programs *programs, struct error *err)
+{
 	for (size_t i = 0; i < ARRAY_LENGTH(tracepoint_programs); i++) {
-		programs->links[i] =
-			bpf_program__attach(find_program(programs, tracepoint_programs[i]));
 		if (!programs->links[i])
-			return false;
+			programs->links[i] =
+				bpf_program__attach(find_program(programs, tracepoint_programs[i]));
+		if (!programs->links[i])
+			return explain_refusal(err, errno);
 	}
 	return true;
+}
+
+void sampling_programs_stop(struct sampling_programs *programs)
+{
+	for (size_t i = 0; i < ARRAY_LENGTH(programs->links); i++) {
+		bpf_link__destroy(programs->links[i]);
+		programs->links[i] = NULL;
+	}
+	// The next reader knows no function.
+	programs->take = NULL;
+	if (programs->records)
+		ring_buffer__consume(programs->records);
+	if (programs->control.memory)
+		sampling_programs_reseed(programs);
 }
 
 // No kernel promises to start a thread's timer in the way that on_arrival() relies on.
@@ -207,11 +227,11 @@ static bool start(struct sampling_programs *programs, struct error *err)
 		return false;
 	const bool is_loaded =
 		kernel_types_read(&programs->settings, err) &&
-		((load(programs) && attach(programs)) || explain_refusal(err, errno));
+		((load(programs) && connect_maps(programs)) || explain_refusal(err, errno));
 	pthread_join(opener, NULL);
 	if (is_loaded && programs->first_event_failure)
 		return explain_refusal(err, programs->first_event_failure);
-	return is_loaded && sees_arrival(programs, err);
+	return is_loaded && sampling_programs_start(programs, err) && sees_arrival(programs, err);
 }
 
 struct sampling_programs *sampling_programs_load(struct sampling_settings settings,
@@ -228,8 +248,7 @@ struct sampling_programs *sampling_programs_load(struct sampling_settings settin
 
 void sampling_programs_free(struct sampling_programs *programs)
 {
-	for (size_t i = 0; i < ARRAY_LENGTH(programs->links); i++)
-		bpf_link__destroy(programs->links[i]);
+	sampling_programs_stop(programs);
 	const struct shared_map shared[] = {programs->control, programs->rows,
 	                                    programs->saved_registers};
 	for (size_t i = 0; i < ARRAY_LENGTH(shared); i++)

@@ -16,6 +16,11 @@ struct sampling_programs *sampling_programs_load(struct sampling_settings settin
                                                  struct error *err);
 void sampling_programs_free(struct sampling_programs *programs);
 
+// They add a little to every task switch from being loaded or started, until they are stopped. A
+// start fails only for lack of descriptors or memory.
+bool sampling_programs_start(struct sampling_programs *programs, struct error *err);
+void sampling_programs_stop(struct sampling_programs *programs);
+
 const struct sampling_settings *
 sampling_programs_settings(const struct sampling_programs *programs);
 

@@ -30,11 +30,6 @@ struct captured_stacks {
 	struct hashed_items sites;
 	uint64_t generation; // of the frame table, when the sites were made
 	struct resolver resolver;
-
-	struct vm_frame *frames;
-	size_t frame_capacity;
-	struct op_site **chain_sites;
-	size_t site_capacity;
 };
 
 static void *find_item(const struct hashed_items *items, uint64_t key)
@@ -62,8 +57,6 @@ void captured_stacks_free(struct captured_stacks *stacks)
 	clear_items(&stacks->older_functions);
 	clear_items(&stacks->sites);
 	resolver_free(&stacks->resolver);
-	free(stacks->frames);
-	free(stacks->chain_sites);
 	free(stacks);
 }
 
@@ -179,36 +172,36 @@ static struct op_site *add_site(struct captured_stacks *stacks, const struct cap
 	return &made->site;
 }
 
-static void reverse(struct captured_stacks *stacks, size_t low, size_t high)
+static void reverse(struct stack_room room, size_t low, size_t high)
 {
 	for (; low + 1 < high; low++, high--) {
-		const struct vm_frame frame = stacks->frames[low];
-		struct op_site *site = stacks->chain_sites[low];
-		stacks->frames[low] = stacks->frames[high - 1];
-		stacks->chain_sites[low] = stacks->chain_sites[high - 1];
-		stacks->frames[high - 1] = frame;
-		stacks->chain_sites[high - 1] = site;
+		const struct vm_frame frame = room.frames[low];
+		struct op_site *site = room.sites[low];
+		room.frames[low] = room.frames[high - 1];
+		room.sites[low] = room.sites[high - 1];
+		room.frames[high - 1] = frame;
+		room.sites[high - 1] = site;
 	}
 }
 
 // The function that created a coroutine is not running in it.
 static void settle_base(struct captured_stacks *stacks, const struct captured_sample *sample,
-                        size_t index)
+                        struct stack_room room, size_t index)
 {
 	static const struct resolved_function none = {.kind = FUNCTION_HIDDEN, .is_ready = true};
 	static struct op_site nowhere = {.function = &none};
 	const struct layout *layout = stacks->resolver.php->layout;
-	struct vm_frame *frame = &stacks->frames[index];
+	struct vm_frame *frame = &room.frames[index];
 	frame->is_coroutine_base = coroutine_page_fits(
 		layout, frame->addr - coroutine_base_offset(layout), sample->bottom_page);
 	if (frame->is_coroutine_base && !stacks->resolver.naming.as_stored) {
 		frame->function = 0;
-		stacks->chain_sites[index] = &nowhere;
+		room.sites[index] = &nowhere;
 	}
 }
 
 bool captured_stacks_resolve(struct captured_stacks *stacks, const struct interpreter *php,
-                             const struct captured_sample *sample, struct stack_capture *capture)
+                             const struct captured_sample *sample, struct stack_reader *reader)
 {
 	stacks->resolver.php = php;
 	if (stacks->generation != stacks->resolver.frames->generation ||
@@ -217,6 +210,10 @@ bool captured_stacks_resolve(struct captured_stacks *stacks, const struct interp
 	stacks->generation = stacks->resolver.frames->generation;
 
 	const uint64_t build = mix((uintptr_t)php->layout, 0);
+	size_t total = sample->count;
+	for (size_t i = 0; i < sample->count; i++)
+		total += sample->frames[i].repeats;
+	const struct stack_room room = stack_reader_make_room(reader, total);
 	size_t count = 0, first_delegating = 0;
 	for (const struct captured_frame *frame = sample->frames;
 	     frame < sample->frames + sample->count; frame++) {
@@ -227,31 +224,29 @@ bool captured_stacks_resolve(struct captured_stacks *stacks, const struct interp
 			return false;
 		const bool is_delegating = frame->flags & CAPTURED_DELEGATING;
 		if (!is_delegating)
-			reverse(stacks, first_delegating, count);
+			reverse(room, first_delegating, count);
 		const size_t end = count + 1 + frame->repeats;
-		RESERVE(stacks->frames, stacks->frame_capacity, end);
-		RESERVE(stacks->chain_sites, stacks->site_capacity, end);
+		const struct vm_frame copy = {
+			.addr = frame->addr,
+			.function = frame->function,
+			.opline = frame->opline,
+			.call_info = frame->call_info,
+			.is_unwinding = frame->flags & CAPTURED_UNWINDING,
+			.is_delegating = is_delegating,
+		};
 		for (; count < end; count++) {
-			stacks->chain_sites[count] = site;
-			stacks->frames[count] = (struct vm_frame){
-				.addr = frame->addr,
-				.function = frame->function,
-				.opline = frame->opline,
-				.call_info = frame->call_info,
-				.is_unwinding = frame->flags & CAPTURED_UNWINDING,
-				.is_delegating = is_delegating,
-			};
+			room.frames[count] = copy;
+			room.sites[count] = site;
 		}
 		first_delegating = is_delegating ? first_delegating : count;
 	}
-	reverse(stacks, first_delegating, count);
+	reverse(room, first_delegating, count);
 	if (sample->has_bottom_page && count > 0)
-		settle_base(stacks, sample, count - 1);
+		settle_base(stacks, sample, room, count - 1);
 
 	const enum chain_state state = sample->outcome == CAPTURE_CUT ? CHAIN_CUT
 	                               : count > 0                    ? CHAIN_ENDED
 	                                                              : CHAIN_EMPTY;
-	*capture = (struct stack_capture){state, stacks->frames, stacks->chain_sites, count,
-	                                  &sample->instant};
+	stack_reader_take(reader, state, &sample->instant);
 	return true;
 }

@@ -15,7 +15,6 @@ bool captured_stacks_describe(const struct layout *layout, struct capture_layout
 // stay known only until the next time.
 bool captured_stacks_learn(struct captured_stacks *stacks, const struct captured_function *record);
 
-// For a sample that is whole or cut. The result lasts until the next call. False if it has an id
-// that is not known.
+// Has the reader take a sample that is whole or cut. False if that has an id which is not known.
 bool captured_stacks_resolve(struct captured_stacks *stacks, const struct interpreter *php,
-                             const struct captured_sample *sample, struct stack_capture *capture);
+                             const struct captured_sample *sample, struct stack_reader *reader);

@@ -1,5 +1,7 @@
 #include "libcommon/sampler/kernel/kernel_source.h"
 
+#include <sys/resource.h>
+
 #include "libcommon/base/clock.h"
 #include "libcommon/sampler/kernel/holders.h"
 #include "libcommon/sampler/kernel/kernel_thread.h"
@@ -17,6 +19,7 @@
 
 enum {
 	FRAME_BYTES_PER_TARGET = 32 * 1024,
+	MIN_FILE_LIMIT = 1024, // the programs take some 20, and two for each CPU
 };
 
 struct kernel_source {
@@ -67,7 +70,13 @@ bool kernel_source_load(struct sampler_options *options, struct error *err)
 	if (options->engine == ENGINE_AUTO && settings.with_variables && !may_be_real_time())
 		return error_set(err,
 		                 "without real-time priority, many samples would lack variables");
+	struct rlimit files;
+	if (options->engine == ENGINE_AUTO && getrlimit(RLIMIT_NOFILE, &files) == 0 &&
+	    files.rlim_max < MIN_FILE_LIMIT)
+		return error_set(err, "its descriptors would be missed for the targets");
 	options->programs = sampling_programs_load(settings, err);
+	if (options->programs && options->starts_later)
+		sampling_programs_stop(options->programs);
 	return options->programs;
 }
 
@@ -86,10 +95,12 @@ static void hold(void *context, const struct hold_request *request)
 	pthread_rwlock_unlock(&kernel->lock);
 }
 
-static void open_source(struct sample_source *source)
+static bool open_source(struct sample_source *source, struct error *err)
 {
 	struct kernel_source *kernel = (struct kernel_source *)source;
 	const struct sampler_options *options = source->options;
+	if (!sampling_programs_start(options->programs, err))
+		return false;
 	kernel->context.source = source;
 	kernel->context.programs = options->programs;
 	kernel->context.stacks = captured_stacks_new(&source->frames, options->style.naming);
@@ -102,6 +113,7 @@ static void open_source(struct sample_source *source)
 	source->frames.lock = &kernel->frames_lock;
 	source->is_unordered = options->with_time;
 	kernel->holders = holders_start(options->programs, hold, kernel);
+	return true;
 }
 
 static void set_row(struct kernel_source *kernel, const struct kernel_thread *of,
@@ -198,12 +210,11 @@ static int64_t collect_interval_ns(const struct kernel_source *kernel, int64_t n
 	return MAX(interval_ns, MIN_SLEEP_NS);
 }
 
-static void collect(struct kernel_source *kernel, int64_t now_ns)
+// `patience_ns` is the longest wait that is left for later.
+static void collect(struct kernel_source *kernel, int64_t now_ns, int64_t patience_ns)
 {
 	struct sample_source *source = &kernel->source;
-	const int64_t interval_ns = collect_interval_ns(kernel, now_ns);
-	const int64_t known_ns =
-		now_ns - (kernel->is_lone ? MIN(PATIENCE_NS, interval_ns / 2) : PATIENCE_NS);
+	const int64_t known_ns = now_ns - patience_ns;
 	sampling_programs_read(kernel->context.programs, add_record, kernel);
 	size_t count = 0;
 	for (size_t i = 0; i < kernel->threads.count; i++) {
@@ -228,15 +239,23 @@ static void collect(struct kernel_source *kernel, int64_t now_ns)
 	pthread_rwlock_wrlock(&kernel->lock);
 	source_bound_frames(source, kernel->is_lone ? 0 : count * FRAME_BYTES_PER_TARGET);
 	pthread_rwlock_unlock(&kernel->lock);
-	kernel->collect_ns = now_ns + interval_ns;
 }
 
 static void push(struct sample_source *source, int64_t now_ns)
 {
 	struct kernel_source *kernel = (struct kernel_source *)source;
 	kernel->woke_ns = now_ns;
-	if (kernel->is_urgent || now_ns >= kernel->collect_ns)
-		collect(kernel, now_ns);
+	if (!kernel->is_urgent && now_ns < kernel->collect_ns)
+		return;
+	// Each look at a pool would otherwise cost a read of every worker that waits.
+	const int64_t interval_ns = collect_interval_ns(kernel, now_ns);
+	kernel->collect_ns = now_ns + interval_ns;
+	collect(kernel, now_ns, kernel->is_lone ? MIN(PATIENCE_NS, interval_ns / 2) : PATIENCE_NS);
+}
+
+static void flush(struct sample_source *source)
+{
+	collect((struct kernel_source *)source, monotonic_ns(), 0);
 }
 
 static bool wait_for_records(struct sample_source *source)
@@ -264,19 +283,21 @@ static void stop(struct sample_source *source)
 	struct kernel_source *kernel = (struct kernel_source *)source;
 	for (size_t i = 0; i < kernel->threads.count; i++)
 		kernel->threads.items[i]->is_leaving = true;
-	collect(kernel, monotonic_ns());
+	flush(source);
 	holders_stop(kernel->holders);
+	sampling_programs_stop(kernel->context.programs);
 	captured_stacks_free(kernel->context.stacks);
 	free(kernel->threads.items);
 }
 
 const struct source_type kernel_source_type = {
-	sizeof(struct kernel_source),
-	add_target,
-	remove_target,
-	start,
-	wait_for_records,
-	push,
-	stop,
-	open_source,
+	.size = sizeof(struct kernel_source),
+	.add = add_target,
+	.remove = remove_target,
+	.start = start,
+	.wait = wait_for_records,
+	.push = push,
+	.stop = stop,
+	.open = open_source,
+	.flush = flush,
 };

@@ -1,6 +1,7 @@
 #include "libcommon/sampler/kernel/kernel_thread.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "libcommon/base/clock.h"
 #include "libcommon/sampler/packed_sample.h"
@@ -57,6 +58,10 @@ struct kernel_thread *kernel_thread_new(struct kernel_context *context, struct t
 	struct kernel_thread *thread = xcalloc(1, sizeof(*thread));
 	*thread = (struct kernel_thread){target, context, READ_IDLE, .is_young = true,
 	                                 .lock = PTHREAD_MUTEX_INITIALIZER};
+	// The timer takes its place, so that a target needs no more descriptors than otherwise.
+	if (target->process->schedstat_fd >= 0)
+		close(target->process->schedstat_fd);
+	target->process->schedstat_fd = -1;
 	struct error err = {0};
 	if (thread_timer_open(&thread->reader.timer, context->programs, target->process->pid, &err))
 		thread_reader_open(&thread->reader, target, &context->source->frames,
@@ -160,9 +165,15 @@ static bool accept_reading(struct kernel_thread *thread, const struct thread_rea
 // looks idle or torn for ever.
 void kernel_thread_recognise(struct kernel_thread *thread, int64_t now_ns)
 {
+	// By CPU time, one that runs for a moment and then sleeps may give no sample at all.
+	const uint64_t ran_ns = thread->reader.timer.row->ran_ns;
+	if (thread->context->source->options->by_cpu_time)
+		thread->gave_nothing |=
+			ran_ns != thread->recognised_ran_ns && !thread->reader.timer.row->woke_ns;
 	if (!thread->gave_nothing || now_ns - thread->recognised_ns < CHECK_INTERVAL_NS)
 		return;
 	thread->gave_nothing = false;
+	thread->recognised_ran_ns = ran_ns;
 	thread->recognised_ns = now_ns;
 	if (!self_check_globals(&thread->target->php) && !thread->target->space->failure)
 		thread->result = READ_REPLACED;

@@ -26,7 +26,8 @@ struct kernel_thread {
 	bool is_leaving;       // its owner has removed it, and is not to be told of its loss
 	struct target_counts counts;
 	int64_t recognised_ns; // when it was last known to be the PHP that we attached to
-	bool gave_nothing;     // a sample since then was idle or lost
+	uint64_t recognised_ran_ns;
+	bool gave_nothing; // a sample since then was idle or lost
 
 	// How many ticks of each clock have been counted.
 	uint64_t run_ticks;

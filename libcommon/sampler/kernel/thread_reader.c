@@ -155,10 +155,8 @@ struct thread_reading thread_reader_take(struct thread_reader *thread,
 {
 	struct thread_reading reading = {READ_LOST, .read.is_guarded = true};
 	struct target_reader reader = thread->reader;
-	struct stack_capture capture;
-	if (!captured_stacks_resolve(stacks, &reader.target->php, sample, &capture))
+	if (!captured_stacks_resolve(stacks, &reader.target->php, sample, reader.stack))
 		return reading;
-	stack_reader_take(reader.stack, &capture);
 	if (reader.native && sample->lacks_c_stack)
 		native_reader_take(reader.native, (const uint64_t[VM_REGISTER_WORDS]){0}, 0,
 		                   STR(""));

@@ -57,12 +57,6 @@ enum request_phase phase_of(const struct layout *layout, const struct vm_instant
 	return is_ending ? PHASE_SHUTDOWN : PHASE_STARTUP;
 }
 
-bool phase_has_request_data(const struct vm_instant *instant)
-{
-	return instant->flags[VM_FLAGS_EXECUTOR][EXECUTOR_ACTIVE] &&
-	       instant->flags[VM_FLAGS_SAPI][SAPI_STARTED];
-}
-
 bool phase_is_compiling(const struct vm_instant *instant)
 {
 	return instant->flags[VM_FLAGS_COMPILER][COMPILER_BUSY];

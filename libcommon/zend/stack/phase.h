@@ -20,9 +20,6 @@ remote_addr phase_read(const struct interpreter *php, const struct vm_places *pl
 // For an instant at which there was no frame.
 enum request_phase phase_of(const struct layout *layout, const struct vm_instant *instant);
 
-// Whether the request's description, variables and heap had been made, and were not yet freed.
-bool phase_has_request_data(const struct vm_instant *instant);
-
 bool phase_is_compiling(const struct vm_instant *instant);
 
 // How many script files PHP is expected to hold open while code runs. May read.

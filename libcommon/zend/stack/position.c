@@ -88,8 +88,10 @@ static bool is_jit_buffer(struct space *space, const struct mapping *mapping)
 }
 
 // Opcache makes the buffer before any PHP code runs.
-static void seek_jit(struct position_finder *finder)
+void position_finder_seek_jit(struct position_finder *finder)
 {
+	if (finder->jit != JIT_NOT_SOUGHT)
+		return;
 	struct space *space = finder->php->space;
 	AUTO(mapping_list_free) struct mapping_list list = {0};
 	if (!space_list_mappings(space, &list, &(struct error){0}) || list.count == 0)
@@ -108,8 +110,7 @@ static void seek_jit(struct position_finder *finder)
 // any JIT code, any function may be in it. That is assumed too of a process that has ended unseen.
 static bool may_run_jit_code(struct position_finder *finder)
 {
-	if (finder->jit == JIT_NOT_SOUGHT)
-		seek_jit(finder);
+	position_finder_seek_jit(finder);
 	struct jit_tail tail;
 	if (finder->jit == JIT_EMPTY && read_jit_tail(finder->php->space, finder->jit_end, &tail) &&
 	    tail.code_end != tail.shared_code_end)
@@ -132,6 +133,8 @@ static bool is_in_handler(const struct position_finder *finder, const struct op_
 
 bool position_is_running(struct position_finder *finder, const struct op_site *site, uint64_t pc)
 {
+	if (is_in_jit_buffer(finder, pc))
+		finder->jit = JIT_HAS_CODE;
 	return site->has_op && (is_in_handler(finder, site, pc) || !may_run_jit_code(finder));
 }
 

@@ -33,6 +33,10 @@ struct position {
 // For a live process, which has our own architecture.
 void position_finder_init(struct position_finder *finder, const struct interpreter *php);
 
+// It does this by itself when it must, but by then the process may have ended. PHP code must have
+// run.
+void position_finder_seek_jit(struct position_finder *finder);
+
 // Whether the instruction that the register names is the running one, given that the other
 // register holds its frame. JIT code leaves an old one there.
 bool position_is_running(struct position_finder *finder, const struct op_site *site, uint64_t pc);

@@ -223,23 +223,28 @@ struct vm_places stack_reader_places(const struct stack_reader *reader)
 	return reader->vm_places;
 }
 
-void stack_reader_take(struct stack_reader *reader, const struct stack_capture *capture)
+struct stack_room stack_reader_make_room(struct stack_reader *reader, size_t count)
 {
 	struct vm_chain *chain = &reader->chain;
-	reader->chain_state = capture->state;
+	reader->chain_state = CHAIN_BROKEN;
+	chain->count = count;
+	RESERVE(chain->frames, chain->capacity, count);
+	RESERVE(reader->sites, reader->site_capacity, count);
+	return (struct stack_room){chain->frames, reader->sites};
+}
+
+void stack_reader_take(struct stack_reader *reader, enum chain_state state,
+                       const struct vm_instant *instant)
+{
+	struct vm_chain *chain = &reader->chain;
+	reader->chain_state = state;
 	reader->is_captured = true;
-	reader->instant = *capture->instant;
+	reader->instant = *instant;
 	reader->resolver.spent_bytes = 0;
-	chain->request = capture->instant->request;
-	memcpy(&chain->collector, capture->instant->flags[VM_FLAGS_COLLECTOR],
-	       sizeof(chain->collector));
-	chain->count = capture->count;
-	RESERVE(chain->frames, chain->capacity, chain->count);
-	RESERVE(reader->sites, reader->site_capacity, chain->count);
-	for (size_t i = 0; i < chain->count; i++) {
-		chain->frames[i] = capture->frames[i];
-		reader->sites[i] = capture->sites[i];
-	}
+	chain->request = instant->request;
+	memcpy(&chain->collector, instant->flags[VM_FLAGS_COLLECTOR], sizeof(chain->collector));
+	if (chain->count > 0 && reader->style.finds_position)
+		position_finder_seek_jit(&reader->finder);
 	// A capture with a destructor under the collector would need further reads.
 	reader->inside_collector =
 		collector_is_running(reader->resolver.php->layout, &chain->collector)
@@ -454,6 +459,12 @@ static uint32_t list_calls(struct stack_reader *reader, size_t first)
 		reader->frames[depth++] = marker(reader, FRAME_COMPILER, FRAME_INTERNAL_FILE);
 	for (size_t i = first; i < reader->chain.count; i++) {
 		const struct op_site *site = reader->sites[i];
+		// Most frames are callers that have a name, and nothing between them.
+		if (i > 0 && site->frame && !site->frameless && reader->inside_collector != i + 1) {
+			reader->places[i] = depth;
+			reader->frames[depth++] = site->frame;
+			continue;
+		}
 		const struct position position = position_at(reader, i);
 		if (position.is_in_frameless_call)
 			reader->frames[depth++] = site->frameless;
@@ -507,7 +518,7 @@ uint64_t stack_reader_request(const struct stack_reader *reader)
 bool stack_reader_has_request_data(const struct stack_reader *reader)
 {
 	return stack_reader_call_count(reader) > 0 ||
-	       (shown_phase(reader) != PHASE_NONE && phase_has_request_data(&reader->instant));
+	       (shown_phase(reader) != PHASE_NONE && vm_instant_has_request_data(&reader->instant));
 }
 
 bool stack_reader_is_same_request(const struct stack_reader *reader)

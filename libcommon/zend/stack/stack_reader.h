@@ -59,17 +59,18 @@ DEFINE_AUTO_POINTER(struct stack_reader, stack_reader_free)
 // `registers` are the thread's, as instant.h has them, or NULL.
 void stack_reader_copy(struct stack_reader *reader, const uint64_t *registers);
 
-// A chain that was copied by other means while the target held still, and has been resolved.
-struct stack_capture {
-	enum chain_state state;
-	const struct vm_frame *frames; // innermost first
-	struct op_site *const *sites;  // one for each; they must last until the next copy
-	size_t count;
-	const struct vm_instant *instant;
+// For a chain that was copied by other means while the target held still, and is resolved. Its
+// sites must last until the next copy.
+struct stack_room {
+	struct vm_frame *frames; // innermost first
+	struct op_site **sites;
 };
 
-// In place of a copy. The target has moved on since, and may have ended.
-void stack_reader_take(struct stack_reader *reader, const struct stack_capture *capture);
+// In place of a copy: fill in so many of each, and then take them. The target has moved on since,
+// and may have ended.
+struct stack_room stack_reader_make_room(struct stack_reader *reader, size_t count);
+void stack_reader_take(struct stack_reader *reader, enum chain_state state,
+                       const struct vm_instant *instant);
 
 // What such a capture must read.
 struct vm_places stack_reader_places(const struct stack_reader *reader);
