@@ -110,7 +110,7 @@ static bool judge_variables(struct monitor *monitor, bool is_first_look, bool ha
 			continue;
 		}
 		if (!is_silent) {
-			const int more = monitor->engine.was_asleep ? SIGHTINGS_NEEDED : has_run;
+			const int more = monitor->engine.is_asleep ? SIGHTINGS_NEEDED : has_run;
 			reading->sightings = MIN(reading->sightings + more, SIGHTINGS_NEEDED);
 		}
 		if (!is_silent && reading->sightings == SIGHTINGS_NEEDED) {

@@ -155,9 +155,11 @@ static bool parse_status(const char *text, struct process_status *status)
 	const char *ids = status_value(text, "\nNSpid:");
 	const struct str inner = str_after_last((struct str){ids, strcspn(ids, "\n")}, '\t');
 	status->inner_tid = (pid_t)leading_number(inner.data);
+	status->sleeps =
+		(uint64_t)leading_number(status_value(text, "\nvoluntary_ctxt_switches:\t"));
 	status->switches =
-		(uint64_t)(leading_number(status_value(text, "\nvoluntary_ctxt_switches:\t")) +
-	                   leading_number(status_value(text, "\nnonvoluntary_ctxt_switches:\t")));
+		status->sleeps +
+		(uint64_t)leading_number(status_value(text, "\nnonvoluntary_ctxt_switches:\t"));
 	status->capabilities = strtoull(status_value(text, "\nCapEff:\t"), NULL, 16);
 	status->is_filtered = leading_number(status_value(text, "\nSeccomp:\t")) != 0;
 	return is_live_state(status->state);
@@ -179,6 +181,30 @@ struct process_times process_read_times(const struct process *process)
 		.queued_ns = leading_number(queued),
 		.arrivals = leading_number(skip_fields(queued, 1)),
 	};
+}
+
+// The file has it in milliseconds, to six places.
+static int64_t read_ran_until(int folder, const char *path)
+{
+	char text[512];
+	small_file_read(folder, path, text, sizeof(text));
+	const char *value = status_value(text, "\nse.exec_start ");
+	if (!*value)
+		return -1;
+	value += strspn(value, " :");
+	return leading_number(value) * NS_PER_MS + leading_number(status_value(value, "."));
+}
+
+int64_t process_read_ran_until(const struct process *process)
+{
+	return read_ran_until(process->dir_fd, "sched");
+}
+
+int64_t process_scheduler_clock(void)
+{
+	// Asking for our CPU time makes the kernel bring its account of us up to date.
+	clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	return read_ran_until(AT_FDCWD, "/proc/thread-self/sched");
 }
 
 bool process_is_alive(const struct process *process)

@@ -34,6 +34,7 @@ struct process_status {
 	pid_t leader;          // the id of the process that a thread is of
 	pid_t inner_tid;       // its id in its own pid namespace; 0 before Linux 4.1
 	uint64_t switches;     // times it has left a CPU, for any reason
+	uint64_t sleeps;       // those of its own accord
 	uint64_t capabilities; // effective
 	bool is_filtered;      // by seccomp
 };
@@ -63,6 +64,13 @@ bool process_read_status(const struct process *process, struct process_status *s
 
 // Cheaper still. All zeros if the kernel keeps no such figures, or the process has been reaped.
 struct process_times process_read_times(const struct process *process);
+
+// When it last ran, by the scheduler's clock on its CPU; -1 if the kernel does not tell, as one
+// before 6.15 that was built without SCHED_DEBUG. This is as dear as its status.
+int64_t process_read_ran_until(const struct process *process);
+
+// That clock now, on the calling thread's CPU. It leaves out what a hypervisor takes.
+int64_t process_scheduler_clock(void);
 
 bool process_is_alive(const struct process *process);
 

@@ -4,6 +4,8 @@
 
 #include "libcommon/base/clock.h"
 #include "libcommon/process/pause.h"
+#include "libcommon/sampler/engine_look.h"
+#include "libcommon/sampler/preempt.h"
 #include "libcommon/sampler/scheduling.h"
 
 enum {
@@ -19,10 +21,6 @@ enum {
 	MAX_STEP_ASIDE_NS = 6000000,
 	MAX_DETACHED_READS = 4,
 	MAX_READS_OF_ONE_OF_MANY = 4,
-	// What two task switches and our timer may take from the time between two reads.
-	MAX_HANDOVER_NS = 40000,
-	// In a longer time, interrupts and a hypervisor usually take more than that.
-	MAX_PROVABLE_INTERVAL_NS = 3000000,
 	// How long a sample waits for another tracer to let go.
 	PATIENCE_NS = 200000000,
 	PATIENCE_OF_ONE_OF_MANY_NS = 2000000,
@@ -48,6 +46,7 @@ void engine_open(struct engine *engine, enum engine_kind kind, struct target *ta
 		.kind = kind,
 		.target = target,
 		.frames = frames,
+		.states = {.process = target->process},
 		.cpu = -1,
 		.pauser = {.process = target->process, .space = target->space},
 	};
@@ -57,108 +56,6 @@ void engine_open(struct engine *engine, enum engine_kind kind, struct target *ta
 void engine_close(struct engine *engine)
 {
 	target_reader_close(&engine->reader);
-}
-
-static bool explain_barred(const struct engine *engine, struct stack_read *read, int cpu,
-                           struct error *err)
-{
-	read->is_barred = true;
-	return engine->kind == ENGINE_AUTO ||
-	       error_set(err,
-	                 "it runs on CPU %d, which this process may not use. Widen our cpuset, or "
-	                 "choose --engine=pause or --engine=remote",
-	                 cpu);
-}
-
-// The cheap proof, for a target that is computing. It was waiting for our CPU at the last read,
-// has been put on a CPU just once since, and ran until the moment we woke. Had that been another
-// CPU, it would be running still, and its time would be as old as the kernel's last tick.
-static bool is_displaced(struct engine *engine, int64_t woke_ns)
-{
-	const struct process_times before = engine->times;
-	const int64_t interval = woke_ns - engine->guarded_ns;
-	if (interval > MAX_PROVABLE_INTERVAL_NS) {
-		engine->times = (struct process_times){0};
-		return false;
-	}
-	engine->times = process_read_times(engine->target->process);
-	return before.arrivals > 0 && engine->times.arrivals == before.arrivals + 1 &&
-	       engine->times.ran_ns - before.ran_ns >=
-	               interval - MIN(interval / 2, MAX_HANDOVER_NS);
-}
-
-// The target sat through the read if it is queued, or asleep, on the CPU that we never left.
-// Asking afterwards catches an idle CPU that pulled it away meanwhile. Returns the target's CPU,
-// or -1 if it has ended.
-static int copy_on_this_cpu(struct engine *engine, struct stack_read *read)
-{
-	// While the cheap proof keeps working, the dearer one is not prepared for.
-	const bool count_switches = !engine->was_displaced;
-	const int64_t woke_ns = monotonic_ns();
-	const uint64_t switches = count_switches ? scheduling_switches() : 0;
-	target_reader_copy(&engine->reader, NULL);
-
-	struct process_stat stat = {.cpu = engine->cpu};
-	engine->was_displaced = is_displaced(engine, woke_ns);
-	if (!engine->was_displaced && !process_read_stat(engine->target->process, &stat))
-		return -1;
-
-	read->is_guarded =
-		stat.cpu == engine->cpu && stat.cpu == sched_getcpu() &&
-		(engine->was_displaced || (count_switches && scheduling_switches() == switches));
-	engine->guarded_ns = read->is_guarded ? monotonic_ns() : 0;
-	return stat.cpu;
-}
-
-static bool copy_preempting(struct engine *engine, struct stack_read *read, struct error *err)
-{
-	for (int tries = 0;; tries++) {
-		const int cpu = copy_on_this_cpu(engine, read);
-		if (cpu < 0)
-			return error_set_code(err, ESRCH, "it has ended");
-		if (read->is_guarded || tries == MAX_GUARD_TRIES)
-			return true;
-
-		if ((cpu != engine->cpu || cpu != sched_getcpu()) && !scheduling_move_to(cpu))
-			return explain_barred(engine, read, cpu, err);
-		engine->cpu = cpu;
-	}
-}
-
-// Whether it is asleep, or waiting for the CPU that we are on.
-static bool is_off_cpu(struct engine *engine, struct process_stat *stat)
-{
-	const int cpu = sched_getcpu();
-	if (!process_read_stat(engine->target->process, stat))
-		*stat = (struct process_stat){0};
-	engine->was_asleep = stat->state != 'R';
-	return engine->was_asleep || (stat->cpu == cpu && cpu == sched_getcpu());
-}
-
-// The target sat through the read if it was off its CPU before, and has not been put on one since.
-// The error's code is EXDEV if it must be read from `read->cpu`.
-static bool copy_in_place(struct engine *engine, struct stack_read *read, struct error *err)
-{
-	for (int tries = 0; tries <= MAX_GUARD_TRIES && !read->is_guarded; tries++) {
-		const struct process_times before = engine->times;
-		struct process_stat stat;
-		const bool is_still = is_off_cpu(engine, &stat);
-		if (!stat.state)
-			return error_set_code(err, ESRCH, "it has ended");
-		if (!is_still && engine->reach == REACH_HAND_OVER) {
-			read->cpu = stat.cpu;
-			err->code = EXDEV;
-			return false;
-		}
-		target_reader_copy(&engine->reader, NULL);
-		engine->times = process_read_times(engine->target->process);
-		if (!is_still)
-			return engine->reach != REACH_BARRED ||
-			       explain_barred(engine, read, stat.cpu, err);
-		read->is_guarded = before.arrivals > 0 ? engine->times.arrivals == before.arrivals
-		                                       : is_off_cpu(engine, &stat);
-	}
-	return true;
 }
 
 // The error's code is EAGAIN if only this sample is lost.
@@ -188,8 +85,11 @@ static bool copy_pausing(struct engine *engine, struct stack_read *read, struct 
 	struct sleep_watch watch;
 	for (int tries = 0; tries < MAX_GUARD_TRIES && sleep_watch_begin(process, &watch);
 	     tries++) {
-		if (target_reader_copy(&engine->reader, NULL) && sleep_watch_held(process, &watch))
+		if (target_reader_copy(&engine->reader, NULL) &&
+		    sleep_watch_held(process, &watch)) {
+			engine->has_missed_work |= engine->at_tick.state == STATE_RUNNING;
 			return true;
+		}
 	}
 
 	if (!begin_pause(engine, err))
@@ -202,27 +102,47 @@ static bool copy_pausing(struct engine *engine, struct stack_read *read, struct 
 	return true;
 }
 
-static bool copy(struct engine *engine, struct stack_read *read, struct error *err)
+// For the engines that need no look to make their copy.
+static bool look_if_wanted(struct engine *engine, struct error *err)
+{
+	const struct target *target = engine->target;
+	if (engine->at_tick.state == STATE_UNKNOWN &&
+	    (engine->tick.wants_state || engine->is_one_of_many)) {
+		return engine_look(engine, &(struct sighting){0}, err);
+	}
+	// Nothing else has checked lately that the pid is still this process's. And the memory of a
+	// thread that has ended can still be read, and may be another's by now.
+	const bool may_be_gone = engine->is_one_of_many || target->process->pid != target->pid;
+	return !may_be_gone || process_is_alive(target->process) ||
+	       error_set_code(err, ESRCH, "it has ended");
+}
+
+static bool copy_remotely(struct engine *engine, struct error *err)
+{
+	target_reader_copy(&engine->reader, NULL);
+	return look_if_wanted(engine, err);
+}
+
+// The caller has begun a look.
+static bool copy(struct engine *engine, bool copies_first, struct stack_read *read,
+                 struct error *err)
+{
+	read->is_guarded = false;
+	if (engine->kind == ENGINE_PAUSE)
+		return look_if_wanted(engine, err) && copy_pausing(engine, read, err);
+	if (engine->kind == ENGINE_REMOTE || (read->is_barred && !engine->is_one_of_many))
+		return copy_remotely(engine, err);
+	return preempt_copy(engine, copies_first, read, err);
+}
+
+// Begins a look, and for a lone target that is computing, makes the whole copy.
+static bool begin_copy(struct engine *engine)
 {
 	const bool preempts = engine->kind == ENGINE_AUTO || engine->kind == ENGINE_PREEMPT;
-	read->is_guarded = false;
-	if (engine->is_one_of_many && preempts)
-		return copy_in_place(engine, read, err);
-	// Nothing else has checked lately that the pid is still this process's.
-	struct process_stat stat;
-	if (engine->is_one_of_many && is_off_cpu(engine, &stat) && !stat.state)
-		return error_set_code(err, ESRCH, "it has ended");
-
-	if (engine->kind == ENGINE_PAUSE)
-		return copy_pausing(engine, read, err);
-	if (preempts && !read->is_barred)
-		return copy_preempting(engine, read, err);
-	target_reader_copy(&engine->reader, NULL);
-	// The memory of a thread that has ended can still be read, and may be another's by now.
-	const struct target *target = engine->target;
-	const bool may_be_outlived = !engine->is_one_of_many && target->process->pid != target->pid;
-	return !may_be_outlived || process_is_alive(target->process) ||
-	       error_set_code(err, ESRCH, "it has ended");
+	if (preempts && !engine->is_one_of_many)
+		return preempt_copy_displaced(engine);
+	state_reader_begin(&engine->states);
+	return false;
 }
 
 static void let_target_run(const struct process *process, bool was_held_still)
@@ -251,19 +171,26 @@ static void step_aside(const struct engine *engine, bool was_held_still)
 
 // Dropping a doubtful stack would under-count short calls, so it is read again, and in the end
 // its sound outer part is kept.
-static enum read_result read_until_sound(struct engine *engine, struct stack_read *read,
-                                         struct error *err)
+static enum read_result read_until_sound(struct engine *engine, bool copies_first,
+                                         struct stack_read *read, struct error *err)
 {
 	*read = (struct stack_read){0};
 	uint64_t last_doubt = 0;
 	int repeats = 0;
 
 	for (int reads = 1; reads <= 2 * MAX_READS; reads++) {
-		if (!copy(engine, read, err))
-			return err->code == ESRCH    ? READ_ENDED
-			       : err->code == EXDEV  ? READ_ELSEWHERE
-			       : err->code == EAGAIN ? READ_LOST
-			                             : READ_FAILED;
+		// One of many has had its first look begun.
+		read->is_guarded = (reads > 1 || !engine->is_one_of_many) && begin_copy(engine);
+		const bool is_copied =
+			read->is_guarded || copy(engine, copies_first || reads > 1, read, err);
+		if (!is_copied)
+			return err->code == ESRCH     ? READ_ENDED
+			       : err->code == EXDEV   ? READ_ELSEWHERE
+			       : err->code == ENODATA ? READ_IDLE
+			       : err->code == EAGAIN  ? READ_LOST
+			                              : READ_FAILED;
+		engine->has_first_copy = false;
+		engine->guarded_ns = read->is_guarded ? monotonic_ns() : 0;
 
 		const struct stack_verdict verdict =
 			target_reader_judge(&engine->reader, read->is_guarded);
@@ -296,28 +223,59 @@ static enum read_result read_until_sound(struct engine *engine, struct stack_rea
 	return READ_LOST;
 }
 
-enum read_result engine_read(struct engine *engine, struct stack_read *read, struct error *err)
+// A worker that waits for its database, or for a CPU, is where it was.
+static enum read_result repeat_kept(struct engine *engine, struct stack_read *read)
 {
-	if (!engine->is_one_of_many)
-		return read_until_sound(engine, read, err);
+	const bool was_asleep = engine->kept.state == STATE_WAITING;
+	struct process_stat stat = {.state = was_asleep ? 'S' : 'R'};
+	if (was_asleep && engine->tick.wants_state &&
+	    !process_read_stat(engine->target->process, &stat))
+		return READ_ENDED;
+	engine->at_tick.state = engine->kept.state =
+		stat.state == 'R' ? STATE_QUEUED : STATE_WAITING;
+	*read = engine->kept;
+	return READ_TAKEN;
+}
 
-	// A worker that waits for its database, or for a CPU, is where it was.
-	const struct process_times before = engine->times;
-	engine->times = process_read_times(engine->target->process);
-	engine->queued_ns = engine->times.queued_ns;
-	if (engine->kept.stack && engine->kept_generation == engine->frames->generation &&
-	    before.arrivals > 0 && engine->times.arrivals == before.arrivals &&
-	    engine->times.ran_ns == before.ran_ns) {
-		*read = engine->kept;
-		return READ_TAKEN;
-	}
+static enum read_result read_one_of_many(struct engine *engine, bool copies_first,
+                                         struct stack_read *read, struct error *err)
+{
+	const bool was_off_cpu = engine->is_off_cpu && !engine->is_following;
+	// With a first copy, the look begins once the target has been caught up with.
+	const bool has_run = engine->has_first_copy || state_reader_begin(&engine->states);
+	if (!has_run && was_off_cpu && engine->tick.wants_only_running)
+		return READ_IDLE;
+	if (!has_run && !engine->is_following && engine->kept.stack &&
+	    engine->kept_generation == engine->frames->generation)
+		return repeat_kept(engine, read);
 
-	const enum read_result result = read_until_sound(engine, read, err);
+	const enum read_result result = read_until_sound(engine, copies_first, read, err);
 	const bool can_keep =
-		result == READ_TAKEN && read->is_guarded &&
+		result == READ_TAKEN && read->is_guarded && !engine->tick.wants_only_running &&
 		(!engine->reader.extras || extras_can_repeat(engine->reader.extras)) &&
 		engine->kind != ENGINE_PAUSE;
 	engine->kept = can_keep ? *read : (struct stack_read){0};
+	engine->kept.state = engine->is_asleep ? STATE_WAITING : STATE_QUEUED;
 	engine->kept_generation = engine->frames->generation;
+	return result;
+}
+
+enum read_result engine_read(struct engine *engine, struct stack_read *read, struct error *err)
+{
+	// A copy of one that is likely to be running on another CPU would go to waste.
+	const struct sighting last = engine->at_tick;
+	const bool was_computing =
+		!last.is_off_cpu && !last.is_restless && last.state == STATE_RUNNING;
+	const bool copies_first = engine->is_following || !was_computing;
+	if (!engine->is_following) {
+		engine->at_tick = (struct sighting){0};
+		engine->has_missed_work = false;
+	}
+
+	const enum read_result result = engine->is_one_of_many
+	                                        ? read_one_of_many(engine, copies_first, read, err)
+	                                        : read_until_sound(engine, true, read, err);
+	engine->is_following = result == READ_ELSEWHERE && engine->tick.wakeup;
+	read->state = engine->at_tick.state;
 	return result;
 }

@@ -2,12 +2,16 @@
 
 #include <sched.h>
 
+#include "libcommon/base/clock.h"
+
+// The kernel's account of a running task lags by up to one of its own ticks, usually this.
+#define MAX_ACCOUNT_LAG_NS (4 * NS_PER_MS)
+
 enum {
 	MAX_HOPS = 3,
-	MAX_DUE_PERIODS = 4,
-	// The further back a missed tick lies, the less the present stack says about it.
-	MAX_CREDIT_PERIODS = 64,
-	MAX_MISSED_PER_SAMPLE = 7,
+	// The further back a tick lies, the less the present stack says about it.
+	MAX_OWED_TICKS = 64,
+	MAX_REPEATS = 7,
 };
 
 static void open_engine(struct sampled_target *sampled)
@@ -16,8 +20,14 @@ static void open_engine(struct sampled_target *sampled)
 	engine_open(&sampled->engine, source->options->engine, sampled->target, &source->frames,
 	            &source->options->style, source->options->extras, source->options->native);
 	sampled->engine.is_one_of_many = !sampled->target->is_lone;
-	sampled->times = process_read_times(sampled->target->process);
-	sampled->queued_ns = sampled->times.queued_ns;
+	sampled->engine.tick = (struct engine_tick){
+		.wakeup = sampled->context->wakeup,
+		.wants_state = source->options->with_state || source->options->by_cpu_time,
+		.wants_only_running = source->options->by_cpu_time,
+	};
+	const struct process_times times = process_read_times(sampled->target->process);
+	sampled->queued_ns = times.queued_ns;
+	sampled->ran_ns = times.ran_ns;
 }
 
 struct sampled_target *sampled_target_new(const struct tick_context *context, struct target *target)
@@ -26,9 +36,6 @@ struct sampled_target *sampled_target_new(const struct tick_context *context, st
 	*sampled = (struct sampled_target){
 		.context = context,
 		.target = target,
-		.space = target->space,
-		.current_frame_addr =
-			target->php.executor_globals + target->php.layout->eg_current_execute_data,
 	};
 	if (target->is_lone)
 		open_engine(sampled);
@@ -43,6 +50,20 @@ void sampled_target_free(struct sampled_target *sampled)
 	free(sampled);
 }
 
+// A reader that wakes displaces a task, and so changes the states of those that are still to be
+// looked at. It is woken at once only for a target that may not be at the same work for long.
+static bool hand_over(struct sampled_target *sampled)
+{
+	const struct tick_context *context = sampled->context;
+	const int cpu = sampled->read.cpu;
+	if (sampled->hops > 1 || sampled->engine.has_first_copy)
+		return cpu_readers_hand(context->readers, cpu, sampled);
+	if (!cpu_readers_queue(context->readers, cpu, sampled))
+		return false;
+	CPU_SET((size_t)cpu, context->to_wake);
+	return true;
+}
+
 static enum read_result read_or_hand_over(struct sampled_target *sampled, struct error *err)
 {
 	for (enum engine_reach reach = REACH_HAND_OVER;;) {
@@ -51,124 +72,97 @@ static enum read_result read_or_hand_over(struct sampled_target *sampled, struct
 		sampled->engine.reach = reach;
 		const enum read_result result = engine_read(&sampled->engine, &sampled->read, err);
 		// From here on the target may be another thread's.
-		if (result != READ_ELSEWHERE ||
-		    cpu_readers_hand(sampled->context->readers, sampled->read.cpu, sampled))
+		if (result != READ_ELSEWHERE || hand_over(sampled))
 			return result;
 		reach = REACH_BARRED;
 	}
 }
 
-// The kernel says only that a task is runnable, and in a crowd that is not the same as running.
-// But it brings a task's time up to date when the task is displaced.
-static bool was_running(const struct sampled_target *sampled)
-{
-	const struct process_times now = process_read_times(sampled->target->process);
-	return now.ran_ns != sampled->times.ran_ns && now.arrivals <= sampled->times.arrivals;
-}
-
 void sampled_target_read(void *item)
 {
 	struct sampled_target *sampled = item;
-	const bool by_cpu_time = sampled->context->source->options->by_cpu_time;
-	if (sampled->must_have_run && !was_running(sampled))
-		return;
-	sampled->must_have_run = false;
-
 	struct error err;
 	const enum read_result result = read_or_hand_over(sampled, &err);
 	if (result == READ_ELSEWHERE)
 		return;
-	const bool has_gone_to_sleep = result == READ_TAKEN && sampled->engine.was_asleep;
-	sampled->result = by_cpu_time && has_gone_to_sleep ? READ_IDLE : result;
+	sampled->result = result;
+	// Where the look leaves the tick's state open, the kernel's account of its CPU time
+	// decides.
+	const struct engine *engine = &sampled->engine;
+	const bool was_running = engine->has_missed_work ||
+	                         (engine->at_tick.has_run_since_tick && sampled->unsampled_ns > 0);
+	sampled->is_postponed = result == READ_TAKEN && was_running;
 	if (result == READ_FAILED)
 		sampled->failure = error_copy(&err);
 }
 
-// Without a thread on its CPU, all that we know is how much it has run.
-static void read_if_due(struct sampled_target *sampled)
-{
-	const int64_t period_ns = sampled->context->source->options->period_ns;
-	sampled->must_have_run = false;
-	if (sampled->credit_ns < period_ns / 2)
-		return;
-	sampled->credit_ns = MIN(sampled->credit_ns, MAX_DUE_PERIODS * period_ns);
-	sampled_target_read(sampled);
-}
-
-// By CPU time, there is a sample for each tick at which it is on a CPU.
-static bool may_be_running(struct sampled_target *sampled)
-{
-	const struct tick_context *context = sampled->context;
-	const struct process *process = sampled->target->process;
-	struct process_stat stat;
-	if (!process_read_stat(process, &stat)) {
-		sampled->result = READ_ENDED;
-		return false;
-	}
-	if (stat.state != 'R')
-		return false;
-
-	const struct process_times times = process_read_times(process);
-	sampled->engine.queued_ns = times.queued_ns;
-	sampled->credit_ns = MIN(sampled->credit_ns + times.ran_ns - sampled->times.ran_ns,
-	                         MAX_CREDIT_PERIODS * context->source->options->period_ns);
-	sampled->times = times;
-	sampled->cpu = stat.cpu;
-	sampled->must_have_run = context->is_crowded && times.arrivals > 0;
-	return true;
-}
-
-bool sampled_target_hand_over(struct sampled_target *sampled, cpu_set_t *to_wake)
-{
-	const int cpu = sampled->cpu;
-	if (cpu == sched_getcpu() && sampled->must_have_run) {
-		sampled->times.arrivals++; // we have displaced it already
-		return false;
-	}
-	if (cpu == sched_getcpu())
-		sampled_target_read(sampled);
-	else if (cpu_readers_queue(sampled->context->readers, cpu, sampled))
-		CPU_SET((size_t)cpu, to_wake);
-	else
-		read_if_due(sampled);
-	return true;
-}
-
-bool sampled_target_look(struct sampled_target *sampled)
+void sampled_target_look(struct sampled_target *sampled)
 {
 	const bool was_idle = sampled->is_between_requests;
 	sampled->hops = 0;
+	sampled->is_postponed = false;
 	sampled->result = READ_IDLE;
-	remote_addr current;
-	sampled->is_between_requests = space_read(sampled->space, sampled->current_frame_addr,
-	                                          &current, sizeof(current)) &&
-	                               !current;
-	if (sampled->is_between_requests && !sampled->context->source->options->native.is_anytime) {
+	const struct sampler_options *options = sampled->context->source->options;
+	sampled->is_between_requests =
+		target_has_no_stack(sampled->target, &options->style, options->native);
+	if (sampled->is_between_requests && !options->native.is_anytime) {
 		if (!was_idle && sampled->engine.reader.stack)
 			stack_reader_forget(sampled->engine.reader.stack);
-		return true;
+		return;
 	}
 
 	if (!sampled->engine.reader.stack)
 		open_engine(sampled);
-	if (sampled->context->source->options->by_cpu_time)
-		return !may_be_running(sampled);
 	sampled_target_read(sampled);
-	return true;
 }
 
 void sampled_target_miss(struct sampled_target *sampled, uint64_t ticks)
 {
-	sampled->missed = (uint32_t)MIN(sampled->missed + ticks, MAX_CREDIT_PERIODS);
+	if (sampled->context->source->options->by_cpu_time)
+		sampled->missed = (uint32_t)MIN(sampled->missed + ticks, MAX_OWED_TICKS);
+	else
+		sampled->unsampled_ns = MIN(sampled->unsampled_ns, 0);
 }
 
-uint32_t sampled_target_claim_missed(struct sampled_target *sampled)
+static void account(struct sampled_target *sampled, int64_t running_samples)
 {
 	const int64_t period_ns = sampled->context->source->options->period_ns;
-	sampled->credit_ns -= period_ns;
-	const int64_t owed = MIN(MAX(sampled->credit_ns, 0) / period_ns, MAX_MISSED_PER_SAMPLE);
-	const uint32_t claimed = MIN((uint32_t)owed, sampled->missed);
-	sampled->credit_ns -= claimed * period_ns;
-	sampled->missed -= claimed;
-	return claimed;
+	const int64_t limit_ns = MAX_ACCOUNT_LAG_NS + MAX_OWED_TICKS * period_ns;
+	const int64_t ran_ns = sampled->engine.states.times.ran_ns;
+	sampled->unsampled_ns += ran_ns - sampled->ran_ns - running_samples * period_ns;
+	sampled->unsampled_ns = MAX(MIN(sampled->unsampled_ns, limit_ns), -limit_ns);
+	sampled->ran_ns = ran_ns;
+}
+
+// Samples are repeated or left out to keep their sum near the kernel's account. The time since the
+// last read has no say in that: it is short for a short piece of work, which is seldom seen and
+// must count in full when it is.
+static uint32_t weigh_by_cpu_time(struct sampled_target *sampled, bool is_taken)
+{
+	const int64_t period_ns = sampled->context->source->options->period_ns;
+	if (sampled->engine.states.times.arrivals == 0)
+		return is_taken;
+	const int64_t tolerance_ns = MAX(period_ns, MAX_ACCOUNT_LAG_NS);
+	int64_t samples = is_taken && sampled->unsampled_ns > -tolerance_ns;
+	if (is_taken && sampled->unsampled_ns >= tolerance_ns)
+		samples += MIN(1 + (sampled->unsampled_ns - tolerance_ns) / period_ns, MAX_REPEATS);
+	account(sampled, samples);
+	return (uint32_t)samples;
+}
+
+struct sample_weight sampled_target_weigh(struct sampled_target *sampled)
+{
+	const bool is_taken = sampled->result == READ_TAKEN && !sampled->is_postponed;
+	if (sampled->context->source->options->by_cpu_time) {
+		const uint32_t samples = weigh_by_cpu_time(sampled, is_taken);
+		const uint32_t were_missed = MIN(MAX(samples, 1U) - 1, sampled->missed);
+		sampled->missed = sampled->missed - were_missed + sampled->is_postponed;
+		return (struct sample_weight){samples, were_missed};
+	}
+	const bool was_running = is_taken && sampled->read.state == STATE_RUNNING;
+	account(sampled, was_running || sampled->is_postponed);
+	const uint32_t repeats = was_running ? MIN(sampled->postponed, (uint32_t)MAX_REPEATS) : 0;
+	sampled->postponed =
+		MIN(sampled->postponed - repeats + sampled->is_postponed, (uint32_t)MAX_OWED_TICKS);
+	return (struct sample_weight){is_taken + repeats, repeats};
 }

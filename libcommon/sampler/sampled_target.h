@@ -8,13 +8,12 @@
 struct tick_context {
 	struct sample_source *source;
 	struct cpu_readers *readers;
-	bool is_crowded; // targets have been waiting for a CPU
+	struct wakeup *wakeup;
+	cpu_set_t *to_wake; // readers that have work, and are woken once all have been looked at
 };
 
 struct sampled_target {
 	// All that an idle one needs is together, since it is out of the cache at every tick.
-	struct space *space;
-	remote_addr current_frame_addr;
 	bool is_between_requests;
 	uint32_t hops;
 	enum read_result result;
@@ -26,12 +25,11 @@ struct sampled_target {
 	struct engine engine;  // opened when it first runs PHP code
 	int64_t queued_ns;     // its time spent waiting for a CPU, when the loop last took note
 
-	// For the CPU clock.
-	struct process_times times; // at the last look
-	int cpu;                    // likewise
-	int64_t credit_ns;          // CPU time that no sample stands for yet
-	uint32_t missed;            // recent ticks that no sample stands for yet
-	bool must_have_run;
+	bool is_postponed;    // it was running at the tick, and asleep by the time it was read
+	uint32_t postponed;   // such ticks that no sample stands for yet
+	uint32_t missed;      // by CPU time, recent ticks that we were not there for; likewise
+	int64_t ran_ns;       // its CPU time at the last read
+	int64_t unsampled_ns; // of that, what no sample stands for; negative if there are too many
 
 	struct stack_read read;
 	struct error *failure; // with READ_FAILED
@@ -42,21 +40,17 @@ struct sampled_target *sampled_target_new(const struct tick_context *context,
                                           struct target *target);
 void sampled_target_free(struct sampled_target *sampled);
 
-// These settle the result, or hand the target to the CPU readers, which will. They return false if
-// that is left to the next.
+// Settles the result, or hands the target to the CPU readers, which will.
+void sampled_target_look(struct sampled_target *sampled);
 
-bool sampled_target_look(struct sampled_target *sampled);
-
-// By CPU time, and only once all have been looked at: handing one over displaces the others.
-// The caller then wakes the readers on the CPUs that this adds to the set.
-bool sampled_target_hand_over(struct sampled_target *sampled, cpu_set_t *to_wake);
-
-// By CPU time, after leaving this CPU for a moment to see which target then runs on it.
-// It is also the CPU readers' work.
+// The part of that after the look at whether PHP code is running. It is also the CPU readers' work.
 void sampled_target_read(void *item);
 
-// Ticks are missed mostly while the CPUs are busy, so by CPU time they would leave the total short.
-// A sample therefore stands for missed ticks too, as far as the kernel's account of the target
-// bears that out. Call sampled_target_claim_missed() once for each sample; it returns how many.
 void sampled_target_miss(struct sampled_target *sampled, uint64_t ticks);
-uint32_t sampled_target_claim_missed(struct sampled_target *sampled);
+
+// How many samples a read gives for one tick: usually 1 if it was taken. Call it once for each.
+struct sample_weight {
+	uint32_t samples;
+	uint32_t were_missed; // of those, ticks that have been counted as missed
+};
+struct sample_weight sampled_target_weigh(struct sampled_target *sampled);

@@ -42,6 +42,16 @@ void scheduling_make_prompt(void)
 		});
 }
 
+enum promptness scheduling_promptness(void)
+{
+	struct scheduling_attributes attributes = {0};
+	syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0);
+	if (attributes.policy == SCHED_FIFO)
+		return PROMPTNESS_REAL_TIME;
+	return attributes.runtime_ns == SHORTEST_SLICE_NS ? PROMPTNESS_SHORT_SLICE
+	                                                  : PROMPTNESS_NONE;
+}
+
 void scheduling_relax(const cpu_set_t *allowed)
 {
 	set_attributes((struct scheduling_attributes){

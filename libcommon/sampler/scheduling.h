@@ -11,6 +11,14 @@
 // slice, which kernels before 6.12 ignore. Threads and processes started later inherit neither.
 void scheduling_make_prompt(void);
 
+// What the thread got of that.
+enum promptness {
+	PROMPTNESS_NONE,
+	PROMPTNESS_SHORT_SLICE,
+	PROMPTNESS_REAL_TIME,
+};
+enum promptness scheduling_promptness(void);
+
 // Undoes that, and lets the thread use the CPUs in `allowed` again.
 void scheduling_relax(const cpu_set_t *allowed);
 

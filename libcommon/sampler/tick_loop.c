@@ -5,19 +5,19 @@
 #include "libcommon/sampler/sampled_target.h"
 #include "libcommon/sampler/scheduling.h"
 #include "libcommon/sampler/ticker.h"
+#include "libcommon/sampler/wake_helper.h"
 #include "libcommon/zend/self_check.h"
 
 // A long period is slept in pieces: to find new workers, and to notice a lone target's end before
 // its pid can be reused.
 #define MAX_POOL_SLEEP_NS (50 * NS_PER_MS)
 #define CHECK_INTERVAL_NS (100 * NS_PER_MS)
-// Long enough for the kernel to put a task back on the CPU that we leave.
-#define MOMENT_NS (50 * NS_PER_US)
+// A tick that ends so long after it was due has waited for another task's turn on a CPU.
+#define MIN_TURN_NS (200 * NS_PER_US)
+#define MAX_TURN_NS (10 * NS_PER_MS)
 
 enum {
 	FRAME_BYTES_PER_TARGET = 32 * 1024,
-	// Time spent waiting for a CPU passes for CPU time, up to this share of one core.
-	CROWDED_PERCENT = 2,
 };
 
 struct sampled_list {
@@ -31,11 +31,14 @@ struct tick_loop {
 	struct tick_context context;
 	struct ticker ticker;
 	struct sampled_list targets;
-	struct sampled_list waiting; // for a later step of this tick
 	struct sampled_target *lone; // the only one of the targets, or NULL
 	bool has_lost_lone;          // and has had no target since
 	size_t next_to_check;
-	int64_t woke_ns;
+	struct wakeup wakeup;
+	enum promptness promptness;
+	uint32_t tick_count;        // that the present reads stand for
+	struct wake_helper *helper; // or NULL
+	cpu_set_t to_wake;
 	int64_t window_start_ns;
 	cpu_set_t allowed_cpus;
 	pthread_mutex_t frames_lock;
@@ -45,7 +48,7 @@ static void start_ticking(struct tick_loop *loop, int64_t now_ns)
 {
 	scheduling_make_prompt();
 	ticker_start(&loop->ticker, loop->source.options->period_ns, now_ns);
-	loop->woke_ns = loop->window_start_ns = now_ns;
+	loop->wakeup.woke_ns = loop->window_start_ns = now_ns;
 	loop->has_lost_lone = false;
 }
 
@@ -53,6 +56,8 @@ static void add_target(struct sample_source *source, struct target *target)
 {
 	struct tick_loop *loop = (struct tick_loop *)source;
 	loop->context.source = source;
+	loop->context.wakeup = &loop->wakeup;
+	loop->context.to_wake = &loop->to_wake;
 	struct sampled_target *sampled = sampled_target_new(&loop->context, target);
 	APPEND(&loop->targets, sampled);
 	loop->lone = target->is_lone ? sampled : NULL;
@@ -78,26 +83,15 @@ static void remove_target(struct sample_source *source, pid_t tid)
 		loop->lone = NULL;
 }
 
-static void read_those_running(struct tick_loop *loop)
+static void wake_readers(struct tick_loop *loop)
 {
-	struct sampled_target **runnable = loop->waiting.items;
-	cpu_set_t to_wake;
-	CPU_ZERO(&to_wake);
-	size_t left = 0;
-	for (size_t i = 0; i < loop->waiting.count; i++)
-		if (!sampled_target_hand_over(runnable[i], &to_wake))
-			runnable[left++] = runnable[i];
-	for (int cpu = 0, count = CPU_COUNT(&to_wake); count > 0; cpu++) {
-		if (CPU_ISSET((size_t)cpu, &to_wake)) {
+	for (int cpu = 0, count = CPU_COUNT(&loop->to_wake); count > 0; cpu++) {
+		if (CPU_ISSET((size_t)cpu, &loop->to_wake)) {
 			cpu_readers_wake(loop->context.readers, cpu);
 			count--;
 		}
 	}
-
-	if (left > 0)
-		sleep_until(monotonic_ns() + MOMENT_NS);
-	for (size_t i = 0; i < left; i++)
-		sampled_target_read(runnable[i]);
+	CPU_ZERO(&loop->to_wake);
 }
 
 // Those that were busy come first, so that they are read close to the tick.
@@ -113,12 +107,12 @@ static void look_at_targets(struct tick_loop *loop)
 		targets->items[busy++] = sampled;
 	}
 
-	loop->waiting.count = 0;
-	for (size_t i = 0; i < targets->count; i++)
-		if (!sampled_target_look(targets->items[i]))
-			APPEND(&loop->waiting, targets->items[i]);
-	if (loop->waiting.count > 0)
-		read_those_running(loop);
+	for (size_t i = 0; i < targets->count; i++) {
+		if (i == busy)
+			wake_readers(loop);
+		sampled_target_look(targets->items[i]);
+	}
+	wake_readers(loop);
 	cpu_readers_wait(loop->context.readers);
 }
 
@@ -140,11 +134,36 @@ static void check_next_target(struct tick_loop *loop)
 		loop->targets.items[loop->next_to_check++ % loop->targets.count];
 	const bool gave_nothing = sampled->result == READ_IDLE || sampled->result == READ_LOST;
 	if (gave_nothing && loop->lone &&
-	    loop->woke_ns - sampled->recognised_ns < CHECK_INTERVAL_NS)
+	    loop->wakeup.woke_ns - sampled->recognised_ns < CHECK_INTERVAL_NS)
 		return;
-	sampled->recognised_ns = loop->woke_ns;
+	sampled->recognised_ns = loop->wakeup.woke_ns;
 	if (gave_nothing && !self_check_globals(&sampled->target->php))
 		sampled->result = READ_REPLACED;
+}
+
+static void record_read(struct tick_loop *loop, struct sampled_target *sampled)
+{
+	struct sample_source *source = &loop->source;
+	const struct read_occasion occasion = {loop->ticker.due_ns, loop->wakeup.woke_ns,
+	                                       loop->lone ? sampled->engine.cpu : -1};
+	const struct sample_weight weight =
+		sampled->is_between_requests && sampled->result == READ_IDLE
+			? (struct sample_weight){0}
+			: sampled_target_weigh(sampled);
+	if (sampled->is_postponed)
+		source->counts->missed += !source_has_enough(source);
+	else if (weight.samples == 0)
+		source_record(source, sampled->target,
+		              sampled->result == READ_LOST ? READ_LOST : READ_IDLE, &sampled->read,
+		              &occasion);
+	for (uint32_t i = 0; i < weight.samples && !source_has_enough(source); i++) {
+		source_record(source, sampled->target, READ_TAKEN, &sampled->read, &occasion);
+		// A repeat takes the place of a tick that gave no sample.
+		if (i > weight.were_missed)
+			source->counts->idle -= source->counts->idle > 0;
+		else if (i > 0)
+			source->counts->missed--;
+	}
 }
 
 // Returns false if the target is to be given up.
@@ -154,9 +173,8 @@ static bool record_target(struct tick_loop *loop, struct sampled_target *sampled
 	const enum read_result result = sampled->result;
 	if (result != READ_TAKEN && result != READ_IDLE && result != READ_LOST)
 		return false;
-	const struct read_occasion occasion = {loop->ticker.due_ns, loop->woke_ns,
-	                                       loop->lone ? sampled->engine.cpu : -1};
-	source_record(source, sampled->target, result, &sampled->read, &occasion);
+	for (uint32_t i = 0; i < loop->tick_count; i++)
+		record_read(loop, sampled);
 	if (result == READ_IDLE)
 		return true;
 	if (result == READ_LOST && loop->lone) {
@@ -168,13 +186,6 @@ static bool record_target(struct tick_loop *loop, struct sampled_target *sampled
 		}
 	}
 	source_check_target(source, &sampled->engine.reader, result, &sampled->counts);
-	if (result != READ_TAKEN || !source->options->by_cpu_time)
-		return true;
-	for (uint32_t left = sampled_target_claim_missed(sampled);
-	     left > 0 && !source_has_enough(source); left--) {
-		source_record(source, sampled->target, READ_TAKEN, &sampled->read, &occasion);
-		source->counts->missed--;
-	}
 	return true;
 }
 
@@ -225,10 +236,11 @@ static void judge_crowding(struct tick_loop *loop, int64_t now)
 	int64_t queued_ns = 0;
 	for (size_t i = 0; i < loop->targets.count; i++) {
 		struct sampled_target *sampled = loop->targets.items[i];
-		queued_ns += MAX(sampled->engine.queued_ns - sampled->queued_ns, 0);
-		sampled->queued_ns = MAX(sampled->queued_ns, sampled->engine.queued_ns);
+		const int64_t total_ns =
+			MAX(sampled->queued_ns, sampled->engine.states.times.queued_ns);
+		queued_ns += total_ns - sampled->queued_ns;
+		sampled->queued_ns = total_ns;
 	}
-	loop->context.is_crowded = queued_ns * 100 > window_ns * CROWDED_PERCENT;
 	loop->ticker.is_cpu_shared = queued_ns * 100 > window_ns * TICKER_SHARED_PERCENT;
 	loop->window_start_ns = now;
 }
@@ -238,9 +250,8 @@ static void check_lone(struct tick_loop *loop)
 {
 	struct sampled_target *lone = loop->lone;
 	const struct process *process = lone->target->process;
-	lone->engine.queued_ns = process_read_times(process).queued_ns;
-	judge_crowding(loop, loop->woke_ns);
-	const bool is_alive = loop->woke_ns - lone->engine.guarded_ns < CHECK_INTERVAL_NS ||
+	judge_crowding(loop, loop->wakeup.woke_ns);
+	const bool is_alive = loop->wakeup.woke_ns - lone->engine.guarded_ns < CHECK_INTERVAL_NS ||
 	                      process_is_alive(process);
 	const bool has_company = target_has_company(lone->target);
 	if (is_alive && !has_company)
@@ -249,12 +260,24 @@ static void check_lone(struct tick_loop *loop)
 	loop->targets.count = 0;
 }
 
+// Without real-time priority we wait our turn, often behind a target that is running. To leave out
+// the ticks that fall due meanwhile would be to leave out its work. By CPU time, the
+// kernel's account makes up for them.
+static uint32_t count_ticks(struct tick_loop *loop, int64_t now_ns)
+{
+	const int64_t took_ns = now_ns - loop->ticker.due_ns;
+	const bool has_waited = !loop->source.options->by_cpu_time &&
+	                        loop->promptness != PROMPTNESS_REAL_TIME &&
+	                        took_ns >= MIN_TURN_NS && took_ns <= MAX_TURN_NS;
+	return 1 + (has_waited ? ticker_pass(&loop->ticker, now_ns, loop->source.end_ns) : 0);
+}
+
 // Returns how long this thread worked. It looks at every target, so no other works longer.
 static int64_t read_and_record(struct tick_loop *loop)
 {
 	const bool is_lone = loop->lone;
 	// Our CPU time takes a system call to learn. A lone target waits for the whole read anyway.
-	const int64_t began_ns = is_lone ? loop->woke_ns : clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	const int64_t began_ns = is_lone ? loop->wakeup.woke_ns : clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	if (is_lone)
 		sampled_target_read(loop->lone);
 	else if (loop->source.options->engine == ENGINE_PAUSE)
@@ -263,6 +286,7 @@ static int64_t read_and_record(struct tick_loop *loop)
 		look_at_targets(loop);
 	check_next_target(loop);
 	const int64_t read_ns = monotonic_ns();
+	loop->tick_count = count_ticks(loop, read_ns);
 	record_targets(loop);
 	source_bound_frames(&loop->source,
 	                    is_lone ? 0 : loop->targets.count * FRAME_BYTES_PER_TARGET);
@@ -272,7 +296,10 @@ static int64_t read_and_record(struct tick_loop *loop)
 static void serve_tick(struct sample_source *source, int64_t now_ns)
 {
 	struct tick_loop *loop = (struct tick_loop *)source;
-	loop->woke_ns = now_ns;
+	loop->wakeup =
+		(struct wakeup){.woke_ns = now_ns,
+	                        .late_ns = now_ns - loop->ticker.due_ns,
+	                        .sleeps_between_looks = source->options->engine == ENGINE_PAUSE};
 	if (loop->lone && now_ns - loop->window_start_ns >= CHECK_INTERVAL_NS)
 		check_lone(loop);
 	if (now_ns < loop->ticker.due_ns || loop->ticker.due_ns >= source->end_ns)
@@ -294,7 +321,10 @@ static bool wait_for_tick(struct sample_source *source)
 	const struct tick_loop *loop = (struct tick_loop *)source;
 	const int64_t until_ns = MIN(loop->ticker.due_ns, source->end_ns);
 	const int64_t longest_ns = loop->lone ? CHECK_INTERVAL_NS : MAX_POOL_SLEEP_NS;
-	sleep_until(MIN(until_ns, loop->woke_ns + longest_ns));
+	const int64_t wake_ns = MIN(until_ns, loop->wakeup.woke_ns + longest_ns);
+	if (loop->helper && wake_ns == loop->ticker.due_ns)
+		wake_helper_expect(loop->helper, wake_ns);
+	sleep_until(wake_ns);
 	return loop->ticker.due_ns < source->end_ns || monotonic_ns() < source->end_ns;
 }
 
@@ -302,22 +332,26 @@ static void start(struct sample_source *source, int64_t now_ns)
 {
 	struct tick_loop *loop = (struct tick_loop *)source;
 	loop->context.readers = cpu_readers_new(sampled_target_read);
-	loop->context.is_crowded = true;
 	loop->allowed_cpus = scheduling_allowed();
 	pthread_mutex_init(&loop->frames_lock, NULL);
 	start_ticking(loop, now_ns);
+	loop->promptness = scheduling_promptness();
+	// Without it, more ticks are postponed.
+	if (loop->promptness == PROMPTNESS_NONE)
+		loop->helper = wake_helper_start(&(struct error){0});
 }
 
 static void stop(struct sample_source *source)
 {
 	struct tick_loop *loop = (struct tick_loop *)source;
 	cpu_readers_free(loop->context.readers);
+	if (loop->helper)
+		wake_helper_stop(loop->helper);
 	// What follows must not displace a target, nor starve a thread that it waits for.
 	scheduling_relax(&loop->allowed_cpus);
 	for (size_t i = 0; i < loop->targets.count; i++)
 		sampled_target_free(loop->targets.items[i]);
 	free(loop->targets.items);
-	free(loop->waiting.items);
 }
 
 const struct source_type tick_loop_type = {

@@ -7,6 +7,7 @@ deviations away from a correct sampler.
 import os
 import struct
 
+import accuracy
 import harness
 import sampling
 
@@ -61,7 +62,7 @@ class TornStacks(sampling.TestCase):
     def test_an_unprivileged_user_sees_only_stacks_that_existed(self):
         for short_slice in (True, False):
             with sampling.unprivileged(short_slice) as setting:
-                self.check_chains(setting)
+                self.check_chains(setting, "auto")
 
     def test_an_unguarded_read_from_another_cpu_fails_this_measure(self):
         php = self.start(sampling.on_separate_cpus().php + [harness.workload("chains.php"), 600])
@@ -82,22 +83,85 @@ class TornStacks(sampling.TestCase):
 class TimeSplit(sampling.TestCase):
     needs_quiet = needs_full_speed = True
 
-    def check_split(self, setting, points):
-        run = sampling.profile("split.php", [10], ["-H", 2000], setting)
-        self.assertLessEqual(sampling.split_error(run), points, run.counts)
+    # Runs are short here. The benchmark's are long enough to need no such allowance.
+    NOISE = 1.5
+
+    def check_split(self, script, workers=0):
+        for way in accuracy.WAYS:
+            with self.subTest(way.name):
+                run = accuracy.profile(way, script, [2.5], ["-H", 1500], workers)
+                self.assertLessEqual(accuracy.split_error(run), way.points + self.NOISE, run.counts)
 
     def test_phases_are_within_one_and_a_half_points(self):
-        self.check_split(None, 1.5)
+        for way in accuracy.WAYS:
+            run = accuracy.profile(way, "split.php", [8], ["-H", 2000])
+            self.assertLessEqual(accuracy.split_error(run), 1.5, (way.name, run.counts))
 
-    def test_phases_are_within_three_points_with_every_core_busy(self):
+    def test_phases_with_every_core_busy(self):
         with sampling.every_core_busy():
-            self.check_split(None, 3)
+            self.check_split("split.php")
 
-    def test_an_unprivileged_user_gets_the_same_split(self):
-        with sampling.unprivileged() as setting:
-            self.check_split(setting, 1.5)
-            with sampling.every_core_busy():
-                self.check_split(setting, 3)
+    def test_short_waits_against_short_work(self):
+        self.check_split("naps.php")
+
+    def test_short_waits_with_every_core_busy(self):
+        with sampling.every_core_busy():
+            self.check_split("naps.php")
+
+    def test_waits_of_several_lengths_in_a_pool(self):
+        self.check_split("waits.php", workers=2)
+
+    def test_a_loop_with_the_period_of_the_ticks(self):
+        for way in accuracy.PRIVILEGED_WAYS:
+            # Ticks that keep step with it give the work none of the samples, or all.
+            run = accuracy.profile(way, "periodic.php", [2, 20, 10, "spin"], ["-H", 50])
+            self.assertLessEqual(accuracy.split_error(run), 20, way.name)
+
+
+class States(sampling.TestCase):
+    needs_quiet = needs_full_speed = True
+
+    def test_a_sample_says_whether_php_was_running_or_waiting(self):
+        for way in accuracy.WAYS + accuracy.OTHER_WAYS:
+            for workers in 0, 1:
+                with self.subTest(way.name, workers=workers):
+                    run = accuracy.profile(way, "periodic.php", [0.3, 100, 50], ["-H", 1000], workers)
+                    working, resting = (
+                        accuracy.state_shares([sample for sample in run.samples if phase in sampling.names(sample)])
+                        for phase in ("phase_work", "phase_rest"))
+                    self.assertGreater(working["running"] + working["queued"], 95, working)
+                    self.assertGreater(working["running"], 50, working)
+                    self.assertGreater(resting["waiting"], 80, resting)
+
+    def test_php_that_a_quota_holds_back_is_queued(self):
+        for way, workers in [(way, 0) for way in accuracy.PRIVILEGED_WAYS] + [
+                (way, 2) for way in accuracy.PRIVILEGED_WAYS + accuracy.OTHER_WAYS[:1]]:
+            with self.subTest(way.name, workers=workers), accuracy.cpu_quota(25) as inside:
+                run = accuracy.profile(way, "cpu-time.php", [1], ["-H", 1000], workers, inside)
+                self.assertLessEqual(accuracy.running_error(run), 6, run.counts)
+                self.assertLess(accuracy.state_shares(run.samples)["waiting"], 2)
+
+
+class CpuClock(sampling.TestCase):
+    needs_quiet = needs_full_speed = True
+
+    def check_total(self, way, arguments, workers=0, inside=()):
+        run = accuracy.profile(way, "cpu-time.php", arguments, ["--clock=cpu", "-H", 500], workers, inside)
+        self.assertLessEqual(accuracy.cpu_error(run, 500), 3, (way.name, run.counts))
+        return run
+
+    def test_it_adds_up_beside_short_lived_processes_and_leaves_out_waits(self):
+        for way in accuracy.WAYS:
+            # With no privilege, a pool on crowded CPUs has the right total but too much usleep().
+            with accuracy.short_lived_processes():
+                run = self.check_total(way, [3, 300], workers=2 if way in accuracy.PRIVILEGED_WAYS else 0)
+            # Going to sleep and waking take some CPU time too.
+            self.assertLess(sum(sampling.names(sample)[0] == "usleep" for sample in run.samples), len(run.samples) / 10)
+
+    def test_it_adds_up_inside_a_quota(self):
+        for way in accuracy.PRIVILEGED_WAYS:
+            with sampling.every_core_busy(), accuracy.cpu_quota(25) as inside:
+                self.check_total(way, [3], inside=inside)
 
 
 class SelfTime(sampling.TestCase):

@@ -106,7 +106,7 @@ class Truth(pools.TestCase):
 
     def test_busy_workers_give_only_stacks_that_existed(self):
         workers = self.start_workers(2 * len(sampling.CPUS), "chains.php", 600)
-        result = self.stackwalk("-P", f"-f {self.token}", "-H", 500, "-i", 2500)
+        result = self.stackwalk("-P", f"-f {self.token}", "-H", 500, "-i", 2500, "--engine=preempt")
         samples, counts = sampling.parse(result.stdout), sampling.closing_line(result.stderr)[1]
         self.assertEqual(len(pools.by_pid(samples)), len(workers))
         self.assertLessEqual(sampling.impossible_share([sampling.names(sample) for sample in samples]), 0.001)
@@ -115,7 +115,7 @@ class Truth(pools.TestCase):
         self.assertLessEqual({f"a{level}" for level in range(1, 9)}, {sampling.names(sample)[0] for sample in samples})
 
     def spinning_share(self, *options):
-        samples = self.samples(*options, "-H", 500, "-i", 2000)
+        samples = self.samples(*options, "-H", 500, "-i", 2000, "--engine=preempt")
         phases = Counter(name for sample in samples for name in sampling.names(sample))
         return phases["spinning"] / (phases["spinning"] + phases["sleeping"]), samples
 
@@ -134,14 +134,14 @@ class Truth(pools.TestCase):
     def test_cpu_samples_add_up_to_the_cpu_time_consumed(self):
         workers = self.start_workers(4 * len(sampling.CPUS), "chains.php", 600)
         before = sum(pools.cpu_seconds(php.pid) for php in workers)
-        samples = self.samples("-P", f"-f {self.token}", "--clock=cpu", "-i", 3000)
+        samples = self.samples("-P", f"-f {self.token}", "--clock=cpu", "-i", 3000, "--engine=preempt")
         consumed = sum(pools.cpu_seconds(php.pid) for php in workers) - before
         self.assertEqual(len(pools.by_pid(samples)), len(workers))
         self.assertAlmostEqual(len(samples) / RATE / consumed, 1, delta=0.1)
 
     def test_cpu_samples_add_up_though_ticks_are_missed(self):
         php, = self.start_workers(1, "chains.php", 600)
-        recording = pools.Recording(self, "-P", f"-f {self.token}", "--clock=cpu", "-H", 200)
+        recording = pools.Recording(self, "-P", f"-f {self.token}", "--clock=cpu", "-H", 200, "--engine=preempt")
         before = pools.cpu_seconds(php.pid)
         for _ in range(40):
             for number in signal.SIGSTOP, signal.SIGCONT:

@@ -119,7 +119,8 @@ class NoHarm(sampling.TestCase):
 
     def test_ticks_that_were_missed_are_not_made_up(self):
         php = self.start_asleep()
-        sampler = self.start_sampler(php.pid, "-H", 100, "-l", 60, "-d", "t", stdout=subprocess.PIPE)
+        sampler = self.start_sampler(php.pid, "-H", 100, "-l", 60, "-d", "t", "--engine=preempt",
+                                     stdout=subprocess.PIPE)
         sampler.stdout.peek(1)
         sampler.send_signal(signal.SIGSTOP)
         time.sleep(1)
@@ -145,7 +146,8 @@ class SharedCpu(sampling.TestCase):
 
     def test_an_absurd_rate_leaves_the_target_most_of_its_cpu(self):
         php = self.start_php("function f($n) { if ($n) f($n - 1); for (;;); } f(5000);")
-        sampler = self.start([harness.tool("php-stackwalk"), "-q", "-p", php.pid, "-s", 1, "-o", os.devnull])
+        sampler = self.start([harness.tool("php-stackwalk"), "-q", "-p", php.pid, "-s", 1, "-o", os.devnull,
+                              "--engine=preempt"])
         harness.wait_for(lambda: len(os.listdir(f"/proc/{sampler.pid}/task")) > 1, "sampling to begin")
 
         def cpu_seconds():

@@ -28,4 +28,4 @@ while ($now < $end) {
     $now = hrtime(true);
 }
 $share = $work / ($now - $start);
-echo json_encode(['split' => ['phase_work' => $share, 'phase_wait' => 1 - $share]]), "\n";
+echo json_encode(['split' => ['phase_work' => $share, 'phase_wait' => 1 - $share]]) . "\n";
