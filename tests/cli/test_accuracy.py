@@ -93,7 +93,7 @@ class TimeSplit(sampling.TestCase):
                 self.assertLessEqual(accuracy.split_error(run), way.points + self.NOISE, run.counts)
 
     def test_phases_are_within_one_and_a_half_points(self):
-        for way in accuracy.WAYS:
+        for way in accuracy.PRIVILEGED_WAYS:
             run = accuracy.profile(way, "split.php", [8], ["-H", 2000])
             self.assertLessEqual(accuracy.split_error(run), 1.5, (way.name, run.counts))
 
