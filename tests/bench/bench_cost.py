@@ -165,6 +165,8 @@ def compare_at_depth(scratch, depth, phpspy_goal):
     for name, cost in costs.items():
         print_cost(name, cost, 1e6 / RATE, "µs")
     ours = costs["bpf"]
+    if min(ours.taken, costs[BARE].taken) <= 0:
+        raise unittest.SkipTest("the machine is too busy for these figures to mean anything")
     figure(f"depth {depth}: bpf / {BARE}, taken from PHP", ours.taken / costs[BARE].taken, "x", at_most=1.5)
     figure(f"depth {depth}: bpf / preempt, in all", ours.in_all / costs["preempt"].in_all, "x", at_most=0.4)
     figure(f"depth {depth}: bpf / Excimer, in all", ours.in_all / costs["Excimer"].in_all, "x", at_most=1)

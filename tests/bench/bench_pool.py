@@ -42,6 +42,7 @@ def large_pools():
             pool = fpm.Pool(test, workers=256)
 
             def under_load(pid):
+                time.sleep(1)  # for it to attach to every worker
                 clocks = pools.cpu_seconds, kernel_bpf.program_seconds
                 before, started = [clock(pid) for clock in clocks], time.monotonic()
                 spent = pools.load(pool, 8, seconds=5, spin_us=spin_us, wait_us=wait_us)
