@@ -50,9 +50,6 @@ static const char *advice(const struct options *opts, const struct sampler_count
 	if (counts->taken == 0)
 		return ". The target was idle: it ran no PHP code. "
 		       "Sample a worker that is serving requests, not a pool's master";
-	if (counts->taken >= ENOUGH_TO_JUDGE && counts->late > counts->taken / 20)
-		return ". Late samples favour calls that wait; "
-		       "real-time priority (sudo, or CAP_SYS_NICE) keeps them on time";
 	if (missed_many(counts))
 		return ". Lower the rate, or check that the output is being read";
 	return "";

@@ -192,22 +192,14 @@ static bool record_target(struct tick_loop *loop, struct sampled_target *sampled
 // The caller takes it off the list.
 static void give_up(struct tick_loop *loop, struct sampled_target *sampled, bool has_company)
 {
-	struct sampler_counts *counts = loop->source.counts;
-	const struct target *target = sampled->target;
-	// A thread that is done with PHP has run no other program.
-	const bool is_one_thread = target->php.is_thread_safe && !target->stands_for_all;
-	const struct target_loss loss = {
-		sampled->failure,
-		sampled->result == READ_REPLACED && !is_one_thread && !has_company, has_company};
-	// It is counted as refused instead, or once more among its threads.
-	counts->processes -= loop->lone ? has_company : loss.failure && sampled->counts.taken == 0;
 	if (loop->lone) {
-		counts->idle += loss.is_replaced;
 		scheduling_relax(&loop->allowed_cpus);
 		loop->has_lost_lone = true;
 		loop->lone = NULL;
 	}
-	loop->source.owner.lose(loop->source.owner.context, target, loss);
+	source_lose_target(&loop->source, sampled->target,
+	                   (struct target_end){sampled->result, sampled->failure, has_company,
+	                                       sampled->counts.taken > 0});
 	sampled_target_free(sampled);
 }
 
@@ -355,13 +347,11 @@ static void stop(struct sample_source *source)
 }
 
 const struct source_type tick_loop_type = {
-	sizeof(struct tick_loop),
-	add_target,
-	remove_target,
-	start,
-	wait_for_tick,
-	serve_tick,
-	stop,
-	NULL,
-	NULL,
+	.size = sizeof(struct tick_loop),
+	.add = add_target,
+	.remove = remove_target,
+	.start = start,
+	.wait = wait_for_tick,
+	.push = serve_tick,
+	.stop = stop,
 };

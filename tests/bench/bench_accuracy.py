@@ -27,6 +27,8 @@ def each_load():
 
 def bench_chains(scratch):
     """chains.php at 1 kHz: stacks that never existed, and samples lost"""
+    for engine in sampling.BPF:
+        report_chains(f"engine {engine}", None, engine)
     for name, setting in each_user():
         report_chains(name, setting, "preempt")
     for engine in ("pause", "remote"):

@@ -47,6 +47,15 @@ class TornStacks(sampling.TestCase):
         self.assertLessEqual({f"{chain}{level}" for chain in "abcd" for level in range(1, 9)}, leaves)
         self.assertLessEqual(run.counts["unguarded"], run.counts["taken"] / 50, run.counts)
 
+    def test_bpf_sees_only_stacks_that_existed(self):
+        for engine in sampling.BPF:
+            for command in harness.php("7.3"), harness.php("8.5", opcache=True), harness.php("8.2", jit=True):
+                setting = sampling.Setting()
+                setting.php = command
+                run = sampling.profile("chains.php", [0.7], ["-H", 5000, "--engine", engine], setting)
+                self.assertGreater(len(run.samples), 1000)
+                self.assertEqual(sampling.impossible_share([sampling.names(s) for s in run.samples]), 0)
+
     def test_pause_sees_only_stacks_that_existed(self):
         self.check_chains(None, "pause")
 

@@ -218,8 +218,7 @@ class Additions(TestCase):
             names = sampling.names(sample)
             if "usleep" in names or "spin" in names:
                 seen[names[-2], sample.comments.get("glopeek globals.now")] += 1
-        self.assertEqual({key for key in seen if key[1]}, {("nap", "nap"), ("work", "work")})
-        self.assertLess(seen["nap", None] + seen["work", None], sum(seen.values()) / 5, seen)
+        self.assertEqual(set(seen), {("nap", "nap"), ("work", "work")})
 
     def test_c_frames_pause_nothing(self):
         script = self.dir / "script.php"

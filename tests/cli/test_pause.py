@@ -3,11 +3,11 @@
 import json
 import os
 import re
-import secrets
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import accuracy
 import dumping
 import fpm
 import harness
@@ -78,25 +78,11 @@ class OtherTracers(dumping.TestCase):
 
 
 class Limit(dumping.TestCase):
-    def quota(self, percent):
-        """The start of a command line that runs under that CPU quota."""
-        first, second = Path("/sys/fs/cgroup/cpu"), Path("/sys/fs/cgroup")
-        is_first = (first / "cpu.cfs_quota_us").exists()
-        group = (first if is_first else second) / f"pipespy-{secrets.token_hex(8)}"
-        try:
-            group.mkdir()
-            self.addCleanup(group.rmdir)
-            with (group / ("cpu.cfs_quota_us" if is_first else "cpu.max")).open("r+") as setting:
-                setting.write(str(percent * 1000))
-        except OSError as error:
-            self.skipTest(f"no cgroup with a CPU quota can be made: {error}")
-        return ["sh", "-c", 'echo $$ >"$0" && exec "$@"', group / "cgroup.procs"]
-
     def test_under_a_cpu_quota_php_resumes_and_the_old_file_stays(self):
         php, path = self.start_php(HEAP + SPIN), self.dir / "a.rdump"
         path.write_text("old")
         # A period's quota is 3 ms, in which no machine copies that much.
-        result = harness.run([*self.quota(3), harness.tool("heap-dump"), "-p", php.pid, "-o", path,
+        result = harness.run([*self.enterContext(accuracy.cpu_quota(3)), harness.tool("heap-dump"), "-p", php.pid, "-o", path,
                               "--max-pause=20ms"])
         self.assert_refused(result, 1, "within a pause of 20 ms", "--max-pause")
         self.assertEqual((path.read_text(), sampling.state(php.pid), is_traced(php.pid)), ("old", "R", False))

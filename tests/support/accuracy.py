@@ -14,6 +14,7 @@ import sampling
 Way = namedtuple("Way", "name engine setting points")
 
 WAYS = [
+    *(Way(engine, engine, lambda: contextlib.nullcontext(sampling.Setting()), 1.5) for engine in sampling.BPF),
     Way("preempt", "preempt", lambda: contextlib.nullcontext(sampling.Setting()), 3),
     Way("no privilege, no short slice", "auto", lambda: sampling.unprivileged(short_slice=False), 3),
 ]
@@ -22,7 +23,7 @@ WAYS = [
 PRIVILEGED_WAYS = [way for way in WAYS if way.engine != "auto"]
 
 # These promise a true state, but no true split.
-OTHER_WAYS = [WAYS[0]._replace(name=engine, engine=engine) for engine in ("remote", "pause")]
+OTHER_WAYS = [WAYS[-2]._replace(name=engine, engine=engine) for engine in ("remote", "pause")]
 
 
 def profile(way, script, arguments, options, workers=0, inside=()):

@@ -1,8 +1,11 @@
 #include "libcommon/sampler/kernel/holders.h"
 
 #include <bpf/libbpf.h>
+#include <errno.h>
 #include <linux/perf_event.h>
 #include <poll.h>
+#include <semaphore.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -14,12 +17,15 @@ struct holder {
 	struct holders *all;
 	struct perf_buffer *requests;
 	pthread_t thread;
+	int cpu;
 };
 
 struct holders {
 	hold_fn *hold;
 	void *context;
 	int stop_fd;
+	sem_t is_ready;
+	atomic_bool are_prompt;
 	struct holder *items;
 	size_t count;
 };
@@ -41,6 +47,10 @@ static void *serve(void *argument)
 {
 	const struct holder *holder = argument;
 	scheduling_make_prompt();
+	scheduling_move_to(holder->cpu);
+	if (scheduling_promptness() == PROMPTNESS_REAL_TIME)
+		holder->all->are_prompt = true;
+	sem_post(&holder->all->is_ready);
 	struct pollfd awaited[] = {{holder->all->stop_fd, POLLIN, 0},
 	                           {perf_buffer__buffer_fd(holder->requests, 0), POLLIN, 0}};
 	while (!awaited[0].revents)
@@ -62,7 +72,7 @@ static void add_holder(struct holders *holders, int map_fd, int cpu)
 	const struct perf_buffer_raw_opts place = {
 		.sz = sizeof(place), .cpu_cnt = 1, .cpus = &cpu, .map_keys = &cpu};
 	struct holder *holder = &holders->items[holders->count];
-	*holder = (struct holder){holders,
+	*holder = (struct holder){holders, .cpu = cpu,
 	                          .requests = perf_buffer__new_raw(map_fd, 1, &attributes,
 	                                                           on_request, holders, &place)};
 	if (!holder->requests ||
@@ -70,7 +80,6 @@ static void add_holder(struct holders *holders, int map_fd, int cpu)
 		perf_buffer__free(holder->requests);
 		return;
 	}
-	scheduling_pin(holder->thread, cpu);
 	holders->count++;
 }
 
@@ -92,12 +101,21 @@ struct holders *holders_start(const struct sampling_programs *programs, hold_fn 
 {
 	const cpu_set_t usable = usable_cpus();
 	struct holders *holders = xcalloc(1, sizeof(*holders));
-	*holders = (struct holders){hold, context, eventfd(0, EFD_CLOEXEC),
-	                            xcalloc((size_t)CPU_COUNT(&usable), sizeof(struct holder)), 0};
+	*holders = (struct holders){
+		hold, context, eventfd(0, EFD_CLOEXEC),
+		.items = xcalloc((size_t)CPU_COUNT(&usable), sizeof(struct holder))};
+	sem_init(&holders->is_ready, 0, 0);
 	for (int cpu = 0; cpu < CPU_SETSIZE && holders->stop_fd >= 0; cpu++)
 		if (CPU_ISSET((size_t)cpu, &usable))
 			add_holder(holders, sampling_programs_hold_map(programs), cpu);
+	for (size_t i = 0; i < holders->count; i++)
+		TEMP_FAILURE_RETRY(sem_wait(&holders->is_ready));
 	return holders;
+}
+
+bool holders_are_prompt(const struct holders *holders)
+{
+	return holders->are_prompt;
 }
 
 void holders_stop(struct holders *holders)

@@ -13,3 +13,6 @@ typedef void hold_fn(void *context, const struct hold_request *request);
 struct holders *holders_start(const struct sampling_programs *programs, hold_fn *hold,
                               void *context);
 void holders_stop(struct holders *holders);
+
+// Whether they have that priority. One still fails now and then, when an idle CPU takes the target.
+bool holders_are_prompt(const struct holders *holders);

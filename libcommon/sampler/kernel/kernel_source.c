@@ -50,7 +50,7 @@ static bool may_be_real_time(void)
 {
 	const cpu_set_t allowed = scheduling_allowed();
 	scheduling_make_prompt();
-	const bool is_real_time = (sched_getscheduler(0) & ~SCHED_RESET_ON_FORK) == SCHED_FIFO;
+	const bool is_real_time = scheduling_promptness() == PROMPTNESS_REAL_TIME;
 	scheduling_relax(&allowed);
 	return is_real_time;
 }
@@ -113,6 +113,7 @@ static bool open_source(struct sample_source *source, struct error *err)
 	source->frames.lock = &kernel->frames_lock;
 	source->is_unordered = options->with_time;
 	kernel->holders = holders_start(options->programs, hold, kernel);
+	kernel->context.are_holders_prompt = holders_are_prompt(kernel->holders);
 	return true;
 }
 

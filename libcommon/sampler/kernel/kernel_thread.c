@@ -363,7 +363,9 @@ static void add_sample(struct kernel_thread *thread, const struct captured_sampl
 	                        prefers_outside(thread, sample, &outside);
 	const bool has_moved = is_outside && outside.has_moved;
 	const bool by_cpu_time = thread->context->source->options->by_cpu_time;
-	if (!is_outside && !is_captured)
+	// Where that is rare, a sample that lacks something is better missed.
+	const bool was_not_held = sample->is_held && thread->context->are_holders_prompt;
+	if (!is_outside && (!is_captured || was_not_held))
 		return;
 	thread->kept.left_ns = 0;
 	struct thread_reading reading =

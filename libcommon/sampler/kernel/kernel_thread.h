@@ -12,8 +12,9 @@ struct kernel_context {
 	struct sample_source *source;
 	struct sampling_programs *programs;
 	struct captured_stacks *stacks;
-	int64_t period_ns;          // of the ticks: the one that was asked for, or a multiple
-	uint64_t wanted_per_tick;   // that multiple
+	int64_t period_ns;        // of the ticks: the one that was asked for, or a multiple
+	uint64_t wanted_per_tick; // that multiple
+	bool are_holders_prompt;
 	atomic_size_t parked_bytes; // of all threads
 };
 
