@@ -82,7 +82,8 @@ class Limit(dumping.TestCase):
         php, path = self.start_php(HEAP + SPIN), self.dir / "a.rdump"
         path.write_text("old")
         # A period's quota is 3 ms, in which no machine copies that much.
-        result = harness.run([*self.enterContext(accuracy.cpu_quota(3)), harness.tool("heap-dump"), "-p", php.pid, "-o", path,
+        inside = self.enterContext(accuracy.cpu_quota(3))
+        result = harness.run([*inside, harness.tool("heap-dump"), "-p", php.pid, "-o", path,
                               "--max-pause=20ms"])
         self.assert_refused(result, 1, "within a pause of 20 ms", "--max-pause")
         self.assertEqual((path.read_text(), sampling.state(php.pid), is_traced(php.pid)), ("old", "R", False))
