@@ -67,7 +67,11 @@ static bool was_displaced(struct state_reader *reader, struct wakeup *wakeup)
 	// We may have got the CPU because it went to sleep, and by now it may have woken.
 	const bool is_too_late =
 		wakeup->late_ns > LATE_NS && monotonic_ns() - wakeup->woke_ns > MAX_LOOK_NS;
-	bool is_displaced = !is_too_late && reader->begun.ran_ns != reader->earlier_ran_ns;
+	// The helper's waking often gives a queued thread the CPU for the moment until ours.
+	const int64_t least_ns = wakeup->was_helped ? MAX_SWITCH_NS : 0;
+	const int64_t ran_ns = reader->begun.ran_ns - reader->earlier_ran_ns;
+	bool is_displaced =
+		!is_too_late && (reader->begun.arrivals ? ran_ns > least_ns : ran_ns != 0);
 	if (is_displaced && !is_trusted) {
 		// One that has run since we woke took the CPU from us, and may have slept since.
 		const int64_t off_ns = time_off_cpu(reader->process, wakeup, 0);

@@ -16,6 +16,7 @@ struct wakeup {
 	int64_t woke_ns;
 	int64_t late_ns;
 	bool sleeps_between_looks;
+	bool was_helped;      // see wake_helper.h
 	int64_t scheduler_ns; // `woke_ns` by the scheduler's clock; 0 until that is needed
 };
 

@@ -291,7 +291,8 @@ static void serve_tick(struct sample_source *source, int64_t now_ns)
 	loop->wakeup =
 		(struct wakeup){.woke_ns = now_ns,
 	                        .late_ns = now_ns - loop->ticker.due_ns,
-	                        .sleeps_between_looks = source->options->engine == ENGINE_PAUSE};
+	                        .sleeps_between_looks = source->options->engine == ENGINE_PAUSE,
+	                        .was_helped = loop->helper != NULL};
 	if (loop->lone && now_ns - loop->window_start_ns >= CHECK_INTERVAL_NS)
 		check_lone(loop);
 	if (now_ns < loop->ticker.due_ns || loop->ticker.due_ns >= source->end_ns)
