@@ -11,7 +11,8 @@ OPTIONAL := jansson libbpf ncursesw libmicrohttpd
 NEED_jansson := tests/fuzz/sidecar.c tests/fuzz/query.c tests/fuzz/explore.c \
 	cmd/heap-sidecar/% cmd/rbt-explore/% cmd/heap-explore/% cmd/heap-serve/% cmd/heap-mcp/% \
 	libcommon/screen/% libcommon/heap/query/% libcommon/bus/%
-NEED_libbpf := cmd/php-probe/% libcommon/kernel/% libcommon/sampler/kernel/%
+NEED_libbpf := cmd/php-probe/% libcommon/kernel/% libcommon/sampler/kernel/% \
+	tests/unit/kernel_version.c
 # These are built without it too, and then lack --engine=bpf.
 USE_libbpf := php-stackwalk php-watch
 NEED_ncursesw := cmd/rbt-explore/% cmd/heap-explore/% libcommon/screen/%

@@ -2,21 +2,21 @@
 
 #include "libcommon/sampler/packed_sample.h"
 
-void sample_order_add(struct sample_order *order, const struct sample *sample)
+void sample_order_add(struct sample_order *order, const struct sample *sample, int64_t time_ns)
 {
-	APPEND(order, (struct waiting_sample){sample->time_us, order->samples.len});
+	APPEND(order, (struct waiting_sample){time_ns, order->samples.len});
 	packed_sample_add(&order->samples, sample);
 }
 
 static int by_time(const void *left, const void *right)
 {
 	const struct waiting_sample *a = left, *b = right;
-	if (a->time_us != b->time_us)
-		return a->time_us < b->time_us ? -1 : 1;
+	if (a->time_ns != b->time_ns)
+		return a->time_ns < b->time_ns ? -1 : 1;
 	return a->offset < b->offset ? -1 : 1;
 }
 
-void sample_order_release(struct sample_order *order, int64_t until_us, struct sample_queue *queue)
+void sample_order_release(struct sample_order *order, int64_t until_ns, struct sample_queue *queue)
 {
 	if (order->count == 0)
 		return;
@@ -27,13 +27,16 @@ void sample_order_release(struct sample_order *order, int64_t until_us, struct s
 	for (size_t i = 0; i < order->count; i++) {
 		struct packed_sample *packed =
 			(void *)(order->samples.data + order->items[i].offset);
-		if (packed->sample.time_us > until_us) {
-			order->items[count++] =
-				(struct waiting_sample){packed->sample.time_us, kept.len};
+		const int64_t time_ns = order->items[i].time_ns;
+		if (time_ns > until_ns) {
+			order->items[count++] = (struct waiting_sample){time_ns, kept.len};
 			buffer_add(&kept, packed, packed->size);
 			continue;
 		}
-		order->released_us = MAX(order->released_us, packed->sample.time_us);
+		if (time_ns > order->released_ns) {
+			order->released_ns = time_ns;
+			order->released_us = packed->sample.time_us;
+		}
 		packed->sample.time_us = order->released_us;
 		sample_queue_send(queue, packed_sample_open(packed), -1);
 	}

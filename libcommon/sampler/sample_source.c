@@ -11,6 +11,11 @@
 
 enum {
 	MAX_FRAME_TABLE_BYTES = 1024 * 1024,
+	FRAME_BYTES_PER_TARGET = 32 * 1024,
+	// Of samples that wait to be put in order.
+	MIN_ORDER_BYTES = 512 * 1024,
+	ORDER_BYTES_PER_TARGET = 16 * 1024,
+	MAX_ORDER_BYTES = 16 * 1024 * 1024,
 	// So many lost samples of one target are worth a warning, if they are also this share.
 	MANY_LOSSES = 50,
 	MANY_LOSSES_PERCENT = 20,
@@ -53,15 +58,23 @@ static void send_sample(struct sample_source *source, const struct target *targe
 		.annotations = notes ? notes->items : NULL,
 		.annotation_count = notes ? notes->count : 0,
 	};
-	if (sample.stack->depth > 0 && source->is_unordered)
-		sample_order_add(&source->order, &sample);
-	else if (sample.stack->depth > 0)
+	if (sample.stack->depth == 0)
+		return;
+	if (!source->is_unordered) {
 		sample_queue_send(source->queue, &sample, occasion->busy_cpu);
+		return;
+	}
+	sample_order_add(&source->order, &sample, occasion->woke_ns);
+	const uint64_t room = MIN_ORDER_BYTES + source->counts->processes * ORDER_BYTES_PER_TARGET;
+	if (source->order.samples.len > MIN(room, MAX_ORDER_BYTES)) {
+		source->has_sent_early = true;
+		source_release(source, INT64_MAX);
+	}
 }
 
 void source_release(struct sample_source *source, int64_t until_ns)
 {
-	sample_order_release(&source->order, unix_us(source, until_ns), source->queue);
+	sample_order_release(&source->order, until_ns, source->queue);
 }
 
 void source_record(struct sample_source *source, const struct target *target,
@@ -157,11 +170,12 @@ void source_lose_target(struct sample_source *source, const struct target *targe
 	source->owner.lose(source->owner.context, target, loss);
 }
 
-void source_bound_frames(struct sample_source *source, size_t extra_bytes)
+void source_bound_frames(struct sample_source *source, size_t pool_size)
 {
-	if (frame_table_bytes(&source->frames) <= MAX_FRAME_TABLE_BYTES + extra_bytes)
+	if (frame_table_bytes(&source->frames) <=
+	    MAX_FRAME_TABLE_BYTES + pool_size * FRAME_BYTES_PER_TARGET)
 		return;
-	sample_order_release(&source->order, INT64_MAX, source->queue);
+	source_release(source, INT64_MAX);
 	sample_queue_drain(source->queue);
 	frame_table_reset(&source->frames);
 }
@@ -276,7 +290,7 @@ void sample_source_flush(struct sample_source *source)
 bool sample_source_close(struct sample_source *source, struct error *err)
 {
 	source->type->stop(source);
-	sample_order_release(&source->order, INT64_MAX, source->queue);
+	source_release(source, INT64_MAX);
 	sample_order_free(&source->order);
 	const bool is_delivered = sample_queue_finish(source->queue, err);
 	frame_table_free(&source->frames);

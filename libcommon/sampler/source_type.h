@@ -5,6 +5,11 @@
 #include "libcommon/sampler/sample_order.h"
 #include "libcommon/sampler/sample_source.h"
 
+// A long period is slept in pieces: to find new workers, and to notice a lone target's end before
+// its pid can be reused.
+#define SOURCE_MAX_POOL_SLEEP_NS (50 * NS_PER_MS)
+#define SOURCE_CHECK_INTERVAL_NS (100 * NS_PER_MS)
+
 // A type's own struct begins with this.
 struct sample_source {
 	const struct source_type *type;
@@ -16,6 +21,7 @@ struct sample_source {
 	struct frame_table frames; // which its stacks must point into
 	bool is_unordered; // set by a type whose samples come out of time: see source_release()
 	struct sample_order order;
+	bool has_sent_early; // since the type last cleared this, because too many were waiting
 	int64_t end_ns;
 	int64_t unix_offset_ns; // from the monotonic clock
 	uint64_t counted_idle;
@@ -88,5 +94,5 @@ void source_lose_target(struct sample_source *source, const struct target *targe
 void source_release(struct sample_source *source, int64_t until_ns);
 
 // Code that is generated for ever must not fill our memory: the table of frames is emptied when it
-// has 1 MiB and that much more. This ends the life of every stack.
-void source_bound_frames(struct sample_source *source, size_t extra_bytes);
+// has 1 MiB, and some more for each of a pool. This ends the life of every stack.
+void source_bound_frames(struct sample_source *source, size_t pool_size);

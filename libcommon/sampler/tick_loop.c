@@ -8,17 +8,9 @@
 #include "libcommon/sampler/wake_helper.h"
 #include "libcommon/zend/self_check.h"
 
-// A long period is slept in pieces: to find new workers, and to notice a lone target's end before
-// its pid can be reused.
-#define MAX_POOL_SLEEP_NS (50 * NS_PER_MS)
-#define CHECK_INTERVAL_NS (100 * NS_PER_MS)
 // A tick that ends so long after it was due has waited for another task's turn on a CPU.
 #define MIN_TURN_NS (200 * NS_PER_US)
 #define MAX_TURN_NS (10 * NS_PER_MS)
-
-enum {
-	FRAME_BYTES_PER_TARGET = 32 * 1024,
-};
 
 struct sampled_list {
 	struct sampled_target **items;
@@ -134,7 +126,7 @@ static void check_next_target(struct tick_loop *loop)
 		loop->targets.items[loop->next_to_check++ % loop->targets.count];
 	const bool gave_nothing = sampled->result == READ_IDLE || sampled->result == READ_LOST;
 	if (gave_nothing && loop->lone &&
-	    loop->wakeup.woke_ns - sampled->recognised_ns < CHECK_INTERVAL_NS)
+	    loop->wakeup.woke_ns - sampled->recognised_ns < SOURCE_CHECK_INTERVAL_NS)
 		return;
 	sampled->recognised_ns = loop->wakeup.woke_ns;
 	if (gave_nothing && !self_check_globals(&sampled->target->php))
@@ -223,7 +215,7 @@ static void record_targets(struct tick_loop *loop)
 static void judge_crowding(struct tick_loop *loop, int64_t now)
 {
 	const int64_t window_ns = now - loop->window_start_ns;
-	if (window_ns < CHECK_INTERVAL_NS)
+	if (window_ns < SOURCE_CHECK_INTERVAL_NS)
 		return;
 	int64_t queued_ns = 0;
 	for (size_t i = 0; i < loop->targets.count; i++) {
@@ -243,8 +235,9 @@ static void check_lone(struct tick_loop *loop)
 	struct sampled_target *lone = loop->lone;
 	const struct process *process = lone->target->process;
 	judge_crowding(loop, loop->wakeup.woke_ns);
-	const bool is_alive = loop->wakeup.woke_ns - lone->engine.guarded_ns < CHECK_INTERVAL_NS ||
-	                      process_is_alive(process);
+	const bool is_alive =
+		loop->wakeup.woke_ns - lone->engine.guarded_ns < SOURCE_CHECK_INTERVAL_NS ||
+		process_is_alive(process);
 	const bool has_company = target_has_company(lone->target);
 	if (is_alive && !has_company)
 		return;
@@ -280,8 +273,7 @@ static int64_t read_and_record(struct tick_loop *loop)
 	const int64_t read_ns = monotonic_ns();
 	loop->tick_count = count_ticks(loop, read_ns);
 	record_targets(loop);
-	source_bound_frames(&loop->source,
-	                    is_lone ? 0 : loop->targets.count * FRAME_BYTES_PER_TARGET);
+	source_bound_frames(&loop->source, is_lone ? 0 : loop->targets.count);
 	return (is_lone ? read_ns : clock_ns(CLOCK_THREAD_CPUTIME_ID)) - began_ns;
 }
 
@@ -293,7 +285,7 @@ static void serve_tick(struct sample_source *source, int64_t now_ns)
 	                        .late_ns = now_ns - loop->ticker.due_ns,
 	                        .sleeps_between_looks = source->options->engine == ENGINE_PAUSE,
 	                        .was_helped = loop->helper != NULL};
-	if (loop->lone && now_ns - loop->window_start_ns >= CHECK_INTERVAL_NS)
+	if (loop->lone && now_ns - loop->window_start_ns >= SOURCE_CHECK_INTERVAL_NS)
 		check_lone(loop);
 	if (now_ns < loop->ticker.due_ns || loop->ticker.due_ns >= source->end_ns)
 		return;
@@ -313,7 +305,7 @@ static bool wait_for_tick(struct sample_source *source)
 {
 	const struct tick_loop *loop = (struct tick_loop *)source;
 	const int64_t until_ns = MIN(loop->ticker.due_ns, source->end_ns);
-	const int64_t longest_ns = loop->lone ? CHECK_INTERVAL_NS : MAX_POOL_SLEEP_NS;
+	const int64_t longest_ns = loop->lone ? SOURCE_CHECK_INTERVAL_NS : SOURCE_MAX_POOL_SLEEP_NS;
 	const int64_t wake_ns = MIN(until_ns, loop->wakeup.woke_ns + longest_ns);
 	if (loop->helper && wake_ns == loop->ticker.due_ns)
 		wake_helper_expect(loop->helper, wake_ns);

@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import time
 from collections import Counter
 from pathlib import Path
@@ -176,6 +177,19 @@ class Additions(TestCase):
             self.check_requests(recording.stop())
             pool.stop()
 
+    def test_a_request_never_gets_the_cookie_of_another(self):
+        # The kernel reads the start of a request with a long cookie, and leaves the rest to us.
+        script = self.dir / "page.php"
+        script.write_text("<?php $_SERVER; usleep(8000); usleep(8000);")
+        pool = fpm.Pool(self)
+        recording = self.record("-p", *pool.workers(), "-r", "uc", "-H", 500)
+        with self.stopped(recording):
+            for number in range(10):
+                pool.get(script, REQUEST_URI=f"/{number}", HTTP_COOKIE=f"{number}=" + "x" * (number % 2 * 5000))
+        seen = {(sample.comments["uri"][1:], sample.comments["cookie"][:1]) for sample in recording.stop()
+                if sample.comments.get("cookie", "-") != "-"}
+        self.assertEqual(seen, {(number, number) for number in "02468"})
+
     def test_a_new_worker_has_the_names_in_opcache_that_it_never_touched(self):
         functions = "".join(f"function f{i}_{'n' * 200}() {{ usleep(300); for ($i = 0; $i < 20000; $i++); }}\n"
                             for i in range(3000))
@@ -260,6 +274,44 @@ class Places(TestCase):
         self.assertLessEqual({"running", "waiting"}, {sample.comments["state"] for sample in samples})
         self.assertAlmostEqual(sampling.closing_line(result.stderr)[1]["wanted"], 500, delta=10)
 
+    def test_a_clock_of_our_own_changes_nothing(self):
+        php = self.start_php(f"{SPIN} set_time_limit(600); for (;;) {{ spin(0.002); usleep(2000); }}")
+        for offset in 100, -100:
+            result = self.succeed(["unshare", "--time", f"--monotonic={offset}", "--fork",
+                                   harness.tool("php-stackwalk"), "--engine=bpf", "-p", php.pid, "-H", 1000,
+                                   "-i", 300])
+            self.assertAlmostEqual(sampling.closing_line(result.stderr)[1]["wanted"], 300, delta=10)
+            self.assertLessEqual({"running", "waiting"},
+                                 {sample.comments["state"] for sample in sampling.parse(result.stdout)})
+
+    def test_inside_a_container_a_target_that_nobody_waits_for_ends_the_run(self):
+        trace = self.dir / "trace"
+        code = f"{SPIN} while (!@filesize('{trace}')) {{ spin(0.01); clearstatcache(); }}"
+        parent = ("import signal, subprocess, sys; signal.signal(signal.SIGCHLD, signal.SIG_IGN);"
+                  f"php = subprocess.Popen({[str(word) for word in harness.php()] + ['-r', code]!r});"
+                  "subprocess.run(sys.argv[1:] + ['-p', str(php.pid)])")
+        for clock in "wall", "cpu":
+            trace.unlink(missing_ok=True)
+            result = self.succeed(["unshare", "--pid", "--mount-proc", "--fork", "--kill-child", sys.executable, "-c",
+                                   parent, harness.tool("php-stackwalk"), f"--clock={clock}", "-o", trace])
+            self.assertEqual(sampling.closing_line(result.stderr)[0], "bpf")
+
+    def test_a_blocked_output_costs_only_the_samples_of_that_time(self):
+        php = self.start_php(f"{SPIN} $x = str_repeat('x', 9000); set_time_limit(600); for (;;) spin(1);")
+        sampler = self.start([harness.tool("php-stackwalk"), "--engine=bpf", "-p", php.pid, "-H", 1000, "-d", "t",
+                              "-g", "globals.x"], stdout=subprocess.PIPE)
+        time.sleep(2)
+        resumed = time.time()
+        times = (float(line.split()[-1]) for line in sampler.stdout if line.startswith(b"# trace_ts"))
+        self.assertLess(next(moment for moment in times if moment > resumed), resumed + 2)
+
+    def test_the_waits_of_a_long_stop_are_missed_like_the_work(self):
+        recording = self.record("-p", self.start_asleep().pid, "-H", 100)
+        with self.stopped(recording):
+            time.sleep(1.6)
+        recording.stop()
+        self.assertGreater(sampling.closing_line(recording.stderr)[1]["missed"], 50)
+
     def test_an_idle_worker_is_read_once(self):
         pool = fpm.Pool(self, workers=4)
         harness.wait_for(lambda: all(sampling.state(pid) == "S" for pid in pool.workers()), "the workers to sleep")
@@ -271,7 +323,8 @@ class Places(TestCase):
             self.assertAlmostEqual(sampling.closing_line(result.stderr)[1]["idle"], 4 * milliseconds, delta=150)
             return (self.dir / "calls").read_text().count("process_vm_readv(")
 
-        self.assertLessEqual(reads(600), reads(150))
+        # A read at each tick would make 1,800 more.
+        self.assertLess(reads(600), reads(150) + 30)
 
 
 class Choice(TestCase):
@@ -284,6 +337,12 @@ class Choice(TestCase):
             result = self.succeed([*prefix, harness.tool("php-stackwalk"), "-p", php.pid, "-l", 3])
             self.assertEqual([sampling.names(s) for s in sampling.parse(result.stdout)], [["spin", "<main>"]] * 3)
             self.assert_refused(result, 0, f"engine {engine}:")
+
+    def test_a_command_keeps_the_priority_that_it_was_given(self):
+        result = self.succeed(["nice", "-n", -5, "chrt", "--batch", 0, harness.tool("php-stackwalk"), "-q", "-O", "-",
+                               "-g", "globals.x", "-o", "/dev/null", "--", *harness.php(), "-r",
+                               "passthru('nice; chrt -p $$');"])
+        self.assertRegex(result.stdout, rb"^-5\n.*SCHED_BATCH")
 
     def test_by_name_it_is_refused_before_a_command_is_run(self):
         result = harness.run([harness.helper("deny"), "bpf", harness.tool("php-stackwalk"), "--engine=bpf", "--",

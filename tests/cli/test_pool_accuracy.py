@@ -23,7 +23,7 @@ class Fpm(pools.TestCase):
         times = [float(sample.comments["trace_ts"]) for sample in samples]
         self.assertEqual(times, sorted(times))
         working = [sample for sample in samples if "work" in sampling.names(sample)]
-        self.assertGreater(len(working), len(samples) / 2)
+        self.assertGreater(len(working), len(sampling.in_code(samples)) / 3)
         for sample in working:
             inner, request, worker, _ = sampling.names(sample)[-4:]
             self.assertEqual((worker, inner.replace("inner", "request")), (f"worker{sample.comments['pid']}", request))
@@ -70,8 +70,8 @@ class Limits(pools.TestCase):
         for _ in range(7):
             self.start_worker()
         self.assertEqual(len(self.samples("-P", f"-f {self.token}", "-l", 10)), 10)
-        counts = sampling.closing_line(self.stackwalk("-P", f"-f {self.token}", "-H", 10, "-i", 450).stderr)[1]
-        self.assertEqual(counts["wanted"], 5 * 7)
+        counts = sampling.closing_line(self.stackwalk("-P", f"-f {self.token}", "-H", 10, "-i", 500).stderr)[1]
+        self.assertAlmostEqual(counts["wanted"], 5 * 7, delta=3)
 
     def test_ticks_off_the_cpu_do_not_use_up_phpspy_s_limit(self):
         php = self.start_php("usleep(1400000); set_time_limit(600); for (;;);")

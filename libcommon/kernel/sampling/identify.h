@@ -68,8 +68,9 @@ INLINE __u64 read_class(const struct capture *capture, __u64 class)
 	struct scratch *scratch = capture->scratch;
 	const struct capture_layout *layout = &capture->row->layout;
 	if (class == scratch->class)
-		return scratch->text_addrs[TEXT_CLASS];
+		return scratch->class_name;
 	__u64 name, aliases = 0;
+	scratch->class = 0;
 	if (!copy_in(&name, sizeof(name), class + layout->ce_name) ||
 	    !copy_in(&scratch->described.class_line, sizeof(__u32), class + layout->ce_line_start))
 		return defer(capture);
@@ -77,7 +78,8 @@ INLINE __u64 read_class(const struct capture *capture, __u64 class)
 	if (layout->ce_trait_aliases &&
 	    (!copy_in(&aliases, sizeof(aliases), class + layout->ce_trait_aliases) || aliases))
 		return defer(capture);
-	scratch->class = name ? class : 0;
+	scratch->class = class;
+	scratch->class_name = name;
 	return name;
 }
 

@@ -5,11 +5,11 @@
 #include "libcommon/kernel/sampling/task.h"
 #include "libcommon/kernel/sampling/walk.h"
 
-// Our work is taken from the target. It is capped at a third of the time, with some credit for
-// bursts.
-#define TIME_PER_WORK 3
 // A longer time is not work: a hypervisor had the CPU.
 #define MAX_WORK_NS 1000000ULL
+// What is longer is not a hold alone: other tasks had the CPU too.
+#define MAX_HOLD_NS 300000ULL
+// How far our work may get ahead of its cap.
 #define BURST_CREDIT_NS 20000000ULL
 
 enum {
@@ -20,6 +20,11 @@ enum {
 MAP(saved_registers, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, __u32, uint64_t[VM_REGISTER_WORDS],
     SAMPLING_MAX_THREADS);
 MAP(hold_requests, BPF_MAP_TYPE_PERF_EVENT_ARRAY, 0, __u32, __u32, 0);
+
+INLINE __u64 loader_time_ns(void)
+{
+	return bpf_ktime_get_ns() + control.clock_offset_ns;
+}
 
 INLINE void copy_instant(const struct capture *capture, bool has_frame)
 {
@@ -90,6 +95,7 @@ INLINE void take_sample(void *context, struct sampled_row *row, __u32 index,
 	sample->is_held = sample->wants_hold &&
 	                  bpf_perf_event_output(context, &hold_requests, BPF_F_CURRENT_CPU, sample,
 	                                        sizeof(struct hold_request)) == 0;
+	row->is_held = sample->is_held;
 	const bool is_urgent =
 		sample->outcome == CAPTURE_NO_PHP || sample->wants_hold > sample->is_held ||
 		bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) > SAMPLING_BUFFER_SIZE / 4;
@@ -101,10 +107,10 @@ INLINE void take_sample(void *context, struct sampled_row *row, __u32 index,
 		                           count * sizeof(struct captured_frame),
 		                   is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 
-	const __u64 work_ns = bpf_ktime_get_ns() - ticks->time_ns;
+	const __u64 work_ns = loader_time_ns() - ticks->time_ns;
 	const __u64 earliest_ns = ticks->time_ns - BURST_CREDIT_NS;
 	row->rested_ns = (row->rested_ns > earliest_ns ? row->rested_ns : earliest_ns) +
-	                 TIME_PER_WORK * (work_ns < MAX_WORK_NS ? work_ns : MAX_WORK_NS);
+	                 SAMPLING_TIME_PER_WORK * (work_ns < MAX_WORK_NS ? work_ns : MAX_WORK_NS);
 }
 
 // A thread's own cpu-clock event, which counts only while it is on a CPU. Its period is only close
@@ -116,7 +122,7 @@ int on_timer(void *context)
 	struct sampled_row *row = row_of(current_tid(), &index);
 	if (!row || row->left_ns)
 		return 0;
-	struct captured_ticks ticks = {.time_ns = bpf_ktime_get_ns(), .first = row->run_ticks};
+	struct captured_ticks ticks = {.time_ns = loader_time_ns(), .first = row->run_ticks};
 	ticks.ran_ns = row->ran_ns + ticks.time_ns - row->arrived_ns;
 	ticks.charged_ns = row->charged_ns + ticks.time_ns - row->arrived_ns;
 	ticks.end = ((settings.by_cpu_time ? ticks.charged_ns : ticks.ran_ns) + row->run_phase_ns) /
@@ -138,12 +144,24 @@ int on_arrival(void *context)
 	struct sampled_row *row = row_of(current_tid(), &index);
 	if (!row || !row->left_ns)
 		return 0;
-	const __u64 left_ns = row->left_ns, origin_ns = row->start_ns + row->ran_ns;
-	struct captured_ticks ticks = {.time_ns = bpf_ktime_get_ns(),
-	                               .ran_ns = row->ran_ns,
-	                               .woke_ns = row->woke_ns ? row->woke_ns : left_ns};
-	row->left_ns = 0;
+	__u64 left_ns = row->left_ns;
+	struct captured_ticks ticks = {.time_ns = loader_time_ns(),
+	                               .woke_ns = row->woke_ns ? row->woke_ns : left_ns,
+	                               .clock = CLOCK_OFF_CPU};
+	*(volatile __u64 *)&row->left_ns = 0;
 	row->arrived_ns = ticks.time_ns;
+	// The time that we took is no sign of a lack of CPUs, and counts as running.
+	if (row->is_held && ticks.woke_ns == left_ns && !settings.by_cpu_time) {
+		const __u64 off_ns = ticks.time_ns - left_ns;
+		const __u64 held_ns = off_ns < MAX_HOLD_NS ? off_ns : MAX_HOLD_NS;
+		left_ns += held_ns;
+		row->ran_ns += held_ns;
+		row->charged_ns += held_ns;
+		row->charged_before_ns -= held_ns;
+	}
+	row->is_held = false;
+	ticks.ran_ns = row->ran_ns;
+	const __u64 origin_ns = row->start_ns + row->ran_ns;
 	if (!row->charged_before_ns)
 		row->charged_before_ns =
 			kernel_word(bpf_get_current_task() + settings.task_cpu_time);
@@ -179,7 +197,7 @@ int on_leaving(struct bpf_raw_tracepoint_args *context)
 	struct sampled_row *row = row_of(current_tid(), &index);
 	if (!row)
 		return 0;
-	const __u64 now_ns = bpf_ktime_get_ns(), task = context->args[1];
+	const __u64 now_ns = loader_time_ns(), task = context->args[1];
 	const __u32 state = (__u32)kernel_word(task + settings.task_state);
 	const bool is_runnable = (__u8)context->args[0] || state == TASK_RUNNING;
 	if (!row->left_ns) {
@@ -204,14 +222,15 @@ int on_wakeup(struct bpf_raw_tracepoint_args *context)
 	__u32 index;
 	struct sampled_row *row = row_of(tid_of(context->args[0]), &index);
 	if (row && !row->woke_ns)
-		row->woke_ns = bpf_ktime_get_ns();
+		row->woke_ns = loader_time_ns();
 	return 0;
 }
 
-// The loader runs this once, as itself.
+// The loader runs this as itself.
 SEC("raw_tp")
-int learn_namespace(void)
+int learn_namespaces(void)
 {
+	control.learnt_ns = bpf_ktime_get_ns();
 	const __u64 pid = kernel_word(bpf_get_current_task() + settings.task_pid);
 	control.namespace_level = namespace_level_of(pid);
 	control.namespace = id_at_level(pid, control.namespace_level).namespace;

@@ -3,13 +3,12 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <linux/capability.h>
-#include <linux/perf_event.h>
 #include <poll.h>
 #include <sys/epoll.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "libcommon/base/alloc.h"
@@ -20,6 +19,7 @@
 #include "libcommon/base/thread.h"
 #include "libcommon/kernel/loader.h"
 #include "libcommon/kernel/sampling/kernel_types.h"
+#include "libcommon/kernel/sampling/kernel_version.h"
 
 _Alignas(8) static const unsigned char object_bytes[] = {
 #include "libcommon/kernel/sampling/programs.bpf.inc"
@@ -28,6 +28,7 @@ _Alignas(8) static const unsigned char object_bytes[] = {
 static const char *const tracepoint_programs[] = {"on_leaving", "on_wakeup", "on_arrival"};
 
 enum {
+	CLOCK_READINGS = 4,
 	NEEDED_HEADROOM = 32 * 1024 * 1024,
 };
 
@@ -43,8 +44,7 @@ struct sampling_programs {
 	struct shared_map control;
 	struct shared_map rows;
 	struct shared_map saved_registers;
-	int timer_program_fd;
-	int rows_by_tid_fd;
+	struct thread_table threads;
 	int wakeups_fd; // libbpf's epoll descriptor for the records
 	// On ourselves, and never enabled. The kernel takes long over the first event of its kind.
 	int first_event_fd;
@@ -54,27 +54,12 @@ struct sampling_programs {
 	capture_fn *take;
 	void *context;
 	size_t bytes_read;
-
-	uint64_t serial;
-	bool is_row_used[SAMPLING_MAX_THREADS];
 };
-
-static int open_event(pid_t tid)
-{
-	struct perf_event_attr attributes = {
-		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof(attributes),
-		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = NS_PER_SECOND,
-		.disabled = true,
-	};
-	return (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-}
 
 static void *open_first_event(void *argument)
 {
 	struct sampling_programs *programs = argument;
-	programs->first_event_fd = open_event(getpid());
+	programs->first_event_fd = thread_timer_open_event(getpid());
 	programs->first_event_failure = programs->first_event_fd < 0 ? errno : 0;
 	return NULL;
 }
@@ -153,19 +138,39 @@ static bool load(struct sampling_programs *programs)
 	return !failure;
 }
 
+// In a time namespace, our monotonic clock is not the kernel's.
+static bool learn_namespaces(const struct sampling_programs *programs)
+{
+	struct bpf_test_run_opts once = {.sz = sizeof(once)};
+	const int fd = bpf_program__fd(find_program(programs, "learn_namespaces"));
+	volatile struct sampling_control *control = programs->control.memory;
+	int64_t least_ns = INT64_MIN, most_ns = INT64_MAX;
+	for (int i = 0; i < CLOCK_READINGS; i++) {
+		const int64_t before_ns = monotonic_ns();
+		if (bpf_prog_test_run_opts(fd, &once) != 0)
+			return false;
+		const int64_t after_ns = monotonic_ns(), kernel_ns = (int64_t)control->learnt_ns;
+		least_ns = MAX(least_ns, before_ns - kernel_ns);
+		most_ns = MIN(most_ns, after_ns - kernel_ns);
+	}
+	control->clock_offset_ns = (uint64_t)MAX(least_ns, MIN(most_ns, 0));
+	return true;
+}
+
 static bool connect_maps(struct sampling_programs *programs)
 {
-	programs->timer_program_fd = bpf_program__fd(find_program(programs, "on_timer"));
-	programs->rows_by_tid_fd = bpf_map__fd(find_map(programs, "rows_by_tid"));
+	programs->threads.timer_program_fd = bpf_program__fd(find_program(programs, "on_timer"));
+	programs->threads.rows_by_tid_fd = bpf_map__fd(find_map(programs, "rows_by_tid"));
 	const int records_fd = bpf_map__fd(find_map(programs, "records"));
 	programs->records = ring_buffer__new(records_fd, on_record, programs, NULL);
-	struct bpf_test_run_opts once = {.sz = sizeof(once)};
 	if (!programs->records || !share_map(programs, ".data", &programs->control) ||
 	    !share_map(programs, "rows", &programs->rows) ||
 	    !share_map(programs, "saved_registers", &programs->saved_registers) ||
-	    bpf_prog_test_run_opts(bpf_program__fd(find_program(programs, "learn_namespace")),
-	                           &once) != 0)
+	    !learn_namespaces(programs))
 		return false;
+	programs->threads.rows = programs->rows.memory;
+	if (programs->settings.with_c_stack)
+		programs->threads.saved_registers = programs->saved_registers.memory;
 	// Otherwise a wait would end at once for the records that did not ask to wake us.
 	programs->wakeups_fd = ring_buffer__epoll_fd(programs->records);
 	epoll_ctl(programs->wakeups_fd, EPOLL_CTL_MOD, records_fd,
@@ -204,12 +209,12 @@ void sampling_programs_stop(struct sampling_programs *programs)
 static bool sees_arrival(struct sampling_programs *programs, struct error *err)
 {
 	struct thread_timer timer;
-	if (!thread_timer_open(&timer, programs, gettid(), err))
+	if (!thread_timer_open(&timer, &programs->threads, gettid(), err))
 		return false;
 	timer.row->off_clock.period_ns = NS_PER_SECOND;
-	thread_timer_start(&timer, programs, NS_PER_SECOND, 0);
+	thread_timer_start(&timer, NS_PER_SECOND, 0);
 	const bool has_arrived = timer.row->arrived_ns != 0;
-	thread_timer_close(&timer, programs);
+	thread_timer_close(&timer);
 	ring_buffer__consume(programs->records);
 	return has_arrived || error_set(err, "this kernel does not show when a thread gets a CPU");
 }
@@ -219,6 +224,12 @@ static bool start(struct sampling_programs *programs, struct error *err)
 	pthread_t opener;
 	if (!may_load())
 		return explain_refusal(err, EPERM);
+	struct utsname kernel;
+	if (uname(&kernel) == 0 && kernel_version_can_hang(kernel.release, kernel.version))
+		return error_set(err,
+		                 "it could make Linux %s hang. Use --engine=preempt, or update the "
+		                 "kernel to 6.1.40, or to 6.4 or later",
+		                 kernel.release);
 	// The kernel charges the maps to our container, which PHP may share.
 	if (headroom_utmost_bytes("") < NEEDED_HEADROOM)
 		return error_set(err,
@@ -272,70 +283,9 @@ void sampling_programs_reseed(struct sampling_programs *programs)
 	control->seed = hash_bytes("", 0, control->seed);
 }
 
-bool thread_timer_open(struct thread_timer *timer, struct sampling_programs *programs, pid_t tid,
-                       struct error *err)
+struct thread_table *sampling_programs_threads(struct sampling_programs *programs)
 {
-	*timer = (struct thread_timer){.fd = -1};
-	const bool *unused = memchr(programs->is_row_used, false, SAMPLING_MAX_THREADS);
-	if (!unused)
-		return error_set_code(
-			err, ENOSPC,
-			"--engine=bpf samples at most %d at once. Use --engine=preempt",
-			SAMPLING_MAX_THREADS);
-	const int fd = open_event(tid);
-	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, programs->timer_program_fd) != 0) {
-		error_from_errno(err, "cannot set a timer on it");
-		if (fd >= 0)
-			close(fd);
-		return error_append(err, err->code == EMFILE ? ". Raise the hard limit (ulimit -Hn)"
-		                                             : ". Try --engine=preempt");
-	}
-
-	const uint32_t index = (uint32_t)(unused - programs->is_row_used);
-	programs->is_row_used[index] = true;
-	struct sampled_row *row = (struct sampled_row *)programs->rows.memory + index;
-	*row = (struct sampled_row){.serial = hash_bytes("", 0, ++programs->serial)};
-	*timer = (struct thread_timer){row, NULL, index, tid, fd};
-	if (programs->settings.with_c_stack) {
-		uint64_t(*saved)[VM_REGISTER_WORDS] = programs->saved_registers.memory;
-		timer->saved_registers = memset(saved[index], 0, sizeof(*saved));
-	}
-	return true;
-}
-
-void thread_timer_start(struct thread_timer *timer, struct sampling_programs *programs,
-                        int64_t period_ns, int64_t off_ns)
-{
-	thread_timer_set_period(timer, period_ns);
-	timer->row->left_ns = timer->row->start_ns = (uint64_t)(monotonic_ns() - off_ns);
-	bpf_map_update_elem(programs->rows_by_tid_fd, &timer->tid, &timer->index, BPF_ANY);
-	ioctl(timer->fd, PERF_EVENT_IOC_ENABLE, 0);
-}
-
-void thread_timer_set_period(const struct thread_timer *timer, int64_t period_ns)
-{
-	ioctl(timer->fd, PERF_EVENT_IOC_PERIOD, &period_ns);
-}
-
-void thread_timer_stop(struct thread_timer *timer, struct sampling_programs *programs)
-{
-	if (timer->fd < 0)
-		return;
-	// The id of a thread that has ended may be another's by now.
-	uint32_t index;
-	if (bpf_map_lookup_elem(programs->rows_by_tid_fd, &timer->tid, &index) == 0 &&
-	    index == timer->index)
-		bpf_map_delete_elem(programs->rows_by_tid_fd, &timer->tid);
-	close(timer->fd);
-	timer->fd = -1;
-}
-
-void thread_timer_close(struct thread_timer *timer, struct sampling_programs *programs)
-{
-	thread_timer_stop(timer, programs);
-	if (timer->row)
-		programs->is_row_used[timer->index] = false;
-	timer->row = NULL;
+	return &programs->threads;
 }
 
 bool sampling_programs_wait(struct sampling_programs *programs, int64_t wait_ns)

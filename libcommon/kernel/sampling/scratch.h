@@ -55,6 +55,7 @@ struct scratch {
 	__u64 text_addrs[TEXT_COUNT];
 	__u64 text_hashes[TEXT_COUNT];
 	__u64 class;
+	__u64 class_name;
 	struct captured_function described;
 	struct captured_request_part request_part;
 	struct known_function known[KNOWN_FUNCTIONS];
@@ -106,11 +107,11 @@ INLINE __u32 half_word_at(const char *bytes, __u8 offset)
 	return *(const __u32 *)(bytes + offset);
 }
 
-// Ends the capture, and leaves the sample to the loader. Returns false.
-INLINE bool defer(const struct capture *capture)
+// Ends the capture, and leaves the sample to the loader. Returns 0: false, no hash, no address.
+INLINE __u32 defer(const struct capture *capture)
 {
 	capture->sample->outcome = CAPTURE_DEFERRED;
-	return false;
+	return 0;
 }
 
 INLINE void address_record(const struct capture *capture, struct capture_head *head,

@@ -34,6 +34,8 @@ enum {
 enum {
 	SAMPLING_MAX_THREADS = 8192,
 	SAMPLING_BUFFER_SIZE = 2 * 1024 * 1024,
+	// Our work is taken from the target, and is capped at a third of the time.
+	SAMPLING_TIME_PER_WORK = 3,
 	CAPTURE_REQUEST_PARTS = 4,
 	C_PAGE_SIZE = 4096,
 };
@@ -64,6 +66,8 @@ struct sampling_control {
 	// The loader's pid namespace.
 	__u64 namespace;
 	__u32 namespace_level;
+	__u64 learnt_ns;       // when that was learnt, by the kernel's monotonic clock
+	__u64 clock_offset_ns; // from that clock to the loader's
 };
 
 // The start of a call frame, in every PHP that has a layout.
@@ -148,7 +152,8 @@ struct sampled_row {
 	__u64 sent_request; // whose parts the loader has, or will have
 	__u32 uri_list;     // where in a FastCGI request it was last found
 	__u32 interrupts;
-	__u32 has_ended;
+	__u16 has_ended;
+	__u16 is_held; // a thread of the loader is to displace it
 	// Its registers, when it last left a CPU that it still wanted; otherwise zeros.
 	__u64 pc;
 	__u64 frame_register;
@@ -266,6 +271,12 @@ enum capture_outcome {
 	CAPTURE_NO_PHP, // not even the executor globals are there
 };
 
+enum clock_kind {
+	CLOCK_ON_CPU,
+	CLOCK_OFF_CPU,
+	CLOCK_KIND_COUNT,
+};
+
 // The ticks that a sample stands for.
 struct captured_ticks {
 	__u64 time_ns;
@@ -273,7 +284,8 @@ struct captured_ticks {
 	__u64 end;
 	__u64 ran_ns; // until then
 	__u64 charged_ns;
-	__u64 woke_ns; // 0 for ticks of the clock that runs on a CPU
+	__u64 woke_ns; // off the CPU, the ticks from then on are of a thread that was queued
+	__u64 clock;
 	__u64 pc;
 };
 

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "libcommon/base/clock.h"
+#include "libcommon/base/thread.h"
 #include "libcommon/sampler/kernel/holders.h"
 #include "libcommon/sampler/kernel/kernel_thread.h"
 #include "libcommon/sampler/scheduling.h"
@@ -10,15 +11,14 @@
 // An interrupt takes some microseconds. Of ticks that are closer, only every so many is taken.
 #define MIN_PERIOD_NS (50 * NS_PER_US)
 #define COLLECT_INTERVAL_NS (100 * NS_PER_MS)
+#define MAX_COLLECT_NS (500 * NS_PER_MS)
 // The owner of a pool also looks for new workers when we wake.
 #define MIN_POOL_SLEEP_NS (2 * NS_PER_MS)
-#define MAX_POOL_SLEEP_NS (50 * NS_PER_MS)
 #define MIN_SLEEP_NS NS_PER_MS
 // A shorter wait is left to the kernel, which captures it for less.
 #define PATIENCE_NS (20 * NS_PER_MS)
 
 enum {
-	FRAME_BYTES_PER_TARGET = 32 * 1024,
 	MIN_FILE_LIMIT = 1024, // the programs take some 20, and two for each CPU
 };
 
@@ -46,13 +46,21 @@ struct kernel_source {
 	struct kernel_thread *by_row[SAMPLING_MAX_THREADS];
 };
 
+static void *try_real_time(void *is_granted)
+{
+	scheduling_make_prompt();
+	*(bool *)is_granted = scheduling_promptness() == PROMPTNESS_REAL_TIME;
+	return NULL;
+}
+
+// On a thread of its own, since a command that we launch inherits this one's priority.
 static bool may_be_real_time(void)
 {
-	const cpu_set_t allowed = scheduling_allowed();
-	scheduling_make_prompt();
-	const bool is_real_time = scheduling_promptness() == PROMPTNESS_REAL_TIME;
-	scheduling_relax(&allowed);
-	return is_real_time;
+	bool is_granted = false;
+	pthread_t thread;
+	if (thread_start(&thread, try_real_time, &is_granted, &(struct error){0}))
+		pthread_join(thread, NULL);
+	return is_granted;
 }
 
 bool kernel_source_load(struct sampler_options *options, struct error *err)
@@ -101,17 +109,16 @@ static bool open_source(struct sample_source *source, struct error *err)
 	const struct sampler_options *options = source->options;
 	if (!sampling_programs_start(options->programs, err))
 		return false;
-	kernel->context.source = source;
+	struct tick_rules *rules = &kernel->context.rules;
+	rules->source = source;
 	kernel->context.programs = options->programs;
 	kernel->context.stacks = captured_stacks_new(&source->frames, options->style.naming);
-	kernel->context.period_ns =
-		(int64_t)sampling_programs_settings(options->programs)->period_ns;
-	kernel->context.wanted_per_tick =
-		(uint64_t)(kernel->context.period_ns / options->period_ns);
+	rules->period_ns = (int64_t)sampling_programs_settings(options->programs)->period_ns;
+	rules->wanted_per_tick = (uint64_t)(rules->period_ns / options->period_ns);
 	pthread_mutex_init(&kernel->frames_lock, NULL);
 	pthread_rwlock_init(&kernel->lock, NULL);
 	source->frames.lock = &kernel->frames_lock;
-	source->is_unordered = options->with_time;
+	source->is_unordered = true;
 	kernel->holders = holders_start(options->programs, hold, kernel);
 	kernel->context.are_holders_prompt = holders_are_prompt(kernel->holders);
 	return true;
@@ -128,7 +135,8 @@ static void set_row(struct kernel_source *kernel, const struct kernel_thread *of
 
 static int64_t pool_sleep_ns(const struct kernel_source *kernel)
 {
-	return MIN(MAX(MIN_POOL_SLEEP_NS, kernel->context.period_ns), MAX_POOL_SLEEP_NS);
+	return MIN(MAX(MIN_POOL_SLEEP_NS, kernel->context.rules.period_ns),
+	           SOURCE_MAX_POOL_SLEEP_NS);
 }
 
 static void add_target(struct sample_source *source, struct target *target)
@@ -174,7 +182,9 @@ static bool tend(struct kernel_source *kernel, struct kernel_thread *thread, int
 	if (!kernel_thread_is_sampled(thread))
 		return false;
 	const volatile struct sampled_row *row = thread->reader.timer.row;
-	if (row->has_ended) {
+	if (thread->is_gone) {
+		thread->result = READ_ENDED;
+	} else if (row->has_ended) {
 		// Records that it has sent since we looked are read next time.
 		if ((int64_t)row->left_ns < now_ns)
 			thread->result = READ_ENDED;
@@ -183,7 +193,7 @@ static bool tend(struct kernel_source *kernel, struct kernel_thread *thread, int
 	}
 	if (thread->is_leaving || !kernel_thread_is_sampled(thread))
 		return false;
-	kernel_thread_vary_period(thread);
+	timer_plan_vary(&thread->plan, &thread->reader.timer);
 	kernel_thread_recognise(thread, now_ns);
 	return kernel_thread_is_sampled(thread);
 }
@@ -206,8 +216,8 @@ static int64_t collect_interval_ns(const struct kernel_source *kernel, int64_t n
 	const struct sample_source *source = &kernel->source;
 	int64_t interval_ns = MIN(COLLECT_INTERVAL_NS, now_ns - kernel->joined_ns);
 	const uint64_t room = source_room(source) / MAX(kernel->threads.count, 1);
-	if (room < (uint64_t)(interval_ns / kernel->context.period_ns))
-		interval_ns = MAX((int64_t)room, 1) * kernel->context.period_ns;
+	if (room < (uint64_t)(interval_ns / kernel->context.rules.period_ns))
+		interval_ns = MAX((int64_t)room, 1) * kernel->context.rules.period_ns;
 	return MAX(interval_ns, MIN_SLEEP_NS);
 }
 
@@ -216,6 +226,8 @@ static void collect(struct kernel_source *kernel, int64_t now_ns, int64_t patien
 {
 	struct sample_source *source = &kernel->source;
 	const int64_t known_ns = now_ns - patience_ns;
+	kernel->context.rules.give_up_ns = now_ns + MAX_COLLECT_NS;
+	source->has_sent_early = false;
 	sampling_programs_read(kernel->context.programs, add_record, kernel);
 	size_t count = 0;
 	for (size_t i = 0; i < kernel->threads.count; i++) {
@@ -230,15 +242,16 @@ static void collect(struct kernel_source *kernel, int64_t now_ns, int64_t patien
 			source_lose_target(source, thread->target,
 			                   (struct target_end){thread->result, thread->failure,
 			                                       is_joined,
-			                                       thread->counts.taken > 0});
+			                                       thread->account.counts.taken > 0});
 		set_row(kernel, thread, NULL);
 		kernel_thread_finish(thread, now_ns);
 	}
 	kernel->threads.count = count;
 
-	source_release(source, known_ns);
+	source_release(source,
+	               source->options->with_time && !kernel->is_lone ? known_ns : INT64_MAX);
 	pthread_rwlock_wrlock(&kernel->lock);
-	source_bound_frames(source, kernel->is_lone ? 0 : count * FRAME_BYTES_PER_TARGET);
+	source_bound_frames(source, kernel->is_lone ? 0 : count);
 	pthread_rwlock_unlock(&kernel->lock);
 }
 

@@ -62,9 +62,17 @@ static void add_request_part(struct thread_reader *thread,
 	struct str text = {record->text, size - offsetof(struct captured_request_part, text) - 1};
 	if (record->part == REQUEST_URI && !thread->plan->request.has_routed_uri)
 		text = request_without_query(text);
+	uint32_t wanted = 0;
+	for (enum request_part part = 0; part < REQUEST_PART_COUNT; part++)
+		wanted |= (thread->timer.row->request_parts[part] ? 1U : 0) << part;
+	// They come in order, and any but the first may fail to.
+	const uint32_t bit = 1U << record->part;
+	if ((wanted & (bit - 1)) == 0 || record->request != thread->request.time_bits)
+		thread->missing_parts = wanted;
+	thread->missing_parts &= ~bit;
 	set_request_part(&thread->request, record->part, record->is_there, text);
 	thread->request.time_bits = record->request;
-	thread->request.is_settled = true;
+	thread->request.is_settled = thread->missing_parts == 0;
 }
 
 void thread_reader_add_part(struct thread_reader *thread, const struct capture_head *record,

@@ -14,6 +14,7 @@ struct thread_reader {
 
 	// Of the next captured sample.
 	struct live_request request;
+	uint32_t missing_parts; // a bit for each that the kernel has yet to send
 	struct sample_request shown_request;
 	struct captured_registers registers;
 	remote_addr c_stack_start;

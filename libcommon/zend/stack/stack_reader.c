@@ -245,7 +245,7 @@ void stack_reader_take(struct stack_reader *reader, enum chain_state state,
 	memcpy(&chain->collector, instant->flags[VM_FLAGS_COLLECTOR], sizeof(chain->collector));
 	if (chain->count > 0 && reader->style.finds_position)
 		position_finder_seek_jit(&reader->finder);
-	// A capture with a destructor under the collector would need further reads.
+	// Under the collector, the kernel captures no stack that may have a destructor.
 	reader->inside_collector =
 		collector_is_running(reader->resolver.php->layout, &chain->collector)
 			? 0
