@@ -3,6 +3,8 @@
 //
 // Functions that are not inline are verified once, however often they are called, which is what
 // lets Linux 5.10 accept the loops. They can be passed no pointers there, and look up their own.
+// Linux 5.10 and 6.1 allow calls 8 deep, with 512 bytes of stack in all, each frame rounded up to
+// 32. The way from a program to hash_text() is near both limits.
 #pragma once
 
 #include "libcommon/kernel/bpf/base.h"

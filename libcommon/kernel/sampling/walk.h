@@ -10,6 +10,15 @@ enum {
 	NEARBY = 8192,
 };
 
+// What a step along the chain has found, as bits. Its caller adds the frame, to keep calls shallow.
+enum step {
+	STEP_ENDS = 0, // as defer() returns
+	STEP_GOES_ON = 1,
+	STEP_HAS_FRAME = 2, // in the scratch's `last`
+	STEP_IS_DELEGATING = CAPTURED_DELEGATING,
+	STEP_SAME_FUNCTION = 8,
+};
+
 INLINE bool has_op(const struct known_function *function, __u64 opline)
 {
 	const __u64 offset = opline - function->opcodes;
@@ -71,7 +80,7 @@ INLINE void add_frameless(const struct capture *capture, struct captured_frame *
 }
 
 // Adds the scratch's `last`. Returns whether the walk goes on.
-VERIFIED_ALONE int add_frame(__u64 flags, __u64 is_same_function)
+VERIFIED_ALONE int add_frame(__u64 step)
 {
 	struct capture capture;
 	if (!resume(&capture))
@@ -82,7 +91,7 @@ VERIFIED_ALONE int add_frame(__u64 flags, __u64 is_same_function)
 	const struct frame_copy *copy = &scratch->last;
 	if (!copy->function)
 		scratch->function = (struct known_function){.id = CAPTURED_NO_FUNCTION};
-	else if (!is_same_function)
+	else if (!(step & STEP_SAME_FUNCTION))
 		identify(copy->function, copy->call_info);
 
 	__u64 count = sample->count;
@@ -91,9 +100,12 @@ VERIFIED_ALONE int add_frame(__u64 flags, __u64 is_same_function)
 		return defer(&capture);
 	struct captured_frame *frame = &sample->frames[count];
 	sample->count++;
-	*frame = (struct captured_frame){
-		scratch->function.id, 0, copy->addr, copy->opline, .call_info = copy->call_info,
-		.flags = (__u16)flags};
+	*frame = (struct captured_frame){scratch->function.id,
+	                                 0,
+	                                 copy->addr,
+	                                 copy->opline,
+	                                 .call_info = copy->call_info,
+	                                 .flags = step & STEP_IS_DELEGATING};
 	scratch->calls_from_c += (copy->call_info & layout->call_top) && scratch->next_frame;
 	choose_op(&capture, frame, sample->count == 1);
 	if (!has_op(&scratch->function, frame->opline))
@@ -101,7 +113,7 @@ VERIFIED_ALONE int add_frame(__u64 flags, __u64 is_same_function)
 
 	if (!copy_in(&frame->op, sizeof(frame->op), frame->opline))
 		return defer(&capture);
-	if (flags & CAPTURED_DELEGATING)
+	if (step & STEP_IS_DELEGATING)
 		rewind_to_yield_from(&capture, frame);
 	frame->flags |= CAPTURED_HAS_OP;
 	frame->opcodes = scratch->function.opcodes;
@@ -138,11 +150,11 @@ INLINE struct frame_copy copy_frame(__u64 addr, const char *bytes)
 
 // Under `yield from`, one placeholder stands for all the generators that wait on the running one.
 // It lies inside the outermost of them, and each points to the one that it waits on.
-VERIFIED_ALONE int add_delegator(void)
+VERIFIED_ALONE int step_to_delegator(void)
 {
 	struct capture capture;
 	if (!resume(&capture))
-		return false;
+		return STEP_ENDS;
 	struct scratch *scratch = capture.scratch;
 	const struct capture_layout *layout = &capture.row->layout;
 	const __u64 generator = scratch->generator;
@@ -154,14 +166,15 @@ VERIFIED_ALONE int add_delegator(void)
 	if (!scratch->generator || addr == scratch->delegate) {
 		scratch->generator = 0;
 		scratch->last.opline = 0;
-		return true;
+		return STEP_GOES_ON;
 	}
 	const char *bytes = find_frame(&capture, addr);
 	if (!bytes)
 		return defer(&capture);
 	const __u64 last_function = scratch->last.function;
 	scratch->last = copy_frame(addr, bytes);
-	return add_frame(CAPTURED_DELEGATING, scratch->last.function == last_function);
+	return STEP_HAS_FRAME | STEP_IS_DELEGATING |
+	       (scratch->last.function == last_function ? STEP_SAME_FUNCTION : 0);
 }
 
 // Counts the callers that are just like the last frame, as far as the window has them.
@@ -188,21 +201,21 @@ INLINE void add_repeats(const struct capture *capture, struct captured_frame *fr
 	scratch->frames_left -= count < scratch->frames_left ? count : scratch->frames_left;
 }
 
-// Returns whether the walk goes on.
+// Returns enum step.
 VERIFIED_ALONE int take_step(void)
 {
 	struct capture capture;
 	if (!resume(&capture))
-		return false;
+		return STEP_ENDS;
 	struct scratch *scratch = capture.scratch;
 	struct captured_sample *sample = capture.sample;
 	const struct capture_layout *layout = &capture.row->layout;
 	const __u64 addr = scratch->next_frame;
 	if (scratch->generator)
-		return add_delegator();
+		return step_to_delegator();
 	if (!addr || scratch->frames_left == 0) {
 		sample->outcome = addr ? CAPTURE_CUT : CAPTURE_WHOLE;
-		return false;
+		return STEP_ENDS;
 	}
 
 	const char *bytes = find_frame(&capture, addr);
@@ -216,7 +229,7 @@ VERIFIED_ALONE int take_step(void)
 	if (!copy.function && object + layout->generator_placeholder == addr) {
 		scratch->generator = object;
 		scratch->delegate = last.addr;
-		return true;
+		return STEP_GOES_ON;
 	}
 	if (copy.function && !(copy.opline | copy.call_info | object | scratch->next_frame)) {
 		sample->has_bottom_page = true;
@@ -231,18 +244,20 @@ VERIFIED_ALONE int take_step(void)
 	OPAQUE(previous);
 	if (settings.with_c_stack || copy.function != last.function || copy.opline != last.opline ||
 	    copy.call_info != last.call_info || previous == 0 || previous >= CAPTURE_MAX_ENTRIES)
-		return add_frame(0, copy.function == last.function);
+		return STEP_HAS_FRAME | (copy.function == last.function ? STEP_SAME_FUNCTION : 0);
 	sample->frames[previous].repeats++;
 	add_repeats(&capture, &sample->frames[previous]);
-	return true;
+	return STEP_GOES_ON;
 }
 
 VERIFIED_ALONE int take_steps(void)
 {
 #pragma nounroll
-	for (int i = 0; i < STEPS_AT_ONCE; i++)
-		if (!take_step())
+	for (int i = 0; i < STEPS_AT_ONCE; i++) {
+		const __u32 step = (__u32)take_step();
+		if (step == STEP_ENDS || ((step & STEP_HAS_FRAME) && !add_frame(step)))
 			return false;
+	}
 	return true;
 }
 
