@@ -374,6 +374,7 @@ static void settle_target(struct options *opts)
 	}
 	if (opts->attach.thread && !opts->processes.pid)
 		cli_usage_error("--tid goes with -p and one pid");
+	opts->sampler.is_one_process = !options_name_many(opts);
 	opts->sampler.with_pid |=
 		opts->dialect->states_pool_pids && options_name_many(opts) && !opts->hides_pid;
 	opts->attach.patience = opts->processes.pid ? ATTACH_WAIT_IF_YOUNG : ATTACH_WAIT_FOR_EVER;

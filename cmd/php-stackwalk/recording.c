@@ -102,6 +102,7 @@ static bool take_samples(struct destination *to, struct error *err)
 	                              : NULL,
 	};
 	struct sampler_options sampler = opts->sampler;
+	sampler.targets_are_born = true;
 	sampler.warn = warn;
 	sampler.barred_warning =
 		"the target is on a CPU that this process may not use, so it is read as it runs. "

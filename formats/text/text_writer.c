@@ -170,15 +170,21 @@ static size_t add_frames(struct text_writer *writer, const struct sample *sample
 	const size_t note_count = sample->annotation_count;
 	size_t note = 0;
 	uint64_t depth = 0;
+	struct text_line line = {0};
 	writer->has_opcodes = false;
 	for (uint32_t i = 0; i < stack->depth; i++) {
 		for (; note < note_count && notes[note].above_frame == i + 1; note++)
 			add_comment(writer, out, notes[note].key, notes[note].value);
-		const struct text_line *line = frame_line(writer, stack->frames[i]);
-		buffer_add_uint(out, depth);
-		buffer_add_str(out, line->text);
-		depth += line->span;
-		writer->has_opcodes |= line->has_opcode;
+		if (i == 0 || stack->frames[i] != stack->frames[i - 1]) {
+			line = *frame_line(writer, stack->frames[i]);
+			writer->has_opcodes |= line.has_opcode;
+		}
+		// This is most of what a sample costs, so room is made once for the whole line.
+		char *start = buffer_reserve(out, MAX_UINT_DIGITS + line.text.len);
+		const size_t digits = write_uint(start, depth);
+		memcpy(start + digits, line.text.data, line.text.len);
+		out->len += digits + line.text.len;
+		depth += line.span;
 	}
 	if (stack->depth == 0)
 		buffer_add_str(out, STR("0 <unknown> <unknown>:-1\n"));

@@ -47,17 +47,35 @@ static inline struct str buffer_str(const struct buffer *buffer)
 	return (struct str){buffer->data, buffer->len};
 }
 
-// In decimal.
-static inline void buffer_add_uint(struct buffer *buffer, uint64_t value)
+enum {
+	MAX_UINT_DIGITS = 20,
+};
+
+// In decimal, with no NUL. Returns how many digits that is.
+static inline size_t write_uint(char *text, uint64_t value)
 {
-	size_t digits = 1U + (value >= 10) + (value >= 100);
+	if (value < 1000) {
+		const uint32_t small = (uint32_t)value;
+		char *end = text;
+		*end = (char)('0' + small / 100);
+		end += small >= 100;
+		*end = (char)('0' + small / 10 % 10);
+		end += small >= 10;
+		*end = (char)('0' + small % 10);
+		return (size_t)(end + 1 - text);
+	}
+	size_t digits = 3;
 	for (uint64_t rest = value; rest >= 1000; rest /= 10)
 		digits++;
+	for (size_t at = digits; at > 0; value /= 10)
+		text[--at] = (char)('0' + value % 10);
+	return digits;
+}
 
-	char *text = buffer_reserve(buffer, digits);
-	buffer->len += digits;
-	for (; digits > 0; value /= 10)
-		text[--digits] = (char)('0' + value % 10);
+static inline void buffer_add_uint(struct buffer *buffer, uint64_t value)
+{
+	char *text = buffer_reserve(buffer, MAX_UINT_DIGITS);
+	buffer->len += write_uint(text, value);
 }
 
 void buffer_add_int(struct buffer *buffer, int64_t value);

@@ -5,7 +5,7 @@
 #include "libcommon/base/clock.h"
 #include "libcommon/base/small_file.h"
 
-#define REST_NS (500 * NS_PER_MS)
+#define REST_NS (800 * NS_PER_MS)
 
 enum {
 	MAX_NEW_PIDS = 1000,

@@ -16,6 +16,7 @@ struct sample_queue {
 	struct sample_sink sink;
 	struct batch_thread *thread;
 	atomic_bool has_failed;
+	atomic_bool is_prompted; // it then keeps no time of its own
 	struct error failure;
 	cpu_set_t allowed_cpus;
 	atomic_int busy_cpu;
@@ -46,7 +47,7 @@ static bool work(void *context, struct buffer *batch)
 	}
 	if (!queue->has_failed && !deliver(queue, batch))
 		queue->has_failed = true;
-	return true;
+	return !queue->is_prompted;
 }
 
 struct sample_queue *sample_queue_start(const struct sample_sink *sink, struct error *err)
@@ -68,6 +69,13 @@ void sample_queue_send(struct sample_queue *queue, const struct sample *sample, 
 	packed_sample_add(pending, sample);
 	atomic_store_explicit(&queue->busy_cpu, busy_cpu, memory_order_relaxed);
 	batch_thread_unlock(queue->thread, pending->len >= HURRY_BYTES);
+}
+
+void sample_queue_prompt(struct sample_queue *queue)
+{
+	queue->is_prompted = true;
+	batch_thread_lock(queue->thread, SIZE_MAX);
+	batch_thread_unlock(queue->thread, true);
 }
 
 void sample_queue_drain(struct sample_queue *queue)

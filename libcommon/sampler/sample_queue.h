@@ -25,6 +25,10 @@ struct sample_queue *sample_queue_start(const struct sample_sink *sink, struct e
 // drain. `busy_cpu` is the one to keep off, or -1.
 void sample_queue_send(struct sample_queue *queue, const struct sample *sample, int busy_cpu);
 
+// For a sender that works in batches of its own. After the first call, only this and a full queue
+// wake the thread, so call it several times a second.
+void sample_queue_prompt(struct sample_queue *queue);
+
 // Returns once the sink has had every sample.
 void sample_queue_drain(struct sample_queue *queue);
 

@@ -66,10 +66,8 @@ static void send_sample(struct sample_source *source, const struct target *targe
 	}
 	sample_order_add(&source->order, &sample, occasion->woke_ns);
 	const uint64_t room = MIN_ORDER_BYTES + source->counts->processes * ORDER_BYTES_PER_TARGET;
-	if (source->order.samples.len > MIN(room, MAX_ORDER_BYTES)) {
-		source->has_sent_early = true;
+	if (source->order.samples.len > MIN(room, MAX_ORDER_BYTES))
 		source_release(source, INT64_MAX);
-	}
 }
 
 void source_release(struct sample_source *source, int64_t until_ns)

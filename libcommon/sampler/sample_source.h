@@ -18,6 +18,8 @@ struct sampler_options {
 	enum engine_kind engine;
 	struct sampling_programs *programs; // set by sample_source_prepare(), with `bpf`
 	bool starts_later;                  // it may be long from preparing to opening a source
+	bool targets_are_born; // a pool grows only soon after a fork or an exec, or else at leisure
+	bool is_one_process;
 	int64_t period_ns;
 	int64_t duration_ns;   // 0 for no limit
 	uint64_t sample_limit; // 0 for none

@@ -21,7 +21,6 @@ struct sample_source {
 	struct frame_table frames; // which its stacks must point into
 	bool is_unordered; // set by a type whose samples come out of time: see source_release()
 	struct sample_order order;
-	bool has_sent_early; // since the type last cleared this, because too many were waiting
 	int64_t end_ns;
 	int64_t unix_offset_ns; // from the monotonic clock
 	uint64_t counted_idle;

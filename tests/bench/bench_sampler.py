@@ -92,16 +92,20 @@ def first_sample_ms(command):
         return (time.perf_counter() - started) * 1e3
 
 
+def after_a_rest(measure, command):
+    """The kernel makes a tracepoint that has just lost its last user wait some 40 ms for a new one."""
+    time.sleep(0.2)
+    return measure(command)
+
+
 def bench_attach(scratch):
     """starting, finding PHP and taking one sample at 99 Hz; the CPU includes child processes"""
     with target("depth.php", 10, 600) as php:
         commands = {name: sampler(name, php.pid, 99, 1) for name in ENGINES + PEERS}
-        first = medians({name: partial(first_sample_ms, command) for name, command in commands.items()})
-        end = medians({name: lambda c=command: timed(c).wall * 1e3 for name, command in commands.items()})
+        first = medians({name: partial(after_a_rest, first_sample_ms, command) for name, command in commands.items()})
         cpu = medians({name: lambda c=command: timed(c).cpu * 1e3 for name, command in commands.items()})
     for name in commands:
         figure(f"{name}: until the sample is printed", first[name], "ms", at_most=50 if name in ENGINES else None)
-        figure(f"{name}: until it has ended", end[name], "ms")
         figure(f"{name}: CPU", cpu[name], "ms")
     if PHPSPY:
         figure("phpspy / preempt, CPU", cpu["phpspy"] / cpu["preempt"], "x", at_least=10)

@@ -1,15 +1,14 @@
 // libbpf would hold all 6 MB of the file twice, which is more than all the rest of a run takes.
-// This reads the types as far as needed, and of the names only those that it compares.
+// This goes through the types as far as needed, and reads only the names that it compares.
 #include "libcommon/kernel/sampling/kernel_types.h"
 
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "libcommon/base/buffer.h"
+#include "libcommon/base/alloc.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 #define NO_MEMBER UINT32_MAX
@@ -20,18 +19,22 @@ enum {
 	MAX_NAME = 32,
 	MIN_TASK_SIZE = 1024,
 	MAX_NESTING = 4,
+	WINDOW_BYTES = 16 * 1024, // holds any one struct
 };
 
 struct type_file {
-	FILE *stream; // at the next type
-	off_t names_start;
-	size_t types_size;
-	struct buffer types; // as far as they were read
+	int fd;
+	uint64_t names_start;
+	uint64_t next_type; // that has no offset yet
+	uint64_t types_end;
 	struct {
-		size_t *items;
+		uint32_t *items;
 		size_t count;
 		size_t capacity;
 	} offsets; // of type 1, and so on
+	uint64_t window_start;
+	size_t window_len;
+	uint32_t window[WINDOW_BYTES / sizeof(uint32_t)];
 };
 
 // What follows a type of each kind: bytes in all, and bytes for each of its `vlen` items.
@@ -51,30 +54,51 @@ static const struct {
 	[BTF_KIND_ENUM64] = {0, 3 * sizeof(uint32_t)},
 };
 
-static bool read_more(struct type_file *file, size_t size)
+// NULL if they are not there. They last until the next call.
+static const void *bytes_at(struct type_file *file, uint64_t offset, size_t size)
 {
-	if (file->types.len + size > file->types_size ||
-	    fread(buffer_reserve(&file->types, size), 1, size, file->stream) != size)
-		return false;
-	file->types.len += size;
-	return true;
+	char *window = (char *)file->window;
+	if (offset < file->window_start || offset + size > file->window_start + file->window_len) {
+		file->window_start = offset;
+		file->window_len = 0;
+	}
+	const size_t start = offset - file->window_start;
+	// The kernel gives a page at a time.
+	while (file->window_len < start + size) {
+		const ssize_t len =
+			pread(file->fd, window + file->window_len, WINDOW_BYTES - file->window_len,
+		              (off_t)(file->window_start + file->window_len));
+		if (len <= 0)
+			return NULL;
+		file->window_len += (size_t)len;
+	}
+	return window + start;
 }
 
-// NULL if there is none. It lasts until a later one is asked for.
+static size_t size_of_type(const struct btf_type *type)
+{
+	const uint16_t kind = btf_kind(type) % ARRAY_LENGTH(tails);
+	return sizeof(*type) + tails[kind].once + (size_t)tails[kind].each * btf_vlen(type);
+}
+
+// NULL if there is none. A struct comes with its members. It lasts until the next call.
 static const struct btf_type *type_by_id(struct type_file *file, uint32_t id)
 {
+	const struct btf_type *type = NULL;
 	while (id > file->offsets.count) {
-		const size_t offset = file->types.len;
-		if (!read_more(file, sizeof(struct btf_type)))
+		type = file->next_type < file->types_end
+		               ? bytes_at(file, file->next_type, sizeof(*type))
+		               : NULL;
+		if (!type || btf_kind(type) > BTF_KIND_ENUM64)
 			return NULL;
-		const struct btf_type *type = (const void *)(file->types.data + offset);
-		const uint16_t kind = btf_kind(type) % ARRAY_LENGTH(tails);
-		if (kind > BTF_KIND_ENUM64 ||
-		    !read_more(file, tails[kind].once + (size_t)tails[kind].each * btf_vlen(type)))
-			return NULL;
-		APPEND(&file->offsets, offset);
+		APPEND(&file->offsets, (uint32_t)file->next_type);
+		file->next_type += size_of_type(type);
 	}
-	return id ? (const void *)(file->types.data + file->offsets.items[id - 1]) : NULL;
+	if (!type && id)
+		type = bytes_at(file, file->offsets.items[id - 1], sizeof(*type));
+	return type && btf_is_composite(type)
+	               ? bytes_at(file, file->offsets.items[id - 1], size_of_type(type))
+	               : type;
 }
 
 static bool is_named(const struct type_file *file, uint32_t name_offset, const char *wanted)
@@ -82,7 +106,7 @@ static bool is_named(const struct type_file *file, uint32_t name_offset, const c
 	char name[MAX_NAME];
 	const size_t size = strlen(wanted) + 1;
 	return name_offset &&
-	       pread(fileno(file->stream), name, size, file->names_start + name_offset) ==
+	       pread(file->fd, name, size, (off_t)(file->names_start + name_offset)) ==
 	               (ssize_t)size &&
 	       memcmp(name, wanted, size) == 0;
 }
@@ -91,8 +115,8 @@ static bool is_named(const struct type_file *file, uint32_t name_offset, const c
 static uint32_t find_struct(struct type_file *file, const char *name, uint32_t min_size)
 {
 	const struct btf_type *type;
-	for (uint32_t id = 1; (type = type_by_id(file, id)); id++)
-		if (btf_is_struct(type) && type->size >= min_size &&
+	for (uint32_t id = 1; (type = type_by_id(file, id)) || id <= file->offsets.count; id++)
+		if (type && btf_is_struct(type) && type->size >= min_size &&
 		    is_named(file, type->name_off, name))
 			return id;
 	return 0;
@@ -167,21 +191,20 @@ static bool take_offsets(struct type_file *file, struct sampling_settings *setti
 
 bool kernel_types_read(struct sampling_settings *settings, struct error *err)
 {
-	struct type_file file = {.stream = fopen(BTF_PATH, "re")};
-	if (!file.stream) {
+	struct type_file file = {.fd = open(BTF_PATH, O_RDONLY | O_CLOEXEC)};
+	if (file.fd < 0) {
 		error_from_errno(err, "cannot read " BTF_PATH);
 		return error_append(err, ". It needs a kernel with CONFIG_DEBUG_INFO_BTF");
 	}
 	settings->has_registers_helper = libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT,
 	                                                         BPF_FUNC_task_pt_regs, NULL) > 0;
 	struct btf_header header = {0};
-	bool ok = fread(&header, sizeof(header), 1, file.stream) == 1 &&
-	          fseeko(file.stream, (off_t)header.hdr_len + header.type_off, SEEK_SET) == 0;
-	file.names_start = (off_t)header.hdr_len + header.str_off;
-	file.types_size = header.type_len;
+	bool ok = read(file.fd, &header, sizeof(header)) == sizeof(header);
+	file.names_start = (uint64_t)header.hdr_len + header.str_off;
+	file.next_type = (uint64_t)header.hdr_len + header.type_off;
+	file.types_end = file.next_type + header.type_len;
 	ok = ok && take_offsets(&file, settings);
-	fclose(file.stream);
-	buffer_free(&file.types);
+	close(file.fd);
 	free(file.offsets.items);
 	return ok || error_set(err, "this kernel's task_struct is not as expected");
 }

@@ -98,7 +98,7 @@ INLINE void take_sample(void *context, struct sampled_row *row, __u32 index,
 	row->is_held = sample->is_held;
 	const bool is_urgent =
 		sample->outcome == CAPTURE_NO_PHP || sample->wants_hold > sample->is_held ||
-		bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) > SAMPLING_BUFFER_SIZE / 4;
+		bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) > settings.buffer_size / 4;
 	__u64 count = sample->outcome == CAPTURE_DEFERRED ? 0 : sample->count;
 	OPAQUE(count);
 	if (count <= CAPTURE_MAX_ENTRIES)
@@ -113,46 +113,44 @@ INLINE void take_sample(void *context, struct sampled_row *row, __u32 index,
 	                 SAMPLING_TIME_PER_WORK * (work_ns < MAX_WORK_NS ? work_ns : MAX_WORK_NS);
 }
 
-// A thread's own cpu-clock event, which counts only while it is on a CPU. Its period is only close
-// to that of the ticks, so an interrupt may stand for none, or for two.
+// A thread's own cpu-clock event, which counts only while it is on a CPU. The sample is left to
+// on_timer_change(), later in the same interrupt, so that the kernel need verify its code only
+// once.
 SEC("perf_event")
-int on_timer(void *context)
+int on_timer(void)
 {
 	__u32 index;
 	struct sampled_row *row = row_of(current_tid(), &index);
-	if (!row || row->left_ns)
-		return 0;
-	struct captured_ticks ticks = {.time_ns = loader_time_ns(), .first = row->run_ticks};
-	ticks.ran_ns = row->ran_ns + ticks.time_ns - row->arrived_ns;
-	ticks.charged_ns = row->charged_ns + ticks.time_ns - row->arrived_ns;
-	ticks.end = ((settings.by_cpu_time ? ticks.charged_ns : ticks.ran_ns) + row->run_phase_ns) /
-	            settings.period_ns;
-	row->interrupts++;
-	if (ticks.end <= ticks.first)
-		return 0;
-	row->run_ticks = ticks.end;
-	take_sample(context, row, index, &ticks);
+	if (row && !row->left_ns)
+		row->is_interrupted = true;
 	return 0;
 }
 
-// At sched_switch, the thread that comes has neither the CPU nor its memory yet. But the kernel
-// starts that event's timer as soon as it has both, and before it runs an instruction of its own.
-SEC("raw_tp/hrtimer_start")
-int on_arrival(void *context)
+// The timer's period is only close to that of the ticks, so there may be none, or two.
+INLINE void count_interrupt(struct sampled_row *row, struct captured_ticks *ticks)
 {
-	__u32 index;
-	struct sampled_row *row = row_of(current_tid(), &index);
-	if (!row || !row->left_ns)
-		return 0;
+	row->is_interrupted = false;
+	row->interrupts++;
+	ticks->ran_ns = row->ran_ns + ticks->time_ns - row->arrived_ns;
+	ticks->charged_ns = row->charged_ns + ticks->time_ns - row->arrived_ns;
+	ticks->first = row->run_ticks;
+	ticks->end =
+		((settings.by_cpu_time ? ticks->charged_ns : ticks->ran_ns) + row->run_phase_ns) /
+		row->off_clock.period_ns;
+	if (ticks->end > ticks->first)
+		row->run_ticks = ticks->end;
+}
+
+INLINE void count_arrival(struct sampled_row *row, struct captured_ticks *ticks)
+{
 	__u64 left_ns = row->left_ns;
-	struct captured_ticks ticks = {.time_ns = loader_time_ns(),
-	                               .woke_ns = row->woke_ns ? row->woke_ns : left_ns,
-	                               .clock = CLOCK_OFF_CPU};
+	ticks->woke_ns = row->woke_ns ? row->woke_ns : left_ns;
+	ticks->clock = CLOCK_OFF_CPU;
 	*(volatile __u64 *)&row->left_ns = 0;
-	row->arrived_ns = ticks.time_ns;
+	row->arrived_ns = ticks->time_ns;
 	// The time that we took is no sign of a lack of CPUs, and counts as running.
-	if (row->is_held && ticks.woke_ns == left_ns && !settings.by_cpu_time) {
-		const __u64 off_ns = ticks.time_ns - left_ns;
+	if (row->is_held && ticks->woke_ns == left_ns && !settings.by_cpu_time) {
+		const __u64 off_ns = ticks->time_ns - left_ns;
 		const __u64 held_ns = off_ns < MAX_HOLD_NS ? off_ns : MAX_HOLD_NS;
 		left_ns += held_ns;
 		row->ran_ns += held_ns;
@@ -160,18 +158,57 @@ int on_arrival(void *context)
 		row->charged_before_ns -= held_ns;
 	}
 	row->is_held = false;
-	ticks.ran_ns = row->ran_ns;
+	ticks->ran_ns = row->ran_ns;
 	const __u64 origin_ns = row->start_ns + row->ran_ns;
 	if (!row->charged_before_ns)
 		row->charged_before_ns =
 			kernel_word(bpf_get_current_task() + settings.task_cpu_time);
-	if (settings.by_cpu_time || ticks.time_ns < left_ns)
+	if (settings.by_cpu_time || ticks->time_ns < left_ns)
+		return;
+	ticks->first = off_ticks_before(&row->off_clock, left_ns - origin_ns);
+	ticks->end = off_ticks_before(&row->off_clock, ticks->time_ns - origin_ns);
+}
+
+// When any timer is started, or has expired.
+//
+// At sched_switch, the thread that comes has neither the CPU nor its memory yet. But the kernel
+// starts its event's timer as soon as it has both, and before it runs an instruction of its own.
+SEC("raw_tp")
+int on_timer_change(void *context)
+{
+	__u32 index;
+	struct sampled_row *row = row_of(current_tid(), &index);
+	if (!row || !(row->left_ns || row->is_interrupted))
 		return 0;
-	ticks.first = off_ticks_before(&row->off_clock, left_ns - origin_ns);
-	ticks.end = off_ticks_before(&row->off_clock, ticks.time_ns - origin_ns);
+	struct captured_ticks ticks = {.time_ns = loader_time_ns(), .clock = CLOCK_ON_CPU};
+	if (row->left_ns)
+		count_arrival(row, &ticks);
+	else
+		count_interrupt(row, &ticks);
 	if (ticks.end > ticks.first)
 		take_sample(context, row, index, &ticks);
 	return 0;
+}
+
+INLINE void wake_loader(void)
+{
+	struct capture_head record = {.kind = CAPTURE_WAKE};
+	bpf_ringbuf_output(&records, &record, sizeof(record), BPF_RB_FORCE_WAKEUP);
+}
+
+// It spares the loader a read of a worker that goes to sleep after each request.
+INLINE bool is_between_requests(const struct sampled_row *row)
+{
+	__u64 innermost;
+	__u8 is_active = 0, has_started = 0;
+	const uint64_t *flags = row->places.flags;
+	if (!copy_in(&innermost, sizeof(innermost),
+	             row->executor_globals + row->layout.eg_current_execute_data) ||
+	    innermost)
+		return false;
+	copy_in(&is_active, 1, flags[VM_FLAGS_EXECUTOR]);
+	copy_in(&has_started, 1, flags[VM_FLAGS_SAPI]);
+	return !is_active && !has_started;
 }
 
 INLINE void save_registers(struct sampled_row *row, __u32 index, bool is_runnable)
@@ -190,7 +227,7 @@ INLINE void save_registers(struct sampled_row *row, __u32 index, bool is_runnabl
 	row->op_register = register_at(capture.scratch, row->places.op_word);
 }
 
-SEC("raw_tp/sched_switch")
+SEC("raw_tp")
 int on_leaving(struct bpf_raw_tracepoint_args *context)
 {
 	__u32 index;
@@ -206,23 +243,36 @@ int on_leaving(struct bpf_raw_tracepoint_args *context)
 			kernel_word(task + settings.task_cpu_time) - row->charged_before_ns;
 	}
 	row->woke_ns = is_runnable ? now_ns : 0;
+	row->is_between_requests = !is_runnable && is_between_requests(row);
 	save_registers(row, index, is_runnable);
 	*(volatile __u64 *)&row->left_ns = now_ns;
 	if (state == TASK_DEAD) {
 		row->has_ended = true;
-		struct capture_head end = {CAPTURE_END, index, row->serial};
-		bpf_ringbuf_output(&records, &end, sizeof(end), BPF_RB_FORCE_WAKEUP);
+		wake_loader();
 	}
 	return 0;
 }
 
-SEC("raw_tp/sched_wakeup")
+SEC("raw_tp")
 int on_wakeup(struct bpf_raw_tracepoint_args *context)
 {
 	__u32 index;
 	struct sampled_row *row = row_of(tid_of(context->args[0]), &index);
 	if (row && !row->woke_ns)
 		row->woke_ns = loader_time_ns();
+	return 0;
+}
+
+// Of any process or thread, or of a new program in one. Without this, the loader of a pool would
+// have to wake at every tick, to look for new workers.
+SEC("raw_tp")
+int on_birth(void)
+{
+	__sync_fetch_and_add(&control.births, 1);
+	if (control.wakes_at_birth) {
+		control.wakes_at_birth = false;
+		wake_loader();
+	}
 	return 0;
 }
 

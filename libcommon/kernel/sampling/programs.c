@@ -25,10 +25,20 @@ _Alignas(8) static const unsigned char object_bytes[] = {
 #include "libcommon/kernel/sampling/programs.bpf.inc"
 };
 
-static const char *const tracepoint_programs[] = {"on_leaving", "on_wakeup", "on_arrival"};
+static const struct {
+	const char *tracepoint;
+	const char *program;
+} hooks[] = {
+	{"sched_switch", "on_leaving"},       {"sched_wakeup", "on_wakeup"},
+	{"hrtimer_start", "on_timer_change"}, {"hrtimer_expire_exit", "on_timer_change"},
+	{"sched_process_fork", "on_birth"},   {"sched_process_exec", "on_birth"},
+};
 
 enum {
 	CLOCK_READINGS = 4,
+	MIN_BUFFER_SIZE = 1024 * 1024,
+	MAX_BUFFER_SIZE = 4 * 1024 * 1024,
+	CPUS_PER_MIN_BUFFER = 32,
 	NEEDED_HEADROOM = 32 * 1024 * 1024,
 };
 
@@ -40,7 +50,7 @@ struct shared_map {
 struct sampling_programs {
 	struct sampling_settings settings;
 	struct bpf_object *object;
-	struct bpf_link *links[ARRAY_LENGTH(tracepoint_programs)];
+	struct bpf_link *links[ARRAY_LENGTH(hooks)];
 	struct shared_map control;
 	struct shared_map rows;
 	struct shared_map saved_registers;
@@ -115,7 +125,7 @@ static int on_record(void *context, void *record, size_t size)
 	if (programs->take)
 		programs->take(programs->context, record, size);
 	programs->bytes_read += size;
-	return programs->bytes_read < SAMPLING_BUFFER_SIZE ? 0 : -EINTR;
+	return programs->bytes_read < programs->settings.buffer_size ? 0 : -EINTR;
 }
 
 static bool load(struct sampling_programs *programs)
@@ -126,9 +136,12 @@ static bool load(struct sampling_programs *programs)
 		return false;
 	bpf_map__set_initial_value(find_map(programs, ".rodata"), &programs->settings,
 	                           sizeof(programs->settings));
-	bpf_map__set_max_entries(find_map(programs, "records"), SAMPLING_BUFFER_SIZE);
-	if (!programs->settings.with_c_stack)
-		bpf_map__set_max_entries(find_map(programs, "saved_registers"), 1);
+	bpf_map__set_max_entries(find_map(programs, "records"), programs->settings.buffer_size);
+	const uint32_t max_threads = programs->threads.max_threads = programs->settings.max_threads;
+	bpf_map__set_max_entries(find_map(programs, "rows"), max_threads);
+	bpf_map__set_max_entries(find_map(programs, "rows_by_tid"), max_threads);
+	bpf_map__set_max_entries(find_map(programs, "saved_registers"),
+	                         programs->settings.with_c_stack ? max_threads : 1);
 	// libbpf raises this before Linux 5.11, and a command that we launch must not inherit that.
 	struct rlimit locked_memory;
 	getrlimit(RLIMIT_MEMLOCK, &locked_memory);
@@ -181,10 +194,10 @@ static bool connect_maps(struct sampling_programs *programs)
 
 bool sampling_programs_start(struct sampling_programs *programs, struct error *err)
 {
-	for (size_t i = 0; i < ARRAY_LENGTH(tracepoint_programs); i++) {
+	for (size_t i = 0; i < ARRAY_LENGTH(hooks); i++) {
 		if (!programs->links[i])
-			programs->links[i] =
-				bpf_program__attach(find_program(programs, tracepoint_programs[i]));
+			programs->links[i] = bpf_program__attach_raw_tracepoint(
+				find_program(programs, hooks[i].program), hooks[i].tracepoint);
 		if (!programs->links[i])
 			return explain_refusal(err, errno);
 	}
@@ -205,7 +218,7 @@ void sampling_programs_stop(struct sampling_programs *programs)
 		sampling_programs_reseed(programs);
 }
 
-// No kernel promises to start a thread's timer in the way that on_arrival() relies on.
+// No kernel promises to start a thread's timer in the way that on_timer_change() relies on.
 static bool sees_arrival(struct sampling_programs *programs, struct error *err)
 {
 	struct thread_timer timer;
@@ -245,11 +258,23 @@ static bool start(struct sampling_programs *programs, struct error *err)
 	return is_loaded && sampling_programs_start(programs, err) && sees_arrival(programs, err);
 }
 
+// Only so many threads can run at once, and a C stack takes ten times the room of a PHP stack.
+static uint32_t choose_buffer_size(const struct sampling_settings *settings)
+{
+	const long cpus = sysconf(_SC_NPROCESSORS_ONLN);
+	uint32_t size = settings->with_c_stack ? 2 * MIN_BUFFER_SIZE : MIN_BUFFER_SIZE;
+	for (long served = CPUS_PER_MIN_BUFFER; served < cpus && size < MAX_BUFFER_SIZE;
+	     served *= 2)
+		size *= 2;
+	return size;
+}
+
 struct sampling_programs *sampling_programs_load(struct sampling_settings settings,
                                                  struct error *err)
 {
 	struct sampling_programs *programs = xcalloc(1, sizeof(*programs));
 	programs->settings = settings;
+	programs->settings.buffer_size = choose_buffer_size(&settings);
 	programs->first_event_fd = -1;
 	if (start(programs, err))
 		return programs;
@@ -286,6 +311,17 @@ void sampling_programs_reseed(struct sampling_programs *programs)
 struct thread_table *sampling_programs_threads(struct sampling_programs *programs)
 {
 	return &programs->threads;
+}
+
+uint64_t sampling_programs_count_births(const struct sampling_programs *programs)
+{
+	return ((const volatile struct sampling_control *)programs->control.memory)->births;
+}
+
+void sampling_programs_wake_at_birth(struct sampling_programs *programs, bool wakes)
+{
+	volatile struct sampling_control *control = programs->control.memory;
+	__atomic_store_n(&control->wakes_at_birth, wakes, __ATOMIC_SEQ_CST);
 }
 
 bool sampling_programs_wait(struct sampling_programs *programs, int64_t wait_ns)

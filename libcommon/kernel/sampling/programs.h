@@ -29,6 +29,12 @@ struct thread_table *sampling_programs_threads(struct sampling_programs *program
 // The record lasts until it returns.
 typedef void capture_fn(void *context, const struct capture_head *record, size_t size);
 
+// How many processes and threads the machine has started, or given a new program.
+uint64_t sampling_programs_count_births(const struct sampling_programs *programs);
+
+// Whether the next of those ends a wait.
+void sampling_programs_wake_at_birth(struct sampling_programs *programs, bool wakes);
+
 // Until records must be read, a signal comes, or that time has passed. True for the first.
 bool sampling_programs_wait(struct sampling_programs *programs, int64_t wait_ns);
 

@@ -33,7 +33,6 @@ enum {
 
 enum {
 	SAMPLING_MAX_THREADS = 8192,
-	SAMPLING_BUFFER_SIZE = 2 * 1024 * 1024,
 	// Our work is taken from the target, and is capped at a third of the time.
 	SAMPLING_TIME_PER_WORK = 3,
 	CAPTURE_REQUEST_PARTS = 4,
@@ -43,11 +42,14 @@ enum {
 // Fixed before the programs are loaded, so that the kernel drops the code that is not needed.
 struct sampling_settings {
 	__u64 period_ns;
+	__u32 max_threads;
 	__u8 by_cpu_time;
 	__u8 with_request;
 	__u8 with_memory;
 	__u8 with_c_stack;
 	__u8 with_variables; // which only the loader can find
+
+	__u32 buffer_size; // of the records
 
 	// Of the running kernel. The rest are offsets in its task_struct and its pid.
 	__u8 has_registers_helper;
@@ -63,6 +65,8 @@ struct sampling_settings {
 
 struct sampling_control {
 	__u64 seed; // when this changes, so does every function's id, and each is sent again
+	__u64 births;
+	__u64 wakes_at_birth; // once
 	// The loader's pid namespace.
 	__u64 namespace;
 	__u32 namespace_level;
@@ -152,8 +156,10 @@ struct sampled_row {
 	__u64 sent_request; // whose parts the loader has, or will have
 	__u32 uri_list;     // where in a FastCGI request it was last found
 	__u32 interrupts;
-	__u16 has_ended;
-	__u16 is_held; // a thread of the loader is to displace it
+	__u8 has_ended;
+	__u8 is_interrupted;      // by its timer, just now
+	__u8 is_between_requests; // for sure, as it last left its CPU
+	__u8 is_held;             // a thread of the loader is to displace it
 	// Its registers, when it last left a CPU that it still wanted; otherwise zeros.
 	__u64 pc;
 	__u64 frame_register;
@@ -185,7 +191,7 @@ enum capture_kind {
 	CAPTURE_REGISTERS,
 	CAPTURE_C_PAGE,
 	CAPTURE_SAMPLE,
-	CAPTURE_END, // only wakes the loader
+	CAPTURE_WAKE, // says nothing
 };
 
 struct capture_head {

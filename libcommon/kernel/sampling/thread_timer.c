@@ -27,12 +27,12 @@ bool thread_timer_open(struct thread_timer *timer, struct thread_table *table, p
                        struct error *err)
 {
 	*timer = (struct thread_timer){0};
-	const bool *unused = memchr(table->is_row_used, false, SAMPLING_MAX_THREADS);
+	const bool *unused = memchr(table->is_row_used, false, table->max_threads);
 	if (!unused)
 		return error_set_code(
 			err, ENOSPC,
-			"--engine=bpf samples at most %d at once. Use --engine=preempt",
-			SAMPLING_MAX_THREADS);
+			"--engine=bpf samples at most %u at once. Use --engine=preempt",
+			table->max_threads);
 	const int fd = thread_timer_open_event(tid);
 	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, table->timer_program_fd) != 0) {
 		error_from_errno(err, "cannot set a timer on it");

@@ -12,6 +12,7 @@ struct thread_table {
 	uint64_t (*saved_registers)[VM_REGISTER_WORDS]; // NULL without C stacks
 	int rows_by_tid_fd;
 	int timer_program_fd;
+	uint32_t max_threads;
 	uint64_t serial;
 	bool is_row_used[SAMPLING_MAX_THREADS];
 };

@@ -16,10 +16,13 @@
 #define MIN_POOL_SLEEP_NS (2 * NS_PER_MS)
 #define MIN_SLEEP_NS NS_PER_MS
 // A shorter wait is left to the kernel, which captures it for less.
-#define PATIENCE_NS (20 * NS_PER_MS)
+#define PATIENCE_NS (80 * NS_PER_MS)
+// A new process may take this long to get its title, or to become PHP.
+#define YOUTH_NS (250 * NS_PER_MS)
 
 enum {
-	MIN_FILE_LIMIT = 1024, // the programs take some 20, and two for each CPU
+	MAX_THREADS_OF_ONE = 2048, // making room for more takes time
+	MIN_FILE_LIMIT = 1024,     // the programs take some 20, and two for each CPU
 };
 
 struct kernel_source {
@@ -33,7 +36,9 @@ struct kernel_source {
 	} threads;
 	bool is_lone;
 	bool is_urgent;
-	bool has_started;
+	int64_t start_ns; // 0 until then
+	uint64_t births;
+	int64_t born_ns;   // when that count was last seen to change
 	int64_t joined_ns; // when the last target did
 	int64_t woke_ns;
 	int64_t collect_ns; // when that is due
@@ -69,6 +74,7 @@ bool kernel_source_load(struct sampler_options *options, struct error *err)
 	const int64_t multiple = (MIN_PERIOD_NS + options->period_ns - 1) / options->period_ns;
 	const struct sampling_settings settings = {
 		.period_ns = (uint64_t)(multiple * options->period_ns),
+		.max_threads = options->is_one_process ? MAX_THREADS_OF_ONE : SAMPLING_MAX_THREADS,
 		.by_cpu_time = options->by_cpu_time,
 		.with_request = plan && plan->with_request,
 		.with_memory = plan && plan->with_memory,
@@ -118,7 +124,6 @@ static bool open_source(struct sample_source *source, struct error *err)
 	pthread_mutex_init(&kernel->frames_lock, NULL);
 	pthread_rwlock_init(&kernel->lock, NULL);
 	source->frames.lock = &kernel->frames_lock;
-	source->is_unordered = true;
 	kernel->holders = holders_start(options->programs, hold, kernel);
 	kernel->context.are_holders_prompt = holders_are_prompt(kernel->holders);
 	return true;
@@ -145,8 +150,9 @@ static void add_target(struct sample_source *source, struct target *target)
 	struct kernel_thread *thread = kernel_thread_new(&kernel->context, target);
 	APPEND(&kernel->threads, thread);
 	kernel->is_lone = target->is_lone;
+	source->is_unordered |= source->options->with_time && !target->is_lone;
 	set_row(kernel, thread, thread);
-	if (kernel->has_started)
+	if (kernel->start_ns)
 		kernel_thread_start(thread, false, kernel->is_lone ? 0 : pool_sleep_ns(kernel) / 2);
 	kernel->joined_ns = monotonic_ns();
 	kernel->collect_ns = 0;
@@ -170,7 +176,7 @@ static void add_record(void *context, const struct capture_head *record, size_t 
 	if (record->kind == CAPTURE_FUNCTION) {
 		if (!captured_stacks_learn(kernel->context.stacks, (const void *)record))
 			sampling_programs_reseed(kernel->context.programs);
-	} else if (kernel->by_row[record->row]) {
+	} else if (record->kind != CAPTURE_WAKE && kernel->by_row[record->row]) {
 		kernel_thread_add_record(kernel->by_row[record->row], record, size);
 	}
 }
@@ -209,16 +215,19 @@ static bool has_company(struct kernel_source *kernel, const struct kernel_thread
 	return target_has_company(thread->target);
 }
 
+static int64_t time_to_limit_ns(const struct kernel_source *kernel)
+{
+	const uint64_t room = source_room(&kernel->source) / MAX(kernel->threads.count, 1);
+	const int64_t period_ns = kernel->context.rules.period_ns;
+	return (int64_t)MIN(MAX(room, 1), (uint64_t)(INT64_MAX / period_ns)) * period_ns;
+}
+
 // The samples are wanted sooner when a limit is near, and when a target is new: the first tell what
 // else must be read of it, and it may not live long.
 static int64_t collect_interval_ns(const struct kernel_source *kernel, int64_t now_ns)
 {
-	const struct sample_source *source = &kernel->source;
-	int64_t interval_ns = MIN(COLLECT_INTERVAL_NS, now_ns - kernel->joined_ns);
-	const uint64_t room = source_room(source) / MAX(kernel->threads.count, 1);
-	if (room < (uint64_t)(interval_ns / kernel->context.rules.period_ns))
-		interval_ns = MAX((int64_t)room, 1) * kernel->context.rules.period_ns;
-	return MAX(interval_ns, MIN_SLEEP_NS);
+	const int64_t interval_ns = MIN(now_ns - kernel->joined_ns, time_to_limit_ns(kernel));
+	return MAX(MIN(interval_ns, COLLECT_INTERVAL_NS), MIN_SLEEP_NS);
 }
 
 // `patience_ns` is the longest wait that is left for later.
@@ -227,7 +236,7 @@ static void collect(struct kernel_source *kernel, int64_t now_ns, int64_t patien
 	struct sample_source *source = &kernel->source;
 	const int64_t known_ns = now_ns - patience_ns;
 	kernel->context.rules.give_up_ns = now_ns + MAX_COLLECT_NS;
-	source->has_sent_early = false;
+	kernel->context.births = sampling_programs_count_births(kernel->context.programs);
 	sampling_programs_read(kernel->context.programs, add_record, kernel);
 	size_t count = 0;
 	for (size_t i = 0; i < kernel->threads.count; i++) {
@@ -248,8 +257,8 @@ static void collect(struct kernel_source *kernel, int64_t now_ns, int64_t patien
 	}
 	kernel->threads.count = count;
 
-	source_release(source,
-	               source->options->with_time && !kernel->is_lone ? known_ns : INT64_MAX);
+	source_release(source, known_ns);
+	sample_queue_prompt(source->queue);
 	pthread_rwlock_wrlock(&kernel->lock);
 	source_bound_frames(source, kernel->is_lone ? 0 : count);
 	pthread_rwlock_unlock(&kernel->lock);
@@ -261,10 +270,11 @@ static void push(struct sample_source *source, int64_t now_ns)
 	kernel->woke_ns = now_ns;
 	if (!kernel->is_urgent && now_ns < kernel->collect_ns)
 		return;
-	// Each look at a pool would otherwise cost a read of every worker that waits.
 	const int64_t interval_ns = collect_interval_ns(kernel, now_ns);
 	kernel->collect_ns = now_ns + interval_ns;
-	collect(kernel, now_ns, kernel->is_lone ? MIN(PATIENCE_NS, interval_ns / 2) : PATIENCE_NS);
+	// New workers do not shorten it: each look would then cost a read of all those that wait.
+	const int64_t patience_ns = MIN(now_ns - kernel->start_ns, time_to_limit_ns(kernel)) / 2;
+	collect(kernel, now_ns, MIN(patience_ns, PATIENCE_NS));
 }
 
 static void flush(struct sample_source *source)
@@ -272,12 +282,31 @@ static void flush(struct sample_source *source)
 	collect((struct kernel_source *)source, monotonic_ns(), 0);
 }
 
+// Whether the owner of a pool may have a new target for us. If not, a birth wakes us.
+static bool expects_targets(struct kernel_source *kernel)
+{
+	const struct sample_source *source = &kernel->source;
+	// A thread may begin to run PHP at any time.
+	if (!source->options->targets_are_born || source->counts->has_threads)
+		return true;
+	const bool was_calm = kernel->woke_ns - kernel->born_ns >= YOUTH_NS;
+	sampling_programs_wake_at_birth(kernel->context.programs, was_calm);
+	const uint64_t births = sampling_programs_count_births(kernel->context.programs);
+	if (births == kernel->births)
+		return !was_calm;
+	kernel->births = births;
+	kernel->born_ns = kernel->woke_ns;
+	return true;
+}
+
 static bool wait_for_records(struct sample_source *source)
 {
 	struct kernel_source *kernel = (struct kernel_source *)source;
 	int64_t until_ns = MIN(kernel->collect_ns, source->end_ns);
-	if (!kernel->is_lone)
-		until_ns = MIN(until_ns, kernel->woke_ns + pool_sleep_ns(kernel));
+	// The looks keep to one schedule, so that a worker is found at no particular age.
+	const int64_t look_ns = pool_sleep_ns(kernel);
+	if (!kernel->is_lone && expects_targets(kernel))
+		until_ns = MIN(until_ns, (kernel->woke_ns / look_ns + 1) * look_ns);
 	kernel->is_urgent =
 		sampling_programs_wait(kernel->context.programs, until_ns - monotonic_ns());
 	return monotonic_ns() < source->end_ns;
@@ -286,8 +315,7 @@ static bool wait_for_records(struct sample_source *source)
 static void start(struct sample_source *source, int64_t now_ns)
 {
 	struct kernel_source *kernel = (struct kernel_source *)source;
-	kernel->has_started = true;
-	kernel->joined_ns = kernel->woke_ns = now_ns;
+	kernel->start_ns = kernel->born_ns = kernel->joined_ns = kernel->woke_ns = now_ns;
 	for (size_t i = 0; i < kernel->threads.count; i++)
 		kernel_thread_start(kernel->threads.items[i], true, 0);
 }

@@ -13,6 +13,8 @@
 // While we are held up for longer, the kernel drops what others do. A wait must not outweigh that.
 #define MAX_CATCH_UP_NS NS_PER_SECOND
 
+#define RESTING_CHECK_INTERVAL_NS (5 * NS_PER_SECOND)
+
 enum {
 	MAX_PARKED_BYTES = 4 * 1024 * 1024,
 };
@@ -38,6 +40,7 @@ struct kernel_thread *kernel_thread_new(const struct kernel_context *context, st
 		.target = target,
 		.context = context,
 		.result = READ_IDLE,
+		.recognised_births = UINT64_MAX,
 		.account = {.rules = &context->rules, .thread = &thread->reader},
 		.plan.period_ns = context->rules.period_ns,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -87,9 +90,12 @@ void kernel_thread_finish(struct kernel_thread *thread, int64_t now_ns)
 
 void kernel_thread_recognise(struct kernel_thread *thread, int64_t now_ns)
 {
-	if (now_ns - thread->recognised_ns < SOURCE_CHECK_INTERVAL_NS)
-		return;
 	const volatile struct sampled_row *row = thread->reader.timer.row;
+	// A pool's workers often go idle, and seldom run another program.
+	const bool is_resting = row->is_between_requests && !thread->target->is_lone;
+	if (now_ns - thread->recognised_ns <
+	    (is_resting ? RESTING_CHECK_INTERVAL_NS : SOURCE_CHECK_INTERVAL_NS))
+		return;
 	const bool is_asleep = row->left_ns && !row->woke_ns;
 	// In a pid namespace, a thread that nobody waits for has lost its id by its last task
 	// switch.
@@ -98,13 +104,16 @@ void kernel_thread_recognise(struct kernel_thread *thread, int64_t now_ns)
 	// and looks idle or torn for ever. By CPU time, one that soon sleeps gives no sample at
 	// all.
 	const bool may_be_replaced =
-		thread->gave_nothing || (source_of(thread)->options->by_cpu_time && is_asleep &&
-	                                 row->ran_ns != thread->recognised_ran_ns);
-	thread->gave_nothing = false;
+		thread->recognised_births != thread->context->births &&
+		(thread->gave_nothing || (source_of(thread)->options->by_cpu_time && is_asleep &&
+	                                  row->ran_ns != thread->recognised_ran_ns));
 	thread->recognised_ns = now_ns;
 	thread->recognised_interrupts = row->interrupts;
-	if (is_asleep)
+	if (may_be_replaced) {
+		thread->recognised_births = thread->context->births;
 		thread->recognised_ran_ns = row->ran_ns;
+		thread->gave_nothing = false;
+	}
 
 	const struct target *target = thread->target;
 	pthread_mutex_lock(&thread->lock);
@@ -264,6 +273,11 @@ static bool keep_reading(struct kernel_thread *thread, uint64_t left_ns)
 	if (thread->kept.left_ns == left_ns && can_repeat(thread) &&
 	    (thread->kept.result != READ_TAKEN || thread->kept_generation == generation))
 		return true;
+	if (thread->reader.timer.row->is_between_requests && !thread->reader.reader.takes_idle) {
+		thread->kept = (struct thread_reading){READ_IDLE, .left_ns = left_ns};
+		set_result(thread, READ_IDLE, NULL);
+		return thread->reader.timer.row->left_ns == left_ns;
+	}
 	struct error err;
 	thread->kept = thread_reader_read(&thread->reader, true, &err);
 	thread->kept_generation = generation;
@@ -296,6 +310,7 @@ void kernel_thread_catch_up(struct kernel_thread *thread, int64_t known_ns, int6
 	const uint64_t end = off_ticks_before(&clock, (uint64_t)(until_ns - origin_ns));
 	ticks.first = off_ticks_before(&clock, (uint64_t)(from_ns - origin_ns));
 	ticks.end = end;
+	ticks.time_ns = (uint64_t)until_ns;
 	if (!tick_account_reach(&thread->account, &ticks))
 		return;
 	const uint64_t *counted = &thread->account.counted[CLOCK_OFF_CPU];

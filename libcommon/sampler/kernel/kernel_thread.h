@@ -11,6 +11,7 @@ struct kernel_context {
 	struct sampling_programs *programs;
 	struct captured_stacks *stacks;
 	bool are_holders_prompt;
+	uint64_t births; // see sampling_programs_count_births()
 };
 
 struct kernel_thread {
@@ -24,11 +25,12 @@ struct kernel_thread {
 	struct tick_account account;
 	struct timer_plan plan;
 
-	// When it was last known to be the PHP that we attached to, and what its row had then.
+	// When it was last known to be the PHP that we attached to, and the counts then.
 	int64_t recognised_ns;
+	uint64_t recognised_births;
 	uint64_t recognised_ran_ns;
 	uint32_t recognised_interrupts;
-	bool gave_nothing; // a sample since then was idle or lost
+	bool gave_nothing; // a sample since that count of births was idle or lost
 
 	pthread_mutex_t lock; // a holder uses what follows
 	struct thread_reader reader;

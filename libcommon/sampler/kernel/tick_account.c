@@ -34,7 +34,7 @@ static void count_tick(struct tick_account *account, struct thread_reading *read
 	const struct target_reader *reader = &account->thread->reader;
 	if (time_ns >= source->end_ns || source_has_enough(source))
 		return;
-	if (source->has_sent_early && monotonic_ns() > rules->give_up_ns) {
+	if (reading->result == READ_TAKEN && monotonic_ns() > rules->give_up_ns) {
 		miss(account, 1);
 		return;
 	}
@@ -57,10 +57,19 @@ static void count_tick(struct tick_account *account, struct thread_reading *read
 static void add_off_ticks(struct tick_account *account, const struct captured_ticks *ticks,
                           struct thread_reading *reading, struct tick_delay delay)
 {
+	struct sample_source *source = account->rules->source;
+	uint64_t *tick = &account->counted[CLOCK_OFF_CPU];
 	const volatile struct sampled_row *row = account->thread->timer.row;
+	// Most of a large pool's ticks are idle, and need no time unless they count towards a
+	// limit.
+	if (reading->result == READ_IDLE && source->options->sample_limit == 0 &&
+	    (int64_t)ticks->time_ns < source->end_ns) {
+		source->counts->idle += (ticks->end - *tick) * account->rules->wanted_per_tick;
+		*tick = ticks->end;
+	}
 	const struct off_clock clock = row->off_clock;
 	const uint64_t origin_ns = row->start_ns + ticks->ran_ns;
-	for (uint64_t *tick = &account->counted[CLOCK_OFF_CPU]; *tick < ticks->end; ++*tick) {
+	for (; *tick < ticks->end; ++*tick) {
 		const uint64_t time_ns = origin_ns + off_tick_ns(&clock, *tick);
 		count_tick(account, reading, delay,
 		           time_ns < ticks->woke_ns ? STATE_WAITING : STATE_QUEUED,

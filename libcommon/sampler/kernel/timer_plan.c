@@ -5,6 +5,7 @@
 // The timer's first period is short, for a process that does not live long.
 #define MIN_YOUNG_PERIOD_NS NS_PER_MS
 #define MAX_YOUNG_PERIOD_NS (10 * NS_PER_MS)
+#define AT_ONCE_NS (400 * NS_PER_US)
 
 enum {
 	YOUNG_INTERRUPTS = 2,
@@ -23,10 +24,11 @@ static int64_t young_period_ns(int64_t period_ns)
 void timer_plan_start(struct timer_plan *plan, struct thread_timer *timer, struct timer_start start)
 {
 	const uint64_t period_ns = (uint64_t)plan->period_ns;
-	const int64_t young_ns = young_period_ns(plan->period_ns);
 	volatile struct sampled_row *row = timer->row;
 	plan->is_young = true;
 	plan->began_at_once = start.is_at_once && start.is_runnable;
+	const int64_t young_ns = plan->began_at_once ? MIN(plan->period_ns, AT_ONCE_NS)
+	                                             : young_period_ns(plan->period_ns);
 	// An interrupt stands for the time on both sides of it.
 	const int64_t lead_ns = young_ns / 2 + (start.is_runnable ? start.unseen_ns : 0);
 	row->run_phase_ns = plan->began_at_once

@@ -87,23 +87,47 @@ static bool is_jit_buffer(struct space *space, const struct mapping *mapping)
 	       tail.shared_code_end <= tail.code_end && tail.code_end < mapping->end;
 }
 
+// False if the process has ended.
+static bool find_jit_buffer(struct space *space, struct range *buffer)
+{
+	AUTO(mapping_list_free) struct mapping_list list = {0};
+	if (!space_list_mappings(space, &list, &(struct error){0}) || list.count == 0)
+		return false;
+	*buffer = (struct range){0};
+	for (size_t i = 0; i < list.count && !buffer->end; i++)
+		if (is_jit_buffer(space, &list.items[i]))
+			*buffer = (struct range){list.items[i].start, list.items[i].end};
+	return true;
+}
+
+// Listing a process's memory takes as long as a hundred samples, so it is done once for all the
+// threads and forks of one PHP. They are told by the random address of their list of extensions.
+static bool find_shared_jit_buffer(const struct interpreter *php, struct range *buffer)
+{
+	static _Thread_local struct {
+		remote_addr extensions;
+		struct range buffer;
+	} last;
+	const remote_addr extensions =
+		php->module_registry
+			? space_read_pointer(php->space, php->module_registry +
+	                                                         offsetof(struct php_array, data))
+			: 0;
+	if (!extensions || extensions != last.extensions) {
+		if (!find_jit_buffer(php->space, &last.buffer))
+			return false;
+		last.extensions = extensions;
+	}
+	*buffer = last.buffer;
+	return true;
+}
+
 // Opcache makes the buffer before any PHP code runs.
 void position_finder_seek_jit(struct position_finder *finder)
 {
-	if (finder->jit != JIT_NOT_SOUGHT)
-		return;
-	struct space *space = finder->php->space;
-	AUTO(mapping_list_free) struct mapping_list list = {0};
-	if (!space_list_mappings(space, &list, &(struct error){0}) || list.count == 0)
-		return;
-	finder->jit = JIT_ABSENT;
-	for (size_t i = 0; i < list.count && finder->jit == JIT_ABSENT; i++) {
-		if (!is_jit_buffer(space, &list.items[i]))
-			continue;
-		finder->jit = JIT_EMPTY;
-		finder->jit_start = list.items[i].start;
-		finder->jit_end = list.items[i].end;
-	}
+	if (finder->jit == JIT_NOT_SOUGHT &&
+	    find_shared_jit_buffer(finder->php, &finder->jit_buffer))
+		finder->jit = finder->jit_buffer.end ? JIT_EMPTY : JIT_ABSENT;
 }
 
 // A trace runs the functions that it calls as well, and leaves no mark on them. So once there is
@@ -112,7 +136,8 @@ static bool may_run_jit_code(struct position_finder *finder)
 {
 	position_finder_seek_jit(finder);
 	struct jit_tail tail;
-	if (finder->jit == JIT_EMPTY && read_jit_tail(finder->php->space, finder->jit_end, &tail) &&
+	if (finder->jit == JIT_EMPTY &&
+	    read_jit_tail(finder->php->space, finder->jit_buffer.end, &tail) &&
 	    tail.code_end != tail.shared_code_end)
 		finder->jit = JIT_HAS_CODE;
 	return finder->jit == JIT_NOT_SOUGHT || finder->jit == JIT_HAS_CODE;
@@ -120,7 +145,7 @@ static bool may_run_jit_code(struct position_finder *finder)
 
 static bool is_in_jit_buffer(const struct position_finder *finder, remote_addr addr)
 {
-	return addr >= finder->jit_start && addr < finder->jit_end;
+	return addr >= finder->jit_buffer.start && addr < finder->jit_buffer.end;
 }
 
 // JIT code takes the place of the handler where it is entered.

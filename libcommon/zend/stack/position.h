@@ -2,6 +2,7 @@
 // built-in that has no frame. Every other frame stands on a call, whose position PHP has stored.
 #pragma once
 
+#include "libcommon/space/ranges.h"
 #include "libcommon/zend/stack/instant.h"
 #include "libcommon/zend/stack/op_lag.h"
 
@@ -20,8 +21,7 @@ struct position_finder {
 	uint8_t pc_word;
 	bool stores_every_op;
 	enum jit_state jit;
-	remote_addr jit_start;
-	remote_addr jit_end;
+	struct range jit_buffer;
 	struct op_lags lags;
 };
 

@@ -273,14 +273,19 @@ static bool is_root(const struct stack_reader *reader, size_t index)
 	                           end.frame->call_info & reader->resolver.php->layout->call_top);
 }
 
-// In deep recursion, one test stands for many.
-static bool repeats_call(const struct stack_reader *reader, size_t callee)
+// In deep recursion, one test stands for many. Returns the innermost frame of the run of like calls
+// that goes inwards from `outer`.
+static size_t skip_like_calls(const struct stack_reader *reader, size_t outer)
 {
 	const struct vm_frame *frames = reader->chain.frames;
-	return callee + 2 < reader->chain.count &&
-	       reader->sites[callee] == reader->sites[callee + 1] &&
-	       reader->sites[callee] == reader->sites[callee + 2] &&
-	       frames[callee].call_info == frames[callee + 1].call_info;
+	struct op_site *const *sites = reader->sites;
+	const struct op_site *site = sites[outer];
+	const uint32_t call_info = frames[outer].call_info;
+	if (outer + 1 == reader->chain.count || sites[outer + 1] != site)
+		return outer;
+	while (outer > 0 && sites[outer - 1] == site && frames[outer - 1].call_info == call_info)
+		outer--;
+	return outer;
 }
 
 static bool is_scaffolding(struct call_end call)
@@ -299,10 +304,9 @@ static struct stack_verdict check_calls(struct stack_reader *reader, bool held_s
 		return (struct stack_verdict){.state = STACK_TORN};
 
 	const enum fit_test test = held_still ? FIT_BY_OPCODE : FIT_BY_NAME;
-	while (outer > 0 && (repeats_call(reader, outer - 1) ||
-	                     call_fits(&reader->resolver, stack_reader_call(reader, outer),
-	                               stack_reader_call(reader, outer - 1), test)))
-		outer--;
+	while (outer > 0 && call_fits(&reader->resolver, stack_reader_call(reader, outer),
+	                              stack_reader_call(reader, outer - 1), test))
+		outer = skip_like_calls(reader, outer - 1);
 	reader->first_sound = outer;
 
 	// PHP frees an included file's code while its frame is still the current one.
@@ -445,6 +449,23 @@ static const struct frame *frame_of(struct stack_reader *reader, const struct op
 	               : marker(reader, entry->function, entry->file);
 }
 
+// Most frames are callers that have a name, and nothing between them. Returns how many in a row
+// are.
+static size_t list_plain_callers(const struct stack_reader *reader, size_t first, uint32_t depth)
+{
+	struct op_site *const *sites = reader->sites + first;
+	const struct frame **frames = reader->frames + depth;
+	uint32_t *places = reader->places + first;
+	const size_t before_collector = reader->inside_collector - first - 1;
+	const size_t most = MIN(reader->chain.count - first, before_collector);
+	size_t count = 0;
+	for (; count < most && sites[count]->frame && !sites[count]->frameless; count++) {
+		frames[count] = sites[count]->frame;
+		places[count] = depth + (uint32_t)count;
+	}
+	return count;
+}
+
 // Returns the depth.
 static uint32_t list_calls(struct stack_reader *reader, size_t first)
 {
@@ -458,13 +479,12 @@ static uint32_t list_calls(struct stack_reader *reader, size_t first)
 	if (first == 0 && is_compiling(reader))
 		reader->frames[depth++] = marker(reader, FRAME_COMPILER, FRAME_INTERNAL_FILE);
 	for (size_t i = first; i < reader->chain.count; i++) {
+		const size_t plain = i > 0 ? list_plain_callers(reader, i, depth) : 0;
+		depth += (uint32_t)plain;
+		i += plain;
+		if (i == reader->chain.count)
+			break;
 		const struct op_site *site = reader->sites[i];
-		// Most frames are callers that have a name, and nothing between them.
-		if (i > 0 && site->frame && !site->frameless && reader->inside_collector != i + 1) {
-			reader->places[i] = depth;
-			reader->frames[depth++] = site->frame;
-			continue;
-		}
 		const struct position position = position_at(reader, i);
 		if (position.is_in_frameless_call)
 			reader->frames[depth++] = site->frameless;
