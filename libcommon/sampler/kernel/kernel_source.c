@@ -188,8 +188,8 @@ static bool tend(struct kernel_source *kernel, struct kernel_thread *thread, int
 	if (!kernel_thread_is_sampled(thread))
 		return false;
 	const volatile struct sampled_row *row = thread->reader.timer.row;
-	if (thread->is_gone) {
-		thread->result = READ_ENDED;
+	if (thread->ending) {
+		thread->result = thread->ending;
 	} else if (row->has_ended) {
 		// Records that it has sent since we looked are read next time.
 		if ((int64_t)row->left_ns < now_ns)
@@ -201,7 +201,9 @@ static bool tend(struct kernel_source *kernel, struct kernel_thread *thread, int
 		return false;
 	timer_plan_vary(&thread->plan, &thread->reader.timer);
 	kernel_thread_recognise(thread, now_ns);
-	return kernel_thread_is_sampled(thread);
+	if (thread->ending || row->has_ended)
+		kernel->collect_ns = 0;
+	return true;
 }
 
 // The thread that starts PHP in a server is idle, and may end.

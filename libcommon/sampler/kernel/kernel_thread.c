@@ -119,9 +119,9 @@ void kernel_thread_recognise(struct kernel_thread *thread, int64_t now_ns)
 	pthread_mutex_lock(&thread->lock);
 	const bool has_changed = may_be_replaced && !self_check_globals(&target->php);
 	if (has_changed && !target->space->failure)
-		thread->result = READ_REPLACED;
+		thread->ending = READ_REPLACED;
 	else if ((has_changed || may_have_ended) && !process_is_alive(target->process))
-		thread->is_gone = true;
+		thread->ending = READ_ENDED;
 	pthread_mutex_unlock(&thread->lock);
 }
 
@@ -281,9 +281,12 @@ static bool keep_reading(struct kernel_thread *thread, uint64_t left_ns)
 	struct error err;
 	thread->kept = thread_reader_read(&thread->reader, true, &err);
 	thread->kept_generation = generation;
-	if (thread->kept.result != READ_ELSEWHERE)
-		set_result(thread, thread->kept.result, &err);
-	if (thread->kept.result == READ_ELSEWHERE || !kernel_thread_is_sampled(thread))
+	const enum read_result result = thread->kept.result;
+	if (result == READ_ENDED || result == READ_REPLACED)
+		thread->ending = result;
+	else if (result != READ_ELSEWHERE)
+		set_result(thread, result, &err);
+	if (result == READ_ELSEWHERE || thread->ending || !kernel_thread_is_sampled(thread))
 		thread->kept.left_ns = 0;
 	return thread->kept.left_ns == left_ns;
 }

@@ -20,7 +20,8 @@ struct kernel_thread {
 	enum read_result result; // of its last reading, or why it can be sampled no longer
 	struct error *failure;   // with READ_FAILED
 	bool is_leaving;         // its owner has removed it, and is not to be told of its loss
-	bool is_gone;            // it has ended unseen, and its last records may be on their way
+	// READ_ENDED or READ_REPLACED, if that is so but its last records may be on their way.
+	enum read_result ending;
 	bool was_asleep_at_start;
 	struct tick_account account;
 	struct timer_plan plan;
