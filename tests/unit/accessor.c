@@ -46,9 +46,12 @@ static void other_code_names_nothing(void)
 
 static void a_small_constant_is_found_past_a_stack_protector(void)
 {
-	CHECK(accessor_small_constant(INSTRUCTIONS_X86_64, STR("\xf3\x0f\x1e\xfa\xb8\x05\0\0\0\xc3")) == 5);
-	CHECK(accessor_small_constant(INSTRUCTIONS_X86_64, STR("\xb8\x28\0\0\0\x64\x48\x8b\x10\xb8\x04\0\0\0")) == 4);
-	CHECK(accessor_small_constant(INSTRUCTIONS_AARCH64, STR("\x80\0\x80\x52\xc0\x03\x5f\xd6")) == 4);
+	CHECK(accessor_small_constant(INSTRUCTIONS_X86_64,
+	                              STR("\xf3\x0f\x1e\xfa\xb8\x05\0\0\0\xc3")) == 5);
+	CHECK(accessor_small_constant(INSTRUCTIONS_X86_64,
+	                              STR("\xb8\x28\0\0\0\x64\x48\x8b\x10\xb8\x04\0\0\0")) == 4);
+	CHECK(accessor_small_constant(INSTRUCTIONS_AARCH64,
+	                              STR("\x80\0\x80\x52\xc0\x03\x5f\xd6")) == 4);
 	CHECK(accessor_small_constant(INSTRUCTIONS_X86_64, STR("\xb8\x04\0\0")) == 0);
 }
 
