@@ -1,6 +1,6 @@
 # The tests and the benchmarks.
 
-.PHONY: test test-programs test-all check aarch64 bench soak
+.PHONY: test test-programs test-all strict check aarch64 bench soak
 
 $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(LIBRARY)
 	@mkdir -p $(@D)
@@ -43,8 +43,10 @@ test-all: test-programs static aarch64 ## add the tests of packaging, and of old
 # The runner does not pass make's job server on.
 LINT_COMMAND = MAKEFLAGS= $(MAKE) -s -j$(JOBS) BUILD=$(BUILD) lint
 
-check: ## all that CI runs: the tests with -Werror and again under sanitizers, and lint meanwhile
+strict:
 	$(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/strict CFLAGS='$(STRICT)' test-programs
+
+check: strict ## all that CI runs: the tests with -Werror and again under sanitizers, and lint meanwhile
 	$(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' LDFLAGS='$(SANITIZE_LINK)' \
 		test-programs
 	$(PYTHON) -B tests/run.py --build $(BUILD)/strict --build $(BUILD)/sanitize \

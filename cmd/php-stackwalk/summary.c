@@ -51,7 +51,7 @@ static const char *advice(const struct options *opts, const struct sampler_count
 		return ". The target was idle: it ran no PHP code. "
 		       "Sample a worker that is serving requests, not a pool's master";
 	if (missed_many(counts))
-		return ". Lower the rate, or check that the output is being read";
+		return ". Lower the rate, run this outside any CPU quota, or check that the output is being read";
 	return "";
 }
 

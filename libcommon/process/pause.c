@@ -86,10 +86,10 @@ bool pause_read_registers(const struct pause *pause, void *into, size_t size)
 bool sleep_watch_begin(const struct process *process, struct sleep_watch *watch)
 {
 	struct process_status status;
-	if (!process_read_status(process, &status) || status.state == 'R')
+	if (!process_read_status(process, &status))
 		return false;
-	watch->switches = status.switches;
-	return true;
+	*watch = (struct sleep_watch){status.switches, status.sleeps};
+	return status.state != 'R';
 }
 
 bool sleep_watch_held(const struct process *process, const struct sleep_watch *watch)
@@ -108,5 +108,6 @@ bool sleep_read_position(const struct process *process, struct sleep_position *p
 		position->stack_pointer = position->program_counter;
 		position->program_counter = strtoull(at, NULL, 16);
 	}
+	position->is_in_system_call = text[0] >= '0' && text[0] <= '9';
 	return text[0] != 'r';
 }

@@ -36,9 +36,11 @@ void pause_block_stops(sigset_t *saved_mask);
 
 struct sleep_watch {
 	uint64_t switches;
+	uint64_t sleeps; // of those
 };
 
-// True if the process is off the CPU of its own accord: asleep, or stopped.
+// True if the process is off the CPU of its own accord: asleep, or stopped. The counts are set
+// either way.
 bool sleep_watch_begin(const struct process *process, struct sleep_watch *watch);
 
 // True if it has not run since the watch began.
@@ -47,6 +49,7 @@ bool sleep_watch_held(const struct process *process, const struct sleep_watch *w
 struct sleep_position {
 	uint64_t stack_pointer;
 	uint64_t program_counter;
+	bool is_in_system_call;
 };
 
 // Where a sleeper entered the kernel, without disturbing it; zeros if the kernel will not tell.

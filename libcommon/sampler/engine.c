@@ -77,17 +77,45 @@ static bool begin_pause(struct engine *engine, struct error *err)
 	return false;
 }
 
+// A pause comes a while after the look, so the state is taken again along with the stack.
+static void settle_state(struct engine *engine, enum sample_state state)
+{
+	const bool was_running = engine->at_tick.state == STATE_RUNNING;
+	engine->has_missed_work =
+		engine->tick.wants_only_running &&
+		(engine->has_missed_work || (was_running && state != STATE_RUNNING));
+	engine->at_tick.has_run_since_tick = false;
+	engine->at_tick.state = state;
+}
+
+// `before` is from when it was last seen awake.
+static enum sample_state state_when_paused(const struct engine *engine,
+                                           const struct sleep_watch *before)
+{
+	const struct process *process = engine->target->process;
+	const enum sample_state at_tick = engine->at_tick.state;
+	struct sleep_position position;
+	if (!sleep_read_position(process, &position) || !position.is_in_system_call)
+		return at_tick == STATE_WAITING ? STATE_RUNNING : at_tick;
+	// The pause itself counts as one.
+	struct sleep_watch now = *before;
+	sleep_watch_begin(process, &now);
+	return now.sleeps > before->sleeps + 1 ? STATE_WAITING
+	       : at_tick == STATE_WAITING      ? STATE_QUEUED
+	                                       : at_tick;
+}
+
 static bool copy_pausing(struct engine *engine, struct stack_read *read, struct error *err)
 {
 	const struct process *process = engine->target->process;
 	read->is_guarded = true;
 
-	struct sleep_watch watch;
+	struct sleep_watch watch = {0};
 	for (int tries = 0; tries < MAX_GUARD_TRIES && sleep_watch_begin(process, &watch);
 	     tries++) {
 		if (target_reader_copy(&engine->reader, NULL) &&
 		    sleep_watch_held(process, &watch)) {
-			engine->has_missed_work |= engine->at_tick.state == STATE_RUNNING;
+			settle_state(engine, STATE_WAITING);
 			return true;
 		}
 	}
@@ -98,6 +126,8 @@ static bool copy_pausing(struct engine *engine, struct stack_read *read, struct 
 	if (!pause_read_registers(&engine->pauser.pause, registers, sizeof(registers)))
 		memset(registers, 0, sizeof(registers));
 	target_reader_copy(&engine->reader, registers);
+	if (engine->tick.wants_state)
+		settle_state(engine, state_when_paused(engine, &watch));
 	pauser_end(&engine->pauser);
 	return true;
 }

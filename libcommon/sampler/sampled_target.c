@@ -6,6 +6,8 @@
 
 // The kernel's account of a running task lags by up to one of its own ticks, usually this.
 #define MAX_ACCOUNT_LAG_NS (4 * NS_PER_MS)
+// Two periods of a usual CPU quota.
+#define MAX_THROTTLED_NS (200 * NS_PER_MS)
 
 enum {
 	MAX_HOPS = 3,
@@ -26,7 +28,7 @@ static void open_engine(struct sampled_target *sampled)
 		.wants_only_running = source->options->by_cpu_time,
 	};
 	const struct process_times times = process_read_times(sampled->target->process);
-	sampled->queued_ns = times.queued_ns;
+	sampled->queued_ns = sampled->seen_queued_ns = times.queued_ns;
 	sampled->ran_ns = times.ran_ns;
 }
 
@@ -118,10 +120,45 @@ void sampled_target_look(struct sampled_target *sampled)
 
 void sampled_target_miss(struct sampled_target *sampled, uint64_t ticks)
 {
-	if (sampled->context->source->options->by_cpu_time)
-		sampled->missed = (uint32_t)MIN(sampled->missed + ticks, MAX_OWED_TICKS);
-	else
+	const struct sampler_options *options = sampled->context->source->options;
+	const uint64_t most = options->by_cpu_time
+	                              ? MAX_OWED_TICKS
+	                              : (uint64_t)(MAX_THROTTLED_NS / options->period_ns) + 1;
+	sampled->missed = (uint32_t)MIN(sampled->missed + ticks, most);
+	if (!options->by_cpu_time && !sampled->shares_our_delays)
 		sampled->unsampled_ns = MIN(sampled->unsampled_ns, 0);
+}
+
+// A CPU quota that we share with the target holds us back just when it does the target. Those ticks
+// are made up, as far as the kernel's account of its time in the queue bears them out.
+static uint32_t make_up_queued(struct sampled_target *sampled, bool is_taken)
+{
+	const int64_t period_ns = sampled->context->source->options->period_ns;
+	const int64_t queued_ns = sampled->engine.states.times.queued_ns;
+	const enum sample_state state = is_taken ? sampled->read.state : STATE_UNKNOWN;
+	int64_t unsampled_ns = sampled->unsampled_queued_ns + queued_ns - sampled->seen_queued_ns -
+	                       (state == STATE_QUEUED ? period_ns : 0);
+	unsampled_ns = MAX(MIN(unsampled_ns, sampled->missed * period_ns), -MAX_THROTTLED_NS);
+	const int64_t ticks = state == STATE_RUNNING || state == STATE_QUEUED
+	                              ? MAX(unsampled_ns, 0) / period_ns
+	                              : 0;
+	sampled->seen_queued_ns = queued_ns;
+	sampled->unsampled_queued_ns = unsampled_ns - ticks * period_ns;
+	sampled->missed -= (uint32_t)ticks;
+	sampled->shares_our_delays |= ticks > 0;
+	return (uint32_t)ticks;
+}
+
+// The quota is dealt out to each CPU, so the target may have run on for some of those ticks.
+static uint32_t make_up_running(struct sampled_target *sampled)
+{
+	const int64_t period_ns = sampled->context->source->options->period_ns;
+	const int64_t owed = MIN(MAX(sampled->unsampled_ns, 0) / period_ns, MAX_REPEATS);
+	const uint32_t ticks =
+		sampled->shares_our_delays ? MIN((uint32_t)owed, sampled->missed) : 0;
+	sampled->unsampled_ns -= ticks * period_ns;
+	sampled->missed -= ticks;
+	return ticks;
 }
 
 static void account(struct sampled_target *sampled, int64_t running_samples)
@@ -157,12 +194,14 @@ struct sample_weight sampled_target_weigh(struct sampled_target *sampled)
 		const uint32_t samples = weigh_by_cpu_time(sampled, is_taken);
 		const uint32_t were_missed = MIN(MAX(samples, 1U) - 1, sampled->missed);
 		sampled->missed = sampled->missed - were_missed + sampled->is_postponed;
-		return (struct sample_weight){samples, were_missed};
+		return (struct sample_weight){samples, were_missed, 0};
 	}
 	const bool was_running = is_taken && sampled->read.state == STATE_RUNNING;
 	account(sampled, was_running || sampled->is_postponed);
 	const uint32_t repeats = was_running ? MIN(sampled->postponed, (uint32_t)MAX_REPEATS) : 0;
 	sampled->postponed =
 		MIN(sampled->postponed - repeats + sampled->is_postponed, (uint32_t)MAX_OWED_TICKS);
-	return (struct sample_weight){is_taken + repeats, repeats};
+	const uint32_t queued = make_up_queued(sampled, is_taken);
+	const uint32_t running = repeats + (was_running ? make_up_running(sampled) : 0);
+	return (struct sample_weight){is_taken + running, running, queued};
 }

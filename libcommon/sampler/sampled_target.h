@@ -27,9 +27,12 @@ struct sampled_target {
 
 	bool is_postponed;    // it was running at the tick, and asleep by the time it was read
 	uint32_t postponed;   // such ticks that no sample stands for yet
-	uint32_t missed;      // by CPU time, recent ticks that we were not there for; likewise
+	uint32_t missed;      // recent ticks that we were not there for; likewise
 	int64_t ran_ns;       // its CPU time at the last read
 	int64_t unsampled_ns; // of that, what no sample stands for; negative if there are too many
+	int64_t seen_queued_ns; // the same two for its time in the queue
+	int64_t unsampled_queued_ns;
+	bool shares_our_delays; // ticks that we missed have been made up as queued
 
 	struct stack_read read;
 	struct error *failure; // with READ_FAILED
@@ -52,5 +55,6 @@ void sampled_target_miss(struct sampled_target *sampled, uint64_t ticks);
 struct sample_weight {
 	uint32_t samples;
 	uint32_t were_missed; // of those, ticks that have been counted as missed
+	uint32_t queued;      // further such ticks, in which it was queued
 };
 struct sample_weight sampled_target_weigh(struct sampled_target *sampled);

@@ -156,6 +156,12 @@ static void record_read(struct tick_loop *loop, struct sampled_target *sampled)
 		else if (i > 0)
 			source->counts->missed--;
 	}
+	struct stack_read queued = sampled->read;
+	queued.state = STATE_QUEUED;
+	for (uint32_t i = 0; i < weight.queued && !source_has_enough(source); i++) {
+		source_record(source, sampled->target, READ_TAKEN, &queued, &occasion);
+		source->counts->missed--;
+	}
 }
 
 // Returns false if the target is to be given up.

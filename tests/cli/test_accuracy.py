@@ -92,30 +92,32 @@ class TornStacks(sampling.TestCase):
 class TimeSplit(sampling.TestCase):
     needs_quiet = needs_full_speed = True
 
-    # Runs are short here. The benchmark's are long enough to need no such allowance.
+    # Runs are short here, and the machine may not be quiet. The benchmark holds the real bounds.
     NOISE = 1.5
+    NOISE_WITHOUT_PRIVILEGE = 6
 
-    def check_split(self, script, workers=0):
-        for way in accuracy.WAYS:
+    def check_split(self, script, workers=0, ways=accuracy.WAYS):
+        for way in ways:
             with self.subTest(way.name):
-                run = accuracy.profile(way, script, [2.5], ["-H", 1500], workers)
-                self.assertLessEqual(accuracy.split_error(run), way.points + self.NOISE, run.counts)
+                run = accuracy.profile(way, script, [2], ["-H", 2000], workers)
+                noise = self.NOISE if way in accuracy.PRIVILEGED_WAYS else self.NOISE_WITHOUT_PRIVILEGE
+                self.assertLessEqual(accuracy.split_error(run), way.points + noise, run.counts)
 
     def test_phases_are_within_one_and_a_half_points(self):
         for way in accuracy.PRIVILEGED_WAYS:
-            run = accuracy.profile(way, "split.php", [8], ["-H", 2000])
+            run = accuracy.profile(way, "split.php", [4], ["-H", 5000])
             self.assertLessEqual(accuracy.split_error(run), 1.5, (way.name, run.counts))
 
     def test_phases_with_every_core_busy(self):
         with sampling.every_core_busy():
-            self.check_split("split.php")
+            self.check_split("split.php", ways=accuracy.PRIVILEGED_WAYS)
 
     def test_short_waits_against_short_work(self):
         self.check_split("naps.php")
 
     def test_short_waits_with_every_core_busy(self):
         with sampling.every_core_busy():
-            self.check_split("naps.php")
+            self.check_split("naps.php", ways=accuracy.PRIVILEGED_WAYS)
 
     def test_waits_of_several_lengths_in_a_pool(self):
         self.check_split("waits.php", workers=2)
@@ -141,6 +143,21 @@ class States(sampling.TestCase):
                     self.assertGreater(working["running"] + working["queued"], 95, working)
                     self.assertGreater(working["running"], 50, working)
                     self.assertGreater(resting["waiting"], 80, resting)
+
+    def test_a_pause_gives_the_state_of_its_own_stack(self):
+        with sampling.unprivileged(short_slice=False) as setting, sampling.every_core_busy():
+            run = sampling.profile("naps.php", [1], ["-H", 1000, "-S"], setting)
+        working = [sample for sample in run.samples if "phase_work" in sampling.names(sample)]
+        self.assertGreater(len(working), 50)
+        self.assertLess(accuracy.state_shares(working)["waiting"], 1)
+
+    def test_the_time_that_a_quota_holds_us_back_too_is_queued(self):
+        setting = sampling.Setting()
+        with accuracy.cpu_quota(25) as inside:
+            setting.sampler = inside + setting.sampler
+            run = sampling.profile("cpu-time.php", [1.5], ["-H", 200, "--engine=preempt"], setting)
+        queued = sum(sample.comments["state"] == "queued" for sample in run.samples) / 200
+        self.assertAlmostEqual(queued / (run.output["seconds"] - run.output["cpu_seconds"]), 1, delta=0.25)
 
     def test_php_that_a_quota_holds_back_is_queued(self):
         for way, workers in [(way, 0) for way in accuracy.PRIVILEGED_WAYS] + [

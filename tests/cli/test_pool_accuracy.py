@@ -16,6 +16,11 @@ import sampling
 RATE = 99
 
 
+def timed(samples):
+    """Those from the part of endpoint.php that it times."""
+    return [sample for sample in sampling.in_code(samples) if 11 <= sample.frames[-1].line <= 17]
+
+
 class Fpm(pools.TestCase):
     needs_quiet = True
 
@@ -36,7 +41,8 @@ class Fpm(pools.TestCase):
         samples = recording.stop()
         self.assertEqual(len(spent), 32)
         for pid, seconds in spent.items():
-            self.assertAlmostEqual(pools.by_pid(samples)[pid] / (seconds * RATE), 1, delta=0.05, msg=recording.stderr)
+            self.assertAlmostEqual(pools.by_pid(timed(samples))[pid] / (seconds * RATE), 1, delta=0.05,
+                                   msg=recording.stderr)
         self.assert_unmixed(samples)
 
     def test_workers_that_serve_ten_requests_and_end(self):
@@ -45,7 +51,7 @@ class Fpm(pools.TestCase):
         spent = pools.load(pool, 32, seconds=3)
         samples = recording.stop()
         self.assertGreater(len(spent), 100)
-        self.assertAlmostEqual(len(samples) / (sum(spent.values()) * RATE), 1, delta=0.1, msg=recording.stderr)
+        self.assertAlmostEqual(len(timed(samples)) / (sum(spent.values()) * RATE), 1, delta=0.1, msg=recording.stderr)
         self.assert_unmixed(samples)
 
     def test_nothing_is_mixed_under_any_engine_or_into_a_slow_pipe(self):
@@ -95,7 +101,7 @@ class Sleepers(pools.TestCase):
 
 
 class Truth(pools.TestCase):
-    needs_quiet = True
+    needs_quiet = needs_full_speed = True
 
     def start_workers(self, count, script, *arguments):
         workers = [self.start(harness.php() + [f"-duser_agent={self.token}", harness.workload(script), *arguments],

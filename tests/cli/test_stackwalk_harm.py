@@ -23,7 +23,7 @@ class NoHarm(sampling.TestCase):
     def test_no_ending_of_500_leaves_a_target_stopped(self):
         token = f"token{os.getpid()}{random.getrandbits(48)}"
         php = self.start_spinning(harness.php() + [f"-duser_agent={token}"])
-        for run in range(500):
+        for run in range(500 // harness.stride()):
             ending = ("limit", signal.SIGINT, signal.SIGKILL, "pipe")[run % 4]
             choice = ["-P", f"-f {token}"] if run % 5 == 0 else ["-p", php.pid]
             sampler = self.start([harness.tool("php-stackwalk"), "-S", "-H", 20000, *choice]

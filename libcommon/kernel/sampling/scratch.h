@@ -110,7 +110,7 @@ INLINE __u32 half_word_at(const char *bytes, __u8 offset)
 }
 
 // Ends the capture, and leaves the sample to the loader. Returns 0: false, no hash, no address.
-INLINE __u32 defer(const struct capture *capture)
+INLINE __u8 defer(const struct capture *capture)
 {
 	capture->sample->outcome = CAPTURE_DEFERRED;
 	return 0;
