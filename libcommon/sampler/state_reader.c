@@ -18,6 +18,9 @@ enum {
 	// then, since asking takes as long as reading its stack.
 	TRUSTED_STREAK = 64,
 	TRUSTED_CHECK_INTERVAL = 8,
+	// Nor is one asked about that has kept the CPU since the last look, but for one part in so
+	// many.
+	TRUSTED_SHARE_OFF = 8,
 };
 
 // Where the kernel keeps no times, the count of switches at least shows that a thread has run.
@@ -34,6 +37,8 @@ bool state_reader_begin(struct state_reader *reader)
 {
 	const struct process_times last = reader->times;
 	reader->earlier_ran_ns = last.ran_ns;
+	reader->earlier_arrivals = last.arrivals;
+	reader->earlier_ns = reader->begun_ns;
 	reader->begun_ns = monotonic_ns();
 	reader->begun = reader->times = read_times(reader->process);
 	const bool has_arrived = reader->times.arrivals != last.arrivals;
@@ -63,13 +68,17 @@ static bool was_displaced(struct state_reader *reader, struct wakeup *wakeup)
 	if (!reader->tells_queued || !wakeup)
 		return true;
 	const uint32_t streak = reader->running_streak;
-	const bool is_trusted = streak >= TRUSTED_STREAK && streak % TRUSTED_CHECK_INTERVAL != 0;
+	const int64_t ran_ns = reader->begun.ran_ns - reader->earlier_ran_ns;
+	const int64_t interval_ns = reader->begun_ns - reader->earlier_ns;
+	const bool has_had_cpu = reader->begun.arrivals == reader->earlier_arrivals + 1 &&
+	                         interval_ns - ran_ns <= interval_ns / TRUSTED_SHARE_OFF;
+	const bool is_trusted =
+		has_had_cpu || (streak >= TRUSTED_STREAK && streak % TRUSTED_CHECK_INTERVAL != 0);
 	// We may have got the CPU because it went to sleep, and by now it may have woken.
 	const bool is_too_late =
 		wakeup->late_ns > LATE_NS && monotonic_ns() - wakeup->woke_ns > MAX_LOOK_NS;
 	// The helper's waking often gives a queued thread the CPU for the moment until ours.
 	const int64_t least_ns = wakeup->was_helped ? MAX_SWITCH_NS : 0;
-	const int64_t ran_ns = reader->begun.ran_ns - reader->earlier_ran_ns;
 	bool is_displaced =
 		!is_too_late && (reader->begun.arrivals ? ran_ns > least_ns : ran_ns != 0);
 	if (is_displaced && !is_trusted) {

@@ -29,6 +29,8 @@ struct state_reader {
 	struct process_times begun;
 	int64_t begun_ns;
 	int64_t earlier_ran_ns; // before the last beginning
+	int64_t earlier_arrivals;
+	int64_t earlier_ns; // of the beginning before
 	uint64_t sleeps;
 	int64_t restless_until_ns;
 	int64_t uncounted_arrivals;
