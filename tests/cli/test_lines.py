@@ -29,7 +29,9 @@ class Case(sampling.TestCase):
         """Yields each engine, whether it sees the registers, and its samples."""
         php = self.start_calling(code, command)
         for engine, has_registers in ENGINES.items():
-            samples = self.samples("-p", php.pid, "-H", 1000, "-l", 40, "--engine", engine, *options)
+            # The kernel has no registers of a process that has been queued since we came.
+            clock = "--clock=cpu" if engine == "bpf" else "--clock=wall"
+            samples = self.samples("-p", php.pid, "-H", 1000, "-l", 40, "--engine", engine, clock, *options)
             yield engine, has_registers, samples
         harness.stop(php)
 

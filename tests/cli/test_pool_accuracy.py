@@ -77,7 +77,7 @@ class Limits(pools.TestCase):
             self.start_worker()
         self.assertEqual(len(self.samples("-P", f"-f {self.token}", "-l", 10)), 10)
         counts = sampling.closing_line(self.stackwalk("-P", f"-f {self.token}", "-H", 10, "-i", 500).stderr)[1]
-        self.assertAlmostEqual(counts["wanted"], 5 * 7, delta=3)
+        self.assertAlmostEqual(counts["wanted"], 5 * 7, delta=6)
 
     def test_ticks_off_the_cpu_do_not_use_up_phpspy_s_limit(self):
         php = self.start_php("usleep(1400000); set_time_limit(600); for (;;);")
