@@ -183,7 +183,7 @@ void source_bound_frames(struct sample_source *source, size_t pool_size)
 #else
 #define KERNEL_SOURCE_TYPE NULL
 #define kernel_source_load(options, err) error_set(err, "this build was made without libbpf")
-#define kernel_source_unload(options)
+#define kernel_source_unload(options) ((void)(options))
 #endif
 
 bool sample_source_prepare(struct sampler_options *options, struct error *err)
