@@ -1,4 +1,4 @@
-#include "cmd/heap-sidecar/record.h"
+#include "cmd/heap-sidecar/dump_record.h"
 
 #include <inttypes.h>
 #include <time.h>
@@ -38,7 +38,7 @@ static void add_trace(struct json_writer *json, const char *key, const struct he
 	jsonw_close_array(json);
 }
 
-static void add_memory_stats(struct json_writer *json, const struct record *record)
+static void add_memory_stats(struct json_writer *json, const struct dump_record *record)
 {
 	const struct heap_summary *summary = &record->summary;
 	jsonw_open_object(json, "memory_stats");
@@ -51,7 +51,7 @@ static void add_memory_stats(struct json_writer *json, const struct record *reco
 	jsonw_close_object(json);
 }
 
-void record_add_reply(struct buffer *out, const struct record *record)
+void dump_record_add_reply(struct buffer *out, const struct dump_record *record)
 {
 	struct json_writer json = {.out = out};
 	jsonw_open_object(&json, NULL);
@@ -65,7 +65,7 @@ void record_add_reply(struct buffer *out, const struct record *record)
 	buffer_add_char(out, '\n');
 }
 
-void record_add_meta(struct buffer *out, const struct record *record)
+void dump_record_add_meta(struct buffer *out, const struct dump_record *record)
 {
 	const struct heap_summary *summary = &record->summary;
 	const time_t seconds = (time_t)record->facts->captured_at;
@@ -98,14 +98,14 @@ void record_add_meta(struct buffer *out, const struct record *record)
 	buffer_add_char(out, '\n');
 }
 
-void record_name_meta(struct buffer *out, struct str dump_name)
+void dump_record_name_meta(struct buffer *out, struct str dump_name)
 {
 	buffer_add(out, dump_name.data, dump_name.len - strlen(DUMP_SUFFIX));
 	buffer_add_str(out, STR(".meta.json"));
 }
 
 // The rest of the file holds the client's own text, which must have no say in this.
-bool record_parse_owner(struct str start, struct record_owner *owner)
+bool dump_record_parse_owner(struct str start, struct record_owner *owner)
 {
 	return scan_prefix(&start, STR("{\"pid\":")) && scan_number(&start, &owner->pid) &&
 	       scan_prefix(&start, STR(",\"uid\":")) && scan_number(&start, &owner->uid);

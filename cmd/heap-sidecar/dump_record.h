@@ -16,7 +16,7 @@ struct record_owner {
 	uint64_t uid;
 };
 
-struct record {
+struct dump_record {
 	uid_t uid;
 	const struct dump_request *request;
 	const struct dump_facts *facts;
@@ -27,11 +27,11 @@ struct record {
 };
 
 // Each is one line of JSON. The reply is under 100 KiB, whatever the process holds.
-void record_add_reply(struct buffer *out, const struct record *record);
-void record_add_meta(struct buffer *out, const struct record *record);
+void dump_record_add_reply(struct buffer *out, const struct dump_record *record);
+void dump_record_add_meta(struct buffer *out, const struct dump_record *record);
 
 // Adds the name of the .meta.json that goes with the dump of that name.
-void record_name_meta(struct buffer *out, struct str dump_name);
+void dump_record_name_meta(struct buffer *out, struct str dump_name);
 
 // From the start of a .meta.json. False if it does not say.
-bool record_parse_owner(struct str start, struct record_owner *owner);
+bool dump_record_parse_owner(struct str start, struct record_owner *owner);

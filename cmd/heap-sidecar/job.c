@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cmd/heap-sidecar/dump_record.h"
 #include "cmd/heap-sidecar/quota.h"
-#include "cmd/heap-sidecar/record.h"
 #include "formats/heap/rdump_writer.h"
 #include "libcommon/base/headroom.h"
 #include "libcommon/base/message.h"
@@ -94,12 +94,12 @@ static struct str merge_metadata(json_t *tags, json_t *own, struct arena *arena)
 }
 
 static bool save_meta(const struct options *opts, const struct peer *peer,
-                      const struct record *record, struct error *err)
+                      const struct dump_record *record, struct error *err)
 {
 	AUTO(buffer_free) struct buffer text = {0};
 	AUTO(buffer_free) struct buffer path = {0};
-	record_add_meta(&text, record);
-	record_name_meta(&path, record->path);
+	dump_record_add_meta(&text, record);
+	dump_record_name_meta(&path, record->path);
 	AUTO(output_free) struct output *out = spool_begin(&opts->spool, text.len, err);
 	if (!out || !output_write_bytes(out, text.data, text.len, err) ||
 	    !output_file_publish_as(out->file, buffer_cstring(&path), err))
@@ -118,7 +118,7 @@ static bool serve(const struct options *opts, const struct peer *peer,
 	if (!capture)
 		return false;
 	AUTO(arena_free) struct arena arena = {0};
-	struct record record = {
+	struct dump_record record = {
 		.uid = peer->uid,
 		.request = request,
 		.facts = &capture->facts,
@@ -141,7 +141,7 @@ static bool serve(const struct options *opts, const struct peer *peer,
 	}
 
 	AUTO(buffer_free) struct buffer reply = {0};
-	record_add_reply(&reply, &record);
+	dump_record_add_reply(&reply, &record);
 	peer_send(peer, buffer_str(&reply));
 	if (!opts->is_quiet)
 		message_warn("dumped pid %d%s: %s, %s", peer->pid,

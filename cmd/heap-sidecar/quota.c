@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cmd/heap-sidecar/record.h"
+#include "cmd/heap-sidecar/dump_record.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/size_text.h"
 #include "libcommon/process/process.h"
@@ -26,7 +26,7 @@ static bool read_owner(int folder_fd, const char *meta_name, struct record_owner
 	char start[RECORD_OWNER_BYTES];
 	const ssize_t len = read(fd, start, sizeof(start));
 	close(fd);
-	return record_parse_owner((struct str){start, (size_t)MAX(len, 0)}, owner);
+	return dump_record_parse_owner((struct str){start, (size_t)MAX(len, 0)}, owner);
 }
 
 // An earlier process may have had the same pid.
@@ -34,7 +34,7 @@ static void add_dump(struct disk_use *use, const struct peer *peer, int64_t star
                      int folder_fd, struct str name)
 {
 	AUTO(buffer_free) struct buffer meta_name = {0};
-	record_name_meta(&meta_name, name);
+	dump_record_name_meta(&meta_name, name);
 	struct record_owner owner;
 	struct stat dump, meta;
 	if (!read_owner(folder_fd, buffer_cstring(&meta_name), &owner) || owner.uid != peer->uid ||

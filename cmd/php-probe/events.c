@@ -30,11 +30,11 @@ struct probe_event event_from_record(const struct event_record *record, pid_t pi
 
 void event_add_callee(struct buffer *out, const struct probe_event *event)
 {
-	if (event->texts[CALL_CLASS].len > 0) {
-		buffer_add_str(out, event->texts[CALL_CLASS]);
+	if (event->texts[CALLED_CLASS].len > 0) {
+		buffer_add_str(out, event->texts[CALLED_CLASS]);
 		buffer_add_str(out, STR("::"));
 	}
-	buffer_add_str(out, event->texts[CALL_FUNCTION]);
+	buffer_add_str(out, event->texts[CALLED_FUNCTION]);
 }
 
 static bool is_incomplete(const struct probe_event *event)

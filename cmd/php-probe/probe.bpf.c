@@ -88,7 +88,7 @@ INLINE void send_event(struct user_registers *registers, const struct hit *hit)
 			used += (__u64)length;
 		}
 	}
-	send(hit, RECORD_EVENT, &event->head, offsetof(struct event_record, texts) + used);
+	send(hit, PROBE_RECORD_EVENT, &event->head, offsetof(struct event_record, texts) + used);
 }
 
 SEC("uprobe.s")
@@ -134,8 +134,8 @@ INLINE __u64 name_callee(struct user_registers *registers, const struct hit *hit
 	struct name_record *name = &hit->scratch->name;
 	name->kind = NAME_FUNCTION;
 	name->line = name->class_line = 0;
-	const __u64 size = fill_name(name, argument(registers, &site->arguments[CALL_CLASS]),
-	                             argument(registers, &site->arguments[CALL_FUNCTION]), 0);
+	const __u64 size = fill_name(name, argument(registers, &site->arguments[CALLED_CLASS]),
+	                             argument(registers, &site->arguments[CALLED_FUNCTION]), 0);
 	// Its last four bytes come before its own NUL and the empty file's.
 	__u64 tail_at = size - offsetof(struct name_record, texts) - sizeof("main") - 1;
 	OPAQUE(tail_at);

@@ -22,10 +22,10 @@ enum probe {
 
 // Of function-entry and function-return.
 enum call_argument {
-	CALL_FUNCTION,
-	CALL_FILE,
-	CALL_LINE,
-	CALL_CLASS,
+	CALLED_FUNCTION,
+	CALLED_FILE,
+	CALLED_LINE,
+	CALLED_CLASS,
 };
 
 // Of request-startup and request-shutdown.

@@ -94,9 +94,9 @@ bool report_is_done(const struct report *report)
 bool report_take(void *context, const struct record_head *record, size_t size)
 {
 	struct report *report = context;
-	if (record->kind == RECORD_EVENT)
+	if (record->kind == PROBE_RECORD_EVENT)
 		take_event(report, (const struct event_record *)record);
-	else if (record->kind == RECORD_STACK)
+	else if (record->kind == PROBE_RECORD_STACK)
 		take_stack(report, (const struct stack_record *)record, size);
 	else
 		take_name(report, (const struct name_record *)record);

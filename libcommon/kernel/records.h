@@ -116,10 +116,10 @@ struct notice {
 	__u32 limit_seconds;
 };
 
-enum record_kind {
-	RECORD_NAME,
-	RECORD_STACK,
-	RECORD_EVENT, // whose form is the program's own
+enum probe_record_kind {
+	PROBE_RECORD_NAME,
+	PROBE_RECORD_STACK,
+	PROBE_RECORD_EVENT, // whose form is the program's own
 };
 
 struct record_head {

@@ -51,7 +51,7 @@ INLINE bool lose(enum loss cause)
 }
 
 // The reader looks on a timer: waking it would cost the target more than the record does.
-INLINE bool send(const struct hit *hit, enum record_kind kind, struct record_head *record,
+INLINE bool send(const struct hit *hit, enum probe_record_kind kind, struct record_head *record,
                  __u64 size)
 {
 	const bool is_first_thread = bpf_get_current_pid_tgid() >> 32 == hit->tid;

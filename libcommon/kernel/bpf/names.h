@@ -109,7 +109,7 @@ INLINE bool send_name(const struct hit *hit, __u64 size)
 	if (sent && *sent == mark)
 		return true;
 	OPAQUE(size);
-	if (size > sizeof(*name) || !send(hit, RECORD_NAME, &name->head, size))
+	if (size > sizeof(*name) || !send(hit, PROBE_RECORD_NAME, &name->head, size))
 		return false;
 	if (sent)
 		*sent = mark;

@@ -83,6 +83,6 @@ INLINE void send_stack(struct hit *hit)
 	if (scratch->walk.end == WALK_UNDER_WAY)
 		lose(LOSS_TOO_DEEP);
 	else if (scratch->walk.end == WALK_WHOLE && depth <= MAX_FRAMES)
-		send(hit, RECORD_STACK, &scratch->stack.head,
+		send(hit, PROBE_RECORD_STACK, &scratch->stack.head,
 		     offsetof(struct stack_record, entries) + depth * sizeof(struct stack_entry));
 }
