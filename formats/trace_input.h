@@ -26,6 +26,7 @@ struct trace_input_options {
 	// The caller wants only each stack's count, state, period and clock. A stack's first sample
 	// still comes in order, but later ones may be merged, and have no pid, time or annotations.
 	bool totals_only;
+	bool with_records;      // they come among the samples; not with `totals_only`
 	bool is_all_or_nothing; // the caller writes nothing after a fault
 	bool shows_progress;
 	struct input_options reading;

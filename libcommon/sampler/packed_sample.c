@@ -1,27 +1,53 @@
 #include "libcommon/sampler/packed_sample.h"
 
+#include "libcommon/trace/record.h"
 #include "libcommon/trace/sample_request.h"
+
+// The structs come first, in the order of open_structs(), and then all their texts.
+struct packed_parts {
+	const struct frame **frames;
+	struct annotation *notes;
+	struct sample_request *request;
+	struct record *record;
+	const char *text;
+};
+
+static struct packed_parts open_structs(struct packed_sample *packed)
+{
+	struct packed_parts parts = {.frames = (void *)(packed + 1)};
+	parts.notes = (void *)(parts.frames + packed->stack.depth);
+	parts.request = (void *)(parts.notes + packed->sample.annotation_count);
+	parts.record = (void *)(parts.request + (packed->sample.request != NULL));
+	parts.text = (const char *)(parts.record + (packed->sample.record != NULL));
+	return parts;
+}
+
+static void take_text(struct packed_parts *parts, struct str *text)
+{
+	text->data = parts->text;
+	parts->text += text->len;
+}
 
 const struct sample *packed_sample_open(struct packed_sample *packed)
 {
-	const struct frame **frames = (void *)(packed + 1);
-	struct annotation *notes = (void *)(frames + packed->stack.depth);
-	struct sample_request *request = (void *)(notes + packed->sample.annotation_count);
-	const char *text = (const char *)(packed->sample.request ? request + 1 : request);
-	for (size_t i = 0; packed->sample.request && i < REQUEST_PART_COUNT; i++) {
-		packed->sample.request = request;
-		request->parts[i].data = text;
-		text += request->parts[i].len;
+	struct sample *sample = &packed->sample;
+	struct packed_parts parts = open_structs(packed);
+	for (size_t i = 0; sample->request && i < REQUEST_PART_COUNT; i++)
+		take_text(&parts, &parts.request->parts[i]);
+	for (size_t i = 0; sample->record && i < RECORD_TEXT_COUNT; i++)
+		take_text(&parts, &parts.record->texts[i]);
+	for (size_t i = 0; i < sample->annotation_count; i++) {
+		take_text(&parts, &parts.notes[i].key);
+		take_text(&parts, &parts.notes[i].value);
 	}
-	for (size_t i = 0; i < packed->sample.annotation_count; i++) {
-		notes[i].key.data = text;
-		notes[i].value.data = text + notes[i].key.len;
-		text += notes[i].key.len + notes[i].value.len;
-	}
-	packed->stack.frames = frames;
-	packed->sample.stack = &packed->stack;
-	packed->sample.annotations = notes;
-	return &packed->sample;
+	take_text(&parts, &sample->served.route);
+	take_text(&parts, &sample->call.target);
+	packed->stack.frames = parts.frames;
+	sample->stack = &packed->stack;
+	sample->annotations = parts.notes;
+	sample->request = sample->request ? parts.request : NULL;
+	sample->record = sample->record ? parts.record : NULL;
+	return sample;
 }
 
 void packed_sample_add(struct buffer *buffer, const struct sample *sample)
@@ -34,12 +60,17 @@ void packed_sample_add(struct buffer *buffer, const struct sample *sample)
 	buffer_add(buffer, sample->annotations,
 	           sample->annotation_count * sizeof(struct annotation));
 	buffer_add(buffer, sample->request, sample->request ? sizeof(*sample->request) : 0);
+	buffer_add(buffer, sample->record, sample->record ? sizeof(*sample->record) : 0);
 	for (size_t i = 0; sample->request && i < REQUEST_PART_COUNT; i++)
 		buffer_add_str(buffer, sample->request->parts[i]);
+	for (size_t i = 0; sample->record && i < RECORD_TEXT_COUNT; i++)
+		buffer_add_str(buffer, sample->record->texts[i]);
 	for (size_t i = 0; i < sample->annotation_count; i++) {
 		buffer_add_str(buffer, sample->annotations[i].key);
 		buffer_add_str(buffer, sample->annotations[i].value);
 	}
+	buffer_add_str(buffer, sample->served.route);
+	buffer_add_str(buffer, sample->call.target);
 	buffer_add(buffer, padding, -buffer->len % sizeof(padding));
 	((struct packed_sample *)(void *)(buffer->data + start))->size = buffer->len - start;
 }

@@ -117,6 +117,20 @@ static struct str number_text(uint64_t number, struct buffer *scratch)
 	return buffer_str(scratch);
 }
 
+static struct str request_id(const struct sample *sample, struct buffer *scratch)
+{
+	scratch->len = 0;
+	served_request_add_id(&sample->served, scratch);
+	return buffer_str(scratch);
+}
+
+static struct str call_text(const struct sample *sample, struct buffer *scratch)
+{
+	scratch->len = 0;
+	call_add_text(&sample->call, scratch);
+	return buffer_str(scratch);
+}
+
 bool sample_lookup(const struct sample *sample, struct str key, struct buffer *scratch,
                    struct str *value)
 {
@@ -124,6 +138,14 @@ bool sample_lookup(const struct sample *sample, struct str key, struct buffer *s
 		*value = number_text(sample->pid, scratch);
 	else if (sample->state != STATE_UNKNOWN && str_equal(key, STR("state")))
 		*value = sample_state_name(sample->state);
+	else if (sample->served.route.len > 0 && str_equal(key, STR("route")))
+		*value = sample->served.route;
+	else if (sample->is_served && str_equal(key, STR("request")))
+		*value = request_id(sample, scratch);
+	else if (sample->call.kind != CALL_NONE && str_equal(key, STR("call")))
+		*value = call_text(sample, scratch);
+	else if (sample->call.kind != CALL_NONE && str_equal(key, STR("call_kind")))
+		*value = call_kind_name(sample->call.kind);
 	else if (str_equal(key, STR("period_us")))
 		*value = number_text(sample->value, scratch);
 	else if (str_equal(key, STR("clock")))

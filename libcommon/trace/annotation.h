@@ -39,9 +39,10 @@ void annotation_list_clear(struct annotation_list *list);
 void annotation_list_free(struct annotation_list *list);
 DEFINE_AUTO_VALUE(struct annotation_list, annotation_list_free)
 
-// Finds what a sample says about `key`: its pid, state or period, an annotation, or its segment's
-// metadata. The "glopeek " or "varpeek " that starts a key may be left out. Numbers are written
-// into `scratch`. The keys of the other fields are found in a sample that `is_spelled`.
+// Finds what a sample says about `key`: its pid, state, period, request, route, call or call_kind,
+// an annotation, or its segment's metadata. The "glopeek " or "varpeek " that starts a key may be
+// left out. Numbers are written into `scratch`. The keys of the other fields are found in a sample
+// that `is_spelled`.
 bool sample_lookup(const struct sample *sample, struct str key, struct buffer *scratch,
                    struct str *value);
 

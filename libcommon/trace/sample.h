@@ -2,7 +2,9 @@
 // A sample owns nothing: what it points to lasts until its source yields the next one.
 #pragma once
 
+#include "libcommon/trace/call.h"
 #include "libcommon/trace/frame.h"
+#include "libcommon/trace/served_request.h"
 
 enum {
 	SAMPLE_CALL_VALUE = 1,
@@ -60,6 +62,7 @@ struct sample {
 	bool has_tid;
 	bool has_time;
 	bool has_memory;
+	bool is_served; // it belongs to a request
 	// The annotations also spell the thread, memory usage and request. So it is in a sample
 	// that was read, whose copy must keep their order and wording: see formats/sample_fields.h.
 	bool is_spelled;
@@ -68,13 +71,19 @@ struct sample {
 	int64_t time_us; // Unix time, if the trace has an origin; never negative
 	enum sample_state state;
 	struct memory_usage memory;
-	const struct sample_request *request; // or NULL; see sample_request.h
+	struct served_request served;         // all zeros without `is_served`
+	struct call call;                     // all zeros if it was in none
+	const struct sample_request *request; // what -r records, or NULL; see sample_request.h
+	const struct record *record;          // if set, this is no sample: see record.h
 	// What has no field, such as peeked variables.
 	const struct annotation *annotations;
 	size_t annotation_count;
 	const struct annotation *metadata; // of its .rbt segment: the host, say
 	size_t metadata_count;
 };
+
+// The caller adds the pid, time, request and call.
+struct sample sample_of_record(const struct record *record);
 
 static inline bool sample_is_call(const struct sample *sample)
 {
