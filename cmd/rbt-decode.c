@@ -14,13 +14,15 @@ struct decoder {
 	struct output *out;
 	bool write_failed;
 	struct text_writer writer;
-	struct buffer record;
+	struct buffer text;
 };
 
 #define AT(field) OPTION_FIELD(struct decoder, field)
 
 static const struct option_row options[] = {
 	{"json", 0, option_flag, AT(json), .help = "one JSON object for each sample"},
+	{"records", 0, option_flag, AT(input.with_records), .needs = "json",
+         .help = "and one for each record, such as a request's end"},
 	{.table = trace_stream_options, .at = AT(input)},
 	{0},
 };
@@ -66,16 +68,16 @@ static bool flush(void *context, const struct input *input, int64_t *wake_ns, st
 static bool print_sample(void *context, const struct sample *sample, struct error *err)
 {
 	struct decoder *decoder = context;
-	struct buffer *record = &decoder->record;
-	record->len = 0;
+	struct buffer *text = &decoder->text;
+	text->len = 0;
 	if (decoder->json) {
-		sample_json_add(&(struct json_writer){.out = record}, sample, true);
-		buffer_add_char(record, '\n');
+		sample_json_add(&(struct json_writer){.out = text}, sample, true);
+		buffer_add_char(text, '\n');
 	} else {
-		text_writer_add(&decoder->writer, sample, record);
+		text_writer_add(&decoder->writer, sample, text);
 	}
-	for (uint64_t copy = 0; copy < sample->count && !decoder->write_failed; copy++) {
-		buffer_add_str(&decoder->out->pending, buffer_str(record));
+	for (uint64_t copy = 0; copy < MAX(sample->count, 1) && !decoder->write_failed; copy++) {
+		buffer_add_str(&decoder->out->pending, buffer_str(text));
 		decoder->write_failed = !output_flush_if_full(decoder->out, err);
 	}
 	return !decoder->write_failed;
@@ -85,7 +87,7 @@ static bool finish(void *context, struct error *err)
 {
 	struct decoder *decoder = context;
 	text_writer_free(&decoder->writer);
-	buffer_free(&decoder->record);
+	buffer_free(&decoder->text);
 	return decoder->write_failed || output_close(decoder->out, err);
 }
 
@@ -97,6 +99,7 @@ int main(int argc, char **argv)
 	struct trace_input_options *input = &decoder.input;
 	input->paths =
 		trace_operands(options_parse(&program, argc, argv, &decoder), &input->path_count);
+	input->with_records |= !decoder.json;
 	input->shows_progress = writes_to_file(input->output_path);
 	return trace_pump(input, &sink, &decoder);
 }

@@ -18,7 +18,7 @@ static const struct program program = {
 
 int main(int argc, char **argv)
 {
-	struct trace_input_options opts = {.shows_progress = true};
+	struct trace_input_options opts = {.with_records = true, .shows_progress = true};
 	const struct operands files = options_parse(&program, argc, argv, &opts);
 	cli_refuse_terminal(opts.output_path, "binary", ".rbt");
 	opts.paths = trace_operands(files, &opts.path_count);

@@ -23,7 +23,8 @@ static bool start(void *context, struct output *out, struct error *err)
 static bool add(void *context, const struct sample *sample, struct error *err)
 {
 	struct relay *relay = context;
-	for (struct sample rest = *sample; rest.count > 0 && !relay->write_failed;) {
+	struct sample rest = *sample;
+	do {
 		const struct sample *edited = &rest;
 		if (relay->edit && !relay->edit(relay->context, &edited, err)) {
 			output_note_failure(relay->out);
@@ -33,7 +34,7 @@ static bool add(void *context, const struct sample *sample, struct error *err)
 			break;
 		relay->write_failed = !rbt_writer_add(relay->writer, edited, err);
 		rest.count -= edited->count;
-	}
+	} while (rest.count > 0 && !relay->write_failed);
 	return !relay->write_failed;
 }
 

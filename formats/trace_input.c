@@ -34,6 +34,7 @@ struct trace_input *trace_input_open(const struct trace_input_options *options, 
 	struct trace_input *input = xcalloc(1, sizeof(*input));
 	input->options = *options;
 	input->source.totals_only = options->totals_only;
+	input->source.with_records = options->with_records;
 	input->source.default_period_us =
 		options->period_us ? options->period_us : SAMPLE_DEFAULT_PERIOD_US;
 	return input;

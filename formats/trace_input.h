@@ -24,7 +24,8 @@ struct trace_input_options {
 	const char *output_path; // which must not be an input; NULL is standard output
 	uint32_t period_us;      // for text that states none; 0 is the usual
 	// The caller wants only each stack's count, state, period and clock. A stack's first sample
-	// still comes in order, but later ones may be merged, and have no pid, time or annotations.
+	// still comes in order, but later ones may be merged, and have no pid, time, call or
+	// annotations. None has a request.
 	bool totals_only;
 	bool with_records;      // they come among the samples; not with `totals_only`
 	bool is_all_or_nothing; // the caller writes nothing after a fault

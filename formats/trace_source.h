@@ -29,6 +29,7 @@ struct trace_source {
 	uint32_t default_period_us;
 	bool used_default_period;
 	bool totals_only;   // see trace_input_options
+	bool with_records;  // likewise
 	size_t cache_bytes; // what a reader holds besides, for as long as the tables last
 };
 

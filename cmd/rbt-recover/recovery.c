@@ -116,7 +116,7 @@ static bool recover_segments(struct recovery *recovery, const struct rbt_bytes *
 			add_counts(recovery->doubtful,
 		                   check.sound.samples - MIN(check.sound.samples, trusted.samples));
 		recovery->kept = add_counts(recovery->kept, kept.samples);
-		if (kept.samples > 0 &&
+		if ((kept.samples > 0 || kept.has_records) &&
 		    !copy(recovery, (struct str){bytes.data + offset, kept.size}, err))
 			return false;
 		offset += check.size;

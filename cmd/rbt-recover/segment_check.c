@@ -16,6 +16,7 @@ enum {
 struct event_walk {
 	bool is_timed;
 	bool is_ended;
+	bool has_workers;
 	uint64_t strings;
 	bool is_out_of_order; // the strings' ids do not count up from 0, as every writer's do
 	struct segment_prefix read;
@@ -42,7 +43,8 @@ size_t segment_find_header(struct str bytes)
 	}
 }
 
-// The reader ignores bytes after a sample's fields, but no writer puts them there untagged.
+// The reader ignores bytes after a sample's fields, but no writer puts them there untagged,
+// other than a request's mark.
 static bool is_plain_sample(const struct event_walk *walk, uint8_t type, struct byte_reader fields)
 {
 	if (type == RBT_COMPACT_SAMPLE)
@@ -52,7 +54,8 @@ static bool is_plain_sample(const struct event_walk *walk, uint8_t type, struct 
 		bytes_varint(&fields);
 	if (walk->is_timed && fields.rest.len > 0)
 		bytes_varint(&fields);
-	return fields.fault == BYTES_OK && (fields.rest.len == 0 || rbt_take_extension(&fields));
+	return fields.fault == BYTES_OK && (fields.rest.len == 0 || rbt_take_extension(&fields) ||
+	                                    (walk->has_workers && type == RBT_SAMPLE));
 }
 
 static enum damage check_count(const struct event_walk *walk, struct byte_reader fields)
@@ -70,8 +73,12 @@ static enum damage take_event(struct event_walk *walk, const struct rbt_event *e
 {
 	struct byte_reader fields = {.rest = payload};
 	struct segment_prefix after = {walk->read.size + event->head_size + payload.len,
-	                               walk->read.samples};
-	if (rbt_closes_sample(event->type)) {
+	                               walk->read.samples, walk->read.has_records};
+	walk->has_workers |= event->type == RBT_WORKER_DEF;
+	if (event->type == RBT_RECORD) {
+		after.has_records = true;
+		walk->settled = walk->read;
+	} else if (rbt_closes_sample(event->type)) {
 		const bool is_repeat = event->type == RBT_REPEAT_SAMPLE;
 		if ((!is_repeat && !is_plain_sample(walk, event->type, fields)) ||
 		    __builtin_add_overflow(after.samples, is_repeat ? event->value : 1,
@@ -98,6 +105,12 @@ static enum damage take_event(struct event_walk *walk, const struct rbt_event *e
 	return DAMAGE_NONE;
 }
 
+static bool is_known_type(uint8_t type)
+{
+	return (type >= RBT_FRAME_DEF && type <= RBT_ANNOTATION) ||
+	       (type >= RBT_WORKER_DEF && type <= RBT_RECORD);
+}
+
 static enum damage step(struct event_walk *walk, struct str rest)
 {
 	struct rbt_event event;
@@ -105,7 +118,7 @@ static enum damage step(struct event_walk *walk, struct str rest)
 	const bool is_cut_header = str_starts_with(RBT_MAGIC, rest) ||
 	                           (str_starts_with(rest, RBT_MAGIC) && rest.len < RBT_HEADER_SIZE);
 	if (!is_cut_header) {
-		if (walk->is_ended || event.type < RBT_FRAME_DEF || event.type > RBT_ANNOTATION ||
+		if (walk->is_ended || !is_known_type(event.type) ||
 		    (fault != BYTES_OK && fault != BYTES_TOO_FEW) ||
 		    event.payload_size > RBT_MAX_PAYLOAD)
 			return DAMAGE_GARBLED;

@@ -20,6 +20,7 @@ enum damage {
 struct segment_prefix {
 	size_t size;
 	uint64_t samples;
+	bool has_records;
 };
 
 struct segment_check {

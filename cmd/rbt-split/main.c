@@ -53,7 +53,7 @@ static const struct program program = {
 
 int main(int argc, char **argv)
 {
-	struct options opts = {.input.shows_progress = true};
+	struct options opts = {.input = {.with_records = true, .shows_progress = true}};
 	const struct operands files = options_parse(&program, argc, argv, &opts);
 	if (!opts.every_ns && !opts.size && !opts.by_pid && !opts.keep)
 		cli_usage_error("say where to cut, with --every, --size, --by-pid or --keep");

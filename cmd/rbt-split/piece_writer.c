@@ -33,7 +33,7 @@ bool piece_writer_add(struct piece_writer *writer, const struct sample *sample, 
 	struct piece *piece = writer->piece;
 	if (__builtin_add_overflow(piece->samples, sample->count, &piece->samples))
 		piece->samples = UINT64_MAX;
-	if (sample->has_time) {
+	if (sample->has_time && !sample->record) {
 		piece->first_us =
 			piece->has_time ? MIN(piece->first_us, sample->time_us) : sample->time_us;
 		piece->last_us = MAX(piece->last_us, sample->time_us);

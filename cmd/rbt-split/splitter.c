@@ -9,6 +9,7 @@
 #include "libcommon/base/message.h"
 #include "libcommon/cli/shutdown.h"
 #include "libcommon/trace/annotation.h"
+#include "libcommon/trace/record.h"
 
 // How long a window stays open after its end, for samples that are on their way.
 #define LATENESS_US (500 * INT64_C(1000))
@@ -123,11 +124,17 @@ static int64_t add_times(int64_t a_us, int64_t b_us)
 	return a_us > INT64_MAX - b_us ? INT64_MAX : a_us + b_us;
 }
 
+static int64_t window_of(const struct splitter *splitter, const struct sample *sample)
+{
+	const int64_t every_us = splitter->opts->every_ns / NS_PER_US;
+	return every_us ? sample->time_us / every_us : 0;
+}
+
 static struct open_piece *find_slot(struct splitter *splitter, const struct sample *sample,
                                     uint64_t pid, struct error *err)
 {
 	const int64_t every_us = splitter->opts->every_ns / NS_PER_US;
-	const int64_t window = every_us ? sample->time_us / every_us : 0;
+	const int64_t window = window_of(splitter, sample);
 	for (size_t i = 0; i < splitter->slot_count; i++)
 		if (splitter->slots[i].pid == pid && splitter->slots[i].window == window)
 			return &splitter->slots[i];
@@ -144,6 +151,7 @@ static struct open_piece *find_slot(struct splitter *splitter, const struct samp
 	const struct piece facts = {
 		.has_time = sample->has_time,
 		.first_us = sample->time_us,
+		.last_us = sample->time_us,
 		.has_pid = splitter->opts->by_pid,
 		.pid = pid,
 	};
@@ -154,6 +162,29 @@ static struct open_piece *find_slot(struct splitter *splitter, const struct samp
 	return slot;
 }
 
+// A record joins the piece of its time if that is open, or else the latest, so that few pieces
+// have no sample.
+static struct open_piece *find_slot_for_record(struct splitter *splitter,
+                                               const struct sample *record, uint64_t pid)
+{
+	struct open_piece *latest = NULL;
+	for (size_t i = 0; i < splitter->slot_count; i++) {
+		struct open_piece *slot = &splitter->slots[i];
+		if (slot->pid != pid)
+			continue;
+		if (slot->window == window_of(splitter, record))
+			return slot;
+		latest = slot;
+	}
+	return latest;
+}
+
+// These are repeated, and say nothing without samples.
+static bool is_background(const struct record *record)
+{
+	return record->kind == RECORD_SETUP || record->kind == RECORD_POOL;
+}
+
 static bool add(void *context, const struct sample *sample, struct error *err)
 {
 	struct splitter *splitter = context;
@@ -161,11 +192,15 @@ static bool add(void *context, const struct sample *sample, struct error *err)
 	uint64_t pid = 0;
 	if (opts->by_pid && !sample_need_pid(sample, "--by-pid", &pid, err))
 		return false;
-	if (opts->every_ns && (!sample_need_time(sample, "--every", err) ||
-	                       !advance_clock(splitter, sample->time_us, err)))
+	if (opts->every_ns && !sample->record &&
+	    (!sample_need_time(sample, "--every", err) ||
+	     !advance_clock(splitter, sample->time_us, err)))
 		return false;
-	struct open_piece *slot = find_slot(splitter, sample, pid, err);
-	if (!slot)
+	struct open_piece *slot =
+		sample->record ? find_slot_for_record(splitter, sample, pid) : NULL;
+	if (!slot && sample->record && is_background(sample->record))
+		return true;
+	if (!slot && !(slot = find_slot(splitter, sample, pid, err)))
 		return false;
 
 	slot->last_used = splitter->sample_number++;

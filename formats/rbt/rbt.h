@@ -26,7 +26,8 @@ enum {
 	RBT_LINE_IS_UNKNOWN = 1,
 };
 
-// The extension of a stack is the state of its samples, which so costs nothing for each of them.
+// The extension of a stack is the state and the call of its samples, which so cost nothing for each
+// of them.
 _Static_assert(STATE_RUNNING == 1 && STATE_QUEUED == 2 && STATE_WAITING == 3,
                "files have these numbers");
 
@@ -43,6 +44,10 @@ enum rbt_type {
 	RBT_STRING_DEF = 0x0a,
 	RBT_ANNOTATION = 0x0b,
 	RBT_HEADER = 'R',
+	// Ours, and far from those that reli may add.
+	RBT_WORKER_DEF = 0x70,
+	RBT_ROUTE_DEF = 0x71,
+	RBT_RECORD = 0x72,
 };
 
 // An event, or a header, as far as its first bytes tell.
@@ -61,7 +66,8 @@ static inline bool rbt_is_sample(uint8_t type)
 // Whether an event of this type means that no more can be said about the sample before it.
 static inline bool rbt_closes_sample(uint8_t type)
 {
-	return rbt_is_sample(type) || type == RBT_REPEAT_SAMPLE || type == RBT_HEADER;
+	return rbt_is_sample(type) || type == RBT_REPEAT_SAMPLE || type == RBT_HEADER ||
+	       type == RBT_RECORD;
 }
 
 // `bytes` is not empty. The payload need not be there.

@@ -99,6 +99,11 @@ take_string(struct rbt_definitions *defs, struct byte_reader *fields)
 	return index == NO_INDEX ? NULL : defs->strings.defs[index];
 }
 
+const struct str *rbt_take_string(struct rbt_definitions *defs, struct byte_reader *fields)
+{
+	return take_string(defs, fields);
+}
+
 bool rbt_take_annotations(struct rbt_definitions *defs, struct byte_reader *fields, size_t count,
                           struct annotation_list *list)
 {
@@ -250,16 +255,23 @@ static bool is_within_size_limit(struct rbt_definitions *defs, const struct fram
 	return trace_source_allows_size(defs->source, size);
 }
 
-// A state of a later release is none to us.
-static enum sample_state take_state(struct byte_reader *fields)
+// A state or a kind of call of a later release is none to us.
+static bool take_stack_extension(struct rbt_definitions *defs, struct byte_reader *fields,
+                                 struct rbt_resolved *resolved)
 {
-	const uint64_t number = rbt_take_extension(fields) ? bytes_varint(fields) : STATE_UNKNOWN;
-	return number < STATE_COUNT ? (enum sample_state)number : STATE_UNKNOWN;
+	if (!rbt_take_extension(fields))
+		return true;
+	const uint64_t state = bytes_varint(fields), kind = bytes_varint(fields);
+	resolved->stack_state = state < STATE_COUNT ? state & 0xf : STATE_UNKNOWN;
+	resolved->call_kind =
+		kind < CALL_KIND_COUNT && fields->rest.len > 0 ? kind & 0xf : CALL_NONE;
+	return resolved->call_kind == CALL_NONE ||
+	       (resolved->call_target = take_string(defs, fields));
 }
 
 // Out of line, so that what is done for every sample stays a few instructions.
 __attribute__((noinline)) static const struct stack *
-build_stack(struct rbt_definitions *defs, const struct str *def, enum sample_state *state)
+build_stack(struct rbt_definitions *defs, const struct str *def, struct rbt_resolved *resolved)
 {
 	struct byte_reader fields = {.rest = *def};
 	struct frame_list *list = &defs->scratch_frames;
@@ -276,14 +288,13 @@ build_stack(struct rbt_definitions *defs, const struct str *def, enum sample_sta
 		// Whoever is handed a new stack looks up each of its frames by id.
 		__builtin_prefetch(&(*frame)->id);
 	}
-	*state = take_state(&fields);
-	return is_within_size_limit(defs, list)
+	return take_stack_extension(defs, &fields, resolved) && is_within_size_limit(defs, list)
 	               ? stack_table_intern(&defs->source->stacks, list->frames, list->depth)
 	               : NULL;
 }
 
 bool rbt_resolve_stack(struct rbt_definitions *defs, uint64_t id, struct stack *stack,
-                       enum sample_state *state)
+                       struct sample *sample)
 {
 	const size_t index = need_index(defs, &defs->stacks, id, "stack");
 	if (index == NO_INDEX)
@@ -292,14 +303,19 @@ bool rbt_resolve_stack(struct rbt_definitions *defs, uint64_t id, struct stack *
 	if (!is_fresh(defs, resolved)) {
 		if (trace_source_renew_if_full(defs->source))
 			defs->epoch++;
-		const struct stack *built = build_stack(defs, defs->stacks.defs[index], state);
+		*resolved = (struct rbt_resolved){.epoch = defs->epoch};
+		const struct stack *built = build_stack(defs, defs->stacks.defs[index], resolved);
 		if (!built)
 			return false;
-		*resolved = (struct rbt_resolved){built->frames, built->id, built->depth & 0xffffff,
-		                                  *state & 0xff, defs->epoch};
+		resolved->item = built->frames;
+		resolved->stack_id = built->id;
+		resolved->stack_depth = built->depth & 0xffffff;
 	}
 	*stack = (struct stack){resolved->item, resolved->stack_depth, resolved->stack_id};
-	*state = resolved->stack_state;
+	sample->state = resolved->stack_state;
+	sample->call =
+		(struct call){resolved->call_kind, 0,
+	                      resolved->call_target ? *resolved->call_target : (struct str){0}};
 	return true;
 }
 

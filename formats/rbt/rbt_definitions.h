@@ -15,8 +15,10 @@ struct rbt_resolved {
 	const void *item; // a frame, or a stack's array of frames; NULL if it was never resolved
 	uint32_t stack_id;
 	uint32_t stack_depth : 24;
-	uint32_t stack_state : 8;
-	uint64_t epoch; // all this is stale under any other
+	uint32_t stack_state : 4;
+	uint32_t call_kind : 4;
+	const struct str *call_target; // NULL with CALL_NONE
+	uint64_t epoch;                // all this is stale under any other
 };
 
 // Definitions by id. A file may use any ids, but those that count up from 0 need no hashing.
@@ -61,9 +63,13 @@ bool rbt_define(struct rbt_definitions *defs, enum rbt_type type, struct byte_re
 bool rbt_take_annotations(struct rbt_definitions *defs, struct byte_reader *fields, size_t count,
                           struct annotation_list *list);
 
-// May renew the source's tables, which ends the life of all earlier stacks.
+// Takes a string's id.
+const struct str *rbt_take_string(struct rbt_definitions *defs, struct byte_reader *fields);
+
+// Sets `stack`, and the sample's state and call. May renew the source's tables, which ends the life
+// of all earlier stacks.
 bool rbt_resolve_stack(struct rbt_definitions *defs, uint64_t id, struct stack *stack,
-                       enum sample_state *state);
+                       struct sample *sample);
 
 void rbt_definitions_clear(struct rbt_definitions *defs);
 void rbt_definitions_free(struct rbt_definitions *defs);

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "formats/rbt/rbt_definitions.h"
+#include "formats/rbt/rbt_request_reader.h"
 #include "formats/rbt/rbt_tally.h"
 #include "formats/sample_fields.h"
 #include "libcommon/base/scan.h"
@@ -38,7 +38,10 @@ struct rbt_reader {
 	struct stack stack;
 	struct sample_request request;
 	struct annotation_list annotations;
-	bool is_repeat_ready;
+	struct rbt_request_reader requests;
+	struct sample record_sample;
+	struct record record;
+	const struct sample *ready; // a repeat or a record that was just read
 	bool ended;
 
 	struct rbt_tally tally;
@@ -52,6 +55,7 @@ struct rbt_reader *rbt_reader_new(struct trace_source *source)
 	struct rbt_reader *reader = xcalloc(1, sizeof(*reader));
 	reader->input = source->input;
 	reader->defs.source = source;
+	reader->requests.defs = &reader->defs;
 	return reader;
 }
 
@@ -60,6 +64,7 @@ void rbt_reader_free(struct rbt_reader *reader)
 	if (!reader)
 		return;
 	rbt_definitions_free(&reader->defs);
+	rbt_request_reader_clear(&reader->requests);
 	annotation_list_free(&reader->metadata);
 	annotation_list_free(&reader->annotations);
 	rbt_tally_free(&reader->tally);
@@ -83,6 +88,7 @@ static bool read_header(struct rbt_reader *reader, struct byte_reader *fields)
 		.blank.value = (uint32_t)bytes_fixed(fields, sizeof(uint32_t)),
 	};
 	rbt_definitions_clear(&reader->defs);
+	rbt_request_reader_clear(&reader->requests);
 	annotation_list_clear(&reader->metadata);
 	return true;
 }
@@ -113,16 +119,50 @@ static bool read_metadata(struct rbt_reader *reader, struct byte_reader *fields)
 	return true;
 }
 
+static int64_t clock_of(const struct segment_state *segment)
+{
+	return (int64_t)(segment->origin_us + segment->elapsed_us);
+}
+
+static bool fail_time(struct rbt_reader *reader)
+{
+	return input_fail(reader->input, "a sample's time is out of range");
+}
+
 static bool read_time(struct rbt_reader *reader, struct byte_reader *fields, int64_t *time_us)
 {
 	struct segment_state *segment = &reader->segment;
 	segment->elapsed_us += bytes_varint(fields);
-	const uint64_t lag_us = rbt_take_extension(fields) ? bytes_varint(fields) : 0;
-	const uint64_t clock_us = segment->origin_us + segment->elapsed_us;
-	if (segment->elapsed_us > INT64_MAX || clock_us > INT64_MAX || lag_us > clock_us)
-		return input_fail(reader->input, "a sample's time is out of range");
-	*time_us = (int64_t)(clock_us - lag_us);
-	return true;
+	*time_us = clock_of(segment);
+	return (segment->elapsed_us <= INT64_MAX && *time_us >= 0) || fail_time(reader);
+}
+
+// What we add after a sample's fields. A tally passes over marks, and so cannot follow any.
+static bool read_additions(struct rbt_reader *reader, struct byte_reader *fields)
+{
+	struct sample *sample = &reader->sample;
+	const bool has_call = sample->call.kind != CALL_NONE;
+	struct rbt_slot *slot = NULL;
+	if (reader->requests.slots.count > 0 && !str_starts_with(fields->rest, RBT_EXTENSION_TAG)) {
+		if (reader->defs.source->totals_only)
+			return true;
+		const uint64_t mark = bytes_varint(fields);
+		slot = rbt_follow_mark(&reader->requests, mark, fields, clock_of(&reader->segment),
+		                       sample);
+		if (!slot)
+			return false;
+		sample->call.number = has_call ? rbt_marked_call(slot, mark % RBT_MARK_COUNT) : 0;
+	}
+	if (rbt_take_extension(fields)) {
+		const uint64_t lag_us = bytes_varint(fields);
+		if (sample->has_time && (sample->time_us -= (int64_t)lag_us) < 0)
+			return fail_time(reader);
+		if (has_call && fields->rest.len > 0)
+			sample->call.number = (uint32_t)bytes_varint(fields);
+	}
+	if (slot && sample->call.number > 0)
+		slot->call_number = sample->call.number;
+	return rbt_fields_are_sound(reader->input, fields->fault);
 }
 
 static void clear_annotations(struct rbt_reader *reader)
@@ -144,7 +184,10 @@ static bool read_sample(struct rbt_reader *reader, const struct rbt_event *event
 	    !rbt_fields_are_sound(reader->input, fields->fault))
 		return false;
 
-	if (!rbt_resolve_stack(&reader->defs, id, &reader->stack, &sample->state))
+	sample->is_served = false;
+	sample->served = (struct served_request){0};
+	if (!rbt_resolve_stack(&reader->defs, id, &reader->stack, sample) ||
+	    (fields->rest.len > 0 && !read_additions(reader, fields)))
 		return false;
 	if (reader->defs.source->totals_only && id < reader->defs.stacks.in_order) {
 		rbt_tally_list(&reader->tally, id, &reader->stack, sample->state);
@@ -162,12 +205,37 @@ static bool read_sample(struct rbt_reader *reader, const struct rbt_event *event
 	return true;
 }
 
+static const struct sample *close_sample(struct rbt_reader *reader)
+{
+	reader->segment.position = SAMPLE_CLOSED;
+	reader->sample.metadata = reader->metadata.items;
+	reader->sample.metadata_count = reader->metadata.count;
+	return &reader->sample;
+}
+
 static bool read_repeat(struct rbt_reader *reader, uint64_t count)
 {
 	if (reader->segment.position == BEFORE_SAMPLES)
 		return input_fail(reader->input, "a repeat has no sample before it");
 	reader->sample.count = count;
-	reader->is_repeat_ready = count > 0;
+	reader->ready = count > 0 ? close_sample(reader) : NULL;
+	return true;
+}
+
+static bool read_record(struct rbt_reader *reader, struct byte_reader *fields)
+{
+	const struct trace_source *source = reader->defs.source;
+	struct sample *sample = &reader->record_sample;
+	if (source->totals_only)
+		return true;
+	if (!rbt_take_record(&reader->requests, fields, clock_of(&reader->segment), sample,
+	                     &reader->record))
+		return false;
+	sample->generation = source->frames.generation;
+	sample->metadata = reader->metadata.items;
+	sample->metadata_count = reader->metadata.count;
+	reader->ready =
+		source->with_records && reader->record.kind < RECORD_KIND_COUNT ? sample : NULL;
 	return true;
 }
 
@@ -216,6 +284,12 @@ __attribute__((noinline)) static bool apply_event(struct rbt_reader *reader, str
 	case RBT_FRAME_DEF:
 	case RBT_STACK_DEF:
 		return rbt_define(&reader->defs, event.type, fields);
+	case RBT_WORKER_DEF:
+		return rbt_define_worker(&reader->requests, fields);
+	case RBT_ROUTE_DEF:
+		return rbt_define_route(&reader->requests, fields);
+	case RBT_RECORD:
+		return read_record(reader, fields);
 	case RBT_HEADER:
 		return read_header(reader, fields);
 	case RBT_METADATA:
@@ -270,15 +344,6 @@ static bool read_event(struct rbt_reader *reader)
 	return true;
 }
 
-static const struct sample *close_sample(struct rbt_reader *reader)
-{
-	reader->segment.position = SAMPLE_CLOSED;
-	reader->is_repeat_ready = false;
-	reader->sample.metadata = reader->metadata.items;
-	reader->sample.metadata_count = reader->metadata.count;
-	return &reader->sample;
-}
-
 // Whether the last event changed what the tally's counts mean, or the next one may.
 static bool is_tally_due(const struct rbt_reader *reader, uint8_t next_type)
 {
@@ -309,9 +374,10 @@ const struct sample *rbt_reader_next(struct rbt_reader *reader)
 				return &reader->tallied;
 			input_take(input, rbt_tally_count(&reader->tally, input->window));
 		}
+		reader->ready = NULL;
 		reader->ended = !read_event(reader);
-		if (reader->is_repeat_ready)
-			return close_sample(reader);
+		if (reader->ready)
+			return reader->ready;
 	}
 	reader->ended = true;
 	return reader->segment.position == SAMPLE_OPEN ? close_sample(reader)

@@ -46,19 +46,29 @@ static size_t peek_plain_sample(const char *event, uint64_t *id)
 	return is_sound ? size : 0;
 }
 
+// Passes over short records, as long as another event starts after them.
+static size_t skip_records(struct str events, size_t offset)
+{
+	while ((uint8_t)events.data[offset] == RBT_RECORD && events.len - offset > 2 + INT8_MAX &&
+	       (uint8_t)events.data[offset + 1] <= INT8_MAX)
+		offset += 2 + (size_t)(uint8_t)events.data[offset + 1];
+	return offset;
+}
+
 size_t rbt_tally_count(struct rbt_tally *tally, struct str events)
 {
 	size_t taken = 0;
 	while (events.len - taken >= LOOKAHEAD) {
 		uint64_t id;
 		const size_t size = peek_plain_sample(events.data + taken, &id);
+		const size_t next = size == 0 ? 0 : skip_records(events, taken + size);
 		// An annotation or a repeat needs the reader to know the sample before it.
-		if (size == 0 || !rbt_is_sample((uint8_t)events.data[taken + size]) ||
+		if (size == 0 || !rbt_is_sample((uint8_t)events.data[next]) ||
 		    id >= tally->count_capacity || tally->counts[id] == 0 ||
 		    tally->counts[id] == UINT32_MAX)
 			break;
 		tally->counts[id]++;
-		taken += size;
+		taken = next;
 	}
 	return taken;
 }

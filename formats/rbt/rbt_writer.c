@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "formats/rbt/rbt.h"
+#include "formats/rbt/rbt_request_writer.h"
 #include "formats/sample_fields.h"
 #include "libcommon/base/clock.h"
 #include "libcommon/base/id_cache.h"
@@ -45,30 +45,40 @@ struct repeat_run {
 	uint64_t unwritten;
 };
 
+// A stack in a call.
+struct called_stack {
+	uint32_t stack_id;
+	uint16_t state;
+	uint16_t kind;
+};
+
 struct rbt_writer {
 	struct output *out;
 	uint64_t written;
 	int64_t last_write_ns;
-	bool is_sample_held; // by whoever reads the events so far
+	struct rbt_events events;
+	struct rbt_request_writer requests;
 	struct written_segment segment;
 	struct buffer other_clock;
 	struct spelled_sample spelled;
 	struct annotation_list metadata;
-	struct string_table strings;
 	struct id_cache frame_ids; // by the source's ids
 	struct id_cache stack_ids[STATE_COUNT];
+	struct string_table called_stacks; // each is a struct called_stack, and its target
+	struct id_cache called_stack_ids;
 	struct repeat_run run;
 	struct annotation_list run_annotations;
 	// Payloads being built. A definition is written while an event that needs it is half done.
 	struct buffer fields;
 	struct buffer frame_fields;
-	struct buffer string_fields;
 };
 
 struct rbt_writer *rbt_writer_new(struct output *out)
 {
 	struct rbt_writer *writer = xcalloc(1, sizeof(*writer));
 	writer->out = out;
+	writer->events.out = &out->pending;
+	writer->requests.events = &writer->events;
 	return writer;
 }
 
@@ -77,44 +87,18 @@ void rbt_writer_free(struct rbt_writer *writer)
 	buffer_free(&writer->other_clock);
 	annotation_list_free(&writer->metadata);
 	spelled_sample_free(&writer->spelled);
-	string_table_free(&writer->strings);
+	string_table_free(&writer->events.strings);
 	id_cache_free(&writer->frame_ids);
 	for (enum sample_state state = 0; state < STATE_COUNT; state++)
 		id_cache_free(&writer->stack_ids[state]);
+	string_table_free(&writer->called_stacks);
+	id_cache_free(&writer->called_stack_ids);
+	rbt_request_writer_clear(&writer->requests);
 	annotation_list_free(&writer->run_annotations);
 	buffer_free(&writer->fields);
 	buffer_free(&writer->frame_fields);
-	buffer_free(&writer->string_fields);
+	buffer_free(&writer->events.string_fields);
 	free(writer);
-}
-
-static void put_head(struct rbt_writer *writer, enum rbt_type type, uint64_t value)
-{
-	if (rbt_closes_sample((uint8_t)type))
-		writer->is_sample_held = type != RBT_REPEAT_SAMPLE;
-	buffer_add_char(&writer->out->pending, (char)type);
-	buffer_add_varint(&writer->out->pending, value);
-}
-
-// Leaves `fields` empty.
-static void put_event(struct rbt_writer *writer, enum rbt_type type, struct buffer *fields)
-{
-	put_head(writer, type, fields->len);
-	buffer_add_str(&writer->out->pending, buffer_str(fields));
-	fields->len = 0;
-}
-
-// Adds the string's id to `fields`, after defining it if it is new.
-static void add_string(struct rbt_writer *writer, struct buffer *fields, struct str text)
-{
-	const size_t next_id = writer->strings.count;
-	const size_t id = string_table_intern(&writer->strings, text);
-	if (id == next_id) {
-		buffer_add_varint(&writer->string_fields, id);
-		buffer_add_str(&writer->string_fields, text);
-		put_event(writer, RBT_STRING_DEF, &writer->string_fields);
-	}
-	buffer_add_varint(fields, id);
 }
 
 // Removes and returns what is before the last separator. A reader puts no separator after an empty
@@ -137,9 +121,9 @@ static void add_name(struct rbt_writer *writer, struct buffer *fields, struct st
 	namespace = take_qualifier(&name, STR("\\"));
 	else if (!str_ends_with(class_name, STR("\\"))) namespace =
 		take_qualifier(&class_name, STR("\\"));
-	add_string(writer, fields, namespace);
-	add_string(writer, fields, class_name);
-	add_string(writer, fields, name);
+	rbt_add_string(&writer->events, fields, namespace);
+	rbt_add_string(&writer->events, fields, class_name);
+	rbt_add_string(&writer->events, fields, name);
 }
 
 static void add_php_frame(struct rbt_writer *writer, struct buffer *fields,
@@ -147,10 +131,10 @@ static void add_php_frame(struct rbt_writer *writer, struct buffer *fields,
 {
 	buffer_add_varint(fields, frame->opcode.len > 0 ? RBT_FRAME_OPCODE : 0);
 	add_name(writer, fields, frame->function);
-	add_string(writer, fields, frame->file);
+	rbt_add_string(&writer->events, fields, frame->file);
 	buffer_add_varint(fields, (uint64_t)MAX(frame->line, 0));
 	if (frame->opcode.len > 0)
-		add_string(writer, fields, frame->opcode);
+		rbt_add_string(&writer->events, fields, frame->opcode);
 	if (frame->line < 0 && !frame_file_has_no_lines(frame->file)) {
 		buffer_add_str(fields, RBT_EXTENSION_TAG);
 		buffer_add_varint(fields, RBT_LINE_IS_UNKNOWN);
@@ -168,34 +152,52 @@ static uint32_t frame_id(struct rbt_writer *writer, const struct frame *frame)
 	buffer_add_varint(fields, id);
 	if (frame->kind == FRAME_NATIVE) {
 		buffer_add_varint(fields, RBT_FRAME_NATIVE);
-		add_string(writer, fields, frame->function);
-		add_string(writer, fields, frame->file);
+		rbt_add_string(&writer->events, fields, frame->function);
+		rbt_add_string(&writer->events, fields, frame->file);
 		buffer_add_varint(fields, frame->offset);
 	} else {
 		add_php_frame(writer, fields, frame);
 	}
-	put_event(writer, RBT_FRAME_DEF, fields);
+	rbt_put_event(&writer->events, RBT_FRAME_DEF, fields);
 	return id_cache_put(&writer->frame_ids, frame->id, id);
 }
 
-static uint32_t stack_id(struct rbt_writer *writer, const struct stack *stack,
-                         enum sample_state state)
+static uint32_t define_stack(struct rbt_writer *writer, const struct sample *sample)
 {
-	const uint32_t known = id_cache_get(&writer->stack_ids[state], stack->id);
-	if (known != ID_CACHE_MISS)
-		return known;
-
+	struct buffer *fields = &writer->fields;
 	const uint32_t id = writer->segment.stack_count++;
-	buffer_add_varint(&writer->fields, id);
-	buffer_add_varint(&writer->fields, stack->depth);
-	for (uint32_t depth = 0; depth < stack->depth; depth++)
-		buffer_add_varint(&writer->fields, frame_id(writer, stack->frames[depth]));
-	if (state != STATE_UNKNOWN) {
-		buffer_add_str(&writer->fields, RBT_EXTENSION_TAG);
-		buffer_add_varint(&writer->fields, state);
+	buffer_add_varint(fields, id);
+	buffer_add_varint(fields, sample->stack->depth);
+	for (uint32_t depth = 0; depth < sample->stack->depth; depth++)
+		buffer_add_varint(fields, frame_id(writer, sample->stack->frames[depth]));
+	if (sample->state != STATE_UNKNOWN || sample->call.kind != CALL_NONE) {
+		buffer_add_str(fields, RBT_EXTENSION_TAG);
+		buffer_add_varint(fields, sample->state);
 	}
-	put_event(writer, RBT_STACK_DEF, &writer->fields);
-	return id_cache_put(&writer->stack_ids[state], stack->id, id);
+	if (sample->call.kind != CALL_NONE) {
+		buffer_add_varint(fields, sample->call.kind);
+		rbt_add_string(&writer->events, fields, sample->call.target);
+	}
+	rbt_put_event(&writer->events, RBT_STACK_DEF, fields);
+	return id;
+}
+
+static uint32_t stack_id(struct rbt_writer *writer, const struct sample *sample)
+{
+	struct id_cache *ids = &writer->stack_ids[sample->state];
+	uint32_t key = sample->stack->id;
+	if (sample->call.kind != CALL_NONE) {
+		const struct called_stack called = {key, sample->state, sample->call.kind};
+		buffer_add(&writer->fields, &called, sizeof(called));
+		buffer_add_str(&writer->fields, sample->call.target);
+		key = (uint32_t)string_table_intern(&writer->called_stacks,
+		                                    buffer_str(&writer->fields));
+		writer->fields.len = 0;
+		ids = &writer->called_stack_ids;
+	}
+	const uint32_t known = id_cache_get(ids, key);
+	return known != ID_CACHE_MISS ? known
+	                              : id_cache_put(ids, key, define_stack(writer, sample));
 }
 
 static void put_annotations(struct rbt_writer *writer, const struct annotation *items, size_t count)
@@ -206,8 +208,8 @@ static void put_annotations(struct rbt_writer *writer, const struct annotation *
 	bool has_places = false;
 	buffer_add_varint(fields, count);
 	for (size_t i = 0; i < count; i++) {
-		add_string(writer, fields, items[i].key);
-		add_string(writer, fields, items[i].value);
+		rbt_add_string(&writer->events, fields, items[i].key);
+		rbt_add_string(&writer->events, fields, items[i].value);
 		has_places |= items[i].above_frame > 0;
 	}
 	if (has_places) {
@@ -215,7 +217,7 @@ static void put_annotations(struct rbt_writer *writer, const struct annotation *
 		for (size_t i = 0; i < count; i++)
 			buffer_add_varint(fields, items[i].above_frame);
 	}
-	put_event(writer, RBT_ANNOTATION, fields);
+	rbt_put_event(&writer->events, RBT_ANNOTATION, fields);
 }
 
 static void put_run(struct rbt_writer *writer)
@@ -224,7 +226,7 @@ static void put_run(struct rbt_writer *writer)
 	if (run->unwritten > 0 && !run->is_started) {
 		// A pair is written out in full, as reli does it.
 		for (int copies = run->unwritten == 2 ? 2 : 1; copies > 0; copies--) {
-			put_head(writer, RBT_COMPACT_SAMPLE, run->stack_id);
+			rbt_put_head(&writer->events, RBT_COMPACT_SAMPLE, run->stack_id);
 			put_annotations(writer, writer->run_annotations.items,
 			                writer->run_annotations.count);
 			run->unwritten--;
@@ -232,7 +234,7 @@ static void put_run(struct rbt_writer *writer)
 		run->is_started = true;
 	}
 	if (run->unwritten > 0)
-		put_head(writer, RBT_REPEAT_SAMPLE, run->unwritten);
+		rbt_put_head(&writer->events, RBT_REPEAT_SAMPLE, run->unwritten);
 	run->unwritten = 0;
 }
 
@@ -254,37 +256,45 @@ static void add_to_run(struct rbt_writer *writer, const struct sample *sample, u
 	writer->run.unwritten += sample->count;
 }
 
-static void add_time(struct rbt_writer *writer, int64_t time_us)
+// Returns how far the sample is behind the segment's clock.
+static uint64_t add_time(struct rbt_writer *writer, int64_t time_us)
 {
 	const int64_t step_us = time_us - writer->segment.clock_us;
 	buffer_add_varint(&writer->fields, (uint64_t)MAX(step_us, 0));
-	if (step_us >= 0) {
-		writer->segment.clock_us = time_us;
-		return;
-	}
-	buffer_add_str(&writer->fields, RBT_EXTENSION_TAG);
-	buffer_add_varint(&writer->fields, (uint64_t)-step_us);
+	writer->segment.clock_us += MAX(step_us, 0);
+	return (uint64_t)MAX(-step_us, 0);
 }
 
 static void put_full_sample(struct rbt_writer *writer, const struct sample *sample, uint32_t id)
 {
+	struct buffer *fields = &writer->fields;
+	const bool has_own_pid = sample->has_pid && !sample->is_served;
 	end_run(writer);
-	buffer_add_varint(&writer->fields, id);
-	if (sample->has_pid)
-		buffer_add_varint(&writer->fields, sample->pid);
-	if (sample->has_time)
-		add_time(writer, sample->time_us);
-	put_event(writer, sample->has_pid ? RBT_PID_SAMPLE : RBT_SAMPLE, &writer->fields);
+	buffer_add_varint(fields, id);
+	if (has_own_pid)
+		buffer_add_varint(fields, sample->pid);
+	const uint64_t lag_us = sample->has_time ? add_time(writer, sample->time_us) : 0;
+	const bool is_number_told =
+		sample->is_served
+			? rbt_add_mark(&writer->requests, sample, writer->segment.clock_us, fields)
+			: sample->call.number == 0;
+	if (lag_us > 0 || !is_number_told) {
+		buffer_add_str(fields, RBT_EXTENSION_TAG);
+		buffer_add_varint(fields, lag_us);
+	}
+	if (!is_number_told)
+		buffer_add_varint(fields, sample->call.number);
+	rbt_put_event(&writer->events, has_own_pid ? RBT_PID_SAMPLE : RBT_SAMPLE, fields);
 	put_annotations(writer, sample->annotations, sample->annotation_count);
 	if (sample->count > 1)
-		put_head(writer, RBT_REPEAT_SAMPLE, sample->count - 1);
+		rbt_put_head(&writer->events, RBT_REPEAT_SAMPLE, sample->count - 1);
 }
 
 static void put_metadata(struct rbt_writer *writer, struct str key, struct str value)
 {
 	buffer_add_counted(&writer->fields, key);
 	buffer_add_counted(&writer->fields, value);
-	put_event(writer, RBT_METADATA, &writer->fields);
+	rbt_put_event(&writer->events, RBT_METADATA, &writer->fields);
 }
 
 static void end_segment(struct rbt_writer *writer)
@@ -295,11 +305,14 @@ static void end_segment(struct rbt_writer *writer)
 	buffer_add_varint(&writer->fields, writer->segment.frame_count);
 	buffer_add_varint(&writer->fields, writer->segment.stack_count);
 	buffer_add_varint(&writer->fields, writer->segment.sample_count);
-	put_event(writer, RBT_CHECKPOINT, &writer->fields);
-	put_head(writer, RBT_SEGMENT_END, 0);
+	rbt_put_event(&writer->events, RBT_CHECKPOINT, &writer->fields);
+	rbt_put_head(&writer->events, RBT_SEGMENT_END, 0);
 
 	writer->segment.is_open = false;
-	string_table_clear(&writer->strings);
+	string_table_clear(&writer->events.strings);
+	string_table_clear(&writer->called_stacks);
+	id_cache_clear(&writer->called_stack_ids);
+	rbt_request_writer_clear(&writer->requests);
 	id_cache_clear(&writer->frame_ids);
 	for (enum sample_state state = 0; state < STATE_COUNT; state++)
 		id_cache_clear(&writer->stack_ids[state]);
@@ -336,18 +349,25 @@ static void start_segment(struct rbt_writer *writer, const struct sample *first)
 		put_metadata(writer, first->metadata[i].key, first->metadata[i].value);
 }
 
+static size_t table_bytes_of(const struct rbt_writer *writer)
+{
+	return string_table_bytes(&writer->events.strings) +
+	       string_table_bytes(&writer->called_stacks) +
+	       rbt_request_writer_bytes(&writer->requests);
+}
+
 static bool fits_segment(const struct rbt_writer *writer, const struct sample *sample)
 {
 	const struct written_segment *segment = &writer->segment;
-	return segment->is_open && segment->generation == sample->generation &&
-	       segment->value == sample->value && segment->unit == sample->unit &&
-	       segment->is_timed == sample->has_time &&
-	       (!sample->has_time || sample->time_us >= segment->clock_us - MAX_LAG_US) &&
-	       sample->count <= INT64_MAX - segment->sample_count &&
-	       str_equal(buffer_str(&writer->other_clock), sample->other_clock) &&
-	       annotation_list_equals(&writer->metadata, sample->metadata,
-	                              sample->metadata_count) &&
-	       string_table_bytes(&writer->strings) < STRINGS_FULL;
+	if (!segment->is_open || table_bytes_of(writer) >= STRINGS_FULL ||
+	    !annotation_list_equals(&writer->metadata, sample->metadata, sample->metadata_count))
+		return false;
+	return sample->record ||
+	       (segment->generation == sample->generation && segment->value == sample->value &&
+	        segment->unit == sample->unit && segment->is_timed == sample->has_time &&
+	        (!sample->has_time || sample->time_us >= segment->clock_us - MAX_LAG_US) &&
+	        sample->count <= INT64_MAX - segment->sample_count &&
+	        str_equal(buffer_str(&writer->other_clock), sample->other_clock));
 }
 
 // How many of the first `written` bytes are whole events that leave no sample half told.
@@ -395,11 +415,17 @@ bool rbt_writer_add(struct rbt_writer *writer, const struct sample *sample, stru
 		end_segment(writer);
 		start_segment(writer, sample);
 	}
-	const uint32_t id = stack_id(writer, sample->stack, sample->state);
-	if (sample->has_pid || sample->has_time)
-		put_full_sample(writer, sample, id);
-	else
-		add_to_run(writer, sample, id);
+	if (sample->record) {
+		end_run(writer);
+		rbt_add_record(&writer->requests, sample, writer->segment.clock_us,
+		               &writer->fields);
+		rbt_put_event(&writer->events, RBT_RECORD, &writer->fields);
+	} else if (sample->has_pid || sample->has_time || sample->is_served ||
+	           sample->call.number > 0) {
+		put_full_sample(writer, sample, stack_id(writer, sample));
+	} else {
+		add_to_run(writer, sample, stack_id(writer, sample));
+	}
 	writer->segment.sample_count += sample->count;
 	return writer->out->pending.len < FLUSH_SIZE || write_pending(writer, err);
 }
@@ -409,7 +435,7 @@ static int64_t next_write_ns(const struct rbt_writer *writer)
 {
 	if (writer->run.unwritten > 0 || writer->out->pending.len > 0)
 		return writer->last_write_ns + WRITE_INTERVAL_NS;
-	return writer->is_sample_held ? writer->last_write_ns + RELEASE_AFTER_NS : INT64_MAX;
+	return writer->events.is_sample_held ? writer->last_write_ns + RELEASE_AFTER_NS : INT64_MAX;
 }
 
 bool rbt_writer_keep_up(struct rbt_writer *writer, int64_t *wake_ns, struct error *err)
@@ -418,7 +444,7 @@ bool rbt_writer_keep_up(struct rbt_writer *writer, int64_t *wake_ns, struct erro
 	if (now_ns >= next_write_ns(writer)) {
 		put_run(writer);
 		if (writer->out->pending.len == 0)
-			put_head(writer, RBT_REPEAT_SAMPLE, 0);
+			rbt_put_head(&writer->events, RBT_REPEAT_SAMPLE, 0);
 		writer->last_write_ns = now_ns;
 		if (!write_pending(writer, err) || !output_flush(writer->out, err))
 			return false;
@@ -434,10 +460,10 @@ uint64_t rbt_writer_size(const struct rbt_writer *writer)
 
 size_t rbt_writer_memory(const struct rbt_writer *writer)
 {
-	size_t slots = writer->frame_ids.capacity;
+	size_t slots = writer->frame_ids.capacity + writer->called_stack_ids.capacity;
 	for (enum sample_state state = 0; state < STATE_COUNT; state++)
 		slots += writer->stack_ids[state].capacity;
-	return slots * sizeof(struct id_cache_slot) + string_table_bytes(&writer->strings) +
+	return slots * sizeof(struct id_cache_slot) + table_bytes_of(writer) +
 	       writer->out->pending.capacity;
 }
 

@@ -12,7 +12,7 @@ struct rbt_writer *rbt_writer_new(struct output *out);
 
 // After any of these fails, a regular file is left ending in a whole sample.
 
-// The sample's stack is interned.
+// The sample's stack is interned, unless it is a record.
 bool rbt_writer_add(struct rbt_writer *writer, const struct sample *sample, struct error *err);
 
 // Call before waiting for a live source: writes what is due, and lowers `*wake_ns` to the monotonic

@@ -6,12 +6,14 @@
 #include "formats/file_kind.h"
 #include "formats/text/reli_json.h"
 #include "formats/text/text_blocks.h"
+#include "formats/text/text_requests.h"
 #include "formats/text/text_syntax.h"
 #include "libcommon/base/escape.h"
 #include "libcommon/base/scan.h"
 
 #define BYTE_ORDER_MARK STR("\xef\xbb\xbf")
 #define NO_BREAK_SPACE STR("\xc2\xa0")
+#define RECORD_START STR("# record = ")
 #define JSON_START STR("{\"call_frames\"")
 
 enum {
@@ -257,6 +259,8 @@ static void take_known_block(struct text_reader *reader)
 
 static enum step take_frame(struct text_reader *reader, uint64_t depth, const struct frame *frame)
 {
+	if (reader->current.is_record)
+		return STEP_STARTS_NEXT;
 	if (!has_frames(reader)) {
 		reader->is_headless = depth != 0;
 		reader->saw_frame = true;
@@ -310,8 +314,27 @@ static enum step take_numbered_line(struct text_reader *reader, struct str line)
 	return frame ? take_frame(reader, depth, frame) : skip_junk(reader, line);
 }
 
+// After frames, only a kind that we know tells a record from a comment that a user has added.
+static bool starts_record(const struct text_reader *reader, struct str line)
+{
+	return scan_prefix(&line, RECORD_START) &&
+	       (!has_frames(reader) ||
+	        text_record_kind(scan_field(&line, STR("\t"))) < RECORD_KIND_COUNT);
+}
+
 static enum step take_comment(struct text_reader *reader, struct str line)
 {
+	struct text_sample *current = &reader->current;
+	if (current->is_record && str_starts_with(line, STR("# varpeek ")))
+		return STEP_STARTS_NEXT;
+	if (starts_record(reader, line)) {
+		if (has_frames(reader) || current->has_comments)
+			return STEP_STARTS_NEXT;
+		if (scan_contains(line, STR("\t")))
+			return start_fields(reader, line);
+		current->is_record = reader->saw_frame = true;
+		reader->is_padded |= str_ends_with(line, STR(" "));
+	}
 	if (!has_frames(reader) && str_starts_with(line, STR("# varpeek ")) &&
 	    scan_contains(line, STR("\t0 ")))
 		return start_fields(reader, line);
@@ -335,7 +358,7 @@ static enum step take_json(struct text_reader *reader, struct str line)
 {
 	if (!scan_contains(line, scan_skip(JSON_START, 1)))
 		return skip_junk(reader, line);
-	if (has_frames(reader))
+	if (has_frames(reader) || reader->current.is_record)
 		return STEP_STARTS_NEXT;
 	if (read_json(reader, line))
 		return STEP_ENDS_SAMPLE;
@@ -378,7 +401,7 @@ static void start_sample(struct text_reader *reader)
 // NULL if there is none to be had.
 static const struct sample *end_sample(struct text_reader *reader)
 {
-	if (has_frames(reader) && !reader->is_headless)
+	if (reader->current.is_record || (has_frames(reader) && !reader->is_headless))
 		return text_sample_finish(&reader->current);
 	if (has_frames(reader) || reader->current.has_comments)
 		reader->source->losses.dropped_samples++;
@@ -402,14 +425,15 @@ static bool take_cut_line(struct text_reader *reader, struct str line)
 	uint64_t *dropped = &reader->source->losses.dropped_samples;
 	reader->line_count++;
 	// JSON shows by itself that it is whole.
-	if (!has_frames(reader) && line.data[0] == '{' && read_json(reader, line))
+	if (!has_frames(reader) && !reader->current.is_record && line.data[0] == '{' &&
+	    read_json(reader, line))
 		return true;
 	if (!reader->saw_frame && has_frame_ending_in_cr(line))
 		return input_refuse(reader->source->input, TEXT_ENDS_IN_CR);
 	if (could_start_sample(line)) {
 		reader->saw_frame = true;
 		++*dropped;
-		return has_frames(reader);
+		return has_frames(reader) || reader->current.is_record;
 	}
 	if (has_frames(reader) || reader->current.has_comments || could_start(line, STR("# "))) {
 		++*dropped;
@@ -441,7 +465,7 @@ static const struct sample *end_input(struct text_reader *reader)
 	bool is_whole = true;
 	if (rest.len > 0) {
 		is_whole = take_cut_line(reader, rest);
-	} else if (input->cut_off && has_frames(reader)) {
+	} else if (input->cut_off && (has_frames(reader) || reader->current.is_record)) {
 		reader->source->losses.dropped_samples++;
 		is_whole = false;
 	}
@@ -465,7 +489,7 @@ const struct sample *text_reader_next(struct text_reader *reader)
 
 		const bool is_whole = has_frames(reader) && !reader->is_headless;
 		const struct sample *sample = end_sample(reader);
-		if (is_whole)
+		if (is_whole || sample)
 			return sample;
 		start_sample(reader);
 	}

@@ -1,6 +1,7 @@
 #include "formats/text/text_sample.h"
 
 #include "formats/sample_fields.h"
+#include "formats/text/text_requests.h"
 #include "formats/text/text_syntax.h"
 #include "libcommon/base/escape.h"
 #include "libcommon/base/scan.h"
@@ -24,7 +25,10 @@ void text_sample_start(struct text_sample *current)
 	sample->other_clock.len = sample->pid = 0;
 	sample->time_us = 0;
 	sample->state = STATE_UNKNOWN;
-	sample->has_pid = sample->has_time = false;
+	sample->has_pid = sample->has_time = sample->is_served = current->is_record = false;
+	sample->served = (struct served_request){0};
+	sample->call = (struct call){0};
+	sample->record = NULL;
 	current->frames.depth = 0;
 	annotation_list_clear(&current->annotations);
 	current->placed = 0;
@@ -234,8 +238,29 @@ static bool apply_opcodes(struct text_sample *current)
 	return true;
 }
 
+static const struct sample *finish_record(struct text_sample *current)
+{
+	if (!current->source->with_records)
+		return NULL;
+	const struct sample said = current->sample;
+	struct sample *sample = &current->sample;
+	*sample = sample_of_record(&current->record);
+	sample->generation = said.generation;
+	sample->has_pid = said.has_pid;
+	sample->pid = said.pid;
+	sample->has_time = said.has_time;
+	sample->time_us = said.time_us;
+	text_requests_parse(&current->annotations, sample);
+	text_record_parse(&current->annotations, &current->record);
+	return current->record.kind < RECORD_KIND_COUNT ? sample : NULL;
+}
+
 const struct sample *text_sample_finish(struct text_sample *current)
 {
+	if (current->is_record)
+		return finish_record(current);
+	if (current->annotations.count > 0)
+		text_requests_parse(&current->annotations, &current->sample);
 	if (current->opcodes.len > 0 && !apply_opcodes(current))
 		return NULL;
 	struct sample *sample = &current->sample;

@@ -4,6 +4,7 @@
 #include "formats/trace_source.h"
 #include "libcommon/base/id_cache.h"
 #include "libcommon/trace/annotation.h"
+#include "libcommon/trace/record.h"
 #include "libcommon/trace/sample_request.h"
 
 // Set `source`, leave the rest zero, and call text_sample_start().
@@ -17,6 +18,8 @@ struct text_sample {
 	size_t placed; // how many annotations are known to stand above a frame
 	struct buffer clock;
 	struct buffer opcodes;
+	struct record record;
+	bool is_record; // its first comment said so, and it has no frames
 	bool has_comments;
 	bool has_period;
 	bool ends_in_annotation; // the last line gave one, which a mark may say is escaped
@@ -42,7 +45,7 @@ bool text_sample_add_frame(struct text_sample *current, const struct frame *fram
 // `text` is what follows the '#'. Returns false for a comment of no known form, too.
 bool text_sample_add_comment(struct text_sample *current, struct str text);
 
-// The sample lasts until the next start.
+// The sample lasts until the next start. NULL for a record that is not wanted or not known.
 const struct sample *text_sample_finish(struct text_sample *current);
 
 void text_sample_free(struct text_sample *current);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "formats/text/text_requests.h"
 #include "formats/text/text_syntax.h"
 #include "libcommon/base/escape.h"
 #include "libcommon/base/scan.h"
@@ -213,9 +214,31 @@ static void add_stack(struct text_writer *writer, const struct sample *sample, s
 		add_opcodes(out, sample->stack);
 }
 
+struct comment_place {
+	const struct text_writer *writer;
+	struct buffer *out;
+};
+
+static void add_comment_at(void *context, struct str key, struct str value)
+{
+	const struct comment_place *place = context;
+	add_comment(place->writer, place->out, key, value);
+}
+
+static void add_request_and_call(struct text_writer *writer, const struct sample *sample,
+                                 struct buffer *out)
+{
+	text_requests_spell(sample, &writer->scratch, add_comment_at,
+	                    &(struct comment_place){writer, out});
+}
+
 void text_writer_add_body(struct text_writer *writer, const struct sample *sample,
                           struct buffer *out)
 {
+	if (sample->record) {
+		add_request_and_call(writer, sample, out);
+		return;
+	}
 	if (writer->generation != sample->generation) {
 		writer->generation = sample->generation;
 		writer->line_count = writer->last_frames.len = writer->last_text.len = 0;
@@ -223,6 +246,8 @@ void text_writer_add_body(struct text_writer *writer, const struct sample *sampl
 	}
 
 	add_stack(writer, sample_spelled(sample, &writer->spelled), out);
+	if (sample->is_served || sample->call.kind != CALL_NONE)
+		add_request_and_call(writer, sample, out);
 }
 
 void text_add_ending(const struct sample *sample, struct buffer *out)
@@ -232,7 +257,8 @@ void text_add_ending(const struct sample *sample, struct buffer *out)
 		buffer_add_str(out, sample_state_name(sample->state));
 		buffer_add_char(out, '\n');
 	}
-	if (sample->value != SAMPLE_DEFAULT_PERIOD_US || sample->unit != UNIT_WALL_US)
+	if (!sample->record &&
+	    (sample->value != SAMPLE_DEFAULT_PERIOD_US || sample->unit != UNIT_WALL_US))
 		add_number_comment(out, STR("# period_us = "), sample->value);
 	if (sample->unit != UNIT_WALL_US) {
 		buffer_add_str(out, STR("# clock = "));

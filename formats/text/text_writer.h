@@ -28,7 +28,8 @@ struct text_writer {
 };
 
 // Appends one copy of the sample, whatever its `count`. Text has no way to write a sample without
-// frames, so such a sample gets one, `<unknown>`. Metadata is left out.
+// frames, so such a sample gets one, `<unknown>`. Metadata is left out. A record is
+// written as comments alone.
 void text_writer_add(struct text_writer *writer, const struct sample *sample, struct buffer *out);
 
 // The same in two parts. The ending is the state, period, clock, time, pid and blank line.

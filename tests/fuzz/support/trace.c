@@ -9,6 +9,7 @@
 #include "formats/text/sample_json.h"
 #include "formats/text/text_writer.h"
 #include "libcommon/trace/annotation.h"
+#include "libcommon/trace/record.h"
 #include "tests/fuzz/support/fuzz.h"
 
 static uint64_t mixed(uint64_t sum, struct str text)
@@ -26,6 +27,16 @@ static uint64_t digest(const struct sample *sample)
 		sum = mixed(mixed(sum + (uint64_t)frame->line, frame->function), frame->file);
 		sum = mixed(sum + frame->offset, frame->opcode);
 	}
+	const struct served_request *request = &sample->served;
+	sum = mixed(sum + request->worker + (uint64_t)request->start_us +
+	                    request->is_route_declared + request->is_start_estimated,
+	            request->route);
+	sum = mixed(sum + sample->call.kind + sample->call.number, sample->call.target);
+	for (size_t i = 0; sample->record && i < RECORD_TEXT_COUNT; i++)
+		sum = mixed(sum + sample->record->kind, sample->record->texts[i]);
+	for (enum record_number i = 0; sample->record && i < RECORD_NUMBER_COUNT; i++)
+		sum = hash_pair(sum,
+		                record_has(sample->record, i) ? sample->record->numbers[i] + 1 : 0);
 	// Of a repeated key, .rbt may keep only the last value.
 	AUTO(annotation_list_free) struct annotation_list list = {0};
 	for (size_t i = 0; i < sample->annotation_count; i++)
@@ -33,13 +44,14 @@ static uint64_t digest(const struct sample *sample)
 	annotation_list_merge_keys(&list);
 	for (size_t i = 0; i < list.count; i++)
 		sum = mixed(mixed(sum, list.items[i].key), list.items[i].value);
-	return sum * sample->count;
+	return sum * MAX(sample->count, 1);
 }
 
 static bool copy(const char *from, const char *to, uint64_t *sum)
 {
 	struct error err = {0};
-	const struct trace_input_options opts = {.paths = &from, .path_count = 1};
+	const struct trace_input_options opts = {
+		.paths = &from, .path_count = 1, .with_records = true};
 	AUTO(trace_input_free) struct trace_input *input = trace_input_open(&opts, &err);
 	AUTO(output_free) struct output *out = output_open(to, &err);
 	FUZZ_CHECK(input && out);
