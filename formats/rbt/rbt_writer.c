@@ -48,8 +48,8 @@ struct repeat_run {
 // A stack in a call.
 struct called_stack {
 	uint32_t stack_id;
-	uint16_t state;
-	uint16_t kind;
+	enum sample_state state;
+	enum call_kind kind;
 };
 
 struct rbt_writer {
