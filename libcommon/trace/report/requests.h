@@ -1,0 +1,86 @@
+// Requests, put together from the samples and records of a trace in bounded memory.
+//
+// Each is handed to the caller once, when nothing more of it can come, and so not in order. What a
+// thread did outside requests is handed over in the same way, as if it were one.
+#pragma once
+
+#include "libcommon/base/error.h"
+#include "libcommon/trace/record.h"
+#include "libcommon/trace/report/sites.h"
+
+enum duration_source {
+	DURATION_NONE, // it is no request, or the trace does not tell requests apart
+	DURATION_CUT,  // the recording lacks its start or end, so it took at least that long
+	DURATION_SAMPLED,
+	DURATION_RECORDED,
+};
+
+struct site_time {
+	const struct time_site *site;
+	uint64_t us;
+};
+
+// One request's calls from one site.
+struct site_calls {
+	const struct call_site *site;
+	uint64_t sampled_us;
+	uint64_t queued_us;  // of that
+	uint64_t longest_us; // of one call: by samples with one number, or the mean of a record
+	uint64_t seen;       // calls that samples tell apart; 0 if they cannot
+	uint64_t count;      // by records, as is the next
+	uint64_t recorded_us;
+};
+
+// What it points to lasts for the call that it is passed to, but sites last as long as the log.
+struct finished_request {
+	struct served_request served; // the route is empty outside requests, and may be so in one
+	struct str host;              // empty if the trace does not say; lasts as long as the log
+	enum duration_source source;
+	uint64_t duration_us; // of CPU time, if that is the trace's clock
+	uint64_t sampled_us;
+	uint32_t period_us; // 0 if it has no sample
+	// For how many requests it stands: more than 1 if it is so short that sampling misses many.
+	double weight;
+	bool is_exact;   // it has a record for each of its calls
+	bool is_at_edge; // it began before the recording, or ended after it
+	bool is_cpu_clock;
+	const struct record *end;      // its numbers alone, or NULL
+	const struct site_time *times; // each site once
+	size_t time_count;
+	const struct site_calls *calls; // likewise; exceptions too
+	size_t call_count;
+};
+
+struct request_log_options {
+	void (*finished)(void *context, const struct finished_request *request);
+	// If set, sees each sample and each record of calls or exceptions, with its sites.
+	void (*seen)(void *context, const struct sample *sample, struct sample_sites sites);
+	void *context;
+	const struct served_request *only; // if set, all else is passed over
+};
+
+struct trace_extent {
+	uint64_t samples;
+	uint64_t span_us; // for which anything was being recorded; 0 if the trace has no times
+	size_t host_count;
+	uint32_t period_us; // the longest
+	bool is_cpu_clock;
+	bool has_exact_records;
+};
+
+struct request_log *request_log_new(const struct request_log_options *options);
+
+// Takes samples, whose stacks are interned, and records. Refuses a trace of calls, one of an
+// unknown clock, and one that mixes clocks.
+bool request_log_add(struct request_log *log, const struct sample *sample, struct error *err);
+
+// Says that another file starts. If its times do not go on from the last, requests were cut there.
+void request_log_next_input(struct request_log *log);
+
+// Hands over the requests that are left.
+struct trace_extent request_log_finish(struct request_log *log);
+
+struct sites *request_log_sites(struct request_log *log);
+
+void request_log_free(struct request_log *log);
+DEFINE_AUTO_POINTER(struct request_log, request_log_free)

@@ -1,0 +1,265 @@
+#include "libcommon/trace/report/route_totals.h"
+
+enum {
+	SERVER_ERROR = 500,
+	// Matching a request's samples with its records takes the square of this at most.
+	MAX_COMPARED_CALLS = 2000,
+};
+
+struct site_slot {
+	uint32_t id_plus_one; // 0 in a free slot
+	uint32_t at;
+};
+
+static struct site_slot *find_slot(const struct site_index *index, uint32_t id)
+{
+	for (size_t i = (id * UINT64_C(0x9e3779b97f4a7c15)) >> 32;; i++) {
+		struct site_slot *slot = &index->slots[i & (index->capacity - 1)];
+		if (slot->id_plus_one == 0 || slot->id_plus_one == id + 1)
+			return slot;
+	}
+}
+
+static bool index_has(const struct site_index *index, uint32_t id)
+{
+	return index->capacity > 0 && find_slot(index, id)->id_plus_one != 0;
+}
+
+// The site's place in a list of `count` items, which is `count` for a new one.
+static size_t index_place(struct site_index *index, uint32_t id, size_t count)
+{
+	if (2 * count >= index->capacity) {
+		const struct site_index old = *index;
+		index->capacity = MAX(2 * old.capacity, (size_t)8);
+		index->slots = xcalloc(index->capacity, sizeof(struct site_slot));
+		for (size_t i = 0; i < old.capacity; i++)
+			if (old.slots[i].id_plus_one != 0)
+				*find_slot(index, old.slots[i].id_plus_one - 1) = old.slots[i];
+		free(old.slots);
+	}
+	struct site_slot *slot = find_slot(index, id);
+	if (slot->id_plus_one == 0)
+		*slot = (struct site_slot){id + 1, (uint32_t)count};
+	return slot->at;
+}
+
+static void add_time(struct route_totals *route, struct site_time time)
+{
+	const size_t at = index_place(&route->time_index, time.site->id, route->times.count);
+	if (at == route->times.count)
+		APPEND(&route->times, time);
+	else
+		route->times.items[at].us += time.us;
+}
+
+static void add_calls(struct route_totals *route, const struct call_totals *more)
+{
+	const size_t at = index_place(&route->call_index, more->site->id, route->calls.count);
+	if (at == route->calls.count)
+		APPEND(&route->calls, (struct call_totals){.site = more->site});
+	struct call_totals *sum = &route->calls.items[at];
+	sum->us += more->us;
+	sum->queued_us += more->queued_us;
+	sum->recorded_us += more->recorded_us;
+	sum->count += more->count;
+	sum->seen += more->seen;
+	sum->requests += more->requests;
+	sum->most = MAX(sum->most, more->most);
+	sum->longest_us = MAX(sum->longest_us, more->longest_us);
+}
+
+// A sample and a record of one call can differ in the target or in the place. But a sample may
+// also be of a wait that no record counts.
+static bool is_recorded_elsewhere(const struct finished_request *request,
+                                  const struct call_site *site)
+{
+	for (size_t i = 0; i < MIN(request->call_count, (size_t)MAX_COMPARED_CALLS); i++) {
+		const struct call_site *other = request->calls[i].site;
+		if (request->calls[i].count > 0 && other->kind != CALL_NONE &&
+		    (other->place == site->place ||
+		     (other->kind == site->kind && str_equal(other->target, site->target))))
+			return true;
+	}
+	return false;
+}
+
+// Has no `requests` if another site's records count these calls.
+static struct call_totals totals_of(const struct finished_request *request,
+                                    const struct site_calls *calls)
+{
+	const bool is_recorded = calls->count > 0;
+	if (!is_recorded && request->is_exact && is_recorded_elsewhere(request, calls->site))
+		return (struct call_totals){.site = calls->site};
+	const uint64_t seen = is_recorded ? calls->count : calls->seen;
+	return (struct call_totals){
+		.site = calls->site,
+		.us = is_recorded && !request->is_cpu_clock ? calls->recorded_us
+	                                                    : calls->sampled_us,
+		.queued_us = calls->queued_us,
+		.recorded_us = request->is_cpu_clock ? 0 : calls->recorded_us,
+		.count = calls->count,
+		.seen = seen,
+		.requests = 1,
+		.most = seen,
+		.longest_us = calls->count == 1 ? calls->recorded_us : calls->longest_us,
+	};
+}
+
+static void raise_maxima(struct kind_maxima *most, const struct kind_maxima *one)
+{
+	most->count = MAX(most->count, one->count);
+	most->us = MAX(most->us, one->us);
+	most->least_us = MAX(most->least_us, one->least_us);
+}
+
+// Returns the call that took longest.
+static struct largest_part add_request_calls(struct route_totals *route,
+                                             const struct finished_request *request,
+                                             struct sites *blurring)
+{
+	struct largest_part largest = {0};
+	struct kind_maxima kinds[CALL_KIND_COUNT] = {0};
+	for (size_t i = 0; i < request->call_count; i++) {
+		struct call_totals calls = totals_of(request, &request->calls[i]);
+		if (calls.requests == 0)
+			continue;
+		const uint64_t own_us = calls.us - MIN(calls.us, calls.queued_us);
+		if (own_us > largest.us)
+			largest = (struct largest_part){calls.site, NULL, own_us, calls.seen};
+		struct kind_maxima *kind = &kinds[calls.site->kind];
+		kind->count += calls.seen;
+		kind->us += calls.us;
+		// Each call that sampling saw may be a period shorter than it seems.
+		const uint64_t doubt = calls.count > 0  ? 0
+		                       : calls.seen > 0 ? calls.seen * request->period_us
+		                                        : calls.us;
+		kind->least_us += calls.us - MIN(calls.us, doubt);
+		raise_maxima(&route->maxima[calls.site->kind], kind);
+		if (blurring && !index_has(&route->call_index, calls.site->id))
+			calls.site = sites_blur_call(blurring, calls.site);
+		add_calls(route, &calls);
+	}
+	return largest;
+}
+
+// Being queued, and the activities that have no one place, each count as one part.
+static struct largest_part largest_part(const struct finished_request *request,
+                                        struct largest_part largest)
+{
+	uint64_t sums[ACTIVITY_COUNT + 1] = {0};
+	for (size_t i = 0; i < request->time_count; i++) {
+		const struct time_site *site = request->times[i].site;
+		uint64_t us = request->times[i].us;
+		if (site->state == STATE_QUEUED)
+			us = sums[ACTIVITY_COUNT] += us;
+		else if (site->call_kind != CALL_NONE)
+			continue;
+		else if (site->activity > ACTIVITY_OWN_CODE)
+			us = sums[site->activity] += us;
+		if (us > largest.us)
+			largest = (struct largest_part){NULL, site, us, 0};
+	}
+	return largest;
+}
+
+static bool is_among_slowest(const struct route_totals *route, uint64_t duration_us)
+{
+	return route->slowest.count < SLOWEST_KEPT ||
+	       duration_us > route->slowest.items[SLOWEST_KEPT - 1].duration_us;
+}
+
+static void add_slow_request(struct route_totals *route, const struct slow_request *request)
+{
+	if (route->slowest.count < SLOWEST_KEPT)
+		APPEND(&route->slowest, *request);
+	struct slow_request *items = route->slowest.items;
+	size_t at = route->slowest.count - 1;
+	for (; at > 0 && items[at - 1].duration_us < request->duration_us; at--)
+		items[at] = items[at - 1];
+	items[at] = *request;
+}
+
+static void count_request(struct route_totals *route, const struct finished_request *request)
+{
+	route->count++;
+	route->cut_count += request->source == DURATION_CUT;
+	route->recorded_count += request->source == DURATION_RECORDED;
+	route->inexact_count += !request->is_exact && !request->is_at_edge;
+	route->max_us = MAX(route->max_us, request->duration_us);
+	if (request->source != DURATION_CUT) {
+		route->short_count += request->weight > 1;
+		histogram_add(&route->durations, request->duration_us, request->weight);
+	}
+	const struct record *end = request->end;
+	if (end && record_has(end, RECORD_STATUS))
+		route->failed_count += end->numbers[RECORD_STATUS] >= SERVER_ERROR;
+	if (end && record_has(end, RECORD_PEAK_BYTES))
+		route->peak_bytes = MAX(route->peak_bytes, end->numbers[RECORD_PEAK_BYTES]);
+}
+
+void route_totals_add(struct route_totals *route, const struct finished_request *request,
+                      struct sites *blurring)
+{
+	const bool is_timed = request->is_exact && request->source == DURATION_RECORDED;
+	route->total_us += is_timed ? request->duration_us : request->sampled_us;
+	route->sampled_us += request->sampled_us;
+	route->exact_count += request->is_exact;
+	for (size_t i = 0; i < request->time_count; i++) {
+		struct site_time time = request->times[i];
+		if (blurring && !index_has(&route->time_index, time.site->id))
+			time.site = sites_blur_time(blurring, time.site);
+		add_time(route, time);
+	}
+	struct largest_part longest_call = {0};
+	if (request->call_count > 0)
+		longest_call = add_request_calls(route, request, blurring);
+	if (request->source == DURATION_NONE)
+		return;
+	count_request(route, request);
+	if (is_among_slowest(route, request->duration_us))
+		add_slow_request(route,
+		                 &(struct slow_request){request->served.worker,
+		                                        request->served.start_us, request->host,
+		                                        request->duration_us, request->source,
+		                                        largest_part(request, longest_call), NULL});
+}
+
+void route_totals_merge(struct route_totals *into, const struct route_totals *from)
+{
+	into->total_us += from->total_us;
+	into->sampled_us += from->sampled_us;
+	into->count += from->count;
+	into->cut_count += from->cut_count;
+	into->recorded_count += from->recorded_count;
+	into->exact_count += from->exact_count;
+	into->inexact_count += from->inexact_count;
+	into->short_count += from->short_count;
+	into->failed_count += from->failed_count;
+	into->max_us = MAX(into->max_us, from->max_us);
+	into->peak_bytes = MAX(into->peak_bytes, from->peak_bytes);
+	histogram_merge(&into->durations, &from->durations);
+	for (enum call_kind kind = 0; kind < CALL_KIND_COUNT; kind++)
+		raise_maxima(&into->maxima[kind], &from->maxima[kind]);
+	for (size_t i = 0; i < from->times.count; i++)
+		add_time(into, from->times.items[i]);
+	for (size_t i = 0; i < from->calls.count; i++)
+		add_calls(into, &from->calls.items[i]);
+	for (size_t i = 0; i < from->slowest.count; i++) {
+		struct slow_request request = from->slowest.items[i];
+		request.route = from;
+		if (is_among_slowest(into, request.duration_us))
+			add_slow_request(into, &request);
+	}
+}
+
+void route_totals_free(struct route_totals *route)
+{
+	buffer_free(&route->name);
+	histogram_free(&route->durations);
+	free(route->times.items);
+	free(route->calls.items);
+	free(route->slowest.items);
+	free(route->time_index.slots);
+	free(route->call_index.slots);
+	*route = (struct route_totals){0};
+}

@@ -1,0 +1,114 @@
+// What the requests of one route, or of several, add up to.
+#pragma once
+
+#include "libcommon/trace/report/histogram.h"
+#include "libcommon/trace/report/requests.h"
+
+enum {
+	SLOWEST_KEPT = 20,
+};
+
+// Calls from one site, in all those requests.
+struct call_totals {
+	const struct call_site *site;
+	uint64_t us;          // by records where there are any, and otherwise by samples
+	uint64_t queued_us;   // as samples saw it
+	uint64_t recorded_us; // of `us`
+	uint64_t count;       // by records
+	uint64_t seen;        // `count`, and the calls that samples told apart where there is none
+	uint64_t requests;    // that were seen to make the call
+	uint64_t most;        // of `seen` in one request
+	uint64_t longest_us;  // see struct site_calls
+};
+
+// What took the most of one request's time: a call, or else what `site` did.
+struct largest_part {
+	const struct call_site *call;
+	const struct time_site *site;
+	uint64_t us;
+	uint64_t calls; // at least
+};
+
+struct slow_request {
+	uint64_t worker;
+	int64_t start_us;
+	struct str host;
+	uint64_t duration_us;
+	enum duration_source source;
+	struct largest_part largest;
+	const struct route_totals *route; // in totals that were merged, where it came from
+};
+
+// The most that one request had.
+struct kind_maxima {
+	uint64_t count; // at least that many, unless the request was exact
+	uint64_t us;
+	uint64_t least_us; // that sampling cannot have overstated
+};
+
+// Where each site's item is in a list.
+struct site_index {
+	struct site_slot *slots;
+	size_t capacity;
+};
+
+// All zeros has no requests.
+struct route_totals {
+	struct buffer name;
+	bool is_declared;
+
+	uint64_t total_us; // of exact requests, their durations; of the others, their samples
+	uint64_t sampled_us;
+	uint64_t count;          // of requests seen; 0 if the trace does not tell them apart
+	uint64_t cut_count;      // of those, with DURATION_CUT
+	uint64_t recorded_count; // with DURATION_RECORDED
+	uint64_t exact_count;
+	uint64_t inexact_count; // neither exact nor at an edge of the recording
+	uint64_t short_count;   // so short that sampling must have missed others
+	uint64_t failed_count;  // with a status of 500 or more
+	uint64_t max_us;        // of cut requests too
+	uint64_t peak_bytes;    // 0 if no record says
+	// Of the requests that were not cut. Its weight is an estimate of how many there were.
+	struct histogram durations;
+	struct kind_maxima maxima[CALL_KIND_COUNT];
+
+	struct {
+		struct site_time *items;
+		size_t count;
+		size_t capacity;
+	} times;
+	struct {
+		struct call_totals *items;
+		size_t count;
+		size_t capacity;
+	} calls; // exceptions too
+	struct {
+		struct slow_request *items; // the slowest first
+		size_t count;
+		size_t capacity;
+	} slowest;
+	struct site_index time_index;
+	struct site_index call_index;
+};
+
+// With `blurring`, a site that is new to the route is added without its place and target.
+void route_totals_add(struct route_totals *route, const struct finished_request *request,
+                      struct sites *blurring);
+
+// All but the name and `is_declared`.
+void route_totals_merge(struct route_totals *into, const struct route_totals *from);
+
+// Whether each request and call was counted, but for those that the recording's edges cut.
+static inline bool route_is_exact(const struct route_totals *route)
+{
+	return route->exact_count > 0 && route->inexact_count == 0;
+}
+
+// How many requests `total_us` is of: an estimate if some were short. It is 0 without a `count`.
+static inline double route_likely_count(const struct route_totals *route)
+{
+	return route->durations.all.weight + (double)route->cut_count;
+}
+
+void route_totals_free(struct route_totals *route);
+DEFINE_AUTO_VALUE(struct route_totals, route_totals_free)
