@@ -3,6 +3,7 @@
   <description>Workloads depend on their line layout, so only errors and plain hygiene are checked.</description>
   <file>tests</file>
   <file>contrib</file>
+  <exclude-pattern>*.blade.php</exclude-pattern>
   <arg name="extensions" value="php"/>
   <rule ref="Generic.PHP.Syntax"/>
   <rule ref="Generic.PHP.DeprecatedFunctions"/>

@@ -1,0 +1,32 @@
+"""A shop on Debian's Laravel 8: its HTTP kernel, router, Eloquent, Blade, HTTP client and database queue.
+
+sites.py says how to use it, and its code is in tests/workloads/shop/laravel. For the queue:
+
+    site.enqueue(10)                 # 10 each of the jobs in JOBS
+    self.start(site.worker())        # artisan queue:work, which ends when the queue is empty
+"""
+
+import servers
+import shop
+import sites
+
+JOBS = ["App\\Jobs\\SendReceipt", "App\\Jobs\\ResizeImage"]  # a remote call of 40 ms; some 30 ms of CPU time
+
+
+def list_providers(root):
+    (root / "bootstrap/cache").mkdir()
+    servers.checked([*sites.php(), root / "artisan", "--version"])
+
+
+class Site(shop.Site):
+    OWN_FOLDERS = ["app", "resources"]
+
+    def __init__(self, test, **options):
+        super().__init__(test, shop.prepared("laravel", list_providers), **options)
+        (self.state / "framework/views").mkdir(parents=True)
+
+    def enqueue(self, count):
+        servers.checked(self.command("artisan", "shop:enqueue", count))
+
+    def worker(self):
+        return self.command("artisan", "queue:work", "--stop-when-empty", "--sleep=0", "--quiet")

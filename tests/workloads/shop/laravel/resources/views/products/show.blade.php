@@ -1,0 +1,5 @@
+@extends('layout')
+@section('title', $product->name)
+@section('content')
+    @include('products.row')
+@endsection

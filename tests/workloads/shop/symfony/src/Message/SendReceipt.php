@@ -1,0 +1,13 @@
+<?php
+
+namespace App\Message;
+
+class SendReceipt
+{
+    public $id;
+
+    public function __construct(int $id)
+    {
+        $this->id = $id;
+    }
+}
