@@ -3,8 +3,6 @@
 const struct dialect own_dialect = {
 	.shows_collector = true,
 	.states_period = true,
-	.states_pool_pids = true,
-	.has_state = true,
 	.passes_on_child_status = true,
 	.passes_signals_to_child = true,
 	.pool_dies_of_signal = true,
@@ -14,6 +12,7 @@ const struct dialect own_dialect = {
 
 const struct dialect phpspy_dialect = {
 	.naming = {.at_first_line = true, .as_stored = true},
+	.is_bare = true,
 	.is_lenient = true,
 	.has_routed_uri = true,
 	.child_stdout = "phpspy.%d.out",

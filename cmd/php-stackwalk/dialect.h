@@ -6,12 +6,11 @@
 
 struct dialect {
 	struct frame_naming naming;
-	bool shows_collector;  // as in struct stack_style
-	bool states_period;    // `# period_us` and `# clock`, unless they are the usual ones
-	bool states_pool_pids; // `# pid` without -d p, when following several processes
-	bool has_state;        // `# state`
-	bool is_lenient;       // passes over what it does not understand in a command line
-	bool has_routed_uri;   // as in struct request_wishes
+	bool shows_collector; // as in struct stack_style
+	bool states_period;   // `# period_us` and `# clock`, unless they are the usual ones
+	bool is_bare;         // as with --bare
+	bool is_lenient;      // passes over what it does not understand in a command line
+	bool has_routed_uri;  // as in struct request_wishes
 	// For a launched command, as in struct launch_options.
 	const char *child_stdout;
 	const char *child_stderr;

@@ -5,8 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cmd/php-stackwalk/command_end.h"
 #include "cmd/php-stackwalk/summary.h"
 #include "cmd/php-stackwalk/wrapper_lines.h"
+#include "libcommon/base/clock.h"
 #include "libcommon/cli/cli.h"
 #include "libcommon/cli/shutdown.h"
 #include "libcommon/cli/terminal.h"
@@ -29,7 +31,10 @@ static int sample(const struct options *opts, pid_t root, struct target **target
 	// What was sampled before a failure is written too.
 	const bool awaits_status =
 		options_name_command(opts) && result.counts.taken == 0 && out->file->has_older;
-	if (!result.has_output_failed && !awaits_status &&
+	const bool awaits_record = ok && options_name_command(opts) && opts->sampler.with_records &&
+	                           result.counts.has_ended;
+	// Otherwise the next stage need not wait for a launched command.
+	if (!result.has_output_failed && !awaits_status && !awaits_record &&
 	    !output_close(out, ok ? &err : &(struct error){0})) {
 		result.has_output_failed = ok;
 		ok = false;
@@ -118,6 +123,15 @@ static void name_or_remove_log(pid_t child)
 		message_warn("the command's output is in %s", path);
 }
 
+static void add_exit_record(const struct options *opts, const struct command_end *end,
+                            struct output *out)
+{
+	AUTO(text_writer_free) struct text_writer writer = {0};
+	struct sample record = command_end_record(end);
+	record.has_time = opts->sampler.with_time;
+	text_writer_add(&writer, &record, &out->pending);
+}
+
 static int profile_command(const struct options *opts, const char *output_path)
 {
 	struct error err = {0};
@@ -128,10 +142,13 @@ static int profile_command(const struct options *opts, const char *output_path)
 	launch.our_output_path = output_path;
 	const bool has_log = keep_off_screen(opts, &launch);
 	AUTO(output_free) struct output *out = open_output(opts, output_path, &err);
+	const int64_t launched_ns = monotonic_ns();
 	const pid_t child = out ? launch_command(&launch, &err) : -1;
 	if (child < 0)
 		return cli_fail(&err);
 
+	struct command_end end;
+	command_end_expect(&end, child, launched_ns);
 	if (opts->dialect->passes_signals_to_child)
 		shutdown_pass_signals_to(child);
 	const int our_status = sample_launched(opts, child, out);
@@ -139,7 +156,7 @@ static int profile_command(const struct options *opts, const char *output_path)
 		shutdown_at_first_signal();
 	if (*shutdown_flag() && !shutdown_signal())
 		message_warn("waiting for %s (pid %d) to end", launch.argv[0], child);
-	const int child_status = launch_wait(child);
+	const int child_status = command_end_wait(&end);
 	shutdown_pass_signals_to(0);
 	if (has_log)
 		name_or_remove_log(child);
@@ -153,6 +170,9 @@ static int profile_command(const struct options *opts, const char *output_path)
 	// No samples take an older file's place only if all went well.
 	if (status != EXIT_SUCCESS && out->file->has_older)
 		return status;
+	if (our_status == EXIT_SUCCESS && !out->is_closed && opts->sampler.with_records &&
+	    output_check_reader(out, &(struct error){0}))
+		add_exit_record(opts, &end, out);
 	if (our_status == EXIT_SUCCESS && !out->is_closed && !output_close(out, &err))
 		return cli_fail(&err);
 	return status;

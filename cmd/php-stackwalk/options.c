@@ -188,8 +188,18 @@ static void option_fields(const struct option_use *use)
 			opts->sampler.with_time = *letter == 't';
 		else
 			option_refuse(use, "the letters p (pid) or t (time)");
-		opts->hides_pid |= *letter == 'P';
+		opts->text_filter.keeps_pid |= *letter == 'p';
+		opts->text_filter.keeps_time |= *letter == 't';
 	}
+}
+
+static void option_request_function(const struct option_use *use)
+{
+	struct options *opts = use->field;
+	if (!*use->text)
+		option_refuse(use,
+		              "a function's name as frames show it, such as App\\Worker::handle");
+	APPEND(&opts->request_functions, use->text);
 }
 
 static void option_text_output(const struct option_use *use)
@@ -273,10 +283,19 @@ static const struct option_row options[] = {
 	{"continue-on-error", 'c', option_flag, AT(text_filter.cuts_to_fit),
          .help = "cut them instead", IN_PHPSPY},
 
+	{.help = "Requests and calls:"},
+	{"bare", .help = "only stacks: no request, route, call, state, time, pid or records"},
+	{"rules", 0, option_text, AT(rules_path), "FILE", .min = 1, .is_once = true,
+         .help = "more rules for routes, jobs and calls; see pipespy-rules(5)"},
+	{"request-function", 0, option_request_function, .value = "NAME", .is_repeatable = true,
+         .help = "in a long-running worker, each run of that function is a request"},
+	{"exact", 0, option_flag, AT(sampler.is_exact),
+         .help = "count every request and call, with uprobes (root)"},
+
 	{.help = "Add to each sample:"},
 	{.table = extras_option_rows, .at = AT(extras)},
 	{"verbose-fields", 'd', option_fields, .value = "pt",
-         .help = "the pid (p) and the time (t)", IN_PHPSPY},
+         .help = "the pid (p) and the time (t); P and T leave them out", IN_PHPSPY},
 	{"opcodes", 0, option_flag, AT(sampler.style.naming.with_opcode),
          .help = "the instruction that each frame is running"},
 	{"native", .help = "C frames too; without bpf, pauses a running target briefly"},
@@ -318,6 +337,7 @@ static const struct program program = {
 
 static struct options defaults_of(const struct dialect *dialect)
 {
+	const bool is_bare = dialect->is_bare || option_is_given("bare");
 	return (struct options){
 		.dialect = dialect,
 		.launch = {.stdout_path = dialect->child_stdout,
@@ -325,7 +345,10 @@ static struct options defaults_of(const struct dialect *dialect)
 		.output_path = "-",
 		.sampler.period_ns = NS_PER_SECOND / DEFAULT_RATE_HZ,
 		.sampler.idle_ticks_count = dialect->idle_ticks_count,
-		.sampler.with_state = dialect->has_state,
+		.sampler.with_pid = !is_bare,
+		.sampler.with_time = !is_bare,
+		.sampler.with_state = !is_bare,
+		.sampler.with_requests = !is_bare,
 		.sampler.style = {.max_depth = UINT32_MAX,
 	                          .shows_collector = dialect->shows_collector,
 	                          .naming = dialect->naming},
@@ -356,6 +379,40 @@ static void settle_sampling(struct options *opts)
 		sampler->extras = plan;
 }
 
+// What keeps records out of the output, or NULL. Each leaves a part of a trace, or none.
+static const char *option_against_records(const struct options *opts)
+{
+	return opts->shows_top                    ? "-t"
+	       : opts->writes_callgrind           ? "-j callgrind"
+	       : opts->text_filter.is_single_line ? "-1"
+	       : opts->text_filter.filter         ? "-f or -F"
+	       : opts->text_filter.max_bytes      ? "-b"
+	                                          : NULL;
+}
+
+static void settle_requests(struct options *opts)
+{
+	struct sampler_options *sampler = &opts->sampler;
+	const char *against_records = option_against_records(opts);
+	const char *against_requests = opts->dialect->is_bare                      ? "--phpspy"
+	                               : !sampler->with_requests                   ? "--bare"
+	                               : opts->shows_top || opts->writes_callgrind ? against_records
+	                                                                           : NULL;
+	const char *wish = sampler->is_exact               ? "--exact"
+	                   : opts->rules_path              ? "--rules"
+	                   : opts->request_functions.count ? "--request-function"
+	                                                   : NULL;
+	if (wish && against_requests)
+		cli_usage_error("%s cannot go with %s, which leaves out requests and calls", wish,
+		                against_requests);
+	if (sampler->is_exact && against_records)
+		cli_usage_error(
+			"--exact cannot go with %s, which leaves out the records that it makes",
+			against_records);
+	sampler->with_requests = !against_requests;
+	sampler->with_records = !against_requests && !against_records;
+}
+
 static void settle_target(struct options *opts)
 {
 	const char *operand = opts->launch.argv[0];
@@ -375,8 +432,7 @@ static void settle_target(struct options *opts)
 	if (opts->attach.thread && !opts->processes.pid)
 		cli_usage_error("--tid goes with -p and one pid");
 	opts->sampler.is_one_process = !options_name_many(opts);
-	opts->sampler.with_pid |=
-		opts->dialect->states_pool_pids && options_name_many(opts) && !opts->hides_pid;
+	opts->text_filter.keeps_pid |= options_name_many(opts);
 	opts->attach.patience = opts->processes.pid ? ATTACH_WAIT_IF_YOUNG : ATTACH_WAIT_FOR_EVER;
 }
 
@@ -446,6 +502,7 @@ void parse_options(int argc, char **argv, struct options *opts)
 	if (opts->shows_top)
 		prepare_top(opts);
 	settle_sampling(opts);
+	settle_requests(opts);
 	settle_target(opts);
 	if (option_is_given("native") || opts->sampler.native.is_anytime)
 		prepare_native(&opts->sampler);
@@ -460,6 +517,7 @@ void options_free(struct options *opts)
 	sample_source_unprepare(&opts->sampler);
 	extras_plan_free(&opts->extras);
 	pattern_free(opts->thread_names);
+	free(opts->request_functions.items);
 	if (opts->sampler.native.cache)
 		native_cache_free(opts->sampler.native.cache);
 	free_pattern(opts->text_filter.filter);

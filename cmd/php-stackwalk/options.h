@@ -18,7 +18,12 @@ struct options {
 	struct sampler_options sampler;
 	struct extras_plan extras; // which `sampler` points to, if it asks for anything
 	struct text_filter_options text_filter;
-	bool hides_pid;
+	const char *rules_path; // or NULL
+	struct {
+		const char **items;
+		size_t count;
+		size_t capacity;
+	} request_functions;
 	bool shows_top;
 	bool writes_callgrind;
 	char *const *argv; // our own

@@ -24,8 +24,12 @@ static struct top *top;
 static bool add_text(void *context, const struct sample *sample, struct error *err)
 {
 	struct destination *to = context;
-	extras_seen_add(&to->extras_seen, sample);
-	text_filter_add(&to->text_filter, sample, &to->out->pending);
+	if (sample->record) {
+		text_writer_add(&to->text_filter.writer, sample, &to->out->pending);
+	} else {
+		extras_seen_add(&to->extras_seen, sample);
+		text_filter_add(&to->text_filter, sample, &to->out->pending);
+	}
 	to->result->has_output_failed = !output_flush_if_full(to->out, err);
 	return !to->result->has_output_failed;
 }

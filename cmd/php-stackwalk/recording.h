@@ -11,7 +11,6 @@ struct recording {
 	bool has_output_failed;
 };
 
-// `*target` is NULL for a pool, which starts from `root` unless it has a selector. Closes the
-// output, so that the next stage need not wait for a launched command.
+// `*target` is NULL for a pool, which starts from `root` unless it has a selector.
 bool record(const struct options *opts, pid_t root, struct target **target, struct output *out,
             struct recording *result, struct error *err);

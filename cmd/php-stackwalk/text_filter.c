@@ -1,6 +1,7 @@
 #include "cmd/php-stackwalk/text_filter.h"
 
 #include "cmd/php-stackwalk/wrapper_lines.h"
+#include "libcommon/base/scan.h"
 
 // The length of as many whole lines as fit in `room`, or 0 if there is no frame among them.
 static size_t fitting_lines(struct str body, size_t room)
@@ -47,7 +48,9 @@ static bool passes_filter(struct text_filter *filter, struct buffer *out, size_t
 	return matches != options->is_filter_negated;
 }
 
-static void make_ending(struct text_filter *filter, const struct sample *sample)
+// The request and the call come first.
+static void make_ending(struct text_filter *filter, const struct sample *sample,
+                        struct str request_lines)
 {
 	struct sample shown = *sample;
 	if (!filter->options->states_period) {
@@ -55,6 +58,7 @@ static void make_ending(struct text_filter *filter, const struct sample *sample)
 		shown.unit = UNIT_WALL_US;
 	}
 	filter->ending.len = 0;
+	buffer_add_str(&filter->ending, request_lines);
 	text_add_ending(&shown, &filter->ending);
 	if (filter->options->is_single_line)
 		join_lines(filter->ending.data, filter->ending.len - 1);
@@ -70,10 +74,33 @@ static void drop_state_if_in_the_way(struct text_filter *filter, const struct sa
 		return;
 	struct sample stateless = *sample;
 	stateless.state = STATE_UNKNOWN;
-	make_ending(filter, &stateless);
+	make_ending(filter, &stateless, STR(""));
 	if (body.len + filter->ending.len > max_bytes && with_state < max_bytes &&
 	    fitting_lines(body, max_bytes - with_state) > 0)
-		make_ending(filter, sample);
+		make_ending(filter, sample, STR(""));
+}
+
+// For a filter, which does not see the request and the call, and for a limit, to which they give
+// way.
+static void add_apart(struct text_filter *filter, const struct sample *sample, struct buffer *out)
+{
+	const struct text_filter_options *options = filter->options;
+	const size_t start = out->len;
+	text_writer_add_body(&filter->writer, sample, out);
+	struct sample plain = *sample;
+	plain.is_served = false;
+	plain.call = (struct call){0};
+	filter->plain_body.len = 0;
+	text_writer_add_body(&filter->writer, &plain, &filter->plain_body);
+	const struct str body = buffer_str(&filter->plain_body);
+	make_ending(filter, sample, scan_skip(buffer_str(out), start + body.len));
+	out->len = start + body.len;
+	if (options->max_bytes == 0 || body.len + filter->ending.len <= options->max_bytes)
+		return;
+	plain.has_time &= options->keeps_time;
+	plain.has_pid &= options->keeps_pid;
+	make_ending(filter, &plain, STR(""));
+	drop_state_if_in_the_way(filter, &plain, body);
 }
 
 bool text_filter_add(struct text_filter *filter, const struct sample *sample, struct buffer *out)
@@ -82,9 +109,12 @@ bool text_filter_add(struct text_filter *filter, const struct sample *sample, st
 		return false;
 	const size_t start = out->len;
 	filter->writer.escapes_tabs = filter->options->is_single_line;
-	text_writer_add_body(&filter->writer, sample, out);
-	make_ending(filter, sample);
-	drop_state_if_in_the_way(filter, sample, (struct str){out->data + start, out->len - start});
+	if (text_filter_can_drop(filter->options)) {
+		add_apart(filter, sample, out);
+	} else {
+		text_writer_add_body(&filter->writer, sample, out);
+		make_ending(filter, sample, STR(""));
+	}
 
 	const bool fits = fit(filter, out, start);
 	if (fits && filter->options->is_single_line)
@@ -107,4 +137,5 @@ void text_filter_free(struct text_filter *filter)
 {
 	text_writer_free(&filter->writer);
 	buffer_free(&filter->ending);
+	buffer_free(&filter->plain_body);
 }

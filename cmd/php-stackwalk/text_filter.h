@@ -8,8 +8,11 @@
 struct text_filter_options {
 	bool states_period;
 	bool is_single_line;
-	size_t max_bytes;      // of a sample; 0 for no limit
-	bool cuts_to_fit;      // rather than dropping
+	size_t max_bytes; // of a sample; 0 for no limit
+	bool cuts_to_fit; // rather than dropping
+	// Even in a sample that is too large with them.
+	bool keeps_time;
+	bool keeps_pid;
 	const regex_t *filter; // or NULL
 	bool is_filter_negated;
 };
@@ -28,6 +31,7 @@ struct text_filter {
 	uint64_t filtered_out;
 	struct text_writer writer;
 	struct buffer ending;
+	struct buffer plain_body;
 };
 
 // Returns whether the sample was kept, and so appended to `out`.

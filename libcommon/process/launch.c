@@ -162,13 +162,18 @@ pid_t launch_command(const struct launch_options *options, struct error *err)
 	return runs ? child : -1;
 }
 
-int launch_wait(pid_t child)
+int launch_wait_for_usage(pid_t child, struct rusage *usage)
 {
 	int status = 0;
 	for (pid_t ended = 0; ended != child;)
-		if ((ended = wait(&status)) < 0 && errno != EINTR)
-			return EXIT_FAILURE;
-	return launch_status(status);
+		if ((ended = wait4(-1, &status, 0, usage)) < 0 && errno != EINTR)
+			return W_EXITCODE(EXIT_FAILURE, 0);
+	return status;
+}
+
+int launch_wait(pid_t child)
+{
+	return launch_status(launch_wait_for_usage(child, NULL));
 }
 
 int launch_status(int status)

@@ -1,6 +1,7 @@
 // Running a command as our child.
 #pragma once
 
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include "libcommon/base/buffer.h"
@@ -27,7 +28,10 @@ pid_t launch_command(const struct launch_options *options, struct error *err);
 // status, or 128 plus the signal that ended it.
 int launch_wait(pid_t child);
 
-// The same, from what wait() gave.
+// The same, but returns what wait() gave. The usage includes the descendants that it waited for.
+int launch_wait_for_usage(pid_t child, struct rusage *usage);
+
+// A status as launch_wait() returns it, from what wait() gave.
 int launch_status(int status);
 
 // The pattern with each "%d" replaced by the pid. The result lives in `path`.

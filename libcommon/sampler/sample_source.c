@@ -34,6 +34,40 @@ static int64_t unix_us(const struct sample_source *source, int64_t monotonic)
 	return (source->unix_offset_ns + monotonic) / NS_PER_US;
 }
 
+static void send_in_order(struct sample_source *source, const struct sample *sample,
+                          const struct read_occasion *occasion)
+{
+	if (!source->is_unordered) {
+		sample_queue_send(source->queue, sample, occasion->busy_cpu);
+		return;
+	}
+	sample_order_add(&source->order, sample, occasion->woke_ns);
+	const uint64_t room = MIN_ORDER_BYTES + source->counts->processes * ORDER_BYTES_PER_TARGET;
+	if (source->order.samples.len > MIN(room, MAX_ORDER_BYTES))
+		source_release(source, INT64_MAX);
+}
+
+void source_send_record(struct sample_source *source, struct sample record, int64_t time_ns)
+{
+	record.has_time = source->options->with_time;
+	record.time_us = record.has_time ? unix_us(source, time_ns) : 0;
+	record.generation = source->frames.generation;
+	if (source->options->with_records)
+		send_in_order(source, &record, &(struct read_occasion){time_ns, time_ns, -1});
+}
+
+void source_note_progress(struct sample_source *source, const struct target *target,
+                          const struct fpm_progress *progress)
+{
+	(void)source, (void)target, (void)progress;
+}
+
+void source_free_target(struct sample_source *source, struct target *target)
+{
+	(void)source;
+	target_free(target);
+}
+
 static void send_sample(struct sample_source *source, const struct target *target,
                         const struct stack_read *read, const struct read_occasion *occasion)
 {
@@ -58,16 +92,8 @@ static void send_sample(struct sample_source *source, const struct target *targe
 		.annotations = notes ? notes->items : NULL,
 		.annotation_count = notes ? notes->count : 0,
 	};
-	if (sample.stack->depth == 0)
-		return;
-	if (!source->is_unordered) {
-		sample_queue_send(source->queue, &sample, occasion->busy_cpu);
-		return;
-	}
-	sample_order_add(&source->order, &sample, occasion->woke_ns);
-	const uint64_t room = MIN_ORDER_BYTES + source->counts->processes * ORDER_BYTES_PER_TARGET;
-	if (source->order.samples.len > MIN(room, MAX_ORDER_BYTES))
-		source_release(source, INT64_MAX);
+	if (sample.stack->depth > 0)
+		send_in_order(source, &sample, occasion);
 }
 
 void source_release(struct sample_source *source, int64_t until_ns)

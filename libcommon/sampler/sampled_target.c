@@ -47,7 +47,7 @@ struct sampled_target *sampled_target_new(const struct tick_context *context, st
 void sampled_target_free(struct sampled_target *sampled)
 {
 	engine_close(&sampled->engine);
-	target_free(sampled->target);
+	source_free_target(sampled->context->source, sampled->target);
 	free(sampled->failure);
 	free(sampled);
 }

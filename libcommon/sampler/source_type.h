@@ -4,6 +4,7 @@
 
 #include "libcommon/sampler/sample_order.h"
 #include "libcommon/sampler/sample_source.h"
+#include "libcommon/target/scoreboard.h"
 
 // A long period is slept in pieces: to find new workers, and to notice a lone target's end before
 // its pid can be reused.
@@ -68,6 +69,14 @@ void source_record(struct sample_source *source, const struct target *target,
                    enum read_result result, const struct stack_read *read,
                    const struct read_occasion *occasion);
 
+// Sends a record in its place among the samples, and sets its time from that monotonic one. The
+// caller has set its pid, request and call. It does nothing without `with_records`.
+void source_send_record(struct sample_source *source, struct sample record, int64_t time_ns);
+
+// For a type that watches FPM's scoreboard itself. It tells of a request before that one's samples.
+void source_note_progress(struct sample_source *source, const struct target *target,
+                          const struct fpm_progress *progress);
+
 // Counts the same read for its target alone, and warns, once for the source, of what its samples
 // lack.
 void source_check_target(struct sample_source *source, const struct target_reader *reader,
@@ -88,6 +97,9 @@ struct target_end {
 // Tells the owner. The caller then frees the target.
 void source_lose_target(struct sample_source *source, const struct target *target,
                         struct target_end end);
+
+// In place of target_free(), after its last sample.
+void source_free_target(struct sample_source *source, struct target *target);
 
 // All samples up to that time have been recorded, and may go on in order.
 void source_release(struct sample_source *source, int64_t until_ns);

@@ -11,29 +11,7 @@ enum {
 	// Reading a shared page that was never touched would allocate it. The first bytes tell
 	// whether to go on.
 	HEAD_SIZE = 256,
-	STAGE_ACCEPTING = 1,
-	STAGE_EXECUTING = 4,
-	STAGE_FINISHED = 6,
 	MIN_EPOCH = 1000000000,
-};
-
-struct fpm_time {
-	int64_t seconds;
-	int64_t microseconds;
-};
-
-// The start of FPM's struct fpm_scoreboard_proc_s.
-struct fpm_slot {
-	uint64_t lock[2];
-	int32_t is_used;
-	int64_t started_at;
-	int32_t pid;
-	uint64_t requests;
-	int32_t stage;
-	struct fpm_time accepted;
-	struct fpm_time duration;
-	int64_t accepted_at;
-	struct fpm_time stage_began;
 };
 
 static bool is_moment(struct fpm_time moment)
@@ -47,13 +25,17 @@ static int64_t moment_ns(struct fpm_time moment)
 	return moment.seconds * NS_PER_SECOND + moment.microseconds * NS_PER_US;
 }
 
+static bool is_sound(const struct fpm_progress *progress)
+{
+	return progress->stage >= FPM_ACCEPTING && progress->stage <= FPM_FINISHED &&
+	       is_moment(progress->accepted) && is_moment(progress->stage_began) &&
+	       progress->accepted_at >= 0 && progress->accepted_at <= UINT32_MAX;
+}
+
 static bool is_plausible(const struct fpm_slot *slot)
 {
 	return slot->is_used == 1 && slot->started_at >= MIN_EPOCH &&
-	       slot->started_at <= UINT32_MAX && slot->stage >= STAGE_ACCEPTING &&
-	       slot->stage <= STAGE_FINISHED && is_moment(slot->accepted) &&
-	       is_moment(slot->stage_began) && slot->accepted_at >= 0 &&
-	       slot->accepted_at <= UINT32_MAX;
+	       slot->started_at <= UINT32_MAX && is_sound(&slot->progress);
 }
 
 // A board starts with a lock, the name of its pool and the time at which that started. How far in
@@ -112,19 +94,28 @@ remote_addr scoreboard_find(struct space *space, const struct process *process,
 	return found;
 }
 
-bool scoreboard_read(struct space *space, remote_addr addr, struct scoreboard_entry *entry)
+bool scoreboard_decode(const struct fpm_progress *progress, struct scoreboard_entry *entry)
 {
-	struct fpm_slot slot;
-	if (!space_read(space, addr, &slot, sizeof(slot)) || !is_plausible(&slot))
+	if (!is_sound(progress))
 		return false;
-	const int64_t age_ns = monotonic_ns() - moment_ns(slot.accepted);
-	const int64_t rough_age_ns = clock_ns(CLOCK_REALTIME) - slot.accepted_at * NS_PER_SECOND;
+	const int64_t age_ns = monotonic_ns() - moment_ns(progress->accepted);
+	const int64_t rough_age_ns =
+		clock_ns(CLOCK_REALTIME) - progress->accepted_at * NS_PER_SECOND;
 	*entry = (struct scoreboard_entry){
-		.request = slot.requests,
-		.is_executing = slot.stage >= STAGE_EXECUTING,
-		.since_ns = moment_ns(slot.stage_began),
-		.accepted_ns = moment_ns(slot.accepted),
+		.request = progress->requests,
+		.stage = progress->stage,
+		.is_executing = progress->stage >= FPM_EXECUTING,
+		.since_ns = moment_ns(progress->stage_began),
+		.accepted_ns = moment_ns(progress->accepted),
+		.duration_ns = is_moment(progress->duration) ? moment_ns(progress->duration) : 0,
 		.is_our_clock = llabs(rough_age_ns - age_ns) < MAX_CLOCK_GAP_NS,
 	};
 	return true;
+}
+
+bool scoreboard_read(struct space *space, remote_addr addr, struct scoreboard_entry *entry)
+{
+	struct fpm_slot slot;
+	return space_read(space, addr, &slot, sizeof(slot)) && is_plausible(&slot) &&
+	       scoreboard_decode(&slot.progress, entry);
 }

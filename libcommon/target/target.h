@@ -14,6 +14,9 @@ struct target {
 	struct space *space;
 	struct interpreter php;
 	int64_t grown_ns; // until this monotonic time, it may be idle only because PHP is starting
+	// For a source of samples that follows requests.
+	remote_addr scoreboard; // its entry, or 0
+	struct worker *worker;
 };
 
 // Who is told of targets as they come and go.

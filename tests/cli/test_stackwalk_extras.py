@@ -18,14 +18,14 @@ PARK = "touch(__DIR__ . '/parked'); while (!file_exists(__DIR__ . '/go')) usleep
 
 
 def extras_of(sample):
-    return {key: value for key, value in sample.comments.items() if key != "state"}
+    return {key: value for key, value in sample.comments.items() if key not in sampling.DEFAULT_KEYS}
 
 
 @harness.per_version
 class Extras(sampling.TestCase):
     def lines(self, pid, *options):
         text = self.succeed([harness.tool("php-stackwalk"), "-p", pid, "-l", 1, *options]).stdout
-        return [line for line in text.decode().splitlines()[:-1] if not line.startswith("# state = ")]
+        return sampling.without(sampling.DEFAULT_KEYS, text).splitlines()[:-1]
 
     def comments(self, pid, *options):
         return extras_of(self.samples("-p", pid, "-l", 1, *options)[0])

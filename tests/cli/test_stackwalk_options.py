@@ -10,12 +10,11 @@ from sampling import Frame
 
 
 class Options(sampling.TestCase):
-    def test_the_default_output_is_frames_a_state_and_a_blank_line(self):
+    def test_the_bare_output_is_frames_and_a_blank_line(self):
         php = self.start_asleep("\nfunction f() { sleep(600); }\nf();")
-        result = self.stackwalk("-p", php.pid, "-l", 2)
+        result = self.stackwalk("-p", php.pid, "-l", 2, "--bare")
         self.assertEqual(result.stdout.decode(),
-                         f"0 sleep <internal>:-1\n1 f {php.script}:2\n2 <main> {php.script}:3\n"
-                         "# state = waiting\n\n" * 2)
+                         f"0 sleep <internal>:-1\n1 f {php.script}:2\n2 <main> {php.script}:3\n\n" * 2)
         self.assert_refused(result, 0, f"pid {php.pid}: engine ", " 2 taken, 0 idle, ", " 0 lost")
 
     def test_any_other_period_is_on_every_sample(self):

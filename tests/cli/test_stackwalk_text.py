@@ -23,7 +23,8 @@ class Parked(sampling.TestCase):
         self.whole = "".join(self.lines) + WAITING + "\n"
 
     def text(self, *options):
-        return self.succeed([harness.tool("php-stackwalk"), "-p", self.php.pid, "-l", 1, *options]).stdout.decode()
+        command = [harness.tool("php-stackwalk"), "-p", self.php.pid, "-l", 1, "-dPT", *options]
+        return sampling.without(sampling.REQUEST_KEYS, self.succeed(command).stdout)
 
 
 class Shaping(Parked):
@@ -57,7 +58,9 @@ class Shaping(Parked):
                          f"# varpeek n@{place} = 5\n6 f {place}\n7 <main> {self.php.script}:2\n{WAITING}\n")
 
     def test_a_sample_over_the_buffer_size_is_dropped_and_counted(self):
-        self.assertEqual(self.text("-b", len(self.whole)), self.whole)
+        self.assertEqual(self.stackwalk("-p", self.php.pid, "-l", 1, "-b", len(self.whole)).stdout.decode(), self.whole)
+        roomy, = self.samples("-p", self.php.pid, "-l", 1, "-b", 4096)
+        self.assertEqual(roomy.comments.keys(), self.samples("-p", self.php.pid, "-l", 1)[0].comments.keys())
         stateless = self.whole.replace(WAITING, "")
         self.assertEqual(self.text("-i", 2000, "-b", len(stateless)), stateless)
         result = self.stackwalk("-p", self.php.pid, "-l", 1, "-i", 50, "-b", len(stateless) - 1)
@@ -74,7 +77,7 @@ class Shaping(Parked):
         self.assertEqual(self.text("-c", "-dp", "-b", 5, "-i", 30), "")
 
     def test_a_filter_is_posix_and_sees_lines_but_not_the_ending(self):
-        for options in (["-f", "^2 b [[:print:]]+:3$"], ["-dp", "-dP", "-F", r"\d{9}"], ["-F", "state =|waiting$"]):
+        for options in (["-f", "^2 b [[:print:]]+:3$"], ["-dp", "-dP", "-F", r"\d{9}"], ["-F", "state =|call =|waiting$"]):
             self.assertEqual(self.text(*options), self.whole, options)
         for options in (["-F", "^1 (c|d) "], ["-f", "sleep.*main"], ["-dpt", "-H", 500, "-f", "pid =|_ts =|_us ="]):
             self.assertEqual(self.text("-i", 30, *options), "", options)
@@ -90,8 +93,8 @@ class Shaping(Parked):
 class Spelling(Parked):
     def test_abbreviations_mean_what_they_do_in_phpspy(self):
         for options in (["--php", "82"], ["--ph=auto"], ["--o", "-"], ["--max", -1], ["--max-d=9"], ["--cl=wall"]):
-            result = self.stackwalk("--pi", self.php.pid, "--lim=1", *options)
-            self.assertEqual(result.stdout.decode(), self.whole, options)
+            result = self.stackwalk("--pi", self.php.pid, "--lim=1", "-dPT", *options)
+            self.assertEqual(sampling.without(sampling.REQUEST_KEYS, result.stdout), self.whole, options)
             self.assert_refused(result, 0, " 1 taken")
 
     def test_some_options_are_accepted_and_do_nothing(self):

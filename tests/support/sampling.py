@@ -23,12 +23,32 @@ BPF = ["bpf"] if os.geteuid() == 0 else []  # to add to a list of engines; test_
 CPUS = sorted(os.sched_getaffinity(0))
 
 
-def parse(text):
-    """Strictly: anything but whole samples with depths 0, 1, 2... is a failure."""
+REQUEST_KEYS = ("request", "request_start", "route", "route_source", "call", "call_number")
+DEFAULT_KEYS = (*REQUEST_KEYS, "state", "trace_ts", "pid")
+
+
+def without(keys, text):
+    """The text without the comments that have those keys."""
+    text = text.decode() if isinstance(text, bytes) else text
+    return re.sub(rf"(?m)(?:^|(?<=\t))# (?:{'|'.join(keys)}) = [^\t\n]*[\t\n]", "", text)
+
+
+def blocks_of(text):
     if isinstance(text, bytes):
         text = text.decode(errors="surrogateescape")
     *blocks, rest = text.split("\n\n")
     assert rest == "", f"the text ends inside a sample: {rest[-200:]!r}"
+    return blocks
+
+
+def records(text, kind):
+    """The comments of each record of that kind."""
+    return [parse_sample(block).comments for block in blocks_of(text) if block.startswith(f"# record = {kind}\n")]
+
+
+def parse(text):
+    """Strictly: anything but records, and whole samples with depths 0, 1, 2..., is a failure."""
+    blocks = [block for block in blocks_of(text) if not block.startswith("# record = ")]
     known = {}
     for block in blocks:
         if block not in known:

@@ -2,6 +2,7 @@
 // own context, where the stack cannot change under them.
 
 #include "libcommon/kernel/sampling/additions.h"
+#include "libcommon/kernel/sampling/scoreboard.h"
 #include "libcommon/kernel/sampling/task.h"
 #include "libcommon/kernel/sampling/walk.h"
 
@@ -89,6 +90,8 @@ INLINE void take_sample(void *context, struct sampled_row *row, __u32 index,
 	struct captured_sample *sample = capture.sample;
 	capture.scratch->row = index;
 	sample->ticks = *ticks;
+	if (row->progress)
+		send_progress(index);
 	capture_sample();
 
 	address_record(&capture, &sample->head, CAPTURE_SAMPLE);
@@ -245,6 +248,8 @@ int on_leaving(struct bpf_raw_tracepoint_args *context)
 	row->woke_ns = is_runnable ? now_ns : 0;
 	row->is_between_requests = !is_runnable && is_between_requests(row);
 	save_registers(row, index, is_runnable);
+	if (row->progress)
+		send_progress(index);
 	*(volatile __u64 *)&row->left_ns = now_ns;
 	if (state == TASK_DEAD) {
 		row->has_ended = true;

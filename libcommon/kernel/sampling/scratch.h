@@ -58,6 +58,7 @@ struct scratch {
 	__u64 text_hashes[TEXT_COUNT];
 	__u64 class;
 	__u64 class_name;
+	struct captured_progress progress;
 	struct captured_function described;
 	struct captured_request_part request_part;
 	struct known_function known[KNOWN_FUNCTIONS];

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "libcommon/kernel/mix.h"
+#include "libcommon/target/scoreboard_abi.h"
 #include "libcommon/zend/layout/abi.h"
 #include "libcommon/zend/stack/instant.h"
 
@@ -154,7 +155,8 @@ struct sampled_row {
 	__u64 run_ticks;
 	__u64 rested_ns;    // when the work done so far has been paid for
 	__u64 sent_request; // whose parts the loader has, or will have
-	__u32 uri_list;     // where in a FastCGI request it was last found
+	__u64 sent_progress;
+	__u32 uri_list; // where in a FastCGI request it was last found
 	__u32 interrupts;
 	__u8 has_ended;
 	__u8 is_interrupted;      // by its timer, just now
@@ -175,6 +177,7 @@ struct sampled_row {
 	__u64 frameless_functions;
 	__u64 memory_usage;
 	__u64 c_stack_end;
+	__u64 progress;                             // in FPM's scoreboard
 	__u64 request_parts[CAPTURE_REQUEST_PARTS]; // of pointers to C strings
 	// If this is set, the first part is the URI that the client sent, in a FastCGI parameter.
 	__u64 server_context;
@@ -186,6 +189,7 @@ struct sampled_row {
 
 enum capture_kind {
 	CAPTURE_FUNCTION,
+	CAPTURE_PROGRESS,
 	// These come before their sample.
 	CAPTURE_REQUEST_PART,
 	CAPTURE_REGISTERS,
@@ -238,6 +242,11 @@ struct captured_request_part {
 	__u32 part;
 	__u32 is_there;
 	char text[CAPTURE_MAX_REQUEST_PART]; // as much as the record's size leaves
+};
+
+struct captured_progress {
+	struct capture_head head;
+	struct fpm_progress progress;
 };
 
 struct captured_registers {

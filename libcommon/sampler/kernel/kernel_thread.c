@@ -83,7 +83,7 @@ void kernel_thread_finish(struct kernel_thread *thread, int64_t now_ns)
 	thread_timer_close(&thread->reader.timer);
 	thread_reader_close(&thread->reader);
 	parked_readings_free(&thread->parked);
-	target_free(thread->target);
+	source_free_target(source_of(thread), thread->target);
 	free(thread->failure);
 	free(thread);
 }
@@ -255,6 +255,9 @@ void kernel_thread_add_record(struct kernel_thread *thread, const struct capture
 	pthread_mutex_lock(&thread->lock);
 	if (record->kind == CAPTURE_SAMPLE)
 		add_sample(thread, (const struct captured_sample *)record);
+	else if (record->kind == CAPTURE_PROGRESS)
+		source_note_progress(source_of(thread), thread->target,
+		                     &((const struct captured_progress *)record)->progress);
 	else
 		thread_reader_add_part(&thread->reader, record, size);
 	pthread_mutex_unlock(&thread->lock);

@@ -33,6 +33,8 @@ void thread_reader_open(struct thread_reader *thread, struct target *target,
 	row->executor_globals = php->executor_globals;
 	row->request_time =
 		php->sapi_globals ? php->sapi_globals + layout_request_time(php->layout) : 0;
+	row->progress =
+		target->scoreboard ? target->scoreboard + offsetof(struct fpm_slot, progress) : 0;
 	row->frameless_functions = php->frameless_functions;
 	row->places = stack_reader_places(thread->reader.stack);
 	row->max_frames = (uint32_t)stack_reader_max_frames(thread->reader.stack);
