@@ -103,7 +103,7 @@ bool scoreboard_decode(const struct fpm_progress *progress, struct scoreboard_en
 		clock_ns(CLOCK_REALTIME) - progress->accepted_at * NS_PER_SECOND;
 	*entry = (struct scoreboard_entry){
 		.request = progress->requests,
-		.stage = progress->stage,
+		.stage = (enum fpm_stage)progress->stage,
 		.is_executing = progress->stage >= FPM_EXECUTING,
 		.since_ns = moment_ns(progress->stage_began),
 		.accepted_ns = moment_ns(progress->accepted),

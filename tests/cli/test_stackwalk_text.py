@@ -77,7 +77,7 @@ class Shaping(Parked):
         self.assertEqual(self.text("-c", "-dp", "-b", 5, "-i", 30), "")
 
     def test_a_filter_is_posix_and_sees_lines_but_not_the_ending(self):
-        for options in (["-f", "^2 b [[:print:]]+:3$"], ["-dp", "-dP", "-F", r"\d{9}"], ["-F", "state =|call =|waiting$"]):
+        for options in (["-f", "^2 b [[:print:]]+:3$"], ["-dp", "-dP", "-F", r"\d{9}"], ["-F", "(e|l) =|waiting$"]):
             self.assertEqual(self.text(*options), self.whole, options)
         for options in (["-F", "^1 (c|d) "], ["-f", "sleep.*main"], ["-dpt", "-H", 500, "-f", "pid =|_ts =|_us ="]):
             self.assertEqual(self.text("-i", 30, *options), "", options)
