@@ -53,7 +53,7 @@ static const struct option_row options[] = {
 	{"label", 0, take_label, AT(labels.fixed), "KEY=VALUE", .is_repeatable = true,
          .help = "add this label to every sample; may be repeated"},
 	{"keep-labels", 0, option_text, AT(labels.keys), "KEY,...",
-         .help = "which of the trace's own to keep (default: all but mem and ts)"},
+         .help = "which of the trace's own to keep (default: all but request, mem and ts)"},
 	{"label-bytes", 0, option_integer, AT(labels.max_value_bytes), "N", .min = 4,
          .max = INT32_MAX, .help = "cut each label's value to at most N bytes"},
 	{.table = profile_output_rows},
@@ -63,12 +63,12 @@ static const struct option_row options[] = {
 static const struct program program = {
 	.name = "rbt-to-pprof",
 	.usage = "Usage: rbt-to-pprof [OPTION]... [FILE]...\n"
-		 "Convert a trace to a gzipped pprof profile. Pids, states and annotations become\n"
-		 "labels.\n"
+		 "Convert a trace to a gzipped pprof profile. Routes, calls, states, pids and\n"
+		 "annotations become labels.\n"
 		 "\n" TRACE_INPUT_HELP,
 	.options = options,
 	.examples = "  rbt-to-pprof t.rbt > t.pb.gz && go tool pprof -http=localhost:8080 t.pb.gz\n"
-		    "  rbt-to-pprof --label service=shop --keep-labels=uri -o t.pb.gz t.rbt\n",
+		    "  rbt-to-pprof --label service=shop --keep-labels=route -o t.pb.gz t.rbt\n",
 	.max_operands = OPERANDS_UNLIMITED,
 };
 

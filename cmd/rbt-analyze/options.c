@@ -36,7 +36,7 @@ static const struct option_row options[] = {
 	{"callees", 0, option_frame_pattern, AT(callees), "RE", .is_repeatable = true,
          .help = "what the frames that match call"},
 	{"group-by", 0, take_group_by, AT(group_by), "KEY", .is_repeatable = true,
-         .help = "samples by pid, by state, or by the value of an annotation"},
+         .help = "samples by route, call, call_kind, request, state, pid or an annotation"},
 	{"last", 0, option_integer, AT(rows[SECTION_TAIL]), "[N]", .max = MAX_LAST,
          .help = "the last N samples (default 1)"},
 	{"last-depth", 0, option_integer, AT(last_depth), "N",

@@ -149,6 +149,15 @@ static void add_table(struct page *page, enum section section)
 	add_rule(out, columns);
 }
 
+static void add_pair(struct page *page, struct str key, struct str value)
+{
+	buffer_add_str(&page->line, STR("  # "));
+	buffer_add_str(&page->line, key);
+	buffer_add_str(&page->line, STR(" = "));
+	buffer_add_str(&page->line, value);
+	end_line(page);
+}
+
 static void add_tail_sample(struct page *page, const struct last_sample *kept, size_t age)
 {
 	const struct sample *sample = &kept->sample;
@@ -166,12 +175,16 @@ static void add_tail_sample(struct page *page, const struct last_sample *kept, s
 	}
 	if (kept->full_depth > sample->stack->depth)
 		add_line(page, "  (%" PRIu32 " more)", kept->full_depth - sample->stack->depth);
-	for (size_t i = 0; i < sample->annotation_count; i++) {
-		buffer_add_str(&page->line, STR("  # "));
-		buffer_add_str(&page->line, sample->annotations[i].key);
-		buffer_add_str(&page->line, STR(" = "));
-		buffer_add_str(&page->line, sample->annotations[i].value);
-		end_line(page);
+	for (size_t i = 0; i < sample->annotation_count; i++)
+		add_pair(page, sample->annotations[i].key, sample->annotations[i].value);
+	const struct sample fields = {
+		.is_served = sample->is_served, .served = sample->served, .call = sample->call};
+	const struct str keys[] = {STR("request"), STR("route"), STR("call")};
+	AUTO(buffer_free) struct buffer scratch = {0};
+	for (size_t i = 0; i < ARRAY_LENGTH(keys); i++) {
+		struct str value;
+		if (sample_lookup(&fields, keys[i], &scratch, &value))
+			add_pair(page, keys[i], value);
 	}
 	if (sample->state != STATE_UNKNOWN)
 		add_line(page, "  # state = %s", sample_state_name(sample->state).data);

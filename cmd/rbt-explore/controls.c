@@ -268,13 +268,9 @@ static void perform(struct trace_explorer *explorer, enum action action)
 	case ACTION_FILTER ... ACTION_HIDE:
 		open_prompt(explorer, action);
 		break;
-	case ACTION_ENDPOINT:
-	case ACTION_PID:
+	case ACTION_ENDPOINT ... ACTION_CALL:
 		picker_open(&explorer->picker, &explorer->content.selection,
-		            action == ACTION_PID ? FACET_PID : FACET_ENDPOINT);
-		break;
-	case ACTION_STATE:
-		picker_open(&explorer->picker, &explorer->content.selection, FACET_STATE);
+		            (enum facet)(action - ACTION_ENDPOINT));
 		break;
 	case ACTION_CLEAR:
 		clear_choices(explorer);

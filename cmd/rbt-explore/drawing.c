@@ -17,22 +17,20 @@ enum {
 
 static void add_choice(struct buffer *out, const char *name, struct str value)
 {
-	buffer_printf(out, "  %s", name);
+	buffer_printf(out, "  %s=", name);
 	display_add_cropped(out, value, MAX_CHOICE_WIDTH, DISPLAY_KEEP_START);
 }
 
 static void add_choices(struct buffer *out, const struct trace_selection *selection)
 {
-	static const char *const names[FACET_COUNT] = {
-		[FACET_ENDPOINT] = "uri=", [FACET_PID] = "pid=", [FACET_STATE] = "state="};
-	for (size_t facet = 0; facet < FACET_COUNT; facet++)
+	for (enum facet facet = 0; facet < FACET_COUNT; facet++)
 		if (selection->narrowings[facet].is_set)
-			add_choice(out, names[facet],
+			add_choice(out, facet_key(facet),
 			           buffer_str(&selection->narrowings[facet].value));
 	if (selection->view.match)
-		add_choice(out, "match=", str_from(pattern_source(selection->view.match)));
+		add_choice(out, "match", str_from(pattern_source(selection->view.match)));
 	if (selection->view.hide)
-		add_choice(out, "hide=", str_from(pattern_source(selection->view.hide)));
+		add_choice(out, "hide", str_from(pattern_source(selection->view.hide)));
 }
 
 static void add_summary(struct buffer *out, const struct trace_selection *selection)
@@ -217,6 +215,9 @@ static void draw_status(const struct trace_explorer *explorer, struct rect line)
 	                       : active == PANE_SOURCE ? "next sampled"
 	                                               : NULL},
 		{ACTION_FILTER, "find"},
+		{ACTION_ROUTE,
+	         trace_store_has_values(selection->store, FACET_ROUTE) ? "route" : NULL},
+		{ACTION_CALL, trace_store_has_values(selection->store, FACET_CALL) ? "call" : NULL},
 		{ACTION_ENDPOINT,
 	         trace_store_has_values(selection->store, FACET_ENDPOINT) ? "endpoint" : NULL},
 		{explorer->content.ranks_by_total ? ACTION_BY_SELF : ACTION_BY_TOTAL,

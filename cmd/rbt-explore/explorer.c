@@ -3,6 +3,7 @@
 #include "libcommon/base/clock.h"
 #include "libcommon/base/message.h"
 #include "libcommon/screen/screen.h"
+#include "libcommon/trace/key_list.h"
 
 enum {
 	MIN_REFRESH_MS = 200,
@@ -150,18 +151,19 @@ static void set_up(struct trace_explorer *explorer, const struct options *opts)
 static void warn_of_idle_options(const struct trace_store *store, const struct options *opts)
 {
 	static const char *const names[FACET_COUNT] = {
-		[FACET_ENDPOINT] = "--endpoint", [FACET_PID] = "--pid", [FACET_STATE] = "--state"};
+		[FACET_ENDPOINT] = "--endpoint", [FACET_PID] = "--pid",
+		[FACET_STATE] = "--state",       [FACET_ROUTE] = "--route",
+		[FACET_CALL] = "--call",         [FACET_CALL_KIND] = "--call",
+	};
 	profile_warn_if_unmatched(opts->common.view.hide, "--hide");
 	for (enum facet facet = 0; facet < FACET_COUNT && store->count > 0; facet++) {
 		const char *value = opts->narrowings[facet];
+		const bool has_values = trace_store_has_values(store, facet);
 		if (value && trace_store_find_value(store, facet, str_from(value)) ==
 		                     store->values[facet].count)
-			message_warn(
-				"%s: no sample has '%s'%s", names[facet], value,
-				trace_store_has_values(store, facet) ? ""
-				: facet == FACET_STATE
-					? "; " STATE_ADVICE
-					: "; php-stackwalk records the request with -r, and pids with -d p");
+			message_warn("%s: no sample has '%s'%s%s", names[facet], value,
+			             has_values ? "" : "; ",
+			             has_values ? "" : key_advice(str_from(facet_key(facet))));
 	}
 }
 

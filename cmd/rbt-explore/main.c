@@ -12,6 +12,16 @@ static void take_pid(const struct option_use *use)
 	*(const char **)use->field = use->text + strspn(use->text, " +0");
 }
 
+static void take_call(const struct option_use *use)
+{
+	struct options *opts = use->field;
+	struct call call;
+	option_call(&(struct option_use){use->row, use->name, use->text, &call});
+	opts->narrowings[FACET_CALL_KIND] =
+		call.target.len > 0 ? NULL : call_kind_name(call.kind).data;
+	opts->narrowings[FACET_CALL] = call.target.len > 0 ? use->text : NULL;
+}
+
 static void refuse_output(const struct option_use *use)
 {
 	(void)use;
@@ -23,8 +33,12 @@ static void refuse_output(const struct option_use *use)
 static const struct option_row options[] = {
 	{.table = profile_rows},
 	{.table = profile_opcode_rows},
+	{"route", 0, option_text, AT(narrowings[FACET_ROUTE]), "ROUTE",
+         .help = "count only the samples of that route, such as 'GET /products/{id}'"},
+	{"call", 0, take_call, .value = "CALL",
+         .help = "count only those in a kind of call, such as sql, or in one: 'KIND TARGET'"},
 	{"endpoint", 0, option_text, AT(narrowings[FACET_ENDPOINT]), "URI",
-         .help = "count only the samples of that endpoint"},
+         .help = "count only those of that endpoint"},
 	{"pid", 0, take_pid, AT(narrowings[FACET_PID]), "PID",
          .help = "count only those of that process"},
 	{.help = "Other options:"},
@@ -49,7 +63,7 @@ static const struct program program = {
 	.options = options,
 	.examples = "  rbt-explore t.rbt\n"
 		    "  php-stackwalk -p 4121 | rbt-explore --no-line\n"
-		    "  rbt-explore --endpoint=/cart --path-map=/var/www=$HOME/shop t.rbt\n",
+		    "  rbt-explore --route='GET /cart' --path-map=/var/www=$HOME/shop t.rbt\n",
 	.max_operands = OPERANDS_UNLIMITED,
 };
 

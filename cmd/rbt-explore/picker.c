@@ -14,8 +14,9 @@ static const struct {
 } texts[FACET_COUNT] = {
 	[FACET_ENDPOINT] = {"Endpoints", "no sample names one; record with php-stackwalk -r u"},
 	[FACET_PID] = {"Processes", "no sample names one; record with php-stackwalk -d p"},
-	[FACET_STATE] = {"States",
-                         "no sample has one; record with php-stackwalk, without --phpspy"},
+	[FACET_STATE] = {"States", "no sample has one; record without --bare or --phpspy"},
+	[FACET_ROUTE] = {"Routes", "no sample has one; record requests or jobs, without --bare"},
+	[FACET_CALL] = {"Calls", "no sample is in one; --bare does not record them"},
 };
 
 static void list_values(struct picker *picker, const struct trace_selection *selection,

@@ -1,4 +1,4 @@
-// A box that ranks the endpoints or the processes, for choosing one.
+// A box that ranks the routes, the calls or another facet's values, for choosing one.
 #pragma once
 
 #include "cmd/rbt-explore/filter.h"

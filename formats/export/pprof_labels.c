@@ -2,6 +2,7 @@
 
 #include "formats/export/protobuf.h"
 #include "libcommon/base/escape.h"
+#include "libcommon/base/message.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/trace/weight.h"
 
@@ -10,6 +11,7 @@ enum {
 	LABEL_KEY = 1,
 	LABEL_STRING = 2,
 	LABEL_NUMBER = 3,
+	MAX_DEFAULT_VALUES = 1000,
 };
 
 // pprof prints a value as it is. Newlines and tabs are text, and cannot drive a terminal.
@@ -72,6 +74,43 @@ static void keep(struct pprof_labels *labels, const struct annotation *items, si
 	}
 }
 
+static void keep_field(struct pprof_labels *labels, struct str key, struct str value)
+{
+	if (value.len > 0)
+		keep(labels, &(struct annotation){.key = key, .value = value}, 1);
+}
+
+// Clients can make routes endless, by asking for ever new paths, and so can code that builds SQL.
+static void keep_limited(struct pprof_labels *labels, struct string_table *values, struct str key,
+                         struct str value)
+{
+	const size_t known = values->count;
+	const bool is_limited = !labels->options->keys && value.len > 0;
+	const size_t id = is_limited ? string_table_intern(values, value) : 0;
+	if (id == MAX_DEFAULT_VALUES && id == known)
+		message_warn("after %d different %ss, new ones are labelled <other>; name the "
+		             "labels in --keep-labels to keep every value",
+		             MAX_DEFAULT_VALUES, key.data);
+	keep_field(labels, key, id < MAX_DEFAULT_VALUES ? value : STR("<other>"));
+}
+
+static void keep_fields(struct pprof_labels *labels, const struct sample *sample)
+{
+	keep_field(labels, STR("state"), sample_state_name(sample->state));
+	keep_limited(labels, &labels->routes, STR("route"), sample->served.route);
+	if (sample->is_served && labels->options->keys) {
+		labels->request.len = 0;
+		served_request_add_id(&sample->served, &labels->request);
+		keep_field(labels, STR("request"), buffer_str(&labels->request));
+	}
+	if (sample->call.kind != CALL_NONE) {
+		labels->call.len = 0;
+		call_add_text(&sample->call, &labels->call);
+		keep_limited(labels, &labels->calls, STR("call"), buffer_str(&labels->call));
+		keep_field(labels, STR("call_kind"), call_kind_name(sample->call.kind));
+	}
+}
+
 static struct str encode(struct pprof_labels *labels)
 {
 	const struct annotation_list *fixed = &labels->options->fixed;
@@ -103,11 +142,7 @@ uint32_t pprof_labels_of(struct pprof_labels *labels, const struct sample *sampl
 	buffer_reserve(&labels->key, 1);
 	keep(labels, sample->metadata, sample->metadata_count);
 	keep(labels, sample->annotations, sample->annotation_count);
-	if (sample->state != STATE_UNKNOWN)
-		keep(labels,
-		     &(struct annotation){.key = STR("state"),
-		                          .value = sample_state_name(sample->state)},
-		     1);
+	keep_fields(labels, sample);
 	const bool has_pid = sample->has_pid && is_wanted(labels->options, STR("pid"));
 	if (has_pid)
 		protobuf_add_number(&labels->key, LABEL_NUMBER, sample->pid);
@@ -131,6 +166,7 @@ uint32_t pprof_labels_of(struct pprof_labels *labels, const struct sample *sampl
 size_t pprof_labels_bytes(const struct pprof_labels *labels)
 {
 	return string_table_bytes(&labels->strings) + string_table_bytes(&labels->sets) +
+	       string_table_bytes(&labels->routes) + string_table_bytes(&labels->calls) +
 	       labels->arena.bytes;
 }
 
@@ -143,4 +179,8 @@ void pprof_labels_free(struct pprof_labels *labels)
 	annotation_list_free(&labels->kept);
 	buffer_free(&labels->key);
 	buffer_free(&labels->shown);
+	buffer_free(&labels->request);
+	buffer_free(&labels->call);
+	string_table_free(&labels->routes);
+	string_table_free(&labels->calls);
 }

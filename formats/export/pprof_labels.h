@@ -6,8 +6,9 @@
 
 struct pprof_label_options {
 	struct annotation_list fixed; // on every sample, in place of its own with the same key
-	// Which of a sample's own to keep, with commas between. NULL keeps all but `mem` and `ts`,
-	// which would make nearly every sample distinct.
+	// Which of a sample's own to keep, with commas between. NULL keeps all but `request`, `mem`
+	// and `ts`, which would make nearly every sample distinct, and only so many routes and
+	// calls.
 	const char *keys;
 	size_t max_value_bytes; // longer values lose their end; 0 for no limit
 };
@@ -23,12 +24,16 @@ struct pprof_labels {
 	struct annotation_list kept;
 	struct buffer key;
 	struct buffer shown;
+	struct buffer request;
+	struct buffer call;
+	struct string_table routes;
+	struct string_table calls;
 };
 
 // The place in `strings` of the text, with the escapes of escape.h.
 uint64_t pprof_labels_string(struct pprof_labels *labels, struct str text);
 
-// The id of the set that the sample's pid, metadata and annotations make.
+// The id of the set that the sample's fields, metadata and annotations make.
 uint32_t pprof_labels_of(struct pprof_labels *labels, const struct sample *sample);
 
 size_t pprof_labels_bytes(const struct pprof_labels *labels);

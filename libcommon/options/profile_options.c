@@ -1,5 +1,6 @@
 #include "libcommon/options/profile_options.h"
 
+#include "libcommon/base/scan.h"
 #include "libcommon/cli/cli.h"
 
 #define AT(field) OPTION_FIELD(struct profile_options, field)
@@ -21,6 +22,16 @@ void option_state(const struct option_use *use)
 	*state = sample_state_named(str_from(use->text));
 	if (*state == STATE_UNKNOWN)
 		option_refuse(use, "running, queued or waiting");
+}
+
+void option_call(const struct option_use *use)
+{
+	struct str target = str_from(use->text);
+	const enum call_kind kind = call_kind_named(scan_field(&target, STR(" ")));
+	if (kind == CALL_NONE)
+		option_refuse(use, "sql, http, cache, file, lock, sleep, process, dns or socket, "
+		                   "alone or with a space and a target");
+	*(struct call *)use->field = (struct call){kind, .target = target};
 }
 
 static void take_no_line(const struct option_use *use)

@@ -12,6 +12,9 @@ option_type option_frame_pattern;
 // Sets an enum sample_state.
 option_type option_state;
 
+// Sets a struct call from KIND, or from 'KIND TARGET'.
+option_type option_call;
+
 // --hide, --match, --state, --no-line and --period, under a heading.
 extern const struct option_row profile_view_rows[];
 // Those, and --weight.

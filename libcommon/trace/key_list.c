@@ -27,6 +27,14 @@ void key_list_see(struct key_list *list, const struct sample *sample)
 		see_key(list, STR("pid"));
 	if (sample->state != STATE_UNKNOWN)
 		see_key(list, STR("state"));
+	if (sample->is_served)
+		see_key(list, STR("request"));
+	if (sample->served.route.len > 0)
+		see_key(list, STR("route"));
+	if (sample->call.kind != CALL_NONE) {
+		see_key(list, STR("call"));
+		see_key(list, STR("call_kind"));
+	}
 	for (size_t i = 0; i < sample->annotation_count; i++)
 		see_key(list, sample->annotations[i].key);
 	for (size_t i = 0; i < sample->metadata_count; i++)
@@ -44,6 +52,19 @@ static void add_quoted(struct buffer *out, const struct str *keys, size_t count)
 		buffer_add_str(out, STR(" and more"));
 }
 
+const char *key_advice(struct str key)
+{
+	if (str_equal(key, STR("state")))
+		return STATE_ADVICE;
+	if (str_equal(key, STR("route")) || str_equal(key, STR("request")))
+		return "php-stackwalk records it for web requests and queue jobs, but not with "
+		       "--bare or --phpspy";
+	if (str_equal(key, STR("call")) || str_equal(key, STR("call_kind")))
+		return "php-stackwalk records it while PHP is in a query or another call, but not "
+		       "with --bare or --phpspy";
+	return "php-stackwalk records the request with -r, and pids with -d p";
+}
+
 void key_list_warn(const struct key_list *list, const char *option, const struct str *missing,
                    size_t count)
 {
@@ -57,7 +78,6 @@ void key_list_warn(const struct key_list *list, const char *option, const struct
 	if (count == 1 && str_equal(missing[0], STR("state")))
 		message_warn("%s: no sample has a state; " STATE_ADVICE, option);
 	else
-		message_warn(
-			"%s: no sample has %s; php-stackwalk records the request with -r, and pids with -d p",
-			option, buffer_cstring(&text));
+		message_warn("%s: no sample has %s; %s", option, buffer_cstring(&text),
+		             key_advice(missing[0]));
 }

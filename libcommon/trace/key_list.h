@@ -19,6 +19,9 @@ struct key_list {
 
 void key_list_see(struct key_list *list, const struct sample *sample);
 
+// How to record a trace that has the key.
+const char *key_advice(struct str key);
+
 // Says that no sample has the option's `missing` keys, and which keys there are. Silent if no
 // sample was seen.
 void key_list_warn(const struct key_list *list, const char *option, const struct str *missing,

@@ -32,7 +32,7 @@ static struct str copy_text(struct buffer *text, struct str original)
 
 static void copy_strings(struct kept_entry *entry, const struct sample *sample)
 {
-	size_t size = sample->other_clock.len;
+	size_t size = sample->other_clock.len + sample->served.route.len + sample->call.target.len;
 	for (size_t i = 0; i < sample->annotation_count; i++)
 		size += sample->annotations[i].key.len + sample->annotations[i].value.len;
 	entry->text.len = 0;
@@ -47,6 +47,8 @@ static void copy_strings(struct kept_entry *entry, const struct sample *sample)
 	}
 	entry->kept.sample.annotations = entry->annotations.items;
 	entry->kept.sample.other_clock = copy_text(&entry->text, sample->other_clock);
+	entry->kept.sample.served.route = copy_text(&entry->text, sample->served.route);
+	entry->kept.sample.call.target = copy_text(&entry->text, sample->call.target);
 }
 
 void last_samples_add(struct last_samples *tail, const struct sample *sample, uint32_t stack_id)

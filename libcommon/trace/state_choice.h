@@ -6,7 +6,7 @@
 #include "libcommon/trace/sample.h"
 
 #define STATE_ADVICE \
-	"php-stackwalk records it, but not with --phpspy; nor do phpspy, reli and earlier releases"
+	"php-stackwalk records it, but not with --bare or --phpspy; nor do phpspy, reli and earlier releases"
 
 // How many samples were in each state. All zeros has seen none.
 struct state_counts {

@@ -10,6 +10,15 @@ enum {
 	MAX_VALUE_MIB = 512,
 };
 
+const char *facet_key(enum facet facet)
+{
+	static const char *const keys[FACET_COUNT] = {
+		[FACET_ENDPOINT] = "uri", [FACET_PID] = "pid",   [FACET_STATE] = "state",
+		[FACET_ROUTE] = "route",  [FACET_CALL] = "call", [FACET_CALL_KIND] = "call_kind",
+	};
+	return keys[facet];
+}
+
 void trace_store_init(struct trace_store *store, enum weight_kind weight)
 {
 	*store = (struct trace_store){.profile = {.view.with_opcode = true, .weight_kind = weight}};
@@ -30,9 +39,10 @@ static bool find_endpoint(const struct sample *sample, struct buffer *scratch, s
 static uint32_t look_up(struct trace_store *store, const struct sample *sample, enum facet facet)
 {
 	struct str value;
-	const bool has_value = facet == FACET_PID
-	                               ? sample_lookup(sample, STR("pid"), &store->scratch, &value)
-	                               : find_endpoint(sample, &store->scratch, &value);
+	const bool has_value = facet == FACET_ENDPOINT
+	                               ? find_endpoint(sample, &store->scratch, &value)
+	                               : sample_lookup(sample, str_from(facet_key(facet)),
+	                                               &store->scratch, &value);
 	return has_value ? (uint32_t)string_table_intern(&store->values[facet], value)
 	                 : FACET_NO_VALUE;
 }
@@ -95,22 +105,29 @@ bool trace_store_add(struct trace_store *store, const struct sample *sample, str
 	if (!profile_add_within_limits(&store->profile, sample, &counted, err))
 		return false;
 	RESERVE(store->entries, store->capacity, store->count + 1);
-	store->entries[store->count++] = (struct trace_store_entry){
-		counted.stack_id,
-		{value_of(store, sample, FACET_ENDPOINT), value_of(store, sample, FACET_PID),
-	         state_value(store, sample->state)},
-		counted.amount,
-	};
+	struct trace_store_entry *entry = &store->entries[store->count++];
+	*entry = (struct trace_store_entry){counted.stack_id, .amount = counted.amount};
+	entry->values[FACET_ENDPOINT] = value_of(store, sample, FACET_ENDPOINT);
+	entry->values[FACET_PID] = value_of(store, sample, FACET_PID);
+	entry->values[FACET_STATE] = state_value(store, sample->state);
+	if (sample->served.route.len > 0)
+		entry->values[FACET_ROUTE] = look_up(store, sample, FACET_ROUTE);
+	if (sample->call.kind != CALL_NONE) {
+		entry->values[FACET_CALL] = look_up(store, sample, FACET_CALL);
+		entry->values[FACET_CALL_KIND] = look_up(store, sample, FACET_CALL_KIND);
+	}
 	if (store->count >= MAX(2 * store->merged_count, MIN_ENTRIES_TO_MERGE))
 		merge_entries(store);
 
-	const size_t value_bytes =
-		store->values[FACET_ENDPOINT].arena.bytes + store->values[FACET_PID].arena.bytes;
+	size_t value_bytes = 0;
+	for (size_t facet = 0; facet < FACET_COUNT; facet++)
+		value_bytes += store->values[facet].arena.bytes;
 	return (store->merged_count <= MAX_ENTRIES && value_bytes >> 20 <= MAX_VALUE_MIB) ||
-	       error_set(err,
-	                 "the endpoints and pids take more than the limit of %d MiB, or of %d "
-	                 "combinations with a stack; read a part of the trace",
-	                 MAX_VALUE_MIB, MAX_ENTRIES);
+	       error_set(
+		       err,
+		       "the routes, calls, endpoints and pids take more than the limit of %d MiB, or of %d "
+		       "combinations with a stack; read a part of the trace",
+		       MAX_VALUE_MIB, MAX_ENTRIES);
 }
 
 uint32_t trace_store_find_value(const struct trace_store *store, enum facet facet, struct str value)

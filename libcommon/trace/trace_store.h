@@ -1,4 +1,4 @@
-// All that has been read: stacks in full detail, and which endpoint, process and state had each.
+// All that has been read: stacks in full detail, and which route, call, process and so on had each.
 #pragma once
 
 #include "libcommon/trace/profile.h"
@@ -7,8 +7,14 @@ enum facet {
 	FACET_ENDPOINT,
 	FACET_PID,
 	FACET_STATE,
+	FACET_ROUTE,
+	FACET_CALL,
+	FACET_CALL_KIND,
 	FACET_COUNT,
 };
+
+// What sample_lookup() and users call it.
+const char *facet_key(enum facet facet);
 
 // The value of a sample that does not say. No value in a trace has this id.
 #define FACET_NO_VALUE 0
