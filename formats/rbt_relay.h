@@ -3,9 +3,17 @@
 
 #include "formats/trace_input.h"
 
-// Points `*sample` at what to write in its place, or at NULL to leave it out. If that
-// has a smaller count, the rest are offered again.
-typedef bool rbt_relay_edit(void *context, const struct sample **sample, struct error *err);
+struct rbt_relay;
 
-// `edit` may be NULL. Ends as trace_pump() does.
-int rbt_relay(const struct trace_input_options *options, rbt_relay_edit *edit, void *context);
+// Writes, with rbt_relay_write(), whatever is to stand in the place of the samples.
+struct rbt_relay_editor {
+	bool (*add)(void *context, const struct sample *sample, struct rbt_relay *relay,
+	            struct error *err);
+	bool (*finish)(void *context, struct rbt_relay *relay, struct error *err);
+};
+
+// `editor` may be NULL. Ends as trace_pump() does.
+int rbt_relay(const struct trace_input_options *options, const struct rbt_relay_editor *editor,
+              void *context);
+
+bool rbt_relay_write(struct rbt_relay *relay, const struct sample *sample, struct error *err);

@@ -25,7 +25,7 @@ static struct str map_path(struct frame_editor *editor, struct str text, size_t 
 	return text;
 }
 
-static const struct frame *map_frame(struct frame_editor *editor, const struct frame *frame)
+static struct frame map_frame(struct frame_editor *editor, const struct frame *frame)
 {
 	struct frame mapped = *frame;
 	mapped.file = map_path(editor, frame->file, 0, &editor->scratch_file);
@@ -35,7 +35,7 @@ static const struct frame *map_frame(struct frame_editor *editor, const struct f
 	if (scan_split_last(frame->function, CLOSURE_PLACE, &before, &place))
 		mapped.function = map_path(editor, frame->function, frame->function.len - place.len,
 		                           &editor->scratch_name);
-	return frame_table_intern(&editor->frames, &mapped);
+	return mapped;
 }
 
 static bool test(struct pattern *pattern, const struct frame *frame, bool *matches,
@@ -58,7 +58,10 @@ static const struct edited_frame *edit_frame(struct frame_editor *editor, const 
 	    !test(editor->match, frame, &edited.matches, err) ||
 	    !test(editor->exclude, frame, &edited.excludes, err))
 		return NULL;
-	edited.frame = is_hidden ? NULL : map_frame(editor, frame);
+	if (!is_hidden) {
+		const struct frame mapped = map_frame(editor, frame);
+		edited.frame = frame_table_intern(&editor->frames, &mapped);
+	}
 
 	RESERVE(editor->edited_frames, editor->frame_capacity, editor->frame_count + 1);
 	id_cache_put(&editor->frame_places, frame->id, (uint32_t)editor->frame_count);
@@ -157,9 +160,35 @@ bool frame_editor_apply(struct frame_editor *editor, const struct sample **sampl
 
 	editor->sample = *source;
 	editor->sample.stack = stack;
+	frame_editor_map_call(editor, &editor->sample.call);
 	if (stack->depth < source->stack->depth)
 		move_annotations(editor, source);
 	*sample = &editor->sample;
+	return true;
+}
+
+void frame_editor_map_call(struct frame_editor *editor, struct call *call)
+{
+	if (call->kind == CALL_FILE || call->kind == CALL_LOCK || call->kind == CALL_PROCESS ||
+	    call->kind == CALL_SOCKET)
+		call->target = map_path(editor, call->target, 0, &editor->scratch_target);
+}
+
+bool frame_editor_edit_place(struct frame_editor *editor, struct record *record, struct error *err)
+{
+	struct frame place = {.function = record->texts[RECORD_FUNCTION],
+	                      .file = record->texts[RECORD_FILE],
+	                      .line = (int64_t)record->numbers[RECORD_LINE]};
+	if (place.function.len + place.file.len == 0)
+		return true;
+	bool is_hidden = false;
+	if (!test(editor->hide, &place, &is_hidden, err))
+		return false;
+	place = is_hidden ? (struct frame){0} : map_frame(editor, &place);
+	record->texts[RECORD_FUNCTION] = place.function;
+	record->texts[RECORD_FILE] = place.file;
+	if (is_hidden)
+		record_forget(record, RECORD_LINE);
 	return true;
 }
 
@@ -179,4 +208,5 @@ void frame_editor_free(struct frame_editor *editor)
 	free(editor->scratch_frames.frames);
 	buffer_free(&editor->scratch_name);
 	buffer_free(&editor->scratch_file);
+	buffer_free(&editor->scratch_target);
 }

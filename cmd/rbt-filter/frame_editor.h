@@ -6,6 +6,7 @@
 #include "libcommon/base/id_cache.h"
 #include "libcommon/base/pattern.h"
 #include "libcommon/trace/annotation.h"
+#include "libcommon/trace/record.h"
 #include "libcommon/trace/stack.h"
 
 // Neither ends in a slash, so the root is empty.
@@ -48,10 +49,19 @@ struct frame_editor {
 	struct frame_list scratch_frames;
 	struct buffer scratch_name;
 	struct buffer scratch_file;
+	struct buffer scratch_target;
 };
 
 // Points `*sample` at the edited one, which lasts until the next call, or at NULL.
 bool frame_editor_apply(struct frame_editor *editor, const struct sample **sample,
                         struct error *err);
+
+// These are for a record. What they change lasts until the next call of any.
+
+// Maps a target that is a path.
+void frame_editor_map_call(struct frame_editor *editor, struct call *call);
+
+// Maps the function and file, or removes them if they are hidden.
+bool frame_editor_edit_place(struct frame_editor *editor, struct record *record, struct error *err);
 
 void frame_editor_free(struct frame_editor *editor);

@@ -2,23 +2,24 @@
 
 #include "cmd/rbt-filter/growth.h"
 #include "cmd/rbt-filter/options.h"
+#include "cmd/rbt-filter/record_keeper.h"
 #include "formats/profile_input.h"
-#include "formats/rbt_relay.h"
 #include "libcommon/base/size_text.h"
 #include "libcommon/cli/cli.h"
 
 struct filter {
 	struct options opts;
 	struct growth_keeper growth;
+	struct record_keeper records;
 	struct state_counts states;
 	struct sample in_state;
 	bool has_read;
 	bool has_kept;
 };
 
-static bool filter_sample(void *context, const struct sample **sample, struct error *err)
+// Points `*sample` at what to write in its place, which may have a smaller count, or at NULL.
+static bool filter_sample(struct filter *filter, const struct sample **sample, struct error *err)
 {
-	struct filter *filter = context;
 	const struct sample *source = *sample;
 	bool is_chosen;
 	if (!selection_test(&filter->opts.selection, *sample, &is_chosen, err))
@@ -35,6 +36,30 @@ static bool filter_sample(void *context, const struct sample **sample, struct er
 	filter->has_read = true;
 	filter->has_kept |= *sample != NULL;
 	return growth_keep(&filter->growth, source, sample, err);
+}
+
+static bool add(void *context, const struct sample *sample, struct rbt_relay *relay,
+                struct error *err)
+{
+	struct filter *filter = context;
+	if (sample->record)
+		return record_keeper_add(&filter->records, sample, relay, err);
+	const struct sample *kept = NULL;
+	for (struct sample rest = *sample; rest.count > 0; rest.count -= kept->count) {
+		kept = &rest;
+		if (!filter_sample(filter, &kept, err) ||
+		    (kept && !rbt_relay_write(relay, kept, err)))
+			return false;
+		if (!kept)
+			break;
+	}
+	return record_keeper_see(&filter->records, sample, kept != NULL, relay, err);
+}
+
+static bool finish(void *context, struct rbt_relay *relay, struct error *err)
+{
+	struct filter *filter = context;
+	return record_keeper_flush(&filter->records, relay, err);
 }
 
 static void warn_of_idle_edits(const struct frame_editor *editor)
@@ -61,15 +86,23 @@ static void warn_of_surprises(const struct filter *filter)
 	if (emptied > 0)
 		message_warn("left out %s sample%s whose frames are all hidden",
 		             count_text(emptied).text, emptied == 1 ? "" : "s");
-	else if (!filter->has_kept && !is_explained)
+	else if (!filter->has_kept && !filter->records.has_kept_request && !is_explained)
 		message_warn("no sample passed; the output is an empty trace");
 }
 
 int main(int argc, char **argv)
 {
 	struct filter filter = {.opts = parse_options(argc, argv)};
+	struct options *opts = &filter.opts;
+	filter.records = (struct record_keeper){
+		.selection = &opts->selection,
+		.editor = &opts->editor,
+		.cuts_requests = opts->editor.match || opts->editor.exclude ||
+	                         opts->state != STATE_UNKNOWN ||
+	                         selection_tests_states(&opts->selection),
+	};
 
-	int status = rbt_relay(&filter.opts.input, filter_sample, &filter);
+	int status = rbt_relay(&opts->input, &(struct rbt_relay_editor){add, finish}, &filter);
 	struct error err = {0};
 	if (status == EXIT_SUCCESS && !state_choice_report(filter.opts.state, &filter.states, &err))
 		status = cli_fail(&err);
@@ -77,6 +110,7 @@ int main(int argc, char **argv)
 		warn_of_surprises(&filter);
 	selection_free(&filter.opts.selection);
 	frame_editor_free(&filter.opts.editor);
+	record_keeper_free(&filter.records);
 	growth_keeper_free(&filter.growth);
 	return status;
 }

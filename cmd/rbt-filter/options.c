@@ -23,6 +23,21 @@ static void add_pids(const struct option_use *use)
 	} while (rest.len > 0);
 }
 
+static void add_value(const struct option_use *use)
+{
+	struct selection *selection = use->field;
+	const enum choice choice = (enum choice)use->row->constant;
+	struct wanted_value wanted = {.text = use->text};
+	if (choice == CHOICE_CALL)
+		option_call(&(struct option_use){use->row, use->name, use->text, &wanted.call});
+	else if (choice == CHOICE_ROUTE && !use->text[0])
+		option_refuse(use, "a route such as 'GET /products/{id}'");
+	else if (choice == CHOICE_REQUEST &&
+	         !served_request_parse_id(str_from(use->text), &wanted.request))
+		option_refuse(use, "an id from rbt-report, such as 4121-1767182400123456");
+	APPEND(&selection->choices[choice], wanted);
+}
+
 static void set_bound(const struct option_use *use)
 {
 	struct time_bound *bound = use->field;
@@ -78,6 +93,14 @@ static const struct option_row options[] = {
          .help = "some frame matches"},
 	{"exclude", 0, option_frame_pattern, AT(editor.exclude), "RE", .is_repeatable = true,
          .help = "no frame matches"},
+	{"route", 0, add_value, AT(selection), "ROUTE", .constant = CHOICE_ROUTE,
+         .is_repeatable = true,
+         .help = "it is of this route, such as 'GET /products/{id}'; repeat for more"},
+	{"request", 0, add_value, AT(selection), "ID", .constant = CHOICE_REQUEST,
+         .is_repeatable = true, .help = "it is of this request; repeat for more"},
+	{"call", 0, add_value, AT(selection), "CALL", .constant = CHOICE_CALL,
+         .is_repeatable = true,
+         .help = "it is in this kind of call, such as sql, or in 'KIND TARGET'; repeat for more"},
 	{"pid", 0, add_pids, AT(selection), "PID,...", .is_repeatable = true,
          .help = "it is of one of these processes"},
 	{"state", 0, option_state, AT(state), "STATE",
@@ -86,7 +109,7 @@ static const struct option_row options[] = {
          .help = "it is no earlier: 90s or 5m after the first sample, 2026-03-01T14:30, or @UNIX_SECONDS"},
 	{"until", 0, set_bound, AT(selection.until), "TIME", .help = "it is earlier"},
 	{"where", 0, add_condition, AT(selection), "TEST", .is_repeatable = true,
-         .help = "KEY=VALUE, KEY!=VALUE, KEY~RE or KEY!~RE, of an annotation; may be repeated"},
+         .help = "KEY=VALUE, KEY!=VALUE, KEY~RE or KEY!~RE, of a route, call or annotation; may be repeated"},
 	{.help = "Changes, made after the tests:"},
 	{"hide", 0, option_frame_pattern, AT(editor.hide), "RE", .is_repeatable = true,
          .help = "remove the frames that match"},
@@ -101,10 +124,12 @@ static const struct option_row options[] = {
 static const struct program program = {
 	.name = "rbt-filter",
 	.usage = "Usage: rbt-filter [OPTION]... [FILE]...\n"
-		 "Write as .rbt the samples that pass every test, as they arrive.\n"
+		 "Write as .rbt the samples that pass every test, and the records that belong to\n"
+		 "them, as they arrive.\n"
 		 "\n" TRACE_INPUT_HELP,
 	.options = options,
-	.examples = "  rbt-filter --where='uri~^/checkout' t.rbt | rbt-analyze\n"
+	.examples = "  rbt-filter --route='POST /checkout' t.rbt | rbt-analyze\n"
+		    "  rbt-filter --where='call~^sql .*orders' t.rbt | rbt-report\n"
 		    "  rbt-filter --from=5m --until=6m --hide=/vendor/ t.rbt > spike.rbt\n"
 		    "  tail -c +1 -f t.rbt | rbt-filter --match='^PDO::' | rbt-decode\n",
 	.max_operands = OPERANDS_UNLIMITED,
@@ -112,7 +137,7 @@ static const struct program program = {
 
 struct options parse_options(int argc, char **argv)
 {
-	struct options opts = {.input.shows_progress = true};
+	struct options opts = {.input = {.with_records = true, .shows_progress = true}};
 	const struct operands files = options_parse(&program, argc, argv, &opts);
 	if (option_is_given("no-line"))
 		message_warn(

@@ -81,6 +81,12 @@ static inline void record_set(struct record *record, enum record_number number, 
 	record->numbers[number] = value;
 }
 
+static inline void record_forget(struct record *record, enum record_number number)
+{
+	record->known_numbers &= ~(1U << number);
+	record->numbers[number] = 0;
+}
+
 // As text traces spell them.
 struct str record_kind_name(enum record_kind kind);
 struct str record_number_name(enum record_number number);

@@ -6,7 +6,7 @@ import re
 import rbt_format
 import traces
 from rbt_format import event
-from traces import text
+from traces import record, text
 
 ORIGIN = 1790000000_000000
 WORKER_DEF, ROUTE_DEF, RECORD = 0x70, 0x71, 0x72
@@ -20,10 +20,6 @@ def seconds(time_us):
 
 def comments(**values):
     return {key: value for key, value in values.items() if value is not None}
-
-
-def record(kind, **values):
-    return "".join(f"# {key} = {value}\n" for key, value in comments(record=kind, **values).items()) + "\n"
 
 
 def mixed_trace(seed, count=1500, workers=60):

@@ -18,6 +18,11 @@ def text(*names, **comments):
                     *(f"# {key} = {value}\n" for key, value in comments.items()), "\n"])
 
 
+def record(kind, **fields):
+    """One record of text, without the fields that are None."""
+    return text(record=kind, **{key: value for key, value in fields.items() if value is not None})
+
+
 def json_lines(output):
     return [json.loads(line) for line in output.decode().splitlines()]
 
