@@ -5,8 +5,9 @@
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
-#include "libcommon/base/small_file.h"
+#include "libcommon/process/blocked_call.h"
 
 enum {
 	STOP_OR_END = WSTOPPED | WEXITED | WNOWAIT | __WALL,
@@ -98,16 +99,10 @@ bool sleep_watch_held(const struct process *process, const struct sleep_watch *w
 	return sleep_watch_begin(process, &now) && now.switches == watch->switches;
 }
 
-// The file has "running", or the number and arguments of a system call and then these two.
 bool sleep_read_position(const struct process *process, struct sleep_position *position)
 {
-	*position = (struct sleep_position){0};
-	char text[256];
-	small_file_read(process->dir_fd, "syscall", text, sizeof(text));
-	for (char *at = text; (at = strchr(at, ' ')); at++) {
-		position->stack_pointer = position->program_counter;
-		position->program_counter = strtoull(at, NULL, 16);
-	}
-	position->is_in_system_call = text[0] >= '0' && text[0] <= '9';
-	return text[0] != 'r';
+	struct blocked_call call;
+	const bool is_in_call = blocked_call_read(process, &call);
+	*position = (struct sleep_position){call.stack_pointer, call.program_counter, is_in_call};
+	return !call.is_running;
 }
