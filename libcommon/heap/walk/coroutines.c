@@ -1,24 +1,7 @@
-// Swoole's suspended coroutines. Its list of them is a C++ container, so they are found by shape
-// among PHP's allocations instead.
+// Swoole's suspended coroutines, which are found by shape: see zend/coroutine.h.
 
 #include "libcommon/heap/walk/walker.h"
-#include "libcommon/trace/sample.h"
 #include "libcommon/zend/coroutine.h"
-
-// The start of Swoole's PHPContext, where it keeps the executor's state while another one runs.
-struct saved_stack {
-	remote_addr bailout;
-	remote_addr top;
-	remote_addr end;
-	remote_addr page;
-	uint64_t page_size;
-	remote_addr innermost;
-};
-
-enum {
-	MIN_CONTEXT_SIZE = 128,
-	MAX_CONTEXT_SIZE = 1024,
-};
 
 // That of the running one belongs to the call stack by now.
 static bool is_suspended_at(struct walker *walker, remote_addr page)
@@ -41,24 +24,16 @@ static bool has_any_suspended(struct walker *walker)
 	return false;
 }
 
-static bool is_of_suspended(struct walker *walker, const struct saved_stack *saved)
+static bool is_of_suspended(struct walker *walker, const struct coroutine_context *saved)
 {
-	if (saved->top <= saved->page || saved->top > saved->end ||
-	    walk_pointer(walker, saved->page + offsetof(struct php_block, end)) != saved->end)
-		return false;
-	remote_addr frame = saved->innermost;
-	for (uint32_t depth = 0; depth < SAMPLE_MAX_DEPTH; depth++) {
-		const remote_addr caller = walk_pointer(walker, frame + walker->layout->ex_prev);
-		if (!caller)
-			return is_suspended_at(walker,
-			                       frame - coroutine_base_offset(walker->layout));
-		frame = caller;
-	}
-	return false;
+	uint32_t depth = 0;
+	const remote_addr page = coroutine_first_page(walker->php, saved, &depth);
+	walker->fuel -= (int64_t)(depth * sizeof(page));
+	return page && is_suspended_at(walker, page);
 }
 
 static void add_coroutine(struct walker *walker, node_id node, const struct allocation *context,
-                          const struct saved_stack *saved)
+                          const struct coroutine_context *saved)
 {
 	walk_take(walker, node, context);
 	for (remote_addr page = saved->page; walk_claim(walker, node, page);)
@@ -79,10 +54,11 @@ void walk_coroutines(struct walker *walker)
 	struct allocation_row row;
 	while (inventory_next_row(&walker->inventory, &cursor, &row)) {
 		struct allocation slot = row.first;
-		if (slot.size < MIN_CONTEXT_SIZE || slot.size > MAX_CONTEXT_SIZE)
+		if (slot.size < COROUTINE_MIN_CONTEXT_SIZE ||
+		    slot.size > COROUTINE_MAX_CONTEXT_SIZE)
 			continue;
 		for (uint32_t i = 0; i < row.count; i++, slot.start += slot.size, slot.owner++) {
-			struct saved_stack saved;
+			struct coroutine_context saved;
 			if (*slot.owner == OWNER_NONE &&
 			    walk_read(walker, slot.start, &saved, sizeof(saved)) &&
 			    is_of_suspended(walker, &saved))

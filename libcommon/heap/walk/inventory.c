@@ -2,87 +2,45 @@
 
 #include "libcommon/base/alloc.h"
 #include "libcommon/base/sorted.h"
-
-// An entry of a chunk's page map.
-#define MAP_SMALL_RUN UINT32_C(0x80000000)
-#define MAP_LARGE_RUN UINT32_C(0x40000000)
+#include "libcommon/zend/page_map.h"
 
 enum {
-	MAP_BIN_MASK = 0x1f,
-	MAP_PAGES_MASK = 0x3ff,
 	MOSTLY_EMPTY_PAGES = 460,
 	MAX_SLOTS = INT32_MAX / 2,
 };
 
-static const struct {
-	uint16_t slot_size;
-	uint16_t pages;
-} bins[ALLOCATOR_BIN_COUNT] = {
-	{8, 1},    {16, 1},   {24, 1},   {32, 1},   {40, 1},   {48, 1},   {56, 1},  {64, 1},
-	{80, 1},   {96, 1},   {112, 1},  {128, 1},  {160, 1},  {192, 1},  {224, 1}, {256, 1},
-	{320, 5},  {384, 3},  {448, 1},  {512, 1},  {640, 5},  {768, 3},  {896, 2}, {1024, 2},
-	{1280, 5}, {1536, 3}, {1792, 7}, {2048, 4}, {2560, 5}, {3072, 3},
-};
-
-// The end of a chunk's header.
-struct page_records {
-	uint64_t used[ALLOCATOR_CHUNK_PAGES / 64]; // a bit for each page
-	uint32_t map[ALLOCATOR_CHUNK_PAGES];       // means nothing for a free page
-};
-
-static uint32_t size_class_of(uint64_t size)
-{
-	uint32_t bin = 0;
-	while (bin < ALLOCATOR_BIN_COUNT && bins[bin].slot_size < size)
-		bin++;
-	return bin;
-}
-
 uint64_t inventory_round_up(uint64_t size)
 {
-	const uint32_t bin = size_class_of(size);
-	return bin < ALLOCATOR_BIN_COUNT ? bins[bin].slot_size : size + -size % ALLOCATOR_PAGE_SIZE;
-}
-
-// Returns the pages of the run that starts with this entry, or 0 if it makes no sense.
-static uint32_t decode_run(uint32_t entry, struct page_run *run)
-{
-	const uint32_t kind = entry & (MAP_SMALL_RUN | MAP_LARGE_RUN);
-	if (kind == MAP_LARGE_RUN) {
-		run->slot_size = (entry & MAP_PAGES_MASK) * ALLOCATOR_PAGE_SIZE;
-		run->slot_count = 1;
-		return entry & MAP_PAGES_MASK;
-	}
-	const uint32_t bin = entry & MAP_BIN_MASK;
-	if (kind != MAP_SMALL_RUN || bin >= ALLOCATOR_BIN_COUNT)
-		return 0;
-	run->slot_size = bins[bin].slot_size;
-	run->slot_count = (uint16_t)(bins[bin].pages * ALLOCATOR_PAGE_SIZE / bins[bin].slot_size);
-	run->reciprocal = UINT32_MAX / run->slot_size + 1;
-	return bins[bin].pages;
+	const uint32_t bin = bin_for_size(size);
+	return bin < ALLOCATOR_BIN_COUNT ? bin_slot_size(bin) : size + -size % ALLOCATOR_PAGE_SIZE;
 }
 
 static void list_runs(struct inventory *inventory, struct inventory_chunk *chunk,
-                      const struct page_records *records)
+                      const struct page_map *map)
 {
 	uint32_t free_pages = 0;
 	for (uint32_t page = 1; page < ALLOCATOR_CHUNK_PAGES;) {
-		if (!(records->used[page / 64] >> page % 64 & 1)) {
+		if (!page_map_is_used(map, page)) {
 			free_pages++;
 			page++;
 			continue;
 		}
-		struct page_run run = {.first_id = inventory->slot_count,
-		                       .first_page = (uint16_t)page};
-		const uint32_t pages = decode_run(records->map[page], &run);
-		if (pages == 0 || pages > ALLOCATOR_CHUNK_PAGES - page) {
+		const struct run_shape shape = page_map_run(map, page);
+		if (shape.pages == 0) {
 			inventory->damaged_count++;
 			page++;
 			continue;
 		}
+		const struct page_run run = {
+			.first_id = inventory->slot_count,
+			.slot_size = shape.slot_size,
+			.reciprocal = shape.slot_count > 1 ? UINT32_MAX / shape.slot_size + 1 : 0,
+			.first_page = (uint16_t)page,
+			.slot_count = shape.slot_count,
+		};
 		inventory->slot_count += run.slot_count;
 		inventory->live_bytes += (uint64_t)run.slot_count * run.slot_size;
-		for (const uint32_t end = page + pages; page < end; page++)
+		for (const uint32_t end = page + shape.pages; page < end; page++)
 			chunk->runs[page] = run;
 	}
 	inventory->free_page_bytes += (uint64_t)free_pages * ALLOCATOR_PAGE_SIZE;
@@ -107,15 +65,14 @@ static void list_chunks(struct inventory *inventory, const struct allocator *all
 
 	for (size_t i = 0; i < allocator->chunk_count && inventory->slot_count < MAX_SLOTS; i++) {
 		const remote_addr addr = allocator->chunks[i];
-		struct page_records records;
-		if (!space_read(space, addr + allocator->page_map_offset - sizeof(records.used),
-		                &records, sizeof(records))) {
+		struct page_map map;
+		if (!page_map_read(&map, allocator, space, addr)) {
 			inventory->damaged_count++;
 			continue;
 		}
 		struct inventory_chunk *chunk = &inventory->chunks[inventory->chunk_count++];
 		chunk->addr = addr;
-		list_runs(inventory, chunk, &records);
+		list_runs(inventory, chunk, &map);
 		cover(inventory, addr, ALLOCATOR_CHUNK_SIZE);
 
 		size_t at = inventory_index_of(inventory, addr);
@@ -152,7 +109,7 @@ static void strike_free_slots(struct inventory *inventory, struct space *space, 
 	for (; slot; slot = space_read_pointer(space, slot)) {
 		struct allocation found;
 		if (!inventory_find(inventory, slot, &found) || found.start != slot ||
-		    found.size != bins[bin].slot_size || *found.owner == OWNER_FREE) {
+		    found.size != bin_slot_size(bin) || *found.owner == OWNER_FREE) {
 			inventory->damaged_count++;
 			return;
 		}
@@ -222,7 +179,7 @@ bool inventory_next_row(const struct inventory *inventory, struct inventory_curs
 			                          (uint64_t)cursor->page * ALLOCATOR_PAGE_SIZE,
 			                  run->slot_size, &inventory->owners[run->first_id]},
 				.count = run->slot_count,
-				.size_class = size_class_of(run->slot_size),
+				.size_class = bin_for_size(run->slot_size),
 			};
 			return true;
 		}
