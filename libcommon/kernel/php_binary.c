@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "libcommon/native/debug_file.h"
 #include "libcommon/space/image.h"
 #include "libcommon/space/symbols.h"
 #include "libcommon/zend/accessor.h"
@@ -19,6 +20,7 @@
 
 enum symbol_index {
 	SYMBOL_GLOBALS,
+	SYMBOL_COMPILER_GLOBALS,
 	SYMBOL_SWITCH,
 	SYMBOL_SAPI_MODULE,
 	SYMBOL_SAPI_GLOBALS,
@@ -28,23 +30,6 @@ enum symbol_index {
 	SYMBOL_MODULE_STARTUP,
 	SYMBOL_COUNT,
 };
-
-// All zeros if the file has no bytes for that address.
-static GElf_Phdr segment_of(Elf *elf, uint64_t addr)
-{
-	GElf_Phdr segment;
-	for (int i = 0; addr && gelf_getphdr(elf, i, &segment); i++)
-		if (segment.p_type == PT_LOAD && addr - segment.p_vaddr < segment.p_filesz)
-			return segment;
-	return (GElf_Phdr){0};
-}
-
-// 0 likewise.
-static uint64_t offset_of(Elf *elf, uint64_t addr)
-{
-	const GElf_Phdr segment = segment_of(elf, addr);
-	return segment.p_filesz ? addr - segment.p_vaddr + segment.p_offset : 0;
-}
 
 // From the file, because a launched command has not run an instruction yet.
 static const struct layout *find_layout(Elf *elf)
@@ -61,31 +46,41 @@ static const struct layout *find_layout(Elf *elf)
 	return layout_find((uint32_t)digits[0] - '0', (uint32_t)digits[2] - '0');
 }
 
+static void add_site(struct php_binary *binary, struct binary_site added)
+{
+	if (binary->layout) {
+#define COPY_OFFSET(name) added.site.offsets.name = binary->layout->name;
+		PHP_OFFSETS(COPY_OFFSET)
+#undef COPY_OFFSET
+	}
+	binary->probes |= PROBE_BIT(added.site.probe);
+	RESERVE(binary->sites, binary->site_capacity, binary->site_count + 1);
+	binary->sites[binary->site_count++] = added;
+}
+
 void php_binary_add_site(struct php_binary *binary, struct probe_site site, uint64_t addr,
                          uint64_t semaphore)
 {
-	const uint64_t offset = offset_of(binary->elf, addr);
+	const uint64_t offset = elf_offset_of(binary->elf, addr);
 	if (!offset)
 		return;
 	if (binary->sapi_globals_addr)
 		site.sapi_globals_distance = (int64_t)(binary->sapi_globals_addr - addr);
-	if (binary->layout) {
+	if (binary->layout)
 		site.globals_distance = (int64_t)(binary->globals_addr - addr);
-#define COPY_OFFSET(name) site.offsets.name = binary->layout->name;
-		PHP_OFFSETS(COPY_OFFSET)
-#undef COPY_OFFSET
-	}
-	binary->probes |= PROBE_BIT(site.probe);
-	RESERVE(binary->sites, binary->site_capacity, binary->site_count + 1);
-	binary->sites[binary->site_count++] =
-		(struct binary_site){site, offset, offset_of(binary->elf, semaphore)};
+	add_site(binary, (struct binary_site){site, offset, elf_offset_of(binary->elf, semaphore)});
+}
+
+void php_binary_add_loose_site(struct php_binary *binary, uint32_t probe)
+{
+	add_site(binary, (struct binary_site){.site.probe = probe});
 }
 
 // The variable that has no symbol, but a function that returns it. 0 if that is not recognised.
 static uint64_t find_variable(const struct php_binary *binary, uint64_t getter)
 {
 	char code[GETTER_BYTES];
-	const uint64_t offset = offset_of(binary->elf, getter);
+	const uint64_t offset = elf_offset_of(binary->elf, getter);
 	if (!offset || pread(binary->fd, code, sizeof(code), (off_t)offset) != sizeof(code))
 		return 0;
 	return accessor_decode(OUR_INSTRUCTIONS, (struct str){code, sizeof(code)}, getter).first;
@@ -95,6 +90,7 @@ static bool read_php(struct php_binary *binary, find_sites_fn *find_sites)
 {
 	struct symbol symbols[SYMBOL_COUNT] = {
 		[SYMBOL_GLOBALS] = {.name = "executor_globals"},
+		[SYMBOL_COMPILER_GLOBALS] = {.name = "compiler_globals"},
 		[SYMBOL_SWITCH] = {.name = "zend_dtrace_enabled"},
 		[SYMBOL_BAILOUT] = {.name = "_zend_bailout"},
 		[SYMBOL_SAPI_MODULE] = {.name = "sapi_module"},
@@ -112,11 +108,12 @@ static bool read_php(struct php_binary *binary, find_sites_fn *find_sites)
 	binary->bailout_addr = symbols[SYMBOL_BAILOUT].addr;
 	if (!binary->bailout_addr)
 		return false;
-	const GElf_Phdr code = segment_of(binary->elf, binary->bailout_addr);
+	const GElf_Phdr code = elf_segment_of(binary->elf, binary->bailout_addr);
 	binary->code_start = code.p_vaddr;
 	binary->code_end = code.p_vaddr + code.p_filesz;
 	binary->started_addr = find_variable(binary, symbols[SYMBOL_HAS_STARTED].addr);
 	binary->globals_addr = symbols[SYMBOL_GLOBALS].addr;
+	binary->compiler_globals_addr = symbols[SYMBOL_COMPILER_GLOBALS].addr;
 	binary->sapi_module_addr = symbols[SYMBOL_SAPI_MODULE].addr;
 	binary->sapi_globals_addr = symbols[SYMBOL_SAPI_GLOBALS].addr;
 	binary->switch_addr = symbols[SYMBOL_SWITCH].addr;

@@ -14,7 +14,7 @@ typedef uint32_t probe_set;
 
 struct binary_site {
 	struct probe_site site;
-	uint64_t offset; // in the file, as is the next
+	uint64_t offset; // in the file, as is the next; 0 for a loose site
 	uint64_t semaphore_offset;
 };
 
@@ -36,6 +36,7 @@ struct php_binary {
 	uint64_t code_end;
 	uint64_t bailout_addr; // of the function through which a fatal error leaves all calls
 	uint64_t globals_addr;
+	uint64_t compiler_globals_addr;
 	uint64_t switch_addr;
 	uint64_t started_addr; // of a byte that is 1 once PHP and its extensions have started
 	uint64_t sapi_module_addr;
@@ -49,6 +50,9 @@ typedef void find_sites_fn(struct php_binary *binary);
 // `site` has its probe and arguments. An address that is not in the file adds nothing.
 void php_binary_add_site(struct php_binary *binary, struct probe_site site, uint64_t addr,
                          uint64_t semaphore);
+
+// A site with no place in the file, to stand for a probe's places that differ between processes.
+void php_binary_add_loose_site(struct php_binary *binary, uint32_t probe);
 
 // Each file that was looked at. Set the first, and leave the rest zero.
 struct binary_cache {

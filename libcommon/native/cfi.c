@@ -141,9 +141,11 @@ static bool read_rule(Dwarf_Frame *frame, uint64_t addr, struct unwind_rule *rul
 	*rule = (struct unwind_rule){0};
 	Dwarf_Op *ops, storage[3];
 	size_t count;
-	if (libdw.frame_info(frame, NULL, NULL, &rule->is_signal_frame) != machine.return_address ||
+	Dwarf_Addr end;
+	if (libdw.frame_info(frame, NULL, &end, &rule->is_signal_frame) != machine.return_address ||
 	    libdw.frame_cfa(frame, &ops, &count) != 0)
 		return false;
+	rule->length = (uint32_t)(end - addr);
 	rule->cfa = simplify(ops, count, addr, false);
 
 	for (size_t i = 0; i < machine.kept_count; i++) {

@@ -26,6 +26,7 @@ struct unwind_rule {
 	struct formula cfa;                    // the caller's stack pointer
 	struct formula kept[MACHINE_MAX_KEPT]; // in the order of machine.kept
 	struct formula return_address;
+	uint32_t length; // of the code that it holds for, from the address that was asked about
 	bool is_outermost;
 	bool is_signal_frame; // its caller was interrupted, and made no call
 };

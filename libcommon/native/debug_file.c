@@ -24,6 +24,21 @@ struct debug_file_search {
 	struct buffer path;
 };
 
+GElf_Phdr elf_segment_of(Elf *elf, uint64_t addr)
+{
+	GElf_Phdr segment;
+	for (int i = 0; addr && gelf_getphdr(elf, i, &segment); i++)
+		if (segment.p_type == PT_LOAD && addr - segment.p_vaddr < segment.p_filesz)
+			return segment;
+	return (GElf_Phdr){0};
+}
+
+uint64_t elf_offset_of(Elf *elf, uint64_t addr)
+{
+	const GElf_Phdr segment = elf_segment_of(elf, addr);
+	return segment.p_filesz ? addr - segment.p_vaddr + segment.p_offset : 0;
+}
+
 struct str elf_named_section(Elf *elf, const char *name, GElf_Shdr *header)
 {
 	size_t names;

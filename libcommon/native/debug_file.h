@@ -12,3 +12,9 @@ int debug_file_open(Elf *elf, const char *path, pid_t pid);
 
 // The contents of the section with that name; empty if there is none. `header` may be NULL.
 struct str elf_named_section(Elf *elf, const char *name, GElf_Shdr *header);
+
+// All zeros if the file has no bytes for that address.
+GElf_Phdr elf_segment_of(Elf *elf, uint64_t addr);
+
+// Where in the file those bytes are, or 0.
+uint64_t elf_offset_of(Elf *elf, uint64_t addr);

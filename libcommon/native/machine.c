@@ -4,25 +4,24 @@
 
 #include "libcommon/space/space.h"
 
-#if defined(__x86_64__)
-
-// Of `call *OPERAND`, from the two bytes after its opcode.
-static size_t indirect_call_length(uint8_t modrm, uint8_t sib)
+size_t machine_operand_length(uint8_t modrm, uint8_t sib)
 {
 	const uint8_t mode = modrm >> 6, base = modrm & 7;
 	if (mode == 3)
-		return 2;
+		return 1;
 	const bool has_sib = base == 4;
 	const bool has_no_base = mode == 0 && (has_sib ? sib & 7 : base) == 5;
-	return 2U + has_sib + (mode == 2 || has_no_base ? 4U : mode);
+	return 1U + has_sib + (mode == 2 || has_no_base ? 4U : mode);
 }
+
+#if defined(__x86_64__)
 
 static bool ends_in_call(const uint8_t code[MACHINE_CALL_BYTES])
 {
 	for (size_t length = 2; length < MACHINE_CALL_BYTES; length++) {
 		const uint8_t *op = code + MACHINE_CALL_BYTES - length;
 		if (op[0] == 0xff && (op[1] >> 3 & 7) == 2 &&
-		    indirect_call_length(op[1], length > 2 ? op[2] : 0) == length)
+		    machine_operand_length(op[1], length > 2 ? op[2] : 0) + 1 == length)
 			return true;
 	}
 	return code[MACHINE_CALL_BYTES - 5] == 0xe8;

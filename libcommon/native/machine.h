@@ -36,6 +36,9 @@ struct machine {
 
 extern const struct machine machine;
 
+// Of an x86-64 instruction's register or memory operand, from the two bytes after its opcode.
+size_t machine_operand_length(uint8_t modrm, uint8_t sib);
+
 struct native_registers {
 	uint64_t pc;
 	uint64_t values[MACHINE_REGISTER_COUNT];

@@ -4,8 +4,6 @@
 
 #include "libcommon/base/alloc.h"
 #include "libcommon/base/named.h"
-#include "libcommon/base/scan.h"
-#include "libcommon/base/sorted.h"
 #include "libcommon/native/debug_file.h"
 
 #define VM_NAME "execute_ex"
@@ -15,59 +13,15 @@ enum {
 	MAX_PLACES = 32768,
 	MAX_VDSO_BYTES = 1024 * 1024,
 	MAX_ENTRY_BYTES = 64,
-	INDEX_HEADER_BYTES = 12,
-	INDEX_ROW_BYTES = 8,
 };
 
-// A stripped file still lists where each function starts, beside where its unwinding entry is.
-struct index_row {
-	uint64_t start;
-	int32_t entry;
-};
-
-static void find_index(struct module *module)
-{
-	GElf_Shdr header;
-	const struct str section = elf_named_section(module->elf, ".eh_frame_hdr", &header);
-	// The version, and the encodings that every linker uses.
-	if (section.len < INDEX_HEADER_BYTES || !str_starts_with(section, STR("\x01\x1b\x03\x3b")))
-		return;
-	module->index = scan_skip(section, INDEX_HEADER_BYTES);
-	module->index_base = header.sh_addr;
-}
-
-static struct index_row index_row(const struct module *module, size_t number)
-{
-	const char *row = module->index.data + number * INDEX_ROW_BYTES;
-	return (struct index_row){module->index_base + (uint64_t)(int32_t)field_u32(row, 0),
-	                          (int32_t)field_u32(row, 4)};
-}
-
-// How many functions start at or before the address.
-static size_t count_rows_up_to(const struct module *module, uint64_t addr)
-{
-	return SORTED_COUNT(i, module->index.len / INDEX_ROW_BYTES,
-	                    index_row(module, i).start <= addr);
-}
-
-// The compiler moves a function's unlikely paths elsewhere, and puts their entry next after its
-// own. Unlike a function, such a part begins with a frame already made.
 static void name_cold_part_of_vm(struct module *module)
 {
-	const size_t vm_row = count_rows_up_to(module, module->vm_start);
-	if (vm_row == 0 || !module->cfi)
-		return;
-	const int32_t vm_entry = index_row(module, vm_row - 1).entry;
-	struct index_row next = {.entry = INT32_MAX};
-	for (size_t i = 0; i < module->index.len / INDEX_ROW_BYTES; i++) {
-		const struct index_row row = index_row(module, i);
-		if (row.entry > vm_entry && row.entry < next.entry)
-			next = row;
-	}
-	struct unwind_rule rule;
-	if (cfi_find_rule(module->cfi, next.start, &rule) &&
-	    rule.cfa.offset > (int32_t)sizeof(remote_addr))
-		routines_add(&module->routines, next.start, 0, STR(VM_NAME ".cold"), 0);
+	const uint64_t start = module->cfi ? function_index_cold_part(&module->index, module->cfi,
+	                                                              module->vm_start)
+	                                   : 0;
+	if (start)
+		routines_add(&module->routines, start, 0, STR(VM_NAME ".cold"), 0);
 }
 
 static void add_debug_symbols(struct module *module, const char *path, pid_t pid)
@@ -92,7 +46,7 @@ static bool load(struct module *module, const char *path, pid_t pid)
 		return false;
 	module->entry = header.e_entry;
 	module->cfi = cfi_open(module->elf);
-	find_index(module);
+	module->index = function_index_read(module->elf);
 	if (!routines_add_symbols(&module->routines, module->elf))
 		add_debug_symbols(module, path, pid);
 
@@ -257,8 +211,8 @@ static void describe(const struct module *module, struct code_place *place)
 {
 	const uint64_t addr = place->addr - place->is_return;
 	place->has_rule = module->cfi && cfi_find_rule(module->cfi, addr, &place->rule);
-	const size_t row = place->has_rule ? count_rows_up_to(module, addr) : 0;
-	place->function_start = row > 0 ? index_row(module, row - 1).start : place->addr;
+	const uint64_t start = place->has_rule ? function_index_start(&module->index, addr) : 0;
+	place->function_start = start ? start : place->addr;
 	// Older C libraries leave _start without a rule.
 	if (!place->has_rule && addr - module->entry < MAX_ENTRY_BYTES) {
 		place->has_rule = true;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "libcommon/base/file_id.h"
-#include "libcommon/native/cfi.h"
+#include "libcommon/native/function_index.h"
 #include "libcommon/native/routines.h"
 #include "libcommon/space/space.h"
 #include "libcommon/trace/frame.h"
@@ -50,8 +50,7 @@ struct module {
 	char *image; // behind `elf`, if there is no file
 	struct cfi *cfi;
 	struct routine_list routines;
-	struct str index; // the sorted table of .eh_frame_hdr
-	uint64_t index_base;
+	struct function_index index;
 	struct table places;
 	struct arena arena;
 };
