@@ -37,9 +37,10 @@ static bool begin(struct probe_run *run, struct error *err)
 	const struct options *opts = run->opts;
 	if (opts->operands)
 		setenv("USE_ZEND_DTRACE", "1", true);
+	const struct traced_launch launch = {
+		.launch = {.argv = opts->operands, .our_output_path = opts->output_path}};
 	if (!report_open(run->report, err) ||
-	    (opts->operands && !(run->command = traced_command_start(
-					 opts->operands, opts->output_path, run->traced, err))))
+	    (opts->operands && !(run->command = traced_command_start(&launch, run->traced, err))))
 		return false;
 	process_raise_file_limit();
 	// While we were suspended, nobody would take costly probes away. A command stops with us.

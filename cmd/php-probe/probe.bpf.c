@@ -2,6 +2,7 @@
 
 #include "cmd/php-probe/bpf_uri.h"
 #include "libcommon/kernel/bpf/guards.h"
+#include "libcommon/kernel/bpf/heap.h"
 #include "libcommon/kernel/bpf/stack.h"
 
 enum {
@@ -9,10 +10,6 @@ enum {
 	MAX_OPEN_CALLS = 1 << 18,
 	NEAR_CALLS = 128,
 	PAGE_BYTES = 4096,
-	// The same in every PHP.
-	CHUNK_SIZE = 2 * 1024 * 1024,
-	HEAP_IN_MAIN_CHUNK = 64,
-	HEAP_SIZE = 16,
 	STRING_TYPE_MASK = 0x7fff000f, // no flag is that high, but a name's letters are
 };
 
@@ -116,13 +113,8 @@ THREAD_MAP(far_places, __u64, MAX_OPEN_CALLS);
 INLINE __s64 memory_in_use(const struct hit *hit)
 {
 	struct thread_row *thread = hit->thread;
-	if (!thread->heap && hit->globals) {
-		const __u64 stack = peek_word(hit->globals + hit->offsets->eg_vm_stack);
-		const __u64 heap = peek_word(stack - stack % CHUNK_SIZE);
-		if (heap % CHUNK_SIZE == HEAP_IN_MAIN_CHUNK &&
-		    peek_word(heap - HEAP_IN_MAIN_CHUNK) == heap)
-			thread->heap = heap;
-	}
+	if (!thread->heap && hit->globals)
+		thread->heap = find_heap(hit);
 	return thread->heap ? (__s64)peek_word(thread->heap + HEAP_SIZE) : 0;
 }
 
@@ -145,7 +137,7 @@ INLINE __u64 name_callee(struct user_registers *registers, const struct hit *hit
 	if (!name->has_anonymous_class && tail[3] != '}' &&
 	    (tail[0] != 'm' || tail[1] != 'a' || tail[2] != 'i' || tail[3] != 'n'))
 		return size;
-	const __u64 frame = peek_word(hit->globals + hit->offsets->eg_current_execute_data);
+	const __u64 frame = current_frame(hit);
 	return name_function(hit, peek_word(frame + hit->offsets->ex_func), false);
 }
 
@@ -274,13 +266,29 @@ int count_call(struct user_registers *registers)
 	return 0;
 }
 
+// The innermost has only just been entered, so it gets its function's first line.
+INLINE enum walk_end visit_frame(const struct hit *hit, __u64 frame, bool is_delegating)
+{
+	(void)frame;
+	struct stack_entry entry = {.is_delegating = is_delegating};
+	if (!describe_frame(hit, &entry))
+		return WALK_LOST;
+	if (hit->scratch->walk.depth == 0)
+		entry.line = hit->scratch->name.line;
+	return add_entry(hit, entry) || lose(LOSS_TOO_DEEP) ? WALK_UNDER_WAY : WALK_LOST;
+}
+
 SEC("uprobe.s")
 int report_stack(struct user_registers *registers)
 {
 	struct hit hit;
 	if (!begin_hit(registers, &hit))
 		return 0;
-	send_stack(&hit);
+	const enum walk_end end = walk_stack(&hit, current_frame(&hit));
+	if (end == WALK_UNDER_WAY)
+		lose(LOSS_TOO_DEEP);
+	else if (end == WALK_WHOLE)
+		send_stack(&hit);
 	guards_end_hit(&hit, &hit.thread->guard);
 	return 0;
 }

@@ -77,6 +77,6 @@ struct traced_processes *probe_program_trace(const struct options *opts, struct 
 		.find_sites = probes_find_sites,
 		.check_binary = check_binary,
 		.check_process = check_switch,
-		.context = opts,
+		.context = (void *)opts,
 	});
 }

@@ -53,6 +53,7 @@ static void read_state(struct loaded_php *php, struct space *space, const struct
 {
 	const struct php_binary *binary = php->binary;
 	const uint64_t bias = first->start - binary->base;
+	php->bias = bias;
 	php->is_program = first->is_program;
 	php->started_flag = bias + binary->started_addr;
 	// While the loader is at work, that byte can be any of the file's.
@@ -160,7 +161,7 @@ bool loaded_php_check(const struct loaded_php *php, pid_t pid, struct error *err
 		return error_set(
 			err,
 			"pid %d: %s was built in a way that hides when PHP has started, and probes "
-			"that come earlier can kill it. Sample it with php-stackwalk",
+			"that come earlier can kill it. Sample it with plain php-stackwalk",
 			pid, php->binary->path);
 	if (!php->has_started)
 		return error_set_code(
@@ -173,7 +174,7 @@ bool loaded_php_check(const struct loaded_php *php, pid_t pid, struct error *err
 			err,
 			"pid %d: opcache.huge_code_pages has moved PHP's code to where probes "
 			"cannot go. Start PHP with opcache.huge_code_pages=0, or sample it "
-			"with php-stackwalk",
+			"with plain php-stackwalk",
 			pid);
 	const char *server = server_of_master(php, pid);
 	return !server ||

@@ -17,6 +17,7 @@ enum dtrace_switch {
 
 struct loaded_php {
 	struct php_binary *binary;
+	uint64_t bias;            // from the addresses in its file to those in the process
 	bool is_program;          // rather than a library
 	remote_addr started_flag; // a byte that is 0 until it has started
 	bool has_started;

@@ -36,7 +36,9 @@ static bool load(struct loader *loader, bool for_links)
 	struct bpf_program *other;
 	bpf_object__for_each_program(other, loader->object)
 	{
-		bpf_program__set_autoload(other, other == loader->program);
+		const bool is_tracepoint = options->tracepoint && strcmp(bpf_program__name(other),
+		                                                         options->tracepoint) == 0;
+		bpf_program__set_autoload(other, other == loader->program || is_tracepoint);
 	}
 	if (for_links)
 		bpf_program__set_expected_attach_type(loader->program, UPROBES_LINK_TYPE);
@@ -52,8 +54,8 @@ bool loader_explain(const struct loader *loader, struct error *err)
 	error_from_errno(err, "the kernel refused the probes");
 	if (cause == EPERM)
 		return error_append(err, ". Run with sudo; in a container add --cap-add SYS_ADMIN "
-		                         "--cap-add SYS_PTRACE. php-stackwalk needs neither for "
-		                         "a process of your own");
+		                         "--cap-add SYS_PTRACE. Plain php-stackwalk needs neither "
+		                         "for a process of your own");
 	if (cause == EMFILE)
 		return error_append(err, ". Raise the hard limit (ulimit -Hn)");
 	if (cause == ENOMEM)
@@ -81,6 +83,10 @@ static bool start(struct loader *loader)
 	const bool is_linked = !getenv("PIPESPY_BPF_PERF_EVENTS") && load(loader, true) &&
 	                       uprobes_can_link(loader->program);
 	if (!is_linked && !load(loader, false))
+		return false;
+	const char *tracepoint = loader->options.tracepoint;
+	if (tracepoint && !(loader->tracepoint = bpf_program__attach(
+				    bpf_object__find_program_by_name(loader->object, tracepoint))))
 		return false;
 	void *control = mmap(NULL, sizeof(struct control), PROT_READ | PROT_WRITE, MAP_SHARED,
 	                     map_fd(loader, ".data"), 0);
@@ -113,6 +119,7 @@ void loader_close(struct loader *loader)
 		munmap((void *)loader->control, sizeof(struct control));
 	ring_buffer__free(loader->records);
 	ring_buffer__free(loader->notices);
+	bpf_link__destroy(loader->tracepoint);
 	bpf_object__close(loader->object);
 	free(loader);
 }

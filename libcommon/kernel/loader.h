@@ -16,6 +16,7 @@ typedef bool record_fn(void *context, const struct record_head *record, size_t s
 struct loader_options {
 	struct str object;              // aligned to 8 bytes
 	const char *entry;              // the one of its programs to load
+	const char *tracepoint;         // or NULL; another, which is attached at once
 	const char *const *unused_maps; // or NULL. They get no room. Ends with NULL
 	uint32_t buffer_size;           // rounded up to a power of two
 	const char *memory_advice;      // for when the kernel has too little
@@ -27,6 +28,7 @@ struct loader {
 	struct loader_options options;
 	struct bpf_object *object;
 	struct bpf_program *program;
+	struct bpf_link *tracepoint;
 	volatile struct control *control; // shared with the program as it runs
 	struct ring_buffer *records;
 	struct ring_buffer *notices;

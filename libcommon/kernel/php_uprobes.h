@@ -14,8 +14,28 @@ struct php_uprobes {
 	bool is_exec_followed; // with ptrace, so that the probes need not watch for it
 };
 
-// For a process that loaded_php_check() has passed. `id` marks the records and rows that come of
-// it. The error's code is ESRCH if the process has ended. Undo it with uprobes_detach().
-struct uprobe_attachment *php_uprobes_attach(const struct php_uprobes *wanted,
-                                             const struct loaded_php *php, pid_t pid, uint32_t id,
-                                             struct error *err);
+// Where a probe that has a loose site goes in one process: in PHP's file, or in an extension's.
+struct loose_place {
+	int fd; // the same for all places of a file; -1 for PHP's own
+	uint32_t probe;
+	uint64_t offset;
+};
+
+struct loose_places {
+	struct loose_place *items;
+	size_t count;
+	size_t capacity;
+};
+
+// A process that loaded_php_check() has passed.
+struct probed_process {
+	struct loaded_php php;
+	pid_t pid;
+	uint32_t id;                          // marks the records and rows that come of it
+	struct uprobe_attachment *attachment; // NULL at first. Undo it with uprobes_detach()
+};
+
+// The binary's own sites go in last, and only the first time. After a failure it may have some of
+// the probes. The error's code is ESRCH if the process has ended.
+bool php_uprobes_attach(const struct php_uprobes *wanted, struct probed_process *process,
+                        const struct loose_places *loose, struct error *err);

@@ -4,6 +4,8 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
+#define WAKE_SIGNAL SIGURG
+
 bool startup_watch_has_news(struct startup_watch *watch, pid_t tid)
 {
 	struct __ptrace_syscall_info info = {0};
@@ -32,4 +34,23 @@ void tracee_resume(pid_t tid, int status, bool stops_at_syscalls)
 	else
 		ptrace(stops_at_syscalls ? PTRACE_SYSCALL : PTRACE_CONT, tid, NULL,
 		       tracee_pending_signal(status));
+}
+
+static void on_wake(int signal_number)
+{
+	(void)signal_number;
+}
+
+void tracer_allow_waking(void)
+{
+	sigset_t wake;
+	sigemptyset(&wake);
+	sigaddset(&wake, WAKE_SIGNAL);
+	sigaction(WAKE_SIGNAL, &(struct sigaction){.sa_handler = on_wake}, NULL);
+	pthread_sigmask(SIG_UNBLOCK, &wake, NULL);
+}
+
+void tracer_wake(pthread_t thread)
+{
+	pthread_kill(thread, WAKE_SIGNAL);
 }

@@ -4,6 +4,7 @@
 // that gets its probes at such a stop misses nothing. Nothing is changed in it before then.
 #pragma once
 
+#include <pthread.h>
 #include <signal.h>
 #include <sys/types.h>
 #include <sys/wait.h>
@@ -30,3 +31,7 @@ long tracee_pending_signal(int status);
 
 // Lets it leave a stop of any kind.
 void tracee_resume(pid_t tid, int status, bool stops_at_syscalls);
+
+// For a thread of ours that waits for tracees: tracer_wake() may then interrupt its wait.
+void tracer_allow_waking(void);
+void tracer_wake(pthread_t thread);

@@ -14,8 +14,6 @@
 
 #define POLL_NS (2 * NS_PER_MS)
 #define WRAPPER_PATIENCE_NS (500 * NS_PER_MS)
-// Interrupts a thread's wait.
-#define WAKE_SIGNAL SIGURG
 
 enum {
 	// A program that has PHP built in may never start it.
@@ -145,18 +143,9 @@ static void await_and_tell(const struct startup *startup)
 		sigcont_guard_cancel(startup->guard);
 }
 
-static void on_wake(int signal_number)
-{
-	(void)signal_number;
-}
-
 static void *run_thread(void *startup)
 {
-	sigset_t wake;
-	sigemptyset(&wake);
-	sigaddset(&wake, WAKE_SIGNAL);
-	sigaction(WAKE_SIGNAL, &(struct sigaction){.sa_handler = on_wake}, NULL);
-	pthread_sigmask(SIG_UNBLOCK, &wake, NULL);
+	tracer_allow_waking();
 	await_and_tell(startup);
 	return NULL;
 }
@@ -219,7 +208,7 @@ void startups_finish(struct startups *startups)
 	while (startups_count(startups) > 0) {
 		for (const struct startup *startup = startups->first; startup;
 		     startup = startup->next)
-			pthread_kill(startup->thread, WAKE_SIGNAL);
+			tracer_wake(startup->thread);
 		sleep_until(monotonic_ns() + POLL_NS);
 	}
 }

@@ -7,10 +7,10 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#include "libcommon/base/clock.h"
 #include "libcommon/cli/shutdown.h"
 #include "libcommon/kernel/startup_watch.h"
 #include "libcommon/kernel/uprobes.h"
-#include "libcommon/process/launch.h"
 #include "libcommon/process/process.h"
 
 enum {
@@ -29,7 +29,7 @@ struct followed_task {
 };
 
 struct traced_command {
-	struct launch_options launch;
+	struct traced_launch options;
 	struct traced_processes *traced;
 	pthread_t thread;
 	sem_t started;
@@ -38,21 +38,31 @@ struct traced_command {
 	pid_t root;
 	int status;
 	atomic_bool has_ended;
+	atomic_bool is_released;
 	struct followed_task *tasks;
 	size_t count;
 	size_t capacity;
 };
 
-static bool seize(pid_t child, struct error *err)
+static bool seize(pid_t child, long options, struct error *err)
 {
-	// A child of vfork() is followed too, because it may go on to run PHP.
-	const long options = PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
-	                     PTRACE_O_TRACECLONE | PTRACE_O_TRACESYSGOOD;
+	options |= PTRACE_O_TRACEEXEC | PTRACE_O_TRACECLONE | PTRACE_O_TRACESYSGOOD;
 	if (ptrace(PTRACE_SEIZE, child, NULL, options) == 0)
 		return true;
 	error_from_errno(err, "cannot follow the command with ptrace");
 	return error_append(err, ". Start it yourself%s, and use -p",
 	                    getenv("USE_ZEND_DTRACE") ? " with USE_ZEND_DTRACE=1" : "");
+}
+
+static bool seize_alone(pid_t child, struct error *err)
+{
+	return seize(child, 0, err);
+}
+
+// A child of vfork() is followed too, because it may go on to run PHP.
+static bool seize_with_descendants(pid_t child, struct error *err)
+{
+	return seize(child, PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK, err);
 }
 
 static void decide(struct traced_command *command)
@@ -139,12 +149,27 @@ static void on_stop(struct traced_command *command, pid_t tid, int status)
 
 static void follow(struct traced_command *command)
 {
-	for (;;) {
-		int status;
-		const pid_t tid = (pid_t)TEMP_FAILURE_RETRY(waitpid(-1, &status, __WALL));
-		if (tid < 0)
+	while (!command->is_released) {
+		siginfo_t event;
+		if (waitid(P_ALL, 0, &event, WEXITED | WNOWAIT | __WALL | __WNOTHREAD) != 0) {
+			if (errno == EINTR)
+				continue;
 			return;
-		if (WIFSTOPPED(status)) {
+		}
+		const pid_t tid = event.si_pid;
+		const bool is_stop = event.si_code == CLD_TRAPPED || event.si_code == CLD_STOPPED;
+		if (tid == command->root && !is_stop && command->options.is_callers_child &&
+		    !*command->failure.message)
+			return;
+		// Only a stop is taken for a stop: it may be killed meanwhile.
+		if (is_stop &&
+		    (waitid(P_PID, (id_t)tid, &event, WSTOPPED | WNOHANG | __WALL) != 0 ||
+		     !event.si_pid))
+			continue;
+		int status = W_STOPCODE(event.si_status);
+		if (!is_stop)
+			waitpid(tid, &status, WNOHANG | __WALL);
+		if (is_stop) {
 			on_stop(command, tid, status);
 			continue;
 		}
@@ -163,11 +188,15 @@ static void follow(struct traced_command *command)
 static void *launch_and_follow(void *argument)
 {
 	struct traced_command *command = argument;
-	command->root = launch_command(&command->launch, &command->failure);
+	const bool passes_signals = !command->options.is_callers_child;
+	command->root = launch_command(&command->options.launch, &command->failure);
 	if (command->root > 0) {
-		shutdown_pass_signals_to(command->root);
+		if (passes_signals)
+			shutdown_pass_signals_to(command->root);
+		tracer_allow_waking();
 		follow(command);
-		shutdown_pass_signals_to(0);
+		if (passes_signals)
+			shutdown_pass_signals_to(0);
 	}
 	command->has_ended = true;
 	// Nothing could take the probes out of a descendant that ran PHP anew after that.
@@ -177,19 +206,19 @@ static void *launch_and_follow(void *argument)
 	return NULL;
 }
 
-struct traced_command *traced_command_start(char *const *argv, const char *our_output_path,
+struct traced_command *traced_command_start(const struct traced_launch *options,
                                             struct traced_processes *traced, struct error *err)
 {
 	struct traced_command *command = xcalloc(1, sizeof(*command));
-	command->launch = (struct launch_options){
-		.argv = argv, .our_output_path = our_output_path, .prepare = seize};
+	command->options = *options;
+	command->options.launch.prepare = options->is_alone ? seize_alone : seize_with_descendants;
 	command->traced = traced;
 	command->status = EXIT_FAILURE;
 	sem_init(&command->started, false, 0);
 	// Not thread_start(): the command would inherit its blocked signals.
 	errno = pthread_create(&command->thread, NULL, launch_and_follow, command);
 	if (errno) {
-		error_from_errno(err, "%s: cannot run it", argv[0]);
+		error_from_errno(err, "%s: cannot run it", options->launch.argv[0]);
 		free(command);
 		return NULL;
 	}
@@ -199,6 +228,11 @@ struct traced_command *traced_command_start(char *const *argv, const char *our_o
 	*err = command->failure;
 	traced_command_finish(command);
 	return NULL;
+}
+
+pid_t traced_command_pid(const struct traced_command *command)
+{
+	return command->root;
 }
 
 bool traced_command_has_ended(const struct traced_command *command)
@@ -218,4 +252,14 @@ int traced_command_finish(struct traced_command *command)
 	free(command->tasks);
 	free(command);
 	return status;
+}
+
+void traced_command_release(struct traced_command *command)
+{
+	command->is_released = true;
+	while (!command->has_ended) {
+		tracer_wake(command->thread);
+		sleep_until(monotonic_ns() + NS_PER_MS);
+	}
+	traced_command_finish(command);
 }

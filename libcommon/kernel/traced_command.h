@@ -7,13 +7,25 @@
 #pragma once
 
 #include "libcommon/kernel/traced_processes.h"
+#include "libcommon/process/launch.h"
 
-// If the command itself is a PHP that cannot be traced, it does not run. See launch.h for the path.
-struct traced_command *traced_command_start(char *const *argv, const char *our_output_path,
+struct traced_launch {
+	struct launch_options launch;
+	bool is_alone; // its descendants are not followed
+	// The caller passes signals on to it, and waits for it after traced_command_release().
+	bool is_callers_child;
+};
+
+// If the command itself is a PHP that cannot be traced, it does not run.
+struct traced_command *traced_command_start(const struct traced_launch *options,
                                             struct traced_processes *traced, struct error *err);
 
+pid_t traced_command_pid(const struct traced_command *command);
 bool traced_command_has_ended(const struct traced_command *command);
 bool traced_command_has_failed(const struct traced_command *command);
 
 // Waits for it and frees it. Returns its exit status, or 128 plus the signal that ended it.
 int traced_command_finish(struct traced_command *command);
+
+// Takes the probes out, lets it go on by itself, and frees it.
+void traced_command_release(struct traced_command *command);

@@ -15,9 +15,8 @@ enum {
 };
 
 struct traced_process {
-	uint32_t id;
+	struct probed_process probed; // has no attachment once it has been given up
 	struct process *process;
-	struct uprobe_attachment *attachment; // NULL once it has been given up
 };
 
 struct traced_processes {
@@ -27,6 +26,7 @@ struct traced_processes {
 	struct traced_process *items;
 	size_t count;
 	size_t capacity;
+	uint32_t next_id;
 	struct attachment_ends ends;
 	struct buffer too_costly; // pids
 	struct traced_counts counts;
@@ -87,12 +87,12 @@ static struct traced_process *find(struct traced_processes *traced, pid_t pid)
 
 static void detach(struct traced_processes *traced, struct traced_process *entry)
 {
-	if (!entry->attachment)
+	if (!entry->probed.attachment)
 		return;
 	if (traced->ends.count < MAX_ENDS)
-		APPEND(&traced->ends, (struct attachment_end){entry->id, monotonic_ns()});
-	uprobes_detach(entry->attachment);
-	entry->attachment = NULL;
+		APPEND(&traced->ends, (struct attachment_end){entry->probed.id, monotonic_ns()});
+	uprobes_detach(entry->probed.attachment);
+	entry->probed.attachment = NULL;
 	traced->counts.live--;
 }
 
@@ -103,17 +103,30 @@ static void drop(struct traced_processes *traced, struct traced_process *entry)
 	*entry = traced->items[--traced->count];
 }
 
+static bool add_probes(struct traced_processes *traced, struct probed_process *probed,
+                       struct error *err)
+{
+	const struct traced_options *options = &traced->options;
+	struct loose_places places = {0};
+	const bool ok = (!options->find_places ||
+	                 options->find_places(options->context, probed, &places, err)) &&
+	                php_uprobes_attach(&options->uprobes, probed, &places, err);
+	free(places.items);
+	return ok || error_prefix(err, "pid %d", probed->pid);
+}
+
 static bool attach(struct traced_processes *traced, pid_t pid, const struct loaded_php *php,
                    struct error *err)
 {
-	struct traced_process entry = {.id = (uint32_t)traced->counts.ever,
-	                               .process = process_open(pid, err)};
+	struct traced_process entry = {{*php, pid, traced->next_id++, NULL},
+	                               process_open(pid, err)};
 	if (!entry.process)
 		return error_prefix(err, "pid %d", pid);
-	entry.attachment = php_uprobes_attach(&traced->options.uprobes, php, pid, entry.id, err);
-	if (!entry.attachment) {
+	if (!add_probes(traced, &entry.probed, err)) {
+		if (entry.probed.attachment)
+			uprobes_detach(entry.probed.attachment);
 		process_close(entry.process);
-		return error_prefix(err, "pid %d", pid);
+		return false;
 	}
 	traced->counts.ever++;
 	traced->counts.live++;
@@ -152,6 +165,20 @@ void traced_tell_refusal(struct traced_processes *traced, const struct error *er
 		message_warn("%s", err->message);
 }
 
+void traced_extend(struct traced_processes *traced, pid_t pid)
+{
+	struct error err = {0};
+	{
+		HOLD(traced);
+		struct traced_process *entry = find(traced, pid);
+		if (!entry || !entry->probed.attachment || add_probes(traced, &entry->probed, &err))
+			return;
+		detach(traced, entry);
+	}
+	if (traced_is_refusal(&err))
+		traced_tell_refusal(traced, &err);
+}
+
 bool traced_has(struct traced_processes *traced, pid_t pid)
 {
 	HOLD(traced);
@@ -170,14 +197,14 @@ bool traced_take_notice(struct traced_processes *traced, const struct notice *no
 {
 	HOLD(traced);
 	struct traced_process *entry = find(traced, (pid_t)notice->pid);
-	if (entry && entry->id != notice->attachment_id)
+	if (entry && entry->probed.id != notice->attachment_id)
 		entry = NULL;
 	if (notice->kind == NOTICE_RESTARTING) {
 		if (entry)
 			drop(traced, entry);
 		return false;
 	}
-	if (entry && !entry->attachment)
+	if (entry && !entry->probed.attachment)
 		return false;
 	if (entry)
 		detach(traced, entry);
@@ -224,17 +251,16 @@ struct attachment_ends traced_take_ends(struct traced_processes *traced)
 	struct attachment_ends ends = traced->ends;
 	traced->ends = (struct attachment_ends){0};
 	ends.taken_ns = monotonic_ns();
-	ends.ever = traced->counts.ever;
+	ends.ever = traced->next_id;
 	for (size_t i = 0; i < traced->count; i++)
-		if (traced->items[i].attachment)
-			APPEND(&ends, (struct attachment_end){traced->items[i].id, 0});
+		if (traced->items[i].probed.attachment)
+			APPEND(&ends, (struct attachment_end){traced->items[i].probed.id, 0});
 	if (ends.count > 0)
 		qsort(ends.items, ends.count, sizeof(*ends.items), compare_ends);
 	return ends;
 }
 
-// 0 if it had not ended.
-static int64_t find_end(const struct attachment_ends *ends, uint32_t id)
+int64_t attachment_ends_find(const struct attachment_ends *ends, uint32_t id)
 {
 	if (id >= ends->ever)
 		return 0;
@@ -253,13 +279,13 @@ void attachment_ends_sweep(const struct attachment_ends *ends, const struct bpf_
 	AUTO(buffer_free) struct buffer keys = {0};
 	struct thread_key key;
 	for (const void *last = NULL; bpf_map_get_next_key(fd, last, &key) == 0; last = &key)
-		if (find_end(ends, key.attachment_id))
+		if (attachment_ends_find(ends, key.attachment_id))
 			buffer_add(&keys, &key, sizeof(key));
 	AUTO(free) void *row = xcalloc(1, bpf_map__value_size(map));
 	for (size_t at = 0; at < keys.len; at += sizeof(key)) {
 		memcpy(&key, keys.data + at, sizeof(key));
 		if (take && bpf_map_lookup_elem(fd, &key, row) == 0)
-			take(context, key.item, row, find_end(ends, key.attachment_id));
+			take(context, key.item, row, attachment_ends_find(ends, key.attachment_id));
 		bpf_map_delete_elem(fd, &key);
 	}
 }

@@ -14,7 +14,10 @@ struct traced_options {
 	                     struct error *err);
 	bool (*check_process)(const void *context, const struct loaded_php *php, pid_t pid,
 	                      struct error *err);
-	const void *context;
+	// Or NULL. Prepares for a process's first probes, and lists the loose places that it lacks.
+	bool (*find_places)(void *context, const struct probed_process *process,
+	                    struct loose_places *places, struct error *err);
+	void *context;
 };
 
 struct traced_processes *traced_new(const struct traced_options *options);
@@ -32,6 +35,10 @@ bool traced_is_refusal(const struct error *err);
 
 // Warns, unless the same was said of another process.
 void traced_tell_refusal(struct traced_processes *traced, const struct error *err);
+
+// Asks for a traced process's loose places again, and gives it the new ones. If that fails, it is
+// given up, and the user is told.
+void traced_extend(struct traced_processes *traced, pid_t pid);
 
 bool traced_has(struct traced_processes *traced, pid_t pid);
 void traced_remove(struct traced_processes *traced, pid_t pid);
@@ -65,6 +72,9 @@ struct attachment_ends {
 
 // Each end is handed out once. Free `items`.
 struct attachment_ends traced_take_ends(struct traced_processes *traced);
+
+// When it ended, or 0 if it had not.
+int64_t attachment_ends_find(const struct attachment_ends *ends, uint32_t id);
 
 typedef void take_row_fn(void *context, uint64_t item, const void *row, int64_t ended_ns);
 

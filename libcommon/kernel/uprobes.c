@@ -11,6 +11,7 @@
 
 struct uprobe_attachment {
 	struct uprobe_attachment *next_detaching;
+	struct uprobe_attachment *earlier_part;
 	pid_t pid;
 	int link_fd;                 // or -1
 	struct sigcont_guard *guard; // or NULL
@@ -120,10 +121,21 @@ struct uprobe_attachment *uprobes_attach(const struct bpf_program *program,
 	return NULL;
 }
 
+struct uprobe_attachment *uprobes_join(struct uprobe_attachment *whole,
+                                       struct uprobe_attachment *part)
+{
+	part->earlier_part = whole;
+	return part;
+}
+
 static void *detach(void *argument)
 {
 	struct uprobe_attachment *attachment = argument;
 	release(attachment);
+	for (struct uprobe_attachment *part; (part = attachment->earlier_part); free(part)) {
+		release(part);
+		attachment->earlier_part = part->earlier_part;
+	}
 	pthread_mutex_lock(&lock);
 	struct uprobe_attachment **link = &detaching;
 	while (*link != attachment)

@@ -29,6 +29,11 @@ bool uprobes_can_link(const struct bpf_program *program);
 struct uprobe_attachment *uprobes_attach(const struct bpf_program *program,
                                          const struct uprobes *places);
 
+// Makes it a part of `whole`, which may be NULL, and returns the result. The latest part is taken
+// out first.
+struct uprobe_attachment *uprobes_join(struct uprobe_attachment *whole,
+                                       struct uprobe_attachment *part);
+
 // In the background, where the kernel's waits for several can overlap.
 void uprobes_detach(struct uprobe_attachment *attachment);
 

@@ -17,6 +17,7 @@ enum walk_end {
 
 // Kept here rather than on the stack, where the verifier would try every value of it.
 struct stack_walk {
+	__u64 words[8]; // the start of the frame in hand
 	__u64 frame;
 	__u64 generator; // the next of those that delegate to the frame before
 	__u64 depth;

@@ -99,19 +99,31 @@ INLINE __u64 name_function(const struct hit *hit, __u64 function, bool is_placed
 	                 text_of(peek_word(function + offsets->fn_filename)));
 }
 
+// Whether the reader has been sent what has that id, in this generation.
+INLINE bool is_sent(const struct hit *hit, __u64 id)
+{
+	const __u32 slot = id % NAME_SLOTS;
+	const __u64 *sent = bpf_map_lookup_elem(&sent_names, &slot);
+	return sent && *sent == id + hit->generation;
+}
+
+INLINE void note_sent(const struct hit *hit, __u64 id)
+{
+	const __u32 slot = id % NAME_SLOTS;
+	__u64 *sent = bpf_map_lookup_elem(&sent_names, &slot);
+	if (sent)
+		*sent = id + hit->generation;
+}
+
 // Tells the reader the name that was filled last, unless it knows.
 INLINE bool send_name(const struct hit *hit, __u64 size)
 {
 	struct name_record *name = &hit->scratch->name;
-	const __u32 slot = name->id % NAME_SLOTS;
-	const __u64 mark = name->id + hit->generation;
-	__u64 *sent = bpf_map_lookup_elem(&sent_names, &slot);
-	if (sent && *sent == mark)
+	if (is_sent(hit, name->id))
 		return true;
 	OPAQUE(size);
 	if (size > sizeof(*name) || !send(hit, PROBE_RECORD_NAME, &name->head, size))
 		return false;
-	if (sent)
-		*sent = mark;
+	note_sent(hit, name->id);
 	return true;
 }

@@ -7,35 +7,55 @@ enum {
 	EXCEPTION_OPS = 3,
 };
 
-INLINE __u32 line_of(const struct hit *hit, __u64 frame)
+// Of the frame in hand.
+INLINE __u64 frame_word(const struct hit *hit, __u64 offset)
 {
-	const struct php_offsets *offsets = hit->offsets;
-	__u64 op = peek_word(frame + offsets->ex_opline);
-	if (op - (hit->globals + offsets->eg_exception_op) < EXCEPTION_OPS * sizeof(struct php_op))
-		op = peek_word(hit->globals + offsets->eg_opline_before_exception);
-	return (__u32)peek_word(op + offsetof(struct php_op, line));
+	const struct stack_walk *walk = &hit->scratch->walk;
+	return walk->words[offset % sizeof(walk->words) / sizeof(__u64)];
 }
 
-INLINE bool add_frame(const struct hit *hit, __u64 frame, __u64 function, bool is_delegating)
+// The instruction that it runs, or ran when an exception was thrown.
+INLINE __u64 frame_op(const struct hit *hit)
 {
-	struct stack_scratch *scratch = hit->scratch;
-	const __u64 name_size = name_function(hit, function, true);
+	const struct php_offsets *offsets = hit->offsets;
+	const __u64 op = frame_word(hit, offsets->ex_opline);
+	return op - (hit->globals + offsets->eg_exception_op) <
+	                       EXCEPTION_OPS * sizeof(struct php_op)
+	               ? peek_word(hit->globals + offsets->eg_opline_before_exception)
+	               : op;
+}
+
+// Names its function in the scratch, and gives its entry. The base of a fiber, which is a built-in
+// with neither class nor name, gets a name of 0.
+INLINE bool describe_frame(const struct hit *hit, struct stack_entry *entry)
+{
+	const struct name_record *name = &hit->scratch->name;
+	const __u64 name_size = name_function(hit, frame_word(hit, hit->offsets->ex_func), true);
 	if (!name_size || !send_name(hit, name_size))
 		return false;
-	// The base of a fiber is a built-in with neither class nor name.
-	if (scratch->name.kind == NAME_INTERNAL && !scratch->name.texts[0] &&
-	    !scratch->name.texts[1])
-		return true;
-	const __u32 line = scratch->name.kind == NAME_INTERNAL ? 0 : line_of(hit, frame);
+	const bool is_internal = name->kind == NAME_INTERNAL;
+	const __u32 line =
+		is_internal ? 0 : (__u32)peek_word(frame_op(hit) + offsetof(struct php_op, line));
+	entry->name = is_internal && !name->texts[0] && !name->texts[1] ? 0 : name->id;
+	entry->line = line ? line : name->line;
+	return true;
+}
+
+// False if the stack is full.
+INLINE bool add_entry(const struct hit *hit, struct stack_entry entry)
+{
+	struct stack_scratch *scratch = hit->scratch;
 	__u64 depth = scratch->walk.depth;
 	OPAQUE(depth);
 	if (depth >= MAX_FRAMES)
-		return lose(LOSS_TOO_DEEP);
-	scratch->stack.entries[depth] = (struct stack_entry){
-		scratch->name.id, depth && line ? line : scratch->name.line, is_delegating};
-	scratch->walk.depth = depth + 1;
+		return false;
+	scratch->stack.entries[depth] = entry;
+	scratch->walk.depth = depth + (entry.name != 0);
 	return true;
 }
+
+// The program defines this, for each frame that has a function. It returns WALK_UNDER_WAY to go on.
+INLINE enum walk_end visit_frame(const struct hit *hit, __u64 frame, bool is_delegating);
 
 static long take_step(__u64 step, struct hit *hit)
 {
@@ -53,36 +73,43 @@ static long take_step(__u64 step, struct hit *hit)
 	} else if (!frame) {
 		walk->end = WALK_WHOLE;
 		return 1;
-	} else if (!peek(&walk->frame, sizeof(walk->frame), frame + offsets->ex_prev)) {
+	}
+	if (!peek(walk->words, sizeof(walk->words), frame)) {
 		lose(LOSS_UNREADABLE);
 		walk->end = WALK_LOST;
 		return 1;
 	}
-	const __u64 function = peek_word(frame + offsets->ex_func);
-	if (!function) {
-		if (peek_word(frame + offsets->ex_this) == frame - offsets->generator_placeholder)
-			walk->generator = frame - offsets->generator_placeholder;
-		return 0;
-	}
-	if (add_frame(hit, frame, function, generator != 0))
-		return 0;
-	walk->end = WALK_LOST;
-	return 1;
+	if (!generator)
+		walk->frame = frame_word(hit, offsets->ex_prev);
+	if (frame_word(hit, offsets->ex_func))
+		walk->end = visit_frame(hit, frame, generator != 0);
+	else if (frame_word(hit, offsets->ex_this) == frame - offsets->generator_placeholder)
+		walk->generator = frame - offsets->generator_placeholder;
+	return walk->end != WALK_UNDER_WAY;
 }
 
-// Sends the stack, after any of its names that are new, or counts it as lost.
-INLINE void send_stack(struct hit *hit)
+INLINE __u64 current_frame(const struct hit *hit)
 {
-	struct stack_scratch *scratch = hit->scratch;
-	scratch->walk = (struct stack_walk){0};
-	peek(&scratch->walk.frame, sizeof(__u64),
-	     hit->globals + hit->offsets->eg_current_execute_data);
+	return peek_word(hit->globals + hit->offsets->eg_current_execute_data);
+}
+
+// The result is WALK_UNDER_WAY if it gave up on a chain of no end.
+INLINE enum walk_end walk_stack(struct hit *hit, __u64 innermost)
+{
+	struct stack_walk *walk = &hit->scratch->walk;
+	walk->frame = innermost;
+	walk->generator = walk->depth = 0;
+	walk->end = WALK_UNDER_WAY;
 	bpf_loop(4 * MAX_FRAMES, take_step, hit, 0);
-	__u64 depth = scratch->walk.depth;
+	return walk->end;
+}
+
+// The entries of the last walk. Their names have gone before.
+INLINE bool send_stack(const struct hit *hit)
+{
+	__u64 depth = hit->scratch->walk.depth;
 	OPAQUE(depth);
-	if (scratch->walk.end == WALK_UNDER_WAY)
-		lose(LOSS_TOO_DEEP);
-	else if (scratch->walk.end == WALK_WHOLE && depth <= MAX_FRAMES)
-		send(hit, PROBE_RECORD_STACK, &scratch->stack.head,
-		     offsetof(struct stack_record, entries) + depth * sizeof(struct stack_entry));
+	return depth <= MAX_FRAMES &&
+	       send(hit, PROBE_RECORD_STACK, &hit->scratch->stack.head,
+	            offsetof(struct stack_record, entries) + depth * sizeof(struct stack_entry));
 }
