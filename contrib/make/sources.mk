@@ -22,7 +22,7 @@ SCRIPTS := $(filter-out %.service,$(wildcard contrib/fleet/pipespy-*)) \
 	.ci/run contrib/bootstrap contrib/php-targets contrib/test-consumers contrib/web-libraries \
 	contrib/layout/generate contrib/packaging/tarball contrib/packaging/deb contrib/completions/pipespy.bash
 SHIPPED_JS := $(wildcard formats/*/*.js cmd/*/*.js)
-EMBEDDED := $(patsubst %,$(BUILD)/%.inc,$(SHIPPED_JS) $(wildcard formats/*/*.css cmd/*/*.css))
+EMBEDDED := $(patsubst %,$(BUILD)/%.inc,$(SHIPPED_JS) $(wildcard formats/*/*.css cmd/*/*.css libcommon/*/*/*.rules))
 # The heap page's scripts share one scope, and only main.js does anything as it loads.
 PAGE := libcommon/web/heap_page/browser
 PAGE_JS := $(filter-out %/main.js,$(sort $(wildcard $(PAGE)/*.js))) $(PAGE)/main.js

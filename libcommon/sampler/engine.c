@@ -199,6 +199,22 @@ static void step_aside(const struct engine *engine, bool was_held_still)
 		let_target_run(engine->target->process, was_held_still);
 }
 
+static enum read_result take(struct engine *engine, enum stack_state state,
+                             enum stack_extent extent, struct stack_read *read, struct error *err)
+{
+	struct target_reader *reader = &engine->reader;
+	const enum read_result result = target_reader_take(reader, state, extent, read, err);
+	if (result != READ_TAKEN || !read->sight)
+		return result;
+	const int64_t arrivals = engine->states.begun.arrivals;
+	if (engine->at_tick.state == STATE_WAITING && arrivals > 0 &&
+	    target_reader_read_wait(reader, read) &&
+	    process_read_times(engine->target->process).arrivals == arrivals)
+		sight_add_wait(read->sight, &reader->wait);
+	sight_number_call(read->sight, &engine->calls);
+	return result;
+}
+
 // Dropping a doubtful stack would under-count short calls, so it is read again, and in the end
 // its sound outer part is kept.
 static enum read_result read_until_sound(struct engine *engine, bool copies_first,
@@ -245,10 +261,9 @@ static enum read_result read_until_sound(struct engine *engine, bool copies_firs
 			repeats >= (read->is_guarded ? REPEATS_IF_GUARDED : REPEATS_IF_UNGUARDED);
 		read->is_trimmed = is_doubtful && !is_believed && reads >= MAX_READS;
 		if (!is_doubtful || is_believed || read->is_trimmed)
-			return target_reader_take(&engine->reader, verdict.state,
-			                          is_doubtful && is_believed ? STACK_ALL
-			                                                     : STACK_SOUND_PART,
-			                          read, err);
+			return take(engine, verdict.state,
+			            is_doubtful && is_believed ? STACK_ALL : STACK_SOUND_PART, read,
+			            err);
 	}
 	return READ_LOST;
 }

@@ -60,6 +60,7 @@ struct engine {
 	uint32_t refusal_count;   // pauses in a row that another tracer was in the way of
 	int64_t first_refusal_ns; // of those
 	struct pauser pauser;
+	struct call_counter calls;
 
 	// For one of a pool, whose thread has others to serve: it neither moves nor waits
 	// long.

@@ -22,6 +22,12 @@ bool target_has_no_stack(const struct target *target, const struct stack_style *
 	       !current;
 }
 
+static bool has_extras(const struct extras_plan *plan)
+{
+	return plan && (!plan->rules || plan->with_request || plan->with_memory ||
+	                extras_plan_has_variables(plan));
+}
+
 void target_reader_open(struct target_reader *reader, struct target *target,
                         struct frame_table *frames, const struct stack_style *style,
                         const struct extras_plan *extras, struct native_options native)
@@ -34,7 +40,9 @@ void target_reader_open(struct target_reader *reader, struct target *target,
 	*reader = (struct target_reader){
 		.target = target,
 		.stack = stack_reader_new(&target->php, frames, &own),
-		.extras = extras ? extras_new(extras, &target->php) : NULL,
+		.extras = has_extras(extras) ? extras_new(extras, &target->php) : NULL,
+		.rules = extras && extras->rules ? rule_reader_new(extras->rules, &target->php)
+	                                         : NULL,
 		.takes_idle = native.is_anytime,
 	};
 	if (native.cache)
@@ -48,6 +56,8 @@ void target_reader_close(struct target_reader *reader)
 		native_reader_free(reader->native);
 	if (reader->extras)
 		extras_free(reader->extras);
+	if (reader->rules)
+		rule_reader_free(reader->rules);
 	if (reader->stack)
 		stack_reader_free(reader->stack);
 }
@@ -62,6 +72,8 @@ bool target_reader_copy(struct target_reader *reader, const uint64_t *registers)
 		return false;
 
 	stack_reader_copy(reader->stack, registers);
+	if (reader->rules)
+		rule_reader_copy(reader->rules, reader->stack);
 	if (reader->extras)
 		extras_copy(reader->extras, reader->stack);
 	if (reader->native)
@@ -73,9 +85,11 @@ struct stack_verdict target_reader_judge(struct target_reader *reader, bool is_g
 {
 	const struct stack_verdict verdict = stack_reader_check(reader->stack, is_guarded);
 	const bool has_stack = verdict.state == STACK_WHOLE || verdict.state == STACK_DOUBTFUL;
-	if (has_stack && reader->extras && !is_guarded &&
+	if (has_stack && (reader->extras || reader->rules) && !is_guarded &&
 	    !stack_reader_is_same_request(reader->stack))
 		return (struct stack_verdict){.state = STACK_TORN};
+	if (has_stack && reader->rules && !is_guarded)
+		rule_reader_doubt(reader->rules, reader->stack);
 	return verdict;
 }
 
@@ -116,10 +130,25 @@ enum read_result target_reader_take(struct target_reader *reader, enum stack_sta
 		return reader->takes_idle ? add_c_frames(reader, read, NULL) : READ_IDLE;
 
 	read->stack = stack_reader_stack(reader->stack, extent);
+	if (reader->rules)
+		read->sight = rule_reader_take(
+			reader->rules, reader->stack,
+			extent == STACK_ALL ? 0 : stack_reader_doubted_count(reader->stack));
 	if (reader->extras) {
 		read->notes = extras_annotations(reader->extras, reader->stack);
 		read->request = extras_request(reader->extras);
 		read->has_memory = extras_memory(reader->extras, &read->memory);
 	}
 	return reader->native ? add_c_frames(reader, read, reader->stack) : READ_TAKEN;
+}
+
+bool target_reader_read_wait(struct target_reader *reader, const struct stack_read *read)
+{
+	const struct target *target = reader->target;
+	struct blocked_call call;
+	if (!read->sight || !sight_wants_wait(read->sight) ||
+	    !blocked_call_read(target->process, &call))
+		return false;
+	reader->wait = wait_read(target->process, target->pid, target->space, &call);
+	return reader->wait.kind != CALL_NONE;
 }

@@ -8,6 +8,8 @@
 
 #include "libcommon/native/native_reader.h"
 #include "libcommon/target/extras.h"
+#include "libcommon/target/rules/reader.h"
+#include "libcommon/target/rules/wait.h"
 #include "libcommon/target/target.h"
 
 enum read_result {
@@ -24,6 +26,7 @@ struct stack_read {
 	const struct stack *stack;            // lasts until the next read
 	const struct annotation_list *notes;  // likewise; may be NULL
 	const struct sample_request *request; // likewise
+	struct rule_sight *sight;             // likewise; only if the plan has rules
 	struct memory_usage memory;
 	bool has_memory;
 	enum sample_state state;
@@ -44,6 +47,8 @@ struct target_reader {
 	struct stack_reader *stack;
 	struct extras *extras;        // or NULL
 	struct native_reader *native; // or NULL
+	struct rule_reader *rules;    // or NULL
+	struct wait wait;
 	bool takes_idle;
 };
 
@@ -71,3 +76,7 @@ struct stack_verdict target_reader_judge(struct target_reader *reader, bool is_g
 enum read_result target_reader_take(struct target_reader *reader, enum stack_state state,
                                     enum stack_extent extent, struct stack_read *read,
                                     struct error *err);
+
+// After that, for a target that is asleep: reads what it waits for, if that would add to the call.
+// If this is true and the target has not run since the copy, pass `wait` to sight_add_wait().
+bool target_reader_read_wait(struct target_reader *reader, const struct stack_read *read);

@@ -24,6 +24,24 @@ remote_addr space_read_pointer(struct space *space, remote_addr addr)
 	return space_read(space, addr, &pointer, sizeof(pointer)) ? pointer : 0;
 }
 
+size_t space_read_text(struct space *space, remote_addr addr, char *into, size_t size)
+{
+	// It divides a page, so that a piece never reaches into the next one.
+	const size_t piece_size = 256;
+	size_t len = 0;
+	while (len < size - 1) {
+		const size_t wanted = MIN(piece_size - (addr + len) % piece_size, size - 1 - len);
+		if (!addr || !space_read(space, addr + len, into + len, wanted))
+			return 0;
+		const size_t got = strnlen(into + len, wanted);
+		len += got;
+		if (got < wanted)
+			break;
+	}
+	into[len] = '\0';
+	return len + 1;
+}
+
 const struct region *space_find_region(const struct space *space, remote_addr addr)
 {
 	const size_t count = SORTED_COUNT(i, space->region_count, space->regions[i].start <= addr);

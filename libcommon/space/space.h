@@ -82,6 +82,10 @@ bool space_read(struct space *space, remote_addr addr, void *into, size_t len);
 // The pointer stored at `addr`, or 0 if it cannot be read.
 remote_addr space_read_pointer(struct space *space, remote_addr addr);
 
+// Copies the start of a C string, and ends it with a NUL. Returns the size of that, or 0 if the
+// string cannot be read.
+size_t space_read_text(struct space *space, remote_addr addr, char *into, size_t size);
+
 // The region of a snapshot that holds `addr`, or NULL.
 const struct region *space_find_region(const struct space *space, remote_addr addr);
 

@@ -24,6 +24,7 @@ struct global_peek {
 
 // What to read. It does not change, and all targets and threads share it.
 struct extras_plan {
+	const struct rules *rules; // or NULL; see rules/reader.h, which applies them
 	bool with_request;
 	struct request_wishes request;
 	bool with_memory;

@@ -31,6 +31,8 @@ void parked_readings_add(struct parked_readings *parked, const struct parked_rea
 	buffer_add(bytes, &(struct parked_entry){*reading, 0}, sizeof(struct parked_entry));
 	if (reading->reading.result == READ_TAKEN)
 		packed_sample_add(bytes, &sample);
+	if (reading->reading.result == READ_TAKEN && read->sight)
+		sight_pack(bytes, read->sight);
 	((struct parked_entry *)(void *)(bytes->data + start))->size = bytes->len - start;
 	total_bytes += bytes->len - start;
 }
@@ -38,7 +40,10 @@ void parked_readings_add(struct parked_readings *parked, const struct parked_rea
 static void open_sample(struct parked_readings *parked, struct parked_entry *entry,
                         struct stack_read *read)
 {
-	const struct sample *sample = packed_sample_open((void *)(entry + 1));
+	struct packed_sample *packed = (void *)(entry + 1);
+	const struct sample *sample = packed_sample_open(packed);
+	if (read->sight)
+		read->sight = sight_open((char *)packed + packed->size);
 	parked->notes = (struct annotation_list){(struct annotation *)sample->annotations,
 	                                         .count = sample->annotation_count};
 	read->stack = sample->stack;

@@ -174,6 +174,7 @@ struct thread_reading thread_reader_take(struct thread_reader *thread,
 		native_reader_take(reader.native, thread->registers.words, thread->c_stack_start,
 		                   buffer_str(&thread->c_stack));
 	reader.extras = NULL;
+	reader.rules = NULL;
 	conclude(thread, &reader, stack_reader_check(reader.stack, true), &reading, err);
 
 	if (reading.result == READ_TAKEN && thread->plan) {

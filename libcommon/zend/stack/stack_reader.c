@@ -564,6 +564,22 @@ size_t stack_reader_call_count(const struct stack_reader *reader)
 	return is_read && !resolver_is_overspent(&reader->resolver) ? reader->chain.count : 0;
 }
 
+bool stack_reader_is_whole_chain(const struct stack_reader *reader)
+{
+	return reader->chain_state == CHAIN_ENDED;
+}
+
+size_t stack_reader_doubted_count(const struct stack_reader *reader)
+{
+	return reader->first_sound;
+}
+
+struct region stack_reader_copied_memory(const struct stack_reader *reader)
+{
+	const struct vm_window *top = &reader->chain.top;
+	return (struct region){top->start, top->bytes.len, top->bytes.data};
+}
+
 uint32_t stack_reader_place_of(const struct stack_reader *reader, size_t index)
 {
 	return reader->places[index] < reader->stack.depth ? reader->places[index]

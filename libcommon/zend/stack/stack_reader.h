@@ -104,6 +104,15 @@ bool stack_reader_is_same_request(const struct stack_reader *reader);
 size_t stack_reader_call_count(const struct stack_reader *reader);
 struct call_end stack_reader_call(const struct stack_reader *reader, size_t index);
 
+// Whether those go on to the outermost one.
+bool stack_reader_is_whole_chain(const struct stack_reader *reader);
+
+// How many of them, at the inner end, the last check did not believe.
+size_t stack_reader_doubted_count(const struct stack_reader *reader);
+
+// The part of the VM stack that the last copy took in one piece.
+struct region stack_reader_copied_memory(const struct stack_reader *reader);
+
 #define STACK_NOT_SHOWN UINT32_MAX
 
 // The place of such a frame in the last result of stack_reader_stack(), or STACK_NOT_SHOWN.

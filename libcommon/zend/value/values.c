@@ -162,8 +162,7 @@ bool table_find_name(const struct interpreter *php, remote_addr table, struct st
 	return table_find(php, table, buffer_str(&key), entry);
 }
 
-// "-0" and "07" stay strings.
-static bool spells_integer(struct str key, uint64_t *integer)
+bool table_key_spells_integer(struct str key, uint64_t *integer)
 {
 	const bool is_negative = scan_prefix(&key, STR("-"));
 	if (!scan_whole_number(key, integer) ||
@@ -178,7 +177,7 @@ bool table_find_item(const struct interpreter *php, remote_addr table, struct st
 {
 	uint64_t index;
 	struct php_array header;
-	if (!spells_integer(key, &index))
+	if (!table_key_spells_integer(key, &index))
 		return table_find(php, table, key, entry);
 	if (!read_header(php->space, table, &header))
 		return false;

@@ -114,6 +114,9 @@ bool table_find(const struct interpreter *php, remote_addr table, struct str key
 bool table_find_name(const struct interpreter *php, remote_addr table, struct str name,
                      struct php_zval *entry);
 
+// "-0" and "07" stay strings.
+bool table_key_spells_integer(struct str key, uint64_t *integer);
+
 // For an array, where a key that spells an integer is that integer.
 bool table_find_item(const struct interpreter *php, remote_addr table, struct str key,
                      struct php_zval *entry);

@@ -30,8 +30,8 @@ uint32_t frame_variable_slot(const struct interpreter *php, const struct vm_fram
 	return VARIABLE_HAS_NO_SLOT;
 }
 
-// Or 0. A version without the flag clears the pointer instead.
-static remote_addr symbol_table_of(const struct interpreter *php, const struct vm_frame *frame)
+// A version without the flag clears the pointer instead.
+remote_addr frame_symbol_table(const struct interpreter *php, const struct vm_frame *frame)
 {
 	const uint32_t flag = php->layout->call_has_symbol_table;
 	return !flag || frame->call_info & flag
@@ -50,7 +50,7 @@ bool frame_find_variable(const struct interpreter *php, const struct vm_frame *f
 	}
 	// An included file takes its includer's variables over, and leaves old values in the slots.
 	// Their shared table always knows where each one is.
-	const remote_addr table = symbol_table_of(php, frame);
+	const remote_addr table = frame_symbol_table(php, frame);
 	if (table)
 		return table_find(php, table, name, value) && zval_resolve(php, value);
 	const uint32_t slot = frame_variable_slot(php, frame, name);

@@ -21,6 +21,9 @@ bool global_find(const struct interpreter *php, struct str name, struct php_zval
 uint32_t frame_variable_slot(const struct interpreter *php, const struct vm_frame *frame,
                              struct str name);
 
+// The table of a user frame's variables by name, or 0 if it has none.
+remote_addr frame_symbol_table(const struct interpreter *php, const struct vm_frame *frame);
+
 // For a frame of user code. The name can be "this".
 bool frame_find_variable(const struct interpreter *php, const struct vm_frame *frame,
                          struct str name, struct php_zval *value);

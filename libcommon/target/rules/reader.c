@@ -1,0 +1,321 @@
+#include "libcommon/target/rules/reader.h"
+
+#include "libcommon/space/prefetched.h"
+#include "libcommon/target/rules/offset_search.h"
+#include "libcommon/target/rules/table.h"
+
+enum {
+	CHECKED_BYTES = 256,
+	MAX_FAILED_SEARCHES = 100,
+};
+
+// The machine is large, and a pool has many readers: each of our threads lends them one.
+struct machine_host {
+	struct rule_machine machine;
+	const struct rule_program *program;
+	struct space *space;
+	const struct stack_reader *stack;
+};
+
+typedef struct machine_host *machine_handle;
+
+#define MACHINE_FUNCTION static
+#define MACHINE_INLINE static inline
+#define MACHINE_BOUND(variable) (void)(variable)
+
+enum {
+	MACHINE_MAX_CHAIN = 1000,
+	MACHINE_MAX_VARIABLES = 10000,
+	MACHINE_MAX_ANCESTORS = 100,
+};
+
+static struct rule_machine *machine_of(machine_handle host)
+{
+	return &host->machine;
+}
+
+static const struct rule_program *machine_program(const struct rule_machine *machine)
+{
+	return ((const struct machine_host *)machine)->program;
+}
+
+static bool machine_copy(struct rule_machine *machine, void *into, uint64_t size, uint64_t addr)
+{
+	return space_read(((struct machine_host *)machine)->space, addr, into, size);
+}
+
+static long machine_copy_text(struct rule_machine *machine, void *into, uint64_t size,
+                              uint64_t addr)
+{
+	return (long)space_read_text(((struct machine_host *)machine)->space, addr, into, size);
+}
+
+static uint64_t machine_frame_addr(machine_handle host, uint64_t index)
+{
+	if (index >= stack_reader_call_count(host->stack))
+		return 0;
+	const struct call_end call = stack_reader_call(host->stack, index);
+	return call.frame->call_info & host->machine.places.call_generator ? FRAME_IS_GENERATOR
+	       : call.site->function->is_nameless_built_in                 ? 0
+	                                                                   : call.frame->addr;
+}
+
+#include "libcommon/target/rules/machine.h"
+
+struct rule_reader {
+	const struct rules *rules;
+	const struct interpreter *php;
+	struct space *space;
+	struct rule_places places;
+	uint32_t uri_list;
+	uint32_t failed_searches[FIRST_DEFINED_OFFSET];
+
+	// What the request's own row has found, which stays true while its stamp does.
+	struct buffer request_found;
+	uint64_t request;
+
+	// Of the last copy.
+	struct buffer found;
+	bool is_incomplete;
+	bool has_call_ended;
+	bool doubts_call;
+	size_t first_sound;
+	struct rule_frame frames[RULE_MAX_FRAMES];
+	size_t frame_count;
+
+	struct sight_builder builder;
+};
+
+static bool serves_fastcgi(const struct interpreter *php)
+{
+	char name[16];
+	const remote_addr addr = space_read_pointer(php->space, php->sapi_module);
+	return space_read_text(php->space, addr, name, sizeof(name)) > 0 &&
+	       str_ends_with(str_from(name), STR("fcgi"));
+}
+
+static uint16_t offset_for(const struct named_offset *offset, const struct layout *layout)
+{
+	const uint32_t version = 100 * layout->major + layout->minor;
+	for (size_t i = 0; i < offset->range_count; i++)
+		if (version >= offset->ranges[i].first_version &&
+		    version <= offset->ranges[i].last_version)
+			return offset->ranges[i].bytes;
+	return RULE_OFFSET_UNKNOWN;
+}
+
+void rule_places_find(const struct rules *rules, const struct interpreter *php,
+                      struct rule_places *places)
+{
+	const struct layout *layout = php->layout;
+	places->executor_globals = php->executor_globals;
+	places->sapi_globals = php->sapi_globals;
+	if (php->sapi_globals && serves_fastcgi(php))
+		places->fastcgi_request = php->sapi_globals + layout->sg_server_context;
+#define COPY_FIELD(name) places->name = layout->name;
+	RULE_LAYOUT(COPY_FIELD)
+#undef COPY_FIELD
+	// The method comes first in sapi_request_info, and then the query string.
+	places->offsets[OFFSET_SAPI_METHOD] = (uint16_t)(layout->sg_query - sizeof(remote_addr));
+	places->offsets[OFFSET_SAPI_URI] = (uint16_t)layout->sg_uri;
+	places->offsets[OFFSET_CURL_URL] = places->offsets[OFFSET_SQLITE_SQL] = RULE_OFFSET_SOUGHT;
+	for (size_t i = 0; i < rules->offset_count; i++)
+		if (rules->offsets[i].range_count > 0)
+			places->offsets[i] = offset_for(&rules->offsets[i], layout);
+}
+
+struct rule_reader *rule_reader_new(const struct rules *rules, const struct interpreter *php)
+{
+	struct rule_reader *reader = xcalloc(1, sizeof(*reader));
+	reader->rules = rules;
+	reader->php = php;
+	reader->space = prefetched_space_open(php->space);
+	rule_places_find(rules, php, &reader->places);
+	return reader;
+}
+
+void rule_reader_free(struct rule_reader *reader)
+{
+	space_close(reader->space);
+	buffer_free(&reader->request_found);
+	buffer_free(&reader->found);
+	sight_builder_free(&reader->builder);
+	free(reader);
+}
+
+static void list_frames(const struct rules *rules, const struct stack_reader *stack,
+                        struct rule_machine *machine)
+{
+	const size_t count = stack_reader_call_count(stack);
+	struct rule_frame outermost = {0};
+	const struct op_site *last_site = NULL;
+	for (size_t i = 0; i < count; i++) {
+		const struct call_end call = stack_reader_call(stack, i);
+		const struct resolved_function *function = call.site->function;
+		// The kernel keeps one of a run of like frames.
+		if (!function->entry || call.frame->is_coroutine_base || call.site == last_site)
+			continue;
+		last_site = call.site;
+		outermost =
+			(struct rule_frame){call.frame->addr, (uint32_t)i,
+		                            rules_find_binding(rules, function->entry->function),
+		                            function->kind == FUNCTION_USER};
+		if (outermost.binding)
+			machine_add_frame(machine, outermost);
+	}
+	outermost.binding = rules->program.outermost_binding;
+	if (outermost.addr && outermost.binding && stack_reader_is_whole_chain(stack))
+		machine_add_frame(machine, outermost);
+}
+
+static uint64_t topic_of(uint16_t binding)
+{
+	return UINT64_C(1) << binding % 64;
+}
+
+static void run(struct machine_host *host, struct buffer *found)
+{
+	struct rule_machine *machine = &host->machine;
+	do {
+		const bool is_at_frame =
+			!machine->binding && machine->next_frame < machine->frame_count;
+		if (is_at_frame)
+			prefetched_space_set_topic(
+				host->space,
+				topic_of(machine->frames[machine->next_frame].binding));
+	} while (machine_run_next_row(host));
+	found->len = 0;
+	buffer_add(found, machine->found, machine->found_size);
+}
+
+// Returns whether the offset that the machine missed is now known, or known not to be found.
+static bool settle_offset(struct rule_reader *reader, const struct rule_machine *machine)
+{
+	const uint8_t slot = machine->sought_slot;
+	const uint16_t offset = offset_search(reader->php->space, slot, machine->sought_base);
+	if (offset == RULE_OFFSET_UNKNOWN && ++reader->failed_searches[slot] < MAX_FAILED_SEARCHES)
+		return false;
+	reader->places.offsets[slot] = offset;
+	return true;
+}
+
+static void copy_request(struct rule_reader *reader, struct machine_host *host, uint64_t request)
+{
+	struct rule_machine *machine = &host->machine;
+	machine_begin(machine);
+	machine->uri_list = reader->uri_list;
+	machine_add_frame(machine, (struct rule_frame){.binding = host->program->sapi_binding});
+	run(host, &reader->request_found);
+	reader->uri_list = machine->uri_list;
+	// Elsewhere, $_SERVER may yet come to be.
+	const bool is_settled = reader->places.fastcgi_request || machine->found_size == 0;
+	reader->request = is_settled && !machine->is_incomplete ? request : 0;
+}
+
+// A frame's bytes outlast it, so PHP must also be in it or above it. One that lies outside the VM
+// stack, as a generator's does, is judged by that alone.
+static bool is_still_there(const struct rule_reader *reader, const struct stack_reader *stack,
+                           const struct rule_frame *frame)
+{
+	const struct interpreter *php = reader->php;
+	const struct region copied = stack_reader_copied_memory(stack);
+	const uint64_t offset = frame->addr - copied.start;
+	const size_t below = MIN(offset, CHECKED_BYTES);
+	const size_t head = php->layout->ex_func + sizeof(remote_addr);
+	const size_t size =
+		offset < copied.size && copied.size - offset >= head && head <= CHECKED_BYTES
+			? below + head
+			: 0;
+	remote_addr current = 0;
+	char bytes[2 * CHECKED_BYTES];
+	struct span spans[] = {
+		{php->executor_globals + php->layout->eg_current_execute_data, &current,
+	         sizeof(current), 0},
+		{frame->addr - below, bytes, size, 0},
+	};
+	space_read_spans(php->space, spans, ARRAY_LENGTH(spans));
+	if (!current || (current < frame->addr && current >= copied.start))
+		return false;
+	if (size == 0)
+		return true;
+	const char *before = copied.bytes + offset - below;
+	const size_t function = below + php->layout->ex_func;
+	return spans[1].got == size && memcmp(bytes, before, below) == 0 &&
+	       field_u64(bytes, function) == field_u64(before, function);
+}
+
+void rule_reader_copy(struct rule_reader *reader, const struct stack_reader *stack)
+{
+	static _Thread_local struct machine_host host;
+	struct rule_machine *machine = &host.machine;
+	host.program = &reader->rules->program;
+	host.space = reader->space;
+	host.stack = stack;
+	machine->places = reader->places;
+	machine_begin(machine);
+	list_frames(reader->rules, stack, machine);
+	reader->frame_count = machine->frame_count;
+	memcpy(reader->frames, machine->frames, reader->frame_count * sizeof(*reader->frames));
+
+	const uint64_t request = stack_reader_request(stack);
+	const bool is_new = !request || request != reader->request;
+	const bool wants_request = is_new && stack_reader_has_request_data(stack);
+	uint64_t topics = wants_request ? topic_of(host.program->sapi_binding) : 0;
+	for (size_t i = 0; i < reader->frame_count; i++)
+		topics |= topic_of(reader->frames[i].binding);
+	prefetched_space_begin(reader->space, stack_reader_copied_memory(stack), topics);
+	run(&host, &reader->found);
+	if (machine->sought_slot && settle_offset(reader, machine)) {
+		machine->places = reader->places;
+		machine_begin(machine);
+		machine->frame_count = (uint32_t)reader->frame_count;
+		run(&host, &reader->found);
+	}
+	reader->is_incomplete = machine->is_incomplete;
+	reader->doubts_call = false;
+	reader->first_sound = 0;
+	// Most calls are short, so this cannot wait until the copy is known to be unguarded.
+	reader->has_call_ended = machine->call_rank != RANK_NO_CALL &&
+	                         !is_still_there(reader, stack, &machine->call_frame);
+
+	if (is_new)
+		reader->request = reader->request_found.len = 0;
+	if (wants_request)
+		copy_request(reader, &host, request);
+	buffer_add_str(&reader->found, buffer_str(&reader->request_found));
+}
+
+void rule_reader_doubt(struct rule_reader *reader, const struct stack_reader *stack)
+{
+	reader->doubts_call = reader->has_call_ended;
+	for (size_t i = reader->frame_count; i > 0 && !reader->first_sound; i--) {
+		const struct rule_frame *frame = &reader->frames[i - 1];
+		if (rules_of_binding(reader->rules, frame->binding)->kind != RULE_CALL &&
+		    !is_still_there(reader, stack, frame))
+			reader->first_sound = frame->index + 1;
+	}
+}
+
+struct rule_sight *rule_reader_take_found(struct rule_reader *reader, struct str found,
+                                          const struct stack_reader *stack, size_t first_frame)
+{
+	return sight_build(&reader->builder, reader->rules, found, stack, first_frame);
+}
+
+struct rule_sight *rule_reader_take(struct rule_reader *reader, const struct stack_reader *stack,
+                                    size_t first_frame)
+{
+	struct rule_sight *sight = rule_reader_take_found(reader, buffer_str(&reader->found), stack,
+	                                                  MAX(first_frame, reader->first_sound));
+	sight->is_incomplete = reader->is_incomplete;
+	if (reader->doubts_call) {
+		sight->call.target = STR("");
+		sight->call_identity = 0;
+	}
+	return sight;
+}
+
+const struct rule_places *rule_reader_places(const struct rule_reader *reader)
+{
+	return &reader->places;
+}

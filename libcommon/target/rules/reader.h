@@ -1,0 +1,34 @@
+// Applies the rules to one target from outside. One thread at a time uses it.
+//
+//     stack_reader_copy(), rule_reader_copy()     while the target holds still
+//     stack_reader_stack(), rule_reader_take()
+//     sight_add_wait()                            see wait.h
+#pragma once
+
+#include "libcommon/target/rules/sight.h"
+
+struct rule_reader *rule_reader_new(const struct rules *rules, const struct interpreter *php);
+void rule_reader_free(struct rule_reader *reader);
+DEFINE_AUTO_POINTER(struct rule_reader, rule_reader_free)
+
+// The stack may be torn or empty.
+void rule_reader_copy(struct rule_reader *reader, const struct stack_reader *stack);
+
+// For a copy that the target may have run through. The values of a frame that did not last until
+// they were read may be anything, and are left out.
+void rule_reader_doubt(struct rule_reader *reader, const struct stack_reader *stack);
+
+// The result lasts until the next take. Frames before `first_frame` are not believed.
+struct rule_sight *rule_reader_take(struct rule_reader *reader, const struct stack_reader *stack,
+                                    size_t first_frame);
+
+// The same for what the machine has found elsewhere.
+struct rule_sight *rule_reader_take_found(struct rule_reader *reader, struct str found,
+                                          const struct stack_reader *stack, size_t first_frame);
+
+// For a machine with no reader. `places` begins as zeros.
+void rule_places_find(const struct rules *rules, const struct interpreter *php,
+                      struct rule_places *places);
+
+// What the machine needs of this target. A copy may add an offset to them.
+const struct rule_places *rule_reader_places(const struct rule_reader *reader);
