@@ -101,15 +101,6 @@ static void add_arguments(struct copying *copying, const struct vm_frame *frame)
 	}
 }
 
-// Or 0. A version without the flag clears the pointer instead.
-static remote_addr frame_symbol_table(const struct interpreter *php, const struct vm_frame *frame)
-{
-	const uint32_t flag = php->layout->call_has_symbol_table;
-	if (flag && !(frame->call_info & flag))
-		return 0;
-	return space_read_pointer(php->space, frame->addr + php->layout->ex_symbol_table);
-}
-
 static void copy_frame(struct copying *copying, struct call_end call, remote_addr table,
                        struct value *into)
 {
