@@ -12,7 +12,7 @@ _pipespy_php_pids() {
 	for file in /proc/[0-9]*/comm; do
 		read -r name 2>/dev/null <"$file" || continue
 		case $name in
-		php-stackwalk | php-watch | php-probe | php-peek | php-eg-addr) ;;
+		php-stackwalk | php-watch | php-probe | php-peek | php-ps | php-eg-addr) ;;
 		*php* | apache2 | httpd) echo "${file//[^0-9]/}" ;;
 		esac
 	done

@@ -9,6 +9,7 @@
 
 enum {
 	MAX_TRIES = 5,
+	BATCH_SIZE = 32,
 	MAX_BYTES_OF_ONE = 256 * 1024 * 1024,
 	MAX_STACK_PAGES = 100000,
 };
@@ -157,10 +158,9 @@ static bool list_coroutine(struct reading *reading, remote_addr addr)
 	       list_down_to(reading, context.innermost, page + coroutine_base_offset(php->layout));
 }
 
-// Reads afresh, and leaves the calls outermost first. False if it is not suspended.
+// Leaves the calls outermost first. False if it is not suspended.
 static bool list_calls(struct reading *reading, const struct suspendable *candidate)
 {
-	cached_space_forget(reading->php.space);
 	cached_space_allow(reading->php.space, MAX_BYTES_OF_ONE);
 	reading->calls.count = reading->lines.count = 0;
 	reading->witness = 0;
@@ -197,32 +197,62 @@ static bool name_calls(struct reading *reading)
 	return true;
 }
 
-static void count_stack(struct reading *reading, struct suspended_groups *groups,
-                        enum suspended_kind kind)
+// Returns the place of its group, which may be new and empty.
+static size_t find_group(struct reading *reading, struct suspended_groups *groups,
+                         enum suspended_kind kind)
 {
 	const struct stack *stack = stack_table_intern(&groups->stacks[kind], reading->shown.frames,
 	                                               reading->shown.depth);
 	if (stack->id == reading->groups[kind].count)
 		APPEND(&reading->groups[kind], (struct suspended_group){kind, 0, stack});
-	reading->groups[kind].items[stack->id].count++;
+	return stack->id;
 }
 
-static void read_one(struct reading *reading, struct suspended_groups *groups,
-                     const struct suspendable *candidate)
+// Counts those that are at one place in both readings. Returns how many have moved, which it puts
+// first. Neighbours in the heap share their reads.
+static size_t read_twice(struct reading *reading, struct suspended_groups *groups,
+                         struct suspendable *batch, size_t count)
 {
-	for (int tries = 0; tries < MAX_TRIES; tries++) {
-		if (!list_calls(reading, candidate))
-			return;
-		const uint64_t witness = reading->witness;
-		if (name_calls(reading) && list_calls(reading, candidate) &&
-		    reading->witness == witness) {
-			count_stack(reading, groups, candidate->kind);
-			return;
-		}
-		// What was read of frames that have gone must not be remembered.
-		stack_reader_forget(reading->reader);
+	struct {
+		bool is_suspended;
+		bool is_named;
+		uint64_t witness;
+		size_t group;
+	} first[BATCH_SIZE] = {0};
+	cached_space_forget(reading->php.space);
+	for (size_t i = 0; i < count; i++) {
+		first[i].is_suspended = list_calls(reading, &batch[i]);
+		first[i].witness = reading->witness;
+		first[i].is_named = first[i].is_suspended && name_calls(reading);
+		if (first[i].is_named)
+			first[i].group = find_group(reading, groups, batch[i].kind);
 	}
-	groups->unsettled_count++;
+
+	cached_space_forget(reading->php.space);
+	size_t moved = 0;
+	for (size_t i = 0; i < count; i++) {
+		if (first[i].is_named && list_calls(reading, &batch[i]) &&
+		    reading->witness == first[i].witness)
+			reading->groups[batch[i].kind].items[first[i].group].count++;
+		else if (first[i].is_suspended)
+			batch[moved++] = batch[i];
+	}
+	// What was read of frames that have gone must not be remembered.
+	if (moved > 0)
+		stack_reader_forget(reading->reader);
+	return moved;
+}
+
+static void read_batch(struct reading *reading, struct suspended_groups *groups,
+                       struct suspendable *batch, size_t count)
+{
+	const size_t moved = read_twice(reading, groups, batch, count);
+	for (size_t i = 0; i < moved; i++) {
+		int tries = 1;
+		while (tries < MAX_TRIES && read_twice(reading, groups, &batch[i], 1) > 0)
+			tries++;
+		groups->unsettled_count += tries == MAX_TRIES;
+	}
 }
 
 static int compare_frames(const struct frame *a, const struct frame *b)
@@ -258,12 +288,13 @@ bool suspended_groups_read(struct suspended_groups *groups, const struct interpr
 	reading.php.space = cache;
 	reading.reader = stack_reader_new(&reading.php, frames,
 	                                  &(struct stack_style){.max_depth = UINT32_MAX});
-	for (size_t i = 0; i < found.count; i++)
-		read_one(&reading, groups, &found.items[i]);
+	for (size_t i = 0; i < found.count; i += BATCH_SIZE)
+		read_batch(&reading, groups, &found.items[i], MIN(found.count - i, BATCH_SIZE));
 
 	for (enum suspended_kind kind = 0; kind < SUSPENDED_KIND_COUNT; kind++) {
 		for (size_t i = 0; i < reading.groups[kind].count; i++)
-			APPEND(groups, reading.groups[kind].items[i]);
+			if (reading.groups[kind].items[i].count > 0)
+				APPEND(groups, reading.groups[kind].items[i]);
 		free(reading.groups[kind].items);
 	}
 	if (groups->count > 0)
