@@ -9,10 +9,15 @@
 enum {
 	// Most names and paths fit in the first read.
 	LIKELY_TEXT = 104,
+	// An id leaves these bits free, so that one store keeps it with its binding.
+	BINDING_IN_ID_SHIFT = 16,
+	BINDING_IN_ID = (RULE_MAX_BINDINGS - 1) << BINDING_IN_ID_SHIFT,
 };
 
 // Of two functions that want one slot, each is merely sent again after the other.
 ARRAY_MAP(sent_functions, __u64, SENT_SLOTS);
+// From rule_function_key() to the first binding.
+MAP(rule_functions, BPF_MAP_TYPE_HASH, 0, __u64, __u32, RULE_MAX_BINDINGS);
 
 // Copies a zend_string into `described`. Returns its hash, or 0 if it is none or is left unread.
 VERIFIED_ALONE __u64 hash_text(__u64 which, __u64 addr)
@@ -83,6 +88,34 @@ INLINE __u64 read_class(const struct capture *capture, __u64 class)
 	return name;
 }
 
+// As rules_name_key() gives it; 0 for a text that `described` does not have.
+INLINE __u64 name_key_of(const struct captured_function *described, enum function_text which)
+{
+	const struct captured_text *text = &described->texts[which];
+	const __u64 end = described->has_text[which] ? text->header.len : 0;
+	__u64 key = 0;
+#pragma nounroll
+	for (__u64 at = 0; at < RULE_MAX_NAME + sizeof(__u64) && at < end; at += sizeof(__u64))
+		key = rule_key_add(key, *(const __u64 *)(text->bytes + at));
+	return key;
+}
+
+// Of the function in `described`, or 0.
+VERIFIED_ALONE __u64 find_binding(void)
+{
+	struct capture capture;
+	if (!find_scratch(&capture) || !capture.scratch->described.has_text[TEXT_NAME])
+		return 0;
+	__u64 *keys = capture.scratch->name_keys;
+	keys[0] = rule_function_key(name_key_of(&capture.scratch->described, TEXT_CLASS), 0);
+	OPAQUE(keys);
+	keys[1] = keys[0] + name_key_of(&capture.scratch->described, TEXT_NAME);
+	const __u32 *binding = bpf_map_lookup_elem(&rule_functions, &keys[1]);
+	if (!binding)
+		binding = bpf_map_lookup_elem(&rule_functions, &keys[0]);
+	return binding ? *binding : 0;
+}
+
 // Of the function in `function_bytes`, which is a user's or a built-in with a name.
 VERIFIED_ALONE __u64 describe_function(void)
 {
@@ -96,7 +129,7 @@ VERIFIED_ALONE __u64 describe_function(void)
 	described->type = (__u8)bytes[0];
 	const bool is_user = described->type != PHP_INTERNAL_FUNCTION;
 	described->line = is_user ? half_word_at(bytes, layout->fn_line_start) : 0;
-	described->op_count = (__u32)scratch->function.op_count;
+	described->op_count = scratch->function.op_count;
 
 	const __u64 class = word_at(bytes, layout->fn_scope);
 	const __u64 class_name = class ? read_class(&capture, class) : 0;
@@ -109,15 +142,23 @@ VERIFIED_ALONE __u64 describe_function(void)
 	    !take_text(scratch, TEXT_FILE, file, &id))
 		return CAPTURED_INVALID_FUNCTION;
 	// Of a built-in class, that place holds part of an address.
-	described->id = mix(id, class && is_user ? described->class_line : 0) | 1ULL << 63;
+	id = mix(id, class && is_user ? described->class_line : 0);
+	described->id = (id & ~(__u64)BINDING_IN_ID) | 1ULL << 63;
 
 	const __u32 slot = described->id % SENT_SLOTS;
 	__u64 *sent = bpf_map_lookup_elem(&sent_functions, &slot);
-	if (!sent || *sent == described->id)
-		return described->id;
-	if (!send_quietly(&capture, &described->head, CAPTURE_FUNCTION, sizeof(*described)))
+	if (!sent)
 		return defer(&capture);
-	*sent = described->id;
+	__u64 entry = *(volatile __u64 *)sent;
+	if ((entry & ~(__u64)BINDING_IN_ID) != described->id) {
+		if (!send_quietly(&capture, &described->head, CAPTURE_FUNCTION, sizeof(*described)))
+			return defer(&capture);
+		entry = described->id |
+		        (settings.with_rules ? find_binding() << BINDING_IN_ID_SHIFT : 0);
+		*(volatile __u64 *)sent = entry;
+	}
+	scratch->function.flags |=
+		(entry & BINDING_IN_ID) >> (BINDING_IN_ID_SHIFT - CAPTURED_BINDING_SHIFT);
 	return described->id;
 }
 
@@ -137,7 +178,7 @@ VERIFIED_ALONE int identify(__u64 addr, __u64 call_info)
 		return 0;
 	}
 
-	*function = (struct known_function){key, CAPTURED_INVALID_FUNCTION, 0, 0};
+	*function = (struct known_function){key, CAPTURED_INVALID_FUNCTION, 0, 0, 0};
 	const char *bytes = scratch->function_bytes;
 	__u64 size = layout->fn_user_size;
 	OPAQUE(size);
@@ -158,6 +199,7 @@ VERIFIED_ALONE int identify(__u64 addr, __u64 call_info)
 	} else if (flags & layout->acc_trampoline) {
 		function->id = CAPTURED_TRAMPOLINE;
 	} else {
+		function->flags = CAPTURED_IS_USER;
 		function->opcodes = word_at(bytes, layout->fn_opcodes);
 		function->op_count = half_word_at(bytes, layout->fn_op_count);
 		function->id = describe_function();

@@ -2,6 +2,7 @@
 // own context, where the stack cannot change under them.
 
 #include "libcommon/kernel/sampling/additions.h"
+#include "libcommon/kernel/sampling/rules.h"
 #include "libcommon/kernel/sampling/scoreboard.h"
 #include "libcommon/kernel/sampling/task.h"
 #include "libcommon/kernel/sampling/walk.h"
@@ -44,7 +45,8 @@ INLINE void copy_instant(const struct capture *capture, bool has_frame)
 		copy_in(sample->memory_usage, sizeof(sample->memory_usage), row->memory_usage);
 }
 
-// Fills the sample of the thread in the scratch's `row`.
+// Fills the sample of the thread in the scratch's `row`. Returns whether rules can be applied to
+// it.
 VERIFIED_ALONE int capture_sample(void)
 {
 	struct capture capture;
@@ -54,7 +56,11 @@ VERIFIED_ALONE int capture_sample(void)
 	struct captured_sample *sample = capture.sample;
 	sample->count = 0;
 	sample->has_bottom_page = sample->lacks_request = sample->lacks_c_stack = false;
-	sample->wants_hold = false;
+	sample->wants_hold = sample->wants_descriptor = false;
+	sample->lacks_values = sample->has_found = false;
+	sample->system_call.number = MAX_SYSTEM_CALLS;
+	if (settings.with_rules && sample->ticks.clock == CLOCK_OFF_CPU)
+		copy_system_call(&sample->system_call);
 	sample->outcome = CAPTURE_NO_PHP;
 	__u64 innermost;
 	if (!copy_in(&innermost, sizeof(innermost),
@@ -77,7 +83,7 @@ VERIFIED_ALONE int capture_sample(void)
 	sample->wants_hold = sample->lacks_request | sample->lacks_c_stack |
 	                     (sample->outcome == CAPTURE_DEFERRED) |
 	                     (settings.with_variables && has_data);
-	return 0;
+	return has_data && sample->outcome != CAPTURE_DEFERRED;
 }
 
 // Ticks for which nothing is sent are the loader's to count as missed.
@@ -92,10 +98,11 @@ INLINE void take_sample(void *context, struct sampled_row *row, __u32 index,
 	sample->ticks = *ticks;
 	if (row->progress)
 		send_progress(index);
-	capture_sample();
+	if (capture_sample() && settings.with_rules)
+		apply_rules();
 
 	address_record(&capture, &sample->head, CAPTURE_SAMPLE);
-	sample->is_held = sample->wants_hold &&
+	sample->is_held = (sample->wants_hold | sample->wants_descriptor) &&
 	                  bpf_perf_event_output(context, &hold_requests, BPF_F_CURRENT_CPU, sample,
 	                                        sizeof(struct hold_request)) == 0;
 	row->is_held = sample->is_held;

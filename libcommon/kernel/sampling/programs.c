@@ -302,6 +302,21 @@ const struct sampling_settings *sampling_programs_settings(const struct sampling
 	return &programs->settings;
 }
 
+bool sampling_programs_set_rules(struct sampling_programs *programs, const struct rules *rules,
+                                 struct error *err)
+{
+	size_t count;
+	const struct rule_function *functions = rules_functions(rules, &count);
+	const int functions_fd = bpf_map__fd(find_map(programs, "rule_functions"));
+	for (size_t i = 0; i < count; i++)
+		if (bpf_map_update_elem(functions_fd, &functions[i].key,
+		                        &(uint32_t){functions[i].binding}, BPF_ANY) != 0)
+			return explain_refusal(err, errno);
+	return bpf_map_update_elem(bpf_map__fd(find_map(programs, "rule_program")), &(uint32_t){0},
+	                           rules_program(rules), BPF_ANY) == 0 ||
+	       explain_refusal(err, errno);
+}
+
 void sampling_programs_reseed(struct sampling_programs *programs)
 {
 	volatile struct sampling_control *control = programs->control.memory;

@@ -6,6 +6,7 @@
 #include <stddef.h>
 
 #include "libcommon/kernel/sampling/thread_timer.h"
+#include "libcommon/target/rules/rules.h"
 
 // The settings that are not about the kernel are the caller's. The error says why the kernel
 // refuses, and what it takes.
@@ -20,6 +21,10 @@ void sampling_programs_stop(struct sampling_programs *programs);
 
 const struct sampling_settings *
 sampling_programs_settings(const struct sampling_programs *programs);
+
+// Before the first sample, with `with_rules`. A failure is for lack of memory.
+bool sampling_programs_set_rules(struct sampling_programs *programs, const struct rules *rules,
+                                 struct error *err);
 
 // Every function gets a new id, and is sent again before its use.
 void sampling_programs_reseed(struct sampling_programs *programs);

@@ -25,7 +25,8 @@ struct known_function {
 	__u64 key; // of its address and the request
 	__u64 id;
 	__u64 opcodes;
-	__u64 op_count;
+	__u32 op_count;
+	__u32 flags; // for its frames
 };
 
 // A frame's fields.
@@ -58,6 +59,7 @@ struct scratch {
 	__u64 text_hashes[TEXT_COUNT];
 	__u64 class;
 	__u64 class_name;
+	__u64 name_keys[2]; // for all of its class, and for the function itself
 	struct captured_progress progress;
 	struct captured_function described;
 	struct captured_request_part request_part;

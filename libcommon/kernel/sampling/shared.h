@@ -6,6 +6,7 @@
 #pragma once
 
 #include "libcommon/kernel/mix.h"
+#include "libcommon/target/rules/program.h"
 #include "libcommon/target/scoreboard_abi.h"
 #include "libcommon/zend/layout/abi.h"
 #include "libcommon/zend/stack/instant.h"
@@ -25,10 +26,17 @@ enum {
 	STACK_POINTER_WORD = 31,
 	PC_WORD = 32,
 	REGISTER_WORDS_USED = 34,
+	// The kernel keeps the first and the last of these after the others.
+	FIRST_ARGUMENT_WORD = 34,
+	SECOND_ARGUMENT_WORD = 1,
+	SYSTEM_CALL_WORD = 35,
 #else
 	STACK_POINTER_WORD = 19,
 	PC_WORD = 16,
 	REGISTER_WORDS_USED = 21,
+	FIRST_ARGUMENT_WORD = 14,
+	SECOND_ARGUMENT_WORD = 13,
+	SYSTEM_CALL_WORD = 15,
 #endif
 };
 
@@ -38,6 +46,7 @@ enum {
 	SAMPLING_TIME_PER_WORK = 3,
 	CAPTURE_REQUEST_PARTS = 4,
 	C_PAGE_SIZE = 4096,
+	MAX_SYSTEM_CALLS = 512,
 };
 
 // Fixed before the programs are loaded, so that the kernel drops the code that is not needed.
@@ -49,6 +58,8 @@ struct sampling_settings {
 	__u8 with_memory;
 	__u8 with_c_stack;
 	__u8 with_variables; // which only the loader can find
+	__u8 with_rules;
+	__u8 descriptor_calls[MAX_SYSTEM_CALLS / 8]; // a bit for each that waits for one
 
 	__u32 buffer_size; // of the records
 
@@ -185,6 +196,7 @@ struct sampled_row {
 	__u32 max_frames;
 	struct vm_places places;
 	struct capture_layout layout;
+	struct rule_places rule_places;
 };
 
 enum capture_kind {
@@ -192,6 +204,7 @@ enum capture_kind {
 	CAPTURE_PROGRESS,
 	// These come before their sample.
 	CAPTURE_REQUEST_PART,
+	CAPTURE_FOUND, // what the rules have
 	CAPTURE_REGISTERS,
 	CAPTURE_C_PAGE,
 	CAPTURE_SAMPLE,
@@ -264,6 +277,8 @@ enum captured_frame_flag {
 	CAPTURED_HAS_OP = 1,
 	CAPTURED_UNWINDING = 2,
 	CAPTURED_DELEGATING = 4, // a run of generators in `yield from` is listed outermost first
+	CAPTURED_IS_USER = 8,
+	CAPTURED_BINDING_SHIFT = 4, // the rest is its function's first, in the rules
 };
 
 struct captured_frame {
@@ -304,9 +319,19 @@ struct captured_ticks {
 	__u64 pc;
 };
 
+// That of a thread which has been off its CPU. Without one, the number is too large.
+struct captured_system_call {
+	__u64 number;
+	__u64 arguments[2];
+};
+
+// It begins as a hold_request does.
 struct captured_sample {
 	struct capture_head head;
 	struct captured_ticks ticks;
+	struct captured_system_call system_call;
+	__u32 wants_hold;       // it lacks something that the loader can read
+	__u32 wants_descriptor; // of the system call, and so does not need all to be read again
 	struct vm_instant instant;
 	__u64 memory_usage[2];
 	struct php_block bottom_page; // under a frame that looks like a coroutine's base
@@ -314,8 +339,9 @@ struct captured_sample {
 	__u8 outcome;
 	__u8 lacks_request;
 	__u8 lacks_c_stack;
-	__u8 wants_hold; // it lacks something that the loader can read
-	__u8 is_held;    // and a thread of the loader has been woken for that
+	__u8 lacks_values; // of the rules
+	__u8 has_found;    // such a record has come before it
+	__u8 is_held;      // a thread of the loader has been woken for what it wants
 	__u16 count;
 	struct captured_frame frames[CAPTURE_MAX_ENTRIES]; // innermost first
 };
@@ -324,4 +350,7 @@ struct captured_sample {
 struct hold_request {
 	struct capture_head head;
 	struct captured_ticks ticks;
+	struct captured_system_call system_call;
+	__u32 wants_all;
+	__u32 wants_descriptor;
 };

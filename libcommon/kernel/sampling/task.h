@@ -66,12 +66,26 @@ INLINE struct sampled_row *row_of(__u32 tid, __u32 *index)
 	return row && !row->has_ended ? row : NULL;
 }
 
-// Those with which the current thread entered the kernel.
+// Of those with which the current thread entered the kernel.
+INLINE __u64 registers_addr(void)
+{
+	return settings.has_registers_helper
+	               ? (__u64)bpf_task_pt_regs(bpf_get_current_task_btf())
+	               : kernel_word(bpf_get_current_task() + settings.task_stack) +
+	                         settings.registers_in_stack;
+}
+
 INLINE void copy_registers(uint64_t *words)
 {
-	const __u64 addr = settings.has_registers_helper
-	                           ? (__u64)bpf_task_pt_regs(bpf_get_current_task_btf())
-	                           : kernel_word(bpf_get_current_task() + settings.task_stack) +
-	                                     settings.registers_in_stack;
-	bpf_probe_read_kernel(words, REGISTER_WORDS_USED * sizeof(*words), (const void *)addr);
+	bpf_probe_read_kernel(words, REGISTER_WORDS_USED * sizeof(*words),
+	                      (const void *)registers_addr());
+}
+
+// The kernel has a negative number for a thread that entered it in another way.
+INLINE void copy_system_call(struct captured_system_call *call)
+{
+	const __u64 words = registers_addr();
+	call->number = (__u32)kernel_word(words + SYSTEM_CALL_WORD * sizeof(__u64));
+	call->arguments[0] = kernel_word(words + FIRST_ARGUMENT_WORD * sizeof(__u64));
+	call->arguments[1] = kernel_word(words + SECOND_ARGUMENT_WORD * sizeof(__u64));
 }

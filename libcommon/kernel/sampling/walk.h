@@ -105,7 +105,8 @@ VERIFIED_ALONE int add_frame(__u64 step)
 	                                 copy->addr,
 	                                 copy->opline,
 	                                 .call_info = copy->call_info,
-	                                 .flags = step & STEP_IS_DELEGATING};
+	                                 .flags = (step & STEP_IS_DELEGATING) |
+	                                          scratch->function.flags};
 	scratch->calls_from_c += (copy->call_info & layout->call_top) && scratch->next_frame;
 	choose_op(&capture, frame, sample->count == 1);
 	if (!has_op(&scratch->function, frame->opline))

@@ -72,7 +72,7 @@ bool kernel_source_load(struct sampler_options *options, struct error *err)
 {
 	const struct extras_plan *plan = options->extras;
 	const int64_t multiple = (MIN_PERIOD_NS + options->period_ns - 1) / options->period_ns;
-	const struct sampling_settings settings = {
+	struct sampling_settings settings = {
 		.period_ns = (uint64_t)(multiple * options->period_ns),
 		.max_threads = options->is_one_process ? MAX_THREADS_OF_ONE : SAMPLING_MAX_THREADS,
 		.by_cpu_time = options->by_cpu_time,
@@ -80,7 +80,11 @@ bool kernel_source_load(struct sampler_options *options, struct error *err)
 		.with_memory = plan && plan->with_memory,
 		.with_variables = plan && extras_plan_has_variables(plan),
 		.with_c_stack = options->native.cache != NULL,
+		.with_rules = plan && plan->rules,
 	};
+	for (int number = 0; number < MAX_SYSTEM_CALLS; number++)
+		settings.descriptor_calls[number / 8] |=
+			(uint8_t)(wait_has_descriptor(number) << number % 8);
 	if (options->engine == ENGINE_AUTO && settings.with_variables && !may_be_real_time())
 		return error_set(err,
 		                 "without real-time priority, many samples would lack variables");
@@ -113,7 +117,9 @@ static bool open_source(struct sample_source *source, struct error *err)
 {
 	struct kernel_source *kernel = (struct kernel_source *)source;
 	const struct sampler_options *options = source->options;
-	if (!sampling_programs_start(options->programs, err))
+	const struct rules *rows = options->extras ? options->extras->rules : NULL;
+	if ((rows && !sampling_programs_set_rules(options->programs, rows, err)) ||
+	    !sampling_programs_start(options->programs, err))
 		return false;
 	struct tick_rules *rules = &kernel->context.rules;
 	rules->source = source;

@@ -158,6 +158,27 @@ static struct parked_reading read_for(struct kernel_thread *thread,
 	return parked;
 }
 
+static struct blocked_call blocked_call_of(const struct captured_system_call *call)
+{
+	return (struct blocked_call){.number = (int64_t)call->number,
+	                             .arguments = {call->arguments[0], call->arguments[1]}};
+}
+
+// A descriptor is the one that the thread waited for only while it has not left that system call.
+static struct wait read_held_wait(const struct kernel_thread *thread,
+                                  const struct hold_request *request)
+{
+	const volatile struct sampled_row *row = thread->reader.timer.row;
+	const struct target *target = thread->target;
+	const struct blocked_call call = blocked_call_of(&request->system_call);
+	const struct wait wait = wait_read(target->process, target->pid, target->space, &call);
+	const bool has_stayed = __atomic_load_n(&row->left_ns, __ATOMIC_ACQUIRE) &&
+	                        row->pc == request->ticks.pc &&
+	                        row->ran_ns - request->ticks.ran_ns <= MAX_HELD_RUN_NS;
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	return has_stayed && row->arrived_ns == request->ticks.time_ns ? wait : (struct wait){0};
+}
+
 void kernel_thread_hold(struct kernel_thread *thread, const struct hold_request *request)
 {
 	volatile struct sampled_row *row = thread->reader.timer.row;
@@ -166,8 +187,14 @@ void kernel_thread_hold(struct kernel_thread *thread, const struct hold_request 
 	pthread_mutex_lock(&thread->lock);
 	if (!is_too_late_for(&request->ticks)) {
 		const int64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-		const struct parked_reading parked =
-			read_for(thread, &request->ticks, &(struct error){0});
+		struct parked_reading parked = {request->ticks.time_ns,
+		                                source_of(thread)->frames.generation,
+		                                .reading.result = READ_LOST};
+		if (request->wants_all)
+			parked = read_for(thread, &request->ticks, &(struct error){0});
+		const struct rule_sight *sight = parked.reading.read.sight;
+		if (sight ? sight_wants_wait(sight) : request->wants_descriptor)
+			parked.wait = read_held_wait(thread, request);
 		if (parked.reading.result == READ_TAKEN || parked.reading.result == READ_IDLE ||
 		    parked.reading.result == READ_LOST)
 			parked_readings_add(&thread->parked, &parked);
@@ -207,6 +234,16 @@ static bool beats_capture(const struct kernel_thread *thread, const struct captu
 	return outside->reading.result == READ_TAKEN && (!outside->has_moved || is_only_way);
 }
 
+static void add_wait(const struct thread_reading *reading, const struct captured_sample *sample,
+                     struct wait *held)
+{
+	const struct blocked_call call = blocked_call_of(&sample->system_call);
+	if (!held->kind)
+		*held = wait_of_call(&call);
+	if (reading->result == READ_TAKEN && reading->read.sight)
+		sight_add_wait(reading->read.sight, held);
+}
+
 static void add_outside(struct kernel_thread *thread, const struct captured_sample *sample,
                         const struct parked_reading *outside, const struct error *err)
 {
@@ -227,20 +264,27 @@ static void add_sample(struct kernel_thread *thread, const struct captured_sampl
 	if (!tick_account_reach(&thread->account, &sample->ticks))
 		return;
 	struct error err;
-	struct parked_reading outside;
+	struct parked_reading outside = {0};
 	const bool is_captured = sample->outcome == CAPTURE_WHOLE || sample->outcome == CAPTURE_CUT;
 	if ((sample->wants_hold || !is_captured) &&
 	    read_from_outside(thread, sample, &outside, &err) &&
 	    (!is_captured || beats_capture(thread, sample, &outside))) {
+		if (!outside.has_moved)
+			add_wait(&outside.reading, sample, &outside.wait);
 		add_outside(thread, sample, &outside, &err);
 		return;
 	}
 	// Where it is rare for a holder to fail, a sample that lacks something is better missed.
-	if (!is_captured || (sample->is_held && thread->context->are_holders_prompt))
+	if (!is_captured ||
+	    (sample->wants_hold && sample->is_held && thread->context->are_holders_prompt))
 		return;
+	if (sample->wants_descriptor && !sample->wants_hold)
+		parked_readings_take(&thread->parked, sample->ticks.time_ns,
+		                     source_of(thread)->frames.generation, &outside);
 	thread->kept.left_ns = 0;
 	const struct thread_reading reading =
 		thread_reader_take(&thread->reader, thread->context->stacks, sample, &err);
+	add_wait(&reading, sample, &outside.wait);
 	set_result(thread, reading.result, &err);
 	if (kernel_thread_is_sampled(thread))
 		add_ticks(thread, &sample->ticks, &reading,

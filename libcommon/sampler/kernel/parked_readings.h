@@ -8,6 +8,7 @@ struct parked_reading {
 	uint64_t generation; // of the frame table
 	bool has_moved;      // PHP has gone on since the ticks
 	bool was_asleep;
+	struct wait wait; // that the ticks fell in, if it has a kind
 	struct thread_reading reading;
 };
 

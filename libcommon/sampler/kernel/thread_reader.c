@@ -39,6 +39,8 @@ void thread_reader_open(struct thread_reader *thread, struct target *target,
 	row->places = stack_reader_places(thread->reader.stack);
 	row->max_frames = (uint32_t)stack_reader_max_frames(thread->reader.stack);
 	row->is_unreadable = !captured_stacks_describe(php->layout, &row->layout);
+	if (thread->reader.rules)
+		row->rule_places = *rule_reader_places(thread->reader.rules);
 	if (thread->plan)
 		describe_extras(thread, row);
 }
@@ -48,6 +50,7 @@ void thread_reader_close(struct thread_reader *thread)
 	target_reader_close(&thread->reader);
 	request_free(&thread->request);
 	buffer_free(&thread->c_stack);
+	buffer_free(&thread->found);
 }
 
 static void set_request_part(struct live_request *request, enum request_part part, bool is_there,
@@ -82,6 +85,9 @@ void thread_reader_add_part(struct thread_reader *thread, const struct capture_h
 {
 	if (record->kind == CAPTURE_REQUEST_PART) {
 		add_request_part(thread, (const void *)record, size);
+	} else if (record->kind == CAPTURE_FOUND) {
+		thread->found.len = 0;
+		buffer_add(&thread->found, record + 1, size - sizeof(*record));
 	} else if (record->kind == CAPTURE_REGISTERS) {
 		thread->registers = *(const struct captured_registers *)record;
 		thread->c_stack.len = 0;
@@ -174,7 +180,10 @@ struct thread_reading thread_reader_take(struct thread_reader *thread,
 		native_reader_take(reader.native, thread->registers.words, thread->c_stack_start,
 		                   buffer_str(&thread->c_stack));
 	reader.extras = NULL;
-	reader.rules = NULL;
+	if (reader.rules)
+		rule_reader_adopt(reader.rules,
+		                  sample->has_found ? buffer_str(&thread->found) : STR(""),
+		                  sample->lacks_values);
 	conclude(thread, &reader, stack_reader_check(reader.stack, true), &reading, err);
 
 	if (reading.result == READ_TAKEN && thread->plan) {
@@ -215,6 +224,19 @@ static void note_c_stack_end(struct thread_reader *thread)
 		row->c_stack_end = native_reader_copy(reader->native)->expected_end;
 }
 
+// The kernel gets any offset that the read has found, and a sleeper's call what it waits for.
+static void follow_rules(struct thread_reader *thread, const struct thread_reading *reading)
+{
+	volatile struct sampled_row *row = thread->timer.row;
+	struct target_reader *reader = &thread->reader;
+	const struct rule_places *places = rule_reader_places(reader->rules);
+	for (size_t i = 0; i < RULE_MAX_OFFSETS; i++)
+		row->rule_places.offsets[i] = places->offsets[i];
+	if (reading->read.is_guarded && !reading->woke_ns &&
+	    target_reader_read_wait(reader, &reading->read) && row->left_ns == reading->left_ns)
+		sight_add_wait(reading->read.sight, &reader->wait);
+}
+
 struct thread_reading thread_reader_read(struct thread_reader *thread, bool must_be_off,
                                          struct error *err)
 {
@@ -247,6 +269,8 @@ struct thread_reading thread_reader_read(struct thread_reader *thread, bool must
 		conclude(thread, &thread->reader, verdict, &reading, err);
 		if (reading.result == READ_TAKEN && reading.read.is_guarded)
 			note_c_stack_end(thread);
+		if (reading.result == READ_TAKEN && reading.read.sight)
+			follow_rules(thread, &reading);
 		break;
 	}
 	return reading;

@@ -19,6 +19,7 @@ struct thread_reader {
 	struct captured_registers registers;
 	remote_addr c_stack_start;
 	struct buffer c_stack;
+	struct buffer found;
 };
 
 struct thread_reading {

@@ -42,6 +42,8 @@ static void count_tick(struct tick_account *account, struct thread_reading *read
 	// Only a script that destroys a fiber as it ends stays like that.
 	if (reading->is_detached && (state == STATE_QUEUED || !reader->target->is_lone))
 		reading->result = READ_LOST;
+	if (reading->result == READ_TAKEN && reading->read.sight)
+		sight_number_call(reading->read.sight, &account->calls);
 	source_record(source, reader->target, reading->result, &reading->read,
 	              &(struct read_occasion){delay.is_late ? 0 : time_ns, time_ns, -1});
 	source->counts->missed += rules->wanted_per_tick - 1;

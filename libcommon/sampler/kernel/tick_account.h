@@ -19,6 +19,7 @@ struct tick_account {
 	const struct tick_rules *rules;
 	const struct thread_reader *thread;
 	struct target_counts counts;
+	struct call_counter calls;
 	uint64_t counted[CLOCK_KIND_COUNT]; // how many ticks of each
 	uint64_t stolen;                    // of those on a CPU, for which a hypervisor had it
 	uint64_t carried;                   // likewise, which wait for the next sample

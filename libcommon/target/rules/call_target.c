@@ -39,6 +39,9 @@ static void fold_address(struct str address, bool is_cut, struct buffer *out)
 void call_target_fold(struct call_folding *folding, struct str text, struct buffer *out)
 {
 	const bool is_cut = folding->is_cut;
+	// Some libraries ask whether a whole document is a file's name.
+	if (folding->kind == CALL_FILE && memchr(text.data, '\n', text.len))
+		return;
 	if (folding->kind == CALL_FILE && !folding->is_name)
 		folding->kind = kind_of_stream(text, CALL_FILE);
 	switch (folding->is_name ? CALL_CACHE : folding->kind) {

@@ -14,6 +14,7 @@ enum {
 	PIECE_HOST = 1,
 	PIECE_PORT = 2,
 	PIECE_PATH = 6,
+	WORDS_AFTER_PIECES = 32,
 };
 
 // A word of a struct, and the start of the C string that it may point to.
@@ -54,8 +55,7 @@ static bool is_url_of(struct str url, const struct member *pieces)
 {
 	url = scan_field(&url, STR("?"));
 	url = scan_field(&url, STR("#"));
-	if (scan_contains(url, STR("://")))
-		scan_field(&url, STR("://"));
+	scan_field(&url, STR("://"));
 	const struct str path = scan_skip(url, scan_find(url, STR("/")));
 	struct str host = str_after_last((struct str){url.data, url.len - path.len}, '@');
 	return scan_prefix(&host, str_from(pieces[PIECE_HOST].text)) &&
@@ -63,37 +63,38 @@ static bool is_url_of(struct str url, const struct member *pieces)
 	       str_equal(path.len > 0 ? path : STR("/"), str_from(pieces[PIECE_PATH].text));
 }
 
-static bool is_repeated(const struct member *members, size_t index, size_t count)
+static bool is_url(const struct member *member)
 {
-	for (size_t i = index + 1; i < count; i++)
-		if (members[i].word == members[index].word)
-			return true;
-	return false;
+	return scan_contains(str_from(member->text), STR("://"));
 }
 
 // The handle has the pieces of the URL that it is working on, but only from when it connects. The
-// option, which is always right, is the first of two pointers to the text of that URL. A referrer
-// is kept in the same way, and a redirect may lead to it.
+// option is right at all times. It is the first of two texts of that URL; after a redirect there is
+// only one. The referrer's option comes just before it, and may be the same URL.
 static uint16_t find_curl_url(struct space *space, remote_addr handle)
 {
 	AUTO(free) struct member *members = read_members(space, handle, CURL_WORDS);
+	const struct member *const last = members + CURL_WORDS - 1;
 	const struct member *pieces = members;
-	while (pieces + PIECE_PATH < members + CURL_WORDS && !is_url_pieces(pieces))
+	while (pieces + PIECE_PATH < last && !is_url_pieces(pieces))
 		pieces++;
-	if (pieces + PIECE_PATH == members + CURL_WORDS)
+	if (pieces + PIECE_PATH == last)
 		return RULE_OFFSET_UNKNOWN;
-	const size_t count = MIN((size_t)(pieces - members) + 32, CURL_WORDS);
-	size_t first = count;
-	for (size_t i = 0; i < count; i++) {
-		if (!scan_contains(str_from(members[i].text), STR("://")) ||
-		    !is_url_of(str_from(members[i].text), pieces))
+	const struct member *option = NULL;
+	remote_addr referrer = 0;
+	for (const struct member *at = members; at < MIN(pieces + WORDS_AFTER_PIECES, last); at++) {
+		if (!is_url(at) || at->word == referrer || !is_url_of(str_from(at->text), pieces))
 			continue;
-		if (first < count && members[i].word != members[first].word)
-			return RULE_OFFSET_UNKNOWN;
-		first = MIN(first, i);
+		if (option)
+			return (uint16_t)((size_t)(option - members) * sizeof(remote_addr));
+		if (at > pieces)
+			break;
+		if (is_url(at + 1))
+			referrer = at->word;
+		else
+			option = at;
 	}
-	return is_repeated(members, first, count) ? (uint16_t)(first * sizeof(remote_addr))
-	                                          : RULE_OFFSET_UNKNOWN;
+	return RULE_OFFSET_UNKNOWN;
 }
 
 static bool is_sql(const char *text)

@@ -78,7 +78,6 @@ struct rule_reader {
 	struct buffer found;
 	bool is_incomplete;
 	bool has_call_ended;
-	bool doubts_call;
 	size_t first_sound;
 	struct rule_frame frames[RULE_MAX_FRAMES];
 	size_t frame_count;
@@ -272,7 +271,7 @@ void rule_reader_copy(struct rule_reader *reader, const struct stack_reader *sta
 		run(&host, &reader->found);
 	}
 	reader->is_incomplete = machine->is_incomplete;
-	reader->doubts_call = false;
+	reader->builder.doubts_call = false;
 	reader->first_sound = 0;
 	// Most calls are short, so this cannot wait until the copy is known to be unguarded.
 	reader->has_call_ended = machine->call_rank != RANK_NO_CALL &&
@@ -287,7 +286,7 @@ void rule_reader_copy(struct rule_reader *reader, const struct stack_reader *sta
 
 void rule_reader_doubt(struct rule_reader *reader, const struct stack_reader *stack)
 {
-	reader->doubts_call = reader->has_call_ended;
+	reader->builder.doubts_call = reader->has_call_ended;
 	for (size_t i = reader->frame_count; i > 0 && !reader->first_sound; i--) {
 		const struct rule_frame *frame = &reader->frames[i - 1];
 		if (rules_of_binding(reader->rules, frame->binding)->kind != RULE_CALL &&
@@ -296,22 +295,21 @@ void rule_reader_doubt(struct rule_reader *reader, const struct stack_reader *st
 	}
 }
 
-struct rule_sight *rule_reader_take_found(struct rule_reader *reader, struct str found,
-                                          const struct stack_reader *stack, size_t first_frame)
+void rule_reader_adopt(struct rule_reader *reader, struct str found, bool is_incomplete)
 {
-	return sight_build(&reader->builder, reader->rules, found, stack, first_frame);
+	reader->found.len = reader->first_sound = 0;
+	buffer_add_str(&reader->found, found);
+	reader->is_incomplete = is_incomplete;
+	reader->builder.doubts_call = false;
 }
 
 struct rule_sight *rule_reader_take(struct rule_reader *reader, const struct stack_reader *stack,
                                     size_t first_frame)
 {
-	struct rule_sight *sight = rule_reader_take_found(reader, buffer_str(&reader->found), stack,
-	                                                  MAX(first_frame, reader->first_sound));
+	struct rule_sight *sight =
+		sight_build(&reader->builder, reader->rules, buffer_str(&reader->found), stack,
+	                    MAX(first_frame, reader->first_sound));
 	sight->is_incomplete = reader->is_incomplete;
-	if (reader->doubts_call) {
-		sight->call.target = STR("");
-		sight->call_identity = 0;
-	}
 	return sight;
 }
 

@@ -22,9 +22,8 @@ void rule_reader_doubt(struct rule_reader *reader, const struct stack_reader *st
 struct rule_sight *rule_reader_take(struct rule_reader *reader, const struct stack_reader *stack,
                                     size_t first_frame);
 
-// The same for what the machine has found elsewhere.
-struct rule_sight *rule_reader_take_found(struct rule_reader *reader, struct str found,
-                                          const struct stack_reader *stack, size_t first_frame);
+// In place of a copy, takes what the machine has found elsewhere.
+void rule_reader_adopt(struct rule_reader *reader, struct str found, bool is_incomplete);
 
 // For a machine with no reader. `places` begins as zeros.
 void rule_places_find(const struct rules *rules, const struct interpreter *php,

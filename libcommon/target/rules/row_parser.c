@@ -18,6 +18,7 @@ struct row_parser {
 static const char *const kind_names[] = {
 	[RULE_CALL] = "",           [RULE_ROUTE] = "route", [RULE_JOB] = "job",
 	[RULE_REQUEST] = "request", [RULE_HOOK] = "hook",   [RULE_SAPI] = "sapi",
+	[RULE_NONE] = "none",
 };
 
 static const char *const field_names[RULE_FIELD_COUNT + 1] = {
@@ -136,16 +137,20 @@ static bool parse_kind(const struct row_parser *parser, struct str word, struct 
 	if (rule->call_kind != CALL_NONE ||
 	    (name && (rule->kind != RULE_SAPI || parser->is_built_in)))
 		return true;
-	return refuse(word,
-	              "is no kind of row. A row begins with route, job, request, hook, sql, http, "
-	              "cache, file, lock, sleep, process, dns, socket or offset; a line that goes "
-	              "on with a row is indented",
-	              err);
+	return refuse(
+		word,
+		"is no kind of row. A row begins with route, job, request, hook, sql, http, "
+		"cache, file, lock, sleep, process, dns, socket, none or offset; a line that goes "
+		"on with a row is indented",
+		err);
 }
 
 static bool parse_field(struct row_parser *parser, struct str word, struct rule *rule,
-                        uint32_t *given, struct error *err)
+                        struct error *err)
 {
+	if (rule->kind == RULE_NONE)
+		return refuse(word, "is one word too many: this kind of row has only functions",
+		              err);
 	if (rule->kind == RULE_CALL && str_equal(word, STR("uncounted")))
 		return rule->is_uncounted = true;
 	size_t len = 0;
@@ -167,10 +172,10 @@ static bool parse_field(struct row_parser *parser, struct str word, struct rule 
 	if (field != FIELD_NAME && field != RULE_FIELD_COUNT &&
 	    is_of_calls != (rule->kind == RULE_CALL))
 		return error_set(err, "this kind of row has no field %s", field_names[field]);
-	if (field != RULE_FIELD_COUNT && *given >> field & 1)
+	if (field != RULE_FIELD_COUNT && rule->fields >> field & 1)
 		return error_set(err, "the row has two values for %s. Write a value without blanks",
 		                 field_names[field]);
-	*given |= 1U << field;
+	rule->fields |= field == RULE_FIELD_COUNT ? 0 : 1U << field;
 	return rules_parse_value(parser->rules, word, (uint8_t)field, parser->is_built_in, err);
 }
 
@@ -201,11 +206,10 @@ static bool parse_row(struct row_parser *parser, struct error *err)
 		return error_set(err, "a function's name is missing");
 
 	const size_t first = rules->step_count;
-	uint32_t given = 0;
 	for (struct str word; (word = take_word(parser)).len > 0;)
-		if (!parse_field(parser, word, rule, &given, err))
+		if (!parse_field(parser, word, rule, err))
 			return false;
-	if (!rules_add_step(rules, STEP_END, err))
+	if (!rules_add_step(rules, rule->kind == RULE_NONE ? STEP_NO_MATCH : STEP_END, err))
 		return false;
 	parser->line = first_line;
 	if (rules->step_count - first > RULE_MAX_ROW_STEPS)

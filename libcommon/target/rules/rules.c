@@ -229,6 +229,8 @@ bool rules_bind(struct rules *rules, struct str function, struct rule_binding bi
 		first = &named->binding;
 		rules->bound_names[rules->binding_count] = named->name;
 	}
+	if (rule->kind == RULE_NONE)
+		*first = 0;
 	size_t row_count = 1;
 	for (uint16_t other = *first; other; other = rules->program.bindings[other].next)
 		row_count++;

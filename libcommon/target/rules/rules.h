@@ -19,6 +19,7 @@ enum rule_kind {
 	RULE_JOB,
 	RULE_REQUEST,
 	RULE_HOOK,
+	RULE_NONE, // takes a function's earlier rows away, and those of its class
 	RULE_SAPI, // no file has this: it reads the request's method and URI
 };
 
@@ -39,6 +40,7 @@ struct rule {
 	enum call_kind call_kind;
 	bool is_uncounted; // a part of a call, such as a fetch, rather than one of its own
 	bool is_built_in;
+	uint32_t fields; // a bit for each that the row has
 };
 
 // With the built-in rows.

@@ -165,7 +165,7 @@ static struct call fold_call(struct sight_builder *builder, const struct rules *
 static void set_call(struct sight_builder *builder, const struct rules *rules, struct found_row row)
 {
 	struct rule_sight *sight = &builder->sight;
-	sight->call = fold_call(builder, rules, row);
+	const struct found_row whole = row;
 	// Its text may lie where the last one did.
 	uint64_t identity = row.match->identity;
 	bool has_read_value = false;
@@ -173,9 +173,15 @@ static void set_call(struct sight_builder *builder, const struct rules *rules, s
 		identity = hash_bytes(item + 1, item->len, identity);
 		has_read_value |= item->type != FOUND_FIXED;
 	}
-	sight->call_identity = row.match->identity && sight->call.kind ? identity | 1 : 0;
-	sight->lacks_target = !has_read_value &&
-	                      (sight->call.kind == CALL_FILE || sight->call.kind == CALL_SOCKET);
+	const enum call_kind kind = rules->rules[row.match->source]->call_kind;
+	const bool is_doubted = builder->doubts_call && has_read_value;
+	sight->call = is_doubted ? (struct call){.kind = kind} : fold_call(builder, rules, whole);
+	// A stream that has no name may be a socket.
+	if (sight->call.kind == CALL_FILE && sight->call.target.len == 0)
+		sight->call.kind = CALL_NONE;
+	sight->call_identity =
+		!builder->doubts_call && row.match->identity && sight->call.kind ? identity | 1 : 0;
+	sight->lacks_target = !has_read_value && (kind == CALL_FILE || kind == CALL_SOCKET);
 }
 
 static void add_match(struct sight_builder *builder, const struct rules *rules,

@@ -43,6 +43,7 @@ struct sight_builder {
 	struct arena texts;
 	struct buffer text;
 	struct buffer folded;
+	bool doubts_call; // its owner sets this if a call's values may be anything
 };
 
 // From what the machine found in the frames of `reader`, after stack_reader_stack(). Frames before
