@@ -122,7 +122,7 @@ function case_pg_query()
 function case_pg_default_connection()
 {
     connection('pgsql');
-    @pg_query_params('SELECT pg_sleep($1), $2::text', [0.01, 'secret']);
+    pg_query_params('SELECT pg_sleep($1), $2::text', [0.01, 'secret']);
 }
 
 function case_pg_execute()
