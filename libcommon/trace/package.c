@@ -25,6 +25,8 @@ static const struct folder {
 	// These stand in for WordPress's own database and cache code.
 	{"/wp-content/db.php", PACKAGE_LIBRARY, "WordPress drop-ins"},
 	{"/wp-content/object-cache.php", PACKAGE_LIBRARY, "WordPress drop-ins"},
+	{"@swoole/", PACKAGE_LIBRARY, "swoole/library"},
+	{"@swoole-src/", PACKAGE_LIBRARY, "swoole/library"},
 	{"/core/lib/Drupal", PACKAGE_LIBRARY, "drupal/core"},
 	{"/modules/contrib/", PACKAGE_LIBRARY, NULL},
 	{"/bootstrap/cache/", PACKAGE_GENERATED, "generated code"},

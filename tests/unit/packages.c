@@ -32,6 +32,7 @@ static void a_path_names_its_package(void)
 	CHECK(is_of("/a/storage/framework/views/0a1b.php", "application", true));
 	CHECK(is_of("/a/resources/views/vendor/mail/html/a.blade.php", "application", true));
 	CHECK(is_of("/home/vendor/shop/src/A.php", "application", true));
+	CHECK(is_of("@swoole/library/core/Coroutine.php", "swoole/library", false));
 	CHECK(is_of("<internal>", "PHP", false));
 }
 

@@ -3,12 +3,10 @@
 #include "libcommon/base/scan.h"
 
 // Names have spaces between them, and a * stands for any ending.
-struct kind_names {
+static const struct {
 	enum call_kind kind;
 	const char *names;
-};
-
-static const struct kind_names calling_builtins[] = {
+} calling_builtins[] = {
 	{CALL_SQL, "PDO::__construct PDO::connect PDO::query PDO::exec PDO::prepare PDO::commit "
                    "PDO::beginTransaction PDO::rollBack PDOStatement::execute PDOStatement::fetch* "
                    "mysqli_query mysqli_real_query mysqli_multi_query mysqli_connect "
@@ -36,14 +34,6 @@ static const struct {
 	{ACTIVITY_FILE_CHECK, "file_exists is_file is_dir is_link is_readable is_writable realpath "
                               "stat lstat filemtime filesize glob scandir opendir readdir "
                               "stream_resolve_include_path"},
-};
-
-static const struct kind_names continuing_builtins[] = {
-	{CALL_SQL, "PDOStatement::fetch* PDOStatement::next* SQLite3Result::* mysqli_fetch* "
-                   "mysqli_result::* mysqli_stmt::fetch mysqli_stmt_fetch mysqli_poll "
-                   "mysqli_stmt::get_result mysqli_stmt_get_result pg_get_result pg_fetch*"},
-	{CALL_HTTP, "curl_multi_* fread fgets fwrite feof stream_*"},
-	{CALL_PROCESS, "fread fgets fwrite feof stream_* proc_get_status"},
 };
 
 static bool is_among(struct str name, const char *names)
@@ -98,12 +88,4 @@ struct stack_activity activity_of(const struct stack *stack, bool is_application
 	if (found.activity != ACTIVITY_COMPILE && found.activity != ACTIVITY_COLLECTOR)
 		found.activity = activity_of_callers(stack, found.activity);
 	return found;
-}
-
-bool activity_continues_call(struct str builtin, enum call_kind kind)
-{
-	for (size_t i = 0; i < ARRAY_LENGTH(continuing_builtins); i++)
-		if (continuing_builtins[i].kind == kind)
-			return is_among(builtin, continuing_builtins[i].names);
-	return false;
 }

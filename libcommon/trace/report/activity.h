@@ -24,6 +24,3 @@ struct stack_activity {
 
 // `is_application` is of the innermost frame that has a file.
 struct stack_activity activity_of(const struct stack *stack, bool is_application);
-
-// Whether the built-in function only carries on with a call of that kind, as fetching a row does.
-bool activity_continues_call(struct str builtin, enum call_kind kind);

@@ -86,7 +86,7 @@ static void note_calls(struct open_request *request, const struct site_calls *ca
 static void add_sampled_call(struct open_request *request, const struct sample *sample,
                              struct sample_sites sites, uint64_t us, struct site_merger *merger)
 {
-	const uint32_t number = sites.time->is_new_call ? sample->call.number : 0;
+	const uint32_t number = sample->call.number;
 	const bool is_new = number != 0 && number != request->call_number;
 	if (is_new) {
 		request->call_number = number;

@@ -276,9 +276,11 @@ static bool note_record(struct request_log *log, const struct sample *sample,
 {
 	const struct record *record = sample->record;
 	recording->is_whole |= record->kind == RECORD_EXIT;
-	log->extent.has_exact_records |=
-		record->kind == RECORD_CALLS ||
-		(record_has(record, RECORD_IS_EXACT) && record->numbers[RECORD_IS_EXACT]);
+	if (record_has(record, RECORD_IS_EXACT) && !record->numbers[RECORD_IS_EXACT])
+		log->extent.has_lost_records |= record->kind != RECORD_REQUEST;
+	else
+		log->extent.has_exact_records |=
+			record->kind == RECORD_CALLS || record_has(record, RECORD_IS_EXACT);
 	return (record->kind == RECORD_REQUEST && sample->is_served) ||
 	       (record->kind == RECORD_CALLS && sample->call.kind != CALL_NONE) ||
 	       record->kind == RECORD_EXCEPTION;

@@ -68,41 +68,69 @@ static void add_calls(struct route_totals *route, const struct call_totals *more
 	sum->longest_us = MAX(sum->longest_us, more->longest_us);
 }
 
-// A sample and a record of one call can differ in the target or in the place. But a sample may
-// also be of a wait that no record counts.
+static bool is_recorded(const struct site_calls *calls)
+{
+	return calls->count > 0 || calls->recorded_us > 0;
+}
+
+// A sample and a record of one call can differ in the target, the place, or even the kind. But a
+// sample may also be of a wait that no record counts.
 static bool is_recorded_elsewhere(const struct finished_request *request,
                                   const struct call_site *site)
 {
 	for (size_t i = 0; i < MIN(request->call_count, (size_t)MAX_COMPARED_CALLS); i++) {
 		const struct call_site *other = request->calls[i].site;
-		if (request->calls[i].count > 0 && other->kind != CALL_NONE &&
-		    (other->place == site->place ||
-		     (other->kind == site->kind && str_equal(other->target, site->target))))
+		if (!is_recorded(&request->calls[i]) || other->kind == CALL_NONE)
+			continue;
+		if (other->kind == site->kind
+		            ? other->place == site->place || str_equal(other->target, site->target)
+		            : other->place == site->place && other->kind == CALL_FILE &&
+		                      site->kind != CALL_LOCK)
 			return true;
 	}
 	return false;
+}
+
+// Only samples see that a call on a file, such as session_start(), waits for a lock.
+static uint64_t locked_us(const struct finished_request *request, const struct call_site *site)
+{
+	uint64_t us = 0;
+	for (size_t i = 0;
+	     site->kind == CALL_FILE && i < MIN(request->call_count, (size_t)MAX_COMPARED_CALLS);
+	     i++) {
+		const struct site_calls *other = &request->calls[i];
+		if (other->site->kind == CALL_LOCK && other->site->place == site->place &&
+		    !is_recorded(other))
+			us += other->sampled_us;
+	}
+	return us;
 }
 
 // Has no `requests` if another site's records count these calls.
 static struct call_totals totals_of(const struct finished_request *request,
                                     const struct site_calls *calls)
 {
-	const bool is_recorded = calls->count > 0;
-	if (!is_recorded && request->is_exact && is_recorded_elsewhere(request, calls->site))
-		return (struct call_totals){.site = calls->site};
-	const uint64_t seen = is_recorded ? calls->count : calls->seen;
-	return (struct call_totals){
+	struct call_totals totals = {
 		.site = calls->site,
-		.us = is_recorded && !request->is_cpu_clock ? calls->recorded_us
-	                                                    : calls->sampled_us,
+		.us = calls->sampled_us,
 		.queued_us = calls->queued_us,
-		.recorded_us = request->is_cpu_clock ? 0 : calls->recorded_us,
-		.count = calls->count,
-		.seen = seen,
+		.seen = calls->seen,
 		.requests = 1,
-		.most = seen,
-		.longest_us = calls->count == 1 ? calls->recorded_us : calls->longest_us,
+		.longest_us = calls->longest_us,
 	};
+	if (is_recorded(calls)) {
+		totals.count = totals.seen = calls->count;
+		if (!request->is_cpu_clock)
+			totals.us = totals.recorded_us =
+				calls->recorded_us -
+				MIN(calls->recorded_us, locked_us(request, calls->site));
+		totals.longest_us =
+			calls->count == 1 ? totals.us : MIN(totals.us, calls->longest_us);
+	} else if (request->is_exact && is_recorded_elsewhere(request, calls->site)) {
+		totals.requests = 0;
+	}
+	totals.most = totals.seen;
+	return totals;
 }
 
 static void raise_maxima(struct kind_maxima *most, const struct kind_maxima *one)
@@ -110,6 +138,7 @@ static void raise_maxima(struct kind_maxima *most, const struct kind_maxima *one
 	most->count = MAX(most->count, one->count);
 	most->us = MAX(most->us, one->us);
 	most->least_us = MAX(most->least_us, one->least_us);
+	most->has_uncounted |= one->has_uncounted;
 }
 
 // Returns the call that took longest.
@@ -129,10 +158,12 @@ static struct largest_part add_request_calls(struct route_totals *route,
 		struct kind_maxima *kind = &kinds[calls.site->kind];
 		kind->count += calls.seen;
 		kind->us += calls.us;
+		kind->has_uncounted |= calls.count == 0 && !request->is_at_edge &&
+		                       (calls.seen > 0 || calls.site->kind != CALL_SQL);
 		// Each call that sampling saw may be a period shorter than it seems.
-		const uint64_t doubt = calls.count > 0  ? 0
-		                       : calls.seen > 0 ? calls.seen * request->period_us
-		                                        : calls.us;
+		const uint64_t doubt = calls.recorded_us > 0 ? 0
+		                       : calls.seen > 0      ? calls.seen * request->period_us
+		                                             : calls.us;
 		kind->least_us += calls.us - MIN(calls.us, doubt);
 		raise_maxima(&route->maxima[calls.site->kind], kind);
 		if (blurring && !index_has(&route->call_index, calls.site->id))

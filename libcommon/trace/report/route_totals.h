@@ -43,7 +43,8 @@ struct slow_request {
 struct kind_maxima {
 	uint64_t count; // at least that many, unless the request was exact
 	uint64_t us;
-	uint64_t least_us; // that sampling cannot have overstated
+	uint64_t least_us;  // that sampling cannot have overstated
+	bool has_uncounted; // samples saw calls that no record counts
 };
 
 // Where each site's item is in a list.

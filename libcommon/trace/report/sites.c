@@ -86,8 +86,12 @@ static struct call_site *intern_call(struct sites *sites, enum call_kind kind, s
 		if (!has_room && !str_equal(target, OTHER_TARGETS))
 			continue;
 		place->target_count++;
-		const struct call_site call = {(uint32_t)sites->calls.count, kind,
-		                               arena_copy(&sites->arena, target), place, false};
+		const struct call_site call = {(uint32_t)sites->calls.count,
+		                               kind,
+		                               arena_copy(&sites->arena, target),
+		                               place,
+		                               false,
+		                               false};
 		return store(sites, &sites->calls, hash, &call, sizeof(call));
 	}
 }
@@ -206,13 +210,15 @@ struct sample_sites sites_of_sample(struct sites *sites, const struct sample *sa
 		stack->call = intern_call(sites, call.kind, call.target,
 		                          (struct place *)stack->site.place);
 		stack->call->opens_session |= stack->site.activity == ACTIVITY_SESSION;
+		stack->call->is_file_search |=
+			call.kind == CALL_FILE && (stack->site.activity == ACTIVITY_FILE_CHECK ||
+		                                   stack->site.activity == ACTIVITY_AUTOLOAD);
 	}
 	const struct time_site **time = &stack->by_state[sample->state];
 	if (!*time || (*time)->call_kind != call.kind) {
 		struct time_site site = stack->site;
 		site.state = (uint8_t)sample->state;
 		site.call_kind = (uint8_t)call.kind;
-		site.is_new_call = !activity_continues_call(*site.builtin, call.kind);
 		*time = intern_time(sites, site);
 	}
 	return (struct sample_sites){*time, call.kind == CALL_NONE ? NULL : stack->call};

@@ -27,6 +27,7 @@ struct call_site {
 	struct str target;
 	const struct place *place;
 	bool opens_session;
+	bool is_file_search; // a check of a file, or a part of autoloading
 };
 
 // All that a report keeps of a sample's stack, state and call.
@@ -37,7 +38,6 @@ struct time_site {
 	uint8_t activity;
 	uint8_t state;
 	uint8_t call_kind;
-	bool is_new_call; // a new call number here means a new call
 	uint32_t id;
 };
 

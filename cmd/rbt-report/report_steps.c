@@ -1,0 +1,88 @@
+// One request's timeline, for a person.
+
+#include "cmd/rbt-report/report.h"
+#include "libcommon/trace/report/wording.h"
+
+enum {
+	STEPS_SHOWN = 40,
+};
+
+static const size_t widths[] = {10, 9, 9};
+
+static const char *state_of(const struct request_step *step)
+{
+	enum sample_state most = STATE_UNKNOWN;
+	for (enum sample_state state = STATE_RUNNING; state < STATE_COUNT; state++)
+		if (step->state_us[state] > step->state_us[most])
+			most = state;
+	return sample_state_name(most).data;
+}
+
+static void add_step(struct text_page *page, const struct request_step *step,
+                     struct report_style style)
+{
+	AUTO(buffer_free) struct buffer text = {0};
+	if (step->call_count > 1)
+		buffer_printf(&text, "%s%s times: ", count_text(step->call_count).text,
+		              step->is_recorded ? "" : "+");
+	if (step->call)
+		call_site_add_text(step->call, target_limit(style), &text);
+	else
+		time_site_add_text(step->site, &text);
+	page_row(page, STYLE_PLAIN,
+	         CELLS(ms_text(step->start_us).text, ms_text(step->us).text, state_of(step)),
+	         widths, buffer_str(&text));
+	text.len = 0;
+	place_add_text(step->place, &text);
+	if (step->call_us > 0 && step->call_us < step->us - step->us / 10)
+		buffer_printf(&text, " (%s ms in the call%s)", ms_text(step->call_us).text,
+		              step->call_count == 1 ? "" : "s");
+	page_row(page, STYLE_FAINT, CELLS("", "", ""), widths, buffer_str(&text));
+}
+
+// The least length with which a step is among the longest.
+static uint64_t least_shown_us(const struct request_steps *steps)
+{
+	for (uint64_t least = 0;; least += least / 4 + 1) {
+		size_t count = 0;
+		for (size_t i = 0; i < steps->count; i++)
+			count += steps->items[i].us >= least;
+		if (count <= STEPS_SHOWN)
+			return least;
+	}
+}
+
+void report_add_steps(struct text_page *page, const struct time_report *report,
+                      struct report_style style)
+{
+	const struct request_steps *steps = &report->steps;
+	const uint64_t least_us = style.is_full ? 0 : least_shown_us(steps);
+	AUTO(buffer_free) struct buffer text = {0};
+	page_heading(page, STR("Timeline"));
+	if (steps->count == 0) {
+		page_printf(page, STYLE_PLAIN, "It made no call, and ended between two samples.");
+		return;
+	}
+	page_row(page, STYLE_FAINT, CELLS("at ms", "for ms", "state"), widths,
+	         STR("what, and where"));
+	for (size_t i = 0; i < steps->count;) {
+		const size_t first = i;
+		uint64_t us = 0;
+		for (; i < steps->count && steps->items[i].us < least_us; i++)
+			us += steps->items[i].us;
+		if (i - first <= 1) {
+			i = first + 1;
+			add_step(page, &steps->items[first], style);
+			continue;
+		}
+		text.len = 0;
+		buffer_printf(&text, "%s short steps, which --full lists",
+		              count_text(i - first).text);
+		page_row(page, STYLE_FAINT,
+		         CELLS(ms_text(steps->items[first].start_us).text, ms_text(us).text, ""),
+		         widths, buffer_str(&text));
+	}
+	if (steps->left_out_us > 0)
+		page_printf(page, STYLE_PLAIN, "The steps of another %s ms are too many to list.",
+		            ms_text(steps->left_out_us).text);
+}

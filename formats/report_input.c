@@ -1,0 +1,42 @@
+#include "formats/report_input.h"
+
+#include "libcommon/cli/shutdown.h"
+
+static bool before_read(void *context, const struct input *file, struct error *err)
+{
+	(void)err;
+	if (file->bytes_read == 0)
+		request_log_next_input(((struct time_report *)context)->log);
+	return true;
+}
+
+static bool read_all(struct time_report *report, struct trace_input_options options,
+                     struct error *err)
+{
+	options.with_records = true;
+	options.is_all_or_nothing = true;
+	options.shows_progress = true;
+	options.reading = (struct input_options){before_read, report};
+	AUTO(trace_input_free) struct trace_input *input = trace_input_open(&options, err);
+	if (!input)
+		return false;
+	shutdown_catch_signals(SHUTDOWN_AWAIT_INPUT);
+	for (const struct sample *sample; (sample = trace_input_next(input));) {
+		if (!time_report_add(report, sample, err)) {
+			trace_input_abandon(input, err);
+			break;
+		}
+	}
+	shutdown_input_has_ended();
+	return trace_input_report(input, err);
+}
+
+struct time_report *report_load(const struct trace_input_options *options,
+                                struct report_choice choice, struct error *err)
+{
+	struct time_report *report = time_report_new(choice);
+	if (read_all(report, *options, err) && time_report_finish(report, err))
+		return report;
+	time_report_free(report);
+	return NULL;
+}

@@ -1,0 +1,386 @@
+// Findings about calls: one that is repeated, one that is slow, and a session's lock.
+
+#include "libcommon/base/scan.h"
+#include "libcommon/trace/report/finding_rules.h"
+
+enum {
+	CALLS_JUDGED = 12, // of each route
+	MAX_FINDINGS = 200,
+};
+
+enum call_fault {
+	FAULT_NONE,
+	FAULT_REPEATED,
+	FAULT_SLOW,
+	FAULT_SESSION,
+	FAULT_COSTLY, // the trace cannot tell whether it is slow or repeated
+};
+
+struct suspect {
+	const struct route_totals *route;
+	const struct call_totals *calls;
+	enum call_fault fault;
+	enum urgency severity;
+	bool is_counted;
+	uint64_t us;         // but for time that was queued
+	uint64_t line_us;    // with what libraries did for that line, such as making objects
+	uint64_t each_us;    // of one call; 0 if unknown
+	uint64_t request_us; // in a request that makes the call; 0 if unknown
+};
+
+struct suspects {
+	struct suspect *items;
+	size_t count;
+	size_t capacity;
+};
+
+static bool is_library_work(const struct time_site *site)
+{
+	return site->call_kind == CALL_NONE && site->state != STATE_QUEUED &&
+	       site->activity == ACTIVITY_OTHER && site->place->is_application;
+}
+
+static bool is_repeated(const struct suspect *suspect, uint64_t period_us)
+{
+	const struct call_totals *calls = suspect->calls;
+	const enum call_kind kind = calls->site->kind;
+	const bool is_dear = kind == CALL_HTTP || kind == CALL_DNS || kind == CALL_PROCESS;
+	if (!is_dear && kind != CALL_SQL && kind != CALL_CACHE)
+		return false;
+	if (str_equal(calls->site->target, OTHER_TARGETS) || calls->site->target.len == 0)
+		return false;
+	const bool are_slow = suspect->each_us >= 10 * MS;
+	if (calls->most < (suspect->is_counted && !is_dear && !are_slow ? 10 : 3))
+		return false;
+	// One call that is often slow, and now and then tried again, is not a loop.
+	return calls->seen >= 2 * calls->requests || suspect->each_us < MAX(2 * period_us, 20 * MS);
+}
+
+static enum urgency judge_repeated(const struct suspect *suspect)
+{
+	const uint64_t total = suspect->route->total_us;
+	const uint64_t each_request =
+		MAX(rule_per_request(suspect->route, suspect->line_us), suspect->request_us);
+	if (is_share(suspect->line_us, total, 20) &&
+	    each_request >= (suspect->calls->most >= 20 ? 5 * MS : 20 * MS))
+		return URGENCY_HIGH;
+	return is_share(suspect->line_us, total, 10) || suspect->calls->most >= 50 ? URGENCY_MEDIUM
+	                                                                           : URGENCY_LOW;
+}
+
+static void judge(const struct rule_input *input, struct suspect *suspect)
+{
+	const struct call_totals *calls = suspect->calls;
+	const struct call_site *site = calls->site;
+	const uint64_t period = input->report->extent.period_us;
+	const uint64_t total = suspect->route->total_us;
+	const bool is_large = is_share(suspect->us, total, 20);
+	const bool has_evidence = suspect->is_counted || is_well_sampled(input, suspect->us);
+	const uint64_t request_us = suspect->request_us;
+	if (site->kind == CALL_LOCK &&
+	    (site->opens_session || scan_contains(site->target, STR("sess")))) {
+		if (has_evidence &&
+		    (request_us >= MAX(2 * period, 10 * MS) || (!request_us && is_large)))
+			suspect->fault = FAULT_SESSION;
+		suspect->severity = (is_large && request_us >= 50 * MS) || request_us >= 500 * MS
+		                            ? URGENCY_HIGH
+		                            : URGENCY_MEDIUM;
+	} else if (is_repeated(suspect, period)) {
+		suspect->fault = FAULT_REPEATED;
+		suspect->severity = judge_repeated(suspect);
+	} else if (has_evidence &&
+	           suspect->each_us >= MAX(suspect->is_counted ? 0 : 2 * period, 20 * MS) &&
+	           (is_large || suspect->each_us >= 100 * MS)) {
+		suspect->fault = FAULT_SLOW;
+		suspect->severity =
+			(is_large && suspect->each_us >= 50 * MS) || suspect->each_us >= 1000 * MS
+				? URGENCY_HIGH
+				: URGENCY_MEDIUM;
+	} else if (!suspect->is_counted && has_evidence && is_large &&
+	           (!request_us || rule_per_request(suspect->route, suspect->us) >= 5 * MS)) {
+		suspect->fault = FAULT_COSTLY;
+		suspect->severity = request_us >= 50 * MS ? URGENCY_HIGH : URGENCY_MEDIUM;
+	}
+	// A daemon is meant to wait for its work.
+	if (suspect->route->name.len == 0 &&
+	    (site->kind == CALL_SLEEP || site->kind == CALL_SOCKET))
+		suspect->severity = URGENCY_LOW;
+}
+
+static void add_suspects(const struct rule_input *input, const struct route_totals *route,
+                         struct suspects *suspects)
+{
+	AUTO(call_ranking_free) struct call_ranking ranking = calls_ranked(route);
+	AUTO(time_ranking_free) struct time_ranking lines = places_ranked(route, is_library_work);
+	for (size_t i = 0; i < ranking.count; i++) {
+		const struct call_totals *calls = ranking.items[i];
+		if ((i >= CALLS_JUDGED && calls->most < 50) || calls->site->is_file_search)
+			continue;
+		struct suspect suspect = {
+			route, calls,
+			.is_counted = calls->count > 0 &&
+		                      (route->count > 0 || time_report_is_exact(input->report))};
+		suspect.line_us = suspect.us = calls->us - MIN(calls->us, calls->queued_us);
+		for (size_t k = 0; k < MIN(lines.count, (size_t)CALLS_JUDGED); k++)
+			if (lines.items[k].place == calls->site->place)
+				suspect.line_us += lines.items[k].us;
+		// A slow call is seen in several samples with one number.
+		if (calls->seen > 0)
+			suspect.each_us = MIN(suspect.us / calls->seen, calls->longest_us);
+		if (route->count > 0 || route->name.len == 0)
+			suspect.request_us = suspect.us / calls->requests;
+		judge(input, &suspect);
+		if (suspect.fault != FAULT_NONE)
+			APPEND(suspects, suspect);
+	}
+}
+
+static bool has_package(const struct route_totals *route, struct str a, struct str b)
+{
+	for (size_t i = 0; i < route->times.count; i++)
+		if (str_starts_with(*route->times.items[i].site->package, a) ||
+		    str_starts_with(*route->times.items[i].site->package, b))
+			return true;
+	return false;
+}
+
+static bool is_select(const struct call_site *site)
+{
+	return site->kind == CALL_SQL && site->target.len > 6 &&
+	       str_equal_but_for_case((struct str){site->target.data, 6}, STR("select"));
+}
+
+static const char *cure_for_select_loop(const struct route_totals *route)
+{
+	if (has_package(route, STR("laravel/"), STR("Illuminate/")))
+		return " With Eloquent, add ->with('relation') to the query that the loop goes through.";
+	if (has_package(route, STR("WordPress"), STR("plugin ")))
+		return " In WordPress, call _prime_post_caches($ids) or update_meta_cache() first.";
+	if (has_package(route, STR("doctrine/orm"), STR("Doctrine/ORM")))
+		return " With Doctrine, join the association and select it too.";
+	return "";
+}
+
+// What is said of each kind of call.
+static const struct {
+	const char *slow_kind;
+	const char *why_slow;
+	const char *cure_slow;
+	const char *cure_repeated;
+} advice[CALL_KIND_COUNT] = {
+	[CALL_SQL] = {"slow_query",
+                      "The database may read many rows for want of an index, or wait for a lock.",
+                      "Run EXPLAIN on the query with real values, and index the columns that it "
+                      "filters, joins and sorts by. If it cannot be faster, cache its result.",
+                      "Send the rows in one statement, or at least in one transaction."},
+	[CALL_HTTP] = {"slow_remote_call", "The other server, or the way to it, is probably slow.",
+                       "Cache the answer, or make the call in a background job. Give it a timeout.",
+                       "Ask for all at once, cache the answers, or send them side by side with "
+                       "curl_multi."},
+	[CALL_CACHE] = {"slow_remote_call",
+                        "The value may be large, or the command may block or scan many keys.",
+                        "Look at the value's size, and for Redis at SLOWLOG GET.",
+                        "Get or set all the keys at once: MGET or a pipeline, or getMulti()."},
+	[CALL_FILE] = {"slow_call", "The file may be large, or on a slow or remote disk.",
+                       "Keep it on a local disk, or cache what is read from it.", NULL},
+	[CALL_LOCK] =
+		{"slow_call", "Another process probably holds the lock for that long.",
+                 "Run php-ps during the wait: it names the holder. Let that one unlock sooner.",
+                 NULL},
+	[CALL_SLEEP] = {"slow_call", "The code sleeps on purpose, perhaps to poll or to try again.",
+                        "Remove the sleep, or move the work to a background job.", NULL},
+	[CALL_PROCESS] = {"slow_call", "PHP waits for the program to end.",
+                          "Run it from a background job, or cache its output.",
+                          "Run the program once for all the items, or cache its output."},
+	[CALL_DNS] = {"slow_remote_call", "A name server may be slow or out of reach.",
+                      "Check /etc/resolv.conf, and run a caching resolver on this host.",
+                      "Look the name up once, and keep the address."},
+	[CALL_SOCKET] = {"slow_remote_call", "The peer is probably slow to answer.",
+                         "Look at that service. Give the socket a timeout.", NULL},
+};
+
+static void add_call_and_place(const struct call_site *site, struct buffer *out)
+{
+	buffer_add_str(out, STR(" at "));
+	place_add_text(site->place, out);
+	buffer_add_str(out, STR(": "));
+	call_site_add_text(site, TARGET_SHOWN, out);
+	buffer_add_str(out, STR(". "));
+}
+
+static void describe_repeated(const struct suspect *suspect, struct time_finding *finding)
+{
+	const struct call_totals *calls = suspect->calls;
+	const struct route_totals *route = suspect->route;
+	const bool is_query = calls->site->kind == CALL_SQL;
+	struct buffer *text = &finding->summary;
+	buffer_printf(text, " repeats a %s, %s %s times%s,", is_query ? "query" : "call",
+	              !suspect->is_counted                            ? "at least"
+	              : calls->count == calls->most * calls->requests ? "exactly"
+	                                                              : "up to",
+	              count_text(calls->most).text, route->count > 0 ? " in one request" : "");
+	add_call_and_place(calls->site, text);
+	buffer_add_str(text, STR("That line takes "));
+	rule_add_cost(route, suspect->line_us,
+	              MAX(rule_per_request(route, suspect->line_us),
+	                  suspect->is_counted ? suspect->request_us : 0),
+	              text);
+	buffer_add_char(text, '.');
+	rule_number(finding, suspect->is_counted ? "most_calls" : "most_calls_at_least",
+	            calls->most);
+	if (is_select(calls->site)) {
+		buffer_add_str(&finding->hypothesis,
+		               STR("It looks like N+1: a loop that runs one query for each item."));
+		struct buffer *check = rule_check(
+			finding,
+			"Fetch all the rows before the loop, with one WHERE ... IN (...) or a JOIN.");
+		buffer_add_str(check, str_from(cure_for_select_loop(route)));
+	} else {
+		buffer_add_str(&finding->hypothesis,
+		               STR("A loop probably makes one call for each item."));
+		rule_check(finding, advice[calls->site->kind].cure_repeated);
+	}
+	if (!suspect->is_counted)
+		rule_check(
+			finding,
+			"Sampling sees only some of the calls. php-stackwalk --exact counts them all.");
+}
+
+static void describe_wait(const struct suspect *suspect, struct time_finding *finding)
+{
+	const struct call_totals *calls = suspect->calls;
+	const struct route_totals *route = suspect->route;
+	const enum call_kind kind = calls->site->kind;
+	struct buffer *text = &finding->summary;
+	if (suspect->fault == FAULT_SLOW)
+		buffer_printf(text, " makes a %s that takes about %s ms,",
+		              kind == CALL_SQL ? "query" : "call", ms_text(suspect->each_us).text);
+	else
+		buffer_printf(text, suspect->fault == FAULT_SESSION
+		                            ? " waits for its session"
+		                            : " spends much of its time in calls");
+	add_call_and_place(calls->site, text);
+	buffer_add_str(text, STR("That is "));
+	const bool is_rare =
+		10 * calls->requests < 9 * route->count && suspect->fault != FAULT_COSTLY;
+	rule_add_cost(route, suspect->us,
+	              suspect->fault == FAULT_COSTLY ? rule_per_request(route, suspect->us)
+	                                             : suspect->request_us,
+	              text);
+	if (is_rare)
+		buffer_printf(text, "; it was seen in %s of %s requests",
+		              count_text(calls->requests).text, count_text(route->count).text);
+	buffer_add_char(text, '.');
+	if (suspect->fault != FAULT_COSTLY && suspect->each_us > 0) {
+		rule_number(finding, "typical_us", suspect->each_us);
+		rule_number(finding, "longest_us", calls->longest_us);
+	}
+	if (suspect->fault == FAULT_SESSION) {
+		buffer_add_str(
+			&finding->hypothesis,
+			STR("PHP locks a session until its request ends, so another request of "
+		            "the same visitor probably holds it."));
+		rule_check(finding,
+		           "In the slow routes, call session_write_close() once the session is "
+		           "written, or read it with session_start(['read_and_close' => true]).");
+		rule_check(finding,
+		           "Run php-ps during a wait to see which request holds the lock.");
+	} else if (suspect->fault == FAULT_SLOW) {
+		buffer_add_str(&finding->hypothesis, str_from(advice[kind].why_slow));
+		rule_check(finding, advice[kind].cure_slow);
+	} else {
+		buffer_add_str(&finding->hypothesis,
+		               STR("This trace cannot tell one slow call from many quick ones."));
+		if (calls->recorded_us == 0)
+			rule_check(
+				finding,
+				"Record with php-stackwalk --exact, which counts and times each call.");
+		buffer_add_str(rule_check(finding, "If it is one: "),
+		               str_from(advice[kind].cure_slow));
+	}
+}
+
+static const char *kind_of(const struct suspect *suspect)
+{
+	const struct call_site *site = suspect->calls->site;
+	if (suspect->fault == FAULT_REPEATED)
+		return is_select(site) ? "n_plus_one" : "repeated_call";
+	if (suspect->fault == FAULT_SESSION)
+		return "session_lock";
+	return suspect->fault == FAULT_COSTLY && site->kind == CALL_SQL
+	               ? "costly_query"
+	               : advice[site->kind].slow_kind;
+}
+
+// One loop may make several calls, and prepare a statement on one line to run it on the next.
+static bool is_same_cause(const struct suspect *a, const struct suspect *b)
+{
+	const struct call_site *left = a->calls->site;
+	const struct call_site *right = b->calls->site;
+	if (left == right || (a->fault == FAULT_SESSION && b->fault == FAULT_SESSION))
+		return true;
+	if (a->fault == FAULT_SLOW || b->fault == FAULT_SLOW || left->kind != right->kind)
+		return false;
+	if (left->place == right->place)
+		return left->place->is_application;
+	return str_equal(left->target, right->target) &&
+	       str_equal(left->place->file, right->place->file) &&
+	       str_equal(left->place->function, right->place->function);
+}
+
+static int compare_suspects(const void *a, const void *b)
+{
+	const struct suspect *left = a;
+	const struct suspect *right = b;
+	return (left->fault == FAULT_COSTLY) - (right->fault == FAULT_COSTLY)
+	               ?: (int)left->severity - (int)right->severity
+	               ?: (left->us < right->us) - (left->us > right->us)
+	               ?: str_compare(buffer_str(&left->route->name), buffer_str(&right->route->name));
+}
+
+void find_costly_calls(struct rule_input *input)
+{
+	struct suspects suspects = {0};
+	RESERVE(suspects.items, suspects.capacity, 1);
+	const struct route_totals *route;
+	for (size_t i = 0; (route = time_report_subject(input->report, i)); i++)
+		add_suspects(input, route, &suspects);
+	qsort(suspects.items, suspects.count, sizeof(*suspects.items), compare_suspects);
+
+	const struct suspect *causes[MAX_FINDINGS];
+	struct time_finding *findings[MAX_FINDINGS];
+	size_t count = 0;
+	for (const struct suspect *suspect = suspects.items;
+	     suspect < suspects.items + suspects.count; suspect++) {
+		const struct call_site *site = suspect->calls->site;
+		const uint64_t us =
+			suspect->fault == FAULT_REPEATED ? suspect->line_us : suspect->us;
+		size_t same = 0;
+		while (same < count && !is_same_cause(causes[same], suspect))
+			same++;
+		if (same < count) {
+			const bool is_other_route = suspect->route != causes[same]->route;
+			const bool is_first_there = site == causes[same]->calls->site ||
+			                            suspect->fault == FAULT_SESSION;
+			findings[same]->other_routes += is_other_route && is_first_there;
+			findings[same]->impact_us +=
+				is_other_route && is_first_there ? us : suspect->us;
+			continue;
+		}
+		if (count == MAX_FINDINGS)
+			continue;
+		struct time_finding *finding = rule_add(
+			input, (struct time_finding){kind_of(suspect), suspect->severity,
+		                                     .impact_us = us, .route = suspect->route,
+		                                     .place = site->place, .call = site});
+		causes[count] = suspect;
+		findings[count++] = finding;
+		rule_number(finding, "call_us", suspect->calls->us);
+		if (suspect->route->count > 0)
+			rule_number(finding, "requests", suspect->calls->requests);
+		rule_add_route(suspect->route, &finding->summary);
+		(suspect->fault == FAULT_REPEATED ? describe_repeated : describe_wait)(suspect,
+		                                                                       finding);
+	}
+	free(suspects.items);
+}

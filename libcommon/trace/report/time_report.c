@@ -1,0 +1,109 @@
+#include "libcommon/trace/report/time_report.h"
+
+#include "libcommon/base/scan.h"
+
+enum {
+	ROUTES_SUGGESTED = 3,
+};
+
+static void add_request(void *context, const struct finished_request *request)
+{
+	struct time_report *report = context;
+	routes_add(&report->routes, request, request_log_sites(report->log));
+	if (report->choice.request && request->end)
+		report->end = *request->end;
+}
+
+static void add_step(void *context, const struct sample *sample, struct sample_sites sites)
+{
+	request_steps_add(&((struct time_report *)context)->steps, sample, sites);
+}
+
+struct time_report *time_report_new(struct report_choice choice)
+{
+	struct time_report *report = xcalloc(1, sizeof(*report));
+	report->choice = choice;
+	report->steps.start_us = choice.request ? choice.request->start_us : 0;
+	report->log = request_log_new(&(struct request_log_options){
+		add_request, choice.request ? add_step : NULL, report, choice.request});
+	return report;
+}
+
+bool time_report_add(struct time_report *report, const struct sample *sample, struct error *err)
+{
+	if (sample->record && sample->record->kind >= RECORD_EXIT)
+		conditions_add(&report->conditions, sample);
+	return request_log_add(report->log, sample, err);
+}
+
+enum likeness {
+	SAME_NAME,
+	SAME_PATH,
+	FITS,
+	LIKENESS_COUNT,
+};
+
+static bool is_like(struct str route, struct str wanted, enum likeness likeness)
+{
+	if (likeness != SAME_NAME && str_starts_with(wanted, STR("/")))
+		route = scan_skip(route, scan_find(route, STR("/")));
+	return likeness == FITS ? route_fits(wanted, route) : str_equal(route, wanted);
+}
+
+static bool refuse_route(const struct time_report *report, struct error *err)
+{
+	const struct routes *routes = &report->routes;
+	error_set(err, "--route: the trace has no route '%s'", report->choice.route);
+	if (routes->count == 0)
+		return error_append(err, ", nor any other; php-stackwalk records them unless it is "
+		                         "given --bare or --phpspy");
+	for (size_t i = 0; i < MIN(routes->count, (size_t)ROUTES_SUGGESTED); i++)
+		error_append(err, "%s '%s'", i ? "," : "; it has",
+		             buffer_cstring(&routes->items[i]->name));
+	return routes->count > ROUTES_SUGGESTED &&
+	       error_append(err, " and more, which --top=0 lists");
+}
+
+bool time_report_finish(struct time_report *report, struct error *err)
+{
+	report->extent = request_log_finish(report->log);
+	routes_finish(&report->routes);
+	request_steps_finish(&report->steps);
+	const char *wanted = report->choice.route;
+	for (enum likeness likeness = 0; likeness < LIKENESS_COUNT && !report->chosen.count;
+	     likeness++)
+		for (size_t i = 0; i < report->routes.count; i++) {
+			const struct route_totals *route = report->routes.items[i];
+			if (wanted &&
+			    !is_like(buffer_str(&route->name), str_from(wanted), likeness))
+				continue;
+			APPEND(&report->chosen, route);
+			route_totals_merge(&report->all, route);
+		}
+	if (wanted)
+		return report->chosen.count > 0 || refuse_route(report, err);
+	route_totals_merge(&report->all, &report->routes.outside);
+	return !report->choice.request || report->chosen.count > 0 ||
+	       error_set(err, "--request: the trace has no request with that id; an id is found "
+	                      "only in the recording that it came from, so save that to a file");
+}
+
+bool time_report_is_exact(const struct time_report *report)
+{
+	return report->chosen.count > 0
+	               ? route_is_exact(&report->all)
+	               : report->extent.has_exact_records && !report->extent.has_lost_records;
+}
+
+void time_report_free(struct time_report *report)
+{
+	if (!report)
+		return;
+	request_log_free(report->log);
+	routes_free(&report->routes);
+	conditions_free(&report->conditions);
+	free(report->chosen.items);
+	route_totals_free(&report->all);
+	request_steps_free(&report->steps);
+	free(report);
+}

@@ -1,0 +1,84 @@
+"""rbt-report's findings, on traces that have one cause each."""
+
+import request_traces
+from request_traces import EPOCH, MS, Recording, Step, compute, framework, own, query, recorded
+
+
+def builtin(name, ms, line, state="running", call=None):
+    return [Step(ms * MS, [f"{name} <internal>:-1", own(line)], state, call)]
+
+
+class Findings(request_traces.TestCase):
+    def test_a_healthy_route_has_none(self):
+        steps = framework(15) + query(1, 5, times=2) + compute(2, 6) + query(2, 7, "SELECT ?")
+        for exact in False, True:
+            self.assertEqual(self.findings(recorded("GET /", steps, 200, exact=exact)), [])
+
+    def test_each_cause_is_one_finding_at_its_line(self):
+        loader = [Step(60 * MS, ["is_file <internal>:-1", "Composer\\Autoload\\ClassLoader::findFile "
+                                 "/app/vendor/composer/ClassLoader.php:4", own(9)])]
+        for kind, steps in [
+                ("n_plus_one", query(0.5, 9, times=200)),
+                ("n_plus_one", (query(0.5, 9) + query(0.5, 9, "SELECT b FROM c")) * 100),
+                ("slow_query", query(100, 9)),
+                ("repeated_call", query(0.5, 9, "INSERT INTO t VALUES (?)", times=200)),
+                ("repeated_call", builtin("curl_exec", 60, 9, "waiting", "http a.test/{id}") * 5),
+                ("slow_remote_call", builtin("curl_exec", 100, 9, "waiting", "http a.test/rates")),
+                ("session_lock", builtin("session_start", 100, 9, "waiting", "lock /tmp/sess_{id}")),
+                ("hot_line", builtin("preg_match", 100, 9)),
+                ("garbage_collector", builtin("<gc>", 100, 9)),
+                ("file_checks", builtin("file_exists", 1, 9, call="file /a/{id}") * 100),
+                ("autoloading", loader)]:
+            for exact in False, True:
+                with self.subTest(kind=kind, exact=exact):
+                    recording = recorded("GET /", framework(20) + steps, 10, exact=exact)
+                    self.assertEqual(self.findings(recording), [(kind, "high", 9)])
+
+    def test_one_cause_in_several_routes_is_one_finding(self):
+        recording = Recording()
+        for n in range(30):
+            recording.serve(f"GET /{'abc'[n % 3]}", framework(10) + query(100, 9))
+        (finding,) = self.report(recording)["findings"]
+        self.assertEqual(finding["facts"]["other_routes"], 2)
+        self.assertAlmostEqual(finding["impact_us"], 3000 * MS, delta=100 * MS)
+
+    def test_without_call_numbers_a_query_is_called_neither_slow_nor_repeated(self):
+        data = recorded("GET /", query(100, 9), 10).text().replace("# call_number = 1\n", "")
+        self.assertEqual(self.findings(data), [("costly_query", "high", 9)])
+
+    def test_outliers_say_what_sets_them_apart(self):
+        for kind, line, steps in [("outliers", 9, builtin("usort", 200, 9)), ("slow_query", 9, query(200, 9)),
+                                  ("opcache_cold", None, builtin("<compile>", 200, 9))]:
+            recording = recorded("GET /", framework(40), 300, ends=True)
+            slow = [recording.serve("GET /", framework(40) + steps) for _ in range(3)]
+            (finding,) = self.report(recording)["findings"]
+            facts = finding["facts"]
+            self.assertEqual((finding["kind"], facts.get("line"), facts["outliers"]), (kind, line, 3))
+            self.assertIn(facts["request"], slow)
+
+    def test_the_setup_is_judged_by_its_records(self):
+        compiling = framework(20) + builtin("<compile>", 30, 9)
+        for steps, setup, expected in [
+                (compiling, {"opcache": "off"}, [("opcache_off", "high")]),
+                (compiling, {"opcache": "full"}, [("opcache_full", "high")]),
+                (compiling, {}, [("opcache_cold", "medium")]),
+                (framework(20), {"opcache": "off", "sapi": "cli"}, []),
+                (framework(20), {"xdebug": "develop"}, [("xdebug", "high")]),
+                (framework(20), {"xdebug": "off"}, [])]:
+            recording = recorded("GET /", steps, 10)
+            recording.note("setup", EPOCH, **setup)
+            self.assertEqual([finding[:2] for finding in self.findings(recording)], expected)
+
+    def test_a_pool_is_saturated_only_if_connections_wait(self):
+        for queue, expected in (9, [("pool_saturated", "high", None)]), (0, []):
+            recording = recorded("GET /", framework(20), 10)
+            for n in range(10):
+                recording.note("pool", EPOCH + n, pool="www", busy_workers=4, max_workers=4, queue=queue)
+            self.assertEqual(self.findings(recording), expected)
+
+    def test_a_quota_is_blamed_only_if_it_throttled_during_the_recording(self):
+        for growth, expected in (100 * MS, ("cpu_quota", "high", None)), (0, ("cpu_saturated", "medium", None)):
+            recording = recorded("GET /", framework(50) + [Step(50 * MS, [own(9)], "queued")], 10)
+            for n in range(5):
+                recording.note("pool", EPOCH + n, quota_us=500 * MS, throttled_us=9000 * MS + n * growth)
+            self.assertEqual(self.findings(recording), [expected])
