@@ -9,6 +9,10 @@
 #include "libcommon/target/thread_choice.h"
 #include "libcommon/zend/stack/phase.h"
 
+enum {
+	MAX_LOCK_ROUNDS = 6,
+};
+
 enum loss {
 	LOSS_OF_ROW,
 	LOSS_OF_STACK,
@@ -145,10 +149,12 @@ static bool is_worth_telling(const struct chosen_process *process, int code)
 	return code == EAGAIN ? !may_be_starting : code != EPERM || process->looks_wanted;
 }
 
-static void add_process(struct lister *lister, const struct chosen_process *process)
+// `thread` is 0 for those that the options choose.
+static void add_process(struct lister *lister, const struct chosen_process *process, pid_t thread)
 {
 	struct attach_options attach = lister->opts->attach;
 	attach.patience = process->is_named ? ATTACH_WAIT_IF_YOUNG : ATTACH_DO_NOT_WAIT;
+	attach.thread = thread ? thread : attach.thread;
 	attach.any_thread_will_do = true;
 	attach.memory = &lister->memory;
 	struct error err = {0};
@@ -161,10 +167,32 @@ static void add_process(struct lister *lister, const struct chosen_process *proc
 		complain(lister, LOSS_OF_ROW, &err);
 }
 
-static void find_holders(struct listing *listing)
+// The row stays as it is if the worker has ended.
+static void read_again(struct lister *lister, size_t index)
+{
+	struct listing *listing = lister->listing;
+	const size_t count = listing->rows.count;
+	const struct row *old = &listing->rows.items[index];
+	add_process(lister, &(struct chosen_process){.pid = old->pid}, old->tid);
+	if (listing->rows.count == count)
+		return;
+	row_free(&listing->rows.items[index]);
+	listing->rows.items[index] = listing->rows.items[--listing->rows.count];
+}
+
+// It holds a lock that others wait for, or it may have got the one that it waited for.
+static bool is_at_lock(const struct row *row)
+{
+	return row->blocked_count > 0 || (row->waits_for_lock && row->holders.count == 0);
+}
+
+// Returns a hash of which rows are at a lock; 0 if nothing waits.
+static uint64_t find_holders(struct listing *listing)
 {
 	AUTO(lock_table_free) struct lock_table *table = NULL;
 	struct row *rows = listing->rows.items;
+	for (size_t i = 0; i < listing->rows.count; i++)
+		rows[i].blocked_count = 0;
 	for (size_t i = 0; i < listing->rows.count; i++) {
 		if (!rows[i].waits_for_lock)
 			continue;
@@ -178,6 +206,42 @@ static void find_holders(struct listing *listing)
 				rows[holder - rows].blocked_count++;
 		}
 	}
+	uint64_t hash = table != NULL;
+	for (size_t i = 0; i < listing->rows.count; i++)
+		if (is_at_lock(&rows[i]))
+			hash = hash_pair(hash, i);
+	return hash;
+}
+
+// A busy lock changes hands while the rows are read. So a holder's row is believed only if it was
+// read between two lists of locks that both name it.
+static void settle_locks(struct lister *lister)
+{
+	struct listing *listing = lister->listing;
+	uint64_t before = 0;
+	for (int round = 1;; round++) {
+		const uint64_t now = find_holders(listing);
+		if (now == before || round == MAX_LOCK_ROUNDS)
+			return;
+		before = now;
+		for (size_t i = 0; i < listing->rows.count; i++)
+			if (is_at_lock(&listing->rows.items[i]))
+				read_again(lister, i);
+	}
+}
+
+// FPM's own count misses a change that finds its lock taken, until the master next puts it right.
+static void count_busy_workers(struct listing *listing, size_t pool)
+{
+	uint32_t listed = 0, busy = 0;
+	for (size_t i = 0; i < listing->rows.count; i++) {
+		const struct row *row = &listing->rows.items[i];
+		listed += row->pool == pool;
+		busy += row->pool == pool && !row->is_idle;
+	}
+	struct fpm_pool *figures = &listing->pools.items[pool].figures;
+	if (listed == figures->max_workers || busy > figures->busy_workers)
+		figures->busy_workers = MIN(busy, figures->max_workers);
 }
 
 static int compare_rows(const void *left, const void *right, void *context)
@@ -213,7 +277,8 @@ bool listing_take(struct listing *listing, const struct options *opts, struct er
 		return false;
 	struct lister lister = {.opts = opts, .listing = listing, .still = still_reader_new()};
 	for (size_t i = 0; i < chosen.count; i++)
-		add_process(&lister, &chosen.items[i]);
+		add_process(&lister, &chosen.items[i], 0);
+	settle_locks(&lister);
 	symbol_cache_free(&lister.memory.symbols);
 
 	// With no row, the last complaint is the failure.
@@ -228,7 +293,8 @@ bool listing_take(struct listing *listing, const struct options *opts, struct er
 	if (is_empty)
 		return false;
 
-	find_holders(listing);
+	for (size_t i = 0; i < listing->pools.count; i++)
+		count_busy_workers(listing, i);
 	enum row_order order = opts->order;
 	qsort_r(listing->rows.items, listing->rows.count, sizeof(struct row), compare_rows, &order);
 	return true;

@@ -27,7 +27,13 @@ static void option_request_function(const struct option_use *use)
 #define AT(field) OPTION_FIELD(struct options, field)
 
 static const struct option_row options[] = {
-	{.table = process_choice_rows, .at = AT(processes)},
+	{"pid", 'p', option_pids, AT(processes), "PID",
+         "one process, several with commas between, or an FPM master's workers", .is_once = true,
+         .excludes = "pgrep target-regex"},
+	{"pgrep", 'P', option_pgrep, AT(processes), "ARGS", "every process that pgrep ARGS lists",
+         .is_once = true, .excludes = "target-regex"},
+	{"target-regex", 0, option_target_regex, AT(processes), "RE",
+         "every process whose command line matches", .is_once = true},
 	FOLLOW_ROW(AT(processes.follows_descendants)),
 	{"busy", 0, option_flag, AT(only_busy), .help = "leave out idle workers"},
 	{"sort", 0, option_choice, AT(order), "pid|age|memory", .help = "the order of rows (pid)"},
@@ -66,7 +72,7 @@ static const struct program program = {
 	.examples = "  watch php-ps --busy\n"
 		    "  php-ps -P php-fpm --sort=age\n"
 		    "  php-ps -p 4121 --locals\n",
-	.too_many_operands = "Name processes with -p PID or -P NAME",
+	.too_many_operands = "is no option. Name processes with -p PID or -P NAME",
 };
 
 static bool list(const struct options *opts, struct error *err)

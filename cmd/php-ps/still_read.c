@@ -20,6 +20,13 @@ enum {
 	MAX_FUSSY_READS = 3,
 };
 
+// What the copies have shown of a worker's state.
+struct glimpse {
+	bool is_asleep; // at the last
+	bool has_run;   // during any
+	struct sleep_watch watch;
+};
+
 struct still_reader still_reader_new(void)
 {
 	return (struct still_reader){.allowed = scheduling_allowed()};
@@ -31,13 +38,13 @@ static void copy(const struct still_work *work, const uint64_t *registers)
 	work->copy_more(work->context);
 }
 
-// Running can be told from queued only on another CPU than ours.
+// Running can be told from queued only on another CPU than ours. Unknown if it is asleep.
 static enum sample_state awake_state(const struct still_reader *still,
                                      const struct process *process)
 {
 	struct process_stat stat;
 	if (!process_read_stat(process, &stat) || stat.state != 'R')
-		return STATE_RUNNING;
+		return STATE_UNKNOWN;
 	if (stat.cpu == sched_getcpu())
 		scheduling_avoid(&still->allowed, stat.cpu);
 	struct state_reader states = {.process = process};
@@ -48,21 +55,21 @@ static enum sample_state awake_state(const struct still_reader *still,
 	               : STATE_RUNNING;
 }
 
-// `watch` is left to tell whether a worker that was asleep has woken since.
-static bool copy_quietly(const struct still_work *work, struct sleep_watch *watch, bool *is_asleep)
+static bool copy_quietly(const struct still_work *work, struct glimpse *glimpse)
 {
 	const struct process *process = work->reader->target->process;
 	struct state_reader states = {.process = process};
 	struct sighting seen;
 	for (int copies = 0; copies < MAX_QUIET_COPIES; copies++) {
 		state_reader_begin(&states);
-		sleep_watch_begin(process, watch);
+		sleep_watch_begin(process, &glimpse->watch);
 		copy(work, NULL);
 		if (!state_reader_finish(&states, NULL, &seen))
 			return false;
-		*is_asleep = seen.is_asleep;
+		glimpse->is_asleep = seen.is_asleep;
 		if (seen.held_still)
 			return true;
+		glimpse->has_run = true;
 		scheduling_move_to(seen.cpu);
 	}
 	return false;
@@ -102,28 +109,28 @@ static bool is_odd(const struct target_reader *reader, struct stack_verdict verd
 }
 
 static enum read_result read_sound(const struct still_work *work, bool must_pause,
-                                   struct stack_read *read, bool *is_asleep, struct error *err)
+                                   struct stack_read *read, struct glimpse *glimpse,
+                                   struct error *err)
 {
 	for (int reads = 1; reads <= MAX_READS; reads++) {
 		*read = (struct stack_read){0};
-		struct sleep_watch watch = {0};
-		if (must_pause || !copy_quietly(work, &watch, is_asleep)) {
-			*is_asleep = false;
+		if (must_pause || !copy_quietly(work, glimpse)) {
+			glimpse->is_asleep = false;
 			if (!copy_paused(work, err))
 				return err->code == ESRCH ? READ_ENDED : READ_LOST;
 		}
 		const struct stack_verdict verdict = target_reader_judge(work->reader, true);
 		const bool is_last = reads >= MAX_FUSSY_READS;
 		if (verdict.state == STACK_TORN ||
-		    (is_odd(work->reader, verdict) && !*is_asleep && !is_last)) {
+		    (is_odd(work->reader, verdict) && !glimpse->is_asleep && !is_last)) {
 			sleep_until(monotonic_ns() + (int64_t)reads * reads * STEP_ASIDE_NS);
 			continue;
 		}
-		const enum read_result result =
-			target_reader_take(work->reader, verdict.state,
-		                           *is_asleep ? STACK_ALL : STACK_SOUND_PART, read, err);
-		if (result != READ_TAKEN || !*is_asleep || add_wait(work->reader, &watch, read) ||
-		    is_last)
+		const enum read_result result = target_reader_take(
+			work->reader, verdict.state,
+			glimpse->is_asleep ? STACK_ALL : STACK_SOUND_PART, read, err);
+		if (result != READ_TAKEN || !glimpse->is_asleep ||
+		    add_wait(work->reader, &glimpse->watch, read) || is_last)
 			return result;
 	}
 	error_set_code(err, EAGAIN, "its call stack made no sense at any try");
@@ -142,18 +149,21 @@ enum read_result still_read(struct still_reader *still, const struct still_work 
 {
 	scheduling_make_prompt();
 	const enum sample_state if_awake = awake_state(still, work->reader->target->process);
-	bool is_asleep = false;
-	enum read_result result = read_sound(work, false, read, &is_asleep, err);
-	if (result == READ_TAKEN && !is_asleep && lacks_line(read->stack) &&
+	struct glimpse glimpse = {0};
+	enum read_result result = read_sound(work, false, read, &glimpse, err);
+	if (result == READ_TAKEN && !glimpse.is_asleep && lacks_line(read->stack) &&
 	    still->spent_on_lines_ns < MAX_SPENT_ON_LINES_NS) {
 		const int64_t began_ns = monotonic_ns();
-		result = read_sound(work, true, read, &is_asleep, err);
+		result = read_sound(work, true, read, &glimpse, err);
 		if (result == READ_LOST)
-			result = read_sound(work, false, read, &is_asleep, err);
+			result = read_sound(work, false, read, &glimpse, err);
 		still->spent_on_lines_ns += monotonic_ns() - began_ns;
 	}
 	// The rest of our work must not take a worker's time.
 	scheduling_relax(&still->allowed);
-	read->state = is_asleep ? STATE_WAITING : if_awake;
+	read->state = glimpse.is_asleep           ? STATE_WAITING
+	              : if_awake != STATE_UNKNOWN ? if_awake
+	              : glimpse.has_run           ? STATE_RUNNING
+	                                          : STATE_QUEUED;
 	return result;
 }

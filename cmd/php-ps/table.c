@@ -61,7 +61,9 @@ static void add_memory(uint64_t bytes, struct buffer *out)
 static void add_call(const struct row *row, struct buffer *out)
 {
 	if (row->holders.count == 0) {
-		if (row->call.kind != CALL_NONE)
+		if (str_equal(row->call.target, call_kind_name(row->call.kind)))
+			buffer_add_str(out, row->call.target);
+		else
 			call_add_text(&row->call, out);
 		return;
 	}

@@ -110,6 +110,20 @@ class Pools(ListingTest):
         self.assertEqual(places(row["frames"]), [("<reading headers>", None)])
 
 
+class BusyLock(ListingTest):
+    needs_full_speed = True
+
+    def test_a_holder_is_not_shown_as_it_was_before_it_got_the_lock(self):
+        code = f"""while (true) {{
+            flock($f = fopen('{self.dir}/lock', 'c'), LOCK_EX); usleep(50000); fclose($f); usleep(500); }}"""
+        pids = ",".join(str(self.start([*harness.php(), "-r", code]).pid) for _ in range(4))
+        seen = []
+        while len(seen) < 20:
+            seen += [row["call"] and row["call"]["kind"] for row in self.rows("-p", pids) if row["blocks"]]
+        # It gives up on a lock that changes hands at every one of several tries.
+        self.assertLessEqual(seen.count("lock"), 1, seen)
+
+
 class Locks(ListingTest):
     def setUp(self):
         super().setUp()

@@ -85,6 +85,13 @@ class Running(ListingTest):
     def test_that_needs_no_ptrace(self):
         self.assert_whole(prefix=[harness.helper("deny"), "ptrace"])
 
+    def test_a_worker_on_a_cpu_that_we_may_not_use_is_paused_instead(self):
+        cpus = sorted(os.sched_getaffinity(0))
+        if len(cpus) < 2:
+            self.skipTest("it takes two CPUs")
+        taskset = [harness.need("taskset"), "-c"]
+        self.assert_whole([*taskset, cpus[0], harness.helper("deny"), "sched_setaffinity"], [*taskset, cpus[1]])
+
     def test_a_loop_that_calls_nothing_has_its_line(self):
         script = self.dir / "loop.php"
         script.write_text("<?php\nfunction spin() {\necho \"0\\n\";\n$i = 0;\nwhile (true) { $i = $i ^ 5;\n}}\nspin();")
