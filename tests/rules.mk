@@ -46,10 +46,10 @@ LINT_COMMAND = MAKEFLAGS= $(MAKE) -s -j$(JOBS) BUILD=$(BUILD) lint
 strict:
 	$(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/strict CFLAGS='$(STRICT)' test-programs
 
-check: strict ## all that CI runs: the tests with -Werror and again under sanitizers, and lint meanwhile
+check: strict ## all that CI runs: the tests with -Werror, most under sanitizers, and lint meanwhile
 	$(MAKE) -s $(PARALLEL) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' LDFLAGS='$(SANITIZE_LINK)' \
 		test-programs
-	$(PYTHON) -B tests/run.py --build $(BUILD)/strict --build $(BUILD)/sanitize \
+	$(PYTHON) -B tests/run.py --build $(BUILD)/sanitize --build $(BUILD)/strict \
 		--meanwhile $(call quoted,$(LINT_COMMAND))
 
 bench: test-programs ## measure speed and accuracy; PHPSPY=PATH adds the peer, ONLY=WORD picks

@@ -1,5 +1,6 @@
 """Runs tests/cli/test_*.py against one or more builds, and ends with the totals.
 
+A test that ran in full on one build is not repeated on the next.
 Tests run side by side, except those of a class with `needs_quiet`: load hides torn stacks.
 """
 
@@ -23,6 +24,7 @@ import harness  # noqa: E402
 from emulated import tier  # noqa: E402
 
 chosen = []  # the tests, which the workers inherit
+done = set()  # the names of those that ran in full
 
 
 class Outcomes(unittest.TestResult):
@@ -45,8 +47,6 @@ class Outcomes(unittest.TestResult):
             self.rows.append(("failed", subtest.id(), self._exc_info_to_string(err, test)))
 
     def addSkip(self, test, reason):
-        if reason == harness.NOTHING_LEFT_TO_SANITIZE:
-            return self.addSuccess(test)
         self.rows.append(("failed" if os.environ.get("CI") else "skipped", test.id(), f"        {reason}"))
 
 
@@ -58,7 +58,15 @@ def run_test(test):
 
 
 def run_one(index):
-    return run_test(chosen[index])
+    harness.was_told_of_sanitizers = False
+    return run_test(chosen[index]), not harness.was_told_of_sanitizers
+
+
+def noting_the_done(results):
+    for test, (result, is_whole) in zip(chosen, results):
+        if is_whole:
+            done.add(test.id())
+        yield result
 
 
 def each_test(suite):
@@ -86,10 +94,15 @@ def discover(folders, words):
 
 def run_side_by_side(tests):
     """Yields what run_test() returns for each."""
-    chosen[:] = tests
+    chosen[:] = [test for test in tests if test.id() not in done]
     jobs = min(len(os.sched_getaffinity(0)) + 1, 8)
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as workers:
-        yield from workers.map(run_one, range(len(tests)))
+        yield from noting_the_done(workers.map(run_one, range(len(chosen))))
+
+
+def run_one_at_a_time(tests):
+    chosen[:] = [test for test in tests if test.id() not in done]
+    yield from noting_the_done(map(run_one, range(len(chosen))))
 
 
 def part_by_quiet(tests):
@@ -100,7 +113,7 @@ def part_by_quiet(tests):
 def run_tests(tests):
     together, alone = part_by_quiet(tests)
     yield from run_side_by_side(together)
-    yield from map(run_test, alone)
+    yield from run_one_at_a_time(alone)
 
 
 def start_on_idle_cpus(command):
@@ -128,7 +141,7 @@ def each_stage(args):
     for build, tests in alone.items():
         harness.use_build(build)
         if tests:
-            yield f"{build}, one at a time", map(run_test, tests)
+            yield f"{build}, one at a time", run_one_at_a_time(tests)
     if args.emulated:
         yield "emulated machines", tier.outcomes(harness.build(), args.words, run_test, is_named)
 

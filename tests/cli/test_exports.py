@@ -258,7 +258,6 @@ class Speedscope(TestCase):
                  "memory": export("memory", GROWING, "--weight=memory", "--aggregate"),
                  "gaps": export("gaps", self.timed(("a", 0, 1), ("a", 9000, 1)), "--lines"),
                  "hostile": export("hostile", HOSTILE_TRACE), "empty": export("empty", b"")}
-        harness.end_if_sanitized()
         self.assertEqual(consumers.speedscope_schema_errors(*files.values()), "")
         page = browser.start(self)
         costs = self.analyzed(tangled)

@@ -95,7 +95,6 @@ class Viz(heaps.TestCase):
     def open_page(self, heap, *options):
         self.html = self.dir / "heap.html"
         self.draw(heap, "-o", self.html, *options)
-        harness.end_if_sanitized()
         page = heap_page.start(self)
         page.open(self.html)
         return page

@@ -26,9 +26,8 @@ TIMEOUT = int(os.environ.get("PIPESPY_TEST_TIMEOUT") or 120)
 SANITIZER_STATUS = 99
 os.environ["ASAN_OPTIONS"] = os.environ["UBSAN_OPTIONS"] = f"exitcode={SANITIZER_STATUS}"
 
-NOTHING_LEFT_TO_SANITIZE = "the rest of it runs none of our programs"
-
 _build = ROOT / "build"
+was_told_of_sanitizers = False
 
 
 def use_build(folder):
@@ -51,18 +50,16 @@ def helper(name):
 
 
 def is_sanitized():
-    return b"__asan_init" in Path(tool("rbt-encode")).read_bytes()
+    """A test that asks, and is told yes, may do less; so the runner repeats it on the plain build."""
+    global was_told_of_sanitizers
+    answer = b"__asan_init" in Path(tool("rbt-encode")).read_bytes()
+    was_told_of_sanitizers |= answer
+    return answer
 
 
 def stride():
     """Between the bytes that a test tries. A sanitized program takes ten times as long to start."""
     return 5 if is_sanitized() else 1
-
-
-def end_if_sanitized():
-    """For a test that runs none of our programs from here on, so that a second run would show nothing new."""
-    if is_sanitized():
-        raise unittest.SkipTest(NOTHING_LEFT_TO_SANITIZE)
 
 
 def need(program, also_in=None):
