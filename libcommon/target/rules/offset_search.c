@@ -127,3 +127,8 @@ uint16_t offset_search(struct space *space, uint8_t slot, remote_addr base)
 {
 	return slot == OFFSET_CURL_URL ? find_curl_url(space, base) : find_sqlite_sql(space, base);
 }
+
+uint16_t offset_search_words(uint8_t slot)
+{
+	return slot == OFFSET_CURL_URL ? CURL_WORDS : STATEMENT_WORDS;
+}

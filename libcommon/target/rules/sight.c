@@ -181,6 +181,7 @@ static void set_call(struct sight_builder *builder, const struct rules *rules, s
 		sight->call.kind = CALL_NONE;
 	sight->call_identity =
 		!builder->doubts_call && row.match->identity && sight->call.kind ? identity | 1 : 0;
+	sight->is_call_uncounted = rules->rules[row.match->source]->is_uncounted;
 	sight->lacks_target = !has_read_value && (kind == CALL_FILE || kind == CALL_SOCKET);
 }
 
@@ -240,6 +241,8 @@ struct rule_sight *sight_build(struct sight_builder *builder, const struct rules
 		const size_t index = reader ? find_frame(reader, row.match->number) : 0;
 		row.function =
 			reader ? function_at(reader, index) : rules->bound_names[row.match->source];
+		if (!reader && str_ends_with(row.function, STR("::*")))
+			row.function = builder->innermost_function;
 		if (reader && (index < first_frame || row.function.len == 0))
 			continue;
 		if (kind == RULE_CALL)

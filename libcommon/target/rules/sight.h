@@ -30,6 +30,7 @@ struct rule_sight {
 	struct call call; // folded, and fit to record
 	// A hash of what cannot change during that call; 0 for one that gets no number.
 	uint64_t call_identity;
+	bool is_call_uncounted;           // see struct rule
 	bool lacks_target;                // no row has named what it may be waiting for
 	const struct rule_match *matches; // innermost first
 	size_t match_count;
@@ -43,7 +44,8 @@ struct sight_builder {
 	struct arena texts;
 	struct buffer text;
 	struct buffer folded;
-	bool doubts_call; // its owner sets this if a call's values may be anything
+	bool doubts_call;              // its owner sets this if a call's values may be anything
+	struct str innermost_function; // and this with no reader, to stand for a row's `Class::*`
 };
 
 // From what the machine found in the frames of `reader`, after stack_reader_stack(). Frames before
