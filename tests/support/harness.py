@@ -24,7 +24,9 @@ TIMEOUT = int(os.environ.get("PIPESPY_TEST_TIMEOUT") or 120)
 
 # A sanitizer's report must not pass for an expected failure, whose status is 1 or 2.
 SANITIZER_STATUS = 99
-os.environ["ASAN_OPTIONS"] = os.environ["UBSAN_OPTIONS"] = f"exitcode={SANITIZER_STATUS}"
+os.environ["UBSAN_OPTIONS"] = f"exitcode={SANITIZER_STATUS}"
+# The leak check crashes if libdw's thread-local block happens to lie 16 bytes into a page.
+os.environ["ASAN_OPTIONS"] = f"exitcode={SANITIZER_STATUS}:intercept_tls_get_addr=0"
 
 _build = ROOT / "build"
 was_told_of_sanitizers = False
