@@ -196,7 +196,7 @@ class Following(pools.TestCase):
         result = self.stackwalk("--follow", "--", "sh", "-c", """
             for i in 1 2 3 4 5; do (sleep 0.05 &); done; sleep 1.5; cat /proc/$PPID/task/*/children; echo $$""")
         self.assertRegex(result.stderr, rb"^(\d+) \1\n.*no PHP process ran")
-        self.assertEqual((result.returncode, result.stdout), (0, b""))
+        self.assertEqual((result.returncode, sampling.parse(result.stdout)), (0, []))
 
     def test_orphans_are_still_reaped_after_the_limit(self):
         result = self.stackwalk("--follow", "-l", 1, "-o", self.dir / "trace", "--", "sh", "-c", f"""
