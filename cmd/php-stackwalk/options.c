@@ -390,6 +390,19 @@ static const char *option_against_records(const struct options *opts)
 	                                          : NULL;
 }
 
+static void load_rules(struct options *opts)
+{
+	struct error err = {0};
+	opts->extras.rules = opts->rules = rules_new();
+	opts->sampler.extras = &opts->extras;
+	if (opts->rules_path && !rules_add_file(opts->rules, opts->rules_path, &err))
+		cli_usage_error("%s", err.message);
+	for (size_t i = 0; i < opts->request_functions.count; i++)
+		if (!rules_add_request_function(opts->rules,
+		                                str_from(opts->request_functions.items[i]), &err))
+			cli_usage_error("--request-function: %s", err.message);
+}
+
 static void settle_requests(struct options *opts)
 {
 	struct sampler_options *sampler = &opts->sampler;
@@ -411,6 +424,8 @@ static void settle_requests(struct options *opts)
 			against_records);
 	sampler->with_requests = !against_requests;
 	sampler->with_records = !against_requests && !against_records;
+	if (sampler->with_requests)
+		load_rules(opts);
 }
 
 static void settle_target(struct options *opts)
@@ -518,6 +533,8 @@ void options_free(struct options *opts)
 	extras_plan_free(&opts->extras);
 	pattern_free(opts->thread_names);
 	free(opts->request_functions.items);
+	if (opts->rules)
+		rules_free(opts->rules);
 	if (opts->sampler.native.cache)
 		native_cache_free(opts->sampler.native.cache);
 	free_pattern(opts->text_filter.filter);

@@ -18,6 +18,7 @@ struct options {
 	struct sampler_options sampler;
 	struct extras_plan extras; // which `sampler` points to, if it asks for anything
 	struct text_filter_options text_filter;
+	struct rules *rules;    // which `extras` has too, or NULL
 	const char *rules_path; // or NULL
 	struct {
 		const char **items;

@@ -3,11 +3,12 @@
 #pragma once
 
 #include "libcommon/base/buffer.h"
-#include "libcommon/sampler/sample_queue.h"
+#include "libcommon/trace/sample.h"
 
 struct waiting_sample {
 	int64_t time_ns; // monotonic
 	size_t offset;
+	struct tracked_request *request; // or NULL; the order does nothing with it
 };
 
 // All zeros is empty.
@@ -17,14 +18,22 @@ struct sample_order {
 	struct waiting_sample *items;
 	size_t count;
 	size_t capacity;
-	int64_t released_ns; // of the last that was sent
-	int64_t released_us; // its own time
+	size_t first;        // those before it have been taken
+	size_t sorted_count; // those after it are as they came
+	size_t bytes;        // of those that wait
+	int64_t taken_ns;    // of the last sample that was taken
+	int64_t taken_us;    // its own time
 };
 
-// Its frames must stay valid until it is released.
-void sample_order_add(struct sample_order *order, const struct sample *sample, int64_t time_ns);
+// Its frames must stay valid until it is taken.
+void sample_order_add(struct sample_order *order, const struct sample *sample, int64_t time_ns,
+                      struct tracked_request *request);
 
-// Sends on those up to that time. One that is older than what has been sent gets that one's time.
-void sample_order_release(struct sample_order *order, int64_t until_ns, struct sample_queue *queue);
+// The earliest, or NULL.
+const struct waiting_sample *sample_order_first(struct sample_order *order);
+
+// Removes that one. A sample that is older than one taken before gets that one's time. The result
+// lasts until the next is added.
+struct sample sample_order_take(struct sample_order *order);
 
 void sample_order_free(struct sample_order *order);

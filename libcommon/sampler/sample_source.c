@@ -4,6 +4,7 @@
 
 #include "libcommon/base/clock.h"
 #include "libcommon/sampler/kernel/kernel_source.h"
+#include "libcommon/sampler/source_output.h"
 #include "libcommon/sampler/tick_loop.h"
 #include "optional.h"
 
@@ -12,10 +13,6 @@
 enum {
 	MAX_FRAME_TABLE_BYTES = 1024 * 1024,
 	FRAME_BYTES_PER_TARGET = 32 * 1024,
-	// Of samples that wait to be put in order.
-	MIN_ORDER_BYTES = 512 * 1024,
-	ORDER_BYTES_PER_TARGET = 16 * 1024,
-	MAX_ORDER_BYTES = 16 * 1024 * 1024,
 	// So many lost samples of one target are worth a warning, if they are also this share.
 	MANY_LOSSES = 50,
 	MANY_LOSSES_PERCENT = 20,
@@ -29,87 +26,16 @@ uint64_t source_room(const struct sample_source *source)
 	return limit > 0 ? limit - MIN(limit, kept + source->counted_idle) : UINT64_MAX;
 }
 
-static int64_t unix_us(const struct sample_source *source, int64_t monotonic)
-{
-	return (source->unix_offset_ns + monotonic) / NS_PER_US;
-}
-
-static void send_in_order(struct sample_source *source, const struct sample *sample,
-                          const struct read_occasion *occasion)
-{
-	if (!source->is_unordered) {
-		sample_queue_send(source->queue, sample, occasion->busy_cpu);
-		return;
-	}
-	sample_order_add(&source->order, sample, occasion->woke_ns);
-	const uint64_t room = MIN_ORDER_BYTES + source->counts->processes * ORDER_BYTES_PER_TARGET;
-	if (source->order.samples.len > MIN(room, MAX_ORDER_BYTES))
-		source_release(source, INT64_MAX);
-}
-
-void source_send_record(struct sample_source *source, struct sample record, int64_t time_ns)
-{
-	record.has_time = source->options->with_time;
-	record.time_us = record.has_time ? unix_us(source, time_ns) : 0;
-	record.generation = source->frames.generation;
-	if (source->options->with_records)
-		send_in_order(source, &record, &(struct read_occasion){time_ns, time_ns, -1});
-}
-
-void source_note_progress(struct sample_source *source, const struct target *target,
-                          const struct fpm_progress *progress)
-{
-	(void)source, (void)target, (void)progress;
-}
-
-void source_free_target(struct sample_source *source, struct target *target)
-{
-	(void)source;
-	target_free(target);
-}
-
-static void send_sample(struct sample_source *source, const struct target *target,
-                        const struct stack_read *read, const struct read_occasion *occasion)
-{
-	const struct sampler_options *options = source->options;
-	const struct annotation_list *notes = read->notes;
-	const struct sample sample = {
-		.stack = read->stack,
-		.generation = source->frames.generation,
-		.count = 1,
-		.value = (uint32_t)((options->period_ns + NS_PER_US / 2) / NS_PER_US),
-		.unit = options->by_cpu_time ? UNIT_CPU_US : UNIT_WALL_US,
-		.has_pid = options->with_pid,
-		.pid = (uint64_t)target->pid,
-		.has_tid = target->php.is_thread_safe,
-		.tid = (uint64_t)target->process->pid,
-		.has_time = options->with_time,
-		.time_us = options->with_time ? unix_us(source, occasion->woke_ns) : 0,
-		.state = options->with_state ? read->state : STATE_UNKNOWN,
-		.has_memory = read->has_memory,
-		.memory = read->memory,
-		.request = read->request,
-		.annotations = notes ? notes->items : NULL,
-		.annotation_count = notes ? notes->count : 0,
-	};
-	if (sample.stack->depth > 0)
-		send_in_order(source, &sample, occasion);
-}
-
-void source_release(struct sample_source *source, int64_t until_ns)
-{
-	sample_order_release(&source->order, until_ns, source->queue);
-}
-
-void source_record(struct sample_source *source, const struct target *target,
-                   enum read_result result, const struct stack_read *read,
-                   const struct read_occasion *occasion)
+void source_record(struct sample_source *source, struct target *target, enum read_result result,
+                   const struct stack_read *read, const struct read_occasion *occasion)
 {
 	struct sampler_counts *counts = source->counts;
 	if (source_has_enough(source))
 		return;
 	if (result != READ_TAKEN) {
 		counts->idle += result == READ_IDLE;
+		if (result == READ_IDLE)
+			source_note_idle(source, target);
 		if (result == READ_LOST)
 			__atomic_fetch_add(&counts->lost, 1, __ATOMIC_RELAXED);
 		source->counted_idle += result == READ_IDLE && source->options->idle_ticks_count &&
@@ -125,7 +51,7 @@ void source_record(struct sample_source *source, const struct target *target,
 	counts->trimmed += read->is_trimmed;
 	counts->partial += read->is_partial;
 	counts->late += occasion->woke_ns - occasion->due_ns > LATE_NS;
-	send_sample(source, target, read, occasion);
+	source_output_send(source, target, read, occasion);
 }
 
 bool source_is_hopeless(const struct target *target, struct target_counts counts, struct error *err)
@@ -248,6 +174,7 @@ struct sample_source *sample_source_open(const struct sampler_options *options,
 	*source = (struct sample_source){type, options, sink, counts, owner, .queue = queue};
 	// One sink may serve two sources, and must not take the frames of one for the other's.
 	source->frames.generation = (uint64_t)monotonic_ns();
+	source_output_open(source);
 	if (!type->open || type->open(source, err))
 		return source;
 	sample_queue_finish(queue, &(struct error){0});
@@ -260,6 +187,7 @@ void sample_source_add(struct sample_source *source, struct target *target)
 	// A lone target is the same process, whatever programs it runs.
 	source->counts->processes = target->is_lone ? 1 : source->counts->processes + 1;
 	source->counts->has_threads |= target->php.is_thread_safe && !target->is_lone;
+	source_output_add(source, target);
 	source->type->add(source, target);
 }
 
@@ -280,6 +208,7 @@ void sample_source_start(struct sample_source *source)
 {
 	const int64_t now_ns = monotonic_ns();
 	const int64_t duration_ns = source->options->duration_ns;
+	source->start_ns = now_ns;
 	source->end_ns = duration_ns ? now_ns + duration_ns : INT64_MAX;
 	set_unix_offset(source);
 	source->type->start(source, now_ns);
@@ -299,23 +228,24 @@ bool sample_source_wait(struct sample_source *source)
 
 void sample_source_push(struct sample_source *source, int64_t now_ns)
 {
-	if (source->options->with_time)
+	if (source->options->with_time || source->options->with_requests)
 		set_unix_offset(source);
 	source->type->push(source, now_ns);
+	source_output_tend(source, now_ns);
 }
 
 void sample_source_flush(struct sample_source *source)
 {
 	if (source->type->flush)
 		source->type->flush(source);
+	source_release(source, INT64_MAX);
 	sample_queue_drain(source->queue);
 }
 
 bool sample_source_close(struct sample_source *source, struct error *err)
 {
 	source->type->stop(source);
-	source_release(source, INT64_MAX);
-	sample_order_free(&source->order);
+	source_output_close(source);
 	const bool is_delivered = sample_queue_finish(source->queue, err);
 	frame_table_free(&source->frames);
 	free(source);

@@ -2,9 +2,10 @@
 // the way to the sink. Users of a source need only sample_source.h.
 #pragma once
 
+#include "libcommon/sampler/request_tracker.h"
 #include "libcommon/sampler/sample_order.h"
 #include "libcommon/sampler/sample_source.h"
-#include "libcommon/target/scoreboard.h"
+#include "libcommon/sampler/server_records.h"
 
 // A long period is slept in pieces: to find new workers, and to notice a lone target's end before
 // its pid can be reused.
@@ -22,6 +23,10 @@ struct sample_source {
 	struct frame_table frames; // which its stacks must point into
 	bool is_unordered; // set by a type whose samples come out of time: see source_release()
 	struct sample_order order;
+	struct request_tracker requests;
+	struct server_records servers;
+	int busy_cpu; // of the last sample
+	int64_t start_ns;
 	int64_t end_ns;
 	int64_t unix_offset_ns; // from the monotonic clock
 	uint64_t counted_idle;
@@ -65,13 +70,11 @@ static inline bool source_has_enough(const struct sample_source *source)
 }
 
 // Counts a read that was taken, idle or lost, and sends on its sample.
-void source_record(struct sample_source *source, const struct target *target,
-                   enum read_result result, const struct stack_read *read,
-                   const struct read_occasion *occasion);
+void source_record(struct sample_source *source, struct target *target, enum read_result result,
+                   const struct stack_read *read, const struct read_occasion *occasion);
 
-// Sends a record in its place among the samples, and sets its time from that monotonic one. The
-// caller has set its pid, request and call. It does nothing without `with_records`.
-void source_send_record(struct sample_source *source, struct sample record, int64_t time_ns);
+// For idle ticks that are not recorded one by one.
+void source_note_idle(struct sample_source *source, const struct target *target);
 
 // For a type that watches FPM's scoreboard itself. It tells of a request before that one's samples.
 void source_note_progress(struct sample_source *source, const struct target *target,
@@ -101,7 +104,8 @@ void source_lose_target(struct sample_source *source, const struct target *targe
 // In place of target_free(), after its last sample.
 void source_free_target(struct sample_source *source, struct target *target);
 
-// All samples up to that time have been recorded, and may go on in order.
+// All samples up to that time have been recorded, and may go on in order once they have their
+// routes. INT64_MAX waits for no route.
 void source_release(struct sample_source *source, int64_t until_ns);
 
 // Code that is generated for ever must not fill our memory: the table of frames is emptied when it

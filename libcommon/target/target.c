@@ -210,7 +210,9 @@ struct target *target_clone(const struct target *target, struct error *err)
 {
 	struct target *clone = xcalloc(1, sizeof(*clone));
 	*clone = *target;
+	clone->scoreboard = 0;
 	clone->worker = NULL;
+	clone->server = NULL;
 	clone->process = process_open(target->process->pid, err);
 	clone->space = clone->php.space = live_space_open(target->pid);
 	// If the first handle still works, the pid has not passed to another process.

@@ -16,7 +16,8 @@ struct target {
 	int64_t grown_ns; // until this monotonic time, it may be idle only because PHP is starting
 	// For a source of samples that follows requests.
 	remote_addr scoreboard; // its entry, or 0
-	struct worker *worker;
+	struct worker_requests *worker;
+	struct recorded_server *server;
 };
 
 // Who is told of targets as they come and go.

@@ -23,6 +23,7 @@ static const char *const number_names[RECORD_NUMBER_COUNT] = {
 	[RECORD_REQUESTS] = "requests",
 	[RECORD_QUOTA_US] = "quota_us",
 	[RECORD_THROTTLED_US] = "throttled_us",
+	[RECORD_HAS_COROUTINES] = "coroutines",
 };
 
 static const char *const text_names[RECORD_TEXT_COUNT] = {

@@ -48,6 +48,8 @@ enum record_number {
 	RECORD_REQUESTS,     // that the pool has begun since it started
 	RECORD_QUOTA_US,     // of CPU time a second, if a cgroup limits it
 	RECORD_THROTTLED_US, // by that quota, since the cgroup was made
+	// 1 in a process's setup if its requests take turns, and are sampled only while they run.
+	RECORD_HAS_COROUTINES,
 	RECORD_NUMBER_COUNT,
 };
 

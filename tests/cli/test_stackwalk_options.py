@@ -45,12 +45,12 @@ class Options(sampling.TestCase):
         php = self.start_asleep()
         before = time.time()
         sample, = self.samples("-p", php.pid, "-l", 1, "-d", "pt")
-        self.assertEqual(list(sample.comments), ["state", "trace_ts", "pid"])
+        self.assertEqual(list(sample.comments), ["call", "call_number", "state", "trace_ts", "pid"])
         self.assertEqual(sample.comments["pid"], str(php.pid))
         self.assertRegex(sample.comments["trace_ts"], r"^\d+\.\d{6}$")
         self.assertTrue(before <= float(sample.comments["trace_ts"]) <= time.time())
         sample, = self.samples("-p", php.pid, "-l", 1, "-dpt", "-dT")
-        self.assertEqual(list(sample.comments), ["state", "pid"])
+        self.assertEqual(list(sample.comments), ["call", "call_number", "state", "pid"])
 
     def test_output_goes_to_a_file_and_quiet_says_nothing(self):
         php = self.start_asleep()

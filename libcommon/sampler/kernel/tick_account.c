@@ -68,6 +68,7 @@ static void add_off_ticks(struct tick_account *account, const struct captured_ti
 	    (int64_t)ticks->time_ns < source->end_ns) {
 		source->counts->idle += (ticks->end - *tick) * account->rules->wanted_per_tick;
 		*tick = ticks->end;
+		source_note_idle(source, account->thread->reader.target);
 	}
 	const struct off_clock clock = row->off_clock;
 	const uint64_t origin_ns = row->start_ns + ticks->ran_ns;

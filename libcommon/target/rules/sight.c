@@ -197,6 +197,9 @@ static void add_match(struct sight_builder *builder, const struct rules *rules,
 		.index = (uint32_t)index,
 		.place = reader ? stack_reader_place_of(reader, index) : STACK_NOT_SHOWN,
 		.frame = row.match->number,
+		.is_user_function =
+			!reader ||
+			stack_reader_call(reader, index).site->function->kind == FUNCTION_USER,
 		.identity = row.match->identity,
 	};
 	for (enum rule_field field = 0; field < RULE_FIELD_COUNT; field++)

@@ -11,6 +11,7 @@ struct rule_match {
 	uint32_t index;      // among PHP's own frames: 0 is the innermost
 	uint32_t place;      // in the sample's stack, or STACK_NOT_SHOWN
 	remote_addr frame;
+	bool is_user_function; // rather than a built-in one; true if that is not known
 	// Of a job or a request: a hash of the frame's address and of its callers' variables. It
 	// stays the same during one call. The next differs, unless its callers stand exactly as
 	// before.
