@@ -26,6 +26,9 @@ QUERIES = [b'{"node_id": 5, "limit": 3, "offset": 1}', b'{"node_id": "1", "all_e
            b'event: focus_node\ndata: {"node_id": 1, "source": "a"}', b'event: highlight_set\ndata: {"node_ids": [1]}',
            b'{"data": {"node_id": 1, "selected_node_id": null, "node_ids": [2], "source": "a", "fingerprint": "0f"}}',
            b'{"ok": false, "error": "no"}', b'http://[::1]:8080/?token=0123456789abcdef']
+RULES = [b'sql park $value->lines[1]|$dynamic dialect="mysql"\nfile fgets $1.struct.at(136).text uncounted\n',
+         b'job park, inner name=$1::class:short+" "+__METHOD__ id=$1{Order} params=$GLOBALS[subject] if=$kept\n',
+         b'offset first 7.0-8.6=8 # bytes\r\nhook <outermost>\r\n $this.struct.at(first).each.string\r\nnone A::*']
 
 
 def core():
@@ -94,6 +97,7 @@ SEEDS = {
     "query": lambda: QUERIES,
     "expression": lambda: [b"global::$subject[0]->lines[1]", b"local::park()$value", b"static::Registry::$kept",
                            b"func_static::park()$kept", b"global::$_SERVER[argv]", b"memory::memory_get_usage"],
+    "rules": lambda: RULES,
     "layout": lambda: [(LAYOUTS / "php82.inc").read_bytes()],
     "sidecar": lambda: [json.dumps({"command": "dump", "pid": 7, "tid": 7, "label": "a", "file": "/a.php", "line": 3,
                                     "metadata": {"uri": "/"}, "protocol_version": 1}).encode()],
