@@ -1,47 +1,11 @@
 // What options add to a sample: the request's texts, and the C stack.
 #pragma once
 
-#include "libcommon/kernel/sampling/scratch.h"
-#include "libcommon/target/fastcgi_abi.h"
-
-#define URI_PARAMETER "REQUEST_URI"
+#include "libcommon/kernel/sampling/rules.h"
 
 enum {
-	MAX_PARAMETERS_WITH_HASH = 4,
 	RED_ZONE = 128,
 };
-
-// Returns the address of its text, or 0.
-VERIFIED_ALONE __u64 find_uri_in_list(__u64 list)
-{
-	struct fastcgi_parameter parameter;
-	copy_in(&parameter.next_with_hash, sizeof(parameter.next_with_hash), list);
-	for (int i = 0; i < MAX_PARAMETERS_WITH_HASH; i++) {
-		union {
-			char text[2 * sizeof(__u64)];
-			__u64 words[2];
-		} name = {0}, wanted = {URI_PARAMETER};
-		if (!copy_in(&parameter, sizeof(parameter), parameter.next_with_hash))
-			break;
-		if (parameter.name_len == sizeof(URI_PARAMETER) - 1 &&
-		    copy_in(name.text, sizeof(URI_PARAMETER) - 1, parameter.name) &&
-		    name.words[0] == wanted.words[0] && name.words[1] == wanted.words[1])
-			return parameter.value;
-	}
-	return 0;
-}
-
-// The hash table's place depends on the build, so each that it can have is tried.
-INLINE __u64 find_client_uri(struct sampled_row *row, __u64 request)
-{
-	__u64 text = find_uri_in_list(request + row->uri_list);
-#pragma nounroll
-	for (__u32 i = 0; i < LIST_CANDIDATES && !text; i++) {
-		row->uri_list = LIST_EARLIEST - (HASH_LISTS - URI_HASH_LIST - i) * sizeof(__u64);
-		text = find_uri_in_list(request + row->uri_list);
-	}
-	return text;
-}
 
 VERIFIED_ALONE int send_request_part(__u64 part)
 {
@@ -57,9 +21,10 @@ VERIFIED_ALONE int send_request_part(__u64 part)
 	if (part == 0 && row->server_context)
 		copy_in(&request, sizeof(request), row->server_context);
 	if (request) {
-		text = find_client_uri(row, request);
-		if (!text)
+		const struct rule_machine *machine = machine_of(0);
+		if (!machine || !machine_find_fastcgi_uri(0, request))
 			return false;
+		text = machine->value.value;
 	}
 
 	struct captured_request_part *record = &capture.scratch->request_part;

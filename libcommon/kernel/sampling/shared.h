@@ -167,7 +167,6 @@ struct sampled_row {
 	__u64 rested_ns;    // when the work done so far has been paid for
 	__u64 sent_request; // whose parts the loader has, or will have
 	__u64 sent_progress;
-	__u32 uri_list; // where in a FastCGI request it was last found
 	__u32 interrupts;
 	__u8 has_ended;
 	__u8 is_interrupted;      // by its timer, just now

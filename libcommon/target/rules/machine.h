@@ -262,12 +262,10 @@ MACHINE_FUNCTION int machine_find_uri_in_list(machine_handle handle, uint64_t li
 }
 
 // The hash table's place depends on the build, so each that it can have is tried.
-MACHINE_FUNCTION int machine_find_fastcgi_uri(machine_handle handle)
+MACHINE_FUNCTION int machine_find_fastcgi_uri(machine_handle handle, uint64_t request)
 {
 	struct rule_machine *m = machine_of(handle);
-	const uint64_t request =
-		m && m->places.fastcgi_request ? machine_word(m, m->places.fastcgi_request) : 0;
-	if (!request)
+	if (!m || !request)
 		return false;
 	if (m->uri_list && machine_find_uri_in_list(handle, request + m->uri_list))
 		return true;
@@ -435,8 +433,7 @@ MACHINE_INLINE bool machine_take(machine_handle handle, struct rule_machine *m,
 	case STEP_BEGIN:
 		m->value_start = m->found_size;
 		m->loop_element = 0;
-		// A later alternative is no stand-in for one that could not be read.
-		return !m->lacks_value;
+		return true;
 	case STEP_JUMP:
 		m->step = step->operand - 1U;
 		return true;
@@ -453,7 +450,8 @@ MACHINE_INLINE bool machine_take(machine_handle handle, struct rule_machine *m,
 	case STEP_SAPI:
 		return machine_hold(m, VALUE_C_POINTER, m->places.sapi_globals);
 	case STEP_FASTCGI_URI:
-		return machine_find_fastcgi_uri(handle);
+		return m->places.fastcgi_request &&
+		       machine_find_fastcgi_uri(handle, machine_word(m, m->places.fastcgi_request));
 	case STEP_PROPERTY:
 		return machine_find_property(handle);
 	case STEP_KEY:
@@ -494,7 +492,8 @@ MACHINE_FUNCTION int machine_take_step(machine_handle handle)
 	const struct rule_step *step = m ? machine_step(m) : NULL;
 	if (!step || step->op == STEP_END || step->op == STEP_NO_MATCH)
 		return false;
-	if (machine_take(handle, m, step)) {
+	// What lies further on, or in a later alternative, is no stand-in for what was not read.
+	if (machine_take(handle, m, step) && !m->lacks_value) {
 		m->step++;
 	} else {
 		m->found_size = m->value_start;
