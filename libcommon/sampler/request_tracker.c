@@ -450,6 +450,7 @@ struct tracked_request *request_tracker_place(struct request_tracker *tracker,
 		request->last_seen_ns = time_ns;
 	if (!request->is_final)
 		name_request(tracker, request, &seen, run);
+	target->routed_request = request->is_final && !run ? request->stamp : 0;
 	return request;
 }
 

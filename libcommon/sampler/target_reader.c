@@ -73,7 +73,7 @@ bool target_reader_copy(struct target_reader *reader, const uint64_t *registers)
 
 	stack_reader_copy(reader->stack, registers);
 	if (reader->rules)
-		rule_reader_copy(reader->rules, reader->stack);
+		rule_reader_copy(reader->rules, reader->stack, target->routed_request);
 	if (reader->extras)
 		extras_copy(reader->extras, reader->stack);
 	if (reader->native)

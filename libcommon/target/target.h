@@ -15,7 +15,8 @@ struct target {
 	struct interpreter php;
 	int64_t grown_ns; // until this monotonic time, it may be idle only because PHP is starting
 	// For a source of samples that follows requests.
-	remote_addr scoreboard; // its entry, or 0
+	remote_addr scoreboard;  // its entry, or 0
+	uint64_t routed_request; // the stamp of a server's request whose route is known, or 0
 	struct worker_requests *worker;
 	struct recorded_server *server;
 };

@@ -24,7 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct stack_reader *stack = stack_reader_new(&php, &frames, &style);
 	AUTO(rule_reader_free) struct rule_reader *reader = rule_reader_new(rules, &php);
 	stack_reader_copy(stack, NULL);
-	rule_reader_copy(reader, stack);
+	rule_reader_copy(reader, stack, 0);
 	FUZZ_CHECK(stack_reader_check(stack, true).state == STACK_WHOLE);
 	stack_reader_stack(stack, STACK_ALL);
 	const struct rule_sight *sight = rule_reader_take(reader, stack, 0);

@@ -57,7 +57,7 @@ VERIFIED_ALONE int capture_sample(void)
 	sample->count = 0;
 	sample->has_bottom_page = sample->lacks_request = sample->lacks_c_stack = false;
 	sample->wants_hold = sample->wants_descriptor = false;
-	sample->lacks_values = sample->has_found = false;
+	sample->lacks_values = sample->is_served = sample->has_found = sample->has_route = false;
 	sample->system_call.number = MAX_SYSTEM_CALLS;
 	if (settings.with_rules && sample->ticks.clock == CLOCK_OFF_CPU)
 		copy_system_call(&sample->system_call);
@@ -99,7 +99,7 @@ INLINE void take_sample(void *context, struct sampled_row *row, __u32 index,
 	if (row->progress)
 		send_progress(index);
 	if (capture_sample() && settings.with_rules)
-		apply_rules();
+		apply_rules(&capture);
 
 	address_record(&capture, &sample->head, CAPTURE_SAMPLE);
 	sample->is_held = (sample->wants_hold | sample->wants_descriptor) &&
@@ -111,11 +111,14 @@ INLINE void take_sample(void *context, struct sampled_row *row, __u32 index,
 		bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) > settings.buffer_size / 4;
 	__u64 count = sample->outcome == CAPTURE_DEFERRED ? 0 : sample->count;
 	OPAQUE(count);
-	if (count <= CAPTURE_MAX_ENTRIES)
+	const bool is_sent =
+		count <= CAPTURE_MAX_ENTRIES &&
 		bpf_ringbuf_output(&records, sample,
-		                   offsetof(struct captured_sample, frames) +
-		                           count * sizeof(struct captured_frame),
-		                   is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	                           offsetof(struct captured_sample, frames) +
+	                                   count * sizeof(struct captured_frame),
+	                           is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0;
+	if (is_sent && sample->has_route)
+		row->routed_request = sample->instant.request;
 
 	const __u64 work_ns = loader_time_ns() - ticks->time_ns;
 	const __u64 earliest_ns = ticks->time_ns - BURST_CREDIT_NS;

@@ -127,8 +127,22 @@ INLINE bool has_descriptor(__u64 system_call)
 	       settings.descriptor_calls[system_call / 8] >> system_call % 8 & 1;
 }
 
-// For a sample that is whole or cut, of a request that has its data.
-VERIFIED_ALONE int apply_rules(void)
+// Returns whether there was anything, and it was sent.
+INLINE bool send_found(const struct capture *capture, struct rule_machine *machine,
+                       enum capture_kind kind)
+{
+	__u64 size = machine->found_size;
+	OPAQUE(size);
+	const bool is_sent = machine->found_size > 0 && size <= sizeof(machine->found) &&
+	                     send_quietly(capture, (struct capture_head *)machine->head, kind,
+	                                  sizeof(machine->head) + size);
+	capture->sample->lacks_values |=
+		machine->is_incomplete || (machine->found_size && !is_sent);
+	return is_sent;
+}
+
+// Once for each request under FastCGI. Elsewhere, $_SERVER may yet come to be.
+VERIFIED_ALONE int apply_request_rule(void)
 {
 	struct capture capture;
 	struct rule_machine *machine = machine_of(0);
@@ -136,21 +150,49 @@ VERIFIED_ALONE int apply_rules(void)
 	if (!machine || !program || !resume(&capture))
 		return 0;
 	struct captured_sample *sample = capture.sample;
-	machine->places = capture.row->rule_places;
 	machine_begin(machine);
-	machine_add_frame(machine, (struct rule_frame){.binding = program->sapi_binding});
+	machine->binding = program->sapi_binding;
+	machine_run_row(0);
+	sample->is_served = send_found(&capture, machine, CAPTURE_FOUND_OF_REQUEST);
+	const bool is_settled =
+		sample->is_served && !sample->lacks_values && machine->places.fastcgi_request;
+	capture.row->found_request = is_settled ? sample->instant.request : 0;
+	return 0;
+}
+
+VERIFIED_ALONE int apply_frame_rules(void)
+{
+	struct capture capture;
+	struct rule_machine *machine = machine_of(0);
+	const struct rule_program *program = machine_program(machine);
+	if (!machine || !program || !resume(&capture))
+		return 0;
+	struct captured_sample *sample = capture.sample;
+	const __u64 request = sample->instant.request;
+	machine_begin(machine);
+	machine->is_served = sample->is_served;
+	machine->is_routed = request && request == capture.row->routed_request;
 	list_frames(sample, program);
 	machine_run(0);
 
-	__u64 size = machine->found_size;
-	OPAQUE(size);
-	sample->has_found = machine->found_size > 0 && size <= sizeof(machine->found) &&
-	                    send_quietly(&capture, (struct capture_head *)machine->head,
-	                                 CAPTURE_FOUND, sizeof(machine->head) + size);
-	sample->lacks_values =
-		machine->is_incomplete || (machine->found_size && !sample->has_found);
+	sample->has_found = send_found(&capture, machine, CAPTURE_FOUND_IN_FRAMES);
 	sample->wants_hold |= sample->lacks_values;
+	sample->has_route = machine->has_route && !sample->wants_hold;
 	sample->wants_descriptor =
 		!machine->has_target && has_descriptor(sample->system_call.number);
 	return 0;
+}
+
+// For a sample that is whole or cut, of a request that has its data.
+INLINE void apply_rules(const struct capture *capture)
+{
+	struct rule_machine *machine = machine_of(0);
+	if (!machine)
+		return;
+	machine->places = capture->row->rule_places;
+	const __u64 request = capture->sample->instant.request;
+	capture->sample->is_served = request && request == capture->row->found_request;
+	if (!capture->sample->is_served)
+		apply_request_rule();
+	apply_frame_rules();
 }

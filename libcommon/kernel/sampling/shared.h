@@ -164,8 +164,10 @@ struct sampled_row {
 	__u64 charged_ns; // the same by the kernel's account, which leaves out a hypervisor's time
 	__u64 charged_before_ns;
 	__u64 run_ticks;
-	__u64 rested_ns;    // when the work done so far has been paid for
-	__u64 sent_request; // whose parts the loader has, or will have
+	__u64 rested_ns;      // when the work done so far has been paid for
+	__u64 sent_request;   // whose parts the loader has, or will have
+	__u64 found_request;  // likewise for what the rules' own row finds of it
+	__u64 routed_request; // and for its route
 	__u64 sent_progress;
 	__u32 interrupts;
 	__u8 has_ended;
@@ -203,7 +205,8 @@ enum capture_kind {
 	CAPTURE_PROGRESS,
 	// These come before their sample.
 	CAPTURE_REQUEST_PART,
-	CAPTURE_FOUND, // what the rules have
+	CAPTURE_FOUND_OF_REQUEST, // what the rules have; it holds until the next
+	CAPTURE_FOUND_IN_FRAMES,
 	CAPTURE_REGISTERS,
 	CAPTURE_C_PAGE,
 	CAPTURE_SAMPLE,
@@ -339,7 +342,9 @@ struct captured_sample {
 	__u8 lacks_request;
 	__u8 lacks_c_stack;
 	__u8 lacks_values; // of the rules
-	__u8 has_found;    // such a record has come before it
+	__u8 is_served;    // the last CAPTURE_FOUND_OF_REQUEST is of its request
+	__u8 has_found;    // a CAPTURE_FOUND_IN_FRAMES has come before it
+	__u8 has_route;    // that has the request's route
 	__u8 is_held;      // a thread of the loader has been woken for what it wants
 	__u16 count;
 	struct captured_frame frames[CAPTURE_MAX_ENTRIES]; // innermost first

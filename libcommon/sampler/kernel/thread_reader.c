@@ -50,7 +50,8 @@ void thread_reader_close(struct thread_reader *thread)
 	target_reader_close(&thread->reader);
 	request_free(&thread->request);
 	buffer_free(&thread->c_stack);
-	buffer_free(&thread->found);
+	buffer_free(&thread->found_of_request);
+	buffer_free(&thread->found_in_frames);
 }
 
 static void set_request_part(struct live_request *request, enum request_part part, bool is_there,
@@ -85,9 +86,13 @@ void thread_reader_add_part(struct thread_reader *thread, const struct capture_h
 {
 	if (record->kind == CAPTURE_REQUEST_PART) {
 		add_request_part(thread, (const void *)record, size);
-	} else if (record->kind == CAPTURE_FOUND) {
-		thread->found.len = 0;
-		buffer_add(&thread->found, record + 1, size - sizeof(*record));
+	} else if (record->kind == CAPTURE_FOUND_OF_REQUEST ||
+	           record->kind == CAPTURE_FOUND_IN_FRAMES) {
+		struct buffer *found = record->kind == CAPTURE_FOUND_OF_REQUEST
+		                               ? &thread->found_of_request
+		                               : &thread->found_in_frames;
+		found->len = 0;
+		buffer_add(found, record + 1, size - sizeof(*record));
 	} else if (record->kind == CAPTURE_REGISTERS) {
 		thread->registers = *(const struct captured_registers *)record;
 		thread->c_stack.len = 0;
@@ -181,9 +186,11 @@ struct thread_reading thread_reader_take(struct thread_reader *thread,
 		                   buffer_str(&thread->c_stack));
 	reader.extras = NULL;
 	if (reader.rules)
-		rule_reader_adopt(reader.rules,
-		                  sample->has_found ? buffer_str(&thread->found) : STR(""),
-		                  sample->lacks_values);
+		rule_reader_adopt(
+			reader.rules,
+			sample->is_served ? buffer_str(&thread->found_of_request) : STR(""),
+			sample->has_found ? buffer_str(&thread->found_in_frames) : STR(""),
+			sample->lacks_values);
 	conclude(thread, &reader, stack_reader_check(reader.stack, true), &reading, err);
 
 	if (reading.result == READ_TAKEN && thread->plan) {

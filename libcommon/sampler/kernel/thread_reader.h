@@ -19,7 +19,8 @@ struct thread_reader {
 	struct captured_registers registers;
 	remote_addr c_stack_start;
 	struct buffer c_stack;
-	struct buffer found;
+	struct buffer found_of_request;
+	struct buffer found_in_frames;
 };
 
 struct thread_reading {

@@ -579,12 +579,24 @@ MACHINE_INLINE const struct rule_binding *machine_binding(const struct rule_mach
 	return program ? &program->bindings[index % RULE_MAX_BINDINGS] : NULL;
 }
 
-// Of the calls, the innermost counts, unless it is only a means of an outer one.
+// Of the calls, the innermost counts, unless it is only a means of an outer one. Within a server's
+// request, a framework's own requests and jobs are only parts of it, and its route is needed once.
+MACHINE_INLINE bool machine_is_needless(const struct rule_machine *m,
+                                        const struct rule_binding *binding)
+{
+	if (binding->rank != RANK_NO_CALL)
+		return binding->rank <= m->call_rank;
+	return m->is_served && !m->has_own_run &&
+	       (binding->role == ROLE_ROUTE
+	                ? m->is_routed
+	                : binding->role == ROLE_FRAMEWORK_RUN && m->frame.is_user);
+}
+
 MACHINE_FUNCTION int machine_run_row(machine_handle handle)
 {
 	struct rule_machine *m = machine_of(handle);
 	const struct rule_binding *binding = m ? machine_binding(m) : NULL;
-	if (!binding || (binding->rank != RANK_NO_CALL && binding->rank <= m->call_rank))
+	if (!binding || machine_is_needless(m, binding))
 		return false;
 	struct found_item *match = machine_new_item(m, FOUND_MATCH);
 	if (!match)
@@ -606,6 +618,8 @@ MACHINE_FUNCTION int machine_run_row(machine_handle handle)
 	}
 	if (binding->identity_bytes)
 		match->identity = machine_identify(handle, binding->identity_bytes);
+	if (binding->role == ROLE_ROUTE)
+		m->has_route = m->found_size - m->row_start > sizeof(*match);
 	if (binding->rank != RANK_NO_CALL) {
 		m->call_frame = m->frame;
 		m->call_rank = binding->rank;
@@ -638,6 +652,7 @@ MACHINE_INLINE void machine_begin(struct rule_machine *m)
 {
 	m->frame_count = m->hook_count = m->found_size = m->next_frame = m->binding = 0;
 	m->is_incomplete = m->has_target = false;
+	m->has_own_run = m->is_served = m->is_routed = m->has_route = false;
 	m->call_rank = RANK_NO_CALL;
 	m->sought_slot = 0;
 }
@@ -655,6 +670,7 @@ MACHINE_INLINE void machine_add_frame(struct rule_machine *m, struct rule_frame 
 		return;
 	m->frames[count] = frame;
 	m->frame_count++;
+	m->has_own_run |= binding->has_own_run;
 }
 
 MACHINE_INLINE void machine_run(machine_handle handle)

@@ -73,6 +73,13 @@ enum rule_rank {
 	RANK_CALL,
 };
 
+// What decides whether a row is worth its reads: see machine_is_needless().
+enum rule_role {
+	ROLE_OTHER,
+	ROLE_ROUTE,
+	ROLE_FRAMEWORK_RUN, // a built-in row for a job or a request
+};
+
 // Ties a row to a function.
 struct rule_binding {
 	uint16_t first_step;
@@ -80,6 +87,8 @@ struct rule_binding {
 	uint16_t identity_bytes; // 0 if it needs no identity
 	uint8_t rank;
 	uint8_t is_hook;
+	uint8_t role;
+	uint8_t has_own_run; // it, or one that follows by `next`, is a user's job or request
 };
 
 struct rule_program {
@@ -177,7 +186,12 @@ struct rule_machine {
 	struct rule_frame frames[RULE_MAX_FRAMES]; // innermost first
 	uint32_t frame_count;
 	uint32_t hook_count;
+	uint8_t has_own_run;
+	// The host may set these after rule_machine_begin().
+	uint8_t is_served; // the SAPI has a request
+	uint8_t is_routed; // an earlier sample of that has given its route
 
+	uint8_t has_route; // the outermost route's row has a value
 	uint32_t found_size;
 	uint8_t is_incomplete;
 	struct rule_frame call_frame;

@@ -172,16 +172,30 @@ static uint64_t topic_of(uint16_t binding)
 	return UINT64_C(1) << binding % 64;
 }
 
+// Of the rows that are likely to be run.
+static uint64_t topics_of_frames(struct machine_host *host)
+{
+	struct rule_machine *machine = &host->machine;
+	const struct rule_binding *bindings = host->program->bindings;
+	uint64_t topics = 0;
+	for (size_t i = 0; i < machine->frame_count; i++) {
+		machine->frame = machine->frames[i];
+		for (uint16_t at = machine->frame.binding; at; at = bindings[at].next)
+			topics |= machine_is_needless(machine, &bindings[at]) ? 0 : topic_of(at);
+	}
+	return topics;
+}
+
 static void run(struct machine_host *host, struct buffer *found)
 {
 	struct rule_machine *machine = &host->machine;
 	do {
-		const bool is_at_frame =
-			!machine->binding && machine->next_frame < machine->frame_count;
-		if (is_at_frame)
+		if (machine->binding || machine->next_frame < machine->frame_count)
 			prefetched_space_set_topic(
 				host->space,
-				topic_of(machine->frames[machine->next_frame].binding));
+				topic_of(machine->binding
+			                         ? (uint16_t)machine->binding
+			                         : machine->frames[machine->next_frame].binding));
 	} while (machine_run_next_row(host));
 	found->len = 0;
 	buffer_add(found, machine->found, machine->found_size);
@@ -243,14 +257,25 @@ static bool is_still_there(const struct rule_reader *reader, const struct stack_
 	       field_u64(bytes, function) == field_u64(before, function);
 }
 
-void rule_reader_copy(struct rule_reader *reader, const struct stack_reader *stack)
+static void begin_frames(const struct rule_reader *reader, struct rule_machine *machine,
+                         bool is_routed)
+{
+	machine->places = reader->places;
+	machine_begin(machine);
+	for (size_t i = 0; i < reader->frame_count; i++)
+		machine_add_frame(machine, reader->frames[i]);
+	machine->is_served = reader->request_found.len > 0;
+	machine->is_routed = is_routed;
+}
+
+void rule_reader_copy(struct rule_reader *reader, const struct stack_reader *stack,
+                      uint64_t routed_request)
 {
 	static _Thread_local struct machine_host host;
 	struct rule_machine *machine = &host.machine;
 	host.program = &reader->rules->program;
 	host.space = reader->space;
 	host.stack = stack;
-	machine->places = reader->places;
 	machine_begin(machine);
 	list_frames(reader->rules, stack, machine);
 	reader->frame_count = machine->frame_count;
@@ -259,15 +284,20 @@ void rule_reader_copy(struct rule_reader *reader, const struct stack_reader *sta
 	const uint64_t request = stack_reader_request(stack);
 	const bool is_new = !request || request != reader->request;
 	const bool wants_request = is_new && stack_reader_has_request_data(stack);
-	uint64_t topics = wants_request ? topic_of(host.program->sapi_binding) : 0;
-	for (size_t i = 0; i < reader->frame_count; i++)
-		topics |= topic_of(reader->frames[i].binding);
-	prefetched_space_begin(reader->space, stack_reader_copied_memory(stack), topics);
+	const bool is_routed = request && request == routed_request;
+	begin_frames(reader, machine, is_routed);
+	prefetched_space_begin(reader->space, stack_reader_copied_memory(stack),
+	                       topics_of_frames(&host) |
+	                               (wants_request ? topic_of(host.program->sapi_binding) : 0));
+	if (is_new)
+		reader->request = reader->request_found.len = 0;
+	if (wants_request)
+		copy_request(reader, &host, request);
+
+	begin_frames(reader, machine, is_routed);
 	run(&host, &reader->found);
 	if (machine->sought_slot && settle_offset(reader, machine)) {
-		machine->places = reader->places;
-		machine_begin(machine);
-		machine->frame_count = (uint32_t)reader->frame_count;
+		begin_frames(reader, machine, is_routed);
 		run(&host, &reader->found);
 	}
 	reader->is_incomplete = machine->is_incomplete;
@@ -276,11 +306,6 @@ void rule_reader_copy(struct rule_reader *reader, const struct stack_reader *sta
 	// Most calls are short, so this cannot wait until the copy is known to be unguarded.
 	reader->has_call_ended = machine->call_rank != RANK_NO_CALL &&
 	                         !is_still_there(reader, stack, &machine->call_frame);
-
-	if (is_new)
-		reader->request = reader->request_found.len = 0;
-	if (wants_request)
-		copy_request(reader, &host, request);
 	buffer_add_str(&reader->found, buffer_str(&reader->request_found));
 }
 
@@ -295,10 +320,12 @@ void rule_reader_doubt(struct rule_reader *reader, const struct stack_reader *st
 	}
 }
 
-void rule_reader_adopt(struct rule_reader *reader, struct str found, bool is_incomplete)
+void rule_reader_adopt(struct rule_reader *reader, struct str of_request, struct str of_frames,
+                       bool is_incomplete)
 {
 	reader->found.len = reader->first_sound = 0;
-	buffer_add_str(&reader->found, found);
+	buffer_add_str(&reader->found, of_frames);
+	buffer_add_str(&reader->found, of_request);
 	reader->is_incomplete = is_incomplete;
 	reader->builder.doubts_call = false;
 }

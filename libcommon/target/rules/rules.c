@@ -23,7 +23,7 @@ static const unsigned char hook_rows[] = {
 
 // Where there is no FastCGI, the URI that the client sent is in $_SERVER, if PHP has built that.
 static const char sapi_row[] =
-	"sapi - if=$SAPI.at(sapi_uri) method=$SAPI.at(sapi_method).text\n"
+	"sapi - if=$SAPI.at(sapi_uri) if=$SAPI.at(sapi_method) method=$SAPI.at(sapi_method).text\n"
 	" uri=$FASTCGI_URI|$GLOBALS[_SERVER][REQUEST_URI]|$SAPI.at(sapi_uri).text";
 
 static void add_built_in(struct rules *rules, const char *name, const void *text, size_t len)
@@ -242,6 +242,11 @@ bool rules_bind(struct rules *rules, struct str function, struct rule_binding bi
 	binding.next = *first;
 	binding.rank = (uint8_t)rank_of(rule);
 	binding.is_hook = rule->kind == RULE_HOOK;
+	binding.role = rule->kind == RULE_ROUTE       ? ROLE_ROUTE
+	               : is_work && rule->is_built_in ? ROLE_FRAMEWORK_RUN
+	                                              : ROLE_OTHER;
+	binding.has_own_run =
+		(is_work && !rule->is_built_in) || rules->program.bindings[*first].has_own_run;
 	binding.identity_bytes = is_work ? RULE_JOB_IDENTITY_BYTES
 	                         : rule->kind == RULE_CALL && !rule->is_uncounted
 	                                 ? RULE_CALL_IDENTITY_BYTES
