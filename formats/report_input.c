@@ -1,5 +1,6 @@
 #include "formats/report_input.h"
 
+#include "libcommon/base/huge_pages.h"
 #include "libcommon/cli/shutdown.h"
 
 static bool before_read(void *context, const struct input *file, struct error *err)
@@ -13,6 +14,7 @@ static bool before_read(void *context, const struct input *file, struct error *e
 static bool read_all(struct time_report *report, struct trace_input_options options,
                      struct error *err)
 {
+	huge_pages_prefer();
 	options.with_records = true;
 	options.is_all_or_nothing = true;
 	options.shows_progress = true;
@@ -22,7 +24,7 @@ static bool read_all(struct time_report *report, struct trace_input_options opti
 		return false;
 	shutdown_catch_signals(SHUTDOWN_AWAIT_INPUT);
 	for (const struct sample *sample; (sample = trace_input_next(input));) {
-		if (!time_report_add(report, sample, err)) {
+		if (!time_report_add(report, sample, trace_input_memo(input), err)) {
 			trace_input_abandon(input, err);
 			break;
 		}

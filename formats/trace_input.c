@@ -57,6 +57,7 @@ static void close_file(struct trace_input *input)
 	input->rbt = NULL;
 	input->text = NULL;
 	input->source.input = NULL;
+	input->source.memo = NULL;
 }
 
 static bool before_read(void *context, const struct input *file, struct error *err)
@@ -130,6 +131,11 @@ const struct sample *trace_input_next(struct trace_input *input)
 {
 	const struct sample *sample = next_in_file(input);
 	return sample ? sample : next_in_later_file(input);
+}
+
+struct sample_memo *trace_input_memo(const struct trace_input *input)
+{
+	return input->options.totals_only ? NULL : input->source.memo;
 }
 
 void trace_input_abandon(struct trace_input *input, const struct error *cause)

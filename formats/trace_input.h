@@ -43,6 +43,9 @@ struct trace_input *trace_input_open(const struct trace_input_options *options, 
 // The sample lasts until the next call. Returns NULL after the last input, or at the first fault.
 const struct sample *trace_input_next(struct trace_input *input);
 
+// The last sample's, or NULL. It lasts as long as the sample. See sample_memo.h.
+struct sample_memo *trace_input_memo(const struct trace_input *input);
+
 // Stops reading because the last sample could not be used. The cause becomes the input's fault, at
 // that place in the file.
 void trace_input_abandon(struct trace_input *input, const struct error *cause);

@@ -26,6 +26,7 @@ struct trace_source {
 	struct frame_table frames;
 	struct stack_table stacks;
 	struct trace_losses losses;
+	struct sample_memo *memo; // see trace_input_memo()
 	uint32_t default_period_us;
 	bool used_default_period;
 	bool totals_only;   // see trace_input_options

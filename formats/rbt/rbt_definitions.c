@@ -265,8 +265,11 @@ static bool take_stack_extension(struct rbt_definitions *defs, struct byte_reade
 	resolved->stack_state = state < STATE_COUNT ? state & 0xf : STATE_UNKNOWN;
 	resolved->call_kind =
 		kind < CALL_KIND_COUNT && fields->rest.len > 0 ? kind & 0xf : CALL_NONE;
-	return resolved->call_kind == CALL_NONE ||
-	       (resolved->call_target = take_string(defs, fields));
+	const struct str *target =
+		resolved->call_kind == CALL_NONE ? &(struct str){0} : take_string(defs, fields);
+	if (target)
+		resolved->call_target = *target;
+	return target;
 }
 
 // Out of line, so that what is done for every sample stays a few instructions.
@@ -312,10 +315,9 @@ bool rbt_resolve_stack(struct rbt_definitions *defs, uint64_t id, struct stack *
 		resolved->stack_depth = built->depth & 0xffffff;
 	}
 	*stack = (struct stack){resolved->item, resolved->stack_depth, resolved->stack_id};
+	defs->source->memo = &resolved->memo;
 	sample->state = resolved->stack_state;
-	sample->call =
-		(struct call){resolved->call_kind, 0,
-	                      resolved->call_target ? *resolved->call_target : (struct str){0}};
+	sample->call = (struct call){resolved->call_kind, 0, resolved->call_target};
 	return true;
 }
 

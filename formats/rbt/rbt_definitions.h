@@ -8,6 +8,7 @@
 #include "formats/rbt/rbt.h"
 #include "formats/trace_source.h"
 #include "libcommon/trace/annotation.h"
+#include "libcommon/trace/sample_memo.h"
 
 // What a definition was last turned into. Reading a trace is bound by misses in the CPU's cache,
 // so these are kept small and apart from the definitions, and repeat what every sample needs.
@@ -17,8 +18,9 @@ struct rbt_resolved {
 	uint32_t stack_depth : 24;
 	uint32_t stack_state : 4;
 	uint32_t call_kind : 4;
-	const struct str *call_target; // NULL with CALL_NONE
-	uint64_t epoch;                // all this is stale under any other
+	struct str call_target;
+	uint64_t epoch; // all this is stale under any other
+	struct sample_memo memo;
 };
 
 // Definitions by id. A file may use any ids, but those that count up from 0 need no hashing.
@@ -66,10 +68,19 @@ bool rbt_take_annotations(struct rbt_definitions *defs, struct byte_reader *fiel
 // Takes a string's id.
 const struct str *rbt_take_string(struct rbt_definitions *defs, struct byte_reader *fields);
 
-// Sets `stack`, and the sample's state and call. May renew the source's tables, which ends the life
-// of all earlier stacks.
+// Sets `stack`, the sample's state and call, and the source's memo. May renew the source's tables,
+// which ends the life of all earlier stacks.
 bool rbt_resolve_stack(struct rbt_definitions *defs, uint64_t id, struct stack *stack,
                        struct sample *sample);
+
+// Has the CPU fetch what rbt_resolve_stack() will need. The id may be any.
+static inline void rbt_prefetch_stack(const struct rbt_definitions *defs, uint64_t id)
+{
+	if (id < defs->stacks.in_order) {
+		__builtin_prefetch(&defs->stacks.resolved[id].item);
+		__builtin_prefetch(&defs->stacks.resolved[id].memo.notes[1]);
+	}
+}
 
 void rbt_definitions_clear(struct rbt_definitions *defs);
 void rbt_definitions_free(struct rbt_definitions *defs);

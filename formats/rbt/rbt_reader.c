@@ -11,6 +11,7 @@
 enum {
 	MAX_METADATA_KEYS = 256,
 	MAX_METADATA_MIB = 16,
+	LOOK_AHEAD_BYTES = 48,
 };
 
 enum position {
@@ -43,6 +44,7 @@ struct rbt_reader {
 	struct record record;
 	const struct sample *ready; // a repeat or a record that was just read
 	bool ended;
+	size_t looked_ahead; // bytes of the window
 
 	struct rbt_tally tally;
 	uint64_t tally_epoch; // of the definitions, when its stacks were listed
@@ -275,6 +277,8 @@ __attribute__((noinline)) static bool apply_event(struct rbt_reader *reader, str
                                                   struct byte_reader payload)
 {
 	struct byte_reader *fields = &payload;
+	// A definition may move it.
+	reader->defs.source->memo = NULL;
 	switch (event.type) {
 	case RBT_REPEAT_SAMPLE:
 		return read_repeat(reader, event.value);
@@ -327,6 +331,27 @@ static bool load_event(struct rbt_reader *reader, struct rbt_event *event)
 	return input->window.len >= size || input_need(input, size);
 }
 
+// The stacks of the next few samples are fetched from memory while the caller works on this one.
+// It is only a guess at where they are, and stops at an event whose length is not in one byte.
+static void look_ahead(struct rbt_reader *reader, size_t taken)
+{
+	const struct str window = reader->input->window;
+	const uint8_t *bytes = (const uint8_t *)window.data;
+	size_t at = reader->looked_ahead - MIN(reader->looked_ahead, taken);
+	for (; at < LOOK_AHEAD_BYTES && at + 5 <= window.len; at += 2 + bytes[at + 1]) {
+		const uint8_t *event = bytes + at;
+		if (event[0] == RBT_COMPACT_SAMPLE || event[0] == RBT_REPEAT_SAMPLE ||
+		    event[1] >> 7)
+			break;
+		const uint32_t second = event[2] >> 7;
+		const uint32_t third = second & event[3] >> 7;
+		rbt_prefetch_stack(&reader->defs, (event[2] & 0x7f) |
+		                                          (second * (event[3] & 0x7f)) << 7 |
+		                                          (third * event[4]) << 14);
+	}
+	reader->looked_ahead = at;
+}
+
 static bool read_event(struct rbt_reader *reader)
 {
 	struct input *input = reader->input;
@@ -341,6 +366,7 @@ static bool read_event(struct rbt_reader *reader)
 	                              : !apply_event(reader, event, fields))
 		return false;
 	input_take(input, event.head_size + event.payload_size);
+	look_ahead(reader, event.head_size + event.payload_size);
 	return true;
 }
 

@@ -58,19 +58,29 @@ static bool is_autoloader(const struct frame *frame)
 	       str_ends_with(frame->file, STR("/autoload.php"));
 }
 
-static enum activity activity_of_callers(const struct stack *stack, enum activity innermost)
+static enum activity activity_under(const struct frame *frame)
+{
+	if (str_equal(frame->function, STR("session_start")))
+		return ACTIVITY_SESSION;
+	return is_autoloader(frame) ? ACTIVITY_AUTOLOAD : ACTIVITY_OTHER;
+}
+
+static enum activity activity_of_callers(const struct stack *stack, enum activity innermost,
+                                         struct id_cache *frames)
 {
 	for (uint32_t depth = 0; depth < stack->depth; depth++) {
 		const struct frame *frame = stack->frames[depth];
-		if (str_equal(frame->function, STR("session_start")))
-			return ACTIVITY_SESSION;
-		if (is_autoloader(frame))
-			return ACTIVITY_AUTOLOAD;
+		uint32_t activity = id_cache_get(frames, frame->id);
+		if (activity == ID_CACHE_MISS)
+			activity = id_cache_put(frames, frame->id, activity_under(frame));
+		if (activity != ACTIVITY_OTHER)
+			return (enum activity)activity;
 	}
 	return innermost;
 }
 
-struct stack_activity activity_of(const struct stack *stack, bool is_application)
+struct stack_activity activity_of(const struct stack *stack, bool is_application,
+                                  struct id_cache *frames)
 {
 	struct stack_activity found = {is_application ? ACTIVITY_OWN_CODE : ACTIVITY_OTHER, STR(""),
 	                               CALL_NONE};
@@ -86,6 +96,6 @@ struct stack_activity activity_of(const struct stack *stack, bool is_application
 		if (is_among(found.builtin, active_builtins[i].names))
 			found.activity = active_builtins[i].activity;
 	if (found.activity != ACTIVITY_COMPILE && found.activity != ACTIVITY_COLLECTOR)
-		found.activity = activity_of_callers(stack, found.activity);
+		found.activity = activity_of_callers(stack, found.activity, frames);
 	return found;
 }

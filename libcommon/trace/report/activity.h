@@ -1,6 +1,7 @@
 // What a stack says that PHP was doing, by the names of its functions.
 #pragma once
 
+#include "libcommon/base/id_cache.h"
 #include "libcommon/trace/sample.h"
 
 enum activity {
@@ -22,5 +23,7 @@ struct stack_activity {
 	enum call_kind likely_call;
 };
 
-// `is_application` is of the innermost frame that has a file.
-struct stack_activity activity_of(const struct stack *stack, bool is_application);
+// `is_application` is of the innermost frame that has a file. `frames` keeps what is known of the
+// frames of one generation.
+struct stack_activity activity_of(const struct stack *stack, bool is_application,
+                                  struct id_cache *frames);

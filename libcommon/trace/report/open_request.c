@@ -2,6 +2,8 @@
 
 enum {
 	SHORT_LIST = 32,
+	CACHE_LINE = 64,
+	MAX_PREFETCHED_BYTES = 8 * CACHE_LINE,
 	// One request that sampling saw by luck must not outweigh all others.
 	MAX_WEIGHT = 50,
 	// Sums of a record's numbers stay far from overflow: 50 days.
@@ -219,12 +221,44 @@ static void set_duration(struct finished_request *done, const struct open_reques
 		                   (double)MAX_WEIGHT);
 }
 
+static void prefetch(const void *start, size_t size)
+{
+	for (size_t at = 0; at < MIN(size, (size_t)MAX_PREFETCHED_BYTES); at += CACHE_LINE)
+		__builtin_prefetch((const char *)start + at);
+}
+
+void open_request_prefetch(const struct open_request *request)
+{
+	for (size_t i = 0; i < request->times.count; i++)
+		__builtin_prefetch(&request->times.items[i].site->id);
+	for (size_t i = 0; i < request->calls.count; i++)
+		__builtin_prefetch(&request->calls.items[i].site->id);
+	if (!(request = request->next_in_queue))
+		return;
+	prefetch(request->route.data, request->route.len);
+	prefetch(request->times.items, request->times.count * sizeof(struct site_time));
+	prefetch(request->calls.items, request->calls.count * sizeof(struct site_calls));
+	if (request->next_in_queue)
+		prefetch(request->next_in_queue, sizeof(*request));
+}
+
+// Both kinds of item start with their site. A short list is checked without reading any site.
+static bool may_repeat(const void *items, size_t count, size_t size)
+{
+	const char *bytes = items;
+	bool repeats = count > SHORT_LIST;
+	for (size_t i = 1; i < count && !repeats; i++)
+		for (size_t k = 0; k < i; k++)
+			repeats |= memcmp(bytes + i * size, bytes + k * size, sizeof(void *)) == 0;
+	return repeats;
+}
+
 struct finished_request open_request_finish(struct open_request *request, bool is_cpu_clock,
                                             struct record *end, struct site_merger *merger)
 {
-	if (request->times.count > 1)
+	if (may_repeat(request->times.items, request->times.count, sizeof(struct site_time)))
 		merge_times(request, merger);
-	if (request->calls.count > 1)
+	if (may_repeat(request->calls.items, request->calls.count, sizeof(struct site_calls)))
 		merge_calls(request, merger);
 	end->kind = RECORD_REQUEST;
 	end->known_numbers = request->known_numbers;

@@ -58,6 +58,10 @@ void open_request_add_sample(struct open_request *request, const struct sample *
 void open_request_add_record(struct open_request *request, const struct record *record,
                              const struct call_site *site, struct site_merger *merger);
 
+// A request has left the CPU's cache by the time that it is finished. Call this for each as it
+// comes to the head of the queue: it fetches a little more of each of the next few.
+void open_request_prefetch(const struct open_request *request);
+
 // `end` is room for its record.
 struct finished_request open_request_finish(struct open_request *request, bool is_cpu_clock,
                                             struct record *end, struct site_merger *merger);

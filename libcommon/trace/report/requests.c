@@ -16,6 +16,12 @@ enum {
 	MAX_TOTAL_BITS = 53,
 };
 
+// It is shared by the workers that fall into it.
+struct worker_slot {
+	struct open_request *latest; // of one of them
+	int64_t latest_start_us;     // no request of any of them has begun later
+};
+
 struct request_log {
 	struct request_log_options options;
 	struct sites sites;
@@ -31,7 +37,7 @@ struct request_log {
 	struct open_request *newest;
 	struct open_request *unused;
 	struct open_request *buckets[1 << BUCKET_BITS];
-	struct open_request *latest[WORKER_SLOTS]; // of some worker with that slot
+	struct worker_slot workers[WORKER_SLOTS];
 	struct buffer route;
 	struct buffer scratch;
 };
@@ -52,9 +58,9 @@ static struct open_request **bucket_of(struct request_log *log, uint64_t worker,
 	return &log->buckets[key * log->multiplier >> (64 - BUCKET_BITS)];
 }
 
-static struct open_request **latest_of(struct request_log *log, uint64_t worker, uint32_t host_id)
+static struct worker_slot *slot_of(struct request_log *log, uint64_t worker, uint32_t host_id)
 {
-	return &log->latest[(worker + (uint64_t)host_id * 1021) % WORKER_SLOTS];
+	return &log->workers[(worker + (uint64_t)host_id * 1021) % WORKER_SLOTS];
 }
 
 static void enqueue(struct request_log *log, struct open_request *request)
@@ -70,6 +76,12 @@ static struct open_request *dequeue(struct request_log *log)
 {
 	struct open_request *request = log->oldest;
 	log->oldest = request->next_in_queue;
+	const struct open_request *next = log->oldest;
+	if (next) {
+		__builtin_prefetch(
+			bucket_of(log, next->worker, next->start_us, next->recording->host_id));
+		open_request_prefetch(next);
+	}
 	return request;
 }
 
@@ -89,7 +101,7 @@ static void close_request(struct request_log *log, struct open_request *request)
 	while (*link != request)
 		link = &(*link)->next_in_bucket;
 	*link = request->next_in_bucket;
-	link = latest_of(log, request->worker, host_id);
+	link = &slot_of(log, request->worker, host_id)->latest;
 	if (*link == request)
 		*link = NULL;
 	open_request_clear(request, &log->merger);
@@ -157,15 +169,16 @@ static struct open_request *open_request(struct request_log *log,
 	enqueue(log, request);
 	log->open_count++;
 
-	struct open_request **latest = latest_of(log, served->worker, recording->host_id);
-	struct open_request *before = *latest;
+	struct worker_slot *slot = slot_of(log, served->worker, recording->host_id);
+	struct open_request *before = slot->latest;
+	slot->latest_start_us = MAX(slot->latest_start_us, served->start_us);
 	if (before && before->worker == served->worker && before->recording == recording) {
 		if (before->start_us > served->start_us)
 			return request;
 		request->has_earlier = before->start_us != NO_REQUEST;
 		before->next_start_us = request->has_earlier ? (uint64_t)served->start_us : 0;
 	}
-	*latest = request;
+	slot->latest = request;
 	return request;
 }
 
@@ -173,7 +186,10 @@ static struct open_request *find_request(struct request_log *log,
                                          const struct served_request *served,
                                          const struct recording *recording)
 {
-	struct open_request *request = *latest_of(log, served->worker, recording->host_id);
+	const struct worker_slot *slot = slot_of(log, served->worker, recording->host_id);
+	if (served->start_us > slot->latest_start_us)
+		return open_request(log, served, recording);
+	struct open_request *request = slot->latest;
 	if (!request || !is_request(request, served, recording))
 		request = *bucket_of(log, served->worker, served->start_us, recording->host_id);
 	while (request && !is_request(request, served, recording))
@@ -286,7 +302,21 @@ static bool note_record(struct request_log *log, const struct sample *sample,
 	       record->kind == RECORD_EXCEPTION;
 }
 
-bool request_log_add(struct request_log *log, const struct sample *sample, struct error *err)
+// Outside recorded requests, a sample's annotations have a say in its call.
+static struct sample_sites sites_of(struct request_log *log, const struct sample *sample,
+                                    struct sample_memo *memo)
+{
+	if (!memo || !sample->is_served)
+		return sites_of_sample(&log->sites, sample);
+	if (!memo->notes[0]) {
+		const struct sample_sites sites = sites_of_sample(&log->sites, sample);
+		*memo = (struct sample_memo){{sites.time, sites.call}};
+	}
+	return (struct sample_sites){memo->notes[0], memo->notes[1]};
+}
+
+bool request_log_add_with_memo(struct request_log *log, const struct sample *sample,
+                               struct sample_memo *memo, struct error *err)
 {
 	uint64_t us = 0;
 	if (!sample->record && !check_sample(log, sample, &us, err))
@@ -313,7 +343,7 @@ bool request_log_add(struct request_log *log, const struct sample *sample, struc
 	log->has_overlaps |= request->next_start_us != 0 &&
 	                     (!sample->has_time ||
 	                      (uint64_t)sample->time_us > request->next_start_us + sample->value);
-	const struct sample_sites sites = sites_of_sample(&log->sites, sample);
+	const struct sample_sites sites = sites_of(log, sample, memo);
 	open_request_add_sample(request, sample, sites, us, &log->merger);
 	if (log->options.seen)
 		log->options.seen(log->options.context, sample, sites);

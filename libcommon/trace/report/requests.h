@@ -7,6 +7,7 @@
 #include "libcommon/base/error.h"
 #include "libcommon/trace/record.h"
 #include "libcommon/trace/report/sites.h"
+#include "libcommon/trace/sample_memo.h"
 
 enum duration_source {
 	DURATION_NONE, // it is no request, or the trace does not tell requests apart
@@ -72,8 +73,15 @@ struct trace_extent {
 struct request_log *request_log_new(const struct request_log_options *options);
 
 // Takes samples, whose stacks are interned, and records. Refuses a trace of calls, one of an
-// unknown clock, and one that mixes clocks.
-bool request_log_add(struct request_log *log, const struct sample *sample, struct error *err);
+// unknown clock, and one that mixes clocks. `memo` saves time, and may be NULL.
+bool request_log_add_with_memo(struct request_log *log, const struct sample *sample,
+                               struct sample_memo *memo, struct error *err);
+
+static inline bool request_log_add(struct request_log *log, const struct sample *sample,
+                                   struct error *err)
+{
+	return request_log_add_with_memo(log, sample, NULL, err);
+}
 
 // Says that another file starts. If its times do not go on from the last, requests were cut there.
 void request_log_next_input(struct request_log *log);

@@ -11,9 +11,14 @@ struct site_slot {
 	uint32_t at;
 };
 
+static size_t first_slot(const struct site_index *index, uint32_t id)
+{
+	return (id * UINT64_C(0x9e3779b97f4a7c15)) >> 32 & (index->capacity - 1);
+}
+
 static struct site_slot *find_slot(const struct site_index *index, uint32_t id)
 {
-	for (size_t i = (id * UINT64_C(0x9e3779b97f4a7c15)) >> 32;; i++) {
+	for (size_t i = first_slot(index, id);; i++) {
 		struct site_slot *slot = &index->slots[i & (index->capacity - 1)];
 		if (slot->id_plus_one == 0 || slot->id_plus_one == id + 1)
 			return slot;
@@ -228,10 +233,35 @@ static void count_request(struct route_totals *route, const struct finished_requ
 		route->peak_bytes = MAX(route->peak_bytes, end->numbers[RECORD_PEAK_BYTES]);
 }
 
+// The sites of all routes are too many for the CPU's cache. So their slots are fetched side by
+// side, and then their totals, rather than each in turn.
+static void prefetch_totals(const struct route_totals *route,
+                            const struct finished_request *request)
+{
+	const struct site_index *times = &route->time_index;
+	const struct site_index *calls = &route->call_index;
+	const size_t time_count = times->capacity ? request->time_count : 0;
+	const size_t call_count = calls->capacity ? request->call_count : 0;
+	for (size_t i = 0; i < time_count; i++)
+		__builtin_prefetch(&times->slots[first_slot(times, request->times[i].site->id)]);
+	for (size_t i = 0; i < call_count; i++)
+		__builtin_prefetch(&calls->slots[first_slot(calls, request->calls[i].site->id)]);
+	for (size_t i = 0; i < time_count; i++)
+		__builtin_prefetch(
+			&route->times.items[find_slot(times, request->times[i].site->id)->at]);
+	for (size_t i = 0; i < call_count; i++) {
+		const struct call_totals *totals =
+			&route->calls.items[find_slot(calls, request->calls[i].site->id)->at];
+		__builtin_prefetch(&totals->site);
+		__builtin_prefetch(&totals->longest_us);
+	}
+}
+
 void route_totals_add(struct route_totals *route, const struct finished_request *request,
                       struct sites *blurring)
 {
 	const bool is_timed = request->is_exact && request->source == DURATION_RECORDED;
+	prefetch_totals(route, request);
 	route->total_us += is_timed ? request->duration_us : request->sampled_us;
 	route->sampled_us += request->sampled_us;
 	route->exact_count += request->is_exact;

@@ -157,7 +157,8 @@ static struct examined_stack examine(struct sites *sites, const struct stack *st
 			is_application && !starts_framework(frame->function, frame->file), 0};
 	sites->scratch.len = 0;
 	package_add_name(&owner, &sites->scratch);
-	const struct stack_activity activity = activity_of(stack, innermost.is_application);
+	const struct stack_activity activity =
+		activity_of(stack, innermost.is_application, &sites->frame_activities);
 	return (struct examined_stack){
 		.site = {.place = intern_place(sites, place),
 	                 .package = intern_name(sites, buffer_str(&sites->scratch)),
@@ -173,6 +174,7 @@ static struct examined_stack *examined(struct sites *sites, const struct sample 
 		sites->generation = sample->generation;
 		sites->stacks.count = 0;
 		id_cache_clear(&sites->stack_ids);
+		id_cache_clear(&sites->frame_activities);
 	}
 	uint32_t at = id_cache_get(&sites->stack_ids, sample->stack->id);
 	if (at == ID_CACHE_MISS) {
@@ -260,6 +262,7 @@ void sites_free(struct sites *sites)
 	table_free(&sites->names);
 	arena_free(&sites->arena);
 	id_cache_free(&sites->stack_ids);
+	id_cache_free(&sites->frame_activities);
 	free(sites->stacks.items);
 	buffer_free(&sites->scratch);
 	*sites = (struct sites){0};

@@ -56,6 +56,7 @@ struct sites {
 
 	uint64_t generation;
 	struct id_cache stack_ids;
+	struct id_cache frame_activities;
 	struct {
 		struct examined_stack *items;
 		size_t count;

@@ -29,11 +29,12 @@ struct time_report *time_report_new(struct report_choice choice)
 	return report;
 }
 
-bool time_report_add(struct time_report *report, const struct sample *sample, struct error *err)
+bool time_report_add(struct time_report *report, const struct sample *sample,
+                     struct sample_memo *memo, struct error *err)
 {
 	if (sample->record && sample->record->kind >= RECORD_EXIT)
 		conditions_add(&report->conditions, sample);
-	return request_log_add(report->log, sample, err);
+	return request_log_add_with_memo(report->log, sample, memo, err);
 }
 
 enum likeness {

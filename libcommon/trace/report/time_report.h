@@ -35,7 +35,8 @@ struct time_report {
 struct time_report *time_report_new(struct report_choice choice);
 
 // For samples and records alike; see request_log_add().
-bool time_report_add(struct time_report *report, const struct sample *sample, struct error *err);
+bool time_report_add(struct time_report *report, const struct sample *sample,
+                     struct sample_memo *memo, struct error *err);
 
 // Fails if the trace lacks what was chosen.
 bool time_report_finish(struct time_report *report, struct error *err);

@@ -1,0 +1,8 @@
+// Room in which the caller of a reader can keep what it has worked out from a sample's stack,
+// state, and call's kind and target. Later samples that have the same may come with the same memo.
+// It starts as all zeros.
+#pragma once
+
+struct sample_memo {
+	const void *notes[2];
+};
