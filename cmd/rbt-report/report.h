@@ -23,5 +23,5 @@ void report_add_json(struct buffer *out, const struct time_report *report,
 // How much of a call's target a table shows.
 static inline size_t target_limit(struct report_style style)
 {
-	return style.is_full ? SIZE_MAX : 160;
+	return style.is_full ? SIZE_MAX : 120;
 }

@@ -141,7 +141,18 @@ static void add_finding(struct json_writer *json, const struct time_finding *fin
 	jsonw_open_object(json, NULL);
 	jsonw_string(json, "kind", str_from(finding->kind));
 	jsonw_string(json, "severity", str_from(urgency_name(finding->severity)));
-	jsonw_string(json, "summary", buffer_str(&finding->summary));
+	AUTO(buffer_free) struct buffer summary = {0};
+	buffer_add_str(&summary, buffer_str(&finding->summary));
+	if (finding->call) {
+		buffer_add_str(&summary, STR(" Call: "));
+		call_site_add_text(finding->call, target_limit((struct report_style){0}), &summary);
+		buffer_add_char(&summary, '.');
+	}
+	if (finding->place) {
+		buffer_add_str(&summary, STR(" At "));
+		place_add_text(finding->place, STR(""), &summary);
+	}
+	jsonw_string(json, "summary", buffer_str(&summary));
 	jsonw_open_object(json, "facts");
 	for (const struct time_fact *fact = finding->facts;
 	     fact < finding->facts + finding->fact_count; fact++)

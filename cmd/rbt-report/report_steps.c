@@ -18,7 +18,7 @@ static const char *state_of(const struct request_step *step)
 	return sample_state_name(most).data;
 }
 
-static void add_step(struct text_page *page, const struct request_step *step,
+static void add_step(struct text_page *page, const struct request_step *step, struct str folder,
                      struct report_style style)
 {
 	AUTO(buffer_free) struct buffer text = {0};
@@ -33,7 +33,7 @@ static void add_step(struct text_page *page, const struct request_step *step,
 	         CELLS(ms_text(step->start_us).text, ms_text(step->us).text, state_of(step)),
 	         widths, buffer_str(&text));
 	text.len = 0;
-	place_add_text(step->place, &text);
+	place_add_text(step->place, folder, &text);
 	if (step->call_us > 0 && step->call_us < step->us - step->us / 10)
 		buffer_printf(&text, " (%s ms in the call%s)", ms_text(step->call_us).text,
 		              step->call_count == 1 ? "" : "s");
@@ -72,7 +72,7 @@ void report_add_steps(struct text_page *page, const struct time_report *report,
 			us += steps->items[i].us;
 		if (i - first <= 1) {
 			i = first + 1;
-			add_step(page, &steps->items[first], style);
+			add_step(page, &steps->items[first], report->folder, style);
 			continue;
 		}
 		text.len = 0;

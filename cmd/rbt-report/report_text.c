@@ -11,9 +11,11 @@
 
 enum {
 	MARGIN = 8,
-	FINDINGS_IN_FULL = 3,
-	FINDINGS_SHOWN = 6,
 };
+
+// A finding is on the first screen if fewer than so many come before it.
+static const size_t findings_shown[] = {
+	[URGENCY_HIGH] = 5, [URGENCY_MEDIUM] = 3, [URGENCY_LOW] = 1};
 
 static struct number_text marked(const char *before, struct number_text number, const char *after)
 {
@@ -97,8 +99,12 @@ static void add_notes(struct text_page *page, const struct time_report *report)
 		              ms_text(report->end.numbers[RECORD_CPU_US]).text);
 	if (report->all.peak_bytes && (report->choice.request || report->choice.route))
 		buffer_printf(&text, "Peak memory %s. ", size_text(report->all.peak_bytes).text);
+	if (report->folder.len > 0) {
+		buffer_add_str(&text, STR("Paths start from "));
+		buffer_add_str(&text, report->folder);
+	}
 	if (text.len > 0)
-		page_printf(page, STYLE_PLAIN, "%s", buffer_cstring(&text));
+		page_paragraph(page, "", STYLE_PLAIN, 0, buffer_str(&text));
 }
 
 static const size_t share_widths[] = {10, 7};
@@ -144,7 +150,9 @@ static void add_split_label(const struct time_split *split, struct split_row row
 	} else if (row.state == STATE_WAITING) {
 		buffer_printf(out, "waiting for %s", objects[row.kind]);
 	} else if (row.state == STATE_UNKNOWN) {
-		buffer_add_str(out, row.kind == CALL_NONE ? STR("in PHP code") : STR("in calls: "));
+		buffer_add_str(out, row.kind == CALL_NONE
+		                            ? STR("in PHP code, or in waits that have no name")
+		                            : STR("in calls: "));
 		buffer_add_str(out, call_kind_name(row.kind));
 	} else {
 		buffer_add_str(out, STR("running on a CPU"));
@@ -184,9 +192,43 @@ static void add_split(struct text_page *page, const struct time_report *report, 
 	}
 }
 
-static void add_findings(struct text_page *page, const struct time_report *report, bool is_full)
+static void add_place(const struct time_report *report, const struct place *place,
+                      struct buffer *out)
+{
+	place_add_text(place, report->folder, out);
+	if (place->function.len > 0) {
+		buffer_add_str(out, STR("  "));
+		buffer_add_str(out, function_short_name(place->function));
+	}
+}
+
+static void add_finding(struct text_page *page, const struct time_report *report,
+                        const struct time_finding *finding, struct report_style style)
 {
 	static const enum text_style styles[] = {STYLE_RED, STYLE_YELLOW, STYLE_PLAIN};
+	AUTO(buffer_free) struct buffer text = {0};
+	page_paragraph(page, urgency_name(finding->severity), styles[finding->severity], MARGIN,
+	               buffer_str(&finding->summary));
+	if (finding->call) {
+		call_site_add_text(finding->call, target_limit(style), &text);
+		page_paragraph(page, "  call", STYLE_FAINT, MARGIN, buffer_str(&text));
+	}
+	if (finding->place) {
+		text.len = 0;
+		add_place(report, finding->place, &text);
+		page_paragraph(page, "  at", STYLE_FAINT, MARGIN, buffer_str(&text));
+	}
+	if (style.is_full)
+		page_paragraph(page, "  why", STYLE_FAINT, MARGIN,
+		               buffer_str(&finding->hypothesis));
+	for (size_t k = 0; k < finding->check_count && (style.is_full || k == 0); k++)
+		page_paragraph(page, k ? "" : "  next", STYLE_FAINT, MARGIN,
+		               buffer_str(&finding->next_checks[k]));
+}
+
+static void add_findings(struct text_page *page, const struct time_report *report,
+                         struct report_style style)
+{
 	AUTO(time_findings_free) struct time_findings findings = time_findings_find(report);
 	page_heading(page, STR("Findings"));
 	if (findings.count == 0)
@@ -196,25 +238,16 @@ static void add_findings(struct text_page *page, const struct time_report *repor
 					!report->choice.request
 				? ", but there are few samples; record for longer, or more often with -H"
 				: "");
-	bool has_more = false;
-	for (size_t i = 0; i < findings.count; i++) {
-		const struct time_finding *finding = findings.items[i];
-		const bool in_full = is_full || i == 0 ||
-		                     (i < FINDINGS_IN_FULL && finding->severity < URGENCY_LOW);
-		has_more |= !in_full;
-		if (!is_full && i >= FINDINGS_SHOWN)
+	size_t shown = 0;
+	for (; shown < findings.count; shown++) {
+		const enum urgency severity = findings.items[shown]->severity;
+		if (!style.is_full && shown >= findings_shown[severity])
 			break;
-		page_paragraph(page, urgency_name(finding->severity), styles[finding->severity],
-		               MARGIN, buffer_str(&finding->summary));
-		if (in_full)
-			page_paragraph(page, "  why", STYLE_FAINT, MARGIN,
-			               buffer_str(&finding->hypothesis));
-		for (size_t k = 0; in_full && k < finding->check_count; k++)
-			page_paragraph(page, k ? "" : "  next", STYLE_FAINT, MARGIN,
-			               buffer_str(&finding->next_checks[k]));
+		add_finding(page, report, findings.items[shown], style);
 	}
-	if (has_more)
-		page_printf(page, STYLE_FAINT, "--full explains all %zu.", findings.count);
+	if (shown < findings.count)
+		page_printf(page, STYLE_FAINT, "--full has %zu more, and the likely cause of each.",
+		            findings.count - shown);
 }
 
 static struct number_text percentile_text(const struct time_report *report,
@@ -276,15 +309,6 @@ static void add_routes(struct text_page *page, const struct time_report *report,
 		         widths, STR("outside requests"));
 }
 
-static void add_place(const struct place *place, struct buffer *out)
-{
-	place_add_text(place, out);
-	if (place->function.len > 0) {
-		buffer_add_str(out, STR("  "));
-		buffer_add_str(out, function_short_name(place->function));
-	}
-}
-
 static void add_calls(struct text_page *page, const struct time_report *report,
                       struct report_style style)
 {
@@ -309,7 +333,7 @@ static void add_calls(struct text_page *page, const struct time_report *report,
 		                             : "-"),
 		         widths, buffer_str(&text));
 		text.len = 0;
-		add_place(calls->site->place, &text);
+		add_place(report, calls->site->place, &text);
 		page_row(page, STYLE_FAINT, CELLS("", "", ""), widths, buffer_str(&text));
 	}
 	add_more(page, ranking.count, style.top, widths);
@@ -326,7 +350,7 @@ static void add_exceptions(struct text_page *page, const struct time_report *rep
 		text.len = 0;
 		buffer_add_str(&text, ranking.items[i]->site->target);
 		buffer_add_str(&text, STR("  "));
-		place_add_text(ranking.items[i]->site->place, &text);
+		place_add_text(ranking.items[i]->site->place, report->folder, &text);
 		page_row(page, STYLE_PLAIN, CELLS(count_text(ranking.items[i]->count).text),
 		         share_widths, buffer_str(&text));
 	}
@@ -387,7 +411,7 @@ static void add_ranking(struct text_page *page, const struct time_report *report
 	for (size_t i = 0; i < MIN(ranking.count, top); i++) {
 		text.len = 0;
 		if (of_lines)
-			add_place(ranking.items[i].place, &text);
+			add_place(report, ranking.items[i].place, &text);
 		else
 			buffer_add_str(&text, *ranking.items[i].package);
 		add_share(page, ranking.items[i].us, report->all.sampled_us, buffer_str(&text));
@@ -413,15 +437,16 @@ void report_add_text(struct text_page *page, const struct time_report *report,
 	if (report->extent.samples == 0 && report->all.count == 0 && report->all.calls.count == 0) {
 		page_heading(page, STR("The trace has no samples"));
 		add_notes(page, report);
-		page_printf(page, STYLE_PLAIN,
-		            "PHP was idle, or ran for less than one period. Record while "
-		            "it is at work, or more often with php-stackwalk -H.");
+		page_printf(
+			page, STYLE_PLAIN,
+			"Unless php-stackwalk printed an error, PHP was idle, or ran for less than one period. Record while "
+			"it is at work, or more often with php-stackwalk -H.");
 		return;
 	}
 	add_title(page, report);
 	add_notes(page, report);
 	add_split(page, report, style.is_full);
-	add_findings(page, report, style.is_full);
+	add_findings(page, report, style);
 	if (report->choice.request) {
 		report_add_steps(page, report, style);
 	} else {

@@ -162,12 +162,20 @@ struct str package_home(const struct stack *stack)
 	return STR("");
 }
 
+static bool includes(const struct stack *stack, uint32_t depth, struct str file,
+                     struct str included)
+{
+	return str_ends_with(stack->frames[depth]->file, file) &&
+	       str_ends_with(stack->frames[depth - 1]->file, included);
+}
+
 struct package package_of_frame(const struct stack *stack, uint32_t depth, struct str home)
 {
 	const struct frame *frame = stack->frames[depth];
-	// Nothing in the path of WordPress's index.php says whose it is.
-	if (depth > 0 && str_ends_with(frame->file, STR("/index.php")) &&
-	    str_ends_with(stack->frames[depth - 1]->file, STR("/wp-blog-header.php")))
+	// Nothing in the path of WordPress's index.php says whose it is. And all of WordPress's
+	// start is called from the last line of wp-config.php.
+	if (depth > 0 && (includes(stack, depth, STR("/index.php"), STR("/wp-blog-header.php")) ||
+	                  includes(stack, depth, STR("/wp-config.php"), STR("/wp-settings.php"))))
 		return WORDPRESS;
 	return package_of_file(has_php_file(frame) ? frame->file : STR(""), home);
 }

@@ -75,6 +75,14 @@ class Routes(request_traces.TestCase):
                             trace_ts=request_traces.stamp(EPOCH + n * 100 * MS + 1)) for n, start in enumerate(starts))
         self.assertEqual(self.routes(data)["GET /0"]["count"], 1)
 
+    def test_requests_in_coroutines_are_only_bounded(self):
+        recording = recorded("GET /", framework(50), 5)
+        recording.note("setup", EPOCH + 100 * MS, 1, coroutines=1)
+        report = self.report(recording)
+        (row,) = report["routes"]
+        self.assertEqual((row["count"], row["count_is_lower_bound"], row["p95_us"]), (5, True, None))
+        self.assertEqual({slow["duration_is"] for slow in report["slowest"]}, {"lower_bound"})
+
     def test_hosts_with_the_same_ids_are_told_apart(self):
         data = recorded("GET /", framework(50), 10).text()
         files = [self.file(host, data.replace("# state", f"# host = {host}\n# state")) for host in ("web1", "web2")]
@@ -135,6 +143,16 @@ class Calls(request_traces.TestCase):
                                           "waiting_us": 2 * PERIOD, "waiting_by_kind": {"sql": 2 * PERIOD}})
         self.assertEqual([(row["package"], row["total_us"] // PERIOD) for row in report["packages"]],
                          [("acme/kernel", 5), ("plugin shop", 3), ("acme/orm", 2)])
+
+    def test_a_call_is_not_charged_for_the_queue_for_a_cpu(self):
+        steps = query(2 * PERIOD / MS, 31) + [Step(8 * PERIOD, [own(32)], "queued", "socket (client)")]
+        self.assertEqual([(call["line"], call["total_us"]) for call in self.report(recorded("GET /", steps))["calls"]
+                          if call["total_us"]], [(31, 2 * PERIOD)])
+
+    def test_paths_are_shown_from_the_applications_folder(self):
+        files = ["/var/www/shop/app/A.php"] * 2 + ["/var/www/shop/lib/B.php", "/tmp/views/c.php"]
+        self.assertRegex(self.screen("".join(text(f"f {file}:1") for file in files)),
+                         "Paths start from /var/www/shop/ .* app/A.php:1 .* /tmp/views/c.php:1 .* lib/B.php:1")
 
     def test_endless_targets_are_added_up_and_nothing_is_lost(self):
         data = "".join(text(own(1), call=f"file /tmp/a{n}", state="waiting") for n in range(2500))

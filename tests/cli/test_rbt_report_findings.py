@@ -42,12 +42,28 @@ class Findings(request_traces.TestCase):
         self.assertEqual(finding["facts"]["other_routes"], 2)
         self.assertAlmostEqual(finding["impact_us"], 3000 * MS, delta=100 * MS)
 
+    def test_a_cause_is_found_among_other_kinds_of_request_and_behind_a_queue_for_the_cpu(self):
+        for kind, steps in [("n_plus_one", query(0.5, 9, times=100)), ("slow_query", query(60, 9)),
+                            ("hot_line", compute(60, 9))]:
+            mixed = recorded("GET /", framework(40), 80)
+            for _ in range(10):
+                mixed.serve("GET /", framework(40) + steps)
+            queued = recorded("GET /", framework(40) + steps + [Step(900 * MS, [], "queued")], 2)
+            for recording in mixed, queued:
+                self.assertIn((kind, 9), [(found, line) for found, severity, line in self.findings(recording)
+                                          if severity != "low"])
+
+    def test_the_options_that_wordpress_asks_for_are_never_a_high_finding(self):
+        steps = query(1, 9, "SELECT option_value FROM wp_options WHERE option_name = ? LIMIT ?", times=60)
+        self.assertEqual(self.findings(recorded("GET /", steps, 10)), [("n_plus_one", "medium", 9)])
+
     def test_without_call_numbers_a_query_is_called_neither_slow_nor_repeated(self):
         data = recorded("GET /", query(100, 9), 10).text().replace("# call_number = 1\n", "")
         self.assertEqual(self.findings(data), [("costly_query", "high", 9)])
 
     def test_outliers_say_what_sets_them_apart(self):
-        for kind, line, steps in [("outliers", 9, builtin("usort", 200, 9)), ("slow_query", 9, query(200, 9)),
+        for kind, line, steps in [("hot_line", 9, builtin("usort", 200, 9)), ("slow_query", 9, query(200, 9)),
+                                  ("outliers", 9, [Step(200 * MS, ["map /app/vendor/acme/orm/Map.php:3", own(9)])]),
                                   ("opcache_cold", None, builtin("<compile>", 200, 9))]:
             recording = recorded("GET /", framework(40), 300, ends=True)
             slow = [recording.serve("GET /", framework(40) + steps) for _ in range(3)]

@@ -60,6 +60,8 @@ static void a_stack_has_the_applications_frame(void)
 	CHECK(DEPTH("/a/vendor/b/c/D.php", "/a/tests/T.php", "/a/vendor/phpunit/phpunit/run") == 1);
 	CHECK(DEPTH("/a/vendor/b/c/D.php", "/a/vendor/phpunit/phpunit/run") == -1);
 	CHECK(DEPTH("/w/wp-includes/a.php", "/w/wp-blog-header.php", "/w/index.php") == -1);
+	CHECK(DEPTH("/w/wp-includes/a.php", "/w/wp-settings.php", "/w/wp-config.php") == -1);
+	CHECK(DEPTH("/w/wp-includes/a.php", "/w/wp-config.php") == 1);
 }
 
 int main(void)

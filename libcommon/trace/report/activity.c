@@ -54,6 +54,8 @@ static bool is_autoloader(const struct frame *frame)
 	return str_starts_with(frame->function, STR("Composer\\Autoload\\")) ||
 	       scan_contains(frame->function, STR("ClassLoader::")) ||
 	       str_ends_with(frame->function, STR("::autoload")) ||
+	       str_ends_with(frame->function, STR("::loadClass")) ||
+	       str_ends_with(frame->function, STR("autoloader")) ||
 	       str_equal(frame->function, STR("spl_autoload_call")) ||
 	       str_ends_with(frame->file, STR("/autoload.php"));
 }

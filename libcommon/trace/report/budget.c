@@ -113,9 +113,11 @@ static struct estimate duration(const struct budget *budget, const struct time_r
 		return unknown("the trace does not tell its requests apart; record with "
 		               "php-stackwalk, without --bare or --phpspy");
 	if (route->count == route->cut_count)
-		return at_least(budget->measure == BUDGET_MAX || route->count == 1 ? route->max_us
-		                                                                   : 0,
-		                "the recording has none of its requests whole; record for longer");
+		return at_least(
+			budget->measure == BUDGET_MAX || route->count == 1 ? route->max_us : 0,
+			route->short_count
+				? "a coroutine is seen only while it runs"
+				: "the recording has none of its requests whole; record for longer");
 	const uint64_t value = budget->measure == BUDGET_MAX
 	                               ? route->max_us
 	                               : histogram_percentile(&route->durations, budget->percent);

@@ -40,6 +40,12 @@ static bool is_library_work(const struct time_site *site)
 	       site->activity == ACTIVITY_OTHER && site->place->is_application;
 }
 
+static bool asks_for_option(const struct call_site *site)
+{
+	return site->kind == CALL_SQL &&
+	       scan_contains(site->target, STR("options WHERE option_name = ?"));
+}
+
 static bool is_repeated(const struct suspect *suspect, uint64_t period_us)
 {
 	const struct call_totals *calls = suspect->calls;
@@ -56,16 +62,29 @@ static bool is_repeated(const struct suspect *suspect, uint64_t period_us)
 	return calls->seen >= 2 * calls->requests || suspect->each_us < MAX(2 * period_us, 20 * MS);
 }
 
+// One route may serve many kinds of page, of which only some make the call.
+static bool is_large(const struct suspect *suspect, uint64_t us, unsigned percent)
+{
+	const uint64_t total = suspect->route->unqueued_us;
+	return is_share(us, total, percent) ||
+	       (suspect->calls->requests >= LEAST_REQUESTS && suspect->request_us >= 20 * MS &&
+	        is_share(us, total, 2) && is_share(us, suspect->calls->requests_us, percent));
+}
+
 static enum urgency judge_repeated(const struct suspect *suspect)
 {
-	const uint64_t total = suspect->route->total_us;
 	const uint64_t each_request =
 		MAX(rule_per_request(suspect->route, suspect->line_us), suspect->request_us);
-	if (is_share(suspect->line_us, total, 20) &&
+	// A framework has loops of its own, and a line that hands over to it does much else.
+	const struct call_site *site = suspect->calls->site;
+	const bool is_own = site->place->is_application && !asks_for_option(site) &&
+	                    is_share(suspect->us, suspect->line_us, 15);
+	if (is_own && is_large(suspect, suspect->line_us, 20) &&
 	    each_request >= (suspect->calls->most >= 20 ? 5 * MS : 20 * MS))
 		return URGENCY_HIGH;
-	return is_share(suspect->line_us, total, 10) || suspect->calls->most >= 50 ? URGENCY_MEDIUM
-	                                                                           : URGENCY_LOW;
+	return is_large(suspect, suspect->line_us, 10) || suspect->calls->most >= 50
+	               ? URGENCY_MEDIUM
+	               : URGENCY_LOW;
 }
 
 static void judge(const struct rule_input *input, struct suspect *suspect)
@@ -73,16 +92,15 @@ static void judge(const struct rule_input *input, struct suspect *suspect)
 	const struct call_totals *calls = suspect->calls;
 	const struct call_site *site = calls->site;
 	const uint64_t period = input->report->extent.period_us;
-	const uint64_t total = suspect->route->total_us;
-	const bool is_large = is_share(suspect->us, total, 20);
+	const bool is_much = is_large(suspect, suspect->us, 20);
 	const bool has_evidence = suspect->is_counted || is_well_sampled(input, suspect->us);
 	const uint64_t request_us = suspect->request_us;
 	if (site->kind == CALL_LOCK &&
 	    (site->opens_session || scan_contains(site->target, STR("sess")))) {
 		if (has_evidence &&
-		    (request_us >= MAX(2 * period, 10 * MS) || (!request_us && is_large)))
+		    (request_us >= MAX(2 * period, 10 * MS) || (!request_us && is_much)))
 			suspect->fault = FAULT_SESSION;
-		suspect->severity = (is_large && request_us >= 50 * MS) || request_us >= 500 * MS
+		suspect->severity = (is_much && request_us >= 50 * MS) || request_us >= 500 * MS
 		                            ? URGENCY_HIGH
 		                            : URGENCY_MEDIUM;
 	} else if (is_repeated(suspect, period)) {
@@ -90,13 +108,13 @@ static void judge(const struct rule_input *input, struct suspect *suspect)
 		suspect->severity = judge_repeated(suspect);
 	} else if (has_evidence &&
 	           suspect->each_us >= MAX(suspect->is_counted ? 0 : 2 * period, 20 * MS) &&
-	           (is_large || suspect->each_us >= 100 * MS)) {
+	           (is_much || suspect->each_us >= 100 * MS)) {
 		suspect->fault = FAULT_SLOW;
 		suspect->severity =
-			(is_large && suspect->each_us >= 50 * MS) || suspect->each_us >= 1000 * MS
+			(is_much && suspect->each_us >= 50 * MS) || suspect->each_us >= 1000 * MS
 				? URGENCY_HIGH
 				: URGENCY_MEDIUM;
-	} else if (!suspect->is_counted && has_evidence && is_large &&
+	} else if (!suspect->is_counted && has_evidence && is_much &&
 	           (!request_us || rule_per_request(suspect->route, suspect->us) >= 5 * MS)) {
 		suspect->fault = FAULT_COSTLY;
 		suspect->severity = request_us >= 50 * MS ? URGENCY_HIGH : URGENCY_MEDIUM;
@@ -199,36 +217,37 @@ static const struct {
                          "Look at that service. Give the socket a timeout.", NULL},
 };
 
-static void add_call_and_place(const struct call_site *site, struct buffer *out)
-{
-	buffer_add_str(out, STR(" at "));
-	place_add_text(site->place, out);
-	buffer_add_str(out, STR(": "));
-	call_site_add_text(site, TARGET_SHOWN, out);
-	buffer_add_str(out, STR(". "));
-}
-
 static void describe_repeated(const struct suspect *suspect, struct time_finding *finding)
 {
 	const struct call_totals *calls = suspect->calls;
 	const struct route_totals *route = suspect->route;
 	const bool is_query = calls->site->kind == CALL_SQL;
 	struct buffer *text = &finding->summary;
-	buffer_printf(text, " repeats a %s, %s %s times%s,", is_query ? "query" : "call",
+	buffer_printf(text, " repeats a %s %s %s times%s. ", is_query ? "query" : "call",
 	              !suspect->is_counted                            ? "at least"
 	              : calls->count == calls->most * calls->requests ? "exactly"
 	                                                              : "up to",
 	              count_text(calls->most).text, route->count > 0 ? " in one request" : "");
-	add_call_and_place(calls->site, text);
 	buffer_add_str(text, STR("That line takes "));
 	rule_add_cost(route, suspect->line_us,
 	              MAX(rule_per_request(route, suspect->line_us),
-	                  suspect->is_counted ? suspect->request_us : 0),
+	                  suspect->is_counted || suspect->request_us >= 20 * MS
+	                          ? suspect->request_us
+	                          : 0),
 	              text);
 	buffer_add_char(text, '.');
+	if (suspect->is_counted || suspect->request_us >= 20 * MS)
+		rule_add_rarity(route, calls->requests, text);
 	rule_number(finding, suspect->is_counted ? "most_calls" : "most_calls_at_least",
 	            calls->most);
-	if (is_select(calls->site)) {
+	if (asks_for_option(calls->site)) {
+		buffer_add_str(
+			&finding->hypothesis,
+			STR("WordPress asks for each option that is missing, or is not autoloaded."));
+		rule_check(
+			finding,
+			"Use a persistent object cache, or save those options with autoload on.");
+	} else if (is_select(calls->site)) {
 		buffer_add_str(&finding->hypothesis,
 		               STR("It looks like N+1: a loop that runs one query for each item."));
 		struct buffer *check = rule_check(
@@ -253,24 +272,23 @@ static void describe_wait(const struct suspect *suspect, struct time_finding *fi
 	const enum call_kind kind = calls->site->kind;
 	struct buffer *text = &finding->summary;
 	if (suspect->fault == FAULT_SLOW)
-		buffer_printf(text, " makes a %s that takes about %s ms,",
+		buffer_printf(text, " makes a %s that takes about %s ms",
 		              kind == CALL_SQL ? "query" : "call", ms_text(suspect->each_us).text);
 	else
 		buffer_printf(text, suspect->fault == FAULT_SESSION
 		                            ? " waits for its session"
-		                            : " spends much of its time in calls");
-	add_call_and_place(calls->site, text);
-	buffer_add_str(text, STR("That is "));
-	const bool is_rare =
-		10 * calls->requests < 9 * route->count && suspect->fault != FAULT_COSTLY;
+		                            : " spends much of its time in one kind of call");
+	buffer_add_str(text, STR(". That is "));
+	const bool is_said =
+		suspect->fault == FAULT_SLOW && is_share(suspect->each_us, suspect->request_us, 90);
 	rule_add_cost(route, suspect->us,
-	              suspect->fault == FAULT_COSTLY ? rule_per_request(route, suspect->us)
-	                                             : suspect->request_us,
+	              is_said                          ? 0
+	              : suspect->fault == FAULT_COSTLY ? rule_per_request(route, suspect->us)
+	                                               : suspect->request_us,
 	              text);
-	if (is_rare)
-		buffer_printf(text, "; it was seen in %s of %s requests",
-		              count_text(calls->requests).text, count_text(route->count).text);
 	buffer_add_char(text, '.');
+	if (suspect->fault != FAULT_COSTLY)
+		rule_add_rarity(route, calls->requests, text);
 	if (suspect->fault != FAULT_COSTLY && suspect->each_us > 0) {
 		rule_number(finding, "typical_us", suspect->each_us);
 		rule_number(finding, "longest_us", calls->longest_us);
@@ -291,12 +309,11 @@ static void describe_wait(const struct suspect *suspect, struct time_finding *fi
 	} else {
 		buffer_add_str(&finding->hypothesis,
 		               STR("This trace cannot tell one slow call from many quick ones."));
+		rule_check(finding, advice[kind].cure_slow);
 		if (calls->recorded_us == 0)
 			rule_check(
 				finding,
 				"Record with php-stackwalk --exact, which counts and times each call.");
-		buffer_add_str(rule_check(finding, "If it is one: "),
-		               str_from(advice[kind].cure_slow));
 	}
 }
 

@@ -64,7 +64,7 @@ static uint64_t sum_of(const struct route_totals *route,
 static enum urgency judge_cost(const struct route_totals *route, uint64_t us)
 {
 	const uint64_t each = rule_per_request(route, us);
-	if (route->count > 0 && each >= 30 * MS && is_share(us, route->total_us, 30))
+	if (route->count > 0 && each >= 30 * MS && is_share(us, route->unqueued_us, 30))
 		return URGENCY_HIGH;
 	return each >= 5 * MS || route->count == 0 ? URGENCY_MEDIUM : URGENCY_LOW;
 }
@@ -76,7 +76,7 @@ static void find_activity(struct rule_input *input, const struct activity_rule *
 	const struct route_totals *route;
 	for (size_t i = 0; (route = time_report_subject(input->report, i)); i++) {
 		const uint64_t us = sum_of(route, rule->counts);
-		if (!is_well_sampled(input, us) || !is_share(us, route->total_us, 15))
+		if (!is_well_sampled(input, us) || !is_share(us, route->unqueued_us, 15))
 			continue;
 		const enum urgency severity = judge_cost(route, us);
 		worst.impact_us += us;
@@ -100,11 +100,10 @@ static void find_activity(struct rule_input *input, const struct activity_rule *
 	rule_add_cost(worst.route, worst_us, rule_per_request(worst.route, worst_us),
 	              &finding->summary);
 	buffer_printf(&finding->summary, ", %s", rule->what);
-	if (worst.place) {
-		buffer_printf(&finding->summary, "; %s of that is at ",
+	if (worst.place)
+		buffer_printf(&finding->summary, "; %s of that is at one line",
 		              share_text(top.us, worst_us).text);
-		place_add_text(worst.place, &finding->summary);
-	}
+
 	buffer_add_char(&finding->summary, '.');
 	buffer_add_str(&finding->hypothesis, str_from(rule->hypothesis));
 	for (size_t i = 0; i < ARRAY_LENGTH(rule->checks) && rule->checks[i]; i++)
@@ -139,8 +138,9 @@ struct hot_function {
 	const struct place *place;
 	uint64_t us;
 	uint64_t line_us;
-	uint64_t own_us;               // not in libraries
-	struct site_time largest_site; // of that line
+	uint64_t own_us;                 // not in libraries
+	struct time_totals largest_site; // of that line
+	bool is_long;                    // in each of several requests that ran it
 	enum urgency severity;
 };
 
@@ -155,7 +155,7 @@ static struct hot_function measure(const struct rule_input *input, const struct 
 {
 	struct hot_function hot = {route, line.place, .line_us = line.us};
 	for (size_t i = 0; i < route->times.count; i++) {
-		const struct site_time time = route->times.items[i];
+		const struct time_totals time = route->times.items[i];
 		const struct place *place = time.site->place;
 		const bool is_own = time.site->activity == ACTIVITY_OWN_CODE;
 		if (!is_computing(time.site) ||
@@ -168,6 +168,13 @@ static struct hot_function measure(const struct rule_input *input, const struct 
 			hot.largest_site = time;
 	}
 	hot.severity = judge_cost(route, hot.us);
+	// One route may serve many kinds of page, of which only some run that line.
+	const uint64_t requests = hot.largest_site.requests;
+	hot.is_long = requests >= LEAST_REQUESTS &&
+	              hot.largest_site.us / requests >=
+	                      MAX(20 * MS, 2 * (uint64_t)input->report->extent.period_us);
+	if (hot.is_long)
+		hot.severity = MIN(hot.severity, (enum urgency)URGENCY_MEDIUM);
 	// A line that only hands over to the framework is costly in any application.
 	if (!is_share(hot.own_us, hot.us, 50))
 		hot.severity = hot.severity == URGENCY_HIGH ? URGENCY_MEDIUM : URGENCY_LOW;
@@ -181,7 +188,7 @@ static void add_hot_functions(const struct rule_input *input, const struct route
 	const size_t first = found->count;
 	for (size_t i = 0; i < MIN(lines.count, (size_t)LINES_JUDGED); i++) {
 		const struct time_row line = lines.items[i];
-		bool is_new = is_share(line.us, route->total_us, 2) &&
+		bool is_new = is_share(line.us, route->unqueued_us, 1) &&
 		              !rule_find(input, NULL, line.place);
 		for (size_t k = first; k < found->count; k++)
 			is_new &= !is_same_function(found->items[k].place, line.place);
@@ -189,7 +196,7 @@ static void add_hot_functions(const struct rule_input *input, const struct route
 			continue;
 		const struct hot_function hot = measure(input, route, line);
 		if (hot.severity != URGENCY_LOW && is_well_sampled(input, hot.us) &&
-		    is_share(hot.us, route->total_us, 20))
+		    (hot.is_long || is_share(hot.us, route->unqueued_us, 20)))
 			APPEND(found, hot);
 	}
 }
@@ -201,11 +208,13 @@ static void describe_hot(const struct hot_function *hot, struct time_finding *fi
 	const bool is_own = is_share(hot->own_us, hot->us, 50);
 	rule_add_route(hot->route, text);
 	buffer_add_str(text, STR(" spends "));
-	rule_add_cost(hot->route, hot->us, rule_per_request(hot->route, hot->us), text);
+	const uint64_t requests = hot->largest_site.requests;
+	rule_add_cost(hot->route, hot->us,
+	              hot->is_long ? hot->us / requests : rule_per_request(hot->route, hot->us),
+	              text);
 	buffer_add_str(text, STR(", in "));
 	buffer_add_str(text, function_short_name(hot->place->function));
-	buffer_printf(text, "; %s of that is at ", share_text(hot->line_us, hot->us).text);
-	place_add_text(hot->place, text);
+	buffer_printf(text, "; %s of that is at one line", share_text(hot->line_us, hot->us).text);
 	if (!is_own) {
 		buffer_add_str(text, STR(", in libraries that it calls, such as "));
 		buffer_add_str(text, *site->package);
@@ -216,6 +225,8 @@ static void describe_hot(const struct hot_function *hot, struct time_finding *fi
 		rule_text(finding, "builtin", *site->builtin);
 	}
 	buffer_add_char(text, '.');
+	if (hot->is_long)
+		rule_add_rarity(hot->route, requests, text);
 	rule_number(finding, "line_us", hot->line_us);
 	buffer_add_str(
 		&finding->hypothesis,

@@ -1,5 +1,7 @@
 // What the rules behind time_findings.h share. They run in the order of their declarations, and a
 // later one leaves alone what an earlier one has explained.
+//
+// A share is of time that was not queued, so that a lack of CPUs does not hide every other cause.
 #pragma once
 
 #include "libcommon/trace/report/rankings.h"
@@ -9,9 +11,10 @@
 #define MS UINT64_C(1000)
 
 enum {
-	TARGET_SHOWN = 120,
 	// Fewer samples than this say too little about a share.
 	LEAST_SAMPLES = 8,
+	// That have a cause, for it to be judged by them and not by their whole route.
+	LEAST_REQUESTS = 3,
 };
 
 struct rule_input {
@@ -43,8 +46,12 @@ struct buffer *rule_check(struct time_finding *finding, const char *text);
 void rule_add_route(const struct route_totals *route, struct buffer *out);
 
 // Adds "12 ms a request, 40% of the route's time", as far as the trace knows that.
+// `each_us` may be 0 to leave that out.
 void rule_add_cost(const struct route_totals *route, uint64_t us, uint64_t each_us,
                    struct buffer *out);
+
+// Adds a sentence, if those are not nearly all of the route's requests.
+void rule_add_rarity(const struct route_totals *route, uint64_t requests, struct buffer *out);
 
 // For one request on average, or 0 if the trace does not tell them apart. A script is one.
 uint64_t rule_per_request(const struct route_totals *route, uint64_t us);

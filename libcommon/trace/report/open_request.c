@@ -212,11 +212,15 @@ static void set_duration(struct finished_request *done, const struct open_reques
 		done->source = DURATION_RECORDED;
 		done->duration_us = done->end->numbers[number];
 	} else {
-		done->source = is_cut ? DURATION_CUT : DURATION_SAMPLED;
+		done->is_seen_only_running = request->is_coroutine && !is_cpu_clock;
+		done->source =
+			is_cut || done->is_seen_only_running ? DURATION_CUT : DURATION_SAMPLED;
 		done->duration_us =
-			is_cpu_clock ? request->sampled_us : sampled_duration(request, is_cut);
+			is_cpu_clock ? request->sampled_us
+				     : sampled_duration(request, done->source == DURATION_CUT);
 	}
-	if (!done->is_exact && done->duration_us < request->period_us)
+	if (!done->is_exact && !done->is_seen_only_running &&
+	    done->duration_us < request->period_us)
 		done->weight = MIN((double)request->period_us / (double)MAX(done->duration_us, 1),
 		                   (double)MAX_WEIGHT);
 }

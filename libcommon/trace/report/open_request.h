@@ -41,6 +41,7 @@ struct open_request {
 	bool has_call_records;
 	bool is_touched; // since it joined the queue
 	bool has_end;
+	bool is_coroutine;
 	uint32_t known_numbers; // of its end's record
 	uint64_t numbers[RECORD_IS_EXACT + 1];
 };

@@ -3,7 +3,7 @@
 #include "libcommon/trace/report/finding_rules.h"
 
 enum {
-	LEAST_REQUESTS = 8,
+	LEAST_FOR_MEDIAN = 8,
 	SLOWER_BY = 4,
 	LEAST_EXCESS_US = 100000,
 	MAX_OUTLIER_FINDINGS = 50,
@@ -63,7 +63,7 @@ static bool gather(const struct route_totals *route, struct outliers *outliers)
 	       slowest[outliers->examined].duration_us >= least)
 		outliers->excess_us +=
 			slowest[outliers->examined++].duration_us - outliers->usual_us;
-	if (route->count - route->cut_count < LEAST_REQUESTS || outliers->examined == 0)
+	if (route->count - route->cut_count < LEAST_FOR_MEDIAN || outliers->examined == 0)
 		return false;
 	outliers->count = outliers->examined;
 	outliers->least_us = slowest[outliers->examined - 1].duration_us;
@@ -111,9 +111,13 @@ static void add_figures(struct rule_input *input, const struct outliers *outlier
 {
 	const struct route_totals *route = outliers->route;
 	const struct slow_request *example = outliers->example ?: &route->slowest.items[0];
-	buffer_printf(&finding->summary, "%s of %s requests to ", count_text(outliers->count).text,
-	              count_text(route->count).text);
-	rule_add_route(route, &finding->summary);
+	if (finding->summary.len > 0 && finding->route == route) {
+		buffer_printf(&finding->summary, "%s", count_text(outliers->count).text);
+	} else {
+		buffer_printf(&finding->summary, "%s of %s requests to ",
+		              count_text(outliers->count).text, count_text(route->count).text);
+		rule_add_route(route, &finding->summary);
+	}
 	buffer_printf(&finding->summary, " took %s ms%s, where %s ms is usual.",
 	              ms_text(outliers->least_us).text, outliers->count > 1 ? " or more" : "",
 	              ms_text(outliers->usual_us).text);
@@ -141,14 +145,14 @@ static void add_finding(struct rule_input *input, const struct outliers *outlier
 	struct time_finding *finding = is_common ? finding_of_same_cause(input, part) : NULL;
 	if (finding) {
 		if (!has_outliers(finding)) {
-			buffer_add_str(&finding->summary, STR(" It explains outliers: "));
+			buffer_add_str(&finding->summary, STR(" It explains the outliers: "));
 			add_figures(input, outliers, finding);
 		}
 		return;
 	}
 	const bool is_cold = is_common && activity_in(part) == ACTIVITY_COMPILE;
 	const bool is_passing = is_cold || (is_common && is_queued(part));
-	const bool is_costly = is_share(outliers->excess_us, outliers->route->total_us, 20);
+	const bool is_costly = is_share(outliers->excess_us, outliers->route->unqueued_us, 20);
 	finding = rule_add(
 		input, (struct time_finding){
 			       is_cold ? "opcache_cold" : "outliers",
@@ -170,11 +174,11 @@ static void add_finding(struct rule_input *input, const struct outliers *outlier
 		              outliers->sharing, outliers->examined);
 	else
 		buffer_add_str(&finding->summary, STR(" Its largest part is "));
-	largest_part_add_text(part, TARGET_SHOWN, &finding->summary);
-	if (finding->place) {
-		buffer_add_str(&finding->summary, STR(", at "));
-		place_add_text(finding->place, &finding->summary);
-	}
+	if (part->call)
+		buffer_add_str(&finding->summary,
+		               part->calls > 1 ? STR("a repeated call") : STR("a call"));
+	else
+		largest_part_add_text(part, 0, &finding->summary);
 	buffer_printf(&finding->summary, " (%s ms%s).", ms_text(part->us).text,
 	              outliers->sharing > 1 ? " in one" : "");
 	buffer_add_str(

@@ -4,7 +4,7 @@ struct time_split time_split_of(const struct route_totals *route)
 {
 	struct time_split split = {0};
 	for (size_t i = 0; i < route->times.count; i++) {
-		const struct site_time time = route->times.items[i];
+		const struct time_totals time = route->times.items[i];
 		split.total_us += time.us;
 		split.by_state[time.site->state] += time.us;
 		split.by_kind[time.site->call_kind][time.site->state] += time.us;
@@ -32,7 +32,8 @@ static struct call_ranking rank_calls(const struct route_totals *route, bool of_
 {
 	struct call_ranking ranking = {xcalloc(route->calls.count + 1, sizeof(void *)), 0};
 	for (size_t i = 0; i < route->calls.count; i++)
-		if ((route->calls.items[i].site->kind == CALL_NONE) == of_exceptions)
+		if ((route->calls.items[i].site->kind == CALL_NONE) == of_exceptions &&
+		    (route->calls.items[i].us > 0 || route->calls.items[i].seen > 0))
 			ranking.items[ranking.count++] = &route->calls.items[i];
 	qsort(ranking.items, ranking.count, sizeof(void *), compare_calls);
 	return ranking;
@@ -74,7 +75,7 @@ static struct time_ranking rank_times(const struct route_totals *route,
 	struct time_row *rows = xcalloc(route->times.count + 1, sizeof(*rows));
 	size_t count = 0;
 	for (size_t i = 0; i < route->times.count; i++) {
-		const struct site_time time = route->times.items[i];
+		const struct time_totals time = route->times.items[i];
 		if (!counts)
 			rows[count++] = (struct time_row){time.site->package, NULL, time.us};
 		else if (counts(time.site))

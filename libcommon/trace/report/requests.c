@@ -20,6 +20,7 @@ enum {
 struct worker_slot {
 	struct open_request *latest; // of one of them
 	int64_t latest_start_us;     // no request of any of them has begun later
+	uint64_t coroutine_worker;   // one of them that serves in coroutines, or 0
 };
 
 struct request_log {
@@ -88,6 +89,10 @@ static struct open_request *dequeue(struct request_log *log)
 static void hand_over(struct request_log *log, struct open_request *request)
 {
 	struct record end = {0};
+	request->is_coroutine =
+		request->worker != 0 &&
+		slot_of(log, request->worker, request->recording->host_id)->coroutine_worker ==
+			request->worker;
 	const struct finished_request done =
 		open_request_finish(request, log->extent.is_cpu_clock, &end, &log->merger);
 	log->options.finished(log->options.context, &done);
@@ -291,6 +296,8 @@ static bool note_record(struct request_log *log, const struct sample *sample,
                         struct recording *recording)
 {
 	const struct record *record = sample->record;
+	if (sample->has_pid && record_has(record, RECORD_HAS_COROUTINES))
+		slot_of(log, sample->pid, recording->host_id)->coroutine_worker = sample->pid;
 	recording->is_whole |= record->kind == RECORD_EXIT;
 	if (record_has(record, RECORD_IS_EXACT) && !record->numbers[RECORD_IS_EXACT])
 		log->extent.has_lost_records |= record->kind != RECORD_REQUEST;

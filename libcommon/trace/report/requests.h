@@ -11,7 +11,7 @@
 
 enum duration_source {
 	DURATION_NONE, // it is no request, or the trace does not tell requests apart
-	DURATION_CUT,  // the recording lacks its start or end, so it took at least that long
+	DURATION_CUT,  // the trace lacks its start or end, so it took at least that long
 	DURATION_SAMPLED,
 	DURATION_RECORDED,
 };
@@ -45,6 +45,7 @@ struct finished_request {
 	bool is_exact;   // it has a record for each of its calls
 	bool is_at_edge; // it began before the recording, or ended after it
 	bool is_cpu_clock;
+	bool is_seen_only_running;     // as a coroutine is, so its source is DURATION_CUT
 	const struct record *end;      // its numbers alone, or NULL
 	const struct site_time *times; // each site once
 	size_t time_count;

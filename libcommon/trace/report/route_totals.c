@@ -48,13 +48,13 @@ static size_t index_place(struct site_index *index, uint32_t id, size_t count)
 	return slot->at;
 }
 
-static void add_time(struct route_totals *route, struct site_time time)
+static void add_time(struct route_totals *route, struct time_totals more)
 {
-	const size_t at = index_place(&route->time_index, time.site->id, route->times.count);
+	const size_t at = index_place(&route->time_index, more.site->id, route->times.count);
 	if (at == route->times.count)
-		APPEND(&route->times, time);
-	else
-		route->times.items[at].us += time.us;
+		APPEND(&route->times, (struct time_totals){.site = more.site});
+	route->times.items[at].us += more.us;
+	route->times.items[at].requests += more.requests;
 }
 
 static void add_calls(struct route_totals *route, const struct call_totals *more)
@@ -69,6 +69,7 @@ static void add_calls(struct route_totals *route, const struct call_totals *more
 	sum->count += more->count;
 	sum->seen += more->seen;
 	sum->requests += more->requests;
+	sum->requests_us += more->requests_us;
 	sum->most = MAX(sum->most, more->most);
 	sum->longest_us = MAX(sum->longest_us, more->longest_us);
 }
@@ -106,7 +107,7 @@ static uint64_t locked_us(const struct finished_request *request, const struct c
 		const struct site_calls *other = &request->calls[i];
 		if (other->site->kind == CALL_LOCK && other->site->place == site->place &&
 		    !is_recorded(other))
-			us += other->sampled_us;
+			us += other->sampled_us - other->queued_us;
 	}
 	return us;
 }
@@ -117,14 +118,14 @@ static struct call_totals totals_of(const struct finished_request *request,
 {
 	struct call_totals totals = {
 		.site = calls->site,
-		.us = calls->sampled_us,
-		.queued_us = calls->queued_us,
+		.us = calls->sampled_us - calls->queued_us,
 		.seen = calls->seen,
 		.requests = 1,
 		.longest_us = calls->longest_us,
 	};
 	if (is_recorded(calls)) {
 		totals.count = totals.seen = calls->count;
+		totals.queued_us = calls->queued_us;
 		if (!request->is_cpu_clock)
 			totals.us = totals.recorded_us =
 				calls->recorded_us -
@@ -149,7 +150,7 @@ static void raise_maxima(struct kind_maxima *most, const struct kind_maxima *one
 // Returns the call that took longest.
 static struct largest_part add_request_calls(struct route_totals *route,
                                              const struct finished_request *request,
-                                             struct sites *blurring)
+                                             uint64_t unqueued_us, struct sites *blurring)
 {
 	struct largest_part largest = {0};
 	struct kind_maxima kinds[CALL_KIND_COUNT] = {0};
@@ -173,6 +174,7 @@ static struct largest_part add_request_calls(struct route_totals *route,
 		raise_maxima(&route->maxima[calls.site->kind], kind);
 		if (blurring && !index_has(&route->call_index, calls.site->id))
 			calls.site = sites_blur_call(blurring, calls.site);
+		calls.requests_us = unqueued_us;
 		add_calls(route, &calls);
 	}
 	return largest;
@@ -222,6 +224,7 @@ static void count_request(struct route_totals *route, const struct finished_requ
 	route->recorded_count += request->source == DURATION_RECORDED;
 	route->inexact_count += !request->is_exact && !request->is_at_edge;
 	route->max_us = MAX(route->max_us, request->duration_us);
+	route->short_count += request->is_seen_only_running;
 	if (request->source != DURATION_CUT) {
 		route->short_count += request->weight > 1;
 		histogram_add(&route->durations, request->duration_us, request->weight);
@@ -262,18 +265,23 @@ void route_totals_add(struct route_totals *route, const struct finished_request 
 {
 	const bool is_timed = request->is_exact && request->source == DURATION_RECORDED;
 	prefetch_totals(route, request);
-	route->total_us += is_timed ? request->duration_us : request->sampled_us;
+	const uint64_t us = is_timed ? request->duration_us : request->sampled_us;
+	uint64_t unqueued_us = us;
+	route->total_us += us;
 	route->sampled_us += request->sampled_us;
 	route->exact_count += request->is_exact;
 	for (size_t i = 0; i < request->time_count; i++) {
-		struct site_time time = request->times[i];
+		struct time_totals time = {request->times[i].site, request->times[i].us, 1};
+		if (time.site->state == STATE_QUEUED)
+			unqueued_us -= MIN(unqueued_us, time.us);
 		if (blurring && !index_has(&route->time_index, time.site->id))
 			time.site = sites_blur_time(blurring, time.site);
 		add_time(route, time);
 	}
+	route->unqueued_us += unqueued_us;
 	struct largest_part longest_call = {0};
 	if (request->call_count > 0)
-		longest_call = add_request_calls(route, request, blurring);
+		longest_call = add_request_calls(route, request, unqueued_us, blurring);
 	if (request->source == DURATION_NONE)
 		return;
 	count_request(route, request);
@@ -289,6 +297,7 @@ void route_totals_merge(struct route_totals *into, const struct route_totals *fr
 {
 	into->total_us += from->total_us;
 	into->sampled_us += from->sampled_us;
+	into->unqueued_us += from->unqueued_us;
 	into->count += from->count;
 	into->cut_count += from->cut_count;
 	into->recorded_count += from->recorded_count;

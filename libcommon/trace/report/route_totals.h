@@ -11,14 +11,22 @@ enum {
 // Calls from one site, in all those requests.
 struct call_totals {
 	const struct call_site *site;
-	uint64_t us;          // by records where there are any, and otherwise by samples
-	uint64_t queued_us;   // as samples saw it
+	uint64_t us;          // by records where there are any, and otherwise by samples not queued
+	uint64_t queued_us;   // of the records' time, as samples saw it
 	uint64_t recorded_us; // of `us`
 	uint64_t count;       // by records
 	uint64_t seen;        // `count`, and the calls that samples told apart where there is none
 	uint64_t requests;    // that were seen to make the call
+	uint64_t requests_us; // the time of those, but for being queued
 	uint64_t most;        // of `seen` in one request
 	uint64_t longest_us;  // see struct site_calls
+};
+
+// Samples of one site, in all those requests.
+struct time_totals {
+	const struct time_site *site;
+	uint64_t us;
+	uint64_t requests; // that had any
 };
 
 // What took the most of one request's time: a call, or else what `site` did.
@@ -60,12 +68,14 @@ struct route_totals {
 
 	uint64_t total_us; // of exact requests, their durations; of the others, their samples
 	uint64_t sampled_us;
+	uint64_t unqueued_us;    // `total_us`, but for being queued for a CPU
 	uint64_t count;          // of requests seen; 0 if the trace does not tell them apart
 	uint64_t cut_count;      // of those, with DURATION_CUT
 	uint64_t recorded_count; // with DURATION_RECORDED
 	uint64_t exact_count;
 	uint64_t inexact_count; // neither exact nor at an edge of the recording
-	uint64_t short_count;   // so short that sampling must have missed others
+	uint64_t short_count;   // so short, or so seldom running, that sampling must have missed
+	                        // others
 	uint64_t failed_count;  // with a status of 500 or more
 	uint64_t max_us;        // of cut requests too
 	uint64_t peak_bytes;    // 0 if no record says
@@ -74,7 +84,7 @@ struct route_totals {
 	struct kind_maxima maxima[CALL_KIND_COUNT];
 
 	struct {
-		struct site_time *items;
+		struct time_totals *items;
 		size_t count;
 		size_t capacity;
 	} times;

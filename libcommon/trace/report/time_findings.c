@@ -60,13 +60,22 @@ void rule_add_cost(const struct route_totals *route, uint64_t us, uint64_t each_
                    struct buffer *out)
 {
 	const bool is_script = route->name.len == 0;
-	if (route->count > 0)
-		buffer_printf(out, "%s ms a request", ms_text(each_us).text);
-	else
-		buffer_printf(out, "%s ms", ms_text(us).text);
-	buffer_printf(out, ", %s of the %s time",
-	              share_text(MIN(us, route->total_us), route->total_us).text,
-	              is_script ? "script's" : "route's");
+	if (route->count == 0)
+		buffer_printf(out, "%s ms, ", ms_text(us).text);
+	else if (each_us > 0)
+		buffer_printf(out, "%s ms a request, ", ms_text(each_us).text);
+	const bool is_often_queued = !is_share(route->unqueued_us, route->total_us, 90);
+	const uint64_t total_us = is_often_queued ? route->unqueued_us : route->total_us;
+	buffer_printf(out, "%s of the %s time%s", share_text(MIN(us, total_us), total_us).text,
+	              is_script ? "script's" : "route's",
+	              is_often_queued ? " (CPU queue aside)" : "");
+}
+
+void rule_add_rarity(const struct route_totals *route, uint64_t requests, struct buffer *out)
+{
+	if (10 * requests < 8 * route->count)
+		buffer_printf(out, " It was seen in %s of %s requests.", count_text(requests).text,
+		              count_text(route->count).text);
 }
 
 uint64_t rule_per_request(const struct route_totals *route, uint64_t us)

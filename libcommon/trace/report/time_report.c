@@ -4,6 +4,7 @@
 
 enum {
 	ROUTES_SUGGESTED = 3,
+	LEAST_FOLDER_LENGTH = 13, // that is worth leaving out of paths
 };
 
 static void add_request(void *context, const struct finished_request *request)
@@ -65,6 +66,29 @@ static bool refuse_route(const struct time_report *report, struct error *err)
 	       error_append(err, " and more, which --top=0 lists");
 }
 
+// Files that are far from the application's busiest one, such as compiled templates, have no say.
+static struct str common_folder(const struct route_totals *all)
+{
+	struct str folder = STR("");
+	uint64_t most_us = 0;
+	for (size_t i = 0; i < all->times.count; i++) {
+		const struct time_totals *time = &all->times.items[i];
+		const uint64_t us = time->site->place->is_application ? time->us : 1;
+		if (us > most_us && time->site->place->file.len > LEAST_FOLDER_LENGTH) {
+			folder = time->site->place->file;
+			most_us = us;
+		}
+	}
+	const struct str start = {folder.data, MIN(folder.len, (size_t)LEAST_FOLDER_LENGTH)};
+	for (size_t i = 0; i < all->times.count; i++) {
+		const struct str file = all->times.items[i].site->place->file;
+		while (folder.len > 0 && str_starts_with(file, start) &&
+		       (folder.data[folder.len - 1] != '/' || !str_starts_with(file, folder)))
+			folder.len--;
+	}
+	return folder.len >= LEAST_FOLDER_LENGTH ? folder : STR("");
+}
+
 bool time_report_finish(struct time_report *report, struct error *err)
 {
 	report->extent = request_log_finish(report->log);
@@ -81,9 +105,11 @@ bool time_report_finish(struct time_report *report, struct error *err)
 			APPEND(&report->chosen, route);
 			route_totals_merge(&report->all, route);
 		}
+	if (!wanted)
+		route_totals_merge(&report->all, &report->routes.outside);
+	report->folder = common_folder(&report->all);
 	if (wanted)
 		return report->chosen.count > 0 || refuse_route(report, err);
-	route_totals_merge(&report->all, &report->routes.outside);
 	return !report->choice.request || report->chosen.count > 0 ||
 	       error_set(err, "--request: the trace has no request with that id; an id is found "
 	                      "only in the recording that it came from, so save that to a file");

@@ -29,7 +29,9 @@ struct time_report {
 	struct route_list chosen;   // the most time first; empty for a plain script
 	struct route_totals all;    // of those; without a choice, of what is outside requests too
 	struct request_steps steps; // of the chosen request
-	struct record end;          // the numbers of its record, if it has one
+	struct str
+		folder; // that has the application's files, with a slash at its end; may be empty
+	struct record end; // the numbers of its record, if it has one
 };
 
 struct time_report *time_report_new(struct report_choice choice);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "libcommon/base/scan.h"
 #include "libcommon/trace/function_name.h"
 
 struct number_text ms_text(uint64_t us)
@@ -17,9 +18,11 @@ struct number_text ms_text(uint64_t us)
 	return result;
 }
 
-void place_add_text(const struct place *place, struct buffer *out)
+void place_add_text(const struct place *place, struct str folder, struct buffer *out)
 {
-	buffer_add_str(out, place->file.len > 0 ? place->file : STR("an unknown line"));
+	struct str file = place->file;
+	scan_prefix(&file, folder);
+	buffer_add_str(out, place->file.len > 0 ? file : STR("an unknown line"));
 	if (place->line > 0) {
 		buffer_add_char(out, ':');
 		buffer_add_int(out, place->line);

@@ -8,8 +8,8 @@
 // "0.25", "3.1", "1,204": milliseconds, without the unit.
 struct number_text ms_text(uint64_t us);
 
-// Adds FILE:LINE.
-void place_add_text(const struct place *place, struct buffer *out);
+// Adds FILE:LINE, without `folder` if the file is in that.
+void place_add_text(const struct place *place, struct str folder, struct buffer *out);
 
 // Adds "KIND TARGET". A target that is longer than `limit` bytes loses its middle.
 void call_site_add_text(const struct call_site *site, size_t limit, struct buffer *out);

@@ -1,5 +1,6 @@
 <?php
 
+use App\Http\Controllers\CureController;
 use App\Http\Controllers\FaultController;
 use App\Http\Controllers\ProductController;
 use Illuminate\Support\Facades\Route;
@@ -15,3 +16,8 @@ Route::get('/faults/session-lock/{id}', [FaultController::class, 'sessionLock'])
 Route::get('/faults/hot-loop/{id}', [FaultController::class, 'hotLoop']);
 Route::get('/faults/slow-template/{id}', [FaultController::class, 'slowTemplate']);
 Route::get('/faults/outlier/{id}', [FaultController::class, 'outlier']);
+
+foreach (['lazy', 'rates', 'cart', 'logos', 'cycles', 'plugins'] as $fault) {
+    Route::get("/$fault/faulty", fn () => (new CureController())->show($fault, 'faulty'));
+    Route::get("/$fault/cured", fn () => (new CureController())->show($fault, 'cured'));
+}
