@@ -1,6 +1,7 @@
 #include "cmd/php-ps/row.h"
 
 #include "libcommon/base/clock.h"
+#include "libcommon/target/route.h"
 #include "libcommon/target/scoreboard.h"
 
 struct row_reading {
@@ -47,17 +48,18 @@ static struct str script_name(const struct stack *stack)
 	return STR("");
 }
 
-static void keep_request(struct row *row, const struct rule_sight *sight, struct arena *arena)
+static void keep_request(struct row *row, const struct rule_sight *sight, bool is_on_board,
+                         struct arena *arena)
 {
-	if (sight->request)
-		row->age_us = MAX(
-			clock_ns(CLOCK_REALTIME) / NS_PER_US - request_start_us(sight->request), 0);
-	if (sight->uri.len == 0)
+	const struct rule_match *run = route_find_run(sight, is_on_board);
+	if (run && route_run_is_awaiting(run))
 		return;
+	const int64_t start_us =
+		run ? route_run_start_us(sight, run) : request_start_us(sight->request);
+	if (start_us)
+		row->age_us = MAX(clock_ns(CLOCK_REALTIME) / NS_PER_US - start_us, 0);
 	AUTO(buffer_free) struct buffer route = {0};
-	buffer_add_str(&route, sight->method);
-	buffer_add_char(&route, ' ');
-	fold_url_path(sight->uri, false, &route);
+	route_add_of_sight(sight, run, route_query_of(sight, run), &route);
 	row->route = arena_copy(arena, buffer_str(&route));
 }
 
@@ -75,7 +77,7 @@ static void keep_sample(const struct row_reading *reading, const struct stack_re
 	if (sight) {
 		row->call = (struct call){sight->call.kind,
 		                          .target = arena_copy(&store->arena, sight->call.target)};
-		keep_request(row, sight, &store->arena);
+		keep_request(row, sight, reading->is_on_board, &store->arena);
 	}
 	if (row->waits_for_lock)
 		row->call.kind = CALL_LOCK;

@@ -44,6 +44,7 @@ struct tracked_request {
 	// Of a run of a function.
 	remote_addr frame;
 	uint64_t identity;
+	uint64_t label; // see label_of()
 	bool is_in_coroutine;
 };
 
@@ -340,6 +341,15 @@ static struct tracked_request *find_run(struct worker_requests *worker, remote_a
 	return found;
 }
 
+// A hash of what the run's own row calls it, or 0.
+static uint64_t label_of(const struct rule_match *run)
+{
+	const struct str name = run->values[FIELD_NAME], uri = run->values[FIELD_URI];
+	return name.len + uri.len > 0
+	               ? hash_bytes(name.data, name.len, hash_bytes(uri.data, uri.len, 0)) | 1
+	               : 0;
+}
+
 static struct tracked_request *place_in_run(struct request_tracker *tracker,
                                             const struct sighted *seen,
                                             const struct rule_match *run)
@@ -351,6 +361,12 @@ static struct tracked_request *place_in_run(struct request_tracker *tracker,
 	const uint64_t identity =
 		hash_bytes(id.data, id.len, start_us ? (uint64_t)start_us : run->identity);
 	struct tracked_request *request = find_run(worker, run->frame, identity);
+	// Fibers, which have no callers, take each other's frames.
+	const uint64_t label = label_of(run);
+	if (request && label && request->label && label != request->label) {
+		tracked_request_drop(request);
+		request = NULL;
+	}
 	if (!request) {
 		request = new_request(tracker, seen);
 		request->frame = run->frame;
@@ -359,6 +375,7 @@ static struct tracked_request *place_in_run(struct request_tracker *tracker,
 		if (start_us)
 			set_start(request, start_us);
 	}
+	request->label = label ? label : request->label;
 	APPEND(&worker->runs, request);
 	return request;
 }
@@ -429,13 +446,11 @@ struct tracked_request *request_tracker_place(struct request_tracker *tracker,
 		worker->application = hash_bytes(base->file.data, base->file.len, 0) | 1;
 	seek_board(tracker, target);
 
-	const struct rule_match *run =
-		route_find_run(seen.sight, target->scoreboard || seen.sight->method.len > 0);
-	if (run && !run->is_user_function) {
+	const struct rule_match *run = route_find_run(seen.sight, target->scoreboard);
+	if (run && !run->is_user_function)
 		worker->worker_script = worker->application;
-		// It waits for a request.
-		run = run->index > 0 ? run : NULL;
-	}
+	if (run && route_run_is_awaiting(run))
+		run = NULL;
 	// A frame may be missing only because the stack was not read whole.
 	if (!run && !read->is_trimmed && !seen.sight->is_incomplete)
 		find_run(worker, 0, 0);

@@ -220,8 +220,9 @@ static bool is_run(const struct rule_match *match)
 	return match->rule->kind == RULE_JOB || match->rule->kind == RULE_REQUEST;
 }
 
-const struct rule_match *route_find_run(const struct rule_sight *sight, bool is_in_server_request)
+const struct rule_match *route_find_run(const struct rule_sight *sight, bool is_fpm_worker)
 {
+	const bool is_in_server_request = is_fpm_worker || sight->method.len > 0;
 	const struct rule_match *run = NULL;
 	for (const struct rule_match *match = sight->matches;
 	     match < sight->matches + sight->match_count; match++) {

@@ -23,7 +23,13 @@ void route_decode(struct str text, struct buffer *out);
 
 // The outermost frame of which one run is a request or a job, or NULL. Within a server's own
 // request, a framework's job is only a part of it.
-const struct rule_match *route_find_run(const struct rule_sight *sight, bool is_in_server_request);
+const struct rule_match *route_find_run(const struct rule_sight *sight, bool is_fpm_worker);
+
+// Whether it is a server's built-in function that has yet to get its request.
+static inline bool route_run_is_awaiting(const struct rule_match *run)
+{
+	return !run->is_user_function && run->index == 0;
+}
 
 // Of that run, or with NULL of the server's own request. It is empty if there is none.
 struct route_query route_query_of(const struct rule_sight *sight, const struct rule_match *run);
