@@ -1,5 +1,5 @@
-// A PHP extension that stands in for Swoole. Each function calls its argument on a VM stack of its
-// own, above a zeroed frame that has no caller:
+// A PHP extension that stands in for Swoole. Each function calls its first argument with the rest,
+// on a VM stack of its own, above a zeroed frame that has no caller:
 //
 //     on_named_base()        the frame has the function that made it, as in Swoole 5.1 to 6.2.1
 //     on_nameless_base()     it has a built-in with no name, as from Swoole 6.2.2 on
@@ -30,8 +30,13 @@ static void call_on_base(INTERNAL_FUNCTION_PARAMETERS, zend_function *function, 
 {
 	zend_fcall_info call;
 	zend_fcall_info_cache callee;
-	if (zend_parse_parameters(ZEND_NUM_ARGS(), "f", &call, &callee) == FAILURE)
+	zval *arguments = NULL;
+	int count = 0;
+	if (zend_parse_parameters(ZEND_NUM_ARGS(), "f*", &call, &callee, &arguments, &count) ==
+	    FAILURE)
 		return;
+	call.params = arguments;
+	call.param_count = (uint32_t)count;
 	call.retval = return_value;
 	struct context *const outer = emalloc(sizeof(*outer));
 	*outer = (struct context){EG(bailout),  EG(vm_stack_top),       EG(vm_stack_end),
