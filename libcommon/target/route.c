@@ -247,12 +247,23 @@ static struct str run_value(const struct rule_sight *sight, const struct rule_ma
 	return best ? best->values[field] : STR("");
 }
 
+// RoadRunner passes a whole URL.
+static struct str without_origin(struct str uri)
+{
+	struct str rest = uri;
+	if (!scan_prefix(&rest, STR("http://")) && !scan_prefix(&rest, STR("https://")))
+		return uri;
+	const size_t host_len = scan_find(request_without_query(rest), STR("/"));
+	return str_starts_with(scan_skip(rest, host_len), STR("/")) ? scan_skip(rest, host_len)
+	                                                            : STR("/");
+}
+
 struct route_query route_query_of(const struct rule_sight *sight, const struct rule_match *run)
 {
 	if (!run || !run->is_user_function)
-		return (struct route_query){sight->method, sight->uri};
+		return (struct route_query){sight->method, without_origin(sight->uri)};
 	return (struct route_query){run_value(sight, run, FIELD_METHOD),
-	                            run_value(sight, run, FIELD_URI)};
+	                            without_origin(run_value(sight, run, FIELD_URI))};
 }
 
 bool route_add_of_sight(const struct rule_sight *sight, const struct rule_match *run,

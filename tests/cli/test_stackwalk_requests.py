@@ -125,6 +125,18 @@ class Workers(RequestTest):
             self.assertEqual({sample.comments.get("request") for sample in samples
                               if "between" in sampling.names(sample)}, {None})
 
+    def test_a_request_function_has_the_route_that_roadrunner_puts_in_server(self):
+        text = self.record("""
+            function handle() { work($_SERVER['NUMBER'], 4000); }
+            function next_request() {
+                static $i = 0;
+                $_SERVER = ['REQUEST_METHOD' => 'GET', 'REQUEST_TIME_FLOAT' => microtime(true), 'NUMBER' => $i,
+                            'REQUEST_URI' => 'http://shop.test/' . ['red', 'green', 'blue', ''][$i >> 2] . '/7?a=hunter2'];
+                return $i++ < 12;
+            }
+            while (next_request()) { handle(); }""", "--request-function=handle")
+        self.assert_sound(text, route_of, at_least=3)
+
     def test_a_script_has_no_request(self):
         self.assertNotIn("# request", self.record("work(1, 0, 20000);"))
 

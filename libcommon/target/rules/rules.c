@@ -80,14 +80,6 @@ bool rules_add_file(struct rules *rules, const char *path, struct error *err)
 	return rules_add_text(rules, input->name, input->window, err);
 }
 
-bool rules_add_request_function(struct rules *rules, struct str function, struct error *err)
-{
-	static const struct rule request = {.kind = RULE_REQUEST};
-	const struct rule_binding binding = {.first_step = (uint16_t)rules->step_count};
-	return rules_add_step(rules, STEP_END, err) &&
-	       rules_bind(rules, function, binding, &request, err);
-}
-
 struct rule_step *rules_add_step(struct rules *rules, enum rule_op op, struct error *err)
 {
 	if (rules->step_count == RULE_MAX_STEPS) {
@@ -271,4 +263,20 @@ const struct rule *rules_of_binding(const struct rules *rules, uint16_t binding)
 const struct rule_program *rules_program(const struct rules *rules)
 {
 	return &rules->program;
+}
+
+// It may be handed Symfony's or a PSR-7 request, and RoadRunner fills $_SERVER.
+#define SERVER_VALUE(key) \
+	"$1->server->parameters[" key "]|$1->serverParams[" key "]|$GLOBALS[_SERVER][" key "]"
+
+bool rules_add_request_function(struct rules *rules, struct str function, struct error *err)
+{
+	const struct rule_function *named = add_function(rules, function, err);
+	if (!named)
+		return false;
+	AUTO(buffer_free) struct buffer row = {0};
+	buffer_printf(&row, "request %.*s method=%s uri=%s id=%s", (int)named->name.len,
+	              named->name.data, SERVER_VALUE("REQUEST_METHOD"), SERVER_VALUE("REQUEST_URI"),
+	              SERVER_VALUE("REQUEST_TIME_FLOAT"));
+	return rules_add_text(rules, "its row", buffer_str(&row), err);
 }
