@@ -1,10 +1,11 @@
-// A box is as wide as the mean of its two shares. So widths add up, neither trace counts for more
-// by being longer, and what vanished is still there to see.
+// A box is as wide as the mean of its two times or shares. So widths add up, neither trace counts
+// for more by being longer, and what vanished is still there to see.
 
 #include "cmd/rbt-diff/report.h"
 #include "formats/export/flame_graph.h"
+#include "libcommon/base/size_text.h"
 
-// What each profile weighs in the tree: exact in JavaScript, and fine enough for any stack.
+// What the heavier side weighs in the tree: exact in JavaScript, and fine enough for any stack.
 static const double side_weight = 1e12;
 
 static const struct flame_colour unchanged = {226, 226, 226};
@@ -13,19 +14,25 @@ static const struct flame_colour deepest_red = {244, 96, 84};
 static const struct flame_colour palest_blue = {208, 226, 250};
 static const struct flame_colour deepest_blue = {84, 148, 240};
 
-// `shares` is by the ids of the stacks in `named`.
+struct comparison {
+	const struct profile_diff *diff;
+	double z;
+};
+
+// `shares` is by the ids of the stacks in `named`, and is of times if the basis is.
 static void add_side(struct profile *named, struct flame_amount *shares,
-                     const struct profile *profile, const struct pairing *pairing, enum when when)
+                     const struct profile_diff *diff, enum when when)
 {
+	const struct profile *profile = &diff->sides[when].profile;
+	const double scale = side_weight / fmax(diff->matched[BEFORE], diff->matched[AFTER]);
 	for (size_t id = 0; id < profile->stacks.count; id++) {
-		const struct profile_stack stack = profile_stack(profile, id);
-		if (stack.weight == 0)
+		const double value = diff->estimates[when].stacks[id];
+		if (value == 0)
 			continue;
-		const double share = (double)stack.weight / (double)profile->weight;
-		const struct amount amount = {.weight = (uint64_t)ceil(share * side_weight)};
-		struct flame_amount *sum =
-			&shares[profile_add_mapped(named, stack, pairing->name_ids[when], amount)];
-		*(when == AFTER ? &sum->after_share : &sum->before_share) += share;
+		const struct amount amount = {.weight = (uint64_t)ceil(value * scale)};
+		struct flame_amount *sum = &shares[profile_add_mapped(
+			named, profile_stack(profile, id), diff->pairing.name_ids[when], amount)];
+		*(when == AFTER ? &sum->after_share : &sum->before_share) += value;
 	}
 }
 
@@ -44,58 +51,68 @@ static struct flame_colour blend(struct flame_colour from, struct flame_colour t
 static struct flame_colour describe(const void *context, const struct flame_node *node,
                                     struct buffer *figures)
 {
-	// A sum of shares can be a rounding error above 1.
-	const double before = fmin(node->total.before_share, 1);
-	const double after = fmin(node->total.after_share, 1);
-	const struct change change = {.before_share = before,
-	                              .after_share = after,
-	                              .noise = noise_between(context, before, after)};
-	const double points = round(1e4 * change_size(change)) / 100;
-	buffer_printf(figures, "before %.2f%%, after %.2f%%", 100 * before, 100 * after);
-	const bool is_exact = ((const struct noise_model *)context)->z == 0;
+	const struct comparison *comparison = context;
+	const struct profile_diff *diff = comparison->diff;
+	const double before = node->total.before_share, after = node->total.after_share;
+	const struct change change = profile_diff_of_stacks(diff, before, after, comparison->z);
+	const double points = round(1e4 * change.size) / 100;
+	if (profile_diff_is_of_time(diff))
+		buffer_printf(figures, "before %s, after %s",
+		              microseconds_text((uint64_t)llround(before)).text,
+		              microseconds_text((uint64_t)llround(after)).text);
+	else
+		buffer_printf(figures, "before %.2f%%, after %.2f%%", 100 * before, 100 * after);
+	const bool is_exact = profile_diff_is_of_calls(diff);
 	if (points != 0 && is_exact)
 		buffer_printf(figures, ": %+.2f points", points);
 	else if (points != 0)
 		buffer_printf(figures, ": %+.2f points, %s the noise of %.2f", points,
-		              change_is_significant(change) ? "beyond" : "within",
-		              100 * change.noise);
-	if (is_exact ? points == 0 : !change_is_significant(change))
+		              change.is_significant ? "beyond" : "within", 100 * change.noise);
+	if (is_exact ? points == 0 : !change.is_significant)
 		return unchanged;
-	const double depth = fabs(change_size(change)) / fmax(before, after);
+	const double depth = fabs(after - before) / fmax(before, after);
 	return after > before ? blend(palest_red, deepest_red, depth)
 	                      : blend(palest_blue, deepest_blue, depth);
+}
+
+static struct str subtitle(const struct profile_diff *diff)
+{
+	if (profile_diff_is_of_calls(diff))
+		return STR(
+			"Shares of all calls. Red grew and blue shrank, deepest where new or gone. A width is the mean of the two shares.");
+	if (diff->basis.kind == BASIS_RUN)
+		return STR(
+			"Time of a whole run. Red grew and blue shrank. Grey is within noise. A width is the mean of the two times.");
+	if (diff->basis.kind == BASIS_REQUEST)
+		return STR(
+			"Time of a request. Red grew and blue shrank. Grey is within noise. A width is the mean of the two times.");
+	return STR("Red grew and blue shrank, deepest where new or gone. Grey is within "
+	           "sampling noise. A width is the mean of the two shares.");
 }
 
 void report_add_flame_graph(struct buffer *out, const struct profile_diff *diff)
 {
 	AUTO(profile_free) struct profile named = {0};
 	AUTO(free)
-	struct flame_amount *shares =
-		xcalloc(diff->before.profile->stacks.count + diff->after.profile->stacks.count,
-	                sizeof(*shares));
-	const struct pairing *pairing = &diff->pairing;
-	add_side(&named, shares, diff->before.profile, pairing, BEFORE);
-	add_side(&named, shares, diff->after.profile, pairing, AFTER);
+	struct flame_amount *shares = xcalloc(diff->sides[BEFORE].profile.stacks.count +
+	                                              diff->sides[AFTER].profile.stacks.count,
+	                                      sizeof(*shares));
+	add_side(&named, shares, diff, BEFORE);
+	add_side(&named, shares, diff, AFTER);
 	AUTO(flame_tree_free)
 	struct flame_tree tree =
-		flame_tree_build(&named, pairing->names.by_id, shares, FLAME_GRAPH_LIMITS);
-	const bool is_of_calls = profile_diff_is_of_calls(diff);
-	const struct noise_model noise =
-		is_of_calls ? diff->noise
-			    : noise_model_for(diff->noise.before_samples, diff->noise.after_samples,
-	                                      tree.count);
+		flame_tree_build(&named, diff->pairing.names.by_id, shares, FLAME_GRAPH_LIMITS);
 
 	AUTO(buffer_free) struct buffer title = {0};
-	buffer_printf(&title, "From %s to %s", diff->before.name, diff->after.name);
+	buffer_add_str(&title, STR("From "));
+	report_add_side_name(&title, &diff->sides[BEFORE]);
+	buffer_add_str(&title, STR(" to "));
+	report_add_side_name(&title, &diff->sides[AFTER]);
 	const struct flame_graph graph = {
 		.title = buffer_str(&title),
-		.subtitle =
-			is_of_calls
-				? STR("Shares of all calls. Red grew and blue shrank, deepest where new or gone. A width is the mean of the two shares.")
-				: STR("Red grew and blue shrank, deepest where new or gone. Grey is within "
-	                              "sampling noise. A width is the mean of the two shares."),
+		.subtitle = subtitle(diff),
 		.describe = describe,
-		.context = &noise,
+		.context = &(struct comparison){diff, noise_z_for(tree.count)},
 	};
 	flame_graph_write(out, &graph, &tree);
 }

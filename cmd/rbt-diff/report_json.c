@@ -5,44 +5,101 @@ enum {
 	DECIMALS = 9,
 };
 
-static void add_side(struct json_writer *json, const char *key, const struct profile *profile)
+static void add_side(struct json_writer *json, const char *key, const struct diff_side *side)
 {
+	const struct profile *profile = &side->profile;
 	jsonw_open_object(json, key);
 	jsonw_uint(json, "samples", profile->samples);
 	jsonw_uint(json, "matched", profile->matched);
 	jsonw_uint(json, "duration_us", profile->is_of_calls ? 0 : profile->weight);
 	jsonw_string(json, "clock", buffer_str(&profile->clock));
+	jsonw_uint(json, "runs", side->runs.count);
 	jsonw_close_object(json);
 }
 
+static void add_time(struct json_writer *json, const char *key, double us, bool is_known)
+{
+	if (is_known)
+		jsonw_int(json, key, llround(us));
+	else
+		jsonw_null(json, key);
+}
+
+static void add_change(struct json_writer *json, struct change change, bool is_of_time)
+{
+	add_time(json, "before_us", change.before, is_of_time);
+	add_time(json, "after_us", change.after, is_of_time);
+	jsonw_fixed(json, "change", change.size, DECIMALS);
+	jsonw_fixed(json, "noise", change.noise, DECIMALS);
+	jsonw_bool(json, "significant", change.is_significant);
+}
+
+static void add_row(struct json_writer *json, const struct profile_diff *diff, struct str function,
+                    struct change change)
+{
+	jsonw_open_object(json, NULL);
+	jsonw_string(json, "function", function);
+	jsonw_fixed(json, "before_share", change.before_share, DECIMALS);
+	jsonw_fixed(json, "after_share", change.after_share, DECIMALS);
+	add_change(json, change, profile_diff_is_of_time(diff));
+	if (profile_diff_is_of_calls(diff)) {
+		jsonw_int(json, "before_calls", llround(change.before));
+		jsonw_int(json, "after_calls", llround(change.after));
+	}
+	jsonw_close_object(json);
+}
+
+// The total takes its place by the size of its change, and is there whatever `top` is.
 static void add_rows(struct json_writer *json, const char *key, const struct profile_diff *diff,
                      enum measure measure, size_t top)
 {
+	bool lacks_total = measure == MEASURE_TOTAL && profile_diff_is_of_time(diff);
 	jsonw_open_array(json, key);
 	for (size_t i = 0; i < MIN(top, diff->row_count[measure]); i++) {
 		const struct profile_diff_row *row = &diff->rows[measure][i];
-		const struct change change = row->by[measure];
-		jsonw_open_object(json, NULL);
-		jsonw_string(json, "function", row->function);
-		jsonw_fixed(json, "before_share", change.before_share, DECIMALS);
-		jsonw_fixed(json, "after_share", change.after_share, DECIMALS);
-		jsonw_fixed(json, "noise", change.noise, DECIMALS);
-		jsonw_bool(json, "significant", change_is_significant(change));
-		if (profile_diff_is_of_calls(diff)) {
-			jsonw_uint(json, "before_calls", change.before_calls);
-			jsonw_uint(json, "after_calls", change.after_calls);
+		if (lacks_total && fabs(diff->total.size) > fabs(row->by[measure].size)) {
+			add_row(json, diff, DIFF_TOTAL_NAME, diff->total);
+			lacks_total = false;
 		}
+		add_row(json, diff, row->function, row->by[measure]);
+	}
+	if (lacks_total)
+		add_row(json, diff, DIFF_TOTAL_NAME, diff->total);
+	jsonw_close_array(json);
+}
+
+static void add_routes(struct json_writer *json, const struct profile_diff *diff, size_t top)
+{
+	jsonw_open_array(json, "routes");
+	for (size_t i = 0; i < MIN(top, diff->route_count); i++) {
+		const struct route_diff *route = &diff->routes[i];
+		jsonw_open_object(json, NULL);
+		jsonw_string(json, "route", route->name);
+		jsonw_int(json, "before_count", llround(route->counts[BEFORE].requests));
+		jsonw_int(json, "after_count", llround(route->counts[AFTER].requests));
+		jsonw_bool(json, "estimated", route_diff_is_estimated(route));
+		add_change(json, route->change, true);
 		jsonw_close_object(json);
 	}
+	jsonw_close_array(json);
+	jsonw_open_array(json, "uncompared_routes");
+	for (size_t id = 0; id < diff->basis.route_names.count; id++)
+		if (!diff->basis.routes[id].is_compared)
+			jsonw_string(json, NULL, diff->basis.route_names.by_id[id]);
 	jsonw_close_array(json);
 }
 
 void report_add_json(struct buffer *out, const struct profile_diff *diff, size_t top)
 {
+	static const char *const bases[] = {
+		[BASIS_RUN] = "run", [BASIS_REQUEST] = "request", [BASIS_SHARE] = "share"};
 	struct json_writer json = {.out = out};
 	jsonw_open_object(&json, NULL);
-	add_side(&json, "before", diff->before.profile);
-	add_side(&json, "after", diff->after.profile);
+	jsonw_string(&json, "basis", str_from(bases[diff->basis.kind]));
+	add_side(&json, "before", &diff->sides[BEFORE]);
+	add_side(&json, "after", &diff->sides[AFTER]);
+	if (diff->basis.kind == BASIS_REQUEST)
+		add_routes(&json, diff, top);
 	add_rows(&json, "rows", diff, MEASURE_TOTAL, top);
 	add_rows(&json, "self_rows", diff, MEASURE_SELF, top);
 	jsonw_close_object(&json);

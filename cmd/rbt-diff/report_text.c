@@ -7,13 +7,42 @@ enum {
 	LABEL_WIDTH = 8,
 };
 
-static const size_t widths[] = {8, 8, 8, 7, 9};
+static const size_t share_widths[] = {8, 8, 8, 7, 9};
+static const size_t time_widths[] = {10, 10, 8, 7, 9};
 
-static void add_side(struct text_page *page, const char *label, struct diff_side side)
+const char *report_share_reason(enum share_reason reason)
 {
-	const struct profile *profile = side.profile;
+	static const char *const reasons[] = {
+		[SHARE_ASKED] = "--basis says so",
+		[SHARE_OF_CALLS] = "the traces count calls",
+		[SHARE_OTHER_CLOCK] = "the traces have different clocks",
+		[SHARE_NO_EXITS] = "the traces record neither a command's exit nor whole requests",
+		[SHARE_OLD_BASELINE] = "the earlier trace does not record its command's exit",
+		[SHARE_MISSING_EXIT] = "not every run ends with its command's exit",
+		[SHARE_NO_COMMON_ROUTE] = "no route has a whole request in every trace",
+	};
+	return reasons[reason];
+}
+
+void report_add_side_name(struct buffer *out, const struct diff_side *side)
+{
+	size_t files = 0;
+	for (size_t i = 0; i < side->runs.count; i++)
+		files += side->runs.items[i].number == 1;
+	buffer_add_str(out, str_from(side->runs.items[0].name));
+	if (files > 1)
+		buffer_printf(out, " and %zu more", files - 1);
+}
+
+static void add_side(struct text_page *page, const char *label, const struct diff_side *side)
+{
+	const struct profile *profile = &side->profile;
 	AUTO(buffer_free) struct buffer text = {0};
-	buffer_printf(&text, "%s: %s", side.name, count_text(profile->matched).text);
+	report_add_side_name(&text, side);
+	buffer_add_str(&text, STR(": "));
+	if (side->runs.count > 1)
+		buffer_printf(&text, "%zu runs, ", side->runs.count);
+	buffer_add_str(&text, str_from(count_text(profile->matched).text));
 	if (profile->matched < profile->samples)
 		buffer_printf(&text, " of %s", count_text(profile->samples).text);
 	const char *plural = profile->samples == 1 ? "" : "s";
@@ -56,23 +85,46 @@ static struct number_text points_text(const char *sign, double share, const char
 
 static const char *verdict(struct change change)
 {
-	if (!change_is_significant(change))
+	if (!change.is_significant)
 		return "noise";
-	if (change_size(change) > 0)
-		return change.before_share > 0 ? "slower" : "new";
-	return change.after_share > 0 ? "faster" : "gone";
+	if (change.size > 0)
+		return change.before > 0 ? "slower" : "new";
+	return change.after > 0 ? "faster" : "gone";
 }
 
-static void add_row(struct text_page *page, struct str function, struct change change)
+static struct number_text figure_text(const struct profile_diff *diff, double figure,
+                                      bool is_estimated)
 {
-	const bool has_risen = change_size(change) > 0;
-	const enum text_style style = has_risen ? STYLE_RED : STYLE_PLAIN;
-	page_row(page, change_is_significant(change) ? style : STYLE_FAINT,
-	         CELLS(points_text("", change.before_share, "%").text,
-	               points_text("", change.after_share, "%").text,
-	               points_text(has_risen ? "+" : "-", change_size(change), "").text,
+	if (!profile_diff_is_of_time(diff))
+		return points_text("", figure, "%");
+	struct number_text result;
+	snprintf(result.text, sizeof(result.text), "%s%.30s", is_estimated ? "~" : "",
+	         microseconds_text((uint64_t)llround(figure)).text);
+	return result;
+}
+
+static void add_header(struct text_page *page, const struct profile_diff *diff, struct str subject)
+{
+	page_row(page, STYLE_FAINT, CELLS("before", "after", "change", "noise", "verdict"),
+	         profile_diff_is_of_time(diff) ? time_widths : share_widths, subject);
+}
+
+static void add_row(struct text_page *page, const struct profile_diff *diff, struct str name,
+                    struct change change, bool is_estimated)
+{
+	const enum text_style style = change.size > 0 ? STYLE_RED : STYLE_PLAIN;
+	page_row(page, change.is_significant ? style : STYLE_FAINT,
+	         CELLS(figure_text(diff, change.before, is_estimated).text,
+	               figure_text(diff, change.after, is_estimated).text,
+	               points_text(change.size < 0 ? "-" : "+", change.size, "").text,
 	               points_text("", change.noise, "").text, verdict(change)),
-	         widths, function);
+	         profile_diff_is_of_time(diff) ? time_widths : share_widths, name);
+}
+
+// Sums of shares differ by the errors of division.
+static bool has_changed(struct change change)
+{
+	return fabs(change.size) > 1e-12;
 }
 
 // Significant changes come first, so that larger ones within noise cannot crowd them out.
@@ -83,23 +135,23 @@ static size_t add_ranking(struct text_page *page, struct str heading,
 	const struct profile_diff_row *rows = diff->rows[measure];
 	const size_t count = diff->row_count[measure];
 	page_heading(page, heading);
-	if (change_size(rows[0].by[measure]) == 0) {
-		page_printf(page, STYLE_PLAIN, "No share has changed.");
+	if (count == 0 || !has_changed(rows[0].by[measure])) {
+		page_printf(page, STYLE_PLAIN, "No %s has changed.",
+		            profile_diff_is_of_time(diff) ? "time" : "share");
 		return 0;
 	}
-	page_row(page, STYLE_FAINT, CELLS("before", "after", "change", "noise", "verdict"), widths,
-	         STR("function"));
+	add_header(page, diff, STR("function"));
 	size_t significant = 0;
 	for (size_t i = 0; i < count; i++)
-		if (change_is_significant(rows[i].by[measure]) && significant++ < top)
-			add_row(page, rows[i].function, rows[i].by[measure]);
+		if (rows[i].by[measure].is_significant && significant++ < top)
+			add_row(page, diff, rows[i].function, rows[i].by[measure], false);
 	if (significant > top)
 		page_printf(page, STYLE_FAINT, "And %s more beyond noise; --top=0 shows all.",
 		            count_text(significant - top).text);
 	for (size_t i = 0, shown = significant; i < count && shown < top; i++) {
 		const struct change change = rows[i].by[measure];
-		if (!change_is_significant(change) && change_size(change) != 0) {
-			add_row(page, rows[i].function, change);
+		if (!change.is_significant && has_changed(change)) {
+			add_row(page, diff, rows[i].function, change, false);
 			shown++;
 		}
 	}
@@ -112,7 +164,7 @@ static void add_calls(struct text_page *page, struct str heading, const struct p
 	static const size_t call_widths[] = {13, 13, 14};
 	const struct profile_diff_row *rows = diff->rows[measure];
 	size_t changed = 0;
-	while (changed < diff->row_count[measure] && change_in_calls(rows[changed].by[measure]))
+	while (changed < diff->row_count[measure] && rows[changed].by[measure].is_significant)
 		changed++;
 	page_heading(page, heading);
 	if (changed == 0)
@@ -122,10 +174,10 @@ static void add_calls(struct text_page *page, struct str heading, const struct p
 		         STR("function"));
 	for (size_t i = 0; i < MIN(changed, top); i++) {
 		const struct change change = rows[i].by[measure];
-		page_row(page, change_in_calls(change) > 0 ? STYLE_RED : STYLE_PLAIN,
-		         CELLS(count_text(change.before_calls).text,
-		               count_text(change.after_calls).text,
-		               count_change_text(change_in_calls(change)).text),
+		page_row(page, change.after > change.before ? STYLE_RED : STYLE_PLAIN,
+		         CELLS(count_text((uint64_t)change.before).text,
+		               count_text((uint64_t)change.after).text,
+		               count_change_text(llround(change.after - change.before)).text),
 		         call_widths, rows[i].function);
 	}
 	if (changed > top)
@@ -133,15 +185,95 @@ static void add_calls(struct text_page *page, struct str heading, const struct p
 		            count_text(changed - top).text);
 }
 
+static void add_routes(struct text_page *page, const struct profile_diff *diff, size_t top)
+{
+	bool is_estimated = false;
+	for (size_t i = 0; i < diff->route_count; i++)
+		is_estimated |= route_diff_is_estimated(&diff->routes[i]);
+	page_heading(page, STR("Time of a request, by route"));
+	add_header(page, diff, STR("route"));
+	add_row(page, diff, DIFF_TOTAL_NAME, diff->total, is_estimated);
+	size_t shown = 0;
+	for (int is_significant = 1; is_significant >= 0; is_significant--) {
+		for (size_t i = 0; i < diff->route_count && shown < top; i++) {
+			const struct route_diff *route = &diff->routes[i];
+			if (route->change.is_significant != is_significant)
+				continue;
+			add_row(page, diff, route->name, route->change,
+			        route_diff_is_estimated(route));
+			shown++;
+		}
+	}
+	if (shown < diff->route_count)
+		page_printf(page, STYLE_FAINT, "And %s more; --top=0 shows all.",
+		            count_text(diff->route_count - shown).text);
+	if (is_estimated)
+		page_printf(
+			page, STYLE_FAINT,
+			"~ is rough, since sampling misses requests that are this short; record "
+			"with a higher -H, or with --exact.");
+
+	const struct basis *basis = &diff->basis;
+	const size_t left_out = basis->route_names.count - basis->compared_count;
+	AUTO(buffer_free) struct buffer text = {0};
+	buffer_add_str(&text, STR("Not in every trace, and so not compared: "));
+	shown = 0;
+	for (size_t id = 0; id < basis->route_names.count && shown < top; id++) {
+		if (basis->routes[id].is_compared)
+			continue;
+		buffer_add_str(&text, shown++ > 0 ? STR(", ") : STR(""));
+		buffer_add_str(&text, basis->route_names.by_id[id]);
+	}
+	if (shown < left_out)
+		buffer_printf(&text, " and %s more", count_text(left_out - shown).text);
+	if (left_out > 0)
+		page_paragraph(page, "", STYLE_PLAIN, 0, buffer_str(&text));
+}
+
+static void add_times(struct text_page *page, const struct profile_diff *diff, size_t top)
+{
+	if (diff->basis.kind == BASIS_REQUEST) {
+		add_routes(page, diff, top);
+	} else {
+		page_heading(page, STR("Time of a whole run"));
+		add_header(page, diff, STR("of"));
+		add_row(page, diff, DIFF_TOTAL_NAME, diff->total, false);
+	}
+	add_ranking(page, STR("Self: the time in the function itself"), diff, MEASURE_SELF, top);
+	add_ranking(page, STR("Total: with what it calls"), diff, MEASURE_TOTAL, top);
+	buffer_add_char(page->out, '\n');
+	page_printf(page, STYLE_PLAIN, "Change and noise are in percent of the earlier total%s.",
+	            diff->basis.kind == BASIS_REQUEST
+	                    ? ", or for a route, of its own earlier time. The total and the "
+	                      "functions are of a mean request, in the earlier mix of routes"
+	                    : "");
+	if (diff->total.queued >= 0.005)
+		page_printf(
+			page, STYLE_PLAIN,
+			"They leave out waiting for a CPU, which was %s before and %s after.",
+			microseconds_text((uint64_t)llround(diff->estimates[BEFORE].total.queued))
+				.text,
+			microseconds_text((uint64_t)llround(diff->estimates[AFTER].total.queued))
+				.text);
+	if (diff->sides[BEFORE].runs.count + diff->sides[AFTER].runs.count == 2)
+		page_printf(
+			page, STYLE_PLAIN,
+			"Several runs a side would tell the noise better: BEFORE... vs AFTER...");
+}
+
 void report_add_text(struct text_page *page, const struct profile_diff *diff, size_t top)
 {
-	add_side(page, "Before", diff->before);
-	add_side(page, "After", diff->after);
+	add_side(page, "Before", &diff->sides[BEFORE]);
+	add_side(page, "After", &diff->sides[AFTER]);
 	add_pairing(page, &diff->pairing);
 	if (profile_diff_is_of_calls(diff)) {
 		add_calls(page, STR("Self: calls of the function"), diff, MEASURE_SELF, top);
 		add_calls(page, STR("Total: with the calls made under it"), diff, MEASURE_TOTAL,
 		          top);
+		return;
+	}
+	if (profile_diff_is_of_time(diff)) {
+		add_times(page, diff, top);
 		return;
 	}
 	size_t significant =
@@ -150,6 +282,8 @@ void report_add_text(struct text_page *page, const struct profile_diff *diff, si
 	significant +=
 		add_ranking(page, STR("Total: with what it calls"), diff, MEASURE_TOTAL, top);
 	buffer_add_char(page->out, '\n');
+	page_printf(page, STYLE_PLAIN, "Only shares are compared, because %s.",
+	            report_share_reason(diff->basis.reason));
 	if (significant > 0)
 		page_printf(page, STYLE_PLAIN,
 		            "Changes are in points of share, so when one function takes more, the "

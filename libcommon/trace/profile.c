@@ -176,6 +176,12 @@ static bool weigh(struct profile *profile, const struct sample *sample, uint64_t
 	return true;
 }
 
+void profile_forget_source(struct profile *profile)
+{
+	id_cache_clear(&profile->frame_verdicts);
+	id_cache_clear(&profile->stack_ids);
+}
+
 static inline bool add_chosen(struct profile *profile, const struct sample *sample,
                               struct profile_entry *entry, struct error *err)
 {
@@ -185,8 +191,7 @@ static inline bool add_chosen(struct profile *profile, const struct sample *samp
 		                      "so it is probably damaged");
 	if (profile->source_generation != sample->generation) {
 		profile->source_generation = sample->generation;
-		id_cache_clear(&profile->frame_verdicts);
-		id_cache_clear(&profile->stack_ids);
+		profile_forget_source(profile);
 	}
 	uint32_t id = id_cache_get(&profile->stack_ids, sample->stack->id);
 	if (id == ID_CACHE_MISS && !judge_stack(profile, sample->stack, &id, err))

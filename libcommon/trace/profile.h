@@ -142,5 +142,8 @@ bool profile_has_opcodes(const struct profile *profile);
 // stacks in batches bounds its memory with this.
 void profile_clear_stacks(struct profile *profile);
 
+// Before samples of another source, whose ids and generations start again.
+void profile_forget_source(struct profile *profile);
+
 void profile_free(struct profile *profile);
 DEFINE_AUTO_VALUE(struct profile, profile_free)

@@ -1,4 +1,4 @@
-"""rbt-diff: shares, noise, the gate for CI, and the flame graph."""
+"""rbt-diff: shares, their noise and their gate, and the flame graph."""
 
 import json
 import math
@@ -39,7 +39,7 @@ class RealPhp(TestCase):
     needs_quiet = True
 
     def record(self, seconds, percent, rate):
-        return self.succeed([harness.tool("php-stackwalk"), "-H", rate, "--", *harness.php(),
+        return self.succeed([harness.tool("php-stackwalk"), "--bare", "-H", rate, "--", *harness.php(),
                              harness.workload("regression.php"), seconds, percent]).stdout
 
     def test_a_change_in_real_php_is_found_and_a_second_run_passes(self):

@@ -4,19 +4,23 @@
 
 #include "libcommon/trace/diff/noise.h"
 
-#include <math.h>
-#include <stdbool.h>
-
 #include "libcommon/base/macros.h"
 
 enum {
 	BISECTIONS = 40,
 	MAX_Z = 10,
+	// The assumed variation counts as much as this many runs that were made.
+	ASSUMED_RUNS = 2,
+	RUN_DEVIATIONS = 3,
 };
 
 static const double false_alarm_rate = 0.01;
+// The standard deviation of one job's CPU time on a shared virtual machine, as CI has. Where it
+// has to queue for a CPU, others also share that CPU's core and caches.
+static const double quiet_variation = 0.06;
+static const double busy_variation = 0.2;
 
-struct noise_model noise_model_for(double before_samples, double after_samples, size_t comparisons)
+double noise_z_for(size_t comparisons)
 {
 	const double rate = false_alarm_rate / (double)MAX(comparisons, 1);
 	double low = 0;
@@ -25,7 +29,7 @@ struct noise_model noise_model_for(double before_samples, double after_samples, 
 		const double z = (low + high) / 2;
 		*(erfc(z / M_SQRT2) > rate ? &low : &high) = z;
 	}
-	return (struct noise_model){before_samples, after_samples, high};
+	return high;
 }
 
 // Kullback and Leibler's, of a seen share from a true one.
@@ -47,14 +51,56 @@ static double reach_above(double seen, double samples, double z)
 	return high - seen;
 }
 
-double noise_between(const struct noise_model *model, double before_share, double after_share)
+// How far the true value may be from the one that was seen, towards the other side's.
+static double reach(struct sampled_whole whole, double value, bool is_upwards, double z)
+{
+	if (whole.variance == 0)
+		return 0;
+	const double share = fmin(value / whole.value, 1);
+	// A fall in a share is a rise in the rest.
+	return whole.value * reach_above(is_upwards ? share : 1 - share,
+	                                 whole.value * whole.value / whole.variance, z);
+}
+
+static double spread_of_runs(const struct estimate *estimate, size_t runs)
+{
+	const double mean = estimate_unqueued(estimate);
+	return runs > 1 ? fmax(estimate->run_squares - (double)runs * mean * mean, 0) : 0;
+}
+
+static double queued_part(const struct estimate *estimate)
+{
+	return estimate->queued > 0 ? estimate->queued / (estimate->queued + estimate->varying) : 0;
+}
+
+// The sides share one variance, so that several runs on one side tell of a single one on the other.
+static double noise_of_runs(const struct noise_model *model, const struct estimate *before,
+                            const struct estimate *after)
+{
+	const double runs[] = {(double)model->before.runs, (double)model->after.runs};
+	const double assumed_runs = model->is_of_time ? ASSUMED_RUNS : 0;
+	const double contention = fmax(queued_part(before), queued_part(after));
+	const double variation = quiet_variation + contention * (busy_variation - quiet_variation);
+	const double assumed = hypot(variation * before->varying, model->jitter);
+	const double variance =
+		(assumed_runs * assumed * assumed + spread_of_runs(before, model->before.runs) +
+	         spread_of_runs(after, model->after.runs)) /
+		fmax(assumed_runs + runs[0] + runs[1] - 2, 1);
+	return RUN_DEVIATIONS * sqrt(variance * (1 / runs[0] + 1 / runs[1]));
+}
+
+double noise_between(const struct noise_model *model, const struct estimate *before,
+                     const struct estimate *after)
 {
 	if (model->z == 0)
 		return 0;
-	// A fall in a share is a rise in the rest.
-	const bool has_risen = after_share >= before_share;
-	const double before = has_risen ? before_share : 1 - before_share;
-	const double after = has_risen ? after_share : 1 - after_share;
-	return hypot(reach_above(before, model->before_samples, model->z),
-	             reach_above(1 - after, model->after_samples, model->z));
+	const double earlier = estimate_unqueued(before), later = estimate_unqueued(after);
+	const bool has_risen = later >= earlier;
+	const double of_samples = hypot(reach(model->before.whole, earlier, has_risen, model->z),
+	                                reach(model->after.whole, later, !has_risen, model->z));
+	// The variance among requests includes that of their samples, but fails where those are
+	// few.
+	const double within_runs =
+		fmax(of_samples, model->z * sqrt(before->variance + after->variance));
+	return hypot(within_runs, noise_of_runs(model, before, after));
 }

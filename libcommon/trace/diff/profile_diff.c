@@ -1,60 +1,93 @@
 #include "libcommon/trace/diff/profile_diff.h"
 
-#include "libcommon/trace/ranking.h"
+enum {
+	MIN_LAUNCH_US = 10000,
+	MAX_LAUNCH_US = 100000,
+	LAUNCH_TO_JITTER = 4,
+};
 
-// Where periods differ, this counts as if all had the longest, which cannot understate the noise.
-static double effective_samples(const struct profile *profile)
+static double share_of(double part, double whole)
 {
-	return (double)profile->weight / profile->max_period_us;
+	return whole > 0 ? fmin(part / whole, 1) : 0;
 }
 
-// `rows` is by the id of a name.
-static void add_shares(struct profile_diff_row *rows, const struct pairing *pairing,
-                       const struct profile *profile, enum when when)
+static struct change change_between(const struct noise_model *model, const struct estimate *before,
+                                    const struct estimate *after,
+                                    const struct estimate *earlier_total)
 {
-	const bool is_after = when == AFTER;
-	const struct frame_rows names = {pairing->name_ids[when], pairing->names.count};
-	AUTO(free) struct figures *figures = figures_by_row(profile, names);
-	for (size_t id = 0; id < names.row_count; id++) {
-		rows[id].function = pairing->names.by_id[id];
-		for (size_t measure = 0; measure < MEASURE_COUNT; measure++) {
-			const uint64_t weight =
-				(measure == MEASURE_SELF ? figures[id].self : figures[id].total)
-					.weight;
-			struct change *change = &rows[id].by[measure];
-			*(is_after ? &change->after_share : &change->before_share) =
-				(double)weight / (double)profile->weight;
-			if (profile->is_of_calls)
-				*(is_after ? &change->after_calls : &change->before_calls) = weight;
-		}
+	// With --match, a route may have had no sample that counts.
+	const double earlier = estimate_unqueued(earlier_total);
+	const double scale = 1 / (model->is_of_time ? fmax(earlier, 1) : earlier);
+	const double size = scale * (estimate_unqueued(after) - estimate_unqueued(before));
+	const double noise = scale * noise_between(model, before, after);
+	return (struct change){.before = before->value,
+	                       .after = after->value,
+	                       .before_share = 1,
+	                       .after_share = 1,
+	                       .size = size,
+	                       .noise = noise,
+	                       .queued = scale * fmax(before->queued, after->queued),
+	                       .is_significant = fabs(size) > noise};
+}
+
+static struct change change_of_part(const struct profile_diff *diff,
+                                    const struct noise_model *model, const struct estimate *before,
+                                    const struct estimate *after)
+{
+	struct change change = change_between(model, before, after, &diff->estimates[BEFORE].total);
+	change.before_share = share_of(before->value, diff->matched[BEFORE]);
+	change.after_share = share_of(after->value, diff->matched[AFTER]);
+	if (profile_diff_is_of_calls(diff)) {
+		change.before = round(before->value * (double)diff->sides[BEFORE].profile.weight);
+		change.after = round(after->value * (double)diff->sides[AFTER].profile.weight);
+		change.is_significant = change.before != change.after;
 	}
+	return change;
 }
 
-static bool is_measured(struct change change)
+// A stack is taken to be queued, and to vary between runs, as the total does.
+static struct estimate part_of_total(const struct estimate *total, double value)
 {
-	return change.before_share > 0 || change.after_share > 0;
+	const double part = total->value > 0 ? value / total->value : 0;
+	return (struct estimate){value, part * total->queued, part * total->varying,
+	                         part * part * total->variance, part * part * total->run_squares};
 }
+
+struct change profile_diff_of_stacks(const struct profile_diff *diff, double before, double after,
+                                     double z)
+{
+	struct noise_model model = diff->noise;
+	model.z = profile_diff_is_of_calls(diff) ? 0 : z;
+	const struct estimate parts[] = {part_of_total(&diff->estimates[BEFORE].total, before),
+	                                 part_of_total(&diff->estimates[AFTER].total, after)};
+	return change_of_part(diff, &model, &parts[BEFORE], &parts[AFTER]);
+}
+
+struct row_order {
+	enum measure measure;
+	bool is_of_calls;
+};
 
 // Rounded, so that changes which differ only by the errors of division are ties.
-static int64_t magnitude(struct change change)
+static double magnitude(struct change change, bool is_of_calls)
 {
-	if (change.before_calls || change.after_calls)
-		return llabs(change_in_calls(change));
-	return llround(fabs(change_size(change)) * 1e12);
+	return is_of_calls ? fabs(change.after - change.before) : round(fabs(change.size) * 1e12);
 }
 
 // Where a caller and its callee changed alike, the one whose own time changed comes first.
 static int compare_rows(const void *left, const void *right, void *context)
 {
-	const enum measure measure = *(const enum measure *)context;
+	const struct row_order *by = context;
 	const struct profile_diff_row *a = left;
 	const struct profile_diff_row *b = right;
-	int64_t order = magnitude(b->by[measure]) - magnitude(a->by[measure]);
+	double order = magnitude(b->by[by->measure], by->is_of_calls) -
+	               magnitude(a->by[by->measure], by->is_of_calls);
 	if (order == 0)
-		order = magnitude(b->by[MEASURE_SELF]) - magnitude(a->by[MEASURE_SELF]);
+		order = magnitude(b->by[MEASURE_SELF], by->is_of_calls) -
+		        magnitude(a->by[MEASURE_SELF], by->is_of_calls);
 	if (order == 0)
-		order = (change_size(b->by[measure]) > 0) - (change_size(a->by[measure]) > 0);
-	return order ? (order > 0) - (order < 0) : str_compare(a->function, b->function);
+		order = (b->by[by->measure].size > 0) - (a->by[by->measure].size > 0);
+	return order != 0 ? (order > 0) - (order < 0) : str_compare(a->function, b->function);
 }
 
 static void rank(struct profile_diff *diff, const struct profile_diff_row *all,
@@ -63,41 +96,138 @@ static void rank(struct profile_diff *diff, const struct profile_diff_row *all,
 	struct profile_diff_row *rows = xcalloc(diff->pairing.names.count, sizeof(*rows));
 	size_t count = 0;
 	for (size_t id = 0; id < diff->pairing.names.count; id++)
-		if (is_measured(all[id].by[measure]))
+		if (all[id].by[measure].before > 0 || all[id].by[measure].after > 0)
 			rows[count++] = all[id];
-	qsort_r(rows, count, sizeof(*rows), compare_rows, &measure);
+	qsort_r(rows, count, sizeof(*rows), compare_rows,
+	        &(struct row_order){measure, profile_diff_is_of_calls(diff)});
 	diff->rows[measure] = rows;
 	diff->row_count[measure] = count;
 }
 
-struct profile_diff profile_diff_make(struct diff_side before, struct diff_side after)
+static void compare_functions(struct profile_diff *diff)
 {
-	struct profile_diff diff = {.before = before, .after = after};
-	diff.pairing = pairing_make(before.profile, after.profile);
-	const size_t count = diff.pairing.names.count;
+	const size_t count = diff->pairing.names.count;
 	AUTO(free) struct profile_diff_row *all = xcalloc(count, sizeof(*all));
-	add_shares(all, &diff.pairing, before.profile, BEFORE);
-	add_shares(all, &diff.pairing, after.profile, AFTER);
-
-	diff.noise = noise_model_for(effective_samples(before.profile),
-	                             effective_samples(after.profile), count * MEASURE_COUNT);
-	if (profile_diff_is_of_calls(&diff))
-		diff.noise.z = 0;
 	for (size_t id = 0; id < count; id++) {
+		all[id].function = diff->pairing.names.by_id[id];
 		for (size_t measure = 0; measure < MEASURE_COUNT; measure++) {
-			struct change *change = &all[id].by[measure];
-			change->noise = noise_between(&diff.noise, change->before_share,
-			                              change->after_share);
+			const size_t row = id * MEASURE_COUNT + measure;
+			all[id].by[measure] = change_of_part(
+				diff, &diff->noise, &diff->estimates[BEFORE].functions[row],
+				&diff->estimates[AFTER].functions[row]);
 		}
 	}
-	rank(&diff, all, MEASURE_SELF);
-	rank(&diff, all, MEASURE_TOTAL);
+	rank(diff, all, MEASURE_SELF);
+	rank(diff, all, MEASURE_TOTAL);
+}
+
+static bool fails_more(const struct route_count *counts, double z)
+{
+	const struct route_count *before = &counts[BEFORE], *after = &counts[AFTER];
+	if (after->failed == 0)
+		return false;
+	if (before->failed == 0 && after->failed == after->with_status)
+		return true;
+	// Without statuses, the earlier requests are taken to have been sound.
+	const double known =
+		before->with_status > 0 ? (double)before->with_status : before->requests;
+	const struct noise_model model = {noise_side_of_count(known),
+	                                  noise_side_of_count((double)after->with_status), .z = z};
+	const struct estimate shares[] = {
+		{.value = (double)before->failed / known},
+		{.value = (double)after->failed / (double)after->with_status}};
+	return shares[AFTER].value - shares[BEFORE].value >
+	       noise_between(&model, &shares[BEFORE], &shares[AFTER]);
+}
+
+static int compare_route_diffs(const void *left, const void *right)
+{
+	const struct route_diff *a = left;
+	const struct route_diff *b = right;
+	const double order = magnitude(b->change, false) - magnitude(a->change, false);
+	return order != 0 ? (order > 0) - (order < 0) : str_compare(a->name, b->name);
+}
+
+static void compare_routes(struct profile_diff *diff)
+{
+	const struct basis *basis = &diff->basis;
+	const struct side_estimates *before = &diff->estimates[BEFORE];
+	const struct side_estimates *after = &diff->estimates[AFTER];
+	struct noise_model model = diff->noise;
+	model.z = noise_z_for(basis->compared_count);
+	diff->routes = xcalloc(basis->compared_count, sizeof(*diff->routes));
+	for (size_t id = 0; id < basis->route_names.count; id++) {
+		if (!basis->routes[id].is_compared)
+			continue;
+		model.before.whole = before->route_wholes[id];
+		model.after.whole = after->route_wholes[id];
+		diff->routes[diff->route_count++] = (struct route_diff){
+			basis->route_names.by_id[id],
+			basis->routes[id].counts,
+			change_between(&model, &before->routes[id], &after->routes[id],
+		                       &before->routes[id]),
+			fails_more(basis->routes[id].counts, model.z),
+		};
+	}
+	qsort(diff->routes, diff->route_count, sizeof(*diff->routes), compare_route_diffs);
+}
+
+// PHP's start and end have no samples, so little tells how much of them was waiting for a CPU.
+static double launch_jitter_us(const struct profile_diff *diff)
+{
+	double unsampled_us = MIN_LAUNCH_US;
+	for (enum when when = 0; when < WHEN_COUNT; when++)
+		unsampled_us = fmax(unsampled_us, diff->estimates[when].total.value -
+		                                          diff->estimates[when].whole.value);
+	return fmin(unsampled_us, MAX_LAUNCH_US) / LAUNCH_TO_JITTER;
+}
+
+static void compare_totals(struct profile_diff *diff)
+{
+	struct noise_model model = diff->noise;
+	model.z = noise_z_for(1);
+	model.jitter = diff->basis.kind == BASIS_RUN ? launch_jitter_us(diff) : 0;
+	if (diff->basis.total_number != RECORD_NUMBER_COUNT)
+		model.before.whole = model.after.whole = (struct sampled_whole){0};
+	const struct estimate *before = &diff->estimates[BEFORE].total;
+	diff->total = change_between(&model, before, &diff->estimates[AFTER].total, before);
+}
+
+struct profile_diff profile_diff_make(const struct diff_side *sides, enum diff_basis wanted)
+{
+	struct profile_diff diff = {
+		.sides = sides,
+		.basis = basis_choose(sides, wanted),
+		.pairing = pairing_make(&sides[BEFORE].profile, &sides[AFTER].profile),
+	};
+	for (enum when when = 0; when < WHEN_COUNT; when++) {
+		diff.estimates[when] =
+			estimates_make(&sides[when], when, &diff.basis, &diff.pairing);
+		for (size_t id = 0; id < sides[when].profile.stacks.count; id++)
+			diff.matched[when] += diff.estimates[when].stacks[id];
+	}
+	diff.noise = (struct noise_model){
+		{diff.estimates[BEFORE].whole, sides[BEFORE].runs.count},
+		{diff.estimates[AFTER].whole, sides[AFTER].runs.count},
+		profile_diff_is_of_calls(&diff)
+			? 0
+			: noise_z_for(diff.pairing.names.count * MEASURE_COUNT),
+		.is_of_time = profile_diff_is_of_time(&diff),
+	};
+	compare_totals(&diff);
+	compare_functions(&diff);
+	if (diff.basis.kind == BASIS_REQUEST)
+		compare_routes(&diff);
 	return diff;
 }
 
 void profile_diff_free(struct profile_diff *diff)
 {
+	basis_free(&diff->basis);
 	pairing_free(&diff->pairing);
+	for (enum when when = 0; when < WHEN_COUNT; when++)
+		estimates_free(&diff->estimates[when]);
 	for (size_t measure = 0; measure < MEASURE_COUNT; measure++)
 		free(diff->rows[measure]);
+	free(diff->routes);
 }

@@ -1,43 +1,23 @@
-// Two profiles compared function by function.
+// Two sides compared: in all, route by route, and function by function.
 #pragma once
 
-#include <math.h>
+#include "libcommon/trace/diff/estimates.h"
 
-#include "libcommon/trace/diff/noise.h"
-#include "libcommon/trace/diff/pairing.h"
-#include "libcommon/trace/profile.h"
+#define DIFF_TOTAL_NAME STR("<total>")
 
-// Fractions of 1.
 struct change {
+	// Microseconds of a run or a request, calls, or else shares.
+	double before;
+	double after;
+	// Of each side's own samples.
 	double before_share;
 	double after_share;
+	// These are fractions of the earlier total. Waiting for a CPU is left out of that and of
+	// the size.
+	double size;
 	double noise;
-	// Only where the traces are of calls, which are exact.
-	uint64_t before_calls;
-	uint64_t after_calls;
-};
-
-static inline int64_t change_in_calls(struct change change)
-{
-	return (int64_t)change.after_calls - (int64_t)change.before_calls;
-}
-
-static inline double change_size(struct change change)
-{
-	return change.after_share - change.before_share;
-}
-
-static inline bool change_is_significant(struct change change)
-{
-	if (change.before_calls || change.after_calls)
-		return change_in_calls(change) != 0;
-	return fabs(change_size(change)) > change.noise;
-}
-
-enum measure {
-	MEASURE_SELF,
-	MEASURE_TOTAL,
-	MEASURE_COUNT,
+	double queued; // on the side that has more of it
+	bool is_significant;
 };
 
 struct profile_diff_row {
@@ -45,27 +25,51 @@ struct profile_diff_row {
 	struct change by[MEASURE_COUNT];
 };
 
-struct diff_side {
-	const char *name;
-	const struct profile *profile; // whose weight is above 0
+struct route_diff {
+	struct str name;
+	const struct route_count *counts; // by side
+	struct change change;             // its total is the route's own
+	bool fails_more; // a larger part of its responses have a status of 500 or more
 };
+
+// Whether much of it rests on a guess at how many requests sampling has missed.
+static inline bool route_diff_is_estimated(const struct route_diff *route)
+{
+	return 10 * route->counts[BEFORE].estimated > route->counts[BEFORE].seen ||
+	       10 * route->counts[AFTER].estimated > route->counts[AFTER].seen;
+}
 
 struct profile_diff {
-	struct diff_side before;
-	struct diff_side after;
-	struct noise_model noise;
+	const struct diff_side *sides; // by enum when
+	struct basis basis;
 	struct pairing pairing;
-	// For each measure, the functions that either profile has it for, largest change first.
+	struct side_estimates estimates[WHEN_COUNT];
+	double matched[WHEN_COUNT]; // what the samples that count add up to
+	struct noise_model noise;
+	struct change total;
+	// For each measure, the functions that either side has it for, largest change first.
 	struct profile_diff_row *rows[MEASURE_COUNT];
 	size_t row_count[MEASURE_COUNT];
+	struct route_diff *routes; // those that are compared, likewise
+	size_t route_count;
 };
 
-struct profile_diff profile_diff_make(struct diff_side before, struct diff_side after);
+// Each run has a `matched_us` above 0, and a side of calls has one run.
+struct profile_diff profile_diff_make(const struct diff_side *sides, enum diff_basis wanted);
+
+// For two of the figures in `estimates.stacks`, or sums of them. `z` is from noise_z_for().
+struct change profile_diff_of_stacks(const struct profile_diff *diff, double before, double after,
+                                     double z);
 
 // Both sides are, or neither.
 static inline bool profile_diff_is_of_calls(const struct profile_diff *diff)
 {
-	return diff->before.profile->is_of_calls;
+	return diff->sides[BEFORE].profile.is_of_calls;
+}
+
+static inline bool profile_diff_is_of_time(const struct profile_diff *diff)
+{
+	return diff->basis.kind != BASIS_SHARE;
 }
 
 void profile_diff_free(struct profile_diff *diff);
