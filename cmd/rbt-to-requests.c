@@ -1,0 +1,154 @@
+// rbt-to-requests: print a line of JSON for each request of a trace.
+
+#include "formats/trace_pump.h"
+#include "libcommon/base/json_writer.h"
+#include "libcommon/base/message.h"
+#include "libcommon/options/trace_options.h"
+#include "libcommon/trace/report/requests.h"
+
+enum {
+	PID_LIMIT = 1 << 22, // Linux's
+};
+
+struct lister {
+	struct trace_input_options input;
+	struct output *out;
+	struct request_log *log;
+	bool *has_coroutines; // by pid
+	bool has_other_clock; // some request has samples that are not of the wall clock
+	bool has_listed;
+	bool write_failed;
+};
+
+static const struct option_row options[] = {
+	{.table = trace_stream_options, .at = OPTION_FIELD(struct lister, input)},
+	{0},
+};
+
+static const struct program program = {
+	.name = "rbt-to-requests",
+	.usage = "Usage: rbt-to-requests [OPTION]... [FILE]...\n"
+		 "Print a line of JSON for each request or job, with its route and duration.\n"
+		 "\n" TRACE_INPUT_HELP,
+	.options = options,
+	.examples = "  rbt-to-requests t.rbt | jq -c 'select(.duration_us > 500000)'\n",
+	.max_operands = OPERANDS_UNLIMITED,
+};
+
+static void add_text(struct json_writer *json, const char *key, struct str text)
+{
+	if (text.len > 0)
+		jsonw_string(json, key, text);
+	else
+		jsonw_null(json, key);
+}
+
+static void add_number(struct json_writer *json, const struct record *end,
+                       enum record_number number)
+{
+	jsonw_key(json, record_number_name(number));
+	if (end && record_has(end, number))
+		jsonw_uint(json, NULL, end->numbers[number]);
+	else
+		jsonw_null(json, NULL);
+}
+
+static struct str timing_of(const struct lister *lister, const struct finished_request *request)
+{
+	if (request->source == DURATION_RECORDED)
+		return STR("recorded");
+	// A coroutine is seen only while it runs.
+	const uint64_t worker = request->served.worker;
+	const bool is_coroutine = worker < PID_LIMIT && lister->has_coroutines[worker];
+	return request->source == DURATION_CUT || is_coroutine ? STR("at_least") : STR("sampled");
+}
+
+static void list_request(void *context, const struct finished_request *request)
+{
+	struct lister *lister = context;
+	// Sampling CPU time finds the requests that compute, which says nothing of the others.
+	if (request->source == DURATION_NONE || (lister->has_other_clock && !request->is_exact))
+		return;
+	AUTO(buffer_free) struct buffer id = {0};
+	served_request_add_id(&request->served, &id);
+	struct json_writer json = {.out = &lister->out->pending};
+	jsonw_open_object(&json, NULL);
+	jsonw_string(&json, "request", buffer_str(&id));
+	add_text(&json, "host", request->host);
+	add_text(&json, "route", request->served.route);
+	jsonw_int(&json, "start_us", request->served.start_us);
+	jsonw_uint(&json, "duration_us", request->duration_us);
+	jsonw_string(&json, "timing", timing_of(lister, request));
+	jsonw_fixed(&json, "weight", request->source == DURATION_CUT ? 1 : request->weight, 2);
+	jsonw_bool(&json, "exact", request->is_exact);
+	add_number(&json, request->end, RECORD_STATUS);
+	add_number(&json, request->end, RECORD_CPU_US);
+	add_number(&json, request->end, RECORD_PEAK_BYTES);
+	jsonw_close_object(&json);
+	buffer_add_char(json.out, '\n');
+	lister->has_listed = true;
+}
+
+static bool start(void *context, struct output *out, struct error *err)
+{
+	(void)err;
+	struct lister *lister = context;
+	lister->out = out;
+	out->record_end = STR("\n");
+	lister->has_coroutines = xcalloc(PID_LIMIT, sizeof(bool));
+	lister->log = request_log_new(
+		&(struct request_log_options){.finished = list_request, .context = lister});
+	return true;
+}
+
+static bool add_sample(void *context, const struct sample *sample, struct error *err)
+{
+	struct lister *lister = context;
+	if (!sample->record && sample->unit != UNIT_WALL_US) {
+		lister->has_other_clock |= sample->is_served;
+		return true;
+	}
+	if (sample->record && sample->record->numbers[RECORD_HAS_COROUTINES] &&
+	    sample->pid < PID_LIMIT)
+		lister->has_coroutines[sample->pid] = true;
+	if (!request_log_add(lister->log, sample, err))
+		return false;
+	lister->write_failed = !output_flush_if_full(lister->out, err);
+	return !lister->write_failed;
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): the sink's signature
+static bool before_read(void *context, const struct input *input, int64_t *wake_ns,
+                        struct error *err)
+{
+	(void)wake_ns;
+	struct lister *lister = context;
+	if (input->bytes_read == 0)
+		request_log_next_input(lister->log);
+	lister->write_failed = !input->is_file && !output_flush(lister->out, err);
+	return !lister->write_failed;
+}
+
+static bool finish(void *context, struct error *err)
+{
+	struct lister *lister = context;
+	request_log_finish(lister->log);
+	request_log_free(lister->log);
+	free(lister->has_coroutines);
+	if (lister->has_other_clock && !lister->has_listed)
+		message_warn(
+			"no request is listed, because samples of CPU time do not tell how long "
+			"one took; record the wall clock, or add --exact");
+	return lister->write_failed || output_close(lister->out, err);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct trace_sink sink = {
+		.open = start, .add = add_sample, .before_wait = before_read, .finish = finish};
+	struct lister lister = {.input.with_records = true};
+	struct trace_input_options *input = &lister.input;
+	input->paths =
+		trace_operands(options_parse(&program, argc, argv, &lister), &input->path_count);
+	return trace_pump(input, &sink, &lister);
+}
