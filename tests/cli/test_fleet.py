@@ -20,7 +20,9 @@ import consumers
 import browser
 import harness
 import rbt_format
+import request_traces
 import traces
+from request_traces import compute
 from traces import text
 
 FLEET = harness.ROOT / "contrib" / "fleet"
@@ -208,7 +210,7 @@ class Pyroscope(traces.TestCase):
 
 
 class ClickHouse(traces.TestCase):
-    def start_shards(self):
+    def start_shards(self, schema):
         server = harness.need("clickhouse-server", also_in=browser.CONSUMERS / "bin")
         with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as two:
             ports = [one.getsockname()[1], two.getsockname()[1]]
@@ -230,15 +232,18 @@ class ClickHouse(traces.TestCase):
         for process, client in zip(servers, clients):
             harness.wait_for(lambda: process.poll() is not None or self.query(client, "SELECT 1"), "ClickHouse")
             self.assertIsNone(process.poll(), (self.dir / "log").read_text())
-            self.succeed(["clickhouse-client", *client, "--multiquery"], (FLEET / "clickhouse-schema.sql").read_bytes())
+            self.run_script(client, schema)
         return clients
+
+    def run_script(self, client, path):
+        self.succeed(["clickhouse-client", *client, "--multiquery"], path.read_bytes())
 
     def query(self, client, sql):
         return harness.run([harness.need("clickhouse-client"), *client, f"--query={sql}"]).stdout
 
     def test_stacks_come_back_from_two_shards_by_host_endpoint_and_time(self):
         harness.need("jq")
-        writer, reader = self.start_shards()
+        writer, reader = self.start_shards(FLEET / "clickhouse-schema.sql")
 
         def load(host, data):
             return harness.run([FLEET / "pipespy-clickhouse-load", host, *writer], data, env=environment())
@@ -273,3 +278,69 @@ class ClickHouse(traces.TestCase):
         for result in load("web0", joined), harness.run([FLEET / "pipespy-clickhouse-folded", "--", *writer]):
             self.assertNotEqual(result.returncode, 0)
             self.assertIn(b"pipespy.samples doesn't exist", result.stderr)
+
+    def test_the_first_schema_is_upgraded_and_then_has_routes_across_hosts_and_windows(self):
+        harness.need("jq")
+        shards = writer, reader = self.start_shards(harness.ROOT / "tests/data/clickhouse-schema1.sql")
+        loader = [FLEET / "pipespy-clickhouse-load"]
+
+        def load_as_first_released():
+            row = dict(host="old", endpoint="/cart", time=NOON, pid=1, clock="wall", period_us=9, frames=["main"])
+            self.succeed(["clickhouse-client", *writer, "--insert_distributed_sync=1",
+                          "--query=INSERT INTO pipespy.samples FORMAT JSONEachRow"], json.dumps(row).encode())
+
+        def output(script, *options):
+            return self.succeed([FLEET / script, *options, "--", *reader]).stdout.decode().splitlines()
+
+        def routes(*options):
+            names, *rows = (line.split("\t") for line in output("pipespy-clickhouse-routes", *options))
+            return {row[0]: dict(zip(names[1:], map(float, row[1:]))) for row in rows}
+
+        # Host n has the carts that take n+21, n+25, ... 120 ms, so no one host has the fleet's p95.
+        recordings = [request_traces.Recording(ends=True) for _ in range(4)]
+        for ms in range(21, 121):
+            recordings[ms % 4].serve("GET /cart/{id}", compute(ms - 15, 7) + request_traces.query(15, 9))
+        job = recordings[0].serve("job Long", compute(2500, 3), pid=2)
+        for _ in range(400):
+            recordings[1].serve("GET /ping", compute(2, 4), pid=2)
+        # Sampling times only a request that it saw.
+        seen = set(re.findall(r"# request = (2-\d+)\n.*\n.*\n# state", recordings[1].text()))
+        recordings[1].blocks = [(at, block) for at, block in recordings[1].blocks
+                                if "/ping" not in block or re.search(r"request = (.*)", block)[1] in seen]
+
+        load_as_first_released()
+        early = harness.run([*loader, "web0", *writer], recordings[0].text(), env=environment())
+        self.assertEqual(early.returncode, 1)
+        self.assertIn(b"upgrade the database", early.stderr)
+        for client in shards:
+            self.run_script(client, FLEET / "clickhouse-upgrade.sql")
+            self.run_script(client, FLEET / "clickhouse-schema.sql")
+        load_as_first_released()
+        self.assertEqual(self.query(reader, "SELECT host, route, count() FROM pipespy.samples GROUP BY host, route"),
+                         b"old\t\t2\n")
+
+        self.output_of("rbt-split", recordings[0].text(), "--every=1s", "-o", self.dir / "pieces")
+        windows = [("web0", piece.read_bytes()) for piece in sorted((self.dir / "pieces").glob("*.rbt"), reverse=True)]
+        self.assertGreater(len(windows), 2)
+        for host, data in windows + [(f"web{n}", recordings[n].text()) for n in (1, 2, 3)]:
+            self.succeed([*loader, host, *writer], data, env=environment())
+
+        found = routes()
+        self.assertEqual(list(found), ["GET /cart/{id}", "job Long", "GET /ping"])
+        cart = found["GET /cart/{id}"]
+        self.assertEqual([cart[key] for key in ("hosts", "count", "p50_ms", "p95_ms", "max_ms", "seen_in_part")],
+                         [4, 100, 70, 115, 120, 0])
+        self.assertEqual((found["job Long"]["count"], found["job Long"]["max_ms"]), (1, 2500))
+        self.assertAlmostEqual(found["GET /ping"]["count"], 400, delta=40)
+        self.assertEqual(routes(f"--until=@{request_traces.EPOCH // 10 ** 6}"), {})
+
+        queries = sum(recording.text().count("# call = sql") for recording in recordings) * request_traces.PERIOD
+        for options in ["--call-kind=sql"], ["--route=GET /cart/{id}", "--state=waiting"]:
+            [stack] = output("pipespy-clickhouse-folded", *options)
+            self.assertTrue(stack.endswith(f"PDOStatement::execute {queries}"), stack)
+        self.assertRegex(*output("pipespy-clickhouse-folded", "--host=web0", f"--request={job}"), r"at3 \d+$")
+
+        page = (harness.ROOT / "man/pipespy-fleet.7").read_text()
+        calls, p95 = (self.query(reader, sql).decode() for sql in re.findall(r"(?ms)^SELECT .*?(?=^\.Ed)", page))
+        self.assertEqual(calls, f"SELECT * FROM items WHERE id = ?\t{queries / 1e6}\n")
+        self.assertIn("GET /cart/{id}\t115000\n", p95)
