@@ -16,6 +16,7 @@ struct target_change {
 
 struct background_sampler {
 	struct sampler_options options;
+	struct extras_plan extras;
 	struct sample_sink sink;
 	size_t count;
 	pthread_t thread;
@@ -36,17 +37,21 @@ static void warn(const char *message)
 struct background_sampler *background_sampler_new(const struct options *opts,
                                                   struct sample_sink sink)
 {
-	static const struct extras_plan with_uri = {
-		.with_request = true, .request.parts[REQUEST_URI] = true, .trace_every = 1};
 	struct background_sampler *sampler = xcalloc(1, sizeof(*sampler));
+	sampler->extras = (struct extras_plan){.rules = opts->rules,
+	                                       .with_request = true,
+	                                       .request.parts[REQUEST_URI] = true,
+	                                       .trace_every = 1};
 	sampler->options = (struct sampler_options){
 		.starts_later = true,
 		.period_ns = opts->trace_period_ns,
 		.style = {.max_depth = UINT32_MAX, .shows_collector = true},
-		.extras = &with_uri,
+		.extras = &sampler->extras,
 		.with_pid = true,
 		.with_time = true,
 		.with_state = true,
+		.with_requests = true,
+		.with_records = true,
 		.warn = warn,
 		.barred_warning =
 			"a process is on a CPU that this one may not use, so it is traced as it runs. "

@@ -41,6 +41,11 @@ static void add_facts(struct buffer *env, const struct watch_event *event)
 	add_number(env, "MEMORY_PEAK", event->has_heap, event->peak);
 	add_number(env, "RSS", event->rss > 0, event->rss);
 	add_text(env, "URI", buffer_str(&event->uri));
+	add_text(env, "ROUTE", buffer_str(&event->route));
+	add_text(env, "STATE", sample_state_name(event->state));
+	AUTO(buffer_free) struct buffer call = {0};
+	event_add_call(event, &call);
+	add_text(env, "CALL", buffer_str(&call));
 	add_text(env, "DUMP_PATH", buffer_str(&event->dump_path));
 	add_text(env, "TRACE_PATH",
 	         buffer_str(event->ended_trace_path.len ? &event->ended_trace_path

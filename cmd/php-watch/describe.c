@@ -2,6 +2,7 @@
 
 #include "libcommon/base/clock.h"
 #include "libcommon/process/pagemap.h"
+#include "libcommon/target/route.h"
 
 static void add_value(struct json_writer *json, enum trigger_kind kind,
                       const struct reading *reading)
@@ -49,9 +50,8 @@ struct watch_event *describe_triggers(const struct monitor *monitor, enum event_
 	return event;
 }
 
-static void add_stack(struct monitor *monitor, struct watch_event *event)
+static void add_stack(const struct stack *stack, struct watch_event *event)
 {
-	const struct stack *stack = monitor_stack(monitor);
 	if (!stack) {
 		event_skip(event, ACTION_TRACE_ONCE, SKIP_FAILURE,
 		           "it was running no PHP code, or did not hold still");
@@ -69,6 +69,18 @@ static void add_stack(struct monitor *monitor, struct watch_event *event)
 	jsonw_close_array(&json);
 }
 
+static void add_activity(const struct monitor *monitor, struct watch_event *event)
+{
+	const struct rule_sight *sight = monitor->sight;
+	event->state = monitor->state;
+	if (!sight)
+		return;
+	const struct rule_match *run = route_find_run(sight, sight->method.len > 0);
+	route_add_of_sight(sight, run, route_query_of(sight, run), &event->route);
+	event->call_kind = sight->call.kind;
+	buffer_add_str(&event->call_target, sight->call.target);
+}
+
 void describe_process(struct monitor *monitor, struct watch_event *event)
 {
 	event->time_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - monitor->polled_ns);
@@ -79,6 +91,9 @@ void describe_process(struct monitor *monitor, struct watch_event *event)
 	event->rss = pagemap_resident_size(monitor->target->process);
 	event->has_uri = monitor_read_uri(monitor, &event->uri);
 	event->request = monitor->clock;
+	const struct stack *stack = monitor_stack(monitor);
+	if (stack && monitor_has_same_request(monitor))
+		add_activity(monitor, event);
 	if (action_is_in(event->actions, ACTION_TRACE_ONCE))
-		add_stack(monitor, event);
+		add_stack(stack, event);
 }

@@ -16,5 +16,6 @@ static inline trigger_set trigger_bit(size_t index)
 struct watch_event *describe_triggers(const struct monitor *monitor, enum event_kind kind,
                                       trigger_set triggers);
 
-// Adds the memory figures and the URI, and the stack if the event's actions ask for it.
+// Adds the memory figures, URI, route, state and call, and the stack if the event's actions ask for
+// it.
 void describe_process(struct monitor *monitor, struct watch_event *event);

@@ -93,6 +93,20 @@ static void add_memory(const struct watch_event *event, struct json_writer *json
 	jsonw_close_object(json);
 }
 
+static void add_activity(const struct watch_event *event, struct json_writer *json)
+{
+	if (event->route.len > 0)
+		jsonw_string(json, "route", buffer_str(&event->route));
+	if (event->state != STATE_UNKNOWN)
+		jsonw_string(json, "state", sample_state_name(event->state));
+	if (event->call_kind == CALL_NONE)
+		return;
+	jsonw_open_object(json, "call");
+	jsonw_string(json, "kind", call_kind_name(event->call_kind));
+	jsonw_string(json, "target", buffer_str(&event->call_target));
+	jsonw_close_object(json);
+}
+
 static void add_outcome(const struct watch_event *event, struct json_writer *json)
 {
 	jsonw_open_array(json, "actions");
@@ -148,6 +162,7 @@ void event_add_json(const struct watch_event *event, struct buffer *out)
 	add_memory(event, &json);
 	if (event->has_uri)
 		jsonw_string(&json, "uri", buffer_str(&event->uri));
+	add_activity(event, &json);
 	add_outcome(event, &json);
 	add_files(event, &json);
 	if (event->stack_json.len)
@@ -164,6 +179,14 @@ static void add_word(struct buffer *out, const char *label, const struct buffer 
 		return;
 	buffer_add_str(out, str_from(label));
 	display_add(out, buffer_str(text));
+}
+
+void event_add_call(const struct watch_event *event, struct buffer *out)
+{
+	if (event->call_kind != CALL_NONE)
+		call_add_text(
+			&(struct call){event->call_kind, .target = buffer_str(&event->call_target)},
+			out);
 }
 
 void event_add_text(const struct watch_event *event, struct buffer *out)
@@ -185,14 +208,25 @@ void event_add_text(const struct watch_event *event, struct buffer *out)
 		if (event->skips[action].reason != SKIP_NONE)
 			buffer_printf(out, ", %s skipped (%s)", action_name(action),
 			              reason_names[event->skips[action].reason]);
+	add_word(out, ", route ", &event->route);
+	if (event->state != STATE_UNKNOWN) {
+		buffer_add_str(out, STR(", "));
+		buffer_add_str(out, sample_state_name(event->state));
+	}
+	AUTO(buffer_free) struct buffer call = {0};
+	event_add_call(event, &call);
+	add_word(out, " in ", &call);
 	buffer_add_char(out, '\n');
 }
 
 void event_free(struct watch_event *event)
 {
 	struct buffer *const buffers[] = {
-		&event->trigger_names, &event->triggers_json, &event->stack_json,       &event->uri,
-		&event->dump_path,     &event->trace_path,    &event->ended_trace_path,
+		&event->trigger_names,    &event->triggers_json,
+		&event->stack_json,       &event->uri,
+		&event->dump_path,        &event->trace_path,
+		&event->ended_trace_path, &event->route,
+		&event->call_target,
 	};
 	for (size_t i = 0; i < ARRAY_LENGTH(buffers); i++)
 		buffer_free(buffers[i]);

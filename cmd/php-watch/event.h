@@ -7,6 +7,7 @@
 #include "libcommon/base/error.h"
 #include "libcommon/base/json_writer.h"
 #include "libcommon/target/request_clock.h"
+#include "libcommon/trace/sample.h"
 
 enum event_kind {
 	EVENT_ENTER,
@@ -50,6 +51,10 @@ struct watch_event {
 	bool has_uri;
 	struct buffer uri;
 	struct request_clock request;
+	struct buffer route; // empty if it is not known
+	enum sample_state state;
+	enum call_kind call_kind;
+	struct buffer call_target;
 
 	action_set actions; // those that were not skipped
 	struct skip skips[ACTION_COUNT];
@@ -82,6 +87,9 @@ bool event_awaits_trace(const struct watch_event *event);
 
 // Takes what it needs from its traces, as they are now, and lets go of them.
 void event_collect_traces(struct watch_event *event);
+
+// Adds "KIND TARGET", or nothing if it was in no call.
+void event_add_call(const struct watch_event *event, struct buffer *out);
 
 // These add a whole line.
 void event_add_json(const struct watch_event *event, struct buffer *out);

@@ -22,7 +22,8 @@ void monitor_context_init(struct monitor_context *shared, const struct options *
 {
 	*shared = (struct monitor_context){
 		.opts = opts,
-		.plan = {.traced = shared->expressions,
+		.plan = {.rules = opts->rules,
+	                 .traced = shared->expressions,
 	                 .trace_every = 1,
 	                 .trace_limits = {.characters = MIN_CHARACTERS, .bytes = MAX_VALUE_BYTES}},
 	};
@@ -103,19 +104,23 @@ bool monitor_read_heap(struct monitor *monitor)
 	return true;
 }
 
+bool monitor_has_same_request(const struct monitor *monitor)
+{
+	struct request_clock later = monitor->clock;
+	return !monitor->has_request || (request_clock_update(&later, monitor->target) &&
+	                                 later.request == monitor->clock.request);
+}
+
 bool monitor_read_uri(struct monitor *monitor, struct buffer *uri)
 {
 	static const struct request_wishes wishes = {.parts[REQUEST_URI] = true};
-	struct request_clock *clock = &monitor->clock;
-	if (!monitor->is_running ||
-	    (!monitor->has_request && !request_clock_update(clock, monitor->target)))
+	if (monitor->is_running && !monitor->has_request)
+		monitor->has_request = request_clock_update(&monitor->clock, monitor->target);
+	if (!monitor->is_running || !monitor->has_request)
 		return false;
 	struct live_request request = {0};
-	struct request_clock later = *clock;
 	request_update(&request, &monitor->target->php, &wishes, 0);
-	const bool is_sound = request.has_part[REQUEST_URI] &&
-	                      request_clock_update(&later, monitor->target) &&
-	                      later.request == clock->request;
+	const bool is_sound = request.has_part[REQUEST_URI] && monitor_has_same_request(monitor);
 	if (is_sound)
 		buffer_add_str(uri, buffer_str(&request.parts[REQUEST_URI]));
 	request_free(&request);

@@ -46,10 +46,12 @@ struct monitor {
 	struct target *target;
 	struct reading *readings; // one for each trigger
 	int64_t polled_ns;
-	bool is_running;           // PHP code, at the last poll
-	bool has_request;          // `clock` is of the last poll
-	bool has_heap;             // the sizes in `heap` are too
-	const struct stack *stack; // of the last poll, or NULL
+	bool is_running;                // PHP code, at the last poll
+	bool has_request;               // `clock` is of the last poll
+	bool has_heap;                  // the sizes in `heap` are too
+	const struct stack *stack;      // of the last poll, or NULL
+	const struct rule_sight *sight; // with the stack; it may still be NULL
+	enum sample_state state;        // likewise
 
 	struct request_clock clock;
 	struct allocator heap;
@@ -89,5 +91,8 @@ const struct stack *monitor_stack(struct monitor *monitor);
 
 // Fills in the sizes of `heap`.
 bool monitor_read_heap(struct monitor *monitor);
+
+// Whether it is still in the request of the last poll, as far as that can be told.
+bool monitor_has_same_request(const struct monitor *monitor);
 
 bool monitor_read_uri(struct monitor *monitor, struct buffer *uri);

@@ -23,10 +23,10 @@ static enum read_result read_still(struct monitor *monitor, struct error *err)
 	if (!engine->reader.stack) {
 		engine_open(engine, shared->opts->may_pause ? ENGINE_PAUSE : ENGINE_PREEMPT,
 		            monitor->target, &shared->frames,
-		            &(struct stack_style){.max_depth = UINT32_MAX},
-		            shared->plan.traced_count ? &shared->plan : NULL,
+		            &(struct stack_style){.max_depth = UINT32_MAX}, &shared->plan,
 		            (struct native_options){0});
 		engine->is_one_of_many = true;
+		engine->tick.wants_state = true;
 	}
 	monitor->stack = NULL;
 	for (int tries = 0; tries < MAX_TRIES; tries++) {
@@ -34,12 +34,14 @@ static enum read_result read_still(struct monitor *monitor, struct error *err)
 		const enum read_result result = engine_read(engine, &read, err);
 		if (result == READ_TAKEN && read.is_guarded && !read.is_trimmed) {
 			monitor->stack = read.stack;
+			monitor->sight = read.sight;
+			monitor->state = read.state;
 			return result;
 		}
 		if (result == READ_ELSEWHERE && !scheduling_move_to(read.cpu)) {
 			monitor_warn_once(
 				monitor, &shared->has_warned_of_cpuset,
-				"it is on a CPU that this process may not use, so its stack and "
+				"it is on a CPU that this process may not use, so its stack, route and "
 				"variables are seen only while it sleeps. Add -S, or widen our cpuset");
 			break;
 		}

@@ -5,6 +5,8 @@
 #include "libcommon/base/size_text.h"
 #include "libcommon/cli/cli.h"
 #include "libcommon/options/attach_options.h"
+#include "libcommon/options/rule_options.h"
+#include "libcommon/target/rules/rules.h"
 
 enum {
 	MIN_POLL_MS = 100,
@@ -78,6 +80,7 @@ static const struct option_row options[] = {
          .constant = NS_PER_MS},
 	{"pause-process", 'S', option_flag, AT(may_pause),
          .help = "stop a running process to read its stack"},
+	{.table = rule_option_rows, .at = AT(rules)},
 
 	{.help = "Triggers, of which any one is enough:"},
 	TRIGGER_ROW("memory-usage", TRIGGER_MEMORY, "SIZE", "memory_get_usage() is above SIZE"),
@@ -187,6 +190,7 @@ void parse_options(int argc, char **argv, struct options *opts)
 {
 	*opts = (struct options){
 		.attach.any_thread_will_do = true,
+		.rules = rules_new(),
 		.poll_ns = NS_PER_SECOND,
 		.trace_period_ns = 10 * NS_PER_MS,
 		.limits = {.cooldown_ns = 60 * NS_PER_SECOND,
@@ -201,4 +205,10 @@ void parse_options(int argc, char **argv, struct options *opts)
 			"name the processes with one of -p PID, -P ARGS and --target-regex=RE");
 	check_triggers(opts);
 	settle_actions(opts);
+}
+
+void options_free(struct options *opts)
+{
+	process_choice_free(&opts->processes);
+	rules_free(opts->rules);
 }

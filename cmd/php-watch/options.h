@@ -13,6 +13,7 @@ struct options {
 	bool may_pause;
 	bool is_quiet;
 	struct attach_options attach;
+	struct rules *rules;
 	int64_t poll_ns;
 
 	struct trigger triggers[MAX_TRIGGERS];
@@ -38,10 +39,7 @@ struct options {
 // Exits on bad usage.
 void parse_options(int argc, char **argv, struct options *opts);
 
-static inline void options_free(struct options *opts)
-{
-	process_choice_free(&opts->processes);
-}
+void options_free(struct options *opts);
 DEFINE_AUTO_VALUE(struct options, options_free)
 
 // Whether any event can have that action.

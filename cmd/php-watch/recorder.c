@@ -1,19 +1,31 @@
 #include "cmd/php-watch/recorder.h"
 
 #include "libcommon/base/clock.h"
+#include "libcommon/trace/record.h"
 #include "libcommon/trace/sample_request.h"
 
 enum {
 	MAX_TABLES_BYTES = 16 * 1024 * 1024,
 };
 
+// Texts are ids in the tables of its generation. The widths are far more than those can hold.
 struct history_sample {
-	const struct stack *stack;
+	const struct stack *stack; // NULL for a request's end alone
 	int64_t time_us;
+	int64_t start_us;     // of its request, or 0
+	uint64_t duration_us; // of that, in its last sample once it has ended
 	uint32_t generation;
-	uint32_t uri : 30; // the tables are far too small for more
+	uint32_t call_number;
+	uint32_t uri : 30;
 	uint32_t state : 2;
+	uint32_t route : 30;
+	uint32_t is_route_declared : 1;
+	uint32_t is_start_estimated : 1;
+	uint32_t call_target : 28;
+	uint32_t call_kind : 4;
 };
+
+_Static_assert(CALL_KIND_COUNT <= 16, "call_kind has 4 bits");
 
 struct sample_history {
 	struct sample_history *next;
@@ -22,6 +34,7 @@ struct sample_history {
 	size_t ring_capacity;
 	uint64_t kept_count; // of all that were ever put there
 	struct trace *trace; // or NULL
+	bool has_coroutines;
 };
 
 struct recorder {
@@ -83,16 +96,27 @@ static void pass_on(const struct recorder *recorder, const struct sample_history
                     const struct history_sample *kept)
 {
 	struct sample_tables *tables = recorder->generations[kept->generation % 2];
-	trace_add(history->trace,
-	          &(struct trace_sample){tables, kept->stack, tables->uris.by_id[kept->uri],
-	                                 kept->time_us, kept->state});
+	const struct str *texts = tables->texts.by_id;
+	const struct trace_sample sample = {
+		.tables = tables,
+		.stack = kept->stack,
+		.uri = texts[kept->uri],
+		.served = {kept->start_us ? (uint64_t)history->tid : 0, kept->start_us,
+	                   texts[kept->route], kept->is_route_declared, kept->is_start_estimated},
+		.call = {kept->call_kind, kept->call_number, texts[kept->call_target]},
+		.time_us = kept->time_us,
+		.duration_us = kept->duration_us,
+		.state = kept->state,
+		.has_coroutines = history->has_coroutines,
+	};
+	trace_add(history->trace, &sample);
 }
 
 static struct history_sample intern(struct recorder *recorder, const struct sample *sample)
 {
 	struct sample_tables *tables = recorder->generations[recorder->generation % 2];
 	if (frame_table_bytes(&tables->frames) + stack_table_bytes(&tables->stacks) +
-	            string_table_bytes(&tables->uris) >
+	            string_table_bytes(&tables->texts) >
 	    MAX_TABLES_BYTES) {
 		tables = sample_tables_new(++recorder->generation);
 		sample_tables_release(recorder->generations[recorder->generation % 2]);
@@ -104,11 +128,21 @@ static struct history_sample intern(struct recorder *recorder, const struct samp
 		frame_list_add(list, frame_table_intern(&tables->frames, sample->stack->frames[i]));
 	const struct str uri = sample->request ? sample->request->parts[REQUEST_URI] : STR("");
 	return (struct history_sample){
-		.stack = stack_table_intern(&tables->stacks, list->frames, list->depth),
+		.stack = sample->record
+	                         ? NULL
+	                         : stack_table_intern(&tables->stacks, list->frames, list->depth),
+		.start_us = sample->served.start_us,
+		.duration_us = sample->record ? sample->record->numbers[RECORD_DURATION_US] : 0,
 		.time_us = sample->time_us,
 		.generation = recorder->generation,
-		.uri = string_table_intern(&tables->uris, uri) & 0x3fffffff,
+		.uri = string_table_intern(&tables->texts, uri) & 0x3fffffff,
 		.state = sample->state & 3,
+		.route = string_table_intern(&tables->texts, sample->served.route) & 0x3fffffff,
+		.is_route_declared = sample->served.is_route_declared,
+		.is_start_estimated = sample->served.is_start_estimated,
+		.call_target = string_table_intern(&tables->texts, sample->call.target) & 0xfffffff,
+		.call_kind = sample->call.kind & 15,
+		.call_number = sample->call.number,
 	};
 }
 
@@ -120,20 +154,36 @@ static void keep_sample(const struct recorder *recorder, struct sample_history *
 	history->ring[place] = *kept;
 }
 
+// An end takes no place in the ring, which would then reach back less far.
+static void keep_end(const struct recorder *recorder, struct sample_history *history,
+                     const struct history_sample *end)
+{
+	if (history->kept_count == 0)
+		return;
+	struct history_sample *last =
+		&history->ring[(history->kept_count - 1) % recorder->ring_size];
+	if (last->start_us == end->start_us)
+		last->duration_us = end->duration_us;
+}
+
 static bool add_sample(void *context, const struct sample *sample, struct error *err)
 {
 	(void)err;
 	struct recorder *recorder = context;
-	const uint64_t tid = sample->has_tid ? sample->tid : sample->pid;
+	const uint64_t tid = sample->is_served ? sample->served.worker
+	                     : sample->has_tid ? sample->tid
+	                                       : sample->pid;
 
 	pthread_mutex_lock(&recorder->lock);
 	struct sample_history *history = recorder->histories;
 	while (history && (uint64_t)history->tid != tid)
 		history = history->next;
-	if (history) {
+	if (history && sample->record && sample->record->kind != RECORD_REQUEST) {
+		history->has_coroutines |= record_has(sample->record, RECORD_HAS_COROUTINES);
+	} else if (history) {
 		const struct history_sample kept = intern(recorder, sample);
 		if (recorder->ring_size > 0)
-			keep_sample(recorder, history, &kept);
+			(sample->record ? keep_end : keep_sample)(recorder, history, &kept);
 		if (history->trace)
 			pass_on(recorder, history, &kept);
 	}

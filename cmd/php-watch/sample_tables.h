@@ -1,6 +1,6 @@
 // The tables that samples point into.
 //
-// Code and URIs that are new for ever must not fill our memory. So a full set of tables gives way
+// Code and texts that are new for ever must not fill our memory. So a full set of tables gives way
 // to the next, and is freed when its last user lets go. One thread at a time adds to it; what is in
 // it never moves or changes, so any thread may read that.
 #pragma once
@@ -13,7 +13,7 @@
 struct sample_tables {
 	struct frame_table frames;
 	struct stack_table stacks;
-	struct string_table uris;
+	struct string_table texts; // URIs, routes and the targets of calls
 	uint32_t number;
 	_Atomic uint32_t user_count;
 };
@@ -38,6 +38,6 @@ static inline void sample_tables_release(struct sample_tables *tables)
 		return;
 	frame_table_free(&tables->frames);
 	stack_table_free(&tables->stacks);
-	string_table_free(&tables->uris);
+	string_table_free(&tables->texts);
 	free(tables);
 }

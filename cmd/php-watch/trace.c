@@ -9,6 +9,7 @@
 #include "formats/rbt/rbt_writer.h"
 #include "libcommon/base/batch_thread.h"
 #include "libcommon/base/message.h"
+#include "libcommon/trace/record.h"
 #include "libcommon/trace/sample_request.h"
 
 enum {
@@ -35,6 +36,7 @@ struct trace {
 	struct output *out;
 	struct rbt_writer *rbt; // NULL before it is open, and once it is cut short
 	uint64_t sample_count;
+	bool has_told_of_coroutines;
 	struct error *failure;
 };
 
@@ -91,33 +93,62 @@ static bool has_disk_credit(struct trace_writer *writer, struct error *err)
 	return true;
 }
 
-static void write_sample(struct trace *trace, const struct trace_sample *taken)
+// Adds what all of a trace's samples and records have. False if the trace has been cut short.
+static bool write_entry(struct trace *trace, struct sample sample, const struct trace_sample *taken)
 {
 	struct trace_writer *writer = trace->writer;
-	const struct sample_request request = {.parts[REQUEST_URI] = taken->uri,
-	                                       .has_part[REQUEST_URI] = true};
-	const struct sample sample = {
-		.stack = taken->stack,
-		.generation = taken->tables->number,
-		.count = 1,
-		.value = (uint32_t)(writer->opts->trace_period_ns / NS_PER_US),
-		.has_pid = true,
-		.pid = (uint64_t)trace->pid,
-		.has_time = true,
-		.time_us = taken->time_us,
-		.state = taken->state,
-		.has_tid = trace->is_of_thread,
-		.tid = (uint64_t)trace->tid,
-		.request = taken->uri.len > 0 ? &request : NULL,
-	};
+	if (!trace->rbt)
+		return false;
+	sample.generation = taken->tables->number;
+	sample.has_pid = sample.has_time = true;
+	sample.pid = (uint64_t)trace->pid;
+	sample.is_served = sample.served.worker != 0;
 	struct error err = {0};
 	const uint64_t size = rbt_writer_size(trace->rbt);
 	if (!has_disk_credit(writer, &err) || !rbt_writer_add(trace->rbt, &sample, &err)) {
 		close_file(trace, &err);
-		return;
+		return false;
 	}
 	writer->disk_credit -= (int64_t)(rbt_writer_size(trace->rbt) - size);
-	trace->sample_count++;
+	return true;
+}
+
+static void write_sample(struct trace *trace, const struct trace_sample *taken)
+{
+	const struct sample_request request = {.parts[REQUEST_URI] = taken->uri,
+	                                       .has_part[REQUEST_URI] = true};
+	const struct sample sample = {
+		.stack = taken->stack,
+		.count = 1,
+		.value = (uint32_t)(trace->writer->opts->trace_period_ns / NS_PER_US),
+		.time_us = taken->time_us,
+		.state = taken->state,
+		.has_tid = trace->is_of_thread,
+		.tid = (uint64_t)trace->tid,
+		.served = taken->served,
+		.call = taken->call,
+		.request = taken->uri.len > 0 ? &request : NULL,
+	};
+	trace->sample_count += write_entry(trace, sample, taken);
+}
+
+static void write_coroutines(struct trace *trace, const struct trace_sample *taken)
+{
+	struct record record = {.kind = RECORD_SETUP};
+	record_set(&record, RECORD_HAS_COROUTINES, 1);
+	struct sample sample = sample_of_record(&record);
+	sample.time_us = taken->time_us;
+	trace->has_told_of_coroutines = write_entry(trace, sample, taken);
+}
+
+static void write_end(struct trace *trace, const struct trace_sample *taken)
+{
+	struct record record = {.kind = RECORD_REQUEST};
+	record_set(&record, RECORD_DURATION_US, taken->duration_us);
+	struct sample sample = sample_of_record(&record);
+	sample.served = taken->served;
+	sample.time_us = taken->served.start_us + (int64_t)taken->duration_us;
+	write_entry(trace, sample, taken);
 }
 
 static void announce(struct trace *trace, enum trace_stage stage)
@@ -173,8 +204,12 @@ static void take_step(struct trace_writer *writer, const struct trace_step *step
 		break;
 	case STEP_SAMPLE:
 		writer->generation_in_hand = step->sample.tables->number;
-		if (step->trace->rbt)
+		if (step->sample.stack)
 			write_sample(step->trace, &step->sample);
+		if (step->sample.has_coroutines && !step->trace->has_told_of_coroutines)
+			write_coroutines(step->trace, &step->sample);
+		if (step->sample.duration_us > 0)
+			write_end(step->trace, &step->sample);
 		sample_tables_release(step->sample.tables);
 		writer->waiting_count--;
 		break;

@@ -25,12 +25,17 @@ enum trace_stage {
 	TRACE_CLOSED,
 };
 
+// A sample, the end of a request, or a sample after which its request ended.
 struct trace_sample {
-	struct sample_tables *tables; // that the next two are in
-	const struct stack *stack;
+	struct sample_tables *tables; // that the stack and all texts are in
+	const struct stack *stack;    // NULL for an end alone
 	struct str uri;
+	struct served_request served; // all zeros outside a request
+	struct call call;
 	int64_t time_us;
+	uint64_t duration_us; // of the request if it has ended, and otherwise 0
 	enum sample_state state;
+	bool has_coroutines;
 };
 
 struct trace_outcome {
