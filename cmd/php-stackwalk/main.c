@@ -12,6 +12,7 @@
 #include "libcommon/cli/cli.h"
 #include "libcommon/cli/shutdown.h"
 #include "libcommon/cli/terminal.h"
+#include "libcommon/kernel/exact/exact.h"
 
 // For a command's output, while -t has the terminal.
 #define TOP_LOG "php-stackwalk.%d.log"
@@ -143,7 +144,11 @@ static int profile_command(const struct options *opts, const char *output_path)
 	const bool has_log = keep_off_screen(opts, &launch);
 	AUTO(output_free) struct output *out = open_output(opts, output_path, &err);
 	const int64_t launched_ns = monotonic_ns();
-	const pid_t child = out ? launch_command(&launch, &err) : -1;
+	struct exact *exact = opts->sampler.exact;
+	const pid_t child =
+		!out    ? -1
+		: exact ? exact_launch(exact, &launch, opts->processes.follows_descendants, &err)
+			: launch_command(&launch, &err);
 	if (child < 0)
 		return cli_fail(&err);
 
@@ -152,6 +157,8 @@ static int profile_command(const struct options *opts, const char *output_path)
 	if (opts->dialect->passes_signals_to_child)
 		shutdown_pass_signals_to(child);
 	const int our_status = sample_launched(opts, child, out);
+	if (exact)
+		exact_release(exact);
 	if (!opts->dialect->passes_signals_to_child)
 		shutdown_at_first_signal();
 	if (*shutdown_flag() && !shutdown_signal())
@@ -187,6 +194,13 @@ int main(int argc, char **argv)
 	shutdown_catch_signals(SHUTDOWN_STOP_RUN);
 
 	struct error err = {0};
+	const struct exact_options counting = {opts.rules, options_name_command(&opts),
+	                                       opts.sampler.with_pid};
+	AUTO(exact_close)
+	struct exact *exact = opts.sampler.is_exact ? exact_open(&counting, &err) : NULL;
+	if (opts.sampler.is_exact && !exact)
+		return cli_fail(&err);
+	opts.sampler.exact = exact;
 	if (!sample_source_prepare(&opts.sampler, &err))
 		return cli_fail(&err);
 
@@ -196,6 +210,8 @@ int main(int argc, char **argv)
 		return profile_command(&opts, output_path);
 
 	const int status = profile_running(&opts, output_path);
+	if (exact)
+		exact_release(exact);
 	if (!opts.processes.selector || opts.dialect->pool_dies_of_signal)
 		shutdown_at_first_signal();
 	return status;

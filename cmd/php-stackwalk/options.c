@@ -403,6 +403,16 @@ static void load_rules(struct options *opts)
 			cli_usage_error("--request-function: %s", err.message);
 }
 
+// --exact follows a command with ptrace, so nothing else can pause it.
+static void require_kernel_engine(struct sampler_options *sampler)
+{
+	if (sampler->engine == ENGINE_PAUSE)
+		cli_usage_error("--exact cannot pause a command that it launches. Leave out -S or "
+		                "--engine, or start the command yourself and use -p");
+	if (sampler->engine == ENGINE_AUTO)
+		sampler->engine = ENGINE_BPF;
+}
+
 static void settle_requests(struct options *opts)
 {
 	struct sampler_options *sampler = &opts->sampler;
@@ -422,6 +432,8 @@ static void settle_requests(struct options *opts)
 		cli_usage_error(
 			"--exact cannot go with %s, which leaves out the records that it makes",
 			against_records);
+	if (sampler->is_exact && options_name_command(opts))
+		require_kernel_engine(sampler);
 	sampler->with_requests = !against_requests;
 	sampler->with_records = !against_requests && !against_records;
 	if (sampler->with_requests)

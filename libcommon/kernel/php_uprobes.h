@@ -33,6 +33,8 @@ struct probed_process {
 	pid_t pid;
 	uint32_t id;                          // marks the records and rows that come of it
 	struct uprobe_attachment *attachment; // NULL at first. Undo it with uprobes_detach()
+	// Or NULL. What the program keeps, in one allocation, of a process whose places may change.
+	void *known_places;
 };
 
 // The binary's own sites go in last, and only the first time. After a failure it may have some of

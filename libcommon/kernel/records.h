@@ -55,6 +55,10 @@ struct operand {
 	OFFSET(ex_func)                    \
 	OFFSET(ex_prev)                    \
 	OFFSET(ex_this)                    \
+	OFFSET(call_code)                  \
+	OFFSET(call_closure)               \
+	OFFSET(call_generator)             \
+	OFFSET(fn_module)                  \
 	OFFSET(fn_filename)                \
 	OFFSET(fn_line_start)              \
 	OFFSET(acc_closure)                \

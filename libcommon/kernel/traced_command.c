@@ -13,6 +13,8 @@
 #include "libcommon/kernel/uprobes.h"
 #include "libcommon/process/process.h"
 
+#define MAX_HOLD_NS (200 * NS_PER_MS)
+
 enum {
 	// A program that is not PHP may load libphp.so as it starts. It is watched for that
 	// through this many system calls, each of which stops it twice, and then runs at full
@@ -39,6 +41,7 @@ struct traced_command {
 	int status;
 	atomic_bool has_ended;
 	atomic_bool is_released;
+	atomic_bool may_start;
 	struct followed_task *tasks;
 	size_t count;
 	size_t capacity;
@@ -71,6 +74,14 @@ static void decide(struct traced_command *command)
 	sem_post(&command->started);
 }
 
+static void hold(struct traced_command *command)
+{
+	const int64_t end_ns = monotonic_ns() + MAX_HOLD_NS;
+	while (!command->may_start && !command->is_released && monotonic_ns() < end_ns)
+		sleep_until(monotonic_ns() + NS_PER_MS / 4);
+	command->may_start = true;
+}
+
 // Adds the task's process if it is ready for that, and otherwise says what to wait for.
 static void look_at(struct traced_command *command, struct followed_task *task)
 {
@@ -86,6 +97,8 @@ static void look_at(struct traced_command *command, struct followed_task *task)
 	} else if (is_deciding && err.code != EAGAIN) {
 		decide(command);
 	}
+	if (is_added && command->options.waits_for_start)
+		hold(command);
 	task->is_master = err.code == ECHILD;
 	task->watch.started_flag = err.code == EAGAIN || task->is_master ? php.started_flag : 0;
 	if (task->watch.started_flag)
@@ -228,6 +241,11 @@ struct traced_command *traced_command_start(const struct traced_launch *options,
 	*err = command->failure;
 	traced_command_finish(command);
 	return NULL;
+}
+
+void traced_command_let_start(struct traced_command *command)
+{
+	command->may_start = true;
 }
 
 pid_t traced_command_pid(const struct traced_command *command)

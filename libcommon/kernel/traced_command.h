@@ -14,12 +14,15 @@ struct traced_launch {
 	bool is_alone; // its descendants are not followed
 	// The caller passes signals on to it, and waits for it after traced_command_release().
 	bool is_callers_child;
+	// Once it has its probes, it is held until traced_command_let_start(), or for a moment.
+	bool waits_for_start;
 };
 
 // If the command itself is a PHP that cannot be traced, it does not run.
 struct traced_command *traced_command_start(const struct traced_launch *options,
                                             struct traced_processes *traced, struct error *err);
 
+void traced_command_let_start(struct traced_command *command);
 pid_t traced_command_pid(const struct traced_command *command);
 bool traced_command_has_ended(const struct traced_command *command);
 bool traced_command_has_failed(const struct traced_command *command);

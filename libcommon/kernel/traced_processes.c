@@ -72,7 +72,8 @@ static bool check_process(struct traced_processes *traced, pid_t pid, struct loa
 	if (!options->check_binary(options->context, php->binary, err))
 		return error_prefix(err, "pid %d", pid);
 	if (loaded_php_check(php, pid, err))
-		return options->check_process(options->context, php, pid, err);
+		return !options->check_process ||
+		       options->check_process(options->context, php, pid, err);
 	traced->counts.masters += err->code == ECHILD;
 	return false;
 }
@@ -100,6 +101,7 @@ static void drop(struct traced_processes *traced, struct traced_process *entry)
 {
 	detach(traced, entry);
 	process_close(entry->process);
+	free(entry->probed.known_places);
 	*entry = traced->items[--traced->count];
 }
 
@@ -118,7 +120,7 @@ static bool add_probes(struct traced_processes *traced, struct probed_process *p
 static bool attach(struct traced_processes *traced, pid_t pid, const struct loaded_php *php,
                    struct error *err)
 {
-	struct traced_process entry = {{*php, pid, traced->next_id++, NULL},
+	struct traced_process entry = {{.php = *php, .pid = pid, .id = traced->next_id++},
 	                               process_open(pid, err)};
 	if (!entry.process)
 		return error_prefix(err, "pid %d", pid);
@@ -126,6 +128,7 @@ static bool attach(struct traced_processes *traced, pid_t pid, const struct load
 		if (entry.probed.attachment)
 			uprobes_detach(entry.probed.attachment);
 		process_close(entry.process);
+		free(entry.probed.known_places);
 		return false;
 	}
 	traced->counts.ever++;
@@ -165,17 +168,19 @@ void traced_tell_refusal(struct traced_processes *traced, const struct error *er
 		message_warn("%s", err->message);
 }
 
-void traced_extend(struct traced_processes *traced, pid_t pid)
+void traced_extend(struct traced_processes *traced)
 {
 	struct error err = {0};
 	{
 		HOLD(traced);
-		struct traced_process *entry = find(traced, pid);
-		if (!entry || !entry->probed.attachment || add_probes(traced, &entry->probed, &err))
-			return;
-		detach(traced, entry);
+		for (size_t i = 0; i < traced->count; i++) {
+			struct probed_process *probed = &traced->items[i].probed;
+			if (probed->known_places && probed->attachment &&
+			    !add_probes(traced, probed, &err))
+				detach(traced, &traced->items[i]);
+		}
 	}
-	if (traced_is_refusal(&err))
+	if (*err.message && traced_is_refusal(&err))
 		traced_tell_refusal(traced, &err);
 }
 

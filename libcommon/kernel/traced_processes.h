@@ -8,14 +8,14 @@
 struct traced_options {
 	struct php_uprobes uprobes;
 	find_sites_fn *find_sites;
-	// What the program asks of a file, and then of a process that may be given probes. They are
-	// called one at a time, and must not call these functions.
+	// What the program asks of a file, and then of a process that may be given probes; the
+	// second may be NULL. They are called one at a time, and must not call these functions.
 	bool (*check_binary)(const void *context, const struct php_binary *binary,
 	                     struct error *err);
 	bool (*check_process)(const void *context, const struct loaded_php *php, pid_t pid,
 	                      struct error *err);
 	// Or NULL. Prepares for a process's first probes, and lists the loose places that it lacks.
-	bool (*find_places)(void *context, const struct probed_process *process,
+	bool (*find_places)(void *context, struct probed_process *process,
 	                    struct loose_places *places, struct error *err);
 	void *context;
 };
@@ -36,9 +36,9 @@ bool traced_is_refusal(const struct error *err);
 // Warns, unless the same was said of another process.
 void traced_tell_refusal(struct traced_processes *traced, const struct error *err);
 
-// Asks for a traced process's loose places again, and gives it the new ones. If that fails, it is
-// given up, and the user is told.
-void traced_extend(struct traced_processes *traced, pid_t pid);
+// Asks again for the loose places of each process that has `known_places`, and gives it the new
+// ones. If that fails, it is given up, and the user is told.
+void traced_extend(struct traced_processes *traced);
 
 bool traced_has(struct traced_processes *traced, pid_t pid);
 void traced_remove(struct traced_processes *traced, pid_t pid);

@@ -102,6 +102,12 @@ bool tracked_request_is_in_coroutine(const struct tracked_request *request)
 	return request->is_in_coroutine;
 }
 
+struct sampled_request tracked_request_at(const struct tracked_request *request, int64_t time_ns)
+{
+	return (struct sampled_request){(pid_t)request->served.worker, time_ns, request->frame,
+	                                request->identity};
+}
+
 static int64_t unix_us(const struct request_tracker *tracker, int64_t time_ns)
 {
 	return (*tracker->unix_offset_ns + time_ns) / NS_PER_US;
@@ -356,10 +362,7 @@ static struct tracked_request *place_in_run(struct request_tracker *tracker,
 {
 	struct worker_requests *worker = seen->target->worker;
 	const int64_t start_us = route_run_start_us(seen->sight, run);
-	const struct str id = run->values[FIELD_ID];
-	// What the callers hold is only a sign, for a run that has no better.
-	const uint64_t identity =
-		hash_bytes(id.data, id.len, start_us ? (uint64_t)start_us : run->identity);
+	const uint64_t identity = route_run_identity(seen->sight, run);
 	struct tracked_request *request = find_run(worker, run->frame, identity);
 	// Fibers, which have no callers, take each other's frames.
 	const uint64_t label = label_of(run);
@@ -443,7 +446,7 @@ struct tracked_request *request_tracker_place(struct request_tracker *tracker,
 	                             read->stack->depth >= tracker->max_depth,
 	                             time_ns};
 	if (seen.phase == IN_SCRIPT)
-		worker->application = hash_bytes(base->file.data, base->file.len, 0) | 1;
+		worker->application = route_application(base->file);
 	seek_board(tracker, target);
 
 	const struct rule_match *run = route_find_run(seen.sight, target->scoreboard);

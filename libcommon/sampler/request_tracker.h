@@ -9,6 +9,7 @@
 // they wait in the source's order, and are given its route as they leave.
 #pragma once
 
+#include "libcommon/kernel/exact/exact.h"
 #include "libcommon/sampler/target_reader.h"
 #include "libcommon/target/known_routes.h"
 #include "libcommon/target/scoreboard.h"
@@ -62,6 +63,9 @@ bool tracked_request_is_awaited(const struct tracked_request *request, int64_t n
 
 // Whether others may run in its thread before it ends.
 bool tracked_request_is_in_coroutine(const struct tracked_request *request);
+
+// For exact_name_request().
+struct sampled_request tracked_request_at(const struct tracked_request *request, int64_t time_ns);
 
 // For a sample or a record that is about to be written. From now on its start stays the same. The
 // route lasts until the next call to the tracker.

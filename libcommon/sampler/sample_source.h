@@ -34,6 +34,7 @@ struct sampler_options {
 	bool with_requests;                  // each sample's request, route and call
 	bool with_records;                   // the sink gets records too: see record.h
 	bool is_exact;                       // every request and call is counted, with uprobes
+	struct exact *exact;                 // or NULL; it does that
 	const volatile sig_atomic_t *cancel; // ends the sampling when not 0; may be NULL
 	void (*warn)(const char *message);   // of what the samples lack
 	const char

@@ -1,6 +1,7 @@
 #include "libcommon/sampler/sampler.h"
 
 #include "libcommon/base/clock.h"
+#include "libcommon/kernel/exact/exact.h"
 
 struct sampler {
 	const struct sampler_options *options;
@@ -11,12 +12,18 @@ struct sampler {
 
 static void on_join(void *context, struct target *target)
 {
-	sample_source_add(((struct sampler *)context)->source, target);
+	struct sampler *sampler = context;
+	if (sampler->options->exact)
+		exact_add(sampler->options->exact, target);
+	sample_source_add(sampler->source, target);
 }
 
 static void on_leave(void *context, pid_t tid)
 {
-	sample_source_remove(((struct sampler *)context)->source, tid);
+	struct sampler *sampler = context;
+	if (sampler->options->exact)
+		exact_remove(sampler->options->exact, tid);
+	sample_source_remove(sampler->source, tid);
 }
 
 static void on_refusal(void *context, const struct error *cause)
@@ -42,8 +49,10 @@ bool sampler_run(const struct discovery_options *targets, const struct sampler_o
 		return false;
 	sampler.discovery = discovery_start(
 		targets, (struct target_listener){on_join, on_leave, on_refusal, &sampler});
+	struct exact *exact = options->exact;
+	const bool has_started = !exact || exact_start(exact);
 	sample_source_start(sampler.source);
-	while (!counts->has_ended && sample_source_wait(sampler.source)) {
+	while (has_started && !counts->has_ended && sample_source_wait(sampler.source)) {
 		const int64_t now_ns = monotonic_ns();
 		// A worker that was born since the last tick is in time for this one.
 		discovery_look_for_new(sampler.discovery, now_ns);
@@ -51,7 +60,10 @@ bool sampler_run(const struct discovery_options *targets, const struct sampler_o
 		discovery_sweep(sampler.discovery, now_ns);
 		counts->has_ended = discovery_is_exhausted(sampler.discovery);
 	}
-	const bool is_delivered = sample_source_close(sampler.source, err);
+	if (exact)
+		exact_stop(exact);
+	const bool is_delivered =
+		sample_source_close(sampler.source, err) && (!exact || exact_check(exact, err));
 	return discovery_finish(sampler.discovery, is_delivered ? err : &(struct error){0}) &&
 	       is_delivered;
 }

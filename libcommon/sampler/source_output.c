@@ -19,20 +19,26 @@ static int64_t unix_us(const struct sample_source *source, int64_t monotonic)
 }
 
 static void deliver(struct sample_source *source, struct sample sample,
-                    struct tracked_request *request, int busy_cpu)
+                    struct tracked_request *request, int64_t time_ns)
 {
 	sample.is_served = request;
 	if (request)
 		sample.served = request_tracker_settle(&source->requests, request);
+	struct exact *exact = source->options->exact;
+	// The probes' record of a request takes the place of ours.
+	if (request && exact &&
+	    exact_name_request(exact, tracked_request_at(request, time_ns), &sample.served) &&
+	    sample.record)
+		return;
 	if (request && sample.record && sample.has_time)
 		sample.time_us = sample.served.start_us +
 		                 (int64_t)sample.record->numbers[RECORD_DURATION_US];
-	sample_queue_send(source->queue, &sample, busy_cpu);
+	sample_queue_send(source->queue, &sample, source->busy_cpu);
 }
 
 static void deliver_first(struct sample_source *source, const struct waiting_sample *first)
 {
-	deliver(source, sample_order_take(&source->order), first->request, source->busy_cpu);
+	deliver(source, sample_order_take(&source->order), first->request, first->time_ns);
 	tracked_request_drop(first->request);
 }
 
@@ -50,7 +56,7 @@ static void send_in_order(struct sample_source *source, const struct sample *sam
 	struct sample_order *order = &source->order;
 	if (!source->is_unordered && order->bytes == 0 &&
 	    !(request && tracked_request_is_awaited(request, time_ns))) {
-		deliver(source, *sample, request, source->busy_cpu);
+		deliver(source, *sample, request, time_ns);
 		return;
 	}
 	if (request)
@@ -97,6 +103,15 @@ static void send_request_end(void *context, const struct target *target,
 	sample.has_pid = source->options->with_pid;
 	sample.pid = (uint64_t)target->pid;
 	send_record(source, sample, request, end_ns);
+}
+
+static void send_exact_record(void *context, const struct sample *record)
+{
+	struct sample_source *source = context;
+	struct sample sample = *record;
+	sample.generation = source->frames.generation;
+	sample.has_time = source->options->with_time;
+	sample_queue_send(source->queue, &sample, source->busy_cpu);
 }
 
 void source_output_open(struct sample_source *source)
@@ -180,6 +195,8 @@ void source_output_tend(struct sample_source *source, int64_t now_ns)
 		server_records_tend(&source->servers, now_ns);
 	if (!source->is_unordered)
 		source_release(source, now_ns);
+	if (source->options->exact)
+		exact_drain(source->options->exact, (struct exact_sink){send_exact_record, source});
 }
 
 void source_free_target(struct sample_source *source, struct target *target)
@@ -194,6 +211,9 @@ void source_free_target(struct sample_source *source, struct target *target)
 void source_output_close(struct sample_source *source)
 {
 	source_release(source, INT64_MAX);
+	if (source->options->exact)
+		exact_finish(source->options->exact,
+		             (struct exact_sink){send_exact_record, source});
 	sample_order_free(&source->order);
 	request_tracker_free(&source->requests);
 	server_records_free(&source->servers);

@@ -1,6 +1,7 @@
 #include "libcommon/target/route.h"
 
 #include "libcommon/base/clock.h"
+#include "libcommon/base/hash.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/target/request.h"
 #include "libcommon/trace/fold_path.h"
@@ -303,4 +304,17 @@ int64_t route_run_start_us(const struct rule_sight *sight, const struct rule_mat
 	                       scan_whole_number(text, &microseconds)
 	               ? (int64_t)(seconds * US_PER_SECOND + microseconds)
 	               : 0;
+}
+
+// What the callers hold is only a sign, for a run that has no better.
+uint64_t route_run_identity(const struct rule_sight *sight, const struct rule_match *run)
+{
+	const int64_t start_us = route_run_start_us(sight, run);
+	const struct str id = run->values[FIELD_ID];
+	return hash_bytes(id.data, id.len, start_us ? (uint64_t)start_us : run->identity);
+}
+
+uint64_t route_application(struct str script)
+{
+	return hash_bytes(script.data, script.len, 0) | 1;
 }

@@ -39,5 +39,11 @@ struct route_query route_query_of(const struct rule_sight *sight, const struct r
 bool route_add_of_sight(const struct rule_sight *sight, const struct rule_match *run,
                         struct route_query query, struct buffer *out);
 
+// With its frame, this tells one run from the next.
+uint64_t route_run_identity(const struct rule_sight *sight, const struct rule_match *run);
+
+// As known_routes.h has it, for a stack whose outermost frame is that script's top level.
+uint64_t route_application(struct str script);
+
 // When the run's request began, in Unix time; 0 if its rows do not tell.
 int64_t route_run_start_us(const struct rule_sight *sight, const struct rule_match *run);

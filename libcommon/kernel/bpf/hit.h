@@ -9,6 +9,10 @@
 #define THREAD_MAP(name, ...) \
 	MAP(name, BPF_MAP_TYPE_HASH, BPF_F_NO_PREALLOC, struct thread_key, __VA_ARGS__)
 
+enum {
+	BLOCK_BYTES = 2048,
+};
+
 enum walk_end {
 	WALK_UNDER_WAY,
 	WALK_WHOLE,
@@ -22,6 +26,10 @@ struct stack_walk {
 	__u64 generator; // the next of those that delegate to the frame before
 	__u64 depth;
 	enum walk_end end;
+	// A copy of one aligned block, as far as the start of some frame in it.
+	__u64 block_addr;
+	__u64 block_size;
+	__u64 block[BLOCK_BYTES / sizeof(__u64) + 8];
 };
 
 struct stack_scratch {

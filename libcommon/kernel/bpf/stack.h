@@ -57,6 +57,22 @@ INLINE bool add_entry(const struct hit *hit, struct stack_entry entry)
 // The program defines this, for each frame that has a function. It returns WALK_UNDER_WAY to go on.
 INLINE enum walk_end visit_frame(const struct hit *hit, __u64 frame, bool is_delegating);
 
+// A frame's callers mostly lie just below it, and a read costs far more than its bytes do.
+INLINE bool read_frame(struct stack_walk *walk, __u64 frame)
+{
+	__u64 at = frame;
+	OPAQUE(at);
+	at %= BLOCK_BYTES;
+	if (frame - at != walk->block_addr || at + sizeof(walk->words) > walk->block_size) {
+		walk->block_addr = frame - at;
+		walk->block_size = at + sizeof(walk->words);
+		if (!peek(walk->block, (__u32)(at + sizeof(walk->words)), frame - at))
+			return false;
+	}
+	__builtin_memcpy(walk->words, walk->block + at / sizeof(__u64), sizeof(walk->words));
+	return true;
+}
+
 static long take_step(__u64 step, struct hit *hit)
 {
 	(void)step;
@@ -74,7 +90,7 @@ static long take_step(__u64 step, struct hit *hit)
 		walk->end = WALK_WHOLE;
 		return 1;
 	}
-	if (!peek(walk->words, sizeof(walk->words), frame)) {
+	if (!read_frame(walk, frame)) {
 		lose(LOSS_UNREADABLE);
 		walk->end = WALK_LOST;
 		return 1;
@@ -98,7 +114,7 @@ INLINE enum walk_end walk_stack(struct hit *hit, __u64 innermost)
 {
 	struct stack_walk *walk = &hit->scratch->walk;
 	walk->frame = innermost;
-	walk->generator = walk->depth = 0;
+	walk->generator = walk->depth = walk->block_size = 0;
 	walk->end = WALK_UNDER_WAY;
 	bpf_loop(4 * MAX_FRAMES, take_step, hit, 0);
 	return walk->end;

@@ -1,0 +1,95 @@
+"""What php-stackwalk --exact costs the processes that it counts in."""
+
+import statistics
+import subprocess
+from pathlib import Path
+
+import exact
+import harness
+import measure
+import sampling
+import servers
+import wordpress
+
+CALLS = 20000
+ROUNDS = 9
+REQUESTS = 150
+
+# For each line of input, makes that many quick queries, ten frames deep.
+SCRIPT = """<?php
+function run($depth, $statement, $calls) {
+    if ($depth) return run($depth - 1, $statement, $calls);
+    for ($i = 0; $i < $calls; $i++) $statement->execute();
+}
+$statement = (new PDO('sqlite::memory:'))->prepare('SELECT 1');
+echo "ready\\n";
+while ($calls = (int) fgets(STDIN)) { run(7, $statement, $calls); echo "done\\n"; }
+"""
+
+
+def cpu_ns(pids):
+    """Of processes that sleep. The kernel runs a probe in the thread that hit it, so this includes that."""
+    harness.wait_for(lambda: all(sampling.state(pid) == "S" for pid in pids), "PHP to sleep")
+    return sum(int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) for pid in pids)
+
+
+def call_cost_us(test, pool_size):
+    script = test.dir / "calls.php"
+    script.write_text(SCRIPT)
+    plain, *pool = [test.start([*harness.php(extensions=["pdo", "pdo_sqlite"]), script], stdin=subprocess.PIPE,
+                               stdout=subprocess.PIPE, bufsize=0) for _ in range(pool_size + 1)]
+    for php in plain, *pool:
+        php.stdout.readline()
+
+    def cost(php):
+        before = cpu_ns([php.pid])
+        php.stdin.write(b"%d\n" % CALLS)
+        php.stdout.readline()
+        return (cpu_ns([php.pid]) - before) / CALLS / 1000
+
+    recording = exact.Recording(test, "-p", ",".join(str(php.pid) for php in pool))
+    costs = measure.medians({"plain": lambda: cost(plain), "probed": lambda: cost(pool[0])}, ROUNDS)
+    assert exact.totals(recording.stop())["sql SELECT ?"] == CALLS * ROUNDS
+    return costs["probed"] - costs["plain"]
+
+
+def bench_cost_per_call(scratch):
+    """CPU time that is added to a query, ten frames deep, against a PHP that is not profiled at all"""
+    exact.need_probes()
+    for size, name in (1, "one process"), (100, "in a pool of 100"):
+        with servers.outside_a_test() as test:
+            measure.figure(name, call_cost_us(test, size), "us", at_most=4)
+
+
+def request_cost(tests, workers):
+    """Two like sites get each request in turn. One is recorded, and then the other, to cancel their difference."""
+    sites = [wordpress.Site(test, workers=workers) for test in tests]
+    for site in sites:
+        site.load(site.healthy(max(8, workers)), clients=1)
+
+    def cost(site, uri):
+        pids = site.pool.workers()
+        before = cpu_ns(pids)
+        site.page(uri)
+        return cpu_ns(pids) - before
+
+    ratios, calls, plain_ns = [], 0, []
+    for probed, plain in sites, sites[::-1]:
+        recording = exact.Recording(probed.test, "-P", f"-f {probed.pool.name}")
+        probed.load(probed.healthy(workers), clients=1)
+        pairs = [(cost(probed, uri), cost(plain, uri)) for uri in probed.healthy(REQUESTS)]
+        trace = recording.stop()
+        assert len(sampling.records(trace, "request")) == workers + REQUESTS
+        calls = sum(exact.totals(trace).values()) / (workers + REQUESTS)
+        ratios.append(statistics.median(with_probes / without for with_probes, without in pairs))
+        plain_ns += [without for _, without in pairs]
+    return (statistics.geometric_mean(ratios) - 1) * 100, calls, statistics.median(plain_ns) / 1e6
+
+
+def bench_wordpress(scratch):
+    """CPU time that is added to a WordPress request, against a pool that is not profiled at all"""
+    exact.need_probes()
+    for workers, name in (1, "one worker"), (100, "in a pool of 100"):
+        with servers.outside_a_test() as first, servers.outside_a_test() as second:
+            percent, calls, plain_ms = request_cost([first, second], workers)
+        measure.figure(f"{name}: {calls:.0f} calls in {plain_ms:.1f} ms", percent, "%", at_most=2)
