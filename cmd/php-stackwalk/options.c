@@ -320,12 +320,14 @@ static const struct option_row options[] = {
 
 static const struct program program = {
 	.name = "php-stackwalk",
-	.usage = "Usage: php-stackwalk [OPTION...] -p PID[,PID...]\n"
-		 "       php-stackwalk [OPTION...] -P PGREP_ARGS\n"
-		 "       php-stackwalk [OPTION...] -- COMMAND...\n"
-		 "Sample the call stack of a PHP process, and print it as phpspy text.\n",
+	.usage =
+		"Usage: php-stackwalk [OPTION...] -p PID[,PID...]\n"
+		"       php-stackwalk [OPTION...] -P PGREP_ARGS\n"
+		"       php-stackwalk [OPTION...] -- COMMAND...\n"
+		"Sample PHP's call stack, request, route and call, and print them as phpspy text.\n",
 	.options = options,
 	.examples = "  php-stackwalk -p 4121 -l 1                        where is it now?\n"
+		    "  php-stackwalk -P php-fpm -i 60000 | rbt-report    what is slow, and why?\n"
 		    "  php-stackwalk -p 4121 | rbt-encode > t.rbt        record until Ctrl-C\n"
 		    "  php-stackwalk -t -P php-fpm                       watch a pool\n"
 		    "  php-stackwalk -H 1000 -- php job.php | rbt-analyze\n",
