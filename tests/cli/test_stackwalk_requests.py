@@ -2,9 +2,11 @@
 
 import http.client
 import random
+import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import accuracy
 import coroutines
 import fpm
 import harness
@@ -130,8 +132,9 @@ class Workers(RequestTest):
             function handle() { work($_SERVER['NUMBER'], 4000); }
             function next_request() {
                 static $i = 0;
+                $colour = ['red', 'green', 'blue', ''][$i >> 2];
                 $_SERVER = ['REQUEST_METHOD' => 'GET', 'REQUEST_TIME_FLOAT' => microtime(true), 'NUMBER' => $i,
-                            'REQUEST_URI' => 'http://shop.test/' . ['red', 'green', 'blue', ''][$i >> 2] . '/7?a=hunter2'];
+                            'REQUEST_URI' => "http://shop.test/$colour/7?a=hunter2"];
                 return $i++ < 12;
             }
             while (next_request()) { handle(); }""", "--request-function=handle")
@@ -184,6 +187,17 @@ class Workers(RequestTest):
             if (number := recorded.number_of(sample)) is not None:
                 self.assertEqual(sample.comments["request"], f"{sample.comments['pid']}-{1700000000 + number}250000")
 
+    def test_frankenphps_worker_has_no_request_while_it_waits_for_one(self):
+        text = self.record("""
+            for ($i = 0; $i < 12; $i++) {
+                $uri = '/' . ['red', 'green', 'blue'][$i >> 2] . '/7?a=hunter2';
+                frankenphp_handle_request(fn () => work($i, 3000), $uri);
+            }
+            usleep(10000);""", php=coroutines.php(self))
+        samples = self.assert_sound(text, route_of, at_least=3)
+        self.assertEqual({sample.comments.get("request") for sample in samples
+                          if sampling.names(sample)[0] in ("frankenphp_handle_request", "usleep")}, {None})
+
     def test_options_that_cannot_work_are_refused(self):
         for options, phrase in (
                 ([self.rules("job handle $name\nroute\n")], "own.rules: line 2"),
@@ -212,6 +226,29 @@ class Records(sampling.TestCase):
         for variable, setting, mode in ("", "develop", "develop"), ("", "off", "off"), ("off", "develop", "off"):
             self.assertEqual(self.setup_of(["env", f"XDEBUG_MODE={variable}", *php, f"-dxdebug.mode={setting}"])[2],
                              mode)
+
+    def test_a_full_opcache_is_told(self):
+        php = self.start_asleep(f"""
+            for ($i = 0; !opcache_get_status(false)['cache_full']; $i++) {{
+                file_put_contents($file = "{self.dir}/$i.php", '<?php ' . str_repeat('$a[] = f($b) . $c;', 2000));
+                touch($file, 1000);
+                opcache_compile_file($file);
+            }}
+            touch('{self.dir}/full');
+            sleep(600);""", harness.php(opcache=True) + ["-dopcache.memory_consumption=12",
+                                                         "-dopcache.optimization_level=0"])
+        harness.wait_for((self.dir / "full").exists, "opcache to fill")
+        recorded.Recording(self, [php.pid], "--engine=preempt").wait_for("# opcache = full\n")
+
+    def test_a_quota_has_its_size_and_the_time_that_it_took(self):
+        with accuracy.cpu_quota(25) as inside:
+            php = self.start_spinning(inside + harness.php())
+            try:
+                recording = recorded.Recording(self, [php.pid], "--engine=remote")
+                harness.wait_for(lambda: re.search("# quota_us = 250000\n# throttled_us = [1-9]",
+                                                   recording.path.read_text()), "the quota to hold PHP back")
+            finally:
+                harness.stop(php)
 
     def test_a_saturated_pool_has_its_queue(self):
         pool = fpm.Pool(self, opcache=True, workers=2)

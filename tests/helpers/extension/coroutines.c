@@ -5,8 +5,13 @@
 //     on_nameless_base()     it has a built-in with no name, as from Swoole 6.2.2 on
 //     on_stray_named()       the same two frames where no coroutine has them, which is what a torn
 //     on_stray_nameless()    stack or a suspended fiber looks like
+//
+// frankenphp_handle_request(HANDLER, URI) stands in for FrankenPHP's: it waits, and then serves a
+// GET.
 
 #include <php.h>
+
+#include <SAPI.h>
 
 enum {
 	PAGE_BYTES = 8192,
@@ -85,6 +90,24 @@ static PHP_FUNCTION(on_stray_nameless)
 	call_on_base(INTERNAL_FUNCTION_PARAM_PASSTHRU, &nameless, 0);
 }
 
+static PHP_FUNCTION(frankenphp_handle_request)
+{
+	zend_fcall_info call;
+	zend_fcall_info_cache callee;
+	char *uri;
+	size_t uri_len;
+	if (zend_parse_parameters(ZEND_NUM_ARGS(), "fs", &call, &callee, &uri, &uri_len) == FAILURE)
+		return;
+	usleep(2000);
+	SG(global_request_time) = 0;
+	sapi_get_request_time();
+	SG(request_info).request_method = "GET";
+	SG(request_info).request_uri = uri;
+	call.retval = return_value;
+	zend_call_function(&call, &callee);
+	SG(request_info).request_uri = NULL;
+}
+
 // clang-format off
 ZEND_BEGIN_ARG_INFO(one_callback, 0)
 	ZEND_ARG_INFO(0, callback)
@@ -95,6 +118,7 @@ static const zend_function_entry functions[] = {
 	PHP_FE(on_nameless_base, one_callback)
 	PHP_FE(on_stray_named, one_callback)
 	PHP_FE(on_stray_nameless, one_callback)
+	PHP_FE(frankenphp_handle_request, one_callback)
 	PHP_FE_END
 };
 
