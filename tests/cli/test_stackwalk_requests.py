@@ -228,16 +228,10 @@ class Records(sampling.TestCase):
                              mode)
 
     def test_a_full_opcache_is_told(self):
-        php = self.start_asleep(f"""
-            for ($i = 0; !opcache_get_status(false)['cache_full']; $i++) {{
-                file_put_contents($file = "{self.dir}/$i.php", '<?php ' . str_repeat('$a[] = f($b) . $c;', 2000));
-                touch($file, 1000);
-                opcache_compile_file($file);
-            }}
-            touch('{self.dir}/full');
-            sleep(600);""", harness.php(opcache=True) + ["-dopcache.memory_consumption=12",
-                                                         "-dopcache.optimization_level=0"])
-        harness.wait_for((self.dir / "full").exists, "opcache to fill")
+        for number in range(600):
+            (self.dir / f"{number}.inc").write_text(f"<?php return '{number}{'x' * 30000}';")
+        php = self.start_asleep(f"array_map('opcache_compile_file', glob('{self.dir}/*.inc')); sleep(600);", [
+            *harness.php(opcache=True), "-dopcache.memory_consumption=16"])
         recorded.Recording(self, [php.pid], "--engine=preempt").wait_for("# opcache = full\n")
 
     def test_a_quota_has_its_size_and_the_time_that_it_took(self):
