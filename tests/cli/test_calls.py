@@ -51,6 +51,7 @@ EXPECTED = {
     "socket_stream": ("fgets", "socket HOST"),
     "tcp_socket": ("socket_read", "socket HOST"),
     "unix_socket": ("socket_read", "socket FOLDER/redis/socket"),
+    "accepted_socket": ("fread", "socket client of LISTENER"),
 }
 # Before and after their wait for the lock.
 ALSO = {"locked_write": "file FOLDER/app.log", "session": "file session"}
@@ -65,6 +66,7 @@ def calls_by_case(samples, port):
         case = next((name[5:] for name in sampling.names(sample) if name.startswith("case_")), None)
         if case and sample.frames[0].function == EXPECTED[case][0]:
             call = sample.comments.get("call")
+            call = call and re.sub(r"127\.0\.0\.2:\d+", "LISTENER", call)
             seen[case].add(call and re.sub(r"/\S*/pipespy-[^/]*", "FOLDER", call).replace(f"127.0.0.1:{port}", "HOST"))
     return seen
 

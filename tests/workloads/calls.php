@@ -285,6 +285,16 @@ function case_unix_socket()
     socket_read($socket, 100);
 }
 
+// Both ports are ephemeral.
+function case_accepted_socket()
+{
+    $server = stream_socket_server('tcp://127.0.0.2:0');
+    $client = stream_socket_client(stream_socket_get_name($server, false));
+    $accepted = stream_socket_accept($server);
+    stream_set_timeout($accepted, 0, 10000);
+    fread($accepted, 1);
+}
+
 function run_cases(array $names, float $seconds)
 {
     foreach ($names as $name) {

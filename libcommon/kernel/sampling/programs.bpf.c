@@ -45,6 +45,14 @@ INLINE void copy_instant(const struct capture *capture, bool has_frame)
 		copy_in(sample->memory_usage, sizeof(sample->memory_usage), row->memory_usage);
 }
 
+// One that was only queued may have been in a system call too, but did not wait for that.
+INLINE bool has_tick_asleep(const struct sampled_row *row, const struct captured_ticks *ticks)
+{
+	return ticks->clock == CLOCK_OFF_CPU &&
+	       row->start_ns + ticks->ran_ns + off_tick_ns(&row->off_clock, ticks->first) <
+	               ticks->woke_ns;
+}
+
 // Fills the sample of the thread in the scratch's `row`. Returns whether rules can be applied to
 // it.
 VERIFIED_ALONE int capture_sample(void)
@@ -59,7 +67,7 @@ VERIFIED_ALONE int capture_sample(void)
 	sample->wants_hold = sample->wants_descriptor = false;
 	sample->lacks_values = sample->is_served = sample->has_found = sample->has_route = false;
 	sample->system_call.number = MAX_SYSTEM_CALLS;
-	if (settings.with_rules && sample->ticks.clock == CLOCK_OFF_CPU)
+	if (settings.with_rules && has_tick_asleep(row, &sample->ticks))
 		copy_system_call(&sample->system_call);
 	sample->outcome = CAPTURE_NO_PHP;
 	__u64 innermost;

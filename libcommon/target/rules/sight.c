@@ -157,6 +157,8 @@ static struct call fold_call(struct sight_builder *builder, const struct rules *
 		}
 	}
 	add_distinct(listed, listed_count, out);
+	// The last part may be empty, as the name of pgsql's unnamed statement is.
+	out->len -= out->len > 0 && out->data[out->len - 1] == ' ';
 	return folding.kind == CALL_NONE
 	               ? (struct call){0}
 	               : (struct call){folding.kind, 0, keep(builder, buffer_str(out))};

@@ -107,6 +107,19 @@ static struct str cgroup_line(struct str list, struct str controller)
 	return scan_field(&list, STR("\n"));
 }
 
+static bool may_copy_descriptors;
+static bool has_traffic_classes;
+
+static void test_system(void)
+{
+	may_copy_descriptors = !system_call_is_filtered(SYS_pidfd_open) &&
+	                       !system_call_is_filtered(SYS_pidfd_getfd);
+	char room[CGROUPS_SIZE];
+	const struct str ours = small_file_read(AT_FDCWD, "/proc/self/cgroup", room, CGROUPS_SIZE);
+	has_traffic_classes =
+		scan_contains(ours, STR("net_cls")) || scan_contains(ours, STR("net_prio"));
+}
+
 // With cgroups of version 1, a socket takes the traffic class of whoever gets a copy of it.
 static bool has_our_traffic_class(const struct process *thread)
 {
@@ -119,19 +132,11 @@ static bool has_our_traffic_class(const struct process *thread)
 	       str_equal(cgroup_line(ours, STR("net_prio")), cgroup_line(theirs, STR("net_prio")));
 }
 
-static bool may_copy_descriptors;
-
-static void test_system_calls(void)
-{
-	may_copy_descriptors = !system_call_is_filtered(SYS_pidfd_open) &&
-	                       !system_call_is_filtered(SYS_pidfd_getfd);
-}
-
 static int copy_descriptor(const struct process *thread, pid_t pid, int fd)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	pthread_once(&once, test_system_calls);
-	if (!may_copy_descriptors || !has_our_traffic_class(thread))
+	pthread_once(&once, test_system);
+	if (!may_copy_descriptors || (has_traffic_classes && !has_our_traffic_class(thread)))
 		return -1;
 	const int process = (int)syscall(SYS_pidfd_open, pid, 0);
 	if (process < 0)
@@ -155,6 +160,34 @@ static uint16_t port_of(const union socket_address *address)
 	return ntohs(address->v4.sin_port);
 }
 
+static void add_address(const union socket_address *address, struct buffer *out)
+{
+	const sa_family_t family = address->any.sa_family;
+	const bool is_v4 = family == AF_INET;
+	char host[INET6_ADDRSTRLEN];
+	if (family == AF_UNIX)
+		fold_file_path(str_from(address->with_nul + offsetof(struct sockaddr_un, sun_path)),
+		               false, out);
+	else if (inet_ntop(family,
+	                   is_v4 ? (const void *)&address->v4.sin_addr
+	                         : (const void *)&address->v6.sin6_addr,
+	                   host, sizeof(host)))
+		buffer_printf(out, is_v4 ? "%s:%u" : "[%s]:%u", host, port_of(address));
+}
+
+// The kernel does not say. But a connection inherits SO_REUSEADDR from its listener, which nearly
+// every server sets and a client has no use for.
+static bool was_accepted(int socket, const union socket_address *own,
+                         const union socket_address *peer)
+{
+	if (own->any.sa_family == AF_UNIX)
+		return own->local.sun_path[0] && !peer->local.sun_path[0];
+	int reuses_address = 0;
+	getsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &reuses_address,
+	           &(socklen_t){sizeof(reuses_address)});
+	return reuses_address || port_of(own) < MIN(port_of(peer), FIRST_EPHEMERAL_PORT);
+}
+
 // A client's address is nothing to record, and would make each wait a call of its own.
 static void add_peer(int socket, struct buffer *out)
 {
@@ -162,22 +195,13 @@ static void add_peer(int socket, struct buffer *out)
 	if (getpeername(socket, &peer.any, &(socklen_t){sizeof(peer.local)}) != 0 ||
 	    getsockname(socket, &own.any, &(socklen_t){sizeof(own.local)}) != 0)
 		return;
-	const sa_family_t family = peer.any.sa_family;
-	char host[INET6_ADDRSTRLEN];
-	if (family == AF_UNIX && peer.local.sun_path[0]) {
-		fold_file_path(str_from(peer.with_nul + offsetof(struct sockaddr_un, sun_path)),
-		               false, out);
-	} else if (family == AF_UNIX && own.local.sun_path[0]) {
-		buffer_add_str(out, STR("(client)"));
-	} else if (family == AF_INET || family == AF_INET6) {
-		const bool is_v4 = family == AF_INET;
-		inet_ntop(family, is_v4 ? (void *)&peer.v4.sin_addr : (void *)&peer.v6.sin6_addr,
-		          host, sizeof(host));
-		if (port_of(&own) < MIN(port_of(&peer), FIRST_EPHEMERAL_PORT))
-			buffer_add_str(out, STR("(client)"));
-		else
-			buffer_printf(out, is_v4 ? "%s:%u" : "[%s]:%u", host, port_of(&peer));
-	}
+	const sa_family_t family = own.any.sa_family;
+	if (family != AF_UNIX && family != AF_INET && family != AF_INET6)
+		return;
+	const bool is_ours = was_accepted(socket, &own, &peer);
+	if (is_ours)
+		buffer_add_str(out, STR("client of "));
+	add_address(is_ours ? &own : &peer, out);
 }
 
 struct wait wait_read(const struct process *thread, pid_t pid, struct space *space,
