@@ -155,22 +155,25 @@ static void add_locals(struct text_page *page, const struct value *locals,
 		add_line(page, indent, STR("..."), DISPLAY_KEEP_START);
 }
 
-// A path loses its start, so that the function and the line both stay.
+// A path and a namespace lose their starts, so that the number, the function and the line all stay.
 static void add_frame(struct text_page *page, size_t indent, uint32_t depth,
                       const struct frame *frame)
 {
 	AUTO(buffer_free) struct buffer text = {0}, place = {0};
 	buffer_printf(&text, "#%u ", depth);
-	buffer_add_str(&text, frame->function);
+	const size_t room = page->width - MIN(page->width, indent + text.len);
 	if (!frame_file_has_no_lines(frame->file)) {
-		frame_add_place(frame, &place);
-		const size_t used = indent + display_width(buffer_str(&text)) + 1;
-		buffer_add_char(&text, ' ');
-		display_add_cropped(&text, buffer_str(&place),
-		                    MAX(page->width - MIN(page->width, used), page->width / 3),
+		AUTO(buffer_free) struct buffer whole = {0};
+		frame_add_place(frame, &whole);
+		const size_t left = room - MIN(room, display_width(frame->function) + 1);
+		buffer_add_char(&place, ' ');
+		display_add_cropped(&place, buffer_str(&whole), MAX(left, room / 3),
 		                    DISPLAY_KEEP_END);
 	}
-	add_line(page, indent, buffer_str(&text), DISPLAY_KEEP_END);
+	display_add_cropped(&text, frame->function,
+	                    room - MIN(room, display_width(buffer_str(&place))), DISPLAY_KEEP_END);
+	buffer_add_str(&text, buffer_str(&place));
+	add_line(page, indent, buffer_str(&text), DISPLAY_KEEP_START);
 }
 
 static void add_stack(struct text_page *page, size_t indent, const struct stack *stack,

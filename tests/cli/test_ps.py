@@ -96,6 +96,7 @@ class Pools(ListingTest):
             self.assertRegex(text, rf"(?m)^ *{self.holder}\* waiting")
             self.assertRegex(" ".join(text.split()),
                              rf"4 of 4 workers busy, 2 requests in the queue\. 3 workers .* held by {self.holder},")
+            self.assertNotRegex(text, r"(?m)^    [^ #\d]", "a frame has lost its number")
             if columns >= 80:
                 self.assertRegex(text, rf"GET /cart/\S+ +lock of {self.holder}.*:{line_of(SESSION, 'waiting')}\n")
 
