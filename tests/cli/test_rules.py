@@ -60,6 +60,8 @@ MISTAKES = [
     ("offset place 8=1", 1, "such as 8.1-8.4=136"),
     ("sql f $1" + "->next" * 200, 1, "over 128 steps"),
     ("sql f $1\n" * 9, 9, "over 8 rows"),
+    ("  sql f $1\n  http g $1", 2, "'http' begins a row"),
+    ("# note\rsql f $1\r", 1, "with LF or CRLF"),
     ("sql f $1".encode("utf-16"), 1, "Save it as UTF-8"),
 ]
 
@@ -86,7 +88,7 @@ class Rules(sampling.TestCase):
                     self.check_paths(version, engine)
 
     def test_a_file_from_a_windows_editor_means_the_same(self):
-        self.check_paths("8.2", "preempt", "\ufeff" + RULES.replace("\n", "\r\n") + "\r\n")
+        self.check_paths("8.2", "preempt", "\ufeff" + RULES.replace("\n", "\r\n").replace("cache ", "cache\t") + "\r\n")
 
     def test_a_mistake_is_refused_with_its_line_before_anything_runs(self):
         rules, mark = self.dir / "my.rules", self.dir / "has run"

@@ -148,6 +148,9 @@ static bool parse_kind(const struct row_parser *parser, struct str word, struct 
 static bool parse_field(struct row_parser *parser, struct str word, struct rule *rule,
                         struct error *err)
 {
+	if (call_kind_named(word) != CALL_NONE || FIND_NAMED(kind_names, word))
+		return refuse(word, "begins a row, so put it at the start of a line, not indented",
+		              err);
 	if (rule->kind == RULE_NONE)
 		return refuse(word, "is one word too many: this kind of row has only functions",
 		              err);
@@ -234,10 +237,18 @@ bool rules_parse(struct rules *rules, const char *name, struct str text, bool is
                  struct error *err)
 {
 	scan_prefix(&text, STR("\xef\xbb\xbf"));
-	for (size_t i = 0; i < text.len; i++)
-		if ((uint8_t)text.data[i] < ' ' && !is_blank(text.data[i]))
-			return error_set(err, "%s: line %u: it is not plain text. Save it as UTF-8",
-			                 name, count_lines((struct str){text.data, i}));
+	for (size_t i = 0; i < text.len; i++) {
+		const char byte = text.data[i];
+		// After a lone CR, a comment would swallow all the rows that follow.
+		const bool is_lone_return = byte == '\r' && i + 1 < text.len &&
+		                            text.data[i + 1] != '\n' && text.data[i + 1] != '\r';
+		if (((uint8_t)byte < ' ' && !is_blank(byte)) || is_lone_return)
+			return error_set(
+				err,
+				"%s: line %u: it is not plain text. Save it as UTF-8, with "
+				"LF or CRLF at the end of each line",
+				name, count_lines((struct str){text.data, i}));
+	}
 	struct row_parser parser = {rules, is_built_in, text, 1};
 	while (go_to_row(&parser)) {
 		const struct row_parser start = parser;
