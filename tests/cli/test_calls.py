@@ -163,3 +163,13 @@ class Calls(sampling.TestCase):
                 if len(seen) >= 4:
                     break
             self.assertEqual(seen, {(side, kind, side) for side in sockets for kind in ("sql", "socket")}, engine)
+
+    def test_a_read_that_php_runs_through_never_gives_the_arguments_of_the_call_before(self):
+        # Each switch moves the frames out of what the reader expected, so that it reads them a second time.
+        script = """$fiber = new Fiber(function () {
+                for (;;) { is_file("/a"); Fiber::suspend(); is_dir("/b"); is_link("/c"); Fiber::suspend(); }
+            });
+            for ($fiber->start(), $i = 0; $i < 150000; $i++) { $fiber->resume(); }"""
+        trace = self.record("remote", harness.php() + ["-r", script], rate=20000)
+        seen = set(re.findall(rb"(?m)^0 (is_\w+) .*\n(?:.+\n)*?# call = file (.+)", trace))
+        self.assertEqual(seen, {(b"is_file", b"/a"), (b"is_dir", b"/b"), (b"is_link", b"/c")})

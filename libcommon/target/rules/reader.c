@@ -6,6 +6,7 @@
 
 enum {
 	CHECKED_BYTES = 256,
+	CHECKED_ARGUMENTS = 3,
 	MAX_FAILED_SEARCHES = 100,
 };
 
@@ -225,36 +226,47 @@ static void copy_request(struct rule_reader *reader, struct machine_host *host, 
 	reader->request = is_settled && !machine->is_incomplete ? request : 0;
 }
 
-// A frame's bytes outlast it, so PHP must also be in it or above it. One that lies outside the VM
-// stack, as a generator's does, is judged by that alone.
+// A frame's bytes outlast it, so PHP must also be in it or above it, unless it is on another stack.
+static bool is_in_use(remote_addr frame, remote_addr innermost, struct region copied)
+{
+	return innermost && (innermost >= frame || innermost < copied.start);
+}
+
+// Whether the frame that the rows have seen is the stack's, and lasted until now. PHP stores a
+// call's arguments after its function, so those that they saw may be of another call.
 static bool is_still_there(const struct rule_reader *reader, const struct stack_reader *stack,
                            const struct rule_frame *frame)
 {
 	const struct interpreter *php = reader->php;
+	const struct layout *layout = php->layout;
 	const struct region copied = stack_reader_copied_memory(stack);
 	const uint64_t offset = frame->addr - copied.start;
-	const size_t below = MIN(offset, CHECKED_BYTES);
-	const size_t head = php->layout->ex_func + sizeof(remote_addr);
-	const size_t size =
-		offset < copied.size && copied.size - offset >= head && head <= CHECKED_BYTES
-			? below + head
-			: 0;
-	remote_addr current = 0;
-	char bytes[2 * CHECKED_BYTES];
+	const size_t below = offset < copied.size ? MIN(offset, CHECKED_BYTES) : 0;
+	char seen[CHECKED_BYTES] = {0}, bytes[2 * CHECKED_BYTES] = {0};
+	if (!space_read(reader->space, frame->addr, seen, layout->ex_slots))
+		return false;
+	const uint32_t count = field_u32(seen, layout->ex_this + offsetof(struct php_zval, u2));
+	const size_t arguments =
+		frame->is_user ? 0 : MIN(count, CHECKED_ARGUMENTS) * sizeof(struct php_zval);
+	space_read(reader->space, frame->addr + layout->ex_slots, seen + layout->ex_slots,
+	           arguments);
+
+	const remote_addr innermost = php->executor_globals + layout->eg_current_execute_data;
+	remote_addr first = 0, last = 0;
+	const char *now = bytes + below;
 	struct span spans[] = {
-		{php->executor_globals + php->layout->eg_current_execute_data, &current,
-	         sizeof(current), 0},
-		{frame->addr - below, bytes, size, 0},
+		{innermost, &first, sizeof(remote_addr), 0},
+		{frame->addr - below, bytes, below + layout->ex_slots + arguments, 0},
+		{innermost, &last, sizeof(remote_addr), 0},
 	};
 	space_read_spans(php->space, spans, ARRAY_LENGTH(spans));
-	if (!current || (current < frame->addr && current >= copied.start))
-		return false;
-	if (size == 0)
-		return true;
-	const char *before = copied.bytes + offset - below;
-	const size_t function = below + php->layout->ex_func;
-	return spans[1].got == size && memcmp(bytes, before, below) == 0 &&
-	       field_u64(bytes, function) == field_u64(before, function);
+	const remote_addr function = stack_reader_call(stack, frame->index).frame->function;
+	return is_in_use(frame->addr, first, copied) && is_in_use(frame->addr, last, copied) &&
+	       field_u64(seen, layout->ex_func) == function &&
+	       field_u64(now, layout->ex_func) == function &&
+	       field_u64(now, layout->ex_this) == field_u64(seen, layout->ex_this) &&
+	       memcmp(now + layout->ex_slots, seen + layout->ex_slots, arguments) == 0 &&
+	       (below == 0 || memcmp(bytes, copied.bytes + offset - below, below) == 0);
 }
 
 static void begin_frames(const struct rule_reader *reader, struct rule_machine *machine,
