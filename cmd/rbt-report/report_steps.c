@@ -4,7 +4,7 @@
 #include "libcommon/trace/report/wording.h"
 
 enum {
-	STEPS_SHOWN = 40,
+	STEPS_SHOWN = 20,
 };
 
 static const size_t widths[] = {10, 9, 9};
@@ -40,10 +40,10 @@ static void add_step(struct text_page *page, const struct request_step *step, st
 	page_row(page, STYLE_FAINT, CELLS("", "", ""), widths, buffer_str(&text));
 }
 
-// The least length with which a step is among the longest.
-static uint64_t least_shown_us(const struct request_steps *steps)
+// The least length with which a step is among the longest, and matters to the whole.
+static uint64_t least_shown_us(const struct request_steps *steps, uint64_t duration_us)
 {
-	for (uint64_t least = 0;; least += least / 4 + 1) {
+	for (uint64_t least = duration_us / 100;; least += least / 4 + 1) {
 		size_t count = 0;
 		for (size_t i = 0; i < steps->count; i++)
 			count += steps->items[i].us >= least;
@@ -56,7 +56,7 @@ void report_add_steps(struct text_page *page, const struct time_report *report,
                       struct report_style style)
 {
 	const struct request_steps *steps = &report->steps;
-	const uint64_t least_us = style.is_full ? 0 : least_shown_us(steps);
+	const uint64_t least_us = style.is_full ? 0 : least_shown_us(steps, report->all.max_us);
 	AUTO(buffer_free) struct buffer text = {0};
 	page_heading(page, STR("Timeline"));
 	if (steps->count == 0) {

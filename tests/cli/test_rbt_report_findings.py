@@ -53,6 +53,10 @@ class Findings(request_traces.TestCase):
                 self.assertIn((kind, 9), [(found, line) for found, severity, line in self.findings(recording)
                                           if severity != "low"])
 
+    def test_a_line_whose_libraries_take_most_of_a_route_is_named(self):
+        steps = framework(10) + [Step(20 * MS, ["escape /app/vendor/twig/twig/src/Escaper.php:3", own(9)])]
+        self.assertEqual(self.findings(recorded("GET /", steps, 20)), [("hot_line", "medium", 9)])
+
     def test_the_options_that_wordpress_asks_for_are_never_a_high_finding(self):
         steps = query(1, 9, "SELECT option_value FROM wp_options WHERE option_name = ? LIMIT ?", times=60)
         self.assertEqual(self.findings(recorded("GET /", steps, 10)), [("n_plus_one", "medium", 9)])

@@ -177,7 +177,11 @@ static struct hot_function measure(const struct rule_input *input, const struct 
 		hot.severity = MIN(hot.severity, (enum urgency)URGENCY_MEDIUM);
 	// A line that only hands over to the framework is costly in any application.
 	if (!is_share(hot.own_us, hot.us, 50))
-		hot.severity = hot.severity == URGENCY_HIGH ? URGENCY_MEDIUM : URGENCY_LOW;
+		hot.severity = hot.severity == URGENCY_HIGH ||
+		                               (rule_per_request(route, hot.us) >= 10 * MS &&
+		                                is_share(hot.us, route->unqueued_us, 50))
+		                       ? URGENCY_MEDIUM
+		                       : URGENCY_LOW;
 	return hot;
 }
 

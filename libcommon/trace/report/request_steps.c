@@ -38,7 +38,11 @@ static void add_record(struct request_steps *steps, const struct sample *sample,
 
 static bool goes_on(const struct request_step *step, struct sample_sites sites)
 {
-	if (step->place != sites.time->place)
+	// What a framework does by itself is at a different line in each sample.
+	const bool is_framework = !step->place->is_application &&
+	                          !sites.time->place->is_application && !step->call &&
+	                          !sites.call && step->site->package == sites.time->package;
+	if (step->place != sites.time->place && !is_framework)
 		return false;
 	if (step->call && sites.call)
 		return step->call == sites.call;

@@ -9,7 +9,8 @@ enum {
 	MAX_OPEN = 32768,
 	MAX_HELD_BYTES = 96 << 20,
 	MAX_ROUTE = 512,
-	BUCKET_BITS = 15,
+	FIRST_BUCKET_BITS = 8,
+	MAX_BUCKET_BITS = 15,
 	WORKER_SLOTS = 8192,
 	// Samples and records of one moment are written within a second of each other.
 	QUIET_US = 2000000,
@@ -37,7 +38,8 @@ struct request_log {
 	struct open_request *oldest;
 	struct open_request *newest;
 	struct open_request *unused;
-	struct open_request *buckets[1 << BUCKET_BITS];
+	unsigned bucket_bits; // no more are used than needed, so that they stay in the CPU's cache
+	struct open_request *buckets[1 << MAX_BUCKET_BITS];
 	struct worker_slot workers[WORKER_SLOTS];
 	struct buffer route;
 	struct buffer scratch;
@@ -47,6 +49,7 @@ struct request_log *request_log_new(const struct request_log_options *options)
 {
 	struct request_log *log = xcalloc(1, sizeof(*log));
 	log->options = *options;
+	log->bucket_bits = FIRST_BUCKET_BITS;
 	log->multiplier = hash_pair(1, 2) | 1;
 	return log;
 }
@@ -56,12 +59,27 @@ static struct open_request **bucket_of(struct request_log *log, uint64_t worker,
 {
 	const uint64_t key =
 		(worker * log->multiplier + host_id) * log->multiplier + (uint64_t)start_us;
-	return &log->buckets[key * log->multiplier >> (64 - BUCKET_BITS)];
+	return &log->buckets[key * log->multiplier >> (64 - log->bucket_bits)];
 }
 
 static struct worker_slot *slot_of(struct request_log *log, uint64_t worker, uint32_t host_id)
 {
 	return &log->workers[(worker + (uint64_t)host_id * 1021) % WORKER_SLOTS];
+}
+
+static void add_to_bucket(struct request_log *log, struct open_request *request)
+{
+	struct open_request **bucket =
+		bucket_of(log, request->worker, request->start_us, request->recording->host_id);
+	request->next_in_bucket = *bucket;
+	*bucket = request;
+}
+
+static void double_buckets(struct request_log *log)
+{
+	memset(log->buckets, 0, sizeof(struct open_request *) << log->bucket_bits++);
+	for (struct open_request *request = log->oldest; request; request = request->next_in_queue)
+		add_to_bucket(log, request);
 }
 
 static void enqueue(struct request_log *log, struct open_request *request)
@@ -167,10 +185,9 @@ static struct open_request *open_request(struct request_log *log,
 	request->start_us = served->start_us;
 	request->is_start_estimated = served->is_start_estimated;
 	request->recording = recording;
-	struct open_request **bucket =
-		bucket_of(log, served->worker, served->start_us, recording->host_id);
-	request->next_in_bucket = *bucket;
-	*bucket = request;
+	if (2 * log->open_count >> log->bucket_bits && log->bucket_bits < MAX_BUCKET_BITS)
+		double_buckets(log);
+	add_to_bucket(log, request);
 	enqueue(log, request);
 	log->open_count++;
 
