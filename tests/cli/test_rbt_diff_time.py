@@ -113,6 +113,15 @@ class Runs(TestCase):
         self.assert_fails(before, run(a=1350, b=1350, queued=1), "besides waiting for a CPU")
         self.assert_fails(run(a=500, b=500, queued=2), run(a=1350, b=1350), "rose by 168", points=150)
 
+    def test_a_longer_query_fails_unless_the_machine_got_busier_by_as_much(self):
+        def job(query_ms, queued):
+            return (text("query", period_us=1000, state="waiting") * query_ms
+                    + run(a=100, queued=queued).partition("# record")[0] + record("exit", status=0))
+
+        self.assert_fails(job(300, 0), job(900, 0), "rose by")
+        self.assert_fails(job(300, 2), job(900, 2), "rose by")
+        self.assert_passes(job(300, 0), job(900, 2))
+
     def test_a_runs_cpu_time_tells_how_long_it_was_queued_unless_the_samples_disagree(self):
         def job(duration_ms, cpu_ms):
             return (text("a", state="running") * 30 + text("a", state="queued") * 60

@@ -79,18 +79,22 @@ static double measured_us(const struct estimator *estimator, const struct timed_
 	return view->match || view->state != STATE_UNKNOWN ? 0 : (double)unit->measured_us;
 }
 
+static double sum_of_kinds(const double *us)
+{
+	return us[TIME_RUNNING] + us[TIME_WAITING] + us[TIME_QUEUED] + us[TIME_ASLEEP];
+}
+
 // The samples of processes that ran side by side add up to more than the clock's time.
 static void count_total(struct estimator *estimator, const double *sampled, double measured)
 {
 	struct tally *total = &estimator->tallies[estimator->total_row];
-	const double sum = sampled[TIME_VARYING] + sampled[TIME_QUEUED] + sampled[TIME_ASLEEP];
+	const double sum = sum_of_kinds(sampled);
 	const double whole = measured > 0 ? measured : sum;
 	const double scale = sum > whole ? whole / sum : 1;
-	const double queued = scale * sampled[TIME_QUEUED], asleep = scale * sampled[TIME_ASLEEP];
-	total->us[TIME_QUEUED] += queued;
-	total->us[TIME_ASLEEP] += asleep;
-	total->us[TIME_VARYING] += whole - queued - asleep;
-	total->unit_us = whole - queued;
+	for (enum time_kind kind = 0; kind < TIME_KIND_COUNT; kind++)
+		total->us[kind] += scale * sampled[kind];
+	total->us[TIME_RUNNING] += whole - scale * sum;
+	total->unit_us = whole - scale * sampled[TIME_QUEUED];
 	APPEND(&estimator->unit_rows, estimator->total_row);
 }
 
@@ -129,10 +133,11 @@ static void count_unit(struct estimator *estimator, const struct timed_unit *uni
 static double variance_among_requests(const struct tally *tally, const struct unit_group *group)
 {
 	const double count = (double)group->count;
-	const double mean = (tally->us[TIME_VARYING] + tally->us[TIME_ASLEEP]) / group->weight;
+	const double varying = tally->us[TIME_RUNNING] + tally->us[TIME_WAITING];
+	const double mean = (varying + tally->us[TIME_ASLEEP]) / group->weight;
 	const double spread = fmax(
 		tally->squares - 2 * mean * tally->cross + mean * mean * group->weight_squares, 0);
-	const double assumed = request_variation * tally->us[TIME_VARYING] / count;
+	const double assumed = request_variation * varying / count;
 	return (spread * (count + 6) / fmax(count - 1, 1) + assumed * assumed) /
 	       (group->weight * group->weight);
 }
@@ -141,12 +146,12 @@ static struct estimate estimate_of(const struct estimator *estimator, const stru
                                    const struct unit_group *group)
 {
 	const double *us = tally->us;
-	struct estimate estimate = {
-		.value = (us[TIME_VARYING] + us[TIME_QUEUED] + us[TIME_ASLEEP]) / group->weight};
+	struct estimate estimate = {.value = sum_of_kinds(us) / group->weight};
 	if (estimator->basis->kind == BASIS_SHARE)
 		return estimate;
 	estimate.queued = us[TIME_QUEUED] / group->weight;
-	estimate.varying = us[TIME_VARYING] / group->weight;
+	estimate.waiting = us[TIME_WAITING] / group->weight;
+	estimate.varying = us[TIME_RUNNING] / group->weight + estimate.waiting;
 	// How much of it was queued is known only from samples.
 	if (estimate.queued > 0)
 		estimate.variance = estimate.queued * (1 - estimate.queued / estimate.value) *
@@ -170,7 +175,7 @@ static void refine_queued(const struct diff_run *run, struct estimate *total)
 	const double queued =
 		fmin(fmax(total->value - waiting - cpu, fmax(total->queued - doubt, 0)),
 	             total->queued + doubt + unsampled);
-	total->varying = fmax(total->varying + total->queued - queued, 0);
+	total->varying = fmax(total->varying + total->queued - queued, total->waiting);
 	total->queued = queued;
 	total->variance = waiting * (1 - waiting / sampled) * run->period_us;
 }
@@ -179,6 +184,7 @@ static void add_scaled(struct estimate *sum, struct estimate more, double scale)
 {
 	sum->value += scale * more.value;
 	sum->queued += scale * more.queued;
+	sum->waiting += scale * more.waiting;
 	sum->varying += scale * more.varying;
 	sum->variance += scale * scale * more.variance;
 }

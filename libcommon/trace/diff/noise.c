@@ -89,6 +89,16 @@ static double noise_of_runs(const struct noise_model *model, const struct estima
 	return RUN_DEVIATIONS * sqrt(variance * (1 / runs[0] + 1 / runs[1]));
 }
 
+// A database on the same machine waits for a CPU as PHP does, and to PHP that is a longer query.
+static double noise_of_load(const struct noise_side *quicker, const struct noise_side *slower,
+                            const struct estimate *on_slower)
+{
+	if (slower->contention <= quicker->contention)
+		return 0;
+	return on_slower->waiting * (slower->contention - quicker->contention) /
+	       (1 - quicker->contention);
+}
+
 double noise_between(const struct noise_model *model, const struct estimate *before,
                      const struct estimate *after)
 {
@@ -102,5 +112,7 @@ double noise_between(const struct noise_model *model, const struct estimate *bef
 	// few.
 	const double within_runs =
 		fmax(of_samples, model->z * sqrt(before->variance + after->variance));
-	return hypot(within_runs, noise_of_runs(model, before, after));
+	return hypot(within_runs, noise_of_runs(model, before, after)) +
+	       (has_risen ? noise_of_load(&model->before, &model->after, after)
+	                  : noise_of_load(&model->after, &model->before, before));
 }

@@ -11,6 +11,7 @@ struct estimate {
 	double value;
 	double queued;      // of that, waiting for a CPU
 	double varying;     // of that, neither queued nor asleep
+	double waiting;     // of `varying`
 	double variance;    // of the value, as far as it shows within each run
 	double run_squares; // of each run's value, less what was queued
 };
@@ -30,6 +31,7 @@ struct sampled_whole {
 struct noise_side {
 	struct sampled_whole whole;
 	size_t runs;
+	double contention; // for what part of the time that it wanted a CPU, PHP had none
 };
 
 struct noise_model {
@@ -47,7 +49,7 @@ double noise_z_for(size_t comparisons);
 // Of `count` samples that make up a share of 1.
 static inline struct noise_side noise_side_of_count(double count)
 {
-	return (struct noise_side){{1, 1 / count}, 1};
+	return (struct noise_side){{1, 1 / count}, .runs = 1};
 }
 
 // The most of the change in estimate_unqueued() that may be noise.

@@ -49,8 +49,12 @@ static struct change change_of_part(const struct profile_diff *diff,
 static struct estimate part_of_total(const struct estimate *total, double value)
 {
 	const double part = total->value > 0 ? value / total->value : 0;
-	return (struct estimate){value, part * total->queued, part * total->varying,
-	                         part * part * total->variance, part * part * total->run_squares};
+	return (struct estimate){value,
+	                         part * total->queued,
+	                         part * total->varying,
+	                         part * total->waiting,
+	                         part * part * total->variance,
+	                         part * part * total->run_squares};
 }
 
 struct change profile_diff_of_stacks(const struct profile_diff *diff, double before, double after,
@@ -193,6 +197,20 @@ static void compare_totals(struct profile_diff *diff)
 	diff->total = change_between(&model, before, &diff->estimates[AFTER].total, before);
 }
 
+// One more period of running keeps a few queued samples in a long wait from proving a busy machine.
+static struct noise_side noise_side_of(const struct profile_diff *diff, enum when when)
+{
+	const struct diff_side *side = &diff->sides[when];
+	double queued = 0, runnable = 0;
+	for (const struct diff_run *run = side->runs.items;
+	     run < side->runs.items + side->runs.count; run++) {
+		queued += (double)run->queued_us;
+		runnable += (double)(run->whole.sampled_us - run->waiting_us) + run->period_us;
+	}
+	return (struct noise_side){diff->estimates[when].whole, side->runs.count,
+	                           share_of(queued, runnable)};
+}
+
 struct profile_diff profile_diff_make(const struct diff_side *sides, enum diff_basis wanted)
 {
 	struct profile_diff diff = {
@@ -207,8 +225,8 @@ struct profile_diff profile_diff_make(const struct diff_side *sides, enum diff_b
 			diff.matched[when] += diff.estimates[when].stacks[id];
 	}
 	diff.noise = (struct noise_model){
-		{diff.estimates[BEFORE].whole, sides[BEFORE].runs.count},
-		{diff.estimates[AFTER].whole, sides[AFTER].runs.count},
+		noise_side_of(&diff, BEFORE),
+		noise_side_of(&diff, AFTER),
 		profile_diff_is_of_calls(&diff)
 			? 0
 			: noise_z_for(diff.pairing.names.count * MEASURE_COUNT),

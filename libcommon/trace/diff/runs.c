@@ -101,7 +101,9 @@ static enum time_kind kind_of(const struct diff_side *side, const struct sample 
 {
 	if (sample->state == STATE_QUEUED && side->profile.view.state != STATE_QUEUED)
 		return TIME_QUEUED;
-	return sample->call.kind == CALL_SLEEP ? TIME_ASLEEP : TIME_VARYING;
+	return sample->call.kind == CALL_SLEEP  ? TIME_ASLEEP
+	       : sample->state == STATE_WAITING ? TIME_WAITING
+	                                        : TIME_RUNNING;
 }
 
 static bool add_sample(struct diff_side *side, const struct sample *sample, struct error *err)
@@ -118,6 +120,8 @@ static bool add_sample(struct diff_side *side, const struct sample *sample, stru
 	run->whole.sampled_us = weight_sum(run->whole.sampled_us, us);
 	run->period_us = MAX(run->period_us, sample->value);
 	run->has_states |= sample->state != STATE_UNKNOWN;
+	if (sample->state == STATE_QUEUED)
+		run->queued_us = weight_sum(run->queued_us, us);
 	if (sample->state == STATE_WAITING)
 		run->waiting_us = weight_sum(run->waiting_us, us);
 	if (request)

@@ -6,9 +6,10 @@
 
 // By how much it differs between two runs of the same code.
 enum time_kind {
-	TIME_VARYING,
-	TIME_QUEUED, // up to the machine's load
-	TIME_ASLEEP, // the same each time
+	TIME_RUNNING,
+	TIME_WAITING, // for something that the machine's load may slow down too
+	TIME_QUEUED,  // up to the machine's load
+	TIME_ASLEEP,  // the same each time
 	TIME_KIND_COUNT,
 };
 
@@ -47,6 +48,7 @@ struct diff_run {
 	uint64_t served_us;     // in requests
 	uint64_t other_work_us; // outside them, but not waiting
 	uint64_t waiting_us;
+	uint64_t queued_us;
 	uint32_t period_us; // the longest
 	bool has_states;
 	bool has_exit;
