@@ -6,15 +6,10 @@
 #include "libcommon/options/trace_options.h"
 #include "libcommon/trace/report/requests.h"
 
-enum {
-	PID_LIMIT = 1 << 22, // Linux's
-};
-
 struct lister {
 	struct trace_input_options input;
 	struct output *out;
 	struct request_log *log;
-	bool *has_coroutines; // by pid
 	bool has_other_clock; // some request has samples that are not of the wall clock
 	bool has_listed;
 	bool write_failed;
@@ -53,14 +48,11 @@ static void add_number(struct json_writer *json, const struct record *end,
 		jsonw_null(json, NULL);
 }
 
-static struct str timing_of(const struct lister *lister, const struct finished_request *request)
+static struct str timing_of(const struct finished_request *request)
 {
-	if (request->source == DURATION_RECORDED)
-		return STR("recorded");
-	// A coroutine is seen only while it runs.
-	const uint64_t worker = request->served.worker;
-	const bool is_coroutine = worker < PID_LIMIT && lister->has_coroutines[worker];
-	return request->source == DURATION_CUT || is_coroutine ? STR("at_least") : STR("sampled");
+	return request->source == DURATION_RECORDED ? STR("recorded")
+	       : request->source == DURATION_CUT    ? STR("at_least")
+	                                            : STR("sampled");
 }
 
 static void list_request(void *context, const struct finished_request *request)
@@ -78,7 +70,7 @@ static void list_request(void *context, const struct finished_request *request)
 	add_text(&json, "route", request->served.route);
 	jsonw_int(&json, "start_us", request->served.start_us);
 	jsonw_uint(&json, "duration_us", request->duration_us);
-	jsonw_string(&json, "timing", timing_of(lister, request));
+	jsonw_string(&json, "timing", timing_of(request));
 	jsonw_fixed(&json, "weight", request->source == DURATION_CUT ? 1 : request->weight, 2);
 	jsonw_bool(&json, "exact", request->is_exact);
 	add_number(&json, request->end, RECORD_STATUS);
@@ -95,7 +87,6 @@ static bool start(void *context, struct output *out, struct error *err)
 	struct lister *lister = context;
 	lister->out = out;
 	out->record_end = STR("\n");
-	lister->has_coroutines = xcalloc(PID_LIMIT, sizeof(bool));
 	lister->log = request_log_new(
 		&(struct request_log_options){.finished = list_request, .context = lister});
 	return true;
@@ -108,9 +99,6 @@ static bool add_sample(void *context, const struct sample *sample, struct error 
 		lister->has_other_clock |= sample->is_served;
 		return true;
 	}
-	if (sample->record && sample->record->numbers[RECORD_HAS_COROUTINES] &&
-	    sample->pid < PID_LIMIT)
-		lister->has_coroutines[sample->pid] = true;
 	if (!request_log_add(lister->log, sample, err))
 		return false;
 	lister->write_failed = !output_flush_if_full(lister->out, err);
@@ -134,7 +122,6 @@ static bool finish(void *context, struct error *err)
 	struct lister *lister = context;
 	request_log_finish(lister->log);
 	request_log_free(lister->log);
-	free(lister->has_coroutines);
 	if (lister->has_other_clock && !lister->has_listed)
 		message_warn(
 			"no request is listed, because samples of CPU time do not tell how long "
