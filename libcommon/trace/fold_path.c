@@ -1,10 +1,17 @@
 #include "libcommon/trace/fold_path.h"
 
 #include "libcommon/base/named.h"
+#include "libcommon/base/scan.h"
+
+#define DIGITS "0123456789"
+#define SMALL_LETTERS "abcdefghijklmnopqrstuvwxyz"
+#define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 enum {
+	MAX_SCHEME = 24,
 	MAX_WORD = 24,
-	MAX_CONSONANTS = 5, // in a row, as in "lengths"
+	MAX_ABBREVIATION = 4,
+	LETTERS_PER_ODDNESS = 8, // with fewer, they are taken for a token
 	MAX_EXTENSION = 5,
 	TEMPORARY_LETTERS = 6, // what mkstemp() makes up
 };
@@ -15,11 +22,6 @@ enum piece {
 	PIECE_NUMBER,
 	PIECE_RANDOM,
 };
-
-static bool is_digit(char byte)
-{
-	return byte >= '0' && byte <= '9';
-}
 
 static bool is_lower(char byte)
 {
@@ -69,38 +71,111 @@ static bool has_only(struct str text, const char *set)
 
 static bool is_hex(struct str text)
 {
-	return has_only(text, "0123456789abcdefABCDEF");
+	return has_only(text, DIGITS "abcdefABCDEF");
 }
 
-// Words may be in camel case, and have one short number: "getUser", "oauth2", "v1", "i18n".
+static bool is_vowel(char byte)
+{
+	return is_one_of(ascii_lower(byte), "aeiouy");
+}
+
+// Whether words of European languages, or a programmer's abbreviations, seldom have these together.
+static bool is_odd_pair(char before, char byte)
+{
+	// The letters that are usual after each of a to z, beside vowels.
+	static const char *const usual['z' - 'a' + 1] = {"bcdfghjklmnprstvwxz",
+	                                                 "bjlmrs",
+	                                                 "chklrstz",
+	                                                 "bdglmprs",
+	                                                 "bcdfghjklmnpqrstvwxz",
+	                                                 "flrst",
+	                                                 "ghlmnrs",
+	                                                 "lmnprstw",
+	                                                 "bcdfgjklmnpqrstvxz",
+	                                                 "s",
+	                                                 "lnrst",
+	                                                 "bcdfgklmprstv",
+	                                                 "blmpst",
+	                                                 "cdfghjklmnprstvz",
+	                                                 "bcdfgjklmnprstvwxz",
+	                                                 "dfhlprst",
+	                                                 "l",
+	                                                 "bcdfgklmnprstvwz",
+	                                                 "cfhklmnpqrstwz",
+	                                                 "cfhlmprstwz",
+	                                                 "bcdfglmnprstvxz",
+	                                                 "r",
+	                                                 "hlnprs",
+	                                                 "cmpt",
+	                                                 "bcdlmnprst",
+	                                                 "tz"};
+	before = ascii_lower(before);
+	byte = ascii_lower(byte);
+	if (before == 'q')
+		return !is_one_of(byte, "ul");
+	return !is_lower(before) || (!is_vowel(byte) && !is_one_of(byte, usual[before - 'a']));
+}
+
+// Of letters alone: how far they are from words in camel case. Real ones come to about 0.
+static size_t oddness(struct str letters)
+{
+	size_t odd = 0;
+	for (size_t from = 0, to = 1; from < letters.len; from = to++) {
+		const char *text = letters.data;
+		const bool is_capitals =
+			to < letters.len && is_upper(text[from]) && is_upper(text[to]);
+		size_t odd_pairs = 0, vowels = is_vowel(text[from]);
+		for (; to < letters.len && is_upper(text[to]) == is_capitals; to++) {
+			// The last capital of an abbreviation starts the next word.
+			if (is_capitals && to + 1 < letters.len && is_lower(text[to + 1]))
+				break;
+			odd_pairs += is_odd_pair(text[to - 1], text[to]);
+			vowels += is_vowel(text[to]);
+		}
+		const size_t len = to - from;
+		odd += odd_pairs + (len == 1) + (len <= 3 && is_capitals) +
+		       (len <= 2 || vowels == 0);
+		odd += len > MAX_WORD ? len : 0;
+	}
+	return odd;
+}
+
+// "v1beta2"
+static bool is_api_version(struct str text)
+{
+	uint64_t number;
+	return scan_prefix(&text, STR("v")) && scan_number(&text, &number) && number < 100 &&
+	       (scan_prefix(&text, STR("alpha")) || scan_prefix(&text, STR("beta"))) &&
+	       text.len <= 2 && has_only(text, DIGITS);
+}
+
+// A word may have one short number: "oauth2", "v1", "i18n", "Utf8Validator".
 static enum piece piece_kind(struct str piece)
 {
-	size_t digits = 0, numbers = 0, humps = 0, consonants = 0, vowels = 0, hump_len = 0;
-	bool is_random = false;
+	size_t digits = 0, number_at = 0;
 	for (size_t i = 0; i < piece.len; i++) {
-		const char byte = piece.data[i], before = (char)(i ? piece.data[i - 1] : '\0');
-		const bool ends_acronym = i + 1 < piece.len && is_lower(piece.data[i + 1]);
-		if (i == 0 || (is_upper(byte) && (!is_upper(before) || ends_acronym))) {
-			humps++;
-			consonants = hump_len = 0;
-		}
-		const bool is_vowel = is_one_of(ascii_lower(byte), "aeiouy");
-		digits += is_digit(byte);
-		numbers += is_digit(byte) && !is_digit(before);
-		vowels += is_vowel;
-		consonants = is_vowel || is_digit(byte) ? 0 : consonants + 1;
-		is_random |= !is_digit(byte) && !is_lower(byte) && !is_upper(byte);
-		is_random |=
-			++hump_len > MAX_WORD || (consonants > MAX_CONSONANTS && piece.len > 6);
+		if (!scan_is_digit(piece.data[i]) && !is_lower(ascii_lower(piece.data[i])))
+			return PIECE_RANDOM;
+		if (scan_is_digit(piece.data[i]) && digits++ == 0)
+			number_at = i;
 	}
 	if (digits == piece.len)
 		return digits ? PIECE_NUMBER : PIECE_WORD;
-	is_random |= digits > 2 || numbers > 1 || (piece.len >= 8 && is_hex(piece));
-	if (digits && piece.len > 4)
-		is_random |= !is_digit(piece.data[piece.len - 1]) || humps > 1 || vowels == 0;
-	if (humps > 1 && piece.len > 4)
-		is_random |= humps * 3 > piece.len || (piece.len >= 10 && vowels * 4 < piece.len);
-	return is_random ? PIECE_RANDOM : PIECE_WORD;
+	const struct str start = first(piece, digits ? number_at : piece.len);
+	const struct str end = after(piece, start.len + digits);
+	if (is_api_version(piece))
+		return PIECE_WORD;
+	if (digits > 2 || has_any(end, DIGITS) ||
+	    (piece.len >= 6 && is_hex(piece) && (digits || piece.len >= 8)))
+		return PIECE_RANDOM;
+	if (piece.len <= MAX_ABBREVIATION)
+		return has_any(piece, SMALL_LETTERS) && has_any(after(piece, 1), CAPITALS)
+		               ? PIECE_RANDOM
+		               : PIECE_WORD;
+	const bool splits_word = digits && end.len > 0 && (start.len == 0 || is_lower(end.data[0]));
+	const size_t odd = oddness(start) + oddness(end) + (digits > 0);
+	return splits_word || (odd >= 3 && odd * LETTERS_PER_ODDNESS > piece.len) ? PIECE_RANDOM
+	                                                                          : PIECE_WORD;
 }
 
 static bool is_placeholder(struct str text)
@@ -114,7 +189,7 @@ static bool starts_with_date(struct str text)
 	static const char shape[] = "0000-00-00";
 	for (size_t i = 0; i < strlen(shape); i++)
 		if (i >= text.len ||
-		    (shape[i] == '0' ? !is_digit(text.data[i]) : text.data[i] != '-'))
+		    (shape[i] == '0' ? !scan_is_digit(text.data[i]) : text.data[i] != '-'))
 			return false;
 	return true;
 }
@@ -142,7 +217,7 @@ static void add_words(struct str text, bool is_strict, struct buffer *out)
 			kept = is_random ? last_word : at;
 		at += piece.len + 1;
 		// Only words in small letters are trusted to be no part of a token that follows.
-		has_capital |= !has_only(piece, "abcdefghijklmnopqrstuvwxyz");
+		has_capital |= !has_only(piece, SMALL_LETTERS);
 		if (!has_capital && (piece.len > 2 || str_equal(piece, STR("wp"))))
 			last_word = MIN(at, text.len);
 	}
@@ -162,8 +237,7 @@ static struct str extension_of(struct str name)
 	const struct str last = str_after_last(name, '.');
 	const bool is_extension = last.len > 0 && last.len + 1 < name.len &&
 	                          last.len <= MAX_EXTENSION && is_lower(last.data[0]) &&
-	                          has_only(last, "abcdefghijklmnopqrstuvwxyz234") &&
-	                          !has_at_sign(name);
+	                          has_only(last, SMALL_LETTERS "234") && !has_at_sign(name);
 	return after(name, is_extension ? name.len - last.len - 1 : name.len);
 }
 
@@ -211,9 +285,9 @@ static size_t scheme_length(struct str url)
 {
 	const size_t len = length_before(url, ":");
 	const bool is_scheme =
-		len > 0 && len <= MAX_WORD && str_starts_with(after(url, len), STR("://"));
+		len > 0 && len <= MAX_SCHEME && str_starts_with(after(url, len), STR("://"));
 	for (size_t i = 0; is_scheme && i < len; i++)
-		if (!is_lower(ascii_lower(url.data[i])) && !is_one_of(url.data[i], "0123456789+-."))
+		if (!is_lower(ascii_lower(url.data[i])) && !is_one_of(url.data[i], DIGITS "+-."))
 			return 0;
 	return is_scheme ? len + strlen("://") : 0;
 }
@@ -223,12 +297,12 @@ static bool is_host(struct str text)
 	const bool is_ipv6 = str_starts_with(text, STR("["));
 	const size_t len = is_ipv6 ? length_before(text, "]") + 1 : length_before(text, ":");
 	for (size_t i = 0; i < MIN(len, text.len); i++)
-		if (!is_lower(ascii_lower(text.data[i])) && !is_digit(text.data[i]) &&
+		if (!is_lower(ascii_lower(text.data[i])) && !scan_is_digit(text.data[i]) &&
 		    !is_one_of(text.data[i], is_ipv6 ? "[]:." : "-._"))
 			return false;
 	const struct str port = after(text, len + 1);
-	return len == text.len ||
-	       (port.len > 0 && port.len <= strlen("65535") && has_only(port, "0123456789"));
+	return len == text.len || (port.len > 0 && text.data[len] == ':' &&
+	                           port.len <= strlen("65535") && has_only(port, DIGITS));
 }
 
 // Removes all before the path, and returns the host and port; none if they cannot be told.
@@ -287,6 +361,16 @@ static bool is_hash_folder(struct str path)
 	return name.len >= 16 && piece_kind(name) == PIECE_RANDOM;
 }
 
+// Names such as "DB2Platform.php" look random, but a generated file's has more digits.
+static bool is_class_file(struct str name)
+{
+	size_t digits = 0;
+	for (size_t i = 0; i < name.len; i++)
+		digits += scan_is_digit(name.data[i]);
+	return str_ends_with(name, STR(".php")) && digits <= 3 && is_upper(name.data[0]) &&
+	       has_only(name, SMALL_LETTERS CAPITALS DIGITS "_.");
+}
+
 // How much of a file's name comes before a session id or what tempnam() made up; else all of it.
 static size_t fixed_length(struct str folder, struct str name)
 {
@@ -296,10 +380,9 @@ static size_t fixed_length(struct str folder, struct str name)
 		return name.len;
 	const size_t len = name.len - TEMPORARY_LETTERS;
 	const bool is_made_up = str_equal(first(name, len), STR("php")) ||
-	                        !has_only(after(name, len), "abcdefghijklmnopqrstuvwxyz-_");
-	return is_made_up && len <= 8 && has_only(first(name, len), "abcdefghijklmnopqrstuvwxyz-_")
-	               ? len
-	               : name.len;
+	                        !has_only(after(name, len), SMALL_LETTERS "-_");
+	return is_made_up && len <= 8 && has_only(first(name, len), SMALL_LETTERS "-_") ? len
+	                                                                                : name.len;
 }
 
 void fold_file_path(struct str path, bool is_cut, struct buffer *out)
@@ -333,6 +416,8 @@ void fold_file_path(struct str path, bool is_cut, struct buffer *out)
 		if (fixed < name.len) {
 			buffer_add_str(out, first(name, fixed));
 			buffer_add_str(out, STR("{id}"));
+		} else if (is_class_file(name)) {
+			buffer_add_str(out, name);
 		} else {
 			add_segment(name, false, out);
 		}

@@ -1,6 +1,7 @@
 #include "libcommon/trace/fold_sql.h"
 
 #include "libcommon/base/macros.h"
+#include "libcommon/base/scan.h"
 
 enum {
 	MAX_NESTING = 32, // deeper brackets are copied, but their rows are not compared
@@ -67,11 +68,6 @@ enum sql_dialect sql_dialect_named(struct str driver)
 	return str_equal(driver, STR("sqlite")) ? SQL_SQLITE : SQL_UNKNOWN;
 }
 
-static bool is_digit(char byte)
-{
-	return byte >= '0' && byte <= '9';
-}
-
 static bool starts_word(char byte)
 {
 	return (uint8_t)((byte | 0x20) - 'a') < 26 || byte == '_' || (uint8_t)byte >= 0x80;
@@ -79,7 +75,7 @@ static bool starts_word(char byte)
 
 static bool is_in_word(char byte)
 {
-	return starts_word(byte) || is_digit(byte) || byte == '$';
+	return starts_word(byte) || scan_is_digit(byte) || byte == '$';
 }
 
 static bool is_blank(char byte)
@@ -236,12 +232,12 @@ static void add_name(struct folder *f, struct str name, enum token before)
 	for (size_t from = 0, to = 0; from < name.len; from = to) {
 		size_t digits = 0;
 		for (; to < name.len && name.data[to] != '_'; to++)
-			digits += is_digit(name.data[to]);
+			digits += scan_is_digit(name.data[to]);
 		struct str part = {name.data + from, to - from};
 		const bool is_number = digits > 0 && digits == part.len && from > 0;
 		size_t kept = part.len;
 		if (digits >= SERIAL_DIGITS || (digits && before == TOKEN_SAVEPOINT)) {
-			for (kept = 0; !is_digit(part.data[kept]);)
+			for (kept = 0; !scan_is_digit(part.data[kept]);)
 				kept++;
 			// The letters before the first digit of a hash are part of it.
 			if (kept + digits < part.len && from > 0)
@@ -265,7 +261,7 @@ static bool is_plain_name(struct str name)
 	for (size_t i = 0; i < name.len; i++)
 		if (!is_in_word(name.data[i]) && name.data[i] != '?')
 			return false;
-	return name.len > 0 && !is_digit(name.data[0]);
+	return name.len > 0 && !scan_is_digit(name.data[0]);
 }
 
 // MySQL takes double quotes for a string unless told otherwise, and SQLite does if no column has
@@ -360,7 +356,8 @@ static void read_word(struct folder *f)
 
 static bool starts_number(const struct folder *f, size_t ahead)
 {
-	return is_digit(peek(f, ahead)) || (peek(f, ahead) == '.' && is_digit(peek(f, ahead + 1)));
+	return scan_is_digit(peek(f, ahead)) ||
+	       (peek(f, ahead) == '.' && scan_is_digit(peek(f, ahead + 1)));
 }
 
 static void read_number(struct folder *f)
@@ -368,7 +365,8 @@ static void read_number(struct folder *f)
 	const bool is_hex = ascii_lower(peek(f, 1)) == 'x';
 	for (f->at++; f->at < f->end; f->at++) {
 		const bool is_exponent_sign = (*f->at == '-' || *f->at == '+') && !is_hex &&
-		                              ascii_lower(f->at[-1]) == 'e' && is_digit(peek(f, 1));
+		                              ascii_lower(f->at[-1]) == 'e' &&
+		                              scan_is_digit(peek(f, 1));
 		if (!is_in_word(*f->at) && *f->at != '.' && !is_exponent_sign)
 			break;
 	}
@@ -381,7 +379,7 @@ static void read_named_placeholder(struct folder *f)
 	const struct str name = take_word(f);
 	bool has_digit = false;
 	for (size_t i = 0; i < name.len; i++)
-		has_digit |= is_digit(name.data[i]);
+		has_digit |= scan_is_digit(name.data[i]);
 	add_value(f, has_digit ? STR("?") : name);
 }
 
@@ -389,7 +387,7 @@ static void read_named_placeholder(struct folder *f)
 static bool read_dollar_string(struct folder *f)
 {
 	size_t len = 1;
-	while (starts_word(peek(f, len)) || is_digit(peek(f, len)))
+	while (starts_word(peek(f, len)) || scan_is_digit(peek(f, len)))
 		len++;
 	if (peek(f, len++) != '$' || f->dialect == SQL_MYSQL || f->dialect == SQL_SQLITE)
 		return false;
@@ -530,8 +528,8 @@ static void read_token(struct folder *f)
 		close_bracket(f);
 	} else if (byte == '$' && read_dollar_string(f)) {
 		return;
-	} else if (byte == '?' || (byte == '$' && is_digit(peek(f, 1)))) {
-		for (f->at++; is_digit(peek(f, 0));)
+	} else if (byte == '?' || (byte == '$' && scan_is_digit(peek(f, 1)))) {
+		for (f->at++; scan_is_digit(peek(f, 0));)
 			f->at++;
 		add_value(f, STR("?"));
 	} else if (byte == ':' && starts_word(peek(f, 1))) {

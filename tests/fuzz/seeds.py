@@ -101,6 +101,10 @@ SEEDS = {
     "layout": lambda: [(LAYOUTS / "php82.inc").read_bytes()],
     "sidecar": lambda: [json.dumps({"command": "dump", "pid": 7, "tid": 7, "label": "a", "file": "/a.php", "line": 3,
                                     "metadata": {"uri": "/"}, "protocol_version": 1}).encode()],
+    "sql": lambda: [b"INSERT INTO `t_1` (a, \"b\") VALUES (-1.5e3, 'x\\'y'), (0xf, N'z') /* c */ -- d\n",
+                    b"SELECT $a$b$a$, E'c', ARRAY[1, $2], :d, e::text # f\nFROM \"g\" WHERE h IN ((1, NULL), (2, 3))"],
+    "path": lambda: [b"https://me:pw@[::1]:80/a/17-b/c@d.e/2026-01-01;f/aB3xK9qZ.json?g=h#i", b"/tmp/phpaB3xK9",
+                     b"phar://a/3f/3fab54c1d2e3f4a5b6/sess_x", b"A='b c' cd \"d\" && exec /bin/e\\ f -g"],
     "stack": lambda: damage(50, 12),
     "heap": lambda: damage(20, 400),
 }
