@@ -16,7 +16,7 @@ static bool is_the_kernels(int handle)
 	        system.f_type == DEBUGFS_MAGIC || system.f_type == TRACEFS_MAGIC);
 }
 
-static int reopen(int handle, struct stat *status, struct error *err)
+int regular_file_reopen(int handle, struct stat *status, struct error *err)
 {
 	if (fstat(handle, status) != 0 || !S_ISREG(status->st_mode) || is_the_kernels(handle)) {
 		error_set(err, "not a regular file");
@@ -38,7 +38,7 @@ int regular_file_open(const char *path, struct stat *status, struct error *err)
 		error_set_code(err, errno, "%s", strerror(errno));
 		return -1;
 	}
-	const int fd = reopen(handle, status, err);
+	const int fd = regular_file_reopen(handle, status, err);
 	close(handle);
 	return fd;
 }

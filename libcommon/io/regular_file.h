@@ -9,3 +9,6 @@
 // the kernel's own files is refused without being opened, since even that can block or have
 // effects. The error gives only the cause.
 int regular_file_open(const char *path, struct stat *status, struct error *err);
+
+// The same for what a descriptor of O_PATH leads to.
+int regular_file_reopen(int handle, struct stat *status, struct error *err);

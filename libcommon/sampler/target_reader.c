@@ -45,6 +45,8 @@ void target_reader_open(struct target_reader *reader, struct target *target,
 	                                         : NULL,
 		.takes_idle = native.is_anytime,
 	};
+	if (reader->rules)
+		reader->names = frame_names_new(target, frames, rules_templates(extras->rules));
 	if (native.cache)
 		reader->native =
 			native_reader_new(native.cache, &target->php, target->pid, frames, style);
@@ -58,6 +60,8 @@ void target_reader_close(struct target_reader *reader)
 		extras_free(reader->extras);
 	if (reader->rules)
 		rule_reader_free(reader->rules);
+	if (reader->names)
+		frame_names_free(reader->names);
 	if (reader->stack)
 		stack_reader_free(reader->stack);
 }
@@ -134,6 +138,9 @@ enum read_result target_reader_take(struct target_reader *reader, enum stack_sta
 		read->sight = rule_reader_take(
 			reader->rules, reader->stack,
 			extent == STACK_ALL ? 0 : stack_reader_doubted_count(reader->stack));
+	if (reader->rules)
+		read->stack =
+			frame_names_apply(reader->names, reader->stack, read->stack, read->sight);
 	if (reader->extras) {
 		read->notes = extras_annotations(reader->extras, reader->stack);
 		read->request = extras_request(reader->extras);

@@ -11,6 +11,7 @@
 #include "libcommon/target/rules/reader.h"
 #include "libcommon/target/rules/wait.h"
 #include "libcommon/target/target.h"
+#include "libcommon/target/templates/frame_names.h"
 
 enum read_result {
 	READ_TAKEN,
@@ -48,6 +49,7 @@ struct target_reader {
 	struct extras *extras;        // or NULL
 	struct native_reader *native; // or NULL
 	struct rule_reader *rules;    // or NULL
+	struct frame_names *names;    // if it has rules
 	struct wait wait;
 	bool takes_idle;
 };

@@ -105,6 +105,8 @@ SEEDS = {
                     b"SELECT $a$b$a$, E'c', ARRAY[1, $2], :d, e::text # f\nFROM \"g\" WHERE h IN ((1, NULL), (2, 3))"],
     "path": lambda: [b"https://me:pw@[::1]:80/a/17-b/c@d.e/2026-01-01;f/aB3xK9qZ.json?g=h#i", b"/tmp/phpaB3xK9",
                      b"phar://a/3f/3fab54c1d2e3f4a5b6/sess_x", b"A='b c' cd \"d\" && exec /bin/e\\ f -g"],
+    "blade": lambda: [b"{{-- a\n--}}@if ($b)\n{{ $c }}@php\n$d;\n@endphp@foreach ($e as $f){!! $g !!}\0"
+                      b"<?php if($b): ?>\n<?php echo e($c); ?><?php\n$d;\n?>$__currentLoopData = $e; echo $g;"],
     "stack": lambda: damage(50, 12),
     "heap": lambda: damage(20, 400),
 }

@@ -13,17 +13,18 @@ import sites
 JOBS = ["App\\Jobs\\SendReceipt", "App\\Jobs\\ResizeImage"]  # a remote call of 40 ms; some 30 ms of CPU time
 
 
-def list_providers(root):
+def compile_views(root):
+    """Workers that compile a view at once can run it half written."""
     (root / "bootstrap/cache").mkdir()
-    servers.checked([*sites.php(), root / "artisan", "--version"])
+    (root / "storage/framework/views").mkdir(parents=True)
+    servers.checked([*sites.php(), root / "artisan", "view:cache"])
 
 
 class Site(shop.Site):
     OWN_FOLDERS = ["app", "resources"]
 
     def __init__(self, test, **options):
-        super().__init__(test, shop.prepared("laravel", list_providers), **options)
-        (self.state / "framework/views").mkdir(parents=True)
+        super().__init__(test, shop.prepared("laravel", compile_views), **options)
 
     def enqueue(self, count):
         servers.checked(self.command("artisan", "shop:enqueue", count))

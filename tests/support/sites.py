@@ -2,7 +2,7 @@
 
     site = laravel.Site(self, workers=4)
     site.warm_up()                           # fills opcache, and empties the logs
-    ...start a recording of -P site.pool.name, or of site.pool.workers()...
+    ...start a recording of -P f"-f {site.pool.name}", or of site.pool.workers()...
     site.load(site.healthy(200) + site.faulty("n-plus-one", 20), clients=4)
     site.access_log()                        # [Access], by FPM
     site.database.queries()                  # by MariaDB

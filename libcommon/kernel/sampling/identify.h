@@ -5,6 +5,7 @@
 #pragma once
 
 #include "libcommon/kernel/sampling/scratch.h"
+#include "libcommon/target/templates/twig_class.h"
 
 enum {
 	// Most names and paths fit in the first read.
@@ -12,10 +13,17 @@ enum {
 	// An id leaves these bits free, so that one store keeps it with its binding.
 	BINDING_IN_ID_SHIFT = 16,
 	BINDING_IN_ID = (RULE_MAX_BINDINGS - 1) << BINDING_IN_ID_SHIFT,
+	HELD_TEMPLATE_SLOTS = 1 << 14,
+	// Among the flags of a string, from PHP 7.3 on: it outlives the request.
+	STRING_IS_PERMANENT = 1 << 8,
 };
+
+#define HOLD_AGAIN_NS (1ULL << 33)
 
 // Of two functions that want one slot, each is merely sent again after the other.
 ARRAY_MAP(sent_functions, __u64, SENT_SLOTS);
+// Likewise for the templates that the loader has been asked to read.
+ARRAY_MAP(held_templates, __u64, HELD_TEMPLATE_SLOTS);
 // From rule_function_key() to the first binding.
 MAP(rule_functions, BPF_MAP_TYPE_HASH, 0, __u64, __u32, RULE_MAX_BINDINGS);
 
@@ -116,6 +124,29 @@ VERIFIED_ALONE __u64 find_binding(void)
 	return binding ? *binding : 0;
 }
 
+// A Twig template's name and lines can be read only while its request runs, so the loader is asked
+// for that at once. What opcache holds needs it just once, and seldom again in case that failed.
+INLINE void hold_for_template(const struct capture *capture)
+{
+	const struct scratch *scratch = capture->scratch;
+	const struct captured_function *described = &scratch->described;
+	const __u64 *class = (const __u64 *)described->texts[TEXT_CLASS].bytes;
+	if (!described->has_text[TEXT_CLASS] || *class != TWIG_CLASS_FIRST_WORD)
+		return;
+	const bool is_cached =
+		described->texts[TEXT_FILE].header.gc.type_info & STRING_IS_PERMANENT;
+	const __u64 key =
+		mix(described->id, is_cached ? mix(scratch->function.opcodes,
+	                                           capture->sample->ticks.time_ns / HOLD_AGAIN_NS)
+	                                     : scratch->request_key);
+	const __u32 slot = key % HELD_TEMPLATE_SLOTS;
+	__u64 *held = bpf_map_lookup_elem(&held_templates, &slot);
+	if (held && *held != key) {
+		*held = key;
+		capture->sample->wants_hold = true;
+	}
+}
+
 // Of the function in `function_bytes`, which is a user's or a built-in with a name.
 VERIFIED_ALONE __u64 describe_function(void)
 {
@@ -157,6 +188,8 @@ VERIFIED_ALONE __u64 describe_function(void)
 		        (settings.with_rules ? find_binding() << BINDING_IN_ID_SHIFT : 0);
 		*(volatile __u64 *)sent = entry;
 	}
+	if (settings.with_rules)
+		hold_for_template(&capture);
 	scratch->function.flags |=
 		(entry & BINDING_IN_ID) >> (BINDING_IN_ID_SHIFT - CAPTURED_BINDING_SHIFT);
 	return described->id;

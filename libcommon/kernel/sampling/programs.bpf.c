@@ -88,9 +88,9 @@ VERIFIED_ALONE int capture_sample(void)
 	const bool has_data = innermost || vm_instant_has_request_data(&sample->instant);
 	sample->lacks_request = settings.with_request && has_data && !send_request(&capture);
 	sample->lacks_c_stack = settings.with_c_stack && !send_c_stack(&capture);
-	sample->wants_hold = sample->lacks_request | sample->lacks_c_stack |
-	                     (sample->outcome == CAPTURE_DEFERRED) |
-	                     (settings.with_variables && has_data);
+	sample->wants_hold |= sample->lacks_request | sample->lacks_c_stack |
+	                      (sample->outcome == CAPTURE_DEFERRED) |
+	                      (settings.with_variables && has_data);
 	return has_data && sample->outcome != CAPTURE_DEFERRED;
 }
 

@@ -16,9 +16,9 @@ struct row_parser {
 };
 
 static const char *const kind_names[] = {
-	[RULE_CALL] = "",           [RULE_ROUTE] = "route", [RULE_JOB] = "job",
-	[RULE_REQUEST] = "request", [RULE_HOOK] = "hook",   [RULE_SAPI] = "sapi",
-	[RULE_NONE] = "none",
+	[RULE_CALL] = "",           [RULE_ROUTE] = "route",       [RULE_JOB] = "job",
+	[RULE_REQUEST] = "request", [RULE_HOOK] = "hook",         [RULE_SAPI] = "sapi",
+	[RULE_NONE] = "none",       [RULE_TEMPLATE] = "template",
 };
 
 static const char *const field_names[RULE_FIELD_COUNT + 1] = {
@@ -139,8 +139,8 @@ static bool parse_kind(const struct row_parser *parser, struct str word, struct 
 		return true;
 	return refuse(
 		word,
-		"is no kind of row. A row begins with route, job, request, hook, sql, http, "
-		"cache, file, lock, sleep, process, dns, socket, none or offset; a line that goes "
+		"is no kind of row. A row begins with route, job, request, hook, template, sql, "
+		"http, cache, file, lock, sleep, process, dns, socket, none or offset; a line that goes "
 		"on with a row is indented",
 		err);
 }

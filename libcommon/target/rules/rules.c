@@ -3,6 +3,7 @@
 #include "libcommon/base/message.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/io/input.h"
+#include "libcommon/target/templates/template.h"
 
 #define OUTERMOST STR("<outermost>")
 
@@ -38,6 +39,7 @@ static void add_built_in(struct rules *rules, const char *name, const void *text
 struct rules *rules_new(void)
 {
 	struct rules *rules = xcalloc(1, sizeof(*rules));
+	rules->templates = template_cache_new();
 	rules->binding_count = 1;
 	rules->offset_count = FIRST_DEFINED_OFFSET;
 	rules->offsets[0].name = "";
@@ -52,8 +54,14 @@ struct rules *rules_new(void)
 	return rules;
 }
 
+struct template_cache *rules_templates(const struct rules *rules)
+{
+	return rules->templates;
+}
+
 void rules_free(struct rules *rules)
 {
+	template_cache_free(rules->templates);
 	table_free(&rules->by_key);
 	arena_free(&rules->arena);
 	free(rules);
@@ -233,7 +241,7 @@ bool rules_bind(struct rules *rules, struct str function, struct rule_binding bi
 	const bool is_work = rule->kind == RULE_JOB || rule->kind == RULE_REQUEST;
 	binding.next = *first;
 	binding.rank = (uint8_t)rank_of(rule);
-	binding.is_hook = rule->kind == RULE_HOOK;
+	binding.is_hook = rule->kind == RULE_HOOK || rule->kind == RULE_TEMPLATE;
 	binding.role = rule->kind == RULE_ROUTE       ? ROLE_ROUTE
 	               : is_work && rule->is_built_in ? ROLE_FRAMEWORK_RUN
 	                                              : ROLE_OTHER;

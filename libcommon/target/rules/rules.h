@@ -19,6 +19,7 @@ enum rule_kind {
 	RULE_JOB,
 	RULE_REQUEST,
 	RULE_HOOK,
+	RULE_TEMPLATE,
 	RULE_NONE, // takes a function's earlier rows away, and those of its class
 	RULE_SAPI, // no file has this: it reads the request's method and URI
 };
@@ -73,5 +74,8 @@ uint16_t rules_find_binding(const struct rules *rules, struct str function);
 
 // The row of a binding. The function's others follow by `next` in the program.
 const struct rule *rules_of_binding(const struct rules *rules, uint16_t binding);
+
+// What has been read of the templates that targets run. It is the one part that changes.
+struct template_cache *rules_templates(const struct rules *rules);
 
 const struct rule_program *rules_program(const struct rules *rules);

@@ -47,6 +47,7 @@ struct named_offset {
 };
 
 struct rules {
+	struct template_cache *templates;
 	struct rule_program program;
 	size_t step_count;
 	size_t binding_count;

@@ -1,3 +1,3 @@
 <?php
 
-return ['paths' => [resource_path('views')], 'compiled' => storage_path('framework/views')];
+return ['paths' => [resource_path('views')], 'compiled' => base_path('storage/framework/views')];
