@@ -24,9 +24,11 @@ def check_findings(application):
             healthy = report(record(site, (site.healthy(100), 2), options=[way]))
             figure(f"{way}: high findings when healthy", len(site_reports.high_kinds(healthy)), at_most=0)
             loads = [loads_of(site, fault, 10) for fault in site.FAULTS]
+            knows = way != "--engine=preempt"
             alone = [name for fault, load in zip(site.FAULTS, loads)
-                     for name in missed(site, [fault], report(record(site, load, options=[way])))]
-            together = missed(site, site.FAULTS, report(record(site, (site.healthy(40), 1), *loads, options=[way])))
+                     for name in missed(site, [fault], report(record(site, load, options=[way])), knows)]
+            mixed = report(record(site, (site.healthy(40), 1), *loads, options=[way]))
+            together = missed(site, site.FAULTS, mixed, knows)
             for name, faults in ("alone", alone), ("together", together):
                 figure(f"{way}: faults missed {name} {' '.join(faults)}", len(faults), at_most=0)
 

@@ -57,6 +57,11 @@ class Findings(request_traces.TestCase):
         steps = framework(10) + [Step(20 * MS, ["escape /app/vendor/twig/twig/src/Escaper.php:3", own(9)])]
         self.assertEqual(self.findings(recorded("GET /", steps, 20)), [("hot_line", "medium", 9)])
 
+    def test_a_hot_function_whose_line_is_unknown_claims_none(self):
+        (finding,) = self.report(recorded("GET /", [Step(100 * MS, ["sum /app/src/Shop.php:-1"])], 5))["findings"]
+        self.assertEqual((finding["facts"]["function"], finding["facts"].get("line")), ("sum", None))
+        self.assertIn("does not say at which line", finding["summary"])
+
     def test_the_options_that_wordpress_asks_for_are_never_a_high_finding(self):
         steps = query(1, 9, "SELECT option_value FROM wp_options WHERE option_name = ? LIMIT ?", times=60)
         self.assertEqual(self.findings(recorded("GET /", steps, 10)), [("n_plus_one", "medium", 9)])

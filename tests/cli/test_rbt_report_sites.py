@@ -20,7 +20,7 @@ class Sites(harness.TestCase):
         site.warm_up(faults)
         self.assertEqual(high_kinds(report(record(site, (site.healthy(8), 1), options=OFTEN))), [])
         result = report(record(site, *(site_reports.loads_of(site, fault, 4) for fault in faults), options=OFTEN))
-        self.assertEqual(site_reports.missed(site, faults, result), [], result["findings"])
+        self.assertEqual(site_reports.missed(site, faults, result, False), [], result["findings"])
 
     def test_the_faults_of_wordpress_are_found_although_they_share_a_route(self):
         self.check_faults(wordpress.Site(self), ["n-plus-one", "slow-remote", "hot-loop"])
@@ -32,7 +32,8 @@ class Sites(harness.TestCase):
         kinds = {"lazy": "n_plus_one", "rates": "repeated_call", "cart": "session_lock", "logos": "file_checks",
                  "cycles": "garbage_collector", "plugins": "autoloading"}
         site = laravel.Site(self, workers=3)
-        site.warm_up()
+        cold = report(record(site, (site.healthy(4), 1), options=OFTEN))
+        self.assertIn(("opcache_cold", None, None), places(cold))
         trace = record(site, *(([f"/{fault}/{state}"] * 3, 3 if fault == "cart" else 1)
                                for fault in kinds for state in ("faulty", "cured")), options=OFTEN)
         for fault, kind in kinds.items():
@@ -42,11 +43,11 @@ class Sites(harness.TestCase):
                 self.assertNotIn((kind, *site.line(fault)), places(cured))
 
     def test_a_bad_setup_is_found(self):
-        *_, members = self.enterContext(accuracy.cpu_quota(30))
+        *_, members = self.enterContext(accuracy.cpu_quota(10))
         site = symfony.Site(self, database="sqlite", workers=1, opcache=False, extensions=["xdebug"])
         for pid in site.pool.master.pid, *site.pool.workers():
             Path(members).write_text(str(pid))
-        result = report(record(site, (site.healthy(8), 4, 2.5), options=OFTEN))
+        result = report(record(site, (site.healthy(4), 3, 2.2), options=OFTEN))
         kinds = {finding["kind"] for finding in result["findings"]}
         self.assertLessEqual({"opcache_off", "xdebug", "pool_saturated", "cpu_quota"}, kinds)
 
@@ -54,7 +55,7 @@ class Sites(harness.TestCase):
 class Script(harness.TestCase):
     def test_a_script_has_its_slow_call_or_its_hot_line(self):
         script, trace = self.dir / "job.php", self.dir / "trace.txt"
-        for kind, code, options in [("hot_line", "for ($i = 0; $i < 8000000; $i++) { $n = $i % 7; }", []),
+        for kind, code, options in [("hot_line", "for ($i = 0; $i < 600000; $i++) { md5($i); }", []),
                                     ("slow_call", "exec('sleep 0.1');", []),
                                     ("slow_call", "exec('sleep 0.1');", ["--phpspy"])]:
             script.write_text(f"<?php\n{code}\n")

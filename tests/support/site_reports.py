@@ -44,6 +44,10 @@ def high_kinds(result):
     return [finding["kind"] for finding in result["findings"] if finding["severity"] == "high"]
 
 
-def missed(site, faults, result):
-    """Those that are no finding at their line."""
-    return [fault for fault in faults if (KINDS[fault], *site.line(fault)) not in places(result)]
+def missed(site, faults, result, knows_hot_lines=True):
+    """Those that are no finding at their line. The preempt engine lacks the line of a loop that calls nothing."""
+    def is_found(kind, file, line):
+        lines = [line] if knows_hot_lines or kind != "hot_line" else [line, None]
+        return any((kind, file, one) in places(result) for one in lines)
+
+    return [fault for fault in faults if not is_found(KINDS[fault], *site.line(fault))]

@@ -191,10 +191,11 @@ static const struct {
                       "Run EXPLAIN on the query with real values, and index the columns that it "
                       "filters, joins and sorts by. If it cannot be faster, cache its result.",
                       "Send the rows in one statement, or at least in one transaction."},
-	[CALL_HTTP] = {"slow_remote_call", "The other server, or the way to it, is probably slow.",
-                       "Cache the answer, or make the call in a background job. Give it a timeout.",
-                       "Ask for all at once, cache the answers, or send them side by side with "
-                       "curl_multi."},
+	[CALL_HTTP] =
+		{"slow_remote_call", "The other server, or the way to it, is probably slow.",
+                 "Cache the answer, and set a timeout. If a visitor waits for it, move it to a queue job.",
+                 "Ask for all at once, cache the answers, or send them side by side with "
+                 "curl_multi."},
 	[CALL_CACHE] = {"slow_remote_call",
                         "The value may be large, or the command may block or scan many keys.",
                         "Look at the value's size, and for Redis at SLOWLOG GET.",
@@ -205,10 +206,12 @@ static const struct {
 		{"slow_call", "Another process probably holds the lock for that long.",
                  "Run php-ps during the wait: it names the holder. Let that one unlock sooner.",
                  NULL},
-	[CALL_SLEEP] = {"slow_call", "The code sleeps on purpose, perhaps to poll or to try again.",
-                        "Remove the sleep, or move the work to a background job.", NULL},
+	[CALL_SLEEP] =
+		{"slow_call", "The code sleeps on purpose, perhaps to poll or to try again.",
+                 "Remove or shorten the sleep. If a visitor waits for it, move the work to a queue job.",
+                 NULL},
 	[CALL_PROCESS] = {"slow_call", "PHP waits for the program to end.",
-                          "Run it from a background job, or cache its output.",
+                          "Cache its output. If a visitor waits for it, move it to a queue job.",
                           "Run the program once for all the items, or cache its output."},
 	[CALL_DNS] = {"slow_remote_call", "A name server may be slow or out of reach.",
                       "Check /etc/resolv.conf, and run a caching resolver on this host.",

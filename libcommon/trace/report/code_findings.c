@@ -218,7 +218,10 @@ static void describe_hot(const struct hot_function *hot, struct time_finding *fi
 	              text);
 	buffer_add_str(text, STR(", in "));
 	buffer_add_str(text, function_short_name(hot->place->function));
-	buffer_printf(text, "; %s of that is at one line", share_text(hot->line_us, hot->us).text);
+	const bool has_line = hot->place->line > 0;
+	if (has_line)
+		buffer_printf(text, "; %s of that is at one line",
+		              share_text(hot->line_us, hot->us).text);
 	if (!is_own) {
 		buffer_add_str(text, STR(", in libraries that it calls, such as "));
 		buffer_add_str(text, *site->package);
@@ -229,6 +232,8 @@ static void describe_hot(const struct hot_function *hot, struct time_finding *fi
 		rule_text(finding, "builtin", *site->builtin);
 	}
 	buffer_add_char(text, '.');
+	if (!has_line)
+		buffer_add_str(text, STR(" The trace does not say at which line."));
 	if (hot->is_long)
 		rule_add_rarity(hot->route, requests, text);
 	rule_number(finding, "line_us", hot->line_us);
@@ -238,8 +243,11 @@ static void describe_hot(const struct hot_function *hot, struct time_finding *fi
 		       : STR("The line may be in a loop, or may load more objects than it needs."));
 	rule_check(finding,
 	           "Do the work once, outside the loop, on less data, or cache its result.");
-	rule_check(finding,
-	           "rbt-explore shows its callers, and the time beside each line of the source.");
+	rule_check(
+		finding,
+		has_line
+			? "rbt-explore shows its callers, and the time beside each line of the source."
+			: "For the line, record as root with --engine=bpf, and with the JIT off.");
 }
 
 static int compare_hot(const void *a, const void *b)

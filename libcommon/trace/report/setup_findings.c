@@ -17,7 +17,8 @@ static void find_opcache_fault(struct rule_input *input)
 {
 	const struct conditions *conditions = &input->report->conditions;
 	const uint64_t us = input->split.by_activity[ACTIVITY_COMPILE];
-	const bool is_much = is_well_sampled(input, us) && is_share(us, input->split.total_us, 10);
+	const bool is_much =
+		is_well_sampled(input, us) && is_share(us, input->report->all.unqueued_us, 10);
 	const bool is_off = conditions->has_opcache_off ||
 	                    (conditions->has_cli_without_opcache && !conditions->has_opcache_on);
 	if (!is_much && !conditions->has_opcache_off && !conditions->has_opcache_full)

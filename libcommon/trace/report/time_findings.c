@@ -15,8 +15,9 @@ struct time_finding *rule_add(struct rule_input *input, struct time_finding find
 	if (finding.place && finding.place->file.len > 0) {
 		rule_text(added, "function", finding.place->function);
 		rule_text(added, "file", finding.place->file);
-		rule_number(added, "line", (uint64_t)MAX(finding.place->line, 0));
 	}
+	if (finding.place && finding.place->line > 0)
+		rule_number(added, "line", (uint64_t)finding.place->line);
 	return added;
 }
 
