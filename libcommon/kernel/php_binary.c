@@ -17,6 +17,7 @@
 #define OUR_INSTRUCTIONS INSTRUCTIONS_X86_64
 #define GETTER_BYTES 15
 #endif
+#define PROTECTED_GETTER_BYTES 32
 
 enum symbol_index {
 	SYMBOL_GLOBALS,
@@ -76,14 +77,27 @@ void php_binary_add_loose_site(struct php_binary *binary, uint32_t probe)
 	add_site(binary, (struct binary_site){.site.probe = probe});
 }
 
+// With GCC's -fstack-protector-all, it stores the secret at 8(%rsp), clears that register with an
+// xor, and then loads the variable.
+static uint64_t decode_protected_getter(const char code[PROTECTED_GETTER_BYTES], uint64_t getter)
+{
+	const char *store = memmem(code, PROTECTED_GETTER_BYTES - 8, "\x24\x08\x31", 3);
+	if (memcmp(code, "\x48\x83\xec\x18", 4) != 0 || !store || store[4] != '\x8b' ||
+	    (store[5] & 0xc7) != 5)
+		return 0;
+	return getter + (uint64_t)(store + 10 - code) + (uint64_t)(int32_t)field_u32(store, 6);
+}
+
 // The variable that has no symbol, but a function that returns it. 0 if that is not recognised.
 static uint64_t find_variable(const struct php_binary *binary, uint64_t getter)
 {
-	char code[GETTER_BYTES];
+	char code[PROTECTED_GETTER_BYTES];
 	const uint64_t offset = elf_offset_of(binary->elf, getter);
 	if (!offset || pread(binary->fd, code, sizeof(code), (off_t)offset) != sizeof(code))
 		return 0;
-	return accessor_decode(OUR_INSTRUCTIONS, (struct str){code, sizeof(code)}, getter).first;
+	const uint64_t addr =
+		accessor_decode(OUR_INSTRUCTIONS, (struct str){code, GETTER_BYTES}, getter).first;
+	return addr ? addr : decode_protected_getter(code, getter);
 }
 
 static bool read_php(struct php_binary *binary, find_sites_fn *find_sites)
