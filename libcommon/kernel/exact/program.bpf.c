@@ -37,6 +37,7 @@ INLINE void begin_request(struct exact_hit *exact, bool is_late)
 	                  (struct rule_frame){.binding = all ? all->program.sapi_binding : 0});
 	struct sight_event *event = new_event(hit, 0, 0);
 	event->is_late = is_late;
+	event->is_in_server = is_in_server(hit);
 	thread->is_in_request = send_sight(exact, EVENT_REQUEST_BEGIN, event);
 }
 
@@ -142,17 +143,23 @@ INLINE __u64 find_result(const struct hit *hit, __u64 frame)
 	return value_at(caller + op.result, PHP_TYPE_OBJECT);
 }
 
-INLINE void end_call(struct exact_hit *exact)
+INLINE const struct process_facts *find_facts(const struct hit *hit)
 {
-	struct hit *hit = &exact->hit;
+	const struct thread_key key = {.attachment_id = hit->attachment_id};
+	return bpf_map_lookup_elem(&facts, &key);
+}
+
+INLINE void end_call(struct hit *hit)
+{
 	struct thread_row *thread = hit->thread;
 	struct call_end_event event = {.frame = current_frame(hit)};
 	event.function = peek_word(event.frame + hit->offsets->ex_func);
 	if (event.frame == thread->watched_frame) {
 		thread->watched_frame = 0;
 		event.result = thread->wants_result ? find_result(hit, event.frame) : 0;
+		const struct process_facts *known = find_facts(hit);
 		const __u32 words =
-			exact->facts->searched_words[thread->sought_slot % RULE_MAX_OFFSETS];
+			known ? known->searched_words[thread->sought_slot % RULE_MAX_OFFSETS] : 0;
 		hit->scratch = row_of(&scratches, hit, 0, NULL);
 		if (hit->scratch)
 			bpf_loop(words, send_member, hit, 0);
@@ -217,10 +224,9 @@ INLINE void take_hit(struct user_registers *registers, struct exact_hit *exact)
 	struct hit *hit = &exact->hit;
 	struct thread_row *thread = hit->thread;
 	const __u32 probe = hit->site->probe;
-	if (probe == PROBE_CALL_END) {
-		end_call(exact);
+	// Its call began unseen.
+	if (probe == PROBE_CALL_END)
 		return;
-	}
 	if (probe == PROBE_REQUEST_END) {
 		end_request(exact);
 		return;
@@ -258,12 +264,14 @@ int count_exactly(struct user_registers *registers)
 	hit->thread = row_of(&threads, hit, 0, new_row);
 	if (!guards_begin_hit(registers, hit, hit->thread ? &hit->thread->guard : NULL))
 		return 0;
-	const struct thread_key key = {.attachment_id = hit->attachment_id};
-	exact.facts = bpf_map_lookup_elem(&facts, &key);
-	if (!exact.facts)
-		return 0;
-	hit->globals = exact.facts->places.executor_globals;
-	take_hit(registers, &exact);
+	hit->globals = hit->thread->globals;
+	// Half of all hits, which need no facts.
+	if (hit->site->probe == PROBE_CALL_END && hit->globals) {
+		end_call(hit);
+	} else if ((exact.facts = find_facts(hit))) {
+		hit->globals = hit->thread->globals = exact.facts->places.executor_globals;
+		take_hit(registers, &exact);
+	}
 	guards_end_hit(hit, &hit->thread->guard);
 	return 0;
 }

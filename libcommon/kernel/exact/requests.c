@@ -51,7 +51,7 @@ void probed_requests_begin(struct probed_requests *requests, const struct rule_s
 	requests->is_server |= sight->method.len > 0;
 	requests->has_missed_beginning = is_late;
 	requests->last_event_ns = MAX(requests->last_event_ns, is_late ? 0 : time_ns);
-	if (is_late || sight->method.len == 0)
+	if (is_late || !requests->is_server)
 		return;
 	struct probed_request *request = requests->current = add_request(requests, time_ns);
 	set_text(&request->method, sight->method);

@@ -76,9 +76,12 @@ struct sight_event {
 	__u64 function; // of a call, the address of that frame's
 	__u64 stack;    // a hash of its entries, which have come before; or 0
 	union {
-		__u64 statement;  // of a call, or 0
-		__u64 class_name; // of an exception: the id of a name
-		__u64 is_late;    // of a request: it began before the probes were in
+		__u64 statement;       // of a call, or 0
+		__u64 class_name;      // of an exception: the id of a name
+		struct {               // of a request
+			__u32 is_late; // it began before the probes were in
+			__u32 is_in_server;
+		};
 	};
 	// What the machine has found.
 	char found[sizeof(((struct rule_machine *)0)->found)];

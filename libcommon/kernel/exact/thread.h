@@ -22,7 +22,8 @@ struct known_frame {
 
 struct thread_row {
 	struct guard_state guard;
-	__u64 epoch; // counts the beginnings and ends of requests
+	__u64 epoch;   // counts the beginnings and ends of requests
+	__u64 globals; // 0 until its first hit
 	__u64 heap;
 	__s64 began_cpu_ns;
 	__u8 has_cpu_time;

@@ -94,9 +94,10 @@ static bool is_new_call(struct probed_worker *worker, const struct rule_sight *s
 		return !sight->is_call_uncounted || is_hidden_query(built_in);
 	const bool writes = sight->call.kind == CALL_CACHE && str_equal(built_in, STR("fwrite"));
 	const bool is_new = sight->call_identity != worker->client_call ||
-	                    (writes && !worker->has_client_written);
+	                    (writes && worker->has_client_written && !worker->is_client_writing);
 	worker->client_call = sight->call_identity;
-	worker->has_client_written = writes;
+	worker->has_client_written = writes || (!is_new && worker->has_client_written);
+	worker->is_client_writing = writes;
 	return is_new;
 }
 
@@ -158,6 +159,7 @@ static void take_sight(struct probed_worker *worker, const struct sight_event *e
 		sight_build(&context->builder, context->rules, found, NULL, 0), place, time_ns};
 	if (event->head.kind == EVENT_REQUEST_BEGIN) {
 		close_calls(worker, false);
+		worker->requests.is_server |= event->is_in_server;
 		probed_requests_begin(&worker->requests, seen.sight, time_ns, event->is_late);
 		return;
 	}

@@ -25,7 +25,8 @@ struct probed_worker {
 	struct open_call *ending;
 	// Of the last built-in that a client written in PHP used.
 	uint64_t client_call;
-	bool has_client_written;
+	bool has_client_written; // in that call
+	bool is_client_writing;
 	struct table statements;
 	struct arena statement_texts;
 	struct searched_struct searched;
