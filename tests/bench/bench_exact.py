@@ -13,7 +13,7 @@ import wordpress
 
 CALLS = 20000
 ROUNDS = 9
-REQUESTS = 150
+REQUESTS = 100
 
 # For each line of input, makes that many quick queries, ten frames deep.
 SCRIPT = """<?php
@@ -29,7 +29,7 @@ while ($calls = (int) fgets(STDIN)) { run(7, $statement, $calls); echo "done\\n"
 
 def cpu_ns(pids):
     """Of processes that sleep. The kernel runs a probe in the thread that hit it, so this includes that."""
-    harness.wait_for(lambda: all(sampling.state(pid) == "S" for pid in pids), "PHP to sleep")
+    exact.wait_until_idle(pids)
     return sum(int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) for pid in pids)
 
 
@@ -53,15 +53,23 @@ def call_cost_us(test, pool_size):
     return costs["probed"] - costs["plain"]
 
 
+def print_call_cost(name, pool_size):
+    exact.need_probes()
+    with servers.outside_a_test() as test:
+        measure.figure(name, call_cost_us(test, pool_size), "us", at_most=4)
+
+
 def bench_cost_per_call(scratch):
     """CPU time that is added to a query, ten frames deep, against a PHP that is not profiled at all"""
-    exact.need_probes()
-    for size, name in (1, "one process"), (100, "in a pool of 100"):
-        with servers.outside_a_test() as test:
-            measure.figure(name, call_cost_us(test, size), "us", at_most=4)
+    print_call_cost("one process", 1)
 
 
-def request_cost(tests, workers):
+def bench_pool_cost_per_call(scratch):
+    """The same in a pool of 100"""
+    print_call_cost("100 processes", 100)
+
+
+def request_cost(tests, workers, options):
     """Two like sites get each request in turn. One is recorded, and then the other, to cancel their difference."""
     sites = [wordpress.Site(test, workers=workers) for test in tests]
     for site in sites:
@@ -75,7 +83,7 @@ def request_cost(tests, workers):
 
     ratios, calls, plain_ns = [], 0, []
     for probed, plain in sites, sites[::-1]:
-        recording = exact.Recording(probed.test, "-P", f"-f {probed.pool.name}")
+        recording = exact.Recording(probed.test, "-P", f"-f {probed.pool.name}", *options)
         probed.load(probed.healthy(workers), clients=1)
         pairs = [(cost(probed, uri), cost(plain, uri)) for uri in probed.healthy(REQUESTS)]
         trace = recording.stop()
@@ -86,10 +94,25 @@ def request_cost(tests, workers):
     return (statistics.geometric_mean(ratios) - 1) * 100, calls, statistics.median(plain_ns) / 1e6
 
 
-def bench_wordpress(scratch):
-    """CPU time that is added to a WordPress request, against a pool that is not profiled at all"""
+def print_request_cost(name, workers, options=(), goal=2):
     exact.need_probes()
-    for workers, name in (1, "one worker"), (100, "in a pool of 100"):
-        with servers.outside_a_test() as first, servers.outside_a_test() as second:
-            percent, calls, plain_ms = request_cost([first, second], workers)
-        measure.figure(f"{name}: {calls:.0f} calls in {plain_ms:.1f} ms", percent, "%", at_most=2)
+    with servers.outside_a_test() as first, servers.outside_a_test() as second:
+        percent, calls, plain_ms = request_cost([first, second], workers, options)
+    measure.figure(f"{name}: {calls:.0f} calls in {plain_ms:.1f} ms", percent, "%", at_most=goal)
+
+
+def bench_wordpress_worker(scratch):
+    """CPU time that is added to a WordPress request, against a pool that is not profiled at all"""
+    print_request_cost("one worker", 1)
+
+
+def bench_wordpress_pool(scratch):
+    """The same in a pool of 100"""
+    print_request_cost("100 workers", 100)
+
+
+def bench_wordpress_without_file_checks(scratch):
+    """The same for one worker, with the rule that pipespy-exact(7) suggests"""
+    rules = scratch / "no-checks.rules"
+    rules.write_text("none file_exists, is_file, is_dir, is_readable, realpath, filemtime\n")
+    print_request_cost("one worker", 1, ["--rules", rules], goal=None)

@@ -51,7 +51,7 @@ class Scripts(TestCase):
         self.assertNotIn(b"secret", trace)
 
     def test_calls_and_exceptions_on_the_oldest_php(self):
-        self.check_script("7.4")
+        self.check_script("7.3")
 
     def test_calls_and_exceptions_on_the_newest_php(self):
         self.check_script("8.5")
@@ -67,6 +67,14 @@ class Scripts(TestCase):
             curl_exec($curl);""", harness.php(extensions=servers.EXTENSIONS))
         self.assertEqual(+exact.totals(trace), {"sql SELECT ? AS a": 2, "sql SELECT ? AS b": 1, "sql SELECT ? AS c": 4,
                                                 f"http {http.url.removeprefix('http://')}/rates/{{id}}": 1})
+
+    def test_a_client_written_in_php_has_one_call_for_each_command(self):
+        redis = servers.Redis(self)
+        trace = self.record(f"""set_include_path('{servers.unpacked("usr/share/php")}');
+            require 'Predis/Autoloader.php'; Predis\\Autoloader::register();
+            $client = new Predis\\Client('unix:{redis.socket}');
+            for ($i = 0; $i < 7; $i++) $client->incr('secret');""")
+        self.assertEqual([count for call, count in exact.totals(trace).items() if call.startswith("cache")], [7])
 
     def test_each_run_of_a_request_function_has_its_own_calls(self):
         trace = self.record("function serve($n) { while ($n--) usleep(1); } for ($n = 1; $n <= 4; $n++) serve($n);",
@@ -105,9 +113,11 @@ class Harm(TestCase):
         php = self.start_php("stream_set_blocking(STDIN, false); while (!fgets(STDIN)) usleep(1); echo 'done';",
                              stdin=subprocess.PIPE)
         recording = exact.Recording(self, "-p", php.pid)
-        self.assertGreater(probing.changed_code(php.pid), 0)
+        self.assertTrue(exact.has_probes(php.pid))
         recording.process.kill()
-        harness.wait_for(lambda: probing.changed_code(php.pid) == 0, "the probes to go")
+        recording.process.wait()
+        harness.wait_for(lambda: not exact.has_probes(php.pid) and probing.changed_code(php.pid) == 0,
+                         "the probes to go")
         self.assertEqual(php.communicate(b"\n")[0], b"done")
 
     def test_probes_go_before_they_use_up_max_execution_time(self):
@@ -119,8 +129,9 @@ class Harm(TestCase):
         self.assertIn("max_execution_time", recording.messages)
 
     def test_a_stalled_output_loses_events_and_says_so(self):
-        php = self.start_php("""fgets(STDIN); for ($i = 0; $i < 30000; $i++) is_file("/no/" . str_repeat('x', $i % 9)
-            . str_repeat('/y', 1900)); echo "done\n"; fgets(STDIN);""", stdin=subprocess.PIPE, bufsize=0)
+        php = self.start_php("""fgets(STDIN); $db = new PDO('sqlite::memory:'); $sql = '-- ' . str_repeat('x', 4000);
+            for ($i = 0; $i < 10000; $i++) $db->exec($sql); echo "done\n"; fgets(STDIN);""",
+                             harness.php(extensions=["pdo", "pdo_sqlite"]), stdin=subprocess.PIPE, bufsize=0)
         recording = exact.Recording(self, "-p", php.pid)
         with recording.stopped():
             php.stdin.write(b"\n")
@@ -152,6 +163,7 @@ class Pools(TestCase):
         recording = exact.Recording(self, "-P", f"-f {site.pool.name}")
         site.load(site.healthy(8) + site.faulty("n-plus-one", 2) + site.faulty("slow-remote", 1))
         site.get("/no/such/page")
+        exact.wait_until_idle(site.pool.workers())
         log, trace = site.access_log(), recording.stop()
         requests = sorted(sampling.records(trace, "request"), key=lambda request: int(request["pid"]))
         for request, access in zip(requests, sorted(log, key=lambda access: access.pid), strict=True):
@@ -193,6 +205,10 @@ class Pools(TestCase):
         (second,) = harness.wait_for(lambda: set(pool.workers()) - {int(first)}, "a new worker")
         harness.wait_for(lambda: exact.has_probes(second), "its probes")
         pool.get(script)
+        exact.wait_until_idle([second])
         self.assertEqual(probing.changed_code(pool.master.pid), 0)
-        self.assertEqual(exact.totals(recording.stop(), key="pid"), {first: 2, str(second): 1})
+        trace = recording.stop()
+        self.assertEqual(exact.totals(trace, key="pid"), {first: 2, str(second): 1})
+        # This client sends no URI.
+        self.assertEqual(exact.totals(trace, "request", "status", "exact"), {"200": 3})
         self.assertIn("1 process began during the recording", recording.messages)

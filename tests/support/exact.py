@@ -30,6 +30,11 @@ def has_probes(pid):
         return os.pread(memory.fileno(), 1, probing.base_of(pid) + address) == b"\xcc"
 
 
+def wait_until_idle(pids):
+    """FPM answers and logs a request just before it has ended."""
+    harness.wait_for(lambda: all(sampling.state(pid) == "S" for pid in pids), "PHP to sleep")
+
+
 class Recording:
     """Of running processes. Returns once they have their probes."""
 
@@ -50,9 +55,9 @@ class Recording:
 
     def stop(self):
         """Returns the trace."""
-        self.process.send_signal(signal.SIGINT)
+        self.process.terminate()
         self.messages = self.process.communicate(timeout=harness.TIMEOUT)[1].decode()
-        assert self.process.returncode in (0, -signal.SIGINT), self.messages
+        assert self.process.returncode in (0, -signal.SIGTERM), self.messages
         self.trace.seek(0)
         return self.trace.read()
 
