@@ -8,6 +8,7 @@ from collections import defaultdict
 
 import harness
 import laravel
+import pools
 import recorded
 import sampling
 import servers
@@ -81,6 +82,7 @@ def bench_symfony(scratch):
     compare_all(symfony)
 
 
+REQUEST_SECONDS = 0.0002
 ENDLESS = """
     function handle($uri, $pattern) { route($pattern); }
     function route($pattern) { for ($end = hrtime(true) + 200000; hrtime(true) < $end;); }
@@ -97,9 +99,11 @@ def bench_memory(scratch):
             sampler = stack.enter_context(sampling.running([
                 harness.tool("php-stackwalk"), "-q", "-p", php.pid, "-H", 4000, "--engine", engine, "--rules", rules,
                 "-o", "/dev/null"]))
-            time.sleep(5)
-            early = sampling.peak_resident_kb(sampler.pid)
-            time.sleep(15)
-            late = sampling.peak_resident_kb(sampler.pid)
-        figure(f"{engine}: after 5 seconds", early / 1e3, "MB")
-        figure(f"{engine}: after 20, over that", late / early, "times", at_most=1.05)
+            time.sleep(10)
+            early_kb, early_s = sampling.peak_resident_kb(sampler.pid), pools.cpu_seconds(php.pid)
+            time.sleep(20)
+            late_kb, late_s = sampling.peak_resident_kb(sampler.pid), pools.cpu_seconds(php.pid)
+        figure(f"{engine}: peak", late_kb / 1e3, "MB")
+        # Buffers still reach a new height now and then. To keep a request would take some 300 bytes.
+        figure(f"{engine}: growth for each further request",
+               (late_kb - early_kb) * 1024 / ((late_s - early_s) / REQUEST_SECONDS), "bytes", at_most=30)
