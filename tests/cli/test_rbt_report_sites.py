@@ -59,6 +59,7 @@ class Script(harness.TestCase):
                                     ("slow_call", "exec('sleep 0.1');", []),
                                     ("slow_call", "exec('sleep 0.1');", ["--phpspy"])]:
             script.write_text(f"<?php\n{code}\n")
-            self.succeed([harness.tool("php-stackwalk"), *options, *OFTEN, "-o", trace, "--", *harness.php(), script])
+            self.succeed([harness.tool("php-stackwalk"), *options, *OFTEN, "-o", trace, "--", *harness.php(), script],
+                         cwd=self.dir)
             # phpspy gives a function's first line.
             self.assertIn((kind, str(script), 1 if options else 2), places(report(trace)))
