@@ -4,25 +4,12 @@
 #include "libcommon/cli/cli.h"
 #include "libcommon/io/output.h"
 #include "libcommon/options/attach_options.h"
+#include "libcommon/options/rule_options.h"
 #include "libcommon/target/rules/rules.h"
 
 enum {
 	MAX_VALUE_BYTES = 4 * 1024 * 1024,
 };
-
-static void option_rules(const struct option_use *use)
-{
-	struct error err = {0};
-	if (!rules_add_file(*(struct rules **)use->field, use->text, &err))
-		cli_usage_error("%s: %s", use->name, err.message);
-}
-
-static void option_request_function(const struct option_use *use)
-{
-	struct error err = {0};
-	if (!rules_add_request_function(*(struct rules **)use->field, str_from(use->text), &err))
-		cli_usage_error("%s: %s", use->name, err.message);
-}
 
 #define AT(field) OPTION_FIELD(struct options, field)
 
@@ -43,10 +30,7 @@ static const struct option_row options[] = {
 	{"fibers", 0, option_flag, AT(with_fibers),
          .help = "suspended fibers, generators and Swoole coroutines, by where they wait"},
 	{"json", 0, option_flag, AT(as_json), .help = "a line of JSON for each worker"},
-	{"rules", 0, option_rules, AT(rules), "FILE", .is_once = true,
-         .help = "more rules for routes, jobs and calls; see pipespy-rules(5)"},
-	{"request-function", 0, option_request_function, AT(rules), "NAME", .is_repeatable = true,
-         .help = "each call of that function is a request"},
+	{.table = rule_option_rows, .at = AT(rules)},
 	OPTION_OUTPUT_ROW(AT(output_path)),
 	OPTION_HELP_ROW,
 	OPTION_VERSION_ROW,
