@@ -45,7 +45,8 @@ class Requests(traces.TestCase):
         def output(tool, *args):
             return self.succeed([harness.tool(tool), *args, path]).stdout
 
-        remote, outlier = sorted(traces.json_lines(output("rbt-to-requests")), key=lambda row: row["start_us"])
+        requests = traces.json_lines(output("rbt-decode", "--requests"))
+        remote, outlier = sorted(requests, key=lambda row: row["start_us"])
         self.assertEqual((remote["route"], outlier["route"]), ("GET /faults/slow-remote/{id}", enter["route"]))
         for row, access in zip((remote, outlier), site.access_log()):
             self.assertEqual(row["timing"], "recorded")

@@ -1,33 +1,16 @@
-// rbt-to-requests: print a line of JSON for each request of a trace.
+#include "cmd/rbt-decode/request_list.h"
 
 #include "formats/trace_pump.h"
 #include "libcommon/base/json_writer.h"
 #include "libcommon/base/message.h"
-#include "libcommon/options/trace_options.h"
 #include "libcommon/trace/report/requests.h"
 
 struct lister {
-	struct trace_input_options input;
 	struct output *out;
 	struct request_log *log;
 	bool has_other_clock; // some request has samples that are not of the wall clock
 	bool has_listed;
 	bool write_failed;
-};
-
-static const struct option_row options[] = {
-	{.table = trace_stream_options, .at = OPTION_FIELD(struct lister, input)},
-	{0},
-};
-
-static const struct program program = {
-	.name = "rbt-to-requests",
-	.usage = "Usage: rbt-to-requests [OPTION]... [FILE]...\n"
-		 "Print a line of JSON for each request or job, with its route and duration.\n"
-		 "\n" TRACE_INPUT_HELP,
-	.options = options,
-	.examples = "  rbt-to-requests t.rbt | jq -c 'select(.duration_us > 500000)'\n",
-	.max_operands = OPERANDS_UNLIMITED,
 };
 
 static void add_text(struct json_writer *json, const char *key, struct str text)
@@ -129,13 +112,11 @@ static bool finish(void *context, struct error *err)
 	return lister->write_failed || output_close(lister->out, err);
 }
 
-int main(int argc, char **argv)
+int request_list_print(struct trace_input_options input)
 {
 	static const struct trace_sink sink = {
 		.open = start, .add = add_sample, .before_wait = before_read, .finish = finish};
-	struct lister lister = {.input.with_records = true};
-	struct trace_input_options *input = &lister.input;
-	input->paths =
-		trace_operands(options_parse(&program, argc, argv, &lister), &input->path_count);
-	return trace_pump(input, &sink, &lister);
+	struct lister lister = {0};
+	input.with_records = true;
+	return trace_pump(&input, &sink, &lister);
 }

@@ -1,4 +1,4 @@
-"""rbt-to-requests, on traces whose true durations are known."""
+"""rbt-decode --requests, on traces whose true durations are known."""
 
 import traces
 from request_traces import EPOCH, MS, PERIOD, Recording, compute, recorded
@@ -6,7 +6,8 @@ from request_traces import EPOCH, MS, PERIOD, Recording, compute, recorded
 
 class Requests(traces.TestCase):
     def rows(self, data):
-        return sorted(traces.json_lines(self.output_of("rbt-to-requests", data)), key=lambda row: row["start_us"])
+        output = self.output_of("rbt-decode", data, "--requests")
+        return sorted(traces.json_lines(output), key=lambda row: row["start_us"])
 
     def test_an_exact_request_has_its_records_figures(self):
         recording = Recording(exact=True)
@@ -32,7 +33,7 @@ class Requests(traces.TestCase):
         self.assertEqual(self.rows(recorded(None, compute(50, 1)).text()), [])
         sampled, exact = (recorded("GET /", compute(50, 1), ends=True, exact=exact).text()
                           .replace("# state", "# clock = cpu\n# state") for exact in (False, True))
-        result = self.run_tool("rbt-to-requests", sampled)
+        result = self.run_tool("rbt-decode", sampled, "--requests")
         self.assertEqual((result.returncode, result.stdout), (0, b""))
         self.assertIn(b"record the wall clock", result.stderr)
         self.assertEqual([row["duration_us"] for row in self.rows(exact)], [50 * MS])

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cmd/rbt-decode/request_list.h"
 #include "formats/text/sample_json.h"
 #include "formats/text/text_writer.h"
 #include "formats/trace_pump.h"
@@ -11,6 +12,7 @@
 struct decoder {
 	struct trace_input_options input;
 	bool json;
+	bool lists_requests;
 	struct output *out;
 	bool write_failed;
 	struct text_writer writer;
@@ -23,6 +25,8 @@ static const struct option_row options[] = {
 	{"json", 0, option_flag, AT(json), .help = "one JSON object for each sample"},
 	{"records", 0, option_flag, AT(input.with_records), .needs = "json",
          .help = "and one for each record, such as a request's end"},
+	{"requests", 0, option_flag, AT(lists_requests), .excludes = "records",
+         .help = "instead, one JSON object for each request or job"},
 	{.table = trace_stream_options, .at = AT(input)},
 	{0},
 };
@@ -35,6 +39,7 @@ static const struct program program = {
 	.options = options,
 	.examples = "  rbt-decode t.rbt | less\n"
 		    "  rbt-decode --json t.rbt | jq -r '.frames[0].function'\n"
+		    "  rbt-decode --requests t.rbt | jq -c 'select(.duration_us > 500000)'\n"
 		    "  tail -c +1 -f t.rbt | rbt-decode\n",
 	.max_operands = OPERANDS_UNLIMITED,
 };
@@ -99,6 +104,8 @@ int main(int argc, char **argv)
 	struct trace_input_options *input = &decoder.input;
 	input->paths =
 		trace_operands(options_parse(&program, argc, argv, &decoder), &input->path_count);
+	if (decoder.lists_requests)
+		return request_list_print(*input);
 	input->with_records |= !decoder.json;
 	input->shows_progress = writes_to_file(input->output_path);
 	return trace_pump(input, &sink, &decoder);
