@@ -205,7 +205,7 @@ def self_time_against_pause(turns):
         for _ in range(turns):
             for engine, taken in samples.items():
                 taken += parse(harness.run(
-                    setting.sampler + ["-p", php.pid, "-H", 2000, "-l", 500, "--engine", engine]).stdout)
+                    setting.sampler + ["--bare", "-p", php.pid, "-H", 2000, "-l", 500, "--engine", engine]).stdout)
 
     paused = samples.pop("pause")
     results = {}
