@@ -10,6 +10,7 @@ import subprocess
 import time
 from collections import Counter, defaultdict
 
+import exact
 import fpm
 import harness
 import laravel
@@ -116,6 +117,15 @@ class TestCase(pools.TestCase):
 
         harness.wait_for(has_all, f"samples of {callees}")
 
+    def check_exact_place(self, command, expected):
+        php = self.start(command, stdout=subprocess.DEVNULL)
+        recording = pools.Recording(self, "--exact", "-p", php.pid)
+        harness.wait_for(lambda: f"# file = {expected.file}\n" in recording.path.read_text(), "a call's record")
+        recording.stop()
+        self.assertEqual({Frame(record["function"], record["file"], int(record["line"]))
+                          for record in sampling.records(recording.path.read_bytes(), "calls")
+                          if record.get("call", "").startswith("sleep")}, {expected})
+
     def check_php_ps(self, php, expected):
         seen = set()
 
@@ -203,6 +213,13 @@ class Twig(TestCase):
                     "in_old": {Frame(name, str(self.folder / name), 1)},
                     "in_new": {Frame(name, str(self.folder / name), 3)}})
 
+    def test_exact_counts_a_call_at_the_template_s_line(self):
+        exact.need_probes()
+        (self.folder / "naps.twig").write_text("{#\n\n#}{% block body %}\n{{ usleep(50000) }}{% endblock %}")
+        self.check_exact_place([*harness.php(extensions=["mbstring"]), harness.workload("templates.php"),
+                                *self.arguments(True, "naps.twig", 600)],
+                               Frame("naps.twig::block_body", str(self.folder / "naps.twig"), 4))
+
     def test_bare_and_phpspy_keep_the_compiled_code(self):
         php = self.start_script()
         for option in "--bare", "--phpspy":
@@ -235,6 +252,13 @@ class Blade(TestCase):
             with self.subTest(engine=engine):
                 self.assertEqual(callers(self.record_until(expected, "-p", php.pid, f"--engine={engine}")), expected)
         self.check_php_ps(php, expected)
+
+    def test_exact_counts_a_call_at_the_view_s_line(self):
+        exact.need_probes()
+        write(self.dir / "views", {"page.blade.php": "{{--\n\n--}}\n{{ usleep(50000) }}"})
+        self.check_exact_place([*sites.php(), harness.workload("views.php"),
+                                shop.prepared("laravel", laravel.compile_views), self.dir, 600],
+                               Frame("page.blade.php", str(self.dir / "views/page.blade.php"), 4))
 
     def test_a_view_that_is_a_pipe_or_a_link_is_named_but_not_read(self):
         php = self.start_views()

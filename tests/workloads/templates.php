@@ -3,7 +3,7 @@
 //
 // Renders FOLDER's template NAME for SECONDS, at least once. TWIG is Twig's autoloader, and CACHE the
 // folder for compiled templates, or "none". Under FPM the arguments are the lines of ARGUMENTS.
-// A template may call the functions below, each of which is busy for a millisecond.
+// A template may call usleep(), and the functions below, each of which is busy for a millisecond.
 
 function spin(): void
 {
@@ -29,7 +29,7 @@ $twig = new Twig\Environment(
     new Twig\Loader\FilesystemLoader($folder),
     ['cache' => $cache === 'none' ? false : $cache, 'auto_reload' => true]
 );
-foreach (preg_grep('/^in_/', get_defined_functions()['user']) as $function) {
+foreach (array_merge(['usleep'], preg_grep('/^in_/', get_defined_functions()['user'])) as $function) {
     $twig->addFunction(new Twig\TwigFunction($function, $function));
 }
 $string = $twig->createTemplate("hunter2\n{{ in_string() }}");

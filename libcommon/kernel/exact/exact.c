@@ -116,6 +116,7 @@ struct exact *exact_open(const struct exact_options *options, struct error *err)
 	exact->context.rules = options->rules;
 	exact->context.facts_fd = bpf_map__fd(loader_map(exact->pool->loader, "facts"));
 	exact->context.clock_offset_ns = read_clock_offset();
+	exact->context.requests.templates = rules_templates(options->rules);
 	exact->context.requests.with_pid = options->with_pid;
 	set_unix_offset(exact);
 	// A pool's workers get their probes one by one, and begin to be counted together.

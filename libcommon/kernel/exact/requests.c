@@ -1,6 +1,7 @@
 #include "libcommon/kernel/exact/requests.h"
 
 #include "libcommon/base/clock.h"
+#include "libcommon/target/templates/template_frame.h"
 
 static struct route_query query_of(const struct probed_request *request)
 {
@@ -260,20 +261,35 @@ static void send_record(struct probed_requests *requests, struct probed_request 
 	context->sink.take(context->sink.context, &sample);
 }
 
+// By now a sample has probably shown the template that a run is in.
+static void write_run(struct probed_requests *requests, struct probed_request *request,
+                      struct run run)
+{
+	struct frame place = {.function = run.function, .file = run.file, .line = run.line};
+	AUTO(buffer_free) struct buffer name = {0};
+	AUTO(template_release)
+	struct template *template = template_frame_recall(requests->context->templates, &place);
+	if (template)
+		template_frame_rename(&place, 0, template, true, &name);
+	run.function = place.function;
+	run.file = place.file;
+	run.line = place.line;
+
+	struct record record;
+	struct sample sample = run_record(&run, &record);
+	sample.time_us = MAX(unix_us(requests, run.began_ns), request->served.start_us);
+	// No request's record will say so.
+	if (request == &requests->outside && requests->context->has_lost)
+		record_set(&record, RECORD_IS_EXACT, 0);
+	send_record(requests, request, sample);
+}
+
 static void write_runs(struct probed_requests *requests, struct probed_request *request)
 {
 	// Its id is in the trace from now on.
 	request->is_sampled |= request->runs.count > 0;
-	for (size_t i = 0; i < request->runs.count; i++) {
-		struct record record;
-		struct sample sample = run_record(request->runs.items[i], &record);
-		sample.time_us = MAX(unix_us(requests, request->runs.items[i]->began_ns),
-		                     request->served.start_us);
-		// No request's record will say so.
-		if (request == &requests->outside && requests->context->has_lost)
-			record_set(&record, RECORD_IS_EXACT, 0);
-		send_record(requests, request, sample);
-	}
+	for (size_t i = 0; i < request->runs.count; i++)
+		write_run(requests, request, *request->runs.items[i]);
 	runs_clear(&request->runs);
 }
 

@@ -42,6 +42,7 @@ struct request_context {
 	struct exact_sink sink;
 	struct known_routes known;
 	struct buffer route;
+	struct template_cache *templates;
 };
 
 // Set the first two; zeros do for the rest.

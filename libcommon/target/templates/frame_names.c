@@ -3,6 +3,7 @@
 #include "libcommon/base/scan.h"
 #include "libcommon/process/local_file.h"
 #include "libcommon/target/templates/blade.h"
+#include "libcommon/target/templates/template_frame.h"
 #include "libcommon/target/templates/twig.h"
 #include "libcommon/target/templates/twig_class.h"
 #include "libcommon/trace/fold_path.h"
@@ -93,27 +94,13 @@ static void replace_frame(struct frame_names *names, uint32_t place, const struc
 	names->renamed.frames[place] = frame_table_intern(names->frames, frame);
 }
 
-// `method` is empty for the template's top level. `entry` is the frame at its first line.
+// `entry` is the frame at its first line.
 static void name_template(struct frame_names *names, uint32_t place, const struct frame *entry,
-                          struct str method, const struct checked_template *checked)
+                          const struct checked_template *checked)
 {
-	const struct template *template = checked->template;
-	struct buffer *name = &names->text;
-	name->len = 0;
-	buffer_add_str(name, buffer_str(&template->name));
-	if (scan_contains(method, STR("{closure"))) {
-		const int64_t line = checked->has_lines ? template_line(template, entry->line) : 0;
-		buffer_add_str(name, STR("::{closure:"));
-		buffer_add_int(name, MAX(line, 0));
-		buffer_add_char(name, '}');
-	} else if (method.len > 0) {
-		buffer_add_str(name, STR("::"));
-		buffer_add_str(name, method);
-	}
 	struct frame frame = *names->stack.frames[place];
-	frame.function = buffer_str(name);
-	frame.file = buffer_str(template->path.len > 0 ? &template->path : &template->name);
-	frame.line = checked->has_lines ? template_line(template, frame.line) : FRAME_NO_LINE;
+	template_frame_rename(&frame, entry->line, checked->template, checked->has_lines,
+	                      &names->text);
 	replace_frame(names, place, &frame);
 }
 
@@ -159,6 +146,7 @@ static const struct checked_template *check_twig(struct frame_names *names, stru
 	                                                 : read_twig(names, class);
 	if (checked.template) {
 		template_cache_put(names->cache, name_key, checked.template);
+		template_frame_note(names->cache, function->entry, checked.template, true);
 		if (checked.template->sources_hash && function->opcodes)
 			template_cache_put(names->cache, code_key, checked.template);
 		return add_checked(names, checked);
@@ -182,13 +170,10 @@ static void name_twig_frames(struct frame_names *names)
 		if (place == STACK_NOT_SHOWN || !is_twig(names->stack.frames[place]))
 			continue;
 		const struct resolved_function function = running_function(names, i);
-		struct str method = function.entry->function;
-		const struct str class = scan_field(&method, STR("::"));
-		const struct checked_template *checked = check_twig(names, class, &function);
+		const struct checked_template *checked =
+			check_twig(names, template_frame_class(function.entry), &function);
 		if (checked->template)
-			name_template(names, place, function.entry,
-			              str_equal(method, STR("doDisplay")) ? STR("") : method,
-			              checked);
+			name_template(names, place, function.entry, checked);
 	}
 }
 
@@ -256,6 +241,8 @@ static const struct checked_template *check_view(struct frame_names *names, stru
 	}
 	const bool has_lines = template->last_line && function->opcodes &&
 	                       ends_at_line(&names->target->php, function, template->last_line);
+	if (template->last_line && function->opcodes)
+		template_frame_note(names->cache, function->entry, template, has_lines);
 	return add_checked(names, (struct checked_template){key, key, template, has_lines});
 }
 
@@ -284,8 +271,7 @@ static void name_view_frames(struct frame_names *names, const struct rule_match 
 		}
 		const uint32_t place = stack_reader_place_of(names->reader, i);
 		if (entry && checked && place != STACK_NOT_SHOWN && str_equal(entry->file, file))
-			name_template(names, place, entry,
-			              is_compiled_view(entry) ? STR("") : entry->function, checked);
+			name_template(names, place, entry, checked);
 	}
 }
 

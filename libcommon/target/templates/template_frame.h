@@ -1,0 +1,21 @@
+// A frame of compiled code, as a frame of its template.
+#pragma once
+
+#include "libcommon/target/templates/template.h"
+#include "libcommon/trace/frame.h"
+
+// The class of a frame in a Twig template; empty for any other frame.
+struct str template_frame_class(const struct frame *frame);
+
+// Renames the frame; its texts are then those of `name` and of the template. `first_line` is that
+// of its function, or 0. Without `has_lines`, the code may be another version of the template.
+void template_frame_rename(struct frame *frame, int64_t first_line, const struct template *template,
+                           bool has_lines, struct buffer *name);
+
+// Notes that a sample found this template running as the code of that frame. Once two versions have
+// been noted, the template has no lines.
+void template_frame_note(struct template_cache *cache, const struct frame *frame,
+                         struct template *template, bool has_lines);
+
+// For a frame that comes without its stack: what samples have noted, or NULL. Release it.
+struct template *template_frame_recall(struct template_cache *cache, const struct frame *frame);
