@@ -19,6 +19,19 @@ CANNOT_RUN = re.compile(r"\b(ssh|docker|kubectl|xdg-open|watch -n|kcachegrind|fl
 UNTIL_CTRL_C = re.compile(r"php-stackwalk (?![^|\n]* (-[li]|--) )|php-watch (?!.*--oneshot)"
                           r"|tail .*-f|--repeat=1000", re.S)
 CTRL_C_SECONDS = 0.5
+# A sample of the request that the recipes look into.
+SITE_SAMPLE = """0 PDO::query <internal>:-1
+1 cart.html.twig /srv/cart.html.twig:5
+2 cart.blade.php /srv/cart.blade.php:9
+3 do_action(init) /srv/wp-includes/plugin.php:517
+# request = {pid}-{start}
+# route = GET /products/{{id}}
+# call = sql SELECT ?
+# state = waiting
+# trace_ts = {time:.6f}
+# pid = {pid}
+
+"""
 
 
 def from_manual(page):
@@ -47,8 +60,12 @@ class Examples(harness.TestCase):
         trace = self.succeed([harness.tool("rbt-encode")], self.succeed(sample).stdout).stdout
         graph = heaps.checked(["sh", "-c", f"{harness.tool('heap-dump')} -p {self.php.pid} | "
                                + harness.tool("heap-graph")]).stdout
-        self.files = {"t.rbt": trace, "baseline.rbt": trace, "traces/1.rbt": trace, "worker.rmem": graph,
-                      "after.rmem": graph}
+        start = 1767182400123456
+        site = self.succeed([harness.tool("rbt-encode")], "".join(
+            SITE_SAMPLE.format(pid=self.php.pid, start=began, time=began / 1e6 + tick / 100)
+            for began in range(start, start + 1000000, 200000) for tick in range(10)).encode()).stdout
+        self.files = {"site.rbt": site, "yesterday.rbt": site, "t.rbt": trace, "baseline.rbt": trace,
+                      "traces/1.rbt": trace, "worker.rmem": graph, "after.rmem": graph}
 
     def run_example(self, example):
         folder = self.dir / secrets.token_hex(4)
@@ -86,7 +103,7 @@ class Examples(harness.TestCase):
         for example in examples:
             with self.subTest(example):
                 self.check_options(example)
-                if not CANNOT_RUN.search(example):
+                if not CANNOT_RUN.search(example) and (os.geteuid() == 0 or "--exact" not in example):
                     self.run_example(example)
 
 
