@@ -16,6 +16,8 @@ def record(site, *loads, options=()):
     """The trace's file. A load is the arguments of site.load()."""
     site.forget()
     recording = pools.Recording(site.test, "-P", f"-f {site.pool.name}", *options)
+    if "--exact" in options:
+        assert b"counting in" in recording.process.stderr.readline()
     for load in loads:
         site.load(*load)
     site.access_log()
