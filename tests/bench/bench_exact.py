@@ -13,7 +13,7 @@ import wordpress
 
 CALLS = 20000
 ROUNDS = 9
-REQUESTS = 100
+REQUESTS = 96
 
 # For each line of input, makes that many quick queries, ten frames deep.
 SCRIPT = """<?php
@@ -85,7 +85,9 @@ def request_cost(tests, workers, options):
     for probed, plain in sites, sites[::-1]:
         recording = exact.Recording(probed.test, "-P", f"-f {probed.pool.name}", *options)
         probed.load(probed.healthy(workers), clients=1)
-        pairs = [(cost(probed, uri), cost(plain, uri)) for uri in probed.healthy(REQUESTS)]
+        # The second of a pair finds the CPU's caches warm, so they take turns at that.
+        pairs = [(cost(probed, uri), cost(plain, uri)) if n // 4 % 2 else (cost(plain, uri), cost(probed, uri))[::-1]
+                 for n, uri in enumerate(probed.healthy(REQUESTS))]
         trace = recording.stop()
         assert len(sampling.records(trace, "request")) == workers + REQUESTS
         calls = sum(exact.totals(trace).values()) / (workers + REQUESTS)
