@@ -7,10 +7,10 @@
 #include "libcommon/base/clock.h"
 #include "libcommon/base/thread.h"
 #include "libcommon/cli/shutdown.h"
-#include "libcommon/kernel/sigcont_guard.h"
-#include "libcommon/kernel/startup_watch.h"
 #include "libcommon/kernel/uprobes.h"
 #include "libcommon/process/process.h"
+#include "libcommon/process/sigcont_guard.h"
+#include "libcommon/process/startup_watch.h"
 
 #define POLL_NS (2 * NS_PER_MS)
 #define WRAPPER_PATIENCE_NS (500 * NS_PER_MS)

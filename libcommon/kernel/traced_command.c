@@ -9,9 +9,9 @@
 
 #include "libcommon/base/clock.h"
 #include "libcommon/cli/shutdown.h"
-#include "libcommon/kernel/startup_watch.h"
 #include "libcommon/kernel/uprobes.h"
 #include "libcommon/process/process.h"
+#include "libcommon/process/startup_watch.h"
 
 #define MAX_HOLD_NS (200 * NS_PER_MS)
 

@@ -7,7 +7,7 @@
 
 #include "libcommon/base/alloc.h"
 #include "libcommon/base/thread.h"
-#include "libcommon/kernel/sigcont_guard.h"
+#include "libcommon/process/sigcont_guard.h"
 
 struct uprobe_attachment {
 	struct uprobe_attachment *next_detaching;

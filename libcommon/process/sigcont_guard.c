@@ -1,4 +1,4 @@
-#include "libcommon/kernel/sigcont_guard.h"
+#include "libcommon/process/sigcont_guard.h"
 
 #include <errno.h>
 #include <fcntl.h>

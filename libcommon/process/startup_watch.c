@@ -1,4 +1,4 @@
-#include "libcommon/kernel/startup_watch.h"
+#include "libcommon/process/startup_watch.h"
 
 #include <sys/mman.h>
 #include <sys/ptrace.h>
