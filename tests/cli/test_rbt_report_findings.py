@@ -34,6 +34,13 @@ class Findings(request_traces.TestCase):
                     recording = recorded("GET /", framework(20) + steps, 10, exact=exact)
                     self.assertEqual(self.findings(recording), [(kind, "high", 9)])
 
+    def test_connecting_is_not_taken_for_a_query(self):
+        for steps, cure in [(query(100, 9, "(connect)"), "ATTR_PERSISTENT"),
+                            (query(15, 9, "(connect)", times=8), "Connect once")]:
+            (finding,) = self.report(recorded("GET /", framework(20) + steps, 10))["findings"]
+            self.assertIn(cure, finding["next_checks"][0])
+            self.assertNotIn("query", finding["summary"] + finding["kind"])
+
     def test_one_cause_in_several_routes_is_one_finding(self):
         recording = Recording()
         for n in range(30):

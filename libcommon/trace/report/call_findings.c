@@ -1,6 +1,7 @@
 // Findings about calls: one that is repeated, one that is slow, and a session's lock.
 
 #include "libcommon/base/scan.h"
+#include "libcommon/trace/report/call_advice.h"
 #include "libcommon/trace/report/finding_rules.h"
 
 enum {
@@ -179,52 +180,11 @@ static const char *cure_for_select_loop(const struct route_totals *route)
 	return "";
 }
 
-// What is said of each kind of call.
-static const struct {
-	const char *slow_kind;
-	const char *why_slow;
-	const char *cure_slow;
-	const char *cure_repeated;
-} advice[CALL_KIND_COUNT] = {
-	[CALL_SQL] = {"slow_query",
-                      "The database may read many rows for want of an index, or wait for a lock.",
-                      "Run EXPLAIN on the query with real values, and index the columns that it "
-                      "filters, joins and sorts by. If it cannot be faster, cache its result.",
-                      "Send the rows in one statement, or at least in one transaction."},
-	[CALL_HTTP] =
-		{"slow_remote_call", "The other server, or the way to it, is probably slow.",
-                 "Cache the answer, and set a timeout. If a visitor waits for it, move it to a queue job.",
-                 "Ask for all at once, cache the answers, or send them side by side with "
-                 "curl_multi."},
-	[CALL_CACHE] = {"slow_remote_call",
-                        "The value may be large, or the command may block or scan many keys.",
-                        "Look at the value's size, and for Redis at SLOWLOG GET.",
-                        "Get or set all the keys at once: MGET or a pipeline, or getMulti()."},
-	[CALL_FILE] = {"slow_call", "The file may be large, or on a slow or remote disk.",
-                       "Keep it on a local disk, or cache what is read from it.", NULL},
-	[CALL_LOCK] =
-		{"slow_call", "Another process probably holds the lock for that long.",
-                 "Run php-ps during the wait: it names the holder. Let that one unlock sooner.",
-                 NULL},
-	[CALL_SLEEP] =
-		{"slow_call", "The code sleeps on purpose, perhaps to poll or to try again.",
-                 "Remove or shorten the sleep. If a visitor waits for it, move the work to a queue job.",
-                 NULL},
-	[CALL_PROCESS] = {"slow_call", "PHP waits for the program to end.",
-                          "Cache its output. If a visitor waits for it, move it to a queue job.",
-                          "Run the program once for all the items, or cache its output."},
-	[CALL_DNS] = {"slow_remote_call", "A name server may be slow or out of reach.",
-                      "Check /etc/resolv.conf, and run a caching resolver on this host.",
-                      "Look the name up once, and keep the address."},
-	[CALL_SOCKET] = {"slow_remote_call", "The peer is probably slow to answer.",
-                         "Look at that service. Give the socket a timeout.", NULL},
-};
-
 static void describe_repeated(const struct suspect *suspect, struct time_finding *finding)
 {
 	const struct call_totals *calls = suspect->calls;
 	const struct route_totals *route = suspect->route;
-	const bool is_query = calls->site->kind == CALL_SQL;
+	const bool is_query = call_is_query(calls->site);
 	struct buffer *text = &finding->summary;
 	buffer_printf(text, " repeats a %s %s %s times%s. ", is_query ? "query" : "call",
 	              !suspect->is_counted                            ? "at least"
@@ -260,7 +220,7 @@ static void describe_repeated(const struct suspect *suspect, struct time_finding
 	} else {
 		buffer_add_str(&finding->hypothesis,
 		               STR("A loop probably makes one call for each item."));
-		rule_check(finding, advice[calls->site->kind].cure_repeated);
+		rule_check(finding, call_advice_for(calls->site)->cure_repeated);
 	}
 	if (!suspect->is_counted)
 		rule_check(
@@ -272,11 +232,12 @@ static void describe_wait(const struct suspect *suspect, struct time_finding *fi
 {
 	const struct call_totals *calls = suspect->calls;
 	const struct route_totals *route = suspect->route;
-	const enum call_kind kind = calls->site->kind;
+	const struct call_advice *advice = call_advice_for(calls->site);
 	struct buffer *text = &finding->summary;
 	if (suspect->fault == FAULT_SLOW)
 		buffer_printf(text, " makes a %s that takes about %s ms",
-		              kind == CALL_SQL ? "query" : "call", ms_text(suspect->each_us).text);
+		              call_is_query(calls->site) ? "query" : "call",
+		              ms_text(suspect->each_us).text);
 	else
 		buffer_printf(text, suspect->fault == FAULT_SESSION
 		                            ? " waits for its session"
@@ -307,12 +268,12 @@ static void describe_wait(const struct suspect *suspect, struct time_finding *fi
 		rule_check(finding,
 		           "Run php-ps during a wait to see which request holds the lock.");
 	} else if (suspect->fault == FAULT_SLOW) {
-		buffer_add_str(&finding->hypothesis, str_from(advice[kind].why_slow));
-		rule_check(finding, advice[kind].cure_slow);
+		buffer_add_str(&finding->hypothesis, str_from(advice->why_slow));
+		rule_check(finding, advice->cure_slow);
 	} else {
 		buffer_add_str(&finding->hypothesis,
 		               STR("This trace cannot tell one slow call from many quick ones."));
-		rule_check(finding, advice[kind].cure_slow);
+		rule_check(finding, advice->cure_slow);
 		if (calls->recorded_us == 0)
 			rule_check(
 				finding,
@@ -327,9 +288,9 @@ static const char *kind_of(const struct suspect *suspect)
 		return is_select(site) ? "n_plus_one" : "repeated_call";
 	if (suspect->fault == FAULT_SESSION)
 		return "session_lock";
-	return suspect->fault == FAULT_COSTLY && site->kind == CALL_SQL
+	return suspect->fault == FAULT_COSTLY && call_is_query(site)
 	               ? "costly_query"
-	               : advice[site->kind].slow_kind;
+	               : call_advice_for(site)->slow_kind;
 }
 
 // One loop may make several calls, and prepare a statement on one line to run it on the next.

@@ -1,0 +1,54 @@
+#include "libcommon/trace/report/call_advice.h"
+
+static const struct call_advice by_kind[CALL_KIND_COUNT] = {
+	[CALL_SQL] = {"slow_query",
+                      "The database may read many rows for want of an index, or wait for a lock.",
+                      "Run EXPLAIN on the query with real values, and index the columns that it "
+                      "filters, joins and sorts by. If it cannot be faster, cache its result.",
+                      "Send the rows in one statement, or at least in one transaction."},
+	[CALL_HTTP] =
+		{"slow_remote_call", "The other server, or the way to it, is probably slow.",
+                 "Cache the answer, and set a timeout. If a visitor waits for it, move it to a queue job.",
+                 "Ask for all at once, cache the answers, or send them side by side with "
+                 "curl_multi."},
+	[CALL_CACHE] = {"slow_remote_call",
+                        "The value may be large, or the command may block or scan many keys.",
+                        "Look at the value's size, and for Redis at SLOWLOG GET.",
+                        "Get or set all the keys at once: MGET or a pipeline, or getMulti()."},
+	[CALL_FILE] = {"slow_call", "The file may be large, or on a slow or remote disk.",
+                       "Keep it on a local disk, or cache what is read from it.", NULL},
+	[CALL_LOCK] =
+		{"slow_call", "Another process probably holds the lock for that long.",
+                 "Run php-ps during the wait: it names the holder. Let that one unlock sooner.",
+                 NULL},
+	[CALL_SLEEP] =
+		{"slow_call", "The code sleeps on purpose, perhaps to poll or to try again.",
+                 "Remove or shorten the sleep. If a visitor waits for it, move the work to a queue job.",
+                 NULL},
+	[CALL_PROCESS] = {"slow_call", "PHP waits for the program to end.",
+                          "Cache its output. If a visitor waits for it, move it to a queue job.",
+                          "Run the program once for all the items, or cache its output."},
+	[CALL_DNS] = {"slow_remote_call", "A name server may be slow or out of reach.",
+                      "Check /etc/resolv.conf, and run a caching resolver on this host.",
+                      "Look the name up once, and keep the address."},
+	[CALL_SOCKET] = {"slow_remote_call", "The peer is probably slow to answer.",
+                         "Look at that service. Give the socket a timeout.", NULL},
+};
+
+static const struct call_advice connecting = {
+	"slow_remote_call",
+	"The database may be far away or at its limit of connections, or look up the client's name.",
+	"Keep the connection between requests: PDO::ATTR_PERSISTENT, mysqli's p: or pg_pconnect(). "
+	"For MySQL, try skip-name-resolve.",
+	"Connect once, and pass the connection on.",
+};
+
+bool call_is_query(const struct call_site *site)
+{
+	return site->kind == CALL_SQL && !str_equal(site->target, STR("(connect)"));
+}
+
+const struct call_advice *call_advice_for(const struct call_site *site)
+{
+	return site->kind == CALL_SQL && !call_is_query(site) ? &connecting : &by_kind[site->kind];
+}

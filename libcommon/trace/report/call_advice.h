@@ -1,0 +1,16 @@
+// What a finding says about a call that is slow or repeated.
+#pragma once
+
+#include "libcommon/trace/report/sites.h"
+
+struct call_advice {
+	const char *slow_kind; // of the finding
+	const char *why_slow;
+	const char *cure_slow;
+	const char *cure_repeated; // NULL for a kind of call that is meant to be repeated
+};
+
+const struct call_advice *call_advice_for(const struct call_site *site);
+
+// Whether it runs a statement or fetches its rows. Connecting to the database does not.
+bool call_is_query(const struct call_site *site);
