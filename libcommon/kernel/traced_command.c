@@ -14,6 +14,7 @@
 #include "libcommon/process/startup_watch.h"
 
 #define MAX_HOLD_NS (200 * NS_PER_MS)
+#define STOP_PATIENCE_NS (2 * NS_PER_SECOND)
 
 enum {
 	// A program that is not PHP may load libphp.so as it starts. It is watched for that
@@ -27,7 +28,8 @@ struct followed_task {
 	pid_t pid; // of its process
 	uint32_t stops_to_watch;
 	struct startup_watch watch;
-	bool is_master; // so far: FPM's workers begin as copies of theirs
+	bool is_master;      // so far: FPM's workers begin as copies of theirs
+	bool is_interrupted; // for `on_hold`
 };
 
 struct traced_command {
@@ -42,6 +44,9 @@ struct traced_command {
 	atomic_bool has_ended;
 	atomic_bool is_released;
 	atomic_bool may_start;
+	atomic_bool wants_holds;
+	atomic_bool is_holding;
+	atomic_size_t interrupted_count;
 	struct followed_task *tasks;
 	size_t count;
 	size_t capacity;
@@ -66,6 +71,11 @@ static bool seize_alone(pid_t child, struct error *err)
 static bool seize_with_descendants(pid_t child, struct error *err)
 {
 	return seize(child, PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK, err);
+}
+
+static bool seize_until_exit(pid_t child, struct error *err)
+{
+	return seize(child, PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXIT, err);
 }
 
 static void decide(struct traced_command *command)
@@ -145,11 +155,46 @@ static struct followed_task *add_task(struct traced_command *command, pid_t tid)
 	return task;
 }
 
+static bool is_signal_of_probe(pid_t tid, int status)
+{
+	siginfo_t info;
+	return tracee_pending_signal(status) == SIGURG &&
+	       ptrace(PTRACE_GETSIGINFO, tid, NULL, &info) == 0 && info.si_code == SI_KERNEL;
+}
+
+// Returns the status to resume with, which lacks a probe's signal.
+static int offer_hold(struct traced_command *command, struct followed_task *task, int status)
+{
+	const bool is_probes = is_signal_of_probe(task->tid, status);
+	command->is_holding = true;
+	if (is_probes || task->is_interrupted ||
+	    (status >> 16 == PTRACE_EVENT_EXIT && task->tid == task->pid))
+		command->options.on_hold(command->options.context, task->pid);
+	command->interrupted_count -= task->is_interrupted;
+	task->is_interrupted = false;
+	command->is_holding = false;
+	return is_probes ? W_STOPCODE(0) : status;
+}
+
+static void interrupt_each(struct traced_command *command)
+{
+	for (size_t i = 0; i < command->count; i++) {
+		struct followed_task *task = &command->tasks[i];
+		task->is_interrupted = task->tid == task->pid &&
+		                       traced_has(command->traced, task->pid) &&
+		                       ptrace(PTRACE_INTERRUPT, task->tid, NULL, NULL) == 0;
+		command->interrupted_count += task->is_interrupted;
+	}
+	command->wants_holds = false;
+}
+
 static void on_stop(struct traced_command *command, pid_t tid, int status)
 {
 	struct followed_task *task = find_task(command, tid);
 	if (!task)
 		task = add_task(command, tid);
+	if (command->options.on_hold)
+		status = offer_hold(command, task, status);
 	const int event = status >> 16;
 	if (event == PTRACE_EVENT_EXEC)
 		on_exec(command, task);
@@ -163,6 +208,8 @@ static void on_stop(struct traced_command *command, pid_t tid, int status)
 static void follow(struct traced_command *command)
 {
 	while (!command->is_released) {
+		if (command->wants_holds)
+			interrupt_each(command);
 		siginfo_t event;
 		if (waitid(P_ALL, 0, &event, WEXITED | WNOWAIT | __WALL | __WNOTHREAD) != 0) {
 			if (errno == EINTR)
@@ -224,7 +271,9 @@ struct traced_command *traced_command_start(const struct traced_launch *options,
 {
 	struct traced_command *command = xcalloc(1, sizeof(*command));
 	command->options = *options;
-	command->options.launch.prepare = options->is_alone ? seize_alone : seize_with_descendants;
+	command->options.launch.prepare = options->is_alone  ? seize_alone
+	                                  : options->on_hold ? seize_until_exit
+	                                                     : seize_with_descendants;
 	command->traced = traced;
 	command->status = EXIT_FAILURE;
 	sem_init(&command->started, false, 0);
@@ -246,6 +295,20 @@ struct traced_command *traced_command_start(const struct traced_launch *options,
 void traced_command_let_start(struct traced_command *command)
 {
 	command->may_start = true;
+}
+
+void traced_command_hold_each(struct traced_command *command)
+{
+	command->wants_holds = true;
+	int64_t end_ns = monotonic_ns() + STOP_PATIENCE_NS;
+	while (!command->has_ended && (command->wants_holds || command->interrupted_count > 0) &&
+	       monotonic_ns() < end_ns) {
+		if (command->is_holding)
+			end_ns = monotonic_ns() + STOP_PATIENCE_NS;
+		else if (command->wants_holds)
+			tracer_wake(command->thread);
+		sleep_until(monotonic_ns() + NS_PER_MS);
+	}
 }
 
 pid_t traced_command_pid(const struct traced_command *command)

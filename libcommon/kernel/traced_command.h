@@ -16,6 +16,10 @@ struct traced_launch {
 	bool is_callers_child;
 	// Once it has its probes, it is held until traced_command_let_start(), or for a moment.
 	bool waits_for_start;
+	// Or NULL. Called on that thread while a process is held: when a probe has sent it SIGURG,
+	// as it exits, and after traced_command_hold_each().
+	void (*on_hold)(void *context, pid_t pid);
+	void *context;
 };
 
 // If the command itself is a PHP that cannot be traced, it does not run.
@@ -23,6 +27,9 @@ struct traced_command *traced_command_start(const struct traced_launch *options,
                                             struct traced_processes *traced, struct error *err);
 
 void traced_command_let_start(struct traced_command *command);
+// Stops each process once for `on_hold`. Waits for that, or gives up on one that will not stop.
+void traced_command_hold_each(struct traced_command *command);
+
 pid_t traced_command_pid(const struct traced_command *command);
 bool traced_command_has_ended(const struct traced_command *command);
 bool traced_command_has_failed(const struct traced_command *command);

@@ -124,7 +124,9 @@ static bool attach(struct traced_processes *traced, pid_t pid, const struct load
 	                               process_open(pid, err)};
 	if (!entry.process)
 		return error_prefix(err, "pid %d", pid);
-	if (!add_probes(traced, &entry.probed, err)) {
+	const struct traced_options *options = &traced->options;
+	if (!add_probes(traced, &entry.probed, err) ||
+	    (options->begin && !options->begin(options->context, &entry.probed, err))) {
 		if (entry.probed.attachment)
 			uprobes_detach(entry.probed.attachment);
 		process_close(entry.process);

@@ -17,6 +17,8 @@ struct traced_options {
 	// Or NULL. Prepares for a process's first probes, and lists the loose places that it lacks.
 	bool (*find_places)(void *context, struct probed_process *process,
 	                    struct loose_places *places, struct error *err);
+	// Or NULL. Follows that, once all its first probes are in.
+	bool (*begin)(void *context, const struct probed_process *process, struct error *err);
 	void *context;
 };
 

@@ -23,6 +23,8 @@ struct huge_block {
 struct allocator {
 	remote_addr heap;         // its main record
 	uint32_t page_map_offset; // in a chunk
+	remote_addr free_slots_addr;
+	remote_addr huge_list_addr;
 
 	uint64_t size; // memory_get_usage()
 	uint64_t peak;

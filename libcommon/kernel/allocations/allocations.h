@@ -16,6 +16,9 @@ struct allocation_options {
 	bool with_malloc;      // what C libraries take too. With births, their frees are watched
 	bool is_exec_followed; // the caller has the process under ptrace, and ends the watch at an
 	                       // exec
+	// A command-line PHP is sent SIGURG when its script has ended, and it still has its
+	// variables. That is for traced_command.h, which holds it there.
+	bool signals_script_end;
 	uint32_t max_overhead; // in percent of max_execution_time; 0 for any
 	uint32_t buffer_size;  // 0 for the default
 };
@@ -56,9 +59,24 @@ typedef void birth_fn(void *context, const struct birth *birth);
 void allocations_visit_births(struct allocations *allocations, pid_t pid, birth_fn *visit,
                               void *context);
 
+struct watched_process {
+	pid_t pid;
+	remote_addr heap; // as in struct allocator
+};
+
+struct watched_processes {
+	struct watched_process *items;
+	size_t count;
+	size_t capacity;
+};
+
+// Adds all that were ever given probes, in that order. One that ran PHP anew is there again.
+void allocations_list_processes(struct allocations *allocations, struct watched_processes *list);
+
 struct allocation_total {
 	const struct stack *stack;
 	pid_t pid;
+	bool is_malloc;
 	uint64_t bytes; // a block that grows counts for what it gains
 	uint64_t count;
 };
