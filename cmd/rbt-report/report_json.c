@@ -161,6 +161,13 @@ static void add_finding(struct json_writer *json, const struct time_finding *fin
 		else
 			jsonw_uint(json, fact->key, fact->number);
 	jsonw_close_object(json);
+	jsonw_open_array(json, "callers");
+	for (size_t i = 0; i < SITE_CALLERS && finding->callers[i]; i++) {
+		jsonw_open_object(json, NULL);
+		add_place(json, finding->callers[i]);
+		jsonw_close_object(json);
+	}
+	jsonw_close_array(json);
 	jsonw_string(json, "hypothesis", buffer_str(&finding->hypothesis));
 	jsonw_open_array(json, "next_checks");
 	for (size_t i = 0; i < finding->check_count; i++)

@@ -218,6 +218,11 @@ static void add_finding(struct text_page *page, const struct time_report *report
 		add_place(report, finding->place, &text);
 		page_paragraph(page, "  at", STYLE_FAINT, MARGIN, buffer_str(&text));
 	}
+	for (size_t k = 0; k < SITE_CALLERS && finding->callers[k]; k++) {
+		text.len = 0;
+		add_place(report, finding->callers[k], &text);
+		page_paragraph(page, "  from", STYLE_FAINT, MARGIN, buffer_str(&text));
+	}
 	if (style.is_full)
 		page_paragraph(page, "  why", STYLE_FAINT, MARGIN,
 		               buffer_str(&finding->hypothesis));

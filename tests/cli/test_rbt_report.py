@@ -102,6 +102,13 @@ class Routes(request_traces.TestCase):
         self.assertEqual(counts, {"GET /blog/{*}": 3000, "GET /by/{*}/{*}": 3000, "GET /blog/feed": 300,
                                   **{f"GET /api/thing{n}": 5 for n in range(60)}})
 
+    def test_a_pattern_that_fits_anything_swallows_no_other_program(self):
+        recording = Recording(ends=True)
+        others = ["GET /health", "GET /wp-login.php", "GET /shop/cron.php"]
+        for route in ["GET /{pagename}", "GET /shop/{slug}", *others]:
+            recording.serve(route, framework(20), declared=route not in others)
+        self.assertEqual([route["count"] for route in self.report(recording)["routes"]], [1] * 5)
+
     def test_a_path_joins_the_declared_route_that_fits_it_best(self):
         recording = Recording(ends=True)
         for route in "GET /{page}/{part}", "GET /shop/{item}", "GET /list/{page?}":

@@ -41,6 +41,27 @@ class Findings(request_traces.TestCase):
             self.assertIn(cure, finding["next_checks"][0])
             self.assertNotIn("query", finding["summary"] + finding["kind"])
 
+    def test_a_loop_around_a_helper_is_named_and_a_framework_s_cure_only_where_it_fits(self):
+        eloquent = "Illuminate\\Database\\Connection::select /app/vendor/laravel/framework/src/Connection.php:3"
+        for library, cure in ([], False), ([eloquent], True):
+            loop = [Step(500, ["PDO::query <internal>:-1", *library, own(9), "array_map <internal>:-1", own(30)],
+                         "waiting", "sql SELECT ?")] * 200
+            (finding,) = self.report(recorded("GET /", [Step(20 * MS, [eloquent])] + loop, 10))["findings"]
+            self.assertEqual((finding["facts"]["line"], [row["line"] for row in finding["callers"]]), (9, [30]))
+            self.assertEqual("Eloquent" in finding["next_checks"][0], cure)
+
+    def test_a_session_lock_is_cured_in_the_route_that_holds_it(self):
+        def waiting(ms, line):
+            return builtin("session_start", ms, line, "waiting", "lock session")
+
+        recording = recorded("GET /ping", waiting(200, 9), 10)
+        self.assertIn("php-ps", self.report(recording)["findings"][0]["next_checks"][0])
+        for _ in range(5):
+            recording.serve("GET /export", waiting(20, 12) + framework(200))
+        (finding,) = self.report(recording)["findings"]
+        self.assertEqual(finding["facts"]["holder_route"], "GET /export")
+        self.assertIn("Shop.php:12", finding["next_checks"][0])
+
     def test_one_cause_in_several_routes_is_one_finding(self):
         recording = Recording()
         for n in range(30):

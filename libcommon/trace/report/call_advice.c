@@ -1,5 +1,7 @@
 #include "libcommon/trace/report/call_advice.h"
 
+#include "libcommon/base/scan.h"
+
 static const struct call_advice by_kind[CALL_KIND_COUNT] = {
 	[CALL_SQL] = {"slow_query",
                       "The database may read many rows for want of an index, or wait for a lock.",
@@ -51,4 +53,50 @@ bool call_is_query(const struct call_site *site)
 const struct call_advice *call_advice_for(const struct call_site *site)
 {
 	return site->kind == CALL_SQL && !call_is_query(site) ? &connecting : &by_kind[site->kind];
+}
+
+// The first row counts whose `sql` is in a statement of the application's, or whose `package` made
+// the call.
+static const struct {
+	const char *sql;
+	const char *packages[2];
+	const char *cure;
+} select_loops[] = {
+	{"postmeta WHERE post_id IN (?)",
+         {NULL},
+         "In WordPress, call update_meta_cache('post', $ids) first."},
+	{"posts WHERE ID = ?", {NULL}, "In WordPress, call _prime_post_caches($ids) first."},
+	{"posts.post_status = ?",
+         {NULL},
+         "In WordPress, run one WP_Query for all the items, with post__in or the like."},
+	{NULL,
+         {"laravel/framework", "Illuminate/"},
+         "If it loads an Eloquent relation, add ->with('relation') to the query that the loop goes through."},
+	{NULL,
+         {"doctrine/", "Doctrine/"},
+         "If it loads a Doctrine association, join that and select it too."},
+};
+
+static bool is_made_by(const struct route_totals *route, const struct call_site *call,
+                       const char *package)
+{
+	for (size_t i = 0; package && i < route->times.count; i++) {
+		const struct time_site *site = route->times.items[i].site;
+		if (site->place == call->place && site->call_kind == call->kind &&
+		    str_starts_with(*site->package, str_from(package)))
+			return true;
+	}
+	return false;
+}
+
+const char *call_cure_for_select_loop(const struct route_totals *route,
+                                      const struct call_site *site)
+{
+	for (size_t i = 0; i < ARRAY_LENGTH(select_loops); i++)
+		if ((select_loops[i].sql && site->place->is_application &&
+		     scan_contains(site->target, str_from(select_loops[i].sql))) ||
+		    is_made_by(route, site, select_loops[i].packages[0]) ||
+		    is_made_by(route, site, select_loops[i].packages[1]))
+			return select_loops[i].cure;
+	return "";
 }

@@ -3,6 +3,7 @@
 #include "libcommon/base/scan.h"
 #include "libcommon/trace/report/call_advice.h"
 #include "libcommon/trace/report/finding_rules.h"
+#include "libcommon/trace/report/session_holder.h"
 
 enum {
 	CALLS_JUDGED = 12, // of each route
@@ -83,7 +84,8 @@ static enum urgency judge_repeated(const struct suspect *suspect)
 	if (is_own && is_large(suspect, suspect->line_us, 20) &&
 	    each_request >= (suspect->calls->most >= 20 ? 5 * MS : 20 * MS))
 		return URGENCY_HIGH;
-	return is_large(suspect, suspect->line_us, 10) || suspect->calls->most >= 50
+	return is_large(suspect, suspect->line_us, site->place->is_application ? 10 : 20) ||
+	                       suspect->calls->most >= 50
 	               ? URGENCY_MEDIUM
 	               : URGENCY_LOW;
 }
@@ -94,6 +96,10 @@ static void judge(const struct rule_input *input, struct suspect *suspect)
 	const struct call_site *site = calls->site;
 	const uint64_t period = input->report->extent.period_us;
 	const bool is_much = is_large(suspect, suspect->us, 20);
+	// An ORM can take as long over a quick query as the database does.
+	const bool is_line_much = site->place->is_application &&
+	                          is_share(suspect->us, suspect->line_us, 40) &&
+	                          is_large(suspect, suspect->line_us, 25);
 	const bool has_evidence = suspect->is_counted || is_well_sampled(input, suspect->us);
 	const uint64_t request_us = suspect->request_us;
 	if (site->kind == CALL_LOCK &&
@@ -115,7 +121,7 @@ static void judge(const struct rule_input *input, struct suspect *suspect)
 			(is_much && suspect->each_us >= 50 * MS) || suspect->each_us >= 1000 * MS
 				? URGENCY_HIGH
 				: URGENCY_MEDIUM;
-	} else if (!suspect->is_counted && has_evidence && is_much &&
+	} else if (!suspect->is_counted && has_evidence && (is_much || is_line_much) &&
 	           (!request_us || rule_per_request(suspect->route, suspect->us) >= 5 * MS)) {
 		suspect->fault = FAULT_COSTLY;
 		suspect->severity = request_us >= 50 * MS ? URGENCY_HIGH : URGENCY_MEDIUM;
@@ -154,30 +160,10 @@ static void add_suspects(const struct rule_input *input, const struct route_tota
 	}
 }
 
-static bool has_package(const struct route_totals *route, struct str a, struct str b)
-{
-	for (size_t i = 0; i < route->times.count; i++)
-		if (str_starts_with(*route->times.items[i].site->package, a) ||
-		    str_starts_with(*route->times.items[i].site->package, b))
-			return true;
-	return false;
-}
-
 static bool is_select(const struct call_site *site)
 {
 	return site->kind == CALL_SQL && site->target.len > 6 &&
 	       str_equal_but_for_case((struct str){site->target.data, 6}, STR("select"));
-}
-
-static const char *cure_for_select_loop(const struct route_totals *route)
-{
-	if (has_package(route, STR("laravel/"), STR("Illuminate/")))
-		return " With Eloquent, add ->with('relation') to the query that the loop goes through.";
-	if (has_package(route, STR("WordPress"), STR("plugin ")))
-		return " In WordPress, call _prime_post_caches($ids) or update_meta_cache() first.";
-	if (has_package(route, STR("doctrine/orm"), STR("Doctrine/ORM")))
-		return " With Doctrine, join the association and select it too.";
-	return "";
 }
 
 static void describe_repeated(const struct suspect *suspect, struct time_finding *finding)
@@ -213,10 +199,14 @@ static void describe_repeated(const struct suspect *suspect, struct time_finding
 	} else if (is_select(calls->site)) {
 		buffer_add_str(&finding->hypothesis,
 		               STR("It looks like N+1: a loop that runs one query for each item."));
+		const bool is_own = calls->site->place->is_application;
+		const char *cure = call_cure_for_select_loop(route, calls->site);
 		struct buffer *check = rule_check(
 			finding,
-			"Fetch all the rows before the loop, with one WHERE ... IN (...) or a JOIN.");
-		buffer_add_str(check, str_from(cure_for_select_loop(route)));
+			is_own ? "Fetch all the rows before the loop, with one WHERE ... IN (...) or a JOIN."
+			       : "The loop is in a library. Give it the rows already loaded, ask it for fewer items, or cache its result.");
+		if (*cure)
+			buffer_printf(check, " %s", cure);
 	} else {
 		buffer_add_str(&finding->hypothesis,
 		               STR("A loop probably makes one call for each item."));
@@ -228,7 +218,29 @@ static void describe_repeated(const struct suspect *suspect, struct time_finding
 			"Sampling sees only some of the calls. php-stackwalk --exact counts them all.");
 }
 
-static void describe_wait(const struct suspect *suspect, struct time_finding *finding)
+static void advise_on_session(const struct rule_input *input, const struct suspect *suspect,
+                              struct time_finding *finding)
+{
+	const struct session_holder holder =
+		session_holder_of(&input->report->routes, suspect->request_us);
+	struct buffer *check = rule_check(finding, "");
+	if (holder.route) {
+		rule_text(finding, "holder_route", buffer_str(&holder.route->name));
+		rule_add_route(holder.route, check);
+		buffer_add_str(check, STR(" probably holds the lock: it opens the session at "));
+		place_add_text(holder.place, input->report->folder, check);
+		buffer_printf(check, ", and takes %s ms besides waiting for it. There, ",
+		              ms_text(holder.each_us).text);
+	} else {
+		buffer_add_str(check,
+		               STR("Run php-ps during a wait: it names the request that holds "
+		                   "the lock. In that request, "));
+	}
+	buffer_add_str(check, STR("call session_write_close() before the slow part."));
+}
+
+static void describe_wait(const struct rule_input *input, const struct suspect *suspect,
+                          struct time_finding *finding)
 {
 	const struct call_totals *calls = suspect->calls;
 	const struct route_totals *route = suspect->route;
@@ -239,9 +251,10 @@ static void describe_wait(const struct suspect *suspect, struct time_finding *fi
 		              call_is_query(calls->site) ? "query" : "call",
 		              ms_text(suspect->each_us).text);
 	else
-		buffer_printf(text, suspect->fault == FAULT_SESSION
-		                            ? " waits for its session"
-		                            : " spends much of its time in one kind of call");
+		buffer_printf(text,
+		              suspect->fault == FAULT_SESSION
+		                      ? " waits for its session"
+		                      : " spends long in a call that is slow or often repeated");
 	buffer_add_str(text, STR(". That is "));
 	const bool is_said =
 		suspect->fault == FAULT_SLOW && is_share(suspect->each_us, suspect->request_us, 90);
@@ -262,23 +275,37 @@ static void describe_wait(const struct suspect *suspect, struct time_finding *fi
 			&finding->hypothesis,
 			STR("PHP locks a session until its request ends, so another request of "
 		            "the same visitor probably holds it."));
-		rule_check(finding,
-		           "In the slow routes, call session_write_close() once the session is "
-		           "written, or read it with session_start(['read_and_close' => true]).");
-		rule_check(finding,
-		           "Run php-ps during a wait to see which request holds the lock.");
+		advise_on_session(input, suspect, finding);
 	} else if (suspect->fault == FAULT_SLOW) {
 		buffer_add_str(&finding->hypothesis, str_from(advice->why_slow));
 		rule_check(finding, advice->cure_slow);
 	} else {
 		buffer_add_str(&finding->hypothesis,
 		               STR("This trace cannot tell one slow call from many quick ones."));
-		rule_check(finding, advice->cure_slow);
 		if (calls->recorded_us == 0)
 			rule_check(
 				finding,
-				"Record with php-stackwalk --exact, which counts and times each call.");
+				"Look for a loop around that line. To count the calls, record with "
+				"php-stackwalk --exact, or more often with -H 1000.");
+		buffer_add_str(rule_check(finding, "If each call is slow: "),
+		               str_from(advice->cure_slow));
 	}
+}
+
+// A helper's line says little: the loop, or the reason for the call, is in a caller.
+static void add_callers(const struct suspect *suspect, struct time_finding *finding)
+{
+	const struct route_totals *route = suspect->route;
+	const struct call_site *call = suspect->calls->site;
+	struct time_totals most = {0};
+	for (size_t i = 0; i < route->times.count; i++) {
+		const struct time_totals time = route->times.items[i];
+		if (time.site->place == call->place && time.site->call_kind == call->kind &&
+		    time.us > most.us)
+			most = time;
+	}
+	if (most.site)
+		memcpy(finding->callers, most.site->callers, sizeof(finding->callers));
 }
 
 static const char *kind_of(const struct suspect *suspect)
@@ -360,8 +387,11 @@ void find_costly_calls(struct rule_input *input)
 		if (suspect->route->count > 0)
 			rule_number(finding, "requests", suspect->calls->requests);
 		rule_add_route(suspect->route, &finding->summary);
-		(suspect->fault == FAULT_REPEATED ? describe_repeated : describe_wait)(suspect,
-		                                                                       finding);
+		add_callers(suspect, finding);
+		if (suspect->fault == FAULT_REPEATED)
+			describe_repeated(suspect, finding);
+		else
+			describe_wait(input, suspect, finding);
 	}
 	free(suspects.items);
 }

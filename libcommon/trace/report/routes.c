@@ -74,7 +74,8 @@ static void remove_emptied(struct routes *routes)
 	routes->count = kept;
 }
 
-// A pattern's part may have text around its placeholders, as in "{name}.json".
+// A pattern's part may have text around its placeholders, as in "{name}.json". A script is a
+// program of its own, and no placeholder's value.
 static bool part_fits(struct str part, struct str pattern)
 {
 	const struct str start = {pattern.data, scan_find(pattern, STR("{"))};
@@ -82,7 +83,8 @@ static bool part_fits(struct str part, struct str pattern)
 		return str_equal(part, pattern);
 	const struct str end = str_after_last(pattern, '}');
 	return part.len > start.len + end.len && str_starts_with(part, start) &&
-	       str_ends_with(part, end);
+	       str_ends_with(part, end) &&
+	       (!str_ends_with(part, STR(".php")) || str_ends_with(end, STR(".php")));
 }
 
 bool route_fits(struct str name, struct str pattern)
@@ -106,13 +108,22 @@ static size_t literal_length(struct str pattern)
 	return length;
 }
 
+// A pattern such as "GET /{page}" fits paths of any program, so a fit says nothing.
+static bool has_fixed_word(struct str pattern)
+{
+	for (scan_field(&pattern, STR("/")); pattern.len > 0;)
+		if (!str_starts_with(scan_field(&pattern, STR("/")), STR("{")))
+			return true;
+	return false;
+}
+
 // Until a framework has chosen its route, a request's samples have only its path.
 static void join_declared(struct routes *routes)
 {
 	AUTO(free) struct route_totals **declared = xcalloc(routes->count + 1, sizeof(void *));
 	size_t declared_count = 0;
 	for (size_t i = 0; i < routes->count; i++)
-		if (routes->items[i]->is_declared)
+		if (routes->items[i]->is_declared && has_fixed_word(name_of(routes->items[i])))
 			declared[declared_count++] = routes->items[i];
 	for (size_t i = 0; i < routes->count; i++) {
 		struct route_totals *route = routes->items[i];

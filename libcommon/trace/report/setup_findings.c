@@ -114,6 +114,10 @@ static void describe_pool(const struct rule_input *input, const struct pool_tota
 		rule_check(finding,
 		           "The workers already queue for a CPU, so more of them will not help. "
 		           "Make the top routes cheaper, or add CPUs.");
+	else if (is_share(split->by_kind[CALL_LOCK][STATE_WAITING], split->total_us, 25))
+		rule_check(finding,
+		           "The workers spend much of their time waiting for a lock, so more "
+		           "of them would only wait too. Shorten that wait first.");
 	else
 		rule_check(finding,
 		           "Raise pm.max_children, if there is memory for more workers and what "

@@ -16,6 +16,7 @@ enum {
 struct examined_stack {
 	struct time_site site; // but for the state and the call
 	enum call_kind likely_call;
+	uint32_t place_depth;
 	// What its last samples had, since the next are likely to have the same.
 	struct call_site *call;
 	const struct time_site *by_state[STATE_COUNT];
@@ -100,6 +101,7 @@ static struct time_site blurred(struct sites *sites, struct time_site site)
 {
 	site.place = intern_place(sites, (struct place){0});
 	site.builtin = intern_name(sites, STR(""));
+	memset(site.callers, 0, sizeof(site.callers));
 	return site;
 }
 
@@ -134,7 +136,8 @@ static struct examined_stack examine(struct sites *sites, const struct stack *st
 	struct package owner = innermost;
 	const struct frame *frame = NULL;
 	bool is_application = false;
-	for (uint32_t depth = 0; depth < stack->depth; depth++) {
+	uint32_t depth = 0;
+	for (; depth < stack->depth; depth++) {
 		const struct package package = package_of_frame(stack, depth, home);
 		if (package.kind != PACKAGE_NONE && innermost.kind == PACKAGE_NONE) {
 			innermost = owner = package;
@@ -165,7 +168,27 @@ static struct examined_stack examine(struct sites *sites, const struct stack *st
 	                 .builtin = intern_name(sites, activity.builtin),
 	                 .activity = (uint8_t)activity.activity},
 		.likely_call = activity.likely_call,
+		.place_depth = depth,
 	};
+}
+
+// A library ends the chain: beyond it is only middleware and the like.
+static void find_callers(struct sites *sites, const struct stack *stack, uint32_t place_depth,
+                         struct time_site *site)
+{
+	const struct str home = package_home(stack);
+	size_t count = 0;
+	for (uint32_t depth = place_depth + 1; depth < stack->depth && count < SITE_CALLERS;
+	     depth++) {
+		const struct package package = package_of_frame(stack, depth, home);
+		const struct frame *frame = stack->frames[depth];
+		if (package.kind == PACKAGE_NONE)
+			continue;
+		if (!package.is_application || starts_framework(frame->function, frame->file))
+			return;
+		site->callers[count++] = intern_place(
+			sites, (struct place){frame->function, frame->file, frame->line, true, 0});
+	}
 }
 
 static struct examined_stack *examined(struct sites *sites, const struct sample *sample)
@@ -221,6 +244,8 @@ struct sample_sites sites_of_sample(struct sites *sites, const struct sample *sa
 		struct time_site site = stack->site;
 		site.state = (uint8_t)sample->state;
 		site.call_kind = (uint8_t)call.kind;
+		if (call.kind != CALL_NONE)
+			find_callers(sites, sample->stack, stack->place_depth, &site);
 		*time = intern_time(sites, site);
 	}
 	return (struct sample_sites){*time, call.kind == CALL_NONE ? NULL : stack->call};

@@ -10,6 +10,10 @@
 
 #define OTHER_TARGETS STR("(other targets)")
 
+enum {
+	SITE_CALLERS = 2,
+};
+
 // The application's innermost line or, without one, a library's. The unknown has no `file`.
 struct place {
 	struct str function;
@@ -35,6 +39,8 @@ struct time_site {
 	const struct place *place;
 	const struct str *package; // the innermost plugin or theme, or else the innermost package
 	const struct str *builtin; // empty unless the innermost frame is a built-in function
+	// In a call, the application's lines that led straight to `place`, as far as there are any.
+	const struct place *callers[SITE_CALLERS];
 	uint8_t activity;
 	uint8_t state;
 	uint8_t call_kind;

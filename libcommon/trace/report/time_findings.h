@@ -31,8 +31,9 @@ struct time_finding {
 	const struct route_totals *route; // that it costs most
 	const struct place *place;
 	const struct call_site *call;
-	size_t other_routes;   // that have the same cause
-	struct buffer summary; // names neither the place nor the call
+	const struct place *callers[SITE_CALLERS]; // of `place`, the nearest first
+	size_t other_routes;                       // that have the same cause
+	struct buffer summary;                     // names neither the place nor the call
 	struct buffer hypothesis;
 	struct buffer next_checks[TIME_FINDING_MAX_CHECKS];
 	size_t check_count;

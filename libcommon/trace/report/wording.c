@@ -38,7 +38,8 @@ static size_t character_start(struct str text, size_t at)
 
 void call_site_add_text(const struct call_site *site, size_t limit, struct buffer *out)
 {
-	const struct str target = site->target;
+	const struct str target =
+		str_equal(site->target, call_kind_name(site->kind)) ? STR("") : site->target;
 	buffer_add_str(out,
 	               site->kind == CALL_NONE ? STR("exception") : call_kind_name(site->kind));
 	if (target.len > 0)
