@@ -84,6 +84,7 @@ static struct graph *make_graph(const struct rdump *dump, const struct layout *g
 		.rss_bytes = facts->rss_bytes,
 		.may_be_torn = facts->may_be_torn,
 		.limit_file = arena_copy(arena, str_from(facts->limit_error.file)),
+		.limit_stack = facts->limit_error.is_now ? LIMIT_STACK_WHOLE : STR(""),
 		.limit_line = facts->limit_error.line,
 		.limit_requested_bytes = facts->limit_error.requested_bytes,
 	};

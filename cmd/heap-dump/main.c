@@ -3,9 +3,10 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "cmd/heap-dump/options.h"
+#include "cmd/heap-dump/waiting.h"
 #include "formats/heap/rdump_writer.h"
 #include "libcommon/cli/cli.h"
+#include "libcommon/cli/shutdown.h"
 #include "libcommon/heap/capture/capture.h"
 #include "libcommon/heap/capture/opcache.h"
 #include "libcommon/io/input.h"
@@ -97,10 +98,13 @@ static struct heap_capture *capture_core(const struct options *opts, struct erro
 	return capture;
 }
 
-static void print_closing_line(const struct options *opts, const struct heap_capture *capture)
+static void print_closing_line(const struct options *opts, const struct wait_result *result)
 {
+	const struct heap_capture *capture = result->capture;
 	AUTO(buffer_free) struct buffer line = {0};
 	buffer_printf(&line, "%.1f MiB of PHP %s", MIB(capture->size), capture->facts.php_version);
+	if (opts->waits)
+		waiting_describe(opts, result, &line);
 	if (opts->core_path)
 		buffer_printf(&line, ", from a core");
 	else if (capture->method == CAPTURE_AT_REST)
@@ -124,30 +128,62 @@ static void print_closing_line(const struct options *opts, const struct heap_cap
 	message_warn("%s", buffer_cstring(&line));
 }
 
-int main(int argc, char **argv)
+static bool write_dump(const struct options *opts, const struct wait_result *result,
+                       struct output *out, struct error *err)
 {
-	const struct options opts = parse_options(argc, argv);
-	struct error err = {0};
+	const struct heap_capture *capture = result->capture;
+	// A command may be writing to the terminal.
+	const bool is_silent = opts->is_quiet || opts->command;
+	struct progress progress = progress_start("writing", is_silent ? 0 : capture->size);
+	const bool is_written =
+		rdump_write(&capture->facts, &capture->snapshot, out, &progress, err);
+	progress_end(&progress);
+	if (!is_written || !output_close(out, err))
+		return false;
+	if (!opts->is_quiet)
+		print_closing_line(opts, result);
+	return true;
+}
 
+static bool dump(const struct options *opts, pid_t *command, struct error *err)
+{
 	// Opened first, so that a bad path costs the process nothing.
 	AUTO(output_free)
-	struct output *out = output_open_document(opts.output_path, OUTPUT_PRIVATE, &err);
+	struct output *out = output_open_document(opts->output_path, OUTPUT_PRIVATE, err);
 	if (!out)
-		return cli_fail(&err);
+		return false;
 
-	AUTO(capture_free)
-	struct heap_capture *capture =
-		opts.pid ? capture_process(&opts, &err) : capture_core(&opts, &err);
-	if (!capture)
-		return cli_fail(&err);
+	struct wait_result result = {0};
+	if (opts->waits)
+		waiting_run(opts, &result, err);
+	else
+		result.capture = opts->pid ? capture_process(opts, err) : capture_core(opts, err);
+	*command = result.command;
+	AUTO(capture_free) struct heap_capture *capture = result.capture;
+	return capture && write_dump(opts, &result, out, err);
+}
 
-	struct progress progress = progress_start("writing", opts.is_quiet ? 0 : capture->size);
-	const bool is_written =
-		rdump_write(&capture->facts, &capture->snapshot, out, &progress, &err);
-	progress_end(&progress);
-	if (!is_written || !output_close(out, &err))
+// The command's status stands, unless it would hide a failure of ours.
+static int finish_command(pid_t command, bool is_written, const struct error *err)
+{
+	if (!is_written && err->code != EPIPE)
+		message_warn("%s", err->message);
+	const int status = launch_wait(command);
+	shutdown_pass_signals_to(0);
+	if (shutdown_signal() && status == 128 + shutdown_signal())
+		shutdown_at_first_signal();
+	return status || is_written || err->code == ENODATA ? status : EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+	AUTO(options_free) struct options opts = parse_options(argc, argv);
+	struct error err = {0};
+	if (opts.waits && !waiting_prepare(&opts, &err))
 		return cli_fail(&err);
-	if (!opts.is_quiet)
-		print_closing_line(&opts, capture);
-	return EXIT_SUCCESS;
+	pid_t command = 0;
+	const bool is_written = dump(&opts, &command, &err);
+	if (command)
+		return finish_command(command, is_written, &err);
+	return is_written ? EXIT_SUCCESS : cli_fail(&err);
 }

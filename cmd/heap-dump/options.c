@@ -1,13 +1,39 @@
 #include "cmd/heap-dump/options.h"
 
+#include "libcommon/base/size_text.h"
 #include "libcommon/cli/cli.h"
 #include "libcommon/options/attach_options.h"
 #include "libcommon/options/heap_options.h"
+
+static void choose_moment(struct options *opts, const char *text)
+{
+	struct moment_options *moments = &opts->moments;
+	opts->waits = true;
+	*moments = (struct moment_options){.level = MOMENT_NO_LEVEL};
+	moments->follows_peak = strcmp(text, "peak") == 0;
+	moments->at_exit = strcmp(text, "exit") == 0;
+	moments->at_limit = moments->follows_peak || strcmp(text, "oom") == 0;
+	if (!moments->at_limit && !moments->at_exit &&
+	    (!size_parse(text, &moments->level) || moments->level == 0))
+		cli_usage_error("--when '%s': expected oom, peak, exit, or a size such as 200M",
+		                text);
+}
+
+static void option_moment(const struct option_use *use)
+{
+	choose_moment(use->field, use->text);
+}
 
 #define AT(field) OPTION_FIELD(struct options, field)
 
 static const struct option_row options[] = {
 	ONE_PID_ROW(AT(pid)),
+	{"when", 0, option_moment, .value = "oom|peak|exit|SIZE", .excludes = "core no-pause",
+         .help = "wait for the memory_limit error, the highest usage, the script's end, or a usage of SIZE"},
+	{"pgrep", 'P', option_pgrep, AT(processes), "ARGS", .is_once = true, .excludes = "pid core",
+         .help = "with --when: every process that pgrep ARGS lists, now or later"},
+	{"follow", 0, option_flag, AT(processes.follows_descendants), .needs = "when",
+         .help = "with --when: their descendants too"},
 	{"core", 0, option_text, AT(core_path), "FILE", .excludes = "pid no-pause max-pause",
          .help = "an ELF core, from gcore or the kernel; - is standard input"},
 	OPTION_OUTPUT_ROW(AT(output_path)),
@@ -33,22 +59,43 @@ static const struct program program = {
 	.name = "heap-dump",
 	.usage =
 		"Usage: heap-dump -p PID [OPTION]...\n"
+		"       heap-dump --when=MOMENT [OPTION]... -p PID | -P ARGS | -- COMMAND...\n"
 		"       heap-dump --core FILE [OPTION]...\n"
 		"Copy a PHP process's memory as an .rdump, for heap-graph. It holds the process's\n"
-		"secrets. A running process is paused for the copy; a waiting one is not.\n",
+		"secrets. A running process is paused for the copy; a waiting one is not.\n"
+		"For a COMMAND, --when=peak is the default.\n",
 	.options = options,
 	.examples = "  heap-dump -p 4121 | heap-graph | heap-report\n"
 		    "  heap-dump -p 4121 --exclude-heap -o worker.rdump\n"
+		    "  heap-dump --when=oom -- php job.php | heap-graph | heap-report\n"
+		    "  heap-dump --when=oom -P php-fpm -o request.rdump\n"
 		    "  heap-dump --core core.4121 --root /srv/image -o crash.rdump\n",
+	.max_operands = OPERANDS_UNLIMITED,
+	.runs_command = true,
 	.overrides_silently = true,
 };
 
 struct options parse_options(int argc, char **argv)
 {
 	struct options opts = {.capture.max_memory = UINT64_MAX};
-	options_parse(&program, argc, argv, &opts);
-	if (!opts.pid && !opts.core_path)
-		cli_usage_error("name one process with -p PID, or one core with --core FILE");
+	const struct operands command = options_parse(&program, argc, argv, &opts);
+	const bool has_other_source = opts.pid || opts.core_path || opts.processes.selector;
+	if (command.count && has_other_source)
+		cli_usage_error("'%s' would be a command to run, which does not go with -p, -P or "
+		                "--core. For an output file, use -o",
+		                command.words[0]);
+	if (!command.count && !has_other_source)
+		cli_usage_error(
+			"name one process with -p PID, a command after --, or one core with --core FILE");
+	if (command.count && (opts.capture.no_pause || opts.attach.thread))
+		cli_usage_error("--no-pause and --tid do not go with a command");
+	if (opts.processes.selector && !opts.waits)
+		cli_usage_error(
+			"-P needs --when, such as --when=oom or --when=100M, to choose one of "
+			"its processes. To dump one now, use -p PID; php-ps lists them");
+	opts.command = command.count ? command.words : NULL;
+	if (opts.command && !opts.waits)
+		choose_moment(&opts, "peak");
 	cli_refuse_terminal(opts.output_path, "binary", ".rdump");
 	opts.capture.show_progress = !opts.is_quiet;
 	return opts;

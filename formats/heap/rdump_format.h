@@ -22,6 +22,7 @@ enum rdump_flag {
 	RDUMP_EXCLUDE_HEAP = 1 << 2,
 	RDUMP_INCLUDE_BINARY = 1 << 3,
 	RDUMP_NO_PAUSE = 1 << 4,
+	RDUMP_AT_LIMIT_ERROR = 1 << 5,
 };
 
 struct rdump_global {

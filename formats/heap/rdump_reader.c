@@ -189,7 +189,7 @@ static bool parse_trailer_fields(struct str fields, struct dump_facts *facts)
 	// Fewer bytes than the least that these take are some other addition.
 	if (bytes.rest.len > 2 * sizeof(uint32_t) + sizeof(uint64_t)) {
 		struct byte_reader tail = bytes;
-		struct limit_error error = {0};
+		struct limit_error error = {.is_now = flags & RDUMP_AT_LIMIT_ERROR};
 		take_text(&tail, error.file, sizeof(error.file));
 		error.line = take_u32(&tail);
 		error.requested_bytes = take_u64(&tail);

@@ -102,7 +102,8 @@ static void add_trailer_fields(struct buffer *out, const struct dump_facts *fact
 	                         (facts->is_thread_safe ? RDUMP_THREAD_SAFE : 0U) |
 	                         (facts->excludes_heap ? RDUMP_EXCLUDE_HEAP : 0U) |
 	                         (facts->includes_binary ? RDUMP_INCLUDE_BINARY : 0U) |
-	                         (facts->pause_was_forbidden ? RDUMP_NO_PAUSE : 0U));
+	                         (facts->pause_was_forbidden ? RDUMP_NO_PAUSE : 0U) |
+	                         (facts->limit_error.is_now ? RDUMP_AT_LIMIT_ERROR : 0U));
 	add_str(&fields, str_from(facts->php_version));
 	add_str(&fields, str_from(facts->build_id));
 	add_str(&fields, str_from(facts->architecture));

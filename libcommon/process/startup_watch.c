@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #define WAKE_SIGNAL SIGURG
 
@@ -53,4 +54,11 @@ void tracer_allow_waking(void)
 void tracer_wake(pthread_t thread)
 {
 	pthread_kill(thread, WAKE_SIGNAL);
+}
+
+bool tracer_create_wake_timer(timer_t *timer)
+{
+	struct sigevent wake = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = WAKE_SIGNAL};
+	wake._sigev_un._tid = gettid(); // older versions of glibc have no other name for it
+	return timer_create(CLOCK_MONOTONIC, &wake, timer) == 0;
 }

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <sys/types.h>
 #include <sys/wait.h>
+#include <time.h>
 
 #include "libcommon/space/space.h"
 
@@ -35,3 +36,6 @@ void tracee_resume(pid_t tid, int status, bool stops_at_syscalls);
 // For a thread of ours that waits for tracees: tracer_wake() may then interrupt its wait.
 void tracer_allow_waking(void);
 void tracer_wake(pthread_t thread);
+
+// A timer, not yet set, that wakes the calling thread in the same way.
+bool tracer_create_wake_timer(timer_t *timer);

@@ -3,11 +3,12 @@
 
 #include "libcommon/space/space.h"
 
-// A memory_limit error that came before the dump, as the process itself told it.
+// A memory_limit error that came before the dump, or that the dump was taken at.
 struct limit_error {
 	char file[4096]; // empty if there was none
 	uint32_t line;
 	uint64_t requested_bytes;
+	bool is_now; // the allocation is failing, and nothing has been unwound
 };
 
 struct dump_facts {

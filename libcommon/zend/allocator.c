@@ -204,6 +204,7 @@ bool allocator_read(struct allocator *allocator, struct space *space, struct err
 	allocator->page_map_offset = (uint32_t)map;
 	allocator->free_slots_addr = allocator->heap + slots;
 	allocator->huge_list_addr = allocator->heap + main_at + (uint64_t)MAIN_CHUNK_HUGE_LIST;
+	allocator->real_size_addr = allocator->heap + after_slots + AFTER_SLOTS_REAL_SIZE;
 	take_sizes(allocator, heap, after_slots);
 	const uint64_t limit = field_u64(heap, after_slots + AFTER_SLOTS_LIMIT);
 	allocator->limit = limit >= INT64_MAX ? 0 : limit;

@@ -25,6 +25,7 @@ struct allocator {
 	uint32_t page_map_offset; // in a chunk
 	remote_addr free_slots_addr;
 	remote_addr huge_list_addr;
+	remote_addr real_size_addr;
 
 	uint64_t size; // memory_get_usage()
 	uint64_t peak;

@@ -59,6 +59,9 @@ static bool prepare_store(struct attempt *attempt, struct error *err)
 	if (!copy_buffer_reserve(buffer, size + size / GROWTH_DIVISOR, err))
 		return false;
 
+	// That shortens a pause only if it comes before it.
+	if (attempt->options->end_of_hold)
+		return true;
 	struct progress progress = {0};
 	if (attempt->options->show_progress)
 		progress = progress_start("preparing", MIN(buffer->size, buffer->bound));
@@ -141,6 +144,10 @@ static bool falls_asleep(const struct process *process, int64_t patience_ns,
 static bool copy_live(struct attempt *attempt, struct error *err)
 {
 	struct heap_capture *capture = attempt->capture;
+	if (attempt->options->end_of_hold) {
+		capture->method = CAPTURE_PAUSED;
+		return copy_once(attempt, attempt->options->end_of_hold, err);
+	}
 	int tries = 0;
 	for (struct sleep_watch watch;
 	     tries < CAPTURE_TRIES && falls_asleep(attempt->process, DOZE_NS, &watch); tries++) {

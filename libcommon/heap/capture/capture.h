@@ -5,6 +5,8 @@
 // rdump_write() and rdump_save() take its `facts` and `snapshot`.
 #pragma once
 
+#include <stdatomic.h>
+
 #include "libcommon/heap/capture/copy_buffer.h"
 #include "libcommon/heap/capture/plan.h"
 #include "libcommon/process/process.h"
@@ -22,6 +24,8 @@ struct capture_options {
 	uint64_t max_memory;  // for the copy, which takes at most half the headroom in any case
 	uint64_t max_size;    // a larger copy is refused, with the code EDQUOT; 0 for no limit
 	int64_t max_pause_ns; // past it the capture fails, with the code ETIME; 0 to go by its size
+	// Or NULL. The caller holds the process until this is set, which abandons the copy.
+	const atomic_bool *end_of_hold;
 };
 
 enum capture_method {

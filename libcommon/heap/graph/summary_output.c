@@ -7,6 +7,10 @@
 #include "libcommon/base/scan.h"
 #include "libcommon/base/size_text.h"
 
+enum {
+	LARGEST_SMALL_BLOCK = 3072,
+};
+
 static void add_if_known(struct json_writer *json, const char *key, uint64_t value)
 {
 	if (value)
@@ -73,7 +77,11 @@ void summary_add_doubts(struct text_page *page, const struct heap_summary *summa
 	if (summary->may_be_torn)
 		page_printf(page, STYLE_YELLOW,
 		            "The process ran while it was copied, so the figures may be wrong.");
-	if (summary->live_bytes != summary->memory_get_usage)
+	// At the memory_limit error, PHP has already counted the small block that it cannot have.
+	const bool counts_failed_block =
+		summary->limit_file.len &&
+		summary->memory_get_usage - summary->live_bytes <= LARGEST_SMALL_BLOCK;
+	if (summary->live_bytes != summary->memory_get_usage && !counts_failed_block)
 		page_printf(
 			page, STYLE_YELLOW,
 			"The allocator was caught at work: its allocations differ from "

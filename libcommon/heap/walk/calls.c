@@ -37,6 +37,20 @@ static bool recover(struct stack_reader *reader, const struct interpreter *php,
 	return true;
 }
 
+// For a stack that is deeper than what is listed of it.
+static uint64_t count_frames(const struct interpreter *php, const struct heap_summary *summary)
+{
+	const struct layout *layout = php->layout;
+	// A damaged chain may be a ring.
+	const uint64_t most = summary->real_bytes / layout->ex_prev;
+	uint64_t count = 0;
+	for (remote_addr frame = space_read_pointer(
+		     php->space, php->executor_globals + layout->eg_current_execute_data);
+	     frame && count < most; frame = space_read_pointer(php->space, frame + layout->ex_prev))
+		count++;
+	return count;
+}
+
 void heap_calls_describe(const struct interpreter *php, struct heap_summary *summary,
                          struct dead_stack *dead, struct arena *arena)
 {
@@ -44,7 +58,8 @@ void heap_calls_describe(const struct interpreter *php, struct heap_summary *sum
 	AUTO(stack_reader_free)
 	struct stack_reader *reader =
 		stack_reader_new(php, &frames, &(struct stack_style){.max_depth = UINT32_MAX});
-	if (summary->limit_file.len == 0 || !recover(reader, php, summary, dead)) {
+	const bool is_at_error = str_equal(summary->limit_stack, LIMIT_STACK_WHOLE);
+	if (summary->limit_file.len == 0 || is_at_error || !recover(reader, php, summary, dead)) {
 		stack_reader_copy(reader, NULL);
 		const enum stack_state state = stack_reader_check(reader, true).state;
 		if (state != STACK_WHOLE && state != STACK_DOUBTFUL) {
@@ -53,4 +68,8 @@ void heap_calls_describe(const struct interpreter *php, struct heap_summary *sum
 		}
 	}
 	copy_calls(reader, &frames, summary, arena);
+	if (is_at_error)
+		summary->limit_depth = summary->call_count < SAMPLE_MAX_DEPTH
+		                               ? summary->call_count
+		                               : count_frames(php, summary);
 }
