@@ -68,6 +68,28 @@ class Scripts(TestCase):
         self.assertEqual(+exact.totals(trace), {"sql SELECT ? AS a": 2, "sql SELECT ? AS b": 1, "sql SELECT ? AS c": 4,
                                                 f"http {http.url.removeprefix('http://')}/rates/{{id}}": 1})
 
+    def test_checks_of_files_are_counted_only_if_a_rule_says_so(self):
+        code, rules = "for ($i = 0; $i < 3; $i++) is_file('/etc/passwd'); file('/etc/group');", self.dir / "my.rules"
+        self.assertEqual(exact.totals(self.record(code)), {"file /etc/group": 1})
+        rules.write_text("file is_file $1\nfile file $1 sampled\n")
+        self.assertEqual(exact.totals(self.record(code, None, "--rules", rules)), {"file /etc/passwd": 3})
+
+    def test_each_transfer_of_curl_multi_counts_towards_a_budget(self):
+        http = servers.SlowHttp(self)
+        trace = self.record(f"""$multi = curl_multi_init();
+            foreach (['first' => 101, 'second' => 2] as $path => $count) {{
+                for ($handles = []; $count--;) {{
+                    curl_setopt($handles[] = curl_init("{http.url}/$path"), CURLOPT_RETURNTRANSFER, true);
+                    curl_multi_add_handle($multi, end($handles));
+                }}
+                foreach (array_slice($handles, 2) as $handle) curl_multi_remove_handle($multi, $handle);
+                do curl_multi_exec($multi, $running); while ($running && curl_multi_select($multi) !== false);
+            }}""", harness.php(extensions=servers.EXTENSIONS))
+        self.assertEqual(exact.totals(trace)[f"http {http.url.removeprefix('http://')}/second"], 2)
+        for limit, status in (103, 0), (102, 1):
+            result = harness.run([harness.tool("rbt-report"), f"--budget=http.count<={limit}"], trace)
+            self.assertEqual(result.returncode, status, result.stderr)
+
     def test_a_client_written_in_php_has_one_call_for_each_command(self):
         redis = servers.Redis(self)
         trace = self.record(f"""set_include_path('{servers.unpacked("usr/share/php")}');
@@ -121,7 +143,7 @@ class Harm(TestCase):
         self.assertEqual(php.communicate(b"\n")[0], b"done")
 
     def test_probes_go_before_they_use_up_max_execution_time(self):
-        php = self.start_php("fgets(STDIN); set_time_limit(2); for ($i = 0; $i < 500000; $i++) is_file(__FILE__);"
+        php = self.start_php("fgets(STDIN); set_time_limit(2); for ($i = 0; $i < 500000; $i++) fflush(STDIN);"
                              "echo 'done';", stdin=subprocess.PIPE)
         recording = exact.Recording(self, "-p", php.pid)
         self.assertEqual(php.communicate(b"\n")[0], b"done")

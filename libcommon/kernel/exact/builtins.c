@@ -76,6 +76,8 @@ static struct function_role find_role(const struct rules *rules,
 		role.has_call |= kind == RULE_CALL;
 		role.has_request |= kind == RULE_ROUTE || kind == RULE_JOB || kind == RULE_REQUEST;
 	}
+	// The latest row decides, so that a user's can go either way.
+	role.has_call &= !rules_of_binding(rules, function->binding)->is_sampled;
 	return role;
 }
 
@@ -98,13 +100,6 @@ bool builtins_share_rules(struct builtins *builtins, struct error *err)
 			return loader_explain(builtins->loader, err);
 	}
 	return send_rules(builtins) || loader_explain(builtins->loader, err);
-}
-
-// mysqli has a whole result in memory before the first row is fetched, and a probe would cost many
-// times what each fetch does.
-static bool is_worth_probing(struct str function)
-{
-	return !str_starts_with(function, STR("mysqli")) || !scan_contains(function, STR("fetch"));
 }
 
 // The compiler's tables are there before the first request, unlike the executor's.
@@ -130,7 +125,7 @@ static void add_handler(const struct interpreter *php, remote_addr function, uin
 	APPEND(handlers, (struct handler){slot, space_read_pointer(php->space, slot), probe});
 }
 
-// But for those that a row of their own says are no calls.
+// But for those that a row of their own says are no calls, or are only sampled.
 static void add_methods(const struct rules *rules, const struct interpreter *php,
                         struct str class_name, remote_addr methods, struct handlers *handlers)
 {
@@ -145,7 +140,8 @@ static void add_methods(const struct rules *rules, const struct interpreter *php
 		buffer_printf(&name, "%.*s::%s", (int)class_name.len, class_name.data,
 		              buffer_cstring(&method));
 		const uint16_t binding = rules_find_binding(rules, buffer_str(&name));
-		if (binding && rules_of_binding(rules, binding)->kind == RULE_CALL)
+		const struct rule *rule = binding ? rules_of_binding(rules, binding) : NULL;
+		if (rule && rule->kind == RULE_CALL && !rule->is_sampled)
 			add_handler(php, bucket->value.value, PROBE_CALL_BEGIN, handlers);
 	}
 }
@@ -190,7 +186,7 @@ static void list_handlers(struct builtins *builtins, const struct interpreter *p
 	bool has_changed = false;
 	handlers->count = 0;
 	for (const struct rule_function *at = functions; at < functions + count; at++)
-		if (builtins->shared->roles[at->binding].has_call && is_worth_probing(at->name) &&
+		if (builtins->shared->roles[at->binding].has_call &&
 		    add_named(builtins->rules, php, at->name, PROBE_CALL_BEGIN, handlers))
 			has_changed |= drop_identity(&builtins->shared->program, at->binding);
 	for (size_t i = 0; i < ARRAY_LENGTH(look_functions); i++)

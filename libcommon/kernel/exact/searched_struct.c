@@ -54,11 +54,14 @@ static void read_spans(struct space *space, struct span *spans, size_t count)
 	}
 }
 
-uint16_t searched_struct_search(const struct searched_struct *copy, struct str *text)
+uint16_t searched_struct_search(struct searched_struct *copy, struct str *text)
 {
 	static const struct space_backend backend = {.read_spans = read_spans};
 	struct copied_space space = {{.backend = &backend}, buffer_str(&copy->members)};
-	const uint16_t offset = offset_search(&space.space, copy->slot, STRUCT_ADDR);
+	uint16_t *known = &copy->found[copy->slot % RULE_MAX_OFFSETS];
+	const uint16_t offset =
+		*known ? *known : offset_search(&space.space, copy->slot, STRUCT_ADDR);
+	*known = offset == RULE_OFFSET_UNKNOWN ? 0 : offset;
 	struct member member;
 	size_t at = 0;
 	for (const char *found; (found = next_member(space.members, &at, &member));)

@@ -9,9 +9,10 @@
 struct searched_struct {
 	struct buffer members;
 	uint8_t slot;
+	uint16_t found[RULE_MAX_OFFSETS]; // or 0; copies keep coming until the program has heard
 };
 
 void searched_struct_add(struct searched_struct *copy, const struct member_event *event);
 
 // The offset, or RULE_OFFSET_UNKNOWN. With one, `text` is what the struct has there.
-uint16_t searched_struct_search(const struct searched_struct *copy, struct str *text);
+uint16_t searched_struct_search(struct searched_struct *copy, struct str *text);

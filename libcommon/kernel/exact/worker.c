@@ -16,6 +16,7 @@ struct open_call {
 	struct probed_request *request;
 	struct run *run; // of this call alone; its end is 0 until it has met an exit
 	bool prepares_result;
+	bool adds_transfer; // to curl_multi, whose handle has yet to take the shape that is sought
 };
 
 struct statement {
@@ -77,21 +78,13 @@ static void close_calls(struct probed_worker *worker, bool are_counted)
 		           are_counted);
 }
 
-// These are calls to the database's log, though they have no text.
-static bool is_hidden_query(struct str built_in)
-{
-	return str_starts_with(built_in, STR("mysqli")) &&
-	       (str_ends_with(built_in, STR("set_charset")) ||
-	        str_ends_with(built_in, STR("autocommit")));
-}
-
 // A client written in PHP uses several built-ins for one call. Its next call has other variables
 // under it, or at least writes again.
 static bool is_new_call(struct probed_worker *worker, const struct rule_sight *sight,
                         struct str built_in)
 {
 	if (!sight->call_identity)
-		return !sight->is_call_uncounted || is_hidden_query(built_in);
+		return !sight->is_call_uncounted;
 	const bool writes = sight->call.kind == CALL_CACHE && str_equal(built_in, STR("fwrite"));
 	const bool is_new = sight->call_identity != worker->client_call ||
 	                    (writes && worker->has_client_written && !worker->is_client_writing);
@@ -127,8 +120,13 @@ static void begin_call(struct probed_worker *worker, const struct sight_event *e
 		run.name = statement->text;
 
 	struct open_call *call = xcalloc(1, sizeof(*call));
-	*call = (struct open_call){event->frame, event->function, request, run_copy(&run),
-	                           is_preparing && !event->statement};
+	*call = (struct open_call){
+		event->frame,
+		event->function,
+		request,
+		run_copy(&run),
+		is_preparing && !event->statement,
+		str_ends_with(seen->place->innermost, STR("curl_multi_add_handle"))};
 	request->open_calls++;
 	frame_map_add(&worker->open_calls, call->frame, call);
 }
@@ -189,7 +187,8 @@ static void name_by_search(struct probed_worker *worker, struct open_call *call)
 {
 	struct str text = {0};
 	const uint16_t offset = searched_struct_search(&worker->searched, &text);
-	if (offset != RULE_OFFSET_UNKNOWN || ++worker->failed_searches >= MAX_FAILED_SEARCHES)
+	worker->failed_searches += offset == RULE_OFFSET_UNKNOWN && !(call && call->adds_transfer);
+	if (offset != RULE_OFFSET_UNKNOWN || worker->failed_searches >= MAX_FAILED_SEARCHES)
 		set_offset(worker, worker->searched.slot % RULE_MAX_OFFSETS, offset);
 	if (!call || text.len == 0 || call->run->name.len > 0)
 		return;

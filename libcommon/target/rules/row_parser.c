@@ -156,6 +156,8 @@ static bool parse_field(struct row_parser *parser, struct str word, struct rule 
 		              err);
 	if (rule->kind == RULE_CALL && str_equal(word, STR("uncounted")))
 		return rule->is_uncounted = true;
+	if (rule->kind == RULE_CALL && str_equal(word, STR("sampled")))
+		return rule->is_sampled = true;
 	size_t len = 0;
 	while (len < word.len && rules_is_name_byte(word.data[len]))
 		len++;

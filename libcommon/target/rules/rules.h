@@ -40,6 +40,7 @@ struct rule {
 	enum rule_kind kind;
 	enum call_kind call_kind;
 	bool is_uncounted; // a part of a call, such as a fetch, rather than one of its own
+	bool is_sampled;   // --exact gives it no probes
 	bool is_built_in;
 	uint32_t fields; // a bit for each that the row has
 };

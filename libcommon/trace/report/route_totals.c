@@ -164,8 +164,12 @@ static struct largest_part add_request_calls(struct route_totals *route,
 		struct kind_maxima *kind = &kinds[calls.site->kind];
 		kind->count += calls.seen;
 		kind->us += calls.us;
-		kind->has_uncounted |= calls.count == 0 && !request->is_at_edge &&
-		                       (calls.seen > 0 || calls.site->kind != CALL_SQL);
+		// A fetch, or a wait in curl_multi, is a part of a call that is counted elsewhere.
+		const bool is_part =
+			calls.site->kind == CALL_SQL
+				? calls.seen == 0
+				: calls.site->kind == CALL_HTTP && is_recorded(&request->calls[i]);
+		kind->has_uncounted |= calls.count == 0 && !request->is_at_edge && !is_part;
 		// Each call that sampling saw may be a period shorter than it seems.
 		const uint64_t doubt = calls.recorded_us > 0 ? 0
 		                       : calls.seen > 0      ? calls.seen * request->period_us
