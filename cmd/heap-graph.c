@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "formats/heap/rdump.h"
+#include "formats/heap/rdump_tracking.h"
 #include "formats/heap/rmem.h"
 #include "libcommon/cli/cli.h"
 #include "libcommon/heap/walk/walk.h"
@@ -70,6 +71,10 @@ static struct graph *make_graph(const struct rdump *dump, const struct layout *g
 	const struct layout *layout = choose_layout(facts, given, err);
 	if (!layout)
 		return NULL;
+	AUTO(tracking_free) struct tracking tracking = {0};
+	const bool is_tracked = facts->tracking.len > 0;
+	if (is_tracked && !rdump_tracking_decode(facts->tracking, &tracking, err))
+		return NULL;
 	const struct interpreter php = interpreter_of_dump(dump->space, facts, layout);
 	char short_version[32];
 	snprintf(short_version, sizeof(short_version), "%u.%u", facts->php_major, facts->php_minor);
@@ -88,8 +93,9 @@ static struct graph *make_graph(const struct rdump *dump, const struct layout *g
 		.limit_line = facts->limit_error.line,
 		.limit_requested_bytes = facts->limit_error.requested_bytes,
 	};
-	return heap_walk(&php, builder, &summary, err) ? graph_finish(builder, &summary, err)
-	                                               : NULL;
+	return heap_walk(&php, builder, is_tracked ? &tracking : NULL, &summary, err)
+	               ? graph_finish(builder, &summary, err)
+	               : NULL;
 }
 
 static struct graph *load_graph(const struct options *opts, struct error *err)

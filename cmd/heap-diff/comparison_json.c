@@ -1,4 +1,5 @@
 #include "cmd/heap-diff/comparison.h"
+#include "libcommon/heap/graph/path_births.h"
 #include "libcommon/heap/graph/paths.h"
 #include "libcommon/heap/graph/summary_output.h"
 
@@ -51,6 +52,8 @@ static void add_paths(struct json_writer *json, const struct heap_comparison *co
 		jsonw_string(json, "path", buffer_str(&text));
 		jsonw_int(json, "bytes_delta", growth->paths[i].bytes_delta);
 		jsonw_int(json, "count_delta", growth->paths[i].count_delta);
+		path_add_allocated_at(json, comparison->after->view, growth->paths[i].path,
+		                      PATH_TOTAL);
 		jsonw_close_object(json);
 	}
 	jsonw_close_array(json);

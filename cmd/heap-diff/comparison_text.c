@@ -1,5 +1,6 @@
 #include "cmd/heap-diff/comparison.h"
 #include "libcommon/base/size_text.h"
+#include "libcommon/heap/graph/births_text.h"
 #include "libcommon/heap/graph/paths.h"
 #include "libcommon/heap/graph/summary_output.h"
 
@@ -62,6 +63,11 @@ static void add_paths(struct text_page *page, const struct heap_comparison *comp
 		         CELLS(size_change_text(row->bytes_delta).text,
 		               count_change_text(row->count_delta).text),
 		         widths, buffer_str(&text));
+		if (row->bytes_delta > 0)
+			births_add_under_row(page, comparison->after->view,
+			                     (struct births_under_row){row->path, PATH_TOTAL,
+			                                               (uint64_t)row->bytes_delta,
+			                                               widths[0] + widths[1]});
 	}
 }
 

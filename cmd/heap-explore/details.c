@@ -4,6 +4,12 @@
 
 #include "cmd/heap-explore/fitting.h"
 #include "libcommon/base/size_text.h"
+#include "libcommon/heap/graph/path_births.h"
+
+enum {
+	DETAILS_HEIGHT = 4,
+	BIRTHPLACE_LINES = 2,
+};
 
 static struct rect next_line(struct rect *area)
 {
@@ -37,6 +43,40 @@ static void draw_source(struct rect line, const struct heap_context *context,
 	path_maps_apply(context->maps, source.file, &text);
 	buffer_printf(&text, ":%u", source.line);
 	draw_cropped(&line, INK_PLAIN, buffer_str(&text), DISPLAY_KEEP_END);
+}
+
+// With the bytes, unless all `whole` of them are from that line.
+static void draw_birthplace(struct rect line, const struct heap_context *context, const char *label,
+                            const struct birthplaces *places, uint64_t whole)
+{
+	if (places->count == 0)
+		return;
+	const struct birthplace *place = &places->items[0];
+	const struct graph_line *blamed = &place->site->blamed;
+	AUTO(buffer_free) struct buffer text = {0};
+	if (place->bytes != whole)
+		buffer_printf(&text, "%s%s ", size_text(place->bytes).text, label);
+	buffer_add_str(&text, STR("allocated at "));
+	draw_text(&line, INK_FAINT, buffer_str(&text));
+	text.len = 0;
+	path_maps_apply(context->maps, graph_text(context->graph, blamed->file), &text);
+	buffer_printf(&text, ":%u", blamed->line);
+	if (places->count > 1)
+		add_count(&text, ", and less at ", places->count - 1, "other line");
+	draw_cropped(&line, INK_PLAIN, buffer_str(&text), DISPLAY_KEEP_END);
+}
+
+static void draw_node_birthplaces(struct rect area, const struct heap_context *context,
+                                  node_id node, const struct node_detail *detail)
+{
+	const struct graph *graph = context->graph;
+	AUTO(birthplaces_free) struct birthplaces own = birthplaces_of_node(graph, node);
+	if (own.count > 0)
+		draw_birthplace(next_line(&area), context, " of it", &own, graph_size(graph, node));
+	if (detail->retained_count == 1)
+		return;
+	AUTO(birthplaces_free) struct birthplaces retained = birthplaces_of_retained(graph, node);
+	draw_birthplace(next_line(&area), context, " of what it retains", &retained, 0);
 }
 
 static void add_facts(struct buffer *out, const struct graph *graph, node_id node,
@@ -77,6 +117,7 @@ static void draw_node(struct rect area, struct heap_context *context, node_id no
 	add_facts(&text, graph, node, &detail);
 	draw_text(&line, INK_PLAIN, buffer_str(&text));
 	draw_source(next_line(&area), context, detail.source);
+	draw_node_birthplaces(area, context, node, &detail);
 }
 
 static void draw_total(struct rect area, const struct heap_context *context,
@@ -106,6 +147,12 @@ static void draw_total(struct rect area, const struct heap_context *context,
 		line = next_line(&area);
 		fit_draw(&line, INK_PLAIN, total->note);
 	}
+	if (members->set == NODES_ON_PATH) {
+		AUTO(birthplaces_free)
+		struct birthplaces places =
+			birthplaces_of_path(context->analysis->view, members->path, PATH_RETAINED);
+		draw_birthplace(next_line(&area), context, "", &places, 0);
+	}
 	const struct class_row *row =
 		members->set == NODES_OF_CLASS
 			? class_stats_find(&context->analysis->stats,
@@ -116,6 +163,11 @@ static void draw_total(struct rect area, const struct heap_context *context,
 		            (struct node_source){SOURCE_OWN,
 		                                 graph_text(context->graph, row->source->file),
 		                                 row->source->line, row->source->node});
+}
+
+int details_height(const struct heap_explorer *explorer)
+{
+	return DETAILS_HEIGHT + (explorer->context.graph->birth_count > 0 ? BIRTHPLACE_LINES : 0);
 }
 
 void details_draw(struct rect area, struct heap_explorer *explorer)

@@ -3,8 +3,6 @@
 
 #include "cmd/heap-explore/explorer.h"
 
-enum {
-	DETAILS_HEIGHT = 4,
-};
-
 void details_draw(struct rect area, struct heap_explorer *explorer);
+
+int details_height(const struct heap_explorer *explorer);

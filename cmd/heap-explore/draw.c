@@ -158,8 +158,8 @@ void explorer_draw(struct rect area, struct heap_explorer *explorer)
 	draw_status(rect_take_bottom(&area, 1), explorer);
 	const struct rect middle = area;
 	draw_tabs(rect_take_top(&area, 1), explorer);
-	const struct rect details =
-		rect_take_bottom(&area, area.height >= ROOM_FOR_DETAILS ? DETAILS_HEIGHT : 0);
+	const struct rect details = rect_take_bottom(
+		&area, area.height >= ROOM_FOR_DETAILS ? details_height(explorer) : 0);
 
 	const bool wants_sidebar = explorer->sidebar == SIDEBAR_ON ||
 	                           (explorer->sidebar == SIDEBAR_IF_WIDE && area.width >= WIDE);

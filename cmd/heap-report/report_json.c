@@ -1,5 +1,6 @@
 #include "cmd/heap-report/report.h"
 #include "libcommon/heap/graph/node_json.h"
+#include "libcommon/heap/graph/path_births.h"
 #include "libcommon/heap/graph/retainers.h"
 #include "libcommon/heap/graph/summary_fields.h"
 #include "libcommon/heap/graph/summary_output.h"
@@ -76,6 +77,19 @@ static void add_retainers(struct json_writer *json, const struct path_view *view
 		jsonw_uint(json, "retained_bytes", retainers.items[i].amount);
 		jsonw_uint(json, "count", view->totals[path].count);
 		jsonw_string(json, "type", path_contents(view, path));
+		path_add_allocated_at(json, view, path, PATH_RETAINED);
+		jsonw_close_object(json);
+	}
+	jsonw_close_array(json);
+}
+
+static void add_allocations(struct json_writer *json, const struct path_view *view, size_t top)
+{
+	AUTO(held_lines_free) struct held_lines lines = held_lines_find(view);
+	jsonw_open_array(json, "allocations");
+	for (size_t i = 0; i < MIN(lines.count, top); i++) {
+		jsonw_open_object(json, NULL);
+		held_line_add_members(json, view, &lines.items[i]);
 		jsonw_close_object(json);
 	}
 	jsonw_close_array(json);
@@ -109,6 +123,7 @@ void report_add_json(struct buffer *out, const struct heap_analysis *analysis,
 		finding_add_json(&json, findings.items[i]);
 	jsonw_close_array(&json);
 	add_retainers(&json, analysis->view, opts->top);
+	add_allocations(&json, analysis->view, opts->top);
 	add_class_stats(&json, analysis->graph, &analysis->stats);
 	add_closures(&json, &analysis->closures);
 	add_allocator(&json, summary);

@@ -5,6 +5,7 @@
 #include "cmd/heap-report/report.h"
 #include "libcommon/base/display.h"
 #include "libcommon/base/size_text.h"
+#include "libcommon/heap/graph/births_text.h"
 #include "libcommon/heap/graph/retainers.h"
 #include "libcommon/heap/graph/summary_output.h"
 
@@ -131,6 +132,9 @@ static void add_retainers(struct text_page *page, const struct path_view *view, 
 		               share_text(row.amount, view->graph->summary.live_bytes).text,
 		               has_values ? count.text : ""),
 		         widths, buffer_str(&text));
+		births_add_under_row(page, view,
+		                     (struct births_under_row){row.path, PATH_RETAINED, row.amount,
+		                                               widths[0] + widths[1] + widths[2]});
 	}
 }
 
@@ -219,6 +223,7 @@ void report_add_text(struct text_page *page, const struct heap_analysis *analysi
 	add_usage(page, summary);
 	add_calls(page, summary, opts);
 	add_findings(page, analysis, opts->is_full);
+	births_add_section(page, analysis->view, opts->top);
 	add_retainers(page, analysis->view, opts->top);
 	add_classes(page, &analysis->stats, opts->top);
 	add_closures(page, analysis, opts);

@@ -12,6 +12,8 @@
 // would pass for another writer's.
 #define RDUMP_TRAILER_KEY STR("pipespy_trailer")
 
+#define RDUMP_TRACKING_KEY STR("tracking")
+
 enum {
 	RDUMP_VERSION = 3,
 };

@@ -195,6 +195,8 @@ static bool parse_trailer_fields(struct str fields, struct dump_facts *facts)
 		error.requested_bytes = take_u64(&tail);
 		if (tail.fault == BYTES_OK)
 			facts->limit_error = error;
+		if (str_equal(take_str(&tail), RDUMP_TRACKING_KEY))
+			facts->tracking = take_str(&tail);
 	}
 	return bytes.fault == BYTES_OK;
 }

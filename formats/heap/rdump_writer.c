@@ -107,10 +107,14 @@ static void add_trailer_fields(struct buffer *out, const struct dump_facts *fact
 	add_str(&fields, str_from(facts->php_version));
 	add_str(&fields, str_from(facts->build_id));
 	add_str(&fields, str_from(facts->architecture));
-	if (*facts->limit_error.file) {
+	if (*facts->limit_error.file || facts->tracking.len > 0) {
 		add_str(&fields, str_from(facts->limit_error.file));
 		add_u32(&fields, facts->limit_error.line);
 		add_u64(&fields, facts->limit_error.requested_bytes);
+	}
+	if (facts->tracking.len > 0) {
+		add_str(&fields, RDUMP_TRACKING_KEY);
+		add_str(&fields, facts->tracking);
 	}
 	add_str(out, buffer_str(&fields));
 }

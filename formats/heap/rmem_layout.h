@@ -38,7 +38,9 @@ enum rmem_section {
 	RMEM_LABELS,
 	RMEM_TABLES,
 	RMEM_STRINGS,
-	RMEM_SOURCES, // older files lack it
+	RMEM_SOURCES, // older files lack those from here up to the texts
+	RMEM_SITES,
+	RMEM_BIRTHS,
 	RMEM_TEXT_STARTS,
 	RMEM_TEXT_BYTES,
 	RMEM_CHECKSUM,

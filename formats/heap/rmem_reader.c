@@ -73,7 +73,7 @@ static bool find_sections(struct str file, struct str contents, struct rmem_rows
 		rows[section] = (struct rmem_rows){file.data + offset, count};
 	}
 	for (size_t i = 0; i < RMEM_SECTION_COUNT; i++)
-		if (!rows[i].data && i != RMEM_SOURCES)
+		if (!rows[i].data && (i < RMEM_SOURCES || i >= RMEM_TEXT_STARTS))
 			return error_set(err,
 			                 "the graph is damaged: it has no section %s" MAKE_IT_AGAIN,
 			                 rmem_section_types[i].name);

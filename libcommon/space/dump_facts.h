@@ -26,6 +26,7 @@ struct dump_facts {
 	char build_id[129];    // of the file that holds PHP, in hexadecimal
 	char architecture[32]; // as uname -m has it
 	struct limit_error limit_error;
+	struct str tracking; // see rdump_tracking.h. Whoever has the facts owns the bytes
 
 	remote_addr executor_globals;
 	remote_addr compiler_globals;

@@ -32,6 +32,7 @@ struct findings findings_find(const struct heap_analysis *analysis)
 	};
 	for (size_t i = 0; i < ARRAY_LENGTH(rules); i++)
 		rules[i](&context);
+	name_allocating_lines(&context);
 	free(context.claims);
 	qsort(findings.items, findings.count, sizeof(struct finding *), compare_findings);
 	return findings;

@@ -62,6 +62,9 @@ struct finding *rule_claimant(const struct rule_context *context, path_id path);
 bool rule_is_explained(struct rule_context *context, const char *kind, path_id path,
                        uint64_t bytes);
 
+// After the rules.
+void name_allocating_lines(struct rule_context *context);
+
 // The rules, in the order in which they claim.
 void find_garbage_cycles(struct rule_context *context);
 void find_unknown_holder(struct rule_context *context);

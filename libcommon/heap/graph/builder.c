@@ -69,6 +69,8 @@ void graph_builder_free(struct graph_builder *builder)
 	free(builder->sources);
 	free(builder->text_starts);
 	free(builder->text_bytes);
+	free(builder->sites);
+	free(builder->births);
 	string_table_free(&builder->names);
 	free(builder->name_texts);
 	arena_free(&builder->arena);
@@ -167,6 +169,18 @@ void graph_set_source(struct graph_builder *builder, node_id node, text_id file,
 {
 	RESERVE_LARGE(builder->sources, builder->source_capacity, builder->source_count + 1);
 	builder->sources[builder->source_count++] = (struct graph_source){node, file, line};
+}
+
+void graph_add_site(struct graph_builder *builder, struct graph_site site)
+{
+	RESERVE(builder->sites, builder->site_capacity, builder->site_count + 1);
+	builder->sites[builder->site_count++] = site;
+}
+
+void graph_add_birth(struct graph_builder *builder, struct graph_birth birth)
+{
+	RESERVE_LARGE(builder->births, builder->birth_capacity, builder->birth_count + 1);
+	builder->births[builder->birth_count++] = birth;
 }
 
 void graph_add_edge(struct graph_builder *builder, node_id from, node_id to, enum edge_kind kind,

@@ -91,6 +91,29 @@ void graph_set_string(struct graph_builder *builder, node_id node, struct str co
 // graph_name().
 void graph_set_source(struct graph_builder *builder, node_id node, text_id file, uint32_t line);
 
+// These three are rows of the .rmem format, for births.h. The texts are from graph_name().
+struct graph_line {
+	text_id function;
+	text_id file;
+	uint32_t line;
+};
+
+struct graph_site {
+	struct graph_line blamed; // the application's, if the stack has one
+	struct graph_line inner;  // the innermost of PHP code
+};
+
+// Bytes of a node's size that were allocated at a site.
+struct graph_birth {
+	node_id node;
+	uint32_t site;
+	uint64_t bytes;
+};
+
+// Sites are numbered from 0. A node may have any number of births.
+void graph_add_site(struct graph_builder *builder, struct graph_site site);
+void graph_add_birth(struct graph_builder *builder, struct graph_birth birth);
+
 // Of equally short paths to a node, the one whose edges were added first is the one to show.
 void graph_add_edge(struct graph_builder *builder, node_id from, node_id to, enum edge_kind kind,
                     uint32_t label);

@@ -49,6 +49,13 @@ struct graph_builder {
 	char *text_bytes;
 	size_t text_byte_capacity;
 
+	struct graph_site *sites;
+	size_t site_count;
+	size_t site_capacity;
+	struct graph_birth *births; // by the builder's ids, in any order
+	size_t birth_count;
+	size_t birth_capacity;
+
 	struct string_table names;
 	text_id *name_texts; // by id in `names`
 	size_t name_capacity;

@@ -1,6 +1,7 @@
 #include "libcommon/heap/graph/check.h"
 
 #include "libcommon/base/large_array.h"
+#include "libcommon/heap/graph/births.h"
 
 // The loops that look at every row gather their verdict without a branch, so that they vectorise.
 static bool rises_to(const uint32_t *starts, uint32_t count, size_t end)
@@ -135,5 +136,7 @@ const char *graph_find_fault(const struct graph *graph, size_t text_bytes)
 		return "a place in the source has no node or no file";
 	if (!books_balance(graph))
 		return "its totals are not those of its nodes";
+	if (!graph_births_are_sound(graph))
+		return "its places of allocation do not fit its nodes";
 	return NULL;
 }

@@ -5,11 +5,12 @@
 
 #include "libcommon/base/large_array.h"
 #include "libcommon/base/side_job.h"
+#include "libcommon/heap/graph/births.h"
 #include "libcommon/heap/graph/builder_state.h"
 #include "libcommon/heap/graph/dominators.h"
 
 enum {
-	MAX_COLUMNS = 24,
+	MAX_COLUMNS = 32,
 };
 
 struct column_blocks {
@@ -208,6 +209,20 @@ static void gather_sources(struct finish *finish)
 	graph->sources = sources;
 }
 
+static void gather_births(struct finish *finish)
+{
+	struct graph_builder *builder = finish->builder;
+	struct graph *graph = finish->graph;
+	for (size_t i = 0; i < builder->birth_count; i++)
+		builder->births[i].node = finish->new_ids[builder->births[i].node];
+	graph->birth_count = graph_births_sort(builder->births, builder->birth_count);
+	graph->site_count = (uint32_t)builder->site_count;
+	graph->births = keep(graph, builder->births);
+	graph->sites = keep(graph, builder->sites);
+	builder->births = NULL;
+	builder->sites = NULL;
+}
+
 static void gather_dominators(struct finish *finish)
 {
 	struct graph *graph = finish->graph;
@@ -278,6 +293,7 @@ static bool fill_graph(struct finish *finish, struct error *err)
 	struct side_job nodes;
 	side_job_start(&nodes, gather_nodes, finish);
 	gather_edges(finish);
+	gather_births(finish);
 	gather_sources(finish);
 	gather_dominators(finish);
 	side_job_wait(&nodes);

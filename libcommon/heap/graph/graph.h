@@ -76,6 +76,11 @@ struct graph {
 	const uint32_t *text_starts; // and the end of the last
 	const char *text_bytes;
 
+	uint32_t site_count;
+	const struct graph_site *sites;
+	uint32_t birth_count;
+	const struct graph_birth *births; // by node, and then by site
+
 	struct arena arena; // what the summary points to
 	// What holds the columns, and how to let go of it.
 	void *storage;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "libcommon/base/scan.h"
+#include "libcommon/heap/graph/births.h"
 
 enum {
 	MAX_TEXT = 1000,
@@ -125,6 +126,10 @@ void node_add_detail(struct json_writer *json, const struct heap_analysis *analy
 	node_add_id(json, "dominator_id", node == GRAPH_ROOT ? NODE_NONE : graph->dominators[node]);
 	node_add_id(json, "scc_id", detail.cycle ? detail.cycle->first : NODE_NONE);
 	add_source(json, &detail.source);
+	AUTO(birthplaces_free) struct birthplaces own = birthplaces_of_node(graph, node);
+	AUTO(birthplaces_free) struct birthplaces retained = birthplaces_of_retained(graph, node);
+	birthplaces_add_json(json, "allocated_at", graph, &own);
+	birthplaces_add_json(json, "retained_allocated_at", graph, &retained);
 }
 
 void class_add_members(struct json_writer *json, const struct graph *graph,

@@ -6,6 +6,7 @@
 #include "libcommon/heap/graph/path_retained.h"
 
 #include "libcommon/base/large_array.h"
+#include "libcommon/heap/graph/path_births.h"
 #include "libcommon/heap/graph/paths.h"
 
 enum {
@@ -155,4 +156,5 @@ void path_view_complete(struct path_view *view, uint32_t *scratch)
 	find_bypasses(&spread);
 	free(spread.stack);
 	discount_shared(view, spread.bypassed);
+	view->births = path_births_new(view, spread.bypassed);
 }

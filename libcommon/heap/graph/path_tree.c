@@ -5,6 +5,7 @@
 
 #include "libcommon/base/large_array.h"
 #include "libcommon/heap/graph/key_counts.h"
+#include "libcommon/heap/graph/path_births.h"
 #include "libcommon/heap/graph/path_retained.h"
 #include "libcommon/heap/graph/path_shape.h"
 
@@ -293,6 +294,7 @@ void path_tree_free(struct path_tree *tree)
 		free(tree->views[i].node_paths);
 		free(tree->views[i].totals);
 		free(tree->views[i].holders);
+		path_births_free(tree->views[i].births);
 	}
 	free(tree->paths);
 	free(tree);

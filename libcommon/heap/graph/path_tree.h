@@ -55,6 +55,7 @@ struct path_view {
 	struct path_totals *totals;    // by path
 	struct second_holder *holders; // by node and then path, without repeats
 	size_t holder_count;
+	struct path_births *births; // see path_births.h
 };
 
 struct path_tree {

@@ -69,6 +69,12 @@ struct heap_summary {
 	uint64_t free_page_bytes;          // in chunks that are in use
 	uint64_t free_slot_bytes;          // in pages that are cut into slots
 
+	// With heap-dump --track.
+	uint64_t is_tracked;
+	uint64_t tracked_us;
+	uint64_t tracked_bytes;      // of the owned: those of the graph's births
+	uint64_t tracked_lost_count; // of allocations that were missed
+
 	const struct heap_call *calls; // innermost first
 	size_t call_count;
 	const struct heap_size_class *size_classes; // by size; none is empty

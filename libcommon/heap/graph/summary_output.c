@@ -6,6 +6,7 @@
 #include "libcommon/base/display.h"
 #include "libcommon/base/scan.h"
 #include "libcommon/base/size_text.h"
+#include "libcommon/heap/graph/births.h"
 
 enum {
 	LARGEST_SMALL_BLOCK = 3072,
@@ -45,6 +46,7 @@ void summary_add_json(struct json_writer *json, const struct graph *graph)
 	jsonw_uint(json, "node_count", graph->node_count);
 	jsonw_uint(json, "edge_count", graph->edge_count);
 	jsonw_close_object(json);
+	tracking_add_json(json, summary);
 
 	jsonw_open_object(json, "accounting");
 	jsonw_uint(json, "memory_get_usage", summary->memory_get_usage);

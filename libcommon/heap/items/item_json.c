@@ -2,11 +2,13 @@
 
 #include <inttypes.h>
 
+#include "libcommon/heap/graph/births.h"
 #include "libcommon/heap/graph/node_json.h"
 #include "libcommon/heap/graph/paths.h"
 
 enum {
 	MAX_NAME = 256,
+	MAX_BIRTHPLACES = 3,
 };
 
 static void add_step(struct buffer *out, const struct item_tree *tree, const struct item *item)
@@ -86,6 +88,30 @@ static void add_facts(struct json_writer *json, const struct graph *graph, const
 		jsonw_string(json, "name", (struct str){name.data, MIN(name.len, MAX_NAME)});
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): each sum of others is a part of the one before
+static void tally_births(struct birth_tally *tally, const struct item_tree *tree,
+                         const struct item *item)
+{
+	for (uint32_t i = 0; item->form == ITEM_OTHERS && i < item->child_count; i++)
+		tally_births(tally, tree, item->children[i]);
+	const struct item *tops = item->heads ? item->heads : item;
+	for (uint32_t i = 0; item->form != ITEM_OTHERS && i < tops->count; i++)
+		birth_tally_add_nodes(tally, tops->members[i], tree->ends[tops->members[i]]);
+}
+
+static void add_birthplaces(struct json_writer *json, const struct item_tree *tree,
+                            const struct item *item)
+{
+	if (tree->graph->birth_count == 0)
+		return;
+	struct birth_tally tally = {.graph = tree->graph};
+	tally_births(&tally, tree, item);
+	AUTO(birthplaces_free) struct birthplaces places = birth_tally_finish(&tally);
+	places.count = MIN(places.count, MAX_BIRTHPLACES);
+	if (places.count > 0)
+		birthplaces_add_json(json, "allocated_at", tree->graph, &places);
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): an excerpt's depth is bounded
 static void add_pick(struct json_writer *json, const char *key, const struct item_tree *tree,
                      const struct excerpt_item *pick, struct str above)
@@ -93,6 +119,7 @@ static void add_pick(struct json_writer *json, const char *key, const struct ite
 	AUTO(buffer_free) struct buffer path = {0};
 	jsonw_open_object(json, key);
 	add_facts(json, tree->graph, pick->item);
+	add_birthplaces(json, tree, pick->item);
 	add_way(json, tree, pick->item, above, &path);
 	if (pick->examples) {
 		jsonw_open_array(json, "examples");

@@ -8,7 +8,7 @@ typedef bool answer_function(struct reply *reply);
 
 // heap_answers.c: of the whole heap
 answer_function answer_hello, answer_findings, answer_call_stack, answer_retainers, answer_why,
-	answer_class_ranking, answer_type_ranking, answer_subtree_stats;
+	answer_allocations, answer_class_ranking, answer_type_ranking, answer_subtree_stats;
 
 // node_answers.c: a node, or a list of them
 answer_function answer_roots, answer_node_set, answer_children, answer_sandwich, answer_node_detail,

@@ -22,6 +22,10 @@ const struct query_spec catalog[] = {
 	 "Where the memory is: the PHP paths that retain most, with siblings merged as in "
 	 "$orders[*]->lines. A longer path's bytes may be part of a shorter one's. node_id is the "
 	 "largest node on that path."},
+	{"allocations", answer_allocations, {0, TAKES_PAGE}, RANKING, .description =
+	 "The lines whose allocations are still live, each with the paths that hold them; node_id is "
+	 "the first holder. via is the library's line that the application's led to. It covers "
+	 "only the time of heap-dump --track; if tracking is null, the dump was taken without."},
 	{"why", answer_why, {TAKES(CLASS), TAKES_PAGE}, RANKING, .description =
 	 "What keeps a class's instances alive: the paths to them, with how many each reaches. Kind "
 	 "shortest is an instance's main path, also is a second holder that must let go too, and "

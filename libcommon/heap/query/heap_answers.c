@@ -1,3 +1,4 @@
+#include "libcommon/heap/graph/path_births.h"
 #include "libcommon/heap/graph/reasons.h"
 #include "libcommon/heap/graph/retainers.h"
 #include "libcommon/heap/graph/summary_output.h"
@@ -66,7 +67,21 @@ bool answer_retainers(struct reply *reply)
 		jsonw_uint(reply->json, "retained_bytes", retainers.items[i].amount);
 		jsonw_uint(reply->json, "count", view->totals[path].count);
 		node_add_text(reply->json, "type", path_contents(view, path));
+		path_add_allocated_at(reply->json, view, path, PATH_RETAINED);
 		add_example(reply, path);
+	}
+	return true;
+}
+
+bool answer_allocations(struct reply *reply)
+{
+	const struct path_view *view = reply->service->analysis->view;
+	tracking_add_json(reply->json, &view->graph->summary);
+	AUTO(held_lines_free) struct held_lines lines = held_lines_find(view);
+	rows_open(reply, "data", lines.count);
+	for (size_t i; rows_next(reply, &i);) {
+		held_line_add_members(reply->json, view, &lines.items[i]);
+		add_example(reply, lines.items[i].holders[0].path);
 	}
 	return true;
 }

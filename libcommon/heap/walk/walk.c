@@ -160,7 +160,7 @@ static bool is_heap_whole(const struct allocator *allocator, const struct invent
 }
 
 bool heap_walk(const struct interpreter *php, struct graph_builder *graph,
-               struct heap_summary *summary, struct error *err)
+               const struct tracking *tracking, struct heap_summary *summary, struct error *err)
 {
 	const struct layout *layout = php->layout;
 	if (!layout->heap_is_known)
@@ -195,5 +195,7 @@ bool heap_walk(const struct interpreter *php, struct graph_builder *graph,
 		return error_set(err,
 		                 "it is damaged: its structures overlap each other without end");
 	close_books(walker, summary, arena);
+	if (tracking)
+		walk_birthplaces(walker, tracking, summary);
 	return true;
 }

@@ -12,9 +12,10 @@
 
 #include "libcommon/heap/graph/builder.h"
 #include "libcommon/heap/graph/summary.h"
+#include "libcommon/heap/walk/tracking.h"
 #include "libcommon/zend/interpreter.h"
 
 // The space must be a snapshot. Fills in all of the summary that comes from memory; its lists and
-// strings are put in the builder's arena.
+// strings are put in the builder's arena. `tracking` has stacks of its own, or is NULL.
 bool heap_walk(const struct interpreter *php, struct graph_builder *graph,
-               struct heap_summary *summary, struct error *err);
+               const struct tracking *tracking, struct heap_summary *summary, struct error *err);

@@ -3,8 +3,10 @@
 
 #include "libcommon/base/hash.h"
 #include "libcommon/heap/graph/builder.h"
+#include "libcommon/heap/graph/summary.h"
 #include "libcommon/heap/walk/dead_stack.h"
 #include "libcommon/heap/walk/inventory.h"
+#include "libcommon/heap/walk/tracking.h"
 #include "libcommon/zend/value/members.h"
 #include "libcommon/zend/value/variables.h"
 
@@ -258,6 +260,12 @@ void walk_dead_frames(struct walker *walker, node_id holder);
 
 // Adds a generator's frame, whose variables read as the generator's own.
 void walk_generator_frame(struct walker *walker, node_id generator, remote_addr addr);
+
+// birthplaces.c
+
+// Once every allocation has whatever owner it will get.
+void walk_birthplaces(struct walker *walker, const struct tracking *tracking,
+                      struct heap_summary *summary);
 
 // coroutines.c
 

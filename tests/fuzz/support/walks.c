@@ -72,7 +72,7 @@ void fuzz_heap(const struct interpreter *php)
 	struct error err = {0};
 	struct heap_summary summary = {0};
 	AUTO(graph_builder_free) struct graph_builder *builder = graph_builder_new();
-	if (!heap_walk(php, builder, &summary, &err))
+	if (!heap_walk(php, builder, NULL, &summary, &err))
 		return;
 	AUTO(graph_free) struct graph *graph = graph_finish(builder, &summary, &err);
 	FUZZ_CHECK(graph && !graph_find_fault(graph, graph->text_starts[graph->text_count]));

@@ -15,6 +15,8 @@ function listFacts(item) {
 		["In use", `${sizeText(item.bytes)} (${countText(item.bytes)} bytes)`],
 		["Peak", sizeText(meta.peak_bytes)],
 		["Limit", meta.memory_limit ? sizeText(meta.memory_limit) : "none"],
+		["Tracked", first.tracking ? `${sizeText(first.tracking.known_bytes)} has a known ` +
+			`line; ${sizeText(first.tracking.unknown_bytes)} has none` : false],
 	] : [
 		["Retained", sizeAndShare(item.bytes)],
 		["Own", wire.form !== "others" && sizeText(wire.own)],
@@ -84,6 +86,17 @@ function listFindings(item) {
 }
 
 /** @param {Item} item */
+function listBirthplaces(item) {
+	/** @param {WireLine} at */
+	const place = (at) => breakable(visible(`${at.file}:${at.line} in ${at.function}`));
+	return (item.wire.allocated_at ?? []).flatMap((at) => [
+		make("dt", "", sizeText(at.bytes)),
+		make("dd", "", ...place(at), ...at.via && at.via.bytes > at.bytes / 2
+			? [make("p", "remark", "via ", ...place(at.via))] : []),
+	]);
+}
+
+/** @param {Item} item */
 function listContents(item) {
 	const rows = item.children.map((child) => itemRow(child, child.title, item.bytes));
 	if (rows.length > 0 && item.wire.own > 0) {
@@ -140,6 +153,7 @@ function showDetails() {
 	byId("facts").replaceChildren(...listFacts(item));
 	byId("remarks").replaceChildren(...listRemarks(item));
 	fillSection("findings", listFindings(item));
+	fillSection("births", listBirthplaces(item));
 	fillSection("members", listMembers(item));
 	const isPart = !first.is_live && item.examples.length < item.count;
 	byId("members-heading").textContent =

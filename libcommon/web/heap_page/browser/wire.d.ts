@@ -23,11 +23,20 @@ interface WireItem {
 	cut?: boolean;
 	element_count?: number;
 	source?: string;
+	/** The lines that allocated most of what it retains, from heap-dump --track. */
+	allocated_at?: (WireLine & { via?: WireLine })[];
 	/** A group's largest members, largest first. */
 	examples?: WireItem[];
 	children?: WireItem[];
 	/** Whether it has children that were not sent. */
 	more?: boolean;
+}
+
+interface WireLine {
+	function: string;
+	file: string;
+	line: number;
+	bytes: number;
 }
 
 /** The way down from an item: the index of a child at each level. */
@@ -48,6 +57,7 @@ interface FirstData {
 	is_live: boolean;
 	meta: { memory_get_usage: number, peak_bytes: number, memory_limit: number | null };
 	accounting: { unexplained_bytes: number };
+	tracking: { known_bytes: number, unknown_bytes: number } | null;
 	findings: WireFinding[];
 	finding_places: Place[];
 	root: WireItem;
