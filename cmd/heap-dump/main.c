@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "cmd/heap-dump/tracker.h"
 #include "cmd/heap-dump/waiting.h"
 #include "formats/heap/rdump_writer.h"
 #include "libcommon/cli/cli.h"
@@ -145,12 +146,30 @@ static bool write_dump(const struct options *opts, const struct wait_result *res
 	return true;
 }
 
-static bool dump(const struct options *opts, pid_t *command, struct error *err)
+static void set_hooks(struct options *opts, struct tracker *tracker)
+{
+	opts->capture.on_copy = tracker_on_copy;
+	opts->moments.on_php_start = tracker_on_php_start;
+	opts->moments.on_exec = tracker_on_exec;
+	opts->capture.context = opts->moments.context = tracker;
+}
+
+static bool dump(struct options *opts, pid_t *command, struct error *err)
 {
 	// Opened first, so that a bad path costs the process nothing.
 	AUTO(output_free)
 	struct output *out = output_open_document(opts->output_path, OUTPUT_PRIVATE, err);
 	if (!out)
+		return false;
+
+	AUTO(tracker_close)
+	struct tracker *tracker = opts->track_ns ? tracker_open(opts->command != NULL, err) : NULL;
+	if (opts->track_ns && !tracker)
+		return false;
+	if (tracker)
+		set_hooks(opts, tracker);
+	if (tracker && !opts->waits &&
+	    !tracker_run(tracker, opts->pid, opts->track_ns, opts->is_quiet, err))
 		return false;
 
 	struct wait_result result = {0};
@@ -160,6 +179,8 @@ static bool dump(const struct options *opts, pid_t *command, struct error *err)
 		result.capture = opts->pid ? capture_process(opts, err) : capture_core(opts, err);
 	*command = result.command;
 	AUTO(capture_free) struct heap_capture *capture = result.capture;
+	if (capture && tracker)
+		tracker_finish(tracker, capture);
 	return capture && write_dump(opts, &result, out, err);
 }
 

@@ -1,5 +1,6 @@
 #include "cmd/heap-dump/options.h"
 
+#include "libcommon/base/clock.h"
 #include "libcommon/base/size_text.h"
 #include "libcommon/cli/cli.h"
 #include "libcommon/options/attach_options.h"
@@ -24,6 +25,17 @@ static void option_moment(const struct option_use *use)
 	choose_moment(use->field, use->text);
 }
 
+#define DEFAULT_TRACK_NS (10 * NS_PER_SECOND)
+#define NO_DURATION INT64_C(-1)
+
+static void option_track(const struct option_use *use)
+{
+	if (use->text)
+		option_duration(use);
+	else
+		*(int64_t *)use->field = NO_DURATION;
+}
+
 #define AT(field) OPTION_FIELD(struct options, field)
 
 static const struct option_row options[] = {
@@ -34,6 +46,9 @@ static const struct option_row options[] = {
          .help = "with --when: every process that pgrep ARGS lists, now or later"},
 	{"follow", 0, option_flag, AT(processes.follows_descendants), .needs = "when",
          .help = "with --when: their descendants too"},
+	{"track", 0, option_track, AT(track_ns), "[DURATION]", .min = 1,
+         .excludes = "core no-pause",
+         .help = "first record which line allocates what, for 10s or a command's whole run; slows PHP, and needs root"},
 	{"core", 0, option_text, AT(core_path), "FILE", .excludes = "pid no-pause max-pause",
          .help = "an ELF core, from gcore or the kernel; - is standard input"},
 	OPTION_OUTPUT_ROW(AT(output_path)),
@@ -67,6 +82,7 @@ static const struct program program = {
 	.options = options,
 	.examples = "  heap-dump -p 4121 | heap-graph | heap-report\n"
 		    "  heap-dump -p 4121 --exclude-heap -o worker.rdump\n"
+		    "  heap-dump -p 4121 --track=30s | heap-graph | heap-report\n"
 		    "  heap-dump --when=oom -- php job.php | heap-graph | heap-report\n"
 		    "  heap-dump --when=oom -P php-fpm -o request.rdump\n"
 		    "  heap-dump --core core.4121 --root /srv/image -o crash.rdump\n",
@@ -96,6 +112,11 @@ struct options parse_options(int argc, char **argv)
 	opts.command = command.count ? command.words : NULL;
 	if (opts.command && !opts.waits)
 		choose_moment(&opts, "peak");
+	if (opts.command && opts.track_ns > 0)
+		cli_usage_error(
+			"a command is tracked from its start; give --track without a duration");
+	if (!opts.command && opts.track_ns == NO_DURATION)
+		opts.track_ns = DEFAULT_TRACK_NS;
 	cli_refuse_terminal(opts.output_path, "binary", ".rdump");
 	opts.capture.show_progress = !opts.is_quiet;
 	return opts;

@@ -13,6 +13,7 @@ struct options {
 	char *const *command;            // or NULL
 	bool waits;                      // for one of `moments`
 	struct moment_options moments;
+	int64_t track_ns;      // 0 without --track, and negative for a command's whole run
 	const char *core_path; // or NULL
 	struct core_options core;
 	struct capture_options capture;

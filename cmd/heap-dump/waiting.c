@@ -247,8 +247,10 @@ static bool explain_no_moment(const struct waiting *waiting, struct error *err)
 			opts->command[0]);
 	if (!totals->started)
 		return error_set(err, "no PHP process matched; try the pattern with pgrep -a");
-	const char *until =
-		*shutdown_flag() ? "before the wait was interrupted" : "before PHP ended";
+	const char *until = *shutdown_flag() ? "before the wait was interrupted"
+	                    : monotonic_ns() >= waiting->end_ns
+	                            ? "before the time of --track was over"
+	                            : "before PHP ended";
 	if (opts->moments.level != MOMENT_NO_LEVEL)
 		return error_set_code(err, ENODATA, "no dump: the usage did not reach %s %s",
 		                      size_text(opts->moments.level).text, until);
@@ -274,6 +276,8 @@ bool waiting_run(const struct options *opts, struct wait_result *result, struct 
 	struct waiting waiting = {
 		.opts = opts, .result = result, .watch = watch, .end_ns = INT64_MAX};
 	const bool has_started = start(&waiting, err);
+	if (opts->track_ns > 0)
+		waiting.end_ns = monotonic_ns() + opts->track_ns;
 	if (has_started)
 		wait_for_moments(&waiting);
 	moment_watch_stop(watch);

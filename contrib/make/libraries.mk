@@ -13,8 +13,8 @@ NEED_jansson := tests/fuzz/sidecar.c tests/fuzz/query.c tests/fuzz/explore.c \
 	libcommon/screen/% libcommon/heap/query/% libcommon/bus/%
 NEED_libbpf := cmd/php-probe/% libcommon/kernel/% libcommon/sampler/kernel/% \
 	tests/unit/kernel_version.c
-# These are built without it too, and then lack --engine=bpf.
-USE_libbpf := php-stackwalk php-watch
+# These are built without it too, and then lack --engine=bpf or --track.
+USE_libbpf := heap-dump php-stackwalk php-watch
 NEED_ncursesw := cmd/rbt-explore/% cmd/heap-explore/% libcommon/screen/%
 NEED_libmicrohttpd := cmd/heap-serve/%
 # The heap page's layout libraries are one script, which contrib/web-libraries fetches.

@@ -76,10 +76,14 @@ static bool copy_once(struct attempt *attempt, const atomic_bool *is_cancelled, 
 	struct copy_buffer *buffer = &attempt->capture->buffer;
 	attempt->capture->facts.captured_at = (uint64_t)(clock_ns(CLOCK_REALTIME) / NS_PER_SECOND);
 	attempt->holes.count = 0;
-	return update_plan(attempt, err) &&
-	       copy_buffer_reserve(buffer, ranges_size(&plan->ranges), err) &&
-	       copy_ranges(plan->php->space, &plan->ranges, buffer, is_cancelled, &attempt->holes,
-	                   err);
+	const bool ok = update_plan(attempt, err) &&
+	                copy_buffer_reserve(buffer, ranges_size(&plan->ranges), err) &&
+	                copy_ranges(plan->php->space, &plan->ranges, buffer, is_cancelled,
+	                            &attempt->holes, err);
+	const struct capture_options *options = attempt->options;
+	if (ok && options->on_copy)
+		options->on_copy(options->context, attempt->process->pid, attempt->capture);
+	return ok;
 }
 
 static int64_t pause_limit_ns(const struct attempt *attempt)
@@ -271,5 +275,6 @@ void capture_free(struct heap_capture *capture)
 {
 	snapshot_free(&capture->snapshot);
 	copy_buffer_free(&capture->buffer);
+	tracking_free(&capture->tracking);
 	free(capture);
 }

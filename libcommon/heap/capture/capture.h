@@ -9,6 +9,7 @@
 
 #include "libcommon/heap/capture/copy_buffer.h"
 #include "libcommon/heap/capture/plan.h"
+#include "libcommon/heap/walk/tracking.h"
 #include "libcommon/process/process.h"
 #include "libcommon/space/dump_facts.h"
 #include "libcommon/space/snapshot.h"
@@ -16,6 +17,8 @@
 enum {
 	CAPTURE_TRIES = 3, // to copy a process while it sleeps
 };
+
+struct heap_capture;
 
 struct capture_options {
 	struct plan_options plan;
@@ -26,6 +29,9 @@ struct capture_options {
 	int64_t max_pause_ns; // past it the capture fails, with the code ETIME; 0 to go by its size
 	// Or NULL. The caller holds the process until this is set, which abandons the copy.
 	const atomic_bool *end_of_hold;
+	// Or NULL. Called after each try at a live process, while it is still as it was copied.
+	void (*on_copy)(void *context, pid_t pid, struct heap_capture *capture);
+	void *context;
 };
 
 enum capture_method {
@@ -44,6 +50,7 @@ struct heap_capture {
 	uint64_t unreadable_size;
 	uint64_t spilled_size;
 	struct copy_buffer buffer;
+	struct tracking tracking; // for on_copy to fill
 };
 
 // `process` is NULL if the interpreter's space is not live. Other threads must have SIGTSTP

@@ -23,6 +23,8 @@ struct moment_options {
 	// Or NULL. Called on another thread for each PHP, before it can have a moment. One of a
 	// launched command is stopped meanwhile, and has not run its first line.
 	void (*on_php_start)(void *context, const struct target *target);
+	// Or NULL. Likewise, as a process of a launched command begins another program.
+	void (*on_exec)(void *context, pid_t pid);
 	void *context;
 };
 

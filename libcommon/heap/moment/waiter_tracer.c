@@ -153,6 +153,9 @@ static struct tracee *adopt(struct tracer *tracer, pid_t tid)
 
 static void on_exec(struct tracer *tracer, struct tracee *tracee)
 {
+	const struct moment_options *options = &tracee->thread.queue->options;
+	if (options->on_exec)
+		options->on_exec(options->context, tracee->pid);
 	watched_thread_disarm(&tracee->thread);
 	// A thread that is not the leader has taken the leader's id, and its own is heard of no
 	// more.

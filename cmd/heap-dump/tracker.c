@@ -1,0 +1,155 @@
+#include "cmd/heap-dump/tracker.h"
+
+#if HAVE_LIBBPF
+#include <inttypes.h>
+
+#include "formats/heap/rdump_tracking.h"
+#include "libcommon/base/clock.h"
+#include "libcommon/base/message.h"
+#include "libcommon/base/size_text.h"
+#include "libcommon/cli/shutdown.h"
+#include "libcommon/kernel/allocations/allocations.h"
+#include "libcommon/kernel/uprobes.h"
+
+#define POLL_NS (50 * NS_PER_MS)
+
+enum {
+	MAX_OVERHEAD_PERCENT = 10,
+};
+
+struct watch_start {
+	pid_t pid;
+	int64_t at_ns;
+};
+
+struct tracker {
+	struct allocations *allocations;
+	pthread_mutex_t lock; // for the starts
+	struct {
+		struct watch_start *items;
+		size_t count;
+		size_t capacity;
+	} starts;
+	struct buffer encoded;
+};
+
+struct tracker *tracker_open(bool is_launched, struct error *err)
+{
+	const struct allocation_options options = {.with_births = true,
+	                                           .is_exec_followed = is_launched,
+	                                           .max_overhead = MAX_OVERHEAD_PERCENT};
+	struct allocations *allocations = allocations_open(&options, err);
+	if (!allocations) {
+		error_prefix(err, "--track");
+		return NULL;
+	}
+	struct tracker *tracker = xcalloc(1, sizeof(*tracker));
+	*tracker = (struct tracker){.allocations = allocations, .lock = PTHREAD_MUTEX_INITIALIZER};
+	return tracker;
+}
+
+void tracker_close(struct tracker *tracker)
+{
+	allocations_close(tracker->allocations);
+	free(tracker->starts.items);
+	buffer_free(&tracker->encoded);
+	free(tracker);
+}
+
+static bool watch(struct tracker *tracker, pid_t pid, struct error *err)
+{
+	pthread_mutex_lock(&tracker->lock);
+	// Workers come and go, and the id of one that has ended may be given to another.
+	traced_review(allocations_traced(tracker->allocations));
+	const bool ok = allocations_watch(tracker->allocations, pid, &(struct loaded_php){0}, err);
+	if (ok)
+		APPEND(&tracker->starts, (struct watch_start){pid, monotonic_ns()});
+	pthread_mutex_unlock(&tracker->lock);
+	return ok;
+}
+
+bool tracker_run(struct tracker *tracker, pid_t pid, int64_t duration_ns, bool is_quiet,
+                 struct error *err)
+{
+	struct traced_processes *traced = allocations_traced(tracker->allocations);
+	shutdown_catch_signals(SHUTDOWN_STOP_RUN);
+	if (!watch(tracker, pid, err))
+		return false;
+	if (!is_quiet)
+		message_warn("tracking allocations for %s, which slows PHP; Ctrl-C dumps now",
+		             microseconds_text((uint64_t)(duration_ns / NS_PER_US)).text);
+	AUTO(process_close) struct process *process = process_open(pid, err);
+	const int64_t end_ns = monotonic_ns() + duration_ns;
+	while (process && process_is_alive(process) && !traced_count(traced).too_costly &&
+	       !*shutdown_flag() && monotonic_ns() < end_ns)
+		sleep_until(MIN(end_ns, monotonic_ns() + POLL_NS));
+	return (process && process_is_alive(process)) ||
+	       error_set(err,
+	                 "pid %d: it ended while it was tracked, so there is no dump. Add "
+	                 "--when=exit to have one from the end of its script",
+	                 pid);
+}
+
+void tracker_on_php_start(void *context, const struct target *target)
+{
+	struct tracker *tracker = context;
+	struct error err = {0};
+	if (!watch(tracker, target->pid, &err) && traced_is_refusal(&err))
+		traced_tell_refusal(allocations_traced(tracker->allocations), &err);
+}
+
+void tracker_on_exec(void *context, pid_t pid)
+{
+	traced_remove(allocations_traced(((struct tracker *)context)->allocations), pid);
+	uprobes_wait_for_detaching(pid);
+}
+
+static void add_block(void *context, const struct birth *birth)
+{
+	struct tracking *tracking = context;
+	APPEND(tracking, (struct tracked_block){birth->addr, birth->size, birth->stack});
+}
+
+// PHP has not run since its memory was copied, or else the copy is thrown away. Any later, and an
+// address could have been given to another block.
+void tracker_on_copy(void *context, pid_t pid, struct heap_capture *capture)
+{
+	struct tracker *tracker = context;
+	struct tracking *tracking = &capture->tracking;
+	tracking->count = tracking->duration_us = 0;
+	if (!traced_has(allocations_traced(tracker->allocations), pid))
+		return;
+	pthread_mutex_lock(&tracker->lock);
+	for (size_t i = 0; i < tracker->starts.count; i++)
+		if (tracker->starts.items[i].pid == pid)
+			tracking->duration_us =
+				(uint64_t)(monotonic_ns() - tracker->starts.items[i].at_ns) /
+					NS_PER_US +
+				1;
+	pthread_mutex_unlock(&tracker->lock);
+	allocations_visit_births(tracker->allocations, pid, add_block, tracking);
+	tracking->lost_count =
+		allocations_loader(tracker->allocations)->control->losses[LOSS_BUFFER_FULL];
+}
+
+void tracker_finish(struct tracker *tracker, struct heap_capture *capture)
+{
+	allocations_stop(tracker->allocations);
+	allocations_tell_losses(tracker->allocations);
+	struct dump_facts *facts = &capture->facts;
+	if (!capture->tracking.duration_us) {
+		message_warn("pid %" PRIu64
+		             " was not tracked, so its dump does not say where anything was "
+		             "allocated",
+		             facts->pid);
+		return;
+	}
+	const struct interpreter php = interpreter_of_dump(
+		&capture->snapshot.space, facts, layout_find(facts->php_major, facts->php_minor));
+	struct error err = {0};
+	if (!tracking_keep_live(&capture->tracking, &php, &err))
+		message_warn("the dump does not say where anything was allocated: %s", err.message);
+	rdump_tracking_encode(&capture->tracking, &tracker->encoded);
+	facts->tracking = buffer_str(&tracker->encoded);
+}
+#endif

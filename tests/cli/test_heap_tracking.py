@@ -1,0 +1,236 @@
+"""heap-dump --track, and "allocated at" in all that reads a heap. The scripts say which line is right."""
+
+import json
+import os
+import re
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import fpm
+import harness
+import heap_page
+import heaps
+import probing
+import rdump
+import serving
+import terminal
+import tracking
+from php_versions import on_versions
+
+WORKER = Path(harness.workload("leaky-worker.php"))
+SIGNED = Path(harness.workload("signed-strings.php"))
+LEAK, CHURN = tracking.line_of(WORKER, "leak"), tracking.line_of(WORKER, "churn")
+
+
+def places(rows):
+    return [(Path(row["file"]).name, row["line"], row["bytes"]) for row in rows]
+
+
+def allocated_at(report, path):
+    return next(row["allocated_at"] for row in report["retainers"] if row["path"] == path)
+
+
+class Case(tracking.TestCase):
+    def setUp(self):
+        super().setUp()
+        if b"without libbpf" in Path(harness.tool("heap-dump")).read_bytes() or os.geteuid() != 0:
+            self.skipTest("--track needs root, and a build with libbpf")
+
+    def script(self, name, code):
+        path = self.dir / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"<?php {code}")
+        return path
+
+    def text(self, tool, *arguments):
+        return self.succeed([harness.tool(tool), *arguments]).stdout.decode()
+
+    def assert_signed(self, rmem, at_least):
+        """Each string that names its line has that line or none, and so many have it."""
+        named = 0
+        for text, lines in tracking.strings(rmem):
+            if match := re.match(rb"line (\d+) ", text):
+                self.assertIn(lines, ([], [int(match[1])]), text)
+                named += len(lines)
+        self.assertGreaterEqual(named, at_least)
+
+
+class Leak(Case):
+    def leak(self, megabytes):
+        worker = self.start_php(WORKER, megabytes)
+        self.before = self.dir / "before.rmem"
+        self.before.write_bytes(self.succeed([harness.tool("heap-graph")], heaps.checked(
+            [harness.tool("heap-dump"), "-p", worker.pid]).stdout).stdout)
+        dump = self.track(worker.pid)
+        self.leaked = self.work(worker, 100)
+        rmem = self.finish(dump)
+        self.assertEqual(probing.changed_code(worker.pid), 0)
+        return rmem
+
+    def test_a_kilobyte_a_job_is_named_under_fifty_megabytes_of_churn(self):
+        rmem = self.leak(50)
+        report = heaps.report(rmem)
+        self.assertGreater(report["meta"]["memory_get_usage"], 50e6)
+        self.assertEqual(allocated_at(report, "Audit::$trail"),
+                         [{"function": "handle", "file": str(WORKER), "line": LEAK, "bytes": self.leaked}])
+        self.assertEqual([(row["line"], row["held_by"][0]["path"]) for row in report["allocations"][:2]],
+                         [(CHURN, "$cache"), (LEAK, "Audit::$trail")])
+        self.assertNotIn(tracking.line_of(WORKER, "freed"), [row["line"] for row in report["allocations"]])
+        books = report["tracking"]
+        self.assertEqual(books["known_bytes"], sum(row["bytes"] for row in report["allocations"]))
+        self.assertEqual(books["known_bytes"] + books["unknown_bytes"], report["meta"]["memory_get_usage"])
+        self.assertGreater(books["unknown_bytes"], 38e6)
+
+        size = heap_page.size_text(self.leaked)
+        self.assertRegex(self.text("heap-report", rmem), rf"{size}  \S+worker.php:{LEAK}  handle\n +held by Audit::\$trail\n")
+        self.assertRegex(self.text("heap-diff", self.before, rmem),
+                         rf"path\n.* Audit::\$trail\n +{size} allocated at \S+worker.php:{LEAK}\n")
+        grown = json.loads(self.text("heap-diff", "--json", self.before, rmem))["paths"][0]
+        self.assertEqual(places(grown["allocated_at"]), [("leaky-worker.php", LEAK, self.leaked)])
+        untracked = heaps.report(self.before)
+        self.assertEqual((untracked["tracking"], allocated_at(untracked, "$cache")), (None, None))
+        self.assertNotIn("llocated at", self.text("heap-report", "--full", self.before))
+
+    def test_the_explorers_show_it(self):
+        rmem = self.leak(1)
+        expected = [("leaky-worker.php", LEAK, self.leaked)]
+        server = serving.Server(self.start([harness.tool("heap-serve"), rmem], stdout=subprocess.PIPE))
+        line = next(row for row in server.data("allocations") if row["line"] == LEAK)
+        self.assertEqual(line["held_by"], [{"path": "Audit::$trail", "bytes": self.leaked}])
+        self.assertEqual(places(server.data("node_detail", node_id=line["node_id"])["retained_allocated_at"]), expected)
+        self.assertEqual(places(allocated_at({"retainers": server.data("retainers")}, "Audit::$trail")), expected)
+        string = server.node("Audit::$trail[7]", "job 7s")
+        self.assertEqual(places(server.data("node_detail", node_id=string)["allocated_at"]), [(WORKER.name, LEAK, 1280)])
+        self.assertEqual(server.stop(), 0)
+
+        term = terminal.Terminal(self, 160, 30)
+        term.run([harness.tool("heap-explore"), f"--node={string}", rmem])
+        term.wait_for("Held by", re.compile(rf"allocated at \S+worker.php:{LEAK}\b"))
+
+        self.text("heap-viz", rmem, "-o", self.dir / "heap.html")
+        page = heap_page.start(self)
+        page.open(self.dir / "heap.html")
+        self.assertIn("has none", page.facts()["Tracked"])
+        self.assertIn((heap_page.size_text(self.leaked), f"{WORKER}:{LEAK} in handle"),
+                      zip(page.texts("#births dt"), page.texts("#births dd")))
+        page.search("$trail")
+        page.call("click", "#results .row")
+        self.assertEqual(page.texts("#births dd"), [f"{WORKER}:{LEAK} in handle"])
+
+
+@harness.per_version
+class NeverWrong(Case):
+    @on_versions("7.3", "8.2", "8.5")
+    def test_addresses_that_a_busy_process_reuses(self, version):
+        php = self.start_php(SIGNED, php=harness.php(version))
+        heaps.checked([harness.tool("heap-dump"), "-p", php.pid, "--track=300ms", "-o", self.dir / "tracked.rdump"])
+        rmem = self.graph()
+        self.assert_signed(rmem, at_least=1)
+        self.assertEqual([lines for text, lines in tracking.strings(rmem) if re.match(rb"old \d", text)], [[]] * 300)
+
+    def test_a_launched_script_has_a_line_for_every_string(self):
+        for when in "exit", "peak":
+            rmem, _ = self.launch(SIGNED, 3000, when=when, php=harness.php(opcache=True))
+            count = sum(bool(re.match(rb"line \d+ ", text)) for text, _ in tracking.strings(rmem))
+            self.assertGreater(count, 200)
+            self.assert_signed(rmem, at_least=count - 4)  # but for literals
+
+    def test_an_earlier_request_leaves_nothing(self):
+        script = self.script("page.php", f"""for ($i = 0; $i < 500; $i++)
+            if (isset($_SERVER['LAST'])) $kept[] = str_pad('line ' . __LINE__ . ' ', 200);
+            else $kept[] = str_pad('line ' . __LINE__ . ' ', 200);
+            if (isset($_SERVER['LAST'])) {{ touch('{self.dir}/full'); fgets(fopen('{self.dir}/gate', 'r')); }}""")
+        os.mkfifo(self.dir / "gate")
+        pool = fpm.Pool(self)
+        pool.get(script)
+        dump = self.track(pool.workers()[0])
+        pool.get(script)
+        with ThreadPoolExecutor() as threads:
+            threads.submit(pool.get, script, LAST="1")
+            harness.wait_for((self.dir / "full").exists, "the last request")
+            rmem = self.finish(dump)
+            (self.dir / "gate").write_text("\n")
+        self.assert_signed(rmem, at_least=500)
+        self.assertNotIn(3, [row["line"] for row in heaps.report(rmem)["allocations"]])
+
+    def test_the_record_of_a_huge_block_does_not_inherit_a_line(self):
+        rmem, _ = self.launch(self.script("huge.php", """for ($i = 0; $i < 20; $i++) {
+            $freed = [str_repeat('x', $i % 5 + 2), new ArrayIterator(), fopen('php://memory', 'r')]; $freed = null;
+            $kept[] = str_repeat('x', 2 << 20); }"""))
+        holders = [holder for row in heaps.report(rmem)["allocations"] if row["line"] == 2 for holder in row["held_by"]]
+        self.assertEqual([holder for holder in holders if holder["bytes"] in range(20 * 24, 20 * 32 + 1)], [])
+
+    def test_a_program_that_runs_another_starts_afresh(self):
+        rmem, _ = self.launch(self.script("first.php", f"""for ($i = 0; $i < 2000; $i++) $kept[] = str_pad("$i", 100);
+            pcntl_exec(PHP_BINARY, ['-n', '{SIGNED}', '1000']);"""), when="3M")
+        self.assertEqual({Path(row["file"]).name for row in heaps.report(rmem)["allocations"]}, {SIGNED.name})
+
+
+class Lines(Case):
+    def test_the_applications_line_is_named_with_the_librarys_under_it(self):
+        self.script("vendor/acme/log/Log.php", """class Log { static $all = [];
+            static function add($text) { self::$all[] = str_pad($text, 5000); } }""")
+        self.script("app/Job.php", "function run() { for ($i = 0; $i < 200; $i++)\n\n Log::add('job'); }")
+        front = self.script("artisan", """require __DIR__ . '/vendor/acme/log/Log.php'; require __DIR__ . '/app/Job.php';
+            run(); for ($i = 0; $i < 50; $i++) Log::add('framework');""")
+        rmem, _ = self.launch(front)
+        report = heaps.report(rmem)
+        own, framework = allocated_at(report, "Log::$all[*]")
+        self.assertEqual(places([own, own["via"], framework]),
+                         [("Job.php", 3, 200 * 8192), ("Log.php", 2, 200 * 8192), ("Log.php", 2, 50 * 8192)])
+        self.assertEqual(report["findings"][0]["facts"]["allocated_at"], f"{self.dir}/app/Job.php:3")
+        self.assertRegex(self.text("heap-report", rmem), r"Job.php:3  run\n +via \S+Log.php:2  Log::add\n +held by Log::")
+
+    def test_a_retainer_counts_only_what_it_retains(self):
+        rmem, _ = self.launch(self.script("shared.php", """$a = [str_repeat('a', 100000)];
+            $a[1] = str_repeat('b', 200000);
+            $b = [[$a[1]]];"""))
+        report = heaps.report(rmem)
+        self.assertEqual([row["line"] for row in allocated_at(report, "$a")], [1])
+        self.assertEqual(places(allocated_at(report, "$a"))[0][2], heaps.retained(report, "$a"))
+
+    def test_the_dump_at_the_fatal_error_names_the_line_and_the_script_fails_as_usual(self):
+        script = self.script("oom.php", "function load() { for (;;)\n $rows[] = str_repeat('x', 50000); }\n load();")
+        rmem, result = self.launch("-dmemory_limit=8M", script, when="oom")
+        self.assertEqual(result.returncode, 255)
+        report = heaps.report(rmem)
+        self.assertEqual(report["meta"]["memory_limit_error"]["line"], 2)
+        self.assertEqual(allocated_at(report, "load()::$rows")[0]["line"], 2)
+
+
+class Refusals(Case):
+    def test_a_window_that_ends_before_its_moment_writes_nothing(self):
+        worker = self.start_php(WORKER, 0)
+        result = harness.run([harness.tool("heap-dump"), "-q", "-p", worker.pid, "--track=50ms", "--when=oom"])
+        self.assert_refused(result, 1, "not hit before the time of --track was over")
+
+    def test_a_process_that_ends_meanwhile(self):
+        worker = self.start_php(WORKER, 0)
+        dump = self.track(worker.pid)
+        worker.stdin.close()
+        self.assertEqual((worker.wait(harness.TIMEOUT), dump.wait(harness.TIMEOUT)), (0, 1))
+        self.assertIn(b"--when=exit", dump.stderr.read())
+        self.assertFalse((self.dir / "tracked.rdump").exists())
+
+    def test_bad_usage(self):
+        for options, phrase in [(["--track=5s", "--", "php"], "without a duration"), (["--track=0", "-p", "1"], "above 0"),
+                                (["--track", "--no-pause", "-p", "1"], "--no-pause"), (["--track", "--core=x"], "--core")]:
+            result = harness.run([harness.tool("heap-dump"), *options])
+            self.assertEqual(result.returncode, 2)
+            self.assertIn(phrase, result.stderr.decode())
+
+    def test_nonsense_under_a_good_checksum_does_not_crash(self):
+        self.launch(self.script("small.php", "$kept = [str_repeat('x', 99), new stdClass()];"))
+        data = (self.dir / "tracked.rdump").read_bytes()
+        self.assertEqual(rdump.parse(data).version, 3)
+        start = data.rindex(rdump.counted("tracking")) + 16
+        statuses = set()
+        for at in range(start, len(data) - 16, (len(data) - start) // 12):
+            changed = data[:at] + b"\xff" + data[at + 1:-16]
+            result = harness.run([harness.tool("heap-graph")],
+                                 changed + rdump.checksum(changed).to_bytes(8, "little") + rdump.TRAILER_MAGIC)
+            statuses.add(result.returncode)
+            if result.returncode:
+                self.assert_refused(result, 1, "list of allocations")
+        self.assertIn(1, statuses)
