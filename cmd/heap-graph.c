@@ -10,6 +10,7 @@
 #include "libcommon/io/input.h"
 #include "libcommon/options/attach_options.h"
 #include "libcommon/options/heap_options.h"
+#include "libcommon/zend/stack/collector.h"
 
 struct options {
 	const char *input_path;
@@ -64,6 +65,20 @@ static const struct layout *choose_layout(const struct dump_facts *facts,
 	return given ? given : own;
 }
 
+static void describe_collector(const struct interpreter *php, remote_addr globals,
+                               struct heap_summary *summary)
+{
+	struct collector_status status;
+	if (!collector_read_status(php, globals, &status))
+		return;
+	summary->gc_is_known = true;
+	summary->gc_is_enabled = status.is_enabled;
+	summary->gc_runs = status.runs;
+	summary->gc_collected = status.collected;
+	summary->gc_roots = status.roots;
+	summary->gc_threshold = status.threshold;
+}
+
 static struct graph *make_graph(const struct rdump *dump, const struct layout *given,
                                 struct error *err)
 {
@@ -87,12 +102,18 @@ static struct graph *make_graph(const struct rdump *dump, const struct layout *g
 		.pid = facts->pid,
 		.captured_at = facts->captured_at,
 		.rss_bytes = facts->rss_bytes,
+		.anonymous_bytes = facts->anonymous_bytes,
+		.file_bytes = facts->file_bytes,
+		.shared_bytes = facts->shared_bytes,
+		.malloc_unknown = facts->excludes_heap ? MALLOC_UNKNOWN_NOT_IN_DUMP : STR(""),
+		.is_thread_safe = facts->is_thread_safe,
 		.may_be_torn = facts->may_be_torn,
 		.limit_file = arena_copy(arena, str_from(facts->limit_error.file)),
 		.limit_stack = facts->limit_error.is_now ? LIMIT_STACK_WHOLE : STR(""),
 		.limit_line = facts->limit_error.line,
 		.limit_requested_bytes = facts->limit_error.requested_bytes,
 	};
+	describe_collector(&php, facts->collector_globals, &summary);
 	return heap_walk(&php, builder, is_tracked ? &tracking : NULL, &summary, err)
 	               ? graph_finish(builder, &summary, err)
 	               : NULL;

@@ -3,8 +3,10 @@
 #include "libcommon/heap/graph/paths.h"
 #include "libcommon/heap/graph/summary_output.h"
 
-static void add_classes(struct json_writer *json, const struct heap_growth *growth)
+static void add_classes(struct json_writer *json, const struct heap_comparison *comparison)
 {
+	const struct heap_growth *growth = comparison->growth;
+	const bool knows_malloc = comparison->outside->is_known;
 	jsonw_open_array(json, "classes");
 	for (size_t i = 0; i < growth->class_count; i++) {
 		const struct class_change *row = &growth->classes[i];
@@ -13,6 +15,10 @@ static void add_classes(struct json_writer *json, const struct heap_growth *grow
 		jsonw_int(json, "count_delta", row->count_delta);
 		jsonw_int(json, "bytes_delta", row->bytes_delta);
 		jsonw_int(json, "retained_bytes_delta", row->retained_delta);
+		if (knows_malloc)
+			jsonw_int(json, "outside_bytes_delta", row->outside_delta);
+		else
+			jsonw_null(json, "outside_bytes_delta");
 		jsonw_uint(json, "count", row->count);
 		jsonw_close_object(json);
 	}
@@ -84,9 +90,10 @@ void comparison_add_json(struct buffer *out, const struct heap_comparison *compa
 	add_snapshot(&json, "before", comparison->before);
 	add_snapshot(&json, "after", comparison->after);
 	jsonw_int(&json, "bytes_delta", comparison->bytes_delta);
-	add_classes(&json, comparison->growth);
+	add_classes(&json, comparison);
 	add_types(&json, &comparison->before->stats, &comparison->after->stats);
 	add_paths(&json, comparison);
+	comparison_add_outside_json(&json, comparison);
 	jsonw_open_object(&json, "findings");
 	add_findings(&json, "new", comparison->findings_after, comparison->findings_before, false);
 	add_findings(&json, "resolved", comparison->findings_before, comparison->findings_after,

@@ -32,16 +32,12 @@ static void add_totals(struct text_page *page, const struct heap_comparison *com
 	const int64_t code = (int64_t)(comparison->after->stats.kinds[NODE_CODE].bytes -
 	                               comparison->before->stats.kinds[NODE_CODE].bytes);
 	const int64_t unexplained = (int64_t)(after->unexplained_bytes - before->unexplained_bytes);
-	const int64_t outside = (int64_t)(after->rss_bytes - before->rss_bytes) -
-	                        (int64_t)(after->real_bytes - before->real_bytes);
 	if (llabs(unexplained) > MAX(llabs(delta) / 20, 4096))
 		page_printf(page, STYLE_YELLOW, "Memory without an owner: %s.",
 		            size_change_text(unexplained).text);
 	if (llabs(code) > MAX(llabs(delta) / 20, 4096))
 		page_printf(page, STYLE_YELLOW, "Compiled code: %s.", size_change_text(code).text);
-	if (before->rss_bytes && before->pid == after->pid && outside > MAX(llabs(delta), 8 << 20))
-		page_printf(page, STYLE_YELLOW, "Resident memory outside PHP's heap: %s.",
-		            size_change_text(outside).text);
+	comparison_add_outside_totals(page, comparison);
 }
 
 static void add_paths(struct text_page *page, const struct heap_comparison *comparison)
@@ -117,6 +113,7 @@ void comparison_add_text(struct text_page *page, const struct heap_comparison *c
 	const struct findings *before = comparison->findings_before;
 	const struct findings *after = comparison->findings_after;
 	add_totals(page, comparison);
+	comparison_add_outside_paths(page, comparison);
 	add_paths(page, comparison);
 	add_classes(page, comparison);
 	add_findings(page,

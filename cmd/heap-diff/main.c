@@ -3,7 +3,9 @@
 #include <inttypes.h>
 
 #include "cmd/heap-diff/comparison.h"
+#include "libcommon/base/size_text.h"
 #include "libcommon/cli/cli.h"
+#include "libcommon/heap/graph/outside.h"
 #include "libcommon/options/heap_options.h"
 
 enum {
@@ -23,7 +25,7 @@ struct options {
 
 static const struct option_row options[] = {
 	{"fail-over", 0, option_size, AT(allowed_growth), "SIZE",
-         .help = "end with status 1 if the heap grew by more: 4096, 512K, 2M"},
+         .help = "end with status 1 if the heap and malloc grew by more: 512K, 2M"},
 	{"top", 0, option_rows, AT(top), "N", .help = "rows in each ranking; 0 for all"},
 	{"json", 0, option_flag, AT(is_json), .help = "write JSON"},
 	OPTION_OUTPUT_ROW(AT(output_path)),
@@ -67,10 +69,14 @@ static void compare(struct output *out, const struct graph *const graphs[2], int
 	AUTO(findings_free) struct findings after = findings_find(&analyses.of[1]);
 	AUTO(heap_growth_free)
 	struct heap_growth growth = heap_growth_find(&analyses.of[0], &analyses.of[1]);
+	AUTO(outside_growth_free)
+	struct outside_growth outside =
+		outside_growth_find(analyses.of[0].view, analyses.of[1].view);
 	const struct heap_comparison comparison = {
 		.before = &analyses.of[0],
 		.after = &analyses.of[1],
 		.growth = &growth,
+		.outside = &outside,
 		.findings_before = &before,
 		.findings_after = &after,
 		.bytes_delta = bytes_delta,
@@ -81,6 +87,36 @@ static void compare(struct output *out, const struct graph *const graphs[2], int
 		comparison_add_json(&out->pending, &comparison);
 	else
 		comparison_add_text(&page, &comparison);
+}
+
+static uint64_t rise(uint64_t before, uint64_t after)
+{
+	return after - MIN(before, after);
+}
+
+// A fall in one kind of memory does not excuse a rise in the other.
+static bool is_within(const struct heap_summary *before, const struct heap_summary *after,
+                      uint64_t allowed)
+{
+	const uint64_t heap = rise(before->live_bytes, after->live_bytes);
+	const struct heap_summary *unknown = summary_lacking_malloc(before, after);
+	const uint64_t outside =
+		unknown ? 0 : rise(before->malloc_used_bytes, after->malloc_used_bytes);
+	if (heap + outside > allowed) {
+		message_warn("the heap grew by %" PRIu64
+		             " bytes%s%s, and --fail-over allows %" PRIu64,
+		             heap, outside ? " and malloc's blocks by " : "",
+		             outside ? size_text(outside).text : "", allowed);
+		return false;
+	}
+	if (unknown) {
+		AUTO(buffer_free) struct buffer why = {0};
+		summary_add_malloc_unknown(&why, unknown);
+		message_warn(
+			"--fail-over counted only PHP's heap. What malloc has is not known: %s",
+			buffer_cstring(&why));
+	}
+	return true;
 }
 
 int main(int argc, char **argv)
@@ -95,9 +131,8 @@ int main(int argc, char **argv)
 	compare(files.out, (const struct graph *const[]){before, after}, delta, &opts);
 	if (!output_close(files.out, &err))
 		return cli_fail(&err);
-	if (delta <= 0 || (uint64_t)delta <= opts.allowed_growth)
+	if (opts.allowed_growth == UINT64_MAX)
 		return EXIT_SUCCESS;
-	message_warn("the heap grew by %" PRId64 " bytes, and --fail-over allows %" PRIu64, delta,
-	             opts.allowed_growth);
-	return EXIT_FAILURE;
+	return is_within(&before->summary, &after->summary, opts.allowed_growth) ? EXIT_SUCCESS
+	                                                                         : EXIT_FAILURE;
 }

@@ -4,6 +4,7 @@
 
 #include "cmd/heap-explore/fitting.h"
 #include "libcommon/base/size_text.h"
+#include "libcommon/heap/graph/outside.h"
 #include "libcommon/heap/graph/path_births.h"
 
 enum {
@@ -84,6 +85,9 @@ static void add_facts(struct buffer *out, const struct graph *graph, node_id nod
 {
 	add_count(out, "retains ", graph_retained(graph, node), "byte");
 	add_count(out, " in ", detail->retained_count, "node");
+	const uint64_t outside = graph_outside_of(graph, node).retained_bytes;
+	if (outside > 0)
+		buffer_printf(out, ", and %s outside the heap", size_text(outside).text);
 	add_count(out, "; ", detail->parent_count, "holder");
 	if (detail->string)
 		buffer_printf(out, "; length %s", count_text(detail->string->length).text);
@@ -140,6 +144,13 @@ static void draw_total(struct rect area, const struct heap_context *context,
 		add_count(&text, ", retaining ", total->retained, "byte");
 	buffer_printf(&text, ": %s of the heap",
 	              share_text(total->retained, MAX(context->graph->summary.live_bytes, 1)).text);
+	const struct class_row *row =
+		members->set == NODES_OF_CLASS
+			? class_stats_find(&context->analysis->stats,
+	                                   graph_text(context->graph, members->class_name))
+			: NULL;
+	if (row && row->outside_bytes > 0)
+		buffer_printf(&text, "; %s outside it", size_text(row->outside_bytes).text);
 	line = next_line(&area);
 	draw_text(&line, INK_PLAIN, buffer_str(&text));
 
@@ -153,11 +164,6 @@ static void draw_total(struct rect area, const struct heap_context *context,
 			birthplaces_of_path(context->analysis->view, members->path, PATH_RETAINED);
 		draw_birthplace(next_line(&area), context, "", &places, 0);
 	}
-	const struct class_row *row =
-		members->set == NODES_OF_CLASS
-			? class_stats_find(&context->analysis->stats,
-	                                   graph_text(context->graph, members->class_name))
-			: NULL;
 	if (row && row->source)
 		draw_source(next_line(&area), context,
 		            (struct node_source){SOURCE_OWN,

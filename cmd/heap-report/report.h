@@ -25,3 +25,8 @@ void report_add_folded(struct buffer *out, const struct graph *graph);
 
 // As text or as JSON.
 void report_add_why(struct text_page *page, const struct graph *graph, const struct options *opts);
+
+// Parts of the text.
+void report_add_collector(struct text_page *page, const struct heap_summary *summary);
+void report_add_outside(struct text_page *page, const struct heap_analysis *analysis,
+                        const struct options *opts);

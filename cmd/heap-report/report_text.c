@@ -42,6 +42,7 @@ static void add_usage(struct text_page *page, const struct heap_summary *summary
 		            "%" PRIu64 ".%" PRIu64 "%% has an owner; %s has none.", per_mille / 10,
 		            per_mille % 10, size_text(summary->unexplained_bytes).text);
 	summary_add_caveats(page, summary);
+	report_add_collector(page, summary);
 }
 
 static struct str calls_heading(const struct heap_summary *summary)
@@ -227,6 +228,7 @@ void report_add_text(struct text_page *page, const struct heap_analysis *analysi
 	add_retainers(page, analysis->view, opts->top);
 	add_classes(page, &analysis->stats, opts->top);
 	add_closures(page, analysis, opts);
+	report_add_outside(page, analysis, opts);
 	if (opts->is_full) {
 		add_types(page, &analysis->stats);
 		add_allocator(page, summary);

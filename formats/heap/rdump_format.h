@@ -29,7 +29,7 @@ enum rdump_flag {
 
 struct rdump_global {
 	const char *key;
-	size_t offset; // of its address in struct dump_facts
+	size_t offset; // of its address, or its number of bytes, in struct dump_facts
 };
 
 static const struct rdump_global rdump_globals[] = {
@@ -38,4 +38,8 @@ static const struct rdump_global rdump_globals[] = {
 	{"output_globals", offsetof(struct dump_facts, output_globals)},
 	{"tsrm_ls_cache", offsetof(struct dump_facts, thread_record)},
 	{"zend_flf_functions", offsetof(struct dump_facts, frameless_functions)},
+	{"gc_globals", offsetof(struct dump_facts, collector_globals)},
+	{"rss_anon", offsetof(struct dump_facts, anonymous_bytes)},
+	{"rss_file", offsetof(struct dump_facts, file_bytes)},
+	{"rss_shmem", offsetof(struct dump_facts, shared_bytes)},
 };

@@ -41,6 +41,7 @@ enum rmem_section {
 	RMEM_SOURCES, // older files lack those from here up to the texts
 	RMEM_SITES,
 	RMEM_BIRTHS,
+	RMEM_OUTSIDE,
 	RMEM_TEXT_STARTS,
 	RMEM_TEXT_BYTES,
 	RMEM_CHECKSUM,

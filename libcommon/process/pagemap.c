@@ -44,6 +44,23 @@ void pagemap_add_used(int fd, struct range within, uint64_t max_gap, struct rang
 	ranges_add(into, run.start, run.end - run.start);
 }
 
+static uint64_t status_bytes(struct str status, struct str label)
+{
+	uint64_t kib;
+	scan_field(&status, label);
+	scan_blanks(&status);
+	return scan_number(&status, &kib) ? kib * 1024 : 0;
+}
+
+struct resident_parts pagemap_resident_parts(const struct process *process)
+{
+	char room[16384];
+	const struct str status = small_file_read(process->dir_fd, "status", room, sizeof(room));
+	return (struct resident_parts){status_bytes(status, STR("\nRssAnon:")),
+	                               status_bytes(status, STR("\nRssFile:")),
+	                               status_bytes(status, STR("\nRssShmem:"))};
+}
+
 uint64_t pagemap_resident_size(const struct process *process)
 {
 	char line[128];

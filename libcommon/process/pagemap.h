@@ -11,5 +11,13 @@ int pagemap_open(const struct process *process);
 // Gaps of up to `max_gap` bytes between them are added too.
 void pagemap_add_used(int fd, struct range within, uint64_t max_gap, struct ranges *into);
 
+// In bytes. All are 0 if they are not known.
+struct resident_parts {
+	uint64_t anonymous;
+	uint64_t file;
+	uint64_t shared;
+};
+struct resident_parts pagemap_resident_parts(const struct process *process);
+
 // In bytes, or 0 if it is not known.
 uint64_t pagemap_resident_size(const struct process *process);

@@ -17,6 +17,10 @@ struct dump_facts {
 	char php_version[32]; // in full; from our trailer
 	uint64_t pid;
 	uint64_t rss_bytes;
+	// Its parts. The first is 0 only if none is known.
+	uint64_t anonymous_bytes;
+	uint64_t file_bytes;
+	uint64_t shared_bytes;
 	uint64_t captured_at; // Unix time in seconds
 	bool may_be_torn;     // the process ran while it was copied
 	bool is_thread_safe;
@@ -35,4 +39,5 @@ struct dump_facts {
 	remote_addr output_globals;
 	remote_addr frameless_functions;
 	remote_addr thread_record;
+	remote_addr collector_globals;
 };

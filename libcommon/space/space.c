@@ -49,3 +49,16 @@ const struct region *space_find_region(const struct space *space, remote_addr ad
 		return NULL;
 	return &space->regions[count - 1];
 }
+
+struct region space_first_held(const struct space *space, remote_addr start, remote_addr end)
+{
+	const struct region *regions = space->regions;
+	const size_t at =
+		SORTED_COUNT(i, space->region_count, regions[i].start + regions[i].size <= start);
+	if (at == space->region_count || start >= end || regions[at].start >= end)
+		return (struct region){0};
+	const struct region region = regions[at];
+	start = MAX(start, region.start);
+	return (struct region){start, MIN(end, region.start + region.size) - start,
+	                       region.bytes + (start - region.start)};
+}

@@ -89,6 +89,10 @@ size_t space_read_text(struct space *space, remote_addr addr, char *into, size_t
 // The region of a snapshot that holds `addr`, or NULL.
 const struct region *space_find_region(const struct space *space, remote_addr addr);
 
+// The first run of bytes from `start` up to `end` that a snapshot holds. Its size is 0 if there is
+// none.
+struct region space_first_held(const struct space *space, remote_addr start, remote_addr end);
+
 // Adds to an empty list.
 static inline bool space_list_mappings(struct space *space, struct mapping_list *list,
                                        struct error *err)

@@ -60,8 +60,9 @@ class Contents(dumping.TestCase):
         symbols = {name: dump.mappings[0].start + int(value, 16)
                    for value, _, name in map(str.split, listing.splitlines())}
         self.assertEqual((dump.eg, dump.cg), (symbols["executor_globals"], symbols["compiler_globals"]))
-        self.assertEqual(dump.globals, {key: symbols[key] for key in
-                                        ("basic_globals", "module_registry", "output_globals")})
+        for key in "basic_globals", "module_registry", "output_globals":
+            self.assertEqual(dump.globals[key], symbols[key])
+        self.assertAlmostEqual(dump.globals["rss_anon"] + dump.globals["rss_file"], dump.rss, delta=resident / 20)
         dump.locate(symbols["std_object_handlers"], 64)
         self.assertRegex(self.said, rf"^heap-dump: {dump.size() / 2**20:.1f} MiB of PHP {version}, not paused.*\n$")
 

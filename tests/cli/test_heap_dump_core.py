@@ -14,11 +14,12 @@ KEEPS_DATA = 'class Kept {} $kept = str_repeat("needle" . 7, 700000);'
 
 class Cores(dumping.TestCase):
     def assert_like_live(self, core, live):
+        addresses = {key: value for key, value in live.globals.items() if not key.startswith("rss_")}
         for options in ([], ["--exclude-heap"], ["--include-binary"]):
             dump = self.dump("--core", core, *options)
             self.assertRegex(self.said, r"^heap-dump: .*, from a core\n$")
             self.assertEqual((dump.php, dump.pid, dump.eg, dump.cg, dump.globals, dump.trailer[2:]),
-                             (live.php, live.pid, live.eg, live.cg, live.globals, live.trailer[2:]))
+                             (live.php, live.pid, live.eg, live.cg, addresses, live.trailer[2:]))
             self.assertEqual(dump.trailer.time, int(core.stat().st_mtime))
             self.assertEqual(self.assert_describes_itself(dump), self.assert_describes_itself(live))
             self.assertEqual(dump.count(b"needle7" * 700000), 1)

@@ -63,7 +63,7 @@ class Origins(heaps.TestCase, dumping.TestCase):
             heap = self.start_scenario("holders", harness.php(version, opcache=opcache))
             classes = heap.capture().report()["classes"]
             self.assert_finds_the_holders(heap, self.dump_bytes("-p", heap.process.pid, "--exclude-heap"))
-            self.assertEqual(heap.report()["classes"], classes)
+            self.assertEqual(heap.report()["classes"], [{**row, "outside_bytes": None} for row in classes])
 
     def test_a_dump_with_the_binary(self):
         heap = self.start_scenario("holders", harness.php())

@@ -179,8 +179,8 @@ class Findings(heaps.TestCase):
     def test_memory_that_only_c_code_knows(self):
         php = harness.php(extensions=["ffi"])
         self.only_finding(self.script("""
-            $c = FFI::cdef('void *malloc(size_t); void *memset(void *, int, size_t);');
-            $c->memset($c->malloc(150 << 20), 1, 150 << 20);""", php), "outside_heap", "medium")
+            $c = FFI::cdef('void *mmap(void *, size_t, int, int, int, long); void *memset(void *, int, size_t);');
+            $c->memset($c->mmap(null, 50 << 20, 3, 0x22, -1, 0), 1, 50 << 20);""", php), "outside_heap", "medium")
         facts = self.only_finding(self.script("""
             $c = FFI::cdef('void *_emalloc(size_t);');
             for ($i = 0; $i < 10000; $i++) { $c->_emalloc(300); }""", php), "coverage_gap")

@@ -109,6 +109,7 @@ SEEDS = {
                       b"<?php if($b): ?>\n<?php echo e($c); ?><?php\n$d;\n?>$__currentLoopData = $e; echo $g;"],
     "stack": lambda: damage(50, 12),
     "heap": lambda: damage(20, 400),
+    "malloc": lambda: damage(50, 12),
 }
 
 

@@ -15,6 +15,7 @@
 #include "libcommon/process/pause.h"
 #include "libcommon/process/refusal.h"
 #include "libcommon/zend/self_check.h"
+#include "libcommon/zend/stack/collector.h"
 
 // How long a process that woke during a try gets to fall asleep again.
 #define DOZE_NS (20 * NS_PER_MS)
@@ -32,6 +33,7 @@ struct attempt {
 	int pagemap_fd;
 	struct plan plan;
 	struct ranges holes;
+	struct resident_parts resident;
 };
 
 static bool update_plan(struct attempt *attempt, struct error *err)
@@ -76,6 +78,10 @@ static bool copy_once(struct attempt *attempt, const atomic_bool *is_cancelled, 
 	struct copy_buffer *buffer = &attempt->capture->buffer;
 	attempt->capture->facts.captured_at = (uint64_t)(clock_ns(CLOCK_REALTIME) / NS_PER_SECOND);
 	attempt->holes.count = 0;
+	if (attempt->process) {
+		attempt->capture->facts.rss_bytes = pagemap_resident_size(attempt->process);
+		attempt->resident = pagemap_resident_parts(attempt->process);
+	}
 	const bool ok = update_plan(attempt, err) &&
 	                copy_buffer_reserve(buffer, ranges_size(&plan->ranges), err) &&
 	                copy_ranges(plan->php->space, &plan->ranges, buffer, is_cancelled,
@@ -202,6 +208,10 @@ static void gather_facts(const struct attempt *attempt, struct dump_facts *facts
 		.php_minor = php->layout->minor,
 		.pid = attempt->process ? (uint64_t)attempt->process->pid : 0,
 		.rss_bytes = facts->rss_bytes,
+		.anonymous_bytes = attempt->resident.anonymous,
+		.file_bytes = attempt->resident.file,
+		.shared_bytes = attempt->resident.shared,
+		.collector_globals = facts->collector_globals,
 		.captured_at = facts->captured_at,
 		.may_be_torn = attempt->capture->method == CAPTURE_RUNNING,
 		.excludes_heap = options->plan.exclude_heap,
@@ -254,7 +264,7 @@ struct heap_capture *capture_take(const struct interpreter *php, const struct pr
 {
 	struct heap_capture *capture = xcalloc(1, sizeof(*capture));
 	capture->buffer = copy_buffer_make(0);
-	capture->facts.rss_bytes = process ? pagemap_resident_size(process) : 0;
+	capture->facts.collector_globals = collector_find(php);
 	struct attempt attempt = {.capture = capture,
 	                          .process = process,
 	                          .options = options,

@@ -236,22 +236,3 @@ void find_fragmentation(struct rule_context *context)
 	finding_advise(finding, "Call gc_mem_caches() after a large job, or restart the "
 	                        "worker now and then (pm.max_requests).");
 }
-
-void find_memory_outside(struct rule_context *context)
-{
-	const struct heap_summary *summary = context->summary;
-	// PHP's code and libraries are some tens of MiB.
-	if (summary->rss_bytes < 2 * summary->real_bytes + 100 * MIB)
-		return;
-	const uint64_t bytes = summary->rss_bytes - summary->real_bytes;
-	struct finding *finding = finding_new(context, "outside_heap", STR(""), bytes);
-	finding->severity = SEVERITY_MEDIUM;
-	finding_summarize(finding, "%s of the process's %s is outside PHP's heap",
-	                  size_text(bytes).text, size_text(summary->rss_bytes).text);
-	finding_explain(finding, "A library such as libxml2, ImageMagick or SQLite has it from "
-	                         "malloc, or it is opcache's or APCu's shared memory.");
-	finding_add_number(finding, "rss", summary->rss_bytes);
-	finding_add_number(finding, "memory_get_real_usage", summary->real_bytes);
-	finding_advise(finding, "Compare RssAnon with RssShmem in /proc/PID/status, and look "
-	                        "among the classes for a library's objects.");
-}

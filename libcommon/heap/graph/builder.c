@@ -67,6 +67,7 @@ void graph_builder_free(struct graph_builder *builder)
 	free(builder->tables);
 	free(builder->strings);
 	free(builder->sources);
+	free(builder->outside);
 	free(builder->text_starts);
 	free(builder->text_bytes);
 	free(builder->sites);
@@ -181,6 +182,13 @@ void graph_add_birth(struct graph_builder *builder, struct graph_birth birth)
 {
 	RESERVE_LARGE(builder->births, builder->birth_capacity, builder->birth_count + 1);
 	builder->births[builder->birth_count++] = birth;
+}
+
+void graph_set_outside(struct graph_builder *builder, node_id node, uint64_t bytes)
+{
+	RESERVE(builder->outside, builder->outside_capacity, builder->outside_count + 1);
+	builder->outside[builder->outside_count++] =
+		(struct graph_outside){.node = node, .own_bytes = bytes};
 }
 
 void graph_add_edge(struct graph_builder *builder, node_id from, node_id to, enum edge_kind kind,

@@ -114,6 +114,10 @@ struct graph_birth {
 void graph_add_site(struct graph_builder *builder, struct graph_site site);
 void graph_add_birth(struct graph_builder *builder, struct graph_birth birth);
 
+// The bytes of malloc's blocks that a node holds, at most once for a node. They are not in its
+// size.
+void graph_set_outside(struct graph_builder *builder, node_id node, uint64_t bytes);
+
 // Of equally short paths to a node, the one whose edges were added first is the one to show.
 void graph_add_edge(struct graph_builder *builder, node_id from, node_id to, enum edge_kind kind,
                     uint32_t label);

@@ -43,6 +43,10 @@ struct graph_builder {
 	size_t source_count;
 	size_t source_capacity;
 
+	struct graph_outside *outside; // likewise
+	size_t outside_count;
+	size_t outside_capacity;
+
 	uint32_t *text_starts; // and the end of the last
 	size_t text_count;
 	size_t text_start_capacity;

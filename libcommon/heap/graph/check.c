@@ -105,6 +105,22 @@ static bool sources_are_sound(const struct graph *graph)
 	return true;
 }
 
+static bool outside_is_sound(const struct graph *graph)
+{
+	const struct heap_summary *summary = &graph->summary;
+	uint64_t held = 0;
+	for (uint32_t i = 0; i < graph->outside_count; i++) {
+		const struct graph_outside *row = &graph->outside[i];
+		if (row->node >= graph->node_count || (i > 0 && row->node <= row[-1].node) ||
+		    row->own_bytes > row->retained_bytes ||
+		    row->retained_bytes > summary->malloc_held_bytes ||
+		    (held += row->own_bytes) > summary->malloc_held_bytes)
+			return false;
+	}
+	return held == summary->malloc_held_bytes && held <= summary->malloc_used_bytes &&
+	       summary->malloc_used_bytes < GRAPH_MAX_BYTES;
+}
+
 static bool books_balance(const struct graph *graph)
 {
 	const struct heap_summary *summary = &graph->summary;
@@ -134,6 +150,8 @@ const char *graph_find_fault(const struct graph *graph, size_t text_bytes)
 		return "a table or a string has no node";
 	if (!sources_are_sound(graph))
 		return "a place in the source has no node or no file";
+	if (!outside_is_sound(graph))
+		return "its memory outside the heap does not add up";
 	if (!books_balance(graph))
 		return "its totals are not those of its nodes";
 	if (!graph_births_are_sound(graph))

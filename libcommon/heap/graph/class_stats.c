@@ -101,6 +101,18 @@ static void count_dynamic_tables(struct counting *counting)
 	}
 }
 
+static void count_outside(struct counting *counting)
+{
+	const struct graph *graph = counting->graph;
+	for (uint32_t i = 0; i < graph->outside_count; i++) {
+		const struct graph_outside *held = &graph->outside[i];
+		if (graph->kinds[held->node] != NODE_OBJECT)
+			continue;
+		const uint32_t index = row_of(counting, graph->names[held->node]);
+		counting->stats.classes[index].outside_bytes += held->own_bytes;
+	}
+}
+
 // Anonymous classes share a name, and so a row, which then has no one place.
 static void find_sources(struct counting *counting)
 {
@@ -145,6 +157,7 @@ struct class_stats class_stats_make(const struct graph *graph)
 	for (node_id node = 0; node < graph->node_count; node++)
 		count_node(&counting, node);
 	count_dynamic_tables(&counting);
+	count_outside(&counting);
 	find_sources(&counting);
 	return end_counting(&counting);
 }

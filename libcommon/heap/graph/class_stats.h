@@ -19,6 +19,7 @@ struct class_row {
 	uint32_t dynamic_count; // with a table of dynamic properties
 	uint64_t dynamic_bytes;
 	uint64_t shallow_bytes;
+	uint64_t outside_bytes; // malloc's blocks that its instances hold themselves
 	// What its instances retain, each by itself. One that another retains counts once.
 	uint64_t retained_bytes;
 	// The most that one instance retains, and how many instances that includes.
@@ -50,7 +51,7 @@ struct class_stats_scope {
 };
 
 struct class_stats_part {
-	struct class_stats stats; // without sources, or the figures of dynamic properties
+	struct class_stats stats; // without sources, outside bytes or dynamic properties
 	uint32_t node_count;
 	uint64_t bytes;
 	bool is_cut; // a limit left something out, though not from the retained sizes

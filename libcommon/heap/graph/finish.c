@@ -8,6 +8,7 @@
 #include "libcommon/heap/graph/births.h"
 #include "libcommon/heap/graph/builder_state.h"
 #include "libcommon/heap/graph/dominators.h"
+#include "libcommon/heap/graph/outside.h"
 
 enum {
 	MAX_COLUMNS = 32,
@@ -233,6 +234,17 @@ static void gather_dominators(struct finish *finish)
 	graph->dominators = dominators;
 }
 
+static void gather_outside(struct finish *finish)
+{
+	struct graph_builder *builder = finish->builder;
+	struct graph *graph = finish->graph;
+	for (size_t i = 0; i < builder->outside_count; i++)
+		builder->outside[i].node = finish->new_ids[builder->outside[i].node];
+	graph->outside =
+		keep(graph, graph_outside_sum(graph, builder->outside, builder->outside_count,
+	                                      &graph->outside_count));
+}
+
 static void sum_retained(struct finish *finish)
 {
 	struct graph *graph = finish->graph;
@@ -296,6 +308,7 @@ static bool fill_graph(struct finish *finish, struct error *err)
 	gather_births(finish);
 	gather_sources(finish);
 	gather_dominators(finish);
+	gather_outside(finish);
 	side_job_wait(&nodes);
 	if (finish->is_too_large || finish->builder->is_too_large)
 		return error_set(

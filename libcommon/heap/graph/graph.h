@@ -41,6 +41,14 @@ struct graph_source {
 	uint32_t line;
 };
 
+// A row too: malloc's blocks that a node holds, or that what it retains does. See outside.h.
+struct graph_outside {
+	node_id node;
+	uint32_t padding;
+	uint64_t own_bytes;
+	uint64_t retained_bytes;
+};
+
 // Numbers of bytes, by node. Few heaps have a use for more than 32 bits.
 struct byte_counts {
 	const uint32_t *low;
@@ -71,6 +79,8 @@ struct graph {
 	const struct graph_string *strings; // by node
 	uint32_t source_count;              // 0 in a graph from before they were kept
 	const struct graph_source *sources; // by node
+	uint32_t outside_count;
+	const struct graph_outside *outside; // by node
 
 	uint32_t text_count;
 	const uint32_t *text_starts; // and the end of the last

@@ -1,5 +1,6 @@
 #include "libcommon/heap/graph/growth.h"
 
+#include "libcommon/heap/graph/outside.h"
 #include "libcommon/heap/graph/paths.h"
 
 static int compare_magnitudes(int64_t left, int64_t right)
@@ -31,7 +32,8 @@ static int compare_paths(const void *a, const void *b)
 	return order ? order : (left->path > right->path) - (left->path < right->path);
 }
 
-static void list_classes(struct heap_growth *growth, const struct class_stats *stats, int64_t sign)
+static void list_classes(struct heap_growth *growth, const struct class_stats *stats, int64_t sign,
+                         bool knows_malloc)
 {
 	for (size_t i = 0; i < stats->class_count; i++) {
 		const struct class_row *row = &stats->classes[i];
@@ -41,18 +43,19 @@ static void list_classes(struct heap_growth *growth, const struct class_stats *s
 			.count_delta = sign * row->count,
 			.bytes_delta = sign * (int64_t)row->shallow_bytes,
 			.retained_delta = sign * (int64_t)row->retained_bytes,
+			.outside_delta = knows_malloc ? sign * (int64_t)row->outside_bytes : 0,
 		};
 	}
 }
 
 static void find_classes(struct heap_growth *growth, const struct class_stats *before,
-                         const struct class_stats *after)
+                         const struct class_stats *after, bool knows_malloc)
 {
 	struct class_change *rows =
 		xcalloc(before->class_count + after->class_count + 1, sizeof(*rows));
 	growth->classes = rows;
-	list_classes(growth, before, -1);
-	list_classes(growth, after, 1);
+	list_classes(growth, before, -1, knows_malloc);
+	list_classes(growth, after, 1, knows_malloc);
 	qsort(rows, growth->class_count, sizeof(*rows), compare_names);
 
 	size_t count = 0;
@@ -63,8 +66,9 @@ static void find_classes(struct heap_growth *growth, const struct class_stats *b
 			sum.count_delta += rows[i].count_delta;
 			sum.bytes_delta += rows[i].bytes_delta;
 			sum.retained_delta += rows[i].retained_delta;
+			sum.outside_delta += rows[i].outside_delta;
 		}
-		if (sum.count_delta || sum.bytes_delta || sum.retained_delta)
+		if (sum.count_delta || sum.bytes_delta || sum.retained_delta || sum.outside_delta)
 			rows[count++] = sum;
 	}
 	growth->class_count = count;
@@ -121,7 +125,8 @@ struct heap_growth heap_growth_find(const struct heap_analysis *before,
                                     const struct heap_analysis *after)
 {
 	struct heap_growth growth = {0};
-	find_classes(&growth, &before->stats, &after->stats);
+	find_classes(&growth, &before->stats, &after->stats,
+	             !summary_lacking_malloc(&before->graph->summary, &after->graph->summary));
 	find_paths(&growth, before->view, after->view);
 	return growth;
 }

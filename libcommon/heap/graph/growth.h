@@ -9,6 +9,7 @@ struct class_change {
 	int64_t count_delta;
 	int64_t bytes_delta; // of the objects themselves
 	int64_t retained_delta;
+	int64_t outside_delta; // 0 unless both know malloc's blocks
 };
 
 struct path_change {

@@ -5,6 +5,7 @@
 
 #include "libcommon/base/scan.h"
 #include "libcommon/heap/graph/births.h"
+#include "libcommon/heap/graph/outside.h"
 
 enum {
 	MAX_TEXT = 1000,
@@ -65,6 +66,9 @@ void node_add_brief(struct json_writer *json, const struct graph *graph, node_id
 	node_add_label_json(json, graph, node);
 	jsonw_uint(json, "shallow_bytes", graph_size(graph, node));
 	jsonw_uint(json, "retained_bytes", graph_retained(graph, node));
+	const uint64_t outside = graph_outside_of(graph, node).retained_bytes;
+	if (outside > 0)
+		jsonw_uint(json, "outside_bytes", outside);
 }
 
 void node_add_located(struct json_writer *json, const struct heap_analysis *analysis, node_id node)
@@ -139,6 +143,7 @@ void class_add_members(struct json_writer *json, const struct graph *graph,
 	jsonw_uint(json, "count", row->count);
 	jsonw_uint(json, "shallow_bytes", row->shallow_bytes);
 	jsonw_uint(json, "retained_bytes", row->retained_bytes);
+	outside_add_bytes(json, "outside_bytes", &graph->summary, row->outside_bytes);
 	if (row->source) {
 		add_text(json, "file", graph_text(graph, row->source->file));
 		jsonw_uint(json, "line", row->source->line);

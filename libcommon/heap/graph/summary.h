@@ -31,6 +31,11 @@ struct heap_size_class {
 #define LIMIT_STACK_OUTER STR("outer") // the error was further in: in a fiber, or the compiler
 #define LIMIT_STACK_LOST STR("lost")   // none: they are those at the dump
 
+// Why nothing is known of malloc's memory.
+#define MALLOC_UNKNOWN_OTHER STR("other_allocator")
+#define MALLOC_UNKNOWN_NOT_IN_DUMP STR("not_in_dump")
+#define MALLOC_UNKNOWN_UNREADABLE STR("unreadable")
+
 struct heap_summary {
 	struct str php_version; // 8.2.32, or just 8.2 if the dump does not say more
 	uint64_t pid;
@@ -74,6 +79,30 @@ struct heap_summary {
 	uint64_t tracked_us;
 	uint64_t tracked_bytes;      // of the owned: those of the graph's births
 	uint64_t tracked_lost_count; // of allocations that were missed
+
+	// The parts of rss_bytes. The first is 0 only if none is known.
+	uint64_t anonymous_bytes;
+	uint64_t file_bytes;
+	uint64_t shared_bytes;
+
+	// glibc's malloc, in books of its own.
+	uint64_t malloc_used_bytes;
+	uint64_t malloc_held_bytes;      // of the used: what nodes hold
+	uint64_t malloc_lost_bytes;      // of the used: what nothing points to, if 1 MiB or more
+	uint64_t malloc_unwritten_bytes; // of the used: pages that were never touched
+	uint64_t malloc_free_bytes;
+	uint64_t malloc_idle_bytes; // of the free: at least this much is not given back
+	struct str malloc_unknown;
+	struct str malloc_name;  // of another allocator, if it is one that we know of
+	uint64_t is_thread_safe; // 1 if other threads' values may have some of it
+
+	// The cycle collector, as gc_status() has it.
+	uint64_t gc_is_known;
+	uint64_t gc_is_enabled;
+	uint64_t gc_runs;
+	uint64_t gc_collected;
+	uint64_t gc_roots;
+	uint64_t gc_threshold;
 
 	const struct heap_call *calls; // innermost first
 	size_t call_count;

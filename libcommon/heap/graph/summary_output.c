@@ -7,6 +7,7 @@
 #include "libcommon/base/scan.h"
 #include "libcommon/base/size_text.h"
 #include "libcommon/heap/graph/births.h"
+#include "libcommon/heap/graph/outside.h"
 
 enum {
 	LARGEST_SMALL_BLOCK = 3072,
@@ -58,6 +59,7 @@ void summary_add_json(struct json_writer *json, const struct graph *graph)
 	          (int64_t)(summary->live_bytes - summary->memory_get_usage));
 	jsonw_uint(json, "damaged_count", summary->damaged_count);
 	jsonw_close_object(json);
+	summary_add_outside_json(json, summary);
 }
 
 void summary_add_title(struct buffer *out, const struct heap_summary *summary)

@@ -5,7 +5,7 @@
 #include "libcommon/cli/text_page.h"
 #include "libcommon/heap/graph/graph.h"
 
-// Adds the members "meta" and "accounting" to an open object.
+// Adds the members "meta", "accounting", "outside" and "collector" to an open object.
 void summary_add_json(struct json_writer *json, const struct graph *graph);
 
 // PHP 8.2.32, pid 4121, 2026-01-31 03:00:00 UTC

@@ -4,6 +4,7 @@
 
 #include "libcommon/heap/graph/births.h"
 #include "libcommon/heap/graph/node_json.h"
+#include "libcommon/heap/graph/outside.h"
 #include "libcommon/heap/graph/paths.h"
 
 enum {
@@ -66,6 +67,20 @@ static void add_node_facts(struct json_writer *json, const struct graph *graph, 
 	}
 }
 
+// Of malloc's blocks. The members of a chain retain each other, so only its heads count.
+static uint64_t outside_bytes(const struct graph *graph, const struct item *item)
+{
+	if (item->form == ITEM_CHAIN)
+		item = item->heads;
+	if (item->form == ITEM_NODE)
+		return graph_outside_of(graph, item->largest).retained_bytes;
+	uint64_t bytes = 0;
+	for (uint32_t i = 0;
+	     item->form == ITEM_GROUP && graph->outside_count > 0 && i < item->count; i++)
+		bytes += graph_outside_of(graph, item->members[i]).retained_bytes;
+	return bytes;
+}
+
 static void add_facts(struct json_writer *json, const struct graph *graph, const struct item *item)
 {
 	static const char *const forms[] = {
@@ -74,6 +89,9 @@ static void add_facts(struct json_writer *json, const struct graph *graph, const
 	jsonw_uint(json, "node", node);
 	jsonw_uint(json, "bytes", item->bytes);
 	jsonw_uint(json, "own", item->own_bytes);
+	const uint64_t outside = outside_bytes(graph, item);
+	if (outside > 0)
+		jsonw_uint(json, "outside", outside);
 	if (item->form == ITEM_NODE) {
 		add_node_facts(json, graph, node);
 	} else {

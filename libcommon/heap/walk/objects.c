@@ -141,6 +141,7 @@ static void schedule_private_part(struct walker *walker, node_id node, remote_ad
 		// owner.
 		phase = class->family == FAMILY_CLOSURE ? PHASE_CLOSURES : PHASE_OBJECTS;
 		scan.label = walk_label(walker, "{internal}");
+		scan.mode = class->family == FAMILY_PRIVATE ? SCAN_LIBRARY : SCAN_PRIVATE;
 	}
 	walk_schedule(walker, phase, scan);
 }

@@ -24,6 +24,11 @@ static enum area area_of(const struct mapping_list *list, size_t index)
 	return mapping->inode || follows_file ? AREA_GLOBALS : AREA_MALLOC;
 }
 
+bool walk_has_c_globals(const struct mapping_list *list, size_t index)
+{
+	return area_of(list, index) == AREA_GLOBALS;
+}
+
 // Leaves out the allocator's own memory, and the empty chunks that it keeps with all their old
 // bytes.
 static void schedule_range(struct walker *walker, node_id node, remote_addr addr, remote_addr end,

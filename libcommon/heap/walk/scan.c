@@ -35,7 +35,8 @@ static void claim_structure(struct walker *walker, const struct scan *scan,
 	inner.addr = allocation->start;
 	inner.size = allocation->size;
 	inner.values_only = scan->mode == SCAN_CONTAINER && inner.size > MAX_CONTAINER_RECORD;
-	const bool may_be_buffer = scan->mode == SCAN_PRIVATE && inner.size > MAX_PRIVATE_RECORD;
+	const bool may_be_buffer = (scan->mode == SCAN_PRIVATE || scan->mode == SCAN_LIBRARY) &&
+	                           inner.size > MAX_PRIVATE_RECORD;
 	walk_schedule(walker, may_be_buffer ? PHASE_BUFFERS : walker->phase, inner);
 }
 
@@ -150,6 +151,11 @@ static void run_scan(struct walker *walker, const struct scan *scan)
 		if (region)
 			scan_bytes(walker, scan, addr, region->bytes + (addr - region->start),
 			           size);
+		if (region && scan->mode == SCAN_LIBRARY)
+			walk_note_malloc_pointers(
+				walker, scan,
+				(struct region){addr, size,
+			                        region->bytes + (addr - region->start)});
 		walker->fuel -= region ? (int64_t)size : (int64_t)sizeof(remote_addr);
 		addr += size;
 	}

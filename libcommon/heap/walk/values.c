@@ -171,7 +171,7 @@ static node_id new_value(struct walker *walker, remote_addr addr, const struct p
 		walk_schedule(walker, PHASE_RESOURCES,
 		              (struct scan){addr + walker->layout->resource_pointer,
 		                            sizeof(remote_addr), node,
-		                            walk_label(walker, "{internal}"), SCAN_PRIVATE, false});
+		                            walk_label(walker, "{internal}"), SCAN_LIBRARY, false});
 	else
 		walk_absorb_table(walker, node, addr, naming);
 	return node;

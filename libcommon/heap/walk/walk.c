@@ -21,6 +21,8 @@ enum shape {
 static void walker_free(struct walker *walker)
 {
 	inventory_free(&walker->inventory);
+	malloc_blocks_free(&walker->malloc_blocks);
+	free(walker->malloc_pointers.items);
 	dead_stack_free(&walker->dead_stack);
 	arena_free(&walker->arena);
 	buffer_free(&walker->text);
@@ -183,6 +185,7 @@ bool heap_walk(const struct interpreter *php, struct graph_builder *graph,
 		return false;
 	struct arena *arena = graph_builder_arena(graph);
 	describe_allocator(&allocator, &walker->inventory, summary);
+	walk_open_malloc(walker, summary);
 
 	// Between requests, the tables still point into memory that was taken back.
 	const char *is_active = walk_view(walker, php->executor_globals + layout->eg_active, 1);
@@ -191,6 +194,7 @@ bool heap_walk(const struct interpreter *php, struct graph_builder *graph,
 		heap_calls_describe(php, summary, &walker->dead_stack, arena);
 		find_owners(walker, &allocator);
 	}
+	walk_close_malloc(walker, summary);
 	if (walker->fuel < 0)
 		return error_set(err,
 		                 "it is damaged: its structures overlap each other without end");

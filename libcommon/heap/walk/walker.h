@@ -4,6 +4,7 @@
 #include "libcommon/base/hash.h"
 #include "libcommon/heap/graph/builder.h"
 #include "libcommon/heap/graph/summary.h"
+#include "libcommon/heap/malloc/blocks.h"
 #include "libcommon/heap/walk/dead_stack.h"
 #include "libcommon/heap/walk/inventory.h"
 #include "libcommon/heap/walk/tracking.h"
@@ -50,6 +51,8 @@ enum scan_mode {
 	// Any other private structure. Its large allocations may be buffers that were never
 	// cleared, and wait until surer holders have had their turn.
 	SCAN_PRIVATE,
+	// The same, of an object or a resource for which a C library may have called malloc().
+	SCAN_LIBRARY,
 	SCAN_THOROUGH,
 };
 
@@ -98,6 +101,19 @@ struct link_list {
 	size_t capacity;
 };
 
+// A word in a node's private structures that points into one of malloc's blocks.
+struct malloc_pointer {
+	remote_addr word;
+	node_id node;
+	uint32_t found_in_size;
+};
+
+struct malloc_pointers {
+	struct malloc_pointer *items; // the nearest to their nodes first
+	size_t count;
+	size_t capacity;
+};
+
 struct cached_text {
 	remote_addr addr;
 	enum naming naming;
@@ -110,6 +126,8 @@ struct walker {
 	struct graph_builder *graph;
 	struct inventory inventory;
 	struct dead_stack dead_stack;
+	struct malloc_blocks malloc_blocks;
+	struct malloc_pointers malloc_pointers;
 
 	struct region last_region;
 	// Bytes that may still be looked at. A real heap needs a small multiple of its size, and
@@ -306,6 +324,20 @@ void walk_scan_phase(struct walker *walker, enum scan_phase phase);
 
 // Scans the rest of the process: C globals, the C stack, and what malloc() gave.
 void walk_outside(struct walker *walker, remote_addr heap);
+
+// Whether that mapping has the global variables of a program or a library.
+bool walk_has_c_globals(const struct mapping_list *list, size_t index);
+
+// malloc_books.c
+
+// Lists malloc's blocks, unless the summary already says why they are not known.
+void walk_open_malloc(struct walker *walker, struct heap_summary *summary);
+
+// For each part of a scan of SCAN_LIBRARY.
+void walk_note_malloc_pointers(struct walker *walker, const struct scan *scan, struct region part);
+
+// Charges the blocks to the nodes that hold them.
+void walk_close_malloc(struct walker *walker, struct heap_summary *summary);
 
 // unreachable.c
 

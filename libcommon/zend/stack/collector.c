@@ -23,6 +23,17 @@ enum {
 	FIRST_ENTRY = 1,
 };
 
+// These follow the flags and the buffer's address.
+struct collector_counters {
+	uint32_t unused;
+	uint32_t first_unused;
+	uint32_t threshold;
+	uint32_t buffer_size;
+	uint32_t roots;
+	uint32_t runs;
+	uint32_t collected;
+};
+
 // The thread's block of globals that a variable names: by its offset from 7.4 on, and before that
 // by its number. Or 0.
 static remote_addr block_named_by(const struct interpreter *php, remote_addr variable)
@@ -136,4 +147,22 @@ bool collector_is_destroying(const struct interpreter *php, const struct collect
 	};
 	space_read_spans(php->space, spans, ARRAY_LENGTH(spans));
 	return header.type_info & INFO_PLACE_MASK && !is_tracing(php->space, first_entry);
+}
+
+bool collector_read_status(const struct interpreter *php, remote_addr globals,
+                           struct collector_status *status)
+{
+	const struct layout *layout = php->layout;
+	const uint64_t offset =
+		MAX(layout->gc_flags + sizeof(uint32_t), layout->gc_buffer + sizeof(remote_addr));
+	struct collector_counters counters;
+	uint8_t is_enabled;
+	if (!fits_live_data(php, globals) ||
+	    !space_read(php->space, globals + layout->gc_flags + FLAG_ENABLED, &is_enabled, 1) ||
+	    !space_read(php->space, globals + offset, &counters, sizeof(counters)) ||
+	    counters.roots > counters.buffer_size)
+		return false;
+	*status = (struct collector_status){is_enabled, counters.runs, counters.collected,
+	                                    counters.roots, counters.threshold};
+	return true;
 }

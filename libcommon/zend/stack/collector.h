@@ -21,3 +21,16 @@ bool collector_is_running(const struct layout *layout, const struct collector_st
 // called that, rather than being set off inside it. Makes one or two reads.
 bool collector_is_destroying(const struct interpreter *php, const struct collector_state *state,
                              remote_addr object);
+
+// What gc_status() gives.
+struct collector_status {
+	bool is_enabled;
+	uint32_t runs;
+	uint32_t collected;
+	uint32_t roots;
+	uint32_t threshold;
+};
+
+// From 7.3 on. False if its globals cannot be read, or make no sense.
+bool collector_read_status(const struct interpreter *php, remote_addr globals,
+                           struct collector_status *status);

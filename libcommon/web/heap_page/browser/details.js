@@ -17,9 +17,11 @@ function listFacts(item) {
 		["Limit", meta.memory_limit ? sizeText(meta.memory_limit) : "none"],
 		["Tracked", first.tracking ? `${sizeText(first.tracking.known_bytes)} has a known ` +
 			`line; ${sizeText(first.tracking.unknown_bytes)} has none` : false],
+		["Outside the heap", wire.outside !== undefined && sizeText(wire.outside)],
 	] : [
 		["Retained", sizeAndShare(item.bytes)],
 		["Own", wire.form !== "others" && sizeText(wire.own)],
+		["Outside the heap", wire.outside !== undefined && sizeText(wire.outside)],
 		["Count", item.count > 1 && countText(item.count)],
 		["Average", item.count > 1 && sizeText(Math.round(item.bytes / item.count))],
 		isObject ? ["Class", wire.name] : ["Kind", wire.kind],

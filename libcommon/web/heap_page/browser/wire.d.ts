@@ -7,6 +7,8 @@ interface WireItem {
 	/** Retained: `own`, and the children's bytes. */
 	bytes: number;
 	own: number;
+	/** What it retains of malloc's blocks, which `bytes` leaves out. */
+	outside?: number;
 	form?: "group" | "chain" | "others";
 	count?: number;
 	kind?: string;
