@@ -1,6 +1,7 @@
 #include "cmd/heap-dump/tracker.h"
 
 #if HAVE_LIBBPF
+#include <errno.h>
 #include <inttypes.h>
 
 #include "formats/heap/rdump_tracking.h"
@@ -73,8 +74,15 @@ bool tracker_run(struct tracker *tracker, pid_t pid, int64_t duration_ns, bool i
 {
 	struct traced_processes *traced = allocations_traced(tracker->allocations);
 	shutdown_catch_signals(SHUTDOWN_STOP_RUN);
-	if (!watch(tracker, pid, err))
+	if (!watch(tracker, pid, err)) {
+		if (err->code == ECHILD)
+			error_set(
+				err,
+				"pid %d: it is FPM's master, which runs no scripts. Add --when=exit or "
+				"--when=SIZE to track its workers",
+				pid);
 		return false;
+	}
 	if (!is_quiet)
 		message_warn("tracking allocations for %s, which slows PHP; Ctrl-C dumps now",
 		             microseconds_text((uint64_t)(duration_ns / NS_PER_US)).text);

@@ -85,7 +85,7 @@ static void add_retainers(struct json_writer *json, const struct path_view *view
 
 static void add_allocations(struct json_writer *json, const struct path_view *view, size_t top)
 {
-	AUTO(held_lines_free) struct held_lines lines = held_lines_find(view);
+	AUTO(held_lines_free) struct held_lines lines = held_lines_find(view, LINES_OF_ALL);
 	jsonw_open_array(json, "allocations");
 	for (size_t i = 0; i < MIN(lines.count, top); i++) {
 		jsonw_open_object(json, NULL);

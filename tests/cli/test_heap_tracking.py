@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,6 +14,7 @@ import heap_page
 import heaps
 import probing
 import rdump
+import sampling
 import serving
 import terminal
 import tracking
@@ -83,7 +85,8 @@ class Leak(Case):
         self.assertGreater(books["unknown_bytes"], 38e6)
 
         size = heap_page.size_text(self.leaked)
-        self.assertRegex(self.text("heap-report", rmem), rf"{size}  \S+worker.php:{LEAK}  handle\n +held by Audit::\$trail\n")
+        self.assertRegex(self.text("heap-report", rmem),
+                         rf"{size}  \S+worker.php:{LEAK}  handle\n +held by Audit::\$trail\n")
         self.assertRegex(self.text("heap-diff", self.before, rmem),
                          rf"path\n.* Audit::\$trail\n +{size} allocated at \S+worker.php:{LEAK}\n")
         grown = json.loads(self.text("heap-diff", "--json", self.before, rmem))["paths"][0]
@@ -101,7 +104,8 @@ class Leak(Case):
         self.assertEqual(places(server.data("node_detail", node_id=line["node_id"])["retained_allocated_at"]), expected)
         self.assertEqual(places(allocated_at({"retainers": server.data("retainers")}, "Audit::$trail")), expected)
         string = server.node("Audit::$trail[7]", "job 7s")
-        self.assertEqual(places(server.data("node_detail", node_id=string)["allocated_at"]), [(WORKER.name, LEAK, 1280)])
+        self.assertEqual(places(server.data("node_detail", node_id=string)["allocated_at"]),
+                         [(WORKER.name, LEAK, 1280)])
         self.assertEqual(server.stop(), 0)
 
         term = terminal.Terminal(self, 160, 30)
@@ -167,12 +171,34 @@ class NeverWrong(Case):
         self.assertEqual({Path(row["file"]).name for row in heaps.report(rmem)["allocations"]}, {SIGNED.name})
 
 
+class Losses(Case):
+    needs_full_speed = True
+
+    def test_nothing_from_before_a_loss_has_a_line(self):
+        worker = self.start_php(WORKER, 1)
+        dump = self.track(worker.pid)
+        self.work(worker, 5)
+        dump.send_signal(signal.SIGSTOP)
+        self.work(worker, 7000)
+        dump.send_signal(signal.SIGCONT)
+        # The buffer has room again once its reader has caught up, and sleeps.
+        harness.wait_for(lambda: all(sampling.state(int(tid)) == "S" for tid in os.listdir(f"/proc/{dump.pid}/task")),
+                         "heap-dump to catch up")
+        self.work(worker, 5)
+        rmem = self.finish(dump)
+        named = [text[4:8] for text, lines in tracking.strings(rmem) if lines and text[:3] == b"job"]
+        self.assertEqual(sorted(named), [b"%d" % job for job in range(7005, 7010)])
+        self.assertGreater(heaps.report(rmem)["tracking"]["lost_count"], 0)
+        self.assertIn("allocations were missed", self.text("heap-report", rmem))
+
+
 class Lines(Case):
     def test_the_applications_line_is_named_with_the_librarys_under_it(self):
         self.script("vendor/acme/log/Log.php", """class Log { static $all = [];
             static function add($text) { self::$all[] = str_pad($text, 5000); } }""")
         self.script("app/Job.php", "function run() { for ($i = 0; $i < 200; $i++)\n\n Log::add('job'); }")
-        front = self.script("artisan", """require __DIR__ . '/vendor/acme/log/Log.php'; require __DIR__ . '/app/Job.php';
+        front = self.script("artisan", """require __DIR__ . '/vendor/acme/log/Log.php';
+            require __DIR__ . '/app/Job.php';
             run(); for ($i = 0; $i < 50; $i++) Log::add('framework');""")
         rmem, _ = self.launch(front)
         report = heaps.report(rmem)
@@ -180,7 +206,14 @@ class Lines(Case):
         self.assertEqual(places([own, own["via"], framework]),
                          [("Job.php", 3, 200 * 8192), ("Log.php", 2, 200 * 8192), ("Log.php", 2, 50 * 8192)])
         self.assertEqual(report["findings"][0]["facts"]["allocated_at"], f"{self.dir}/app/Job.php:3")
-        self.assertRegex(self.text("heap-report", rmem), r"Job.php:3  run\n +via \S+Log.php:2  Log::add\n +held by Log::")
+        self.assertRegex(self.text("heap-report", rmem),
+                         r"Job.php:3  run\n +via \S+Log.php:2  Log::add\n +held by Log::")
+
+    def test_compiled_code_does_not_crowd_out_values(self):
+        rmem, _ = self.launch(self.script("code.php", """for ($i = 0; $i < 500; $i++) eval("class C$i {}");
+            $kept = str_repeat('x', 20000);"""))
+        self.assertRegex(self.text("heap-report", "--top=1", rmem),
+                         r"code.php:2  <main>\n +held by \$kept\n(.*\n)?Compiled code .*\n.*code.php.*:1 ")
 
     def test_a_retainer_counts_only_what_it_retains(self):
         rmem, _ = self.launch(self.script("shared.php", """$a = [str_repeat('a', 100000)];
@@ -214,8 +247,10 @@ class Refusals(Case):
         self.assertFalse((self.dir / "tracked.rdump").exists())
 
     def test_bad_usage(self):
-        for options, phrase in [(["--track=5s", "--", "php"], "without a duration"), (["--track=0", "-p", "1"], "above 0"),
-                                (["--track", "--no-pause", "-p", "1"], "--no-pause"), (["--track", "--core=x"], "--core")]:
+        for options, phrase in [(["--track=5s", "--", "php"], "without a duration"),
+                                (["--track=0", "-p", os.getpid()], "above 0"),
+                                (["--track", "--no-pause", "-p", os.getpid()], "--no-pause"),
+                                (["--track", "--core=x"], "--core")]:
             result = harness.run([harness.tool("heap-dump"), *options])
             self.assertEqual(result.returncode, 2)
             self.assertIn(phrase, result.stderr.decode())

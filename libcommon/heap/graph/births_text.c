@@ -77,18 +77,31 @@ static void add_held_line(struct text_page *page, const struct path_view *view,
 	}
 }
 
+// Loading an application's classes would otherwise fill the ranking.
+static void add_engine_lines(struct text_page *page, const struct path_view *view)
+{
+	AUTO(held_lines_free) struct held_lines lines = held_lines_find(view, LINES_OF_ENGINE);
+	if (lines.count == 0 || lines.bytes < view->graph->summary.tracked_bytes / 100)
+		return;
+	page_printf(page, STYLE_PLAIN,
+	            "Compiled code and PHP's own tables took %s besides. The largest part:",
+	            size_text(lines.bytes).text);
+	add_held_line(page, view, &lines.items[0]);
+}
+
 void births_add_section(struct text_page *page, const struct path_view *view, size_t top)
 {
-	if (!view->graph->summary.is_tracked)
+	if (!view->graph->summary.is_tracked || view->graph->summary.is_between_requests)
 		return;
 	page_heading(page, STR("Allocated at"));
 	add_coverage(page, &view->graph->summary);
-	AUTO(held_lines_free) struct held_lines lines = held_lines_find(view);
+	AUTO(held_lines_free) struct held_lines lines = held_lines_find(view, LINES_OF_VALUES);
 	for (size_t i = 0; i < MIN(lines.count, top); i++)
 		add_held_line(page, view, &lines.items[i]);
 	if (lines.count > top)
 		page_printf(page, STYLE_FAINT, "--top=0 shows %s more.",
 		            count_text(lines.count - top).text);
+	add_engine_lines(page, view);
 }
 
 void births_add_under_row(struct text_page *page, const struct path_view *view,

@@ -150,27 +150,43 @@ static void list_holders(struct held_line *line, struct line_holder *holders,
 	line->holder_count = count;
 }
 
-struct held_lines held_lines_find(const struct path_view *view)
+static enum line_scope scope_of(const struct path_view *view, path_id container)
+{
+	const struct path_step step = view->tree->paths[container].step;
+	if (step.kind == STEP_TEXT && str_equal(step.text, STR("{code}")))
+		return LINES_OF_ENGINE;
+	return path_has_values(view, container) || path_origin(view, container) != NODE_ENGINE
+	               ? LINES_OF_VALUES
+	               : LINES_OF_ENGINE;
+}
+
+struct held_lines held_lines_find(const struct path_view *view, enum line_scope scope)
 {
 	const struct path_births *births = view->births;
 	if (!births)
 		return (struct held_lines){0};
 	AUTO(free) struct held_part *parts = xcalloc(births->count, sizeof(*parts));
 	struct birth_tally tally = {.graph = view->graph};
+	size_t count = 0;
 	for (size_t i = 0; i < births->count; i++) {
 		const struct path_birth *row = &births->items[i];
+		const path_id container = path_container(view, row->path);
+		if (!(scope_of(view, container) & scope))
+			continue;
 		birth_tally_add(&tally, row->site, row->bytes);
-		parts[i] = (struct held_part){&view->graph->sites[row->site].blamed,
-		                              {path_container(view, row->path), row->bytes}};
+		parts[count++] = (struct held_part){&view->graph->sites[row->site].blamed,
+		                                    {container, row->bytes}};
 	}
-	qsort(parts, births->count, sizeof(*parts), compare_parts);
+	qsort(parts, count, sizeof(*parts), compare_parts);
 
 	AUTO(birthplaces_free) struct birthplaces places = birth_tally_finish(&tally);
-	const struct held_lines lines = {xcalloc(places.count, sizeof(*lines.items)), places.count,
-	                                 xcalloc(births->count, sizeof(*lines.holders))};
+	struct held_lines lines = {.items = xcalloc(places.count, sizeof(*lines.items)),
+	                           .count = places.count,
+	                           .holders = xcalloc(count, sizeof(*lines.holders))};
 	for (size_t i = 0, used = 0; i < places.count; used += lines.items[i++].holder_count) {
 		lines.items[i].place = places.items[i];
-		list_holders(&lines.items[i], lines.holders + used, parts, births->count);
+		lines.bytes += places.items[i].bytes;
+		list_holders(&lines.items[i], lines.holders + used, parts, count);
 	}
 	return lines;
 }

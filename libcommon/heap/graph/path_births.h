@@ -37,10 +37,17 @@ struct held_line {
 struct held_lines {
 	struct held_line *items;
 	size_t count;
+	uint64_t bytes;
 	struct line_holder *holders;
 };
 
-struct held_lines held_lines_find(const struct path_view *view);
+enum line_scope {
+	LINES_OF_VALUES = 1, // garbage too
+	LINES_OF_ENGINE = 2, // compiled code, and PHP's own tables and buffers
+	LINES_OF_ALL = LINES_OF_VALUES | LINES_OF_ENGINE,
+};
+
+struct held_lines held_lines_find(const struct path_view *view, enum line_scope scope);
 void held_lines_free(struct held_lines *lines);
 DEFINE_AUTO_VALUE(struct held_lines, held_lines_free)
 

@@ -77,7 +77,7 @@ bool answer_allocations(struct reply *reply)
 {
 	const struct path_view *view = reply->service->analysis->view;
 	tracking_add_json(reply->json, &view->graph->summary);
-	AUTO(held_lines_free) struct held_lines lines = held_lines_find(view);
+	AUTO(held_lines_free) struct held_lines lines = held_lines_find(view, LINES_OF_ALL);
 	rows_open(reply, "data", lines.count);
 	for (size_t i; rows_next(reply, &i);) {
 		held_line_add_members(reply->json, view, &lines.items[i]);
