@@ -371,6 +371,23 @@ static bool is_class_file(struct str name)
 	       has_only(name, SMALL_LETTERS CAPITALS DIGITS "_.");
 }
 
+// "8.2", "v10.11.6" or "php8.2-fpm.sock". A file's name must start with a word, as a price's does
+// not.
+static bool is_versioned(struct str name, bool is_folder)
+{
+	const struct str word = first(name, length_before(name, DIGITS));
+	struct str rest = after(name, word.len);
+	size_t parts = 0;
+	uint64_t number;
+	do {
+		if (!scan_number(&rest, &number) || number >= 100)
+			return false;
+		parts++;
+	} while (rest.len > 1 && scan_is_digit(rest.data[1]) && scan_prefix(&rest, STR(".")));
+	return parts >= 2 && parts <= 3 && (is_folder || word.len > 0) && name.len <= MAX_WORD &&
+	       has_only(word, SMALL_LETTERS "-") && has_only(rest, SMALL_LETTERS "-.");
+}
+
 // How much of a file's name comes before a session id or what tempnam() made up; else all of it.
 static size_t fixed_length(struct str folder, struct str name)
 {
@@ -416,7 +433,7 @@ void fold_file_path(struct str path, bool is_cut, struct buffer *out)
 		if (fixed < name.len) {
 			buffer_add_str(out, first(name, fixed));
 			buffer_add_str(out, STR("{id}"));
-		} else if (is_class_file(name)) {
+		} else if (is_class_file(name) || is_versioned(name, name.len < path.len)) {
 			buffer_add_str(out, name);
 		} else {
 			add_segment(name, false, out);
@@ -447,7 +464,8 @@ static bool take_shell_word(struct str *command, bool is_cut, struct buffer *wor
 	size_t at = 0;
 	for (; at < command->len && (quote || !is_one_of(command->data[at], " \t\n;&|<>)")); at++) {
 		const char byte = command->data[at];
-		if (quote != '\'' && is_one_of(byte, "`({"))
+		if ((quote != '\'' && is_one_of(byte, "`({")) ||
+		    (!quote && str_starts_with(after(*command, at), STR("$'"))))
 			return false;
 		if (quote ? byte == quote : is_one_of(byte, "'\""))
 			quote = (char)(quote ? '\0' : byte);

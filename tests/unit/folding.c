@@ -107,6 +107,11 @@ static void paths_lose_what_varies_and_keep_their_words(void)
 		{fold_file_path, "compress.zlib://ftp://me:pw@host/a?b",
 	         "compress.zlib://ftp://host/a"},
 		{fold_file_path, "php://filter/resource=ftp://me:pw@host/", "php://filter/..."},
+		{fold_file_path, "/etc/php/8.2/fpm/php.ini", "/etc/php/8.2/fpm/php.ini"},
+		{fold_file_path, "/run/php/php8.2-fpm.sock", "/run/php/php8.2-fpm.sock"},
+		{fold_file_path, "/opt/node-v20.1.0/bin", "/opt/node-v20.1.0/bin"},
+		{fold_file_path, "/bans/10.0.0.7/17/1.2345/12.50.txt",
+	         "/bans/{id}/{id}/{id}/{id}.txt"},
 		{fold_file_path, "php://input", "php://input"},
 		{fold_file_path, "data://text/plain,hidden", "data:"},
 		{fold_name, "wp_enqueue_scripts", "wp_enqueue_scripts"},
@@ -118,6 +123,7 @@ static void paths_lose_what_varies_and_keep_their_words(void)
 		{fold_command, "cd '/a b' && exec 'git' pull", "git"},
 		{fold_command, "sudo -p hidden ls", "sudo"},
 		{fold_command, "KEY=$(echo hidden) ls", ""},
+		{fold_command, "KEY=$'a\\' hidden ' ls", ""},
 		{fold_command, "sleep 1", "sleep"},
 	};
 	bool is_right = true;
