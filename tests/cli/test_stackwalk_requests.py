@@ -96,6 +96,14 @@ class Servers(RequestTest):
             if not any(sampling.names(sample)[-1] == "<shutdown>" for sample in sampling.parse(text)):
                 self.assertEqual(end["duration_us"], log.read_text().split()[0])
 
+    def test_a_request_without_a_script_name_has_its_route(self):
+        pool = fpm.Pool(self)
+        for sampler in sampling.BPF + ["preempt"]:
+            recording = recorded.Recording(self, pool.workers(), "-H", 500, sampler=sampler)
+            pool.get(recorded.NUMBERED, REQUEST_URI="/orders/7?a=hunter2", HTTP_X_WORK="1 0 60000")
+            self.assertEqual({sample.comments.get("route") for sample in sampling.parse(recording.stop())
+                              if recorded.number_of(sample) == 1}, {"GET /orders/{id}"}, sampler)
+
     def test_bare_and_phpspy_leave_it_all_out(self):
         pool = fpm.Pool(self)
         for option in "--bare", "--phpspy":

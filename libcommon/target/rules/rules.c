@@ -24,7 +24,8 @@ static const unsigned char hook_rows[] = {
 
 // Where there is no FastCGI, the URI that the client sent is in $_SERVER, if PHP has built that.
 static const char sapi_row[] =
-	"sapi - if=$SAPI.at(sapi_uri) if=$SAPI.at(sapi_method) method=$SAPI.at(sapi_method).text\n"
+	"sapi - if=$SAPI.at(sapi_method) if=$SAPI.at(sapi_uri)|$FASTCGI_URI\n"
+	" method=$SAPI.at(sapi_method).text\n"
 	" uri=$FASTCGI_URI|$GLOBALS[_SERVER][REQUEST_URI]|$SAPI.at(sapi_uri).text";
 
 static void add_built_in(struct rules *rules, const char *name, const void *text, size_t len)
