@@ -113,7 +113,7 @@ static bool is_excused(const struct profile_diff *diff, struct change change)
 	const struct change total = diff->total;
 	return profile_diff_is_of_time(diff) &&
 	       ((total.is_significant && total.size < 0) ||
-	        (change.before == 0 && points_of(total) < points_of(change) / 2));
+	        (!change_has_before(change) && points_of(total) < points_of(change) / 2));
 }
 
 // The largest among those that are significant, or among those that are not.

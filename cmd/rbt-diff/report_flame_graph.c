@@ -58,8 +58,8 @@ static struct flame_colour describe(const void *context, const struct flame_node
 	const double points = round(1e4 * change.size) / 100;
 	if (profile_diff_is_of_time(diff))
 		buffer_printf(figures, "before %s, after %s",
-		              microseconds_text((uint64_t)llround(before)).text,
-		              microseconds_text((uint64_t)llround(after)).text);
+		              microseconds_text((uint64_t)llround(change.before)).text,
+		              microseconds_text((uint64_t)llround(change.after)).text);
 	else
 		buffer_printf(figures, "before %.2f%%, after %.2f%%", 100 * before, 100 * after);
 	const bool is_exact = profile_diff_is_of_calls(diff);
@@ -70,9 +70,9 @@ static struct flame_colour describe(const void *context, const struct flame_node
 		              change.is_significant ? "beyond" : "within", 100 * change.noise);
 	if (is_exact ? points == 0 : !change.is_significant)
 		return unchanged;
-	const double depth = fabs(after - before) / fmax(before, after);
-	return after > before ? blend(palest_red, deepest_red, depth)
-	                      : blend(palest_blue, deepest_blue, depth);
+	const double depth = fabs(change.after - change.before) / fmax(change.before, change.after);
+	return change.size > 0 ? blend(palest_red, deepest_red, depth)
+	                       : blend(palest_blue, deepest_blue, depth);
 }
 
 static struct str subtitle(const struct profile_diff *diff)

@@ -29,6 +29,8 @@ static void add_change(struct json_writer *json, struct change change, bool is_o
 {
 	add_time(json, "before_us", change.before, is_of_time);
 	add_time(json, "after_us", change.after, is_of_time);
+	add_time(json, "before_queued_us", change.before_queued, is_of_time);
+	add_time(json, "after_queued_us", change.after_queued, is_of_time);
 	jsonw_fixed(json, "change", change.size, DECIMALS);
 	jsonw_fixed(json, "noise", change.noise, DECIMALS);
 	jsonw_bool(json, "significant", change.is_significant);

@@ -88,8 +88,8 @@ static const char *verdict(struct change change)
 	if (!change.is_significant)
 		return "noise";
 	if (change.size > 0)
-		return change.before > 0 ? "slower" : "new";
-	return change.after > 0 ? "faster" : "gone";
+		return change_has_before(change) ? "slower" : "new";
+	return change_has_after(change) ? "faster" : "gone";
 }
 
 static struct number_text figure_text(const struct profile_diff *diff, double figure,
@@ -250,7 +250,7 @@ static void add_times(struct text_page *page, const struct profile_diff *diff, s
 	if (diff->total.queued >= 0.005)
 		page_printf(
 			page, STYLE_PLAIN,
-			"They leave out waiting for a CPU, which was %s before and %s after.",
+			"All figures leave out waiting for a CPU, which was %s before and %s after.",
 			microseconds_text((uint64_t)llround(diff->estimates[BEFORE].total.queued))
 				.text,
 			microseconds_text((uint64_t)llround(diff->estimates[AFTER].total.queued))

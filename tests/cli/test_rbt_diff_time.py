@@ -113,6 +113,13 @@ class Runs(TestCase):
         self.assert_fails(before, run(a=1350, b=1350, queued=1), "besides waiting for a CPU")
         self.assert_fails(run(a=500, b=500, queued=2), run(a=1350, b=1350), "rose by 168", points=150)
 
+    def test_a_row_s_times_give_its_points_on_a_busy_machine(self):
+        before, after = run(a=500, queued=1), run(a=1000)
+        (row,) = self.report(before, after)["self_rows"]
+        self.assertEqual([row[f"{key}_us"] for key in ("before", "after", "before_queued", "after_queued")],
+                         [500000, 1000000, 500000, 0])
+        self.assertRegex(self.diff(before, after).stdout.decode(), r"510\S* ms +1\.01\S* s +\+98\.0 .*<total>")
+
     def test_a_longer_query_fails_unless_the_machine_got_busier_by_as_much(self):
         def job(query_ms, queued):
             return (text("query", period_us=1000, state="waiting") * query_ms

@@ -20,8 +20,10 @@ static struct change change_between(const struct noise_model *model, const struc
 	const double scale = 1 / (model->is_of_time ? fmax(earlier, 1) : earlier);
 	const double size = scale * (estimate_unqueued(after) - estimate_unqueued(before));
 	const double noise = scale * noise_between(model, before, after);
-	return (struct change){.before = before->value,
-	                       .after = after->value,
+	return (struct change){.before = estimate_unqueued(before),
+	                       .after = estimate_unqueued(after),
+	                       .before_queued = before->queued,
+	                       .after_queued = after->queued,
 	                       .before_share = 1,
 	                       .after_share = 1,
 	                       .size = size,
@@ -100,7 +102,7 @@ static void rank(struct profile_diff *diff, const struct profile_diff_row *all,
 	struct profile_diff_row *rows = xcalloc(diff->pairing.names.count, sizeof(*rows));
 	size_t count = 0;
 	for (size_t id = 0; id < diff->pairing.names.count; id++)
-		if (all[id].by[measure].before > 0 || all[id].by[measure].after > 0)
+		if (change_has_before(all[id].by[measure]) || change_has_after(all[id].by[measure]))
 			rows[count++] = all[id];
 	qsort_r(rows, count, sizeof(*rows), compare_rows,
 	        &(struct row_order){measure, profile_diff_is_of_calls(diff)});

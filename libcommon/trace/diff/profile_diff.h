@@ -9,6 +9,9 @@ struct change {
 	// Microseconds of a run or a request, calls, or else shares.
 	double before;
 	double after;
+	// Microseconds of waiting for a CPU, which those two leave out.
+	double before_queued;
+	double after_queued;
 	// Of each side's own samples.
 	double before_share;
 	double after_share;
@@ -19,6 +22,16 @@ struct change {
 	double queued; // on the side that has more of it
 	bool is_significant;
 };
+
+static inline bool change_has_before(struct change change)
+{
+	return change.before + change.before_queued > 0;
+}
+
+static inline bool change_has_after(struct change change)
+{
+	return change.after + change.after_queued > 0;
+}
 
 struct profile_diff_row {
 	struct str function;
