@@ -64,17 +64,34 @@ static int open_in_root(const struct process *process, const char *path, struct 
 	return fd;
 }
 
-bool local_file_read(const struct process *process, struct str path, size_t max_size,
-                     struct buffer *text, struct file_id *id)
+static int open_local(const struct process *process, struct str path, struct stat *status)
 {
 	if (!str_starts_with(path, STR("/")) || scan_contains(path, STR("/../")) ||
 	    scan_contains(path, STR("/./")) || scan_contains(path, STR("//")) ||
 	    !is_on_local_mounts(process, path))
-		return false;
+		return -1;
 	AUTO(buffer_free) struct buffer name = {0};
 	buffer_add_str(&name, path);
+	return open_in_root(process, buffer_cstring(&name), status);
+}
+
+int64_t local_file_changed_ns(const struct process *process, struct str path)
+{
 	struct stat status;
-	const int fd = open_in_root(process, buffer_cstring(&name), &status);
+	const int fd = open_local(process, path, &status);
+	if (fd < 0)
+		return 0;
+	close(fd);
+	// A deploy may keep the time of modification, but cannot set this one.
+	status.st_mtim = status.st_ctim;
+	return file_id_of(&status).modified_ns;
+}
+
+bool local_file_read(const struct process *process, struct str path, size_t max_size,
+                     struct buffer *text, struct file_id *id)
+{
+	struct stat status;
+	const int fd = open_local(process, path, &status);
 	if (fd < 0)
 		return false;
 	const size_t size = (size_t)status.st_size;

@@ -9,5 +9,8 @@
 bool local_file_read(const struct process *process, struct str path, size_t max_size,
                      struct buffer *text, struct file_id *id);
 
+// When such a file last changed, by the real-time clock. 0 if it is no such file.
+int64_t local_file_changed_ns(const struct process *process, struct str path);
+
 // For a path that has been read: what it leads to now. All zeros if nothing.
 struct file_id local_file_id(const struct process *process, struct str path);

@@ -220,6 +220,23 @@ class Twig(TestCase):
                                 *self.arguments(True, "naps.twig", 600)],
                                Frame("naps.twig::block_body", str(self.folder / "naps.twig"), 4))
 
+    def test_exact_gives_no_old_line_to_a_template_that_was_edited_unseen(self):
+        exact.need_probes()
+        pool = fpm.Pool(self, extensions=["mbstring"])
+        template = self.folder / "naps.twig"
+        template.write_text("{# #}{{ usleep(300000) }}")
+        recording = exact.Recording(self, "-H", 20, "-p", pool.workers()[0])
+        self.get(pool, True, "naps.twig")
+        harness.wait_for(lambda: b"# record = request" in os.pread(recording.trace.fileno(), 1 << 20, 0), "its end")
+        template.write_text("{#\n\n#}{{ usleep(1) }}")
+        for compiled in (self.dir / "cache").rglob("*.php"):
+            compiled.unlink()
+        self.get(pool, True, "naps.twig")
+        exact.wait_until_idle(pool.workers())
+        lines = [record.get("line") for record in sampling.records(recording.stop(), "calls")
+                 if record["call"] == "sleep usleep"]
+        self.assertIn(lines, (["1", None], ["1", "3"]))
+
     def test_bare_and_phpspy_keep_the_compiled_code(self):
         php = self.start_script()
         for option in "--bare", "--phpspy":
@@ -232,23 +249,40 @@ class Twig(TestCase):
 class Blade(TestCase):
     CALLEES = [f"in_{number}" for number in range(1, 13)]
 
-    def start_views(self):
+    def start_views(self, views=BLADE, opcache=False):
         self.folder = self.dir / "views"
-        write(self.folder, BLADE)
-        php = self.start(sites.php() + [harness.workload("views.php"), shop.prepared("laravel", laravel.compile_views),
-                                        self.dir, 600], stdout=subprocess.PIPE)
+        write(self.folder, views)
+        command = [*harness.php(opcache=opcache, extensions=sites.EXTENSIONS), "-dopcache.validate_timestamps=0",
+                   "-dopcache.file_update_protection=0", harness.workload("views.php")]
+        php = self.start(command + [shop.prepared("laravel", laravel.compile_views), self.dir, 600],
+                         stdout=subprocess.PIPE)
         self.assertEqual(php.stdout.readline(), b"ready\n")
         return php
 
     def test_views_have_their_names_and_only_their_own_lines(self):
-        php = self.start_views()
+        self.check_views(self.start_views(), ALL_ENGINES)
+
+    def test_under_opcache_too(self):
+        self.check_views(self.start_views(opcache=True), ENGINES[-1:])
+
+    def test_an_earlier_version_that_opcache_runs_has_no_lines(self):
+        php = self.start_views({"page.blade.php": "{{ in_1()[0] }}\n{{ in_2()[0] }}\n"}, opcache=True)
+        for file in *self.dir.glob("*.php"), self.folder / "page.blade.php":
+            edited = self.dir / "edited"
+            edited.write_text(re.sub(r"in_(\d)\(", lambda call: f"in_{3 - int(call[1])}(", file.read_text()))
+            os.utime(edited, ns=(file.stat().st_mtime_ns,) * 2)
+            edited.rename(file)
+        found = callers(self.record_until(["in_1", "in_2"], "-p", php.pid))
+        self.assertEqual(found["in_1"] | found["in_2"], {Frame(file.name, str(file), -1)})
+
+    def check_views(self, php, engines):
         expected = {}
         for callee in self.CALLEES:
             file, line = place_of(self.folder, BLADE, callee)
             name = os.path.relpath(file, self.folder) + ("::{closure:19}" if callee == "in_8" else "")
             # A component's tag is compiled to many lines, none of which has its text.
             expected[callee] = {Frame(name, file, -1 if callee == "in_12" else line)}
-        for engine in ALL_ENGINES:
+        for engine in engines:
             with self.subTest(engine=engine):
                 self.assertEqual(callers(self.record_until(expected, "-p", php.pid, f"--engine={engine}")), expected)
         self.check_php_ps(php, expected)

@@ -270,7 +270,11 @@ static void write_run(struct probed_requests *requests, struct probed_request *r
 	AUTO(template_release)
 	struct template *template = template_frame_recall(requests->context->templates, &place);
 	if (template)
-		template_frame_rename(&place, 0, template, true, &name);
+		template_frame_rename(
+			&place, 0, template,
+			template_was_unedited(template, requests->pid,
+		                              requests->context->unix_offset_ns + run.began_ns),
+			&name);
 	run.function = place.function;
 	run.file = place.file;
 	run.line = place.line;

@@ -6,12 +6,12 @@
 #include "libcommon/target/templates/template_frame.h"
 #include "libcommon/target/templates/twig.h"
 #include "libcommon/target/templates/twig_class.h"
+#include "libcommon/target/templates/view_version.h"
 #include "libcommon/trace/fold_path.h"
 #include "libcommon/trace/stack.h"
 
 enum {
 	MAX_CHECKED = 128,
-	MAX_VIEW_BYTES = 1024 * 1024,
 	HASH_DIGITS = 32, // at least, in the name of a compiled view
 };
 
@@ -209,6 +209,26 @@ static bool ends_at_line(const struct interpreter *php, const struct resolved_fu
 	return !opcode || strcmp(opcode, "ZEND_RETURN") != 0 || op.line == line;
 }
 
+// The verdict is kept as a template: this one, or else one without lines. A reset of opcache may
+// put the new version where the old one was.
+static bool is_current(const struct frame_names *names, const struct resolved_function *function,
+                       struct template *template)
+{
+	const uint64_t key = hash_pair(template->file_key, function->opcodes);
+	AUTO(template_release) struct template *known = template_cache_find(names->cache, key);
+	if (known && (known->last_line || known->retry_ns > clock_ns(CLOCK_MONOTONIC)))
+		return known->last_line > 0;
+	const enum view_version version = view_version_of(names->target, function);
+	if (version == VIEW_IS_CURRENT)
+		template_cache_put(names->cache, key, template);
+	if (version != VIEW_IS_OTHER)
+		return true;
+	AUTO(template_release) struct template *other = template_new();
+	other->retry_ns = clock_ns(CLOCK_MONOTONIC) + NS_PER_SECOND;
+	template_cache_put(names->cache, key, other);
+	return false;
+}
+
 static const struct checked_template *check_view(struct frame_names *names, struct str path,
                                                  const struct resolved_function *function)
 {
@@ -234,13 +254,14 @@ static const struct checked_template *check_view(struct frame_names *names, stru
 		struct file_id id = {0};
 		template = read_view(names, path, compiled_path, &id);
 		template->retry_ns = clock_ns(CLOCK_MONOTONIC) + NS_PER_SECOND;
+		template->file_key = hash_bytes(&id, sizeof(id), name_key);
 		template_cache_put(names->cache, name_key, template);
 		if (template->last_line)
-			template_cache_put(names->cache, hash_bytes(&id, sizeof(id), name_key),
-			                   template);
+			template_cache_put(names->cache, template->file_key, template);
 	}
 	const bool has_lines = template->last_line && function->opcodes &&
-	                       ends_at_line(&names->target->php, function, template->last_line);
+	                       ends_at_line(&names->target->php, function, template->last_line) &&
+	                       is_current(names, function, template);
 	if (template->last_line && function->opcodes)
 		template_frame_note(names->cache, function->entry, template, has_lines);
 	return add_checked(names, (struct checked_template){key, key, template, has_lines});

@@ -16,7 +16,7 @@ enum {
 	TEMPLATE_SOURCES = 2,
 };
 
-// It does not change once another thread can have it.
+// But for its atomics, it does not change once another thread can have it.
 struct template
 {
 	atomic_uint users;
@@ -29,6 +29,11 @@ struct template
 	} lines;
 	uint32_t last_line; // of a compiled file; 0 if that could not be read
 	int64_t retry_ns;   // when to try again then, by the monotonic clock
+	uint64_t file_key;  // of that version of the compiled file
+	// By the real-time clock: when a sample last showed that PHP runs it with these lines, and
+	// when its file was last found to be no newer than that.
+	_Atomic int64_t seen_ns;
+	_Atomic int64_t unedited_ns;
 	// Where in opcache's memory the lines and the path were read, and a hash of those bytes. It
 	// is 0 for a template that PHP compiles for each request.
 	struct span sources[TEMPLATE_SOURCES];

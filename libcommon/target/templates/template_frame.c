@@ -1,6 +1,8 @@
 #include "libcommon/target/templates/template_frame.h"
 
+#include "libcommon/base/clock.h"
 #include "libcommon/base/scan.h"
+#include "libcommon/process/local_file.h"
 #include "libcommon/target/templates/twig_class.h"
 #include "libcommon/zend/stack/spelling.h"
 
@@ -63,6 +65,7 @@ void template_frame_note(struct template_cache *cache, const struct frame *frame
 {
 	AUTO(template_release) struct template *noted = template_frame_recall(cache, frame);
 	if (has_lines && (!noted || str_equal(line_bytes(noted), line_bytes(template)))) {
+		template->seen_ns = clock_ns(CLOCK_REALTIME);
 		template_cache_put(cache, noted_key(frame), template);
 	} else if (!noted || noted->lines.count > 0) {
 		AUTO(template_release) struct template *named = template_new();
@@ -75,4 +78,17 @@ void template_frame_note(struct template_cache *cache, const struct frame *frame
 struct template *template_frame_recall(struct template_cache *cache, const struct frame *frame)
 {
 	return template_cache_find(cache, noted_key(frame));
+}
+
+bool template_was_unedited(struct template *template, pid_t pid, int64_t time_ns)
+{
+	if (time_ns <= MAX(template->seen_ns, template->unedited_ns))
+		return true;
+	const int64_t now_ns = clock_ns(CLOCK_REALTIME);
+	AUTO(process_close) struct process *process = process_open(pid, &(struct error){0});
+	if (process &&
+	    local_file_changed_ns(process, buffer_str(&template->path)) > template->seen_ns)
+		return false;
+	template->unedited_ns = now_ns;
+	return true;
 }

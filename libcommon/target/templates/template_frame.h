@@ -19,3 +19,7 @@ void template_frame_note(struct template_cache *cache, const struct frame *frame
 
 // For a frame that comes without its stack: what samples have noted, or NULL. Release it.
 struct template *template_frame_recall(struct template_cache *cache, const struct frame *frame);
+
+// Whether a recalled template's lines held for that process at that real time. They are taken to if
+// its file cannot be looked at.
+bool template_was_unedited(struct template *template, pid_t pid, int64_t time_ns);
