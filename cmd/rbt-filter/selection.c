@@ -170,8 +170,8 @@ bool selection_test_record(struct selection *selection, const struct sample *rec
 	verdict->has_open_test |= !record->has_pid && selection->pid_count > 0;
 	if (record->has_pid && !test_pid(selection, record, is_chosen, err))
 		return false;
-	// How a process is set up holds for later times too.
-	if (!record->has_time || kind == RECORD_SETUP)
+	// How a process is set up holds for later times too, and a gap is noted after it.
+	if (!record->has_time || kind == RECORD_SETUP || kind == RECORD_GAP)
 		return true;
 	return test_time(selection, &selection->from, record, is_chosen, err) &&
 	       test_time(selection, &selection->until, record, is_chosen, err);

@@ -74,6 +74,8 @@ static void add_notes(struct text_page *page, const struct time_report *report)
 	if (time_report_is_exact(report))
 		buffer_printf(&text, "Every %scall was counted. ",
 		              report->chosen.count ? "request and " : "");
+	if (report->extent.has_lost_records)
+		buffer_add_str(&text, STR("--exact may have missed some requests or calls. "));
 	if (report->extent.samples > 0)
 		buffer_printf(&text, "Sampled every %.3g ms. ", report->extent.period_us / 1e3);
 	if (report->extent.is_cpu_clock)

@@ -5,6 +5,7 @@ _Static_assert(RECORD_NUMBER_COUNT <= 32, "known_numbers has a bit for each");
 static const char *const kind_names[RECORD_KIND_COUNT] = {
 	[RECORD_REQUEST] = "request", [RECORD_CALLS] = "calls", [RECORD_EXCEPTION] = "exception",
 	[RECORD_EXIT] = "exit",       [RECORD_SETUP] = "setup", [RECORD_POOL] = "pool",
+	[RECORD_GAP] = "gap",
 };
 
 static const char *const number_names[RECORD_NUMBER_COUNT] = {

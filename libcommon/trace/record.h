@@ -28,6 +28,8 @@ enum record_kind {
 	RECORD_SETUP,
 	// An FPM pool at one moment. The pid is its master's.
 	RECORD_POOL,
+	// Only with --exact: some requests or calls may have no record. IS_EXACT is 0.
+	RECORD_GAP,
 	RECORD_KIND_COUNT,
 };
 

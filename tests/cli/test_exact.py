@@ -2,7 +2,9 @@
 
 import json
 import subprocess
+import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import coroutines
 import exact
@@ -233,4 +235,38 @@ class Pools(TestCase):
         self.assertEqual(exact.totals(trace, key="pid"), {first: 2, str(second): 1})
         # This client sends no URI.
         self.assertEqual(exact.totals(trace, "request", "status", "exact"), {"200": 3})
-        self.assertIn("1 process began during the recording", recording.messages)
+        self.assertEqual(sampling.records(trace, "gap"), [], recording.messages)
+
+    def test_under_load_no_request_is_lost_once_the_trace_has_begun(self):
+        script = self.dir / "index.php"
+        script.write_text("<?php usleep(3000);")
+        pool = fpm.Pool(self, workers=3)
+        with ThreadPoolExecutor(1) as starter:
+            sent, last = [], 0
+            starting = starter.submit(exact.Recording, self, "-H", 999, "-P", f"-f {pool.name}")
+            while not starting.done() or len(sent) < last + 21:
+                sent.append(time.time())
+                pool.get(script, REQUEST_URI="/")
+                last = last if starting.done() else len(sent)
+        exact.wait_until_idle(pool.workers())
+        trace = starting.result().stop()
+        began = min(float(sample.comments["trace_ts"]) for sample in sampling.parse(trace))
+        counted = [record for record in sampling.records(trace, "request") if record.get("exact") == "1"]
+        self.assertGreaterEqual(len(counted), max(sum(moment > began for moment in sent), 20))
+        self.assertEqual(sampling.records(trace, "gap"), [])
+
+    def test_a_request_before_a_new_worker_s_probes_makes_the_trace_inexact(self):
+        script = self.dir / "index.php"
+        script.write_text("<?php echo getmypid();")
+        pool = fpm.Pool(self, settings="pm.max_requests=3")
+        recording = exact.Recording(self, "--follow", "-p", pool.master.pid)
+        with recording.stopped():
+            second = int([pool.get(script, REQUEST_URI="/") for _ in range(4)][-1])
+            exact.wait_until_idle([second])
+        harness.wait_for(lambda: exact.has_probes(second), "its probes")
+        trace = recording.stop()
+        for form in trace, self.succeed([harness.tool("rbt-encode")], trace).stdout, self.succeed(
+                [harness.tool("rbt-filter"), "--route=GET /"], trace).stdout:
+            report = json.loads(self.succeed([harness.tool("rbt-report"), "--json"], form).stdout)
+            self.assertEqual(([row["count"] for row in report["routes"]], report["exact"]), ([3], False))
+        self.assertIn("1 process ran for a time without probes", recording.messages)

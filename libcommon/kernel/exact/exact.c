@@ -31,6 +31,7 @@ struct exact {
 	int64_t swept_ns;
 	int64_t started_ns;
 	size_t early_count; // of processes that had probes from the start
+	uint64_t marked_gaps;
 	sighandler_t at_suspend;
 };
 
@@ -160,7 +161,7 @@ bool exact_start(struct exact *exact)
 	while (probed_pool_is_busy(exact->pool) && !*shutdown_flag())
 		sleep_until(monotonic_ns() + NS_PER_MS);
 	exact->early_count = traced_count(exact->pool->traced).ever;
-	exact->pool->loader->control->is_stopped = false;
+	probed_pool_begin_counting(exact->pool);
 	exact->started_ns = monotonic_ns();
 	if (exact->pool->command)
 		traced_command_let_start(exact->pool->command);
@@ -188,6 +189,20 @@ static void drop_rows(const struct exact *exact, const struct attachment_ends *e
 		attachment_ends_sweep(ends, loader_map(exact->pool->loader, maps[i]), NULL, NULL);
 }
 
+// A request that neither probes nor samples saw leaves no other sign in the trace.
+static void mark_gaps(struct exact *exact, uint64_t count)
+{
+	const struct request_context *context = &exact->context.requests;
+	if (count <= exact->marked_gaps)
+		return;
+	exact->marked_gaps = count;
+	struct record record = {.kind = RECORD_GAP};
+	record_set(&record, RECORD_IS_EXACT, 0);
+	struct sample sample = sample_of_record(&record);
+	sample.time_us = (context->unix_offset_ns + exact->read_ns) / NS_PER_US;
+	context->sink.take(context->sink.context, &sample);
+}
+
 // Writes what is older than that time, and lets go of the workers that had ended by then.
 static void sweep(struct exact *exact, int64_t until_ns)
 {
@@ -196,6 +211,9 @@ static void sweep(struct exact *exact, int64_t until_ns)
 	exact->context.requests.has_lost = count_losses(exact) > 0 ||
 	                                   exact->pool->builtins.replacements > 0 ||
 	                                   traced_count(exact->pool->traced).too_costly > 0;
+	// Until the end, a worker that has no probes may yet get them in time.
+	const size_t late = exact->pool->is_over ? exact->pool->uncovered : exact->pool->too_late;
+	mark_gaps(exact, late + count_losses(exact) + exact->context.requests.has_lost);
 	table_clear(&exact->by_attachment);
 	table_clear(&exact->by_pid);
 	size_t count = 0;
@@ -270,11 +288,11 @@ static void warn_of_gaps(const struct exact *exact)
 			"--exact: %zu processes in all were only sampled from some time on, for "
 			"the sake of their max_execution_time",
 			counts.too_costly);
-	const size_t late = counts.ever - exact->early_count;
-	if (late > 0 && !exact->options.launches)
+	const size_t late = exact->pool->uncovered;
+	if (late > 0)
 		message_warn(
-			"--exact: %zu process%s began during the recording. A request that one of "
-			"them took before it had its probes was only sampled",
+			"--exact: %zu process%s ran for a time without probes, as a new worker "
+			"does, so counts are lower bounds",
 			late, late == 1 ? "" : "es");
 }
 

@@ -12,6 +12,7 @@
 #include "libcommon/space/symbols.h"
 #include "libcommon/target/rules/offset_search.h"
 #include "libcommon/target/rules/reader.h"
+#include "libcommon/target/scoreboard.h"
 
 #define TICK_NS (2 * NS_PER_MS)
 #define REVIEW_NS (20 * NS_PER_MS)
@@ -42,6 +43,7 @@ struct pool_wish {
 	pid_t pid;
 	bool is_removal;
 	bool is_tried;
+	bool is_covered; // it is not among the pool's `uncovered`
 	int64_t since_ns;
 	int64_t due_ns;
 };
@@ -127,12 +129,38 @@ static void take_notices(struct probed_pool *pool, int64_t wait_ns)
 	}
 }
 
-// Returns whether to try again.
-static bool try_to_add(struct probed_pool *pool, pid_t pid)
+// Only FPM keeps a count.
+static bool has_served_nothing(pid_t pid)
 {
+	AUTO(process_close) struct process *process = process_open(pid, &(struct error){0});
+	AUTO(space_close) struct space *space = live_space_open(pid);
+	const remote_addr addr = process ? scoreboard_find(space, process, &(struct range){0}) : 0;
+	struct scoreboard_entry entry;
+	return addr && scoreboard_read(space, addr, &entry) && entry.request == 0;
+}
+
+// A master runs no PHP, and nor does a worker that still looks like one.
+static void note_coverage(struct probed_pool *pool, struct pool_wish *wish, bool is_added, int code)
+{
+	const bool was_covered = wish->is_covered, is_early = !pool->is_counting;
+	wish->is_covered = is_added        ? is_early || has_served_nothing(wish->pid)
+	                   : code == ESRCH ? is_early || was_covered
+	                                   : code == ECHILD;
+	pool->uncovered += (size_t)was_covered - wish->is_covered;
+	pool->too_late += is_added && !wish->is_covered;
+}
+
+// Returns whether to try again.
+static bool try_to_add(struct probed_pool *pool, struct pool_wish *wish)
+{
+	const pid_t pid = wish->pid;
 	struct error err = {0};
 	struct loaded_php php = {0};
-	if (startups_has(&pool->startups, pid) || traced_add(pool->traced, pid, &php, &err))
+	if (startups_has(&pool->startups, pid))
+		return false;
+	const bool is_added = traced_add(pool->traced, pid, &php, &err);
+	note_coverage(pool, wish, is_added, err.code);
+	if (is_added)
 		return false;
 	if (err.code == EAGAIN && php.is_program) {
 		startups_add(&pool->startups, pid);
@@ -172,9 +200,10 @@ static void grant(struct probed_pool *pool, struct pool_wish wish, int64_t now_n
 	const int64_t age_ns = now_ns - wish.since_ns;
 	if (wish.is_removal)
 		traced_remove(pool->traced, wish.pid);
-	else if (try_to_add(pool, wish.pid) && age_ns < PATIENCE_NS)
-		add_wish(pool, (struct pool_wish){wish.pid, false, true, wish.since_ns,
-		                                  now_ns + age_ns / 2 + TICK_NS / 2});
+	else if (try_to_add(pool, &wish) && age_ns < PATIENCE_NS)
+		add_wish(pool,
+		         (struct pool_wish){wish.pid, false, true, wish.is_covered, wish.since_ns,
+		                            now_ns + age_ns / 2 + TICK_NS / 2});
 	pool->untried -= !wish.is_tried;
 }
 
@@ -246,6 +275,7 @@ struct probed_pool *probed_pool_open(const struct pool_options *options, struct 
 
 void probed_pool_add(struct probed_pool *pool, pid_t pid)
 {
+	pool->uncovered++;
 	add_wish(pool, (struct pool_wish){.pid = pid, .since_ns = monotonic_ns()});
 }
 
@@ -257,6 +287,12 @@ void probed_pool_remove(struct probed_pool *pool, pid_t pid)
 bool probed_pool_is_busy(const struct probed_pool *pool)
 {
 	return pool->untried > 0;
+}
+
+void probed_pool_begin_counting(struct probed_pool *pool)
+{
+	pool->is_counting = true;
+	pool->loader->control->is_stopped = false;
 }
 
 void probed_pool_stop(struct probed_pool *pool)

@@ -6,13 +6,17 @@
 #include "libcommon/kernel/startups.h"
 #include "libcommon/kernel/traced_command.h"
 
-// Those who are not this module only read the first five.
+// Those who are not this module only read the first seven.
 struct probed_pool {
 	struct loader *loader;
 	struct traced_processes *traced;
 	struct builtins builtins;
 	struct traced_command *command; // or NULL
 	atomic_bool is_over;
+	// Processes that were added, and may have run PHP without probes since counting began.
+	atomic_size_t uncovered;
+	atomic_size_t too_late; // those of them that got their probes, so that it is final
+	atomic_bool is_counting;
 	struct startups startups;
 	pthread_t thread;
 	bool has_thread;
@@ -34,10 +38,11 @@ struct pool_options {
 
 struct probed_pool *probed_pool_open(const struct pool_options *options, struct error *err);
 
-// These three return at once.
+// These four return at once.
 void probed_pool_add(struct probed_pool *pool, pid_t pid);
 void probed_pool_remove(struct probed_pool *pool, pid_t pid);
 bool probed_pool_is_busy(const struct probed_pool *pool);
+void probed_pool_begin_counting(struct probed_pool *pool);
 
 // Begins to take the probes out, which in a large pool takes many seconds. No more records come.
 void probed_pool_stop(struct probed_pool *pool);

@@ -68,7 +68,7 @@ struct trace_extent {
 	uint32_t period_us; // the longest
 	bool is_cpu_clock;
 	bool has_exact_records;
-	bool has_lost_records; // outside requests
+	bool has_lost_records; // outside requests, or whole ones
 };
 
 struct request_log *request_log_new(const struct request_log_options *options);

@@ -117,9 +117,9 @@ bool time_report_finish(struct time_report *report, struct error *err)
 
 bool time_report_is_exact(const struct time_report *report)
 {
-	return report->chosen.count > 0
-	               ? route_is_exact(&report->all)
-	               : report->extent.has_exact_records && !report->extent.has_lost_records;
+	return !report->extent.has_lost_records &&
+	       (report->chosen.count > 0 ? route_is_exact(&report->all)
+	                                 : report->extent.has_exact_records);
 }
 
 void time_report_free(struct time_report *report)
