@@ -87,8 +87,8 @@ struct graph {
 	const char *text_bytes;
 
 	uint32_t site_count;
-	const struct graph_site *sites;
 	uint32_t birth_count;
+	const struct graph_site *sites;
 	const struct graph_birth *births; // by node, and then by site
 
 	struct arena arena; // what the summary points to
