@@ -84,7 +84,7 @@ static bool check(void *context, const struct profile *profile, struct error *er
 		                 "apply; give the other options to the command that folds");
 	if (is_trace && conversion->opts->unit)
 		return error_set(err, "--unit is for folded stacks, and the input is a trace; "
-		                      "to draw its memory, use --weight=memory");
+		                      "to draw memory, record it with php-probe --allocs");
 	const uint64_t skipped = conversion->folded.skipped_lines;
 	if (skipped > 0)
 		message_warn("skipped %" PRIu64 " unrecognised line%s", skipped,
@@ -96,7 +96,7 @@ static struct scale scale_of(const struct profile *profile, const char *unit)
 {
 	struct scale scale = {.unit = unit};
 	if (profile->samples > 0)
-		scale.unit = profile->weight_kind == WEIGHT_MEMORY ? "bytes" : "microseconds";
+		scale.unit = profile->is_of_bytes ? "bytes" : "microseconds";
 	if (profile_counts_are_weights(profile) && profile->is_of_calls)
 		scale.unit = "calls";
 	else if (profile_counts_are_weights(profile))
@@ -167,8 +167,8 @@ static void add_subtitle(struct buffer *out, const struct profile *profile,
 	add_amount(out, scale, scale->whole);
 	if (profile->samples == 0)
 		return;
-	if (profile->weight_kind == WEIGHT_MEMORY) {
-		buffer_add_str(out, STR(" of growth between samples, which is an estimate"));
+	if (profile->is_of_bytes) {
+		buffer_printf(out, " %s", profile_bytes_phrase(profile));
 	} else if (!profile->is_of_calls) {
 		buffer_add_str(out, STR(", "));
 		buffer_add_str(out, buffer_str(&profile->clock));

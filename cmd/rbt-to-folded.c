@@ -26,9 +26,11 @@ static const struct program program = {
 
 static enum folded_number choose_number(const struct profile *profile, bool wants_time)
 {
-	if (wants_time && profile->is_of_calls)
-		message_warn("the trace is of calls and has no time, so the numbers are calls");
-	if (wants_time || profile->weight_kind == WEIGHT_MEMORY)
+	if (wants_time && (profile->is_of_calls || profile->is_of_bytes))
+		message_warn("the trace is of %s and has no time, so the numbers are %s",
+		             profile->is_of_calls ? "calls" : "allocations",
+		             profile->is_of_calls ? "calls" : "bytes");
+	if (wants_time || profile->is_of_bytes)
 		return FOLDED_WEIGHTS;
 	if (profile_counts_are_weights(profile))
 		return FOLDED_COUNTS;

@@ -53,7 +53,7 @@ static const struct option_row options[] = {
 	{"label", 0, take_label, AT(labels.fixed), "KEY=VALUE", .is_repeatable = true,
          .help = "add this label to every sample; may be repeated"},
 	{"keep-labels", 0, option_text, AT(labels.keys), "KEY,...",
-         .help = "which of the trace's own to keep (default: all but request, mem and ts)"},
+         .help = "which of the trace's own to keep (default: all but request, mem, ts and bytes)"},
 	{"label-bytes", 0, option_integer, AT(labels.max_value_bytes), "N", .min = 4,
          .max = INT32_MAX, .help = "cut each label's value to at most N bytes"},
 	{.table = profile_output_rows},

@@ -61,7 +61,7 @@ int main(int argc, char **argv)
 	struct options opts = {.common.view = {.no_line = true, .keeps_file = true},
 	                       .title = "PHP"};
 	profile_options_parse(&program, argc, argv, &opts.common);
-	opts.timeline.has_gaps = !option_is_given("no-gaps") && opts.common.weight == WEIGHT_TIME;
+	opts.timeline.has_gaps = !option_is_given("no-gaps");
 	const struct exporter exporter = {
 		OUTPUT_PUBLIC, {opts.aggregates ? NULL : see, &opts}, .write = write_speedscope};
 	const int status = profile_export(&opts.common, &exporter);

@@ -17,10 +17,7 @@ bool profile_check(const struct profile *profile, struct error *err)
 	if (profile->weight == INT64_MAX && !profile_counts_are_weights(profile))
 		return error_set(err, "the samples weigh more than the limit of 2^63 - 2, "
 		                      "so the trace is probably damaged");
-	return profile->weight_kind != WEIGHT_MEMORY || profile->samples == 0 ||
-	       profile->growth.processes.count > 0 ||
-	       error_set(err, "--weight=memory: no sample has a '# mem' line; "
-	                      "record with php-stackwalk -m");
+	return true;
 }
 
 // An export does not itself show that it is empty because of --match or --hide.
@@ -57,7 +54,7 @@ bool profile_load(struct profile *profile, const struct profile_options *options
                   const struct profile_observer *observer, struct error *err)
 {
 	struct trace_input_options reading = options->input;
-	reading.totals_only = !observer && options->weight == WEIGHT_TIME;
+	reading.totals_only = !observer;
 	reading.is_all_or_nothing = true;
 	reading.shows_progress = true;
 	profile->view = options->view;

@@ -5,7 +5,7 @@
 #include "libcommon/cli/cli.h"
 #include "libcommon/trace/profile.h"
 
-// All zeros is by line and by time.
+// All zeros is by line, and by whatever the samples weigh.
 struct profile_options {
 	struct trace_input_options input;
 	struct profile_view view;
@@ -43,6 +43,5 @@ int profile_export(struct profile_options *options, const struct exporter *expor
 // Warns if the pattern, which may be NULL, was tested and matched no frame.
 void profile_warn_if_unmatched(const struct pattern *pattern, const char *option);
 
-// Fails if the weights give no shares: they overflowed, or are of memory and no sample had `# mem`.
-// Also makes state_choice_report().
+// Fails if the weights give no shares, because they overflowed. Also makes state_choice_report().
 bool profile_check(const struct profile *profile, struct error *err);

@@ -6,6 +6,7 @@
 
 enum {
 	DEFAULT_TOP = 40,
+	DEFAULT_WINDOW_SECONDS = 10, // as DEFAULT_WINDOW_TEXT says
 	DEFAULT_MAX_OVERHEAD = 10,
 	DEFAULT_BUFFER = 32 << 20,
 	MIN_BUFFER = 64 << 10,
@@ -27,6 +28,16 @@ static void option_probes(const struct option_use *use)
 	} while (*list++);
 }
 
+static void option_allocs(const struct option_use *use)
+{
+	const bool is_live = use->text && strcmp(use->text, "live") == 0;
+	if (use->text && !is_live && strcmp(use->text, "total") != 0)
+		option_refuse(use, "total or live");
+	*(enum mode *)use->field = is_live ? MODE_LIVE : MODE_ALLOCATED;
+}
+
+#define NOT_FOR_ALLOCATIONS "count stacks list json probe function limit"
+
 #define AT(field) OPTION_FIELD(struct options, field)
 
 static const struct option_row options[] = {
@@ -38,6 +49,11 @@ static const struct option_row options[] = {
          .help = "calls, total time and net memory change per function"},
 	{"stacks", 0, option_constant, AT(mode), .constant = MODE_STACKS, .excludes = "list probe",
          .help = "a text sample per call, for the rbt-* tools"},
+	{"allocs", 0, option_allocs, AT(mode), "[total|live]", .excludes = NOT_FOR_ALLOCATIONS,
+         .help = "a text sample per stack, for the rbt-* tools, with the bytes that it allocated, "
+                 "or those that are still held at the end"},
+	{"malloc", 0, option_flag, AT(with_malloc), .excludes = NOT_FOR_ALLOCATIONS,
+         .help = "--allocs, and with it what C libraries allocate"},
 	{"list", 0, option_flag, AT(lists), .help = "the probes that a file or process has"},
 	{"json", 0, option_flag, AT(is_json), .help = "JSON: a line per event, or one object"},
 	OPTION_OUTPUT_ROW(AT(output_path)),
@@ -51,7 +67,8 @@ static const struct option_row options[] = {
          .help = "rows of --count (default 40, all in JSON; 0 for all)"},
 	{.help = "Limits:"},
 	{"duration", 0, option_duration, AT(duration_ns), "TIME", .min = 1,
-         .help = "stop after 500ms, 10s or 5m, say"},
+         .help = "stop after 500ms, 10s or 5m, say (default: never, but " DEFAULT_WINDOW_TEXT
+                 " for --allocs on a running process)"},
 	{"time-limit-ms", 'i', option_integer, AT(duration_ns), "N", .min = 1, .max = INT32_MAX,
          .constant = NS_PER_MS, .help = "the same, in milliseconds"},
 	{"limit", 'l', option_integer, AT(limit), "N", "stop after N lines or samples", .min = 1},
@@ -71,15 +88,16 @@ static const struct program program = {
 	.usage =
 		"Usage: php-probe [OPTION]... -p PID | -P ARGS | --target-regex=RE | -- COMMAND...\n"
 		"       php-probe --list FILE | --list -p PID\n"
-		"Trace or count every call, request, exception and error through PHP's static probes.\n"
-		"It needs root, and a PHP with probes that was started with USE_ZEND_DTRACE=1.\n"
-		"A COMMAND is run with that variable set, and its children are followed.\n"
-		"Each PHP call takes microseconds longer while it is traced.\n",
+		"Trace or count every call, request, exception and error, or every allocation.\n"
+		"It needs root. Except for --allocs, it also needs a PHP with static probes that\n"
+		"was started with USE_ZEND_DTRACE=1, which is set for a COMMAND.\n"
+		"Each call or allocation takes microseconds longer while it is traced.\n",
 	.options = options,
 	.examples = "  php-probe --count -- php report.php\n"
 		    "  php-probe -e requests,exceptions --target-regex='pool www'\n"
 		    "  php-probe -f '^App.Billing' --json -p 4121\n"
-		    "  php-probe --stacks --duration=5s -p 4121 | rbt-to-flamegraph > calls.svg\n",
+		    "  php-probe --stacks --duration=5s -p 4121 | rbt-to-flamegraph > calls.svg\n"
+		    "  php-probe --allocs=live -- php job.php | rbt-analyze\n",
 	.max_operands = OPERANDS_UNLIMITED,
 	.runs_command = true,
 };
@@ -106,6 +124,12 @@ struct options probe_options_parse(int argc, char **argv)
 	const struct operands operands = options_parse(&program, argc, argv, &opts);
 	opts.operands = operands.count ? operands.words : NULL;
 	check_combination(&opts, operands.count);
+	if (opts.with_malloc && opts.mode == MODE_EVENTS)
+		opts.mode = MODE_ALLOCATED;
+	opts.has_default_window =
+		opts.mode >= MODE_ALLOCATED && !opts.operands && !opts.duration_ns;
+	if (opts.has_default_window)
+		opts.duration_ns = DEFAULT_WINDOW_SECONDS * NS_PER_SECOND;
 	if (opts.mode == MODE_COUNT)
 		opts.probes = PROBES_OF_CALLS | PROBE_BIT(PROBE_BAILOUT);
 	else if (opts.mode == MODE_STACKS)

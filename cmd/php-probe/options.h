@@ -4,10 +4,15 @@
 #include "libcommon/base/pattern.h"
 #include "libcommon/process/selector.h"
 
+#define DEFAULT_WINDOW_TEXT "10 s"
+
 enum mode {
 	MODE_EVENTS,
 	MODE_COUNT,
 	MODE_STACKS,
+	// These two use the allocator's functions, and not the static probes.
+	MODE_ALLOCATED,
+	MODE_LIVE,
 };
 
 struct options {
@@ -16,6 +21,7 @@ struct options {
 	bool is_quiet;
 	bool lists;
 	bool is_json;
+	bool with_malloc;
 	struct pattern *function; // or NULL
 	// Exactly one of these two is set.
 	struct process_choice processes;
@@ -23,7 +29,8 @@ struct options {
 
 	const char *output_path;
 	int64_t duration_ns; // 0 for no limit
-	uint64_t limit;      // of lines or samples
+	bool has_default_window;
+	uint64_t limit; // of lines or samples
 	size_t top;
 	uint32_t buffer_size;
 	uint32_t max_overhead; // in percent of max_execution_time; 0 for any

@@ -1,6 +1,7 @@
 #include "cmd/php-probe/report.h"
 
 #include "cmd/php-probe/events.h"
+#include "cmd/php-probe/run.h"
 #include "libcommon/base/message.h"
 #include "libcommon/base/size_text.h"
 
@@ -176,17 +177,7 @@ static void say_totals(const struct report *report, uint64_t lost)
 		message_warn(
 			"lost %s of the events: the table of function names was full; trace for less long",
 			count_text(report->unnamed).text);
-	const size_t detached = traced_count(report->traced).too_costly;
-	if (detached)
-		message_warn(
-			"the results are partial: tracing of %s process%s ended early, to keep within max_execution_time",
-			count_text(detached).text, detached == 1 ? "" : "es");
-	if (report->late_processes)
-		message_warn(
-			"%s process%s joined during the run. What one runs in its first milliseconds "
-			"is missed; to miss nothing, start the server with php-probe -- COMMAND",
-			count_text(report->late_processes).text,
-			report->late_processes == 1 ? "" : "es");
+	run_warn_of_gaps(report->traced, report->late_processes);
 	const size_t processes = traced_count(report->traced).ever;
 	if (!report->opts->is_quiet)
 		message_warn("%s %s%s from %s process%s, %s lost", count_text(report->written).text,

@@ -11,7 +11,7 @@ static void add_sample(struct stack_writer *writer, const struct frame *const *f
 		.stack = &(struct stack){.frames = frames, .depth = (uint32_t)depth},
 		.generation = writer->frames.generation,
 		.count = 1,
-		.value = SAMPLE_CALL_VALUE,
+		.value = SAMPLE_UNTIMED_VALUE,
 		.unit = UNIT_CALLS,
 		.has_pid = pid != 0,
 		.pid = (uint64_t)pid,
@@ -33,10 +33,7 @@ bool stack_writer_add(struct stack_writer *writer, const struct function_table *
 
 void stack_writer_add_detached(struct stack_writer *writer, pid_t pid, struct buffer *out)
 {
-	const struct frame *frame = frame_table_intern(
-		&writer->frames, &(struct frame){.function = STR("<partial:detached>"),
-	                                         .file = STR("<unknown>"),
-	                                         .line = FRAME_NO_LINE});
+	const struct frame *frame = frame_table_intern(&writer->frames, &FRAME_DETACHED);
 	add_sample(writer, &frame, 1, pid, out);
 }
 

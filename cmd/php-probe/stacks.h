@@ -7,6 +7,11 @@
 #include "libcommon/kernel/function_table.h"
 #include "libcommon/trace/stack.h"
 
+#define FRAME_DETACHED                                         \
+	((struct frame){.function = STR("<partial:detached>"), \
+	                .file = STR("<unknown>"),              \
+	                .line = FRAME_NO_LINE})
+
 // All zeros is ready for use.
 struct stack_writer {
 	struct frame_table frames;

@@ -177,8 +177,7 @@ struct options analyze_options_parse(int argc, char **argv)
 	settle_rows(&opts);
 	settle_layout(&opts);
 	settle_width(&opts);
-	opts.common.input.totals_only =
-		opts.common.weight == WEIGHT_TIME && !opts.group_by && opts.rows[SECTION_TAIL] == 0;
+	opts.common.input.totals_only = !opts.group_by && opts.rows[SECTION_TAIL] == 0;
 	opts.common.input.paths = trace_operands(files, &opts.common.input.path_count);
 	return opts;
 }

@@ -52,10 +52,10 @@ void report_json(const struct analysis *analysis, struct buffer *out)
 	jsonw_uint(&json, "matched", profile->matched);
 	jsonw_uint(&json, "period_us", profile->period_us);
 	jsonw_string(&json, "clock", profile_clock(profile));
-	jsonw_fixed(&json, "duration_us", profile->duration_us, 0);
+	jsonw_fixed(&json, "duration_us", profile->is_of_bytes ? 0 : profile->duration_us, 0);
 	jsonw_uint(&json, "weight", profile->weight);
 	jsonw_string(&json, "weight_unit",
-	             profile->weight_kind == WEIGHT_MEMORY ? STR("bytes") : STR("microseconds"));
+	             profile->is_of_bytes ? STR("bytes") : STR("microseconds"));
 	for (enum section section = 0; section < SECTION_TAIL; section++)
 		add_ranking(&json, analysis, section);
 	add_tail(&json, analysis);

@@ -41,15 +41,16 @@ void report_summary(const struct analysis *analysis, struct buffer *out)
 	AUTO(buffer_free) struct buffer text = {0};
 	buffer_printf(&text, "trace: %" PRIu64 " %s, %" PRIu64 " matched", profile->samples,
 	              profile->is_of_calls ? "calls" : "samples", profile->matched);
-	if (profile->samples > 0 && !profile->is_of_calls) {
+	if (profile->samples > 0 && !profile->is_of_calls && !profile->is_of_bytes) {
 		buffer_printf(&text, ", sampling period %" PRIu32, profile->min_period_us);
 		if (profile->max_period_us > profile->min_period_us)
 			buffer_printf(&text, " to %" PRIu32, profile->max_period_us);
 		buffer_printf(&text, " us, ~%.2f s sampled ", profile->duration_us / US_PER_SECOND);
 		buffer_add_str(&text, buffer_str(&profile->clock));
 	}
-	if (profile->weight_kind == WEIGHT_MEMORY)
-		buffer_printf(&text, ", ~%s of growth", size_text(profile->weight).text);
+	if (profile->is_of_bytes)
+		buffer_printf(&text, ", %s %s", size_text(profile->weight).text,
+		              profile_bytes_phrase(profile));
 	const size_t width = analysis->opts->screen_width;
 	add_wrapped(out, buffer_str(&text), width > 0 ? width : DISPLAY_UNLIMITED);
 }

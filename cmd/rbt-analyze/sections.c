@@ -51,14 +51,16 @@ static void add_title(struct page *page, enum section section)
 	const struct options *opts = page->analysis->opts;
 	const bool is_of_calls = page->analysis->profile.is_of_calls;
 	const char *measure = is_of_calls ? "calls" : "time";
-	if (opts->common.weight == WEIGHT_MEMORY)
+	if (page->analysis->profile.is_of_bytes)
 		measure = "memory";
 	if (section == SECTION_SELF)
 		add_line(page, "# self-%s top", measure);
 	else if (section == SECTION_TOTAL)
 		add_line(page, "# total-%s top (inclusive)", measure);
 	else if (section == SECTION_GROUPS)
-		add_line(page, "# %s by %s", is_of_calls ? "calls" : "samples", opts->group_by);
+		add_line(page, "# %s by %s",
+		         is_of_calls || page->analysis->profile.is_of_bytes ? measure : "samples",
+		         opts->group_by);
 	else
 		add_line(
 			page, "# %s of frames matching /%s/", section_name(section),
@@ -96,7 +98,7 @@ static void end_row(struct buffer *out, struct table_widths columns, struct str 
 // Bytes, or else samples. Those of unequal periods need not fall from row to row.
 static uint64_t row_number(const struct profile *profile, const struct ranking_row *row)
 {
-	return profile->weight_kind == WEIGHT_MEMORY ? row->amount.weight : row->amount.count;
+	return profile->is_of_bytes ? row->amount.weight : row->amount.count;
 }
 
 static double row_share(const struct profile *profile, const struct ranking_row *row)
@@ -136,8 +138,7 @@ static void add_table(struct page *page, enum section section)
 	struct str rest = buffer_str(&subjects);
 	add_rule(out, columns);
 	buffer_printf(out, "| %-*s | %-*s | ", columns.count,
-	              profile->weight_kind == WEIGHT_MEMORY ? "bytes" : "count", SHARE_WIDTH,
-	              "pct");
+	              profile->is_of_bytes ? "bytes" : "count", SHARE_WIDTH, "pct");
 	end_row(out, columns, scan_field(&rest, STR("\n")));
 	add_rule(out, columns);
 	for (size_t i = 0; i < ranking->count; i++) {

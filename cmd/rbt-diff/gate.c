@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <signal.h>
 
+#include "cmd/rbt-diff/report.h"
 #include "libcommon/base/display.h"
 #include "libcommon/base/message.h"
 #include "libcommon/base/size_text.h"
@@ -59,7 +60,7 @@ static bool refuse_missing_exit(const struct profile_diff *diff, struct error *e
 
 static bool check_basis(const struct profile_diff *diff, struct error *err)
 {
-	if (profile_diff_is_of_time(diff))
+	if (profile_diff_is_absolute(diff))
 		return true;
 	if (diff->basis.reason == SHARE_MISSING_EXIT)
 		return refuse_missing_exit(diff, err);
@@ -111,7 +112,7 @@ static void consider(struct rise *largest, const char *prefix, struct str name,
 static bool is_excused(const struct profile_diff *diff, struct change change)
 {
 	const struct change total = diff->total;
-	return profile_diff_is_of_time(diff) &&
+	return profile_diff_is_absolute(diff) &&
 	       ((total.is_significant && total.size < 0) ||
 	        (!change_has_before(change) && points_of(total) < points_of(change) / 2));
 }
@@ -122,15 +123,18 @@ static struct rise largest_function_rise(const struct profile_diff *diff, enum m
 {
 	static const char *const prefixes[][MEASURE_COUNT] = {
 		{"the self share of ", "the total share of "},
-		{"the self time of ", "the total time of "}};
+		{"the self time of ", "the total time of "},
+		{"the self bytes of ", "the total bytes of "}};
+	const size_t kind = !profile_diff_is_absolute(diff)  ? 0
+	                    : profile_diff_is_of_bytes(diff) ? 2
+	                                                     : 1;
 	struct rise largest = {.prefix = ""};
 	for (size_t i = 0; i < diff->row_count[measure]; i++) {
 		const struct profile_diff_row *row = &diff->rows[measure][i];
 		const struct change change = row->by[measure];
-		const bool is_real = profile_diff_is_of_calls(diff) || change.is_significant;
+		const bool is_real = profile_diff_is_exact(diff) || change.is_significant;
 		if (is_real == is_significant && !is_excused(diff, change))
-			consider(&largest, prefixes[profile_diff_is_of_time(diff)][measure],
-			         row->function, change);
+			consider(&largest, prefixes[kind][measure], row->function, change);
 	}
 	return largest;
 }
@@ -144,9 +148,11 @@ static struct rise largest_rise(const struct profile_diff *diff, double allowed,
 		if (diff->routes[i].change.is_significant == is_significant)
 			consider(&largest, "the time of ", diff->routes[i].name,
 			         diff->routes[i].change);
-	if (largest.points <= allowed && profile_diff_is_of_time(diff) &&
+	if (largest.points <= allowed && profile_diff_is_absolute(diff) &&
 	    diff->total.is_significant == is_significant)
-		consider(&largest, "the total time", STR(""), diff->total);
+		consider(&largest,
+		         profile_diff_is_of_bytes(diff) ? "the total bytes" : "the total time",
+		         STR(""), diff->total);
 	if (largest.points > allowed)
 		return largest;
 	const struct rise self = largest_function_rise(diff, MEASURE_SELF, is_significant);
@@ -161,10 +167,10 @@ static void describe(struct buffer *text, const struct profile_diff *diff, const
 	buffer_printf(text, " rose by %.2f points", rise->points);
 	if (rise->change.queued >= 0.005)
 		buffer_add_str(text, STR(" besides waiting for a CPU"));
-	if (profile_diff_is_of_time(diff))
+	if (profile_diff_is_absolute(diff))
 		buffer_printf(text, " (from %s to %s)",
-		              microseconds_text((uint64_t)llround(rise->change.before)).text,
-		              microseconds_text((uint64_t)llround(rise->change.after)).text);
+		              report_figure_text(diff, rise->change.before).text,
+		              report_figure_text(diff, rise->change.after).text);
 }
 
 static bool check_rises(const struct profile_diff *diff, double allowed, struct error *err)
@@ -174,7 +180,7 @@ static bool check_rises(const struct profile_diff *diff, double allowed, struct 
 	if (rise.points > allowed) {
 		describe(&text, diff, &rise);
 		error_set(err, "%s, and --fail-over allows %g", buffer_cstring(&text), allowed);
-		if (!profile_diff_is_of_time(diff) && !profile_diff_is_of_calls(diff))
+		if (!profile_diff_is_absolute(diff) && !profile_diff_is_exact(diff))
 			error_append(err,
 			             "; a share also rises when something else gets faster, so if "
 			             "both traces are of whole runs, give --basis=run");
@@ -184,7 +190,7 @@ static bool check_rises(const struct profile_diff *diff, double allowed, struct 
 	if (rise.points > allowed) {
 		describe(&text, diff, &rise);
 		message_warn("%s, which passes because it is within %s", buffer_cstring(&text),
-		             profile_diff_is_of_time(diff)
+		             profile_diff_is_absolute(diff)
 		                     ? "the noise; compare several runs a side to tell"
 		                     : "sampling noise; record more samples to tell");
 	}
@@ -198,7 +204,7 @@ bool gate_check(const struct profile_diff *diff, double allowed, struct error *e
 	    !gate_check_exits(&diff->sides[BEFORE], is_server, err) || !check_basis(diff, err) ||
 	    !check_responses(diff, err) || !check_rises(diff, allowed, err))
 		return false;
-	if (!profile_diff_is_of_time(diff) && diff->basis.reason == SHARE_OLD_BASELINE)
+	if (!profile_diff_is_absolute(diff) && diff->basis.reason == SHARE_OLD_BASELINE)
 		message_warn(
 			"%s has no record of its command's exit, so only shares were compared, "
 			"and a slowdown of everything would pass; record it again",

@@ -37,7 +37,7 @@ static void take_points(const struct option_use *use)
 static const struct option_row options[] = {
 	{.table = profile_view_rows},
 	{.table = profile_lines_rows},
-	{"weight", 0, option_choice, AT(common.weight), .value = "time|memory"},
+	{"weight", 0, option_choice, AT(common.weight), .value = "auto|time|memory"},
 	{"basis", 0, option_choice, AT(basis), "auto|run|request|share",
          .help = "compare the time of a whole run, the time of a request, or shares (default: what the traces allow)"},
 	{.help = "What to write:"},
@@ -58,7 +58,8 @@ static const struct program program = {
 		 "  or:  rbt-diff [OPTION]... BEFORE... vs AFTER...\n"
 		 "Show what got slower or faster, and which changes are within noise. It compares\n"
 		 "the time of whole runs of a launched command, or of requests route by route, or\n"
-		 "else shares. Several runs a side show how much they vary.\n"
+		 "else shares. Several runs a side show how much they vary. Traces of\n"
+		 "php-probe --allocs are compared in bytes.\n"
 		 "\n"
 		 "Each is .rbt or phpspy text, gzipped or not. One may be -, for standard input.\n"
 		 "They are compared by function, unless --lines is given.\n",
@@ -100,8 +101,6 @@ static struct options parse_options(int argc, char **argv)
 {
 	struct options opts = {.common.view.no_line = true, .allowed_points = INFINITY};
 	const struct operands files = options_parse(&program, argc, argv, &opts);
-	if (opts.common.weight != WEIGHT_TIME)
-		cli_usage_error("only time can be compared; for memory, use heap-diff");
 	split_operands(files, opts.files);
 	if (opts.is_flame_graph)
 		cli_refuse_terminal(opts.common.input.output_path, "a picture", ".svg");
@@ -142,9 +141,9 @@ static bool read_input(struct diff_side *side, const char *path, const struct op
 
 static bool check_runs(const struct diff_side *side, struct error *err)
 {
-	if (side->profile.is_of_calls && side->runs.count > 1)
-		return error_set(err,
-		                 "counts of calls are exact, so give one trace of them a side");
+	if ((side->profile.is_of_calls || side->profile.is_of_bytes) && side->runs.count > 1)
+		return error_set(err, "counts of %s are exact, so give one trace of them a side",
+		                 side->profile.is_of_calls ? "calls" : "bytes");
 	for (size_t i = 0; i < side->runs.count; i++) {
 		const struct diff_run *run = &side->runs.items[i];
 		if (run->matched_us > 0)
@@ -168,6 +167,7 @@ static bool load(struct diff_side *side, struct operands files, const struct opt
 {
 	side->profile.view = opts->common.view;
 	side->profile.view.keeps_file = true;
+	side->profile.weight_kind = opts->common.weight;
 	for (size_t i = 0; i < files.count; i++)
 		if (!read_input(side, files.words[i], opts, err))
 			return false;
@@ -194,6 +194,9 @@ static bool check_basis(const struct profile_diff *diff, enum diff_basis wanted,
 {
 	const struct str before = profile_clock(&diff->sides[BEFORE].profile);
 	const struct str after = profile_clock(&diff->sides[AFTER].profile);
+	if (wanted == BASIS_REQUEST && profile_diff_is_of_bytes(diff))
+		return error_set(err,
+		                 "--basis: traces of allocations have no requests; leave it out");
 	if (wanted != BASIS_AUTO && wanted != diff->basis.kind)
 		return error_set(err, "--basis: time cannot be compared, because %s",
 		                 report_share_reason(diff->basis.reason));
@@ -202,6 +205,14 @@ static bool check_basis(const struct profile_diff *diff, enum diff_basis wanted,
 			"the traces have different clocks, %.*s and %.*s, so waiting shows as a change",
 			(int)before.len, before.data, (int)after.len, after.data);
 	return true;
+}
+
+static const char *kind_of(const struct profile *profile)
+{
+	return profile->is_of_live_bytes ? "has the bytes that are still held"
+	       : profile->is_of_bytes    ? "has the bytes that were allocated"
+	       : profile->is_of_calls    ? "counts calls"
+	                                 : "samples time";
 }
 
 static bool compare(struct diff_side *sides, const struct options *opts, struct error *err)
@@ -216,10 +227,13 @@ static bool compare(struct diff_side *sides, const struct options *opts, struct 
 	if (!out || !load(&sides[BEFORE], opts->files[BEFORE], opts, err) ||
 	    !load(&sides[AFTER], opts->files[AFTER], opts, err))
 		return false;
-	if (sides[BEFORE].profile.is_of_calls != sides[AFTER].profile.is_of_calls)
+	const char *before = kind_of(&sides[BEFORE].profile),
+		   *after = kind_of(&sides[AFTER].profile);
+	if (strcmp(before, after) != 0)
 		return error_set(
 			err,
-			"one trace counts calls and the other samples time, so they cannot be compared; record both in the same way");
+			"one trace %s and the other %s, so they cannot be compared; record both in the same way",
+			before, after);
 	profile_warn_if_unmatched(opts->common.view.hide, "--hide");
 
 	AUTO(profile_diff_free) struct profile_diff diff = profile_diff_make(sides, opts->basis);

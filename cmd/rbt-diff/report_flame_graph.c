@@ -56,13 +56,13 @@ static struct flame_colour describe(const void *context, const struct flame_node
 	const double before = node->total.before_share, after = node->total.after_share;
 	const struct change change = profile_diff_of_stacks(diff, before, after, comparison->z);
 	const double points = round(1e4 * change.size) / 100;
-	if (profile_diff_is_of_time(diff))
+	if (profile_diff_is_absolute(diff))
 		buffer_printf(figures, "before %s, after %s",
-		              microseconds_text((uint64_t)llround(change.before)).text,
-		              microseconds_text((uint64_t)llround(change.after)).text);
+		              report_figure_text(diff, change.before).text,
+		              report_figure_text(diff, change.after).text);
 	else
 		buffer_printf(figures, "before %.2f%%, after %.2f%%", 100 * before, 100 * after);
-	const bool is_exact = profile_diff_is_of_calls(diff);
+	const bool is_exact = profile_diff_is_exact(diff);
 	if (points != 0 && is_exact)
 		buffer_printf(figures, ": %+.2f points", points);
 	else if (points != 0)
@@ -80,6 +80,9 @@ static struct str subtitle(const struct profile_diff *diff)
 	if (profile_diff_is_of_calls(diff))
 		return STR(
 			"Shares of all calls. Red grew and blue shrank, deepest where new or gone. A width is the mean of the two shares.");
+	if (profile_diff_is_of_bytes(diff) && profile_diff_is_absolute(diff))
+		return STR(
+			"Bytes. Red grew and blue shrank, deepest where new or gone. A width is the mean of the two sizes.");
 	if (diff->basis.kind == BASIS_RUN)
 		return STR(
 			"Time of a whole run. Red grew and blue shrank. Grey is within noise. A width is the mean of the two times.");

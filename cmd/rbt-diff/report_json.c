@@ -11,7 +11,10 @@ static void add_side(struct json_writer *json, const char *key, const struct dif
 	jsonw_open_object(json, key);
 	jsonw_uint(json, "samples", profile->samples);
 	jsonw_uint(json, "matched", profile->matched);
-	jsonw_uint(json, "duration_us", profile->is_of_calls ? 0 : profile->weight);
+	jsonw_uint(json, "duration_us",
+	           profile->is_of_calls || profile->is_of_bytes ? 0 : profile->weight);
+	if (profile->is_of_bytes)
+		jsonw_uint(json, "bytes", profile->weight);
 	jsonw_string(json, "clock", buffer_str(&profile->clock));
 	jsonw_uint(json, "runs", side->runs.count);
 	jsonw_close_object(json);
@@ -43,7 +46,11 @@ static void add_row(struct json_writer *json, const struct profile_diff *diff, s
 	jsonw_string(json, "function", function);
 	jsonw_fixed(json, "before_share", change.before_share, DECIMALS);
 	jsonw_fixed(json, "after_share", change.after_share, DECIMALS);
-	add_change(json, change, profile_diff_is_of_time(diff));
+	add_change(json, change, profile_diff_is_absolute(diff) && !profile_diff_is_of_bytes(diff));
+	if (profile_diff_is_of_bytes(diff)) {
+		jsonw_int(json, "before_bytes", llround(change.before));
+		jsonw_int(json, "after_bytes", llround(change.after));
+	}
 	if (profile_diff_is_of_calls(diff)) {
 		jsonw_int(json, "before_calls", llround(change.before));
 		jsonw_int(json, "after_calls", llround(change.after));
@@ -55,7 +62,7 @@ static void add_row(struct json_writer *json, const struct profile_diff *diff, s
 static void add_rows(struct json_writer *json, const char *key, const struct profile_diff *diff,
                      enum measure measure, size_t top)
 {
-	bool lacks_total = measure == MEASURE_TOTAL && profile_diff_is_of_time(diff);
+	bool lacks_total = measure == MEASURE_TOTAL && profile_diff_is_absolute(diff);
 	jsonw_open_array(json, key);
 	for (size_t i = 0; i < MIN(top, diff->row_count[measure]); i++) {
 		const struct profile_diff_row *row = &diff->rows[measure][i];

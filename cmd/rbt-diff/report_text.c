@@ -48,6 +48,9 @@ static void add_side(struct text_page *page, const char *label, const struct dif
 	const char *plural = profile->samples == 1 ? "" : "s";
 	if (profile->is_of_calls) {
 		buffer_printf(&text, " call%s", plural);
+	} else if (profile->is_of_bytes) {
+		buffer_printf(&text, " sample%s, %s %s", plural, size_text(profile->weight).text,
+		              profile_bytes_phrase(profile));
 	} else {
 		buffer_printf(&text, " sample%s, %s, ", plural,
 		              microseconds_text(profile->weight).text);
@@ -95,7 +98,7 @@ static const char *verdict(struct change change)
 static struct number_text figure_text(const struct profile_diff *diff, double figure,
                                       bool is_estimated)
 {
-	if (!profile_diff_is_of_time(diff))
+	if (!profile_diff_is_absolute(diff))
 		return points_text("", figure, "%");
 	struct number_text result;
 	snprintf(result.text, sizeof(result.text), "%s%.30s", is_estimated ? "~" : "",
@@ -106,7 +109,7 @@ static struct number_text figure_text(const struct profile_diff *diff, double fi
 static void add_header(struct text_page *page, const struct profile_diff *diff, struct str subject)
 {
 	page_row(page, STYLE_FAINT, CELLS("before", "after", "change", "noise", "verdict"),
-	         profile_diff_is_of_time(diff) ? time_widths : share_widths, subject);
+	         profile_diff_is_absolute(diff) ? time_widths : share_widths, subject);
 }
 
 static void add_row(struct text_page *page, const struct profile_diff *diff, struct str name,
@@ -118,7 +121,7 @@ static void add_row(struct text_page *page, const struct profile_diff *diff, str
 	               figure_text(diff, change.after, is_estimated).text,
 	               points_text(change.size < 0 ? "-" : "+", change.size, "").text,
 	               points_text("", change.noise, "").text, verdict(change)),
-	         profile_diff_is_of_time(diff) ? time_widths : share_widths, name);
+	         profile_diff_is_absolute(diff) ? time_widths : share_widths, name);
 }
 
 // Sums of shares differ by the errors of division.
@@ -137,7 +140,7 @@ static size_t add_ranking(struct text_page *page, struct str heading,
 	page_heading(page, heading);
 	if (count == 0 || !has_changed(rows[0].by[measure])) {
 		page_printf(page, STYLE_PLAIN, "No %s has changed.",
-		            profile_diff_is_of_time(diff) ? "time" : "share");
+		            profile_diff_is_absolute(diff) ? "time" : "share");
 		return 0;
 	}
 	add_header(page, diff, STR("function"));
@@ -158,8 +161,14 @@ static size_t add_ranking(struct text_page *page, struct str heading,
 	return significant;
 }
 
-static void add_calls(struct text_page *page, struct str heading, const struct profile_diff *diff,
-                      enum measure measure, size_t top)
+static struct number_text exact_text(const struct profile_diff *diff, double figure)
+{
+	return profile_diff_is_of_bytes(diff) ? size_text((uint64_t)figure)
+	                                      : count_text((uint64_t)figure);
+}
+
+static void add_counts(struct text_page *page, struct str heading, const struct profile_diff *diff,
+                       enum measure measure, size_t top)
 {
 	static const size_t call_widths[] = {13, 13, 14};
 	const struct profile_diff_row *rows = diff->rows[measure];
@@ -175,9 +184,12 @@ static void add_calls(struct text_page *page, struct str heading, const struct p
 	for (size_t i = 0; i < MIN(changed, top); i++) {
 		const struct change change = rows[i].by[measure];
 		page_row(page, change.after > change.before ? STYLE_RED : STYLE_PLAIN,
-		         CELLS(count_text((uint64_t)change.before).text,
-		               count_text((uint64_t)change.after).text,
-		               count_change_text(llround(change.after - change.before)).text),
+		         CELLS(exact_text(diff, change.before).text,
+		               exact_text(diff, change.after).text,
+		               (profile_diff_is_of_bytes(diff)
+		                        ? size_change_text
+		                        : count_change_text)(llround(change.after - change.before))
+		                       .text),
 		         call_widths, rows[i].function);
 	}
 	if (changed > top)
@@ -266,13 +278,19 @@ void report_add_text(struct text_page *page, const struct profile_diff *diff, si
 	add_side(page, "Before", &diff->sides[BEFORE]);
 	add_side(page, "After", &diff->sides[AFTER]);
 	add_pairing(page, &diff->pairing);
-	if (profile_diff_is_of_calls(diff)) {
-		add_calls(page, STR("Self: calls of the function"), diff, MEASURE_SELF, top);
-		add_calls(page, STR("Total: with the calls made under it"), diff, MEASURE_TOTAL,
-		          top);
+	if (profile_diff_is_of_bytes(diff)) {
+		add_counts(page, STR("Self: bytes of the function itself"), diff, MEASURE_SELF,
+		           top);
+		add_counts(page, STR("Total: with what it calls"), diff, MEASURE_TOTAL, top);
 		return;
 	}
-	if (profile_diff_is_of_time(diff)) {
+	if (profile_diff_is_of_calls(diff)) {
+		add_counts(page, STR("Self: calls of the function"), diff, MEASURE_SELF, top);
+		add_counts(page, STR("Total: with the calls made under it"), diff, MEASURE_TOTAL,
+		           top);
+		return;
+	}
+	if (profile_diff_is_absolute(diff)) {
 		add_times(page, diff, top);
 		return;
 	}

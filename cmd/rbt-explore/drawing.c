@@ -40,8 +40,9 @@ static void add_summary(struct buffer *out, const struct trace_selection *select
 		buffer_printf(out, "%s of ", count_text(selection->shown.matched).text);
 	buffer_printf(out, "%s %s%s", count_text(selection->samples).text,
 	              profile->is_of_calls ? "call" : "sample", selection->samples == 1 ? "" : "s");
-	if (profile->weight_kind == WEIGHT_MEMORY) {
-		buffer_printf(out, ", %s of growth", size_text(selection->shown.weight).text);
+	if (profile->is_of_bytes) {
+		buffer_printf(out, ", %s %s", size_text(selection->shown.weight).text,
+		              profile_bytes_phrase(profile));
 	} else if (!profile->is_of_calls && selection->samples > 0) {
 		buffer_printf(out, ", %s ", microseconds_text(selection->shown.weight).text);
 		display_add_cropped(out, buffer_str(&profile->clock), MIN_NAME_WIDTH,

@@ -118,7 +118,7 @@ struct number_text label_share_text(struct amount part, struct amount whole)
 
 static bool is_of_bytes(const struct trace_selection *selection)
 {
-	return selection->store->profile.weight_kind == WEIGHT_MEMORY;
+	return selection->store->profile.is_of_bytes;
 }
 
 struct number_text label_number(const struct trace_selection *selection, struct amount amount)

@@ -1,6 +1,5 @@
 // rbt-filter: cut a trace down to the samples and frames of interest, as it arrives.
 
-#include "cmd/rbt-filter/growth.h"
 #include "cmd/rbt-filter/options.h"
 #include "cmd/rbt-filter/record_keeper.h"
 #include "formats/profile_input.h"
@@ -9,7 +8,6 @@
 
 struct filter {
 	struct options opts;
-	struct growth_keeper growth;
 	struct record_keeper records;
 	struct state_counts states;
 	struct sample in_state;
@@ -17,7 +15,7 @@ struct filter {
 	bool has_kept;
 };
 
-// Points `*sample` at what to write in its place, which may have a smaller count, or at NULL.
+// Points `*sample` at what to write in its place, or at NULL.
 static bool filter_sample(struct filter *filter, const struct sample **sample, struct error *err)
 {
 	const struct sample *source = *sample;
@@ -35,7 +33,7 @@ static bool filter_sample(struct filter *filter, const struct sample **sample, s
 		return false;
 	filter->has_read = true;
 	filter->has_kept |= *sample != NULL;
-	return growth_keep(&filter->growth, source, sample, err);
+	return true;
 }
 
 static bool add(void *context, const struct sample *sample, struct rbt_relay *relay,
@@ -44,15 +42,9 @@ static bool add(void *context, const struct sample *sample, struct rbt_relay *re
 	struct filter *filter = context;
 	if (sample->record)
 		return record_keeper_add(&filter->records, sample, relay, err);
-	const struct sample *kept = NULL;
-	for (struct sample rest = *sample; rest.count > 0; rest.count -= kept->count) {
-		kept = &rest;
-		if (!filter_sample(filter, &kept, err) ||
-		    (kept && !rbt_relay_write(relay, kept, err)))
-			return false;
-		if (!kept)
-			break;
-	}
+	const struct sample *kept = sample;
+	if (!filter_sample(filter, &kept, err) || (kept && !rbt_relay_write(relay, kept, err)))
+		return false;
 	return record_keeper_see(&filter->records, sample, kept != NULL, relay, err);
 }
 
@@ -111,6 +103,5 @@ int main(int argc, char **argv)
 	selection_free(&filter.opts.selection);
 	frame_editor_free(&filter.opts.editor);
 	record_keeper_free(&filter.records);
-	growth_keeper_free(&filter.growth);
 	return status;
 }

@@ -12,7 +12,7 @@ NEED_jansson := tests/fuzz/sidecar.c tests/fuzz/query.c tests/fuzz/explore.c \
 	cmd/heap-sidecar/% cmd/rbt-explore/% cmd/heap-explore/% cmd/heap-serve/% cmd/heap-mcp/% \
 	libcommon/screen/% libcommon/heap/query/% libcommon/bus/%
 NEED_libbpf := cmd/php-probe/% libcommon/kernel/% libcommon/sampler/kernel/% \
-	tests/unit/kernel_version.c
+	tests/unit/kernel_version.c tests/bench/bare-uprobe.c
 # These are built without it too, and then lack --engine=bpf or --track.
 USE_libbpf := heap-dump php-stackwalk php-watch
 NEED_ncursesw := cmd/rbt-explore/% cmd/heap-explore/% libcommon/screen/%

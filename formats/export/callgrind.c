@@ -154,13 +154,12 @@ static void add_header(struct callgrind_writer *writer)
 		escape_add(out, buffer_str(&profile->clock));
 		buffer_add_char(out, '\n');
 	}
-	if (profile->samples > 0 && !profile->is_of_calls &&
+	if (profile->samples > 0 && !profile->is_of_calls && !profile->is_of_bytes &&
 	    profile->min_period_us == profile->max_period_us)
 		buffer_printf(out, "desc: Period: %u us\n", profile->period_us);
 	buffer_add_str(out, STR("positions: line\nevents: "));
 	if (writer->has_weights)
-		buffer_add_str(out, profile->weight_kind == WEIGHT_MEMORY ? STR("Bytes ")
-		                                                          : STR("Microseconds "));
+		buffer_add_str(out, profile->is_of_bytes ? STR("Bytes ") : STR("Microseconds "));
 	buffer_add_str(out, profile->is_of_calls ? STR("Calls\n") : STR("Samples\n"));
 }
 

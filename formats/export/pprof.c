@@ -76,7 +76,7 @@ static void note_time(struct pprof *pprof, const struct sample *sample)
 	if (sample->has_time) {
 		pprof->start_us = MIN(pprof->start_us, (uint64_t)sample->time_us);
 		pprof->end_us = MAX(pprof->end_us, (uint64_t)sample->time_us + sample->value);
-	} else if (!sample_is_call(sample)) {
+	} else if (sample_has_period(sample)) {
 		pprof->untimed_us += (double)sample->count * sample->value;
 	}
 }
@@ -125,7 +125,7 @@ static void add_type(struct pprof *pprof, struct buffer *out, uint32_t field, st
 // From the unit of a period to pprof's.
 static uint64_t period_scale(const struct profile *profile)
 {
-	return profile->is_of_calls ? 1 : NS_PER_US;
+	return profile->is_of_calls || profile->is_of_bytes ? 1 : NS_PER_US;
 }
 
 // pprof shows the last sample type unless told otherwise.
@@ -134,10 +134,16 @@ static void add_types(struct pprof *pprof, const struct profile *profile, struct
 	const struct str clock = profile_clock(profile);
 	const struct str unit = profile->is_of_calls ? STR("count") : STR("nanoseconds");
 	add_type(pprof, out, PROFILE_SAMPLE_TYPE, STR("samples"), STR("count"));
-	if (profile->weight_kind == WEIGHT_MEMORY)
-		add_type(pprof, out, PROFILE_SAMPLE_TYPE, STR("memory_growth"), STR("bytes"));
-	else
-		add_type(pprof, out, PROFILE_SAMPLE_TYPE, clock, unit);
+	// The names of Go's heap profiles, which the viewers know.
+	if (profile->is_of_bytes) {
+		add_type(pprof, out, PROFILE_SAMPLE_TYPE,
+		         profile->is_of_live_bytes ? STR("inuse_space") : STR("alloc_space"),
+		         STR("bytes"));
+		add_type(pprof, out, PROFILE_PERIOD_TYPE, STR("space"), STR("bytes"));
+		protobuf_add_number(out, PROFILE_PERIOD, 1);
+		return;
+	}
+	add_type(pprof, out, PROFILE_SAMPLE_TYPE, clock, unit);
 	add_type(pprof, out, PROFILE_PERIOD_TYPE, clock, unit);
 	protobuf_add_number(out, PROFILE_PERIOD, profile->period_us * period_scale(profile));
 }
@@ -210,7 +216,7 @@ static void write_locations(struct pprof *pprof, const struct profile *profile, 
 static void write_samples(const struct pprof *pprof, const struct profile *profile,
                           struct output *out)
 {
-	const uint64_t scale = profile->weight_kind == WEIGHT_TIME ? period_scale(profile) : 1;
+	const uint64_t scale = period_scale(profile);
 	AUTO(buffer_free) struct buffer locations = {0};
 	AUTO(buffer_free) struct buffer values = {0};
 	AUTO(buffer_free) struct buffer sample = {0};

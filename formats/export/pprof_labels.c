@@ -55,8 +55,8 @@ static bool is_wanted(const struct pprof_label_options *options, struct str key)
 	if (key.len == 0 || str_starts_with(key, STR("pprof::")))
 		return false;
 	if (!options->keys)
-		return !str_equal(key, STR("mem")) && !str_equal(key, MEMORY_GROWTH_KEY) &&
-		       !str_equal(key, STR("ts"));
+		return !str_equal(key, STR("mem")) && !str_equal(key, BYTES_KEY) &&
+		       !str_equal(key, LIVE_BYTES_KEY) && !str_equal(key, STR("ts"));
 	for (struct str rest = str_from(options->keys); rest.len > 0;)
 		if (str_equal(scan_field(&rest, STR(",")), key))
 			return true;

@@ -64,7 +64,7 @@ static void write_track(struct speedscope_writer *writer, struct str name,
                         const struct timeline_track *track, uint64_t lead)
 {
 	struct json_writer *json = &writer->json;
-	const bool is_memory = writer->profile->weight_kind == WEIGHT_MEMORY;
+	const bool is_memory = writer->profile->is_of_bytes;
 	jsonw_open_object(json, NULL);
 	jsonw_string(json, "type", STR("sampled"));
 	add_text(writer, "name", name);

@@ -265,8 +265,8 @@ const struct sample *text_sample_finish(struct text_sample *current)
 		return NULL;
 	struct sample *sample = &current->sample;
 	sample->stack = text_sample_stack(current);
-	if (sample_is_call(sample))
-		sample->value = SAMPLE_CALL_VALUE;
+	if (!sample_has_period(sample))
+		sample->value = SAMPLE_UNTIMED_VALUE;
 	else if (!current->has_period)
 		current->source->used_default_period = true;
 	sample->annotations = current->annotations.items;

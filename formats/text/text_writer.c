@@ -257,7 +257,7 @@ void text_add_ending(const struct sample *sample, struct buffer *out)
 		buffer_add_str(out, sample_state_name(sample->state));
 		buffer_add_char(out, '\n');
 	}
-	if (!sample->record &&
+	if (!sample->record && sample->unit != UNIT_BYTES &&
 	    (sample->value != SAMPLE_DEFAULT_PERIOD_US || sample->unit != UNIT_WALL_US))
 		add_number_comment(out, STR("# period_us = "), sample->value);
 	if (sample->unit != UNIT_WALL_US) {

@@ -62,9 +62,8 @@ const struct option_row profile_view_rows[] = {
 
 const struct option_row profile_rows[] = {
 	{.table = profile_view_rows},
-	{"weight", 0, option_choice, AT(weight), "time|memory",
-         .help = "memory charges each sample with the growth of its process since the last; "
-                 "record with php-stackwalk -m"},
+	{"weight", 0, option_choice, AT(weight), "auto|time|memory",
+         .help = "refuse a trace that weighs something else; memory is for php-probe --allocs"},
 	{0},
 };
 

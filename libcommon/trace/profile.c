@@ -146,6 +146,11 @@ judge_stack(struct profile *profile, const struct stack *stack, uint32_t *id, st
 __attribute__((noinline)) static bool note_timing(struct profile *profile,
                                                   const struct sample *sample, struct error *err)
 {
+	if (!weight_check(profile->weight_kind, sample, err))
+		return false;
+	if (profile->samples > 0 && profile->is_of_bytes != (sample->unit == UNIT_BYTES))
+		return error_set(err, "the input has both allocations and other samples, which do "
+		                      "not add up; read them apart");
 	if (profile->samples > 0 && profile->is_of_calls != sample_is_call(sample))
 		return error_set(
 			err,
@@ -154,6 +159,7 @@ __attribute__((noinline)) static bool note_timing(struct profile *profile,
 	if (profile->samples == 0) {
 		profile->min_period_us = sample->value;
 		profile->is_of_calls = sample_is_call(sample);
+		profile->is_of_bytes = sample->unit == UNIT_BYTES;
 		buffer_add_str(&profile->clock, clock);
 	} else if (!str_equal(buffer_str(&profile->clock), clock)) {
 		profile->clock.len = 0;
@@ -166,12 +172,29 @@ __attribute__((noinline)) static bool note_timing(struct profile *profile,
 	return true;
 }
 
+__attribute__((noinline)) static bool
+read_bytes(struct profile *profile, const struct sample *sample, uint64_t *size, struct error *err)
+{
+	struct sample_bytes bytes;
+	if (!sample_read_bytes(sample, &bytes, err))
+		return false;
+	if (profile->samples > 0 && profile->is_of_bytes &&
+	    profile->is_of_live_bytes != bytes.is_live)
+		return error_set(err,
+		                 "the input has both bytes that were allocated and bytes that are "
+		                 "still held, which do not add up; read them apart");
+	profile->is_of_live_bytes = bytes.is_live;
+	*size = bytes.size;
+	return true;
+}
+
 static bool weigh(struct profile *profile, const struct sample *sample, uint64_t *weight,
                   struct error *err)
 {
-	if (profile->weight_kind == WEIGHT_MEMORY)
-		return memory_growth_read(&profile->growth, sample, weight, err);
-	if (__builtin_mul_overflow(sample->count, sample->value, weight) || *weight > INT64_MAX)
+	uint64_t each = sample->value;
+	if (sample->unit == UNIT_BYTES && !read_bytes(profile, sample, &each, err))
+		return false;
+	if (__builtin_mul_overflow(sample->count, each, weight) || *weight > INT64_MAX)
 		*weight = INT64_MAX;
 	return true;
 }
@@ -220,7 +243,6 @@ __attribute__((noinline)) static bool add_if_in_state(struct profile *profile,
 	struct sample chosen = *sample;
 	if (state_choose(profile->view.state, &chosen, &profile->states))
 		return add_chosen(profile, &chosen, entry, err);
-	// The next sample must not be charged with this one's growth.
 	*entry = (struct profile_entry){PROFILE_LEFT_OUT, {.count = sample->count}};
 	return weigh(profile, sample, &entry->amount.weight, err);
 }
@@ -275,7 +297,6 @@ void profile_free(struct profile *profile)
 	frame_table_free(&profile->frames);
 	string_table_free(&profile->stacks);
 	free(profile->amounts);
-	memory_growth_free(&profile->growth);
 	buffer_free(&profile->clock);
 	id_cache_free(&profile->frame_verdicts);
 	id_cache_free(&profile->stack_ids);

@@ -81,11 +81,12 @@ struct profile {
 	uint32_t max_period_us;
 	struct buffer clock; // the name of all samples' clock, or "mixed"
 	bool is_of_calls;    // rather than of moments; a profile never has both
+	bool is_of_bytes;    // likewise
+	bool is_of_live_bytes;
 
 	struct state_counts states; // if the view has one
 	bool was_wall_clock;        // of the last sample
 	size_t amount_capacity;
-	struct memory_growth growth;
 	uint64_t source_generation;
 	struct id_cache frame_verdicts; // by the source's frame id
 	struct id_cache stack_ids;      // by the source's stack id
@@ -126,8 +127,13 @@ static inline struct profile_stack profile_stack(const struct profile *profile, 
 // Whether all samples weigh the same, so that counts give the right shares.
 static inline bool profile_counts_are_weights(const struct profile *profile)
 {
-	return profile->weight_kind == WEIGHT_TIME &&
-	       profile->min_period_us == profile->max_period_us;
+	return !profile->is_of_bytes && profile->min_period_us == profile->max_period_us;
+}
+
+// What follows a number of its bytes.
+static inline const char *profile_bytes_phrase(const struct profile *profile)
+{
+	return profile->is_of_live_bytes ? "still held" : "allocated";
 }
 
 // That of a profile without samples is the wall clock.

@@ -7,7 +7,7 @@
 #include "libcommon/trace/served_request.h"
 
 enum {
-	SAMPLE_CALL_VALUE = 1,
+	SAMPLE_UNTIMED_VALUE = 1,
 	// 99 Hz. Text says nothing about its period when it is this one.
 	SAMPLE_DEFAULT_PERIOD_US = 10101,
 	SAMPLE_MAX_DEPTH = 100000,
@@ -33,6 +33,7 @@ enum sample_unit {
 	UNIT_WALL_US,
 	UNIT_CPU_US,
 	UNIT_CALLS,    // the trace has one sample for each call
+	UNIT_BYTES,    // an annotation says how many: see weight.h
 	UNIT_OTHER_US, // of a clock that a trace names, and we do not know
 };
 
@@ -90,10 +91,18 @@ static inline bool sample_is_call(const struct sample *sample)
 	return sample->unit == UNIT_CALLS;
 }
 
+static inline bool sample_has_period(const struct sample *sample)
+{
+	return sample->unit != UNIT_CALLS && sample->unit != UNIT_BYTES;
+}
+
 // What users and traces call the unit: the name of its clock.
 static inline struct str sample_unit_name(enum sample_unit unit)
 {
-	return unit == UNIT_CALLS ? STR("calls") : unit == UNIT_CPU_US ? STR("cpu") : STR("wall");
+	return unit == UNIT_CALLS    ? STR("calls")
+	       : unit == UNIT_BYTES  ? STR("bytes")
+	       : unit == UNIT_CPU_US ? STR("cpu")
+	                             : STR("wall");
 }
 
 static inline struct str sample_clock_name(const struct sample *sample)

@@ -59,7 +59,7 @@ bool timeline_add(struct timeline *timeline, const struct sample *sample,
                   struct profile_entry entry, struct error *err)
 {
 	struct timeline_track *track = find_track(timeline, sample);
-	if (timeline->has_gaps && sample->has_time && !sample_is_call(sample)) {
+	if (timeline->has_gaps && sample->has_time && sample_has_period(sample)) {
 		extend(timeline, track,
 		       (struct timeline_span){advance(track, sample), TIMELINE_GAP});
 		track->ahead_us += entry.amount.weight;

@@ -1,43 +1,27 @@
 #include "libcommon/trace/weight.h"
 
 #include "libcommon/base/scan.h"
-#include "libcommon/trace/annotation.h"
 
-enum {
-	MAX_PROCESS_MIB = 512,
-};
-
-bool memory_growth_read(struct memory_growth *tracker, const struct sample *sample,
-                        uint64_t *growth, struct error *err)
+bool sample_read_bytes(const struct sample *sample, struct sample_bytes *bytes, struct error *err)
 {
-	*growth = 0;
-	if (!sample->has_memory)
-		return true;
-
-	const uint64_t used = sample->memory.used;
-	const size_t known = tracker->processes.count;
-	const size_t id = string_table_intern(&tracker->processes,
-	                                      sample_process_name(sample, &tracker->scratch));
-	RESERVE(tracker->used, tracker->capacity, id + 1);
-	if (id < known && used > tracker->used[id])
-		*growth = used - tracker->used[id];
-	tracker->used[id] = used;
-	struct str value;
-	uint64_t stated;
-	if (sample_lookup(sample, MEMORY_GROWTH_KEY, &tracker->scratch, &value) &&
-	    scan_whole_number(value, &stated))
-		*growth = stated > INT64_MAX / sample->count ? INT64_MAX : stated * sample->count;
-	return string_table_bytes(&tracker->processes) <= (size_t)MAX_PROCESS_MIB << 20 ||
-	       error_set(err,
-	                 "the trace's processes take more than the limit of %d MiB; "
-	                 "read a part of it",
-	                 MAX_PROCESS_MIB);
+	for (size_t i = sample->annotation_count; i-- > 0;) {
+		const struct annotation *annotation = &sample->annotations[i];
+		bytes->is_live = str_equal(annotation->key, LIVE_BYTES_KEY);
+		if ((bytes->is_live || str_equal(annotation->key, BYTES_KEY)) &&
+		    scan_whole_number(annotation->value, &bytes->size))
+			return true;
+	}
+	return error_set(err, "a sample has '# clock = bytes', but no whole number in '# bytes' or "
+	                      "'# live_bytes'; record it again with php-probe --allocs");
 }
 
-void memory_growth_free(struct memory_growth *tracker)
+bool weight_check(enum weight_kind wanted, const struct sample *sample, struct error *err)
 {
-	string_table_free(&tracker->processes);
-	free(tracker->used);
-	buffer_free(&tracker->scratch);
-	*tracker = (struct memory_growth){0};
+	if (wanted == WEIGHT_MEMORY && sample->unit != UNIT_BYTES)
+		return error_set(err, "--weight=memory: the trace does not say what each stack "
+		                      "allocated; record one that does with php-probe --allocs, or "
+		                      "--allocs=live for what is still held");
+	return wanted != WEIGHT_TIME || sample->unit != UNIT_BYTES ||
+	       error_set(err, "--weight=time: the trace is of allocations and has no time; leave "
+	                      "that out, or record time with php-stackwalk");
 }

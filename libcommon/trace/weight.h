@@ -1,14 +1,14 @@
-// What a sample weighs: the time that it stands for, or the memory that was gained before it.
+// What a sample weighs: the time that it stands for, or the bytes that its stack allocated.
 #pragma once
 
-#include "libcommon/base/buffer.h"
 #include "libcommon/base/error.h"
-#include "libcommon/base/string_table.h"
 #include "libcommon/trace/sample.h"
 
+// What a user expects the samples to weigh.
 enum weight_kind {
-	WEIGHT_TIME,   // microseconds, by each sample's own period
-	WEIGHT_MEMORY, // bytes by which `# mem` grew since the same process's previous sample
+	WEIGHT_AUTO,
+	WEIGHT_TIME,
+	WEIGHT_MEMORY,
 };
 
 // Some samples, and what they weigh together.
@@ -29,20 +29,16 @@ static inline void amount_add(struct amount *sum, struct amount more)
 	sum->weight = weight_sum(sum->weight, more.weight);
 }
 
-// An annotation with a sample's own growth in bytes, for when the sample before it is left out.
-#define MEMORY_GROWTH_KEY STR("mem_growth")
+// A sample of UNIT_BYTES has one of these annotations.
+#define BYTES_KEY STR("bytes")           // that were allocated
+#define LIVE_BYTES_KEY STR("live_bytes") // of those, still held at the end
 
-// The memory in use at each process's last sample. All zeros has seen none.
-struct memory_growth {
-	struct string_table processes;
-	uint64_t *used; // by the id in `processes`
-	size_t capacity;
-	struct buffer scratch;
+struct sample_bytes {
+	uint64_t size; // of each sample that the record stands for
+	bool is_live;
 };
 
-// `*growth` is 0 for a fall, for a process's first sample, and for a sample without `# mem`.
-// MEMORY_GROWTH_KEY overrides the first two.
-bool memory_growth_read(struct memory_growth *tracker, const struct sample *sample,
-                        uint64_t *growth, struct error *err);
+bool sample_read_bytes(const struct sample *sample, struct sample_bytes *bytes, struct error *err);
 
-void memory_growth_free(struct memory_growth *tracker);
+// Fails, with the way out, unless the sample weighs that.
+bool weight_check(enum weight_kind wanted, const struct sample *sample, struct error *err);

@@ -14,7 +14,7 @@ import consumers
 import harness
 import sampling
 import traces
-from traces import text
+from traces import allocation, text
 
 EXPORTERS = ["rbt-to-pprof", "rbt-to-speedscope", "rbt-to-callgrind", "rbt-to-folded"]
 
@@ -32,17 +32,9 @@ HOSTILE_TRACE = b"".join(b"0 %s /a.php:7\n1 <main> /a.php:1\n# uri = /\xff\x1b\n
 HOSTILE_SELF = Counter(HOSTILE.values())
 
 JOINED = text("fast", "main", period_us=1000) * 30 + text("slow", "main", period_us=20000) * 6
-
-
-def with_memory(name, used, pid):
-    return text(name, "main", pid=pid).replace("# pid", f"# mem {used} {used}\n# pid")
-
-
-# The first sample of each process, and a fall, weigh nothing.
-GROWING = "".join(with_memory(*sample) for sample in [
-    ("start", 1000, 1), ("start", 90000, 2), ("load", 1300, 1), ("parse", 90050, 2), ("free", 100, 1),
-    ("load", 500, 1), ("load", 500, 1)])
-GROWTH = Counter(load=700, parse=50)
+ALLOCATED = "".join(allocation(size, name, "main", pid=pid) for name, size, pid in [
+    ("load", 300, 1), ("parse", 50, 2), ("load", 200, 1), ("load", 200, 1)])
+BYTES = Counter(load=700, parse=50)
 
 
 def tangle():
@@ -77,37 +69,19 @@ class Weights(TestCase):
                              [("slow", 6, 120000), ("fast", 30, 30000)])
         self.assertRegex(self.output_of("rbt-analyze", JOINED).decode(), r"\| 6 +\| +80\.0% \| slow")
 
-    def test_growth_is_counted_for_each_process(self):
-        for data in (GROWING, self.encode(GROWING)):
-            self.assertEqual(self.analyzed(data, "--weight=memory", key="weight").self, GROWTH)
-        report = self.analyze(GROWING, "--weight=memory", "--group-by=pid")
+    def test_allocations_weigh_their_bytes(self):
+        for data in (ALLOCATED, self.encode(ALLOCATED)):
+            self.assertEqual(self.analyzed(data, "--weight=memory", key="weight").self, BYTES)
+        report = self.analyze(ALLOCATED, "--group-by=pid")
         self.assertEqual([(row["value"], row["weight"]) for row in report["groups"]], [("1", 700), ("2", 50)])
         self.assertEqual((report["weight"], report["weight_unit"]), (750, "bytes"))
-        self.assertRegex(self.output_of("rbt-analyze", GROWING, "--weight=memory").decode(),
+        self.assertRegex(self.output_of("rbt-analyze", ALLOCATED).decode(),
                          r"\| 700 +\| +93\.3% \| load")
 
-    def test_samples_that_are_left_out_keep_their_own_growth(self):
-        self.assertEqual(self.analyze(GROWING, "--weight=memory", "--match=^parse")["weight"], 50)
-        self.assertEqual(self.analyze(GROWING, "--weight=memory", "--match=^load")["weight"], 700)
-
-    def test_memory_weights_need_mem(self):
+    def test_memory_is_not_guessed_from_samples_of_time(self):
         for name in ["rbt-analyze", *EXPORTERS]:
-            self.assert_refused(self.run_tool(name, JOINED, "--weight=memory"), 1, "php-stackwalk -m")
-
-    def test_growth_in_a_real_php_is_what_it_measured(self):
-        script = self.file("grow.php", """<?php
-            function idle() { usleep(150000); }
-            function grow(&$kept) {
-                for ($i = 0; $i < 100; $i++) { $kept[] = str_repeat('x', 200000); usleep(2000); }
-                usleep(100000);
-            }
-            $kept = []; idle(); $before = memory_get_usage(); grow($kept);
-            file_put_contents($argv[1], memory_get_usage() - $before); idle();""")
-        trace = self.output_of("php-stackwalk", b"", "-m", "-H", 500, "--", *harness.php(), script, self.dir / "grown")
-        grown = int((self.dir / "grown").read_text())
-        total = self.analyzed(self.encode(trace), "--weight=memory", key="weight").total
-        self.assertAlmostEqual(total["grow"], grown, delta=grown / 10)
-        self.assertLess(total["idle"], grown / 10)
+            self.assert_refused(self.run_tool(name, text("f", mem="100 100"), "--weight=memory"), 1,
+                                "php-probe --allocs")
 
 
 class Pprof(TestCase):
@@ -120,7 +94,9 @@ class Pprof(TestCase):
 
     def test_weights(self):
         self.assertEqual(self.costs(JOINED, ["-unit=us"]).self, Counter(fast=30000, slow=120000))
-        self.assertEqual(self.costs(GROWING, ["-unit=B"], "--weight=memory").self, GROWTH)
+        self.assertEqual(self.costs(ALLOCATED, ["-unit=B", "-alloc_space"]).self, BYTES)
+        self.assertEqual(self.costs(ALLOCATED.replace("# bytes", "# live_bytes"), ["-unit=B", "-inuse_space"]).self,
+                         BYTES)
 
     def test_hostile_names(self):
         self.assertEqual(self.costs(HOSTILE_TRACE, ["-sample_index=samples"]).self, HOSTILE_SELF)
@@ -179,7 +155,7 @@ class Callgrind(TestCase):
 
     def test_weights(self):
         self.assertEqual(self.costs(JOINED, event="Microseconds")[0], self.analyzed(JOINED, key="weight"))
-        self.assertEqual(self.costs(GROWING, "--weight=memory", event="Bytes")[0].self, GROWTH)
+        self.assertEqual(self.costs(ALLOCATED, event="Bytes")[0].self, BYTES)
 
     def test_hostile_names(self):
         self.assertEqual(self.costs(HOSTILE_TRACE)[0].self, HOSTILE_SELF)
@@ -255,7 +231,7 @@ class Speedscope(TestCase):
 
         tangled = tangle_text().replace("\n\n", "\n# period_us = 1000\n\n")
         files = {"tangle": export("tangle", tangled), "joined": export("joined", JOINED, "--aggregate"),
-                 "memory": export("memory", GROWING, "--weight=memory", "--aggregate"),
+                 "memory": export("memory", ALLOCATED, "--aggregate"),
                  "gaps": export("gaps", self.timed(("a", 0, 1), ("a", 9000, 1)), "--lines"),
                  "hostile": export("hostile", HOSTILE_TRACE), "empty": export("empty", b"")}
         self.assertEqual(consumers.speedscope_schema_errors(*files.values()), "")
@@ -281,7 +257,7 @@ class Folded(TestCase):
         self.assertEqual(result.stdout, b"main;fast 30000\nmain;slow 120000\n")
         self.assertIn(b"microseconds", result.stderr)
         self.assertEqual(self.output_of("rbt-to-folded", text("a"), "--microseconds", "--period=7"), b"a 7\n")
-        self.assertEqual(self.output_of("rbt-to-folded", GROWING, "--weight=memory"), b"main;load 700\nmain;parse 50\n")
+        self.assertEqual(self.output_of("rbt-to-folded", ALLOCATED), b"main;load 700\nmain;parse 50\n")
 
     def test_patterns_see_files_whatever_is_written(self):
         data = text("a /vendor/a.php:1", "b")

@@ -56,7 +56,7 @@ class FlameGraph(Drawing):
         trace = "0 f /a.php:1\n1 main /a.php:9\n# mem 100 100\n\n0 f /a.php:2\n1 main /a.php:9\n# mem 2148 2148\n\n"
         self.assertEqual(set(flames.weights(self.draw(trace, "--lines", "--hide=main"))),
                          {"", "f /a.php:1", "f /a.php:2"})
-        self.assertIn("2.0 KiB", flames.boxes(self.draw(trace, "--weight=memory"))["main", "f"].figures)
+        self.assertIn("2.0 KiB", flames.boxes(self.draw(traces.allocation(2048, "f", "main")))["main", "f"].figures)
 
     def test_folded_stacks_add_up_however_they_were_saved(self):
         windows = "\ufeff" + FOLDED.replace("\n", "\r\n")
@@ -160,7 +160,7 @@ class FlameGraph(Drawing):
                 ("f;" * 100001 + " 1\n", [], "100000 frames"),
                 ("some prose\n", [], "not a trace"),
                 (FOLDED, ["--hide=a"], "folded stacks"),
-                (text("f"), ["--unit=bytes"], "--weight=memory"),
+                (text("f"), ["--unit=bytes"], "php-probe --allocs"),
                 (FOLDED, ["-", self.file("t.txt", text("f"))], "both traces and folded")):
             with self.subTest(phrase=phrase):
                 self.assert_refused(self.run_tool("rbt-to-flamegraph", data, "-o", older, *args), 1, phrase)

@@ -127,6 +127,6 @@ class RbtDiff(TestCase):
         self.assert_refused(self.diff(text("a"), text("b"), "--match=^b"), 1, "before", "--match")
         self.assert_refused(self.diff(text("a"), "prose\n"), 1, "not a trace")
         self.assert_refused(self.diff(text("a"), text("a"), "-o", self.dir / "before"), 1, "before")
-        for args in (["--fail-over=5%"], ["--fail-over=nan"], ["--json", "--flamegraph"], ["--weight=memory"], ["x"]):
+        for args in (["--fail-over=5%"], ["--fail-over=nan"], ["--json", "--flamegraph"], ["--weight=bytes"], ["x"]):
             self.assertEqual(self.diff(text("a"), text("a"), *args).returncode, 2, args)
         self.assertEqual(self.run_tool("rbt-diff", "", "-", "-").returncode, 2)

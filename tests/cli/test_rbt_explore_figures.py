@@ -209,10 +209,8 @@ class Figures(exploring.TestCase):
         self.quit()
 
     def test_memory_is_weighed_in_bytes(self):
-        text = "".join(traces.text(name, mem=f"{used} {used}") for name, used in
-                       [("start", 1000), ("small", 2024), ("large", 5096), ("frees", 100)])
-        term = self.explore("--weight=memory", self.file("m", text))
-        term.wait_for("4.0 KiB of growth", re.compile(r"75.0% +3.0 KiB large.*\n.*25.0% +1.0 KiB small"))
+        term = self.explore(self.file("m", traces.allocation(1024, "small") + traces.allocation(3072, "large")))
+        term.wait_for("4.0 KiB allocated", re.compile(r"75.0% +3.0 KiB large.*\n.*25.0% +1.0 KiB small"))
         self.quit()
 
     def test_pids_keep_their_counts_in_a_long_trace(self):

@@ -106,7 +106,7 @@ class Live(exploring.TestCase):
             ([self.dir / "absent"], {}, 1, "cannot open it"),
             ([], {"stdin": "/dev/null"}, 1, "has no samples"),
             ([], {}, 2, "no input"),
-            (["--weight=memory", trace], {}, 1, "php-stackwalk -m"),
+            (["--weight=memory", trace], {}, 1, "php-probe --allocs"),
             ([trace], {"env": {"TERM": "dumb"}}, 1, "TERM=dumb"),
             ([trace], {"env": {"TERM": "unheard-of"}}, 1, "TERM=unheard-of"),
         ]:

@@ -35,26 +35,6 @@ class Filter(traces.TestCase):
             kept = self.kept(POOL, *args, env={**os.environ, "TZ": "EET-2"})
             self.assertEqual("".join(sample.frames[0].function for sample in kept), leaves, args)
 
-    def test_samples_keep_their_own_growth_of_memory(self):
-        def sample(name, used, **comments):
-            return text(name, **comments).replace(":7\n", f":7\n# mem {used} 999\n")
-
-        def growth(data):
-            rows = self.analyze(data, "--weight=memory", "--no-line")["self"]
-            return {row["function"]: (row["count"], row["weight"]) for row in rows}
-
-        # In .rbt, a's first three are one run, and so are its last two once x is left out.
-        steps = [("x", 100), *[("a", 110)] * 3, ("x", 500), ("b", 507), ("x", 20), ("a", 50), ("x", 20), ("a", 50)]
-        alone = "".join(sample(*step) for step in steps)
-        pool = "".join(sample(name, used + pid, pid=pid) for name, used in steps for pid in (1, 200))
-        for data, processes in [(alone, 1), (self.encode(alone), 1), (pool, 2)]:
-            once = self.output_of("rbt-filter", data, "--exclude=^x")
-            a, b = (5 * processes, 70 * processes), (processes, 7 * processes)
-            self.assertEqual(growth(once), {"a": a, "b": b})
-            self.assertEqual(growth(self.decode(once)), {"a": a, "b": b})
-            self.assertEqual(growth(self.output_of("rbt-filter", once, "--exclude=^b")), {"a": a})
-            self.assertEqual(self.kept(data), rbt_format.samples(self.encode(data)))
-
     def test_joined_traces_keep_their_periods_and_all_else(self):
         joined = EXAMPLE_A + EXAMPLE_B + EXAMPLE_A
         self.assertEqual(self.kept(joined, "--hide=nothing"), rbt_format.samples(joined))

@@ -96,13 +96,6 @@ class Choosing(traces.TestCase):
             costs = consumers.pprof_costs(path, "-sample_index=samples", f"-tagfocus=state={state}")
             self.assertEqual(costs.self, leaves_while(state))
 
-    def test_growth_stays_with_the_sample_that_is_left_out(self):
-        data = "".join(text(name, mem=f"{used} {used}", state=state) for name, state, used in
-                       [("a", "running", 100), ("b", "waiting", 1100), ("c", "running", 1107)])
-        for report in (self.analyze(data, "--weight=memory", "--state=running"),
-                       self.analyze(self.output_of("rbt-filter", data, "--state=running"), "--weight=memory")):
-            self.assertEqual(report["weight"], 7)
-
     def test_a_trace_without_states_is_refused(self):
         for tool in TOOLS:
             self.assert_refused(self.run_tool(tool, rbt_format.EXAMPLE_A, "--state=running"), 1,

@@ -7,6 +7,7 @@ import re
 import signal
 import socket
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import harness
@@ -26,6 +27,22 @@ def stacks(text):
     """Each sample's frames as "function:line", innermost first."""
     return [[f"{line.split()[1]}:{line.rpartition(':')[2]}" for line in sample.splitlines() if line[0] != "#"]
             for sample in text.decode().split("\n\n") if sample]
+
+
+def allocations(text):
+    """Each is its frames as stacks() gives them, its bytes, and all its comments."""
+    comments = [dict(re.findall(r"(?m)^# (\w+) = (.*)", block)) for block in text.decode().split("\n\n") if block]
+    return [(stack, int(said.get("bytes") or said["live_bytes"]), said)
+            for stack, said in zip(stacks(text), comments, strict=True)]
+
+
+def bytes_under(text, allocator="php"):
+    """The bytes under each function, and under each function:line."""
+    totals = Counter()
+    for stack, size, said in allocations(text):
+        if said.get("allocator", "php") == allocator:
+            totals.update({name: size for frame in stack for name in (frame, frame.rpartition(":")[0])})
+    return totals
 
 
 def base_of(pid):

@@ -18,6 +18,11 @@ def text(*names, **comments):
                     *(f"# {key} = {value}\n" for key, value in comments.items()), "\n"])
 
 
+def allocation(size, *names, key="bytes", **comments):
+    """One sample of text, as php-probe --allocs writes it."""
+    return text(*names, **{key: size}, clock="bytes", **comments)
+
+
 def record(kind, **fields):
     """One record of text, without the fields that are None."""
     return text(record=kind, **{key: value for key, value in fields.items() if value is not None})

@@ -13,6 +13,8 @@ enum {
 	REGISTER_RDX = 12,
 	REGISTER_RSI = 13,
 
+	METHOD_IN_SAPI_GLOBALS = 8,
+
 	// Of PHP's allocator.
 	PAGE_BYTES = 4096,
 	LARGEST_SMALL_SIZE = 3072,
@@ -65,8 +67,8 @@ INLINE __u64 bin_of_size(__u64 size)
 {
 	if (size <= 64)
 		return (size - 1) / 8;
-	const __u64 shift = 4 + (size > 128) + (size > 256) + (size > 512) + (size > 1024) +
-	                    (size > 2048);
+	const __u64 shift =
+		4 + (size > 128) + (size > 256) + (size > 512) + (size > 1024) + (size > 2048);
 	return ((size - 1) >> shift) + 4 * (shift - 3);
 }
 
@@ -132,7 +134,7 @@ INLINE __u64 text_length(const struct hit *hit, __u64 text)
 INLINE __u64 wanted_size(struct user_registers *registers, const struct hit *hit)
 {
 	const __u64 a = registers->words[FIRST_ARGUMENT], b = registers->words[REGISTER_RSI],
-	            c = registers->words[REGISTER_RDX], d = registers->words[REGISTER_RCX];
+		    c = registers->words[REGISTER_RDX], d = registers->words[REGISTER_RCX];
 	switch (hit->site->probe) {
 	case ALLOCATION_OF_CONSTANT:
 		return (__u64)hit->site->arguments[0].value;
@@ -202,7 +204,8 @@ INLINE bool begin_malloc(struct user_registers *registers, const struct hit *hit
 	if (old && !wanted)
 		return false;
 	// With the word that holds its size.
-	const __u64 size = (wanted + sizeof(__u64) + MALLOC_ALIGNMENT - 1) & -(__u64)MALLOC_ALIGNMENT;
+	const __u64 size =
+		(wanted + sizeof(__u64) + MALLOC_ALIGNMENT - 1) & -(__u64)MALLOC_ALIGNMENT;
 	begin_event(hit, EVENT_MALLOC, size < MALLOC_SMALLEST_SIZE ? MALLOC_SMALLEST_SIZE : size,
 	            old_size);
 	hit->thread->event.addr = 0;
@@ -217,7 +220,8 @@ INLINE void begin_any(struct user_registers *registers, struct hit *hit)
 	    !(hit->site->probe < ALLOCATION_RETURN ? begin_allocation(registers, hit, wanted)
 	                                           : begin_malloc(registers, hit, wanted)))
 		return;
-	thread->event.stack = thread->runs_php ? share_stack(registers, hit) : STACK_OF_OTHER_THREAD;
+	thread->event.stack =
+		thread->runs_php ? share_stack(registers, hit) : STACK_OF_OTHER_THREAD;
 	if (thread->event.addr || !wants_births())
 		send_event(hit, thread->event.addr);
 	else
@@ -235,11 +239,12 @@ INLINE void take_result(const struct hit *hit, enum allocation_event_kind kind, 
 		send_event(hit, block);
 }
 
-// A server's requests have a context, and end too often.
+// A request of PHP's own web server has a method, and is not the end.
 INLINE void end_script(struct user_registers *registers, const struct hit *hit)
 {
-	if (hit->site->sapi == SAPI_CLI &&
-	    !peek_word(registers->words[INSTRUCTION_POINTER] + hit->site->sapi_globals_distance))
+	const __u64 sapi_globals =
+		registers->words[INSTRUCTION_POINTER] + hit->site->sapi_globals_distance;
+	if (hit->site->sapi == SAPI_CLI && !peek_word(sapi_globals + METHOD_IN_SAPI_GLOBALS))
 		bpf_send_signal_thread(SCRIPT_END_SIGNAL);
 }
 

@@ -120,10 +120,11 @@ static void choose_kind(struct basis *basis, const struct diff_side *sides, enum
 	                      profile_clock(&sides[AFTER].profile))) {
 		basis->reason = SHARE_OTHER_CLOCK;
 	} else if (wanted == BASIS_REQUEST ||
-	           (wanted == BASIS_AUTO && is_of_requests(basis, &sides[BEFORE]))) {
+	           (wanted == BASIS_AUTO && !sides[BEFORE].profile.is_of_bytes &&
+	            is_of_requests(basis, &sides[BEFORE]))) {
 		basis->kind = basis->compared_count > 0 ? BASIS_REQUEST : BASIS_SHARE;
 		basis->reason = SHARE_NO_COMMON_ROUTE;
-	} else if (wanted == BASIS_RUN ||
+	} else if (wanted == BASIS_RUN || sides[BEFORE].profile.is_of_bytes ||
 	           (exits[BEFORE] == sides[BEFORE].runs.count && are_later_whole)) {
 		basis->kind = BASIS_RUN;
 	} else if (exits[BEFORE] + exits[AFTER] == 0) {

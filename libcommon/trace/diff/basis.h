@@ -6,7 +6,7 @@
 
 enum diff_basis {
 	BASIS_AUTO,
-	BASIS_RUN,     // the time of a whole run
+	BASIS_RUN,     // the time of a whole run, or its bytes
 	BASIS_REQUEST, // the time of a request, route by route
 	BASIS_SHARE,   // shares of whatever was recorded
 };

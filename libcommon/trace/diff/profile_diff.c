@@ -39,7 +39,7 @@ static struct change change_of_part(const struct profile_diff *diff,
 	struct change change = change_between(model, before, after, &diff->estimates[BEFORE].total);
 	change.before_share = share_of(before->value, diff->matched[BEFORE]);
 	change.after_share = share_of(after->value, diff->matched[AFTER]);
-	if (profile_diff_is_of_calls(diff)) {
+	if (profile_diff_is_exact(diff) && !profile_diff_is_absolute(diff)) {
 		change.before = round(before->value * (double)diff->sides[BEFORE].profile.weight);
 		change.after = round(after->value * (double)diff->sides[AFTER].profile.weight);
 		change.is_significant = change.before != change.after;
@@ -63,7 +63,7 @@ struct change profile_diff_of_stacks(const struct profile_diff *diff, double bef
                                      double z)
 {
 	struct noise_model model = diff->noise;
-	model.z = profile_diff_is_of_calls(diff) ? 0 : z;
+	model.z = profile_diff_is_exact(diff) ? 0 : z;
 	const struct estimate parts[] = {part_of_total(&diff->estimates[BEFORE].total, before),
 	                                 part_of_total(&diff->estimates[AFTER].total, after)};
 	return change_of_part(diff, &model, &parts[BEFORE], &parts[AFTER]);
@@ -71,13 +71,13 @@ struct change profile_diff_of_stacks(const struct profile_diff *diff, double bef
 
 struct row_order {
 	enum measure measure;
-	bool is_of_calls;
+	bool is_exact;
 };
 
 // Rounded, so that changes which differ only by the errors of division are ties.
-static double magnitude(struct change change, bool is_of_calls)
+static double magnitude(struct change change, bool is_exact)
 {
-	return is_of_calls ? fabs(change.after - change.before) : round(fabs(change.size) * 1e12);
+	return is_exact ? fabs(change.after - change.before) : round(fabs(change.size) * 1e12);
 }
 
 // Where a caller and its callee changed alike, the one whose own time changed comes first.
@@ -86,11 +86,11 @@ static int compare_rows(const void *left, const void *right, void *context)
 	const struct row_order *by = context;
 	const struct profile_diff_row *a = left;
 	const struct profile_diff_row *b = right;
-	double order = magnitude(b->by[by->measure], by->is_of_calls) -
-	               magnitude(a->by[by->measure], by->is_of_calls);
+	double order = magnitude(b->by[by->measure], by->is_exact) -
+	               magnitude(a->by[by->measure], by->is_exact);
 	if (order == 0)
-		order = magnitude(b->by[MEASURE_SELF], by->is_of_calls) -
-		        magnitude(a->by[MEASURE_SELF], by->is_of_calls);
+		order = magnitude(b->by[MEASURE_SELF], by->is_exact) -
+		        magnitude(a->by[MEASURE_SELF], by->is_exact);
 	if (order == 0)
 		order = (b->by[by->measure].size > 0) - (a->by[by->measure].size > 0);
 	return order != 0 ? (order > 0) - (order < 0) : str_compare(a->function, b->function);
@@ -105,7 +105,7 @@ static void rank(struct profile_diff *diff, const struct profile_diff_row *all,
 		if (change_has_before(all[id].by[measure]) || change_has_after(all[id].by[measure]))
 			rows[count++] = all[id];
 	qsort_r(rows, count, sizeof(*rows), compare_rows,
-	        &(struct row_order){measure, profile_diff_is_of_calls(diff)});
+	        &(struct row_order){measure, profile_diff_is_exact(diff)});
 	diff->rows[measure] = rows;
 	diff->row_count[measure] = count;
 }
@@ -191,7 +191,7 @@ static double launch_jitter_us(const struct profile_diff *diff)
 static void compare_totals(struct profile_diff *diff)
 {
 	struct noise_model model = diff->noise;
-	model.z = noise_z_for(1);
+	model.z = profile_diff_is_exact(diff) ? 0 : noise_z_for(1);
 	model.jitter = diff->basis.kind == BASIS_RUN ? launch_jitter_us(diff) : 0;
 	if (diff->basis.total_number != RECORD_NUMBER_COUNT)
 		model.before.whole = model.after.whole = (struct sampled_whole){0};
@@ -229,10 +229,10 @@ struct profile_diff profile_diff_make(const struct diff_side *sides, enum diff_b
 	diff.noise = (struct noise_model){
 		noise_side_of(&diff, BEFORE),
 		noise_side_of(&diff, AFTER),
-		profile_diff_is_of_calls(&diff)
+		profile_diff_is_exact(&diff)
 			? 0
 			: noise_z_for(diff.pairing.names.count * MEASURE_COUNT),
-		.is_of_time = profile_diff_is_of_time(&diff),
+		.is_of_time = profile_diff_is_absolute(&diff),
 	};
 	compare_totals(&diff);
 	compare_functions(&diff);

@@ -67,7 +67,7 @@ struct profile_diff {
 	size_t route_count;
 };
 
-// Each run has a `matched_us` above 0, and a side of calls has one run.
+// Each run has a `matched_us` above 0, and a side of calls or bytes has one run.
 struct profile_diff profile_diff_make(const struct diff_side *sides, enum diff_basis wanted);
 
 // For two of the figures in `estimates.stacks`, or sums of them. `z` is from noise_z_for().
@@ -80,7 +80,20 @@ static inline bool profile_diff_is_of_calls(const struct profile_diff *diff)
 	return diff->sides[BEFORE].profile.is_of_calls;
 }
 
-static inline bool profile_diff_is_of_time(const struct profile_diff *diff)
+// Likewise. Bytes take the place of microseconds.
+static inline bool profile_diff_is_of_bytes(const struct profile_diff *diff)
+{
+	return diff->sides[BEFORE].profile.is_of_bytes;
+}
+
+// Counted rather than sampled, and so without noise.
+static inline bool profile_diff_is_exact(const struct profile_diff *diff)
+{
+	return profile_diff_is_of_calls(diff) || profile_diff_is_of_bytes(diff);
+}
+
+// Of time or bytes, rather than of shares.
+static inline bool profile_diff_is_absolute(const struct profile_diff *diff)
 {
 	return diff->basis.kind != BASIS_SHARE;
 }

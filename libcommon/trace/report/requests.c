@@ -280,6 +280,10 @@ static bool check_sample(struct request_log *log, const struct sample *sample, u
 	if (sample->unit == UNIT_CALLS)
 		return error_set(err, "this trace counts function calls and has no time; "
 		                      "rbt-analyze ranks them, and php-stackwalk records time");
+	if (sample->unit == UNIT_BYTES)
+		return error_set(err, "this trace is of allocations and has no time; rbt-analyze "
+		                      "ranks them, rbt-to-flamegraph draws them, and php-stackwalk "
+		                      "records time");
 	if (sample->unit == UNIT_OTHER_US)
 		return error_set(err,
 		                 "the trace's clock is neither wall nor cpu; rbt-analyze reads it");
