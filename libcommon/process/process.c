@@ -21,9 +21,12 @@ enum {
 enum {
 	STAT_STATE = 3,
 	STAT_PARENT = 4,
+	STAT_FLAGS = 9,
 	STAT_START_TIME = 22,
 	STAT_PROCESSOR = 39,
 };
+
+#define PF_FORKNOEXEC 0x40
 
 static int open_entry(const struct process *process, const char *name)
 {
@@ -121,7 +124,9 @@ static bool parse_stat(const char *text, struct process_stat *stat)
 	stat->state = *field;
 	field = skip_fields(field, STAT_PARENT - STAT_STATE);
 	stat->parent = (pid_t)leading_number(field);
-	field = skip_fields(field, STAT_START_TIME - STAT_PARENT);
+	field = skip_fields(field, STAT_FLAGS - STAT_PARENT);
+	stat->is_forked = leading_number(field) & PF_FORKNOEXEC;
+	field = skip_fields(field, STAT_START_TIME - STAT_FLAGS);
 	stat->started_ns = leading_number(field) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
 	field = skip_fields(field, STAT_PROCESSOR - STAT_START_TIME);
 	stat->cpu = (int)leading_number(field);

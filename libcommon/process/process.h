@@ -24,6 +24,7 @@ struct process_stat {
 	pid_t parent;
 	int cpu;            // where it is running, or last ran
 	int64_t started_ns; // by CLOCK_BOOTTIME
+	bool is_forked;     // it has run no program since it was made
 };
 
 struct process_status {

@@ -5,6 +5,7 @@
 #include "libcommon/base/clock.h"
 #include "libcommon/process/refusal.h"
 #include "libcommon/space/live.h"
+#include "libcommon/target/spawned_child.h"
 #include "libcommon/target/thread_choice.h"
 #include "libcommon/zend/self_check.h"
 
@@ -106,8 +107,14 @@ static bool try_attach(struct target *target, const struct attach_options *optio
 	space->failure = 0;
 	space_read_pointer(space, 0);
 
-	if (!space->failure && find_php_among_threads(target, options, err))
-		return true;
+	if (!space->failure && find_php_among_threads(target, options, err)) {
+		if (!target->php.layout || !is_spawned_child(&target->php, target->pid))
+			return true;
+		target->php = (struct interpreter){0};
+		return error_set_code(
+			err, ENOEXEC,
+			"not a PHP process: PHP has forked it to run another program");
+	}
 	if (space->failure == ESRCH)
 		return error_set_code(err, ENOEXEC, "not a PHP process: it is part of the kernel");
 	if (space->failure)

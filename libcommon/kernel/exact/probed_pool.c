@@ -13,6 +13,8 @@
 #include "libcommon/target/rules/offset_search.h"
 #include "libcommon/target/rules/reader.h"
 #include "libcommon/target/scoreboard.h"
+#include "libcommon/target/spawned_child.h"
+#include "libcommon/zend/self_check.h"
 
 #define TICK_NS (2 * NS_PER_MS)
 #define REVIEW_NS (20 * NS_PER_MS)
@@ -96,14 +98,11 @@ static bool share_facts(const struct probed_pool *pool, const struct interpreter
 	       loader_explain(pool->loader, err);
 }
 
-static bool find_places(void *context, struct probed_process *process, struct loose_places *places,
-                        struct error *err)
+static struct interpreter interpreter_of(const struct loaded_php *php, struct space *space)
 {
-	struct probed_pool *pool = context;
-	const struct php_binary *binary = process->php.binary;
-	const uint64_t bias = process->php.bias;
-	AUTO(space_close) struct space *space = live_space_open(process->pid);
-	const struct interpreter php = {
+	const struct php_binary *binary = php->binary;
+	const uint64_t bias = php->bias;
+	return (struct interpreter){
 		.space = space,
 		.layout = binary->layout,
 		.executor_globals = bias + binary->globals_addr,
@@ -111,8 +110,31 @@ static bool find_places(void *context, struct probed_process *process, struct lo
 		.sapi_globals = bias + binary->sapi_globals_addr,
 		.sapi_module = bias + binary->sapi_module_addr,
 	};
-	return (process->attachment || share_facts(pool, &php, process->id, err)) &&
-	       builtins_find_places(&pool->builtins, &php, process, places, err);
+}
+
+// A launched command's children come here without passing the sampler's check.
+static bool check_child(const void *context, const struct loaded_php *loaded, pid_t pid,
+                        struct error *err)
+{
+	(void)context;
+	AUTO(space_close) struct space *space = live_space_open(pid);
+	const struct interpreter php = interpreter_of(loaded, space);
+	return !is_spawned_child(&php, pid) ||
+	       error_set_code(err, ENOEXEC, "pid %d: it is about to run another program", pid);
+}
+
+static bool find_places(void *context, struct probed_process *process, struct loose_places *places,
+                        struct error *err)
+{
+	struct probed_pool *pool = context;
+	AUTO(space_close) struct space *space = live_space_open(process->pid);
+	const struct interpreter php = interpreter_of(&process->php, space);
+	if ((process->attachment || share_facts(pool, &php, process->id, err)) &&
+	    builtins_find_places(&pool->builtins, &php, process, places, err))
+		return true;
+	if (!self_check_globals(&php))
+		error_set_code(err, ESRCH, "it has ended, or run another program");
+	return false;
 }
 
 static void take_notices(struct probed_pool *pool, int64_t wait_ns)
@@ -256,6 +278,7 @@ static bool start(struct probed_pool *pool, const struct pool_options *options, 
 		.uprobes = {pool->loader, PROBE_BIT(EXACT_PROBE_COUNT) - 1, options->launches},
 		.find_sites = find_sites,
 		.check_binary = check_binary,
+		.check_process = options->launches ? check_child : NULL,
 		.find_places = find_places,
 		.context = pool,
 	});
