@@ -73,7 +73,8 @@ static void add_notes(struct text_page *page, const struct time_report *report)
 	AUTO(buffer_free) struct buffer text = {0};
 	if (time_report_is_exact(report))
 		buffer_printf(&text, "Every %scall was counted. ",
-		              report->chosen.count ? "request and " : "");
+		              report->chosen.count && !report->all.short_count ? "request and "
+		                                                               : "");
 	if (report->extent.has_lost_records)
 		buffer_add_str(&text, STR("--exact may have missed some requests or calls. "));
 	if (report->extent.samples > 0)
@@ -314,6 +315,12 @@ static void add_routes(struct text_page *page, const struct time_report *report,
 		         CELLS(ms_text(outside_us).text,
 		               share_text(outside_us, report->all.total_us).text, "", "", "", ""),
 		         widths, STR("outside requests"));
+	if (report->all.coroutine_count > 0)
+		page_paragraph(
+			page, "", STYLE_PLAIN, 0,
+			report->extent.has_exact_records
+				? STR("Requests in coroutines overlap, so their times can add up to more than the recording's. A wait after a request's last call is not seen.")
+				: STR("Samples do not see a coroutine while it waits, so a route that waits is far slower than it looks here. php-stackwalk --exact and php-ps --fibers see those waits."));
 }
 
 static void add_calls(struct text_page *page, const struct time_report *report,
@@ -429,13 +436,16 @@ static void add_ranking(struct text_page *page, const struct time_report *report
 static void add_legend(struct text_page *page, const struct time_report *report)
 {
 	const struct route_totals *all = &report->all;
-	if (time_report_is_exact(report) || (all->count == 0 && all->calls.count == 0))
+	const bool is_timed =
+		all->recorded_count + all->cut_count == all->count && !all->short_count;
+	if ((time_report_is_exact(report) && is_timed) ||
+	    (all->count == 0 && all->calls.count == 0))
 		return;
 	buffer_add_char(page->out, '\n');
-	page_printf(
-		page, STYLE_FAINT,
-		"~ is an estimate, and + means at least. php-stackwalk --exact counts every %scall.",
-		all->count ? "request and " : "");
+	page_printf(page, STYLE_FAINT, "~ is an estimate, and + means at least.%s",
+	            report->extent.has_exact_records ? ""
+	            : all->count ? " php-stackwalk --exact counts every request and call."
+	                         : " php-stackwalk --exact counts every call.");
 }
 
 void report_add_text(struct text_page *page, const struct time_report *report,

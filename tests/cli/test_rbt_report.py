@@ -2,6 +2,7 @@
 
 import random
 
+import harness
 import request_traces
 from request_traces import EPOCH, MS, PERIOD, Recording, Step, compute, framework, own, query, recorded
 from traces import record, text
@@ -82,6 +83,38 @@ class Routes(request_traces.TestCase):
         (row,) = report["routes"]
         self.assertEqual((row["count"], row["count_is_lower_bound"], row["p95_us"]), (5, True, None))
         self.assertEqual({slow["duration_is"] for slow in report["slowest"]}, {"lower_bound"})
+        self.assertRegex(self.screen(recording), "GET / Samples do not see a coroutine while it waits.*--fibers")
+
+    def test_a_coroutine_s_route_has_the_time_of_its_exact_calls(self):
+        data = record("setup", coroutines=1, pid=7)
+        for n in range(4):
+            request = {"request": f"7-{EPOCH + n}", "route": "GET /", "pid": 7,
+                       "trace_ts": request_traces.stamp(EPOCH + n)}
+            # Three calls at once.
+            data += record("calls", count=3, duration_us=900 * MS, span_us=300 * MS, call="http rates", **request)
+            data += record("request", exact=1, **request)
+        row = self.routes(data)["GET /"]
+        self.assertEqual((row["total_us"], row["calls"][0]["total_us"], row["max_us"]),
+                         (1200 * MS, 1200 * MS, 300 * MS))
+
+    def test_jobs_of_one_sample_may_hide_others(self):
+        data = ""
+        for n in range(40):
+            route, start = ("job Long", n - n % 10) if n % 10 < 5 else ("job Tiny", n)
+            data += text("f", request=f"7-{EPOCH + start * PERIOD}", request_start="estimated", route=route, pid=7,
+                         trace_ts=request_traces.stamp(EPOCH + n * PERIOD))
+        self.assertEqual({route: row["count_is_lower_bound"] for route, row in self.routes(data).items()},
+                         {"job Long": False, "job Tiny": True})
+
+    def test_a_budget_does_not_advise_exact_for_a_trace_that_has_it(self):
+        recording = recorded("GET /", query(30, 10), 3, exact=True)
+        unseen_gap = recording.text() + record("gap", exact=0)
+        recording.exact = False
+        recording.serve("GET /", query(30, 10), pid=2, gap_us=50 * MS)
+        for data in unseen_gap, recording.text():
+            result = harness.run([harness.tool("rbt-report"), "--budget=sql.count<=5"], data.encode())
+            self.assertRegex(result.stderr, b"cannot be checked.*new workers")
+            self.assertNotIn(b"record with php-stackwalk --exact", result.stderr)
 
     def test_hosts_with_the_same_ids_are_told_apart(self):
         data = recorded("GET /", framework(50), 10).text()
@@ -270,7 +303,7 @@ class Budgets(request_traces.TestCase):
                 ("", "p95<=1s", "is empty"), (script, "max<=1s", "no launched command's end"),
                 (script + record("exit", status=255), "sql.count<=3", "command failed"),
                 (script + record("exit", signal=11), "sql.count<=3", "command failed"),
-                (script + record("calls", count=1, exact=0, call="sql a"), "sql.count<=9", "only some"),
+                (script + record("calls", count=1, exact=0, call="sql a"), "sql.count<=9", "missed some"),
                 (failing, "p95<=1s", "500"), (on_cpu, "p95<=1s", "only CPU time"),
                 (recorded("GET /", framework(900)).text(until=EPOCH + 99 * MS), "p95<=1s", "whole")]:
             status, message = self.check(data, budget)

@@ -8,6 +8,10 @@
 
 #define NEEDS_EXACT "; record with php-stackwalk --exact"
 
+#define HAD_NO_PROBES                                                                                 \
+	"--exact may have missed some requests or calls, and php-stackwalk said why. If FPM started " \
+	"new workers, record with pm = static and pm.max_requests = 0"
+
 static bool parse_measure(struct str name, struct budget *budget)
 {
 	uint64_t percent;
@@ -96,6 +100,13 @@ static struct estimate at_least(uint64_t value, const char *doubt)
 	return (struct estimate){true, value, value, UINT64_MAX, doubt};
 }
 
+static const char *why_inexact(const struct time_report *report, const char *if_only_sampled)
+{
+	return report->extent.has_exact_records || report->extent.has_lost_records
+	               ? HAD_NO_PROBES
+	               : if_only_sampled;
+}
+
 static struct estimate run_duration(const struct time_report *report)
 {
 	if (report->conditions.longest_run_us > 0)
@@ -115,7 +126,7 @@ static struct estimate duration(const struct budget *budget, const struct time_r
 	if (route->count == route->cut_count)
 		return at_least(
 			budget->measure == BUDGET_MAX || route->count == 1 ? route->max_us : 0,
-			route->short_count
+			route->coroutine_count
 				? "a coroutine is seen only while it runs"
 				: "the recording has none of its requests whole; record for longer");
 	const uint64_t value = budget->measure == BUDGET_MAX
@@ -126,10 +137,13 @@ static struct estimate duration(const struct budget *budget, const struct time_r
 	const uint64_t period = report->extent.period_us;
 	const bool is_timed = route->recorded_count + route->cut_count == route->count;
 	const uint64_t margin = is_timed ? 0 : period / 2;
-	struct estimate estimate = {true, value, value - MIN(value, margin), value + margin,
-	                            "sampling is too coarse to tell" NEEDS_EXACT};
+	struct estimate estimate = {
+		true, value, value - MIN(value, margin), value + margin,
+		route_is_exact(route)
+			? "even with --exact, only samples time a job; sample more often with -H"
+			: why_inexact(report, "sampling is too coarse to tell" NEEDS_EXACT)};
 	// Requests that are shorter than a period can go unseen.
-	if (!route_is_exact(route))
+	if (!route_is_exact(route) || route->short_count > 0)
 		estimate.most = MAX(estimate.most, period);
 	return estimate;
 }
@@ -138,7 +152,8 @@ static struct estimate estimate_of(const struct budget *budget, const struct tim
                                    const struct route_totals *route)
 {
 	const bool is_script = route->name.len == 0;
-	const bool is_exact = is_script ? time_report_is_exact(report) : route_is_exact(route);
+	const bool is_exact = is_script ? time_report_is_exact(report)
+	                                : route_is_exact(route) && !report->extent.has_lost_records;
 	const struct kind_maxima *most = &route->maxima[budget->kind];
 	const uint64_t peak = is_script ? report->conditions.run_peak_bytes : route->peak_bytes;
 	if (budget->measure == BUDGET_PERCENTILE || budget->measure == BUDGET_MAX)
@@ -148,20 +163,25 @@ static struct estimate estimate_of(const struct budget *budget, const struct tim
 	if (budget->measure == BUDGET_MEMORY)
 		return peak > 0 && (is_exact || is_script)
 		               ? exactly(peak)
-		               : at_least(peak,
-		                          "not every request's memory is recorded" NEEDS_EXACT);
+		               : at_least(
+					 peak,
+					 is_exact
+						 ? "--exact records no memory for a job, or a request in a long-running worker"
+						 : why_inexact(
+							   report,
+							   "not every request's memory is recorded" NEEDS_EXACT));
+	const char *doubt = why_inexact(report, "sampling sees only some calls" NEEDS_EXACT);
 	if (budget->measure == BUDGET_CALL_COUNT)
 		return is_exact && !most->has_uncounted
 		               ? exactly(most->count)
 		               : at_least(most->count,
 		                          is_exact ? "samples show calls of this kind that --exact "
 		                                     "does not count; limit their time instead"
-		                                   : "sampling sees only some calls" NEEDS_EXACT);
+		                                   : doubt);
 	if (report->extent.is_cpu_clock)
 		return at_least(most->least_us,
 		                "the trace has only CPU time; record with the wall clock");
-	return is_exact ? exactly(most->us)
-	                : at_least(most->least_us, "sampling sees only some calls" NEEDS_EXACT);
+	return is_exact ? exactly(most->us) : at_least(most->least_us, doubt);
 }
 
 // A server that was launched has to be stopped somehow.

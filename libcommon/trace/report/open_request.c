@@ -136,16 +136,22 @@ static uint64_t number_or(const struct record *record, enum record_number number
 	               : fallback;
 }
 
-void open_request_add_record(struct open_request *request, const struct record *record,
+void open_request_add_record(struct open_request *request, const struct sample *sample,
                              const struct call_site *site, struct site_merger *merger)
 {
+	const struct record *record = sample->record;
 	if (site) {
 		const uint64_t count = number_or(record, RECORD_COUNT, 1);
 		const uint64_t us = number_or(record, RECORD_DURATION_US, 0);
+		// Calls in coroutines overlap, and the time that they share passes only once.
+		const uint64_t span_us = number_or(record, RECORD_SPAN_US, us);
 		const struct site_calls calls = {.site = site,
 		                                 .longest_us = us / MAX(count, 1),
 		                                 .count = count,
-		                                 .recorded_us = us};
+		                                 .recorded_us = MIN(us, span_us)};
+		if (sample->has_time)
+			request->probed_until_us =
+				MAX(request->probed_until_us, (uint64_t)sample->time_us + span_us);
 		note_calls(request, &calls, merger);
 		request->has_call_records = true;
 		return;
@@ -218,9 +224,21 @@ static void set_duration(struct finished_request *done, const struct open_reques
 		done->duration_us =
 			is_cpu_clock ? request->sampled_us
 				     : sampled_duration(request, done->source == DURATION_CUT);
+		if (!is_cpu_clock && request->probed_until_us > (uint64_t)request->start_us)
+			done->probed_us =
+				MIN(request->probed_until_us - (uint64_t)request->start_us,
+			            UINT64_C(1) << MAX_NUMBER_BITS);
+		done->duration_us = MAX(done->duration_us, done->probed_us);
 	}
-	if (!done->is_exact && !done->is_seen_only_running &&
-	    done->duration_us < request->period_us)
+	// The probes find a job only by its calls.
+	const bool is_probed =
+		done->is_exact && (request->has_call_records || done->source == DURATION_RECORDED);
+	// Without a start, one sample gives a whole period, however short the request was.
+	const bool is_short =
+		done->duration_us < (uint64_t)request->period_us + request->is_start_estimated;
+	done->is_easily_missed = done->is_seen_only_running ||
+	                         (!is_probed && is_short && done->source != DURATION_CUT);
+	if (!is_probed && !done->is_seen_only_running && is_short)
 		done->weight = MIN((double)request->period_us / (double)MAX(done->duration_us, 1),
 		                   (double)MAX_WEIGHT);
 }

@@ -28,10 +28,11 @@ struct open_request {
 	uint64_t sampled_us;
 	uint64_t first_us; // of its samples
 	uint64_t last_us;
-	uint64_t heard_us;      // the recording's time at its last sample or record
-	uint64_t queued_us;     // and when it joined the queue
-	uint64_t next_start_us; // of its worker's next request, or 0
-	uint64_t call_us;       // so far, of the call with the next number
+	uint64_t probed_until_us; // the end of its last recorded call
+	uint64_t heard_us;        // the recording's time at its last sample or record
+	uint64_t queued_us;       // and when it joined the queue
+	uint64_t next_start_us;   // of its worker's next request, or 0
+	uint64_t call_us;         // so far, of the call with the next number
 	uint32_t call_number;
 	uint32_t period_us;
 	bool is_route_declared;
@@ -56,7 +57,7 @@ void open_request_add_sample(struct open_request *request, const struct sample *
                              struct sample_sites sites, uint64_t us, struct site_merger *merger);
 
 // `site` is NULL for RECORD_REQUEST.
-void open_request_add_record(struct open_request *request, const struct record *record,
+void open_request_add_record(struct open_request *request, const struct sample *sample,
                              const struct call_site *site, struct site_merger *merger);
 
 // A request has left the CPU's cache by the time that it is finished. Call this for each as it

@@ -307,7 +307,7 @@ static void add_record(struct request_log *log, struct open_request *request,
 	const struct call_site *site = sample->record->kind == RECORD_REQUEST
 	                                       ? NULL
 	                                       : sites_of_record(&log->sites, sample);
-	open_request_add_record(request, sample->record, site, &log->merger);
+	open_request_add_record(request, sample, site, &log->merger);
 	if (site && log->options.seen)
 		log->options.seen(log->options.context, sample, (struct sample_sites){NULL, site});
 }

@@ -39,12 +39,15 @@ struct finished_request {
 	enum duration_source source;
 	uint64_t duration_us; // of CPU time, if that is the trace's clock
 	uint64_t sampled_us;
+	// From its start to the last that --exact saw of it, if its duration is not recorded; or 0.
+	uint64_t probed_us;
 	uint32_t period_us; // 0 if it has no sample
 	// For how many requests it stands: more than 1 if it is so short that sampling misses many.
 	double weight;
 	bool is_exact;   // it has a record for each of its calls
 	bool is_at_edge; // it began before the recording, or ended after it
 	bool is_cpu_clock;
+	bool is_easily_missed;         // so that there were probably more like it
 	bool is_seen_only_running;     // as a coroutine is, so its source is DURATION_CUT
 	const struct record *end;      // its numbers alone, or NULL
 	const struct site_time *times; // each site once

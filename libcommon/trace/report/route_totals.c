@@ -228,11 +228,10 @@ static void count_request(struct route_totals *route, const struct finished_requ
 	route->recorded_count += request->source == DURATION_RECORDED;
 	route->inexact_count += !request->is_exact && !request->is_at_edge;
 	route->max_us = MAX(route->max_us, request->duration_us);
-	route->short_count += request->is_seen_only_running;
-	if (request->source != DURATION_CUT) {
-		route->short_count += request->weight > 1;
+	route->short_count += request->is_easily_missed;
+	route->coroutine_count += request->is_seen_only_running;
+	if (request->source != DURATION_CUT)
 		histogram_add(&route->durations, request->duration_us, request->weight);
-	}
 	const struct record *end = request->end;
 	if (end && record_has(end, RECORD_STATUS))
 		route->failed_count += end->numbers[RECORD_STATUS] >= SERVER_ERROR;
@@ -264,25 +263,42 @@ static void prefetch_totals(const struct route_totals *route,
 	}
 }
 
+// No call of a request lasts longer than the request, though samples may have missed both.
+static uint64_t least_time(const struct finished_request *request, uint64_t estimated_us)
+{
+	if (request->is_cpu_clock || request->source == DURATION_RECORDED)
+		return estimated_us;
+	uint64_t us = request->probed_us;
+	for (size_t i = 0; i < request->call_count; i++)
+		us = MAX(us, request->calls[i].recorded_us);
+	return us > 0 ? us : estimated_us;
+}
+
 void route_totals_add(struct route_totals *route, const struct finished_request *request,
                       struct sites *blurring)
 {
 	const bool is_timed = request->is_exact && request->source == DURATION_RECORDED;
 	prefetch_totals(route, request);
 	const uint64_t us = is_timed ? request->duration_us : request->sampled_us;
-	uint64_t unqueued_us = us;
-	route->total_us += us;
+	const uint64_t least_us = least_time(request, us);
+	uint64_t queued_us = 0;
+	// Samples overstate some short requests and miss others, so only the sums are compared.
+	route->estimated_us += us;
+	route->least_us += least_us;
+	const uint64_t earlier_queued_us = route->total_us - route->unqueued_us;
+	route->total_us = MAX(route->total_us, MAX(route->estimated_us, route->least_us));
 	route->sampled_us += request->sampled_us;
 	route->exact_count += request->is_exact;
 	for (size_t i = 0; i < request->time_count; i++) {
 		struct time_totals time = {request->times[i].site, request->times[i].us, 1};
 		if (time.site->state == STATE_QUEUED)
-			unqueued_us -= MIN(unqueued_us, time.us);
+			queued_us = MIN(us, queued_us + time.us);
 		if (blurring && !index_has(&route->time_index, time.site->id))
 			time.site = sites_blur_time(blurring, time.site);
 		add_time(route, time);
 	}
-	route->unqueued_us += unqueued_us;
+	route->unqueued_us = route->total_us - MIN(route->total_us, earlier_queued_us + queued_us);
+	const uint64_t unqueued_us = MAX(us, least_us) - queued_us;
 	struct largest_part longest_call = {0};
 	if (request->call_count > 0)
 		longest_call = add_request_calls(route, request, unqueued_us, blurring);
@@ -300,10 +316,13 @@ void route_totals_add(struct route_totals *route, const struct finished_request 
 void route_totals_merge(struct route_totals *into, const struct route_totals *from)
 {
 	into->total_us += from->total_us;
+	into->estimated_us += from->estimated_us;
+	into->least_us += from->least_us;
 	into->sampled_us += from->sampled_us;
 	into->unqueued_us += from->unqueued_us;
 	into->count += from->count;
 	into->cut_count += from->cut_count;
+	into->coroutine_count += from->coroutine_count;
 	into->recorded_count += from->recorded_count;
 	into->exact_count += from->exact_count;
 	into->inexact_count += from->inexact_count;

@@ -66,12 +66,18 @@ struct route_totals {
 	struct buffer name;
 	bool is_declared;
 
-	uint64_t total_us; // of exact requests, their durations; of the others, their samples
+	// Of requests that --exact timed, their durations; of the others, their samples. But it is
+	// at least `least_us`.
+	uint64_t total_us;
+	uint64_t estimated_us; // without that floor
+	uint64_t
+		least_us; // what the records of calls prove, and the estimates where there are none
 	uint64_t sampled_us;
-	uint64_t unqueued_us;    // `total_us`, but for being queued for a CPU
-	uint64_t count;          // of requests seen; 0 if the trace does not tell them apart
-	uint64_t cut_count;      // of those, with DURATION_CUT
-	uint64_t recorded_count; // with DURATION_RECORDED
+	uint64_t unqueued_us;     // `total_us`, but for being queued for a CPU
+	uint64_t count;           // of requests seen; 0 if the trace does not tell them apart
+	uint64_t cut_count;       // of those, with DURATION_CUT
+	uint64_t coroutine_count; // of those, seen only while they ran
+	uint64_t recorded_count;  // with DURATION_RECORDED
 	uint64_t exact_count;
 	uint64_t inexact_count; // neither exact nor at an edge of the recording
 	uint64_t short_count;   // so short, or so seldom running, that sampling must have missed
