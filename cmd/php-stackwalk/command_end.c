@@ -60,6 +60,7 @@ struct sample command_end_record(const struct command_end *end)
 	struct sample sample = sample_of_record(&end->record);
 	sample.has_pid = sample.has_time = true;
 	sample.pid = (uint64_t)end->pid;
-	sample.time_us = clock_ns(CLOCK_REALTIME) / NS_PER_US;
+	// Taking the probes of --exact out may have lasted long after the command.
+	sample.time_us = (clock_ns(CLOCK_REALTIME) - (monotonic_ns() - end->ended_ns)) / NS_PER_US;
 	return sample;
 }

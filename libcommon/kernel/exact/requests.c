@@ -64,6 +64,7 @@ void probed_requests_end(struct probed_requests *requests, const struct request_
                          int64_t time_ns)
 {
 	struct probed_request *request = requests->current;
+	requests->last_event_ns = time_ns;
 	if (request && !request->frame) {
 		struct record *end = &request->end;
 		request->last_ns = time_ns;
@@ -87,24 +88,37 @@ void probed_requests_end(struct probed_requests *requests, const struct request_
 
 // Of a run, only the calls after the probes were in are seen. With a known start that can be told;
 // otherwise the one that is under way at first is taken to have begun before.
+static struct probed_request *add_run(struct probed_requests *requests, struct sampled_request run,
+                                      int64_t start_us)
+{
+	struct probed_request *request = add_request(requests, run.time_ns);
+	request->frame = run.frame;
+	request->identity = run.identity;
+	request->is_whole = !requests->has_missed_beginning ||
+	                    (start_us ? start_us >= unix_us(requests, requests->counted_ns)
+	                              : requests->first_event_ns < run.time_ns);
+	request->served.is_start_estimated = !start_us;
+	if (start_us)
+		request->served.start_us = start_us;
+	return request;
+}
+
 static struct probed_request *begin_run(struct probed_requests *requests,
                                         const struct sighted_event *seen,
                                         const struct rule_match *run, uint64_t identity)
 {
-	struct probed_request *request = add_request(requests, seen->time_ns);
 	const int64_t start_us = route_run_start_us(seen->sight, run);
-	const bool was_sampled = requests->unseen.frame == run->frame &&
-	                         requests->unseen.identity == identity &&
-	                         requests->unseen.time_ns > requests->last_event_ns;
-	request->frame = run->frame;
-	request->identity = identity;
-	request->is_sampled = was_sampled;
-	request->is_whole = !requests->has_missed_beginning ||
-	                    (start_us ? start_us >= unix_us(requests, requests->counted_ns)
-	                              : requests->last_event_ns != 0);
-	request->served.is_start_estimated = !start_us;
-	if (start_us || was_sampled)
-		request->served.start_us = start_us ? start_us : requests->unseen_start_us;
+	struct probed_request *request = frame_map_find(&requests->without_calls, run->frame);
+	if (request && request->identity == identity &&
+	    (seen->place->is_in_coroutine || request->last_ns > requests->last_event_ns)) {
+		frame_map_remove(&requests->without_calls, run->frame);
+		request->is_over = false;
+	} else {
+		request = add_run(requests,
+		                  (struct sampled_request){requests->pid, seen->time_ns, run->frame,
+		                                           identity},
+		                  start_us);
+	}
 	if (seen->place->is_in_coroutine)
 		frame_map_add(&requests->coroutines, run->frame, request);
 	else
@@ -155,6 +169,8 @@ struct probed_request *probed_requests_place(struct probed_requests *requests,
 {
 	if (!requests->counted_ns)
 		requests->counted_ns = seen->time_ns;
+	if (!requests->first_event_ns)
+		requests->first_event_ns = seen->time_ns;
 	const struct rule_match *run =
 		requests->is_server ? NULL : route_find_run(seen->sight, false);
 	if (!run && !requests->is_server && !seen->place->is_in_coroutine &&
@@ -224,16 +240,39 @@ static struct probed_request *find_sampled(const struct probed_requests *request
 	return best;
 }
 
+// Its record will say that it made no call, unless it has yet to make its first.
+static struct probed_request *add_run_without_calls(struct probed_requests *requests,
+                                                    const struct sampled_request *sampled,
+                                                    const struct served_request *served)
+{
+	struct probed_request *request =
+		add_run(requests, *sampled, served->is_start_estimated ? 0 : served->start_us);
+	request->is_over = true;
+	set_text(&request->route, served->route);
+	if (frame_map_find(&requests->without_calls, request->frame))
+		frame_map_remove(&requests->without_calls, request->frame);
+	frame_map_add(&requests->without_calls, request->frame, request);
+	return request;
+}
+
+static bool is_without_calls(const struct probed_requests *requests,
+                             const struct probed_request *request)
+{
+	return frame_map_find(&requests->without_calls, request->frame) == request;
+}
+
 bool probed_requests_name(struct probed_requests *requests, const struct sampled_request *sampled,
                           struct served_request *served)
 {
 	struct probed_request *request = find_sampled(requests, sampled);
-	if (!request && sampled->frame) {
-		requests->unseen = *sampled;
-		requests->unseen_start_us = served->start_us;
-	}
+	if (!request && sampled->frame && !requests->is_server &&
+	    (requests->first_event_ns || !requests->has_missed_beginning))
+		request = add_run_without_calls(requests, sampled, served);
 	if (!request)
 		return false;
+	// A run is held for as long as it is sampled.
+	if (request->frame)
+		request->last_ns = MAX(request->last_ns, sampled->time_ns);
 	// Its samples may have seen it long before its first call.
 	if (!request->is_sampled && request->served.is_start_estimated)
 		request->served.start_us = MIN(request->served.start_us, served->start_us);
@@ -312,6 +351,8 @@ static void write_request(struct probed_requests *requests, struct probed_reques
 		                         : unix_us(requests, request->last_ns);
 		send_record(requests, request, sample);
 	}
+	if (is_without_calls(requests, request))
+		frame_map_remove(&requests->without_calls, request->frame);
 	requests->written_ns = request->last_ns;
 	runs_free(&request->runs);
 	buffer_free(&request->method);
@@ -346,7 +387,10 @@ void probed_requests_close(struct probed_requests *requests)
 {
 	for (size_t i = 0; i < requests->held.count; i++) {
 		struct probed_request *request = requests->held.items[i];
-		if (request->open_calls > 0 || request == requests->current)
+		const bool may_be_computing = i + 1 == requests->held.count &&
+		                              is_without_calls(requests, request) &&
+		                              request->last_ns > requests->last_event_ns;
+		if (request->open_calls > 0 || request == requests->current || may_be_computing)
 			request->is_whole = false;
 		end_request(requests, request);
 	}
@@ -358,4 +402,5 @@ void probed_requests_finish(struct probed_requests *requests)
 	runs_free(&requests->outside.runs);
 	free(requests->held.items);
 	free(requests->coroutines.items);
+	free(requests->without_calls.items);
 }

@@ -1,7 +1,8 @@
 // One worker's requests as the probes show them, with their runs of calls, until they are written.
 //
 // A server's request has probes at its edges. A job, or a request in a long-running worker, is a
-// run of a PHP function, where no probe can go: it is known only by the calls that are made in it.
+// run of a PHP function, where no probe can go: it is known only by the calls that are made in it,
+// or by its samples.
 //
 // A request is held for a while after its end, so that its samples can be given its id and route.
 #pragma once
@@ -53,6 +54,7 @@ struct probed_requests {
 	bool has_missed_beginning; // of the server's request, or the script, that is under way
 	bool is_server;
 	int64_t counted_ns; // since when, at the latest; its owner may set this too
+	int64_t first_event_ns;
 	int64_t last_event_ns;
 	int64_t written_ns; // the end of the last that was
 	uint64_t application;
@@ -64,9 +66,9 @@ struct probed_requests {
 		size_t count;
 		size_t capacity;
 	} held;
-	// A run that samples showed before it had made any call.
-	struct sampled_request unseen;
-	int64_t unseen_start_us;
+	// At each frame, the last run that only samples have shown. It counts as over until it
+	// calls.
+	struct frame_map without_calls;
 };
 
 // One event that has a stack.

@@ -217,6 +217,15 @@ static size_t find_frame(const struct stack_reader *reader, remote_addr addr)
 	return index;
 }
 
+// Without the stack only the order of the matches is known. The rows of one frame come together.
+static size_t next_index(const struct rule_sight *sight, remote_addr frame)
+{
+	if (sight->match_count == 0)
+		return 0;
+	const struct rule_match *last = &sight->matches[sight->match_count - 1];
+	return last->index + (last->frame != frame);
+}
+
 static struct str function_at(const struct stack_reader *reader, size_t index)
 {
 	const struct frame *entry = index < stack_reader_call_count(reader)
@@ -243,7 +252,8 @@ struct rule_sight *sight_build(struct sight_builder *builder, const struct rules
 			sight->uri = keep(builder, read_field(builder, rules, row, FIELD_URI));
 			continue;
 		}
-		const size_t index = reader ? find_frame(reader, row.match->number) : 0;
+		const size_t index = reader ? find_frame(reader, row.match->number)
+		                            : next_index(sight, row.match->number);
 		row.function =
 			reader ? function_at(reader, index) : rules->bound_names[row.match->source];
 		if (!reader && str_ends_with(row.function, STR("::*")))

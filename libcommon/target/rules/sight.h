@@ -50,7 +50,8 @@ struct sight_builder {
 };
 
 // From what the machine found in the frames of `reader`, after stack_reader_stack(). Frames before
-// `first_frame` are not believed. With no reader, a function is named as its row names it.
+// `first_frame` are not believed. With no reader, a function is named as its row names it, and
+// indexes count only the frames that have matches.
 struct rule_sight *sight_build(struct sight_builder *builder, const struct rules *rules,
                                struct str found, const struct stack_reader *reader,
                                size_t first_frame);
