@@ -7,7 +7,7 @@ const FIRST_FINDINGS = 4;
 /** @param {Item} item */
 function listFacts(item) {
 	const { wire } = item;
-	const { meta } = first;
+	const { meta, tracking } = first;
 	const isObject = wire.kind === "object";
 	const address = wire.address ? ` at ${wire.address}` : "";
 	/** @type {[string, string | false | undefined][]} */
@@ -15,8 +15,8 @@ function listFacts(item) {
 		["In use", `${sizeText(item.bytes)} (${countText(item.bytes)} bytes)`],
 		["Peak", sizeText(meta.peak_bytes)],
 		["Limit", meta.memory_limit ? sizeText(meta.memory_limit) : "none"],
-		["Tracked", first.tracking ? `${sizeText(first.tracking.known_bytes)} has a known ` +
-			`line; ${sizeText(first.tracking.unknown_bytes)} has none` : false],
+		["Tracked", tracking !== null && `${sizeText(tracking.known_bytes)} has a known ` +
+			`line; ${sizeText(tracking.unknown_bytes)} has none`],
 		["Outside the heap", wire.outside !== undefined && sizeText(wire.outside)],
 	] : [
 		["Retained", sizeAndShare(item.bytes)],
