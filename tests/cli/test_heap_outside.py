@@ -8,9 +8,12 @@ import os
 import subprocess
 
 import harness
+import heap_page
 import heaps
 import rdump
 import sampling
+import serving
+import terminal
 
 MIB = 1 << 20
 EXTENSIONS = ["ffi", "dom", "simplexml", "gd", "sqlite3", "pdo", "pdo_sqlite", "curl"]
@@ -197,6 +200,24 @@ class Growth(TestCase):
         self.assertRegex(result.stderr.decode(), "only PHP's heap.*--exclude-heap")
         self.assertRegex(result.stdout.decode(), r"Resident memory outside PHP's heap: \+1\d\.\d MiB")
         self.assertIsNone(json.loads(heaps.checked(command + ["--json"]).stdout)["outside"])
+
+
+class Viewers(TestCase):
+    def test_each_shows_what_a_value_holds(self):
+        worker = self.worker("gd=10", **NO_CACHE).capture()
+        freed = worker.run("$kept = null;")["used"]
+
+        reply = serving.Mcp(self, worker.rmem).reply("nodes_by_class", **{"class": "GdImage"})
+        self.assertEqual([row["outside_bytes"] for row in reply["data"]], [freed // 10] * 10)
+
+        item = heap_page.data_of(heaps.checked([harness.tool("heap-viz"), worker.rmem]).stdout)["root"]
+        while item.get("form") != "group":
+            item = max(item["children"], key=lambda child: child.get("outside", 0))
+        self.assertEqual((item["name"], item["outside"]), ("GdImage", freed))
+
+        screen = terminal.Terminal(self, 120, 24)
+        screen.run([harness.tool("heap-explore"), f"--node={item['node']}", worker.rmem])
+        screen.wait_for(f"{heap_page.size_text(freed // 10)} outside the heap")
 
 
 class Unknown(TestCase):

@@ -76,11 +76,11 @@ struct graph {
 	uint32_t table_count;
 	const struct graph_table *tables; // by node
 	uint32_t string_count;
-	const struct graph_string *strings; // by node
-	uint32_t source_count;              // 0 in a graph from before they were kept
-	const struct graph_source *sources; // by node
-	uint32_t outside_count;
+	const struct graph_string *strings;  // by node
+	uint32_t source_count;               // 0 in a graph from before they were kept
+	const struct graph_source *sources;  // by node
 	const struct graph_outside *outside; // by node
+	uint32_t outside_count;
 
 	uint32_t text_count;
 	const uint32_t *text_starts; // and the end of the last

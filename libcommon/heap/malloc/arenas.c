@@ -172,7 +172,10 @@ static enum malloc_outcome add_arenas(struct search *search, remote_addr *base)
 // The size of the mapped chunk that starts at a page, or 0.
 static uint64_t mapped_size(const struct search *search, remote_addr page, const char *header)
 {
-	const uint64_t size = field_u64(header, CHUNK_SIZE_AT) - CHUNK_IS_MAPPED;
+	uint64_t size = field_u64(header, CHUNK_SIZE_AT) - CHUNK_IS_MAPPED;
+	// From glibc 2.43 on, it stops one header short of its last page's end.
+	if (size % RANGE_PAGE_SIZE != 0)
+		size += CHUNK_HEADER_SIZE;
 	if (field_u64(header, 0) != 0 || size % RANGE_PAGE_SIZE != 0)
 		return 0;
 	// One may span several mappings, if part of it was locked or given advice.

@@ -63,6 +63,10 @@ static bool read_size(const struct space *space, struct region *held, remote_add
 // Whether a chunk is in use is noted in the header of the next.
 static enum malloc_outcome add_stretch(struct malloc_blocks *blocks, struct malloc_stretch stretch)
 {
+	if (stretch.kind == STRETCH_MAPPED) {
+		add_chunk(blocks, stretch.start, stretch.end - stretch.start, true);
+		return MALLOC_READ;
+	}
 	struct region held = {0};
 	uint64_t header;
 	if (!read_size(blocks->space, &held, stretch.start, &header))
@@ -72,8 +76,8 @@ static enum malloc_outcome add_stretch(struct malloc_blocks *blocks, struct mall
 		const uint64_t left = stretch.end - chunk;
 		if (stretch.kind == STRETCH_FULL && size == 0 && left <= CHUNK_LEAST_SIZE)
 			return MALLOC_READ;
-		if (size == left && stretch.kind != STRETCH_FULL) {
-			add_chunk(blocks, chunk, size, stretch.kind == STRETCH_MAPPED);
+		if (size == left && stretch.kind == STRETCH_CURRENT) {
+			add_chunk(blocks, chunk, size, false);
 			return MALLOC_READ;
 		}
 		if (size == 0 || size >= left || size % CHUNK_ALIGNMENT != 0 ||

@@ -8,7 +8,7 @@
 
 enum {
 	// Less that seems lost is not worth a search of PHP's whole heap for pointers to it.
-	LEAST_LOST_BYTES = 1024 * 1024,
+	LEAST_LOST_BYTES = 8 * 1024 * 1024,
 	// A string's type and flags are no more than this, and the high half of a pointer is.
 	MAX_STRING_FLAGS = 0x3ff,
 };
@@ -172,7 +172,7 @@ static uint64_t charge_nodes(struct walker *walker, const struct malloc_holders 
 
 void walk_close_malloc(struct walker *walker, struct heap_summary *summary)
 {
-	if (walker->malloc_blocks.count == 0)
+	if (walker->malloc_pointers.count == 0 && summary->malloc_used_bytes < LEAST_LOST_BYTES)
 		return;
 	AUTO(malloc_holders_free)
 	struct malloc_holders holders = malloc_holders_make(&walker->malloc_blocks);
