@@ -135,6 +135,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	if (word_count == 0)
 		make_process();
+	FUZZ_CHECK(word_count > 0);
 	static uint64_t whole[MAX_WORDS];
 	for (size_t i = 0; i < word_count; i++)
 		whole[i] = *words[i];

@@ -54,7 +54,7 @@ static bool read_size(const struct space *space, struct region *held, remote_add
 	const remote_addr addr = chunk + CHUNK_SIZE_AT;
 	if (addr - held->start + sizeof(*size) > held->size)
 		*held = space_first_held(space, addr, UINT64_MAX);
-	if (addr < held->start || addr - held->start + sizeof(*size) > held->size)
+	if (!held->bytes || addr < held->start || addr - held->start + sizeof(*size) > held->size)
 		return false;
 	*size = field_u64(held->bytes, addr - held->start);
 	return true;

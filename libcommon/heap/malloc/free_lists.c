@@ -70,6 +70,13 @@ static bool is_cache(const struct malloc_blocks *blocks, const char *bytes,
 	return true;
 }
 
+// malloc leaves in a block a remainder that is too small to be a chunk.
+static bool has_size_of(const struct malloc_block *block, const struct cache_shape *shape)
+{
+	return block->size == shape->block_size ||
+	       block->size == shape->block_size + CHUNK_ALIGNMENT;
+}
+
 // Only thread-local storage points to a cache, and a dump does not say where that is.
 static void mark_if_cache(struct malloc_blocks *blocks, remote_addr start,
                           const struct cache_shape *shape)
@@ -94,7 +101,7 @@ void malloc_mark_free_lists(struct malloc_blocks *blocks)
 			          bin, CHUNK_HEADER_SIZE);
 	for (size_t i = 0; i < blocks->count; i++)
 		for (size_t k = 0; k < ARRAY_LENGTH(cache_shapes); k++)
-			if (blocks->items[i].size == cache_shapes[k].block_size &&
+			if (has_size_of(&blocks->items[i], &cache_shapes[k]) &&
 			    !blocks->items[i].is_free)
 				mark_if_cache(blocks, blocks->items[i].start, &cache_shapes[k]);
 }
