@@ -2,6 +2,7 @@
 
 import statistics
 import subprocess
+import time
 from pathlib import Path
 
 import exact
@@ -69,52 +70,48 @@ def bench_pool_cost_per_call(scratch):
     print_call_cost("100 processes", 100)
 
 
-def request_cost(tests, workers, options):
-    """Two like sites get each request in turn. One is recorded, and then the other, to cancel their difference."""
-    sites = [wordpress.Site(test, workers=workers) for test in tests]
-    for site in sites:
-        site.load(site.healthy(max(8, workers)), clients=1)
-
+def cost_ratio(probed, plain):
+    """Each request goes to both sites in turn. Returns the usual ratio of their costs, and the second's in ms."""
     def cost(site, uri):
         pids = site.pool.workers()
         before = cpu_ns(pids)
         site.page(uri)
         return cpu_ns(pids) - before
 
-    ratios, calls, plain_ns = [], 0, []
-    for probed, plain in sites, sites[::-1]:
-        recording = exact.Recording(probed.test, "-P", f"-f {probed.pool.name}", *options)
-        probed.load(probed.healthy(workers), clients=1)
-        # The second of a pair finds the CPU's caches warm, so they take turns at that.
-        pairs = [(cost(probed, uri), cost(plain, uri)) if n // 4 % 2 else (cost(plain, uri), cost(probed, uri))[::-1]
-                 for n, uri in enumerate(probed.healthy(REQUESTS))]
-        trace = recording.stop()
-        assert len(sampling.records(trace, "request")) == workers + REQUESTS
-        calls = sum(exact.totals(trace).values()) / (workers + REQUESTS)
-        ratios.append(statistics.median(with_probes / without for with_probes, without in pairs))
-        plain_ns += [without for _, without in pairs]
-    return (statistics.geometric_mean(ratios) - 1) * 100, calls, statistics.median(plain_ns) / 1e6
+    # The second of a pair finds the CPU's caches warm, so they take turns at that.
+    pairs = [(cost(probed, uri), cost(plain, uri)) if n // 4 % 2 else (cost(plain, uri), cost(probed, uri))[::-1]
+             for n, uri in enumerate(probed.healthy(REQUESTS))]
+    return statistics.median(one / other for one, other in pairs), statistics.median(ns for _, ns in pairs) / 1e6
 
 
-def print_request_cost(name, workers, options=(), goal=2):
+def print_request_cost(name, workers):
+    """A site of one worker shows the machine's speed, both before the recording and during it."""
     exact.need_probes()
     with servers.outside_a_test() as first, servers.outside_a_test() as second:
-        percent, calls, plain_ms = request_cost([first, second], workers, options)
-    measure.figure(f"{name}: {calls:.0f} calls in {plain_ms:.1f} ms", percent, "%", at_most=goal)
+        probed, plain = wordpress.Site(first, workers=workers), wordpress.Site(second, workers=1)
+        probed.load(probed.healthy(8 + 2 * workers), clients=2)
+        plain.load(plain.healthy(8), clients=1)
+        before, plain_ms = cost_ratio(probed, plain)
+        began = time.monotonic()
+        recording = exact.Recording(first, "-P", f"-f {probed.pool.name}")
+        start_seconds = time.monotonic() - began
+        probed.load(probed.healthy(workers), clients=2)
+        during, _ = cost_ratio(probed, plain)
+        began = time.monotonic()
+        trace = recording.stop()
+        end_seconds = time.monotonic() - began
+    assert len(sampling.records(trace, "request")) == workers + REQUESTS
+    calls = sum(exact.totals(trace).values()) / (workers + REQUESTS)
+    measure.figure(f"{name}: {calls:.0f} calls in {plain_ms:.1f} ms", (during / before - 1) * 100, "%", at_most=2)
+    measure.figure(f"{name}: until counting begins", start_seconds, "s")
+    measure.figure(f"{name}: until the probes are out", end_seconds, "s")
 
 
 def bench_wordpress_worker(scratch):
-    """CPU time that is added to a WordPress request, against a pool that is not profiled at all"""
+    """CPU time that is added to a WordPress request, against the same pool when it is not profiled at all"""
     print_request_cost("one worker", 1)
 
 
 def bench_wordpress_pool(scratch):
     """The same in a pool of 100"""
     print_request_cost("100 workers", 100)
-
-
-def bench_wordpress_without_file_checks(scratch):
-    """The same for one worker, with the rule that pipespy-exact(7) suggests"""
-    rules = scratch / "no-checks.rules"
-    rules.write_text("none file_exists, is_file, is_dir, is_readable, realpath, filemtime\n")
-    print_request_cost("one worker", 1, ["--rules", rules], goal=None)

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -270,3 +271,48 @@ class Pools(TestCase):
             report = json.loads(self.succeed([harness.tool("rbt-report"), "--json"], form).stdout)
             self.assertEqual(([row["count"] for row in report["routes"]], report["exact"]), ([3], False))
         self.assertIn("1 process ran for a time without probes", recording.messages)
+
+
+class LargePools(TestCase):
+    needs_full_speed = True
+
+    def large_pool(self):
+        redis, script = servers.Redis(self), self.dir / "index.php"
+        script.write_text(f"<?php $r = new Redis; $r->connect('{redis.socket}'); $r->get('a'); $r->get('b');")
+        return fpm.Pool(self, workers=36, extensions=["igbinary", "redis"]), script
+
+    def test_a_large_pool_that_uses_redis_has_all_its_calls_counted(self):
+        (pool, script), is_over = self.large_pool(), threading.Event()
+
+        def load():
+            while not is_over.wait(0.01):
+                pool.get(script)
+
+        loader = threading.Thread(target=load)
+        loader.start()
+        try:
+            recording = exact.Recording(self, "-P", f"-f {pool.name}")
+        finally:
+            is_over.set()
+            loader.join()
+        for _ in pool.workers():
+            pool.get(script)
+        exact.wait_until_idle(pool.workers())
+        trace = recording.stop()
+        requests = sampling.records(trace, "request")
+        self.assertGreaterEqual(len(requests), 36)
+        self.assertEqual({request["exact"] for request in requests}, {"1"})
+        counts = exact.totals(trace, key="request")
+        self.assertEqual({counts[request["request"]] for request in requests}, {3})
+
+    def test_a_large_pool_that_begins_to_use_redis_is_not_called_exact(self):
+        pool, script = self.large_pool()
+        recording = exact.Recording(self, "-P", f"-f {pool.name}")
+        # The first few may have had all their probes before the pool was seen to be large.
+        for _ in pool.workers():
+            pool.get(script)
+        exact.wait_until_idle(pool.workers())
+        trace = recording.stop()
+        self.assertIn("first used Redis", recording.messages)
+        self.assertIn("0", {request["exact"] for request in sampling.records(trace, "request")})
+        self.assertTrue(sampling.records(trace, "gap"))

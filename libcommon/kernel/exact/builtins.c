@@ -54,6 +54,7 @@ struct handlers {
 struct known_handlers {
 	size_t function_count;
 	size_t count;
+	client_set left_out; // if the process may have any, none of its rows is a function's
 	struct handler items[];
 };
 
@@ -178,17 +179,41 @@ static bool drop_identity(struct rule_program *program, uint16_t binding)
 	return has_changed;
 }
 
+// Which functions to list.
+struct selection {
+	client_set left_out;
+	client_set only; // unless it is empty
+};
+
+static void add_setup_methods(const struct interpreter *php, struct str class_name, uint32_t probe,
+                              struct handlers *handlers)
+{
+	const remote_addr class = find_global(php, php->layout->cg_class_table, class_name);
+	const remote_addr methods = class + php->layout->ce_function_table;
+	for (const char *const *name = unused_clients_setup_methods; class && *name; name++)
+		add_handler(php, find_named(php, methods, str_from(*name)), probe, handlers);
+}
+
 static void list_handlers(struct builtins *builtins, const struct interpreter *php,
-                          struct handlers *handlers)
+                          struct selection selection, struct handlers *handlers)
 {
 	size_t count;
 	const struct rule_function *functions = rules_functions(builtins->rules, &count);
 	bool has_changed = false;
 	handlers->count = 0;
-	for (const struct rule_function *at = functions; at < functions + count; at++)
-		if (builtins->shared->roles[at->binding].has_call &&
-		    add_named(builtins->rules, php, at->name, PROBE_CALL_BEGIN, handlers))
+	for (const struct rule_function *at = functions; at < functions + count; at++) {
+		const int client = unused_clients_number(builtins->rules, at);
+		const client_set bit = client < 0 ? 0 : 1U << client;
+		if (!builtins->shared->roles[at->binding].has_call ||
+		    (selection.only && !(selection.only & bit)))
+			continue;
+		if (selection.left_out & bit)
+			add_setup_methods(php,
+			                  (struct str){at->name.data, at->name.len - strlen("::*")},
+			                  PROBE_CLIENT_SETUP + (uint32_t)client, handlers);
+		else if (add_named(builtins->rules, php, at->name, PROBE_CALL_BEGIN, handlers))
 			has_changed |= drop_identity(&builtins->shared->program, at->binding);
+	}
 	for (size_t i = 0; i < ARRAY_LENGTH(look_functions); i++)
 		add_named(builtins->rules, php, str_from(look_functions[i]), PROBE_LOOK, handlers);
 	if (has_changed)
@@ -197,12 +222,13 @@ static void list_handlers(struct builtins *builtins, const struct interpreter *p
 
 // PHP may move or reorder its tables while they are read.
 static bool list_steadily(struct builtins *builtins, const struct interpreter *php,
-                          struct handlers *handlers, struct error *err)
+                          struct selection selection, struct handlers *handlers, struct error *err)
 {
 	size_t last_count = 0;
 	for (int tries = 0; tries < MAX_TRIES && !php->space->failure; tries++) {
-		list_handlers(builtins, php, handlers);
-		if (handlers->count > 0 && handlers->count == last_count)
+		list_handlers(builtins, php, selection, handlers);
+		if ((handlers->count > 0 || selection.only) && tries > 0 &&
+		    handlers->count == last_count)
 			return true;
 		last_count = handlers->count;
 	}
@@ -212,10 +238,10 @@ static bool list_steadily(struct builtins *builtins, const struct interpreter *p
 	return false;
 }
 
-static bool has_code(const struct handler *items, size_t count, remote_addr code)
+static bool has_code(const struct handler *items, size_t count, remote_addr code, uint32_t probe)
 {
 	for (size_t i = 0; i < count; i++)
-		if (items[i].code == code)
+		if (items[i].code == code && items[i].probe == probe)
 			return true;
 	return false;
 }
@@ -231,9 +257,9 @@ static bool may_replace(const struct interpreter *php)
 static void remember(struct probed_process *process, const struct handler *items, size_t count)
 {
 	struct known_handlers *known = process->known_places;
-	const struct known_handlers head = known ? *known : (struct known_handlers){count, 0};
+	const struct known_handlers head = known ? *known : (struct known_handlers){count, 0, 0};
 	known = xreallocarray(known, 1, sizeof(*known) + (head.count + count) * sizeof(*items));
-	*known = (struct known_handlers){head.function_count, head.count + count};
+	*known = (struct known_handlers){head.function_count, head.count + count, head.left_out};
 	memcpy(known->items + head.count, items, count * sizeof(*items));
 	process->known_places = known;
 }
@@ -253,10 +279,10 @@ static void list_replaced(const struct interpreter *php, struct probed_process *
 		const struct handler old = known->items[i];
 		if (spans[i].got < sizeof(*codes) || codes[i] == old.code)
 			continue;
-		if (!has_code(known->items, known->count, codes[i]))
+		if (!has_code(known->items, known->count, codes[i], old.probe))
 			APPEND(handlers, (struct handler){old.slot, codes[i], old.probe});
 		known->items[i].code = codes[i];
-		if (!has_code(known->items, known->count, old.code))
+		if (!has_code(known->items, known->count, old.code, old.probe))
 			remember(process, &old, 1);
 		known = process->known_places;
 	}
@@ -272,24 +298,71 @@ static bool add_places(struct builtins *builtins, const struct interpreter *php,
 	for (size_t i = 0; ok && i < handlers->count; i++) {
 		const struct handler *handler = &handlers->items[i];
 		// An abstract method has no code, and an alias that of another.
-		if (handler->code && !has_code(handlers->items, i, handler->code))
+		if (handler->code && !has_code(handlers->items, i, handler->code, handler->probe))
 			ok = code_places_add(&builtins->code, &search, handler->code,
 			                     handler->probe, err);
 	}
 	return ok;
 }
 
+static bool list_first(struct builtins *builtins, const struct interpreter *php,
+                       struct probed_process *process, struct handlers *handlers, struct error *err)
+{
+	const bool is_watched = may_replace(php);
+	const bool is_server = process->php.sapi == SAPI_FPM || process->php.sapi == SAPI_APACHE;
+	const client_set left_out = builtins->clients.are_left_out && is_server && !is_watched
+	                                    ? ~builtins->clients.used
+	                                    : 0;
+	if (!list_steadily(builtins, php, (struct selection){.left_out = left_out}, handlers, err))
+		return false;
+	if (is_watched || left_out)
+		remember(process, handlers->items, handlers->count);
+	if (left_out) {
+		struct known_handlers *known = process->known_places;
+		known->function_count = 0;
+		known->left_out = left_out;
+	}
+	return true;
+}
+
+// Those that have come into use. Classes may share code, and a second probe would count twice.
+static bool list_clients(struct builtins *builtins, const struct interpreter *php,
+                         struct probed_process *process, struct handlers *handlers,
+                         struct error *err)
+{
+	struct known_handlers *known = process->known_places;
+	const client_set lacking = unused_clients_take_turn(&builtins->clients, known->left_out);
+	if (!lacking)
+		return true;
+	known->left_out &= ~lacking;
+	if (!list_steadily(builtins, php, (struct selection){.only = lacking}, handlers, err))
+		return false;
+	size_t count = 0;
+	for (size_t i = 0; i < handlers->count; i++) {
+		const struct handler handler = handlers->items[i];
+		if (!has_code(known->items, known->count, handler.code, handler.probe))
+			handlers->items[count++] = handler;
+	}
+	handlers->count = count;
+	if (count > 0)
+		remember(process, handlers->items, count);
+	return true;
+}
+
 bool builtins_find_places(struct builtins *builtins, const struct interpreter *php,
                           struct probed_process *process, struct loose_places *places,
                           struct error *err)
 {
+	const struct known_handlers *known = process->known_places;
 	struct handlers handlers = {0};
 	bool ok = true;
-	if (process->known_places) {
+	if (!known) {
+		ok = list_first(builtins, php, process, &handlers, err);
+	} else if (known->function_count == 0) {
+		ok = list_clients(builtins, php, process, &handlers, err);
+	} else {
 		list_replaced(php, process, &handlers);
 		builtins->replacements += handlers.count > 0;
-	} else if ((ok = list_steadily(builtins, php, &handlers, err)) && may_replace(php)) {
-		remember(process, handlers.items, handlers.count);
 	}
 	ok = ok && add_places(builtins, php, process, &handlers, places, err);
 	free(handlers.items);

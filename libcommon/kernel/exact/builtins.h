@@ -6,13 +6,15 @@
 
 #include "libcommon/kernel/exact/code_places.h"
 #include "libcommon/kernel/exact/shared.h"
+#include "libcommon/kernel/exact/unused_clients.h"
 #include "libcommon/target/rules/rules.h"
 #include "libcommon/zend/interpreter.h"
 
-// Set the first two, and leave the rest zero. One thread at a time uses it.
+// Set the first three, and leave the rest zero. One thread at a time uses it.
 struct builtins {
 	const struct rules *rules;
 	struct loader *loader;
+	struct unused_clients clients;
 	struct exact_rules *shared; // the program has a copy
 	struct code_places code;
 	_Atomic uint64_t replacements; // times that a process has given one of them other code

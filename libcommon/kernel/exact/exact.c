@@ -208,9 +208,10 @@ static void sweep(struct exact *exact, int64_t until_ns)
 {
 	const struct attachment_ends ends = traced_take_ends(exact->pool->traced);
 	read_events(exact);
-	exact->context.requests.has_lost = count_losses(exact) > 0 ||
-	                                   exact->pool->builtins.replacements > 0 ||
-	                                   traced_count(exact->pool->traced).too_costly > 0;
+	exact->context.requests.has_lost =
+		count_losses(exact) > 0 || exact->pool->builtins.replacements > 0 ||
+		unused_clients_were_missed(&exact->pool->builtins.clients) ||
+		traced_count(exact->pool->traced).too_costly > 0;
 	// Until the end, a worker that has no probes may yet get them in time.
 	const size_t late = exact->pool->is_over ? exact->pool->uncovered : exact->pool->too_late;
 	mark_gaps(exact, late + count_losses(exact) + exact->context.requests.has_lost);
@@ -283,6 +284,11 @@ static void warn_of_gaps(const struct exact *exact)
 		message_warn(
 			"--exact: Swoole hooked built-in functions during the recording. Their "
 			"calls in the next tens of milliseconds were not counted");
+	if (unused_clients_were_missed(&exact->pool->builtins.clients))
+		message_warn(
+			"--exact: this large pool first used Redis or Memcached after counting "
+			"had begun, so some of those calls were not counted. Record again while "
+			"it is in use, or see \"Large pools\" in pipespy-exact(7)");
 	if (counts.too_costly > 1)
 		message_warn(
 			"--exact: %zu processes in all were only sampled from some time on, for "

@@ -24,6 +24,8 @@
 enum {
 	BUFFER_BYTES = 32 << 20,
 	MAX_OVERHEAD_PERCENT = 10,
+	// Up to so many get every probe within a few seconds.
+	MAX_SMALL_POOL = 32,
 	// SG(sapi_headers).http_response_code, in every PHP that has a layout.
 	STATUS_IN_SAPI_GLOBALS = 216,
 };
@@ -62,6 +64,8 @@ static void find_sites(struct php_binary *binary)
 	php_binary_add_loose_site(binary, PROBE_CALL_BEGIN);
 	php_binary_add_loose_site(binary, PROBE_LOOK);
 	php_binary_add_loose_site(binary, PROBE_CALL_END);
+	for (uint32_t probe = PROBE_CLIENT_SETUP; probe < EXACT_PROBE_COUNT; probe++)
+		php_binary_add_loose_site(binary, probe);
 }
 
 static bool check_binary(const void *context, const struct php_binary *binary, struct error *err)
@@ -198,6 +202,8 @@ static void add_wish(struct probed_pool *pool, struct pool_wish wish)
 	pthread_mutex_lock(&pool->lock);
 	APPEND(&pool->wishes, wish);
 	pool->untried += !wish.is_tried;
+	if (pool->untried > MAX_SMALL_POOL && pool->loader->control->is_stopped)
+		pool->builtins.clients.are_left_out = true;
 	pthread_mutex_unlock(&pool->lock);
 }
 
@@ -240,8 +246,10 @@ static void *watch(void *argument)
 			grant(pool, wish, now_ns);
 		if (now_ns - reviewed_ns >= REVIEW_NS) {
 			traced_review(pool->traced);
+			unused_clients_begin_round(&pool->builtins.clients);
 			traced_extend(pool->traced);
-			reviewed_ns = now_ns;
+			reviewed_ns =
+				unused_clients_end_round(&pool->builtins.clients) ? 0 : now_ns;
 		}
 		take_notices(pool, has_wish ? 0 : TICK_NS);
 	}
@@ -273,7 +281,7 @@ static bool start(struct probed_pool *pool, const struct pool_options *options, 
 		return false;
 	pool->loader->control->allowed_ns_per_second = NS_PER_SECOND / 100 * MAX_OVERHEAD_PERCENT;
 	pool->builtins.rules = options->rules;
-	pool->builtins.loader = pool->loader;
+	pool->builtins.clients.loader = pool->builtins.loader = pool->loader;
 	pool->traced = pool->startups.traced = traced_new(&(struct traced_options){
 		.uprobes = {pool->loader, PROBE_BIT(EXACT_PROBE_COUNT) - 1, options->launches},
 		.find_sites = find_sites,
@@ -309,7 +317,7 @@ void probed_pool_remove(struct probed_pool *pool, pid_t pid)
 
 bool probed_pool_is_busy(const struct probed_pool *pool)
 {
-	return pool->untried > 0;
+	return pool->untried > 0 || unused_clients_are_awaited(&pool->builtins.clients);
 }
 
 void probed_pool_begin_counting(struct probed_pool *pool)

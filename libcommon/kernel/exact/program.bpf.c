@@ -254,6 +254,27 @@ INLINE void take_hit(struct user_registers *registers, struct exact_hit *exact)
 		look_at_stack(registers, exact);
 }
 
+ARRAY_MAP(client_states, __u32, MISSED_CLIENT + 1);
+
+// Also before counting begins, which then waits for that client's probes. False at any other probe.
+INLINE bool note_client(const struct hit *hit)
+{
+	const __u32 client = hit->site->probe - PROBE_CLIENT_SETUP;
+	if (client >= MAX_CLIENTS)
+		return false;
+	__u32 *state = bpf_map_lookup_elem(&client_states, &client);
+	if (!state || *state == CLIENT_PROBED)
+		return true;
+	if (*state == CLIENT_UNUSED)
+		*state = CLIENT_USED;
+	const __u32 missed = MISSED_CLIENT;
+	if (control.is_stopped || !hit->thread)
+		return true;
+	hit->thread->has_lost = true;
+	bpf_map_update_elem(&client_states, &missed, &(__u32){CLIENT_USED}, 0);
+	return true;
+}
+
 SEC("uprobe.s")
 int count_exactly(struct user_registers *registers)
 {
@@ -262,13 +283,14 @@ int count_exactly(struct user_registers *registers)
 	if (!identify_hit(registers, hit))
 		return 0;
 	hit->thread = row_of(&threads, hit, 0, new_row);
+	const bool is_setup = note_client(hit);
 	if (!guards_begin_hit(registers, hit, hit->thread ? &hit->thread->guard : NULL))
 		return 0;
 	hit->globals = hit->thread->globals;
 	// Half of all hits, which need no facts.
 	if (hit->site->probe == PROBE_CALL_END && hit->globals) {
 		end_call(hit);
-	} else if ((exact.facts = find_facts(hit))) {
+	} else if (!is_setup && (exact.facts = find_facts(hit))) {
 		hit->globals = hit->thread->globals = exact.facts->places.executor_globals;
 		take_hit(registers, &exact);
 	}

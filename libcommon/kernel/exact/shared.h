@@ -5,6 +5,18 @@
 #include "libcommon/kernel/records.h"
 #include "libcommon/target/rules/program.h"
 
+// See unused_clients.h. The table of their states has a last row for any whose calls were missed.
+enum {
+	MAX_CLIENTS = 8,
+	MISSED_CLIENT = MAX_CLIENTS,
+};
+
+enum client_state {
+	CLIENT_UNUSED,
+	CLIENT_USED,
+	CLIENT_PROBED,
+};
+
 // They are put in from the last to the first, so a request whose beginning was seen has them all.
 enum exact_probe {
 	PROBE_REQUEST_BEGIN,
@@ -14,7 +26,8 @@ enum exact_probe {
 	PROBE_REQUEST_CLOSING, // its script is over, and PHP still has its stack
 	PROBE_CALL_END,
 	PROBE_REQUEST_END,
-	EXACT_PROBE_COUNT,
+	PROBE_CLIENT_SETUP, // of the first of those; each has its own
+	EXACT_PROBE_COUNT = PROBE_CLIENT_SETUP + MAX_CLIENTS,
 };
 
 // Of one process, by the id of its attachment.
