@@ -8,6 +8,8 @@
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 enum {
+	// In a longer one, a search for each byte of a set beats one in the set for each byte.
+	SHORT_TEXT = 32,
 	MAX_SCHEME = 24,
 	MAX_WORD = 24,
 	MAX_ABBREVIATION = 4,
@@ -40,6 +42,13 @@ static bool is_one_of(char byte, const char *set)
 
 static size_t length_before(struct str text, const char *set)
 {
+	if (text.len > SHORT_TEXT) {
+		for (; *set; set++) {
+			const char *found = memchr(text.data, *set, text.len);
+			text.len = found ? (size_t)(found - text.data) : text.len;
+		}
+		return text.len;
+	}
 	size_t len = 0;
 	while (len < text.len && !is_one_of(text.data[len], set))
 		len++;
