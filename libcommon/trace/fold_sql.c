@@ -34,6 +34,7 @@ enum token {
 	TOKEN_BOOLEAN,
 	TOKEN_NULL,
 	TOKEN_VALUES,
+	TOKEN_PRAGMA,
 };
 
 struct bracket {
@@ -50,6 +51,7 @@ struct folder {
 	size_t start; // of the shape in `out`
 	enum token last, before_last;
 	bool wants_space, is_in_between, is_in_values;
+	bool is_in_pragma; // whose value, such as a database's key, may be a bare word
 	bool is_stopped;
 	// Where the output stood after the first literal whose end depends on a server's settings.
 	size_t doubt;
@@ -121,6 +123,7 @@ static enum token keyword_token(struct str word)
 		{"offset", TOKEN_OPERATOR},
 		{"on", TOKEN_CLAUSE},
 		{"or", TOKEN_CLAUSE},
+		{"pragma", TOKEN_PRAGMA},
 		{"regexp", TOKEN_OPERATOR},
 		{"release", TOKEN_SAVEPOINT},
 		{"savepoint", TOKEN_SAVEPOINT},
@@ -338,7 +341,10 @@ static void read_word(struct folder *f)
 	if (read_prefixed_string(f, word))
 		return;
 	enum token token = f->last == TOKEN_DOT ? TOKEN_OPERAND : keyword_token(word);
-	const bool is_password = f->last == TOKEN_BY && f->before_last == TOKEN_IDENTIFIED;
+	const bool is_password =
+		(f->last == TOKEN_BY && f->before_last == TOKEN_IDENTIFIED) ||
+		(f->is_in_pragma && (f->last == TOKEN_OPERATOR || f->last == TOKEN_OPEN));
+	f->is_in_pragma |= token == TOKEN_PRAGMA && f->out->len == f->start;
 	if (is_password || (token == TOKEN_NULL && starts_item(f) && ends_item(f)) ||
 	    (token == TOKEN_BOOLEAN && f->last != TOKEN_IS && f->last != TOKEN_NOT)) {
 		add_value(f, STR("?"));

@@ -62,6 +62,7 @@ static void statements_lose_their_data_and_keep_their_shape(void)
 		{SQL_UNKNOWN, "a = 'x\\' AND b = ' hidden '", "a = ? ..."},
 		{SQL_UNKNOWN, "a = q'[it's hidden]'", "a = ? ..."},
 		{SQL_UNKNOWN, "ALTER USER a IDENTIFIED BY hidden", "ALTER USER a IDENTIFIED BY ?"},
+		{SQL_SQLITE, "PRAGMA main.key = hidden", "PRAGMA main.key = ?"},
 	};
 	bool is_right = true;
 	for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
