@@ -53,26 +53,16 @@ bool waiting_prepare(struct options *opts, struct error *err)
 static void copy_moment(struct waiting *waiting, struct moment *moment)
 {
 	struct wait_result *result = waiting->result;
-	const struct target *target = moment->target;
-	struct capture_options options = waiting->opts->capture;
-	options.end_of_hold = &moment->is_over;
-	options.show_progress = false;
 	struct error err = {0};
-	struct heap_capture *capture = capture_take(&target->php, target->process, &options, &err);
-	const bool has_held = moment_release(moment, 0);
-	if (!capture || !has_held) {
-		if (capture)
-			capture_free(capture);
-		if (!has_held)
-			moment_explain_timeout(moment, &err);
-		error_prefix(&err, "pid %d", target->pid);
+	struct heap_capture *capture = moment_capture(moment, waiting->opts->capture, &err);
+	if (!capture && moment->is_asleep && err.code == EAGAIN)
+		return;
+	if (!capture) {
+		error_prefix(&err, "pid %d", moment->target->pid);
 		waiting->failure = err;
 		waiting->end_ns = 0;
 		return;
 	}
-	capture->pause_ns = monotonic_ns() - moment->began_ns;
-	capture->facts.pid = (uint64_t)target->pid;
-	capture->facts.limit_error = moment->limit_error;
 	if (result->capture)
 		capture_free(result->capture);
 	result->capture = capture;

@@ -12,6 +12,7 @@
 
 struct dump_job {
 	struct target *target;
+	struct moment *moment; // or NULL
 	bool is_of_request;
 	struct request_clock request;
 	const struct options *opts;
@@ -44,6 +45,19 @@ struct dump_job *dump_job_new(const struct target *target, const struct request_
 	return job;
 }
 
+void dump_job_take_moment(struct dump_job *job, struct moment *moment)
+{
+	job->moment = moment;
+	job->is_of_request &= !moment;
+}
+
+static struct heap_capture *copy(const struct dump_job *job, const struct capture_options *options,
+                                 struct error *err)
+{
+	return job->moment ? moment_capture(job->moment, *options, err)
+	                   : capture_take(&job->target->php, job->target->process, options, err);
+}
+
 // A dump of an idle worker, or of its next request, would pass for the one that was asked for.
 static bool shows_request(const struct dump_job *job, struct space *space, struct error *err)
 {
@@ -71,7 +85,7 @@ static bool take_dump(struct dump_job *job, struct error *err)
 
 	job->is_copying = true;
 	AUTO(capture_free)
-	struct heap_capture *capture = capture_take(&target->php, target->process, &options, err);
+	struct heap_capture *capture = copy(job, &options, err);
 	job->is_copying = false;
 	if (!capture)
 		return (target->space->failure == ESRCH || !process_is_alive(target->process)) &&
@@ -98,6 +112,8 @@ static void *run(void *argument)
 {
 	struct dump_job *job = argument;
 	job->is_written = take_dump(job, &job->failure);
+	if (job->moment)
+		moment_release(job->moment, 0);
 	announce_end(job);
 	return NULL;
 }
@@ -118,6 +134,11 @@ bool dump_job_is_copying(const struct dump_job *job)
 	return job->is_copying;
 }
 
+bool dump_job_is_holding(const struct dump_job *job)
+{
+	return job->moment && !job->moment->is_over;
+}
+
 bool dump_job_is_done(const struct dump_job *job)
 {
 	return job->is_done;
@@ -134,6 +155,8 @@ bool dump_job_finish(struct dump_job *job, struct buffer *path, int64_t *pause_n
 	else
 		*err = job->failure;
 	*pause_ns = job->pause_ns;
+	if (job->moment)
+		moment_free(job->moment);
 	target_free(job->target);
 	buffer_free(&job->path);
 	free(job);

@@ -6,6 +6,7 @@
 #include "libcommon/base/clock.h"
 #include "libcommon/base/display.h"
 #include "libcommon/base/size_text.h"
+#include "libcommon/heap/moment/moment.h"
 
 static const char *const reason_names[] = {
 	[SKIP_LIMIT] = "limit", [SKIP_DISK] = "disk",       [SKIP_BUSY] = "busy",
@@ -221,6 +222,8 @@ void event_add_text(const struct watch_event *event, struct buffer *out)
 
 void event_free(struct watch_event *event)
 {
+	if (event->moment)
+		moment_free(event->moment);
 	struct buffer *const buffers[] = {
 		&event->trigger_names,    &event->triggers_json,
 		&event->stack_json,       &event->uri,

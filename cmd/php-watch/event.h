@@ -58,6 +58,7 @@ struct watch_event {
 
 	action_set actions; // those that were not skipped
 	struct skip skips[ACTION_COUNT];
+	struct moment *moment; // or NULL; holds the process until the dump has it
 	struct dump_job *dump; // while it is being taken
 	struct buffer dump_path;
 	int64_t pause_ns;

@@ -116,10 +116,15 @@ static void order_dump(struct event_queue *events, struct watch_event *event,
 	else
 		event->dump = dump_job_new(target, event->is_of_request ? &event->request : NULL,
 		                           events->opts, &err);
-	if (event->dump)
+	if (event->dump) {
 		events->dump_count++;
-	else
+		dump_job_take_moment(event->dump, event->moment);
+	} else {
 		event_fail(event, ACTION_DUMP, &err);
+		if (event->moment)
+			moment_free(event->moment);
+	}
+	event->moment = NULL;
 }
 
 void event_queue_add(struct event_queue *events, struct watch_event *event,
@@ -226,10 +231,29 @@ bool event_queue_is_empty(const struct event_queue *events)
 	return !events->first;
 }
 
+bool event_queue_has_dump(const struct event_queue *events, pid_t tid)
+{
+	const struct watch_event *event = events->first;
+	while (event && !(event->dump && (!tid || event->tid == tid)))
+		event = event->next;
+	return event != NULL;
+}
+
+int event_queue_wake_fd(const struct event_queue *events)
+{
+	return events->wake_fd;
+}
+
 bool event_queue_is_copying(const struct event_queue *events, pid_t tid)
 {
 	const struct watch_event *event = events->dumping;
 	return event && event->tid == tid && dump_job_is_copying(event->dump);
+}
+
+bool event_queue_is_holding(const struct event_queue *events, pid_t tid)
+{
+	const struct watch_event *event = events->dumping;
+	return event && event->tid == tid && dump_job_is_holding(event->dump);
 }
 
 bool event_queue_is_broken(const struct event_queue *events)

@@ -28,8 +28,17 @@ void event_queue_wait(struct event_queue *events, int64_t deadline_ns);
 
 bool event_queue_is_empty(const struct event_queue *events);
 
+// Whether a dump of that thread is being taken or waits its turn; with 0, of any.
+bool event_queue_has_dump(const struct event_queue *events, pid_t tid);
+
+// An eventfd that ends event_queue_wait().
+int event_queue_wake_fd(const struct event_queue *events);
+
 // Whether a dump may have that thread paused.
 bool event_queue_is_copying(const struct event_queue *events, pid_t tid);
+
+// Whether it is held at a moment, for the dump that is being taken.
+bool event_queue_is_holding(const struct event_queue *events, pid_t tid);
 
 // Whether nobody can read the events any more. A full disk is not that: it may pass.
 bool event_queue_is_broken(const struct event_queue *events);

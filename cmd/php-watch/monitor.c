@@ -285,6 +285,7 @@ enum monitor_state monitor_poll(struct monitor *monitor, struct error *err)
 		measure_request(monitor);
 	else
 		note_idleness(monitor);
+	compare(monitor, TRIGGER_OOM, (double)monitor->failed_size);
 	if (watches[TRIGGER_RSS])
 		compare(monitor, TRIGGER_RSS, (double)pagemap_resident_size(target->process));
 	if (watches[TRIGGER_CPU])

@@ -45,6 +45,7 @@ struct monitor {
 	struct monitor_context *shared;
 	struct target *target;
 	struct reading *readings; // one for each trigger
+	uint64_t failed_size;     // set for a poll of one that is held at a memory_limit error
 	int64_t polled_ns;
 	bool is_running;                // PHP code, at the last poll
 	bool has_request;               // `clock` is of the last poll

@@ -83,6 +83,7 @@ static const struct option_row options[] = {
 	{.table = rule_option_rows, .at = AT(rules)},
 
 	{.help = "Triggers, of which any one is enough:"},
+	TRIGGER_ROW("oom", TRIGGER_OOM, NULL, "an allocation fails on memory_limit"),
 	TRIGGER_ROW("memory-usage", TRIGGER_MEMORY, "SIZE", "memory_get_usage() is above SIZE"),
 	TRIGGER_ROW("rss-usage", TRIGGER_RSS, "SIZE", "the resident size is above SIZE"),
 	TRIGGER_ROW("memory-growth-rate", TRIGGER_GROWTH, "RATE",
@@ -149,6 +150,7 @@ static const struct program program = {
 	.options = options,
 	.examples =
 		"  php-watch -P '-f \"php-fpm: pool www\"' --memory-usage=100M -d /var/tmp/dumps\n"
+		"  php-watch -P php-fpm --oom -d /var/tmp/dumps\n"
 		"  php-watch -P php-fpm --request-time=5s --action=trace --before=5\n"
 		"  php-watch -p 4121 --watch-var='global::$queue:count_gt:1000' --oneshot\n",
 };
@@ -157,6 +159,9 @@ static void check_triggers(const struct options *opts)
 {
 	if (opts->trigger_count == 0)
 		cli_usage_error("name a trigger, such as --memory-usage=100M or --request-time=5s");
+	if (opts->watches[TRIGGER_OOM] && opts->may_pause)
+		cli_usage_error(
+			"--oom and -S do not go together: a process can have only one tracer");
 	if ((opts->cpu_sustain_ns || opts->cpu_exit_level > 0) && !opts->watches[TRIGGER_CPU])
 		cli_usage_error("--cpu-sustain and --cpu-usage-exit go with --cpu-usage");
 	for (size_t i = 0; i < opts->trigger_count; i++)

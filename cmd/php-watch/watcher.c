@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "cmd/php-watch/background_sampler.h"
+#include "cmd/php-watch/breakpoint_triggers.h"
 #include "cmd/php-watch/recorder.h"
 #include "cmd/php-watch/worker.h"
 #include "libcommon/base/clock.h"
@@ -14,6 +15,8 @@
 
 // A slice of the sweep takes up to 6 ms, however many processes the machine has.
 #define SWEEP_INTERVAL_NS (2 * NS_PER_SECOND)
+// A new worker's first request may be the one.
+#define NEW_PROCESS_INTERVAL_NS (5 * NS_PER_MS)
 
 struct watcher {
 	struct worker_context shared;
@@ -106,6 +109,46 @@ static void act_on_readings(struct watcher *watcher)
 	watcher->count = count;
 }
 
+static struct worker *find_worker(const struct watcher *watcher, pid_t tid)
+{
+	for (size_t i = 0; i < watcher->count; i++)
+		if (watcher->workers[i]->monitor.target->process->pid == tid)
+			return watcher->workers[i];
+	return NULL;
+}
+
+static void attend_to_breakpoints(struct watcher *watcher)
+{
+	struct worker_context *shared = &watcher->shared;
+	if (!shared->moments)
+		return;
+	for (struct moment *moment; (moment = moment_watch_take(shared->moments));) {
+		struct worker *worker = find_worker(watcher, moment->target->process->pid);
+		if (worker && !worker->failure && !moment->is_over)
+			breakpoint_triggers_meet(worker, moment);
+		else
+			moment_free(moment);
+		scheduling_relax(&watcher->allowed_cpus);
+		event_queue_send(shared->events);
+	}
+	for (size_t i = 0; i < watcher->count; i++)
+		breakpoint_triggers_add(watcher->workers[i]);
+}
+
+static void wait_for_poll(struct watcher *watcher, int64_t due_ns)
+{
+	const struct process_choice *processes = &watcher->shared.opts->processes;
+	const bool seeks_new = watcher->shared.has_breakpoints &&
+	                       (processes->selector || processes->follows_descendants);
+	event_queue_wait(watcher->shared.events,
+	                 seeks_new ? MIN(due_ns, monotonic_ns() + NEW_PROCESS_INTERVAL_NS)
+	                           : due_ns);
+	if (seeks_new)
+		discovery_look_for_new(watcher->discovery, monotonic_ns());
+	if (!shutdown_signal())
+		attend_to_breakpoints(watcher);
+}
+
 static void poll_workers(struct watcher *watcher, int64_t now_ns)
 {
 	watcher->shared.descriptors.is_count_recent = false;
@@ -113,6 +156,7 @@ static void poll_workers(struct watcher *watcher, int64_t now_ns)
 	read_workers(watcher);
 	act_on_readings(watcher);
 	event_queue_send(watcher->shared.events);
+	attend_to_breakpoints(watcher);
 	if (now_ns - watcher->swept_ns >= SWEEP_INTERVAL_NS) {
 		discovery_sweep(watcher->discovery, now_ns);
 		watcher->swept_ns = now_ns;
@@ -139,6 +183,9 @@ static void tell_shortfalls(const struct watcher *watcher, const char *when)
 	if (watcher->refusal_count > 1)
 		message_warn("%" PRIu64 " processes could not be watched%s", watcher->refusal_count,
 		             when);
+	if (watcher->shared.unarmed_count > 1)
+		message_warn("%" PRIu64 " processes had no breakpoints%s",
+		             watcher->shared.unarmed_count, when);
 	if (watcher->shared.unsampled_count > 1)
 		message_warn("%" PRIu64 " processes could not be sampled for --before%s",
 		             watcher->shared.unsampled_count, when);
@@ -150,7 +197,7 @@ static void run_polls(struct watcher *watcher)
 	for (int64_t due_ns = monotonic_ns(); !is_over(watcher);) {
 		const int64_t now_ns = monotonic_ns();
 		if (now_ns < due_ns) {
-			event_queue_wait(watcher->shared.events, due_ns);
+			wait_for_poll(watcher, due_ns);
 			continue;
 		}
 		poll_workers(watcher, now_ns);
@@ -165,6 +212,14 @@ static void run_polls(struct watcher *watcher)
 	}
 }
 
+// Its leaving would end the hold, and so spoil the dump. The hold has a limit.
+static void await_held_copy(const struct watcher *watcher, const struct worker *worker)
+{
+	const pid_t tid = worker->monitor.target->process->pid;
+	while (event_queue_is_holding(watcher->shared.events, tid))
+		sleep_until(monotonic_ns() + NS_PER_MS);
+}
+
 bool watch(const struct options *opts, struct line_queue *messages, struct error *err)
 {
 	struct watcher watcher = {
@@ -176,6 +231,10 @@ bool watch(const struct options *opts, struct line_queue *messages, struct error
 	struct worker_context *shared = &watcher.shared;
 	if (!shared->events)
 		return false;
+	if (!breakpoint_triggers_open(shared, err)) {
+		event_queue_close(shared->events, &(struct error){0});
+		return false;
+	}
 	monitor_context_init(&shared->monitors, opts);
 	shared->recorder = recorder_new(opts);
 	shared->sampler = background_sampler_new(opts, recorder_sink(shared->recorder));
@@ -188,8 +247,12 @@ bool watch(const struct options *opts, struct line_queue *messages, struct error
 	                        (struct target_listener){on_join, on_leave, on_refusal, &watcher});
 	run_polls(&watcher);
 
-	for (size_t i = 0; i < watcher.count; i++)
+	for (size_t i = 0; i < watcher.count; i++) {
+		await_held_copy(&watcher, watcher.workers[i]);
 		worker_leave(watcher.workers[i], DEPARTURE_STOPPED);
+	}
+	if (shared->moments)
+		moment_watch_free(shared->moments);
 	const bool is_told = event_queue_close(shared->events, err);
 	if (watcher.polls > 1)
 		tell_shortfalls(&watcher, " for some or all of the time");

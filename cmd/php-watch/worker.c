@@ -8,13 +8,13 @@
 #include "libcommon/base/message.h"
 #include "libcommon/zend/self_check.h"
 
-static void unpark(const struct worker *worker)
+void worker_unpark(const struct worker *worker)
 {
 	if (worker->is_parked)
 		process_unpark(worker->monitor.target->process);
 }
 
-static void park(const struct worker *worker)
+void worker_park(const struct worker *worker)
 {
 	if (worker->is_parked)
 		process_park(worker->monitor.target->process);
@@ -163,9 +163,9 @@ static enum monitor_state read_and_decide(struct worker *worker, struct error *e
 void worker_poll(struct worker *worker)
 {
 	struct error err;
-	unpark(worker);
+	worker_unpark(worker);
 	worker->state = read_and_decide(worker, &err);
-	park(worker);
+	worker_park(worker);
 	if (worker->state == MONITOR_FAILED)
 		worker->failure = error_copy(&err);
 }
@@ -176,9 +176,9 @@ static bool start_sampling(struct worker *worker, enum descriptor_use use, struc
 	if (!descriptors_grant(&shared->descriptors, use, PROCESS_DESCRIPTORS, err))
 		return false;
 	worker->history = recorder_add_history(shared->recorder, worker->monitor.target);
-	unpark(worker);
+	worker_unpark(worker);
 	const bool is_added = background_sampler_add(shared->sampler, worker->monitor.target, err);
-	park(worker);
+	worker_park(worker);
 	if (is_added)
 		return true;
 	recorder_drop_history(shared->recorder, worker->history);
@@ -255,10 +255,16 @@ void worker_act(struct worker *worker)
 		return;
 	if (action_is_in(event->actions, ACTION_TRACE) && !worker->trace)
 		start_trace(worker, event);
+	// Such a dump may have to pause it.
+	if (action_is_in(event->actions, ACTION_DUMP) && !event->moment &&
+	    worker->breakpoints == BREAKPOINTS_SET_AS_TRACER) {
+		moment_watch_remove(worker->shared->moments, event->tid);
+		worker->breakpoints = BREAKPOINTS_WANTED;
+	}
 	event->trace = worker->trace ? trace_share(worker->trace) : NULL;
-	unpark(worker);
+	worker_unpark(worker);
 	event_queue_add(worker->shared->events, event, worker->monitor.target);
-	park(worker);
+	worker_park(worker);
 }
 
 void worker_leave(struct worker *worker, enum departure departure)
@@ -276,6 +282,8 @@ void worker_leave(struct worker *worker, enum departure departure)
 	if (event)
 		event_queue_add(worker->shared->events, event, worker->monitor.target);
 
+	if (worker->shared->moments)
+		moment_watch_remove(worker->shared->moments, worker->monitor.target->process->pid);
 	monitor_close(&worker->monitor);
 	free(worker->failure);
 	free(worker->cooldowns);

@@ -6,6 +6,7 @@
 #include "cmd/php-watch/describe.h"
 #include "cmd/php-watch/descriptors.h"
 #include "cmd/php-watch/event_queue.h"
+#include "libcommon/heap/moment/moment_watch.h"
 
 // What all workers share.
 struct worker_context {
@@ -16,7 +17,17 @@ struct worker_context {
 	struct recorder *recorder;
 	struct background_sampler *sampler;
 	struct descriptors descriptors;
-	uint64_t unsampled_count; // of the workers that --before has had to do without
+	uint64_t unsampled_count;     // of the workers that --before has had to do without
+	struct moment_watch *moments; // or NULL
+	bool has_breakpoints;         // or has tried to, in any process
+	uint64_t unarmed_count;       // of the workers in which that failed
+};
+
+enum worker_breakpoints {
+	BREAKPOINTS_WANTED,
+	BREAKPOINTS_SET,
+	BREAKPOINTS_SET_AS_TRACER, // so that nothing else can pause it
+	BREAKPOINTS_NEVER,
 };
 
 struct worker {
@@ -25,6 +36,7 @@ struct worker {
 	enum monitor_state state;
 	struct error *failure;      // with MONITOR_FAILED
 	struct cooldown *cooldowns; // one for each trigger
+	enum worker_breakpoints breakpoints;
 	trigger_set holding;
 	trigger_set episode;       // all that have held in it
 	bool is_announced;         // an event has told of the episode
@@ -45,6 +57,10 @@ enum departure {
 
 // Takes the target. If there are no descriptors for it, it has failed from the start.
 struct worker *worker_new(struct worker_context *shared, struct target *target);
+
+// Around any use of its process.
+void worker_unpark(const struct worker *worker);
+void worker_park(const struct worker *worker);
 
 // Reads, and may pin the calling thread. What follows from that waits for worker_act().
 void worker_poll(struct worker *worker);

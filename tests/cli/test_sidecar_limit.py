@@ -58,7 +58,7 @@ class AtTheLimit(sidecars.TestCase):
         report, _ = self.take_dump()
         self.assertEqual(report["meta"]["memory_limit_error"]["stack"], "lost")
         self.assertNotIn("function", finding(report)["facts"])
-        self.assertRegex(self.text_report(), "far below the peak.*php-watch --memory-usage=5M.*at the error is lost")
+        self.assertRegex(self.text_report(), "far below the peak.*--when=5M.*at the error is lost")
 
     def test_opcache_and_the_jit_change_the_sizes_of_frames(self):
         self.serve()

@@ -154,10 +154,8 @@ static bool falls_asleep(const struct process *process, int64_t patience_ns,
 static bool copy_live(struct attempt *attempt, struct error *err)
 {
 	struct heap_capture *capture = attempt->capture;
-	if (attempt->options->end_of_hold) {
-		capture->method = CAPTURE_PAUSED;
+	if (attempt->options->end_of_hold)
 		return copy_once(attempt, attempt->options->end_of_hold, err);
-	}
 	int tries = 0;
 	for (struct sleep_watch watch;
 	     tries < CAPTURE_TRIES && falls_asleep(attempt->process, DOZE_NS, &watch); tries++) {

@@ -8,7 +8,8 @@
 
 #define SHRINK_ADVICE \
 	"Shrink the top retainers. Raise memory_limit only if they must be that large."
-#define WATCH_ADVICE "Take a dump while the usage is high: php-watch --memory-usage=%" PRIu64 "M."
+#define PEAK_ADVICE \
+	"Take a dump while the usage is high: heap-dump --when=peak, or --when=%" PRIu64 "M."
 
 // The innermost function that is not a built-in, if the stack is known that far.
 static struct str failing_function(const struct heap_summary *summary)
@@ -75,7 +76,9 @@ static bool blame_other_than_holders(struct rule_context *context, struct findin
 		finding_explain(finding,
 		                "Most of the peak had been freed by the time of the dump. %s",
 		                what_php_frees(summary));
-		finding_advise(finding, WATCH_ADVICE, summary_watch_mib(summary));
+		finding_advise(
+			finding,
+			"Take a dump at the error itself: heap-dump --when=oom, or php-watch --oom.");
 	} else {
 		return false;
 	}
@@ -162,7 +165,7 @@ void find_near_limit(struct rule_context *context)
 	if (summary->memory_get_usage < summary->peak_bytes / 2) {
 		finding_explain(finding,
 		                "Most of the peak has been freed, so this dump does not show it.");
-		finding_advise(finding, WATCH_ADVICE, summary_watch_mib(summary));
+		finding_advise(finding, PEAK_ADVICE, summary_watch_mib(summary));
 	} else {
 		finding_explain(finding, "A little more will end the script with a fatal error.");
 		finding_advise(finding, SHRINK_ADVICE);

@@ -110,7 +110,7 @@ void summary_add_caveats(struct text_page *page, const struct heap_summary *summ
 		page_printf(
 			page, STYLE_PLAIN,
 			"That is far below the peak, so what made the peak is not in this dump. "
-			"To catch it, run php-watch --memory-usage=%" PRIu64 "M.",
+			"To catch it, run heap-dump --when=peak, or --when=%" PRIu64 "M.",
 			summary_watch_mib(summary));
 	summary_add_doubts(page, summary);
 }

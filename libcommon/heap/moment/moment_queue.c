@@ -26,8 +26,10 @@ bool moment_release(struct moment *moment, int64_t rest_until_ns)
 	if (atomic_exchange(&moment->is_over, true))
 		return false;
 	moment->rest_until_ns = rest_until_ns;
+	const bool has_held =
+		!moment->is_asleep || sleep_watch_held(moment->target->process, &moment->sleep);
 	sem_post(&moment->released);
-	return true;
+	return has_held;
 }
 
 void moment_free(struct moment *moment)
@@ -40,13 +42,34 @@ void moment_free(struct moment *moment)
 	free(moment);
 }
 
-bool moment_explain_timeout(const struct moment *moment, struct error *err)
+struct heap_capture *moment_capture(struct moment *moment, struct capture_options options,
+                                    struct error *err)
 {
-	return error_set_code(
-		err, ETIME,
-		"it could not be copied within a pause of %g ms, so it was resumed, "
-		"and there is no dump. Raise --max-pause, or give this program more CPU",
-		(double)moment->limit_ns / NS_PER_MS);
+	const struct target *target = moment->target;
+	options.end_of_hold = &moment->is_over;
+	options.show_progress = false;
+	struct heap_capture *capture = capture_take(&target->php, target->process, &options, err);
+	const int64_t pause_ns = monotonic_ns() - moment->began_ns;
+	if (moment_release(moment, 0)) {
+		if (capture) {
+			capture->method = moment->is_asleep ? CAPTURE_AT_REST : CAPTURE_PAUSED;
+			capture->pause_ns = pause_ns;
+			capture->facts.pid = (uint64_t)target->pid;
+			capture->facts.limit_error = moment->limit_error;
+		}
+		return capture;
+	}
+	if (capture)
+		capture_free(capture);
+	if (pause_ns >= moment->limit_ns)
+		error_set_code(err, ETIME,
+		               "it could not be copied within a pause of %g ms, so it was resumed. "
+		               "Raise --max-pause, or give this program more CPU",
+		               (double)moment->limit_ns / NS_PER_MS);
+	else
+		error_set_code(err, moment->is_asleep ? EAGAIN : ECANCELED,
+		               "it went on before its memory was copied");
+	return NULL;
 }
 
 static int64_t hold_limit_ns(const struct moment_queue *queue, const struct moment *moment)
@@ -81,6 +104,8 @@ int64_t moment_queue_offer(struct moment_queue *queue, struct moment *moment,
 	*last = moment;
 	pthread_mutex_unlock(&queue->lock);
 	eventfd_write(queue->event_fd, 1);
+	if (queue->options.wake_fd)
+		eventfd_write(queue->options.wake_fd, 1);
 
 	const int64_t rest_until_ns =
 		await_release(moment, is_stopping) ? moment->rest_until_ns : 0;

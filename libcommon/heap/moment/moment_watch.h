@@ -9,6 +9,10 @@
 
 #define MOMENT_NO_LEVEL UINT64_MAX
 
+enum {
+	MOMENT_DESCRIPTORS = 13, // for each thread that is watched
+};
+
 struct moment_options {
 	bool at_limit;
 	bool at_exit;
@@ -17,6 +21,7 @@ struct moment_options {
 	// Instead of a level: each time that usage is well above that of all earlier moments.
 	bool follows_peak;
 	bool skips_provisional;
+	int wake_fd;                  // or 0; an eventfd that is also told of each moment
 	bool uses_registers;          // see breakpoints.h
 	int64_t max_pause_ns;         // 0 to go by the size of the process
 	struct attach_options attach; // for a launched command

@@ -348,11 +348,7 @@ static bool start_on_target(struct tracer *tracer, struct error *err)
 	int status;
 	if (tracee->thread.points.uses_registers && !stop_tracee(tid, &status))
 		return error_set_code(err, ESRCH, "it has ended");
-	if (!watched_thread_arm(&tracee->thread, target, err))
-		return false;
-	if (!tracee->thread.points.uses_registers)
-		interrupt_if_needed(tracee);
-	return true;
+	return watched_thread_arm(&tracee->thread, target, err);
 }
 
 // When this thread ends, the kernel lets go of its tracees.
@@ -371,6 +367,8 @@ void waiter_trace(struct waiter *waiter)
 		tracer.has_timer = waiter->queue->options.uses_registers &&
 		                   tracer_create_wake_timer(&tracer.timer);
 		sem_post(&waiter->started);
+		if (!tracer.follows_command && !waiter->queue->options.uses_registers)
+			interrupt_if_needed(tracer.tracees[0]);
 		follow(&tracer);
 	} else {
 		waiter->failure = err;

@@ -210,44 +210,79 @@ bool watched_thread_was_signalled(struct watched_thread *thread)
 	return thread->hits & (HIT(SLOT_LIMIT) | HIT(SLOT_EXIT) | HIT(SLOT_STEP));
 }
 
+static void note_moment(struct watched_thread *thread, enum moment_kind kind, bool is_provisional)
+{
+	struct moment_queue *queue = thread->queue;
+	const uint64_t usage = thread->heap.size;
+	raise_to(&queue->highest_usage, usage);
+	if (queue->options.follows_peak)
+		raise_to(&queue->level, usage + MAX(usage / PEAK_DIVISOR, MIN_PEAK_STEP));
+	else if (kind == MOMENT_USAGE)
+		thread->is_above_level = !is_provisional;
+}
+
+// NULL if the thread has ended.
+static struct moment *new_moment(const struct watched_thread *thread, enum moment_kind kind)
+{
+	struct error ignored;
+	struct target *target = target_clone(thread->target, &ignored);
+	return target ? moment_new(kind, target, thread->heap.size) : NULL;
+}
+
+static void offer(struct watched_thread *thread, enum moment_kind kind,
+                  const struct limit_error *error)
+{
+	const bool is_provisional = kind == MOMENT_USAGE && thread->step == STEP_TO_VARIABLE;
+	note_moment(thread, kind, is_provisional);
+	if (is_provisional && thread->queue->options.skips_provisional)
+		return;
+	struct moment *moment = new_moment(thread, kind);
+	if (!moment)
+		return;
+	moment->is_provisional = is_provisional;
+	if (error)
+		moment->limit_error = *error;
+	const int64_t rest_until_ns =
+		moment_queue_offer(thread->queue, moment, thread->is_stopping);
+	if (kind == MOMENT_USAGE)
+		thread->rest_until_ns = rest_until_ns;
+}
+
+// False unless it slept throughout.
+static bool offer_sleeper(struct watched_thread *thread)
+{
+	const struct process *process = thread->target->process;
+	struct sleep_watch sleep;
+	struct process_stat stat;
+	if (!sleep_watch_begin(process, &sleep) || !process_read_stat(process, &stat) ||
+	    stat.state != 'S')
+		return false;
+	read_sizes(thread);
+	struct moment *moment = has_reached_level(thread) ? new_moment(thread, MOMENT_USAGE) : NULL;
+	if (!moment)
+		return false;
+	moment->is_asleep = true;
+	moment->sleep = sleep;
+	thread->rest_until_ns = moment_queue_offer(thread->queue, moment, thread->is_stopping);
+	if (!*thread->is_stopping && !sleep_watch_held(process, &sleep))
+		return false;
+	note_moment(thread, MOMENT_USAGE, false);
+	return true;
+}
+
 bool watched_thread_needs_stop(struct watched_thread *thread)
 {
 	if (watched_thread_was_signalled(thread))
 		return true;
 	if (watches_usage(&thread->queue->options)) {
 		read_sizes(thread);
-		if (has_reached_level(thread) || has_reached_variable(thread))
+		if (has_reached_variable(thread) ||
+		    (has_reached_level(thread) && !offer_sleeper(thread)))
 			return true;
 		set_timer(thread);
 	}
 	thread->hits = 0;
 	return false;
-}
-
-static void offer(struct watched_thread *thread, enum moment_kind kind,
-                  const struct limit_error *error)
-{
-	struct moment_queue *queue = thread->queue;
-	const uint64_t usage = thread->heap.size;
-	const bool is_provisional = kind == MOMENT_USAGE && thread->step == STEP_TO_VARIABLE;
-	raise_to(&queue->highest_usage, usage);
-	if (queue->options.follows_peak)
-		raise_to(&queue->level, usage + MAX(usage / PEAK_DIVISOR, MIN_PEAK_STEP));
-	else if (kind == MOMENT_USAGE)
-		thread->is_above_level = !is_provisional;
-	struct error ignored;
-	struct target *target = is_provisional && queue->options.skips_provisional
-	                                ? NULL
-	                                : target_clone(thread->target, &ignored);
-	if (!target)
-		return;
-	struct moment *moment = moment_new(kind, target, usage);
-	moment->is_provisional = is_provisional;
-	if (error)
-		moment->limit_error = *error;
-	const int64_t rest_until_ns = moment_queue_offer(queue, moment, thread->is_stopping);
-	if (kind == MOMENT_USAGE)
-		thread->rest_until_ns = rest_until_ns;
 }
 
 static void end_step(struct watched_thread *thread)

@@ -44,6 +44,7 @@ struct watched_thread {
 bool watched_thread_arm(struct watched_thread *thread, struct target *target, struct error *err);
 
 // For a thread that may be running: whether it should be stopped for watched_thread_on_stop().
+// One that sleeps above the level has its moment here instead.
 bool watched_thread_needs_stop(struct watched_thread *thread);
 
 // Whether a hit that has not been dealt with has sent it `stop_signal`.
