@@ -15,7 +15,7 @@ OURS = re.compile(rf"(?<![\w-])({'|'.join(COMMANDS)})(?![\w-])((?:\\\n|'[^']*'|[
 # These need a terminal, another machine, a service, or a program that the tests do not install.
 CANNOT_RUN = re.compile(r"\b(ssh|docker|kubectl|xdg-open|watch -n|kcachegrind|flamegraph\.pl|go tool|phpspy|phpunit"
                         r"|\w+-explore|heap-serve|heap-sidecar|mcpServers|php-probe|php-stackwalk -t)"
-                        r"|--core|^speedscope ", re.M)
+                        r"|--when=(oom|\d)|--core|^speedscope ", re.M)
 UNTIL_CTRL_C = re.compile(r"php-stackwalk (?![^|\n]* (-[li]|--) )|php-watch (?!.*--oneshot)"
                           r"|tail .*-f|--repeat=1000", re.S)
 CTRL_C_SECONDS = 0.5

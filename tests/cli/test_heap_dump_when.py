@@ -6,6 +6,7 @@ import signal
 import subprocess
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import harness
 import moments
@@ -15,6 +16,10 @@ from php_versions import on_versions
 
 ROWS = "load()::$rows"
 needs_registers = unittest.skipUnless(os.uname().machine == "x86_64", "only x86-64 does without perf events")
+
+
+def context_switches(pid):
+    return [line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if "ctxt_switches" in line]
 
 
 @harness.per_version
@@ -33,7 +38,8 @@ class Launched(moments.TestCase):
 
     @on_versions("7.3", "8.4")
     def test_one_huge_allocation_is_named_as_the_cause(self, version):
-        finding = self.assert_explains(self.die(php(version) + ["huge"]), "read_whole", None)
+        finding = self.assert_explains(self.die(php(version) + ["huge"]), "read_whole",
+                                       "read_whole()::$contents")
         self.assertIn("That one allocation", finding["hypothesis"])
 
     @on_versions("8.1", "8.4")
@@ -57,7 +63,7 @@ class Launched(moments.TestCase):
         return report
 
     def test_the_peak_is_found_after_it_has_been_freed(self):
-        self.assertEqual(self.assert_has_peak("hill")["retainers"][0]["path"], ROWS)
+        self.assertEqual(self.assert_has_peak("hill")["findings"][0]["facts"]["path"], ROWS)
 
     def test_a_peak_in_memory_that_php_already_had_is_found(self):
         self.assert_has_peak("reuse")
@@ -65,7 +71,7 @@ class Launched(moments.TestCase):
     @on_versions("7.3", "8.4")
     def test_a_huge_block_is_dumped_once_it_is_in_its_variable(self, version):
         self.launch("10M", php(version, LARGE_LIMIT) + ["spike"])
-        self.assertEqual(self.report()["retainers"][0]["path"], "read_whole()::$contents")
+        self.assertEqual(self.report()["findings"][0]["facts"]["path"], "read_whole()::$contents")
 
     def test_a_size_is_dumped_as_it_is_passed(self):
         self.launch("5M", php() + ["hill"])
@@ -108,6 +114,8 @@ class Launched(moments.TestCase):
         self.dir.chmod(0o777)
         tool, deny, script, program = (shutil.copy(path, self.dir) for path in (
             harness.tool("heap-dump"), harness.helper("deny"), SCRIPT, harness.php_file("8.2", "bin/php")))
+        for path in self.dir.iterdir():
+            path.chmod(0o755)
         result = harness.run([deny, "perf_event_open", tool, "--when=oom", "-o", self.rdump, "--", program, "-n",
                               "-dmemory_limit=16M", script, "endless"], user=65534, group=65534)
         self.assertEqual(result.returncode, 255, result.stderr)
@@ -137,9 +145,9 @@ class Running(moments.TestCase):
 
     def test_a_sleeper_is_not_woken_and_ctrl_c_writes_the_peak_so_far(self):
         process = self.start_asleep("$kept = str_repeat('x', 5 << 20);")
-        switches = sampling.status(process.pid)["voluntary_ctxt_switches"]
+        switches = context_switches(process.pid)
         self.assertIn("not paused", self.finish(self.wait_on("4M", "-p", process.pid)))
-        self.assertEqual(sampling.status(process.pid)["voluntary_ctxt_switches"], switches)
+        self.assertEqual(context_switches(process.pid), switches)
 
         process = self.start_php('echo "ready\\n"; fgets(STDIN); $spike = str_repeat("x", 9 << 20); strtolower("A"); '
                                  'unset($spike); echo "freed\\n"; fgets(STDIN);')
@@ -194,7 +202,7 @@ class Pools(moments.TestCase):
         log = self.dir / "slow.log"
         pool = self.pool(settings=f"slowlog={log}\nrequest_slowlog_timeout=1")
         page = self.dir / "slow.php"
-        page.write_text(f"<?php function dawdle() {{ while (!@filesize('{log}')) {{ usleep(9000); clearstatcache(); }} }}"
+        page.write_text(f"<?php function dawdle() {{ while (!@file_get_contents('{log}')) usleep(9000); }}"
                         f"dawdle(); require '{SCRIPT}';")
         waiter = self.wait_on("oom", "-P", f"-f {pool.name}")
         output = pool.get(page, QUERY_STRING="endless")

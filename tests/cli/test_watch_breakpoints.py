@@ -13,7 +13,8 @@ class Breakpoints(moments.TestCase):
         pool = self.pool("8.4")
         watch = Watch(self, "-P", f"-f {pool.name}", "--oom", "--cooldown=0", "--action=memory-dump,trace-once",
                       poll_ms=NEVER)
-        for case, function, holder in [("endless", "load", "load()::$rows"), ("huge", "read_whole", None)]:
+        for case, function, holder in [("endless", "load", "load()::$rows"),
+                                       ("huge", "read_whole", "read_whole()::$contents")]:
             output = pool.get(SCRIPT, QUERY_STRING=case, REQUEST_URI=f"/{case}")
             event = watch.next()
             self.assertEqual((names(event), event["uri"]), (["oom"], f"/{case}"))

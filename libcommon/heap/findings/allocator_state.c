@@ -54,6 +54,24 @@ static const char *what_php_frees(const struct heap_summary *summary)
 	return "PHP discards its output buffers (ob_start) at this error.";
 }
 
+static void name_assigned_variable(struct rule_context *context, struct finding *finding)
+{
+	const struct str variable = context->summary->limit_variable;
+	const struct str function = failing_function(context->summary);
+	if (variable.len == 0 || function.len == 0)
+		return;
+	AUTO(buffer_free) struct buffer text = {0};
+	if (!str_equal(function, STR("<main>"))) {
+		buffer_add_str(&text, function);
+		buffer_add_str(&text, STR("()::"));
+	}
+	buffer_add_str(&text, STR("$"));
+	buffer_add_str(&text, variable);
+	const struct str path = rule_copy(context, buffer_str(&text));
+	finding_explain(finding, " The line was computing %s.", path.data);
+	finding_add_fact(finding, "path", path);
+}
+
 // False if the cause is what the heap holds.
 static bool blame_other_than_holders(struct rule_context *context, struct finding *finding)
 {
@@ -71,6 +89,7 @@ static bool blame_other_than_holders(struct rule_context *context, struct findin
 	} else if (requested / 4 > used ||
 	           (summary->memory_limit && requested >= summary->memory_limit)) {
 		finding_explain(finding, "That one allocation is the cause, not what was in use.");
+		name_assigned_variable(context, finding);
 		finding_advise(finding, "Check the size that this line asks for.");
 	} else if (!is_intact && summary_has_missed_peak(summary)) {
 		finding_explain(finding,

@@ -49,7 +49,8 @@ struct heap_summary {
 	uint64_t limit_line;
 	uint64_t limit_requested_bytes; // by the allocation that failed
 	struct str limit_stack;
-	uint64_t limit_depth; // in frames, of which `calls` may have only the inner ones
+	struct str limit_variable; // that the failing line was assigning to, if that is known
+	uint64_t limit_depth;      // in frames, of which `calls` may have only the inner ones
 
 	// The allocator's own counters.
 	uint64_t memory_get_usage;

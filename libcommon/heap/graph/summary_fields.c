@@ -20,6 +20,7 @@ static const struct field summary_items[] = {
 	FIELD(heap_summary, limit_line),
 	FIELD(heap_summary, limit_requested_bytes),
 	FIELD(heap_summary, limit_stack),
+	FIELD(heap_summary, limit_variable),
 	FIELD(heap_summary, limit_depth),
 	FIELD(heap_summary, memory_get_usage),
 	FIELD(heap_summary, peak_bytes),

@@ -1,5 +1,6 @@
 #include "libcommon/heap/walk/calls.h"
 
+#include "libcommon/heap/walk/assigned_variable.h"
 #include "libcommon/zend/stack/stack_reader.h"
 
 static void copy_calls(struct stack_reader *reader, const struct frame_table *frames,
@@ -51,6 +52,16 @@ static uint64_t count_frames(const struct interpreter *php, const struct heap_su
 	return count;
 }
 
+static void describe_error(const struct interpreter *php, struct heap_summary *summary,
+                           struct arena *arena)
+{
+	summary->limit_depth = summary->call_count < SAMPLE_MAX_DEPTH ? summary->call_count
+	                                                              : count_frames(php, summary);
+	AUTO(buffer_free) struct buffer name = {0};
+	if (assigned_variable_read(php, &name))
+		summary->limit_variable = arena_copy(arena, buffer_str(&name));
+}
+
 void heap_calls_describe(const struct interpreter *php, struct heap_summary *summary,
                          struct dead_stack *dead, struct arena *arena)
 {
@@ -69,7 +80,5 @@ void heap_calls_describe(const struct interpreter *php, struct heap_summary *sum
 	}
 	copy_calls(reader, &frames, summary, arena);
 	if (is_at_error)
-		summary->limit_depth = summary->call_count < SAMPLE_MAX_DEPTH
-		                               ? summary->call_count
-		                               : count_frames(php, summary);
+		describe_error(php, summary, arena);
 }

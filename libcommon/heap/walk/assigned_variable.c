@@ -1,0 +1,56 @@
+#include "libcommon/heap/walk/assigned_variable.h"
+
+#include "libcommon/heap/moment/landmarks.h"
+#include "libcommon/zend/value/values.h"
+
+enum {
+	OPERAND_UNUSED = 0,
+	OPERAND_VARIABLE = 8,
+	MAX_NAME = 256,
+};
+
+// `$a = `, `$a .= ` or `$a[] = `. Those that have OBJ or PROP in their names change a property.
+static bool changes_variable(const struct layout *layout, const struct php_op *op)
+{
+	const char *name = layout->opcode_names[op->opcode];
+	return name && op->op1_type == OPERAND_VARIABLE &&
+	       str_starts_with(str_from(name), STR("ZEND_ASSIGN")) && !strstr(name, "OBJ") &&
+	       !strstr(name, "PROP");
+}
+
+// The variable's offset in its frame, or 0.
+static uint32_t find_target(const struct layout *layout, const struct php_op ops[static 2])
+{
+	if (changes_variable(layout, &ops[0]))
+		return ops[0].op1;
+	// Opcache's optimizer does without the assignment.
+	if (ops[0].result_type == OPERAND_VARIABLE)
+		return ops[0].result;
+	const bool takes_result = ops[0].result_type != OPERAND_UNUSED &&
+	                          ops[1].op2_type == ops[0].result_type &&
+	                          ops[1].op2 == ops[0].result;
+	return takes_result && changes_variable(layout, &ops[1]) &&
+	                       !strstr(layout->opcode_names[ops[1].opcode], "DIM")
+	               ? ops[1].op1
+	               : 0;
+}
+
+bool assigned_variable_read(const struct interpreter *php, struct buffer *name)
+{
+	const struct layout *layout = php->layout;
+	struct space *space = php->space;
+	const remote_addr frame = landmarks_user_frame(php);
+	const remote_addr function = space_read_pointer(space, frame + layout->ex_func);
+	struct php_op ops[2];
+	uint32_t count;
+	if (!space_read(space, space_read_pointer(space, frame + layout->ex_opline), ops,
+	                sizeof(ops)) ||
+	    !space_read(space, function + layout->fn_variable_count, &count, sizeof(count)))
+		return false;
+	const uint64_t index =
+		((uint64_t)find_target(layout, ops) - layout->ex_slots) / sizeof(struct php_zval);
+	const remote_addr names = space_read_pointer(space, function + layout->fn_variable_names);
+	return index < count &&
+	       php_string_read(space, space_read_pointer(space, names + index * sizeof(names)),
+	                       MAX_NAME, name);
+}
