@@ -237,6 +237,12 @@ static bool explain_no_moment(const struct waiting *waiting, struct error *err)
 			opts->command[0]);
 	if (!totals->started)
 		return error_set(err, "no PHP process matched; try the pattern with pgrep -a");
+	if (totals->blocking_pid)
+		return error_set(
+			err,
+			"no dump: pid %d could not be held at its breakpoint, because it blocks "
+			"SIGURG. Leave that signal out of its pcntl_sigprocmask()",
+			totals->blocking_pid);
 	const char *until = *shutdown_flag() ? "before the wait was interrupted"
 	                    : monotonic_ns() >= waiting->end_ns
 	                            ? "before the time of --track was over"

@@ -38,7 +38,7 @@ class Launched(moments.TestCase):
 
     @on_versions("7.3", "8.4")
     def test_one_huge_allocation_is_named_as_the_cause(self, version):
-        finding = self.assert_explains(self.die(php(version) + ["huge"]), "read_whole",
+        finding = self.assert_explains(self.die(php(version, opcache=version == "8.4") + ["huge"]), "read_whole",
                                        "read_whole()::$contents")
         self.assertIn("That one allocation", finding["hypothesis"])
 
@@ -96,6 +96,10 @@ class Launched(moments.TestCase):
         self.assert_refused(self.launch("oom", ["/no/such"]), 1, "cannot run it")
         self.assertEqual(self.rdump.read_text(), "older")
 
+    def test_a_script_that_blocks_the_signal_is_not_said_to_have_stayed_within_its_limit(self):
+        code = "pcntl_sigprocmask(SIG_BLOCK, [SIGURG]); str_repeat('x', 1 << 30);"
+        self.assert_refused(self.launch("oom", [*harness.php(), "-r", code]), 255, "blocks SIGURG")
+
     def test_a_pause_that_reaches_its_limit_gives_no_dump(self):
         result = self.attempt("--when=oom", "--max-pause=1ms", "--", *php(), "endless")
         self.assertEqual((result.returncode, result.stdout), (255, b""))
@@ -109,15 +113,12 @@ class Launched(moments.TestCase):
 
     @needs_registers
     def test_it_needs_neither_privilege_nor_perf_events(self):
-        if os.geteuid() != 0:
-            self.skipTest("only root can become another user")
         self.dir.chmod(0o777)
-        tool, deny, script, program = (shutil.copy(path, self.dir) for path in (
-            harness.tool("heap-dump"), harness.helper("deny"), SCRIPT, harness.php_file("8.2", "bin/php")))
-        for path in self.dir.iterdir():
-            path.chmod(0o755)
-        result = harness.run([deny, "perf_event_open", tool, "--when=oom", "-o", self.rdump, "--", program, "-n",
-                              "-dmemory_limit=16M", script, "endless"], user=65534, group=65534)
+        deny, tool = (shutil.copy(path, self.dir) for path in (harness.helper("deny"), harness.tool("heap-dump")))
+        with sampling.unprivileged() as user:
+            result = harness.run([*user.as_user, deny, "perf_event_open", tool, "--when=oom", "-o", self.rdump, "--",
+                                  harness.need("php"), "-n", "-dmemory_limit=16M", user.workloads / "moments.php",
+                                  "endless"])
         self.assertEqual(result.returncode, 255, result.stderr)
         self.assert_explains(result.stdout.decode(), "load", ROWS)
 

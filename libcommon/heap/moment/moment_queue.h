@@ -16,6 +16,7 @@ struct moment_queue {
 	_Atomic uint64_t highest_peak;
 	_Atomic uint64_t started;
 	_Atomic uint64_t failures;
+	_Atomic pid_t blocking_pid;
 	_Atomic remote_addr last_message; // the workers of a pool all have it in one place
 };
 

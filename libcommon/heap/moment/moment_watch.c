@@ -208,5 +208,6 @@ struct moment *moment_watch_take(struct moment_watch *watch)
 struct moment_totals moment_watch_totals(const struct moment_watch *watch)
 {
 	const struct moment_queue *queue = &watch->queue;
-	return (struct moment_totals){queue->started, queue->failures, queue->highest_peak};
+	return (struct moment_totals){queue->started, queue->failures, queue->highest_peak,
+	                              queue->blocking_pid};
 }

@@ -73,6 +73,7 @@ struct moment_totals {
 	uint64_t started;      // PHP threads that have been watched
 	uint64_t failures;     // those of a launched command that could not be, each with a warning
 	uint64_t highest_peak; // memory_get_peak_usage(), as far as it was seen
+	pid_t blocking_pid; // or 0; one that passed a breakpoint with its signal blocked, and ended
 };
 
 struct moment_totals moment_watch_totals(const struct moment_watch *watch);

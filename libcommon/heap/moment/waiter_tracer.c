@@ -246,6 +246,14 @@ static enum news await_news(const struct tracer *tracer, pid_t *tid, int *status
 	return NEWS_END;
 }
 
+// A hit stops the thread at once, unless it has blocked the signal.
+static void on_end(struct tracer *tracer, struct tracee *tracee)
+{
+	if (breakpoints_take_hits(&tracee->thread.points) & ~(1U << BREAKPOINT_TIMER))
+		tracer->waiter->queue->blocking_pid = tracee->pid;
+	remove_tracee(tracer, tracee);
+}
+
 static void follow(struct tracer *tracer)
 {
 	while (!tracer->waiter->is_stopping) {
@@ -262,7 +270,7 @@ static void follow(struct tracer *tracer)
 		else if (news == NEWS_STOP)
 			on_stop(tracer, tracee ? tracee : adopt(tracer, tid), status);
 		else if (tracee)
-			remove_tracee(tracer, tracee);
+			on_end(tracer, tracee);
 		if (news == NEWS_NO_TRACEES || (news == NEWS_END && tid == tracer->waiter->tid))
 			return;
 	}

@@ -18,21 +18,29 @@ static bool changes_variable(const struct layout *layout, const struct php_op *o
 	       !strstr(name, "PROP");
 }
 
+static bool is_named(const struct layout *layout, const struct php_op *op, const char *name)
+{
+	return layout->opcode_names[op->opcode] &&
+	       strcmp(layout->opcode_names[op->opcode], name) == 0;
+}
+
 // The variable's offset in its frame, or 0.
 static uint32_t find_target(const struct layout *layout, const struct php_op ops[static 2])
 {
-	if (changes_variable(layout, &ops[0]))
-		return ops[0].op1;
-	// Opcache's optimizer does without the assignment.
-	if (ops[0].result_type == OPERAND_VARIABLE)
-		return ops[0].result;
-	const bool takes_result = ops[0].result_type != OPERAND_UNUSED &&
-	                          ops[1].op2_type == ops[0].result_type &&
-	                          ops[1].op2 == ops[0].result;
-	return takes_result && changes_variable(layout, &ops[1]) &&
-	                       !strstr(layout->opcode_names[ops[1].opcode], "DIM")
-	               ? ops[1].op1
-	               : 0;
+	const struct php_op *now = &ops[0], *next = &ops[1];
+	if (changes_variable(layout, now))
+		return now->op1;
+	if (now->result_type == OPERAND_UNUSED)
+		return 0;
+	if (changes_variable(layout, next) && !strstr(layout->opcode_names[next->opcode], "DIM") &&
+	    next->op2_type == now->result_type && next->op2 == now->result)
+		return next->op1;
+	// Opcache's optimizer makes the variable the result, of this instruction or of a copy.
+	if (now->result_type == OPERAND_VARIABLE)
+		return now->result;
+	const bool is_copy = is_named(layout, next, "ZEND_QM_ASSIGN") &&
+	                     next->op1_type == now->result_type && next->op1 == now->result;
+	return is_copy && next->result_type == OPERAND_VARIABLE ? next->result : 0;
 }
 
 bool assigned_variable_read(const struct interpreter *php, struct buffer *name)
