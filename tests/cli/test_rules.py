@@ -18,6 +18,7 @@ cache App\locals,
 
 cache App\items $1[FY]:raw+" "+$1["7"]:raw+" "+$1[-1]:raw+" "+$1["a b"]:raw+" #"|"none"
 cache App\classes $1->customer::class+" "+$1::class:short+" "+$2::class+" "+$1->dynamic:raw
+cache App\total $1->total:raw
 cache App\guarded $1{Other}->total:raw|$1->shared:raw|$1{\App\Base}->total:raw
 cache App\conditional "otherwise"
 cache App\conditional "never" if=$flag
@@ -34,6 +35,7 @@ EXPECTED = {
     r"App\extracted": "cache by extract",
     r"App\items": "cache wanted seven negative 1.500000 #",
     r"App\classes": r"cache App\Base Order class@anonymous added later",
+    r"App\total": "cache 12",
     r"App\guarded": "cache 12",
     r"App\conditional": "cache otherwise",
     r"App\globals": "cache first",

@@ -38,6 +38,14 @@ class Order extends Base
     }
 }
 
+class Invoice
+{
+    public $total = 12;
+    public $lines = 'not the total';
+    public $customer = 'not the total';
+    public $hidden = 'not the total';
+}
+
 function nap()
 {
     usleep((int) $GLOBALS['argv'][1]);
@@ -78,6 +86,11 @@ function classes($object, $anonymous)
     nap();
 }
 
+function total($object)
+{
+    nap();
+}
+
 function guarded($object)
 {
     nap();
@@ -112,6 +125,10 @@ extracted();
 items(['Ez' => 'collides', 'FY' => 'wanted', 7 => 'seven', -1 => 'negative', 'a b' => 1.5]);
 classes($order, new class () {
 });
+// With this, PHP notes its request's start, so what a row has found can be kept for the next sample.
+$start = $_SERVER['REQUEST_TIME'];
+total($order);
+total(new Invoice());
 guarded($order);
 conditional(false);
 globals();

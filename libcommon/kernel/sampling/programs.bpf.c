@@ -104,7 +104,8 @@ INLINE void take_sample(void *context, struct sampled_row *row, __u32 index,
 	struct captured_sample *sample = capture.sample;
 	capture.scratch->row = index;
 	sample->ticks = *ticks;
-	if (row->progress)
+	// One that arrives has not run since on_leaving() sent that.
+	if (row->progress && (ticks->clock == CLOCK_ON_CPU || !row->sent_progress))
 		send_progress(index);
 	if (capture_sample() && settings.with_rules)
 		apply_rules(&capture);

@@ -172,6 +172,7 @@ VERIFIED_ALONE int apply_frame_rules(void)
 	machine_begin(machine);
 	machine->is_served = sample->is_served;
 	machine->is_routed = request && request == capture.row->routed_request;
+	machine->request_key = capture.scratch->request_key;
 	list_frames(sample, program);
 	machine_run(0);
 

@@ -1,6 +1,6 @@
 // Runs the rules on the frames of one stack. The same code serves a reader from outside and a BPF
-// program, so both find the same. It remembers nothing of PHP from one run to the next: every name
-// is looked up in PHP's own tables, and so no value can be stale.
+// program, so both find the same. From one run to the next it remembers only where a class keeps a
+// property, and that within one request, so no value can be stale.
 //
 // It is written for the verifier of Linux 5.10: a function that is not inline takes only numbers,
 // and each loop has a small bound. Its host defines these first:
@@ -150,6 +150,13 @@ MACHINE_INLINE bool machine_read_object(struct rule_machine *m)
 	       machine_read(m, &m->object, sizeof(m->object), m->value.value);
 }
 
+MACHINE_INLINE struct known_property *machine_known_property(struct rule_machine *m)
+{
+	uint64_t index = m->step;
+	MACHINE_BOUND(index);
+	return &m->properties[index % RULE_KNOWN_PROPERTIES];
+}
+
 // A parent's private properties may be listed only there.
 MACHINE_FUNCTION int machine_find_property(machine_handle handle)
 {
@@ -157,6 +164,11 @@ MACHINE_FUNCTION int machine_find_property(machine_handle handle)
 	if (!m || !machine_read_object(m))
 		return false;
 	const uint64_t object = m->value.value;
+	struct known_property *known = machine_known_property(m);
+	if (m->request_key && known->request_key == m->request_key &&
+	    known->class == m->object.class && known->step == m->step)
+		return machine_load(handle, object + known->offset);
+	*known = (struct known_property){.class = m->object.class, .step = m->step};
 	for (int i = 0; i < MACHINE_MAX_ANCESTORS; i++) {
 		if (!m->object.class)
 			return machine_find_entry(handle, m->object.properties) &&
@@ -165,9 +177,13 @@ MACHINE_FUNCTION int machine_find_property(machine_handle handle)
 			// The start of a struct php_property_info.
 			const uint64_t info = machine_word(m, m->value.value);
 			const uint32_t offset = (uint32_t)info, flags = (uint32_t)(info >> 32);
-			return !(flags & m->places.acc_static) && offset >= sizeof(m->object) &&
-			       offset < MAX_PROPERTY_OFFSET &&
-			       machine_load(handle, object + offset);
+			if (flags & m->places.acc_static || offset < sizeof(m->object) ||
+			    offset >= MAX_PROPERTY_OFFSET)
+				return false;
+			known->offset = offset;
+			// What could not be read may have been a nearer class's own property.
+			known->request_key = m->lacks_value ? 0 : m->request_key;
+			return machine_load(handle, object + offset);
 		}
 		m->object.class = machine_word(m, m->object.class + m->places.ce_parent);
 	}
@@ -655,6 +671,7 @@ MACHINE_INLINE void machine_begin(struct rule_machine *m)
 	m->has_own_run = m->is_served = m->is_routed = m->has_route = false;
 	m->call_rank = RANK_NO_CALL;
 	m->sought_slot = 0;
+	m->request_key = 0;
 }
 
 // Innermost first. The request's own row has no frame.

@@ -15,6 +15,7 @@ enum {
 	RULE_MAX_FRAMES = 32, // of one stack, that rows are applied to
 	RULE_MAX_HOOKS = 16,  // of those
 	RULE_MAX_ITEMS = 8,   // of an array or a list
+	RULE_KNOWN_PROPERTIES = 16,
 	RULE_MAX_TEXT = 4096,
 	RULE_MAX_FOUND = 8192, // no value begins after so many bytes
 	// How much of the VM stack under a frame tells one call from the next.
@@ -180,6 +181,14 @@ enum {
 	FRAME_IS_GENERATOR = 1, // in place of its address
 };
 
+// Where a step has found its property. PHP frees no class before the request ends.
+struct known_property {
+	uint64_t request_key;
+	uint64_t class;
+	uint32_t step;
+	uint32_t offset;
+};
+
 // The host sets `places`, and lists the frames between rule_machine_begin() and _run().
 struct rule_machine {
 	struct rule_places places;
@@ -188,8 +197,9 @@ struct rule_machine {
 	uint32_t hook_count;
 	uint8_t has_own_run;
 	// The host may set these after rule_machine_begin().
-	uint8_t is_served; // the SAPI has a request
-	uint8_t is_routed; // an earlier sample of that has given its route
+	uint8_t is_served;    // the SAPI has a request
+	uint8_t is_routed;    // an earlier sample of that has given its route
+	uint64_t request_key; // unless 0, no other thread or request has it
 
 	uint8_t has_route; // the outermost route's row has a value
 	uint32_t found_size;
@@ -212,6 +222,8 @@ struct rule_machine {
 	uint64_t loop_element;
 	uint8_t has_read_value;
 	uint8_t lacks_value;
+
+	struct known_property properties[RULE_KNOWN_PROPERTIES];
 
 	// Room for reads: a BPF program has little stack.
 	struct php_zval value;
