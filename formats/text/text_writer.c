@@ -20,14 +20,28 @@ enum blanks {
 	KEEP_SPACES_AND_TABS,
 };
 
+// The length of the start that has only bytes from `least` to a tilde, in whole words.
+static size_t plain_words_length(struct str text, uint8_t least)
+{
+	const uint64_t ones = UINT64_MAX / UINT8_MAX;
+	size_t len = 0;
+	for (uint64_t word; len + sizeof(word) <= text.len; len += sizeof(word)) {
+		memcpy(&word, text.data + len, sizeof(word));
+		if ((word | (word + ones) | (word - least * ones)) & 0x80 * ones)
+			break;
+	}
+	return len;
+}
+
 // The length of the start that can neither break the line nor drive a terminal. The letters of
 // Latin-1 are no UTF-8, but harmless.
 static size_t safe_length(struct str text, enum blanks blanks)
 {
-	for (struct str rest = text; rest.len > 0;) {
+	const uint8_t least = blanks == KEEP_NO_BLANKS ? '!' : ' ';
+	for (struct str rest = scan_skip(text, plain_words_length(text, least)); rest.len > 0;) {
 		const size_t len = text.len - rest.len;
 		const uint8_t byte = (uint8_t)rest.data[0];
-		if (byte > ' ' && byte < 0x7f) {
+		if (byte >= least && byte < 0x7f) {
 			rest = scan_skip(rest, 1);
 			continue;
 		}
@@ -35,7 +49,7 @@ static size_t safe_length(struct str text, enum blanks blanks)
 		bool is_safe =
 			code_point == UTF8_INVALID ? byte >= 0xa0 : !escape_is_needed(code_point);
 		if (byte == ' ')
-			is_safe = blanks != KEEP_NO_BLANKS;
+			return len;
 		// A tab before a depth of 0 would make the line read as a sample of `phpspy -1`.
 		if (byte == '\t')
 			is_safe =

@@ -383,6 +383,14 @@ static struct tracked_request *place_in_run(struct request_tracker *tracker,
 	return request;
 }
 
+static bool has_route_match(const struct rule_sight *sight)
+{
+	for (size_t i = 0; i < sight->match_count; i++)
+		if (sight->matches[i].rule->kind == RULE_ROUTE)
+			return true;
+	return false;
+}
+
 static void name_request(struct request_tracker *tracker, struct tracked_request *request,
                          const struct sighted *seen, const struct rule_match *run)
 {
@@ -400,7 +408,7 @@ static void name_request(struct request_tracker *tracker, struct tracked_request
 		buffer_add_str(&request->method, query.method);
 		buffer_add_str(&request->uri, query.uri);
 	}
-	if (!is_news && request->route.len > 0 && sight->match_count == 0)
+	if (!is_news && request->route.len > 0 && !run && !has_route_match(sight))
 		return;
 	tracker->route.len = 0;
 	request->is_final = route_add_of_sight(sight, run, query_of(request), &tracker->route);

@@ -205,7 +205,10 @@ static void add_match(struct sight_builder *builder, const struct rules *rules,
 		.identity = row.match->identity,
 	};
 	for (enum rule_field field = 0; field < RULE_FIELD_COUNT; field++)
-		match->values[field] = keep(builder, read_field(builder, rules, row, field));
+		match->values[field] =
+			match->rule->fields >> field & 1
+				? keep(builder, read_field(builder, rules, row, field))
+				: STR("");
 }
 
 static size_t find_frame(const struct stack_reader *reader, remote_addr addr)

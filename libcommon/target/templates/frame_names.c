@@ -12,6 +12,7 @@
 
 enum {
 	MAX_CHECKED = 128,
+	HOOK_SLOTS = 64,
 	HASH_DIGITS = 32, // at least, in the name of a compiled view
 };
 
@@ -23,12 +24,18 @@ struct checked_template {
 	bool has_lines;
 };
 
+struct named_hook {
+	uint64_t key; // of the plain frame and the hook's name as PHP has it
+	const struct frame *frame;
+};
+
 struct frame_names {
 	const struct target *target;
 	struct frame_table *frames;
 	struct template_cache *cache;
 	struct checked_template checked[MAX_CHECKED];
 	size_t checked_count; // of all that were ever added
+	struct named_hook hooks[HOOK_SLOTS];
 	uint64_t stack_count;
 	struct buffer text;
 	struct frame_list renamed; // empty until a frame of this stack has been
@@ -84,6 +91,7 @@ static const struct checked_template *add_checked(struct frame_names *names,
 	return oldest;
 }
 
+// The frame is interned.
 static void replace_frame(struct frame_names *names, uint32_t place, const struct frame *frame)
 {
 	if (names->renamed.depth == 0) {
@@ -91,7 +99,7 @@ static void replace_frame(struct frame_names *names, uint32_t place, const struc
 			frame_list_add(&names->renamed, names->stack.frames[i]);
 		names->stack.frames = names->renamed.frames;
 	}
-	names->renamed.frames[place] = frame_table_intern(names->frames, frame);
+	names->renamed.frames[place] = frame;
 }
 
 // `entry` is the frame at its first line.
@@ -101,7 +109,7 @@ static void name_template(struct frame_names *names, uint32_t place, const struc
 	struct frame frame = *names->stack.frames[place];
 	template_frame_rename(&frame, entry->line, checked->template, checked->has_lines,
 	                      &names->text);
-	replace_frame(names, place, &frame);
+	replace_frame(names, place, frame_table_intern(names->frames, &frame));
 }
 
 // The kernel's captures share one site among all copies of some code, so only the frame tells where
@@ -296,7 +304,7 @@ static void name_view_frames(struct frame_names *names, const struct rule_match 
 	}
 }
 
-static void name_hook(struct frame_names *names, const struct rule_match *match)
+static const struct frame *hook_frame(struct frame_names *names, const struct rule_match *match)
 {
 	struct buffer *name = &names->text;
 	const struct str hook = match->values[FIELD_NAME];
@@ -307,7 +315,19 @@ static void name_hook(struct frame_names *names, const struct rule_match *match)
 	fold_name(hook, hook.len >= RULE_MAX_TEXT, name);
 	buffer_add_char(name, ')');
 	frame.function = buffer_str(name);
-	replace_frame(names, match->place, &frame);
+	return frame_table_intern(names->frames, &frame);
+}
+
+static void name_hook(struct frame_names *names, const struct rule_match *match)
+{
+	const struct str hook = match->values[FIELD_NAME];
+	const uint64_t key = hash_bytes(
+		hook.data, hook.len,
+		hash_pair(names->stack.frames[match->place]->id, names->frames->generation));
+	struct named_hook *named = &names->hooks[key % HOOK_SLOTS];
+	if (!named->frame || named->key != key)
+		*named = (struct named_hook){key, hook_frame(names, match)};
+	replace_frame(names, match->place, named->frame);
 }
 
 const struct stack *frame_names_apply(struct frame_names *names, const struct stack_reader *reader,
