@@ -11,7 +11,7 @@
 // Folders that say whose the files in them are. The first row that fits decides. Without a `name`,
 // the next part of the path is the name.
 static const struct folder {
-	const char *folder;
+	const char *folder; // starts with / or @
 	enum package_kind kind;
 	const char *name;
 } folders[] = {
@@ -85,6 +85,22 @@ static bool find_in(struct str file, struct str folder, struct str *rest)
 	return at < file.len;
 }
 
+// Stands for the first three bytes of a row's `folder`.
+static uint64_t start_bit(const char *start)
+{
+	return UINT64_C(1) << ((uint8_t)start[1] * 5U + (uint8_t)start[2]) % 64;
+}
+
+// One pass over the path spares the search for most rows.
+static uint64_t start_bits(struct str file)
+{
+	uint64_t bits = 0;
+	for (size_t i = 0; i + 2 < file.len; i++)
+		if (file.data[i] == '/' || file.data[i] == '@')
+			bits |= start_bit(file.data + i);
+	return bits;
+}
+
 static struct package library(struct str name)
 {
 	return (struct package){PACKAGE_LIBRARY, name, false};
@@ -113,8 +129,10 @@ struct package package_of_file(struct str file, struct str home)
 	file = frame_source_file(&(struct frame){.file = file});
 	struct str rest;
 	struct str bundled;
+	const uint64_t starts = start_bits(file);
 	for (const struct folder *row = folders; row < folders + ARRAY_LENGTH(folders); row++) {
-		if (!find_in(file, str_from(row->folder), &rest))
+		if (!(starts & start_bit(row->folder)) ||
+		    !find_in(file, str_from(row->folder), &rest))
 			continue;
 		const bool is_extension = row->kind == PACKAGE_PLUGIN || row->kind == PACKAGE_THEME;
 		return (struct package){row->kind,

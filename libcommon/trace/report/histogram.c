@@ -48,6 +48,14 @@ void histogram_add(struct histogram *histogram, uint64_t value, double weight)
 	       (struct histogram_bucket){weight, weight * (double)value});
 }
 
+void histogram_prefetch(const struct histogram *histogram, uint64_t value)
+{
+	const unsigned at = bucket_of(value);
+	const struct histogram_bucket *row = histogram->rows[at / HISTOGRAM_BUCKETS];
+	if (row)
+		__builtin_prefetch(&row[at % HISTOGRAM_BUCKETS]);
+}
+
 void histogram_merge(struct histogram *into, const struct histogram *from)
 {
 	const struct histogram_bucket *bucket;

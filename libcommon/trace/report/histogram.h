@@ -23,6 +23,9 @@ struct histogram {
 // `weight` is for how many values this one stands.
 void histogram_add(struct histogram *histogram, uint64_t value, double weight);
 
+// Has the CPU fetch what adding the value will need.
+void histogram_prefetch(const struct histogram *histogram, uint64_t value);
+
 void histogram_merge(struct histogram *into, const struct histogram *from);
 
 // The least value that `percent` of all do not exceed. It is 0 if there are none.

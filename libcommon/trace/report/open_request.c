@@ -2,6 +2,7 @@
 
 enum {
 	SHORT_LIST = 32,
+	SEEN_BITS = 9,
 	CACHE_LINE = 64,
 	MAX_PREFETCHED_BYTES = 8 * CACHE_LINE,
 	// One request that sampling saw by luck must not outweigh all others.
@@ -264,15 +265,19 @@ void open_request_prefetch(const struct open_request *request)
 		prefetch(request->next_in_queue, sizeof(*request));
 }
 
-// Both kinds of item start with their site. A short list is checked without reading any site.
+// Both kinds of item start with their site, which is not read.
 static bool may_repeat(const void *items, size_t count, size_t size)
 {
-	const char *bytes = items;
-	bool repeats = count > SHORT_LIST;
-	for (size_t i = 1; i < count && !repeats; i++)
-		for (size_t k = 0; k < i; k++)
-			repeats |= memcmp(bytes + i * size, bytes + k * size, sizeof(void *)) == 0;
-	return repeats;
+	uint8_t seen[1 << SEEN_BITS >> 3] = {0};
+	for (size_t i = 0; i < count; i++) {
+		uintptr_t site;
+		memcpy(&site, (const char *)items + i * size, sizeof(site));
+		const uint64_t bit = site * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SEEN_BITS);
+		if (seen[bit / 8] >> bit % 8 & 1)
+			return true;
+		seen[bit / 8] |= (uint8_t)(1 << bit % 8);
+	}
+	return false;
 }
 
 struct finished_request open_request_finish(struct open_request *request, bool is_cpu_clock,

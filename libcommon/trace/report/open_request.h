@@ -61,7 +61,7 @@ void open_request_add_record(struct open_request *request, const struct sample *
                              const struct call_site *site, struct site_merger *merger);
 
 // A request has left the CPU's cache by the time that it is finished. Call this for each as it
-// comes to the head of the queue: it fetches a little more of each of the next few.
+// nears the head of the queue: it fetches a little more of it and of each of the next few.
 void open_request_prefetch(const struct open_request *request);
 
 // `end` is room for its record.

@@ -91,16 +91,32 @@ static void enqueue(struct request_log *log, struct open_request *request)
 	log->newest = request;
 }
 
+static void announce(const struct request_log *log, const struct open_request *request,
+                     bool is_next)
+{
+	if (log->options.coming)
+		log->options.coming(
+			log->options.context,
+			&(struct coming_request){buffer_str(&request->route), request->times.items,
+		                                 request->times.count, request->calls.items,
+		                                 request->calls.count, is_next});
+}
+
+// Each of the next few is brought a step nearer to having all that it needs in the CPU's cache.
 static struct open_request *dequeue(struct request_log *log)
 {
 	struct open_request *request = log->oldest;
 	log->oldest = request->next_in_queue;
 	const struct open_request *next = log->oldest;
-	if (next) {
-		__builtin_prefetch(
-			bucket_of(log, next->worker, next->start_us, next->recording->host_id));
-		open_request_prefetch(next);
-	}
+	if (!next)
+		return request;
+	__builtin_prefetch(bucket_of(log, next->worker, next->start_us, next->recording->host_id));
+	announce(log, next, true);
+	if (!(next = next->next_in_queue))
+		return request;
+	announce(log, next, false);
+	if (next->next_in_queue)
+		open_request_prefetch(next->next_in_queue);
 	return request;
 }
 

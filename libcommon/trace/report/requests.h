@@ -56,12 +56,24 @@ struct finished_request {
 	size_t call_count;
 };
 
+// One that is likely to be finished soon. A site may be in it more than once.
+struct coming_request {
+	struct str route;
+	const struct site_time *times;
+	size_t time_count;
+	const struct site_calls *calls;
+	size_t call_count;
+	bool is_next; // rather than the one after that
+};
+
 struct request_log_options {
 	void (*finished)(void *context, const struct finished_request *request);
 	// If set, sees each sample and each record of calls or exceptions, with its sites.
 	void (*seen)(void *context, const struct sample *sample, struct sample_sites sites);
 	void *context;
 	const struct served_request *only; // if set, all else is passed over
+	// If set, may fetch into the CPU's cache what `finished` will need.
+	void (*coming)(void *context, const struct coming_request *request);
 };
 
 struct trace_extent {

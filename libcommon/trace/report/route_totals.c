@@ -30,25 +30,29 @@ static bool index_has(const struct site_index *index, uint32_t id)
 	return index->capacity > 0 && find_slot(index, id)->id_plus_one != 0;
 }
 
-// The site's place in a list of `count` items, which is `count` for a new one.
-static size_t index_place(struct site_index *index, uint32_t id, size_t count)
+static void grow_index(struct site_index *index)
 {
-	if (2 * count >= index->capacity) {
-		const struct site_index old = *index;
-		index->capacity = MAX(2 * old.capacity, (size_t)8);
-		index->slots = xcalloc(index->capacity, sizeof(struct site_slot));
-		for (size_t i = 0; i < old.capacity; i++)
-			if (old.slots[i].id_plus_one != 0)
-				*find_slot(index, old.slots[i].id_plus_one - 1) = old.slots[i];
-		free(old.slots);
-	}
+	const struct site_index old = *index;
+	index->capacity = MAX(2 * old.capacity, (size_t)8);
+	index->slots = xcalloc(index->capacity, sizeof(struct site_slot));
+	for (size_t i = 0; i < old.capacity; i++)
+		if (old.slots[i].id_plus_one != 0)
+			*find_slot(index, old.slots[i].id_plus_one - 1) = old.slots[i];
+	free(old.slots);
+}
+
+// The site's place in a list of `count` items, which is `count` for a new one.
+static inline size_t index_place(struct site_index *index, uint32_t id, size_t count)
+{
+	if (2 * count >= index->capacity)
+		grow_index(index);
 	struct site_slot *slot = find_slot(index, id);
 	if (slot->id_plus_one == 0)
 		*slot = (struct site_slot){id + 1, (uint32_t)count};
 	return slot->at;
 }
 
-static void add_time(struct route_totals *route, struct time_totals more)
+static inline void add_time(struct route_totals *route, struct time_totals more)
 {
 	const size_t at = index_place(&route->time_index, more.site->id, route->times.count);
 	if (at == route->times.count)
@@ -239,26 +243,31 @@ static void count_request(struct route_totals *route, const struct finished_requ
 		route->peak_bytes = MAX(route->peak_bytes, end->numbers[RECORD_PEAK_BYTES]);
 }
 
-// The sites of all routes are too many for the CPU's cache. So their slots are fetched side by
-// side, and then their totals, rather than each in turn.
-static void prefetch_totals(const struct route_totals *route,
-                            const struct finished_request *request)
+void route_totals_prefetch(const struct route_totals *route, const struct coming_request *request)
 {
 	const struct site_index *times = &route->time_index;
 	const struct site_index *calls = &route->call_index;
 	const size_t time_count = times->capacity ? request->time_count : 0;
 	const size_t call_count = calls->capacity ? request->call_count : 0;
-	for (size_t i = 0; i < time_count; i++)
-		__builtin_prefetch(&times->slots[first_slot(times, request->times[i].site->id)]);
-	for (size_t i = 0; i < call_count; i++)
-		__builtin_prefetch(&calls->slots[first_slot(calls, request->calls[i].site->id)]);
-	for (size_t i = 0; i < time_count; i++)
-		__builtin_prefetch(
-			&route->times.items[find_slot(times, request->times[i].site->id)->at]);
+	if (!request->is_next) {
+		for (size_t i = 0; i < time_count; i++)
+			__builtin_prefetch(
+				&times->slots[first_slot(times, request->times[i].site->id)]);
+		for (size_t i = 0; i < call_count; i++)
+			__builtin_prefetch(
+				&calls->slots[first_slot(calls, request->calls[i].site->id)]);
+		return;
+	}
+	for (size_t i = 0; i < time_count; i++) {
+		const struct time_totals *totals =
+			&route->times.items[find_slot(times, request->times[i].site->id)->at];
+		__builtin_prefetch(&totals->us);
+		__builtin_prefetch(&totals->requests);
+	}
 	for (size_t i = 0; i < call_count; i++) {
 		const struct call_totals *totals =
 			&route->calls.items[find_slot(calls, request->calls[i].site->id)->at];
-		__builtin_prefetch(&totals->site);
+		__builtin_prefetch(&totals->us);
 		__builtin_prefetch(&totals->longest_us);
 	}
 }
@@ -278,7 +287,7 @@ void route_totals_add(struct route_totals *route, const struct finished_request 
                       struct sites *blurring)
 {
 	const bool is_timed = request->is_exact && request->source == DURATION_RECORDED;
-	prefetch_totals(route, request);
+	histogram_prefetch(&route->durations, request->duration_us);
 	const uint64_t us = is_timed ? request->duration_us : request->sampled_us;
 	const uint64_t least_us = least_time(request, us);
 	uint64_t queued_us = 0;

@@ -112,6 +112,10 @@ struct route_totals {
 void route_totals_add(struct route_totals *route, const struct finished_request *request,
                       struct sites *blurring);
 
+// The sites of all routes are too many for the CPU's cache. This fetches the request's slots in the
+// indexes, and once it is the next, the totals that those lead to.
+void route_totals_prefetch(const struct route_totals *route, const struct coming_request *request);
+
 // All but the name and `is_declared`.
 void route_totals_merge(struct route_totals *into, const struct route_totals *from);
 

@@ -15,6 +15,14 @@ static void add_request(void *context, const struct finished_request *request)
 		report->end = *request->end;
 }
 
+static void prefetch_route(void *context, const struct coming_request *request)
+{
+	const struct time_report *report = context;
+	const struct route_totals *route = routes_find(&report->routes, request->route);
+	if (route)
+		route_totals_prefetch(route, request);
+}
+
 static void add_step(void *context, const struct sample *sample, struct sample_sites sites)
 {
 	request_steps_add(&((struct time_report *)context)->steps, sample, sites);
@@ -25,8 +33,9 @@ struct time_report *time_report_new(struct report_choice choice)
 	struct time_report *report = xcalloc(1, sizeof(*report));
 	report->choice = choice;
 	report->steps.start_us = choice.request ? choice.request->start_us : 0;
-	report->log = request_log_new(&(struct request_log_options){
-		add_request, choice.request ? add_step : NULL, report, choice.request});
+	report->log = request_log_new(
+		&(struct request_log_options){add_request, choice.request ? add_step : NULL, report,
+	                                      choice.request, prefetch_route});
 	return report;
 }
 
