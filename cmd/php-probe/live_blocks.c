@@ -3,7 +3,7 @@
 #include "libcommon/base/id_cache.h"
 #include "libcommon/heap/walk/inventory.h"
 #include "libcommon/process/pause.h"
-#include "libcommon/space/cached.h"
+#include "libcommon/space/kept_pages.h"
 #include "libcommon/space/live.h"
 
 struct census {
@@ -50,8 +50,7 @@ static void strike_huge_records(const struct inventory *inventory)
 static bool take_census(struct live_blocks *live, struct watched_process process)
 {
 	AUTO(space_close) struct space *source = live_space_open(process.pid);
-	AUTO(space_close) struct space *space = cached_space_open(source);
-	cached_space_allow(space, SIZE_MAX);
+	AUTO(space_close) struct space *space = kept_pages_open(source);
 	AUTO(allocator_free) struct allocator allocator = {.heap = process.heap};
 	struct census census = {.totals = &live->totals, .pid = process.pid};
 	struct error err = {0};

@@ -14,7 +14,7 @@ import probing
 import sampling
 
 ALLOCATIONS = 60000
-ROUNDS = 5
+ROUNDS = 3
 
 # For each line of input, prints the CPU nanoseconds of one round of work. The kernel runs a probe in
 # the thread that hit it, so this includes the tracer's part.
@@ -123,7 +123,7 @@ def bench_cost_per_allocation(scratch):
 def bench_allocs_on_twig(scratch):
     """CPU time of the target to compile and render a template; medians of interleaved rounds"""
     sampling.need_twig()
-    script, templates = scratch / "twig.php", 100
+    script, templates = scratch / "twig.php", 60
     script.write_text(TWIG)
     ways = {"untraced": None, **{" ".join(options): watching(*options) for options in
                                  (["--allocs"], ["--allocs=live"], ["--allocs=live", "--malloc"])}}
