@@ -91,10 +91,8 @@ void breakpoint_triggers_meet(struct worker *worker, struct moment *moment)
 	worker->monitor.failed_size = moment->limit_error.requested_bytes;
 	worker_poll(worker);
 	worker->monitor.failed_size = 0;
-	// A request that is not dying is not kept waiting for other dumps.
 	struct watch_event *event = worker->event;
-	if (event && action_is_in(event->actions, ACTION_DUMP) && !moment->is_asleep &&
-	    (moment->kind == MOMENT_LIMIT || !event_queue_has_dump(worker->shared->events, 0))) {
+	if (event && action_is_in(event->actions, ACTION_DUMP) && !moment->is_asleep) {
 		event->moment = moment;
 	} else {
 		moment_release(moment, end_of_cooldown(worker));

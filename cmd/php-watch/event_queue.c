@@ -234,7 +234,7 @@ bool event_queue_is_empty(const struct event_queue *events)
 bool event_queue_has_dump(const struct event_queue *events, pid_t tid)
 {
 	const struct watch_event *event = events->first;
-	while (event && !(event->dump && (!tid || event->tid == tid)))
+	while (event && !(event->dump && event->tid == tid))
 		event = event->next;
 	return event != NULL;
 }

@@ -28,7 +28,7 @@ void event_queue_wait(struct event_queue *events, int64_t deadline_ns);
 
 bool event_queue_is_empty(const struct event_queue *events);
 
-// Whether a dump of that thread is being taken or waits its turn; with 0, of any.
+// Whether a dump of that thread is being taken or waits its turn.
 bool event_queue_has_dump(const struct event_queue *events, pid_t tid);
 
 // An eventfd that ends event_queue_wait().

@@ -10,19 +10,32 @@
 
 #define PATIENCE_NS (200 * NS_PER_MS)
 
-static void undo_sigstop(struct watched_thread *thread)
+static void undo_sigstop(struct watched_thread *thread, bool is_sent)
 {
-	if (watched_thread_was_signalled(thread) && process_is_alive(thread->target->process))
+	if ((watched_thread_was_signalled(thread) || is_sent) &&
+	    process_is_alive(thread->target->process))
 		kill(thread->points.tid, SIGCONT);
+}
+
+// A pause begins by waiting for the master, and a short request could end meanwhile.
+static bool stop_at_once(const struct watched_thread *thread)
+{
+	struct process_stat stat;
+	return process_read_stat(thread->target->process, &stat) && stat.state == 'R' &&
+	       kill(thread->points.tid, SIGSTOP) == 0;
 }
 
 static bool look_while_paused(struct watched_thread *thread, struct pauser *pauser,
                               struct error *err)
 {
 	const struct pause_terms terms = {.patience_ns = PATIENCE_NS, .length_ns = NS_PER_SECOND};
-	if (!pauser_begin(pauser, terms, err))
+	const bool is_sent = stop_at_once(thread);
+	const bool is_paused = pauser_begin(pauser, terms, err);
+	undo_sigstop(thread, is_sent);
+	if (!is_paused) {
+		thread->hits = 0;
 		return false;
-	undo_sigstop(thread);
+	}
 	watched_thread_on_stop(thread);
 	pauser_end(pauser);
 	return true;
@@ -47,8 +60,6 @@ static void stand_by(const struct waiter *waiter, struct watched_thread *thread)
 			continue;
 		if (err.code == ESRCH)
 			return;
-		undo_sigstop(thread);
-		thread->hits = 0;
 		if (!has_warned)
 			message_warn("pid %d: a moment was missed: %s", waiter->tid, err.message);
 		has_warned = true;
@@ -76,7 +87,7 @@ void waiter_stand_by(struct waiter *waiter)
 		waiter->failure = err;
 	}
 	breakpoints_clear_all(&thread.points);
-	undo_sigstop(&thread);
+	undo_sigstop(&thread, false);
 	watched_thread_disarm(&thread);
 	sigcont_guard_cancel(guard);
 }

@@ -23,8 +23,8 @@ enum slot {
 #define HIT(slot) (1U << (slot))
 
 enum {
-	// The next copy of a peak is this much larger, so the last is within 7% of it.
-	PEAK_DIVISOR = 14,
+	// The next copy of a peak is 5% larger, which leaves room for a late look.
+	PEAK_DIVISOR = 20,
 	MIN_PEAK_STEP = 16 * 1024,
 	// Less than this share of the usage may be found in no variable.
 	SMALL_SHARE_DIVISOR = 32,
@@ -176,8 +176,10 @@ static void set_timer(struct watched_thread *thread)
 	const uint64_t distance = level - MIN(level, usage);
 	const bool is_climbing = usage > thread->last_usage + distance / SMALL_SHARE_DIVISOR;
 	int64_t period_ns = (int64_t)(distance / FASTEST_BYTES_PER_NS);
-	if (!is_climbing)
-		period_ns = MAX(period_ns, 2 * thread->points.timer_ns);
+	// Only a whole period without growth shows that the usage is steady.
+	const bool is_timer_look = !(thread->hits & ~HIT(BREAKPOINT_TIMER));
+	if (!is_climbing && is_timer_look)
+		period_ns = MAX(period_ns, thread->points.timer_ns * 5 / 4);
 	// The usage may be about to jump by a huge block.
 	if (thread->hits & HIT(SLOT_REAL_SIZE))
 		period_ns = MIN_LOOK_NS;
