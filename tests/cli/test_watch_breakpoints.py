@@ -33,6 +33,16 @@ class Breakpoints(moments.TestCase):
         [event] = watch.wait()
         self.assertEqual(self.report(event["dump_path"])["retainers"][0]["path"], "$page")
 
+    def test_the_level_is_seen_in_chunks_that_were_kept_from_earlier_requests(self):
+        pool = self.pool("7.4")  # which does not count them
+        page = self.dir / "page.php"
+        page.write_text("<?php for ($i = 0; $i < 900000; $i++) $rows[$i % 5000] = str_repeat('x', 1500);")
+        for _ in range(5):
+            pool.get(SCRIPT, QUERY_STRING="endless")
+        watch = Watch(self, "-P", f"-f {pool.name}", "--memory-usage=6M", "--oneshot", poll_ms=NEVER)
+        pool.get(page)
+        self.assertEqual([event["actions"] for event in watch.wait()], [["memory-dump"]])
+
     def test_a_script_can_be_dumped_for_another_trigger_and_then_at_its_error(self):
         go = self.dir / "go"
         process = self.start_php(f"""echo "ready\\n"; function spin() {{ while (!file_exists('{go}')); }} spin();

@@ -55,6 +55,23 @@ static uint64_t count_huge_bytes(struct watched_thread *thread)
 	return bytes;
 }
 
+// Older versions leave out of the real size the chunks that they keep from one request for the
+// next.
+static void count_kept_chunks(struct watched_thread *thread)
+{
+	const struct allocator *heap = &thread->heap;
+	const uint64_t huge_bytes = count_huge_bytes(thread);
+	const uint64_t owned =
+		huge_bytes + (heap->chunk_count + heap->cached_chunk_count) * ALLOCATOR_CHUNK_SIZE;
+	thread->uncounted_bytes = owned - MIN(owned, heap->real_size);
+}
+
+// Whether PHP could reach the level without taking more from the system.
+static bool has_room_for_level(const struct watched_thread *thread)
+{
+	return thread->heap.real_size + thread->uncounted_bytes >= thread->queue->level;
+}
+
 static bool set_point(struct watched_thread *thread, enum slot slot, enum breakpoint_kind kind,
                       remote_addr addr, struct error *err)
 {
@@ -111,6 +128,7 @@ bool watched_thread_arm(struct watched_thread *thread, struct target *target, st
 		options->on_php_start(options->context, target);
 	if (is_fit && set_points(thread, err)) {
 		thread->huge_bytes = count_huge_bytes(thread);
+		count_kept_chunks(thread);
 		thread->queue->started++;
 		return true;
 	}
@@ -147,8 +165,13 @@ static void read_sizes(struct watched_thread *thread)
 	if (!is_read)
 		heap->real_size = space_read_pointer(space, heap->real_size_addr);
 	thread->is_usage_sure = is_read && heap->real_size >= old_real_size;
+	// A request has ended. If the hit did not stop it, the next may have begun.
+	if (thread->hits & HIT(SLOT_REAL_SIZE) &&
+	    (heap->real_size == ALLOCATOR_CHUNK_SIZE ||
+	     (!thread->notice_signal && heap->real_size <= old_real_size)))
+		count_kept_chunks(thread);
 	raise_to(&thread->queue->highest_peak, heap->peak);
-	thread->is_above_level &= MIN(heap->size, heap->real_size) >= thread->queue->level;
+	thread->is_above_level &= heap->size >= thread->queue->level && has_room_for_level(thread);
 	if (heap->size < thread->huge_bytes)
 		thread->huge_bytes = 0;
 }
@@ -185,7 +208,7 @@ static void set_timer(struct watched_thread *thread)
 		period_ns = MIN_LOOK_NS;
 	if (thread->is_above_level || monotonic_ns() < thread->rest_until_ns)
 		period_ns = MAX_LOOK_NS;
-	const bool is_needed = thread->heap.real_size >= level || thread->step == STEP_TO_VARIABLE;
+	const bool is_needed = has_room_for_level(thread) || thread->step == STEP_TO_VARIABLE;
 	breakpoints_set_timer(&thread->points,
 	                      is_needed ? MIN(MAX(period_ns, MIN_LOOK_NS), MAX_LOOK_NS) : 0,
 	                      thread->notice_signal);
@@ -357,7 +380,7 @@ static void look_at_usage(struct watched_thread *thread)
 		on_level(thread, just_allocated);
 	} else if ((thread->hits & HIT(SLOT_REAL_SIZE) || done == STEP_TO_REAL_PEAK) &&
 	           thread->notice_signal && thread->step == STEP_NONE &&
-	           thread->heap.real_size >= queue->level) {
+	           has_room_for_level(thread)) {
 		step_to_counter(thread);
 	}
 	set_timer(thread);

@@ -32,8 +32,9 @@ struct watched_thread {
 	uint32_t hits;      // that have not been dealt with
 	enum watch_step step;
 	uint32_t step_hits;
-	int64_t step_ran_ns; // its CPU time when the step began, or was last hit
-	uint64_t huge_bytes; // at its last moment
+	int64_t step_ran_ns;      // its CPU time when the step began, or was last hit
+	uint64_t huge_bytes;      // at its last moment
+	uint64_t uncounted_bytes; // in chunks that its real size leaves out
 	uint64_t last_usage;
 	bool is_above_level;
 	int64_t rest_until_ns;
