@@ -3,6 +3,7 @@
 #if HAVE_LIBBPF
 #include <errno.h>
 #include <inttypes.h>
+#include <semaphore.h>
 
 #include "formats/heap/rdump_tracking.h"
 #include "libcommon/base/clock.h"
@@ -31,6 +32,7 @@ struct tracker {
 		size_t count;
 		size_t capacity;
 	} starts;
+	sem_t has_begun_listing;
 	struct buffer encoded;
 };
 
@@ -46,12 +48,14 @@ struct tracker *tracker_open(bool is_launched, struct error *err)
 	}
 	struct tracker *tracker = xcalloc(1, sizeof(*tracker));
 	*tracker = (struct tracker){.allocations = allocations, .lock = PTHREAD_MUTEX_INITIALIZER};
+	sem_init(&tracker->has_begun_listing, 0, 0);
 	return tracker;
 }
 
 void tracker_close(struct tracker *tracker)
 {
 	allocations_close(tracker->allocations);
+	sem_destroy(&tracker->has_begun_listing);
 	free(tracker->starts.items);
 	buffer_free(&tracker->encoded);
 	free(tracker);
@@ -112,10 +116,54 @@ void tracker_on_exec(void *context, pid_t pid)
 	uprobes_wait_for_detaching(pid);
 }
 
+struct listing {
+	struct tracker *tracker;
+	struct tracking *tracking;
+	pid_t pid;
+};
+
 static void add_block(void *context, const struct birth *birth)
 {
-	struct tracking *tracking = context;
-	APPEND(tracking, (struct tracked_block){birth->addr, birth->size, birth->stack});
+	const struct listing *listing = context;
+	if (listing->tracking->count == 0)
+		sem_post(&listing->tracker->has_begun_listing);
+	APPEND(listing->tracking, (struct tracked_block){birth->addr, birth->size, birth->stack});
+}
+
+static void list_blocks(void *context)
+{
+	AUTO(free) struct listing *listing = context;
+	allocations_visit_births(listing->tracker->allocations, listing->pid, add_block, listing);
+	if (listing->tracking->count == 0)
+		sem_post(&listing->tracker->has_begun_listing);
+}
+
+// Listing can take longer than the copy. No birth changes during a visit, so PHP has to wait only
+// for the first.
+static void begin_listing(struct tracker *tracker, pid_t pid, struct heap_capture *capture)
+{
+	struct listing *listing = xcalloc(1, sizeof(*listing));
+	*listing = (struct listing){tracker, &capture->tracking, pid};
+	// The job may last into a pause, during which no thread may take SIGTSTP.
+	sigset_t all, usual;
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &usual);
+	side_job_start(&capture->tracking_job, list_blocks, listing);
+	pthread_sigmask(SIG_SETMASK, &usual, NULL);
+	while (sem_wait(&tracker->has_begun_listing) != 0)
+		continue;
+}
+
+static int64_t tracked_ns(struct tracker *tracker, pid_t pid)
+{
+	const int64_t now_ns = monotonic_ns();
+	int64_t start_ns = now_ns;
+	pthread_mutex_lock(&tracker->lock);
+	for (size_t i = 0; i < tracker->starts.count; i++)
+		if (tracker->starts.items[i].pid == pid)
+			start_ns = tracker->starts.items[i].at_ns;
+	pthread_mutex_unlock(&tracker->lock);
+	return now_ns - start_ns;
 }
 
 // PHP has not run since its memory was copied, or else the copy is thrown away. Any later, and an
@@ -124,24 +172,19 @@ void tracker_on_copy(void *context, pid_t pid, struct heap_capture *capture)
 {
 	struct tracker *tracker = context;
 	struct tracking *tracking = &capture->tracking;
+	side_job_wait(&capture->tracking_job);
 	tracking->count = tracking->duration_us = 0;
 	if (!traced_has(allocations_traced(tracker->allocations), pid))
 		return;
-	pthread_mutex_lock(&tracker->lock);
-	for (size_t i = 0; i < tracker->starts.count; i++)
-		if (tracker->starts.items[i].pid == pid)
-			tracking->duration_us =
-				(uint64_t)(monotonic_ns() - tracker->starts.items[i].at_ns) /
-					NS_PER_US +
-				1;
-	pthread_mutex_unlock(&tracker->lock);
-	allocations_visit_births(tracker->allocations, pid, add_block, tracking);
+	tracking->duration_us = (uint64_t)MAX(tracked_ns(tracker, pid) / NS_PER_US, 1);
+	begin_listing(tracker, pid, capture);
 	tracking->lost_count =
 		allocations_loader(tracker->allocations)->control->losses[LOSS_BUFFER_FULL];
 }
 
 void tracker_finish(struct tracker *tracker, struct heap_capture *capture)
 {
+	side_job_wait(&capture->tracking_job);
 	allocations_stop(tracker->allocations);
 	allocations_tell_losses(tracker->allocations);
 	struct dump_facts *facts = &capture->facts;

@@ -283,6 +283,7 @@ void capture_free(struct heap_capture *capture)
 {
 	snapshot_free(&capture->snapshot);
 	copy_buffer_free(&capture->buffer);
+	side_job_wait(&capture->tracking_job);
 	tracking_free(&capture->tracking);
 	free(capture);
 }

@@ -7,6 +7,7 @@
 
 #include <stdatomic.h>
 
+#include "libcommon/base/side_job.h"
 #include "libcommon/heap/capture/copy_buffer.h"
 #include "libcommon/heap/capture/plan.h"
 #include "libcommon/heap/walk/tracking.h"
@@ -50,7 +51,9 @@ struct heap_capture {
 	uint64_t unreadable_size;
 	uint64_t spilled_size;
 	struct copy_buffer buffer;
-	struct tracking tracking; // for on_copy to fill
+	// For on_copy to fill, which may leave that to the job.
+	struct tracking tracking;
+	struct side_job tracking_job;
 };
 
 // `process` is NULL if the interpreter's space is not live. Other threads must have SIGTSTP
