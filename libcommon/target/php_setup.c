@@ -60,6 +60,35 @@ static bool is_ini_on(const struct interpreter *php, struct str name)
 	       php_names_equal(value, STR("true")) || (scan_number(&value, &number) && number);
 }
 
+static bool is_command(struct str sapi)
+{
+	return str_equal(sapi, STR("cli")) || str_equal(sapi, STR("phpdbg"));
+}
+
+static bool is_opcache_on(const struct interpreter *php, struct str sapi)
+{
+	return is_ini_on(php, STR("opcache.enable")) &&
+	       (!is_command(sapi) || is_ini_on(php, STR("opcache.enable_cli")));
+}
+
+// Opcache's clock stands still during a request, and a command is all one request.
+int64_t php_setup_read_code_lag(const struct interpreter *php)
+{
+	char room[16];
+	const struct str sapi = php_setup_read_sapi(php, room, sizeof(room));
+	AUTO(buffer_free) struct buffer text = {0};
+	uint64_t seconds = 0;
+	const bool is_bounded =
+		!is_opcache_on(php, sapi) ||
+		(!is_command(sapi) && is_ini_on(php, STR("opcache.validate_timestamps")) &&
+	         read_ini(php, STR("opcache.revalidate_freq"), &text) &&
+	         scan_whole_number(buffer_str(&text), &seconds));
+	// Every PHP has this one, unless it has ended.
+	return is_bounded && seconds <= INT32_MAX && read_ini(php, STR("precision"), &text)
+	               ? (int64_t)seconds
+	               : -1;
+}
+
 static remote_addr find_opcache_memory(struct space *space, const struct mapping_list *mappings)
 {
 	for (const struct mapping *mapping = mappings->items;
@@ -83,10 +112,7 @@ static void read_opcache(struct php_setup *setup, const struct interpreter *php,
 	// Every PHP has this one.
 	if (!read_ini(php, STR("precision"), &unused))
 		return;
-	const bool is_command =
-		strcmp(setup->sapi, "cli") == 0 || strcmp(setup->sapi, "phpdbg") == 0;
-	if (!is_ini_on(php, STR("opcache.enable")) ||
-	    (is_command && !is_ini_on(php, STR("opcache.enable_cli")))) {
+	if (!is_opcache_on(php, str_from(setup->sapi))) {
 		setup->opcache = OPCACHE_OFF;
 		return;
 	}

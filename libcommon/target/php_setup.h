@@ -26,5 +26,9 @@ struct str php_setup_read_sapi(const struct interpreter *php, char *room, size_t
 void php_setup_read(struct php_setup *setup, const struct interpreter *php,
                     const struct process *process);
 
+// For how many seconds after a file has changed PHP may still load its earlier code; or -1 for
+// ever.
+int64_t php_setup_read_code_lag(const struct interpreter *php);
+
 // One small read. Returns whether opcache has become full, or ceased to be.
 bool php_setup_update(struct php_setup *setup, struct space *space);

@@ -6,6 +6,7 @@ Each template calls functions of its own, so a sample's callee says which line i
 import json
 import os
 import re
+import shutil
 import subprocess
 import time
 from collections import Counter, defaultdict
@@ -126,6 +127,15 @@ class TestCase(pools.TestCase):
                           for record in sampling.records(recording.path.read_bytes(), "calls")
                           if record.get("call", "").startswith("sleep")}, {expected})
 
+    def unsampled_places(self, *arguments):
+        """Of the sleeps of a command, at a rate at which it will hardly be sampled in one."""
+        exact.need_probes()
+        return self.sleep_places(self.succeed([harness.tool("php-stackwalk"), "--exact", "-H", 1, *arguments]).stdout)
+
+    def sleep_places(self, trace):
+        return {Frame(record["function"], record["file"], int(record.get("line", -1)))
+                for record in sampling.records(trace, "calls") if record["call"].startswith("sleep")}
+
     def check_php_ps(self, php, expected):
         seen = set()
 
@@ -237,6 +247,30 @@ class Twig(TestCase):
                  if record["call"] == "sleep usleep"]
         self.assertIn(lines, (["1", None], ["1", "3"]))
 
+    def test_exact_names_a_template_that_no_sample_fell_in(self):
+        write(self.folder, {"a$b.twig": "\n{{ usleep(1) }}\n{% include 'x/vendor/a/b/row.twig' %}",
+                            "x/vendor/a/b/row.twig": "{{ usleep(1) }}"})
+        self.assertEqual(self.unsampled_places("--", *harness.php(extensions=["mbstring"]),
+                                               harness.workload("templates.php"), *self.arguments(True, "a$b.twig")),
+                         {Frame("a$b.twig", str(self.folder / "a$b.twig"), line) for line in (2, 3)})
+
+    def test_exact_gives_an_unsampled_template_no_line_of_another_version(self):
+        exact.need_probes()
+        pool = fpm.Pool(self, opcache=True, extensions=["mbstring"],
+                        settings="php_admin_value[opcache.validate_timestamps]=0\n"
+                                 "php_admin_value[opcache.file_update_protection]=0")
+        write(self.folder, {"naps.twig": "{{ usleep(1) }}"})
+        self.get(pool, True, "naps.twig")
+        write(self.folder, {"naps.twig": "\n\n{{ usleep(1) }}"})
+        shutil.rmtree(self.dir / "cache")
+        self.succeed([*harness.php(extensions=["mbstring"]), harness.workload("templates.php"),
+                      *self.arguments(True, "naps.twig")])
+        recording = exact.Recording(self, "-H", 1, "-p", *pool.workers())
+        self.get(pool, True, "naps.twig")
+        exact.wait_until_idle(pool.workers())
+        (place,) = self.sleep_places(recording.stop())
+        self.assertIn(place, {Frame("naps.twig", str(self.folder / "naps.twig"), line) for line in (1, -1)})
+
     def test_bare_and_phpspy_keep_the_compiled_code(self):
         php = self.start_script()
         for option in "--bare", "--phpspy":
@@ -293,6 +327,12 @@ class Blade(TestCase):
         self.check_exact_place([*sites.php(), harness.workload("views.php"),
                                 shop.prepared("laravel", laravel.compile_views), self.dir, 600],
                                Frame("page.blade.php", str(self.dir / "views/page.blade.php"), 4))
+
+    def test_exact_names_a_view_that_no_sample_fell_in(self):
+        write(self.dir / "views", {"page.blade.php": "{{--\n\n--}}\n{{ usleep(1) }}"})
+        self.assertEqual(self.unsampled_places("--", *sites.php(), harness.workload("views.php"),
+                                               shop.prepared("laravel", laravel.compile_views), self.dir, 0),
+                         {Frame("page.blade.php", str(self.dir / "views/page.blade.php"), 4)})
 
     def test_a_view_that_is_a_pipe_or_a_link_is_named_but_not_read(self):
         php = self.start_views()

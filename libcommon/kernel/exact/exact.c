@@ -118,6 +118,8 @@ struct exact *exact_open(const struct exact_options *options, struct error *err)
 	exact->context.facts_fd = bpf_map__fd(loader_map(exact->pool->loader, "facts"));
 	exact->context.clock_offset_ns = read_clock_offset();
 	exact->context.requests.templates = rules_templates(options->rules);
+	exact->context.placer.templates = exact->context.requests.templates;
+	exact->context.placer.shares_our_files = options->launches;
 	exact->context.requests.with_pid = options->with_pid;
 	set_unix_offset(exact);
 	// A pool's workers get their probes one by one, and begin to be counted together.
@@ -336,6 +338,7 @@ void exact_close(struct exact *exact)
 	struct worker_context *context = &exact->context;
 	known_routes_free(&context->requests.known);
 	buffer_free(&context->requests.route);
+	call_placer_free(&context->placer);
 	stack_places_free(&context->places);
 	sight_builder_free(&context->builder);
 	buffer_free(&context->text);

@@ -300,7 +300,7 @@ static void send_record(struct probed_requests *requests, struct probed_request 
 	context->sink.take(context->sink.context, &sample);
 }
 
-// By now a sample has probably shown the template that a run is in.
+// By now a sample may have shown more of the template that a run is in.
 static void write_run(struct probed_requests *requests, struct probed_request *request,
                       struct run run)
 {
@@ -310,7 +310,7 @@ static void write_run(struct probed_requests *requests, struct probed_request *r
 	struct template *template = template_frame_recall(requests->context->templates, &place);
 	if (template)
 		template_frame_rename(
-			&place, 0, template,
+			&place, template_frame_closure_line(&place), template,
 			template_was_unedited(template, requests->pid,
 		                              requests->context->unix_offset_ns + run.began_ns),
 			&name);

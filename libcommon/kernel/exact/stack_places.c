@@ -2,6 +2,7 @@
 
 #include "libcommon/kernel/exact/shared.h"
 #include "libcommon/target/route.h"
+#include "libcommon/target/templates/template_frame.h"
 #include "libcommon/trace/package.h"
 
 enum {
@@ -14,6 +15,36 @@ const struct stack_place *stack_places_find(const struct stack_places *places, u
 	// It is a seeded hash of 64 bits, and is not compared further.
 	struct table_probe probe = table_probe(&places->generations[generation % 2].by_hash, hash);
 	return table_next(&probe);
+}
+
+static struct frame keep_frame(struct arena *arena, const struct frame *frame)
+{
+	if (!frame)
+		return (struct frame){.function = STR(""), .file = STR("")};
+	return (struct frame){.function = arena_copy(arena, frame->function),
+	                      .file = arena_copy(arena, frame->file),
+	                      .line = frame->line};
+}
+
+static void set_frames(struct stack_place *place, const struct stack *stack, struct arena *arena)
+{
+	const struct str home = package_home(stack);
+	const struct compiled_frame **link = &place->compiled;
+	for (uint32_t depth = 0; depth < stack->depth; depth++) {
+		const struct frame *frame = stack->frames[depth];
+		const bool is_application = package_of_frame(stack, depth, home).is_application;
+		if (template_frame_class(frame).len > 0 || template_frame_is_in_view(frame)) {
+			struct compiled_frame *compiled = arena_alloc(arena, sizeof(*compiled));
+			*compiled = (struct compiled_frame){keep_frame(arena, frame),
+			                                    is_application, NULL};
+			*link = compiled;
+			link = &compiled->outer;
+		} else if (is_application) {
+			place->frame = keep_frame(arena, frame);
+			return;
+		}
+	}
+	place->frame = keep_frame(arena, stack_place(stack));
 }
 
 static void add_stack(struct stack_places *places, uint64_t hash, const struct stack_record *record,
@@ -30,15 +61,12 @@ static void add_stack(struct stack_places *places, uint64_t hash, const struct s
 		return;
 
 	const struct stack stack = {.frames = places->list.frames, .depth = (uint32_t)depth};
-	const struct frame *frame = stack_place(&stack);
 	struct place_generation *kept = &places->generations[record->head.generation % 2];
 	struct stack_place *place = arena_alloc(&kept->arena, sizeof(*place));
 	*place = (struct stack_place){
 		.innermost = arena_copy(&kept->arena, depth ? stack.frames[0]->function : STR("")),
-		.file = arena_copy(&kept->arena, frame ? frame->file : STR("")),
-		.function = arena_copy(&kept->arena, frame ? frame->function : STR("")),
-		.line = frame ? frame->line : 0,
 	};
+	set_frames(place, &stack, &kept->arena);
 	if (depth > 0 && str_equal(stack.frames[depth - 1]->function, STR("<main>")))
 		place->application = route_application(stack.frames[depth - 1]->file);
 	// Each of Swoole's has a stack of its own, with no script under it.

@@ -3,12 +3,19 @@
 
 #include "libcommon/kernel/function_table.h"
 
+// A frame of a compiled template. Whether it is the application's depends on the template's path.
+struct compiled_frame {
+	struct frame frame;
+	bool is_application; // by its own path
+	const struct compiled_frame *outer;
+};
+
 struct stack_place {
 	struct str innermost; // function
-	// Of the frame that stack_place() chooses; empty, and 0, if there is none.
-	struct str file;
-	struct str function;
-	int64_t line;
+	// The innermost such frame, if no other frame of the application comes before it; or NULL.
+	const struct compiled_frame *compiled;
+	// What stack_place() chooses among the rest. Its texts are empty if there is none.
+	struct frame frame;
 	uint64_t application; // as known_routes.h has it
 	bool is_in_coroutine;
 };

@@ -94,13 +94,16 @@ static bool is_new_call(struct probed_worker *worker, const struct rule_sight *s
 	return is_new;
 }
 
-static struct run run_at(const struct sighted_event *seen, enum record_kind kind, struct str name)
+static struct run run_at(const struct probed_worker *worker, const struct sighted_event *seen,
+                         enum record_kind kind, struct str name)
 {
+	const struct frame *frame =
+		call_place_choose(&worker->context->placer, seen->place, worker->requests.pid);
 	return (struct run){.kind = kind,
 	                    .name = name,
-	                    .file = seen->place->file,
-	                    .function = seen->place->function,
-	                    .line = seen->place->line,
+	                    .file = frame->file,
+	                    .function = frame->function,
+	                    .line = frame->line,
 	                    .began_ns = seen->time_ns};
 }
 
@@ -109,7 +112,7 @@ static void begin_call(struct probed_worker *worker, const struct sight_event *e
 {
 	const struct rule_sight *sight = seen->sight;
 	const bool is_preparing = builtins_is_preparing(seen->place->innermost);
-	struct run run = run_at(seen, RECORD_CALLS, sight->call.target);
+	struct run run = run_at(worker, seen, RECORD_CALLS, sight->call.target);
 	run.call_kind = sight->call.kind;
 	run.count = is_new_call(worker, sight, seen->place->innermost);
 	const struct statement *statement =
@@ -137,7 +140,7 @@ static void add_exception(struct probed_worker *worker, const struct sight_event
 	const struct named_function *class =
 		function_table_find(&worker->context->places.functions,
 	                            event->head.record.generation, event->class_name);
-	struct run run = run_at(seen, RECORD_EXCEPTION, class ? class->name : STR(""));
+	struct run run = run_at(worker, seen, RECORD_EXCEPTION, class ? class->name : STR(""));
 	run.count = 1;
 	run.ended_ns = run.began_ns;
 	runs_add(&request->runs, run_copy(&run));
@@ -146,7 +149,8 @@ static void add_exception(struct probed_worker *worker, const struct sight_event
 static void take_sight(struct probed_worker *worker, const struct sight_event *event, size_t size,
                        int64_t time_ns)
 {
-	static const struct stack_place nowhere = {{"", 0}, {"", 0}, {"", 0}, 0, 0, false};
+	static const struct stack_place nowhere = {.innermost = {"", 0},
+	                                           .frame = {.function = {"", 0}, .file = {"", 0}}};
 	struct worker_context *context = worker->context;
 	const struct stack_place *place =
 		stack_places_find(&context->places, event->head.record.generation, event->stack);

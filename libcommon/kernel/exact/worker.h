@@ -1,15 +1,17 @@
 // Makes one process's events into calls, and gives those to its requests.
 #pragma once
 
+#include "libcommon/kernel/exact/call_place.h"
 #include "libcommon/kernel/exact/requests.h"
 #include "libcommon/kernel/exact/searched_struct.h"
 
-// What all workers share. Set the first four; zeros do for the rest.
+// What all workers share. Set the first five; zeros do for the rest.
 struct worker_context {
 	const struct rules *rules;
 	int facts_fd;
 	int64_t clock_offset_ns; // from the kernel's monotonic clock to ours
 	struct request_context requests;
+	struct call_placer placer;
 	struct stack_places places;
 	struct sight_builder builder;
 	struct buffer text;

@@ -2,7 +2,7 @@
 
 #include "libcommon/base/scan.h"
 #include "libcommon/process/local_file.h"
-#include "libcommon/target/templates/blade.h"
+#include "libcommon/target/templates/compiled_file.h"
 #include "libcommon/target/templates/template_frame.h"
 #include "libcommon/target/templates/twig.h"
 #include "libcommon/target/templates/twig_class.h"
@@ -13,7 +13,6 @@
 enum {
 	MAX_CHECKED = 128,
 	HOOK_SLOTS = 64,
-	HASH_DIGITS = 32, // at least, in the name of a compiled view
 };
 
 // A template that is known to be the one that a request runs.
@@ -161,6 +160,12 @@ static const struct checked_template *check_twig(struct frame_names *names, stru
 	}
 	// The class is named after the template, so that name cannot have changed.
 	checked.template = template_cache_find(names->cache, name_key);
+	if (!checked.template) {
+		if (compiled_file_is_due(names->cache, function->entry))
+			compiled_file_learn(names->cache, function->entry, names->target->process,
+			                    &names->target->php);
+		checked.template = template_frame_recall(names->cache, function->entry);
+	}
 	checked.has_lines = false;
 	return add_checked(names, checked);
 }
@@ -183,24 +188,6 @@ static void name_twig_frames(struct frame_names *names)
 		if (checked->template)
 			name_template(names, place, function.entry, checked);
 	}
-}
-
-static struct template *read_view(const struct frame_names *names, struct str path,
-                                  struct str compiled_path, struct file_id *compiled_id)
-{
-	struct template *template = template_new();
-	struct str folder, name = str_after_last(path, '/');
-	scan_split_last(path, STR("/views/"), &folder, &name);
-	buffer_add_str(&template->name, name);
-	buffer_add_str(&template->path, path);
-
-	const struct process *process = names->target->process;
-	AUTO(buffer_free) struct buffer view = {0};
-	AUTO(buffer_free) struct buffer compiled = {0};
-	if (local_file_read(process, path, MAX_VIEW_BYTES, &view, &(struct file_id){0}) &&
-	    local_file_read(process, compiled_path, MAX_VIEW_BYTES, &compiled, compiled_id))
-		blade_match_lines(buffer_str(&view), buffer_str(&compiled), template);
-	return template;
 }
 
 // Opcache may run an earlier version of a file than the disk has. A file's last instruction returns
@@ -260,7 +247,8 @@ static const struct checked_template *check_view(struct frame_names *names, stru
 	}
 	if (!template) {
 		struct file_id id = {0};
-		template = read_view(names, path, compiled_path, &id);
+		template =
+			compiled_file_read_view(names->target->process, path, compiled_path, &id);
 		template->retry_ns = clock_ns(CLOCK_MONOTONIC) + NS_PER_SECOND;
 		template->file_key = hash_bytes(&id, sizeof(id), name_key);
 		template_cache_put(names->cache, name_key, template);
@@ -278,11 +266,7 @@ static const struct checked_template *check_view(struct frame_names *names, stru
 // While a view is rendered, PHP may also load classes, and Blade compile it.
 static bool is_compiled_view(const struct frame *entry)
 {
-	const struct str name = str_after_last(entry->file, '/');
-	size_t digits = 0;
-	while (digits < name.len && scan_hex_digit(name.data[digits]) >= 0)
-		digits++;
-	return digits >= HASH_DIGITS && str_equal(entry->function, FRAME_TOP_LEVEL);
+	return template_frame_is_in_view(entry) && str_equal(entry->function, FRAME_TOP_LEVEL);
 }
 
 // Its frames are among those after `inner` and before the match's own.

@@ -39,6 +39,17 @@ void template_release(struct template *template)
 	free(template);
 }
 
+static struct str line_bytes(const struct template *template)
+{
+	return (struct str){(const char *)template->lines.items,
+	                    template->lines.count * sizeof(struct line_pair)};
+}
+
+bool template_has_same_lines(const struct template *a, const struct template *b)
+{
+	return str_equal(line_bytes(a), line_bytes(b));
+}
+
 int64_t template_line(const struct template *template, int64_t compiled_line)
 {
 	size_t low = 0;

@@ -27,9 +27,10 @@ struct template
 		size_t count;
 		size_t capacity;
 	} lines;
-	uint32_t last_line; // of a compiled file; 0 if that could not be read
-	int64_t retry_ns;   // when to try again then, by the monotonic clock
-	uint64_t file_key;  // of that version of the compiled file
+	uint32_t last_line;  // of a compiled file; 0 if that could not be read
+	int64_t retry_ns;    // when to try again then, by the monotonic clock
+	bool is_provisional; // it may have no name either, and `retry_ns` holds for it too
+	uint64_t file_key;   // of that version of the compiled file
 	// By the real-time clock: when a sample last showed that PHP runs it with these lines, and
 	// when its file was last found to be no newer than that.
 	_Atomic int64_t seen_ns;
@@ -47,6 +48,8 @@ struct template *template_share(struct template *template);
 // Accepts NULL.
 void template_release(struct template *template);
 DEFINE_AUTO_POINTER(struct template, template_release)
+
+bool template_has_same_lines(const struct template *a, const struct template *b);
 
 // FRAME_NO_LINE if there is none.
 int64_t template_line(const struct template *template, int64_t compiled_line);

@@ -6,11 +6,33 @@
 #include "libcommon/target/templates/twig_class.h"
 #include "libcommon/zend/stack/spelling.h"
 
+enum {
+	HASH_DIGITS = 32, // at least, in the name of a compiled view
+};
+
 struct str template_frame_class(const struct frame *frame)
 {
 	struct str function = frame->function;
 	return str_starts_with(function, STR(TWIG_CLASS_PREFIX)) ? scan_field(&function, STR("::"))
 	                                                         : STR("");
+}
+
+bool template_frame_is_in_view(const struct frame *frame)
+{
+	const struct str name = str_after_last(frame->file, '/');
+	size_t digits = 0;
+	while (digits < name.len && scan_hex_digit(name.data[digits]) >= 0)
+		digits++;
+	return digits >= HASH_DIGITS;
+}
+
+int64_t template_frame_closure_line(const struct frame *frame)
+{
+	struct str end = str_after_last(frame->function, ':');
+	uint64_t line;
+	return scan_number(&end, &line) && str_equal(end, STR("}")) && line <= UINT32_MAX
+	               ? (int64_t)line
+	               : 0;
 }
 
 // Empty for the template's top level.
@@ -54,17 +76,17 @@ static uint64_t noted_key(const struct frame *frame)
 	                 hash_bytes(frame->file.data, frame->file.len, 0));
 }
 
-static struct str line_bytes(const struct template *template)
+static uint64_t provisional_key(const struct frame *frame)
 {
-	return (struct str){(const char *)template->lines.items,
-	                    template->lines.count * sizeof(struct line_pair)};
+	return hash_pair(noted_key(frame), 1);
 }
 
 void template_frame_note(struct template_cache *cache, const struct frame *frame,
                          struct template *template, bool has_lines)
 {
-	AUTO(template_release) struct template *noted = template_frame_recall(cache, frame);
-	if (has_lines && (!noted || str_equal(line_bytes(noted), line_bytes(template)))) {
+	AUTO(template_release)
+	struct template *noted = template_cache_find(cache, noted_key(frame));
+	if (has_lines && (!noted || template_has_same_lines(noted, template))) {
 		template->seen_ns = clock_ns(CLOCK_REALTIME);
 		template_cache_put(cache, noted_key(frame), template);
 	} else if (!noted || noted->lines.count > 0) {
@@ -75,9 +97,22 @@ void template_frame_note(struct template_cache *cache, const struct frame *frame
 	}
 }
 
+void template_frame_note_provisional(struct template_cache *cache, const struct frame *frame,
+                                     struct template *template)
+{
+	template_cache_put(cache, provisional_key(frame), template);
+}
+
+struct template *template_frame_find(struct template_cache *cache, const struct frame *frame)
+{
+	return template_cache_find(cache, noted_key(frame))
+	               ?: template_cache_find(cache, provisional_key(frame));
+}
+
 struct template *template_frame_recall(struct template_cache *cache, const struct frame *frame)
 {
-	return template_cache_find(cache, noted_key(frame));
+	AUTO(template_release) struct template *template = template_frame_find(cache, frame);
+	return template && template->name.len > 0 ? template_share(template) : NULL;
 }
 
 bool template_was_unedited(struct template *template, pid_t pid, int64_t time_ns)

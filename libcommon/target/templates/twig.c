@@ -1,6 +1,7 @@
 #include "libcommon/target/templates/twig.h"
 
 #include "libcommon/base/scan.h"
+#include "libcommon/target/templates/twig_class.h"
 #include "libcommon/zend/value/members.h"
 
 enum {
@@ -46,6 +47,13 @@ static int compare_pairs(const void *a, const void *b)
 	return (left->compiled > right->compiled) - (left->compiled < right->compiled);
 }
 
+static void sort_lines(struct template *template)
+{
+	if (template->lines.count > 0)
+		qsort(template->lines.items, template->lines.count, sizeof(struct line_pair),
+		      compare_pairs);
+}
+
 // From an array of the template's lines by compiled line.
 static bool read_lines(const struct interpreter *php, remote_addr array, struct template *template)
 {
@@ -63,9 +71,7 @@ static bool read_lines(const struct interpreter *php, remote_addr array, struct 
 		APPEND(&template->lines,
 		       (struct line_pair){(uint32_t)item->hash, (uint32_t)item->value.value});
 	}
-	if (template->lines.count > 0)
-		qsort(template->lines.items, template->lines.count, sizeof(struct line_pair),
-		      compare_pairs);
+	sort_lines(template);
 	return template->lines.count == header->count;
 }
 
@@ -112,6 +118,57 @@ struct template *twig_read(const struct interpreter *php, struct str class)
 	// Only opcache makes arrays that need no count of their users.
 	if (php->layout->heap_is_known && !zval_is_counted(&lines) && template->lines.count > 0)
 		template->sources_hash = hash_sources(php, template);
+	return template_share(template);
+}
+
+// Takes a string as Twig writes one, with a backslash before a quote, a dollar or a backslash.
+static bool take_string(struct str *text, size_t max_len, struct buffer *out)
+{
+	if (!scan_prefix(text, STR("\"")))
+		return false;
+	while (text->len > 0 && text->data[0] != '"') {
+		scan_prefix(text, STR("\\"));
+		if (text->len > 0 && out->len < max_len)
+			buffer_add_char(out, text->data[0]);
+		*text = scan_skip(*text, MIN(text->len, 1));
+	}
+	return scan_prefix(text, STR("\""));
+}
+
+static void parse_lines(struct str list, struct template *template)
+{
+	while (list.len > 0 && template->lines.count < MAX_LINES) {
+		struct str pair = scan_field(&list, STR(","));
+		uint64_t compiled, own;
+		scan_blanks(&pair);
+		if (scan_number(&pair, &compiled) && scan_prefix(&pair, STR(" => ")) &&
+		    scan_number(&pair, &own))
+			APPEND(&template->lines,
+			       (struct line_pair){(uint32_t)compiled, (uint32_t)own});
+	}
+	sort_lines(template);
+}
+
+// A template's own text can hold any of these words, but it comes before the methods that are
+// sought.
+struct template *twig_parse(struct str compiled, struct str class)
+{
+	AUTO(buffer_free) struct buffer head = {0};
+	buffer_printf(&head, "\nclass %.*s extends ", (int)class.len, class.data);
+	scan_field(&compiled, buffer_str(&head));
+	struct str code = scan_field(&compiled, STR("\nclass " TWIG_CLASS_PREFIX)), before;
+	if (!scan_split_last(code, STR("\n    public function getDebugInfo()"), &before, &code))
+		return NULL;
+	AUTO(template_release) struct template *template = template_new();
+	scan_field(&code, STR("return array ("));
+	parse_lines(scan_field(&code, STR(")")), template);
+	scan_field(&code, STR("new Source("));
+	AUTO(buffer_free) struct buffer source = {0};
+	if (!take_string(&code, 0, &source) || !scan_prefix(&code, STR(", ")) ||
+	    !take_string(&code, MAX_NAME, &template->name) || !scan_prefix(&code, STR(", ")) ||
+	    !take_string(&code, MAX_PATH, &template->path))
+		return NULL;
+	hide_text_in_name(&template->name);
 	return template_share(template);
 }
 
