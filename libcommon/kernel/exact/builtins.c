@@ -4,6 +4,7 @@
 
 #include "libcommon/base/named.h"
 #include "libcommon/base/scan.h"
+#include "libcommon/process/process.h"
 #include "libcommon/zend/value/values.h"
 
 enum {
@@ -260,7 +261,8 @@ static void remember(struct probed_process *process, const struct handler *items
 	const struct known_handlers head = known ? *known : (struct known_handlers){count, 0, 0};
 	known = xreallocarray(known, 1, sizeof(*known) + (head.count + count) * sizeof(*items));
 	*known = (struct known_handlers){head.function_count, head.count + count, head.left_out};
-	memcpy(known->items + head.count, items, count * sizeof(*items));
+	if (count > 0)
+		memcpy(known->items + head.count, items, count * sizeof(*items));
 	process->known_places = known;
 }
 
@@ -305,6 +307,53 @@ static bool add_places(struct builtins *builtins, const struct interpreter *php,
 	return ok;
 }
 
+// A worker has its built-ins where its master has them.
+struct sibling_handlers {
+	pid_t master;
+	remote_addr compiler_globals;
+	client_set left_out;
+	struct handlers handlers;
+};
+
+static bool are_in_place(const struct interpreter *php, const struct handlers *handlers)
+{
+	const size_t count = handlers->count;
+	AUTO(free) remote_addr *codes = xcalloc(count, sizeof(*codes));
+	AUTO(free) struct span *spans = xcalloc(count, sizeof(*spans));
+	for (size_t i = 0; i < count; i++)
+		spans[i] = (struct span){handlers->items[i].slot, &codes[i], sizeof(*codes), 0};
+	space_read_spans(php->space, spans, count);
+	bool are_same = true;
+	for (size_t i = 0; i < count; i++)
+		are_same &= codes[i] == handlers->items[i].code;
+	return are_same;
+}
+
+// A new worker serves without probes for as long as this takes, and a search takes thousands of
+// reads.
+static bool list_for_worker(struct builtins *builtins, const struct interpreter *php, pid_t pid,
+                            client_set left_out, struct handlers *handlers, struct error *err)
+{
+	if (!builtins->sibling)
+		builtins->sibling = xcalloc(1, sizeof(*builtins->sibling));
+	struct sibling_handlers *sibling = builtins->sibling;
+	struct process_stat stat;
+	const pid_t master = process_peek_stat(pid, &stat) && stat.is_forked ? stat.parent : 0;
+	if (!master || master != sibling->master ||
+	    php->compiler_globals != sibling->compiler_globals || left_out != sibling->left_out ||
+	    !are_in_place(php, &sibling->handlers)) {
+		*sibling = (struct sibling_handlers){0, php->compiler_globals, left_out,
+		                                     sibling->handlers};
+		if (!list_steadily(builtins, php, (struct selection){.left_out = left_out},
+		                   &sibling->handlers, err))
+			return false;
+		sibling->master = master;
+	}
+	for (size_t i = 0; i < sibling->handlers.count; i++)
+		APPEND(handlers, sibling->handlers.items[i]);
+	return true;
+}
+
 static bool list_first(struct builtins *builtins, const struct interpreter *php,
                        struct probed_process *process, struct handlers *handlers, struct error *err)
 {
@@ -313,7 +362,8 @@ static bool list_first(struct builtins *builtins, const struct interpreter *php,
 	const client_set left_out = builtins->clients.are_left_out && is_server && !is_watched
 	                                    ? ~builtins->clients.used
 	                                    : 0;
-	if (!list_steadily(builtins, php, (struct selection){.left_out = left_out}, handlers, err))
+	if (is_server ? !list_for_worker(builtins, php, process->pid, left_out, handlers, err)
+	              : !list_steadily(builtins, php, (struct selection){0}, handlers, err))
 		return false;
 	if (is_watched || left_out)
 		remember(process, handlers->items, handlers->count);
@@ -372,5 +422,8 @@ bool builtins_find_places(struct builtins *builtins, const struct interpreter *p
 void builtins_free(struct builtins *builtins)
 {
 	code_places_free(&builtins->code);
+	if (builtins->sibling)
+		free(builtins->sibling->handlers.items);
+	free(builtins->sibling);
 	free(builtins->shared);
 }

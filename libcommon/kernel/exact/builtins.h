@@ -17,7 +17,8 @@ struct builtins {
 	struct unused_clients clients;
 	struct exact_rules *shared; // the program has a copy
 	struct code_places code;
-	_Atomic uint64_t replacements; // times that a process has given one of them other code
+	struct sibling_handlers *sibling; // of the last worker of a server, or NULL
+	_Atomic uint64_t replacements;    // times that a process has given one of them other code
 };
 
 // Gives the rules to the program.
