@@ -77,7 +77,8 @@ class Examples(harness.TestCase):
         script = re.sub(r"\b(4121|PID)\b", str(self.php.pid), example)
         # The brackets keep the pattern from matching the shell that has it on its command line.
         script = re.sub(r"(-P |--target-regex=)('[^']*'|\S+)", f"-P '-f [t]{self.token[1:]}'", script)
-        for long, short in [(r"-i \d+000\b", "-i 100"), ("sleep 600", ":"), ("/var/tmp/", ""), ("=500 ", "=5 "),
+        for long, short in [(r"-i \d+000\b", "-i 100"), ("sleep 600", ":"), ("track=30s", "track=100ms"),
+                            ("/var/tmp/", ""), ("=500 ", "=5 "),
                             ("--fail-over=5", "--fail-over=100")]:
             script = re.sub(long, short, script)
 
