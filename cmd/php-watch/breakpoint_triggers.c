@@ -92,6 +92,9 @@ void breakpoint_triggers_meet(struct worker *worker, struct moment *moment)
 	worker_poll(worker);
 	worker->monitor.failed_size = 0;
 	struct watch_event *event = worker->event;
+	// To the kernel it waits, but only for us.
+	if (event && event->state != STATE_UNKNOWN && !moment->is_asleep)
+		event->state = STATE_RUNNING;
 	if (event && action_is_in(event->actions, ACTION_DUMP) && !moment->is_asleep) {
 		event->moment = moment;
 	} else {

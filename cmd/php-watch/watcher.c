@@ -124,6 +124,7 @@ static void attend_to_breakpoints(struct watcher *watcher)
 		return;
 	for (struct moment *moment; (moment = moment_watch_take(shared->moments));) {
 		struct worker *worker = find_worker(watcher, moment->target->process->pid);
+		shared->limit_error_count += moment->kind == MOMENT_LIMIT;
 		if (worker && !worker->failure && !moment->is_over)
 			breakpoint_triggers_meet(worker, moment);
 		else
@@ -256,6 +257,9 @@ bool watch(const struct options *opts, struct line_queue *messages, struct error
 	const bool is_told = event_queue_close(shared->events, err);
 	if (watcher.polls > 1)
 		tell_shortfalls(&watcher, " for some or all of the time");
+	if (is_told && !opts->is_quiet && opts->watches[TRIGGER_OOM])
+		message_warn("%" PRIu64 " memory_limit %s", shared->limit_error_count,
+		             shared->limit_error_count == 1 ? "error" : "errors");
 	if (is_told && !opts->is_quiet)
 		message_warn("%" PRIu64 " %s in %" PRIu64 " %s", shared->quota.count,
 		             shared->quota.count == 1 ? "firing" : "firings", watcher.polls,

@@ -114,7 +114,9 @@ static bool start_due_cooldowns(struct worker *worker, trigger_set seen)
 	const int64_t now_ns = worker->monitor.polled_ns;
 	bool is_due = false;
 	for (size_t i = 0; i < opts->trigger_count; i++) {
-		if (seen & trigger_bit(i) && cooldown_is_over(&worker->cooldowns[i], now_ns)) {
+		// Each error is another request's, and not the same condition seen again.
+		if (seen & trigger_bit(i) && (opts->triggers[i].kind == TRIGGER_OOM ||
+		                              cooldown_is_over(&worker->cooldowns[i], now_ns))) {
 			cooldown_start(&worker->cooldowns[i], &opts->limits, now_ns);
 			is_due = true;
 		}

@@ -21,6 +21,7 @@ struct worker_context {
 	struct moment_watch *moments; // or NULL
 	bool has_breakpoints;         // or has tried to, in any process
 	uint64_t unarmed_count;       // of the workers in which that failed
+	uint64_t limit_error_count;
 };
 
 enum worker_breakpoints {

@@ -11,13 +11,13 @@ NEVER = 3600 * 1000
 class Breakpoints(moments.TestCase):
     def test_each_request_that_dies_is_dumped_once(self):
         pool = self.pool("8.4")
-        watch = Watch(self, "-P", f"-f {pool.name}", "--oom", "--cooldown=0", "--action=memory-dump,trace-once",
+        watch = Watch(self, "-P", f"-f {pool.name}", "--oom", "--action=memory-dump,trace-once",
                       poll_ms=NEVER)
         for case, function, holder in [("endless", "load", "load()::$rows"),
                                        ("huge", "read_whole", "read_whole()::$contents")]:
             output = pool.get(SCRIPT, QUERY_STRING=case, REQUEST_URI=f"/{case}")
             event = watch.next()
-            self.assertEqual((names(event), event["uri"]), (["oom"], f"/{case}"))
+            self.assertEqual((names(event), event["uri"], event["state"]), (["oom"], f"/{case}", "running"))
             self.assertIn(function, [frame["function"] for frame in event["stack"]])
             self.assertIn(f"allocate {event['triggers'][0]['value']} bytes", output)
             self.assert_explains(output, function, holder, event["dump_path"])
