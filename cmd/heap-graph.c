@@ -108,6 +108,7 @@ static struct graph *make_graph(const struct rdump *dump, const struct layout *g
 		.malloc_unknown = facts->excludes_heap ? MALLOC_UNKNOWN_NOT_IN_DUMP : STR(""),
 		.is_thread_safe = facts->is_thread_safe,
 		.may_be_torn = facts->may_be_torn,
+		.has_new_block = facts->has_new_block,
 		.limit_file = arena_copy(arena, str_from(facts->limit_error.file)),
 		.limit_stack = facts->limit_error.is_now ? LIMIT_STACK_WHOLE : STR(""),
 		.limit_line = facts->limit_error.line,

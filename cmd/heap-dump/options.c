@@ -2,6 +2,7 @@
 
 #include "libcommon/base/clock.h"
 #include "libcommon/base/size_text.h"
+#include "libcommon/base/time_text.h"
 #include "libcommon/cli/cli.h"
 #include "libcommon/options/attach_options.h"
 #include "libcommon/options/heap_options.h"
@@ -96,6 +97,9 @@ struct options parse_options(int argc, char **argv)
 	struct options opts = {.capture.max_memory = UINT64_MAX};
 	const struct operands command = options_parse(&program, argc, argv, &opts);
 	const bool has_other_source = opts.pid || opts.core_path || opts.processes.selector;
+	if (command.count && opts.track_ns == NO_DURATION &&
+	    duration_parse(command.words[0], &(int64_t){0}))
+		cli_usage_error("the time goes after an equals sign: --track=%s", command.words[0]);
 	if (command.count && has_other_source)
 		cli_usage_error("'%s' would be a command to run, which does not go with -p, -P or "
 		                "--core. For an output file, use -o",

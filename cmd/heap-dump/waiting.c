@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/wait.h>
 
 #include "libcommon/base/clock.h"
 #include "libcommon/base/message.h"
@@ -17,6 +18,7 @@
 // A signal that comes just before a wait does not end it.
 #define LONGEST_WAIT_NS NS_PER_SECOND
 #define PROVISIONAL_NS (2 * NS_PER_SECOND)
+#define NOTABLE_BYTES (UINT64_C(1) << 20)
 
 struct waiting {
 	const struct options *opts;
@@ -68,7 +70,9 @@ static void copy_moment(struct waiting *waiting, struct moment *moment)
 	result->capture = capture;
 	result->kind = moment->kind;
 	result->usage = moment->usage;
-	if (!waiting->opts->moments.follows_peak)
+	result->peak = moment->peak;
+	// Some builds go on allocating after the error, under a limit that they have raised.
+	if (!waiting->opts->moments.follows_peak || moment->kind == MOMENT_LIMIT)
 		waiting->end_ns = moment->is_provisional ? monotonic_ns() + PROVISIONAL_NS : 0;
 }
 
@@ -223,12 +227,26 @@ static void wait_for_moments(struct waiting *waiting)
 	}
 }
 
+// 0 unless the command has died of one. It is left for the caller to reap.
+static int fatal_signal(pid_t command)
+{
+	siginfo_t end = {0};
+	waitid(P_PID, (id_t)command, &end, WEXITED | WNOHANG | WNOWAIT);
+	return end.si_code == CLD_KILLED || end.si_code == CLD_DUMPED ? end.si_status : 0;
+}
+
 static bool explain_no_moment(const struct waiting *waiting, struct error *err)
 {
 	const struct options *opts = waiting->opts;
 	const struct moment_totals *totals = &waiting->result->totals;
 	if (!totals->started && (totals->failures || waiting->refusals))
 		return error_set(err, "no process could be waited on, so there is no dump");
+	const int signal = opts->command ? fatal_signal(waiting->result->command) : 0;
+	if (signal && !*shutdown_flag())
+		return error_set(err,
+		                 "%s: it died of signal %d (%s) before %s, so there is no dump",
+		                 opts->command[0], signal, strsignal(signal),
+		                 totals->started ? "the moment came" : "any script began");
 	if (!totals->started && opts->command)
 		return error_set(
 			err,
@@ -247,14 +265,18 @@ static bool explain_no_moment(const struct waiting *waiting, struct error *err)
 	                    : monotonic_ns() >= waiting->end_ns
 	                            ? "before the time of --track was over"
 	                            : "before PHP ended";
+	const char *advice =
+		opts->pid && !waiting->discovery
+			? ". If the work is done by its children, as in Swoole, add --follow"
+			: "";
 	if (opts->moments.level != MOMENT_NO_LEVEL)
-		return error_set_code(err, ENODATA, "no dump: the usage did not reach %s %s",
-		                      size_text(opts->moments.level).text, until);
-	return error_set_code(err, ENODATA, "no dump: %s %s",
+		return error_set_code(err, ENODATA, "no dump: the usage did not reach %s %s%s",
+		                      size_text(opts->moments.level).text, until, advice);
+	return error_set_code(err, ENODATA, "no dump: %s %s%s",
 	                      opts->moments.follows_peak ? "no script ran"
 	                      : opts->moments.at_exit    ? "no script came to its end"
 	                                                 : "memory_limit was not hit",
-	                      until);
+	                      until, advice);
 }
 
 bool waiting_run(const struct options *opts, struct wait_result *result, struct error *err)
@@ -304,7 +326,10 @@ void waiting_describe(const struct options *opts, const struct wait_result *resu
 	else if (result->kind == MOMENT_EXIT)
 		buffer_printf(line, " at the end of its script");
 	buffer_printf(line, " with %s in use", size_text(result->usage).text);
-	if (opts->moments.follows_peak)
+	if (opts->moments.follows_peak && result->kind != MOMENT_LIMIT)
 		buffer_printf(line, ", of a peak of %s",
 		              size_text(MAX(result->totals.highest_peak, result->usage)).text);
+	else if (result->kind == MOMENT_EXIT && result->peak > 2 * result->usage + NOTABLE_BYTES)
+		buffer_printf(line, " (far below its peak of %s, which --when=peak would dump)",
+		              size_text(result->peak).text);
 }

@@ -6,6 +6,7 @@
 struct wait_result {
 	struct heap_capture *capture; // or NULL
 	enum moment_kind kind;        // of that
+	uint64_t peak;                // with MOMENT_EXIT
 	uint64_t usage;               // likewise
 	struct moment_totals totals;
 	pid_t command; // for the caller to wait for; 0 if none runs

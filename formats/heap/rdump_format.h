@@ -25,6 +25,7 @@ enum rdump_flag {
 	RDUMP_INCLUDE_BINARY = 1 << 3,
 	RDUMP_NO_PAUSE = 1 << 4,
 	RDUMP_AT_LIMIT_ERROR = 1 << 5,
+	RDUMP_NEW_BLOCK = 1 << 6,
 };
 
 struct rdump_global {

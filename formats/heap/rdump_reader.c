@@ -182,6 +182,7 @@ static bool parse_trailer_fields(struct str fields, struct dump_facts *facts)
 	facts->is_thread_safe = flags & RDUMP_THREAD_SAFE;
 	facts->excludes_heap = flags & RDUMP_EXCLUDE_HEAP;
 	facts->includes_binary = flags & RDUMP_INCLUDE_BINARY;
+	facts->has_new_block = flags & RDUMP_NEW_BLOCK;
 	facts->pause_was_forbidden = flags & RDUMP_NO_PAUSE;
 	take_text(&bytes, facts->php_version, sizeof(facts->php_version));
 	take_text(&bytes, facts->build_id, sizeof(facts->build_id));

@@ -103,6 +103,7 @@ static void add_trailer_fields(struct buffer *out, const struct dump_facts *fact
 	                         (facts->excludes_heap ? RDUMP_EXCLUDE_HEAP : 0U) |
 	                         (facts->includes_binary ? RDUMP_INCLUDE_BINARY : 0U) |
 	                         (facts->pause_was_forbidden ? RDUMP_NO_PAUSE : 0U) |
+	                         (facts->has_new_block ? RDUMP_NEW_BLOCK : 0U) |
 	                         (facts->limit_error.is_now ? RDUMP_AT_LIMIT_ERROR : 0U));
 	add_str(&fields, str_from(facts->php_version));
 	add_str(&fields, str_from(facts->build_id));

@@ -23,6 +23,7 @@ struct dump_facts {
 	uint64_t shared_bytes;
 	uint64_t captured_at; // Unix time in seconds
 	bool may_be_torn;     // the process ran while it was copied
+	bool has_new_block;   // PHP had just allocated a large one, which may be in no variable yet
 	bool is_thread_safe;
 	bool excludes_heap;
 	bool includes_binary;

@@ -165,7 +165,8 @@ static size_t find_free_slots(const char *heap)
 static void take_sizes(struct allocator *allocator, const char *heap, size_t after_slots)
 {
 	allocator->size = field_u64(heap, HEAP_SIZE);
-	allocator->peak = field_u64(heap, HEAP_PEAK);
+	// PHP raises the peak an instant after the usage.
+	allocator->peak = MAX(field_u64(heap, HEAP_PEAK), allocator->size);
 	allocator->real_size = field_u64(heap, after_slots + AFTER_SLOTS_REAL_SIZE);
 	allocator->real_peak = field_u64(heap, after_slots + AFTER_SLOTS_REAL_PEAK);
 }

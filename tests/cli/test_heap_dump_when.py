@@ -62,6 +62,22 @@ class Launched(moments.TestCase):
         self.assertAlmostEqual(report["meta"]["memory_get_usage"] / int(result.stdout), 1, delta=0.1)
         return report
 
+    def test_a_script_that_dies_has_its_error_as_its_peak(self):
+        """Its usage was higher before the error, and the system's PHP may go higher after it."""
+        code = "function load() { strlen(str_repeat('x', 9 << 20)); $rows = str_repeat('y', 6 << 20); " \
+               "return str_repeat($rows, 2); } load();"
+        for command in (harness.php("7.4"), [harness.need("php"), "-n"]):
+            self.launch("peak", [*command, "-dmemory_limit=16M", "-r", code])
+            finding = self.report()["findings"][0]
+            self.assertEqual((finding["kind"], finding["facts"].get("limit")), ("memory_limit_hit", 16 << 20))
+
+    def test_an_exit_far_below_the_peak_says_so(self):
+        code = "function main() { $rows = str_repeat('x', 8 << 20); } main();"
+        self.assertIn(b"far below its peak of 8.", self.launch("exit", [*harness.php(), "-r", code]).stderr)
+
+    def test_a_crash_is_named(self):
+        self.assert_refused(self.launch("oom", ["sh", "-c", "kill -USR1 $$"]), 138, "died of signal 10")
+
     def test_the_peak_is_found_after_it_has_been_freed(self):
         self.assertEqual(self.assert_has_peak("hill")["findings"][0]["facts"]["path"], ROWS)
 
@@ -72,6 +88,18 @@ class Launched(moments.TestCase):
     def test_a_huge_block_is_dumped_once_it_is_in_its_variable(self, version):
         self.launch("10M", php(version, LARGE_LIMIT) + ["spike"])
         self.assertEqual(self.report()["findings"][0]["facts"]["path"], "read_whole()::$contents")
+
+    def test_a_block_that_is_in_no_variable_yet_is_blamed_on_its_line(self):
+        for version, code, function in [("8.2", "strlen(str_repeat('x', 9 << 20));", "str_repeat"),
+                                        ("7.4", "$r = range(1, 1 << 17); $r['key'] = 1;", "<main>")]:
+            script = self.dir / "build.php"
+            script.write_text("<?php\n" + code)
+            self.launch("peak", [*harness.php(version), script])
+            report = self.report()
+            found = {finding["kind"]: finding["facts"] for finding in report["findings"]}
+            self.assertEqual((found["being_built"]["function"], found["being_built"]["line"]), (function, 2))
+            self.assertNotIn("coverage_gap", found)
+            self.assertEqual(report["meta"]["peak_bytes"], report["meta"]["memory_get_usage"])
 
     def test_a_size_is_dumped_as_it_is_passed(self):
         self.launch("5M", php() + ["hill"])
@@ -108,6 +136,7 @@ class Launched(moments.TestCase):
     def test_what_makes_no_sense_is_refused(self):
         for words, phrase in [(["--when=soon", "-p", 1], "expected oom"), (["--when=0", "-p", 1], "expected oom"),
                               (["-P", "php"], "-P needs --when"), (["-p", 1, "x.rdump"], "use -o"),
+                              (["--track", "5s", "-p", 1], "--track=5s"),
                               (["--when=oom", "--core=c"], "--core"), (["--no-pause", "php"], "--no-pause")]:
             self.assert_refused(self.attempt(*words), 2, phrase)
 
@@ -141,7 +170,7 @@ class Running(moments.TestCase):
         process = self.start_ready("none")
         waiter = self.wait_on("oom", "-p", process.pid)
         process.communicate()
-        self.assertIn("memory_limit was not hit", self.finish(waiter, 1))
+        self.assertRegex(self.finish(waiter, 1), "memory_limit was not hit.*add --follow")
         self.assertFalse(self.rdump.exists())
 
     def test_a_sleeper_is_not_woken_and_ctrl_c_writes_the_peak_so_far(self):

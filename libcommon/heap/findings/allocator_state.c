@@ -214,7 +214,8 @@ static void add_hotspot(struct rule_context *context, struct finding *finding)
 
 void find_coverage_gap(struct rule_context *context)
 {
-	const uint64_t bytes = context->summary->unexplained_bytes;
+	const uint64_t bytes =
+		context->summary->unexplained_bytes - new_block_unexplained_bytes(context->summary);
 	if (!rule_is_notable(context, bytes))
 		return;
 	struct finding *finding = finding_new(context, "coverage_gap", STR(""), bytes);

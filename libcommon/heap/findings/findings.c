@@ -4,7 +4,7 @@ static void (*const rules[])(struct rule_context *context) = {
 	find_garbage_cycles,   find_unknown_holder, find_dominant_class, find_duplicates,
 	find_deep_recursion,   find_large_holders,  find_shared_values,  find_live_cycles,
 	find_wasteful_objects, find_compiled_code,  find_limit_hit,      find_near_limit,
-	find_coverage_gap,     find_fragmentation,  find_memory_outside,
+	find_new_block,        find_coverage_gap,   find_fragmentation,  find_memory_outside,
 };
 
 static int compare_findings(const void *a, const void *b)

@@ -62,6 +62,9 @@ struct finding *rule_claimant(const struct rule_context *context, path_id path);
 bool rule_is_explained(struct rule_context *context, const char *kind, path_id path,
                        uint64_t bytes);
 
+// Of the bytes that nothing points to, those of a block that PHP has just allocated.
+uint64_t new_block_unexplained_bytes(const struct heap_summary *summary);
+
 // After the rules.
 void name_allocating_lines(struct rule_context *context);
 
@@ -78,6 +81,7 @@ void find_wasteful_objects(struct rule_context *context);
 void find_compiled_code(struct rule_context *context);
 void find_limit_hit(struct rule_context *context);
 void find_near_limit(struct rule_context *context);
+void find_new_block(struct rule_context *context);
 void find_coverage_gap(struct rule_context *context);
 void find_fragmentation(struct rule_context *context);
 void find_memory_outside(struct rule_context *context);

@@ -43,6 +43,7 @@ struct heap_summary {
 	uint64_t rss_bytes;
 	uint64_t is_between_requests; // 1 for an idle worker, whose heap is empty or nearly
 	uint64_t may_be_torn;         // 1 if the process ran while it was copied
+	uint64_t has_new_block;       // 1 if it was held just after a large allocation
 
 	// Of a dump that was taken after a memory_limit error.
 	struct str limit_file;

@@ -16,6 +16,7 @@ static const struct field summary_items[] = {
 	FIELD(heap_summary, rss_bytes),
 	FIELD(heap_summary, is_between_requests),
 	FIELD(heap_summary, may_be_torn),
+	FIELD(heap_summary, has_new_block),
 	FIELD(heap_summary, limit_file),
 	FIELD(heap_summary, limit_line),
 	FIELD(heap_summary, limit_requested_bytes),

@@ -19,6 +19,7 @@ struct moment {
 	enum moment_kind kind;
 	struct target *target;
 	uint64_t usage;
+	uint64_t peak;                  // with MOMENT_EXIT
 	struct limit_error limit_error; // with MOMENT_LIMIT
 	// A large block has just been allocated, and may not be in any variable yet. Unless it is
 	// freed at once, another moment follows.

@@ -55,6 +55,7 @@ struct heap_capture *moment_capture(struct moment *moment, struct capture_option
 			capture->method = moment->is_asleep ? CAPTURE_AT_REST : CAPTURE_PAUSED;
 			capture->pause_ns = pause_ns;
 			capture->facts.pid = (uint64_t)target->pid;
+			capture->facts.has_new_block = moment->is_provisional;
 			capture->facts.limit_error = moment->limit_error;
 		}
 		return capture;

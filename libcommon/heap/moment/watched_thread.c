@@ -26,6 +26,9 @@ enum {
 	// The next copy of a peak is 5% larger, which leaves room for a late look.
 	PEAK_DIVISOR = 20,
 	MIN_PEAK_STEP = 16 * 1024,
+	// A request waits for each copy, which has all of opcache's memory however small the heap
+	// is.
+	MIN_FPM_PEAK_STEP = 1024 * 1024,
 	// Less than this share of the usage may be found in no variable.
 	SMALL_SHARE_DIVISOR = 32,
 	FASTEST_BYTES_PER_NS = 4,
@@ -239,9 +242,10 @@ static void note_moment(struct watched_thread *thread, enum moment_kind kind, bo
 {
 	struct moment_queue *queue = thread->queue;
 	const uint64_t usage = thread->heap.size;
+	const uint64_t min_step = thread->notice_signal ? MIN_PEAK_STEP : MIN_FPM_PEAK_STEP;
 	raise_to(&queue->highest_usage, usage);
 	if (queue->options.follows_peak)
-		raise_to(&queue->level, usage + MAX(usage / PEAK_DIVISOR, MIN_PEAK_STEP));
+		raise_to(&queue->level, usage + MAX(usage / PEAK_DIVISOR, min_step));
 	else if (kind == MOMENT_USAGE)
 		thread->is_above_level = !is_provisional;
 }
@@ -264,6 +268,7 @@ static void offer(struct watched_thread *thread, enum moment_kind kind,
 	struct moment *moment = new_moment(thread, kind);
 	if (!moment)
 		return;
+	moment->peak = thread->heap.peak;
 	moment->is_provisional = is_provisional;
 	if (error)
 		moment->limit_error = *error;
@@ -399,7 +404,7 @@ static void on_message_read(struct watched_thread *thread)
 	     !landmarks_read_limit_error(&target->php, target->process, &thread->heap, &error)))
 		return;
 	thread->limit_ran_ns = ran_ns;
-	if (is_repeat || (thread->queue->options.follows_peak && !is_near_highest(thread)))
+	if (is_repeat)
 		return;
 	end_step(thread);
 	offer(thread, MOMENT_LIMIT, &error);
