@@ -145,7 +145,7 @@ class Targets(sampling.TestCase):
     def test_a_full_disk_leaves_whole_samples(self):
         php = self.start_asleep()
         result = harness.run(["prlimit", "--fsize=5000", harness.tool("php-stackwalk"), "-p", php.pid, "-H", 1000,
-                              "-o", self.dir / "trace"], stderr=subprocess.PIPE)
+                              "--bare", "-o", self.dir / "trace"], stderr=subprocess.PIPE)
         self.assert_refused(result, 1, "trace: cannot write", "readable")
         text = (self.dir / "trace").read_bytes()
         samples = sampling.parse(text)
