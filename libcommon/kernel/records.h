@@ -59,8 +59,8 @@ struct operand {
 	OFFSET(call_closure)               \
 	OFFSET(call_generator)             \
 	OFFSET(fn_module)                  \
-	OFFSET(fn_op_count) \
-	OFFSET(fn_opcodes) \
+	OFFSET(fn_op_count)                \
+	OFFSET(fn_opcodes)                 \
 	OFFSET(fn_filename)                \
 	OFFSET(fn_line_start)              \
 	OFFSET(acc_closure)                \

@@ -81,7 +81,8 @@ static bool follow_run(struct search *search, uint64_t at)
 			return false;
 		if (kind == INSTRUCTION_RETURN)
 			add_once(&search->flow->returns, at);
-		if (kind == INSTRUCTION_CALL || kind == INSTRUCTION_BRANCH || kind == INSTRUCTION_JUMP)
+		if (kind == INSTRUCTION_CALL || kind == INSTRUCTION_BRANCH ||
+		    kind == INSTRUCTION_JUMP)
 			note_target(search, at, instruction);
 		if (kind == INSTRUCTION_RETURN || kind == INSTRUCTION_TRAP ||
 		    kind == INSTRUCTION_JUMP || kind == INSTRUCTION_INDIRECT_JUMP)

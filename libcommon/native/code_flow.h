@@ -17,7 +17,7 @@ struct code_reader {
 struct code_flow {
 	struct code_addrs returns;
 	struct code_addrs stub_jumps; // which hand over to another file's function
-	struct code_addrs callees;    // in this file; also what it jumps to, unless that is followed
+	struct code_addrs callees; // in this file; also what it jumps to, unless that is followed
 };
 
 enum flow_reach {

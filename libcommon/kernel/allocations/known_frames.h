@@ -51,7 +51,8 @@ INLINE __u64 key_of_closure(const struct hit *hit, __u64 function)
 		return 0;
 	peek(words, (__u32)((last + 1) * sizeof(__u64)), function);
 	const struct function_head *head = (const void *)words;
-	return mix(mix(head->name, head->scope), head->type == PHP_INTERNAL_FUNCTION ? 0 : words[last]);
+	return mix(mix(head->name, head->scope),
+	           head->type == PHP_INTERNAL_FUNCTION ? 0 : words[last]);
 }
 
 // The line of the first of those that is an instruction of the function, or 0.
@@ -76,8 +77,9 @@ INLINE enum walk_end visit_frame(const struct hit *hit, __u64 frame, bool is_del
 	const __u64 running_op = frame == thread->innermost ? thread->running_op : 0;
 	const bool is_closure =
 		frame_word(hit, offsets->ex_this + sizeof(__u64)) & offsets->call_closure;
-	const __u64 key = mix(thread->epoch + (is_closure ? key_of_closure(hit, function) : function),
-	                      stored_op << 16 ^ running_op);
+	const __u64 key =
+		mix(thread->epoch + (is_closure ? key_of_closure(hit, function) : function),
+	            stored_op << 16 ^ running_op);
 	const __u32 slot = key % KNOWN_FRAMES;
 	struct known_frame *known = bpf_map_lookup_elem(&known_frames, &slot);
 	if (!known)
@@ -88,7 +90,8 @@ INLINE enum walk_end visit_frame(const struct hit *hit, __u64 frame, bool is_del
 			return WALK_LOST;
 		const struct name_record *name = &hit->scratch->name;
 		const bool is_internal = name->kind == NAME_INTERNAL;
-		const __u32 line = is_internal ? 0 : find_line(hit, function, running_op, stored_op);
+		const __u32 line =
+			is_internal ? 0 : find_line(hit, function, running_op, stored_op);
 		// A new frame holds whatever instruction was stored at its address before.
 		entry.line = line ? line : name->line;
 		if ((line || is_internal) && function - hit->globals >= GLOBALS_BYTES &&

@@ -104,7 +104,8 @@ static const struct malloc_file *find_file(struct malloc_files *files, int fd)
 		file = file->next;
 	if (!file) {
 		file = xcalloc(1, sizeof(*file));
-		*file = (struct malloc_file){.next = files->first, .id = file_id_of(&status), .fd = fd};
+		*file = (struct malloc_file){
+			.next = files->first, .id = file_id_of(&status), .fd = fd};
 		files->first = file;
 		examine(file);
 		if (file->places.count > 0)
@@ -124,7 +125,8 @@ bool malloc_files_add_places(struct malloc_files *files, struct space *space,
 	const struct malloc_file *glibc = NULL;
 	for (size_t i = 0; i < list.count; i++) {
 		const struct mapping *first = &list.items[i];
-		const int fd = image_begins_code(&list, i) ? space_open_mapped_file(space, first) : -1;
+		const int fd =
+			image_begins_code(&list, i) ? space_open_mapped_file(space, first) : -1;
 		const struct malloc_file *file = fd >= 0 ? find_file(files, fd) : NULL;
 		if (!file || !file->has_malloc)
 			continue;

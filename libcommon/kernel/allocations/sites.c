@@ -37,7 +37,8 @@ static const struct entry_point entry_points[] = {
 };
 
 enum {
-	// After those, one for each size of small block. From 8.4 on, the first may call the second.
+	// After those, one for each size of small block. From 8.4 on, the first may call the
+	// second.
 	POINT_COUNT = ARRAY_LENGTH(entry_points) + ALLOCATOR_BIN_COUNT,
 };
 
