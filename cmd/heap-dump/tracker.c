@@ -61,13 +61,21 @@ void tracker_close(struct tracker *tracker)
 	free(tracker);
 }
 
+// The probes are a whole process's, though a dump is of one thread.
+static pid_t process_of(pid_t tid)
+{
+	struct process_status status;
+	return process_peek_status(tid, &status) ? status.leader : tid;
+}
+
 static bool watch(struct tracker *tracker, pid_t pid, struct error *err)
 {
 	pthread_mutex_lock(&tracker->lock);
 	// Workers come and go, and the id of one that has ended may be given to another.
 	traced_review(allocations_traced(tracker->allocations));
+	const bool is_new = !traced_has(allocations_traced(tracker->allocations), pid);
 	const bool ok = allocations_watch(tracker->allocations, pid, &(struct loaded_php){0}, err);
-	if (ok)
+	if (ok && is_new)
 		APPEND(&tracker->starts, (struct watch_start){pid, monotonic_ns()});
 	pthread_mutex_unlock(&tracker->lock);
 	return ok;
@@ -78,7 +86,7 @@ bool tracker_run(struct tracker *tracker, pid_t pid, int64_t duration_ns, bool i
 {
 	struct traced_processes *traced = allocations_traced(tracker->allocations);
 	shutdown_catch_signals(SHUTDOWN_STOP_RUN);
-	if (!watch(tracker, pid, err)) {
+	if (!watch(tracker, process_of(pid), err)) {
 		if (err->code == ECHILD)
 			error_set(
 				err,
@@ -168,8 +176,9 @@ static int64_t tracked_ns(struct tracker *tracker, pid_t pid)
 
 // PHP has not run since its memory was copied, or else the copy is thrown away. Any later, and an
 // address could have been given to another block.
-void tracker_on_copy(void *context, pid_t pid, struct heap_capture *capture)
+void tracker_on_copy(void *context, pid_t tid, struct heap_capture *capture)
 {
+	const pid_t pid = process_of(tid);
 	struct tracker *tracker = context;
 	struct tracking *tracking = &capture->tracking;
 	side_job_wait(&capture->tracking_job);

@@ -18,7 +18,7 @@ bool tracker_run(struct tracker *tracker, pid_t pid, int64_t duration_ns, bool i
 // The hooks of moment_options and capture_options, whose context is a tracker.
 void tracker_on_php_start(void *context, const struct target *target);
 void tracker_on_exec(void *context, pid_t pid);
-void tracker_on_copy(void *context, pid_t pid, struct heap_capture *capture);
+void tracker_on_copy(void *context, pid_t tid, struct heap_capture *capture);
 
 // Takes the probes out, and gives the capture's facts their `tracking`, which lasts until the
 // tracker is closed. A capture of a process that had no probes is left as it is.

@@ -3,10 +3,15 @@
 #include "cmd/php-probe/live_blocks.h"
 #include "cmd/php-probe/run.h"
 #include "cmd/php-probe/stacks.h"
+#include "libcommon/base/clock.h"
 #include "libcommon/base/size_text.h"
 #include "libcommon/cli/cli.h"
 #include "libcommon/io/output.h"
 #include "libcommon/trace/weight.h"
+
+enum {
+	HOLD_TRIES = 3,
+};
 
 struct bytes_writer {
 	const struct options *opts;
@@ -96,27 +101,47 @@ static void say_totals(const struct probe_run *run, struct allocations *allocati
 		             count_text(lost).text);
 }
 
+static void take_launched(struct traced_command *command, const struct live_blocks *live)
+{
+	for (int tries = 0; tries < HOLD_TRIES; tries++) {
+		const size_t torn_before = live->torn_count;
+		traced_command_hold_each(command);
+		if (live->torn_count == torn_before)
+			return;
+	}
+}
+
 // Before the probes go, since a block that is allocated unseen would inherit an earlier birth.
 static size_t take_live(struct probe_run *run, struct live_blocks *live)
 {
 	if (run->command)
-		traced_command_hold_each(run->command);
+		take_launched(run->command, live);
 	else
 		live_blocks_take_running(live);
 	return live_blocks_close(live);
 }
 
-static bool check_missed(const struct probe_run *run, size_t missed, struct error *err)
+static bool check_missed(const struct probe_run *run, const struct live_blocks *live, size_t missed,
+                         struct error *err)
 {
 	if (missed == 0)
 		return true;
 	const size_t processes = traced_count(run->traced).ever;
-	error_set(
-		err,
-		"what %s of %s process%s held is not known: one that ends or is detached early, or that "
-		"a debugger has, cannot be read. Give a shorter --duration%s",
-		count_text(missed).text, count_text(processes).text, processes == 1 ? "" : "es",
-		run->command ? "" : ", or let php-probe launch it");
+	error_set(err, "what %s of %s process%s held is not known", count_text(missed).text,
+	          count_text(processes).text, processes == 1 ? "" : "es");
+	if (live->too_slow_count > 0)
+		error_append(
+			err,
+			": a heap could not be listed within a pause of %g ms, so PHP was resumed. "
+			"Raise --max-pause, or give this program more CPU",
+			(double)live->exceeded_ns / NS_PER_MS);
+	if (missed > live->too_slow_count)
+		error_append(
+			err,
+			"%s that ends or is detached early, or that a debugger has, cannot be read. "
+			"Give a shorter --duration%s",
+			live->too_slow_count > 0 ? ". Also, a process" : ": one",
+			run->command ? "" : ", or let php-probe launch it");
 	if (missed < processes)
 		message_warn("%s", err->message);
 	return missed < processes;
@@ -140,7 +165,10 @@ int allocs_probe(const struct options *opts, struct error *err)
 	if (!out)
 		return cli_fail(err);
 	AUTO(live_blocks_free)
-	struct live_blocks live = {.allocations = allocations, .lock = PTHREAD_MUTEX_INITIALIZER};
+	struct live_blocks live = {.allocations = allocations,
+	                           .lock = PTHREAD_MUTEX_INITIALIZER,
+	                           .max_pause_ns = opts->max_pause_ns,
+	                           .with_malloc = opts->with_malloc};
 	struct probe_run run = {.opts = opts,
 	                        .loader = allocations_loader(allocations),
 	                        .traced = allocations_traced(allocations)};
@@ -158,7 +186,7 @@ int allocs_probe(const struct options *opts, struct error *err)
 	allocations_take_totals(allocations, &allocated);
 	struct allocation_totals *totals = is_live ? &live.totals : &allocated;
 	const bool is_whole = run_check_something_was_traced(&run, err) &&
-	                      check_missed(&run, missed, err) &&
+	                      check_missed(&run, &live, missed, err) &&
 	                      write_totals(&run, totals, out, err);
 	if (is_whole)
 		say_totals(&run, allocations, totals);

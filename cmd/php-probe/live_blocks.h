@@ -2,20 +2,34 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "libcommon/kernel/allocations/allocations.h"
 
-// Set the first two, and leave the rest zero. Each process is taken once, at the first chance.
+enum census_outcome {
+	CENSUS_PENDING,
+	CENSUS_TAKEN,
+	// It is not tried again: that would be a second long pause, or come when a script that has
+	// ended has let go of everything.
+	CENSUS_TOO_SLOW,
+};
+
+// Set the first four, and leave the rest zero. Each process is taken once, at the first chance.
 struct live_blocks {
 	struct allocations *allocations;
 	pthread_mutex_t lock;
+	int64_t max_pause_ns; // 0 to go by the size of the heap
+	bool with_malloc;
 
 	struct allocation_totals totals;
 	struct {
-		bool *items; // by the place in allocations_list_processes()
+		enum census_outcome *items; // by the place in allocations_list_processes()
 		size_t count;
 		size_t capacity;
-	} taken;
+	} outcomes;
+	size_t too_slow_count;    // processes that were not read within their pause
+	int64_t exceeded_ns;      // the longest of their limits
+	atomic_size_t torn_count; // tries that found a heap in the middle of a change, or gone
 	bool is_closed;
 };
 

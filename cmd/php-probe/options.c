@@ -3,6 +3,7 @@
 #include "libcommon/base/clock.h"
 #include "libcommon/cli/cli.h"
 #include "libcommon/options/attach_options.h"
+#include "libcommon/options/heap_options.h"
 
 enum {
 	DEFAULT_TOP = 40,
@@ -77,6 +78,9 @@ static const struct option_row options[] = {
 	{"max-overhead", 0, option_integer, AT(max_overhead), "N", .max = 100,
          .help = "stop tracing a process when the probes have used N percent of its "
                  "max_execution_time (default 10; 0 for never)"},
+	{"max-pause", 0, option_duration, AT(max_pause_ns), "TIME", .min = 1, .max = DAY_NS,
+         .help = "for --allocs=live: past this, resume a process without knowing what it holds "
+                 "(default 1s and 4ms for each MiB; twice that for a COMMAND)"},
 	{"quiet", 'q', option_flag, AT(is_quiet), .help = "no closing line"},
 	OPTION_HELP_ROW,
 	OPTION_VERSION_ROW,
@@ -112,6 +116,8 @@ static void check_combination(const struct options *opts, size_t operand_count)
 			"give one target: -p PID, -P ARGS, --target-regex=RE or -- COMMAND");
 	if (opts->probes && opts->function && !(opts->probes & PROBES_OF_CALLS))
 		cli_usage_error("--function chooses among calls; add calls to --probe");
+	if (opts->max_pause_ns && opts->mode != MODE_LIVE)
+		cli_usage_error("--max-pause is for --allocs=live; nothing else pauses a process");
 	if (opts->mode == MODE_STACKS && opts->is_json)
 		cli_usage_error("--stacks writes text; for JSON, pipe it into rbt-decode --json");
 }

@@ -30,7 +30,8 @@ struct options {
 	const char *output_path;
 	int64_t duration_ns; // 0 for no limit
 	bool has_default_window;
-	uint64_t limit; // of lines or samples
+	int64_t max_pause_ns; // 0 to go by the size of the heap
+	uint64_t limit;       // of lines or samples
 	size_t top;
 	uint32_t buffer_size;
 	uint32_t max_overhead; // in percent of max_execution_time; 0 for any

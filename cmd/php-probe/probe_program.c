@@ -37,7 +37,7 @@ static bool check_binary(const void *context, const struct php_binary *binary, s
 {
 	const struct options *opts = context;
 	return probes_check_binary(binary, opts->probes, err) &&
-	       (binary->layout || opts->mode != MODE_STACKS ||
+	       ((binary->layout && binary->globals_addr) || opts->mode != MODE_STACKS ||
 	        error_set(err,
 	                  "%s is thread-safe, or of a version whose frames are unknown, so "
 	                  "--stacks cannot read it. Use --count, or php-stackwalk",

@@ -67,7 +67,7 @@ void php_binary_add_site(struct php_binary *binary, struct probe_site site, uint
 		return;
 	if (binary->sapi_globals_addr)
 		site.sapi_globals_distance = (int64_t)(binary->sapi_globals_addr - addr);
-	if (binary->layout)
+	if (binary->layout && binary->globals_addr)
 		site.globals_distance = (int64_t)(binary->globals_addr - addr);
 	add_site(binary, (struct binary_site){site, offset, elf_offset_of(binary->elf, semaphore)});
 }
@@ -132,7 +132,7 @@ static bool read_php(struct php_binary *binary, find_sites_fn *find_sites)
 	binary->sapi_globals_addr = symbols[SYMBOL_SAPI_GLOBALS].addr;
 	binary->switch_addr = symbols[SYMBOL_SWITCH].addr;
 	// Before any section is read: libelf leaks those that it read before the whole file.
-	binary->layout = binary->globals_addr ? find_layout(binary->elf) : NULL;
+	binary->layout = find_layout(binary->elf);
 	php_binary_add_site(binary, (struct probe_site){.probe = PROBE_SET_TIMEOUT},
 	                    symbols[SYMBOL_SET_TIMEOUT].addr, 0);
 	php_binary_add_site(binary, (struct probe_site){.probe = PROBE_MODULE_STARTUP},

@@ -23,7 +23,7 @@ struct php_binary {
 	const char *path;            // as the first process to map it saw it
 	int fd;                      // -1 unless it is PHP
 	Elf *elf;                    // only while its sites are being found
-	const struct layout *layout; // NULL if its frames and allocator cannot be read
+	const struct layout *layout; // NULL if its version is not built in
 	probe_set probes;
 	probe_set unreadable; // those with an argument in a place that we cannot decode
 	struct binary_site *sites;
@@ -35,7 +35,7 @@ struct php_binary {
 	uint64_t code_start;
 	uint64_t code_end;
 	uint64_t bailout_addr; // of the function through which a fatal error leaves all calls
-	uint64_t globals_addr;
+	uint64_t globals_addr; // 0 in a thread-safe PHP
 	uint64_t compiler_globals_addr;
 	uint64_t switch_addr;
 	uint64_t started_addr; // of a byte that is 1 once PHP and its extensions have started

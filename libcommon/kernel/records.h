@@ -79,8 +79,8 @@ struct php_offsets {
 // A place in a file where a probe fires.
 struct probe_site {
 	struct operand arguments[MAX_ARGUMENTS];
-	// From the site to executor_globals, which is the same in every process. With 0, there are
-	// no offsets either, and the arguments are all that is known.
+	// From the site to executor_globals, which is the same in every process. It is 0 in a
+	// thread-safe PHP, and in one of an unknown version, which has no offsets either.
 	__s64 globals_distance;
 	__s64 sapi_globals_distance; // likewise; 0 in a thread-safe PHP
 	__u32 sapi;

@@ -192,6 +192,13 @@ bool traced_has(struct traced_processes *traced, pid_t pid)
 	return find(traced, pid) != NULL;
 }
 
+bool traced_has_probes(struct traced_processes *traced, pid_t pid)
+{
+	HOLD(traced);
+	const struct traced_process *entry = find(traced, pid);
+	return entry && entry->probed.attachment;
+}
+
 void traced_remove(struct traced_processes *traced, pid_t pid)
 {
 	HOLD(traced);

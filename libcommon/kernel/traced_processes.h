@@ -43,6 +43,8 @@ void traced_tell_refusal(struct traced_processes *traced, const struct error *er
 void traced_extend(struct traced_processes *traced);
 
 bool traced_has(struct traced_processes *traced, pid_t pid);
+// And has not been given up.
+bool traced_has_probes(struct traced_processes *traced, pid_t pid);
 void traced_remove(struct traced_processes *traced, pid_t pid);
 
 // Acts on a notice, unless its attachment has ended. One that was too costly is not added again.

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "libcommon/space/image.h"
+#include "libcommon/zend/tsrm_record.h"
 
 enum {
 	MAX_BUCKETS = 16384,
@@ -13,14 +14,6 @@ enum {
 	NEARBY_BYTES = 96,
 	FIRST_LOOK_BUCKETS = 512,
 	LIST_TRIES = 3,
-};
-
-// The same in every version.
-struct tsrm_record {
-	uint64_t storage;
-	int32_t count;
-	uint64_t pthread;
-	uint64_t next;
 };
 
 static bool is_pointer(uint64_t word)

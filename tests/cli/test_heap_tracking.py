@@ -17,6 +17,7 @@ import rdump
 import sampling
 import serving
 import terminal
+import threads
 import tracking
 from php_versions import on_versions
 
@@ -132,6 +133,17 @@ class NeverWrong(Case):
         rmem = self.graph()
         self.assert_signed(rmem, at_least=1)
         self.assertEqual([lines for text, lines in tracking.strings(rmem) if re.match(rb"old \d", text)], [[]] * 300)
+
+    def test_one_thread_of_several(self):
+        host = threads.Host(self)
+        code = f"""while (!file_exists('{self.dir}/go')) usleep(1000);
+            for ($i = 0; $i < 100; $i++) $kept[] = str_pad('line ' . __LINE__ . ' ', 200);
+            touch('{self.dir}/done' . __LINE__); sleep(600);"""
+        chosen, _ = (host.add("worker", "\n" * blank_lines + code) for blank_lines in (0, 1))
+        dump = self.track(chosen.tid)
+        (self.dir / "go").touch()
+        harness.wait_for(lambda: len(list(self.dir.glob("done*"))) == 2, "the threads to allocate")
+        self.assert_signed(self.finish(dump), at_least=100)
 
     def test_a_launched_script_has_a_line_for_every_string(self):
         for when in "exit", "peak":

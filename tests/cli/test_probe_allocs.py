@@ -13,6 +13,7 @@ import coroutines
 import fpm
 import harness
 import probing
+import threads
 from php_versions import on_versions
 from probing import allocations, bytes_under
 
@@ -48,7 +49,7 @@ class Bytes(TestCase):
         for name, size in risen.items():
             self.assertAlmostEqual(live[name], size, delta=512, msg=name)
 
-    @harness.for_each_php
+    @on_versions(*harness.PHP_VERSIONS, threads.ZTS)
     def test_live_bytes_are_what_php_counts(self, version):
         self.check_workload(harness.php(version))
 
@@ -212,6 +213,13 @@ class Endings(TestCase):
         self.assertEqual((probe.returncode, output), (1, b""))
         self.assertIn(b"let php-probe launch it", messages)
 
+    def test_a_pause_has_a_limit(self):
+        php = self.start_php("""for ($i = 0; $i < 200000; $i++) $all[] = "a$i"; shuffle($all); unset($all); echo "\n";
+            for (stream_set_blocking(STDIN, false); !fgets(STDIN);); echo "well\n";""", env={})
+        result = harness.run([self.tool, "-q", "--allocs=live", "--duration=1ms", "--max-pause=1ms", "-p", php.pid])
+        self.assert_refused(result, 1, "within a pause of 1 ms", "--max-pause")
+        self.assertEqual(self.step(php), b"well\n")
+
     def test_births_from_before_a_loss_are_not_believed(self):
         php = self.start_php("function early($n) { return str_repeat('x', $n); }" + WAIT + "$a = early(3000000);" + WAIT
                              + "for ($i = 0; $i < 5000; $i++) $s = \"a$i\"; unset($a);" + self.KEEP + WAIT, env={})
@@ -245,13 +253,54 @@ class Endings(TestCase):
         self.assert_kept(result.stdout)
 
 
+class Threads(TestCase):
+    def keep_in_thread(self, host, name, count, then):
+        """Returns what PHP counts for the function of that name."""
+        said = self.dir / f"{name}.bytes"
+        host.add("worker", f"""function {name}() {{ for ($i = 0; $i < {count}; $i++) $k[] = str_repeat('x', $i);
+                $k[] = str_repeat('x', 3000000); $k[{count}] .= str_repeat('x', 3000000); return $k; }}
+            $before = memory_get_usage(); $kept = {name}(); file_put_contents('{said}', memory_get_usage() - $before);
+            {then}""")
+        harness.wait_for(lambda: said.exists() and said.read_text(), "the thread to allocate")
+        return int(said.read_text())
+
+    def test_each_thread_has_its_own_stack_and_heap(self):
+        host = threads.Host(self, buckets=2)
+        host.add_sleeper("old", "$old = str_repeat('x', 5000000);")
+        probe = self.attach("--allocs=live", "--malloc", "-p", host.pid)
+        kinds = ("ended", 100, ""), ("asleep", 200, "sleep(600);"), ("busy", 300, "for (;;);")
+        risen = {name: self.keep_in_thread(host, name, count, then) for name, count, then in kinds}
+        harness.wait_for(lambda: len(os.listdir(f"/proc/{host.pid}/task")) == 5, "a thread to end")
+        live = bytes_under(self.finish(probe, interrupt=True)[0])
+        self.assertEqual(live["<unknown>"], 0)
+        for name, size in {**risen, "ended": 0}.items():
+            self.assertAlmostEqual(live[name], size, delta=512, msg=name)
+        self.assertLess(live["<main>"], risen["asleep"] + risen["busy"] + 100000)
+
+    def test_threads_that_have_ended_take_no_room_in_the_kernel(self):
+        def kernel_bytes():
+            return sum(int(size) for info in Path(f"/proc/{probe.pid}/fdinfo").iterdir()
+                       for size in re.findall(r"(?s)value_size:\t\d{5}.*memlock:\t(\d+)", info.read_text()))
+        php = self.start_php("""$c = FFI::cdef('int pthread_create(long *, void *, void *, long);
+                int pthread_join(long, void *); void *dlsym(void *, const char *);');
+            $thread = $c->new('long');""" + WAIT + """
+            for ($i = 0; $i < 200; $i++) {
+                $c->pthread_create(FFI::addr($thread), null, $c->dlsym(null, 'malloc'), 5000);
+                $c->pthread_join($thread->cdata, null);
+            }""" + WAIT, harness.php(extensions=["ffi"]), env={})
+        probe = self.attach("--malloc", "-p", php.pid)
+        before = kernel_bytes()
+        self.step(php)
+        self.assertLess(kernel_bytes() - before, 1e6)
+        self.assert_near(bytes_under(self.finish(probe, interrupt=True)[0], "malloc")["<other-thread>"], 1e6, 0.2)
+
+
 class Refusals(TestCase):
     def refusal(self, options, command, env=None):
         return harness.run([self.tool, *options, "--", *command, "-r", "echo 'ran';"], env=env)
 
     def test_what_cannot_be_watched_is_not_run(self):
         self.assert_refused(self.refusal(["--allocs"], harness.php(), {"USE_ZEND_ALLOC": "0"}), 1, "USE_ZEND_ALLOC=0")
-        self.assert_refused(self.refusal(["--allocs"], harness.php("8.2-zts")), 1, "thread-safe")
 
     def test_another_malloc(self):
         source = self.dir / "other.c"
@@ -262,7 +311,8 @@ class Refusals(TestCase):
         self.assert_refused(harness.run([self.tool, "--malloc", "-p", php.pid]), 1, "other.so", "only glibc's")
 
     def test_bad_usage(self):
-        for options in (["--allocs=some"], ["--allocs", "--count"], ["--malloc", "--json"], ["--allocs", "-l", "1"]):
+        for options in (["--allocs=some"], ["--allocs", "--count"], ["--malloc", "--json"], ["--allocs", "-l", "1"],
+                        ["--allocs", "--max-pause=1s"]):
             self.assert_refused(self.refusal(options, harness.php()), 2)
 
 

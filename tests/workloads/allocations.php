@@ -55,6 +55,15 @@ function growing_array(&$kept)
     $kept[] = $list;
 }
 
+// Each is made with room to spare and then cut, which does not always move it to a smaller slot.
+function shrunk_strings(&$kept)
+{
+    for ($i = 0; $i < 300; $i++) {
+        fseek($GLOBALS['file'], $i % 3);
+        $kept[] = fread($GLOBALS['file'], 20 + $i % 7);
+    }
+}
+
 // It leaves free slots of every size, which must not count as its own when they are used again.
 function churn(&$kept)
 {
@@ -69,10 +78,12 @@ $objects = array_map(function () {
 unset($objects);
 
 $long = str_repeat('g', 10000);
+$file = fopen('php://memory', 'w+');
+fwrite($file, '123456789');
 $kept = [];
 $risen = [];
 $names = ['churn', 'small_strings', 'arrays_and_objects', 'large_strings', 'huge_strings', 'growing_string',
-    'growing_array'];
+    'growing_array', 'shrunk_strings'];
 foreach ($names as $name) {
     $before = memory_get_usage();
     $name($kept[$name]);

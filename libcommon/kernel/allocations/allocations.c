@@ -10,12 +10,11 @@
 #include "libcommon/base/thread.h"
 #include "libcommon/kernel/allocations/ledger.h"
 #include "libcommon/kernel/allocations/malloc_places.h"
-#include "libcommon/kernel/allocations/shared.h"
+#include "libcommon/kernel/allocations/process_facts.h"
 #include "libcommon/kernel/allocations/sites.h"
 #include "libcommon/kernel/startups.h"
 #include "libcommon/kernel/uprobes.h"
 #include "libcommon/space/live.h"
-#include "libcommon/zend/allocator.h"
 
 #define TICK_NS (5 * NS_PER_MS)
 #define SWEEP_NS NS_PER_SECOND
@@ -33,10 +32,8 @@ struct allocations {
 	struct loader *loader;
 	struct traced_processes *traced;
 	struct malloc_files malloc_files;
-	// Of the process that is getting its probes.
-	struct allocator_facts next_facts;
-	remote_addr next_heap;
-	pthread_mutex_t lock; // for the next three, and for reading
+	struct process_facts next; // of the process that is getting its probes
+	pthread_mutex_t lock;      // for the next three, and for reading
 	struct ledger ledger;
 	struct watched_processes processes;
 	size_t records_left;
@@ -96,40 +93,14 @@ static bool check_binary(const void *context, const struct php_binary *binary, s
 	return allocator_check_binary(binary, err);
 }
 
-static bool find_allocator(const struct loaded_php *php, struct space *space,
-                           struct allocator *allocator, struct error *err)
-{
-	const struct interpreter interpreter = {
-		.space = space,
-		.layout = php->binary->layout,
-		.executor_globals = php->bias + php->binary->globals_addr,
-	};
-	return allocator_find(allocator, &interpreter, err) &&
-	       allocator_read(allocator, space, err);
-}
-
 static bool find_places(void *context, struct probed_process *process, struct loose_places *places,
                         struct error *err)
 {
 	struct allocations *allocations = context;
-	const struct loaded_php *php = &process->php;
 	AUTO(space_close) struct space *space = live_space_open(process->pid);
-	AUTO(allocator_free) struct allocator allocator = {0};
-	if (!find_allocator(php, space, &allocator, err)) {
-		err->code = space->failure;
-		return false;
-	}
-	allocations->next_heap = allocator.heap;
-	allocations->next_facts = (struct allocator_facts){
-		.globals = php->bias + php->binary->globals_addr,
-		.free_slots = allocator.free_slots_addr,
-		.huge_list = allocator.huge_list_addr,
-		.page_map_offset = allocator.page_map_offset,
-		// A free slot then holds its link twice.
-		.smallest_size = layout_is_at_least(php->binary->layout, 8, 4) ? 16 : 8,
-	};
-	return !allocations->options.with_malloc ||
-	       malloc_files_add_places(&allocations->malloc_files, space, places, err);
+	return process_facts_read(&allocations->next, process, space, err) &&
+	       (!allocations->options.with_malloc ||
+	        malloc_files_add_places(&allocations->malloc_files, space, places, err));
 }
 
 // Nothing is recorded without the facts. Any sooner, an address could be reused unseen.
@@ -138,11 +109,10 @@ static bool begin(void *context, const struct probed_process *process, struct er
 	struct allocations *allocations = context;
 	const struct thread_key key = {.attachment_id = process->id};
 	if (bpf_map_update_elem(bpf_map__fd(loader_map(allocations->loader, "facts")), &key,
-	                        &allocations->next_facts, 0) != 0)
+	                        &allocations->next.allocator, 0) != 0)
 		return loader_explain(allocations->loader, err);
 	pthread_mutex_lock(&allocations->lock);
-	APPEND(&allocations->processes,
-	       (struct watched_process){process->pid, allocations->next_heap});
+	APPEND(&allocations->processes, allocations->next.watched);
 	pthread_mutex_unlock(&allocations->lock);
 	return true;
 }
@@ -167,6 +137,7 @@ static bool start(struct allocations *allocations, struct error *err)
 		&(struct loader_options){
 			.object = {(const char *)object_bytes, sizeof(object_bytes)},
 			.entry = "watch_allocator",
+			.tracepoint = "forget_thread",
 			.buffer_size = options->buffer_size,
 			.memory_advice =
 				"They need their buffer, 5 MB more, and 32 KB for each thread",
@@ -180,6 +151,7 @@ static bool start(struct allocations *allocations, struct error *err)
 	loader->control->allowed_ns_per_second =
 		(uint64_t)NS_PER_SECOND / 100 * options->max_overhead;
 	allocations->ledger.seed = loader->control->seed;
+	allocations->ledger.keeps_totals = !options->with_births;
 	allocations->traced = traced_new(&(struct traced_options){
 		.uprobes = {loader, choose_probes(options), options->is_exec_followed},
 		.find_sites = allocator_find_sites,
@@ -285,6 +257,8 @@ void allocations_close(struct allocations *allocations)
 void allocations_visit_births(struct allocations *allocations, pid_t pid, birth_fn *visit,
                               void *context)
 {
+	if (!traced_has_probes(allocations->traced, pid))
+		return;
 	const uint32_t losses = (uint32_t)allocations->loader->control->losses[LOSS_BUFFER_FULL];
 	lock_and_read(allocations);
 	ledger_note_losses(&allocations->ledger, losses);

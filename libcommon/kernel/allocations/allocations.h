@@ -10,6 +10,7 @@
 
 #include "libcommon/kernel/traced_processes.h"
 #include "libcommon/trace/stack.h"
+#include "libcommon/zend/interpreter.h"
 
 struct allocation_options {
 	bool with_births;      // which costs a second probe for some allocations
@@ -61,7 +62,8 @@ void allocations_visit_births(struct allocations *allocations, pid_t pid, birth_
 
 struct watched_process {
 	pid_t pid;
-	remote_addr heap; // as in struct allocator
+	remote_addr heap; // as in struct allocator; 0 in a thread-safe PHP
+	struct tsrm tsrm; // which leads to the heaps of such a one
 };
 
 struct watched_processes {
@@ -87,7 +89,8 @@ struct allocation_totals {
 	size_t capacity;
 };
 
-// Adds what each stack of each process has allocated since the last call.
+// Adds what each stack of each process has allocated since the last call. With births, none
+// are kept.
 void allocations_take_totals(struct allocations *allocations, struct allocation_totals *totals);
 
 // Warns of whatever was lost, and returns how many allocations that was.

@@ -22,6 +22,7 @@ struct thread_row {
 	struct allocator_facts facts;
 	__u64 epoch; // differs from every other thread's
 	bool runs_php;
+	bool is_in_attachments;
 	struct allocation_event event; // waits here for its address
 	bool is_waiting;
 	// Of the walk that is under way.
@@ -112,7 +113,7 @@ INLINE enum walk_end visit_frame(const struct hit *hit, __u64 frame, bool is_del
 INLINE __u64 share_stack(struct user_registers *registers, struct hit *hit)
 {
 	struct thread_row *thread = hit->thread;
-	const __u64 frame = current_frame(hit);
+	const __u64 frame = hit->globals ? current_frame(hit) : 0;
 	thread->innermost = frame;
 	thread->running_op =
 		registers->words[REGISTER_R14] == frame ? registers->words[REGISTER_R15] : 0;

@@ -140,7 +140,7 @@ static void take_event(struct ledger *ledger, const struct allocation_event *eve
 	}
 	const bool is_malloc = event->kind != EVENT_ALLOCATION;
 	const struct stack *stack = event->size ? stack_of(ledger, event->stack) : NULL;
-	if (stack && event->gain)
+	if (stack && event->gain && ledger->keeps_totals)
 		add_to_total(ledger, (struct allocation_total){stack, (pid_t)event->head.pid,
 		                                               is_malloc, event->gain, 1});
 	if (event->addr && event->losses == ledger->losses)

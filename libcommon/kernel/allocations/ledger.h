@@ -4,9 +4,10 @@
 #include "libcommon/kernel/allocations/allocations.h"
 #include "libcommon/kernel/function_table.h"
 
-// Set the first, and leave the rest zero.
+// Set the first two, and leave the rest zero.
 struct ledger {
-	uint64_t seed; // of the program's hashes
+	uint64_t seed;     // of the program's hashes
+	bool keeps_totals; // which grow with each new process, until they are taken
 	struct function_table functions;
 	struct frame_table frames;
 	struct stack_table stacks;

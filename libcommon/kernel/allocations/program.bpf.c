@@ -5,7 +5,7 @@
 // other address is taken from an ordinary probe on a `ret`.
 
 #include "libcommon/kernel/allocations/known_frames.h"
-#include "libcommon/kernel/bpf/heap.h"
+#include "libcommon/kernel/allocations/own_globals.h"
 
 enum {
 	REGISTER_RESULT = 10,
@@ -37,6 +37,8 @@ enum {
 static const struct thread_row new_thread;
 THREAD_MAP(threads, struct thread_row, MAX_THREADS);
 THREAD_MAP(facts, struct allocator_facts, MAX_THREADS);
+// The id of each thread's last attachment, by its tid.
+MAP(attachments, BPF_MAP_TYPE_HASH, BPF_F_NO_PREALLOC, __u32, __u32, MAX_THREADS);
 
 INLINE bool wants_births(void)
 {
@@ -100,7 +102,8 @@ INLINE __u64 size_of_block(const struct allocator_facts *allocator, __u64 block)
 	if (!block)
 		return 0;
 	if (place == 0) {
-		struct huge_search search = {block, peek_word(allocator->huge_list), 0};
+		struct huge_search search = {
+			block, peek_word(allocator->heap + allocator->huge_list_offset), 0};
 		bpf_loop(MAX_HUGE_BLOCKS, try_huge_record, &search, 0);
 		return search.size;
 	}
@@ -171,12 +174,16 @@ INLINE bool begin_allocation(struct user_registers *registers, const struct hit 
 	const __u64 size = is_small ? size_of_bin(bin) : wanted + -wanted % PAGE_BYTES;
 	const __u64 old_size =
 		is_new ? 0 : size_of_block(allocator, registers->words[FIRST_ARGUMENT]);
-	thread->runs_php = true;
-	if (size == old_size || (size < old_size && !wants_births()))
+	thread->runs_php |= !allocator->threads.buckets;
+	// A small block moves to a smaller bin only if it would leave room to spare there.
+	const bool stays_in_bin = wanted == size && old_size <= LARGEST_SMALL_SIZE &&
+	                          old_size == size_of_bin(bin + 1) && is_small;
+	if (size == old_size || stays_in_bin || (size < old_size && !wants_births()))
 		return false;
 	begin_event(hit, EVENT_ALLOCATION, size, old_size);
 	thread->event.addr = is_new && is_small && wants_births()
-	                             ? peek_word(allocator->free_slots + bin * sizeof(__u64))
+	                             ? peek_word(allocator->heap + allocator->free_slots_offset +
+	                                         bin * sizeof(__u64))
 	                             : 0;
 	return true;
 }
@@ -220,8 +227,11 @@ INLINE void begin_any(struct user_registers *registers, struct hit *hit)
 	    !(hit->site->probe < ALLOCATION_RETURN ? begin_allocation(registers, hit, wanted)
 	                                           : begin_malloc(registers, hit, wanted)))
 		return;
-	thread->event.stack =
-		thread->runs_php ? share_stack(registers, hit) : STACK_OF_OTHER_THREAD;
+	if (thread->runs_php)
+		thread->event.stack = share_stack(registers, hit);
+	else
+		thread->event.stack = thread->event.kind == EVENT_MALLOC ? STACK_OF_OTHER_THREAD
+		                                                         : STACK_UNREADABLE;
 	if (thread->event.addr || !wants_births())
 		send_event(hit, thread->event.addr);
 	else
@@ -239,13 +249,27 @@ INLINE void take_result(const struct hit *hit, enum allocation_event_kind kind, 
 		send_event(hit, block);
 }
 
-// A request of PHP's own web server has a method, and is not the end.
-INLINE void end_script(struct user_registers *registers, const struct hit *hit)
+INLINE bool is_first_thread(const struct hit *hit)
 {
-	const __u64 sapi_globals =
-		registers->words[INSTRUCTION_POINTER] + hit->site->sapi_globals_distance;
-	if (hit->site->sapi == SAPI_CLI && !peek_word(sapi_globals + METHOD_IN_SAPI_GLOBALS))
+	return bpf_get_current_pid_tgid() >> 32 == hit->tid;
+}
+
+// A request of PHP's own web server has a method, and is not the end. Nor is that of a thread
+// which the script started.
+INLINE void end_script(const struct hit *hit)
+{
+	if (hit->site->sapi == SAPI_CLI && is_first_thread(hit) &&
+	    !peek_word(hit->thread->facts.sapi_globals + METHOD_IN_SAPI_GLOBALS))
 		bpf_send_signal_thread(SCRIPT_END_SIGNAL);
+}
+
+// A thread may join PHP at any time, and may leave it and get new globals for a later request.
+INLINE bool may_have_new_globals(const struct hit *hit)
+{
+	const struct allocator_facts *own = &hit->thread->facts;
+	const __u32 probe = hit->site->probe;
+	return own->threads.buckets &&
+	       (probe == ALLOCATION_NEW_CODE || (!own->globals && probe < ALLOCATION_RETURN));
 }
 
 INLINE bool learn_process(const struct hit *hit)
@@ -257,7 +281,8 @@ INLINE bool learn_process(const struct hit *hit)
 		return false;
 	thread->facts = *known;
 	thread->epoch = mix(control.seed, (__u64)hit->attachment_id << 32 | hit->tid);
-	thread->runs_php = bpf_get_current_pid_tgid() >> 32 == hit->tid;
+	thread->runs_php =
+		known->threads.buckets ? find_own_globals(&thread->facts) : is_first_thread(hit);
 	return true;
 }
 
@@ -268,9 +293,16 @@ int watch_allocator(struct user_registers *registers)
 	if (!identify_hit(registers, &hit))
 		return 0;
 	struct thread_row *thread = hit.thread = row_of(&threads, &hit, 0, &new_thread);
+	if (thread && !thread->is_in_attachments) {
+		const __u32 tid = hit.tid, id = hit.attachment_id;
+		thread->is_in_attachments =
+			bpf_map_update_elem(&attachments, &tid, &id, BPF_ANY) == 0;
+	}
 	if (!guards_begin_hit(registers, &hit, thread ? &thread->guard : NULL) || !thread ||
-	    (!thread->facts.globals && !learn_process(&hit)))
+	    (!thread->facts.smallest_size && !learn_process(&hit)))
 		return 0;
+	if (may_have_new_globals(&hit))
+		thread->runs_php = find_own_globals(&thread->facts);
 	hit.scratch = &thread->scratch;
 	hit.globals = thread->facts.globals;
 	const __u64 first = registers->words[FIRST_ARGUMENT];
@@ -286,13 +318,29 @@ int watch_allocator(struct user_registers *registers)
 	else if (probe == ALLOCATION_NEW_CODE)
 		thread->epoch = mix(thread->epoch, 1);
 	else if (probe == ALLOCATION_SCRIPT_END)
-		end_script(registers, &hit);
+		end_script(&hit);
 	else
 		begin_any(registers, &hit);
-	guards_end_hit(&hit, &thread->guard);
+	// Without globals it has no time limit.
+	if (hit.globals)
+		guards_end_hit(&hit, &thread->guard);
 	if (thread->guard.is_too_costly) {
 		begin_event(&hit, EVENT_TOO_COSTLY, 0, 0);
 		send_event(&hit, 0);
 	}
+	return 0;
+}
+
+// A row is large, and a process may start threads without end, as curl does to look names up.
+SEC("raw_tp/sched_process_exit")
+int forget_thread(void)
+{
+	const __u32 tid = (__u32)bpf_get_current_pid_tgid();
+	const __u32 *id = bpf_map_lookup_elem(&attachments, &tid);
+	if (!id)
+		return 0;
+	const struct thread_key key = {*id, tid, 0};
+	bpf_map_delete_elem(&threads, &key);
+	bpf_map_delete_elem(&attachments, &tid);
 	return 0;
 }

@@ -37,11 +37,27 @@ enum {
 	SCRIPT_END_SIGNAL = 23, // SIGURG
 };
 
+// How a thread of a thread-safe PHP finds its own globals: see libcommon/zend/threads.h.
+struct thread_table {
+	__u64 buckets; // 0 in any other PHP
+	__u32 bucket_count;
+	__u32 task_thread_pointer; // in the kernel's task_struct
+	__u32 executor_offset;     // from a thread's record to its globals; 0 before PHP 7.4
+	// Places in a thread's list of blocks.
+	__u32 executor_block;
+	__u32 sapi_block;
+	__u32 allocator_block;
+};
+
 // Of one process. Its key has only the attachment's id.
 struct allocator_facts {
+	struct thread_table threads;
+	// With such a table, each thread fills these three in its own copy.
 	__u64 globals;
-	__u64 free_slots; // the address of the first list
-	__u64 huge_list;  // of the pointer to its first record
+	__u64 sapi_globals;
+	__u64 heap;
+	__u32 free_slots_offset; // in the heap's record, as is the next
+	__u32 huge_list_offset;
 	__u32 page_map_offset;
 	__u32 smallest_size;
 };

@@ -144,9 +144,9 @@ void allocator_find_sites(struct php_binary *binary)
 
 bool allocator_check_binary(const struct php_binary *binary, struct error *err)
 {
-	if (!binary->layout || !binary->sapi_globals_addr)
+	if (!binary->layout)
 		return error_set(err,
-		                 "%s is thread-safe, or of a version that is not built in, so its "
+		                 "%s is of a version that is not built in, so its "
 		                 "allocations cannot be watched. heap-dump shows what it holds",
 		                 binary->path);
 	return binary->probes & PROBE_BIT(ALLOCATION_RETURN) ||

@@ -11,12 +11,16 @@ enum {
 	HEAP_PEAK = 24,
 };
 
+INLINE bool is_heap(__u64 heap)
+{
+	return heap % CHUNK_SIZE == HEAP_IN_MAIN_CHUNK &&
+	       peek_word(heap - HEAP_IN_MAIN_CHUNK) == heap;
+}
+
 // While PHP has a stack, whose chunk leads to it. 0 under USE_ZEND_ALLOC=0.
 INLINE __u64 find_heap(const struct hit *hit)
 {
 	const __u64 stack = peek_word(hit->globals + hit->offsets->eg_vm_stack);
 	const __u64 heap = peek_word(stack - stack % CHUNK_SIZE);
-	const bool is_heap = heap % CHUNK_SIZE == HEAP_IN_MAIN_CHUNK &&
-	                     peek_word(heap - HEAP_IN_MAIN_CHUNK) == heap;
-	return is_heap ? heap : 0;
+	return is_heap(heap) ? heap : 0;
 }

@@ -189,22 +189,49 @@ static bool take_offsets(struct type_file *file, struct sampling_settings *setti
 	return true;
 }
 
-bool kernel_types_read(struct sampling_settings *settings, struct error *err)
+// A file with no header has no types.
+static bool open_types(struct type_file *file, struct error *err)
 {
-	struct type_file file = {.fd = open(BTF_PATH, O_RDONLY | O_CLOEXEC)};
-	if (file.fd < 0) {
+	file->fd = open(BTF_PATH, O_RDONLY | O_CLOEXEC);
+	if (file->fd < 0) {
 		error_from_errno(err, "cannot read " BTF_PATH);
 		return error_append(err, ". It needs a kernel with CONFIG_DEBUG_INFO_BTF");
 	}
+	struct btf_header header;
+	if (read(file->fd, &header, sizeof(header)) == sizeof(header)) {
+		file->names_start = (uint64_t)header.hdr_len + header.str_off;
+		file->next_type = (uint64_t)header.hdr_len + header.type_off;
+		file->types_end = file->next_type + header.type_len;
+	}
+	return true;
+}
+
+static bool close_types(struct type_file *file, bool has_found_all, struct error *err)
+{
+	close(file->fd);
+	free(file->offsets.items);
+	return has_found_all || error_set(err, "this kernel's task_struct is not as expected");
+}
+
+bool kernel_types_read(struct sampling_settings *settings, struct error *err)
+{
+	struct type_file file = {0};
+	if (!open_types(&file, err))
+		return false;
 	settings->has_registers_helper = libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT,
 	                                                         BPF_FUNC_task_pt_regs, NULL) > 0;
-	struct btf_header header = {0};
-	bool ok = read(file.fd, &header, sizeof(header)) == sizeof(header);
-	file.names_start = (uint64_t)header.hdr_len + header.str_off;
-	file.next_type = (uint64_t)header.hdr_len + header.type_off;
-	file.types_end = file.next_type + header.type_len;
-	ok = ok && take_offsets(&file, settings);
-	close(file.fd);
-	free(file.offsets.items);
-	return ok || error_set(err, "this kernel's task_struct is not as expected");
+	return close_types(&file, take_offsets(&file, settings), err);
+}
+
+bool kernel_types_find_thread_pointer(uint32_t *offset, struct error *err)
+{
+	struct type_file file = {0};
+	if (!open_types(&file, err))
+		return false;
+	const struct found_member thread =
+		find_member(&file, find_struct(&file, "task_struct", MIN_TASK_SIZE), "thread");
+	const uint32_t base = find_member(&file, thread.type, "fsbase").offset;
+	if (base != NO_MEMBER)
+		*offset = thread.offset + base;
+	return close_types(&file, base != NO_MEMBER, err);
 }
