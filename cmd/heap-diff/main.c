@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "cmd/heap-diff/comparison.h"
-#include "libcommon/base/size_text.h"
 #include "libcommon/cli/cli.h"
 #include "libcommon/heap/graph/outside.h"
 #include "libcommon/options/heap_options.h"
@@ -103,10 +102,14 @@ static bool is_within(const struct heap_summary *before, const struct heap_summa
 	const uint64_t outside =
 		unknown ? 0 : rise(before->malloc_used_bytes, after->malloc_used_bytes);
 	if (heap + outside > allowed) {
-		message_warn("the heap grew by %" PRIu64
-		             " bytes%s%s, and --fail-over allows %" PRIu64,
-		             heap, outside ? " and malloc's blocks by " : "",
-		             outside ? size_text(outside).text : "", allowed);
+		AUTO(buffer_free) struct buffer grown = {0};
+		buffer_printf(&grown, "the heap grew by %" PRIu64 " bytes", heap);
+		if (outside)
+			buffer_printf(&grown,
+			              " and malloc's blocks by %" PRIu64 ", %" PRIu64 " in all",
+			              outside, heap + outside);
+		message_warn("%s, and --fail-over allows %" PRIu64, buffer_cstring(&grown),
+		             allowed);
 		return false;
 	}
 	if (unknown) {

@@ -3,7 +3,7 @@
 #include "cmd/heap-report/report.h"
 #include "libcommon/base/size_text.h"
 #include "libcommon/heap/graph/outside.h"
-#include "libcommon/heap/graph/outside_paths.h"
+#include "libcommon/heap/graph/outside_sharers.h"
 
 enum {
 	// Without --full, less than these is not shown. PHP has a few MiB from malloc for itself.
@@ -87,6 +87,12 @@ static void add_holders(struct text_page *page, const struct path_view *view,
 		buffer_add_str(&text, STR("  ("));
 		buffer_add_str(&text, str_after_last(outside_path_type(view->graph, row), '\\'));
 		buffer_add_char(&text, ')');
+		const struct outside_sharers sharers = row->bytes >= LEAST_HELD
+		                                               ? outside_sharers_find(view, row)
+		                                               : (struct outside_sharers){0};
+		if (sharers.count > 0)
+			buffer_add_str(&text, STR(", shared with "));
+		outside_sharers_add_text(&text, view->tree, &sharers);
 		page_row(page, STYLE_PLAIN,
 		         CELLS(size_text(row->bytes).text, count_text(row->count).text), widths,
 		         buffer_str(&text));

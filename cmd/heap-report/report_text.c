@@ -7,6 +7,7 @@
 #include "libcommon/base/size_text.h"
 #include "libcommon/heap/graph/births_text.h"
 #include "libcommon/heap/graph/retainers.h"
+#include "libcommon/heap/graph/running_calls.h"
 #include "libcommon/heap/graph/summary_output.h"
 
 enum {
@@ -60,13 +61,16 @@ static void add_calls(struct text_page *page, const struct heap_summary *summary
 {
 	static const size_t widths[] = {4};
 	const size_t inner = opts->is_full ? opts->top : INNER_CALLS;
+	const size_t own = summary_application_depth(summary);
+	const size_t outer = summary->call_count - MIN(summary->call_count, OUTER_CALLS);
 	if (summary->call_count > 0)
 		page_heading(page, calls_heading(summary));
 	AUTO(buffer_free) struct buffer text = {0};
 	for (size_t depth = 0; depth < summary->call_count; depth++) {
 		text.len = 0;
-		if (depth == inner && summary->call_count > inner + OUTER_CALLS + 1) {
-			const size_t skipped = summary->call_count - inner - OUTER_CALLS;
+		const size_t next_shown = depth <= own ? MIN(own, outer) : outer;
+		if (depth >= inner && next_shown > depth + 1) {
+			const size_t skipped = next_shown - depth;
 			buffer_printf(&text, "%s more", count_text(skipped).text);
 			page_row(page, STYLE_FAINT, CELLS("..."), widths, buffer_str(&text));
 			depth += skipped - 1;

@@ -161,6 +161,17 @@ class Cures(TestCase):
                                delta=3 * MIB)
         self.assertEqual(findings(worker.capture().report()), {})
 
+    def test_memory_that_two_paths_keep_alive(self):
+        worker = self.worker("dom=0")
+        for other in "$page->documentElement", "simplexml_import_dom($page)->body", "$page":
+            worker.run(f"""for ($i = 0; $i < 100; $i++) {{ $a[] = $page = make_document(); $b[] = {other}; }}
+                           unset($page);""")
+            finding = findings(worker.capture().report())["outside_holder"]
+            self.assertRegex(finding["next_checks"][0], r"together: (\$a, \$b|\$b, \$a)\.")
+            self.assertLess(worker.run(f"{finding['facts']['path'][:2]} = null;")["used"], MIB // 4)
+            self.assertAlmostEqual(worker.run("$a = $b = null;")["used"], finding["facts"]["shared_bytes"],
+                                   delta=MIB // 4)
+
     def test_documents_that_only_garbage_holds(self):
         worker = self.worker("dom=200")
         worker.run("$cycle = new stdClass(); $cycle->self = $cycle; $cycle->pages = $kept; $kept = $cycle = null;")
@@ -191,7 +202,8 @@ class Growth(TestCase):
         allowed = grown + diff["bytes_delta"]
         self.assertEqual(heaps.checked(command + [f"--fail-over={allowed}"]).stderr, b"")
         result = harness.run(command + [f"--fail-over={allowed - 1}"])
-        self.assert_refused(result, 1, "malloc's blocks by 15.")
+        self.assert_refused(result, 1,
+                            f"malloc's blocks by {grown}, {allowed} in all, and --fail-over allows {allowed - 1}")
         self.assertRegex(result.stdout.decode(), r"\+15\.\d MiB +\+20  \$kept\['gd'\]\[\*\]  \(GdImage\)")
 
     def test_fail_over_says_when_it_cannot(self):

@@ -227,6 +227,11 @@ class Lines(Case):
         self.assertRegex(self.text("heap-report", "--top=1", rmem),
                          r"code.php:2  <main>\n +held by \$kept\n(.*\n)?Compiled code .*\n.*code.php.*:1 ")
 
+    def test_a_line_under_memory_from_malloc_is_said_to_be_for_phps_part(self):
+        script = self.script("images.php", "for ($i = 0; $i < 20; $i++) $kept[] = imagecreatetruecolor(500, 400);")
+        rmem, _ = self.launch(script, php=harness.php(extensions=["gd"]))
+        self.assertIn("holds in PHP's own heap was allocated at", heaps.report(rmem)["findings"][0]["hypothesis"])
+
     def test_a_retainer_counts_only_what_it_retains(self):
         rmem, _ = self.launch(self.script("shared.php", """$a = [str_repeat('a', 100000)];
             $a[1] = str_repeat('b', 200000);

@@ -13,9 +13,11 @@ static void name_line(struct rule_context *context, struct finding *finding)
 	AUTO(buffer_free) struct buffer text = {0};
 	graph_line_add_text(&text, context->graph, &places.items[0].site->blamed);
 	const struct str line = rule_copy(context, buffer_str(&text));
-	finding_explain(finding, " %s of what %s holds was allocated at %s.",
+	finding_explain(finding, " %s of what %s holds%s was allocated at %s.",
 	                size_text(places.items[0].bytes).text,
-	                rule_path_text(context, finding->path).data, line.data);
+	                rule_path_text(context, finding->path).data,
+	                strcmp(finding->kind, "outside_holder") == 0 ? " in PHP's own heap" : "",
+	                line.data);
 	finding_add_fact(finding, "allocated_at", line);
 }
 

@@ -3,11 +3,15 @@
 #include <inttypes.h>
 
 #include "libcommon/heap/findings/rules.h"
+#include "libcommon/heap/graph/running_calls.h"
 
 #define CHUNK_BYTES (2 * MIB)
 
 #define SHRINK_ADVICE \
 	"Shrink the top retainers. Raise memory_limit only if they must be that large."
+#define CACHED_ADVICE                                                                        \
+	"Make the requests that use most memory smaller, or give them a pool of their own. " \
+	"A new worker (pm.max_requests) has no such chunks; gc_mem_caches() does not free them."
 #define PEAK_ADVICE \
 	"Take a dump while the usage is high: heap-dump --when=peak, or --when=%" PRIu64 "M."
 
@@ -72,6 +76,32 @@ static void name_assigned_variable(struct rule_context *context, struct finding 
 	finding_add_fact(finding, "path", path);
 }
 
+// PHP reuses empty chunks for small values, but does not release them to make room for a block of
+// 2 MiB or more. Nor does gc_mem_caches().
+static bool is_blocked_by_cached_chunks(const struct heap_summary *summary)
+{
+	const uint64_t cached = summary->cached_chunk_count * CHUNK_BYTES;
+	const uint64_t rest = summary->real_bytes - MIN(summary->real_bytes, cached);
+	return cached >= summary->memory_limit / 4 && cached >= rest / 2 &&
+	       rest + summary->limit_requested_bytes <= summary->memory_limit;
+}
+
+static void blame_cached_chunks(const struct heap_summary *summary, struct finding *finding)
+{
+	const uint64_t cached = summary->cached_chunk_count * CHUNK_BYTES;
+	const bool is_inherited =
+		summary->chunk_count + summary->cached_chunk_count > summary->peak_chunk_count;
+	finding_explain(finding,
+	                "Only %s was in use. PHP kept %s of empty chunks from %s. They count "
+	                "towards the limit, and cannot hold a block of 2 MiB or more.",
+	                size_text(summary->memory_get_usage).text, size_text(cached).text,
+	                is_inherited ? "this worker's earlier requests" : "an earlier peak");
+	finding_add_number(finding, "cached_bytes", cached);
+	finding_advise(finding, CACHED_ADVICE);
+	finding_advise(finding, "Or raise memory_limit by %s, or keep this value under 2 MiB.",
+	               size_text(cached).text);
+}
+
 // False if the cause is what the heap holds.
 static bool blame_other_than_holders(struct rule_context *context, struct finding *finding)
 {
@@ -79,8 +109,10 @@ static bool blame_other_than_holders(struct rule_context *context, struct findin
 	const uint64_t requested = summary->limit_requested_bytes;
 	const bool is_intact = is_as_at_error(summary);
 	const uint64_t used = is_intact ? summary->memory_get_usage : summary->peak_bytes;
-	if (is_intact && used < summary->real_bytes / 2 &&
-	    used + MAX(requested, CHUNK_BYTES) < summary->memory_limit / 2) {
+	if (is_intact && is_blocked_by_cached_chunks(summary)) {
+		blame_cached_chunks(summary, finding);
+	} else if (is_intact && used < summary->real_bytes / 2 &&
+	           used + MAX(requested, CHUNK_BYTES) < summary->memory_limit / 2) {
 		finding_explain(finding,
 		                "Only %s was in use, but scattered over %s, which all counts.",
 		                size_text(used).text, size_text(summary->real_bytes).text);
@@ -136,7 +168,26 @@ static void explain_limit_hit(struct rule_context *context, struct finding *find
 		                rule_amount(context, context->view->totals[holder].total_bytes));
 		finding_add_fact(finding, "path", path);
 	}
-	finding_advise(finding, SHRINK_ADVICE);
+	if (!rule_advise_caller(context, finding, holder))
+		finding_advise(finding, SHRINK_ADVICE);
+}
+
+// If the error was in a library, starts the summary with the application's line that called it.
+static void name_application_line(struct rule_context *context, struct finding *finding)
+{
+	const struct heap_summary *summary = context->summary;
+	const size_t depth = summary_application_depth(summary);
+	if (!str_equal(summary->limit_stack, LIMIT_STACK_WHOLE) || depth == summary->call_count ||
+	    str_equal(summary->calls[depth].function, failing_function(summary)))
+		return;
+	const struct heap_call *call = &summary->calls[depth];
+	const struct str function = rule_copy(context, call->function);
+	const struct str file = rule_copy(context, call->file);
+	finding_summarize(finding, " during the call that %s makes at %s:%" PRId64 ",",
+	                  function.data, file.data, call->line);
+	finding_add_fact(finding, "application_function", function);
+	finding_add_fact(finding, "application_file", file);
+	finding_add_number(finding, "application_line", (uint64_t)call->line);
 }
 
 void find_limit_hit(struct rule_context *context)
@@ -151,8 +202,10 @@ void find_limit_hit(struct rule_context *context)
 	struct finding *finding = finding_new(context, "memory_limit_hit", STR(""),
 	                                      MAX(summary->memory_limit, summary->real_bytes));
 	finding->severity = SEVERITY_HIGH;
-	finding_summarize(finding, "memory_limit was hit%s%s at %s:%" PRIu64 "%s%s",
-	                  function.len ? " in " : "", function.data, file.data, summary->limit_line,
+	finding_summarize(finding, "memory_limit was hit");
+	name_application_line(context, finding);
+	finding_summarize(finding, "%s%s at %s:%" PRIu64 "%s%s", function.len ? " in " : "",
+	                  function.data, file.data, summary->limit_line,
 	                  requested ? ", asking for " : "", requested ? amount.text : "");
 	if (function.len)
 		finding_add_fact(finding, "function", function);
@@ -256,6 +309,7 @@ void find_fragmentation(struct rule_context *context)
 	finding_add_number(finding, "chunks_mostly_empty_count", summary->mostly_empty_chunk_count);
 	finding_add_number(finding, "chunks_total_free_bytes", summary->free_page_bytes);
 	finding_add_number(finding, "free_slot_bytes", summary->free_slot_bytes);
-	finding_advise(finding, "Call gc_mem_caches() after a large job, or restart the "
-	                        "worker now and then (pm.max_requests).");
+	finding_advise(finding, is_cache ? CACHED_ADVICE
+	                                 : "Call gc_mem_caches() after a large job, or restart the "
+	                                   "worker now and then (pm.max_requests).");
 }

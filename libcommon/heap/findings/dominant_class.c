@@ -99,9 +99,14 @@ static void add_container(struct rule_context *context, struct finding *finding,
 		return;
 	}
 	finding->container = rule_path_text(context, path);
+	finding_add_fact(finding, "container", finding->container);
+	if (rule_advise_caller(context, finding, path)) {
+		finding_explain(finding, "A call that is still running has them all: %s each.",
+		                each.text);
+		return;
+	}
 	finding_explain(finding, "%s gathers them and does not let go: %s each.",
 	                finding->container.data, each.text);
-	finding_add_fact(finding, "container", finding->container);
 	finding_advise(finding,
 	               "Bound %s, empty it between jobs, or work in "
 	               "batches. heap-report --why='%s' lists every holder.",

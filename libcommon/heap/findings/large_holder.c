@@ -74,30 +74,31 @@ static void describe_container(struct rule_context *context, struct finding *fin
 		                rule_copy(context, path_contents(view, child)).data);
 		finding_add_fact(finding, "heaviest_path", inner);
 	}
+	if (rule_advise_caller(context, finding, path))
+		return;
 	finding_advise(finding,
 	               "Bound %s, empty it between jobs, or use a generator. "
 	               "heap-diff against a later dump shows if it grows.",
 	               name);
 }
 
-static void describe(struct rule_context *context, path_id path)
+static void describe(struct rule_context *context, path_id path, uint64_t bytes)
 {
 	const struct path_totals *totals = &context->view->totals[path];
 	const struct str where = rule_path_text(context, path);
-	struct finding *finding =
-		finding_new(context, "choke_point", where, totals->retained_bytes);
+	struct finding *finding = finding_new(context, "choke_point", where, bytes);
 	const bool is_one = totals->count == 1;
 	const struct graph_table *table =
 		is_one ? graph_table_of(context->graph, totals->example) : NULL;
 	finding_add_fact(finding, "path", where);
 	finding_add_number(finding, "shallow_size", totals->own_bytes);
-	finding_add_number(finding, "subtree_size", totals->retained_bytes);
+	finding_add_number(finding, "subtree_size", bytes);
 	if (table)
 		finding_add_number(finding, "element_count", table->count);
 
 	if (is_one && context->graph->kinds[totals->example] == NODE_STRING)
 		describe_string(context, finding, totals->example);
-	else if (is_sparse(table, totals->retained_bytes))
+	else if (is_sparse(table, bytes))
 		describe_sparse(context, finding, table);
 	else
 		describe_container(context, finding, path, table);
@@ -114,7 +115,7 @@ void find_large_holders(struct rule_context *context)
 		    path_container(view, path) != path)
 			continue;
 		if (!rule_is_explained(context, "choke_point", path, bytes))
-			describe(context, path);
+			describe(context, path, bytes);
 	}
 }
 
@@ -124,8 +125,14 @@ void find_shared_values(struct rule_context *context)
 	for (size_t i = 0; i < shares.count && rule_is_notable(context, shares.items[i].bytes);
 	     i++) {
 		const struct shared_values *share = &shares.items[i];
-		if (rule_is_explained(context, "shared_fanin", share->path, share->bytes))
+		const bool is_passed = share->other == PATH_ROOT;
+		if (rule_is_explained(context, is_passed ? "choke_point" : "shared_fanin",
+		                      share->path, share->bytes))
 			continue;
+		if (is_passed) {
+			describe(context, share->path, share->bytes);
+			continue;
+		}
 		const struct str path = rule_path_text(context, share->path);
 		const struct str other = rule_path_text(context, share->other);
 		struct finding *finding = finding_new(context, "shared_fanin", path, share->bytes);

@@ -2,7 +2,7 @@
 
 #include "libcommon/heap/findings/rules.h"
 #include "libcommon/heap/graph/outside.h"
-#include "libcommon/heap/graph/outside_paths.h"
+#include "libcommon/heap/graph/outside_sharers.h"
 
 #define LEAST_HELD (4 * MIB)
 #define LEAST_LOST (8 * MIB)
@@ -24,6 +24,26 @@ static struct finding *new_finding(struct rule_context *context, const char *kin
 	return finding;
 }
 
+// False if no other path keeps the same blocks alive.
+static bool advise_on_sharers(struct rule_context *context, struct finding *finding,
+                              const struct outside_path *row)
+{
+	const struct outside_sharers sharers = outside_sharers_find(context->view, row);
+	if (sharers.count == 0)
+		return false;
+	AUTO(buffer_free) struct buffer text = {0};
+	outside_sharers_add_text(&text, context->view->tree, &sharers);
+	const char *others = buffer_cstring(&text);
+	finding_summarize(finding, ", shared with %s", others);
+	finding_explain(finding, " Letting go of %s alone leaves %s of it in use.",
+	                finding->container.data, size_text(sharers.bytes).text);
+	finding_add_fact(finding, "other_path", rule_path_text(context, sharers.paths[0]));
+	finding_add_number(finding, "shared_bytes", sharers.bytes);
+	finding_advise(finding, "Empty or unset all of these together: %s, %s.",
+	               finding->container.data, others);
+	return true;
+}
+
 static void advise_on_holder(struct rule_context *context, struct finding *finding,
                              const struct outside_path *row)
 {
@@ -35,11 +55,14 @@ static void advise_on_holder(struct rule_context *context, struct finding *findi
 		               "Call gc_collect_cycles() after each job, or break the cycle.");
 		return;
 	}
-	finding->container = rule_path_text(context, path_container(context->view, row->path));
-	finding_advise(finding,
-	               row->count > 1 ? "Bound %s, or empty it between jobs."
-	                              : "Unset %s as soon as it is not needed.",
-	               finding->container.data);
+	const path_id container = path_container(context->view, row->path);
+	finding->container = rule_path_text(context, container);
+	if (!advise_on_sharers(context, finding, row) &&
+	    !rule_advise_caller(context, finding, container))
+		finding_advise(finding,
+		               row->count > 1 ? "Bound %s, or empty it between jobs."
+		                              : "Unset %s as soon as it is not needed.",
+		               finding->container.data);
 	finding_advise(finding,
 	               "Neither malloc_trim() nor another allocator frees what is in use.");
 }

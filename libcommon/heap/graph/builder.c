@@ -191,6 +191,12 @@ void graph_set_outside(struct graph_builder *builder, node_id node, uint64_t byt
 		(struct graph_outside){.node = node, .own_bytes = bytes};
 }
 
+void graph_share_outside(struct graph_builder *builder, node_id node, node_id holder)
+{
+	graph_set_outside(builder, node, 0);
+	builder->outside[builder->outside_count - 1].shares_with = holder;
+}
+
 void graph_add_edge(struct graph_builder *builder, node_id from, node_id to, enum edge_kind kind,
                     uint32_t label)
 {

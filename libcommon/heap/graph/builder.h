@@ -53,6 +53,15 @@ enum edge_kind {
 	EDGE_KIND_COUNT,
 };
 
+// The labels of what a call has in no variable.
+#define LABEL_ARGUMENT "{argument}"
+#define LABEL_TEMPORARY "{temporary}"
+
+static inline bool label_is_unnamed(struct str label)
+{
+	return str_equal(label, STR(LABEL_ARGUMENT)) || str_equal(label, STR(LABEL_TEMPORARY));
+}
+
 struct graph_builder *graph_builder_new(void);
 void graph_builder_free(struct graph_builder *builder);
 DEFINE_AUTO_POINTER(struct graph_builder, graph_builder_free)
@@ -118,6 +127,10 @@ void graph_add_birth(struct graph_builder *builder, struct graph_birth birth);
 // size.
 void graph_set_outside(struct graph_builder *builder, node_id node, uint64_t bytes);
 
-// Of equally short paths to a node, the one whose edges were added first is the one to show.
+// Says that a node keeps alive the blocks that are charged to `holder`. At most once for a node.
+void graph_share_outside(struct graph_builder *builder, node_id node, node_id holder);
+
+// Of equally short paths to a node, the one whose edges were added first is the one to show. A path
+// through a call's unnamed value is shown only if there is no other.
 void graph_add_edge(struct graph_builder *builder, node_id from, node_id to, enum edge_kind kind,
                     uint32_t label);

@@ -28,6 +28,9 @@ struct finish {
 	node_id *dominators;
 	node_id *new_ids;
 	node_id *old_ids; // by new id
+	node_id *frames;  // whose unnamed edges are yet to be followed
+	size_t frame_count;
+	size_t frame_capacity;
 	bool is_too_large;
 };
 
@@ -52,12 +55,21 @@ static void *new_column(struct graph *graph, size_t count, size_t size)
 	return keep(graph, large_array_new(count, size));
 }
 
+static bool is_unnamed(const struct finish *finish, struct builder_edge edge)
+{
+	return edge.kind == EDGE_TEXT && label_is_unnamed(graph_text(finish->graph, edge.label));
+}
+
 // Appends the nodes that are first reached from this one to the order. Returns its new length.
-static uint32_t expand(struct finish *finish, node_id node, uint32_t count)
+// Of a frame's edges, it follows either those that have no name, or the others.
+static uint32_t expand_part(struct finish *finish, node_id node, uint32_t count, bool unnamed)
 {
 	const struct graph_builder *builder = finish->builder;
 	struct spanning_tree *tree = &finish->tree;
+	const bool is_frame = builder->nodes[node].kind == NODE_FRAME;
 	for (uint32_t i = builder_first_edge(builder, node); i; i = builder_next_edge(builder, i)) {
+		if (is_frame && is_unnamed(finish, builder->edges[i]) != unnamed)
+			continue;
 		const node_id to = builder->edges[i].to;
 		if (tree->parents[to] == NODE_NONE) {
 			tree->parents[to] = node;
@@ -66,6 +78,29 @@ static uint32_t expand(struct finish *finish, node_id node, uint32_t count)
 			RESERVE_LARGE(tree->extras, tree->extra_capacity, tree->extra_count + 1);
 			tree->extras[tree->extra_count++] = (struct node_pair){node, to};
 		}
+	}
+	return count;
+}
+
+static uint32_t expand(struct finish *finish, node_id node, uint32_t count)
+{
+	if (finish->builder->nodes[node].kind == NODE_FRAME) {
+		RESERVE(finish->frames, finish->frame_capacity, finish->frame_count + 1);
+		finish->frames[finish->frame_count++] = node;
+	}
+	return expand_part(finish, node, count, false);
+}
+
+// Expands the order from `done` on. A variable says more than a call's argument or temporary, so
+// those wait until nothing else is left.
+static uint32_t expand_all(struct finish *finish, uint32_t done, uint32_t count)
+{
+	while (done < count || finish->frame_count > 0) {
+		for (; done < count; done++)
+			count = expand(finish, finish->order[done], count);
+		for (size_t i = 0; i < finish->frame_count; i++)
+			count = expand_part(finish, finish->frames[i], count, true);
+		finish->frame_count = 0;
 	}
 	return count;
 }
@@ -94,8 +129,7 @@ static uint32_t span(struct finish *finish)
 	for (uint32_t i = 0; i < roots_end; i++) {
 		if (is_last_resort(finish, finish->order[i]))
 			count = expand(finish, finish->order[i], count);
-		for (; done < count; done++)
-			count = expand(finish, finish->order[done], count);
+		done = count = expand_all(finish, done, count);
 	}
 	return count;
 }
@@ -238,8 +272,11 @@ static void gather_outside(struct finish *finish)
 {
 	struct graph_builder *builder = finish->builder;
 	struct graph *graph = finish->graph;
-	for (size_t i = 0; i < builder->outside_count; i++)
-		builder->outside[i].node = finish->new_ids[builder->outside[i].node];
+	for (size_t i = 0; i < builder->outside_count; i++) {
+		struct graph_outside *row = &builder->outside[i];
+		row->node = finish->new_ids[row->node];
+		row->shares_with = finish->new_ids[row->shares_with];
+	}
 	graph->outside =
 		keep(graph, graph_outside_sum(graph, builder->outside, builder->outside_count,
 	                                      &graph->outside_count));
@@ -341,6 +378,7 @@ struct graph *graph_finish(struct graph_builder *builder, const struct heap_summ
 	free(finish.tree.parents);
 	free(finish.tree.extras);
 	free(finish.order);
+	free(finish.frames);
 	free(finish.dominators);
 	free(finish.new_ids);
 	free(finish.old_ids);

@@ -44,7 +44,7 @@ struct graph_source {
 // A row too: malloc's blocks that a node holds, or that what it retains does. See outside.h.
 struct graph_outside {
 	node_id node;
-	uint32_t padding;
+	node_id shares_with; // a node whose own bytes this one keeps alive too, or 0
 	uint64_t own_bytes;
 	uint64_t retained_bytes;
 };

@@ -26,7 +26,9 @@ struct graph_outside *graph_outside_sum(const struct graph *graph, const struct 
 			rows[*count] = (struct graph_outside){.node = node};
 			places[node] = ++*count;
 		}
-		rows[places[own[i].node] - 1].own_bytes = own[i].own_bytes;
+		struct graph_outside *row = &rows[places[own[i].node] - 1];
+		row->own_bytes += own[i].own_bytes;
+		row->shares_with = MAX(row->shares_with, own[i].shares_with);
 	}
 	qsort(rows, *count, sizeof(*rows), graph_compare_rows);
 	for (uint32_t i = 0; i < *count; i++)

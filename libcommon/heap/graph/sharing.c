@@ -1,6 +1,6 @@
 #include "libcommon/heap/graph/sharing.h"
 
-#include "libcommon/heap/graph/paths.h"
+#include "libcommon/heap/graph/running_calls.h"
 
 // The index has each share's number, plus one.
 static struct shared_values *share_of(struct shares *shares, struct table *index, path_id path,
@@ -38,16 +38,22 @@ struct shares shares_find(const struct path_view *view)
 		const path_id path = view->node_paths[node];
 		path_id other = PATH_ROOT;
 		uint32_t others = 0;
-		for (; i < view->holder_count && view->holders[i].node == node; i++)
-			if (!path_starts_with(view->tree, view->holders[i].path, path) &&
-			    others++ == 0)
-				other = view->holders[i].path;
-		if (others == 0 || !graph_is_value(view->graph, node))
+		bool is_passed = false;
+		for (; i < view->holder_count && view->holders[i].node == node; i++) {
+			const path_id holder = view->holders[i].path;
+			if (path_starts_with(view->tree, holder, path))
+				continue;
+			if (path_is_passed_to(view, path, holder))
+				is_passed = true;
+			else if (others++ == 0)
+				other = holder;
+		}
+		if ((others == 0 && !is_passed) || !graph_is_value(view->graph, node))
 			continue;
 		struct shared_values *share = share_of(&shares, &index, path, other);
 		share->count++;
 		share->bytes += graph_retained(view->graph, node);
-		share->more = MAX(share->more, others - 1);
+		share->more = MAX(share->more, MAX(others, 1) - 1);
 	}
 	qsort(shares.items, shares.count, sizeof(struct shared_values), compare_shares);
 	return shares;

@@ -6,7 +6,7 @@
 
 struct shared_values {
 	path_id path;   // the shortest to the values
-	path_id other;  // another that holds them
+	path_id other;  // another that holds them, or PATH_ROOT if only running calls do
 	uint32_t count; // of values
 	uint64_t bytes; // that they retain
 	uint32_t more;  // further paths to one of them, at most

@@ -5,6 +5,7 @@
 enum {
 	// Calls whose arguments are still being worked out, as in f(g(h())).
 	MAX_PENDING_CALLS = 1000,
+	MAX_WAITING_GENERATORS = 1000,
 };
 
 struct frame_view {
@@ -58,7 +59,7 @@ static void follow_slots(struct walker *walker, node_id node, remote_addr first,
 		const remote_addr name = names ? walk_pointer(walker, names + i * sizeof(name)) : 0;
 		walk_zval(walker, node, &value,
 		          name ? (struct label){EDGE_TEXT, walk_text(walker, name, NAME_VARIABLE)}
-		               : walk_label(walker, "{argument}"));
+		               : walk_label(walker, LABEL_ARGUMENT));
 	}
 }
 
@@ -67,7 +68,7 @@ static void schedule_temporaries(struct walker *walker, enum scan_phase phase, n
                                  remote_addr addr, uint64_t size)
 {
 	walk_schedule(walker, phase,
-	              (struct scan){addr, size, node, walk_label(walker, "{temporary}"),
+	              (struct scan){addr, size, node, walk_label(walker, LABEL_TEMPORARY),
 	                            SCAN_PRIVATE, true});
 }
 
@@ -194,12 +195,6 @@ void walk_generator_frame(struct walker *walker, node_id generator, remote_addr 
 		walk_link(walker, generator, add_frame(walker, &frame), walk_label(walker, "::"));
 }
 
-// A running generator's frame is the generator's, and a placeholder lies inside one.
-static bool is_on_vm_stack(const struct walker *walker, const struct frame_view *frame)
-{
-	return frame->function && !(frame->call_info & walker->layout->call_generator);
-}
-
 static void link_frame(struct walker *walker, node_id holder, const struct frame_view *frame,
                        const char *prefix)
 {
@@ -208,6 +203,33 @@ static void link_frame(struct walker *walker, node_id holder, const struct frame
 	walk_describe_function(walker, frame->function);
 	buffer_add_str(&walker->text, STR("::"));
 	walk_link(walker, holder, node, (struct label){EDGE_TEXT, walk_take_text(walker)});
+}
+
+// A generator's frame is an allocation of its own, which the generator may have got to first.
+static void link_call(struct walker *walker, node_id holder, const struct frame_view *frame,
+                      const char *prefix)
+{
+	if (frame->function && (!(frame->call_info & walker->layout->call_generator) ||
+	                        walk_claim(walker, holder, frame->addr)))
+		link_frame(walker, holder, frame, prefix);
+}
+
+// Under `yield from`, a placeholder inside the outermost generator stands for all that wait.
+static void link_waiting_generators(struct walker *walker, node_id holder,
+                                    const struct frame_view *placeholder, const char *prefix)
+{
+	const struct layout *layout = walker->layout;
+	remote_addr generator = field_u64(placeholder->bytes, layout->ex_this);
+	if (generator + layout->generator_placeholder != placeholder->addr)
+		return;
+	for (int i = 0; generator && i < MAX_WAITING_GENERATORS; i++) {
+		const remote_addr addr =
+			walk_pointer(walker, generator + layout->generator_execute_data);
+		struct frame_view frame;
+		if (addr && open_frame(walker, addr, &frame))
+			link_call(walker, holder, &frame, prefix);
+		generator = walk_pointer(walker, generator + layout->generator_parent);
+	}
 }
 
 void walk_frames(struct walker *walker, node_id holder, remote_addr innermost,
@@ -220,16 +242,19 @@ void walk_frames(struct walker *walker, node_id holder, remote_addr innermost,
 	for (remote_addr addr = innermost;
 	     walk_first_visit(walker, addr) && open_frame(walker, addr, &frame);
 	     addr = addr == outermost ? 0 : field_u64(frame.bytes, layout->ex_prev)) {
-		if (!is_on_vm_stack(walker, &frame))
-			continue;
-		walk_claim(walker, holder, addr);
+		if (frame.function && !(frame.call_info & layout->call_generator))
+			walk_claim(walker, holder, addr);
 		RESERVE(frames, capacity, count + 1);
 		frames[count++] = frame;
 	}
 
 	// Outermost first, so that what is passed down is named for where it came from.
-	while (count-- > 0)
-		link_frame(walker, holder, &frames[count], prefix);
+	while (count-- > 0) {
+		if (frames[count].function)
+			link_call(walker, holder, &frames[count], prefix);
+		else
+			link_waiting_generators(walker, holder, &frames[count], prefix);
+	}
 }
 
 void walk_dead_frames(struct walker *walker, node_id holder)
@@ -237,6 +262,6 @@ void walk_dead_frames(struct walker *walker, node_id holder)
 	const struct dead_stack *stack = &walker->dead_stack;
 	struct frame_view frame;
 	for (size_t i = 0; i < stack->count; i++)
-		if (open_frame(walker, stack->frames[i], &frame) && is_on_vm_stack(walker, &frame))
-			link_frame(walker, holder, &frame, "");
+		if (open_frame(walker, stack->frames[i], &frame))
+			link_call(walker, holder, &frame, "");
 }

@@ -89,7 +89,7 @@ void walk_note_malloc_pointers(struct walker *walker, const struct scan *scan, s
 		if (malloc_blocks_find(&walker->malloc_blocks, word) != BLOCK_NONE &&
 		    !is_interned_string(walker, word))
 			APPEND(&walker->malloc_pointers,
-			       (struct malloc_pointer){word, scan->node,
+			       (struct malloc_pointer){word, scan->addr, scan->node,
 			                               (uint32_t)MIN(scan->size, UINT32_MAX)});
 	}
 }
@@ -188,6 +188,7 @@ void walk_close_malloc(struct walker *walker, struct heap_summary *summary)
 	offer_rest_of_process(walker, &holders, &php_heap);
 	malloc_holders_settle(&holders);
 	summary->malloc_held_bytes = charge_nodes(walker, &holders);
+	walk_share_malloc(walker, &holders);
 	// Other threads' heaps are not in the dump, and may point to anything.
 	if (!walker->php->is_thread_safe)
 		summary->malloc_lost_bytes = count_lost(&holders, &php_heap);

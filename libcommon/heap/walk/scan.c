@@ -59,8 +59,13 @@ static void follow_pointer(struct walker *walker, const struct scan *scan, remot
 	if (!inventory_find(&walker->inventory, pointer, &allocation))
 		return;
 	const uint32_t owner = *allocation.owner;
-	if (owner == OWNER_FREE || (owner != OWNER_NONE && !(owner & OWNER_IS_VALUE)))
+	if (owner == OWNER_FREE)
 		return;
+	if (owner != OWNER_NONE && !(owner & OWNER_IS_VALUE)) {
+		if (scan->mode == SCAN_LIBRARY && pointer == allocation.start)
+			walk_note_borrowed(walker, scan->node, &allocation);
+		return;
+	}
 
 	enum php_type type;
 	node_id value = owner & ~OWNER_IS_VALUE;

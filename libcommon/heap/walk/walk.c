@@ -23,6 +23,7 @@ static void walker_free(struct walker *walker)
 	inventory_free(&walker->inventory);
 	malloc_blocks_free(&walker->malloc_blocks);
 	free(walker->malloc_pointers.items);
+	free(walker->borrowed_records.items);
 	dead_stack_free(&walker->dead_stack);
 	arena_free(&walker->arena);
 	buffer_free(&walker->text);

@@ -104,8 +104,21 @@ struct link_list {
 // A word in a node's private structures that points into one of malloc's blocks.
 struct malloc_pointer {
 	remote_addr word;
+	remote_addr found_in;
 	node_id node;
 	uint32_t found_in_size;
+};
+
+// A pointer from a node's private structures to a small one that another node owns.
+struct borrowed_record {
+	remote_addr addr;
+	node_id node;
+};
+
+struct borrowed_records {
+	struct borrowed_record *items;
+	size_t count;
+	size_t capacity;
 };
 
 struct malloc_pointers {
@@ -128,6 +141,7 @@ struct walker {
 	struct dead_stack dead_stack;
 	struct malloc_blocks malloc_blocks;
 	struct malloc_pointers malloc_pointers;
+	struct borrowed_records borrowed_records;
 
 	struct region last_region;
 	// Bytes that may still be looked at. A real heap needs a small multiple of its size, and
@@ -338,6 +352,16 @@ void walk_note_malloc_pointers(struct walker *walker, const struct scan *scan, s
 
 // Charges the blocks to the nodes that hold them.
 void walk_close_malloc(struct walker *walker, struct heap_summary *summary);
+
+// malloc_sharing.c
+
+// For a pointer that a scan of SCAN_LIBRARY finds to an allocation that is no value and has an
+// owner.
+void walk_note_borrowed(struct walker *walker, node_id node, const struct allocation *record);
+
+// Tells the graph which nodes keep alive blocks that are charged to others.
+struct malloc_holders;
+void walk_share_malloc(struct walker *walker, const struct malloc_holders *holders);
 
 // unreachable.c
 
