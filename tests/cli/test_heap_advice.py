@@ -41,15 +41,22 @@ class Holders(heaps.TestCase):
         self.assertRegex(heaps.checked([harness.tool("heap-report"), self.rmem]).stdout.decode(),
                          r"\.\.\.  \d more\n +\d+  action  \S*app.php:3\n +\.\.\.  6 more\n +\d+  <main>")
 
+    def test_nobody_is_told_to_empty_a_temporary(self):
+        found = self.die("foreach (query(3000) as $row) { $text = str_repeat('x', 3 << 20); }")
+        self.assertIn(f"less at a time at {self.app}:3", found["dominant_class"]["next_checks"][0])
+
     def test_a_variable_is_named_before_a_temporary(self):
         found = self.die("$page = new stdClass(); $page->rows = query(2500); encode($page);")
         self.assertEqual(found["dominant_class"]["facts"]["container"], "action()::$page->rows")
 
     def test_an_argument_is_no_second_holder(self):
-        for call in "implode('', $lines);", "function join_all($parts) { implode('', $parts); } join_all($lines);":
-            found = self.die(LINES + call)
+        join = "function join_all($parts) { implode('', $parts); }"
+        for call, path in (("implode('', $lines);", "$lines"), ("join_all($lines);", "$lines"),
+                           ("$page = (object) compact('lines'); unset($lines); join_all($page->lines);",
+                            "$page->lines")):
+            found = self.die(LINES + join + call)
             self.assertNotIn("shared_fanin", found)
-            self.assertEqual(found["choke_point"]["facts"]["path"], "action()::$lines")
+            self.assertEqual(found["choke_point"]["facts"]["path"], f"action()::{path}")
 
     def test_a_running_generators_variable_has_its_name(self):
         inner = "function g() { while (true) { $all[] = str_repeat('x', 999) . mt_rand(); yield 1; } }"

@@ -1,6 +1,7 @@
 // Findings about one place that holds much: a container, a string, or values that two paths share.
 
 #include "libcommon/heap/findings/rules.h"
+#include "libcommon/heap/graph/running_calls.h"
 #include "libcommon/heap/graph/sharing.h"
 
 static void describe_string(struct rule_context *context, struct finding *finding, node_id node)
@@ -119,6 +120,28 @@ void find_large_holders(struct rule_context *context)
 	}
 }
 
+// A parameter is a shorter way to a value than the caller's property that it came from.
+static bool is_passed_from_other(const struct path_view *view, const struct shared_values *share)
+{
+	const path_id call = path_call(view, share->path);
+	const path_id caller = path_call(view, share->other);
+	return share->more == 0 && call != PATH_ROOT && caller != PATH_ROOT && call != caller &&
+	       view->tree->paths[share->path].parent == call;
+}
+
+static void describe_passed(struct rule_context *context, const struct shared_values *share)
+{
+	const struct str holder = rule_path_text(context, share->other);
+	struct finding *finding = finding_new(context, "choke_point", holder, share->bytes);
+	finding->container = holder;
+	finding_summarize(finding, "%s holds %s", holder.data, rule_amount(context, share->bytes));
+	finding_explain(finding, "A running call is working on it, as %s.",
+	                rule_path_text(context, share->path).data);
+	finding_add_fact(finding, "path", holder);
+	finding_advise(finding, "Make %s smaller, or work on it in pieces.", holder.data);
+	rule_claim(context, finding, share->path, false);
+}
+
 void find_shared_values(struct rule_context *context)
 {
 	AUTO(shares_free) struct shares shares = shares_find(context->view);
@@ -131,6 +154,10 @@ void find_shared_values(struct rule_context *context)
 			continue;
 		if (is_passed) {
 			describe(context, share->path, share->bytes);
+			continue;
+		}
+		if (is_passed_from_other(context->view, share)) {
+			describe_passed(context, share);
 			continue;
 		}
 		const struct str path = rule_path_text(context, share->path);

@@ -127,13 +127,16 @@ const char *rule_amount(struct rule_context *context, uint64_t bytes)
 bool rule_advise_caller(struct rule_context *context, struct finding *finding, path_id path)
 {
 	const struct heap_call *caller = path_application_caller(context->view, path);
-	if (caller)
+	const struct heap_call *call = caller ? caller : path_temporary_user(context->view, path);
+	if (call)
 		finding_advise(finding,
 		               "Ask for less at a time at %s:%" PRId64
-		               ", whose call needs all of this at once: fetch rows in batches or "
+		               ", %s all of this at once: fetch rows in batches or "
 		               "with a cursor, or work on the data in pieces.",
-		               rule_copy(context, caller->file).data, caller->line);
-	return caller != NULL;
+		               rule_copy(context, call->file).data, call->line,
+		               caller ? "whose call needs"
+		                      : "where that line, or a foreach around it, has");
+	return call != NULL;
 }
 
 void rule_claim(struct rule_context *context, struct finding *finding, path_id path, bool is_whole)

@@ -45,6 +45,25 @@ bool path_is_passed_to(const struct path_view *view, path_id path, path_id other
 	return scope != call && scope == path_call(view, path);
 }
 
+static bool is_step_of(const struct path_view *view, path_id path, const struct heap_call *call)
+{
+	struct str rest = view->tree->paths[path].step.text;
+	return scan_prefix(&rest, call->function) && str_equal(rest, STR("()::"));
+}
+
+const struct heap_call *path_temporary_user(const struct path_view *view, path_id path)
+{
+	const struct heap_summary *summary = &view->graph->summary;
+	const struct merged_path *last = &view->tree->paths[path];
+	if (!label_is_unnamed(last->step.text) || last->parent != path_call(view, path))
+		return NULL;
+	for (size_t i = 0; i < summary->call_count; i++)
+		if (summary->calls[i].line >= 0 &&
+		    is_step_of(view, last->parent, &summary->calls[i]))
+			return &summary->calls[i];
+	return NULL;
+}
+
 const struct heap_call *path_application_caller(const struct path_view *view, path_id path)
 {
 	const struct heap_summary *summary = &view->graph->summary;
@@ -55,10 +74,8 @@ const struct heap_call *path_application_caller(const struct path_view *view, pa
 	     view->totals[call].retained_bytes < view->totals[path].total_bytes / 2))
 		return NULL;
 	const size_t own = summary_application_depth(summary);
-	for (size_t i = 0; i < own && own < summary->call_count; i++) {
-		struct str rest = view->tree->paths[call].step.text;
-		if (scan_prefix(&rest, summary->calls[i].function) && str_equal(rest, STR("()::")))
+	for (size_t i = 0; i < own && own < summary->call_count; i++)
+		if (is_step_of(view, call, &summary->calls[i]))
 			return &summary->calls[own];
-	}
 	return NULL;
 }

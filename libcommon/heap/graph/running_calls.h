@@ -15,3 +15,6 @@ bool path_is_passed_to(const struct path_view *view, path_id path, path_id other
 // If the path is a local value of a library or a built-in that the application has called, that
 // call of the application's. Otherwise NULL.
 const struct heap_call *path_application_caller(const struct path_view *view, path_id path);
+
+// If the path is a value that PHP code has in no variable, that code's call. Otherwise NULL.
+const struct heap_call *path_temporary_user(const struct path_view *view, path_id path);
