@@ -47,6 +47,11 @@ static const char *const overriding_folders[] = {"views", "templates", "lang", "
 // Scripts that start an application rather than a tool.
 static const char *const entry_scripts[] = {"index.php", "artisan", "console"};
 
+bool package_is_entry_script(struct str file)
+{
+	return FIND_NAMED(entry_scripts, str_after_last(file, '/')) != NULL;
+}
+
 // At most `count` parts, of which the file's own name is one only if it is the first.
 static struct str first_parts(struct str path, size_t count)
 {
@@ -168,7 +173,7 @@ struct str package_home(const struct stack *stack)
 		return STR("");
 	const struct str script = stack->frames[depth - 1]->file;
 	const struct str home = {script.data, script.len - rest.len};
-	if (FIND_NAMED(entry_scripts, str_after_last(script, '/')))
+	if (package_is_entry_script(script))
 		return home;
 	for (uint32_t i = 0; i < depth; i++) {
 		struct str file = stack->frames[i]->file;

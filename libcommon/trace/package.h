@@ -28,6 +28,10 @@ struct package package_of_file(struct str file, struct str home);
 // such as "/srv/vendor/". Usually it is empty.
 struct str package_home(const struct stack *stack);
 
+// Whether it has the name of a script that starts a framework, all of which then runs under one of
+// its lines.
+bool package_is_entry_script(struct str file);
+
 // That of the frame at `depth`.
 struct package package_of_frame(const struct stack *stack, uint32_t depth, struct str home);
 

@@ -1,15 +1,10 @@
 // Gives each node the lines that allocated its blocks.
 
-#include "libcommon/base/named.h"
-#include "libcommon/base/scan.h"
 #include "libcommon/base/string_table.h"
 #include "libcommon/heap/walk/walker.h"
 #include "libcommon/trace/package.h"
 
 #define SITE_NONE UINT32_MAX
-
-// All of a framework runs under one line of these, so that line tells nobody anything.
-static const char *const front_scripts[] = {"index.php", "artisan", "console"};
 
 struct site_finder {
 	struct graph_builder *graph;
@@ -28,8 +23,7 @@ static const struct frame *innermost_with_line(const struct stack *stack)
 static const struct frame *frame_to_blame(const struct stack *stack, const struct frame *inner)
 {
 	const struct frame *own = stack_application_frame(stack);
-	if (!own || (own == stack->frames[stack->depth - 1] &&
-	             FIND_NAMED(front_scripts, str_after_last(own->file, '/'))))
+	if (!own || (own == stack->frames[stack->depth - 1] && package_is_entry_script(own->file)))
 		return inner;
 	return own;
 }
