@@ -187,6 +187,8 @@ void tracker_on_copy(void *context, pid_t tid, struct heap_capture *capture)
 		return;
 	tracking->duration_us = (uint64_t)MAX(tracked_ns(tracker, pid) / NS_PER_US, 1);
 	begin_listing(tracker, pid, capture);
+	tracking->was_too_costly =
+		!traced_has_probes(allocations_traced(tracker->allocations), pid);
 	tracking->lost_count =
 		allocations_loader(tracker->allocations)->control->losses[LOSS_BUFFER_FULL];
 }

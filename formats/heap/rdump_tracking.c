@@ -62,6 +62,7 @@ void rdump_tracking_encode(const struct tracking *tracking, struct buffer *out)
 	add_and_free(out, &frames);
 	add_and_free(out, &stacks);
 	add_and_free(out, &blocks);
+	buffer_add_varint(out, tracking->was_too_costly);
 }
 
 struct tracking_parser {
@@ -133,10 +134,12 @@ bool rdump_tracking_decode(struct str bytes, struct tracking *tracking, struct e
 	tracking->lost_count = bytes_varint(&reader);
 	const bool ok = parse_frames(&parser, bytes_counted(&reader)) &&
 	                parse_stacks(&parser, bytes_counted(&reader)) &&
-	                parse_blocks(&parser, bytes_counted(&reader)) && reader.fault == BYTES_OK;
+	                parse_blocks(&parser, bytes_counted(&reader));
+	tracking->was_too_costly = bytes_varint(&reader) != 0;
 	free(parser.frames.frames);
 	free(parser.stack.frames);
 	free(parser.stacks.items);
-	return ok || error_set(err, "damaged: its list of allocations makes no sense. Copy it "
-	                            "again, or take another dump");
+	return (ok && reader.fault == BYTES_OK) ||
+	       error_set(err, "damaged: its list of allocations makes no sense. Copy it "
+	                      "again, or take another dump");
 }

@@ -203,6 +203,14 @@ class Losses(Case):
         self.assertGreater(heaps.report(rmem)["tracking"]["lost_count"], 0)
         self.assertIn("allocations were missed", self.text("heap-report", rmem))
 
+    def test_the_report_says_that_tracking_was_stopped_to_spare_the_time_limit(self):
+        rmem, result = self.launch("-dmax_execution_time=1", self.script("limited.php", """
+            for ($i = 0; $i < 500000; $i++) $kept[$i % 100] = str_pad("$i", 100);"""))
+        self.assertEqual(result.returncode, 0, result.stderr)
+        books = heaps.report(rmem)["tracking"]
+        self.assertEqual((books["was_too_costly"], books["known_bytes"]), (True, 0))
+        self.assertIn("max_execution_time", self.text("heap-report", rmem))
+
 
 class Lines(Case):
     def test_the_applications_line_is_named_with_the_librarys_under_it(self):

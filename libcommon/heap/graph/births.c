@@ -200,5 +200,6 @@ void tracking_add_json(struct json_writer *json, const struct heap_summary *summ
 	jsonw_uint(json, "known_bytes", summary->tracked_bytes);
 	jsonw_uint(json, "unknown_bytes", summary->live_bytes - summary->tracked_bytes);
 	jsonw_uint(json, "lost_count", summary->tracked_lost_count);
+	jsonw_bool(json, "was_too_costly", summary->tracking_was_too_costly);
 	jsonw_close_object(json);
 }

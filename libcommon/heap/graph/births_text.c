@@ -27,6 +27,13 @@ static void add_fitted_line(struct buffer *out, const struct text_page *page, si
 
 static void add_coverage(struct text_page *page, const struct heap_summary *summary)
 {
+	if (summary->tracking_was_too_costly) {
+		page_printf(
+			page, STYLE_YELLOW,
+			"No line is known: the tracking was stopped, because it was using up the "
+			"script's max_execution_time. Raise that limit, and track again.");
+		return;
+	}
 	const uint64_t rest = summary->live_bytes - summary->tracked_bytes;
 	page_printf(page, STYLE_PLAIN,
 	            "%s was allocated during the %s of tracking, and is still held. The other %s "

@@ -81,6 +81,7 @@ struct heap_summary {
 	uint64_t tracked_us;
 	uint64_t tracked_bytes;      // of the owned: those of the graph's births
 	uint64_t tracked_lost_count; // of allocations that were missed
+	uint64_t tracking_was_too_costly;
 
 	// The parts of rss_bytes. The first is 0 only if none is known.
 	uint64_t anonymous_bytes;

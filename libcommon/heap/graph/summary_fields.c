@@ -41,6 +41,7 @@ static const struct field summary_items[] = {
 	FIELD(heap_summary, tracked_us),
 	FIELD(heap_summary, tracked_bytes),
 	FIELD(heap_summary, tracked_lost_count),
+	FIELD(heap_summary, tracking_was_too_costly),
 	FIELD(heap_summary, free_page_bytes),
 	FIELD(heap_summary, free_slot_bytes),
 	FIELD(heap_summary, anonymous_bytes),

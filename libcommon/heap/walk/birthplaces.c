@@ -58,6 +58,7 @@ void walk_birthplaces(struct walker *walker, const struct tracking *tracking,
 	summary->is_tracked = true;
 	summary->tracked_us = tracking->duration_us;
 	summary->tracked_lost_count = tracking->lost_count;
+	summary->tracking_was_too_costly = tracking->was_too_costly;
 	struct site_finder finder = {
 		.graph = walker->graph,
 		.by_stack = xcalloc(tracking->stacks.index.count + 1, sizeof(*finder.by_stack)),

@@ -14,6 +14,7 @@ struct tracked_block {
 struct tracking {
 	uint64_t duration_us;
 	uint64_t lost_count; // allocations that were missed; no block is older than the last
+	bool was_too_costly; // for max_execution_time, so it was given up, and has no blocks
 	struct tracked_block *items; // one at most for an address
 	size_t count;
 	size_t capacity;

@@ -17,6 +17,7 @@ function listFacts(item) {
 		["Limit", meta.memory_limit ? sizeText(meta.memory_limit) : "none"],
 		["Tracked", tracking !== null && `${sizeText(tracking.known_bytes)} has a known ` +
 			`line; ${sizeText(tracking.unknown_bytes)} has none`],
+		["Tracking", tracking?.was_too_costly && "stopped, to spare max_execution_time"],
 		["Outside the heap", wire.outside !== undefined && sizeText(wire.outside)],
 	] : [
 		["Retained", sizeAndShare(item.bytes)],

@@ -59,7 +59,7 @@ interface FirstData {
 	is_live: boolean;
 	meta: { memory_get_usage: number, peak_bytes: number, memory_limit: number | null };
 	accounting: { unexplained_bytes: number };
-	tracking: { known_bytes: number, unknown_bytes: number } | null;
+	tracking: { known_bytes: number, unknown_bytes: number, was_too_costly: boolean } | null;
 	findings: WireFinding[];
 	finding_places: Place[];
 	root: WireItem;
