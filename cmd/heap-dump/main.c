@@ -11,6 +11,7 @@
 #include "libcommon/heap/capture/capture.h"
 #include "libcommon/heap/capture/opcache.h"
 #include "libcommon/io/input.h"
+#include "libcommon/process/stand_in.h"
 #include "libcommon/target/thread_choice.h"
 
 #define MIB(bytes) ((double)(bytes) / (1 << 20))
@@ -198,7 +199,8 @@ static int finish_command(pid_t command, bool is_written, const struct error *er
 
 int main(int argc, char **argv)
 {
-	AUTO(options_free) struct options opts = parse_options(argc, argv);
+	AUTO(options_free)
+	struct options opts = parse_options(argc, stand_in_copy_arguments(argc, argv));
 	struct error err = {0};
 	if (opts.waits && !waiting_prepare(&opts, &err))
 		return cli_fail(&err);

@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "libcommon/base/clock.h"
 #include "libcommon/base/message.h"
+#include "libcommon/base/oom_score.h"
 #include "libcommon/base/size_text.h"
 #include "libcommon/cli/shutdown.h"
-#include "libcommon/process/breakpoints.h"
+#include "libcommon/process/armed_threads.h"
 #include "libcommon/process/stand_in.h"
 #include "libcommon/target/discovery.h"
 #include "libcommon/zend/self_check.h"
@@ -49,14 +51,25 @@ bool waiting_prepare(struct options *opts, struct error *err)
 	if (!breakpoints_have_registers())
 		return false;
 	opts->moments.uses_registers = true;
-	return stand_in_start(abandon, err);
+	return armed_threads_share(err) &&
+	       stand_in_start((struct last_acts){abandon, armed_threads_release_all}, err);
+}
+
+static void avoid_being_killed(const struct options *opts)
+{
+	if (opts->moments.uses_registers)
+		stand_in_go_first();
 }
 
 static void copy_moment(struct waiting *waiting, struct moment *moment)
 {
 	struct wait_result *result = waiting->result;
 	struct error err = {0};
+	// The copy is what may use up the memory, and a thread that is held has no register set.
+	if (!moment->is_asleep)
+		oom_score_volunteer();
 	struct heap_capture *capture = moment_capture(moment, waiting->opts->capture, &err);
+	avoid_being_killed(waiting->opts);
 	if (!capture && moment->is_asleep && err.code == EAGAIN)
 		return;
 	if (!capture) {
@@ -161,14 +174,17 @@ static bool start_command(struct waiting *waiting, struct error *err)
 {
 	const struct options *opts = waiting->opts;
 	const bool uses_stdout = !opts->output_path || strcmp(opts->output_path, "-") == 0;
+	const pid_t stand_in = opts->moments.uses_registers ? getppid() : 0;
 	const struct launch_options launch = {.argv = opts->command,
 	                                      .stdout_path = uses_stdout ? NULL : "-",
-	                                      .our_output_path = opts->output_path};
+	                                      .our_output_path = opts->output_path,
+	                                      .second_tracer = stand_in};
 	const pid_t command = moment_watch_launch(waiting->watch, &launch, err);
 	if (command < 0)
 		return false;
 	waiting->result->command = waiting->lone_tid = command;
 	shutdown_pass_signals_to(command);
+	avoid_being_killed(opts);
 	return true;
 }
 
@@ -187,6 +203,7 @@ static bool start(struct waiting *waiting, struct error *err)
 	const struct options *opts = waiting->opts;
 	if (opts->command)
 		return start_command(waiting, err);
+	avoid_being_killed(opts);
 	// While we were suspended, nobody would let PHP go on. A command stops with us.
 	signal(SIGTSTP, SIG_IGN);
 	signal(SIGTTOU, SIG_IGN);
@@ -300,6 +317,7 @@ bool waiting_run(const struct options *opts, struct wait_result *result, struct 
 		wait_for_moments(&waiting);
 	moment_watch_stop(watch);
 	watch_to_abandon = NULL;
+	oom_score_volunteer();
 	result->totals = moment_watch_totals(watch);
 	while (waiting.count > 0)
 		drop_target(&waiting, 0);

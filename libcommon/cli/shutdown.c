@@ -15,6 +15,7 @@
 enum {
 	INPUT_SECONDS = 2,
 	FINISH_SECONDS = 5,
+	FROM_TERMINAL = 0x747479, // the value of a signal that was handed on
 };
 
 static enum shutdown_policy chosen;
@@ -25,11 +26,14 @@ static volatile sig_atomic_t first_signal;
 static volatile sig_atomic_t is_input_over;
 static volatile sig_atomic_t is_impatient;
 static volatile sig_atomic_t launched_pid;
+static volatile sig_atomic_t deciding_pid;
 
 // What the terminal sends reaches a launched command by itself, except that only the leader of
 // the session is told of a hang-up.
 static bool is_for_us_alone(const siginfo_t *info)
 {
+	if (info->si_code == SI_QUEUE)
+		return info->si_value.sival_int != FROM_TERMINAL;
 	return info->si_code != SI_KERNEL || (info->si_signo == SIGHUP && getsid(0) == getpid());
 }
 
@@ -46,6 +50,12 @@ static void on_signal(int signal_number, siginfo_t *info, void *context)
 	(void)context;
 	static int64_t first_ns;
 	const int saved_errno = errno;
+	if (deciding_pid) {
+		sigqueue(deciding_pid, signal_number,
+		         (union sigval){.sival_int = is_for_us_alone(info) ? 0 : FROM_TERMINAL});
+		errno = saved_errno;
+		return;
+	}
 	const bool is_alarm = signal_number == SIGALRM;
 	const bool insists = first_signal && (is_alarm || monotonic_ns() - first_ns > ECHO_NS);
 	if (!first_signal) {
@@ -124,6 +134,12 @@ void shutdown_pass_signals_to(pid_t child)
 	launched_pid = child;
 	if (child > 0 && first_signal)
 		kill(child, first_signal);
+}
+
+void shutdown_leave_signals_to(pid_t child)
+{
+	deciding_pid = child;
+	shutdown_catch_signals(SHUTDOWN_STOP_RUN);
 }
 
 void shutdown_at_first_signal(void)

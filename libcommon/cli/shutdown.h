@@ -39,6 +39,10 @@ int shutdown_signal(void);
 // Passes signals on to this process, one that has already come included. 0 ends that.
 void shutdown_pass_signals_to(pid_t child);
 
+// For a child that goes on with this program, perhaps in another session. It acts on each signal as
+// if it had been sent there, and we do nothing else.
+void shutdown_leave_signals_to(pid_t child);
+
 // For when nothing is left to finish: dies of the signal that has come, or of the next.
 void shutdown_at_first_signal(void);
 

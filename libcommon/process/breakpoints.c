@@ -9,7 +9,11 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/user.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+#include "libcommon/process/armed_threads.h"
+#include "libcommon/process/startup_watch.h"
 
 enum {
 	STATUS_REGISTER = 6,
@@ -56,6 +60,8 @@ static bool write_register(const struct breakpoints *points, uint32_t number, ui
 
 static bool set_register(struct breakpoints *points, uint32_t slot, struct breakpoint point)
 {
+	if (!points->control_register && !armed_threads_add(points->tid))
+		return false;
 	points->control_register |= UINT64_C(1) << 2 * slot |
 	                            kinds[point.kind].register_bits << (FIRST_KIND_BIT + 4 * slot);
 	// The kernel checks an address against the slot's last length, and 0 suits every length.
@@ -74,6 +80,20 @@ static void clear_register(struct breakpoints *points, uint32_t slot)
 		return;
 	points->control_register &= ~bits;
 	write_register(points, CONTROL_REGISTER, points->control_register);
+	if (!points->control_register)
+		armed_threads_remove(points->tid);
+}
+
+void breakpoints_suspend(const struct breakpoints *points)
+{
+	if (points->uses_registers)
+		write_register(points, CONTROL_REGISTER, 0);
+}
+
+void breakpoints_resume(const struct breakpoints *points)
+{
+	if (points->uses_registers)
+		write_register(points, CONTROL_REGISTER, points->control_register);
 }
 
 static struct perf_event_attr describe(struct breakpoint point)
@@ -215,7 +235,7 @@ void breakpoints_clear_all(struct breakpoints *points)
 		breakpoints_clear(points, slot);
 }
 
-bool breakpoints_claim_signal(struct breakpoints *points)
+static bool is_our_signal(struct breakpoints *points)
 {
 	siginfo_t signal = {0};
 	ptrace(PTRACE_GETSIGINFO, points->tid, NULL, &signal);
@@ -227,6 +247,15 @@ bool breakpoints_claim_signal(struct breakpoints *points)
 		ptrace(PTRACE_PEEKUSER, points->tid, register_offset(STATUS_REGISTER), NULL);
 	points->hits |= (uint32_t)status & ((1U << BREAKPOINT_SLOTS) - 1);
 	return true;
+}
+
+int breakpoints_claim_signal(struct breakpoints *points, int status)
+{
+	if (!tracee_pending_signal(status) || !is_our_signal(points))
+		return status;
+	// If we die, the kernel delivers the signal of a stop that has not been reaped.
+	waitid(P_PID, (id_t)points->tid, &(siginfo_t){0}, WSTOPPED | WNOHANG | __WALL);
+	return W_STOPCODE(0);
 }
 
 uint32_t breakpoints_take_hits(struct breakpoints *points)

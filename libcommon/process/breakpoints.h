@@ -3,7 +3,7 @@
 //
 // They are perf events, which the kernel removes when we end, however that happens. Where those are
 // forbidden, a tracer on x86-64 can write the debug registers itself. Such a breakpoint outlives
-// the tracer, and its SIGTRAP then kills the thread: see stand_in.h.
+// the tracer, and its SIGTRAP then kills the thread: see armed_threads.h.
 #pragma once
 
 #include <poll.h>
@@ -63,8 +63,12 @@ void breakpoints_set_timer(struct breakpoints *points, int64_t period_ns, int si
 void breakpoints_clear(struct breakpoints *points, uint32_t slot);
 void breakpoints_clear_all(struct breakpoints *points);
 
-// For a tracee that has stopped for a signal: whether that is ours, and not to be passed on.
-bool breakpoints_claim_signal(struct breakpoints *points);
+// Around a long stop, so that no register is set if we die in it. Change none meanwhile.
+void breakpoints_suspend(const struct breakpoints *points);
+void breakpoints_resume(const struct breakpoints *points);
+
+// For a tracee that has stopped. Returns the status to resume it with, which has no signal of ours.
+int breakpoints_claim_signal(struct breakpoints *points, int status);
 
 // A bit for each slot that was hit since the last call, even if it has been cleared since.
 uint32_t breakpoints_take_hits(struct breakpoints *points);

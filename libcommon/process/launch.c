@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -91,6 +92,8 @@ _Noreturn static void become_command(const struct launch_options *options, int l
 		_exit(EXIT_FAILURE);
 	struct error err = {0};
 	oom_score_restore();
+	if (options->second_tracer)
+		prctl(PR_SET_PTRACER, (unsigned long)options->second_tracer);
 	// A command that does not exist must not cost the files that its output would replace.
 	const bool replaces_files =
 		names_file(options->stdout_path) || names_file(options->stderr_path);

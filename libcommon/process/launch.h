@@ -17,6 +17,7 @@ struct launch_options {
 	const char *our_output_path;
 	// Or NULL. The child waits while this runs, and runs the command only if it succeeds.
 	bool (*prepare)(pid_t child, struct error *err);
+	pid_t second_tracer; // or 0; Yama lets it trace the command even after we have died
 };
 
 // Returns the child's pid once it runs the command, or -1. The child inherits our scheduling and

@@ -1,5 +1,6 @@
 """heap-dump --when: the dump is of the moment that was asked for, and PHP goes on as it would have."""
 
+import errno
 import os
 import shutil
 import signal
@@ -20,6 +21,10 @@ needs_registers = unittest.skipUnless(os.uname().machine == "x86_64", "only x86-
 
 def context_switches(pid):
     return [line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if "ctxt_switches" in line]
+
+
+def oom_score(pid):
+    return int(Path(f"/proc/{pid}/oom_score_adj").read_text())
 
 
 @harness.per_version
@@ -128,6 +133,18 @@ class Launched(moments.TestCase):
         code = "pcntl_sigprocmask(SIG_BLOCK, [SIGURG]); str_repeat('x', 1 << 30);"
         self.assert_refused(self.launch("oom", [*harness.php(), "-r", code]), 255, "blocks SIGURG")
 
+    @unittest.skipUnless(os.uname().machine == "x86_64", "only x86-64 restarts the call")
+    def test_a_child_of_php_causes_no_warning_and_its_end_interrupts_no_read(self):
+        code = """socket_create_pair(AF_UNIX, SOCK_STREAM, 0, $pair);
+            socket_set_option($pair[0], SOL_SOCKET, SO_RCVTIMEO, ['sec' => 0, 'usec' => 150000]);
+            $child = popen('sleep 0.03', 'r');
+            @socket_recv($pair[0], $byte, 1, 0);
+            echo socket_last_error();"""
+        sockets = harness.php_file("8.2", "ext/sockets.so")
+        result = self.launch("oom", [*harness.php(), f"-dextension={sockets}", "-r", code])
+        self.assertEqual(result.stdout, b"%d" % errno.EAGAIN)
+        self.assertEqual(result.stderr, b"heap-dump: no dump: memory_limit was not hit before PHP ended\n")
+
     def test_a_pause_that_reaches_its_limit_gives_no_dump(self):
         result = self.attempt("--when=oom", "--max-pause=1ms", "--", *php(), "endless")
         self.assertEqual((result.returncode, result.stdout), (255, b""))
@@ -208,6 +225,51 @@ class Running(moments.TestCase):
     @needs_registers
     def test_killing_it_harms_nothing_without_perf_events(self):
         self.assert_survives_kill(moments.without_perf())
+
+    def wait_without_perf(self):
+        """PHP, heap-dump and its second process. The script reaches the breakpoint twice."""
+        process = self.start_php("""ini_set('memory_limit', '64M'); echo "ready\\n"; fgets(STDIN);
+            register_shutdown_function('str_repeat', 'x', 1 << 30);
+            for (;;) $kept[] = str_repeat('x', 50000);""")
+        waiter = self.wait_on("oom", "-p", process.pid, prefix=["setsid", *moments.without_perf()])
+        [tracer] = Path(f"/proc/{waiter.pid}/task/{waiter.pid}/children").read_text().split()
+        return process, waiter, int(tracer)
+
+    def assert_fails_as_usual(self, process):
+        process.stdin.close()
+        output = process.stdout.read()
+        self.assertEqual(process.wait(harness.TIMEOUT), 255)
+        self.assertIn(b"Allowed memory size", output)
+
+    @needs_registers
+    def test_the_registers_are_cleared_if_the_second_process_is_killed(self):
+        process, waiter, tracer = self.wait_without_perf()
+        os.kill(tracer, signal.SIGKILL)
+        self.finish(waiter, -signal.SIGKILL)
+        self.assert_fails_as_usual(process)
+
+    @needs_registers
+    def test_both_processes_can_be_killed_during_the_copy(self):
+        process, waiter, tracer = self.wait_without_perf()
+        waiter.send_signal(signal.SIGSTOP)
+        self.wait_for_state(waiter.pid, "T")
+        process.stdin.close()
+        harness.wait_for(lambda: oom_score(tracer) == 1000, "the copy")
+        os.kill(tracer, signal.SIGSTOP)
+        harness.wait_for(lambda: sampling.state(tracer) in "TZ", "the stop")
+        # On a busy machine the copy may be over by now.
+        os.kill(tracer, signal.SIGKILL if oom_score(tracer) == 1000 else signal.SIGCONT)
+        self.assert_fails_as_usual(process)
+        waiter.kill()
+
+    @needs_registers
+    def test_what_is_meant_for_heap_dump_misses_the_second_process(self):
+        process, waiter, tracer = self.wait_without_perf()
+        self.assertEqual(Path(f"/proc/{tracer}/cmdline").read_bytes().rstrip(b"\0"), b"pipespy-tracer")
+        self.assertEqual((oom_score(waiter.pid), oom_score(tracer)), (1000, oom_score(os.getpid())))
+        os.killpg(waiter.pid, signal.SIGKILL)
+        harness.wait_for(lambda: not moments.tracer(process.pid), "the release")
+        self.assert_fails_as_usual(process)
 
 
 @harness.per_version

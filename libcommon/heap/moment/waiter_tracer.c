@@ -7,6 +7,8 @@
 #include "libcommon/heap/moment/landmarks.h"
 #include "libcommon/heap/moment/waiter.h"
 #include "libcommon/heap/moment/watched_thread.h"
+#include "libcommon/process/armed_threads.h"
+#include "libcommon/process/interrupted_wait.h"
 #include "libcommon/process/refusal.h"
 #include "libcommon/process/startup_watch.h"
 #include "libcommon/sampler/scheduling.h"
@@ -89,7 +91,7 @@ static bool is_run_by_php(const struct tracer *tracer, const struct tracee *trac
 	return root && root->startup_code && root->pid != tracee->pid;
 }
 
-static void arm(struct tracer *tracer, struct tracee *tracee)
+static void arm(struct tracer *tracer, struct tracee *tracee, bool is_new_fork)
 {
 	struct watched_thread *thread = &tracee->thread;
 	struct attach_options attach = thread->queue->options.attach;
@@ -107,7 +109,9 @@ static void arm(struct tracer *tracer, struct tracee *tracee)
 	if (target)
 		error_prefix(&err, "pid %d", tracee->pid);
 	watched_thread_disarm(thread);
-	tell_failure(tracer, &err);
+	// PHP also forks to run another program, as for exec() and popen().
+	if (!is_new_fork || err.code != ENOEXEC)
+		tell_failure(tracer, &err);
 }
 
 static void await_startup(const struct tracer *tracer, struct tracee *tracee)
@@ -145,7 +149,7 @@ static struct tracee *adopt(struct tracer *tracer, pid_t tid)
 	else
 		look_for_php(tracer, tracee);
 	if (php && !is_thread)
-		arm(tracer, tracee);
+		arm(tracer, tracee, true);
 	else if (maker && tracee->startup_code && (!php || php->php.is_thread_safe))
 		await_startup(tracer, tracee);
 	return tracee;
@@ -168,18 +172,11 @@ static void on_exec(struct tracer *tracer, struct tracee *tracee)
 	look_for_php(tracer, tracee);
 }
 
-// Returns the status to resume it with, which has no signal of ours.
-static int claim_signal(struct tracee *tracee, int status)
-{
-	const bool is_ours =
-		tracee_pending_signal(status) && breakpoints_claim_signal(&tracee->thread.points);
-	return is_ours ? W_STOPCODE(0) : status;
-}
-
 static void on_stop(struct tracer *tracer, struct tracee *tracee, int status)
 {
 	struct watched_thread *thread = &tracee->thread;
-	status = claim_signal(tracee, status);
+	interrupted_wait_restart(thread->points.tid, status);
+	status = breakpoints_claim_signal(&thread->points, status);
 	if (status >> 16 == PTRACE_EVENT_EXEC) {
 		on_exec(tracer, tracee);
 	} else if (is_syscall_stop(status)) {
@@ -189,7 +186,7 @@ static void on_stop(struct tracer *tracer, struct tracee *tracee, int status)
 	} else if (thread->target) {
 		watched_thread_on_stop(thread);
 	} else if (breakpoints_take_hits(&thread->points)) {
-		arm(tracer, tracee);
+		arm(tracer, tracee, false);
 	}
 	tracee_resume(thread->points.tid, status, tracee->stops_to_watch > 0);
 }
@@ -276,45 +273,6 @@ static void follow(struct tracer *tracer)
 	}
 }
 
-static bool has_pending_trap(pid_t tid)
-{
-	siginfo_t signals[32];
-	const struct __ptrace_peeksiginfo_args all = {.nr = ARRAY_LENGTH(signals)};
-	for (long i = ptrace(PTRACE_PEEKSIGINFO, tid, &all, signals); i-- > 0;)
-		if (signals[i].si_signo == SIGTRAP)
-			return true;
-	return false;
-}
-
-// False if it has ended instead.
-static bool stop_tracee(pid_t tid, int *status)
-{
-	siginfo_t event = {0};
-	if (ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) != 0 ||
-	    TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)tid, &event, WEXITED | WNOWAIT | __WALL)) != 0)
-		return false;
-	*status = W_STOPCODE(event.si_status);
-	return event.si_code == CLD_TRAPPED;
-}
-
-// Debug registers can be cleared only in a stop, and a hit may be on its way meanwhile.
-static void clear_registers(struct tracee *tracee)
-{
-	const pid_t tid = tracee->thread.points.tid;
-	int status;
-	if (!tracee->thread.points.control_register || !stop_tracee(tid, &status))
-		return;
-	breakpoints_clear_all(&tracee->thread.points);
-	for (status = claim_signal(tracee, status); has_pending_trap(tid);
-	     status = claim_signal(tracee, status)) {
-		ptrace(PTRACE_CONT, tid, NULL, tracee_pending_signal(status));
-		siginfo_t event = {0};
-		TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)tid, &event, WEXITED | WNOWAIT | __WALL));
-		status = W_STOPCODE(event.si_status);
-	}
-	ptrace(PTRACE_DETACH, tid, NULL, tracee_pending_signal(status));
-}
-
 static bool seize_command(pid_t child, struct error *err)
 {
 	const long options = PTRACE_O_TRACEEXEC | PTRACE_O_TRACECLONE | PTRACE_O_TRACESYSGOOD |
@@ -354,7 +312,7 @@ static bool start_on_target(struct tracer *tracer, struct error *err)
 		return explain_refusal(target->process, errno, err);
 	// Unless it has to be stopped for its registers, it notices nothing.
 	int status;
-	if (tracee->thread.points.uses_registers && !stop_tracee(tid, &status))
+	if (tracee->thread.points.uses_registers && !tracee_stop(tid, &status))
 		return error_set_code(err, ESRCH, "it has ended");
 	return watched_thread_arm(&tracee->thread, target, err);
 }
@@ -384,7 +342,7 @@ void waiter_trace(struct waiter *waiter)
 	if (tracer.has_timer)
 		timer_delete(tracer.timer);
 	while (tracer.count > 0) {
-		clear_registers(tracer.tracees[0]);
+		armed_thread_release(&tracer.tracees[0]->thread.points);
 		remove_tracee(&tracer, tracer.tracees[0]);
 	}
 	free(tracer.tracees);

@@ -272,8 +272,10 @@ static void offer(struct watched_thread *thread, enum moment_kind kind,
 	moment->is_provisional = is_provisional;
 	if (error)
 		moment->limit_error = *error;
+	breakpoints_suspend(&thread->points);
 	const int64_t rest_until_ns =
 		moment_queue_offer(thread->queue, moment, thread->is_stopping);
+	breakpoints_resume(&thread->points);
 	if (kind == MOMENT_USAGE)
 		thread->rest_until_ns = rest_until_ns;
 }
