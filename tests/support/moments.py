@@ -48,8 +48,9 @@ class TestCase(dumping.TestCase):
         return waiter
 
     def finish(self, waiter, status=0):
+        waiter.wait(harness.TIMEOUT)
         said = waiter.stderr.read().decode()
-        self.assertEqual(waiter.wait(harness.TIMEOUT), status, said)
+        self.assertEqual(waiter.returncode, status, said)
         return said
 
     def start_ready(self, case, command=None):
@@ -59,7 +60,10 @@ class TestCase(dumping.TestCase):
         return process
 
     def pool(self, version="8.2", limit=LIMIT, settings="", **options):
-        return fpm.Pool(self, version, settings=f"php_admin_value[memory_limit]={limit}\n{settings}", **options)
+        pool = fpm.Pool(self, version, settings=f"php_admin_value[memory_limit]={limit}\n{settings}", **options)
+        harness.wait_for(lambda: all(pool.name in Path(f"/proc/{pid}/cmdline").read_text() for pid in pool.workers()),
+                         "the workers' titles, which -P matches")
+        return pool
 
     def report(self, path=None):
         graph = self.succeed([harness.tool("heap-graph"), path or self.rdump]).stdout
