@@ -25,6 +25,8 @@ enum slot {
 enum {
 	// The next copy of a peak is 5% larger, which leaves room for a late look.
 	PEAK_DIVISOR = 20,
+	NEAR_PEAK_DIVISOR = 10,
+	MIN_FALL = 1024, // less is a temporary value on the way up
 	MIN_PEAK_STEP = 16 * 1024,
 	// A request waits for each copy, which has all of opcache's memory however small the heap
 	// is.
@@ -185,11 +187,20 @@ static bool runs_script(const struct watched_thread *thread)
 	return request_is_running(&thread->target->php, thread->target->space, &is_readable);
 }
 
+// Just after a peak, PHP may be freeing the very value that made it, which then has no name. A copy
+// from the way up says more, if it is large enough.
+static bool is_past_copied_peak(const struct watched_thread *thread)
+{
+	const uint64_t peak = thread->heap.peak;
+	return thread->queue->options.follows_peak && thread->heap.size + MIN_FALL < peak &&
+	       thread->queue->highest_usage >= peak - peak / NEAR_PEAK_DIVISOR;
+}
+
 static bool has_reached_level(const struct watched_thread *thread)
 {
 	const struct moment_options *options = &thread->queue->options;
 	return thread->is_usage_sure && thread->heap.size >= thread->queue->level &&
-	       !thread->is_above_level &&
+	       !thread->is_above_level && !is_past_copied_peak(thread) &&
 	       (options->follows_peak || thread->step != STEP_TO_VARIABLE) &&
 	       monotonic_ns() >= thread->rest_until_ns && runs_script(thread);
 }
