@@ -299,7 +299,9 @@ class LargePools(TestCase):
             pool.get(script)
         exact.wait_until_idle(pool.workers())
         trace = recording.stop()
-        requests = sampling.records(trace, "request")
+        requests = sorted(sampling.records(trace, "request"), key=lambda row: int(row["request"].split("-")[1]))
+        if "exact" not in requests[0]:  # it was under way when counting began, so only the sampler saw it
+            del requests[0]
         self.assertGreaterEqual(len(requests), 36)
         self.assertEqual({request["exact"] for request in requests}, {"1"})
         counts = exact.totals(trace, key="request")
