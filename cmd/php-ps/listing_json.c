@@ -2,28 +2,12 @@
 #include "libcommon/trace/package.h"
 #include "libcommon/zend/value/value_text.h"
 
-static void add_number(struct json_writer *json, const char *key, bool is_known, uint64_t number)
-{
-	if (is_known)
-		jsonw_uint(json, key, number);
-	else
-		jsonw_null(json, key);
-}
-
-static void add_text(struct json_writer *json, const char *key, struct str text)
-{
-	if (text.len > 0)
-		jsonw_string(json, key, text);
-	else
-		jsonw_null(json, key);
-}
-
 static void add_place(struct json_writer *json, const struct frame *frame)
 {
 	const bool has_file = frame && !frame_file_has_no_lines(frame->file);
-	add_text(json, "file", has_file ? frame->file : STR(""));
-	add_number(json, "line", has_file && frame->line >= 0,
-	           has_file ? (uint64_t)frame->line : 0);
+	jsonw_string_or_null(json, "file", has_file ? frame->file : STR(""));
+	jsonw_uint_or_null(json, "line", has_file && frame->line >= 0,
+	                   has_file ? (uint64_t)frame->line : 0);
 }
 
 static void add_locals(struct json_writer *json, const struct value *locals)
@@ -67,8 +51,8 @@ static void add_call(struct json_writer *json, const struct row *row)
 	const struct lock_holders *holders = &row->holders;
 	jsonw_open_object(json, "call");
 	jsonw_string(json, "kind", call_kind_name(row->call.kind));
-	add_text(json, "target", row->call.target);
-	add_number(json, "holder_pid", holders->count > 0, (uint64_t)holders->pids[0]);
+	jsonw_string_or_null(json, "target", row->call.target);
+	jsonw_uint_or_null(json, "holder_pid", holders->count > 0, (uint64_t)holders->pids[0]);
 	jsonw_open_array(json, "holder_pids");
 	for (size_t i = 0; i < holders->count; i++)
 		jsonw_int(json, NULL, holders->pids[i]);
@@ -107,7 +91,7 @@ static void add_pool(struct json_writer *json, const struct listing *listing, co
 	jsonw_int(json, "master_pid", pool->master);
 	jsonw_uint(json, "busy_workers", pool->busy_workers);
 	jsonw_uint(json, "max_workers", pool->max_workers);
-	add_number(json, "queue", pool->has_queue, pool->queue);
+	jsonw_uint_or_null(json, "queue", pool->has_queue, pool->queue);
 	jsonw_close_object(json);
 }
 
@@ -115,12 +99,12 @@ static void add_row(struct json_writer *json, const struct listing *listing, con
 {
 	jsonw_open_object(json, NULL);
 	jsonw_int(json, "pid", row->pid);
-	add_number(json, "tid", row->tid, (uint64_t)row->tid);
+	jsonw_uint_or_null(json, "tid", row->tid, (uint64_t)row->tid);
 	jsonw_string(json, "state", row_state_name(row));
-	add_number(json, "age_us", row->age_us != AGE_UNKNOWN, (uint64_t)row->age_us);
-	add_text(json, "route", row->route);
-	add_number(json, "memory_bytes", row->has_memory, row->memory.used);
-	add_number(json, "peak_memory_bytes", row->has_memory, row->memory.peak);
+	jsonw_uint_or_null(json, "age_us", row->age_us != AGE_UNKNOWN, (uint64_t)row->age_us);
+	jsonw_string_or_null(json, "route", row->route);
+	jsonw_uint_or_null(json, "memory_bytes", row->has_memory, row->memory.used);
+	jsonw_uint_or_null(json, "peak_memory_bytes", row->has_memory, row->memory.peak);
 	add_call(json, row);
 	jsonw_uint(json, "blocks", row->blocked_count);
 	add_place(json, row->stack ? stack_place(row->stack) : NULL);

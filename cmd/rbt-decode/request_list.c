@@ -13,14 +13,6 @@ struct lister {
 	bool write_failed;
 };
 
-static void add_text(struct json_writer *json, const char *key, struct str text)
-{
-	if (text.len > 0)
-		jsonw_string(json, key, text);
-	else
-		jsonw_null(json, key);
-}
-
 static void add_number(struct json_writer *json, const struct record *end,
                        enum record_number number)
 {
@@ -49,8 +41,8 @@ static void list_request(void *context, const struct finished_request *request)
 	struct json_writer json = {.out = &lister->out->pending};
 	jsonw_open_object(&json, NULL);
 	jsonw_string(&json, "request", buffer_str(&id));
-	add_text(&json, "host", request->host);
-	add_text(&json, "route", request->served.route);
+	jsonw_string_or_null(&json, "host", request->host);
+	jsonw_string_or_null(&json, "route", request->served.route);
 	jsonw_int(&json, "start_us", request->served.start_us);
 	jsonw_uint(&json, "duration_us", request->duration_us);
 	jsonw_string(&json, "timing", timing_of(request));

@@ -6,27 +6,11 @@
 #include "libcommon/trace/report/time_findings.h"
 #include "libcommon/trace/report/wording.h"
 
-static void add_number_if(struct json_writer *json, const char *key, bool is_known, uint64_t number)
-{
-	if (is_known)
-		jsonw_uint(json, key, number);
-	else
-		jsonw_null(json, key);
-}
-
-static void add_text_if_any(struct json_writer *json, const char *key, struct str text)
-{
-	if (text.len > 0)
-		jsonw_string(json, key, text);
-	else
-		jsonw_null(json, key);
-}
-
 static void add_place(struct json_writer *json, const struct place *place)
 {
-	add_text_if_any(json, "function", place->function);
-	add_text_if_any(json, "file", place->file);
-	add_number_if(json, "line", place->line > 0, (uint64_t)place->line);
+	jsonw_string_or_null(json, "function", place->function);
+	jsonw_string_or_null(json, "file", place->file);
+	jsonw_uint_or_null(json, "line", place->line > 0, (uint64_t)place->line);
 }
 
 static void add_time(struct json_writer *json, const struct time_report *report)
@@ -36,10 +20,10 @@ static void add_time(struct json_writer *json, const struct time_report *report)
 	const bool has_states = !is_cpu && split.by_state[STATE_UNKNOWN] < split.total_us;
 	jsonw_open_object(json, "time");
 	jsonw_uint(json, "total_us", split.total_us);
-	add_number_if(json, "cpu_us", has_states || is_cpu,
-	              is_cpu ? split.total_us : split.by_state[STATE_RUNNING]);
-	add_number_if(json, "queued_us", has_states, split.by_state[STATE_QUEUED]);
-	add_number_if(json, "waiting_us", has_states, split.by_state[STATE_WAITING]);
+	jsonw_uint_or_null(json, "cpu_us", has_states || is_cpu,
+	                   is_cpu ? split.total_us : split.by_state[STATE_RUNNING]);
+	jsonw_uint_or_null(json, "queued_us", has_states, split.by_state[STATE_QUEUED]);
+	jsonw_uint_or_null(json, "waiting_us", has_states, split.by_state[STATE_WAITING]);
 	jsonw_open_object(json, "waiting_by_kind");
 	for (enum call_kind kind = 0; kind < CALL_KIND_COUNT; kind++)
 		if (split.by_kind[kind][STATE_WAITING] > 0)
@@ -59,7 +43,7 @@ static void add_calls(struct json_writer *json, const struct route_totals *route
 		jsonw_open_object(json, NULL);
 		jsonw_string(json, "kind", call_kind_name(calls->site->kind));
 		jsonw_string(json, "target", calls->site->target);
-		add_number_if(json, "count", is_exact && calls->count > 0, calls->count);
+		jsonw_uint_or_null(json, "count", is_exact && calls->count > 0, calls->count);
 		jsonw_uint(json, "count_at_least", MAX(calls->seen, calls->requests));
 		jsonw_uint(json, "total_us", calls->us);
 		add_place(json, calls->site->place);
@@ -73,16 +57,16 @@ static void add_route(struct json_writer *json, const struct route_totals *route
 	const bool has_whole = route->count > route->cut_count;
 	jsonw_open_object(json, NULL);
 	jsonw_string(json, "route", buffer_str(&route->name));
-	add_number_if(json, "count", route->count > 0, route->count);
+	jsonw_uint_or_null(json, "count", route->count > 0, route->count);
 	jsonw_bool(json, "count_is_lower_bound", route->short_count > 0);
 	jsonw_uint(json, "cut_count", route->cut_count);
 	jsonw_uint(json, "timed_count", route->recorded_count);
-	add_number_if(json, "failed_count", route_is_exact(route), route->failed_count);
+	jsonw_uint_or_null(json, "failed_count", route_is_exact(route), route->failed_count);
 	jsonw_uint(json, "total_us", route->total_us);
-	add_number_if(json, "p50_us", has_whole, histogram_percentile(&route->durations, 50));
-	add_number_if(json, "p95_us", has_whole, histogram_percentile(&route->durations, 95));
-	add_number_if(json, "max_us", route->count > 0, route->max_us);
-	add_number_if(json, "peak_bytes", route->peak_bytes > 0, route->peak_bytes);
+	jsonw_uint_or_null(json, "p50_us", has_whole, histogram_percentile(&route->durations, 50));
+	jsonw_uint_or_null(json, "p95_us", has_whole, histogram_percentile(&route->durations, 95));
+	jsonw_uint_or_null(json, "max_us", route->count > 0, route->max_us);
+	jsonw_uint_or_null(json, "peak_bytes", route->peak_bytes > 0, route->peak_bytes);
 	add_calls(json, route, route_is_exact(route), top);
 	jsonw_close_object(json);
 }
@@ -103,7 +87,7 @@ static void add_slowest(struct json_writer *json, const struct route_totals *all
 		jsonw_string(json, "route", buffer_str(&request->route->name));
 		jsonw_uint(json, "duration_us", request->duration_us);
 		jsonw_string(json, "duration_is", str_from(sources[request->source]));
-		add_text_if_any(json, "host", request->host);
+		jsonw_string_or_null(json, "host", request->host);
 		jsonw_close_object(json);
 	}
 	jsonw_close_array(json);
@@ -173,7 +157,7 @@ static void add_finding(struct json_writer *json, const struct time_finding *fin
 	for (size_t i = 0; i < finding->check_count; i++)
 		jsonw_string(json, NULL, buffer_str(&finding->next_checks[i]));
 	jsonw_close_array(json);
-	add_number_if(json, "impact_us", finding->has_impact, finding->impact_us);
+	jsonw_uint_or_null(json, "impact_us", finding->has_impact, finding->impact_us);
 	jsonw_close_object(json);
 }
 
@@ -192,7 +176,7 @@ static void add_timeline(struct json_writer *json, const struct request_steps *s
 			             step->call->kind ? call_kind_name(step->call->kind)
 			                              : STR("exception"));
 			jsonw_string(json, "target", step->call->target);
-			add_number_if(json, "count", step->is_recorded, step->call_count);
+			jsonw_uint_or_null(json, "count", step->is_recorded, step->call_count);
 			jsonw_uint(json, "count_at_least", MAX(step->call_count, 1));
 			jsonw_uint(json, "total_us", step->call_us);
 			jsonw_close_object(json);
@@ -212,12 +196,12 @@ static void add_budgets(struct json_writer *json, const struct budget_results *r
 		const struct budget_result *result = &results->items[i];
 		jsonw_open_object(json, NULL);
 		jsonw_string(json, "budget", str_from(result->budget->text));
-		add_text_if_any(json, "route",
-		                result->route ? buffer_str(&result->route->name) : STR(""));
+		jsonw_string_or_null(json, "route",
+		                     result->route ? buffer_str(&result->route->name) : STR(""));
 		jsonw_string(json, "verdict", str_from(verdicts[result->verdict]));
-		add_number_if(json, "value", result->has_value, result->value);
+		jsonw_uint_or_null(json, "value", result->has_value, result->value);
 		jsonw_bool(json, "value_is_lower_bound", result->is_lower_bound);
-		add_text_if_any(json, "reason", str_from(result->doubt ?: ""));
+		jsonw_string_or_null(json, "reason", str_from(result->doubt ?: ""));
 		jsonw_close_object(json);
 	}
 	jsonw_close_array(json);
@@ -232,8 +216,8 @@ void report_add_json(struct buffer *out, const struct time_report *report,
 	jsonw_bool(&json, "exact", time_report_is_exact(report));
 	jsonw_string(&json, "clock",
 	             sample_unit_name(extent->is_cpu_clock ? UNIT_CPU_US : UNIT_WALL_US));
-	add_number_if(&json, "period_us", extent->samples > 0, extent->period_us);
-	add_number_if(&json, "span_us", extent->span_us > 0, extent->span_us);
+	jsonw_uint_or_null(&json, "period_us", extent->samples > 0, extent->period_us);
+	jsonw_uint_or_null(&json, "span_us", extent->span_us > 0, extent->span_us);
 	add_time(&json, report);
 	jsonw_open_array(&json, "routes");
 	for (size_t i = 0; i < MIN(report->chosen.count, top); i++)

@@ -126,3 +126,19 @@ void jsonw_number(struct json_writer *json, const char *key, struct str digits)
 {
 	buffer_add_str(start_value(json, key), digits);
 }
+
+void jsonw_string_or_null(struct json_writer *json, const char *key, struct str value)
+{
+	if (value.len > 0)
+		jsonw_string(json, key, value);
+	else
+		jsonw_null(json, key);
+}
+
+void jsonw_uint_or_null(struct json_writer *json, const char *key, bool is_known, uint64_t value)
+{
+	if (is_known)
+		jsonw_uint(json, key, value);
+	else
+		jsonw_null(json, key);
+}

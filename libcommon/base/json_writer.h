@@ -23,6 +23,10 @@ void jsonw_uint(struct json_writer *json, const char *key, uint64_t value);
 void jsonw_bool(struct json_writer *json, const char *key, bool value);
 void jsonw_null(struct json_writer *json, const char *key);
 
+// These write null for what is not known: an empty string, or a number without `is_known`.
+void jsonw_string_or_null(struct json_writer *json, const char *key, struct str value);
+void jsonw_uint_or_null(struct json_writer *json, const char *key, bool is_known, uint64_t value);
+
 // A finite number, rounded to `decimals` places.
 void jsonw_fixed(struct json_writer *json, const char *key, double value, int decimals);
 

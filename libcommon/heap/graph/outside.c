@@ -75,18 +75,10 @@ void summary_add_malloc_unknown(struct buffer *out, const struct heap_summary *s
 	}
 }
 
-static void add_figure(struct json_writer *json, const char *key, bool is_known, uint64_t value)
-{
-	if (is_known)
-		jsonw_uint(json, key, value);
-	else
-		jsonw_null(json, key);
-}
-
 void outside_add_bytes(struct json_writer *json, const char *key,
                        const struct heap_summary *summary, uint64_t bytes)
 {
-	add_figure(json, key, summary_knows_malloc(summary), bytes);
+	jsonw_uint_or_null(json, key, summary_knows_malloc(summary), bytes);
 }
 
 static void add_collector(struct json_writer *json, const struct heap_summary *summary)
@@ -113,9 +105,10 @@ void summary_add_outside_json(struct json_writer *json, const struct heap_summar
 	outside_add_bytes(json, "malloc_free_bytes", summary, summary->malloc_free_bytes);
 	outside_add_bytes(json, "malloc_held_bytes", summary, summary->malloc_held_bytes);
 	outside_add_bytes(json, "malloc_idle_bytes", summary, summary->malloc_idle_bytes);
-	add_figure(json, "shared_bytes", is_split, summary->shared_bytes);
-	add_figure(json, "file_bytes", is_split, summary->file_bytes);
-	add_figure(json, "other_bytes", is_split && knows_malloc, summary_other_resident(summary));
+	jsonw_uint_or_null(json, "shared_bytes", is_split, summary->shared_bytes);
+	jsonw_uint_or_null(json, "file_bytes", is_split, summary->file_bytes);
+	jsonw_uint_or_null(json, "other_bytes", is_split && knows_malloc,
+	                   summary_other_resident(summary));
 	if (knows_malloc)
 		jsonw_null(json, "malloc_unknown");
 	else
